@@ -1,0 +1,32 @@
+# Sourced by the other scripts: makes sure that a virtual environment with the pinned versions exists,
+# and sets $root and $venv. PYTHON picks the interpreter, SWEEP_VENV the folder.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+venv=${SWEEP_VENV:-$root/.venv}
+
+find_python() {
+  local candidate
+  for candidate in ${PYTHON:-python3 python3.13 python3.12 python3.11 python}; do
+    if "$candidate" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then
+      echo "$candidate"
+      return
+    fi
+  done
+  echo "error: sweep needs Python 3.11 or later. Install it, or name it in PYTHON." >&2
+  return 2
+}
+
+# provide [EXTRA]: install the package, with one of its extras, unless that is done already.
+provide() {
+  local stamp=$venv/installed-${1:-sweep} wanted python
+  wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
+  [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+  echo "Setting up $venv; this is done once and takes a minute or two." >&2
+  if [ ! -x "$venv/bin/pip" ] || [ ! -x "$venv/bin/python" ]; then
+    python=$(find_python)
+    "$python" -m venv "$venv" >&2
+  fi
+  (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+    --constraint constraints.txt --editable ".${1:+[$1]}" >&2)
+  echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
+}

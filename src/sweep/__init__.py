@@ -1,0 +1,46 @@
+"""Experiment sweeps on Dask, with every result in one xarray cube in Zarr."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from sweep.errors import InputError, RunError, SweepError, SweepWarning
+
+if TYPE_CHECKING:
+    from sweep.api.inventory import list as list
+    from sweep.api.reading import corrupted, failures, predictions, prototypes, query, status
+    from sweep.api.reading import open as open
+    from sweep.api.running import plan, resume, run
+
+__version__ = "0.1.0"
+# `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
+__all__ = [
+    "InputError",
+    "RunError",
+    "SweepError",
+    "SweepWarning",
+    "corrupted",
+    "failures",
+    "plan",
+    "predictions",
+    "prototypes",
+    "query",
+    "resume",
+    "run",
+    "status",
+]
+_HOMES = {
+    "list": "inventory",
+    **dict.fromkeys(("corrupted", "failures", "open", "predictions", "prototypes", "query", "status"), "reading"),
+    **dict.fromkeys(("plan", "resume", "run"), "running"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Workers and `sweep --help` import this package, and must not pay for xarray and Zarr.
+    if name in _HOMES:
+        return getattr(import_module(f"sweep.api.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'sweep' has no attribute {name!r}")
+
+
+def __dir__() -> tuple[str, ...]:
+    return (*globals(), *_HOMES)

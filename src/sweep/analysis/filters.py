@@ -1,0 +1,63 @@
+"""Selecting cells by any dimension or coordinate."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.arrays import Mask
+from sweep.errors import InputError, choices
+
+Where = Mapping[str, Any] | Iterable[str] | str | None
+
+
+def conditions(where: Where) -> list[tuple[str, list[Any]]]:
+    """From `{"k": [1, 3]}` or `["k=1,3"]`. A key that is given twice takes the values of both."""
+    if isinstance(where, Mapping):
+        return [(key, np.atleast_1d(np.array(value, object)).tolist()) for key, value in where.items()]
+    parsed: dict[str, list[Any]] = {}
+    for text in [where] if isinstance(where, str) else where or ():
+        key, equals, values = text.partition("=")
+        if not equals:
+            raise InputError(f"--where {text}: write KEY=VALUE, such as ratio=0.2 or k=1,3.")
+        parsed.setdefault(key.strip(), []).extend(value.strip() for value in values.split(","))
+    return list(parsed.items())
+
+
+def coordinate(cube: xr.Dataset, name: str, option: str) -> xr.DataArray:
+    if name not in cube.coords:
+        raise InputError(
+            f"{option} {name}: the cube has no such dimension or coordinate. {choices(name, map(str, cube.coords))}"
+        )
+    return cube[name]
+
+
+def select(cube: xr.Dataset, where: Where) -> xr.Dataset:
+    keep = {dimension: np.ones(size, bool) for dimension, size in cube.sizes.items()}
+    for key, wanted in conditions(where):
+        values = coordinate(cube, key, "--where")
+        (dimension,) = values.dims
+        keep[dimension] &= np.any([_matches(key, values, value) for value in wanted], axis=0)
+        if not keep[dimension].any():
+            raise InputError(f"No {dimension} in the cube meets all the conditions, the last being on {key}.")
+    return cube.isel({dimension: mask for dimension, mask in keep.items() if not mask.all()})
+
+
+def _matches(key: str, coordinate: xr.DataArray, value: Any) -> Mask:
+    values = coordinate.to_numpy()
+    if values.dtype.kind in "if":
+        low, dots, high = str(value).partition("..")
+        try:
+            bounds = (float(low or "-inf"), float(high or "inf")) if dots else (float(low), float(low))
+        except ValueError:
+            bounds = np.nan, np.nan
+        matches = (values >= bounds[0] - 1e-13) & (values <= bounds[1] + 1e-13)
+        allowed = [f"{number:.12g}" for number in np.unique(values) if not np.isnan(number)]
+        hint = choices("", allowed)
+    else:
+        matches = values == (str(value).lower() if isinstance(value, bool) else str(value))
+        hint = choices(value, filter(None, values))
+    if not matches.any():
+        raise InputError(f"--where {key}={value}: no such value. {hint}")
+    return np.asarray(matches)

@@ -1,0 +1,81 @@
+"""The rows behind the scores, as long tables."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints
+from sweep.errors import InputError, counted
+from sweep.schema import DIMENSIONS, STARTS, Status, entry_counts
+
+Entries = Callable[[str, Ints], NDArray[Any]]
+NEEDED = [*STARTS, "n_test", "n_prototypes", "n_corrupted"]
+
+
+class RowTables:
+    """From a cube with the `NEEDED` variables, and a reader of the lists that they point into."""
+
+    def __init__(self, cube: xr.Dataset, entries: Entries) -> None:
+        if "test_start" not in cube:
+            raise InputError("This cube keeps no rows: it was run with predictions = false.")
+        self._cube, self._entries = cube, entries
+        by_name = {label["label"]: label for label in cube.attrs["labels"]["dataset"]}
+        self._datasets = [by_name[name] for name in cube["dataset"].to_numpy()]
+        self._kept = (cube["status"].to_numpy() == Status.DONE) & (cube["test_start"].to_numpy() >= 0)
+        absent = int(((cube["status"].to_numpy() < Status.SKIPPED) & ~self._kept).sum())
+        self._warnings = [f"Left out: {counted(absent, 'cell')} pending, failed or run without predictions."] * bool(
+            absent
+        )
+
+    def _expand(self, part: str) -> tuple[pd.DataFrame, tuple[Ints, ...], Ints]:
+        """One row for each entry: its cell's labels, its cell, and its place in the cell's list."""
+        lengths = entry_counts(part, self._cube.variables, self._datasets)[self._kept]
+        cells = tuple(np.repeat(index, lengths) for index in np.nonzero(self._kept))
+        within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+        table = pd.DataFrame({axis: self._cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
+        table.attrs["warnings"] = self._warnings
+        return table, cells, within
+
+    def _starts(self, part: str, cells: tuple[Ints, ...]) -> Ints:
+        return np.asarray(self._cube[f"{part}_start"].to_numpy()[cells])
+
+    def _named(self, labels: NDArray[Any], datasets: Ints) -> NDArray[Any]:
+        """Class names in place of their codes."""
+        classes = {i: self._datasets[i]["definition"]["classes"] for i in np.unique(datasets)}
+        named = labels.astype(object) if any(classes.values()) else labels
+        for i, names in classes.items():
+            if names:
+                named[datasets == i] = np.array(names, object)[labels[datasets == i].astype(int)]
+        return named
+
+    def predictions(self) -> pd.DataFrame:
+        table, cells, within = self._expand("test")
+        test = self._starts("test", cells) + within
+        table["row"] = self._entries("test_row", test)
+        table["true"] = self._named(self._entries("test_label", test), cells[0])
+        predicted = self._entries("prediction", self._starts("prediction", cells) + within)
+        table["predicted"] = self._named(predicted, cells[0])
+        starts = self._starts("score", cells)
+        scores: dict[str, NDArray[Any]] = {}
+        for i in np.unique(cells[0][starts >= 0]):
+            own, classes = (cells[0] == i) & (starts >= 0), self._datasets[i]["definition"]["classes"]
+            positions = (starts[own] + within[own] * len(classes))[:, None] + np.arange(len(classes))
+            for name, column in zip(
+                classes, self._entries("score", positions.ravel()).reshape(positions.shape).T, strict=True
+            ):
+                scores.setdefault(f"score_{name}", np.full(len(table), np.nan))[own] = column
+        return table.assign(**scores)
+
+    def prototypes(self) -> pd.DataFrame:
+        table, cells, within = self._expand("prototype")
+        return table.assign(row=self._entries("prototype_row", self._starts("prototype", cells) + within))
+
+    def corrupted(self) -> pd.DataFrame:
+        table, cells, within = self._expand("corrupted")
+        positions = self._starts("corrupted", cells) + within
+        labels = self._named(self._entries("corrupted_label", positions), cells[0])
+        return table.assign(row=self._entries("corrupted_row", positions), label=labels)

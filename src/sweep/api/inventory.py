@@ -1,0 +1,41 @@
+"""What is built in."""
+
+import json
+
+import pandas as pd
+
+from sweep.data.catalogue import CATALOGUE
+from sweep.errors import InputError, choices
+from sweep.methods.learners import LEARNERS
+from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.parameters import Method
+from sweep.methods.selectors import SELECTORS
+from sweep.metrics import METRICS
+from sweep.spec.load import PRESETS
+
+
+def _described(method: Method) -> str:
+    parameters = [
+        f"{name} = {'|'.join(parameter.options) or json.dumps(parameter.default)}"
+        for name, parameter in method.parameters.items()
+    ]
+    return method.description + (f" ({', '.join(parameters)})" if parameters else "")
+
+
+def list(kind: str | None = None) -> pd.DataFrame:
+    """The presets, datasets, learners, selectors, noise models and metrics, or those of one kind."""
+    kinds = {
+        "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
+        "dataset": {
+            name: f"{e.task}, {e.n_rows} rows × {e.n_inputs} inputs, from {e.origin}" for name, e in CATALOGUE.items()
+        },
+        "learner": {name: _described(method) for name, method in LEARNERS.items()},
+        "selector": {name: _described(method) for name, method in SELECTORS.items()},
+        "noise": {name: _described(method) for name, method in NOISE_MODELS.items()},
+        "metric": {name: metric.description for name, metric in METRICS.items()},
+    }
+    if kind is not None and kind.removesuffix("s") not in kinds:
+        raise InputError(f"{kind!r} is not a kind of thing to list. {choices(kind, kinds)}")
+    wanted = kinds if kind is None else [kind.removesuffix("s")]
+    rows = [(own, name, text) for own in wanted for name, text in kinds[own].items()]
+    return pd.DataFrame(rows, columns=["kind", "name", "description"])

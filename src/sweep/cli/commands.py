@@ -1,0 +1,147 @@
+"""The commands and their options."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+import sweep
+
+app = typer.Typer(
+    help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+    markdown = "markdown"
+    latex = "latex"
+
+
+SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
+StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="A cube, such as store/demo.zarr.")]
+StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one for each core.")]
+Recompute = Annotated[bool, typer.Option("--recompute", help="Discard and redo outdated or damaged cells.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed cells again.")]
+FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        print(f"sweep {sweep.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+@app.command()
+def run(
+    spec: SpecArgument,
+    store: StoreOption = None,
+    workers: Workers = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+) -> None:
+    """Compute the cells that the store lacks, and print a summary."""
+    from sweep.cli.launch import launch
+    from sweep.spec.load import load_spec
+
+    launch(load_spec(spec), store, workers=workers, recompute=recompute, retry_failed=retry_failed)
+
+
+@app.command()
+def resume(
+    store: StoreArgument, workers: Workers = None, recompute: Recompute = False, retry_failed: RetryFailed = False
+) -> None:
+    """Run again, from the spec kept in the store."""
+    from sweep.api.running import stored_spec
+    from sweep.cli.launch import launch
+
+    launch(stored_spec(store), store, workers=workers, recompute=recompute, retry_failed=retry_failed)
+
+
+@app.command()
+def plan(
+    spec: SpecArgument,
+    store: StoreOption = None,
+    workers: Workers = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show what a run would do, and compute nothing."""
+    from sweep.cli.tables import show
+
+    show(sweep.plan(spec, store, workers=workers, recompute=recompute, retry_failed=retry_failed), format)
+
+
+@app.command()
+def status(
+    store: StoreArgument,
+    failures: Annotated[bool, typer.Option("--failures", help="Print only the failures, with tracebacks.")] = False,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show progress, and failures grouped by cause. Works during a run."""
+    from sweep.cli.tables import describe_failures, show
+
+    causes = sweep.failures(store)
+    if failures and format != Format.table:
+        show(causes, format)
+    elif failures:
+        print("\n".join(describe_failures(causes, tracebacks=True)) or "No cell has failed.")
+    else:
+        table = sweep.status(store)
+        table.attrs["notes"] += describe_failures(causes)
+        show(table, format)
+
+
+@app.command()
+def query(
+    store: StoreArgument,
+    metric: Annotated[
+        list[str] | None, typer.Option(metavar="M", help="Default: accuracy for classes, mse for numbers.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Such as ratio=0.2, k=1,3 or noise_rate=0.1..0.3.")
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="DIM", help="Keep only these, and average over the rest.")
+    ] = None,
+    pivot: Annotated[
+        str | None, typer.Option(metavar="DIM", help="Spread this over the columns, as mean ± sd.")
+    ] = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Print mean, sd and n over splits."""
+    from sweep.cli.tables import pivoted, show
+
+    table = sweep.query(store, metric, where, by)
+    show(pivoted(table, pivot) if pivot else table, format)
+
+
+@app.command("list")
+def list_(
+    kind: Annotated[
+        str | None, typer.Argument(help="Only presets, datasets, learners, selectors, noise or metrics.")
+    ] = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """List what is built in."""
+    from sweep.cli.tables import show
+
+    show(sweep.list(kind), format)

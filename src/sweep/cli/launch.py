@@ -1,0 +1,42 @@
+"""`run` and `resume`: the progress bar, the summary and the exit code."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import closing
+from typing import Any
+
+from sweep.cli.progress import ProgressBar
+from sweep.errors import RunError, counted
+from sweep.execution.driver import Options, default_store, execute
+from sweep.spec.load import Spec
+
+
+def command(*words: str) -> str:
+    return shlex.join([os.environ.get("SWEEP_COMMAND", "sweep"), *words])
+
+
+def launch(spec: Spec, store: str | None, **options: Any) -> None:
+    store, started = store or default_store(spec), time.monotonic()
+    again = command(*sys.argv[1:])
+    try:
+        with closing(ProgressBar()) as bar:
+            outcome = execute(spec, store, Options(listener=bar, **options))
+    except KeyboardInterrupt:
+        print(f"Interrupted. What had finished is saved. To go on:\n  {again}", file=sys.stderr)
+        sys.exit(130)
+    except RunError as error:
+        raise RunError(f"{error} To go on:\n  {again}") from error
+    work = f"computed {counted(outcome.computed, 'cell')} in {time.monotonic() - started:.1f} s"
+    print(
+        f"{store}: {work if outcome.computed else 'nothing computed'}; "
+        f"{outcome.already_done:,} already done, {outcome.failed:,} failed, {outcome.skipped:,} skipped (do not apply)."
+    )
+    if outcome.failed:
+        print(f"The causes:\n  {command('status', store)}\nTo try those cells again, add --retry-failed.")
+        sys.exit(1)
+    filters = ["--where", f"ratio={spec.ratios[0]:.12g}"] if len(spec.ratios) > 1 else []
+    filters += ["--where", f"noise={spec.noises[0].label}"] if len(spec.noises) > 1 else []
+    filters += ["--pivot", "algorithm"] if 1 < len(spec.algorithms) <= 8 else []
+    print(f"Next:\n  {command('query', store, *filters)}")

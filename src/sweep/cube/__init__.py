@@ -1,0 +1,1 @@
+"""The cube in Zarr: its layout, its one writer and its readers."""

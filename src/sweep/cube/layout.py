@@ -1,0 +1,115 @@
+"""The Zarr v3 metadata of a cube, written out here so that every version of Zarr gives the same store."""
+
+import json
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.cube.storage import Document
+from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, PARTS, ROWS, STARTS, STATUS, Label, Variable
+
+ENTRIES_PER_CHUNK = 2**20
+_CELLS_PER_CHUNK = 2**17
+_LABELS_PER_CHUNK = 2**12
+# How far each axis tends to grow. Spare room in a chunk is shared out in these proportions.
+_ROOM = (16, 32, 4, 16, 4)
+
+Labels = Mapping[str, list[Label]]
+
+
+def cell_chunks(shape: Sequence[int]) -> list[int]:
+    """Chunks of a fixed number of cells, cut to the first grid, so that files stay few as it grows."""
+    chunks = list(shape)
+    for axis in (0, 1, 3, 4, 2):
+        while math.prod(chunks) > _CELLS_PER_CHUNK and chunks[axis] > 1:
+            chunks[axis] = -(-chunks[axis] // 2)
+    while 2 * math.prod(chunks) <= _CELLS_PER_CHUNK:
+        chunks[min(range(len(chunks)), key=lambda axis: chunks[axis] / _ROOM[axis])] *= 2
+    return chunks
+
+
+def array_document(
+    variable: Variable, dimensions: Sequence[str], shape: Sequence[int], chunks: Sequence[int]
+) -> Document:
+    text = variable.dtype == "string"
+    serialiser = (
+        {"name": "vlen-utf8", "configuration": {}} if text else {"name": "bytes", "configuration": {"endian": "little"}}
+    )
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": list(shape),
+        "data_type": variable.dtype,
+        "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": list(chunks)}},
+        # Text has other file names than numbers, so a coordinate can turn into text in one commit.
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/" if text else "."}},
+        "fill_value": "" if text else "NaN" if math.isnan(variable.fill) else int(variable.fill),
+        "codecs": [serialiser, {"name": "zstd", "configuration": {"level": 1, "checksum": False}}, {"name": "crc32c"}],
+        "attributes": {"long_name": variable.description} if variable.description else {},
+        "dimension_names": list(dimensions),
+    }
+
+
+def chunk_shape(document: Document) -> list[int]:
+    return list(document["chunk_grid"]["configuration"]["chunk_shape"])
+
+
+def chunks_of(path: str, document: Document) -> Iterator[tuple[str, tuple[slice, ...]]]:
+    """The key and the region of each chunk of a numeric array."""
+    sizes = chunk_shape(document)
+    counts = [-(-length // size) for length, size in zip(document["shape"], sizes, strict=True)]
+    for index in product(*map(range, counts)):
+        region = tuple(slice(i * size, (i + 1) * size) for i, size in zip(index, sizes, strict=True))
+        yield f"{path}/c." + ".".join(map(str, index)), region
+
+
+def coordinates(labels: Labels) -> dict[str, tuple[str, NDArray[Any]]]:
+    """Each coordinate's dimension and values, the axes' own labels included."""
+    found: dict[str, tuple[str, NDArray[Any]]] = {}
+    for dimension in DIMENSIONS:
+        points = labels[dimension]
+        found[dimension] = (
+            dimension,
+            np.array([p["label"] for p in points], float if dimension == "ratio" else object),
+        )
+        fixed = COORDINATES[dimension]
+        for name in dict.fromkeys([*fixed, *(name for point in points for name in point["coordinates"])]):
+            values = [point["coordinates"].get(name) for point in points]
+            if name in fixed:
+                found[name] = dimension, np.array(values, object if fixed[name] is str else fixed[name])
+            else:
+                found[name] = dimension, _parameter_values(values)
+    return found
+
+
+def _parameter_values(values: list[Any]) -> NDArray[Any]:
+    """Floats, with NaN where absent, if all are numbers; else text, empty where absent."""
+    if all(value is None or type(value) in (int, float) for value in values):
+        return np.array(values, float)
+    texts = ["" if value is None else value if isinstance(value, str) else json.dumps(value) for value in values]
+    return np.array(texts, object)
+
+
+def documents(labels: Labels, chunks: Sequence[int], entries: Mapping[str, int] | None) -> dict[str, Document]:
+    """The metadata of every node. `entries` holds the length of each part, if rows are kept."""
+    shape = [len(labels[dimension]) for dimension in DIMENSIONS]
+    nodes = {}
+    for name, (dimension, values) in coordinates(labels).items():
+        dtype = "string" if values.dtype == object else values.dtype.name
+        variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
+        nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
+    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS if entries is not None else {})).items():
+        nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
+    if entries is not None:
+        classes = {point["label"]: point["definition"]["classes"] for point in labels["dataset"]}
+        nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
+        for part, arrays in PARTS.items():
+            for name, variable in arrays.items():
+                nodes[f"{ROWS}/{name}"] = array_document(
+                    variable, [f"{part}_entry"], [entries[part]], [ENTRIES_PER_CHUNK]
+                )
+    return nodes

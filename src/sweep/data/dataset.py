@@ -1,0 +1,61 @@
+"""A dataset as the spec names it, and as it is once read."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, Labels, Task, task_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    name: str
+    path: Path | None = None
+    test_path: Path | None = None
+    format: str | None = None
+    target: str | None = None
+    task: Task | None = None
+    drop: tuple[str, ...] = ()
+    categorical: tuple[str, ...] = ()
+    missing: str = "impute"
+    scale: str = "zscore"
+    distance: str = "euclidean"
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    name: str
+    inputs: Floats  # (rows, columns); NaN where missing, a code in a categorical column
+    categories: dict[int, tuple[str, ...]]  # by column, the names of its codes
+    target: Labels
+    classes: tuple[str, ...]  # sorted; empty for numbers
+    source_rows: Ints  # each row's number in its file, from 0; a test file's numbers follow on
+    n_given_test: int = 0  # the last rows, which came from `test_path`
+    scale: str = "zscore"
+    distance: str = "euclidean"
+
+    @property
+    def task(self) -> Task:
+        return task_of(self.target)
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.target)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the parsed values, so the file's name, layout and column names do not count."""
+        outline = [self.inputs.shape, sorted(self.categories.items()), self.classes, self.n_given_test]
+        digest = hashlib.sha256(json.dumps(outline).encode())
+        for values in (self.inputs, self.target, self.source_rows):
+            # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
+            digest.update(np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8").tobytes())
+        return digest.hexdigest()

@@ -1,0 +1,136 @@
+"""From tables of text to a checked dataset."""
+
+import numpy as np
+
+from sweep.arrays import Floats, Labels, Mask
+from sweep.data import columns
+from sweep.data.columns import Column
+from sweep.data.dataset import Dataset, Source
+from sweep.data.table import Table, fold
+from sweep.errors import InputError, counted, warn
+
+MAX_CATEGORIES = 1_000
+# An integer target with at most this many values could be either task.
+_FEW_VALUES = 30
+
+
+def interpret(source: Source, table: Table, test: Table | None = None) -> Dataset:
+    by_index = _columns(table, test)
+    target = table.column(source.target, "target") if source.target is not None else table.target
+    assert target is not None
+    dropped = {table.column(name, "drop") for name in source.drop}
+    if target in dropped:
+        raise InputError(f"{table.path}: `drop` names the target, {table.names[target]!r}.")
+    used = [i for i in range(len(table.names)) if i not in dropped | table.unused | {target}]
+    if not used:
+        raise InputError(f"{table.path} has no input column beside the target.")
+    forced = {table.column(name, "categorical") for name in source.categorical} | set(table.nominal)
+    unsettled = [by_index[i] for i in (*used, target) if i not in forced and table.commas_may_be_decimal]
+    decimal = source.decimal or columns.decimal_mark(unsettled)
+
+    y, classes = _target(by_index[target], source, table, target, decimal)
+    inputs = np.empty((len(y), len(used)))
+    categories = {}
+    for position, i in enumerate(used):
+        column = by_index[i]
+        if i in forced or (i not in table.numeric and not columns.holds_numbers(column, decimal)):
+            inputs[:, position], categories[position] = columns.categories(column, decimal, table.nominal.get(i))
+            _check_categories(table, column, len(categories[position]))
+        else:
+            way_out = "If the column holds categories, list it in `categorical`."
+            inputs[:, position] = columns.numbers(column, decimal, way_out)
+
+    kept = _usable_rows(source, table, [by_index[i] for i in used], inputs, y)
+    labels: Labels = y[kept]
+    if classes:
+        present, labels = np.unique(labels, return_inverse=True)
+        classes = tuple(classes[int(code)] for code in present)
+        if len(classes) < 2:
+            raise InputError(f"{table.path}: the target {table.names[target]!r} has only one class, {classes[0]!r}.")
+    return Dataset(
+        name=source.name,
+        inputs=inputs[kept],
+        categories=categories,
+        target=labels,
+        classes=classes,
+        source_rows=np.flatnonzero(kept),
+        n_given_test=int(kept[len(table.rows) :].sum()),
+        scale=source.scale,
+        distance=source.distance,
+    )
+
+
+def _columns(table: Table, test: Table | None) -> list[Column]:
+    """The columns of the table, followed by those of the same names in the test table."""
+    for part in filter(None, (table, test)):
+        if not part.rows:
+            raise InputError(f"{part.path} has no rows of data.")
+    texts = [list(column) for column in zip(*table.rows, strict=True)]
+    if test:
+        ours, theirs = list(map(fold, table.names)), list(map(fold, test.names))
+        if sorted(ours) != sorted(theirs):
+            odd = sorted(set(ours) ^ set(theirs))
+            raise InputError(f"{test.path} and {table.path} differ in their columns: {', '.join(odd)}.")
+        for i, column in enumerate(texts):
+            own = i if ours == theirs else test.column(table.names[i], "column")
+            column.extend(row[own] for row in test.rows)
+
+    def place(row: int) -> str:
+        part, row = (test, row - len(table.rows)) if test and row >= len(table.rows) else (table, row)
+        return f"{part.path}, line {part.lines[row]}"
+
+    return [Column(name, column, place) for name, column in zip(table.names, texts, strict=True)]
+
+
+def _target(column: Column, source: Source, table: Table, index: int, decimal: str) -> tuple[Floats, tuple[str, ...]]:
+    task = source.task
+    if task is None and (index in table.nominal or not columns.holds_numbers(column, decimal)):
+        task = "classification"
+    if task == "classification":
+        codes, classes = columns.categories(column, decimal, table.nominal.get(index))
+        if len(classes) > MAX_CATEGORIES:
+            raise InputError(
+                f"{table.path}: the target {column.name!r} has {len(classes):,} classes; the limit is "
+                f'{MAX_CATEGORIES:,}. If it is a number, set task = "regression".'
+            )
+        return codes, classes
+    y = columns.numbers(column, decimal, 'If the target holds classes, set task = "classification".')
+    distinct = np.unique(y[~np.isnan(y)])
+    if task is None and index not in table.numeric and 0 < len(distinct) <= _FEW_VALUES and not (distinct % 1).any():
+        raise InputError(
+            f"{table.path}: the target {column.name!r} holds {counted(len(distinct), 'whole number')}, which could be "
+            'classes or amounts. Set task = "classification" or task = "regression".'
+        )
+    return y, ()
+
+
+def _check_categories(table: Table, column: Column, number: int) -> None:
+    advice = f'If it is an identifier, a date or free text, set drop = ["{column.name}"].'
+    found = f"{table.path}: column {column.name!r} has {number:,} categories"
+    if number > MAX_CATEGORIES:
+        raise InputError(f"{found}; the limit is {MAX_CATEGORIES:,}. {advice}")
+    if number > max(10, len(column.texts) / 2):
+        warn(f"{found} in {len(column.texts):,} rows. {advice}")
+
+
+def _usable_rows(source: Source, table: Table, used: list[Column], inputs: Floats, y: Floats) -> Mask:
+    kept = ~np.isnan(y)
+    if not kept.all():
+        first = used[0].place(int(kept.argmin()))
+        warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).")
+    gaps = np.isnan(inputs) & kept[:, None]
+    if gaps.any():
+        row, position = map(int, np.argwhere(gaps)[0])
+        if source.missing == "error":
+            raise used[position].error(row, 'is a missing value, and missing = "error".')
+        incomplete = gaps.any(axis=1)
+        action = "dropped" if source.missing == "drop" else "imputing inputs in"
+        warn(
+            f"{source.name}: {action} {counted(int(incomplete.sum()), 'row')} with missing values "
+            f"(first: {used[0].place(row)}, column {used[position].name!r})."
+        )
+        if source.missing == "drop":
+            kept &= ~incomplete
+    if kept.sum() < 2:
+        raise InputError(f"{table.path} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
+    return np.asarray(kept)

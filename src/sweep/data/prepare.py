@@ -1,0 +1,52 @@
+"""Imputing, encoding and scaling, all learned from the training rows alone."""
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, by_first_appearance
+from sweep.data.dataset import Dataset
+
+_REVISIONS = {"impute": 1, "one-hot": 1, "zscore": 1, "minmax": 1}
+# A column is constant if its range is within this share of its largest magnitude.
+_CONSTANT = 16 * np.finfo(np.float64).eps
+
+
+def revisions(data: Dataset) -> dict[str, int]:
+    """The revisions of the steps that this dataset goes through."""
+    applies = {"impute": np.isnan(data.inputs).any(), "one-hot": bool(data.categories), data.scale: True}
+    return {step: revision for step, revision in _REVISIONS.items() if applies.get(step)}
+
+
+def prepare(data: Dataset, train: Ints, test: Ints) -> tuple[Floats, Floats]:
+    inputs = data.inputs[np.concatenate([train, test])]
+    if data.categories or np.isnan(inputs).any():
+        encoded = [_encoded(column, len(train), i in data.categories) for i, column in enumerate(inputs.T)]
+        inputs = np.column_stack(encoded)
+    inputs = _scaled(inputs, len(train), data.scale)
+    return inputs[: len(train)], inputs[len(train) :]
+
+
+def _encoded(column: Floats, n_train: int, categorical: bool) -> Floats:
+    """Fill gaps with the mean or the most frequent category; give each training category a column."""
+    known = column[:n_train][~np.isnan(column[:n_train])]
+    if not len(known):
+        return np.zeros(len(column))
+    if not categorical:
+        return np.where(np.isnan(column), known.mean(), column)
+    codes, seen = by_first_appearance(known)
+    filled = np.where(np.isnan(column), seen[np.bincount(codes).argmax()], column)
+    return np.asarray(filled[:, None] == seen, np.float64)
+
+
+def _scaled(inputs: Floats, n_train: int, scale: str) -> Floats:
+    low, high = inputs[:n_train].min(axis=0), inputs[:n_train].max(axis=0)
+    varies = high - low > _CONSTANT * np.maximum(np.abs(low), np.abs(high))
+    inputs, low, high = inputs[:, varies], low[varies], high[varies]
+    if not varies.any():
+        return np.zeros((len(inputs), 1))
+    if scale == "minmax":
+        return np.asarray((inputs - low) / (high - low))
+    if scale == "zscore":
+        # A power of two changes no digit, and keeps the squares of tiny columns from vanishing.
+        inputs = np.ldexp(inputs, -np.frexp(high - low)[1])
+        return np.asarray((inputs - inputs[:n_train].mean(axis=0)) / inputs[:n_train].std(axis=0))
+    return inputs

@@ -1,0 +1,43 @@
+"""What a user is told when something is wrong."""
+
+import warnings
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SweepError(Exception):
+    """An error whose message is meant for the user."""
+
+
+class InputError(SweepError, ValueError):
+    """Bad input or a refusal. The command exits with 2."""
+
+
+class RunError(SweepError, RuntimeError):
+    """The run could not finish. What was committed is kept, and the command exits with 1."""
+
+
+class SweepWarning(UserWarning):
+    """Something that the user should know, and that does not stop the work."""
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, SweepWarning, stacklevel=3)
+
+
+def listing(names: Iterable[object], most: int = 30) -> str:
+    texts = [str(name) for name in names]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest
+
+
+def choices(given: object, allowed: Iterable[str]) -> str:
+    """The near miss, if there is one, and what is allowed."""
+    by_folded = {name.casefold(): name for name in allowed}
+    near = get_close_matches(str(given).casefold(), by_folded, n=1)
+    hint = f"Did you mean {by_folded[near[0]]!r}? " if near else ""
+    return f"{hint}Allowed: {listing(by_folded.values()) or 'nothing'}."
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")

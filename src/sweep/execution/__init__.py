@@ -1,0 +1,1 @@
+"""Planning a run, fanning it out over Dask and collecting its results."""

@@ -1,0 +1,104 @@
+"""Setting a grid against what a cube already holds."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Ints, Mask
+from sweep.cube.chunks import finished
+from sweep.cube.damage import Survey
+from sweep.cube.writer import Target
+from sweep.errors import InputError, counted, listing
+from sweep.grid import Grid
+from sweep.schema import DIMENSIONS, Label, Status
+from sweep.spec.load import check_cell_count
+
+
+@dataclass(frozen=True)
+class Plan:
+    grid: Grid
+    target: Target
+    # Why results that the cube holds cannot stay. Unless it is told to recompute, a run refuses.
+    objections: list[str]
+    n_lost: int  # finished cells that recomputing discards
+
+    @property
+    def status(self) -> Any:
+        """Of the grid's own cells, in the spec's order."""
+        return self.target.status[np.ix_(*self.target.positions)]
+
+    @property
+    def todo(self) -> Mask:
+        return np.asarray(self.status == Status.PENDING)
+
+    def refusal(self, store: str) -> InputError:
+        reasons = "".join(f"\n  - {reason}" for reason in self.objections[:20])
+        return InputError(
+            f"{store} holds results that do not match this run:{reasons}\n"
+            f"Add --recompute to discard and redo the {counted(self.n_lost, 'affected cell')}, "
+            "or choose another --store."
+        )
+
+
+def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_failed: bool = False) -> Plan:
+    stored: dict[str, list[Label]] = found.manifest.labels if found else {dimension: [] for dimension in DIMENSIONS}
+    old_status = found.status if found else np.empty((0,) * len(DIMENSIONS), np.int8)
+    held = finished(old_status)
+    reset, objections = np.zeros(old_status.shape, bool), []
+
+    def outdate(cells: Any, what: str, changes: list[str]) -> None:
+        if changes:
+            reset[cells] = True
+            if held[cells].any():
+                objections.append(f"{what}: {'; '.join(changes)}")
+
+    if found and found.manifest.protocol:
+        outdate(..., "seed and splits", _changes(found.manifest.protocol, grid.protocol))
+    labels, positions = {}, []
+    for axis, dimension in enumerate(DIMENSIONS):
+        labels[dimension], own = _merged(stored[dimension], grid.labels[dimension])
+        positions.append(own)
+        for i, (old, new) in enumerate(zip(stored[dimension], labels[dimension], strict=False)):
+            outdate((slice(None),) * axis + (i,), f"{dimension} {old['label']}", _changes(old, new))
+    if found and found.damaged_keys:
+        reset |= found.damaged_cells
+        objections.append(f"damaged chunks: {listing(found.damaged_keys, 5)}")
+
+    shape = tuple(map(len, labels.values()))
+    check_cell_count("With what the store holds already, the cube", shape)
+    status = np.full(shape, Status.NOT_REQUESTED, np.int8)
+    old_region, own_region = tuple(map(slice, old_status.shape)), np.ix_(*positions)
+    if found and recompute and grid.spec.predictions:
+        requested = np.zeros(shape, bool)
+        requested[own_region] = True
+        reset |= found.without_rows & requested[old_region]
+    status[old_region] = np.where(reset & held, Status.PENDING, old_status)
+    before = status[own_region]
+    stays = (before == Status.DONE) | ((before == Status.FAILED) & (not retry_failed))
+    status[own_region] = np.where(stays, before, np.where(grid.applies, Status.PENDING, Status.SKIPPED))
+    target = Target(grid.protocol, labels, status, reset, positions, grid.spec.predictions)
+    return Plan(grid, target, objections, int((reset & held).sum()))
+
+
+def _merged(stored: list[Label], wanted: list[Label]) -> tuple[list[Label], Ints]:
+    """The axis with new labels appended, and where the wanted ones are in it."""
+    merged = {point["label"]: point for point in (*stored, *wanted)}
+    position = {label: i for i, label in enumerate(merged)}
+    return list(merged.values()), np.array([position[point["label"]] for point in wanted])
+
+
+def _changes(old: Any, new: Any) -> list[str]:
+    if old == new:
+        return []
+    changes = []
+    before, after = old["definition"], new["definition"]
+    for key in dict.fromkeys([*before, *after]):
+        if before.get(key) != after.get(key) and key != "classes":
+            was = f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
+            changes.append("its content has changed" if key == "fingerprint" else was)
+    before, after = old["revisions"], new["revisions"]
+    for key in before.keys() & after.keys():
+        if before[key] != after[key]:
+            changes.append(f"the code of {key} has changed (revision {before[key]}, now {after[key]})")
+    return changes

@@ -1,0 +1,59 @@
+"""What a run would do, without doing it."""
+
+import pandas as pd
+
+from sweep.cube.damage import survey
+from sweep.cube.manifest import read_manifest
+from sweep.cube.storage import Storage, StoreLike
+from sweep.errors import counted, warn
+from sweep.execution import estimates
+from sweep.execution.blocks import make_jobs
+from sweep.execution.driver import Options
+from sweep.execution.planning import make_plan
+from sweep.grid import Grid
+from sweep.schema import DIMENSIONS, Status
+from sweep.spec.load import Spec
+
+
+def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
+    grid, storage = Grid.of(spec), Storage(store)
+    found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
+    plan = make_plan(grid, found, options.recompute, options.retry_failed)
+    if plan.objections and not options.recompute:
+        warn(f"A run would be refused. {plan.refusal(storage.name)}")
+    status, todo = plan.status, plan.todo
+    tasks = [job.block.dataset_position for job in make_jobs(grid, todo, options.n_local_workers)]
+    rows = []
+    for i, data in enumerate(grid.datasets):
+        n_train = max(grid.n_train(data))
+        memory = estimates.worker_bytes(spec, data, n_train, todo[i].any(axis=0)) if todo[i].any() else 0
+        rows.append(
+            {
+                "dataset": data.name,
+                "task": data.task,
+                "rows": data.n_rows,
+                "inputs": data.inputs.shape[1],
+                "classes": len(data.classes),
+                "to_do": int(todo[i].sum()),
+                **{
+                    kind.name.lower(): int((status[i] == kind).sum())
+                    for kind in (Status.DONE, Status.FAILED, Status.SKIPPED)
+                },
+                "tasks": tasks.count(i),
+                "memory_mb": round(memory / 1e6),
+                "disk_mb": round(estimates.stored_bytes(spec, data, n_train, int(grid.applies[i].sum())) / 1e6, 2),
+            }
+        )
+    table = pd.DataFrame(rows)
+    axes = " × ".join(
+        counted(n, dimension if dimension != "noise" else "noise setting")
+        for n, dimension in zip(grid.shape, DIMENSIONS, strict=True)
+    )
+    table.attrs["notes"] = [
+        f"{axes} = {counted(status.size, 'cell')}.",
+        f"{table['to_do'].sum():,} to do in {counted(len(tasks), 'task')}, {table['done'].sum():,} done, "
+        f"{table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",
+        f"Estimated memory per worker: {table['memory_mb'].max():,} MB. "
+        f"Estimated size on disk: {table['disk_mb'].sum():,.1f} MB in {storage.name}.",
+    ]
+    return table

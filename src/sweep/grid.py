@@ -1,0 +1,126 @@
+"""A spec with its data: the labels of each axis, and which cells apply."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sweep import metrics
+from sweep.arrays import Mask
+from sweep.data import prepare, splits
+from sweep.data.dataset import Dataset
+from sweep.data.load import load
+from sweep.methods.selectors.base import prototype_count
+from sweep.methods.space import DISTANCE_REVISIONS
+from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
+from sweep.spec.settings import Algorithm, Noise
+
+if TYPE_CHECKING:
+    from sweep.spec.load import Spec
+
+_RESERVED = {"status", ROWS, *DIMENSIONS, *CELL_VARIABLES, *(name for own in COORDINATES.values() for name in own)}
+
+
+@dataclass(frozen=True)
+class Grid:
+    spec: "Spec"
+    datasets: list[Dataset]
+
+    @classmethod
+    def of(cls, spec: "Spec") -> "Grid":
+        """Read and check every dataset."""
+        datasets = [load(source) for source in spec.sources]
+        for data in datasets:
+            spec.splitter.check(data, spec.splits)
+        return cls(spec, datasets)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.labels.values()))
+
+    @property
+    def protocol(self) -> dict[str, Any]:
+        """What every cell depends on."""
+        splitter = self.spec.splitter
+        revisions = {splitter.kind: splits.REVISIONS[splitter.kind], "metrics": metrics.REVISION}
+        return {"definition": splitter.definition, "revisions": revisions}
+
+    @cached_property
+    def labels(self) -> dict[str, list[Label]]:
+        spec = self.spec
+        return {
+            "dataset": [_dataset_label(data) for data in self.datasets],
+            "split": [_label(split.label, {}, {}, split._asdict()) for split in spec.splits],
+            "ratio": [_label(ratio, {}, {}, {}) for ratio in spec.ratios],
+            "algorithm": [_algorithm_label(algorithm) for algorithm in spec.algorithms],
+            "noise": [_noise_label(noise) for noise in spec.noises],
+        }
+
+    def n_train(self, data: Dataset) -> list[int]:
+        return [data.n_rows - self.spec.splitter.n_test(data, split.fold) for split in self.spec.splits]
+
+    @cached_property
+    def applies(self) -> Mask:
+        """False for the cells that are skipped."""
+        applies = np.empty(self.shape, bool)
+        for i, data in enumerate(self.datasets):
+            sizes = np.array(self.n_train(data))
+            for n_train in set(sizes.tolist()):
+                applies[i, sizes == n_train] = self._applies(data, n_train)
+        return applies
+
+    def _applies(self, data: Dataset, n_train: int) -> Mask:
+        spec = self.spec
+        ratios = np.array(spec.ratios)[:, None]
+        counts = np.array([prototype_count(ratio, n_train) for ratio in spec.ratios])[:, None]
+        learners = [algorithm.learner for algorithm in spec.algorithms]
+        fits = counts >= [use.method.least_prototypes(use.params) for use in learners]
+        fits &= [data.task in use.method.tasks for use in learners]
+        fits &= (ratios == 1) | [not algorithm.selector.method.only_at_ratio_one for algorithm in spec.algorithms]
+        models = [noise.model for noise in spec.noises]
+        noisy = [data.task in use.method.tasks and n_train >= use.method.least_rows(use.params) for use in models]
+        return np.asarray(fits[:, :, None] & noisy)
+
+
+def _label(label: Any, definition: dict[str, Any], revisions: dict[str, Any], coordinates: dict[str, Any]) -> Label:
+    return {"label": label, "definition": definition, "revisions": revisions, "coordinates": coordinates}
+
+
+def _dataset_label(data: Dataset) -> Label:
+    definition = {
+        "fingerprint": data.fingerprint,
+        "classes": list(data.classes),
+        "scale": data.scale,
+        "distance": data.distance,
+    }
+    revisions = prepare.revisions(data) | {data.distance: DISTANCE_REVISIONS[data.distance]}
+    return _label(data.name, definition, revisions, {"task": data.task, "n_rows": data.n_rows})
+
+
+def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, Any]:
+    """Name each parameter's coordinate so that it clashes with nothing else in the cube."""
+    named = {}
+    for key, value in params.items():
+        clashes = prefix + key in _RESERVED or (not prefix and key.startswith(("selector_", "noise_", "learner_")))
+        named[f"{owner}_param_{key}" if clashes else prefix + key] = value
+    return named
+
+
+def _algorithm_label(algorithm: Algorithm) -> Label:
+    params = dict(algorithm.learner.params)
+    k = params.pop("k") if type(params.get("k")) is int else 0
+    coordinates = {
+        "learner": algorithm.learner.name,
+        "selector": algorithm.selector.name,
+        "k": k,
+        **_coordinates(params, "", "learner"),
+        **_coordinates(algorithm.selector.params, "selector_", "selector"),
+    }
+    return _label(algorithm.label, algorithm.definition, algorithm.revisions, coordinates)
+
+
+def _noise_label(noise: Noise) -> Label:
+    coordinates = {"noise_model": noise.model.name, "noise_rate": noise.rate}
+    coordinates |= _coordinates(noise.model.params, "noise_", "noise")
+    return _label(noise.label, noise.definition, noise.revisions, coordinates)

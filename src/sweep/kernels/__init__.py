@@ -1,0 +1,27 @@
+"""Arrays in, arrays out. Kernels load on first use, so a process that only plans never imports Numba."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from sweep.kernels.distances import euclidean as euclidean
+    from sweep.kernels.least_squares import factorise as factorise
+    from sweep.kernels.neighbours import nearest as nearest
+    from sweep.kernels.pam import pam_swap as pam_swap
+    from sweep.kernels.spam import spam_swap as spam_swap
+    from sweep.kernels.spam_start import spam_build as spam_build
+
+_HOMES = {
+    "euclidean": "distances",
+    "factorise": "least_squares",
+    "nearest": "neighbours",
+    "pam_swap": "pam",
+    "spam_swap": "spam",
+    "spam_build": "spam_start",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -1,0 +1,40 @@
+"""Euclidean distances, and the rule for when two distances are equal."""
+
+import numpy as np
+
+from sweep.arrays import Floats
+from sweep.kernels.jit import kernel
+
+# A distance above `snapped * SLACK` cannot snap to `snapped` or below.
+SLACK = 1 + 2.0**-31
+
+
+@kernel
+def snap(distance: float) -> float:
+    """Round to 33 significant bits (Veltkamp's split), so that distances equal but for rounding tie."""
+    scaled = distance * (2.0**20 + 1)
+    return scaled - (scaled - distance)
+
+
+@kernel
+def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
+    n_inputs, n_columns = columns_transposed.shape
+    result = np.zeros((len(rows), n_columns))
+    for i in range(len(rows)):
+        out = result[i]
+        for p in range(n_inputs):
+            value, others = rows[i, p], columns_transposed[p]
+            for j in range(n_columns):
+                out[j] += (value - others[j]) * (value - others[j])
+        for j in range(n_columns):
+            out[j] = np.sqrt(out[j])
+    return result
+
+
+def euclidean(rows: Floats, columns: Floats) -> Floats:
+    """Distances of shape (len(rows), len(columns)).
+
+    Summed from differences in column order: duplicates are at exactly 0, the matrix of a set with
+    itself is exactly symmetric, and no entry depends on the other rows.
+    """
+    return _euclidean(np.array(rows, np.float64, order="C"), np.array(columns.T, np.float64, order="C"))

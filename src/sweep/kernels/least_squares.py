@@ -1,0 +1,94 @@
+"""W = Φ⁺Y for many Y, by the cheapest factorisation that agrees with the pseudo-inverse."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack, norm
+
+from sweep.arrays import Floats, Ints
+
+Solve = Callable[[Floats], Floats]
+
+# The least reciprocal condition numbers at which each method is trusted. Cholesky's is that of ΦᵀΦ:
+# there, a step of refinement still gains three digits.
+_LU_LIMIT = 1e-9
+_CHOLESKY_LIMIT = 1e-13
+
+
+@dataclass(frozen=True)
+class Factorisation:
+    solve: Solve  # (n, P) targets to (K, P) weights
+    well_conditioned: bool
+
+
+def factorise(design: Floats) -> Factorisation:
+    """Factor an (n, K) matrix once, in O(n K²).
+
+    Equal columns are merged and share their weight equally, as under the pseudo-inverse. What remains
+    goes to LU if merging equal rows makes it square, else to Cholesky on the normal equations, and to
+    the SVD if those are ill-conditioned.
+    """
+    kept, group = _distinct_rows(design.T)
+    merged = design if len(kept) == design.shape[1] else design[:, kept]
+    solve = _by_lu(merged) or _by_cholesky(merged)
+    if solve is None:
+        return Factorisation(_by_svd(design), well_conditioned=False)
+    copies = np.bincount(group)[group, None]
+    return Factorisation(lambda targets: solve(targets)[group] / copies, well_conditioned=True)
+
+
+def _distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
+    """The first of each set of equal rows, and for every row the position of its set."""
+    # Wrapping integer sums are exact, so equal rows get equal keys whatever the order of summation.
+    keys = matrix.view(np.uint64).sum(axis=1)
+    original = np.arange(len(matrix))
+    _, key_group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    seen: dict[bytes, int] = {}
+    for row in np.flatnonzero(sizes[key_group] > 1):
+        original[row] = seen.setdefault(matrix[row].tobytes(), int(row))
+    return np.unique(original, return_inverse=True)
+
+
+def _by_lu(design: Floats) -> Solve | None:
+    kept, group = _distinct_rows(design)
+    if len(kept) != design.shape[1]:
+        return None
+    transposed = design[kept].T  # LAPACK's order, at no cost
+    size = float(norm(transposed, 1, check_finite=False))
+    factors, pivots, singular = lapack.dgetrf(transposed, overwrite_a=True)
+    if singular or not lapack.dgecon(factors, size)[0] > _LU_LIMIT:
+        return None
+    copies = np.bincount(group)[:, None]
+
+    def solve(targets: Floats) -> Floats:
+        sums = np.zeros((len(kept), targets.shape[1]))
+        np.add.at(sums, group, targets)
+        return np.asarray(lapack.dgetrs(factors, pivots, sums / copies, trans=1)[0])
+
+    return solve
+
+
+def _by_cholesky(design: Floats) -> Solve | None:
+    if design.shape[0] < design.shape[1]:
+        return None
+    gram = (design.T @ design).T
+    size = float(norm(gram, 1, check_finite=False))
+    factor, indefinite = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
+    reciprocal_condition = 0.0 if indefinite else lapack.dpocon(factor, size, uplo="L")[0]
+    if not reciprocal_condition > _CHOLESKY_LIMIT:
+        return None
+
+    def solve(targets: Floats) -> Floats:
+        weights = lapack.dpotrs(factor, design.T @ targets, lower=True)[0]
+        for _ in range(1 if reciprocal_condition > 1e-11 else 3):
+            weights += lapack.dpotrs(factor, design.T @ (targets - design @ weights), lower=True)[0]
+        return np.asarray(weights)
+
+    return solve
+
+
+def _by_svd(design: Floats) -> Solve:
+    left, singular, right = np.linalg.svd(design, full_matrices=False)
+    rank = np.count_nonzero(singular > singular[0] * max(design.shape) * np.finfo(np.float64).eps)
+    return lambda targets: right[:rank].T @ (left[:, :rank].T @ targets / singular[:rank, None])

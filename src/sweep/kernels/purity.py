@@ -1,0 +1,56 @@
+"""Cluster purity for classes and numbers alike, from running totals.
+
+Each row adds `amount` to one `column` of its cluster's totals. Summed over clusters, purity is
+n · (1 − impurity): the rows in their cluster's most frequent class, or the between-cluster sum of
+squares of the standardised target.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, Labels
+from sweep.kernels.jit import kernel
+
+# Impurities closer than this are tied.
+IMPURITY_TOLERANCE = 1e-11
+
+
+class Target(NamedTuple):
+    column: Ints
+    amount: Floats
+    width: int
+    numeric: bool
+
+
+def as_target(y: Labels) -> Target:
+    if y.dtype.kind != "f":
+        return Target(np.array(y, np.int64), np.ones(len(y)), int(y.max()) + 1, False)
+    centred = np.zeros(len(y))
+    if y.min() < y.max():
+        centred = (y - y.mean()) / (y.max() - y.min())
+        centred = (centred - centred.mean()) / centred.std()
+    return Target(np.zeros(len(y), np.int64), centred, 1, True)
+
+
+@kernel
+def purity(totals: Floats, change: Floats, cluster: int, numeric: bool) -> float:
+    """Purity of one cluster after `change`. The last column of both arrays counts rows."""
+    last = totals.shape[1] - 1
+    if numeric:
+        total, size = totals[cluster, 0] + change[cluster, 0], totals[cluster, last] + change[cluster, last]
+        return float(total * total / size) if size > 0 else 0.0
+    most = 0.0
+    for column in range(last):
+        most = max(most, totals[cluster, column] + change[cluster, column])
+    return most
+
+
+@kernel
+def better(
+    gain: float, cost: float, row: int, best_gain: float, best_cost: float, best_row: int, tolerance: float
+) -> bool:
+    """Order moves by purity gained, then by distance added, then by row."""
+    if abs(gain - best_gain) > tolerance:
+        return gain > best_gain
+    return cost < best_cost or (cost == best_cost and row < best_row)

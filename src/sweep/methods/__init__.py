@@ -1,0 +1,1 @@
+"""The science: selectors, learners and noise models, on distances alone."""

@@ -1,0 +1,45 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.arrays import TASKS, Floats, Ints, Labels, Task
+from sweep.methods.parameters import Method, Params
+from sweep.methods.space import Space
+
+
+@dataclass(frozen=True)
+class Problem:
+    """One set of prototypes in one split: everything that a learner needs except the labels."""
+
+    space: Space
+    prototypes: Ints  # ascending training rows
+    n_classes: int  # among the clean training labels; 0 for numbers
+    largest_k: int  # of any learner on these prototypes, so that one search serves all
+
+
+class Predictions(NamedTuple):
+    values: Labels  # (label sets, test rows)
+    scores: Floats | None = None  # (label sets, test rows, classes)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(Method):
+    """A learner in two steps, so that the costly one is shared.
+
+    `prepare(problem, **those of the params in prepared_by)` sees no labels. Its result is shared by all
+    cells with the same prototypes, function and such params. `predict(prepared, problem, labels,
+    **the other params)` takes the training labels of several noise settings, shape (label sets, n).
+    """
+
+    prepare: Callable[..., Any]
+    prepared_by: tuple[str, ...] = ()
+    predict: Callable[..., Predictions]
+    tasks: tuple[Task, ...] = TASKS
+    least_prototypes: Callable[[Params], int] = lambda params: 1
+    needs_matrix: bool = False
+
+
+def one_hot(codes: Ints, n_classes: int) -> Floats:
+    return np.asarray(codes[..., None] == np.arange(n_classes), np.float64)

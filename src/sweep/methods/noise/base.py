@@ -1,0 +1,50 @@
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.arrays import TASKS, Floats, Ints, Labels, Task, task_of
+from sweep.methods.parameters import Method, Params
+from sweep.methods.space import Space
+from sweep.seeds import Seed, exponential, normal
+
+
+@dataclass(frozen=True)
+class Request:
+    """What a noise model works from. Neither seed depends on the rate or the parameters."""
+
+    space: Space
+    y: Labels  # classes are coded 0 to C − 1, and all occur
+    rate: float
+    model_seed: Seed  # for the order in which rows are hit
+    split_seed: Seed  # for what a row becomes once hit, the same under every model
+
+
+@dataclass(frozen=True, kw_only=True)
+class NoiseModel(Method):
+    corrupt: Callable[..., Labels]  # (request, **params) to new labels
+    tasks: tuple[Task, ...] = TASKS
+    takes_rate: bool = True
+    least_rows: Callable[[Params], int] = lambda params: 1
+
+
+def weighted_order(weights: Floats | Ints, rng: np.random.Generator) -> Ints:
+    """Successive weighted draws without replacement, as a race of exponential clocks."""
+    return np.argsort(exponential(len(weights), rng) / weights, kind="stable")
+
+
+def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
+    """What each label becomes if its row is hit."""
+    if task_of(y) == "regression":
+        spread = float(y.std()) if y.min() < y.max() else 0.0
+        return np.asarray(y + sigma * spread * normal(len(y), rng))
+    n_classes = int(y.max()) + 1
+    return (y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes
+
+
+def corrupt_by_weight(request: Request, weights: Floats | Ints, sigma: float) -> Labels:
+    y = request.y
+    hit = weighted_order(weights, request.model_seed.rng())[: round(request.rate * len(y))]
+    labels = y.copy()
+    labels[hit] = perturbed(y, sigma, request.split_seed.rng())[hit]
+    return labels

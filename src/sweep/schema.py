@@ -1,0 +1,114 @@
+"""The dimensions and variables of the cube. Creation, checks and the docs follow these tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints
+from sweep.metrics import METRICS
+
+FORMAT_VERSION = 1
+DIMENSIONS = ("dataset", "split", "ratio", "algorithm", "noise")
+ROWS = "rows"  # the subgroup that holds predictions
+
+
+class Status(IntEnum):
+    PENDING = 0
+    DONE = 1
+    FAILED = 2
+    SKIPPED = 3
+    NOT_REQUESTED = 4
+
+
+class Variable(NamedTuple):
+    dtype: str
+    fill: float
+    description: str
+
+
+STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 skipped, 4 not requested")
+
+# One value for each cell.
+CELL_VARIABLES = {
+    **{name: Variable("float64", np.nan, metric.description) for name, metric in METRICS.items()},
+    "n_train": Variable("int32", -1, "Training rows"),
+    "n_test": Variable("int32", -1, "Test rows"),
+    "n_prototypes": Variable("int32", -1, "Prototypes kept"),
+    "n_corrupted": Variable("int32", -1, "Training labels that the noise changed"),
+    "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
+    "time_prepare": Variable("float32", np.nan, "Seconds to split, scale, take distances and corrupt; shared"),
+    "time_select": Variable("float32", np.nan, "Seconds to select the prototypes; shared"),
+    "time_shared": Variable("float32", np.nan, "Seconds to search neighbours or factor the network; shared"),
+    "time_own": Variable("float32", np.nan, "Seconds to fit and predict, beyond the shared work"),
+    "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
+    "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
+}
+
+# Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
+# Cells that share a list point to the same entries. The arrays of one part run in parallel.
+PARTS = {
+    "test": {
+        "test_row": Variable("int32", -1, "Test rows, numbered from 0 in the source file"),
+        "test_label": Variable("float64", np.nan, "Their true labels"),
+    },
+    "prediction": {"prediction": Variable("float64", np.nan, "Predicted labels, one for each test row")},
+    "score": {"score": Variable("float64", np.nan, "Class scores: for each test row, one for each class")},
+    "prototype": {"prototype_row": Variable("int32", -1, "Prototypes, numbered from 0 in the source file")},
+    "corrupted": {
+        "corrupted_row": Variable("int32", -1, "Corrupted rows, numbered from 0 in the source file"),
+        "corrupted_label": Variable("float64", np.nan, "The labels that they were given"),
+    },
+}
+STARTS = {
+    f"{ROWS}/{part}_start": Variable("int64", -1, f"Where the cell's entries start along {part}_entry; -1 if none")
+    for part in PARTS
+}
+
+# Coordinates that every cube has. Each parameter of a method adds one more.
+COORDINATES: dict[str, dict[str, type]] = {
+    "dataset": {"task": str, "n_rows": int},
+    "split": {"repeat": int, "fold": int},
+    "ratio": {},
+    "algorithm": {"learner": str, "selector": str, "k": int},
+    "noise": {"noise_model": str, "noise_rate": float},
+}
+
+
+class Label(TypedDict):
+    """One point of an axis, as the cube keeps it for good."""
+
+    label: Any  # a float on the ratio axis, else text
+    # If either of these differs from the spec's, the label's cells are outdated.
+    definition: dict[str, Any]
+    revisions: dict[str, Any]
+    coordinates: dict[str, Any]
+
+
+class Cause(NamedTuple):
+    step: str
+    error: str
+    traceback: str = ""
+
+
+@dataclass
+class Results:
+    """The cells of one block. Positions are in the spec's axes."""
+
+    cells: Ints  # (5, cells)
+    # By path in the cube. `failure` points into `causes`, and starts count from this record's own entries.
+    values: dict[str, NDArray[Any]]
+    entries: dict[str, NDArray[Any]] = field(default_factory=dict)
+    causes: list[Cause] = field(default_factory=list)
+
+
+def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label]) -> Ints:
+    """How many entries of a part each cell has, from the cells' `n_` variables."""
+    variable = {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
+    counts = np.asarray(values[variable], np.int64)
+    if part == "score":
+        counts = counts * np.reshape([len(label["definition"]["classes"]) for label in datasets], (-1, 1, 1, 1, 1))
+    return counts

@@ -1,0 +1,37 @@
+"""Random numbers that depend on names alone, never on a position in the grid.
+
+Built-in methods draw only with `Generator.random`: NumPy may change the streams of its other methods.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Seed:
+    parts: tuple[int | str, ...]
+
+    def child(self, *parts: int | str) -> "Seed":
+        return Seed((*self.parts, *parts))
+
+    def rng(self) -> np.random.Generator:
+        digest = hashlib.sha256(json.dumps(self.parts).encode()).digest()
+        return np.random.Generator(np.random.PCG64(int.from_bytes(digest[:16])))
+
+
+def shuffled(n: int, rng: np.random.Generator) -> Ints:
+    return np.argsort(rng.random(n), kind="stable")
+
+
+def exponential(n: int, rng: np.random.Generator) -> Floats:
+    return -np.log1p(-rng.random(n))
+
+
+def normal(n: int, rng: np.random.Generator) -> Floats:
+    """Standard normal draws, by the Box-Muller transform."""
+    return np.sqrt(2 * exponential(n, rng)) * np.cos(2 * np.pi * rng.random(n))

@@ -1,0 +1,123 @@
+"""The keys that a spec may have. Methods' own parameters are checked when the axes are expanded."""
+
+import json
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from sweep.errors import InputError, choices
+
+Item = TypeVar("Item")
+
+
+def listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+Several = Annotated[list[Item], BeforeValidator(listed)]
+Axis = Annotated[list[Item], Field(min_length=1), BeforeValidator(listed)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class SplitsTable(_Table):
+    kind: Literal["holdout", "kfold", "given"] = "holdout"
+    test_size: float = Field(default=0.1, gt=0, lt=1)
+    folds: int = Field(default=10, ge=2)
+    repeats: int | None = Field(default=None, ge=1)
+    stratify: bool = True
+
+
+class DatasetTable(_Table):
+    name: str | None = None
+    path: str | None = None
+    test_path: str | None = None
+    format: str | None = None
+    target: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    drop: Several[str] = []
+    categorical: Several[str] = []
+    missing: Literal["impute", "drop", "error"] = "impute"
+    scale: Literal["zscore", "minmax", "none"] = "zscore"
+    distance: str = "euclidean"
+    sep: str | None = Field(default=None, min_length=1, max_length=1)
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+    header: bool = True
+
+
+class AlgorithmTable(_Table):
+    model_config = ConfigDict(extra="allow")
+    learner: Axis[str]
+    selector: Axis[str] = ["none"]
+    name: str | None = None
+    selector_params: dict[str, Any] = {}
+
+
+class NoiseTable(_Table):
+    model_config = ConfigDict(extra="allow")
+    model: Axis[str]
+    rate: Axis[Annotated[float, Field(ge=0, le=1)]] | None = None
+
+
+class SpecFile(_Table):
+    seed: int = 0
+    ratios: Axis[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
+    predictions: bool = True
+    splits: SplitsTable = SplitsTable()
+    datasets: Axis[DatasetTable]
+    algorithms: Axis[AlgorithmTable]
+    noise: Axis[NoiseTable] = [NoiseTable(model=["none"])]
+
+
+_TABLES: dict[str, type[_Table]] = {
+    "splits": SplitsTable,
+    "datasets": DatasetTable,
+    "algorithms": AlgorithmTable,
+    "noise": NoiseTable,
+}
+
+
+def shown(value: Any) -> str:
+    text = json.dumps(value, default=str, ensure_ascii=False)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def unknown_key(place: str, key: str, value: Any, allowed: list[str]) -> InputError:
+    message = f"{place}{key} = {shown(value)}: unknown key. {choices(key, allowed)}"
+    if place and key in SpecFile.model_fields:
+        message += f" To set the spec's own `{key}`, put it above the first [table]."
+    return InputError(message)
+
+
+def validate(content: dict[str, Any]) -> SpecFile:
+    try:
+        return SpecFile.model_validate(content)
+    except ValidationError as errors:
+        # A misspelt key also makes the right one missing, and is the better thing to report.
+        raise _explain(min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")) from None
+
+
+def _explain(error: Any) -> InputError:
+    *parents, key = error["loc"]
+    if isinstance(key, int) and parents[-1] not in _TABLES:  # one value in a list
+        *parents, key = parents
+    table = _TABLES.get(parents[0], SpecFile) if parents else SpecFile
+    place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in (*parents, key))[1:]
+    value, kind = error["input"], error["type"]
+    if kind == "extra_forbidden":
+        return unknown_key(place.removesuffix(key), key, value, list(table.model_fields))
+    if kind == "missing":
+        near = [other for other in value if f"Did you mean {key!r}" in choices(other, [key])]
+        return InputError(f"{place} is missing." + (f" Is {near[0]!r} meant to be {key!r}?" if near else ""))
+    if kind == "literal_error":
+        annotation = get_args(table.model_fields[key].annotation)
+        allowed = annotation if isinstance(annotation[0], str) else get_args(annotation[0])
+        return InputError(f"{place} = {shown(value)}: not allowed. {choices(value, allowed)}")
+    if kind == "model_type":
+        example = "[splits]" if key == "splits" else f"[[{error['loc'][0]}]]"
+        return InputError(f"{place} = {shown(value)}: should be a table, written under {example}.")
+    problem = "should not be empty" if kind == "too_short" else error["msg"].removeprefix("Input ")
+    return InputError(f"{place} = {shown(value)}: {problem}.")

@@ -1,0 +1,93 @@
+"""The points of the algorithm and noise axes. Free of Pydantic, since workers receive them."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sweep.methods.learners import LEARNERS
+from sweep.methods.learners.base import Learner
+from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.noise.base import NoiseModel
+from sweep.methods.parameters import Method
+from sweep.methods.selectors import SELECTORS
+from sweep.methods.selectors.base import Selector
+
+
+@dataclass(frozen=True)
+class Use:
+    """A method by name, with the parameters that its label spells out."""
+
+    name: str
+    given: dict[str, Any]
+
+    @property
+    def method(self) -> Method:
+        raise NotImplementedError
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        return self.method.defaults | self.given
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.name, self.given], sort_keys=True)
+
+
+class LearnerUse(Use):
+    @property
+    def method(self) -> Learner:
+        return LEARNERS[self.name]
+
+
+class SelectorUse(Use):
+    @property
+    def method(self) -> Selector:
+        return SELECTORS[self.name]
+
+    @property
+    def start(self) -> "SelectorUse | None":
+        name = self.method.starts_from(self.params)
+        return SelectorUse(name, {}) if name else None
+
+
+class NoiseUse(Use):
+    @property
+    def method(self) -> NoiseModel:
+        return NOISE_MODELS[self.name]
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    label: str
+    learner: LearnerUse
+    selector: SelectorUse
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner.name,
+            "params": self.learner.given,
+            "selector": self.selector.name,
+            "selector_params": self.selector.given,
+        }
+
+    @property
+    def revisions(self) -> dict[str, int | str]:
+        uses = filter(None, (self.learner, self.selector, self.selector.start))
+        return {use.name: use.method.revision for use in uses}
+
+
+@dataclass(frozen=True)
+class Noise:
+    label: str
+    model: NoiseUse
+    rate: float
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {"model": self.model.name, "rate": self.rate, "params": self.model.given}
+
+    @property
+    def revisions(self) -> dict[str, int | str]:
+        return {self.model.name: self.model.method.revision}

@@ -1,0 +1,60 @@
+"""Checking the dataset tables."""
+
+from pathlib import Path
+from typing import Any
+
+from sweep.data.catalogue import CATALOGUE
+from sweep.data.dataset import Source
+from sweep.data.load import READERS
+from sweep.errors import InputError, choices
+from sweep.methods.space import DISTANCE_REVISIONS
+from sweep.spec.axes import check_name
+from sweep.spec.labels import safe_name
+from sweep.spec.model import DatasetTable, shown
+
+_FILE_KEYS = ("test_path", "format", "sep", "decimal", "encoding", "header")
+
+
+def sources(tables: list[DatasetTable], folder: Path, given_splits: bool) -> list[Source]:
+    found: dict[str, Source] = {}
+    for i, table in enumerate(tables):
+        source = _source(f"datasets[{i}]", table, folder, given_splits)
+        if source.name in found:
+            raise InputError(f"datasets[{i}].name = {shown(source.name)}: another dataset has this name.")
+        found[source.name] = source
+    return list(found.values())
+
+
+def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool) -> Source:
+    if table.name is None and table.path is None:
+        raise InputError(f"{place} needs a `path`, or the `name` of a set in the catalogue.")
+    name = table.name if table.name is not None else safe_name(Path(table.path or "").stem)
+    check_name(f"{place}.name", name)
+    if table.path is None:
+        if name not in CATALOGUE:
+            raise InputError(
+                f"{place}.name = {shown(name)}: no `path`, and not in the catalogue. {choices(name, CATALOGUE)}"
+            )
+        for key in table.model_fields_set.intersection(_FILE_KEYS):
+            raise InputError(f"{place}.{key} = {shown(getattr(table, key))}: applies only with a `path`.")
+    if given_splits and table.test_path is None:
+        raise InputError(f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset.')
+    if not given_splits and table.test_path is not None:
+        raise InputError(f'{place}.test_path = {shown(table.test_path)}: applies only with splits.kind = "given".')
+    for key, allowed in (("format", list(READERS)), ("distance", list(DISTANCE_REVISIONS))):
+        if (value := getattr(table, key)) not in (None, *allowed):
+            raise InputError(f"{place}.{key} = {shown(value)}: not allowed. {choices(value, allowed)}")
+    if table.sep in ('"', "\n", "\r"):
+        raise InputError(f"{place}.sep = {shown(table.sep)}: a quotation mark or a line end cannot separate values.")
+    try:
+        "".encode(table.encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise InputError(f'{place}.encoding = {shown(table.encoding)}: not known. Try "cp1252" or "utf-16".') from None
+    settled: dict[str, Any] = {
+        "name": name,
+        "path": None if table.path is None else folder / Path(table.path).expanduser(),
+        "test_path": None if table.test_path is None else folder / Path(table.test_path).expanduser(),
+        "drop": tuple(table.drop),
+        "categorical": tuple(table.categorical),
+    }
+    return Source(**(dict(table) | settled))

@@ -1,0 +1,1 @@
+"""Computing one block. Knows no scheduler and no store."""

@@ -1,0 +1,58 @@
+"""What a worker is asked to do."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sweep.arrays import Ints, Labels, Mask, by_first_appearance
+from sweep.data.dataset import Dataset
+from sweep.data.splits import Split, Splitter
+from sweep.spec.settings import Algorithm, Noise
+
+
+@dataclass(frozen=True)
+class Design:
+    """The part of a spec that all blocks share."""
+
+    splitter: Splitter
+    ratios: list[float]
+    algorithms: list[Algorithm]
+    noises: list[Noise]
+    predictions: bool
+
+
+@dataclass(frozen=True)
+class Block:
+    """Cells of one dataset and split. Positions are in the spec's axes."""
+
+    dataset_position: int
+    split_position: int
+    split: Split
+    todo: Mask  # (ratio, algorithm, noise)
+
+
+class Rows:
+    """The rows of one split, and the training labels as methods see them."""
+
+    def __init__(self, data: Dataset, design: Design, split: Split) -> None:
+        self.data = data
+        self.train, self.test = design.splitter.rows(data, split)
+
+    @cached_property
+    def _coded(self) -> tuple[Labels, Ints]:
+        # Numbered by the training rows alone, so that neither class names nor test labels sway a method.
+        y = self.data.target[self.train]
+        return by_first_appearance(y) if self.data.classes else (y, np.empty(0, np.int64))
+
+    @property
+    def y(self) -> Labels:
+        return self._coded[0]
+
+    @property
+    def classes(self) -> Ints:
+        """For each code in `y`, the class's position among the dataset's."""
+        return self._coded[1]
+
+    def decoded(self, labels: Labels) -> Labels:
+        return self.classes[labels] if self.data.classes else labels

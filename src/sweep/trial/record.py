@@ -1,0 +1,95 @@
+"""Scoring a block's outcomes and packing them as the cube stores them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints
+from sweep.metrics import METRICS
+from sweep.schema import CELL_VARIABLES, PARTS, ROWS, STARTS, Results, Status
+from sweep.trial.block import Block, Rows
+from sweep.trial.compute import Failed, Predicted
+
+
+class _Entries:
+    """The lists of a block, end to end; a list that several cells share is kept once."""
+
+    def __init__(self) -> None:
+        self._pieces: dict[str, list[NDArray[Any]]] = defaultdict(list)
+        self._lengths = dict.fromkeys(PARTS, 0)
+        self._starts: dict[tuple[str, Hashable], int] = {}
+
+    def start(self, part: str, key: Hashable, *arrays: NDArray[Any]) -> int:
+        if (part, key) not in self._starts:
+            self._starts[part, key] = self._lengths[part]
+            self._lengths[part] += arrays[0].size
+            for (name, variable), array in zip(PARTS[part].items(), arrays, strict=True):
+                self._pieces[name].append(array.astype(variable.dtype).ravel())
+        return self._starts[part, key]
+
+    def joined(self) -> dict[str, NDArray[Any]]:
+        return {name: np.concatenate(pieces) for name, pieces in self._pieces.items()}
+
+
+def record(block: Block, rows: Rows | None, outcomes: Iterable[Predicted | Failed], keep_rows: bool) -> Results:
+    """`rows` may be None if no outcome has predictions."""
+    ordered = list(outcomes)
+    inner = np.array([cell for outcome in ordered for cell in outcome.cells], np.int64).T
+    n_cells = inner.shape[1]
+    outer = np.repeat([[block.dataset_position], [block.split_position]], n_cells, axis=1)
+    values = {name: np.full(n_cells, v.fill, v.dtype) for name, v in (CELL_VARIABLES | STARTS).items()}
+    values["status"] = np.full(n_cells, Status.DONE, np.int8)
+    results, entries = Results(np.concatenate([outer, inner]), values), _Entries()
+    predicted, end = [], 0
+    for number, outcome in enumerate(ordered):
+        own = slice(end, end := end + len(outcome.cells))
+        if isinstance(outcome, Failed):
+            values["status"][own], values["failure"][own] = Status.FAILED, len(results.causes)
+            results.causes.append(outcome.cause)
+            continue
+        assert rows is not None
+        order = {noise: i for i, noise in enumerate(outcome.labels)}
+        label_set = np.array([order[cell.noise] for cell in outcome.cells])
+        changed = [np.flatnonzero(labels != rows.y) for labels in outcome.labels.values()]
+        predicted.append(rows.decoded(outcome.predictions.values)[label_set])
+        values["n_prototypes"][own] = len(outcome.prototypes)
+        values["n_corrupted"][own] = np.array(list(map(len, changed)))[label_set]
+        for name, seconds in outcome.times.items():
+            values[name][own] = seconds
+        if keep_rows:
+            for part, starts in _keep(entries, number, outcome, rows, changed).items():
+                values[f"{ROWS}/{part}_start"][own] = starts if isinstance(starts, int) else starts[label_set]
+    if rows is not None and predicted:
+        done = values["status"] == Status.DONE
+        values["n_train"][done], values["n_test"][done] = len(rows.train), len(rows.test)
+        values["noise_rate_achieved"][done] = values["n_corrupted"][done] / len(rows.train)
+        truth, together = rows.data.target[rows.test], np.concatenate(predicted)
+        for name, metric in METRICS.items():
+            if metric.task == rows.data.task:
+                values[name][done] = metric.score(truth, together)
+    results.entries = entries.joined()
+    return results
+
+
+def _keep(entries: _Entries, key: int, outcome: Predicted, rows: Rows, changed: list[Ints]) -> dict[str, int | Ints]:
+    """Where each part starts: for all the outcome's cells, or for each of its label sets."""
+    data, (values, scores) = rows.data, outcome.predictions
+    numbers, offsets = data.source_rows[rows.train], np.arange(len(values)) * len(rows.test)
+    corrupted = [
+        entries.start("corrupted", noise, numbers[hit], rows.decoded(labels[hit]))
+        for (noise, labels), hit in zip(outcome.labels.items(), changed, strict=True)
+    ]
+    starts: dict[str, int | Ints] = {
+        "test": entries.start("test", None, data.source_rows[rows.test], data.target[rows.test]),
+        "prediction": entries.start("prediction", key, rows.decoded(values)) + offsets,
+        "prototype": entries.start("prototype", outcome.selection, numbers[outcome.prototypes]),
+        "corrupted": np.array(corrupted),
+    }
+    if scores is not None:
+        for_all_classes = np.zeros((*values.shape, len(data.classes)))
+        for_all_classes[..., rows.classes] = scores
+        starts["score"] = entries.start("score", key, for_all_classes) + offsets * len(data.classes)
+    return starts

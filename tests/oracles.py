@@ -1,0 +1,72 @@
+"""Slow, literal versions of the formulas, sharing no code with the package."""
+
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+
+def owners(distances, medoids):
+    return [
+        row if row in medoids else min(medoids, key=lambda medoid: (distances[row, medoid], medoid))
+        for row in range(len(distances))
+    ]
+
+
+def loss(distances, medoids):
+    return distances[:, list(medoids)].min(axis=1).sum()
+
+
+def impurity(distances, y, medoids):
+    """Exact, as a fraction."""
+    owner = np.array(owners(distances, medoids))
+    clusters = [y[owner == medoid] for medoid in medoids]
+    if y.dtype.kind != "f":
+        return Fraction(sum(len(c) - max(Counter(c).values()) for c in clusters), len(y))
+
+    def squares(values):
+        exact = [Fraction(value) for value in values]
+        return sum((value - sum(exact) / len(exact)) ** 2 for value in exact)
+
+    return sum(map(squares, clusters)) / (squares(y) or 1)
+
+
+def swaps(n, medoids):
+    for candidate in set(range(n)) - set(medoids):
+        for leaving in medoids:
+            yield sorted({*medoids, candidate} - {leaving})
+
+
+def eager_search(n, start, objective):
+    medoids, candidate, idle = sorted(start), 0, 0
+    while idle < n:
+        idle += 1
+        if candidate not in medoids:
+            best = min((sorted({*medoids, candidate} - {leaving}) for leaving in medoids), key=objective)
+            if objective(best) < objective(medoids):
+                medoids, idle = best, 0
+        candidate = (candidate + 1) % n
+    return medoids
+
+
+def neighbours(distances, k, leave_out=None):
+    return [j for j in sorted(range(len(distances)), key=lambda j: (distances[j], j)) if j != leave_out][:k]
+
+
+@st.composite
+def problems(draw, whole=None, most=18):
+    """Distances, labels and a start. Whole-number points abound in ties and duplicates."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n, width = draw(st.integers(1, most)), draw(st.integers(1, 3))
+    whole = draw(st.booleans()) if whole is None else whole
+    if whole:
+        points = rng.integers(0, draw(st.integers(1, 6)), (n, width))
+        distances = cdist(points, points, "cityblock")
+    else:
+        points = rng.normal(size=(n, width))[rng.integers(0, n, n)]
+        distances = cdist(points, points)
+    y = draw(st.sampled_from([rng.integers(0, 3, n), rng.integers(0, 3, n) * 1.0, rng.normal(size=n)]))
+    n_medoids = draw(st.sampled_from([1, n, *rng.integers(1, n + 1, 6)]))
+    return distances, y, rng.permutation(n)[:n_medoids]
