@@ -39,7 +39,7 @@ def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
         spread = float(y.std()) if y.min() < y.max() else 0.0
         return np.asarray(y + sigma * spread * normal(len(y), rng))
     n_classes = int(y.max()) + 1
-    return (y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes
+    return np.asarray((y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes)
 
 
 def corrupt_by_weight(request: Request, weights: Floats | Ints, sigma: float) -> Labels:
