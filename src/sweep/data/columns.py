@@ -12,8 +12,8 @@ from sweep.errors import InputError
 MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
 # Beyond this, squares of differences overflow.
 LARGEST = 1e150
-_COMMA_NUMBER = re.compile(r"[+-]?\d*,\d+([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _DRESSED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d\s.,'’_]*[%$€£¥)-]?")  # noqa: RUF001
 
 
@@ -31,7 +31,7 @@ def _number(text: str, decimal: str) -> float:
     if "_" in text or (decimal == "," and "." in text):
         return np.nan
     try:
-        return float(text.replace(decimal, "."))
+        return float(text.replace(decimal, ".").replace("−", "-"))
     except ValueError:
         return np.nan
 

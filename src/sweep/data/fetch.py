@@ -32,18 +32,18 @@ def catalogue_table(name: str) -> Table:
     if found is None:
         found = places[-1]
         _download(name, found, by_hand=places[0])
-    return _checked(name, found)
-
-
-def _checked(name: str, path: Path) -> Table:
-    """Copies differ in their bytes, so the shape is checked rather than a hash."""
-    entry, table = CATALOGUE[name], keel.read(path, Source(name=name))
-    if (len(table.rows), len(table.names) - 1) != (entry.n_rows, entry.n_inputs):
-        raise InputError(
-            f"{path} has {len(table.rows)} rows and {len(table.names) - 1} inputs, but KEEL's {name} has "
-            f"{entry.n_rows} and {entry.n_inputs}. Replace the file, or give it as a `path` of your own."
-        )
+    table = keel.read(found, Source(name=name))
+    if misfit := _misfit(name, table):
+        raise InputError(f"{found} has {misfit}. Replace the file, or give it as a `path` of your own.")
     return table
+
+
+def _misfit(name: str, table: Table) -> str | None:
+    """Copies differ in their bytes, so the shape is checked rather than a hash."""
+    entry, n_rows, n_inputs = CATALOGUE[name], len(table.rows), len(table.names) - 1
+    if (n_rows, n_inputs) == (entry.n_rows, entry.n_inputs):
+        return None
+    return f"{n_rows} rows and {n_inputs} inputs, but KEEL's {name} has {entry.n_rows} and {entry.n_inputs}"
 
 
 def _download(name: str, destination: Path, by_hand: Path) -> None:
@@ -55,7 +55,8 @@ def _download(name: str, destination: Path, by_hand: Path) -> None:
         with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
             fresh = Path(folder, destination.name)
             fresh.write_bytes(content)
-            _checked(name, fresh)
+            if misfit := _misfit(name, keel.read(fresh, Source(name=name))):
+                raise ValueError(f"the download has {misfit}")
             fresh.replace(destination)
     except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise InputError(

@@ -28,14 +28,15 @@ def interpret(source: Source, table: Table, test: Table | None = None) -> Datase
     unsettled = [by_index[i] for i in (*used, target) if i not in forced and table.commas_may_be_decimal]
     decimal = source.decimal or columns.decimal_mark(unsettled)
 
-    y, classes = _target(by_index[target], source, table, target, decimal)
+    y, classes = _target(by_index[target], source, table, target, decimal, target in forced)
     inputs = np.empty((len(y), len(used)))
     categories = {}
     for position, i in enumerate(used):
         column = by_index[i]
         if i in forced or (i not in table.numeric and not columns.holds_numbers(column, decimal)):
             inputs[:, position], categories[position] = columns.categories(column, decimal, table.nominal.get(i))
-            _check_categories(table, column, len(categories[position]))
+            advice = f'If it is an identifier, a date or free text, set drop = ["{column.name}"].'
+            _check_categories(table, column, categories[position], "categories", advice)
         else:
             way_out = "If the column holds categories, list it in `categorical`."
             inputs[:, position] = columns.numbers(column, decimal, way_out)
@@ -82,17 +83,16 @@ def _columns(table: Table, test: Table | None) -> list[Column]:
     return [Column(name, column, place) for name, column in zip(table.names, texts, strict=True)]
 
 
-def _target(column: Column, source: Source, table: Table, index: int, decimal: str) -> tuple[Floats, tuple[str, ...]]:
+def _target(
+    column: Column, source: Source, table: Table, index: int, decimal: str, categorical: bool
+) -> tuple[Floats, tuple[str, ...]]:
     task = source.task
-    if task is None and (index in table.nominal or not columns.holds_numbers(column, decimal)):
+    if task is None and (categorical or not columns.holds_numbers(column, decimal)):
         task = "classification"
     if task == "classification":
         codes, classes = columns.categories(column, decimal, table.nominal.get(index))
-        if len(classes) > MAX_CATEGORIES:
-            raise InputError(
-                f"{table.path}: the target {column.name!r} has {len(classes):,} classes; the limit is "
-                f'{MAX_CATEGORIES:,}. If it is a number, set task = "regression".'
-            )
+        advice = 'If it is a number, write it without units and set task = "regression".'
+        _check_categories(table, column, classes, "classes", advice)
         return codes, classes
     y = columns.numbers(column, decimal, 'If the target holds classes, set task = "classification".')
     distinct = np.unique(y[~np.isnan(y)])
@@ -104,13 +104,17 @@ def _target(column: Column, source: Source, table: Table, index: int, decimal: s
     return y, ()
 
 
-def _check_categories(table: Table, column: Column, number: int) -> None:
-    advice = f'If it is an identifier, a date or free text, set drop = ["{column.name}"].'
-    found = f"{table.path}: column {column.name!r} has {number:,} categories"
-    if number > MAX_CATEGORIES:
+def _check_categories(table: Table, column: Column, names: tuple[str, ...], noun: str, advice: str) -> None:
+    found = f"{table.path}: column {column.name!r} has {len(names):,} {noun}"
+    if len(names) > MAX_CATEGORIES:
         raise InputError(f"{found}; the limit is {MAX_CATEGORIES:,}. {advice}")
-    if number > max(10, len(column.texts) / 2):
+    if len(names) > max(10, len(column.texts) / 2):
         warn(f"{found} in {len(column.texts):,} rows. {advice}")
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(fold(name), name)) != name:
+            warn(f"{found}, among them both {other!r} and {name!r}. If they mean the same, spell them alike.")
+            break
 
 
 def _usable_rows(source: Source, table: Table, used: list[Column], inputs: Floats, y: Floats) -> Mask:

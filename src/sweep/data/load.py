@@ -1,9 +1,12 @@
 """Reading a dataset, whatever its format."""
 
+import os
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 from sweep.data import delimited, keel
+from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset, Source
 from sweep.data.fetch import catalogue_table
 from sweep.data.interpret import interpret
@@ -16,13 +19,15 @@ _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".dat": "keel"}
 
 def load(source: Source) -> Dataset:
     if source.path is None:
+        if source.task is None and source.target is None:  # a copy may declare its classes as integers
+            source = replace(source, task=CATALOGUE[source.name].task)
         return interpret(source, catalogue_table(source.name))
     return interpret(source, _read(source.path, source), _read(source.test_path, source) if source.test_path else None)
 
 
 def _read(path: Path, source: Source) -> Table:
-    if not path.exists():
-        raise InputError(f"Dataset {source.name!r}: there is no file {path}. Paths are relative to the spec.")
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a closed folder or an overlong name)
+        raise InputError(f"Dataset {source.name!r}: there is no readable file {path}. Paths are relative to the spec.")
     kind = source.format or _SUFFIXES.get(path.suffix.lower())
     if kind is None:
         raise InputError(f"{path}: the name does not tell the format. Set `format` to one of: {listing(READERS)}.")

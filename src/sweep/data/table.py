@@ -2,11 +2,12 @@
 
 import csv
 import io
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, counted
 
 
 @dataclass
@@ -33,13 +34,14 @@ class Table:
 
     def add(self, line: int, row: list[str]) -> None:
         if len(row) != len(self.names):
-            raise InputError(f"{self.path}, line {line}: {len(row)} values for {len(self.names)} columns.")
+            found = f"{counted(len(row), 'value')} for {counted(len(self.names), 'column')}"
+            raise InputError(f"{self.path}, line {line}: {found}, starting with {row[0][:40]!r}.")
         self.rows.append(row)
         self.lines.append(line)
 
 
 def fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
 
 
 def read_text(path: Path, encoding: str | None) -> str:
@@ -57,13 +59,17 @@ def read_text(path: Path, encoding: str | None) -> str:
 
 def records(path: Path, text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
     """The rows that hold anything, each with the line on which it starts."""
-    reader = csv.reader(io.StringIO(text), delimiter=sep, skipinitialspace=True)
-    line = first_line
+    lines = io.StringIO(text).readlines()
+    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
+    start = 0
     try:
         for raw in reader:
+            if reader.line_num > start + 1:
+                # A stray quote swallows the rows after it. Strictness on every row would refuse `"a" ,b` too.
+                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
             row = [value.strip() for value in raw]
             if any(row):
-                yield line, row
-            line = first_line + reader.line_num
+                yield first_line + start, row
+            start = reader.line_num
     except csv.Error as error:
-        raise InputError(f"{path}, line {line}: {error}. Is a quotation mark left open?") from error
+        raise InputError(f"{path}, line {first_line + start}: {error}. Is a quotation mark left open?") from error
