@@ -1,0 +1,34 @@
+import numpy as np
+import pytest
+
+from sweep.data.dataset import Dataset, Source
+from sweep.data.load import load
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Load text as a file with exactly these line ends; `test` is the text of a test file."""
+
+    def read(text, file="data.csv", test=None, **options):
+        for key, name, content in (("path", file, text), ("test_path", f"test-{file}", test)):
+            if content is not None:
+                options[key] = tmp_path / name
+                options[key].write_bytes(content.encode() if isinstance(content, str) else content)
+        return load(Source(name="data", **options))
+
+    return read
+
+
+@pytest.fixture
+def dataset():
+    """Build a dataset; a target of texts makes classes."""
+
+    def dataset(target=None, inputs=None, **fields):
+        inputs = np.zeros((len(target), 1)) if inputs is None else np.array(inputs, float)
+        target, classes = np.zeros(len(inputs)) if target is None else np.array(list(target)), np.array([])
+        if target.dtype.kind == "U":
+            classes, target = np.unique(target, return_inverse=True)
+        fields = {"name": "data", "categories": {}, "source_rows": np.arange(len(target))} | fields
+        return Dataset(inputs=inputs, target=target, classes=tuple(classes.tolist()), **fields)
+
+    return dataset

@@ -1,0 +1,157 @@
+import io
+import threading
+import zipfile
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn import datasets
+
+from sweep.data.dataset import Source
+from sweep.data.load import load
+from sweep.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::sweep.errors.SweepWarning")
+
+
+def keel_text(n_rows=209, n_inputs=6, value=1):
+    """Made-up values, by default in the shape of machineCPU."""
+    header = "".join(f"@attribute x{i} integer\n" for i in range(n_inputs + 1))
+    return header + "@data\n" + "".join(f"{value}," * n_inputs + f"{row % 2}\n" for row in range(n_rows))
+
+
+def archive(text, member="machineCPU.dat"):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        file.writestr(member, text)
+    return buffer.getvalue()
+
+
+def put(folder, text, name="machineCPU"):
+    (folder / "keel").mkdir(parents=True)
+    (folder / "keel" / f"{name}.dat").write_text(text)
+
+
+def cpu():
+    return load(Source(name="machineCPU"))
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def own(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEP_DATA", str(tmp_path / "own"))
+    return tmp_path / "own"
+
+
+@pytest.fixture
+def publisher(monkeypatch):
+    state = SimpleNamespace(body=archive(keel_text()), status=200, cut=0, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests.append(self.path)
+            self.send_response(state.status)
+            self.send_header("Content-Length", str(len(state.body) + state.cut))
+            self.end_headers()
+            self.wfile.write(state.body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread.start()
+        monkeypatch.setenv("SWEEP_KEEL_URL", f"http://127.0.0.1:{server.server_port}/data/")
+        yield state
+        server.shutdown()
+        thread.join()
+
+
+def test_sweep_data_comes_before_the_cache_and_the_publisher(own, cache, publisher):
+    put(own, keel_text(value=2))
+    put(cache, keel_text(value=3))
+    assert (cpu().inputs == 2).all()
+    assert not publisher.requests
+
+
+def test_a_set_is_downloaded_once_into_the_cache(own, cache, publisher):
+    assert cpu().inputs.tolist() == cpu().inputs.tolist() == [[1] * 6] * 209
+    assert publisher.requests == ["/data/regression/machineCPU.zip"]
+    assert list((cache / "keel").iterdir()) == [cache / "keel" / "machineCPU.dat"]
+    assert not own.exists()
+
+
+BAD_DOWNLOADS = {
+    "not found": ({"status": 404}, "404"),
+    "web page": ({"body": b"<html>Sign in</html>"}, "not a zip file"),
+    "cut short": ({"cut": 10}, "IncompleteRead"),
+    "other member": ({"body": archive(keel_text(), "other.dat")}, "no item named 'machineCPU.dat'"),
+    "not KEEL": ({"body": archive("x,y\n")}, "expected a KEEL header"),
+    "wrong shape": ({"body": archive(keel_text(208))}, "download has 208 rows and 6 inputs.* 209 and 6"),
+}
+
+
+@pytest.mark.parametrize("fault, cause", BAD_DOWNLOADS.values(), ids=BAD_DOWNLOADS)
+def test_a_bad_download_is_explained_and_not_cached(cache, publisher, fault, cause):
+    vars(publisher).update(fault)
+    with pytest.raises(InputError, match=rf"{cause}.*Get http://127\S+/regression/machineCPU\.zip"):
+        cpu()
+    assert not list(cache.glob("keel/*"))
+
+
+@pytest.mark.parametrize("folder", ["own", "cache"])
+def test_offline_the_message_says_which_file_to_put_where(request, folder):
+    folder = request.getfixturevalue(folder)
+    with pytest.raises(InputError) as caught:
+        cpu()
+    assert f"/regression/machineCPU.zip and put its machineCPU.dat at {folder}/keel/machineCPU.dat" in str(caught.value)
+    put(folder, keel_text())
+    assert cpu().n_rows == 209
+
+
+def test_a_copy_of_the_wrong_shape_is_refused(own):
+    put(own, keel_text(n_inputs=5))
+    with pytest.raises(InputError, match=r"own/keel/machineCPU\.dat has 209 rows and 5 inputs.* 209 and 6"):
+        cpu()
+
+
+def test_the_catalogue_knows_the_task_better_than_a_copy(own):
+    put(own, keel_text(270, 13), "heart")
+    assert load(Source(name="heart")).classes == ("0", "1")
+
+
+@pytest.mark.parametrize(
+    "name, shape, n_classes",
+    [
+        ("dermatology", (358, 34), 6),
+        ("glass", (214, 9), 6),
+        ("heart", (270, 13), 2),
+        ("wdbc", (569, 30), 2),
+        ("wine", (178, 13), 3),
+        ("yeast", (1484, 8), 10),
+        ("autoMPG8", (392, 7), 0),
+        ("baseball", (337, 16), 0),
+        ("forestFires", (517, 12), 0),
+        ("machineCPU", (209, 6), 0),
+        ("stock", (950, 9), 0),
+        ("treasury", (1049, 15), 0),
+    ],
+)
+def test_keel_sets_have_their_documented_shapes(public_data, name, shape, n_classes):
+    data = load(Source(name=name))
+    assert (data.inputs.shape, len(data.classes)) == (shape, n_classes)
+    assert np.isfinite(data.inputs).all()
+
+
+@pytest.mark.parametrize("name, options", [("wine", {}), ("breast-cancer", {}), ("diabetes", {"scaled": False})])
+def test_bundled_sets_are_exactly_scikit_learns(name, options):
+    data, bunch = load(Source(name=f"sklearn-{name}")), getattr(datasets, f"load_{name.replace('-', '_')}")(**options)
+    np.testing.assert_array_equal(data.inputs, bunch.data)
+    if name == "diabetes":
+        np.testing.assert_array_equal(data.target, bunch.target, strict=True)
+    else:
+        np.testing.assert_array_equal(np.array(data.classes)[data.target], bunch.target_names[bunch.target])
