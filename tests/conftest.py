@@ -1,8 +1,12 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+import sweep
+from tests.support import toml, write_project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
@@ -23,3 +27,46 @@ def public_data(monkeypatch):
     needs(PUBLIC_DATA and Path(PUBLIC_DATA, "keel").is_dir(), "SWEEP_DATA does not hold the KEEL sets")
     monkeypatch.setenv("SWEEP_DATA", PUBLIC_DATA)
     return Path(PUBLIC_DATA)
+
+
+@pytest.fixture(scope="session")
+def client():
+    """One real worker process, shared by the tests that are not about the cluster."""
+    from sweep.execution.local import local_cluster
+
+    with local_cluster(1) as cluster:
+        yield cluster.client
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """A working directory with small.toml and its two datasets."""
+    write_project(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture(scope="session")
+def reference(tmp_path_factory, client):
+    """The cube of small.toml from an undisturbed run. Not to be changed."""
+    folder = tmp_path_factory.mktemp("reference")
+    write_project(folder)
+    sweep.run(folder / "small.toml", folder / "cube.zarr", client)
+    return folder / "cube.zarr"
+
+
+@pytest.fixture
+def cube(project, reference):
+    """A copy of the reference, in the project."""
+    return shutil.copytree(reference, project / "cube.zarr")
+
+
+@pytest.fixture
+def run(project, client):
+    """Run the small spec, with some keys replaced by TOML text."""
+
+    def run(store="cube.zarr", options=None, **keys):
+        Path("changed.toml").write_text(toml(**keys))
+        return sweep.run("changed.toml", store, client, **options or {})
+
+    return run

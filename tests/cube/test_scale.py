@@ -1,0 +1,34 @@
+from contextlib import closing
+
+import numpy as np
+
+import sweep
+from sweep.cube.damage import survey
+from sweep.cube.writer import Writer
+from sweep.execution.planning import make_plan
+from sweep.execution.provenance import run_entry
+from sweep.grid import Grid
+from sweep.schema import Results
+from sweep.spec.load import load_spec
+from sweep.trial.block import Block, Design
+from sweep.trial.task import run_block
+
+
+def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
+    datasets = [{"name": f"d{i}", "path": "sizes.csv", "target": "size"} for i in range(100)]
+    algorithms = {"learner": "knn", "k": list(range(1, 11))}
+    spec = load_spec({"datasets": datasets, "splits": {"repeats": 100}, "algorithms": algorithms})
+    grid = Grid.of(spec)
+    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    # One computed block stands in for all: the number of files does not depend on the values.
+    first = run_block(grid.datasets[0], design, Block(0, 0, spec.splits[0], grid.applies[0, 0]))
+    with closing(Writer("big.zarr", grid.shape, run_entry(grid))) as writer:
+        found = survey(writer.storage, writer.manifest, False)
+        writer.begin(found, make_plan(grid, found).target, True)
+        for batch in np.random.default_rng(0).permutation(10_000).reshape(20, -1):
+            shifts = [np.array([[*divmod(block, 100), 0, 0, 0]]).T for block in batch]
+            writer.commit([Results(first.cells + shift, first.values, first.entries) for shift in shifts])
+    assert sweep.status("big.zarr")["done"].sum() == 100_000
+    last = sweep.predictions("big.zarr", {"dataset": "d99", "split": "r99-f0"})
+    assert last["predicted"].tolist() == first.entries["prediction"].tolist()
+    assert sum(path.is_file() for path in (project / "big.zarr").rglob("*")) < 200

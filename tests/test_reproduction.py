@@ -1,0 +1,11 @@
+import sweep
+from scripts.reproduce import against_paper
+from sweep.spec.load import load_spec
+
+
+def test_the_first_papers_table_is_reproduced(public_data, tmp_path):
+    cube = sweep.run(load_spec("rbfn-vs-knn").content | {"ratios": [0.2]}, tmp_path / "cube.zarr")
+    table = against_paper(cube, "spam")
+    near = table["z"].abs() <= 3
+    assert near[table["column"] == "RBFN (PAM)"].sum() == 12
+    assert near.sum() >= 50

@@ -1,0 +1,68 @@
+"""The whole protocol, redone by hand from the rows that the cube keeps, and pinned."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from sklearn.metrics import accuracy_score, mean_squared_error
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.preprocessing import StandardScaler
+
+import sweep
+from sweep import kernels
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
+from sweep.trial.block import Block, Design
+from sweep.trial.task import run_block
+from tests.support import frames
+
+
+@pytest.mark.parametrize("algorithm", ["rbfn-spam", "knn-random-k3"])
+def test_a_noisy_cell_equals_the_protocol_by_hand(reference, algorithm):
+    where = {"dataset": "sizes", "split": "r0-f1", "ratio": 0.3, "algorithm": algorithm, "noise": "hubness-0.2"}
+    frame, stored = frames()[1], sweep.predictions(reference, where)
+    kept, noisy = sweep.prototypes(reference, where)["row"], sweep.corrupted(reference, where)
+    test, train = stored["row"], frame.index.difference(stored["row"])
+    assert (len(kept), len(noisy)) == (9, 6) and {*kept, *noisy["row"]} <= set(train)
+    x = StandardScaler().fit(frame.iloc[train, :3]).transform(frame.iloc[:, :3])
+    y = frame["size"].to_numpy().copy()
+    y[noisy["row"]] = noisy["label"]
+    if algorithm == "rbfn-spam":
+        expected = cdist(x[test], x[kept]) @ np.linalg.pinv(cdist(x[train], x[kept])) @ y[train]
+    else:
+        expected = KNeighborsRegressor(3).fit(x[kept], y[kept]).predict(x[test])
+    np.testing.assert_allclose(stored["predicted"], expected, rtol=1e-8)
+    cell = sweep.open(reference).sel(where)
+    assert cell["mse"].item() == pytest.approx(mean_squared_error(frame["size"][test], expected))
+    assert [cell[name].item() for name in ("n_train", "n_test", "noise_rate_achieved")] == [30, 15, 0.2]
+
+
+def test_stored_classes_and_scores_give_the_stored_accuracy(reference):
+    cube, table = sweep.open(reference), sweep.predictions(reference, {"dataset": "kinds", "algorithm": "rbfn-pam"})
+    assert table["true"].tolist() == frames()[0]["kind"][table["row"]].tolist()
+    assert table.filter(like="score_").idxmax(axis=1).tolist() == ("score_" + table["predicted"]).tolist()
+    for (split, ratio, noise), own in table.groupby(["split", "ratio", "noise"]):
+        cell = cube.sel(dataset="kinds", algorithm="rbfn-pam", split=split, ratio=ratio, noise=noise)
+        assert cell["accuracy"].item() == accuracy_score(own["true"], own["predicted"])
+
+
+def test_cells_that_do_not_apply_are_skipped(run):
+    status = run(ratios="[0.1, 1.0]", algorithms='{ learner = "knn", selector = ["pam", "none"], k = [3, 4] }')[
+        "status"
+    ]
+    assert (status.sel(dataset="kinds", noise="gaussian-0.2") == 3).all()
+    assert status.sel(dataset="sizes", split="r0-f0", noise="none").values.tolist() == [[1, 3, 3, 3], [1, 1, 1, 1]]
+
+
+def test_a_block_does_shared_work_once(project, monkeypatch):
+    calls = Counter()
+    for name in ("euclidean", "pam_swap", "spam_swap", "factorise", "nearest"):
+        real = getattr(kernels, name)
+        monkeypatch.setattr(kernels, name, lambda *args, name=name, real=real: calls.update([name]) or real(*args))
+    grid = Grid.of(load_spec("small.toml"))
+    spec = grid.spec
+    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    run_block(grid.datasets[1], design, Block(1, 0, spec.splits[0], grid.applies[1, 0]))
+    # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, the sample, all rows.
+    assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 3}
