@@ -1,5 +1,6 @@
 """Launching, planning and resuming."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ def run(
     workers: int | None = None,
     recompute: bool = False,
     retry_failed: bool = False,
+    cluster: str | os.PathLike[str] | None = None,
+    fail_fast: bool = False,
 ) -> xr.Dataset:
     """Compute the cells of a spec that the store lacks, and return the cube.
 
@@ -38,6 +41,10 @@ def run(
         Discard and redo cells that are outdated or damaged, instead of refusing.
     retry_failed : bool
         Try failed cells again.
+    cluster : str or path, optional
+        A scheduler's address or file, or a TOML file that says how to start a cluster.
+    fail_fast : bool
+        Stop at the first failed cell, and leave the rest pending.
 
     Raises
     ------
@@ -47,7 +54,14 @@ def run(
         If the run could not finish. Failed cells only warn: see `status`.
     """
     loaded = load_spec(spec)
-    options = Options(workers=workers, client=client, recompute=recompute, retry_failed=retry_failed)
+    options = Options(
+        workers=workers,
+        client=client,
+        cluster=cluster,
+        recompute=recompute,
+        retry_failed=retry_failed,
+        fail_fast=fail_fast,
+    )
     return _run(loaded, store or default_store(loaded), options)
 
 

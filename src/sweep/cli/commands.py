@@ -54,25 +54,48 @@ def run(
     spec: SpecArgument,
     store: StoreOption = None,
     workers: Workers = None,
+    cluster: ClusterOption = None,
     recompute: Recompute = False,
     retry_failed: RetryFailed = False,
+    fail_fast: FailFast = False,
 ) -> None:
     """Compute the cells that the store lacks, and print a summary."""
     from sweep.cli.launch import launch
     from sweep.spec.load import load_spec
 
-    launch(load_spec(spec), store, workers=workers, recompute=recompute, retry_failed=retry_failed)
+    launch(
+        load_spec(spec),
+        store,
+        workers=workers,
+        cluster=cluster,
+        recompute=recompute,
+        retry_failed=retry_failed,
+        fail_fast=fail_fast,
+    )
 
 
 @app.command()
 def resume(
-    store: StoreArgument, workers: Workers = None, recompute: Recompute = False, retry_failed: RetryFailed = False
+    store: StoreArgument,
+    workers: Workers = None,
+    cluster: ClusterOption = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+    fail_fast: FailFast = False,
 ) -> None:
     """Run again, from the spec kept in the store."""
     from sweep.api.running import stored_spec
     from sweep.cli.launch import launch
 
-    launch(stored_spec(store), store, workers=workers, recompute=recompute, retry_failed=retry_failed)
+    launch(
+        stored_spec(store),
+        store,
+        workers=workers,
+        cluster=cluster,
+        recompute=recompute,
+        retry_failed=retry_failed,
+        fail_fast=fail_fast,
+    )
 
 
 @app.command()

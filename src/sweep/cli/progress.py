@@ -55,6 +55,9 @@ class ProgressBar(Listener):
         else:
             self._console.print(line)
 
+    def note(self, message: str) -> None:
+        self._console.print(message)
+
     def failed(self, dataset: str, cause: Cause) -> None:
         self._causes += 1
         if self._causes <= _MOST_CAUSES:

@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -16,15 +16,17 @@ from sweep.cube.storage import StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, counted, warn
 from sweep.execution.blocks import make_jobs
+from sweep.execution.clusters import check_cluster, open_cluster
 from sweep.execution.events import Listener
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
+from sweep.methods.outside.revisions import installed_revision
 from sweep.schema import Cause, Results, Status
 from sweep.spec.load import Spec
 
 if TYPE_CHECKING:
-    from sweep.execution.local import Cluster
+    from sweep.execution.clusters.base import Cluster
 
 _COMMIT_SECONDS = 2.0
 _COMMIT_BYTES = 64e6
@@ -34,13 +36,18 @@ _COMMIT_BYTES = 64e6
 class Options:
     workers: int | None = None
     client: Any = None
+    cluster: str | os.PathLike[str] | None = None
     recompute: bool = False
     retry_failed: bool = False
+    fail_fast: bool = False
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
         if self.workers is not None and not (isinstance(self.workers, int) and self.workers >= 1):
             raise InputError(f"workers = {self.workers!r}: should be a whole number, at least 1.")
+        given = [name for name in ("workers", "cluster", "client") if getattr(self, name) is not None]
+        if len(given) > 1:
+            raise InputError(f"Give either {given[0]} or {given[1]}: each of them chooses where the run happens.")
 
     @property
     def n_local_workers(self) -> int:
@@ -64,6 +71,7 @@ def default_store(spec: Spec) -> str:
 
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
+    check_cluster(options.cluster)
     grid = Grid.of(spec)
     entry = run_entry(grid)
     with closing(Writer(store, grid.shape, entry)) as writer:
@@ -85,12 +93,10 @@ def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
 
 
 def _cluster(plan: Plan, options: Options) -> "AbstractContextManager[Cluster]":
-    from sweep.execution.local import Cluster, local_cluster
-
-    if options.client is not None:
-        return nullcontext(Cluster(options.client))
     n_jobs = len(make_jobs(plan.grid, plan.todo, options.n_local_workers))
-    return local_cluster(min(options.n_local_workers, n_jobs))
+    packages = {"sweep": installed_revision("sweep") or ""}
+    n_workers = min(options.n_local_workers, n_jobs)
+    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
 
 
 def _compute(

@@ -17,6 +17,7 @@ import dask
 from distributed import Client, LocalCluster
 
 from sweep.errors import RunError
+from sweep.execution.clusters.base import Cluster
 
 _THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _SCHEDULER_CONFIG = {
@@ -26,24 +27,10 @@ _SCHEDULER_CONFIG = {
 }
 
 
-class Cluster:
-    """A client, and whatever it takes to keep its workers going."""
-
-    def __init__(self, client: Client) -> None:
-        self.client = client
-
-    @property
-    def n_threads(self) -> int:
-        return max(1, sum(self.client.nthreads().values()))
-
-    def tend(self) -> None:
-        """Called often while results are awaited."""
-
-
 class _Local(Cluster):
     def __init__(self, client: Client, address: str, folder: str, n_workers: int) -> None:
         super().__init__(client)
-        self._command = [sys.executable, "-P", "-m", "sweep.execution.worker", address, folder]
+        self._command = [sys.executable, "-P", "-m", "sweep.execution.clusters.worker", address, folder]
         self._crashes = 0
         self._workers = [self._start() for _ in range(n_workers)]
 

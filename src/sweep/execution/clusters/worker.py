@@ -1,4 +1,4 @@
-"""A worker of the local cluster: `python -m sweep.execution.worker ADDRESS FOLDER`."""
+"""A worker of the local cluster: `python -m sweep.execution.clusters.worker ADDRESS FOLDER`."""
 
 import asyncio
 import os

@@ -1,0 +1,1 @@
+"""Users' own methods: finding their code, and checking what it returns."""

@@ -1,0 +1,40 @@
+"""How outside code is recognised: by its version, or by a hash of its files."""
+
+import hashlib
+import json
+import sys
+from collections.abc import Mapping
+from importlib.metadata import packages_distributions, version
+from importlib.util import find_spec
+from pathlib import Path
+
+Files = Mapping[str, bytes]  # by path from the folder that they are imported from
+
+
+def files_of(home: Path) -> dict[str, bytes]:
+    """The source of a module or a package."""
+    paths = sorted(path for path in home.rglob("*.py") if path.is_file()) if home.is_dir() else [home]
+    names = {path.relative_to(home.parent).as_posix(): path for path in paths}
+    return {name: path.read_bytes() for name, path in names.items() if "/." not in name}
+
+
+def digest(files: Files) -> str:
+    texts = {name: content.replace(b"\r\n", b"\n").hex() for name, content in files.items()}
+    return hashlib.sha256(json.dumps(texts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def installed_revision(package: str) -> str | None:
+    """Of a top-level package, without importing it; None if it is absent.
+
+    Only a version under site-packages is trusted: a checkout's code changes while its version stays.
+    """
+    if package in sys.stdlib_module_names:
+        return "standard library"
+    found = None if package == "__main__" else find_spec(package)
+    if found is None:
+        return None
+    homes = [Path(home) for home in found.submodule_search_locations or [found.origin or ""]]
+    if package != "sweep" and {"site-packages", "dist-packages"} & set(homes[0].parts):
+        for distribution in sorted(packages_distributions().get(package, [])):
+            return version(distribution)
+    return digest({name: content for home in homes for name, content in files_of(home).items()})
