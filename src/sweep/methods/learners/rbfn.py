@@ -18,15 +18,28 @@ _TIE = 1e-7
 
 class Network(NamedTuple):
     factorisation: "Factorisation"
-    test_activations: Floats
+    test_activations: Floats  # each row divided by its scale
+    test_scales: Floats | float = 1.0  # (test rows, 1)
 
 
 def activations(distances: Floats, kernel: str, c: float, bias: bool) -> Floats:
     if kernel == "gaussian":
-        values = np.exp(-0.5 * np.square(distances / c))
+        with np.errstate(over="ignore"):
+            values = np.exp(-0.5 * np.square(distances / c))
     else:
         values = np.hypot(distances, c) if c else distances
     return np.column_stack([values, np.ones(len(values))]) if bias else values
+
+
+def _relative_gaussians(distances: Floats, c: float) -> tuple[Floats, Floats]:
+    """Each row's activations over its largest, divided in logarithms, and that largest.
+
+    Far from all centres the outputs themselves vanish, and every class would tie.
+    """
+    least = distances.min(axis=1, keepdims=True)
+    with np.errstate(over="ignore"):
+        relative = np.exp(-0.5 * ((distances - least) / c * (distances + least)) / c)
+    return relative, activations(least, "gaussian", c, bias=False)
 
 
 def automatic_width(distances: Floats) -> float:
@@ -42,11 +55,14 @@ def prepare(problem: Problem, kernel: str, c: float, bias: bool) -> Network:
         train, test = train.take(problem.prototypes, axis=1), test.take(problem.prototypes, axis=1)
     if kernel == "gaussian" and c == 0:
         c = automatic_width(train)
-    return Network(kernels.factorise(activations(train, kernel, c, bias)), activations(test, kernel, c, bias))
+    factorisation = kernels.factorise(activations(train, kernel, c, bias))
+    if kernel == "gaussian" and not bias:
+        return Network(factorisation, *_relative_gaussians(test, c))
+    return Network(factorisation, activations(test, kernel, c, bias))
 
 
 def _outputs(network: Network, targets: Floats) -> Floats:
-    """From targets (label sets, n, outputs) to (label sets, test rows, outputs)."""
+    """From targets (label sets, n, outputs) to (label sets, test rows, outputs), before the test rows' scales."""
     n_sets, n, n_outputs = targets.shape
     weights = network.factorisation.solve(targets.transpose(1, 0, 2).reshape(n, -1))
     return (network.test_activations @ weights).reshape(-1, n_sets, n_outputs).transpose(1, 0, 2)
@@ -58,9 +74,10 @@ def predict(network: Network, problem: Problem, labels: Labels) -> Predictions:
         outputs = _outputs(network, targets)
     else:  # huge weights would magnify the rounding that differs from one batch to another
         outputs = np.concatenate([_outputs(network, one[None]) for one in targets])
+    scaled = outputs * network.test_scales
     if not problem.n_classes:
-        return Predictions(outputs[..., 0])
-    return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), outputs)
+        return Predictions(scaled[..., 0])
+    return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
 
 
 RBFN = Learner(
