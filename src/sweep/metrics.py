@@ -47,7 +47,10 @@ def mse(truth: Floats, predicted: Floats) -> Floats:
 
 
 def rmse(truth: Floats, predicted: Floats) -> Floats:
-    return np.sqrt(mse(truth, predicted))
+    errors = predicted - truth
+    # A power of two changes no digit, and keeps the squares from under- or overflowing.
+    power = np.frexp(np.abs(errors).max(axis=1))[1]
+    return np.asarray(np.ldexp(np.sqrt(np.square(np.ldexp(errors, -power[:, None])).mean(axis=1)), power))
 
 
 def mae(truth: Floats, predicted: Floats) -> Floats:
@@ -57,6 +60,8 @@ def mae(truth: Floats, predicted: Floats) -> Floats:
 def r2(truth: Floats, predicted: Floats) -> Floats:
     if truth.min() == truth.max():
         return np.full(len(predicted), np.nan)
+    power = np.frexp(truth.max() - truth.min())[1]  # as in `rmse`
+    truth, predicted = np.ldexp(truth, -power), np.ldexp(predicted, -power)
     return 1 - mse(truth, predicted) / float(truth.var())
 
 

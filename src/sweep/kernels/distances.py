@@ -7,6 +7,8 @@ from sweep.kernels.jit import kernel
 
 # A distance above `snapped * SLACK` cannot snap to `snapped` or below.
 SLACK = 1 + 2.0**-31
+# Below this, a distance may have lost digits to squares that underflowed.
+_TINY = 2.0**-450
 
 
 @kernel
@@ -14,6 +16,16 @@ def snap(distance: float) -> float:
     """Round to 33 significant bits (Veltkamp's split), so that distances equal but for rounding tie."""
     scaled = distance * (2.0**20 + 1)
     return scaled - (scaled - distance)
+
+
+@kernel
+def _rescaled(row: Floats, other: Floats, scale: float) -> float:
+    """One distance, with the differences scaled by a power of two, which changes no digit."""
+    total = 0.0
+    for p in range(len(row)):
+        difference = (row[p] - other[p]) * scale
+        total += difference * difference
+    return float(np.sqrt(total) / scale)
 
 
 @kernel
@@ -28,6 +40,9 @@ def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
                 out[j] += (value - others[j]) * (value - others[j])
         for j in range(n_columns):
             out[j] = np.sqrt(out[j])
+        for j in range(n_columns):
+            if out[j] < _TINY or out[j] == np.inf:
+                out[j] = _rescaled(rows[i], columns_transposed[:, j], 2.0**600 if out[j] < _TINY else 2.0**-600)
     return result
 
 
@@ -35,6 +50,7 @@ def euclidean(rows: Floats, columns: Floats) -> Floats:
     """Distances of shape (len(rows), len(columns)).
 
     Summed from differences in column order: duplicates are at exactly 0, the matrix of a set with
-    itself is exactly symmetric, and no entry depends on the other rows.
+    itself is exactly symmetric, and no entry depends on the other rows. Squares that under- or
+    overflow do no harm.
     """
     return _euclidean(np.array(rows, np.float64, order="C"), np.array(columns.T, np.float64, order="C"))

@@ -72,8 +72,11 @@ def _by_lu(design: Floats) -> Solve | None:
 def _by_cholesky(design: Floats) -> Solve | None:
     if design.shape[0] < design.shape[1]:
         return None
-    gram = (design.T @ design).T
-    size = float(norm(gram, 1, check_finite=False))
+    with np.errstate(over="ignore", invalid="ignore"):
+        gram = (design.T @ design).T
+        size = float(norm(gram, 1, check_finite=False))
+    if not np.isfinite(size):
+        return None
     factor, indefinite = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
     reciprocal_condition = 0.0 if indefinite else lapack.dpocon(factor, size, uplo="L")[0]
     if not reciprocal_condition > _CHOLESKY_LIMIT:

@@ -6,6 +6,9 @@ from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import snap
 from sweep.kernels.jit import kernel
 
+# Greater distances count as this one: `snap` would overflow, and infinity marks an empty place.
+_FARTHEST = 1e300
+
 
 @kernel
 def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, Floats]:
@@ -32,7 +35,7 @@ def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, 
         keys[:] = np.inf
         limit = np.inf
         for position in range(len(columns)):
-            distance = row[columns[position]]
+            distance = min(row[columns[position]], _FARTHEST)
             if distance >= limit or columns[position] == own[i]:
                 continue
             key = snap(distance)
@@ -46,4 +49,6 @@ def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, 
                 place -= 1
             keys[place], positions[i, place], found[i, place] = key, position, distance
             limit = keys[k - 1]
+        if limit == np.inf:
+            raise ValueError("a row has fewer than k candidate neighbours")
     return positions, found

@@ -36,7 +36,9 @@ def weighted_order(weights: Floats | Ints, rng: np.random.Generator) -> Ints:
 def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
     """What each label becomes if its row is hit."""
     if task_of(y) == "regression":
-        spread = float(y.std()) if y.min() < y.max() else 0.0
+        # A power of two changes no digit, and keeps the squares of tiny labels from vanishing.
+        power = np.frexp(y.max() - y.min())[1]
+        spread = float(np.ldexp(np.ldexp(y, -power).std(), power)) if y.min() < y.max() else 0.0
         return np.asarray(y + sigma * spread * normal(len(y), rng))
     n_classes = int(y.max()) + 1
     return np.asarray((y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes)
