@@ -70,3 +70,57 @@ def problems(draw, whole=None, most=18):
     y = draw(st.sampled_from([rng.integers(0, 3, n), rng.integers(0, 3, n) * 1.0, rng.normal(size=n)]))
     n_medoids = draw(st.sampled_from([1, n, *rng.integers(1, n + 1, 6)]))
     return distances, y, rng.permutation(n)[:n_medoids]
+
+
+def occurrences(distances, k):
+    lists = [neighbours(row, k, leave_out=i) for i, row in enumerate(distances)]
+    return [sum(j in found for found in lists) for j in range(len(distances))]
+
+
+def knn(distances, y, k, by_distance):
+    """One row's prediction, in exact arithmetic."""
+    near = neighbours(distances, k)
+    if by_distance and distances[near[0]] == 0:
+        weights = {j: Fraction(1) for j in near if distances[j] == 0}
+    else:
+        weights = {j: 1 / Fraction(distances[j] if by_distance else 1) for j in near}
+    if y.dtype.kind == "f":
+        return float(sum(weight * Fraction(y[j]) for j, weight in weights.items()) / sum(weights.values()))
+    return max(y[near], key=lambda label: sum(weight for j, weight in weights.items() if y[j] == label))
+
+
+def radial_basis(rows, centres, kernel="multiquadric", c=0.0, bias=False):
+    squares = cdist(rows, centres, "sqeuclidean")
+    values = np.exp(-squares / (2 * c**2)) if kernel == "gaussian" else np.sqrt(squares + c**2)
+    return np.hstack([values, np.ones((len(rows), int(bias)))])
+
+
+def pinv(matrix):
+    """With the usual cut-off, max(n, K) · eps: NumPy's default of 1e-15 can keep values that are only rounding."""
+    return np.linalg.pinv(matrix, rtol=None)
+
+
+def weighted_draws(weights, count, rng):
+    left, drawn = dict(enumerate(weights)), []
+    for _ in range(count):
+        ticket = rng.random() * sum(left.values())
+        for row, weight in left.items():
+            ticket -= weight
+            if ticket < 0:
+                drawn.append(row)
+                break
+        del left[drawn[-1]]
+    return drawn
+
+
+@st.composite
+def splits(draw, whole=None, widest=4, least=1):
+    """Training inputs, test inputs, prototypes and a generator. Rows repeat within and across the two sets."""
+    rng = np.random.default_rng(draw(st.integers(0, 2**32)))
+    n, width = draw(st.integers(least, 24)), draw(st.integers(1, widest))
+    whole = draw(st.booleans()) if whole is None else whole
+    points = rng.integers(0, 5, (n + 6, width)) * 1.0 if whole else rng.normal(size=(n + 6, width))
+    if draw(st.booleans()):
+        points = points[rng.integers(0, n + 6, n + 6)]
+    n_prototypes = draw(st.sampled_from([*rng.integers(1, n + 1, 4), 1, n]))
+    return points[:n], points[n:], np.sort(rng.permutation(n)[:n_prototypes]), rng
