@@ -31,6 +31,11 @@ StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Defa
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one for each core.")]
 Recompute = Annotated[bool, typer.Option("--recompute", help="Discard and redo outdated or damaged cells.")]
 RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed cells again.")]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", help="tcp://… or tls://…, a scheduler file, or a TOML file that starts a cluster."),
+]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed cell.")]
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
 
 
