@@ -1,6 +1,7 @@
 """Small grids, and ways to run and compare them."""
 
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import xarray as xr
 
 import sweep
@@ -38,6 +40,7 @@ def write_project(folder, n=45):
     kinds, sizes = frames(n)
     kinds.to_csv(folder / "kinds.csv", index=False)
     sizes.to_csv(folder / "sizes.csv", index=False)
+    shutil.copy(Path(__file__).with_name("methods_beside.py"), folder / "own.py")
     (folder / "small.toml").write_text(SPEC)
 
 
@@ -94,3 +97,10 @@ def assert_same(store, reference, whole=True):
             pd.testing.assert_frame_equal(
                 own, others[own.columns], rtol=1e-9, check_index_type=False, check_dtype=False
             )
+
+
+def ended(process):
+    try:
+        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

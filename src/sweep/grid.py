@@ -77,6 +77,7 @@ class Grid:
         learners = [algorithm.learner for algorithm in spec.algorithms]
         fits = counts >= [use.method.least_prototypes(use.params) for use in learners]
         fits &= [data.task in use.method.tasks for use in learners]
+        fits &= [data.task in algorithm.selector.method.tasks for algorithm in spec.algorithms]
         fits &= (ratios == 1) | [not algorithm.selector.method.only_at_ratio_one for algorithm in spec.algorithms]
         models = [noise.model for noise in spec.noises]
         noisy = [data.task in use.method.tasks and n_train >= use.method.least_rows(use.params) for use in models]

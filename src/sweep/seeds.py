@@ -24,6 +24,9 @@ class Seed:
         return np.random.Generator(np.random.PCG64(int.from_bytes(digest[:16])))
 
 
+NO_SEED = Seed(())
+
+
 def shuffled(n: int, rng: np.random.Generator) -> Ints:
     return np.argsort(rng.random(n), kind="stable")
 

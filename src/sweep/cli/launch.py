@@ -33,6 +33,8 @@ def launch(spec: Spec, store: str | None, **options: Any) -> None:
         f"{store}: {work if outcome.computed else 'nothing computed'}; "
         f"{outcome.already_done:,} already done, {outcome.failed:,} failed, {outcome.skipped:,} skipped (do not apply)."
     )
+    if outcome.pending:
+        print(f"Stopped at the first failure, with {counted(outcome.pending, 'cell')} pending.")
     if outcome.failed:
         print(f"The causes:\n  {command('status', store)}\nTo try those cells again, add --retry-failed.")
         sys.exit(1)

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from sweep.arrays import Floats, Ints, Labels, Task, task_of
 class Source:
     name: str
     path: Path | None = None
+    data: object = field(default=None, compare=False, repr=False)  # a DataFrame, in place of a file
     test_path: Path | None = None
     format: str | None = None
     target: str | None = None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from sweep.data import delimited, keel
+from sweep.data import delimited, frames, keel
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset, Source
 from sweep.data.fetch import catalogue_table
@@ -18,6 +18,8 @@ _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".dat": "keel"}
 
 
 def load(source: Source) -> Dataset:
+    if source.data is not None:
+        return interpret(source, frames.read(source))
     if source.path is None:
         if source.task is None and source.target is None:  # a copy may declare its classes as integers
             source = replace(source, task=CATALOGUE[source.name].task)

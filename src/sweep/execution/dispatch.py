@@ -3,22 +3,36 @@
 import time
 import uuid
 import warnings
-from collections import deque
-from typing import Any
+from collections import Counter, deque
+from concurrent.futures import CancelledError
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 from dask.base import annotate
 from dask.delayed import delayed
-from distributed import Client, as_completed
+from distributed import Future, KilledWorker, as_completed
+from distributed.client import ClosedClientError
 
 from sweep.errors import RunError
 from sweep.execution.blocks import Job
+from sweep.execution.clusters.base import Cluster
+from sweep.execution.remote import compute_block
 from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.trial.block import Design
-from sweep.trial.task import run_block
 
-# Blocks in flight for each thread. Bounded, so results cannot pile up faster than they are stored.
-_IN_FLIGHT = 64
+# In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,
+# and a worker that joins late finds work left for it.
+_MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
+# A block that is lost this often, all but once in a child process, is left pending.
+_MOST_LOSSES = 5
+
+Workers = frozenset[str] | None  # None for all
+
+
+class _Sent(NamedTuple):
+    future: "Future[Any]"
+    workers: Workers
 
 
 def _node(value: Any) -> Any:
@@ -26,66 +40,144 @@ def _node(value: Any) -> Any:
 
 
 class Dispatcher:
-    def __init__(self, client: Client, grid: Grid, jobs: list[Job], n_threads: int) -> None:
-        self._client, self._grid = client, grid
-        self._waiting = deque(jobs)
-        self._window = _IN_FLIGHT * n_threads
-        self._flying: dict[str, Job] = {}
-        self._arrivals = as_completed(loop=client.loop, with_results=True, raise_errors=False)
+    def __init__(self, cluster: Cluster, grid: Grid, jobs: list[Job], fail_fast: bool) -> None:
+        self._cluster, self._client, self._grid = cluster, cluster.client, grid
+        self._jobs = list(jobs)
+        self._waiting = deque(range(len(jobs)))
+        self._flying: dict[str, tuple[int, _Sent]] = {}
+        self._losses: Counter[int] = Counter()
+        self.given_up: list[tuple[Job, str]] = []  # each with the reason for its last loss
+        self._n_threads = cluster.n_threads
+        self._arrivals = as_completed(loop=self._client.loop, with_results=True, raise_errors=False)
         # Keys are unique to the run, so a shared cluster never serves another run's result.
-        self._token, self._sent = uuid.uuid4().hex, 0
+        self._token, self._n_keys = uuid.uuid4().hex, 0
         spec = grid.spec
-        self._design = self._share(
-            "design", Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, spec.predictions)
+        self._design = Design(
+            spec.splitter,
+            spec.ratios,
+            spec.algorithms,
+            spec.noises,
+            spec.predictions,
+            spec.timeout,
+            fail_fast,
+            self._token,
         )
-        self._datasets: dict[int, Any] = {}
+        self._shared: dict[str, _Sent] = {}
+        self._workers: Workers = None
 
     @property
     def finished(self) -> bool:
         return not self._waiting and not self._flying
 
-    def _share(self, name: str, value: Any) -> Any:
-        """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
-        literal = delayed(value, name=f"{name}-value-{self._token}", traverse=False)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Sending large graph")
-            return self._client.compute(delayed(_node)(literal, dask_key_name=f"{name}-{self._token}"), priority=1)
-
-    def _submit(self) -> None:
-        if not self._waiting or len(self._flying) > self._window // 2:
-            return
-        tasks = []
-        while self._waiting and len(self._flying) < self._window:
-            job = self._waiting.popleft()
-            position = job.block.dataset_position
-            if position not in self._datasets:
-                self._datasets[position] = self._share(f"dataset-{position}", self._grid.datasets[position])
-            self._sent += 1
-            key = f"block-{self._token}-{self._sent}"
-            self._flying[key] = job
-            block = delayed(job.block, name=f"cells-{self._token}-{self._sent}", traverse=False)
-            with annotate(priority=-self._sent):
-                tasks.append(delayed(run_block)(self._datasets[position], self._design, block, dask_key_name=key))
-        self._arrivals.update(self._client.compute(tasks, optimize_graph=False))
-
     def collect(self) -> list[tuple[Job, Results]]:
         """The blocks that have come in, after a short wait if there are none."""
-        self._submit()
+        try:
+            self._submit()
+        except (ClosedClientError, CancelledError, OSError) as error:
+            raise RunError("The connection to the scheduler is lost.") from error
         if not self._arrivals.has_ready():
             time.sleep(0.02)
             return []
         collected = []
         for future, result in self._arrivals.next_batch(block=False):
-            job = self._flying.pop(future.key)
-            if not isinstance(result, Results):
-                raise RunError(
-                    f"The cluster could not compute a block: {result[1] if isinstance(result, tuple) else result}"
-                )
-            future.release()
-            collected.append((job, result))
+            if future.key not in self._flying:
+                continue
+            number, _ = self._flying[future.key]
+            if isinstance(result, Results):
+                del self._flying[future.key]
+                future.release()
+                collected.append((self._jobs[number], result))
+            else:
+                cause = result[1] if isinstance(result, tuple) else result
+                self._lost(future.key, "its worker died" if isinstance(cause, KilledWorker) else repr(cause))
         return collected
+
+    def _lost(self, key: str, reason: str) -> None:
+        number, sent = self._flying.pop(key)
+        sent.future.release()
+        self._drop_shared([name for name, own in self._shared.items() if own.future.status in ("error", "cancelled")])
+        self._losses[number] += 1
+        job = self._jobs[number]
+        if self._losses[number] >= _MOST_LOSSES:
+            self.given_up.append((job, reason))
+        else:
+            # Dask blames a death on every task that the worker held. In a child process, only the guilty step fails.
+            self._jobs[number] = job._replace(block=replace(job.block, suspect=True))
+            self._waiting.appendleft(number)
+
+    def _take_back(self, workers: frozenset[str]) -> None:
+        """Tasks that only departed workers may run would wait for good, and so would those that need them."""
+
+        def stranded(sent: _Sent) -> bool:
+            return sent.workers is not None and sent.workers.isdisjoint(workers) and not sent.future.done()
+
+        names = [name for name, sent in self._shared.items() if stranded(sent)]
+        for key, (number, sent) in list(self._flying.items()):
+            needs = {"design", f"dataset-{self._jobs[number].block.dataset_position}"}
+            if stranded(sent) or (not needs.isdisjoint(names) and not sent.future.done()):
+                self._lost(key, "its worker left")
+        self._drop_shared(names)
+
+    def _drop_shared(self, names: list[str]) -> None:
+        for name in names:
+            if sent := self._shared.pop(name, None):
+                sent.future.release()
+
+    def _key(self, name: str) -> str:
+        self._n_keys += 1
+        return f"{name}-{self._token}-{self._n_keys}"
+
+    def _share(self, name: str, value: Any) -> "Future[Any]":
+        """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
+        if name not in self._shared:
+            literal = delayed(value, name=self._key("value"), traverse=False)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                (sent,) = self._send([delayed(_node)(literal, dask_key_name=self._key(name))], priority=1)
+            self._shared[name] = sent
+        return self._shared[name].future
+
+    def _send(self, tasks: list[Any], **options: Any) -> list[_Sent]:
+        allowed = None if self._workers is None else list(self._workers)
+        futures = self._client.compute(tasks, optimize_graph=False, workers=allowed, **options)
+        return [_Sent(future, self._workers) for future in futures]
+
+    def _submit(self) -> None:
+        usable = self._cluster.usable()
+        self._workers = None if usable is None else frozenset(usable)
+        if self._workers is not None:
+            self._take_back(self._workers)
+        n_threads = self._n_threads if usable is None else sum(usable.values())
+        numbers = self._next_jobs(n_threads)
+        tasks = []
+        for number in numbers:
+            block = self._jobs[number].block
+            data = self._share(f"dataset-{block.dataset_position}", self._grid.datasets[block.dataset_position])
+            cells = delayed(block, name=self._key("cells"), traverse=False)
+            design = self._share("design", self._design)
+            with annotate(priority=-number):
+                tasks.append(delayed(compute_block)(data, design, cells, dask_key_name=self._key("block")))
+        if tasks:
+            sent = self._send(tasks)
+            self._flying |= {str(own.future.key): (number, own) for number, own in zip(numbers, sent, strict=True)}
+            self._arrivals.update([own.future for own in sent])
+
+    def _next_jobs(self, n_threads: int) -> list[int]:
+        count = len(self._flying)
+        seconds = sum(self._jobs[number].seconds for number, _ in self._flying.values())
+
+        def load() -> float:
+            return max(count / _MOST_BLOCKS, min(count / _LEAST_BLOCKS, seconds / _SECONDS))
+
+        numbers: list[int] = []
+        # Topped up in batches, since each submission has a fixed cost.
+        if load() < n_threads / 2 or count < _LEAST_BLOCKS * n_threads:
+            while self._waiting and load() < n_threads:
+                numbers.append(self._waiting.popleft())
+                count, seconds = count + 1, seconds + self._jobs[numbers[-1]].seconds
+        return numbers
 
     def close(self) -> None:
         """Leave nothing behind on a cluster that goes on running."""
-        for future in (*list(self._arrivals.futures), *self._datasets.values(), self._design):
-            future.release()
+        for sent in (*(sent for _, sent in self._flying.values()), *self._shared.values()):
+            sent.future.release()

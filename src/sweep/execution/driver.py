@@ -3,7 +3,6 @@
 import os
 import signal
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
@@ -14,22 +13,21 @@ import numpy as np
 from sweep.cube.damage import survey
 from sweep.cube.storage import StoreLike
 from sweep.cube.writer import Writer
-from sweep.errors import InputError, counted, warn
+from sweep.errors import InputError, RunError, counted, listing, warn
 from sweep.execution.blocks import make_jobs
 from sweep.execution.clusters import check_cluster, open_cluster
+from sweep.execution.collecting import Collector, Outcome
 from sweep.execution.events import Listener
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
 from sweep.methods.outside.revisions import installed_revision
-from sweep.schema import Cause, Results, Status
+from sweep.schema import Status
 from sweep.spec.load import Spec
+from sweep.spec.settings import outside_code
 
 if TYPE_CHECKING:
     from sweep.execution.clusters.base import Cluster
-
-_COMMIT_SECONDS = 2.0
-_COMMIT_BYTES = 64e6
 
 
 @dataclass(frozen=True)
@@ -56,16 +54,6 @@ class Options:
         )
 
 
-@dataclass
-class Outcome:
-    """Counts of the spec's cells."""
-
-    computed: int = 0
-    already_done: int = 0
-    failed: int = 0
-    skipped: int = 0
-
-
 def default_store(spec: Spec) -> str:
     return f"store/{spec.name}.zarr"
 
@@ -83,57 +71,50 @@ def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
             cells = counted(int(found.without_rows.sum()), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
         counts = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
-        outcome = Outcome(0, counts[Status.DONE], counts[Status.FAILED], counts[Status.SKIPPED])
+        outcome = Outcome(0, counts[Status.DONE], counts[Status.FAILED], counts[Status.SKIPPED], counts[Status.PENDING])
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=bool(counts[Status.PENDING]) or not same_spec)
         if counts[Status.PENDING]:
             with _interruptible() as interrupted, _cluster(plan, options) as cluster:
-                _compute(plan, cluster, writer, options.listener, outcome, interrupted)
+                _compute(plan, cluster, writer, options, outcome, interrupted)
     return outcome
 
 
 def _cluster(plan: Plan, options: Options) -> "AbstractContextManager[Cluster]":
     n_jobs = len(make_jobs(plan.grid, plan.todo, options.n_local_workers))
     packages = {"sweep": installed_revision("sweep") or ""}
+    codes = outside_code(plan.grid.spec.algorithms, plan.grid.spec.noises)
+    packages |= {code.package: code.revision for code in codes if not code.files}
     n_workers = min(options.n_local_workers, n_jobs)
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
 
 
 def _compute(
-    plan: Plan, cluster: "Cluster", writer: Writer, listener: Listener, outcome: Outcome, interrupted: threading.Event
+    plan: Plan, cluster: "Cluster", writer: Writer, options: Options, outcome: Outcome, interrupted: threading.Event
 ) -> None:
     from sweep.execution.dispatch import Dispatcher
 
-    n_threads = cluster.n_threads
+    n_threads, datasets = cluster.n_threads, plan.grid.datasets
     jobs = make_jobs(plan.grid, plan.todo, n_threads)
-    listener.started(int(plan.todo.sum()), len(jobs), n_threads)
-    total_work, work, n_cells = sum(job.seconds for job in jobs), 0.0, 0
-    batch: list[Results] = []
-    seen: set[Cause] = set()
-    batch_bytes, last_commit = 0, time.monotonic()
-    with closing(Dispatcher(cluster.client, plan.grid, jobs, n_threads)) as dispatcher:
-        try:
-            while not dispatcher.finished:
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
-                cluster.tend()
-                for job, results in dispatcher.collect():
-                    batch.append(results)
-                    batch_bytes += sum(entries.nbytes for entries in results.entries.values())
-                    status = results.values["status"]
-                    outcome.computed += int((status == Status.DONE).sum())
-                    outcome.failed += int((status == Status.FAILED).sum())
-                    work, n_cells = work + job.seconds, n_cells + len(status)
-                    for cause in set(results.causes) - seen:
-                        seen.add(cause)
-                        listener.failed(plan.grid.datasets[job.block.dataset_position].name, cause)
-                listener.advanced(n_cells, work / total_work)
-                if batch and (time.monotonic() - last_commit > _COMMIT_SECONDS or batch_bytes > _COMMIT_BYTES):
-                    ready, batch, batch_bytes, last_commit = batch, [], 0, time.monotonic()
-                    writer.commit(ready)
-        finally:
-            if batch:
-                writer.commit(batch)
+    options.listener.started(int(plan.todo.sum()), len(jobs), n_threads)
+    collector = Collector(writer, options.listener, outcome, sum(job.seconds for job in jobs))
+    with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
+        while not dispatcher.finished and not (options.fail_fast and collector.causes):
+            if interrupted.is_set():
+                raise KeyboardInterrupt
+            cluster.tend()
+            for job, results in dispatcher.collect():
+                collector.add(datasets[job.block.dataset_position].name, job.seconds, results)
+            collector.tend()
+    if dispatcher.given_up:
+        blocks = [
+            f"{datasets[job.block.dataset_position].name}/{job.block.split.label} ({reason})"
+            for job, reason in dispatcher.given_up
+        ]
+        raise RunError(
+            f"These blocks were lost time after time, and their cells stay pending: {listing(blocks, 5)}. "
+            "Do the workers have the memory and the wall time for them?"
+        )
 
 
 @contextmanager

@@ -24,13 +24,14 @@ def seconds_by_ratio(spec: Spec, data: Dataset, n: int, todo: Mask) -> Floats:
             algorithm = spec.algorithms[position]
             selector = algorithm.selector.method
             noises = np.flatnonzero(todo[i, position]).tolist() if selector.reads_labels else [-1]
-            keys = {(algorithm.selector.key, noise) for noise in noises} if count < n else {("", -1)}
-            if selector.needs_matrix and count < n:
+            selects = count < n or selector.chooses_size
+            keys = {(algorithm.selector.key, noise) for noise in noises} if selects else {("", -1)}
+            if selector.needs_matrix and selects:
                 selections |= keys
             if algorithm.learner.method.needs_matrix:
                 factorisations |= {(key, algorithm.learner.key) for key in keys}
         seconds[i] = (
-            1e-4 * todo[i].sum()
+            (todo[i].sum(axis=1) * [1e-4 if own.learner.method.batched else 1e-2 for own in spec.algorithms]).sum()
             + 3e-10 * data.n_rows * n * _width(data) / len(spec.ratios)
             + 2e-8 * n * n * len(selections)
             + (1e-8 * n * count + 3e-11 * n * count * count) * len(factorisations)
@@ -48,6 +49,8 @@ def worker_bytes(spec: Spec, data: Dataset, n: int, todo: Mask) -> float:
             floats = max(floats, data.n_rows * n + n * count + count * count)
         elif algorithm.selector.method.needs_matrix and count < n:
             floats = max(floats, n * n)
+        if algorithm.selector.code or any(noise.model.code for noise in spec.noises):
+            floats = max(floats, 2 * n * n)  # outside code gets a copy
     results = 3 * int(todo.sum()) * n_test * (1 + len(data.classes))
     return _IDLE_WORKER_BYTES + 8.0 * (floats + 4 * data.n_rows * _width(data) + results)
 

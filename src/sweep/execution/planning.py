@@ -12,7 +12,7 @@ from sweep.cube.writer import Target
 from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Label, Status
-from sweep.spec.load import check_cell_count
+from sweep.spec.limits import check_cell_count
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,11 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
         requested = np.zeros(shape, bool)
         requested[own_region] = True
         reset |= found.without_rows & requested[old_region]
-    status[old_region] = np.where(reset & held, Status.PENDING, old_status)
+    status[old_region] = np.where(reset & (old_status != Status.NOT_REQUESTED), Status.PENDING, old_status)
     before = status[own_region]
     stays = (before == Status.DONE) | ((before == Status.FAILED) & (not retry_failed))
+    # Whether such a selector leaves too few prototypes is known only once it has run.
+    stays |= (before == Status.SKIPPED) & [[own.selector.method.chooses_size] for own in grid.spec.algorithms]
     status[own_region] = np.where(stays, before, np.where(grid.applies, Status.PENDING, Status.SKIPPED))
     target = Target(grid.protocol, labels, status, reset, positions, grid.spec.predictions)
     return Plan(grid, target, objections, int((reset & held).sum()))

@@ -7,17 +7,19 @@ from typing import Any
 
 import sweep
 from sweep.grid import Grid
+from sweep.spec.settings import outside_code
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "xarray", "zarr")
 
 
 def run_entry(grid: Grid) -> dict[str, Any]:
     versions = {"sweep": sweep.__version__, "python": platform.python_version()}
+    outside = {code.path: code.revision for code in outside_code(grid.spec.algorithms, grid.spec.noises)}
     return {
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "name": grid.spec.name,
         "spec": grid.spec.content,
         "folder": str(grid.spec.folder),
-        "versions": versions | {package: version(package) for package in _PACKAGES},
+        "versions": versions | outside | {package: version(package) for package in _PACKAGES},
         "fingerprints": {data.name: data.fingerprint for data in grid.datasets},
     }

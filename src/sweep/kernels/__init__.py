@@ -21,6 +21,15 @@ _HOMES = {
 }
 
 
+def warm_up() -> None:
+    """Load or compile what learners call, so that a timeout does not count it."""
+    import numpy as np
+
+    distances = __getattr__("euclidean")(np.eye(2), np.eye(2))
+    __getattr__("nearest")(distances, np.arange(2), 1, np.arange(2))
+    __getattr__("factorise")(distances)
+
+
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,10 +1,11 @@
 """What a method's parameter may hold."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from sweep.arrays import TASKS, Task
 from sweep.errors import choices
 
 Params = Mapping[str, Any]
@@ -40,7 +41,9 @@ class Parameter:
 class Method:
     description: str
     # Raised only when results change: cubes that hold the older results then refuse to resume.
-    revision: int
+    revision: int | str
+    tasks: tuple[Task, ...] = TASKS
+    load: Callable[[], object] | None = None  # slow imports, kept out of its time
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
 
     @property

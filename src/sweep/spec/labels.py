@@ -2,10 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping
 from typing import Any
 
-NAME = re.compile(r"\w[\w.+-]{0,99}")
+from sweep.spec.settings import LearnerUse, NoiseUse, SelectorUse, Use
+
+NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 
 
 def rounded(number: float) -> float:
@@ -21,19 +22,22 @@ def safe_name(text: str) -> str:
     return re.sub(r"[^\w.+-]+", "_", text).strip("_.+-")[:100]
 
 
-def _part(name: str, value: Any) -> str:
+def _part(name: str, value: Any, outside: bool) -> str:
     if isinstance(value, int | float) and not isinstance(value, bool):
-        return f"{name}{number_text(value)}"
+        return f"{name}{repr(value) if outside else number_text(value)}"
     return f"{name}_{safe_name(value if isinstance(value, str) else json.dumps(value, sort_keys=True))}"
 
 
-def _parts(params: Mapping[str, Any]) -> list[str]:
-    return [_part(name, params[name]) for name in sorted(params, key=lambda name: (name != "k", name))]
+def _parts(use: Use) -> list[str]:
+    names = sorted(use.given, key=lambda name: (name != "k", name))
+    return [_part(re.sub(r"\W", "_", name), use.given[name], use.code is not None) for name in names]
 
 
-def algorithm_label(stem: str, selector: str, selector_params: Mapping[str, Any], params: Mapping[str, Any]) -> str:
-    return "-".join([stem, *([selector] if selector != "none" else []), *_parts(selector_params), *_parts(params)])
+def algorithm_label(name: str | None, learner: LearnerUse, selector: SelectorUse) -> str:
+    stem = name or re.split("[.:]", learner.name)[-1]
+    chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
+    return "-".join([stem, *chooser, *_parts(selector), *_parts(learner)])
 
 
-def noise_label(model: str, rate: float | None, params: Mapping[str, Any]) -> str:
-    return "-".join([model, *([number_text(rate)] if rate is not None else []), *_parts(params)])
+def noise_label(model: NoiseUse, rate: float | None) -> str:
+    return "-".join([model.name.replace(":", "."), *([number_text(rate)] if rate is not None else []), *_parts(model)])

@@ -32,8 +32,9 @@ class SplitsTable(_Table):
 
 class DatasetTable(_Table):
     name: str | None = None
-    path: str | None = None
-    test_path: str | None = None
+    path: str | None = Field(default=None, min_length=1)
+    data: Literal["in memory"] | None = None  # stands in the log for a DataFrame
+    test_path: str | None = Field(default=None, min_length=1)
     format: str | None = None
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
@@ -66,6 +67,7 @@ class SpecFile(_Table):
     seed: int = 0
     ratios: Axis[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
     predictions: bool = True
+    timeout: float | None = Field(default=None, gt=0)
     splits: SplitsTable = SplitsTable()
     datasets: Axis[DatasetTable]
     algorithms: Axis[AlgorithmTable]
@@ -112,6 +114,10 @@ def _explain(error: Any) -> InputError:
     if kind == "missing":
         near = [other for other in value if f"Did you mean {key!r}" in choices(other, [key])]
         return InputError(f"{place} is missing." + (f" Is {near[0]!r} meant to be {key!r}?" if near else ""))
+    if key == "data":
+        return InputError(f"{place} = {shown(value)}: takes a DataFrame, from Python. For a file, use `path`.")
+    if key == "sep" and value == "\\t":
+        return InputError(f'{place}: write a tab as "\\t", in double quotation marks.')
     if kind == "literal_error":
         annotation = get_args(table.model_fields[key].annotation)
         allowed = annotation if isinstance(annotation[0], str) else get_args(annotation[0])

@@ -9,6 +9,9 @@ from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import NoiseModel
+from sweep.methods.outside.code import Code
+from sweep.methods.outside.estimators import as_learner
+from sweep.methods.outside.functions import as_noise_model, as_selector
 from sweep.methods.parameters import Method
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
@@ -20,6 +23,9 @@ class Use:
 
     name: str
     given: dict[str, Any]
+    code: Code | None = None  # if it is not built in
+    # Outside code gets what the spec says, defaults included: its own are not for us to fill in.
+    arguments: dict[str, Any] | None = None
 
     @property
     def method(self) -> Method:
@@ -27,7 +33,7 @@ class Use:
 
     @cached_property
     def params(self) -> dict[str, Any]:
-        return self.method.defaults | self.given
+        return self.method.defaults | self.given if self.arguments is None else self.arguments
 
     @cached_property
     def key(self) -> str:
@@ -37,13 +43,13 @@ class Use:
 class LearnerUse(Use):
     @property
     def method(self) -> Learner:
-        return LEARNERS[self.name]
+        return as_learner(self.code) if self.code else LEARNERS[self.name]
 
 
 class SelectorUse(Use):
     @property
     def method(self) -> Selector:
-        return SELECTORS[self.name]
+        return as_selector(self.code) if self.code else SELECTORS[self.name]
 
     @property
     def start(self) -> "SelectorUse | None":
@@ -54,7 +60,7 @@ class SelectorUse(Use):
 class NoiseUse(Use):
     @property
     def method(self) -> NoiseModel:
-        return NOISE_MODELS[self.name]
+        return as_noise_model(self.code) if self.code else NOISE_MODELS[self.name]
 
 
 @dataclass(frozen=True)
@@ -91,3 +97,8 @@ class Noise:
     @property
     def revisions(self) -> dict[str, int | str]:
         return {self.model.name: self.model.method.revision}
+
+
+def outside_code(algorithms: list[Algorithm], noises: list[Noise]) -> list[Code]:
+    uses = [*(use for own in algorithms for use in (own.learner, own.selector)), *(own.model for own in noises)]
+    return list(dict.fromkeys(use.code for use in uses if use.code))

@@ -1,12 +1,13 @@
 """Checking the dataset tables."""
 
+import os
 from pathlib import Path
 from typing import Any
 
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.load import READERS
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, listing
 from sweep.methods.space import DISTANCE_REVISIONS
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
@@ -15,23 +16,35 @@ from sweep.spec.model import DatasetTable, shown
 _FILE_KEYS = ("test_path", "format", "sep", "decimal", "encoding", "header")
 
 
-def sources(tables: list[DatasetTable], folder: Path, given_splits: bool) -> list[Source]:
+def home_expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file such as ~a.csv)
+
+
+def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, held: dict[str, Any]) -> list[Source]:
+    lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in held]
+    if lost:
+        raise InputError(
+            f"{listing(lost)} came from memory and cannot be reloaded. "
+            "To go on, call sweep.run again with the same data and store."
+        )
     found: dict[str, Source] = {}
     for i, table in enumerate(tables):
-        source = _source(f"datasets[{i}]", table, folder, given_splits)
+        source = _source(f"datasets[{i}]", table, folder, given_splits, held)
         if source.name in found:
             raise InputError(f"datasets[{i}].name = {shown(source.name)}: another dataset has this name.")
         found[source.name] = source
     return list(found.values())
 
 
-def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool) -> Source:
+def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, held: dict[str, Any]) -> Source:
+    if table.data and (table.name is None or table.path is not None):
+        raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
     if table.name is None and table.path is None:
         raise InputError(f"{place} needs a `path`, or the `name` of a set in the catalogue.")
     name = table.name if table.name is not None else safe_name(Path(table.path or "").stem)
     check_name(f"{place}.name", name)
     if table.path is None:
-        if name not in CATALOGUE:
+        if name not in CATALOGUE and not table.data:
             raise InputError(
                 f"{place}.name = {shown(name)}: no `path`, and not in the catalogue. {choices(name, CATALOGUE)}"
             )
@@ -52,8 +65,9 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool) -
         raise InputError(f'{place}.encoding = {shown(table.encoding)}: not known. Try "cp1252" or "utf-16".') from None
     settled: dict[str, Any] = {
         "name": name,
-        "path": None if table.path is None else folder / Path(table.path).expanduser(),
-        "test_path": None if table.test_path is None else folder / Path(table.test_path).expanduser(),
+        "data": held.get(place),
+        "path": None if table.path is None else folder / home_expanded(table.path),
+        "test_path": None if table.test_path is None else folder / home_expanded(table.test_path),
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),
     }

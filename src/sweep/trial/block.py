@@ -8,7 +8,7 @@ import numpy as np
 from sweep.arrays import Ints, Labels, Mask, by_first_appearance
 from sweep.data.dataset import Dataset
 from sweep.data.splits import Split, Splitter
-from sweep.spec.settings import Algorithm, Noise
+from sweep.spec.settings import Algorithm, Noise, outside_code
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,19 @@ class Design:
     algorithms: list[Algorithm]
     noises: list[Noise]
     predictions: bool
+    timeout: float | None = None
+    fail_fast: bool = False
+    run: str = ""  # tells one run from another on a shared cluster
+
+    @cached_property
+    def needs_isolation(self) -> bool:
+        return self.timeout is not None or bool(outside_code(self.algorithms, self.noises))
+
+    @property
+    def files(self) -> dict[str, bytes]:
+        """The modules from beside the spec."""
+        codes = outside_code(self.algorithms, self.noises)
+        return {name: content for code in codes for name, content in code.files.items()}
 
 
 @dataclass(frozen=True)
@@ -30,6 +43,7 @@ class Block:
     split_position: int
     split: Split
     todo: Mask  # (ratio, algorithm, noise)
+    suspect: bool = False  # it was on a worker that died
 
 
 class Rows:

@@ -2,8 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,43 +14,20 @@ from sweep.methods.learners.base import Predictions, Problem
 from sweep.methods.noise import base as noise_base
 from sweep.methods.selectors import base as selector_base
 from sweep.methods.space import Space
-from sweep.schema import Cause
 from sweep.seeds import Seed
-from sweep.spec.settings import LearnerUse, SelectorUse
+from sweep.spec.settings import LearnerUse, SelectorUse, Use
 from sweep.trial.block import Block, Design, Rows
-from sweep.trial.steps import StepFailed, Steps, Timed
+from sweep.trial.outcomes import Cell, Failed, Outcome, Predicted, Selection, Skipped
+from sweep.trial.steps import Step, StepFailed, Steps, Timed
 
 
-class Cell(NamedTuple):
-    ratio: int
-    algorithm: int
-    noise: int
+class _Shared(NamedTuple):
+    """What learners with the same prototypes and the same preparation have in common."""
 
-
-class Selection(NamedTuple):
-    """Cells with the same selection have the same prototypes."""
-
-    selector: str | None  # its key; None for all rows
-    n_prototypes: int
-    noise: int | None  # whose labels it reads
-
-
-@dataclass
-class Predicted:
-    """Cells that share their prototypes and their learner."""
-
-    cells: list[Cell]
     selection: Selection
-    prototypes: Ints
-    labels: dict[int, Labels]  # by noise, in the order of the predictions
-    predictions: Predictions
-    times: dict[str, Any]  # for all the cells, or for each
-
-
-@dataclass
-class Failed:
-    cells: list[Cell]
-    cause: Cause
+    problem: Problem
+    select_seconds: float
+    preparing: Step
 
 
 class Trial:
@@ -59,7 +36,7 @@ class Trial:
         self.rows = Rows(data, design, block.split)
         self.seed = Seed((design.splitter.seed, data.name, *block.split))
 
-    def outcomes(self) -> Iterator[Predicted | Failed]:
+    def outcomes(self) -> Iterator[Outcome]:
         """Every cell of the block, once. A failed step fails only the cells that need it."""
         groups: dict[Selection, dict[str, list[Cell]]] = defaultdict(lambda: defaultdict(list))
         counts = [selector_base.prototype_count(ratio, len(self.rows.train)) for ratio in self.design.ratios]
@@ -71,7 +48,7 @@ class Trial:
             yield from self._on_prototypes(selection, list(by_learner.values()))
 
     def _selection(self, use: SelectorUse, n_prototypes: int, noise: int) -> Selection:
-        if n_prototypes == len(self.rows.train):
+        if n_prototypes == len(self.rows.train) and not use.method.chooses_size:
             return Selection(None, n_prototypes, None)
         return Selection(use.key, n_prototypes, noise if use.method.reads_labels else None)
 
@@ -81,7 +58,7 @@ class Trial:
             self.steps.common_seconds = lambda: space.seconds
             return space
 
-        return self.steps.shared("space", "preparing the inputs", work)
+        return self.steps.shared(Step("space", "preparing the inputs"), work)
 
     def _labels(self, position: int) -> Timed[Labels]:
         noise, space = self.design.noises[position], self._space().value
@@ -91,7 +68,8 @@ class Trial:
             request = noise_base.Request(space, self.rows.y, noise.rate, *seeds)
             return noise.model.method.corrupt(request, **noise.model.params)
 
-        return self.steps.shared(("noise", position), f"noise {noise.model.name}", work)
+        self._load(noise.model, "noise")
+        return self.steps.shared(Step(("noise", position), f"noise {noise.model.name}", bool(noise.model.code)), work)
 
     def _prototypes(self, use: SelectorUse, n_prototypes: int, noise: int) -> Timed[Ints]:
         selection = self._selection(use, n_prototypes, noise)
@@ -106,10 +84,11 @@ class Trial:
             request = selector_base.Request(space, y, n_prototypes, rng, start.value if start else None)
             return use.method.select(request, **use.params)
 
-        rows, seconds = self.steps.shared(selection, f"selector {use.name}", work)
+        self._load(use, "selector")
+        rows, seconds = self.steps.shared(Step(selection, f"selector {use.name}", bool(use.code)), work)
         return Timed(rows, seconds + (start.seconds if start else 0.0))
 
-    def _on_prototypes(self, selection: Selection, groups: list[list[Cell]]) -> Iterator[Predicted | Failed]:
+    def _on_prototypes(self, selection: Selection, groups: list[list[Cell]]) -> Iterator[Outcome]:
         algorithms, first = self.design.algorithms, groups[0][0]
         try:
             prototypes = self._prototypes(algorithms[first.algorithm].selector, selection.n_prototypes, first.noise)
@@ -121,54 +100,60 @@ class Trial:
         largest_k = 1
         for cells in groups:
             use = algorithms[cells[0].algorithm].learner
+            least = use.method.least_prototypes(use.params)
+            if least > len(prototypes.value):
+                yield Skipped(cells)
+                continue
             prepare, values = use.method.prepare, [use.params[name] for name in use.method.prepared_by]
             by_preparation[selection, prepare.__module__, prepare.__name__, repr(values)].append((use, cells))
-            largest_k = max(largest_k, use.method.least_prototypes(use.params))
-        problem = Problem(space, prototypes.value, len(self.rows.classes), largest_k)
+            largest_k = max(largest_k, least)
+        problem = Problem(space, prototypes.value, len(self.rows.classes), largest_k, self.seed.child("learner"))
         for key, members in by_preparation.items():
+            shared = _Shared(selection, problem, prototypes.seconds, Step(key, f"learner {members[0][0].name}", True))
             for use, cells in members:
-                yield from self._learn(key, use, problem, cells, selection, prototypes.seconds)
-            self.steps.forget(key)  # a factorisation is as large as the distances
+                yield from self._learn(shared, use, cells)
+            self.steps.forget(shared.preparing)  # a factorisation is as large as the distances
 
-    def _learn(
-        self,
-        key: tuple[Any, ...],
-        use: LearnerUse,
-        problem: Problem,
-        cells: list[Cell],
-        selection: Selection,
-        select_seconds: float,
-    ) -> Iterator[Predicted | Failed]:
-        labels = {}
-        for noise in dict.fromkeys(cell.noise for cell in cells):
+    def _learn(self, shared: _Shared, use: LearnerUse, cells: list[Cell]) -> Iterator[Outcome]:
+        """All noise settings at once if the learner can; else, or if that fails, each by itself."""
+        noises = list(dict.fromkeys(cell.noise for cell in cells))
+        if use.method.batched and len(noises) > 1:
+            with suppress(StepFailed):
+                yield self._predicted(shared, use, cells)
+                return
+        for noise in noises:
+            own = [cell for cell in cells if cell.noise == noise]
             try:
-                labels[noise] = self._labels(noise)
+                yield self._predicted(shared, use, own)
             except StepFailed as failure:
-                yield Failed([cell for cell in cells if cell.noise == noise], failure.cause)
-        cells = [cell for cell in cells if cell.noise in labels]
-        if not cells:
-            return
-        learner, name = use.method, f"learner {use.name}"
+                yield Failed(own, failure.cause)
+
+    def _predicted(self, shared: _Shared, use: LearnerUse, cells: list[Cell]) -> Predicted:
+        labels = {noise: self._labels(noise) for noise in dict.fromkeys(cell.noise for cell in cells)}
+        learner, problem = use.method, shared.problem
         early = {param: use.params[param] for param in learner.prepared_by}
         late = {param: value for param, value in use.params.items() if param not in early}
         stacked = np.stack([y.value for y in labels.values()])
-        try:
-            prepared = self.steps.shared(key, name, lambda: learner.prepare(problem, **early))
-            predictions = self.steps.run(
-                (selection, use.key), name, lambda: _finite(learner.predict(prepared.value, problem, stacked, **late))
-            )
-        except StepFailed as failure:
-            yield Failed(cells, failure.cause)
-            return
+        self._load(use, "learner")
+        prepared = self.steps.shared(shared.preparing, lambda: learner.prepare(problem, **early))
+        predictions = self.steps.run(
+            Step((shared.selection, use.key, *labels), f"learner {use.name}", True),
+            lambda: _finite(learner.predict(prepared.value, problem, stacked, **late)),
+        )
         common = self._space().seconds + problem.space.seconds
         times = {
             "time_prepare": [common + labels[cell.noise].seconds for cell in cells],
-            "time_select": select_seconds,
+            "time_select": shared.select_seconds,
             "time_shared": prepared.seconds,
             "time_own": predictions.seconds / len(labels),
         }
         by_noise = {noise: y.value for noise, y in labels.items()}
-        yield Predicted(cells, selection, problem.prototypes, by_noise, predictions.value, times)
+        return Predicted(cells, shared.selection, problem.prototypes, by_noise, predictions.value, times)
+
+    def _load(self, use: Use, role: str) -> None:
+        """Imports count toward neither a method's time nor its timeout."""
+        if use.method.load:
+            self.steps.shared(Step(("load", role, use.name), f"importing {role} {use.name}"), use.method.load)
 
 
 def _finite(predictions: Predictions) -> Predictions:

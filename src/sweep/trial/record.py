@@ -11,7 +11,7 @@ from sweep.arrays import Ints
 from sweep.metrics import METRICS
 from sweep.schema import CELL_VARIABLES, PARTS, ROWS, STARTS, Results, Status
 from sweep.trial.block import Block, Rows
-from sweep.trial.compute import Failed, Predicted
+from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped
 
 
 class _Entries:
@@ -34,8 +34,7 @@ class _Entries:
         return {name: np.concatenate(pieces) for name, pieces in self._pieces.items()}
 
 
-def record(block: Block, rows: Rows | None, outcomes: Iterable[Predicted | Failed], keep_rows: bool) -> Results:
-    """`rows` may be None if no outcome has predictions."""
+def record(block: Block, rows: Rows, outcomes: Iterable[Outcome], keep_rows: bool) -> Results:
     ordered = list(outcomes)
     inner = np.array([cell for outcome in ordered for cell in outcome.cells], np.int64).T
     n_cells = inner.shape[1]
@@ -50,7 +49,9 @@ def record(block: Block, rows: Rows | None, outcomes: Iterable[Predicted | Faile
             values["status"][own], values["failure"][own] = Status.FAILED, len(results.causes)
             results.causes.append(outcome.cause)
             continue
-        assert rows is not None
+        if isinstance(outcome, Skipped):
+            values["status"][own] = Status.SKIPPED
+            continue
         order = {noise: i for i, noise in enumerate(outcome.labels)}
         label_set = np.array([order[cell.noise] for cell in outcome.cells])
         changed = [np.flatnonzero(labels != rows.y) for labels in outcome.labels.values()]
@@ -62,7 +63,7 @@ def record(block: Block, rows: Rows | None, outcomes: Iterable[Predicted | Faile
         if keep_rows:
             for part, starts in _keep(entries, number, outcome, rows, changed).items():
                 values[f"{ROWS}/{part}_start"][own] = starts if isinstance(starts, int) else starts[label_set]
-    if rows is not None and predicted:
+    if predicted:
         done = values["status"] == Status.DONE
         values["n_train"][done], values["n_test"][done] = len(rows.train), len(rows.test)
         values["noise_rate_achieved"][done] = values["n_corrupted"][done] / len(rows.train)

@@ -2,13 +2,19 @@
 
 import time
 import traceback
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from sweep.schema import Cause
 
 Value = TypeVar("Value")
+
+
+class Step(NamedTuple):
+    key: Hashable
+    name: str
+    limited: bool = False  # the spec's timeout applies
 
 
 class Timed(NamedTuple, Generic[Value]):
@@ -25,31 +31,38 @@ class StepFailed(Exception):
 def cause_of(step: str, error: BaseException) -> Cause:
     frames = traceback.extract_tb(error.__traceback__)[-6:]
     places = "\n".join(f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
-    return Cause(step, f"{type(error).__name__}: {error}"[:1000], places)
+    return Cause(step, f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000].removesuffix(": "), places)
 
 
 class Steps:
-    def __init__(self) -> None:
+    """`failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends."""
+
+    def __init__(
+        self, failures: Mapping[Hashable, Cause] = {}, watch: Callable[[Step | None], None] = lambda step: None
+    ) -> None:
         self._results: dict[Hashable, Timed[Any]] = {}
-        self._failures: dict[Hashable, Cause] = {}
+        self._failures, self._watch = dict(failures), watch
         # Reads the seconds spent on distances, which are charged to no step that happens to ask first.
         self.common_seconds: Callable[[], float] = lambda: 0.0
 
-    def run(self, key: Hashable, name: str, work: Callable[[], Value]) -> Timed[Value]:
+    def run(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
         """Do the work, unless it is known to fail; a failure raises StepFailed."""
-        if key not in self._failures:
+        if step.key not in self._failures:
+            self._watch(step)
             started = time.perf_counter() - self.common_seconds()
             try:
                 return Timed(work(), max(0.0, time.perf_counter() - self.common_seconds() - started))
-            except Exception as error:
-                self._failures[key] = cause_of(name, error)
-        raise StepFailed(self._failures[key])
+            except (Exception, SystemExit) as error:
+                self._failures[step.key] = cause_of(step.name, error)
+            finally:
+                self._watch(None)
+        raise StepFailed(self._failures[step.key])
 
-    def shared(self, key: Hashable, name: str, work: Callable[[], Value]) -> Timed[Value]:
+    def shared(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
         """Like `run`, but only once for each key."""
-        if key not in self._results:
-            self._results[key] = self.run(key, name, work)
-        return self._results[key]
+        if step.key not in self._results:
+            self._results[step.key] = self.run(step, work)
+        return self._results[step.key]
 
-    def forget(self, key: Hashable) -> None:
-        self._results.pop(key, None)
+    def forget(self, step: Step) -> None:
+        self._results.pop(step.key, None)

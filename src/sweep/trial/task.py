@@ -1,13 +1,31 @@
-"""The function that a worker runs."""
+"""From a block to its results."""
+
+from collections.abc import Callable, Iterator
 
 from sweep.data.dataset import Dataset
 from sweep.schema import Results
-from sweep.trial.block import Block, Design
+from sweep.trial.block import Block, Design, Rows
 from sweep.trial.compute import Trial
+from sweep.trial.isolation import isolated_outcomes
+from sweep.trial.outcomes import Failed, Outcome
 from sweep.trial.record import record
 from sweep.trial.steps import Steps
 
 
-def run_block(data: Dataset, design: Design, block: Block) -> Results:
-    trial = Trial(data, design, block, Steps())
-    return record(block, trial.rows, trial.outcomes(), design.predictions)
+def run_block(
+    data: Dataset, design: Design, block: Block, scratch: str | None = None, wanted: Callable[[], bool] = lambda: True
+) -> Results:
+    """A child process keeps its files under `scratch`, and is ended once `wanted` turns false."""
+    if block.suspect or design.needs_isolation:
+        rows, outcomes = Rows(data, design, block.split), isolated_outcomes(data, design, block, scratch, wanted)
+    else:
+        trial = Trial(data, design, block, Steps())
+        rows, outcomes = trial.rows, trial.outcomes()
+    return record(block, rows, _until_failure(outcomes) if design.fail_fast else outcomes, design.predictions)
+
+
+def _until_failure(outcomes: Iterator[Outcome]) -> Iterator[Outcome]:
+    for outcome in outcomes:
+        yield outcome
+        if isinstance(outcome, Failed):
+            return

@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Ints, Labels, Task
+from sweep.arrays import Floats, Ints, Labels
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
+from sweep.seeds import NO_SEED, Seed
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Problem:
     prototypes: Ints  # ascending training rows
     n_classes: int  # among the clean training labels; 0 for numbers
     largest_k: int  # of any learner on these prototypes, so that one search serves all
+    seed: Seed = NO_SEED  # the same for every learner in the split
 
 
 class Predictions(NamedTuple):
@@ -36,7 +38,7 @@ class Learner(Method):
     prepare: Callable[..., Any]
     prepared_by: tuple[str, ...] = ()
     predict: Callable[..., Predictions]
-    tasks: tuple[Task, ...] = TASKS
+    batched: bool = True  # else `predict` gets one label set at a time
     least_prototypes: Callable[[Params], int] = lambda params: 1
     needs_matrix: bool = False
 

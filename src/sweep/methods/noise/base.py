@@ -3,7 +3,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Ints, Labels, Task, task_of
+from sweep.arrays import Floats, Ints, Labels, task_of
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
 from sweep.seeds import Seed, exponential, normal
@@ -23,7 +23,6 @@ class Request:
 @dataclass(frozen=True, kw_only=True)
 class NoiseModel(Method):
     corrupt: Callable[..., Labels]  # (request, **params) to new labels
-    tasks: tuple[Task, ...] = TASKS
     takes_rate: bool = True
     least_rows: Callable[[Params], int] = lambda params: 1
 

@@ -26,6 +26,7 @@ class Selector(Method):
     reads_labels: bool = False
     needs_matrix: bool = True
     only_at_ratio_one: bool = False
+    chooses_size: bool = False
     starts_from: Callable[[Params], str | None] = lambda params: None
 
 

@@ -1,0 +1,61 @@
+"""Counting results as they arrive, and committing them in batches."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweep.cube.writer import Writer
+from sweep.execution.events import Listener
+from sweep.schema import Cause, Results, Status
+
+_COMMIT_SECONDS = 2.0
+_COMMIT_BYTES = 64e6
+
+
+@dataclass
+class Outcome:
+    """Counts of the spec's cells."""
+
+    computed: int = 0
+    already_done: int = 0
+    failed: int = 0
+    skipped: int = 0
+    pending: int = 0
+
+
+class Collector:
+    def __init__(self, writer: Writer, listener: Listener, outcome: Outcome, total_work: float) -> None:
+        self._writer, self._listener, self._outcome = writer, listener, outcome
+        self._total_work, self._work, self._n_cells = total_work, 0.0, 0
+        self._batch: list[Results] = []
+        self._batch_bytes, self._last_commit = 0, time.monotonic()
+        self.causes: set[Cause] = set()
+
+    def add(self, dataset: str, work: float, results: Results) -> None:
+        self._batch.append(results)
+        self._batch_bytes += sum(entries.nbytes for entries in results.entries.values())
+        counts = np.bincount(results.values["status"], minlength=len(Status)).tolist()
+        self._outcome.computed += counts[Status.DONE]
+        self._outcome.failed += counts[Status.FAILED]
+        self._outcome.skipped += counts[Status.SKIPPED]
+        self._outcome.pending -= sum(counts)
+        self._work += work
+        self._n_cells += sum(counts)
+        for cause in results.causes:
+            if cause not in self.causes:
+                self.causes.add(cause)
+                self._listener.failed(dataset, cause)
+
+    def tend(self) -> None:
+        self._listener.advanced(self._n_cells, self._work / self._total_work)
+        if time.monotonic() - self._last_commit > _COMMIT_SECONDS or self._batch_bytes > _COMMIT_BYTES:
+            self._commit()
+
+    def close(self) -> None:
+        self._commit()
+
+    def _commit(self) -> None:
+        if self._batch:
+            batch, self._batch, self._batch_bytes, self._last_commit = self._batch, [], 0, time.monotonic()
+            self._writer.commit(batch)

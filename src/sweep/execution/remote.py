@@ -1,0 +1,15 @@
+"""The function that a worker runs."""
+
+from distributed import get_worker
+
+from sweep.data.dataset import Dataset
+from sweep.schema import Results
+from sweep.trial.block import Block, Design
+from sweep.trial.task import run_block
+
+
+def compute_block(data: Dataset, design: Design, block: Block) -> Results:
+    worker = get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    # Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared cluster's worker for good.
+    return run_block(data, design, block, worker.local_directory, lambda: task.state != "cancelled")

@@ -1,0 +1,49 @@
+"""Checking what outside code returns, before it can reach a score."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints, Labels
+
+
+def _numbers(returned: Any, what: str) -> NDArray[Any]:
+    array = np.asarray(returned)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.dtype.kind not in "biuf" or array.ndim != 1:
+        found = f"an array of {array.dtype} with shape {array.shape}" if array.ndim else repr(returned)[:60]
+        raise ValueError(f"returned {found}, not a list of {what}")
+    return array
+
+
+def rows(returned: Any, n: int, n_prototypes: int | None) -> Ints:
+    """Ascending rows, from indices in any order or from a mask."""
+    array = _numbers(returned, "row indices")
+    if array.dtype.kind == "b" and len(array) == n:
+        array = np.flatnonzero(array)
+    if not len(array):
+        raise ValueError("returned no rows")
+    if array.dtype.kind not in "iu":
+        raise ValueError(f"returned {array.dtype} values, not row indices")
+    if array.min() < 0 or array.max() >= n:
+        raise ValueError("returned an index that is negative or past the last training row")
+    distinct = np.unique(array).astype(np.int64)
+    if len(distinct) < len(array):
+        raise ValueError("returned a row more than once")
+    if n_prototypes not in (None, len(array)):
+        raise ValueError("returned another number of rows than n_prototypes; to choose the size, drop that argument")
+    return distinct
+
+
+def labels(returned: Any, n: int, n_classes: int) -> Labels:
+    """Class codes or, if `n_classes` is 0, finite numbers."""
+    array = _numbers(returned, "labels")
+    if len(array) != n:
+        raise ValueError(f"returned {'more' if len(array) > n else 'fewer'} labels than there are rows")
+    if not np.isfinite(array).all():
+        raise ValueError("returned labels that are NaN or infinite")
+    if n_classes and not np.isin(array, np.arange(n_classes)).all():
+        raise ValueError("returned a label that is not the code of a training class")
+    return array.astype(np.int64 if n_classes else np.float64)

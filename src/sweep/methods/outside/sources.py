@@ -1,0 +1,80 @@
+"""Modules beside the spec: finding them, and importing them from a copy."""
+
+import ast
+import importlib
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+from sweep.errors import InputError
+from sweep.methods.outside.revisions import Files, files_of
+
+MAX_BYTES = 20_000_000
+
+
+def beside(folder: Path, package: str) -> dict[str, bytes]:
+    """The files of a module in the folder, and of those there that it imports. Empty if it is not there."""
+    if package in sys.stdlib_module_names and (folder / f"{package}.py").is_file():
+        raise InputError(f"{package}.py has the name of a module in Python's standard library. Rename it.")
+    files: dict[str, bytes] = {}
+    waiting, seen = [package], {"sweep", *sys.stdlib_module_names}
+    while waiting:
+        name = waiting.pop()
+        if name not in seen and (home := _home(folder, name)):
+            own = files_of(home)
+            files |= own
+            if sum(map(len, files.values())) > MAX_BYTES:
+                raise InputError(f"{home} makes over {MAX_BYTES // 10**6} MB of code to send. Install it instead.")
+            waiting += [imported for source in own.values() for imported in _imports(source)]
+        seen.add(name)
+    return files
+
+
+def _home(folder: Path, name: str) -> Path | None:
+    """In Python's own order: a package, a module, anything installed, and last a plain folder."""
+    if (folder / name / "__init__.py").is_file():
+        return folder / name
+    if (folder / f"{name}.py").is_file():
+        return folder / f"{name}.py"
+    if (folder / name).is_dir() and not getattr(find_spec(name), "origin", None):
+        return folder / name
+    return None
+
+
+def _imports(source: bytes) -> Iterator[str]:
+    with suppress(SyntaxError, ValueError):  # reported if the file is ever imported
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                yield node.module.partition(".")[0]
+
+
+def unpack(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+
+@contextmanager
+def importable(files: Files) -> Iterator[None]:
+    """Import exactly these sources for a while, though a notebook may hold older ones under their names."""
+    packages = {Path(name).parts[0].removesuffix(".py") for name in files}
+
+    def withdrawn() -> dict[str, object]:
+        return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
+
+    with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
+        unpack(files, Path(folder))
+        before = withdrawn()
+        sys.path.insert(0, folder)
+        importlib.invalidate_caches()
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
+            withdrawn()
+            sys.modules.update(before)  # type: ignore[arg-type]

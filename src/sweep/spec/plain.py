@@ -1,0 +1,38 @@
+"""What Python users put in a dict, in the types that the cube's log can keep."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from sweep.errors import InputError
+from sweep.spec.limits import MAX_LABELS, check_length
+from sweep.spec.model import shown
+
+IN_MEMORY = "in memory"
+
+
+def plain(value: Any, held: dict[str, Any], place: str = "") -> Any:
+    """Datasets in memory are replaced by a mark, and put in `held` under their place."""
+    if place.startswith("datasets") and place.endswith(".data") and not isinstance(value, str | None):
+        held["datasets[0]" if place == "datasets.data" else place.removesuffix(".data")] = value
+        return IN_MEMORY
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, range):
+        check_length(f"{place} = {value}", (value[-1] - value[0]) // value.step + 1 if value[MAX_LABELS:] else 0)
+    if isinstance(value, Mapping):
+        for key in (key for key in value if not isinstance(key, str)):
+            raise InputError(f"{place or 'the spec'} has the key {key!r}; keys should be text.")
+        return {key: plain(own, held, f"{place}.{key}" if place else key) for key, own in value.items()}
+    if isinstance(value, list | tuple | range):
+        return [plain(own, held, f"{place}[{i}]") for i, own in enumerate(value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, str | int | float):
+        return value
+    hint = " Name a class or function by its import path." if callable(value) or hasattr(value, "fit") else ""
+    raise InputError(
+        f"{place} = {shown(value)}: a spec holds text, numbers, lists and tables, not a {type(value).__name__}.{hint}"
+    )
