@@ -1,4 +1,4 @@
-"""Tables from a cube. `store` is a path or, where it says so, a cube in memory."""
+"""Tables from a cube. `store` is a path, an s3:// URL or, where it says so, a cube in memory."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,6 @@ from sweep.analysis import progress
 from sweep.analysis.filters import Where, select
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.analysis.summary import metric_names, summarise
-from sweep.cube.lock import holder
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
@@ -30,7 +29,7 @@ def query(
 
     Parameters
     ----------
-    store : path or xarray.Dataset
+    store : path, s3:// URL or xarray.Dataset
     metric : str or list of str, optional
         By default accuracy for classes and MSE for numbers.
     where : dict or list of "key=value", optional
@@ -50,7 +49,7 @@ def query(
 def status(store: StoreLike | xr.Dataset) -> pd.DataFrame:
     """For each dataset, the number of cells in each state."""
     table = progress.counts(_cube(store, []))
-    if not isinstance(store, xr.Dataset) and (writer := holder(Storage(store).folder)):
+    if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
         table.attrs["notes"].append(f"Being written by {writer}.")
     return table
 

@@ -1,19 +1,19 @@
 """Finding the cells that damaged chunks take with them."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Mask
-from sweep.cube.chunks import finished, load
-from sweep.cube.layout import chunks_of
+from sweep.cube.chunks import Chunk, DamageError, StoredArray, finished
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.schema import PARTS, ROWS, Status, entry_counts
 
-# Unless asked to be thorough, a list with more chunks than this is checked for missing ones only.
-_CHUNKS_READ = 16
+# Unless asked to be thorough, a list with more entries than this is checked for missing chunks only.
+_ENTRIES_READ = 2**24
 
 
 @dataclass
@@ -28,38 +28,46 @@ class Survey:
 
 
 def survey(storage: Storage, manifest: Manifest, thorough: bool) -> Survey:
-    status = load(storage, manifest, "status", None)
-    committed = finished(status.values)
-    keys, cells = list(status.damaged), np.zeros(manifest.shape, bool)
-    kept = {}
-    for path in manifest.cell_arrays:
-        loaded = load(storage, manifest, path, committed)
-        keys += loaded.damaged
-        for region in loaded.damaged.values():
-            cells[region] |= committed[region]
+    status = StoredArray(storage, "status", manifest.nodes["status"]).load(None)
+    committed, done = finished(status.values), status.values == Status.DONE
+    keys, cells = [chunk.key for chunk in status.damaged], np.zeros(manifest.shape, bool)
+    for chunk in status.damaged:
+        cells[chunk.region] = True
+    pointers: dict[str, NDArray[Any]] = {}
+
+    def check(path: str) -> list[Chunk]:
+        loaded = StoredArray(storage, path, manifest.nodes[path]).load(committed)
         if path.startswith((f"{ROWS}/", "n_")):
-            kept[path] = loaded.values
-    done = status.values == Status.DONE
+            pointers[path] = loaded.values
+        return loaded.damaged
+
+    for damaged in storage.each(check, manifest.cell_arrays):
+        for chunk in damaged:
+            keys.append(chunk.key)
+            cells[chunk.region] |= committed[chunk.region]
     if manifest.entries is None:
         return Survey(manifest, status.values, keys, cells, done)
     for part, arrays in PARTS.items():
-        for name in arrays:
-            for key, span in _damaged_spans(storage, manifest, f"{ROWS}/{name}", thorough).items():
-                starts = kept[f"{ROWS}/{part}_start"]
-                ends = starts + entry_counts(part, kept, manifest.labels["dataset"])
+        for path in (f"{ROWS}/{name}" for name in arrays):
+            for key, (span,), _ in _damaged_entries(StoredArray(storage, path, manifest.nodes[path]), thorough):
+                starts = pointers[f"{ROWS}/{part}_start"]
+                ends = starts + entry_counts(part, pointers, manifest.labels["dataset"])
                 keys.append(key)
                 cells |= done & (starts >= 0) & (starts < span.stop) & (ends > span.start)
-    return Survey(manifest, status.values, keys, cells, done & (kept[f"{ROWS}/test_start"] < 0))
+    return Survey(manifest, status.values, keys, cells, done & (pointers[f"{ROWS}/test_start"] < 0))
 
 
-def _damaged_spans(storage: Storage, manifest: Manifest, path: str, thorough: bool) -> dict[str, slice]:
-    array, present = storage.array(path, manifest.nodes[path]), storage.keys(path)
-    chunks = list(chunks_of(path, manifest.nodes[path]))
-    damaged = {key: span for key, (span,) in chunks if key not in present}
-    # The last chunk is always read, since the next commit appends to it.
-    for key, (span,) in chunks if thorough or len(chunks) <= _CHUNKS_READ else chunks[-1:]:
+def _damaged_entries(array: StoredArray, thorough: bool) -> list[Chunk]:
+    def is_damaged(chunk: Chunk) -> bool:
         try:
-            array[span]
-        except (ValueError, RuntimeError):
-            damaged[key] = span
-    return damaged
+            array.read(chunk)
+        except DamageError:
+            return True
+        return False
+
+    chunks = array.chunks()
+    if not thorough and array.shape[0] > _ENTRIES_READ:
+        present = array.storage.keys(array.path)
+        # The last chunk is always read, since the next commit appends to it.
+        chunks = [chunk for chunk in chunks[:-1] if chunk.key not in present] + chunks[-1:]
+    return [chunk for chunk, damaged in zip(chunks, array.storage.each(is_damaged, chunks), strict=True) if damaged]

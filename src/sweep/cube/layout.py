@@ -2,8 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import product
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,11 +11,20 @@ from numpy.typing import NDArray
 from sweep.cube.storage import Document
 from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, PARTS, ROWS, STARTS, STATUS, Label, Variable
 
-ENTRIES_PER_CHUNK = 2**20
+# Every commit rewrites the last chunk of each list.
+_ENTRIES_PER_CHUNK = 2**17
 _CELLS_PER_CHUNK = 2**17
 _LABELS_PER_CHUNK = 2**12
 # How far each axis tends to grow. Spare room in a chunk is shared out in these proportions.
 _ROOM = (16, 32, 4, 16, 4)
+
+ZSTD_LEVEL = 1
+_PACKING: list[Document] = [
+    {"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": False}},
+    {"name": "crc32c"},
+]
+NUMBER_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, *_PACKING]
+_TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
 
 Labels = Mapping[str, list[Label]]
 
@@ -36,9 +44,6 @@ def array_document(
     variable: Variable, dimensions: Sequence[str], shape: Sequence[int], chunks: Sequence[int]
 ) -> Document:
     text = variable.dtype == "string"
-    serialiser = (
-        {"name": "vlen-utf8", "configuration": {}} if text else {"name": "bytes", "configuration": {"endian": "little"}}
-    )
     return {
         "zarr_format": 3,
         "node_type": "array",
@@ -48,7 +53,7 @@ def array_document(
         # Text has other file names than numbers, so a coordinate can turn into text in one commit.
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/" if text else "."}},
         "fill_value": "" if text else "NaN" if math.isnan(variable.fill) else int(variable.fill),
-        "codecs": [serialiser, {"name": "zstd", "configuration": {"level": 1, "checksum": False}}, {"name": "crc32c"}],
+        "codecs": _TEXT_CODECS if text else NUMBER_CODECS,
         "attributes": {"long_name": variable.description} if variable.description else {},
         "dimension_names": list(dimensions),
     }
@@ -58,13 +63,9 @@ def chunk_shape(document: Document) -> list[int]:
     return list(document["chunk_grid"]["configuration"]["chunk_shape"])
 
 
-def chunks_of(path: str, document: Document) -> Iterator[tuple[str, tuple[slice, ...]]]:
-    """The key and the region of each chunk of a numeric array."""
-    sizes = chunk_shape(document)
-    counts = [-(-length // size) for length, size in zip(document["shape"], sizes, strict=True)]
-    for index in product(*map(range, counts)):
-        region = tuple(slice(i * size, (i + 1) * size) for i, size in zip(index, sizes, strict=True))
-        yield f"{path}/c." + ".".join(map(str, index)), region
+def chunk_key(document: Document, index: Sequence[int]) -> str:
+    separator: str = document["chunk_key_encoding"]["configuration"]["separator"]
+    return separator.join(["c", *map(str, index)])
 
 
 def coordinates(labels: Labels) -> dict[str, tuple[str, NDArray[Any]]]:
@@ -94,22 +95,24 @@ def _parameter_values(values: list[Any]) -> NDArray[Any]:
     return np.array(texts, object)
 
 
-def documents(labels: Labels, chunks: Sequence[int], entries: Mapping[str, int] | None) -> dict[str, Document]:
-    """The metadata of every node. `entries` holds the length of each part, if rows are kept."""
+def documents(
+    labels: Labels, chunks: Sequence[int], keep_rows: bool, existing: Mapping[str, Document]
+) -> dict[str, Document]:
+    """The metadata of every node. Lists that are among the `existing` nodes keep their length and their chunks."""
     shape = [len(labels[dimension]) for dimension in DIMENSIONS]
     nodes = {}
     for name, (dimension, values) in coordinates(labels).items():
         dtype = "string" if values.dtype == object else values.dtype.name
         variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
-    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS if entries is not None else {})).items():
+    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS if keep_rows else {})).items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
-    if entries is not None:
+    if keep_rows:
         classes = {point["label"]: point["definition"]["classes"] for point in labels["dataset"]}
         nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
         for part, arrays in PARTS.items():
             for name, variable in arrays.items():
-                nodes[f"{ROWS}/{name}"] = array_document(
-                    variable, [f"{part}_entry"], [entries[part]], [ENTRIES_PER_CHUNK]
-                )
+                path = f"{ROWS}/{name}"
+                empty = array_document(variable, [f"{part}_entry"], [0], [_ENTRIES_PER_CHUNK])
+                nodes[path] = existing.get(path, empty)
     return nodes

@@ -5,11 +5,11 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from sweep.cube.backends.base import ROOT
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
 from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, Label
 
-ROOT = "zarr.json"
 _MARK = "sweep"
 
 
@@ -72,8 +72,10 @@ class Manifest:
 
 def read_manifest(storage: Storage) -> Manifest:
     content = storage.read(ROOT)
-    if content is None and storage.is_vacant():
-        raise InputError(f"There is no cube at {storage.name}.")
+    if content is None:
+        if storage.is_vacant():
+            raise InputError(f"There is no cube at {storage.name}.")
+        content = storage.read(ROOT)  # a writer may have created it just now
     if content is None or b'"written_by"' not in content:
         raise InputError(f"{storage.name} is not a sweep cube, and is left as it is. Choose another store.")
     damaged = InputError(f"{storage.name}: {ROOT} is damaged. Restore it from a copy, or run into a new store.")

@@ -1,6 +1,7 @@
 """Reading a cube, also while it is written. Never imports a method or opens a data file."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
 from sweep.cube import layout
-from sweep.cube.chunks import damage_error, finished, load
+from sweep.cube.chunks import Chunk, StoredArray, damage_error, finished
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import InputError, RunError
@@ -27,20 +28,16 @@ class Reader:
         """`status` and the given arrays (by default all at the root), as of one moment, in memory."""
         wanted = None if paths is None else list(paths)
         for _ in range(_ATTEMPTS):
-            manifest = self.manifest
-            names = [
-                path for path in manifest.cell_arrays if (path in wanted if wanted is not None else "/" not in path)
-            ]
+            before = self.manifest
+            names = [path for path in before.cell_arrays if (path in wanted if wanted is not None else "/" not in path)]
             status = self._load("status", None)
             committed = finished(status)
-            values = {path: self._load(path, committed) for path in names}
-            # Finished cells change only when they are reset, and then the reading starts over.
-            unchanged = (self._load("status", None)[committed] == status[committed]).all()
-            self.manifest = read_manifest(self.storage)
-            if unchanged and len(self.manifest.runs) == len(manifest.runs) and self.manifest.shape == manifest.shape:
-                for path, array in values.items():
-                    array[~committed] = np.array(manifest.nodes[path]["fill_value"], array.dtype)
-                return _as_dataset(self.manifest, {"status": status} | values)
+            values = dict(zip(names, self.storage.each(partial(self._load, committed=committed), names), strict=True))
+            # Finished cells change only when a run begins by resetting them, and then the reading starts over.
+            unchanged = not names or (self._load("status", None)[committed] == status[committed]).all()
+            after = self.manifest = read_manifest(self.storage)
+            if unchanged and (after.runs, after.checksum) == (before.runs, before.checksum):
+                return _as_dataset(after, {"status": status} | values)
         raise RunError(f"{self.storage.name} kept changing while it was read. Try again.")
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
@@ -48,25 +45,24 @@ class Reader:
         path = f"{ROWS}/{name}"
         if path not in self.manifest.nodes:
             raise InputError(f"{self.storage.name} keeps no rows: it was run with predictions = false.")
-        document = self.manifest.nodes[path]
-        array, present = self.storage.array(path, document), self.storage.keys(path)
+        array = StoredArray(self.storage, path, self.manifest.nodes[path])
         values = np.empty(len(positions), array.dtype)
-        chunk_of = positions // layout.chunk_shape(document)[0]
-        chunks = list(layout.chunks_of(path, document))
-        for number in np.unique(chunk_of):
-            key, (span,) = chunks[number]
-            if key not in present:
-                raise damage_error(self.storage, [key])
-            try:
-                values[chunk_of == number] = np.asarray(array[span])[positions[chunk_of == number] - span.start]
-            except (ValueError, RuntimeError) as error:
-                raise damage_error(self.storage, [key]) from error
+
+        def fetch(place: tuple[Chunk, Ints, tuple[Ints, ...]]) -> None:
+            chunk, own, within = place
+            values[own] = array.read(chunk)[within]
+
+        self.storage.each(fetch, array.locate([positions]))
         return values
 
-    def _load(self, path: str, expected: Mask | None) -> NDArray[Any]:
-        loaded = load(self.storage, self.manifest, path, expected)
+    def _load(self, path: str, committed: Mask | None) -> NDArray[Any]:
+        """The values of the `committed` cells, or of all. The others may hold half of a commit."""
+        array = StoredArray(self.storage, path, self.manifest.nodes[path])
+        loaded = array.load(committed)
         if loaded.damaged:
-            raise damage_error(self.storage, list(loaded.damaged))
+            raise damage_error(self.storage, loaded.damaged)
+        if committed is not None:
+            loaded.values[~committed] = array.fill
         return loaded.values
 
 

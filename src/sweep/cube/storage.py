@@ -1,88 +1,85 @@
 """Where a cube's bytes live."""
 
-import asyncio
 import os
-import uuid
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-import zarr
-from zarr.abc.store import Store
-from zarr.core.buffer import Buffer, default_buffer_prototype
-from zarr.core.sync import sync
-from zarr.storage import LocalStore, StorePath
-
+from sweep.cube.backends.base import Backend
+from sweep.cube.backends.folder import Folder
 from sweep.errors import InputError
 
 StoreLike = str | os.PathLike[str]
 Document = dict[str, Any]
-PARTIAL = ".partial"
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
-def replace_file(path: Path, content: bytes) -> None:
-    """Atomically, and flushed first: Zarr's own writes can come out empty after a power cut."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f"{uuid.uuid4().hex}{PARTIAL}")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+class UnreadableError(InputError):
+    """The store gave no answer, which says nothing about what it holds."""
 
+    def __init__(self, store_name: str, reason: str) -> None:
+        super().__init__(store_name, reason)
+        self.store_name, self.reason = store_name, reason
 
-class _DurableStore(LocalStore):
-    async def set(self, key: str, value: Buffer) -> None:
-        await asyncio.to_thread(self.set_sync, key, value)
-
-    def set_sync(self, key: str, value: Buffer) -> None:
-        replace_file(self.root / key, value.to_bytes())
+    def __str__(self) -> str:
+        return f"Cannot read the store {self.store_name}: {self.reason}."
 
 
 class Storage:
-    def __init__(self, location: StoreLike, writable: bool = False) -> None:
+    """Reads a store. Only the Writer goes past this, to `backend`."""
+
+    def __init__(self, location: StoreLike) -> None:
         self.name = os.fspath(location)
-        if "://" in self.name:
-            raise InputError(f"The store {self.name!r} is a URL; give the path of a folder.")
-        self.folder = Path(location).expanduser().resolve()
-        self.store: Store = _DurableStore(self.folder, read_only=not writable)
+        self.backend = _backend(self.name)
 
     def is_vacant(self) -> bool:
-        return not self.folder.exists() or (self.folder.is_dir() and not any(self.folder.iterdir()))
+        with self._reading():
+            return self.backend.is_vacant()
 
     def read(self, key: str) -> bytes | None:
-        if not self.folder.is_dir():
-            return None
         with self._reading():
-            content = sync(self.store.get(key, default_buffer_prototype()))
-        return None if content is None else content.to_bytes()
+            return self.backend.read(key)
 
-    def write(self, key: str, content: bytes) -> None:
-        sync(self.store.set(key, default_buffer_prototype().buffer.from_bytes(content)))
-
-    def delete(self, key: str) -> None:
-        sync(self.store.delete(key))
-
-    def keys(self, prefix: str) -> set[str]:
-        async def listed() -> set[str]:
-            return {key async for key in self.store.list_prefix(f"{prefix}/")}
-
+    def keys(self, folder: str) -> set[str]:
         with self._reading():
-            return sync(listed())
+            return self.backend.keys(folder)
 
-    def array(self, path: str, document: Document) -> "zarr.Array[Any]":
-        """The array as `document` describes it, whatever its own metadata file says."""
-        metadata: Any = document
-        # All-NaN chunks are written too, so that a missing chunk is always damage.
-        return zarr.Array(zarr.AsyncArray(metadata, StorePath(self.store, path), {"write_empty_chunks": True}))
+    def holder(self) -> str | None:
+        with self._reading():
+            return self.backend.holder()
+
+    def each(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+        """For work on independent files, most of which is waiting. Nothing is still running when it raises."""
+        listed = list(items)
+        if len(listed) < 2:
+            return [action(item) for item in listed]
+        with ThreadPoolExecutor(self.backend.n_threads) as pool:
+            return list(pool.map(action, listed))
 
     @contextmanager
     def _reading(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:
-            raise InputError(f"Cannot read the store {self.name}: {error}.") from error
+            raise UnreadableError(self.name, reason_of(error)) from error
+
+
+def reason_of(error: OSError) -> str:
+    return error.strerror or str(error)
+
+
+def _backend(name: str) -> Backend:
+    if name.lower().startswith("s3://"):
+        try:
+            from sweep.cube.backends.s3 import S3Prefix
+        except ImportError as error:
+            raise InputError("A store on S3 needs the extra `s3`: pip install 'sweep-cube[s3]'.") from error
+        return S3Prefix(name)
+    if name.lower().startswith("s3:/"):
+        raise InputError("An S3 store starts with s3://. Give it as text, since a Path drops one of the slashes.")
+    if scheme := re.match(r"[\w+.:-]+://", name):
+        raise InputError(f"A store cannot be at {scheme[0]}. Give the path of a folder, or s3://bucket/prefix.")
+    return Folder(name)

@@ -1,10 +1,7 @@
 """The only code that changes a cube. The order of its writes is what makes a crash harmless."""
 
 import json
-import shutil
-import uuid
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,12 +10,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.cube import layout
-from sweep.cube.chunks import finished
+from sweep.cube import edits, layout
+from sweep.cube.backends.base import ROOT
+from sweep.cube.chunks import DamageError, StoredArray, finished
 from sweep.cube.damage import Survey
-from sweep.cube.lock import FileLock
-from sweep.cube.manifest import ROOT, Manifest, read_manifest
-from sweep.cube.storage import PARTIAL, Storage, StoreLike, replace_file
+from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.storage import Document, Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
 from sweep.schema import DIMENSIONS, PARTS, ROWS, Cause, Label, Results, Status
 
@@ -42,117 +39,72 @@ class Writer:
     """Holds the lock on a store, which is created empty if it is absent."""
 
     def __init__(self, store: StoreLike, first_shape: tuple[int, ...], run: dict[str, Any]) -> None:
-        self.storage = Storage(store, writable=True)
+        self.storage = Storage(store)
+        self._backend = self.storage.backend
         self._run = run
         self._positions: list[Ints] = []
+        self._committed: Mask = np.empty(0, bool)
+        self._unsure = False  # whether a write has failed, so that the store may differ from what is known here
         try:
-            created = self._create(first_shape) if self.storage.is_vacant() else None
-            read_manifest(self.storage)  # nothing is put into a folder that is not ours, not even a lock
-            self._lock = created or FileLock(self.storage.folder, self.storage.name)
-        except OSError as error:
-            raise InputError(f"Cannot write the store {self.storage.name}: {error.strerror}.") from error
-        self.manifest = read_manifest(self.storage)
-
-    def _create(self, shape: tuple[int, ...]) -> FileLock | None:
-        """Move a cube with empty axes into place, so that the store is absent or opens."""
-        labels: dict[str, list[Label]] = {dimension: [] for dimension in DIMENSIONS}
-        empty = Manifest({}, labels, [self._run], [], layout.documents(labels, layout.cell_chunks(shape), None))
-        folder = self.storage.folder
-        staging = folder.with_name(f".{folder.name}.{uuid.uuid4().hex}{PARTIAL}")
-        try:
-            replace_file(staging / ROOT, empty.encoded())
-            lock = FileLock(staging, self.storage.name)
-            try:
-                staging.rename(folder)
-            except OSError:
-                lock.release()
-                if self.storage.is_vacant():  # a mount point, which cannot be replaced
-                    self.storage.write(ROOT, empty.encoded())
-                return None
-            return lock
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            if self.storage.is_vacant():
+                self._backend.create(_empty_cube(first_shape, run).encoded())
+            read_manifest(self.storage)  # nothing is put into a place that is not ours, not even a lock
+            self._backend.lock()
+            self.manifest = read_manifest(self.storage)
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise InputError(f"Cannot write the store {self.storage.name}: {reason_of(error)}.") from error
+            raise
 
     def close(self) -> None:
-        self._lock.release()
+        self._backend.unlock()
 
     def begin(self, found: Survey, target: Target, log_run: bool) -> None:
-        """Reset, repair and grow. Until the root document is written, the cube is the old one."""
-        self._positions = target.positions
+        """Reset, repair and grow. Until the root document has the new labels, the cube is the old one."""
         old = self.manifest
-        entries = old.entries or (dict.fromkeys(PARTS, 0) if target.keep_rows else None)
-        nodes = layout.documents(target.labels, layout.chunk_shape(old.nodes["status"]), entries)
-        # Arrays that a later version added are kept, and grow with the rest.
-        unknown = {
-            path: old.nodes[path] | {"shape": list(target.status.shape)}
-            for path in old.cell_arrays
-            if path not in nodes
-        }
         runs = [*old.runs, self._run] if log_run and old.runs[-1] != self._run else old.runs
-        new = Manifest(target.protocol, target.labels, runs, old.failures, nodes | unknown)
+        new = Manifest(target.protocol, target.labels, runs, old.failures, _grown_nodes(old, target))
+        self._positions, self._committed = target.positions, finished(target.status)
+        whole = {path: values for path, (_, values) in layout.coordinates(new.labels).items()}
+        whole["status"] = target.status
         with self._writing():
-            for leftover in self.storage.folder.rglob(f"*{PARTIAL}"):
-                leftover.unlink()
+            if runs != old.runs:
+                # The spec goes first, so that `resume` finishes this run and not the one before.
+                # The mark goes with the next root document, which tells readers that cells may have been reset.
+                self._publish(replace(old, runs=[*old.runs, self._run | {"begun": False}]))
             self._reset(found, target.reset)
-            for path, (_, values) in layout.coordinates(new.labels).items():
-                self._ensure(new, path, values)
-            self._ensure(new, "status", target.status)
-            for path in set(new.cell_arrays) - set(old.cell_arrays):
-                self._clear(new, path, finished(target.status))
-            if new != old:
-                self.storage.write(ROOT, new.encoded())
-            self.manifest = new
+            self.storage.each(lambda path: edits.ensure(self._array(new, path), whole[path]), whole)
+            self.storage.each(lambda path: self._add(new, path), set(new.cell_arrays) - set(old.cell_arrays))
+            self._publish(new)
             self._write_documents(new.nodes)
 
     def _reset(self, found: Survey, cells: Mask) -> None:
         if not cells.any() and not found.damaged_keys:
             return
-        old = self.manifest
-        status = np.where(cells & (found.status != Status.NOT_REQUESTED), Status.PENDING, found.status)
-        self._ensure(old, "status", status.astype(np.int8))
-        for path in old.nodes.keys() & {key.rpartition("/")[0] for key in found.damaged_keys} - {"status"}:
-            array = self.storage.array(path, old.nodes[path])
-            for key, region in layout.chunks_of(path, old.nodes[path]):
-                if key in found.damaged_keys:
-                    self.storage.delete(key)
-                    array[region] = array.fill_value
-        _each(lambda path: self._clear(old, path, cells), old.cell_arrays)
+        old, damaged = self.manifest, set(found.damaged_keys)
+        status = np.where(cells & (found.status != Status.NOT_REQUESTED), Status.PENDING, found.status).astype(np.int8)
+        edits.ensure(self._array(old, "status"), status)
+        self._backend.flush()
+        for path in sorted({key.rpartition("/")[0] for key in damaged} - {"status"}):
+            array = self._array(old, path)
+            for chunk in array.chunks():
+                if chunk.key in damaged:
+                    edits.write(array, chunk, array.fill)
+        staying = finished(status)
+        self.storage.each(lambda path: edits.clear(self._array(old, path), cells, staying), old.cell_arrays)
 
-    def _clear(self, manifest: Manifest, path: str, cells: Mask) -> None:
-        array = self.storage.array(path, manifest.nodes[path])
-        for _, region in layout.chunks_of(path, manifest.nodes[path]):
-            if cells[region].any():
-                array[region] = np.where(cells[region], array.fill_value, array[region])
-
-    def _ensure(self, manifest: Manifest, path: str, values: NDArray[Any]) -> None:
-        """Make an array hold `values` in whole chunks, writing only if it does not already."""
-        document = manifest.nodes[path]
-        array = self.storage.array(path, document)
-        if self.manifest.nodes.get(path) == document:
-            try:
-                same = np.array_equal(array[...], values, equal_nan=values.dtype.kind == "f")
-                if same and len([key for key in self.storage.keys(path) if f"{path}/c" in key]) >= array.nchunks:
-                    return
-            except (ValueError, RuntimeError):
-                pass  # a corrupt chunk, replaced below
-        # Padded to whole chunks, so that Zarr reads none of the old ones.
-        padded = [-(-length // size) * size for length, size in zip(values.shape, array.chunks, strict=True)]
-        whole = np.full(padded, array.fill_value, values.dtype)
-        whole[tuple(map(slice, values.shape))] = values
-        self.storage.array(path, document | {"shape": padded})[...] = whole
-
-    def _write_documents(self, nodes: dict[str, Any]) -> None:
-        """Each node's own copy of its metadata, for readers that ignore the consolidated one."""
-
-        def write(path: str) -> None:
-            content = json.dumps(nodes[path]).encode()
-            if self.storage.read(f"{path}/{ROOT}") != content:
-                self.storage.write(f"{path}/{ROOT}", content)
-
-        _each(write, nodes)
+    def _add(self, manifest: Manifest, path: str) -> None:
+        """Give a new array its chunks under the cells that are finished already."""
+        array = self._array(manifest, path)
+        for chunk in array.chunks():
+            if self._committed[chunk.region].any():
+                edits.write(array, chunk, array.fill)
 
     def commit(self, batch: list[Results]) -> None:
         """Store results: their lists, the root document, their values, and last their status."""
+        if not batch:
+            return
         old = self.manifest
         new = replace(old, failures=list(old.failures), nodes=dict(old.nodes))
         lengths = old.entries
@@ -160,29 +112,29 @@ class Writer:
         values = {path: np.concatenate([own[path] for own in columns]) for path in columns[0]}
         in_spec = np.concatenate([results.cells for results in batch], axis=1)
         cells = tuple(positions[own] for positions, own in zip(self._positions, in_spec, strict=True))
-        grown = {}
-        for part, arrays in PARTS.items() if lengths else ():
-            for path in (f"{ROWS}/{name}" for name in arrays):
-                if lengths and old.nodes[path]["shape"] != [lengths[part]]:
-                    grown[path] = new.nodes[path] = old.nodes[path] | {"shape": [lengths[part]]}
+        grown = []
+        for part, length in (lengths or {}).items():
+            for path in (f"{ROWS}/{name}" for name in PARTS[part]):
+                if old.nodes[path]["shape"] != [length]:
+                    new.nodes[path] = old.nodes[path] | {"shape": [length]}
+                    grown.append(path)
 
         def append(path: str) -> None:
             pieces = [results.entries.get(path.removeprefix(f"{ROWS}/")) for results in batch]
-            entries = np.concatenate([piece for piece in pieces if piece is not None])
-            self.storage.array(path, new.nodes[path])[old.nodes[path]["shape"][0] :] = entries
+            edits.append(self._array(new, path), np.concatenate([piece for piece in pieces if piece is not None]))
 
         def put(path: str) -> None:
-            array = self.storage.array(path, new.nodes[path])
-            array.vindex[cells] = values.get(path, np.full(len(cells[0]), array.fill_value))
+            edits.put(self._array(new, path), cells, values.get(path), self._committed)
 
         with self._writing():
-            _each(append, grown)
-            if grown or new.failures != old.failures:
-                self.storage.write(ROOT, new.encoded())
-            self.manifest = new
+            self.storage.each(append, grown)
+            self._publish(new)
             self._write_documents(grown)
-            _each(put, new.cell_arrays)
-            put("status")
+            self.storage.each(put, new.cell_arrays)
+            self._backend.flush()
+            self._backend.confirm()
+            edits.put(self._array(new, "status"), cells, values["status"], np.ones_like(self._committed))
+            self._committed[cells] = finished(values["status"])
 
     def _placed(self, results: Results, manifest: Manifest, lengths: dict[str, int] | None) -> dict[str, NDArray[Any]]:
         """A block's values with its pointers moved to the cube's tables. Advances `lengths`."""
@@ -197,14 +149,60 @@ class Writer:
                 lengths[part] += len(results.entries.get(next(iter(arrays)), ()))
         return values
 
+    def _array(self, manifest: Manifest, path: str) -> StoredArray:
+        return StoredArray(self.storage, path, manifest.nodes[path])
+
+    def _publish(self, manifest: Manifest) -> None:
+        """Write the root document, after all that it describes and before all that relies on it."""
+        if manifest != self.manifest:
+            self._backend.flush()
+            self._backend.write(ROOT, manifest.encoded())
+            self._backend.flush()
+        self.manifest = manifest
+
+    def _write_documents(self, paths: Iterable[str]) -> None:
+        """Each node's own copy of its metadata, for readers that ignore the consolidated one."""
+
+        def write(path: str) -> None:
+            content = json.dumps(self.manifest.nodes[path]).encode()
+            if self.storage.read(f"{path}/{ROOT}") != content:
+                self._backend.write(f"{path}/{ROOT}", content)
+
+        self.storage.each(write, paths)
+
     @contextmanager
     def _writing(self) -> Iterator[None]:
+        if self._unsure:
+            raise self._failure("an earlier write did not finish")
+        self._unsure = True
         try:
+            self._backend.confirm()
             yield
+            self._backend.flush()
         except OSError as error:
-            raise RunError(
-                f"Cannot write to {self.storage.name}: {error.strerror or error}. All that was committed is intact."
-            ) from error
+            raise self._failure(reason_of(error)) from error
+        except UnreadableError as error:
+            raise self._failure(error.reason) from error
+        except DamageError as error:
+            raise RunError(str(error)) from error
+        self._unsure = False
+
+    def _failure(self, reason: str) -> RunError:
+        return RunError(f"Cannot write to {self.storage.name}: {reason}. All that was committed is intact.")
+
+
+def _empty_cube(shape: tuple[int, ...], run: dict[str, Any]) -> Manifest:
+    """With no labels there are no chunks, so the root document alone is a cube that opens."""
+    labels: dict[str, list[Label]] = {dimension: [] for dimension in DIMENSIONS}
+    return Manifest({}, labels, [run], [], layout.documents(labels, layout.cell_chunks(shape), False, {}))
+
+
+def _grown_nodes(old: Manifest, target: Target) -> dict[str, Document]:
+    keep_rows = target.keep_rows or ROWS in old.nodes
+    nodes = layout.documents(target.labels, layout.chunk_shape(old.nodes["status"]), keep_rows, old.nodes)
+    # Arrays that a later version added are kept, and grow with the rest.
+    unknown = [path for path in old.cell_arrays if path not in nodes]
+    return nodes | {path: old.nodes[path] | {"shape": list(target.status.shape)} for path in unknown}
 
 
 def _cause_number(failures: list[dict[str, str]], cause: Cause) -> int:
@@ -213,9 +211,3 @@ def _cause_number(failures: list[dict[str, str]], cause: Cause) -> int:
     if cause._asdict() not in failures:
         failures.append(cause._asdict())
     return failures.index(cause._asdict())
-
-
-def _each(action: Callable[[str], None], paths: Iterable[str]) -> None:
-    """Arrays are independent, and most of a write is waiting."""
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(action, paths))

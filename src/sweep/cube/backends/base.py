@@ -1,0 +1,53 @@
+"""What a place must offer to hold a cube."""
+
+import os
+import socket
+from typing import Protocol
+
+from sweep.errors import InputError
+
+ROOT = "zarr.json"
+# Inside an array's folder, where Zarr does not look for members of the group.
+LOCK = "status/writer.lock"
+
+
+class Backend(Protocol):
+    """Files by key, for many readers and one writer. A failure is an OSError, worded for the user."""
+
+    n_threads: int  # how many requests are worth making at once
+
+    def is_vacant(self) -> bool: ...
+
+    def read(self, key: str) -> bytes | None: ...
+
+    def keys(self, folder: str) -> set[str]: ...
+
+    def holder(self) -> str | None:
+        """The process that is writing, if any."""
+
+    def create(self, root: bytes) -> None:
+        """Put the root document into a vacant place in one step, unless another process is first."""
+
+    def lock(self) -> None:
+        """Become the one writer, or raise an InputError that names it."""
+
+    def unlock(self) -> None: ...
+
+    def write(self, key: str, content: bytes) -> None:
+        """Replace a file in one step. Only under the lock."""
+
+    def flush(self) -> None:
+        """Make the writes so far outlast a power cut."""
+
+    def confirm(self) -> None:
+        """Fail if the lock is no longer ours."""
+
+
+def this_process() -> str:
+    return f"process {os.getpid()} on {socket.gethostname()}"
+
+
+def occupied(store_name: str, holder: str | None) -> InputError:
+    return InputError(
+        f"{store_name} is being written by {holder or 'another process'}. Wait for it, or use another store."
+    )

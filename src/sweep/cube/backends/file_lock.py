@@ -1,0 +1,67 @@
+"""One writer for a folder. The operating system frees the lock of a process that dies."""
+
+import errno
+import fcntl
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from sweep.cube.backends.base import occupied, this_process
+
+_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+class FileLock:
+    def __init__(self, path: Path, store_name: str) -> None:
+        path.parent.mkdir(exist_ok=True)
+        self._path, self._file = path, path.open("a+b", buffering=0)
+        try:
+            self._acquire(store_name)
+        except BaseException:
+            self._file.close()
+            raise
+
+    def _acquire(self, store_name: str) -> None:
+        # A reader that asks who is writing holds the lock for an instant.
+        for _ in range(10):
+            if _try_lock(self._file.fileno(), fcntl.LOCK_EX):
+                self._file.truncate(0)
+                self._file.write(this_process().encode())
+                return
+            time.sleep(0.05)
+        raise occupied(store_name, holder(self._path))
+
+    def confirm(self) -> None:
+        """A lock follows its file, so it says nothing about another cube that has taken this path."""
+        with suppress(FileNotFoundError):
+            if not self._file.closed and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
+                return
+        raise OSError("the store or its lock file was moved or deleted during the run")
+
+    def release(self) -> None:
+        if not self._file.closed:
+            with self._file, suppress(OSError):
+                self._file.truncate(0)
+                # Closing alone would leave the lock with any forked child.
+                fcntl.flock(self._file, fcntl.LOCK_UN)
+
+
+def holder(path: Path) -> str | None:
+    try:
+        with path.open(errors="replace") as file:
+            return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else file.read()
+    except OSError:
+        return None
+
+
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        if error.errno in _UNSUPPORTED:
+            raise OSError("its file system has no locks (flock), so a second writer could not be kept out") from error
+        raise
+    return True

@@ -1,0 +1,77 @@
+"""A cube under a prefix of an S3 bucket."""
+
+import re
+
+from sweep.cube.backends import lease
+from sweep.cube.backends.base import LOCK, ROOT
+from sweep.cube.backends.bucket import BRIEFLY, Bucket
+from sweep.errors import InputError
+
+
+class S3Prefix:
+    n_threads = 8
+
+    def __init__(self, url: str) -> None:
+        bucket, *steps = url.partition("://")[2].split("/")
+        # The URL is not repeated, since what is wrong with it may be a password.
+        if not re.fullmatch(r"[\w.-]+", bucket) or "?" in url or {".", ".."} & set(steps):
+            raise InputError("An S3 store is written s3://bucket/prefix, with no credentials, port or options.")
+        self._name, self._bucket = url, Bucket(bucket)
+        self._prefix = "".join(f"{step}/" for step in steps if step)
+        self._lease: lease.Lease | None = None
+        self._etags: dict[str, str] = {}
+
+    @property
+    def _patience(self) -> float:
+        return self._lease.patience if self._lease else BRIEFLY
+
+    def is_vacant(self) -> bool:
+        # Consoles mark an empty folder with a key that ends in a slash.
+        if self._bucket.etags(self._prefix, self._patience, most=2).keys() - {self._prefix}:
+            return False
+        as_a_file = self._prefix.removesuffix("/")
+        return not as_a_file or as_a_file not in self._bucket.etags(as_a_file, self._patience, most=1)
+
+    def read(self, key: str) -> bytes | None:
+        stored = self._bucket.get(self._prefix + key, self._patience)
+        return stored.content if stored else None
+
+    def keys(self, folder: str) -> set[str]:
+        found = self._bucket.etags(f"{self._prefix}{folder}/", self._patience)
+        return {key.removeprefix(self._prefix) for key in found}
+
+    def holder(self) -> str | None:
+        return lease.holder(self._bucket, self._prefix + LOCK)
+
+    def create(self, root: bytes) -> None:
+        self._bucket.put(self._prefix + ROOT, root, None, self._patience)
+
+    def lock(self) -> None:
+        self._lease = lease.Lease(self._bucket, self._prefix + LOCK, self._name)
+        self._etags = self._bucket.etags(self._prefix, self._patience)
+
+    def unlock(self) -> None:
+        if self._lease:
+            self._lease.release()
+
+    def write(self, key: str, content: bytes) -> None:
+        """Only over the version that this writer knows, so a request held up past the lease undoes no later work."""
+        assert self._lease
+        self._lease.renew_if_old()
+        path = self._prefix + key
+        etag = self._bucket.put(path, content, self._etags.get(path), self._patience)
+        if etag is None:
+            self._lease.renew()
+            # A retry is refused if the first attempt arrived and only its answer was lost.
+            stored = self._bucket.get(path, self._patience)
+            if not stored or stored.content != content:
+                raise OSError(f"another process has changed {key} during this run")
+            etag = stored.etag
+        self._etags[path] = etag
+
+    def flush(self) -> None:
+        """A write that S3 has answered is durable."""
+
+    def confirm(self) -> None:
+        assert self._lease
+        self._lease.renew()
