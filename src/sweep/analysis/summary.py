@@ -107,7 +107,7 @@ def _summarise(cube: xr.Dataset, name: str, keys: list[str], notes: list[str], c
     cautions += _missing(cube, name, status, wanted & ~usable)
     pooled = [DIMENSIONS[axis] for axis in others if len(frames[axis]) < status.shape[axis]]
     if pooled:
-        notes.append(f"Each split's value is a mean over {listing(pooled)}.")
+        notes.append(f"Each split's {name} is a mean over {listing(pooled)}.")
         if len(np.unique(n_wanted[n_wanted > 0])) > 1:
             notes.append(
                 "Some cells are skipped or not requested, so the rows are not all means over the same settings."

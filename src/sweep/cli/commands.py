@@ -158,7 +158,7 @@ def query(
     """Print mean, sd and n over splits."""
     from sweep.cli.tables import pivoted, show
 
-    table = sweep.query(store, metric, where, by)
+    table = sweep.query(store, metric, where, [*by, pivot] if by and pivot else by)
     show(pivoted(table, pivot) if pivot else table, format)
 
 

@@ -12,6 +12,8 @@ from sweep.errors import RunError, counted
 from sweep.execution.driver import Options, default_store, execute
 from sweep.spec.load import Spec
 
+_MOST_COLUMNS = 5
+
 
 def command(*words: str) -> str:
     return shlex.join([os.environ.get("SWEEP_COMMAND", "sweep"), *words])
@@ -40,5 +42,8 @@ def launch(spec: Spec, store: str | None, **options: Any) -> None:
         sys.exit(1)
     filters = ["--where", f"ratio={spec.ratios[0]:.12g}"] if len(spec.ratios) > 1 else []
     filters += ["--where", f"noise={spec.noises[0].label}"] if len(spec.noises) > 1 else []
-    filters += ["--pivot", "algorithm"] if 1 < len(spec.algorithms) <= 8 else []
+    for axis, points in (("algorithm", spec.algorithms), ("dataset", spec.sources)):
+        if 1 < len(points) <= _MOST_COLUMNS:
+            filters += ["--pivot", axis]
+            break
     print(f"Next:\n  {command('query', store, *filters)}")

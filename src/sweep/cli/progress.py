@@ -20,6 +20,7 @@ class ProgressBar(Listener):
         self._console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
         self._live = Live(console=self._console, auto_refresh=False, redirect_stdout=False)
         self._total = self._causes = 0
+        self._excused = False
         self._started = self._shown = time.monotonic()
         # Time and share at the first result: start-up and compiling say nothing about the time left.
         self._first: tuple[float, float] | None = None
@@ -37,6 +38,9 @@ class ProgressBar(Listener):
         if n_cells and self._first is None:
             self._first = now, share_of_work
         pause = 0.1 if self._console.is_terminal else min(60, max(3, (now - self._started) / 10))
+        if not n_cells and not self._excused and now - self._started > 8:
+            self._excused = True
+            self.note("No result yet. A first run also compiles the kernels, which takes about 15 s.")
         if not n_cells and not self._console.is_terminal:
             return
         if now - self._shown < pause and n_cells < self._total:

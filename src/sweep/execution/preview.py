@@ -26,7 +26,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     rows = []
     for i, data in enumerate(grid.datasets):
         n_train = max(grid.n_train(data))
-        memory = estimates.worker_bytes(spec, data, n_train, todo[i].any(axis=0)) if todo[i].any() else 0
+        memory = estimates.worker_bytes(spec, data, n_train, (todo if todo[i].any() else grid.applies)[i].any(axis=0))
         rows.append(
             {
                 "dataset": data.name,
