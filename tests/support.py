@@ -16,7 +16,7 @@ import sweep
 from sweep.schema import DIMENSIONS
 
 COMMAND = [sys.executable, "-m", "sweep"]
-BOOKKEEPING = ["time_prepare", "time_select", "time_shared", "time_own", "run", "failure"]
+BOOKKEEPING = ["time_prepare", "time_select", "time_shared", "time_own", "time_tune", "run", "failure"]
 
 SPEC = """\
 ratios = [0.3, 1.0]
@@ -82,9 +82,12 @@ def files(folder):
 
 def assert_same(store, reference, whole=True):
     """Every finished cell of `store` equals the reference's, rows included; with `whole`, none is missing."""
-    cube, other = (sweep.open(own).drop_vars(BOOKKEEPING).reset_coords(drop=True) for own in (store, reference))
+    cube, other = (
+        sweep.open(own).drop_vars(BOOKKEEPING, errors="ignore").reset_coords(drop=True) for own in (store, reference)
+    )
     if whole:
         assert dict(cube.sizes) == dict(other.sizes)
+    cube = cube[list(other.data_vars)]  # a released cube lacks the variables that were added since
     other = other.sel({axis: cube[axis] for axis in DIMENSIONS})
     if not whole:
         finished = cube["status"] == 1

@@ -7,7 +7,7 @@ from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
     from sweep.api.inventory import list as list
-    from sweep.api.reading import corrupted, failures, predictions, prototypes, query, status
+    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, query, status, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import plan, resume, run
 
@@ -19,6 +19,7 @@ __all__ = [
     "SweepError",
     "SweepWarning",
     "corrupted",
+    "diagnostics",
     "failures",
     "plan",
     "predictions",
@@ -27,10 +28,14 @@ __all__ = [
     "resume",
     "run",
     "status",
+    "tuned",
 ]
 _HOMES = {
     "list": "inventory",
-    **dict.fromkeys(("corrupted", "failures", "open", "predictions", "prototypes", "query", "status"), "reading"),
+    **dict.fromkeys(
+        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "query", "status", "tuned"),
+        "reading",
+    ),
     **dict.fromkeys(("plan", "resume", "run"), "running"),
 }
 

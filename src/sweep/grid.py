@@ -1,6 +1,7 @@
 """A spec with its data: the labels of each axis, and which cells apply."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -11,15 +12,26 @@ from sweep.arrays import Mask
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
+from sweep.methods import hubness
 from sweep.methods.selectors.base import prototype_count
 from sweep.methods.space import DISTANCE_REVISIONS
 from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
-from sweep.spec.settings import Algorithm, Noise
+from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
 
 if TYPE_CHECKING:
     from sweep.spec.load import Spec
 
-_RESERVED = {"status", ROWS, *DIMENSIONS, *CELL_VARIABLES, *(name for own in COORDINATES.values() for name in own)}
+# Beyond this, diagnostics that nobody asked for could take longer than the cells.
+_MOST_ROWS_DIAGNOSED = 20_000
+_RESERVED = {
+    "status",
+    "hubness_k",
+    "tune",
+    ROWS,
+    *DIMENSIONS,
+    *CELL_VARIABLES,
+    *(name for own in COORDINATES.values() for name in own),
+}
 
 
 @dataclass(frozen=True)
@@ -30,7 +42,7 @@ class Grid:
     @classmethod
     def of(cls, spec: "Spec") -> "Grid":
         """Read and check every dataset."""
-        datasets = [load(source) for source in spec.sources]
+        datasets = [_with_diagnostics(load(source), source.hubness_k) for source in spec.sources]
         for data in datasets:
             spec.splitter.check(data, spec.splits)
         return cls(spec, datasets)
@@ -73,9 +85,8 @@ class Grid:
     def _applies(self, data: Dataset, n_train: int) -> Mask:
         spec = self.spec
         ratios = np.array(spec.ratios)[:, None]
-        counts = np.array([prototype_count(ratio, n_train) for ratio in spec.ratios])[:, None]
         learners = [algorithm.learner for algorithm in spec.algorithms]
-        fits = counts >= [use.method.least_prototypes(use.params) for use in learners]
+        fits = np.array([_enough_prototypes(algorithm, spec.ratios, n_train) for algorithm in spec.algorithms]).T
         fits &= [data.task in use.method.tasks for use in learners]
         fits &= [data.task in algorithm.selector.method.tasks for algorithm in spec.algorithms]
         fits &= (ratios == 1) | [not algorithm.selector.method.only_at_ratio_one for algorithm in spec.algorithms]
@@ -84,19 +95,40 @@ class Grid:
         return np.asarray(fits[:, :, None] & noisy)
 
 
+def _with_diagnostics(data: Dataset, k: int | None) -> Dataset:
+    default = hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
+    return replace(data, hubness_k=default if k is None else k)
+
+
+def _enough_prototypes(algorithm: Algorithm, ratios: list[float], n_train: int) -> list[bool]:
+    """For each ratio. A tuned algorithm needs enough in each inner fold, for at least one candidate."""
+    least = min(use.method.least_prototypes(use.params) for use in algorithm.candidates or [algorithm.learner])
+    if algorithm.tune and n_train < TUNING_FOLDS:
+        return [False] * len(ratios)
+    n = n_train - math.ceil(n_train / TUNING_FOLDS) if algorithm.tune else n_train
+    return [prototype_count(ratio, n) >= least for ratio in ratios]
+
+
 def _label(label: Any, definition: dict[str, Any], revisions: dict[str, Any], coordinates: dict[str, Any]) -> Label:
     return {"label": label, "definition": definition, "revisions": revisions, "coordinates": coordinates}
 
 
 def _dataset_label(data: Dataset) -> Label:
-    definition = {
+    definition: dict[str, Any] = {
         "fingerprint": data.fingerprint,
         "classes": list(data.classes),
         "scale": data.scale,
         "distance": data.distance,
     }
-    revisions = prepare.revisions(data) | {data.distance: DISTANCE_REVISIONS[data.distance]}
-    return _label(data.name, definition, revisions, {"task": data.task, "n_rows": data.n_rows})
+    if data.hubness_k != hubness.DEFAULT_K:
+        definition["hubness_k"] = data.hubness_k
+    revisions = prepare.revisions(data) | {
+        "diagnostics": hubness.REVISION,
+        data.distance: DISTANCE_REVISIONS[data.distance],
+    }
+    return _label(
+        data.name, definition, revisions, {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
+    )
 
 
 def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, Any]:
@@ -109,12 +141,13 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
 
 
 def _algorithm_label(algorithm: Algorithm) -> Label:
-    params = dict(algorithm.learner.params)
+    params = {key: value for key, value in algorithm.learner.params.items() if key not in algorithm.tune}
     k = params.pop("k") if type(params.get("k")) is int else 0
     coordinates = {
         "learner": algorithm.learner.name,
         "selector": algorithm.selector.name,
         "k": k,
+        **({"tune": "_".join(algorithm.tune)} if algorithm.tune else {}),
         **_coordinates(params, "", "learner"),
         **_coordinates(algorithm.selector.params, "selector_", "selector"),
     }

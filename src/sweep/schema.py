@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
+from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import METRICS
 
 FORMAT_VERSION = 1
@@ -44,6 +45,10 @@ CELL_VARIABLES = {
     "time_select": Variable("float32", np.nan, "Seconds to select the prototypes; shared"),
     "time_shared": Variable("float32", np.nan, "Seconds to search neighbours or factor the network; shared"),
     "time_own": Variable("float32", np.nan, "Seconds to fit and predict, beyond the shared work"),
+    "time_tune": Variable("float32", np.nan, "Seconds to fit and predict for all candidates in all inner folds"),
+    "tuned": Variable("int32", -1, "The pick's position among the combinations in the algorithm's definition"),
+    "tuned_k": Variable("int32", -1, "The k of the candidate that tuning picked"),
+    **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},
     "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
     "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
 }

@@ -12,7 +12,7 @@ from sweep.metrics import DEFAULT_METRIC, METRICS
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 
 _OTHERS = [dimension for dimension in DIMENSIONS if dimension != "split"]
-QUERYABLE = [name for name in CELL_VARIABLES if name not in ("run", "failure")]
+QUERYABLE = [name for name in CELL_VARIABLES if name not in ("run", "failure", "tuned")]
 
 
 def names_in(value: Iterable[str] | str | None) -> list[str]:

@@ -5,13 +5,14 @@ from collections.abc import Iterable
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis import progress
+from sweep.analysis import findings, progress
 from sweep.analysis.filters import Where, select
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.analysis.summary import metric_names, summarise
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
+from sweep.methods.hubness import DIAGNOSTICS
 
 
 def open(store: StoreLike) -> xr.Dataset:
@@ -57,6 +58,16 @@ def status(store: StoreLike | xr.Dataset) -> pd.DataFrame:
 def failures(store: StoreLike | xr.Dataset) -> pd.DataFrame:
     """The failed cells, grouped by cause."""
     return progress.failures(_cube(store, ["failure"]))
+
+
+def tuned(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
+    """One row for each tuned cell, with a column for each parameter that was picked."""
+    return findings.tuned(select(_cube(store, ["tuned"]), where))
+
+
+def diagnostics(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
+    """The hubness of the training rows, for each dataset, split and noise setting."""
+    return findings.diagnostics(select(_cube(store, list(DIAGNOSTICS)), where))
 
 
 def predictions(store: StoreLike, where: Where = None) -> pd.DataFrame:

@@ -29,6 +29,7 @@ class Source:
     decimal: str | None = None
     encoding: str | None = None
     header: bool = True
+    hubness_k: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,10 @@ class Dataset:
     n_given_test: int = 0  # the last rows, which came from `test_path`
     scale: str = "zscore"
     distance: str = "euclidean"
+    hubness_k: int = 0  # of the diagnostics; 0 for none
+    window: int | None = None  # of `dtw`, whose inputs are series: NaN fills the end of the shorter ones
+    texts: tuple[str, ...] = ()  # for `levenshtein`
+    matrix: Floats | None = None  # for `precomputed`: (rows, rows)
 
     @property
     def task(self) -> Task:

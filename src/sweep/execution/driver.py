@@ -84,6 +84,7 @@ def _cluster(plan: Plan, options: Options) -> "AbstractContextManager[Cluster]":
     n_jobs = len(make_jobs(plan.grid, plan.todo, options.n_local_workers))
     packages = {"sweep": installed_revision("sweep") or ""}
     codes = outside_code(plan.grid.spec.algorithms, plan.grid.spec.noises)
+    packages |= {name: found for own in plan.grid.spec.algorithms for name, found in own.packages.items()}
     packages |= {code.package: code.revision for code in codes if not code.files}
     n_workers = min(options.n_local_workers, n_jobs)
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)

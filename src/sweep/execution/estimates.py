@@ -6,12 +6,18 @@ from sweep.arrays import Floats, Mask
 from sweep.data.dataset import Dataset
 from sweep.methods.selectors.base import prototype_count
 from sweep.spec.load import Spec
+from sweep.spec.settings import TUNING_FOLDS, Algorithm
 
 _IDLE_WORKER_BYTES = 250e6
 
 
 def _width(data: Dataset) -> int:
     return int(data.inputs.shape[1]) + sum(len(names) - 1 for names in data.categories.values())
+
+
+def _cell_seconds(algorithm: Algorithm, n_prototypes: int) -> float:
+    one_fit = 1e-4 if algorithm.learner.method.batched else 2e-3 + 2e-5 * n_prototypes
+    return one_fit * (1 + TUNING_FOLDS * len(algorithm.candidates))
 
 
 def seconds_by_ratio(spec: Spec, data: Dataset, n: int, todo: Mask) -> Floats:
@@ -31,7 +37,7 @@ def seconds_by_ratio(spec: Spec, data: Dataset, n: int, todo: Mask) -> Floats:
             if algorithm.learner.method.needs_matrix:
                 factorisations |= {(key, algorithm.learner.key) for key in keys}
         seconds[i] = (
-            (todo[i].sum(axis=1) * [1e-4 if own.learner.method.batched else 1e-2 for own in spec.algorithms]).sum()
+            (todo[i].sum(axis=1) * [_cell_seconds(own, count) for own in spec.algorithms]).sum()
             + 3e-10 * data.n_rows * n * _width(data) / len(spec.ratios)
             + 2e-8 * n * n * len(selections)
             + (1e-8 * n * count + 3e-11 * n * count * count) * len(factorisations)

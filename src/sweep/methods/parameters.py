@@ -42,6 +42,7 @@ class Method:
     description: str
     # Raised only when results change: cubes that hold the older results then refuse to resume.
     revision: int | str
+    packages: tuple[str, ...] = ()  # whose versions count as part of the revision
     tasks: tuple[Task, ...] = TASKS
     load: Callable[[], object] | None = None  # slow imports, kept out of its time
     parameters: Mapping[str, Parameter] = field(default_factory=dict)

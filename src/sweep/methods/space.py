@@ -1,8 +1,9 @@
-"""The distances of one split, each computed at most once and only when asked for."""
+"""The distances and neighbours of one split, each computed at most once and only when asked for."""
 
 import time
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,52 +15,90 @@ DISTANCE_REVISIONS = {"euclidean": 1}
 _BAND = 2**22
 
 
+class _Found(NamedTuple):
+    among: Ints
+    positions: Ints
+    distances: Floats
+    seconds: float
+
+
 class Space:
-    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them."""
+    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
+
+    A search is kept, and serves later ones among the same rows with the same or a smaller k.
+    """
 
     def __init__(self, train_inputs: Floats, test_inputs: Floats) -> None:
         self.train_inputs = train_inputs
         self.test_inputs = test_inputs
         self.n_train = len(train_inputs)
-        self.seconds = 0.0  # spent on the matrices so far
-        self._occurrences: dict[int, Ints] = {}
+        self.graph_k = 1  # the largest k that anything will ask of the graph of all rows
+        self.seconds = 0.0  # spent on distances so far
+        self.seconds_saved = 0.0  # by searches that were kept
+        self._found: dict[tuple[bool, bool], _Found] = {}
+
+    def part(self, train: Ints, test: Ints) -> "Space":
+        """The space of an inner split of the training rows."""
+        return Space(self.train_inputs[train], self.train_inputs[test])
 
     @cached_property
     def train(self) -> Floats:
         """(n, n) distances."""
-        return self._from(self.train_inputs)
+        return self._between(self.train_inputs, self.train_inputs)
 
     @cached_property
     def test(self) -> Floats:
         """(m, n) distances."""
-        return self._from(self.test_inputs)
+        return self._between(self.test_inputs, self.train_inputs)
 
-    def test_neighbours(self, among: Ints, k: int) -> tuple[Ints, Floats]:
-        """Each test row's k nearest, as positions in `among` and as distances."""
-        return self._search(self.test_inputs, lambda: self.test, among, k, np.full(len(self.test_inputs), -1))
+    def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> tuple[Ints, Floats]:
+        """The k nearest of each test row, or of some, as positions in `among` and as distances."""
+        if rows is not None:
+            return self._search(False, rows, among, k)
+        return self._kept(False, among, k, lambda: self._search(False, np.arange(len(self.test_inputs)), among, k))
+
+    def graph(self, among: Ints, k: int) -> tuple[Ints, Floats]:
+        """For each of `among`, its k nearest others there, as positions in `among` and as distances."""
+        depth = max(k, min(self.graph_k, self.n_train - 1)) if len(among) == self.n_train else k
+        return self._kept(True, among, k, lambda: self._search(True, among, among, depth))
 
     def occurrences(self, k: int) -> Ints:
         """N_k: how many other training rows have each training row among their k nearest."""
-        if k not in self._occurrences:
-            rows = np.arange(self.n_train)
-            neighbours, _ = self._search(self.train_inputs, lambda: self.train, rows, k, rows)
-            self._occurrences[k] = np.bincount(neighbours.ravel(), minlength=self.n_train)
-        return self._occurrences[k]
+        return np.bincount(self.graph(np.arange(self.n_train), k)[0].ravel(), minlength=self.n_train)
 
-    def _from(self, inputs: Floats) -> Floats:
+    def _kept(
+        self, within: bool, among: Ints, k: int, search: Callable[[], tuple[Ints, Floats]]
+    ) -> tuple[Ints, Floats]:
+        key = within, len(among) == self.n_train
+        found = self._found.get(key)
+        if found and found.positions.shape[1] >= k and np.array_equal(found.among, among):
+            self.seconds_saved += found.seconds
+        else:
+            started = time.perf_counter() - self.seconds
+            found = self._found[key] = _Found(among, *search(), time.perf_counter() - self.seconds - started)
+        return found.positions[:, :k], found.distances[:, :k]
+
+    def _between(self, rows: Floats, columns: Floats) -> Floats:
         euclidean, started = kernels.euclidean, time.perf_counter()
-        distances = euclidean(inputs, self.train_inputs)
+        distances = euclidean(rows, columns)
         self.seconds += time.perf_counter() - started
         return distances
 
-    def _search(
-        self, inputs: Floats, whole: Callable[[], Floats], among: Ints, k: int, own: Ints
-    ) -> tuple[Ints, Floats]:
-        step = max(1, _BAND // self.n_train)
-        if len(inputs) <= step:
-            return kernels.nearest(whole(), among, k, own)
+    def _search(self, within: bool, rows: Ints, among: Ints, k: int) -> tuple[Ints, Floats]:
+        """From training rows (`within`), each leaving itself out, or from test rows."""
+        side, inputs = ("train", self.train_inputs) if within else ("test", self.test_inputs)
+        none = np.full(len(rows), -1)
+        if side in vars(self) or len(inputs) * self.n_train <= _BAND:
+            whole = getattr(self, side)
+            return kernels.nearest(
+                whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
+            )
+        step, columns, positions = max(1, _BAND // len(among)), self.train_inputs[among], np.arange(len(among))
+        own = positions if within else none
         bands = [
-            kernels.nearest(self._from(inputs[start : start + step]), among, k, own[start : start + step])
-            for start in range(0, len(inputs), step)
+            kernels.nearest(
+                self._between(inputs[rows[start : start + step]], columns), positions, k, own[start : start + step]
+            )
+            for start in range(0, len(rows), step)
         ]
         return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])

@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from sweep.errors import InputError
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
 from sweep.spec.model import AlgorithmTable, NoiseTable, shown
-from sweep.spec.settings import Algorithm, Noise
+from sweep.spec.settings import Algorithm, LearnerUse, Noise
 from sweep.spec.uses import LEARNER, NOISE, SELECTOR, Methods
 
 Setting = TypeVar("Setting", Algorithm, Noise)
@@ -49,12 +49,27 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
                     f"{place}.{key} belongs to the selector: "
                     f"write selector_params = {{ {key} = {shown(params[key])} }}."
                 )
-        learner_uses = learners.uses(place, params, AlgorithmTable.model_fields)
+        learner_uses = _learners(place, learners, params, table.tune)
         for selector in selectors.uses(f"{place}.selector_params", table.selector_params):
-            for learner in learner_uses:
-                if "k" in learner.method.defaults:
-                    learner = replace(learner, given={"k": learner.params["k"]} | learner.given)
-                yield place, Algorithm(algorithm_label(table.name, learner, selector), learner, selector)
+            for learner, tune, candidates in learner_uses:
+                label = algorithm_label(table.name, learner, selector, tune)
+                yield place, Algorithm(label, learner, selector, tune, candidates)
+
+
+def _learners(
+    place: str, learners: Methods[LearnerUse], params: dict[str, Any], tune: dict[str, Any]
+) -> list[tuple[LearnerUse, dict[str, list[Any]], tuple[LearnerUse, ...]]]:
+    """Each learner with its fixed parameters, the values that it tunes, and its candidates."""
+    for key in tune.keys() & params.keys():
+        raise InputError(f"{place}.{key} is both set and tuned. Remove one of them.")
+    grids = learners.grids(f"{place}.tune", tune)
+    found = []
+    for learner in learners.uses(place, params, AlgorithmTable.model_fields, tuned=tune):
+        grid = grids[learner.name]
+        if "k" in learner.method.defaults and "k" not in grid:
+            learner = replace(learner, given={"k": learner.params["k"]} | learner.given)
+        found.append((learner, grid, learners.candidates(learner, grid) if grid else ()))
+    return found
 
 
 def _noises(tables: list[NoiseTable], folder: Path) -> Iterator[tuple[str, Noise]]:

@@ -33,10 +33,16 @@ def _parts(use: Use) -> list[str]:
     return [_part(re.sub(r"\W", "_", name), use.given[name], use.code is not None) for name in names]
 
 
-def algorithm_label(name: str | None, learner: LearnerUse, selector: SelectorUse) -> str:
+def algorithm_label(name: str | None, learner: LearnerUse, selector: SelectorUse, tune: dict[str, list[Any]]) -> str:
     stem = name or re.split("[.:]", learner.name)[-1]
     chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
-    return "-".join([stem, *chooser, *_parts(selector), *_parts(learner)])
+    tuned = [
+        "_".join(
+            ["tune", safe_name(key), *(_part("", value, learner.code is not None).lstrip("_") for value in values)]
+        )
+        for key, values in tune.items()
+    ]
+    return "-".join([stem, *chooser, *_parts(selector), *_parts(learner), *tuned])
 
 
 def noise_label(model: NoiseUse, rate: float | None) -> str:

@@ -5,6 +5,7 @@ import math
 from sweep.errors import InputError
 
 MAX_LABELS = 100_000  # on one axis
+MAX_CANDIDATES = 1_000  # of one tuned algorithm
 MAX_CELLS = 20_000_000
 
 

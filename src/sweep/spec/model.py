@@ -47,6 +47,7 @@ class DatasetTable(_Table):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: bool = True
+    hubness_k: int | None = Field(default=None, ge=0, le=1000)
 
 
 class AlgorithmTable(_Table):
@@ -55,6 +56,7 @@ class AlgorithmTable(_Table):
     selector: Axis[str] = ["none"]
     name: str | None = None
     selector_params: dict[str, Any] = {}
+    tune: dict[str, Any] = {}
 
 
 class NoiseTable(_Table):

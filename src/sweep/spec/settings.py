@@ -1,7 +1,7 @@
 """The points of the algorithm and noise axes. Free of Pydantic, since workers receive them."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,9 +12,13 @@ from sweep.methods.noise.base import NoiseModel
 from sweep.methods.outside.code import Code
 from sweep.methods.outside.estimators import as_learner
 from sweep.methods.outside.functions import as_noise_model, as_selector
+from sweep.methods.outside.revisions import installed_revision
 from sweep.methods.parameters import Method
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
+
+TUNING_FOLDS = 5
+TUNING_REVISION = 1
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,8 @@ class Algorithm:
     label: str
     learner: LearnerUse
     selector: SelectorUse
+    tune: dict[str, list[Any]] = field(default_factory=dict)  # names and values both sorted
+    candidates: tuple[LearnerUse, ...] = ()  # the learner with each combination of those, the last name varying fastest
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -76,12 +82,18 @@ class Algorithm:
             "params": self.learner.given,
             "selector": self.selector.name,
             "selector_params": self.selector.given,
-        }
+        } | ({"tune": self.tune} if self.tune else {})
 
     @property
     def revisions(self) -> dict[str, int | str]:
         uses = filter(None, (self.learner, self.selector, self.selector.start))
-        return {use.name: use.method.revision for use in uses}
+        tuning = {"tuning": TUNING_REVISION} if self.tune else {}
+        return {use.name: use.method.revision for use in uses} | self.packages | tuning
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The installed packages that a built-in learner's results depend on."""
+        return {name: installed_revision(name) or "" for name in self.learner.method.packages}
 
 
 @dataclass(frozen=True)

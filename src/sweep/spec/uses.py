@@ -17,11 +17,12 @@ from sweep.methods.outside.estimators import examined
 from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
 from sweep.methods.parameters import Method, Parameter
 from sweep.methods.selectors import SELECTORS
-from sweep.spec.limits import check_length
+from sweep.spec.limits import MAX_CANDIDATES, check_length
 from sweep.spec.model import listed, shown, unknown_key
 from sweep.spec.settings import LearnerUse, NoiseUse, SelectorUse, Use
 
 OneUse = TypeVar("OneUse", bound=Use)
+Axes = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
@@ -73,32 +74,71 @@ class Methods(Generic[OneUse]):
     def taken(self, given: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(key for name in self._codes for key in self._parameters(name, given)))
 
-    def uses(self, place: str, params: dict[str, Any], other_keys: Iterable[str] = ()) -> list[OneUse]:
-        """Each method with each combination of the parameters it takes, less those at their default."""
+    def _axes(self, place: str, params: dict[str, Any], other_keys: Iterable[str]) -> dict[str, Axes]:
+        """For each method, the checked values of the parameters that it takes."""
         taken = self.taken(params)
         for key, value in params.items():
             if key not in taken:
                 raise unknown_key(f"{place}.", key, value, [*other_keys, *taken])
             if value == []:
                 raise InputError(f"{place}.{key} = []: should not be empty.")
-        return [use for name in self._codes for use in self._uses_of(name, place, params)]
+        found = {}
+        for name in self._codes:
+            own = self._parameters(name, params)
+            found[name] = {key: _checked(f"{place}.{key}", own[key], params[key]) for key in params if key in own}
+            check_length(place, math.prod(map(len, found[name].values())))
+        return found
 
-    def _uses_of(self, name: str, place: str, params: dict[str, Any]) -> list[OneUse]:
-        parameters, code = self._parameters(name, params), self._codes[name]
-        axes = {key: _checked(f"{place}.{key}", parameters[key], params[key]) for key in params if key in parameters}
-        check_length(place, math.prod(map(len, axes.values())))
-        settings = [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+    def uses(
+        self, place: str, params: dict[str, Any], other_keys: Iterable[str] = (), tuned: dict[str, Any] | None = None
+    ) -> list[OneUse]:
+        """Each method with each combination of the parameters it takes, less those at their default."""
+        uses, supplied = [], self._role.supplied
+        for name, axes in self._axes(place, params, other_keys).items():
+            code = self._codes[name]
+            needed = [key for key in code.required if key not in supplied] if code else []
+            for key in (key for key in needed if key not in axes and key not in (tuned or {})):
+                with self._about(name):
+                    hint = f" The run itself supplies only {' and '.join(supplied)}." if supplied else ""
+                    raise InputError(f"it needs {place}.{key}.{hint}")
+            # An estimator must be built to be examined, so a tuned argument that it cannot do without stands in.
+            stand_ins = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
+            uses += self._settled(name, _combinations(axes), stand_ins)
+        return uses
+
+    def grids(self, place: str, tune: dict[str, Any]) -> dict[str, Axes]:
+        """For each method the values to tune, in an order that the spec's own does not affect."""
+        grids = {}
+        for name, axes in self._axes(place, tune, ()).items():
+            distinct = {key: {json.dumps(own, sort_keys=True): own for own in axes[key]} for key in sorted(axes)}
+            grids[name] = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
+            if math.prod(map(len, grids[name].values())) > MAX_CANDIDATES:
+                raise InputError(f"{place} gives more than {MAX_CANDIDATES:,} combinations, which is the limit.")
+        return grids
+
+    def candidates(self, use: OneUse, grid: Axes) -> tuple[OneUse, ...]:
+        fixed = use.given if use.arguments is None else use.arguments
+        return tuple(self._settled(use.name, [fixed | own for own in _combinations(grid)], {}))
+
+    def _settled(self, name: str, settings: list[dict[str, Any]], stand_ins: dict[str, Any]) -> list[OneUse]:
+        parameters, code = self._parameters(name, settings[0]), self._codes[name]
         if code is None:
             return [self._role.use(name, _changed(own, parameters)) for own in settings]
         with self._about(name):
-            for key in (key for key in code.required if key in parameters and key not in axes):
-                supplied = f" The run itself supplies only {' and '.join(self._role.supplied)}."
-                raise InputError(f"it needs {place}.{key}.{supplied * bool(self._role.supplied)}")
-            codes = examined(code, settings) if self._role is LEARNER else [code] * len(settings)
+            whole = [stand_ins | own for own in settings]
+            codes = examined(code, whole) if self._role is LEARNER else [code] * len(settings)
         return [
             self._role.use(name, _changed(own, parameters), own_code, own)
             for own, own_code in zip(settings, codes, strict=True)
         ]
+
+
+def _combinations(axes: Axes) -> list[dict[str, Any]]:
+    return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
+
+
+def _order(value: Any) -> tuple[float, str]:
+    return value if isinstance(value, int | float) else math.inf, json.dumps(value, sort_keys=True)
 
 
 def _changed(values: dict[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:

@@ -28,6 +28,13 @@ class Design:
     def needs_isolation(self) -> bool:
         return self.timeout is not None or bool(outside_code(self.algorithms, self.noises))
 
+    @cached_property
+    def largest_k(self) -> int:
+        """The most neighbours that a built-in learner or noise model looks at."""
+        learners = [use for own in self.algorithms for use in own.candidates or [own.learner]]
+        needs = [use.method.least_prototypes(use.params) for use in learners]
+        return max(*needs, *(own.model.method.least_rows(own.model.params) for own in self.noises))
+
     @property
     def files(self) -> dict[str, bytes]:
         """The modules from beside the spec."""

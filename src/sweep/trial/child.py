@@ -13,7 +13,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from sweep import kernels
-from sweep.trial.compute import Trial
+from sweep.trial.protocol import block_outcomes
 from sweep.trial.steps import Steps
 
 
@@ -39,7 +39,7 @@ def _serve(parent: Connection) -> None:
             data, design = shared
             if design.timeout:
                 kernels.warm_up()
-        for outcome in Trial(data, design, block, Steps(failures, parent.send)).outcomes():
+        for outcome in block_outcomes(data, design, block, Steps(failures, parent.send)):
             parent.send(outcome)
 
 

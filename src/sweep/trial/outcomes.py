@@ -31,7 +31,7 @@ class Predicted:
     prototypes: Ints
     labels: dict[int, Labels]  # by noise, in the order of the predictions
     predictions: Predictions
-    times: dict[str, Any]  # for all the cells, or for each
+    values: dict[str, Any]  # by variable of the cube: one for all the cells, or one for each
 
 
 @dataclass

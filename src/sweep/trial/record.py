@@ -58,8 +58,8 @@ def record(block: Block, rows: Rows, outcomes: Iterable[Outcome], keep_rows: boo
         predicted.append(rows.decoded(outcome.predictions.values)[label_set])
         values["n_prototypes"][own] = len(outcome.prototypes)
         values["n_corrupted"][own] = np.array(list(map(len, changed)))[label_set]
-        for name, seconds in outcome.times.items():
-            values[name][own] = seconds
+        for name, value in outcome.values.items():
+            values[name][own] = value
         if keep_rows:
             for part, starts in _keep(entries, number, outcome, rows, changed).items():
                 values[f"{ROWS}/{part}_start"][own] = starts if isinstance(starts, int) else starts[label_set]

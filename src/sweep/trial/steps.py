@@ -38,15 +38,24 @@ class Steps:
     """`failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends."""
 
     def __init__(
-        self, failures: Mapping[Hashable, Cause] = {}, watch: Callable[[Step | None], None] = lambda step: None
+        self,
+        failures: Mapping[Hashable, Cause] = {},
+        watch: Callable[[Step | None], None] = lambda step: None,
+        scope: Hashable = None,
     ) -> None:
+        self._scope = scope
         self._results: dict[Hashable, Timed[Any]] = {}
         self._failures, self._watch = dict(failures), watch
         # Reads the seconds spent on distances, which are charged to no step that happens to ask first.
         self.common_seconds: Callable[[], float] = lambda: 0.0
 
+    def within(self, scope: Hashable) -> "Steps":
+        """Steps with keys and results of their own."""
+        return Steps(self._failures, self._watch, (self._scope, scope))
+
     def run(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
         """Do the work, unless it is known to fail; a failure raises StepFailed."""
+        step = step._replace(key=(self._scope, step.key))
         if step.key not in self._failures:
             self._watch(step)
             started = time.perf_counter() - self.common_seconds()

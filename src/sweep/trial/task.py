@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from sweep.data.dataset import Dataset
 from sweep.schema import Results
 from sweep.trial.block import Block, Design, Rows
-from sweep.trial.compute import Trial
 from sweep.trial.isolation import isolated_outcomes
 from sweep.trial.outcomes import Failed, Outcome
+from sweep.trial.protocol import block_outcomes
 from sweep.trial.record import record
 from sweep.trial.steps import Steps
 
@@ -17,10 +17,10 @@ def run_block(
 ) -> Results:
     """A child process keeps its files under `scratch`, and is ended once `wanted` turns false."""
     if block.suspect or design.needs_isolation:
-        rows, outcomes = Rows(data, design, block.split), isolated_outcomes(data, design, block, scratch, wanted)
+        outcomes = isolated_outcomes(data, design, block, scratch, wanted)
     else:
-        trial = Trial(data, design, block, Steps())
-        rows, outcomes = trial.rows, trial.outcomes()
+        outcomes = block_outcomes(data, design, block, Steps())
+    rows = Rows(data, design, block.split)
     return record(block, rows, _until_failure(outcomes) if design.fail_fast else outcomes, design.predictions)
 
 

@@ -41,6 +41,7 @@ class Learner(Method):
     batched: bool = True  # else `predict` gets one label set at a time
     least_prototypes: Callable[[Params], int] = lambda params: 1
     needs_matrix: bool = False
+    needs_inputs: bool = False  # it works on the inputs themselves, not on distances
 
 
 def one_hot(codes: Ints, n_classes: int) -> Floats:

@@ -47,4 +47,5 @@ def as_learner(code: Code) -> Learner:
         prepare=nothing_shared,
         predict=partial(_predict, code),
         batched=False,
+        needs_inputs=True,
     )

@@ -4,11 +4,15 @@ import hashlib
 import json
 import sys
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
 Files = Mapping[str, bytes]  # by path from the folder that they are imported from
+
+
+_distributions = cache(packages_distributions)
 
 
 def files_of(home: Path) -> dict[str, bytes]:
@@ -35,6 +39,6 @@ def installed_revision(package: str) -> str | None:
         return None
     homes = [Path(home) for home in found.submodule_search_locations or [found.origin or ""]]
     if package != "sweep" and {"site-packages", "dist-packages"} & set(homes[0].parts):
-        for distribution in sorted(packages_distributions().get(package, [])):
+        for distribution in sorted(_distributions().get(package, [])):
             return version(distribution)
     return digest({name: content for home in homes for name, content in files_of(home).items()})

@@ -13,7 +13,7 @@ class Request:
     """What a selector works from."""
 
     space: Space
-    y: Labels
+    y: Labels  # after the noise; empty unless the selector reads labels
     n_prototypes: int
     rng: np.random.Generator
     # The rows chosen by the selector that this one starts from, if there is one.
