@@ -12,9 +12,10 @@ from sweep.arrays import Mask
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
+from sweep.errors import InputError
 from sweep.methods import hubness
+from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
 from sweep.methods.selectors.base import prototype_count
-from sweep.methods.space import DISTANCE_REVISIONS
 from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
 from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
 
@@ -45,6 +46,7 @@ class Grid:
         datasets = [_with_diagnostics(load(source), source.hubness_k) for source in spec.sources]
         for data in datasets:
             spec.splitter.check(data, spec.splits)
+            check_distance(data)
         return cls(spec, datasets)
 
     @property
@@ -88,11 +90,23 @@ class Grid:
         learners = [algorithm.learner for algorithm in spec.algorithms]
         fits = np.array([_enough_prototypes(algorithm, spec.ratios, n_train) for algorithm in spec.algorithms]).T
         fits &= [data.task in use.method.tasks for use in learners]
+        fits &= [bool(data.inputs.shape[1]) or not use.method.needs_inputs for use in learners]
         fits &= [data.task in algorithm.selector.method.tasks for algorithm in spec.algorithms]
         fits &= (ratios == 1) | [not algorithm.selector.method.only_at_ratio_one for algorithm in spec.algorithms]
         models = [noise.model for noise in spec.noises]
         noisy = [data.task in use.method.tasks and n_train >= use.method.least_rows(use.params) for use in models]
         return np.asarray(fits[:, :, None] & noisy)
+
+
+def check_distance(data: Dataset) -> None:
+    if data.distance in VECTOR_DISTANCES and VECTOR_DISTANCES[data.distance].takes != "any":
+        rows = np.arange(data.n_rows)
+        if need := objection(data.distance, prepare.prepare(data, rows, rows[:0])[0]):
+            advice = 'Set scale = "minmax" or "none".' if data.scale == "zscore" else "Choose another distance."
+            raise InputError(
+                f'Dataset {data.name!r}: distance = "{data.distance}" needs {need}, '
+                f'and with scale = "{data.scale}" they are not. {advice}'
+            )
 
 
 def _with_diagnostics(data: Dataset, k: int | None) -> Dataset:
@@ -120,6 +134,8 @@ def _dataset_label(data: Dataset) -> Label:
         "scale": data.scale,
         "distance": data.distance,
     }
+    if data.window is not None:
+        definition["window"] = data.window
     if data.hubness_k != hubness.DEFAULT_K:
         definition["hubness_k"] = data.hubness_k
     revisions = prepare.revisions(data) | {

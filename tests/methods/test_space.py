@@ -10,11 +10,14 @@ from sweep.methods.space import Space
 from tests import oracles
 
 
-@given(oracles.splits(least=2), st.sampled_from([1, 50, 100, 10**6]))
-def test_searches_are_literal_in_bands_of_any_size(split, band):
+@given(oracles.splits(least=2), st.sampled_from([1, 50, 100, 10**6]), st.booleans())
+def test_searches_are_literal_in_bands_of_any_size(split, band, looked_up):
     train, test, among, rng = split
     space, k, to_among = Space(train, test), rng.integers(1, len(among) + 1), cdist(test, train[among])
+    if looked_up:
+        space = Space.of_matrices(cdist(train, train), cdist(test, train))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(space_module, "_SMALL", band)
         patch.setattr(space_module, "_BAND", band)
         positions, distances = space.test_neighbours(among, k)
         for own_k in (1, len(train) // 2, len(train) - 1):
@@ -26,10 +29,11 @@ def test_searches_are_literal_in_bands_of_any_size(split, band):
 def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
     sizes, euclidean = [], space_module.kernels.euclidean
     monkeypatch.setattr(space_module, "_BAND", 100)
+    monkeypatch.setattr(space_module, "_SMALL", 100)
     monkeypatch.setitem(
         vars(space_module.kernels), "euclidean", lambda a, b: sizes.append(len(a) * len(b)) or euclidean(a, b)
     )
-    space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)))
+    space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "cosine")
     space.occurrences(3)
     space.test_neighbours(np.arange(25), 3)
     assert max(sizes) == 100

@@ -13,12 +13,14 @@ from dask.delayed import delayed
 from distributed import Future, KilledWorker, as_completed
 from distributed.client import ClosedClientError
 
+from sweep.data.dataset import Dataset
 from sweep.errors import RunError
 from sweep.execution.blocks import Job
 from sweep.execution.clusters.base import Cluster
 from sweep.execution.remote import compute_block
 from sweep.grid import Grid
 from sweep.schema import Results
+from sweep.trial import matrices
 from sweep.trial.block import Design
 
 # In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,
@@ -26,6 +28,7 @@ from sweep.trial.block import Design
 _MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
 # A block that is lost this often, all but once in a child process, is left pending.
 _MOST_LOSSES = 5
+_BANDS = 4  # of a dataset's matrix, for each thread
 
 Workers = frozenset[str] | None  # None for all
 
@@ -131,9 +134,14 @@ class Dispatcher:
         """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
         if name not in self._shared:
             literal = delayed(value, name=self._key("value"), traverse=False)
+            node = delayed(_node)(literal, dask_key_name=self._key(name))
+            if isinstance(value, Dataset) and matrices.lacks_matrix(value):
+                bands = matrices.bands(value, _BANDS * self._n_threads)
+                parts = [delayed(matrices.band)(node, rows, dask_key_name=self._key("distances")) for rows in bands]
+                node = delayed(matrices.assembled)(node, *parts, dask_key_name=self._key(name))
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                (sent,) = self._send([delayed(_node)(literal, dask_key_name=self._key(name))], priority=1)
+                (sent,) = self._send([node], priority=1)
             self._shared[name] = sent
         return self._shared[name].future
 

@@ -21,10 +21,12 @@ from sweep.execution.events import Listener
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
+from sweep.methods import sequences
 from sweep.methods.outside.revisions import installed_revision
 from sweep.schema import Status
 from sweep.spec.load import Spec
 from sweep.spec.settings import outside_code
+from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:
     from sweep.execution.clusters.base import Cluster
@@ -86,7 +88,9 @@ def _cluster(plan: Plan, options: Options) -> "AbstractContextManager[Cluster]":
     codes = outside_code(plan.grid.spec.algorithms, plan.grid.spec.noises)
     packages |= {name: found for own in plan.grid.spec.algorithms for name, found in own.packages.items()}
     packages |= {code.package: code.revision for code in codes if not code.files}
-    n_workers = min(options.n_local_workers, n_jobs)
+    libraries = {sequences.PACKAGES[data.distance] for data in plan.grid.datasets if lacks_matrix(data)}
+    packages |= {name: installed_revision(name) or "" for name in libraries}
+    n_workers = options.n_local_workers if libraries else min(options.n_local_workers, n_jobs)
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
 
 

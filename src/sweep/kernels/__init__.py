@@ -8,11 +8,13 @@ if TYPE_CHECKING:
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.neighbours import nearest as nearest
     from sweep.kernels.pam import pam_swap as pam_swap
+    from sweep.kernels.search import euclidean_nearest as euclidean_nearest
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
 
 _HOMES = {
     "euclidean": "distances",
+    "euclidean_nearest": "search",
     "factorise": "least_squares",
     "nearest": "neighbours",
     "pam_swap": "pam",
@@ -27,6 +29,7 @@ def warm_up() -> None:
 
     distances = __getattr__("euclidean")(np.eye(2), np.eye(2))
     __getattr__("nearest")(distances, np.arange(2), 1, np.arange(2))
+    __getattr__("euclidean_nearest")(distances, None, 1)
     __getattr__("factorise")(distances)
 
 

@@ -29,6 +29,18 @@ def _rescaled(row: Floats, other: Floats, scale: float) -> float:
 
 
 @kernel
+def one_distance(rows: Floats, i: int, columns: Floats, j: int) -> float:
+    """One entry of `euclidean`, to the last digit."""
+    total = 0.0
+    for p in range(rows.shape[1]):
+        total += (rows[i, p] - columns[j, p]) * (rows[i, p] - columns[j, p])
+    distance = float(np.sqrt(total))
+    if distance < _TINY or distance == np.inf:
+        return _rescaled(rows[i], columns[j], 2.0**600 if distance < _TINY else 2.0**-600)
+    return distance
+
+
+@kernel
 def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
     n_inputs, n_columns = columns_transposed.shape
     result = np.zeros((len(rows), n_columns))

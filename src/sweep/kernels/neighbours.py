@@ -7,7 +7,7 @@ from sweep.kernels.distances import snap
 from sweep.kernels.jit import kernel
 
 # Greater distances count as this one: `snap` would overflow, and infinity marks an empty place.
-_FARTHEST = 1e300
+FARTHEST = 1e300
 
 
 @kernel
@@ -35,7 +35,7 @@ def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, 
         keys[:] = np.inf
         limit = np.inf
         for position in range(len(columns)):
-            distance = min(row[columns[position]], _FARTHEST)
+            distance = min(row[columns[position]], FARTHEST)
             if distance >= limit or columns[position] == own[i]:
                 continue
             key = snap(distance)

@@ -3,15 +3,17 @@
 import time
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.methods.distances import Lookup, Points, euclidean, vector_points
 
-DISTANCE_REVISIONS = {"euclidean": 1}
-# Neighbour searches go through the distances this many at a time, so they need no whole matrix.
+# A search among more distances than this goes without their whole matrix, a band at a time.
+_SMALL = 2**18
 _BAND = 2**22
 
 
@@ -28,7 +30,8 @@ class Space:
     A search is kept, and serves later ones among the same rows with the same or a smaller k.
     """
 
-    def __init__(self, train_inputs: Floats, test_inputs: Floats) -> None:
+    def __init__(self, train_inputs: Floats, test_inputs: Floats, distance: str | Points = "euclidean") -> None:
+        self._points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
         self.train_inputs = train_inputs
         self.test_inputs = test_inputs
         self.n_train = len(train_inputs)
@@ -37,19 +40,27 @@ class Space:
         self.seconds_saved = 0.0  # by searches that were kept
         self._found: dict[tuple[bool, bool], _Found] = {}
 
+    @classmethod
+    def of_matrices(cls, train: Floats, test: Floats) -> "Space":
+        """From (n, n) and (m, n) distances, without inputs."""
+        rows, none = np.arange(len(train) + len(test)), np.empty((len(train) + len(test), 0))
+        points = Points(rows[: len(train)], rows[len(train) :], Lookup(np.concatenate([train, test])))
+        return cls(none[: len(train)], none[len(train) :], points)
+
     def part(self, train: Ints, test: Ints) -> "Space":
         """The space of an inner split of the training rows."""
-        return Space(self.train_inputs[train], self.train_inputs[test])
+        points = self._points._replace(train=self._points.train[train], test=self._points.train[test])
+        return Space(self.train_inputs[train], self.train_inputs[test], points)
 
     @cached_property
     def train(self) -> Floats:
         """(n, n) distances."""
-        return self._between(self.train_inputs, self.train_inputs)
+        return self._between(self._points.train, self._points.train)
 
     @cached_property
     def test(self) -> Floats:
         """(m, n) distances."""
-        return self._between(self.test_inputs, self.train_inputs)
+        return self._between(self._points.test, self._points.train)
 
     def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> tuple[Ints, Floats]:
         """The k nearest of each test row, or of some, as positions in `among` and as distances."""
@@ -78,26 +89,28 @@ class Space:
             found = self._found[key] = _Found(among, *search(), time.perf_counter() - self.seconds - started)
         return found.positions[:, :k], found.distances[:, :k]
 
-    def _between(self, rows: Floats, columns: Floats) -> Floats:
-        euclidean, started = kernels.euclidean, time.perf_counter()
-        distances = euclidean(rows, columns)
+    def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
+        started = time.perf_counter()
+        distances = self._points.between(rows, columns)
         self.seconds += time.perf_counter() - started
         return distances
 
     def _search(self, within: bool, rows: Ints, among: Ints, k: int) -> tuple[Ints, Floats]:
-        """From training rows (`within`), each leaving itself out, or from test rows."""
-        side, inputs = ("train", self.train_inputs) if within else ("test", self.test_inputs)
+        """From the training rows `among` (`within`), each leaving itself out, or from test rows."""
+        side, points = ("train", self._points.train) if within else ("test", self._points.test)
         none = np.full(len(rows), -1)
-        if side in vars(self) or len(inputs) * self.n_train <= _BAND:
+        if side in vars(self) or len(points) * self.n_train <= _SMALL:
             whole = getattr(self, side)
             return kernels.nearest(
                 whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
             )
-        step, columns, positions = max(1, _BAND // len(among)), self.train_inputs[among], np.arange(len(among))
-        own = positions if within else none
+        columns, positions = self._points.train[among], np.arange(len(among))
+        if self._points.between is euclidean:
+            return kernels.euclidean_nearest(columns if within else points[rows], None if within else columns, k)
+        step, own = max(1, _BAND // len(among)), positions if within else none
         bands = [
             kernels.nearest(
-                self._between(inputs[rows[start : start + step]], columns), positions, k, own[start : start + step]
+                self._between(points[rows[start : start + step]], columns), positions, k, own[start : start + step]
             )
             for start in range(0, len(rows), step)
         ]

@@ -8,7 +8,7 @@ from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.load import READERS
 from sweep.errors import InputError, choices, listing
-from sweep.methods.space import DISTANCE_REVISIONS
+from sweep.methods.distances import DISTANCE_REVISIONS
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.model import DatasetTable, shown

@@ -8,6 +8,7 @@ from sweep.arrays import Ints, Labels
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare
 from sweep.methods import hubness
+from sweep.methods.distances import Lookup, Points
 from sweep.methods.noise.base import Request
 from sweep.methods.space import Space
 from sweep.seeds import Seed
@@ -25,6 +26,11 @@ class Ground(Protocol):
     def space(self) -> Timed[Space]: ...
 
     def labels(self, noise: int) -> Timed[Labels]: ...
+
+
+def space_of(data: Dataset, train: Ints, test: Ints) -> Space:
+    distance = data.distance if data.matrix is None else Points(train, test, Lookup(data.matrix))
+    return Space(*prepare(data, train, test), distance)
 
 
 def load(steps: Steps, use: Use, role: str) -> None:
@@ -48,7 +54,7 @@ class SplitGround:
 
     def space(self) -> Timed[Space]:
         def work() -> Space:
-            space = Space(*prepare(self.rows.data, self.rows.train, self.rows.test))
+            space = space_of(self.rows.data, self.rows.train, self.rows.test)
             space.graph_k = max(self.rows.data.hubness_k, self._design.largest_k)
             return _charged_apart(self.steps, space)
 

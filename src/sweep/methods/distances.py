@@ -1,0 +1,145 @@
+"""The distances between rows of inputs. Each is symmetric, and exactly 0 between duplicates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep import kernels
+from sweep.arrays import Floats
+
+Between = Callable[[Any, Any], Floats]
+
+
+class Points(NamedTuple):
+    """Training and test rows, in the form that `between(rows, columns)` takes."""
+
+    train: NDArray[Any]
+    test: NDArray[Any]
+    between: Between
+
+
+def euclidean(rows: Floats, columns: Floats) -> Floats:
+    return kernels.euclidean(rows, columns)
+
+
+def _half_square(rows: Floats, columns: Floats) -> Floats:
+    return 0.5 * np.square(kernels.euclidean(rows, columns))
+
+
+@dataclass(frozen=True)
+class _FromScipy:
+    name: Any
+
+    def __call__(self, rows: Floats, columns: Floats) -> Floats:
+        from scipy.spatial.distance import cdist
+
+        return np.asarray(cdist(rows, columns, self.name), np.float64)
+
+
+def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
+    """SciPy's is the root of a sum whose rounding depends on the order of the pair, and can leave it below 0."""
+    between = _FromScipy("jensenshannon")
+    return np.asarray(np.fmax(np.fmax(between(rows, columns), between(columns, rows).T), 0.0), order="C")
+
+
+def _as_given(inputs: Floats, n_train: int) -> Floats:
+    return inputs
+
+
+def _zeros_marked(inputs: Floats, n_train: int) -> Floats:
+    """A column that is 1 in rows of zeros: they then equal each other and share nothing with the rest."""
+    return np.column_stack([inputs, ~inputs.any(axis=1)])
+
+
+def _amounts(inputs: Floats, n_train: int) -> Floats:
+    """Under `minmax` a test row can fall below 0."""
+    return _zeros_marked(np.maximum(inputs, 0.0), n_train)
+
+
+def _directions(inputs: Floats, n_train: int) -> Floats:
+    """Unit vectors, between which half the squared distance is 1 − cosine without its cancellation."""
+    marked = _zeros_marked(inputs, n_train)
+    marked /= np.abs(marked).max(axis=1, keepdims=True)
+    return np.asarray(marked / np.sqrt(np.square(marked).sum(axis=1, keepdims=True)))
+
+
+def _shapes(inputs: Floats, n_train: int) -> Floats:
+    varies = np.ptp(inputs, axis=1, keepdims=True) > 0
+    return _directions((inputs - inputs.mean(axis=1, keepdims=True)) * varies, n_train)
+
+
+def _standardised(inputs: Floats, n_train: int) -> Floats:
+    spans = np.ptp(inputs[:n_train], axis=0)
+    if not spans.any():
+        return np.zeros((len(inputs), 1))
+    centred = (inputs - inputs[:n_train].mean(axis=0))[:, spans > 0] / spans[spans > 0]
+    return np.asarray(centred / centred[:n_train].std(axis=0, ddof=1))
+
+
+def _whitened(inputs: Floats, n_train: int) -> Floats:
+    """Directions in which the training rows do not vary count for nothing, as under the pseudo-inverse."""
+    standard = _standardised(inputs, n_train)
+    _, spreads, axes = np.linalg.svd(standard[:n_train], full_matrices=False)
+    kept = spreads > 1e-7 * spreads[0]
+    if not kept.any():
+        return standard
+    # Not a BLAS product, whose rounding can differ between equal rows.
+    return np.asarray(np.einsum("ij,kj->ik", standard, axes[kept] * (np.sqrt(n_train - 1) / spreads[kept, None])))
+
+
+class VectorDistance(NamedTuple):
+    between: Between
+    embed: Callable[[Floats, int], Floats] = _as_given  # learns from the first n_train rows only
+    takes: Literal["any", "amounts", "bits"] = "any"
+
+
+VECTOR_DISTANCES = {
+    "euclidean": VectorDistance(euclidean),
+    "manhattan": VectorDistance(_FromScipy("cityblock")),
+    "cosine": VectorDistance(_half_square, _directions),
+    "mahalanobis": VectorDistance(euclidean, _whitened),
+    "seuclidean": VectorDistance(euclidean, _standardised),
+    "correlation": VectorDistance(_half_square, _shapes),
+    **{
+        name: VectorDistance(_FromScipy(name))
+        for name in ("cityblock", "chebyshev", "sqeuclidean", "minkowski", "canberra", "hamming")
+    },
+    "braycurtis": VectorDistance(_FromScipy("braycurtis"), _amounts, "amounts"),
+    "jensenshannon": VectorDistance(_jensen_shannon, _amounts, "amounts"),
+    **{name: VectorDistance(_FromScipy(name), _zeros_marked, "bits") for name in ("jaccard", "dice", "sokalsneath")},
+    **{name: VectorDistance(_FromScipy(name), takes="bits") for name in ("rogerstanimoto", "yule")},
+}
+# These depend on no split, so a dataset has one matrix of them.
+MATRIX_DISTANCES = ("dtw", "levenshtein", "precomputed")
+DISTANCE_REVISIONS = dict.fromkeys([*VECTOR_DISTANCES, *MATRIX_DISTANCES], 1)
+
+
+def objection(name: str, inputs: Floats) -> str | None:
+    """What a distance needs that these scaled inputs do not offer."""
+    takes = VECTOR_DISTANCES[name].takes
+    if takes == "amounts" and (inputs < 0).any():
+        return "inputs that are not negative"
+    if takes == "bits" and ((inputs != 0) & (inputs != 1)).any():
+        return "inputs that are all 0 or 1"
+    return None
+
+
+def vector_points(name: str, train: Floats, test: Floats) -> Points:
+    between, embed, _ = VECTOR_DISTANCES[name]
+    if embed is _as_given:
+        return Points(train, test, between)
+    embedded = embed(np.concatenate([train, test]), len(train))
+    return Points(embedded[: len(train)], embedded[len(train) :], between)
+
+
+@dataclass(frozen=True)
+class Lookup:
+    """Distances between points that are row numbers of a matrix."""
+
+    matrix: Floats
+
+    def __call__(self, rows: Any, columns: Any) -> Floats:
+        return self.matrix[np.ix_(rows, columns)]
