@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel
 
 # A distance above `snapped * SLACK` cannot snap to `snapped` or below.
 SLACK = 1 + 2.0**-31
@@ -18,7 +18,7 @@ def snap(distance: float) -> float:
     return scaled - (scaled - distance)
 
 
-@kernel
+@inner
 def _rescaled(row: Floats, other: Floats, scale: float) -> float:
     """One distance, with the differences scaled by a power of two, which changes no digit."""
     total = 0.0
@@ -28,7 +28,7 @@ def _rescaled(row: Floats, other: Floats, scale: float) -> float:
     return float(np.sqrt(total) / scale)
 
 
-@kernel
+@inner
 def one_distance(rows: Floats, i: int, columns: Floats, j: int) -> float:
     """One entry of `euclidean`, to the last digit."""
     total = 0.0

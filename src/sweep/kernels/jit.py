@@ -18,9 +18,18 @@ _cache = Path(_config.CACHE_DIR or user_cache_path("sweep"), "kernels", hashlib.
 
 
 def kernel(function: Function) -> Function:
-    """Compile without fast-math, whose reordering would make ties depend on the processor."""
+    return _compiled(function)
+
+
+def inner(function: Function) -> Function:
+    """A kernel that makes no array. It counts no references, which in a hot loop costs more than the arithmetic."""
+    return _compiled(function, _nrt=False, forceinline=True)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
+    """Without fast-math, whose reordering would make ties depend on the processor."""
     users_setting, _config.CACHE_DIR = _config.CACHE_DIR, str(_cache)
     try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:
         _config.CACHE_DIR = users_setting

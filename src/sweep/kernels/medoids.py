@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, snap
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel
 
 # A row's distance to itself: ahead of any duplicate in comparisons, and nothing in sums.
 OWN = -1e-300
@@ -36,7 +36,7 @@ def ahead(value: float, row: int, other_value: float, other_row: int) -> bool:
     return value < other_value or (value == other_value and row < other_row)
 
 
-@kernel
+@inner
 def _search(distances: Floats, state: Assignment, row: int) -> None:
     medoids, to_row = state.medoids, distances[row]
     first = second = 0
@@ -67,7 +67,7 @@ def assign(distances: Floats, medoids: Ints) -> Assignment:
     return state
 
 
-@kernel
+@inner
 def swap(distances: Floats, state: Assignment, slot: int, candidate: int) -> None:
     medoids, first, second, near, far, reach = state
     to_candidate = distances[candidate]
@@ -85,7 +85,7 @@ def swap(distances: Floats, state: Assignment, slot: int, candidate: int) -> Non
             reach[row] = far[row] * SLACK
 
 
-@kernel
+@inner
 def within_reach(to_candidate: Floats, reach: Floats, rows: Ints) -> int:
     """Fill `rows` with the rows that a candidate can affect, and return their number.
 
@@ -106,11 +106,11 @@ def within_reach(to_candidate: Floats, reach: Floats, rows: Ints) -> int:
     return count
 
 
-@kernel
+@inner
 def removal_costs(state: Assignment, costs: Floats) -> float:
     """Fill in what losing each medoid adds to the summed distance, and return that sum."""
     _, first, _, near, far, _ = state
-    costs[:] = 0.0
+    costs.fill(0.0)
     loss = 0.0
     for row in range(len(first)):
         costs[first[row]] += far[row] - near[row]
@@ -118,7 +118,7 @@ def removal_costs(state: Assignment, costs: Floats) -> float:
     return max(loss, 0.0)
 
 
-@kernel
+@inner
 def price_distance(
     to_candidate: Floats, candidate: int, rows: Ints, count: int, state: Assignment, relief: Floats
 ) -> float:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel
 from sweep.kernels.medoids import (
     OWN,
     TOLERANCE,
@@ -37,7 +37,7 @@ def pam_swap(distances: Floats, start: Ints) -> Ints:
     return np.sort(_search(distances, start))
 
 
-@kernel
+@inner
 def _cheapest(costs: Floats, medoids: Ints) -> int:
     best = 0
     for slot in range(1, len(costs)):

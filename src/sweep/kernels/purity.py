@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel
 
 # Impurities closer than this are tied.
 IMPURITY_TOLERANCE = 1e-11
@@ -33,16 +33,16 @@ def as_target(y: Labels) -> Target:
     return Target(np.zeros(len(y), np.int64), centred, 1, True)
 
 
-@kernel
-def purity(totals: Floats, change: Floats, cluster: int, numeric: bool) -> float:
-    """Purity of one cluster after `change`. The last column of both arrays counts rows."""
+@inner
+def joint_purity(totals: Floats, i: int, others: Floats, j: int, numeric: bool) -> float:
+    """Purity of a cluster with the totals `totals[i] + others[j]`. The last column counts rows."""
     last = totals.shape[1] - 1
     if numeric:
-        total, size = totals[cluster, 0] + change[cluster, 0], totals[cluster, last] + change[cluster, last]
+        total, size = totals[i, 0] + others[j, 0], totals[i, last] + others[j, last]
         return float(total * total / size) if size > 0 else 0.0
     most = 0.0
     for column in range(last):
-        most = max(most, totals[cluster, column] + change[cluster, column])
+        most = max(most, totals[i, column] + others[j, column])
     return most
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels
-from sweep.kernels.jit import kernel
+from sweep.arrays import Floats, Ints, Labels, Mask
+from sweep.kernels.jit import inner, kernel
 from sweep.kernels.medoids import (
     OWN,
     TOLERANCE,
@@ -19,17 +19,14 @@ from sweep.kernels.medoids import (
     within_reach,
 )
 from sweep.kernels.pam import pam_swap
-from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, purity
-
-# What a candidate is to a row.
-FAR, NEAREST, SECOND = 0, 1, 2
+from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, joint_purity
 
 
 def spam_swap(distances: Floats, y: Labels, start: Ints) -> Ints:
     """Swap medoids until no single swap lowers the pair (impurity, summed distance).
 
     Candidates come in the order of `pam_swap`. Pricing one takes O(n) compares, then O(C) work for
-    each row in the clusters around it.
+    each pair of neighbouring clusters around it.
 
     Parameters
     ----------
@@ -47,67 +44,79 @@ def spam_swap(distances: Floats, y: Labels, start: Ints) -> Ints:
 
 
 class Clusters(NamedTuple):
-    """Totals per slot, with one more slot for the candidate's cluster."""
+    """Totals of the target per slot, and per edge: the rows that share their nearest and second-nearest medoid.
 
-    totals: Floats
+    Removing a medoid sends each of its edges to that second medoid, so its gain is a sum over edges.
+    """
+
+    totals: Floats  # one more slot, for the candidate's cluster, is all zero
     purities: Floats
-    # Linked lists of the rows whose nearest (0) or second-nearest (1) medoid is in a slot.
+    gains: Floats  # purity gained by removing each medoid
+    edge_of: Ints  # by row
+    ends: Ints  # (edges, 2): the slot that an edge leaves and the one it enters
+    edge_totals: Floats
+    edge_gains: Floats
+    # Linked lists of the rows in each slot (0) and of the edges that enter it (1).
     head: Ints
     following: Ints
-    role: Ints
-    # Scratch space; `change` is all zero between calls.
-    change: Floats
-    receivers: Ints
 
 
-@kernel
-def _removal_gain(slot: int, second: Ints, target: Target, clusters: Clusters) -> float:
-    """Purity gained when a medoid's rows move on, to the candidate or their second-nearest medoid."""
-    totals, purities, head, following, role, change, receivers = clusters
+@inner
+def _recount(state: Assignment, target: Target, clusters: Clusters) -> float:
+    """Rebuild the clusters, and return the total purity."""
+    totals, purities, gains, edge_of, ends, edge_totals, edge_gains, head, following = clusters
     column, amount, size_column, numeric = target
-    count = 0
-    row = head[0, slot]
-    while row >= 0:
-        if role[row] != NEAREST:
-            receiver = len(purities) - 1 if role[row] == SECOND else second[row]
-            if change[receiver, size_column] == 0:
-                receivers[count] = receiver
-                count += 1
-            change[receiver, column[row]] += amount[row]
-            change[receiver, size_column] += 1
-        row = following[0, row]
-    gain = -purities[slot]
-    for i in range(count):
-        receiver = receivers[i]
-        gain += purity(totals, change, receiver, numeric) - purities[receiver]
-        for j in range(size_column + 1):
-            change[receiver, j] = 0.0
-    return float(gain)
-
-
-@kernel
-def _recount(state: Assignment, target: Target, clusters: Clusters, gains: Floats) -> float:
-    """Rebuild the totals and each medoid's removal gain; return the total purity."""
-    totals, purities, head, following, _, change, _ = clusters
-    first, second = state.first, state.second
-    totals[:] = 0.0
-    head[:] = -1
+    first, second, spare = state.first, state.second, len(gains)
+    totals.fill(0.0)
+    head.fill(-1)
     for row in range(len(first)):
-        totals[first[row], target.column[row]] += target.amount[row]
-        totals[first[row], target.width] += 1
         following[0, row], head[0, first[row]] = head[0, first[row]], row
-        following[1, row], head[1, second[row]] = head[1, second[row]], row
-    total = 0.0
-    for slot in range(len(purities)):
-        purities[slot] = purity(totals, change, slot, target.numeric)
+    n_edges, total = 0, 0.0
+    for slot in range(spare):
+        row = head[0, slot]
+        while row >= 0:
+            edge = head[1, second[row]]
+            if edge < 0 or ends[edge, 0] != slot:
+                following[1, n_edges], head[1, second[row]], edge = edge, n_edges, n_edges
+                ends[edge, 0], ends[edge, 1] = slot, second[row]
+                _copy(totals, spare, edge_totals, edge)
+                n_edges += 1
+            edge_of[row] = edge
+            _add(totals, slot, column[row], amount[row], size_column, 1)
+            _add(edge_totals, edge, column[row], amount[row], size_column, 1)
+            row = following[0, row]
+        purities[slot] = joint_purity(totals, slot, totals, spare, numeric)
+        gains[slot] = -purities[slot]
         total += purities[slot]
-    for slot in range(len(gains)):
-        gains[slot] = _removal_gain(slot, second, target, clusters)
+    for edge in range(n_edges):
+        edge_gains[edge] = joint_purity(totals, ends[edge, 1], edge_totals, edge, numeric) - purities[ends[edge, 1]]
+        gains[ends[edge, 0]] += edge_gains[edge]
     return total
 
 
-@kernel
-def _best_removal(gains: Floats, costs: Floats, medoids: Ints, barred: Ints, tolerance: float) -> int:
+@inner
+def _add(totals: Floats, place: int, column: int, amount: float, size_column: int, sign: int) -> None:
+    totals[place, column] += sign * amount
+    totals[place, size_column] += sign
+
+
+@inner
+def _copy(source: Floats, i: int, destination: Floats, j: int) -> None:
+    for column in range(source.shape[1]):
+        destination[j, column] = source[i, column]
+
+
+@inner
+def _enlist(item: int, listed: Mask, items: Ints, count: int) -> int:
+    """Append an item unless it is listed, and return the new count."""
+    items[count] = item
+    count += not listed[item]
+    listed[item] = True
+    return count
+
+
+@inner
+def _best_removal(gains: Floats, costs: Floats, medoids: Ints, barred: Mask, tolerance: float) -> int:
     best, gain, cost, medoid = -1, -np.inf, np.inf, 0
     for slot in range(len(gains)):
         if not barred[slot] and better(gains[slot], costs[slot], medoids[slot], gain, cost, medoid, tolerance):
@@ -117,28 +126,25 @@ def _best_removal(gains: Floats, costs: Floats, medoids: Ints, barred: Ints, tol
 
 @kernel
 def _search(distances: Floats, target: Target, start: Ints) -> Ints:
-    n, n_slots = len(distances), len(start)
+    n, spare = len(distances), len(start)
     column, amount, size_column, numeric = target
     tolerance = IMPURITY_TOLERANCE * n
     state = assign(distances, start)
     medoids, first, second, near, far, reach = state
-    clusters = Clusters(
-        np.zeros((n_slots + 1, size_column + 1)),
-        np.zeros(n_slots + 1),
-        np.empty((2, n_slots), np.int64),
-        np.empty((2, n), np.int64),
-        np.zeros(n, np.int64),
-        np.zeros((n_slots + 1, size_column + 1)),
-        np.empty(n_slots + 1, np.int64),
-    )
-    totals, purities, head, following, role, no_change, _ = clusters
-    gains, costs, relief = np.empty(n_slots), np.empty(n_slots), np.zeros(n_slots)
-    rows, affected = np.empty(n, np.int64), np.empty(n_slots, np.int64)
-    is_affected = np.zeros(n_slots, np.int64)
-    donors, is_donor = np.empty(n_slots, np.int64), np.zeros(n_slots, np.int64)
-    saved_totals, saved_purities = totals.copy(), purities.copy()
+    totals, edge_totals = np.zeros((spare + 1, size_column + 1)), np.zeros((n, size_column + 1))
+    purities, gains, edge_gains = np.zeros(spare + 1), np.empty(spare), np.empty(n)
+    edge_of, ends = np.empty(n, np.int64), np.empty((n, 2), np.int64)
+    head, following = np.empty((2, spare), np.int64), np.empty((2, n), np.int64)
+    clusters = Clusters(totals, purities, gains, edge_of, ends, edge_totals, edge_gains, head, following)
+    costs, rows = np.empty(spare), np.empty(n, np.int64)
 
-    total = record = _recount(state, target, clusters, gains)
+    # What one candidate changes. All of it is zero again before the next.
+    relief, gain_change, purity_change = np.zeros(spare), np.zeros(spare), np.zeros(spare)
+    taken, spill, edge_taken = np.zeros_like(totals), np.zeros_like(totals), np.zeros_like(edge_totals)
+    is_affected, is_donor, is_touched = np.zeros(spare, np.bool_), np.zeros(spare, np.bool_), np.zeros(n, np.bool_)
+    affected, donors, touched = np.empty(n + 1, np.int64), np.empty(n + 1, np.int64), np.empty(n + 1, np.int64)
+
+    total = record = _recount(state, target, clusters)
     loss = removal_costs(state, costs)
     favourite = _best_removal(gains, costs, medoids, is_affected, tolerance)
     candidate, since_swap = n - 1, 0
@@ -151,40 +157,42 @@ def _search(distances: Floats, target: Target, start: Ints) -> Ints:
         count = within_reach(to_candidate, reach, rows)
         added_cost = price_distance(to_candidate, candidate, rows, count, state, relief)
 
-        # Add the candidate's cluster in the spare slot, noting the clusters that give rows to it.
-        n_affected = n_donors = 0
+        # The candidate takes rows from the donors. Others spill over to it if their medoid is removed.
+        n_affected = n_donors = n_touched = 0
         for i in range(count):
             row = rows[i]
             slot = first[row]
-            if not is_affected[slot]:
-                is_affected[slot], affected[n_affected] = 1, slot
-                n_affected += 1
+            n_affected = _enlist(slot, is_affected, affected, n_affected)
             distance = seen_from(row, candidate, to_candidate[row])
             if ahead(distance, candidate, near[row], medoids[slot]):
-                role[row] = NEAREST
-                if not is_donor[slot]:
-                    is_donor[slot], donors[n_donors] = 1, slot
-                    n_donors += 1
-                    for j in range(size_column + 1):
-                        saved_totals[slot, j] = totals[slot, j]
-                totals[slot, column[row]] -= amount[row]
-                totals[slot, size_column] -= 1
-                totals[n_slots, column[row]] += amount[row]
-                totals[n_slots, size_column] += 1
+                n_donors = _enlist(slot, is_donor, donors, n_donors)
+                _add(taken, slot, column[row], amount[row], size_column, -1)
+                _add(taken, spare, column[row], amount[row], size_column, 1)
             elif ahead(distance, candidate, far[row], medoids[second[row]]):
-                role[row] = SECOND
-        added_gain = purities[n_slots] = purity(totals, no_change, n_slots, numeric)
+                _add(spill, slot, column[row], amount[row], size_column, 1)
+            else:
+                continue
+            n_touched = _enlist(edge_of[row], is_touched, touched, n_touched)
+            _add(edge_taken, edge_of[row], column[row], amount[row], size_column, -1)
+        added_gain = own_purity = joint_purity(taken, spare, totals, spare, numeric)
         for i in range(n_donors):
             donor = donors[i]
-            saved_purities[donor], purities[donor] = (purities[donor], purity(totals, no_change, donor, numeric))
-            added_gain += purities[donor] - saved_purities[donor]
-            # Removing a medoid whose rows would fall back on a donor has a new price too.
-            row = head[1, donor]
-            while row >= 0:
-                if not is_affected[first[row]]:
-                    is_affected[first[row]], affected[n_affected] = 1, first[row]
-                    n_affected += 1
-                row = following[1, row]
+            purity_change[donor] = joint_purity(totals, donor, taken, donor, numeric) - purities[donor]
+            added_gain += purity_change[donor]
+            edge = head[1, donor]
+            while edge >= 0:
+                n_touched = _enlist(edge, is_touched, touched, n_touched)
+                edge = following[1, edge]
+        for i in range(n_touched):
+            edge = touched[i]
+            slot, receiver = ends[edge, 0], ends[edge, 1]
+            n_affected = _enlist(slot, is_affected, affected, n_affected)
+            for j in range(size_column + 1):
+                edge_taken[edge, j] += edge_totals[edge, j] + taken[receiver, j]
+            joined = joint_purity(totals, receiver, edge_taken, edge, numeric)
+            gain_change[slot] += joined - purities[receiver] - purity_change[receiver] - edge_gains[edge]
+            _copy(totals, spare, edge_taken, edge)
+            is_touched[edge] = False
 
         # All other medoids keep the price they had without a candidate.
         best, best_gain, best_cost = favourite, -np.inf, np.inf
@@ -194,27 +202,24 @@ def _search(distances: Floats, target: Target, start: Ints) -> Ints:
             best_gain, best_cost = gains[best], costs[best]
         for i in range(n_affected):
             slot = affected[i]
-            gain, cost = _removal_gain(slot, second, target, clusters), costs[slot] - relief[slot]
+            gain, cost = gains[slot] + gain_change[slot] - purity_change[slot], costs[slot] - relief[slot]
+            if spill[slot, size_column]:
+                gain += joint_purity(taken, spare, spill, slot, numeric) - own_purity
+                _copy(totals, spare, spill, slot)
             if better(gain, cost, medoids[slot], best_gain, best_cost, medoids[best], tolerance):
                 best, best_gain, best_cost = slot, gain, cost
-            is_affected[slot], relief[slot] = 0, 0.0
-
-        for i in range(count):
-            role[rows[i]] = FAR
+            is_affected[slot], relief[slot], gain_change[slot], purity_change[slot] = False, 0.0, 0.0, 0.0
         for i in range(n_donors):
-            donor = donors[i]
-            is_donor[donor], purities[donor] = 0, saved_purities[donor]
-            for j in range(size_column + 1):
-                totals[donor, j] = saved_totals[donor, j]
-        for j in range(size_column + 1):
-            totals[n_slots, j] = 0.0
+            is_donor[donors[i]] = False
+            _copy(totals, spare, taken, donors[i])
+        _copy(totals, spare, taken, spare)
 
         # Measured from the record, so that ties within the tolerance cannot drift and cycle.
         over_record = total + added_gain + best_gain - record
         shorter = added_cost + best_cost < n * OWN - TOLERANCE * (loss + costs[best])
         if over_record > tolerance or (over_record >= -tolerance and shorter):
             swap(distances, state, best, candidate)
-            total = _recount(state, target, clusters, gains)
+            total = _recount(state, target, clusters)
             record = max(record, total)
             loss = removal_costs(state, costs)
             favourite = _best_removal(gains, costs, medoids, is_affected, tolerance)

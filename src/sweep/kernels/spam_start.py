@@ -6,7 +6,7 @@ from sweep.arrays import Floats, Ints, Labels
 from sweep.kernels.distances import SLACK
 from sweep.kernels.jit import kernel
 from sweep.kernels.medoids import OWN, ahead, central_row, seen_from, within_reach
-from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, purity
+from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, joint_purity
 
 
 def spam_build(distances: Floats, y: Labels, n_medoids: int) -> Ints:
@@ -42,7 +42,7 @@ def _build(distances: Floats, target: Target, seed_row: int, n_medoids: int) -> 
             totals[owner[row], column[row]] += amount[row]
             totals[owner[row], size_column] += 1
         for cluster in range(slot):
-            purities[cluster] = purity(totals, change, cluster, numeric)
+            purities[cluster] = joint_purity(totals, cluster, change, cluster, numeric)
 
         best, best_gain, best_cost = 0, -np.inf, np.inf
         for candidate in range(n):
@@ -63,7 +63,7 @@ def _build(distances: Floats, target: Target, seed_row: int, n_medoids: int) -> 
             for i in range(count + 1):
                 cluster = owner[rows[i]] if i < count else slot
                 if change[cluster, size_column] != 0:
-                    gain += purity(totals, change, cluster, numeric) - purities[cluster]
+                    gain += joint_purity(totals, cluster, change, cluster, numeric) - purities[cluster]
                     for j in range(size_column + 1):
                         change[cluster, j] = 0.0
             if better(gain, cost, candidate, best_gain, best_cost, best, IMPURITY_TOLERANCE * n):

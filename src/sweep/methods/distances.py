@@ -142,4 +142,4 @@ class Lookup:
     matrix: Floats
 
     def __call__(self, rows: Any, columns: Any) -> Floats:
-        return self.matrix[np.ix_(rows, columns)]
+        return np.asarray(self.matrix[np.ix_(rows, columns)])
