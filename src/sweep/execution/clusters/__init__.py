@@ -1,18 +1,39 @@
-"""Getting a cluster: on this machine, one that exists, or one that a launcher starts."""
+"""Getting a cluster: on this machine, one that exists, or one that a launcher starts.
+
+Workers and helper processes import this package, and a run with nothing to do needs no Dask: hence the late imports.
+"""
 
 import os
 from collections.abc import Mapping
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
-from sweep.execution.events import Listener
+from sweep.errors import InputError
 
 if TYPE_CHECKING:
     from sweep.execution.clusters.base import Cluster
+    from sweep.execution.events import Listener
 
 
-def check_cluster(cluster: str | os.PathLike[str] | None) -> None:
-    """Refuse a bad `--cluster` before a store is touched."""
+def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None) -> None:
+    """Refuse a bad `--cluster` or `client` before a store is touched."""
+    if cluster is not None:
+        from sweep.execution.clusters.files import read_cluster
+        from sweep.execution.clusters.needs import check_needs
+
+        check_needs(read_cluster(cluster))
+    if client is not None:
+        from distributed import Client
+
+        if not isinstance(client, Client):
+            hint = (
+                "an address or a file goes in cluster=" if isinstance(client, str | os.PathLike) else "use Client(...)"
+            )
+            raise InputError(f"client should be a distributed.Client, not a {type(client).__name__}: {hint}.")
+        if client.asynchronous:
+            raise InputError("client is asynchronous. Give a Client made with asynchronous=False.")
+        if client.status != "running":
+            raise InputError(f"client is {client.status}. Give a Client that is connected.")
 
 
 def open_cluster(
@@ -20,10 +41,26 @@ def open_cluster(
     client: Any,
     n_local_workers: int,
     packages: Mapping[str, str],
-    listener: Listener,
+    listener: "Listener",
 ) -> "AbstractContextManager[Cluster]":
     """`packages` gives the revision that a worker must have of each package."""
-    from sweep.execution.clusters.base import Cluster
+    from sweep.execution.clusters.existing import borrowed_cluster, existing_cluster
+    from sweep.execution.clusters.files import read_cluster
     from sweep.execution.clusters.local import local_cluster
+    from sweep.execution.clusters.settings import Existing, Local, Ssh
 
-    return nullcontext(Cluster(client)) if client is not None else local_cluster(n_local_workers)
+    if client is not None:
+        check_cluster(None, client)
+        return borrowed_cluster(client, packages, listener)
+    settings = Local() if cluster is None else read_cluster(cluster)
+    if isinstance(settings, Local):
+        return local_cluster(settings.workers or n_local_workers)
+    if isinstance(settings, Existing):
+        return existing_cluster(settings, packages, listener)
+    if isinstance(settings, Ssh):
+        from sweep.execution.clusters.ssh import ssh_cluster
+
+        return ssh_cluster(settings, packages, listener)
+    from sweep.execution.clusters.batch import batch_cluster
+
+    return batch_cluster(settings, packages, listener)

@@ -18,8 +18,8 @@ from distributed import Client, LocalCluster
 
 from sweep.errors import RunError
 from sweep.execution.clusters.base import Cluster
+from sweep.execution.clusters.environment import ONE_THREAD
 
-_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _SCHEDULER_CONFIG = {
     # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
     "distributed.scheduler.worker-ttl": None,
@@ -39,7 +39,7 @@ class _Local(Cluster):
         return len(self._workers)
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        settings = dict.fromkeys(_THREAD_SETTINGS, "1") | {
+        settings = ONE_THREAD | {
             "PYTHONPATH": os.pathsep.join(sys.path),
             "DASK_LOGGING__DISTRIBUTED": "critical",
             "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",

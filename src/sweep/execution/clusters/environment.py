@@ -1,0 +1,19 @@
+"""The environment of the workers that sweep starts."""
+
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+LAUNCHED_WORKER = ONE_THREAD | {
+    # So that a learner may start processes of its own.
+    "DASK_DISTRIBUTED__WORKER__DAEMON": "False",
+    # A block's memory is not Dask's to spill, so a worker that paused for it might never go on.
+    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+}
+
+# Without a dashboard, schedulers and workers still serve HTTP, by default on every interface.
+HTTP_ADDRESS = "127.0.0.1:0"
+
+# How long a starting worker looks for its scheduler.
+DEATH_SECONDS = 60

@@ -1,0 +1,99 @@
+"""A cluster that someone else started, and that goes on running."""
+
+import asyncio
+import logging
+import socket
+import ssl
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from urllib.parse import urlsplit
+
+from distributed import Client, Security
+from distributed.comm.core import connect
+from distributed.core import send_recv
+from distributed.utils import silence_logging_cmgr
+
+from sweep.errors import RunError, warn
+from sweep.execution.clusters.base import Cluster
+from sweep.execution.clusters.needs import client_security
+from sweep.execution.clusters.settings import Existing, is_loopback
+from sweep.execution.clusters.watched import Watched
+from sweep.execution.events import Listener
+
+_CONNECT_SECONDS = 4
+_ANSWER_SECONDS = 6
+
+
+@contextmanager
+def borrowed_cluster(client: Client, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
+    with closing(Watched(client, packages, listener)) as cluster:
+        warn_if_open(cluster.address)
+        yield cluster
+
+
+@contextmanager
+def existing_cluster(settings: Existing, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
+    with (
+        connected(str(settings.address), client_security(settings)) as client,
+        closing(Watched(client, packages, listener)) as cluster,
+    ):
+        yield cluster
+
+
+def warn_if_open(address: str) -> None:
+    if address.startswith("tcp://") and not is_loopback(urlsplit(address).hostname or ""):
+        warn(f"{address} is plain TCP: whoever can reach it can read your data and run code there. Use TLS.")
+
+
+@contextmanager
+def connected(address: str, security: Security) -> Iterator[Client]:
+    warn_if_open(address)
+    # Dask logs a traceback for each broken connection; what matters of that is said in our own errors.
+    with silence_logging_cmgr(logging.CRITICAL):
+        try:
+            # In a thread, since a notebook's own has an event loop already.
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(asyncio.run, _knock(address, security)).result()
+            client = Client(address, security=security, set_as_default=False)
+        except Exception as error:  # what answers on a wrong port can fail Dask's parser in any way
+            raise RunError(f"Cannot reach a Dask scheduler at {address}: {_reason(address, error)}.") from error
+        with closing(client):
+            yield client
+
+
+async def _knock(address: str, security: Security) -> None:
+    """A Client would wait forever on a port that accepts the connection and then says nothing."""
+    async with asyncio.timeout(_ANSWER_SECONDS):
+        comm = await connect(address, timeout=_CONNECT_SECONDS, **security.get_connection_args("client"))
+        try:
+            identity = await send_recv(comm, op="identity")
+        finally:
+            comm.abort()
+    if "workers" not in identity:
+        raise ValueError(f"a {identity['type']} answered")
+
+
+def _reason(address: str, error: BaseException) -> str:
+    causes = [error]
+    while cause := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(cause)
+    if isinstance(error, ImportError):
+        return f"its packages do not go with ours. {error}"
+    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+        return "its certificate has expired, or is not signed by our ca_file"
+    # Dask reports most failures to connect as a timeout, so the system is asked itself.
+    parts = urlsplit(address)
+    try:
+        socket.create_connection((parts.hostname, parts.port or 0), timeout=1).close()
+    except ConnectionRefusedError:
+        return "nothing listens there"
+    except (socket.gaierror, UnicodeError):
+        return "the host's name is unknown"
+    except OSError as failure:
+        return f"{failure.strerror or 'no answer'}. Check the address, and that a firewall lets it through"
+    if isinstance(error, TimeoutError):
+        return "no answer from what listens there. Check the port"
+    if address.startswith("tls://"):
+        return "the connection was closed. Check that it is a scheduler with TLS, and that it trusts our certificate"
+    return "the connection was closed. Check that it is a scheduler, and use tls:// if it has TLS"

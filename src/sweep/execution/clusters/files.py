@@ -1,0 +1,166 @@
+"""Reading `--cluster` and checking all of it, with nothing started and nothing connected."""
+
+import json
+import os
+import re
+from dataclasses import MISSING, fields, replace
+from pathlib import Path
+from types import UnionType
+from typing import Any, TypeVar, get_args
+from urllib.parse import urlsplit
+
+from dask.utils import parse_bytes
+
+from sweep.errors import InputError, choices
+from sweep.execution.clusters.settings import LAUNCHERS, Batch, Existing, Settings, Ssh
+from sweep.spec.load import read_toml
+from sweep.spec.model import shown
+
+Table = TypeVar("Table", bound=Settings)
+
+_LEAST_MEMORY = 200e6  # for each worker, which has to load NumPy, Numba and scikit-learn
+
+
+def read_cluster(cluster: str | os.PathLike[str]) -> Settings:
+    if not isinstance(cluster, str | os.PathLike):
+        raise InputError(
+            f"cluster should be an address or a path, not a {type(cluster).__name__}. "
+            "For a Dask cluster object, pass client=Client(cluster)."
+        )
+    text = os.fspath(cluster)
+    path = Path(text).expanduser()
+    if "://" in text or (re.fullmatch(r"[^/]+:\d+", text) and not path.exists()):
+        return Existing(address=_address(text))
+    if not path.is_file():
+        beside = [str(own) for own in sorted(path.parent.glob("*")) if own.suffix in (".toml", ".json")]
+        near = choices(path, beside).partition("Allowed")[0]
+        raise InputError(
+            f"The cluster {text!r} is no file. {near}Give an address (tcp://HOST:PORT or tls://HOST:PORT), "
+            "a scheduler file, or a TOML cluster file."
+        )
+    if path.suffix.lower() != ".toml":
+        return Existing(address=_scheduler_file(path))
+    content = read_toml(path)
+    try:
+        return _parse(content, path.absolute().parent)
+    except InputError as error:
+        raise InputError(f"{text}: {error}") from None
+
+
+def _address(text: str) -> str:
+    address = text if "://" in text else f"tcp://{text}"
+    scheme = address.partition("://")[0]
+    if scheme not in ("tcp", "tls"):
+        raise InputError(f"{text}: the protocol {scheme!r} is not supported. {choices(scheme, ['tcp', 'tls'])}")
+    try:
+        parts = urlsplit(address)
+        if parts.hostname and parts.port and parts.path in ("", "/"):
+            return f"{scheme}://{parts.netloc}"
+    except ValueError:
+        pass
+    raise InputError(f"{text}: an address needs a host and a port, as in {scheme}://HOST:8786.")
+
+
+def _scheduler_file(path: Path) -> str:
+    try:
+        address = str(json.loads(path.read_bytes())["address"])
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError):
+        raise InputError(
+            f"{path} is not a scheduler file, which is JSON with an address, as `dask scheduler --scheduler-file` "
+            "writes it. The name of a cluster file ends in .toml."
+        ) from None
+    return _address(address)
+
+
+def _parse(content: dict[str, Any], folder: Path) -> Settings:
+    if "launcher" not in content:
+        if not content.keys() & {"address", "scheduler_file"}:
+            typos = [
+                f"Is {key!r} meant to be {wanted!r}? "
+                for wanted in ("launcher", "address", "scheduler_file")
+                for key in content
+                if "Did you mean" in choices(key, [wanted]) and not key.endswith(("_host", "_port", "key_file"))
+            ]
+            raise InputError(
+                f"launcher is missing. {''.join(typos[:1])}Give launcher ({', '.join(LAUNCHERS)}) to start a "
+                "cluster, or address or scheduler_file to use one that exists."
+            )
+        return _existing(_table(Existing, content, folder))
+    launcher = content.pop("launcher")
+    if not isinstance(launcher, str) or launcher not in LAUNCHERS:
+        raise InputError(f"launcher = {shown(launcher)}: not allowed. {choices(launcher, LAUNCHERS)}")
+    settings = _table(LAUNCHERS[launcher], content, folder)
+    if isinstance(settings, Ssh | Batch) and settings.memory is not None:
+        _check_memory(settings.memory, settings.cores)
+    if isinstance(settings, Ssh) and not settings.hosts:
+        raise InputError("hosts = []: should not be empty.")
+    if isinstance(settings, Batch):
+        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", settings.walltime):
+            raise InputError(f'walltime = {shown(settings.walltime)}: should be written as "HH:MM:SS".')
+        if re.search(r"\s", str(settings.log_directory)):
+            raise InputError(
+                f"log_directory = {shown(settings.log_directory)}: a job's header cannot hold a path with spaces. "
+                "Set log_directory to another folder."
+            )
+    return settings
+
+
+def _existing(settings: Existing) -> Existing:
+    if settings.address and settings.scheduler_file:
+        raise InputError("Give either address or scheduler_file.")
+    address = _scheduler_file(settings.scheduler_file) if settings.scheduler_file else _address(settings.address or "")
+    if (settings.ca_file or settings.cert or settings.key) and not address.startswith("tls://"):
+        raise InputError(f"Certificates are given, but {address} is not encrypted. Did you mean tls://?")
+    return replace(settings, address=address)
+
+
+def _check_memory(memory: str, cores: int) -> None:
+    try:
+        size = parse_bytes(memory)
+    except (ValueError, IndexError):
+        raise InputError(f'memory = {shown(memory)}: should be a size, such as "16 GB".') from None
+    if size / cores < _LEAST_MEMORY:
+        raise InputError(
+            f"memory = {shown(memory)}: too little for cores = {cores}. It is shared by that many workers, "
+            f'and each needs {_LEAST_MEMORY / 1e6:.0f} MB to start. Write it with a unit, as in "16 GB".'
+        )
+
+
+def _table(kind: type[Table], content: dict[str, Any], folder: Path) -> Table:
+    keys = {own.name: own for own in fields(kind)}
+    for key, value in content.items():
+        if key not in keys:
+            raise InputError(f"{key} = {shown(value)}: unknown key. {choices(key, keys)}")
+    values = {key: _value(key, value, keys[key].type, folder) for key, value in content.items()}
+    for key, own in keys.items():
+        if key not in content and own.default is MISSING and own.default_factory is MISSING:
+            raise InputError(f"{key} is missing.")
+    return kind(**values)
+
+
+def _value(key: str, value: Any, annotation: Any, folder: Path) -> Any:
+    kind = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
+
+    def require(holds: bool, what: str) -> None:
+        if not holds:
+            raise InputError(f"{key} = {shown(value)}: {what}.")
+
+    if kind is bool:
+        require(isinstance(value, bool), "should be true or false")
+    elif kind is int:
+        require(type(value) is int and value >= 1, "should be a whole number, at least 1")
+        require(not key.endswith("port") or value <= 65535, "should be at most 65535")
+    elif kind == list[str]:
+        items = value if isinstance(value, list) else [value]
+        require(all(isinstance(item, str) and item.strip() for item in items), "should be a list of texts in quotes")
+        return items
+    else:
+        require(isinstance(value, str), "should be text in quotes")
+        require(bool(value.strip()), "should not be empty")
+        if kind is Path:
+            path = folder / Path(value).expanduser()
+            require(key == "log_directory" or path.is_file(), f"there is no file {path}")
+            return path
+    return value
