@@ -30,6 +30,9 @@ class Source:
     encoding: str | None = None
     header: bool = True
     hubness_k: int | None = None
+    window: int | None = None
+    text: str | None = None
+    matrix: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,4 +67,9 @@ class Dataset:
         for values in (self.inputs, self.target, self.source_rows):
             # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
             digest.update(np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8").tobytes())
+        if self.texts:
+            digest.update(json.dumps(self.texts).encode())
+        if self.matrix is not None and self.distance == "precomputed":  # other matrices follow from the rest
+            for row in self.matrix:
+                digest.update((row + 0.0).astype("<f8").tobytes())
         return digest.hexdigest()

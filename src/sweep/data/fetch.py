@@ -6,18 +6,20 @@ import tempfile
 import urllib.request
 import zipfile
 import zlib
+from fnmatch import fnmatchcase
 from http.client import HTTPException
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from sweep.data import keel
+from sweep.data import delimited, keel
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.table import Table
 from sweep.errors import InputError
 
 KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
+UCI_URL = "https://archive.ics.uci.edu/static/public"
 _TIMEOUT_SECONDS = 20
 
 
@@ -27,41 +29,76 @@ def catalogue_table(name: str) -> Table:
         return _bundled(name, loader)
     cache = Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
     own = [Path(os.environ["SWEEP_DATA"]).expanduser()] if os.environ.get("SWEEP_DATA") else []
-    places = [folder / "keel" / f"{name}.dat" for folder in (*own, cache)]
-    found = next((path for path in places if path.is_file()), None)
-    if found is None:
-        found = places[-1]
-        _download(name, found, by_hand=places[0])
-    table = keel.read(found, Source(name=name))
+    folder = next((folder for folder in (*own, cache) if _files(name, folder)), None)
+    if folder is None:
+        _download(name, cache, by_hand=(*own, cache)[0])
+        folder = cache
+    table = _read(name, folder)
     if misfit := _misfit(name, table):
-        raise InputError(f"{found} has {misfit}. Replace the file, or give it as a `path` of your own.")
+        raise InputError(f"{folder / _pattern(name)} has {misfit}. Replace it, or give it as a `path` of your own.")
+    return table
+
+
+def _pattern(name: str) -> Path:
+    uci = CATALOGUE[name].uci
+    return Path("uci", uci.files) if uci else Path("keel", f"{name}.dat")
+
+
+def _url(name: str) -> str:
+    entry = CATALOGUE[name]
+    if entry.uci:
+        return f"{(os.environ.get('SWEEP_UCI_URL') or UCI_URL).rstrip('/')}/{entry.uci.archive}"
+    return f"{(os.environ.get('SWEEP_KEEL_URL') or KEEL_URL).rstrip('/')}/{entry.task}/{name}.zip"
+
+
+def _files(name: str, folder: Path) -> list[Path]:
+    return sorted(folder.glob(str(_pattern(name))))
+
+
+def _read(name: str, folder: Path) -> Table:
+    uci, files = CATALOGUE[name].uci, _files(name, folder)
+    if not uci:
+        return keel.read(files[0], Source(name=name))
+    table, *others = (delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
+    for other in others:
+        for line, row in zip(other.lines, other.rows, strict=True):
+            table.add(line, row)
+    table.target = table.column(uci.target, "target")
+    table.unused = {table.column(own, "column") for own in uci.unused}
     return table
 
 
 def _misfit(name: str, table: Table) -> str | None:
     """Copies differ in their bytes, so the shape is checked rather than a hash."""
-    entry, n_rows, n_inputs = CATALOGUE[name], len(table.rows), len(table.names) - 1
+    entry, n_rows = CATALOGUE[name], len(table.rows)
+    n_inputs = len(table.names) - len(table.unused | {table.target})
     if (n_rows, n_inputs) == (entry.n_rows, entry.n_inputs):
         return None
-    return f"{n_rows} rows and {n_inputs} inputs, but KEEL's {name} has {entry.n_rows} and {entry.n_inputs}"
+    return f"{n_rows} rows and {n_inputs} inputs, but the published {name} has {entry.n_rows} and {entry.n_inputs}"
 
 
-def _download(name: str, destination: Path, by_hand: Path) -> None:
-    url = f"{(os.environ.get('SWEEP_KEEL_URL') or KEEL_URL).rstrip('/')}/{CATALOGUE[name].task}/{name}.zip"
+def _download(name: str, cache: Path, by_hand: Path) -> None:
+    url, pattern = _url(name), _pattern(name)
     try:
         with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
-            content = zipfile.ZipFile(io.BytesIO(response.read())).read(destination.name)
-        destination.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=destination.parent) as folder:
-            fresh = Path(folder, destination.name)
-            fresh.write_bytes(content)
-            if misfit := _misfit(name, keel.read(fresh, Source(name=name))):
+            archive = zipfile.ZipFile(io.BytesIO(response.read()))
+        members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
+        if not members:
+            raise ValueError(f"there is no item named {pattern.name!r} in the archive")
+        whole = Path(*pattern.parts[:2])  # the file, or the folder of a set of many, which one rename puts in place
+        (cache / whole).parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as fresh:
+            Path(fresh, pattern.parent).mkdir(parents=True)
+            for member in members:
+                Path(fresh, pattern.parent, Path(member).name).write_bytes(archive.read(member))
+            if misfit := _misfit(name, _read(name, Path(fresh))):
                 raise ValueError(f"the download has {misfit}")
-            fresh.replace(destination)
-    except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
+            if not _files(name, cache):  # another run may have been quicker
+                Path(fresh, whole).replace(cache / whole)
+    except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
         raise InputError(
             f"Dataset {name!r} is not on this machine, and downloading it failed ({error}). Get {url} and put "
-            f"its {destination.name} at {by_hand}, or set SWEEP_DATA to a folder that holds keel/{destination.name}."
+            f"its {pattern.name} at {by_hand / pattern}, or set SWEEP_DATA to a folder that holds {pattern}."
         ) from error
 
 

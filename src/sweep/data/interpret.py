@@ -3,13 +3,15 @@
 import numpy as np
 
 from sweep.arrays import Floats, Labels, Mask
-from sweep.data import columns
+from sweep.data import columns, matrix
 from sweep.data.columns import Column
 from sweep.data.dataset import Dataset, Source
 from sweep.data.table import Table, fold
 from sweep.errors import InputError, counted, warn
+from sweep.methods.distances import MATRIX_DISTANCES
 
 MAX_CATEGORIES = 1_000
+MAX_MATRIX_ROWS = 20_000
 # An integer target with at most this many values could be either task.
 _FEW_VALUES = 30
 
@@ -22,7 +24,15 @@ def interpret(source: Source, table: Table, test: Table | None = None) -> Datase
     if target in dropped:
         raise InputError(f"{table.path}: `drop` names the target, {table.names[target]!r}.")
     used = [i for i in range(len(table.names)) if i not in dropped | table.unused | {target}]
-    if not used:
+    n_rows = len(by_index[target].texts)
+    if source.distance in MATRIX_DISTANCES and n_rows > MAX_MATRIX_ROWS:
+        raise InputError(f"{table.path} has {n_rows:,} rows; the limit for {source.distance} is {MAX_MATRIX_ROWS:,}.")
+    texts = []
+    if source.distance == "levenshtein":
+        if source.text is None and len(used) != 1:
+            raise InputError(f"{table.path}: say which column holds the texts, with `text`.")
+        texts, used = by_index[used[0] if source.text is None else table.column(source.text, "text")].texts, []
+    elif not used and source.matrix is None:
         raise InputError(f"{table.path} has no input column beside the target.")
     forced = {table.column(name, "categorical") for name in source.categorical} | set(table.nominal)
     unsettled = [by_index[i] for i in (*used, target) if i not in forced and table.commas_may_be_decimal]
@@ -41,7 +51,15 @@ def interpret(source: Source, table: Table, test: Table | None = None) -> Datase
             way_out = "If the column holds categories, list it in `categorical`."
             inputs[:, position] = columns.numbers(column, decimal, way_out)
 
-    kept = _usable_rows(source, table, [by_index[i] for i in used], inputs, y)
+    if source.distance == "dtw":
+        for position in categories:
+            raise by_index[used[position]].error(0, "is not a number, as a series needs. List the column in `drop`.")
+        ended = np.logical_and.accumulate(np.isnan(inputs)[:, ::-1], axis=1)[:, ::-1]
+        ended[:, 0] = False
+        for row, position in np.argwhere(np.isnan(inputs) & ~ended).tolist():
+            raise by_index[used[position]].error(row, "is a gap in a series; only its end may be empty.")
+    checked = inputs[:, :0] if source.distance == "dtw" else inputs
+    kept = _usable_rows(source, table, [by_index[i] for i in (*used, target)], checked, y)
     labels: Labels = y[kept]
     if classes:
         present, labels = np.unique(labels, return_inverse=True)
@@ -58,6 +76,9 @@ def interpret(source: Source, table: Table, test: Table | None = None) -> Datase
         n_given_test=int(kept[len(table.rows) :].sum()),
         scale=source.scale,
         distance=source.distance,
+        window=source.window,
+        texts=tuple(text for text, keep in zip(texts, kept, strict=False) if keep),
+        matrix=matrix.read(source.matrix, n_rows, np.flatnonzero(kept)) if source.matrix else None,
     )
 
 

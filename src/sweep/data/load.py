@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from sweep.data import delimited, frames, keel
+from sweep.data import delimited, frames, keel, ucr
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset, Source
 from sweep.data.fetch import catalogue_table
@@ -13,7 +13,7 @@ from sweep.data.interpret import interpret
 from sweep.data.table import Table
 from sweep.errors import InputError, listing
 
-READERS: dict[str, Callable[[Path, Source], Table]] = {"csv": delimited.read, "keel": keel.read}
+READERS: dict[str, Callable[[Path, Source], Table]] = {"csv": delimited.read, "keel": keel.read, "ucr": ucr.read}
 _SUFFIXES = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".dat": "keel"}
 
 
@@ -24,7 +24,12 @@ def load(source: Source) -> Dataset:
         if source.task is None and source.target is None:  # a copy may declare its classes as integers
             source = replace(source, task=CATALOGUE[source.name].task)
         return interpret(source, catalogue_table(source.name))
-    return interpret(source, _read(source.path, source), _read(source.test_path, source) if source.test_path else None)
+    table, test = _read(source.path, source), _read(source.test_path, source) if source.test_path else None
+    if source.format == "ucr":
+        source = replace(source, task=source.task or "classification")
+        for part in filter(None, (table, test)):
+            ucr.widen(part, max(len(table.names), len((test or table).names)))
+    return interpret(source, table, test)
 
 
 def _read(path: Path, source: Source) -> Table:

@@ -43,6 +43,9 @@ class DatasetTable(_Table):
     missing: Literal["impute", "drop", "error"] = "impute"
     scale: Literal["zscore", "minmax", "none"] = "zscore"
     distance: str = "euclidean"
+    window: int | None = Field(default=None, ge=0, le=10**9)
+    text: str | None = None
+    matrix: str | None = Field(default=None, min_length=1)
     sep: str | None = Field(default=None, min_length=1, max_length=1)
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None

@@ -1,6 +1,7 @@
 """Checking the dataset tables."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,14 @@ from sweep.data.dataset import Source
 from sweep.data.load import READERS
 from sweep.errors import InputError, choices, listing
 from sweep.methods.distances import DISTANCE_REVISIONS
+from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.model import DatasetTable, shown
 
 _FILE_KEYS = ("test_path", "format", "sep", "decimal", "encoding", "header")
+_DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
+_EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
 
 def home_expanded(path: str | os.PathLike[str]) -> Path:
@@ -63,12 +67,35 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
         "".encode(table.encoding or "utf-8")
     except (LookupError, ValueError):
         raise InputError(f'{place}.encoding = {shown(table.encoding)}: not known. Try "cp1252" or "utf-16".') from None
+    _check_distance(place, table)
     settled: dict[str, Any] = {
         "name": name,
         "data": held.get(place),
         "path": None if table.path is None else folder / home_expanded(table.path),
         "test_path": None if table.test_path is None else folder / home_expanded(table.test_path),
+        "matrix": None if table.matrix is None else folder / home_expanded(table.matrix),
+        "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),
     }
     return Source(**(dict(table) | settled))
+
+
+def _check_distance(place: str, table: DatasetTable) -> None:
+    distance = f'distance = "{table.distance}"'
+    for key, owner in _DISTANCE_KEYS.items():
+        if (value := getattr(table, key)) is not None and table.distance != owner:
+            raise InputError(f'{place}.{key} = {shown(value)}: applies only with distance = "{owner}".')
+    if table.distance == "precomputed" and table.matrix is None:
+        raise InputError(f"{place}.matrix is missing: {distance} needs a .npy or CSV file of distances.")
+    if table.distance not in PACKAGES:
+        return
+    if "scale" in table.model_fields_set and table.scale != "none":
+        raise InputError(f"{place}.scale = {shown(table.scale)}: {distance} takes the values as they are. Remove it.")
+    if "missing" in table.model_fields_set and table.missing == "impute":
+        raise InputError(f'{place}.missing = "impute": nothing is imputed under {distance}. Use "drop" or "error".')
+    if find_spec(PACKAGES[table.distance]) is None:
+        raise InputError(
+            f"{place}: {distance} needs the package {PACKAGES[table.distance]}. "
+            f"Install it with: pip install 'sweep-cube[{_EXTRAS[table.distance]}]'"
+        )
