@@ -67,7 +67,7 @@ class Writer:
         new = Manifest(target.protocol, target.labels, runs, old.failures, _grown_nodes(old, target))
         self._positions, self._committed = target.positions, finished(target.status)
         whole = {path: values for path, (_, values) in layout.coordinates(new.labels).items()}
-        whole["status"] = target.status
+        whole["status"] = _before_new_labels(found, target)
         with self._writing():
             if runs != old.runs:
                 # The spec goes first, so that `resume` finishes this run and not the one before.
@@ -77,6 +77,8 @@ class Writer:
             self.storage.each(lambda path: edits.ensure(self._array(new, path), whole[path]), whole)
             self.storage.each(lambda path: self._add(new, path), set(new.cell_arrays) - set(old.cell_arrays))
             self._publish(new)
+            if not np.array_equal(whole["status"], target.status):
+                edits.ensure(self._array(new, "status"), target.status)
             self._write_documents(new.nodes)
 
     def _reset(self, found: Survey, cells: Mask) -> None:
@@ -195,6 +197,14 @@ def _empty_cube(shape: tuple[int, ...], run: dict[str, Any]) -> Manifest:
     """With no labels there are no chunks, so the root document alone is a cube that opens."""
     labels: dict[str, list[Label]] = {dimension: [] for dimension in DIMENSIONS}
     return Manifest({}, labels, [run], [], layout.documents(labels, layout.cell_chunks(shape), False, {}))
+
+
+def _before_new_labels(found: Survey, target: Target) -> NDArray[np.int8]:
+    """The target's status, less what would be untrue of the old labels: a reset cell is skipped only by the new."""
+    status = target.status.copy()
+    old = status[tuple(map(slice, found.status.shape))]
+    old[target.reset & (old == Status.SKIPPED)] = Status.PENDING
+    return status
 
 
 def _grown_nodes(old: Manifest, target: Target) -> dict[str, Document]:
