@@ -1,0 +1,65 @@
+import os
+import shutil
+import uuid
+
+import pytest
+
+from tests.conftest import needs
+from tests.cube import s3_servers
+from tests.cube.harness import Sweep
+
+
+def isolate_from_aws(patch):
+    """No test may use the developer's account, or ask a metadata address for one."""
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "SWEEP_LEASE")) or name.lower().endswith("_proxy"):
+            patch.delenv(name)
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "BOTO_CONFIG"):
+        patch.setenv(name, os.devnull)
+    patch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    patch.setenv("AWS_ACCESS_KEY_ID", s3_servers.KEY)
+    patch.setenv("AWS_SECRET_ACCESS_KEY", s3_servers.SECRET)
+    patch.setenv("AWS_ENDPOINT_URL", "http://127.0.0.1:9")
+    patch.setattr("fsspec.config.conf", {})
+
+
+@pytest.fixture(autouse=True)
+def no_aws(monkeypatch):
+    isolate_from_aws(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def seaweed(tmp_path_factory):
+    needs(shutil.which("weed"), "SeaweedFS (`weed`) is not on PATH")
+    with pytest.MonkeyPatch.context() as patch:
+        isolate_from_aws(patch)
+        with s3_servers.seaweed(tmp_path_factory.mktemp("seaweed")) as server:
+            patch.undo()
+            yield server
+
+
+@pytest.fixture
+def s3(seaweed, project, monkeypatch):
+    """The URL of a store that does not exist yet."""
+    monkeypatch.setenv("AWS_ENDPOINT_URL", seaweed.endpoint)
+    return f"s3://{s3_servers.BUCKET}/{uuid.uuid4().hex}/cube.zarr"
+
+
+@pytest.fixture
+def relay(seaweed, project, monkeypatch):
+    """As `s3`, with the URL in `relay.store`."""
+    with s3_servers.Relay(seaweed.port) as relay:
+        relay.store = f"s3://{s3_servers.OPEN_BUCKET}/{uuid.uuid4().hex}"
+        monkeypatch.setenv("AWS_ENDPOINT_URL", relay.endpoint)
+        yield relay
+        relay.shutdown()
+
+
+@pytest.fixture(params=["folder", "s3"])
+def store(request, project):
+    return request.getfixturevalue("s3") if request.param == "s3" else "cube.zarr"
+
+
+@pytest.fixture
+def tiny(project):
+    return Sweep()

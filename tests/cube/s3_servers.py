@@ -1,0 +1,143 @@
+"""SeaweedFS on loopback, and a relay in front of it that can misbehave."""
+
+import http.client
+import json
+import socket
+import subprocess
+import threading
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import psutil
+from botocore.config import Config
+from botocore.exceptions import BotoCoreError, ClientError
+from botocore.session import Session
+
+from tests.support import until
+
+KEY, SECRET, READER_KEY = "KEYOFTHETESTS", "secret-of-the-tests", "KEYOFTHEREADER"
+# The relay drops headers that are signed, so its bucket takes unsigned requests.
+BUCKET, OPEN_BUCKET = "cubes", "open"
+IDENTITIES = [
+    {"name": "writer", "credentials": [{"accessKey": KEY, "secretKey": SECRET}], "actions": ["Admin"]},
+    {"name": "reader", "credentials": [{"accessKey": READER_KEY, "secretKey": SECRET}], "actions": ["Read", "List"]},
+    {"name": "anonymous", "actions": [f"{action}:{OPEN_BUCKET}" for action in ("Read", "Write", "List")]},
+]
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [own.getsockname()[1] for own in sockets]
+
+
+class Seaweed:
+    def __init__(self, port):
+        self.port, self.endpoint = port, f"http://127.0.0.1:{port}"
+        once = Config(retries={"total_max_attempts": 1}, proxies={})
+        self.client = Session().create_client(
+            "s3",
+            "us-east-1",
+            endpoint_url=self.endpoint,
+            aws_access_key_id=KEY,
+            aws_secret_access_key=SECRET,
+            config=once,
+        )
+
+    def objects(self, store):
+        """The ETag of every key that starts like the store."""
+        bucket, prefix = store.removeprefix("s3://").split("/", 1)
+        listed = self.client.list_objects_v2(Bucket=bucket, Prefix=prefix).get("Contents", [])
+        return {item["Key"]: item["ETag"] for item in listed}
+
+    def takes_writes(self):
+        try:
+            for bucket in (BUCKET, OPEN_BUCKET):
+                if bucket not in [own["Name"] for own in self.client.list_buckets()["Buckets"]]:
+                    self.client.create_bucket(Bucket=bucket)
+                self.client.put_object(Bucket=bucket, Key="ready", Body=b"ready")
+        except (BotoCoreError, ClientError):
+            return False
+        return True
+
+
+@contextmanager
+def seaweed(folder):
+    names = [f"{server}.port{kind}" for server in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    ports = dict(zip(names, free_ports(len(names)), strict=True))
+    (folder / "identities.json").write_text(json.dumps({"identities": IDENTITIES}))
+    options = ports | {
+        **dict.fromkeys(("ip", "ip.bind", "s3.ip.bind"), "127.0.0.1"),
+        "dir": ".",
+        "s3.config": "identities.json",
+        "s3.port.iceberg": 0,
+        "s3.localSocket": "s3.sock",
+        "filer.localSocket": "filer.sock",
+        "master.telemetry": "false",
+        "master.electionTimeout": "100ms",
+        "master.heartbeatInterval": "20ms",
+        "master.volumeSizeLimitMB": 64,
+        "volume.max": 32,
+    }
+    command = ["weed", "server", "-s3", *(f"-{name}={value}" for name, value in options.items())]
+    with (folder / "log").open("w") as log:
+        process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
+    try:
+        server = Seaweed(ports["s3.port"])
+        until(lambda: process.poll() is not None or server.takes_writes())
+        assert process.poll() is None, (folder / "log").read_text()
+        assert {own.laddr.ip for own in process.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
+        yield server
+    finally:
+        process.kill()
+        process.wait()
+
+
+class Relay(ThreadingHTTPServer):
+    """Hands each request to `meddle(request, forward)`, which returns the answer, or None to hang up."""
+
+    def __init__(self, port):
+        super().__init__(("127.0.0.1", 0), _Request)
+        self.upstream, self.endpoint = port, f"http://127.0.0.1:{self.server_port}"
+        self.meddle = self.pass_on
+        threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
+
+    @staticmethod
+    def pass_on(request, forward):
+        return forward()
+
+    def handle_error(self, *_):
+        """Clients get killed."""
+
+
+class _Request(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_GET(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        del self.headers["Authorization"], self.headers["Expect"]
+
+        def forward():
+            connection = http.client.HTTPConnection("127.0.0.1", self.server.upstream)
+            connection.request(self.command, self.path, body, dict(self.headers))
+            response = connection.getresponse()
+            answer = response.status, dict(response.getheaders()), response.read()
+            connection.close()
+            return answer
+
+        if (answer := self.server.meddle(self, forward)) is None:
+            self.close_connection = True
+            return
+        status, headers, content = answer
+        self.send_response_only(status)
+        for name, value in (headers | {"Content-Length": len(content)}).items():
+            if name != "Transfer-Encoding":
+                self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(content)
+
+    do_PUT = do_GET
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,180 @@
+"""What a kill leaves behind, for a kill before every single write."""
+
+import json
+import os
+import shutil
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import sweep
+from sweep.cube import layout
+from sweep.cube.backends.folder import Folder
+from sweep.schema import DIMENSIONS, Status
+from tests.cube.harness import TINY, Sweep, done_cells
+from tests.support import frames
+
+STORE = Path("live/cube.zarr")
+GROWN = {"algorithms": [{"learner": "knn", "k": [1, 3]}], "splits": TINY["splits"] | {"repeats": 3}}
+_watchers = []
+
+
+def _audit(event, arguments):
+    if _watchers and event in ("os.rename", "os.remove"):
+        _watchers[0](Path(arguments[1 if event == "os.rename" else 0]))
+
+
+@pytest.fixture(scope="module", autouse=True)
+def audited():
+    sys.addaudithook(_audit)  # cannot be taken off again
+
+
+@pytest.fixture(autouse=True)
+def small_and_in_order(project, monkeypatch):
+    """Chunks so small that growth and appends cross their edges. One thread gives each write a moment of its own."""
+    monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 4)
+    monkeypatch.setattr(layout, "_ENTRIES_PER_CHUNK", 100)
+    monkeypatch.setattr(layout, "_LABELS_PER_CHUNK", 2)
+    monkeypatch.setattr(Folder, "n_threads", 1)
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to a power cut only
+    STORE.parent.mkdir()
+
+
+def copy(source, target):
+    # Files are replaced and never changed, so links will do.
+    return shutil.copytree(source, target, copy_function=os.link)
+
+
+@contextmanager
+def kills(wanted=lambda key: True):
+    """Collects the file about to be written, and a copy of the store's surroundings at that moment."""
+    found = []
+
+    def watch(path):
+        key = os.path.relpath(path, STORE)
+        if wanted(key):
+            found.append((key, copy(STORE.parent, Path(f"killed-{len(found)}")) / STORE.name))
+
+    _watchers.append(watch)
+    try:
+        yield found
+    finally:
+        _watchers.clear()
+
+
+def root_of(store):
+    return json.loads((store / "zarr.json").read_text())["attributes"]
+
+
+def assert_xarray_agrees(store, rows=False):
+    plain, ours = xr.open_zarr(store, chunks=None), sweep.open(store)
+    for name in (*DIMENSIONS, "k", "status"):
+        assert plain[name].values.tolist() == ours[name].values.tolist()
+    done = ours["status"].values == Status.DONE
+    np.testing.assert_array_equal(plain["accuracy"].values[done], ours["accuracy"].values[done])
+    if rows:
+        xr.open_zarr(store, chunks=None, group="rows").load()
+
+
+def assert_all_recover(killed, again, expected, whole, recompute=False):
+    """`whole(store, cells)` says whether the done cells of a killed store are right."""
+    seen_by_xarray = set()
+    for key, store in killed:
+        if store.exists():
+            assert whole(store, done_cells(store)), key
+            # Opening reads the root document and the axes, so stores that share those files open alike.
+            opened = [store / "zarr.json", *(f for axis in (*DIMENSIONS, "status") for f in store.glob(f"{axis}/c*"))]
+            files = frozenset(own.stat().st_ino for path in opened for own in (path, *path.glob("*")) if own.is_file())
+            if files not in seen_by_xarray:
+                seen_by_xarray.add(files)
+                assert_xarray_agrees(store, rows=(store / "rows/zarr.json").exists())
+        assert done_cells(again.run(store, recompute)) == expected, key
+        assert not [name for _, *names in os.walk(store.parent) for name in sum(names, []) if "partial" in name], key
+        for path, node in json.loads((store / "zarr.json").read_text())["consolidated_metadata"]["metadata"].items():
+            assert json.loads((store / path / "zarr.json").read_text()) == node, key
+
+
+def test_a_kill_at_any_write_of_a_first_run(tiny):
+    with kills() as killed:
+        expected = done_cells(tiny.run(STORE))
+    assert len(expected) == 2 and {".", "zarr.json", "status/c.0.0.0.0.0"} <= {key for key, _ in killed}
+    assert list(killed[0][1].parent.glob(".*.partial"))
+    assert_all_recover(killed, tiny, expected, lambda store, cells: cells.items() <= expected.items())
+
+
+def test_a_kill_at_any_write_of_growth_and_its_commit(tiny):
+    before, grown = done_cells(tiny.run(STORE)), Sweep(**GROWN)
+    expected = done_cells(grown.run("undisturbed.zarr"))
+    with kills() as killed:
+        grown.run(STORE)
+    # `resume` takes the latest spec in the log, and must find the grown one after the very first write.
+    assert [root_of(store)["runs"][-1]["spec"] == grown.entry["spec"] for _, store in killed] == [False] + [True] * (
+        len(killed) - 1
+    )
+    assert_all_recover(
+        killed, grown, expected, lambda store, cells: before.items() <= cells.items() <= expected.items()
+    )
+
+
+def test_a_kill_at_any_write_of_a_recompute_never_mixes_old_and_new(tiny):
+    before, old_labels = done_cells(tiny.run(STORE)), root_of(STORE)["labels"]
+    frames(50)[0].to_csv("kinds.csv", index=False)
+    changed = Sweep()
+    expected = done_cells(changed.run("undisturbed.zarr"))
+    assert all(before[cell] != expected[cell] for cell in before)
+    with kills() as killed:
+        changed.run(STORE, recompute=True)
+
+    def whole(store, cells):
+        return cells.items() <= (before if root_of(store)["labels"] == old_labels else expected).items()
+
+    assert_all_recover(killed, changed, expected, whole, recompute=True)
+
+
+def test_a_kill_at_any_write_of_a_repair(tiny):
+    expected = done_cells(tiny.run(STORE))
+    (STORE / "rows/prediction/c.0").unlink()
+    with kills(lambda key: key.startswith(("status/c", "rows/prediction/c", "rows/prediction_start/c"))) as killed:
+        tiny.run(STORE, recompute=True)
+    assert len(killed) == 6
+    for key, store in killed:
+        assert done_cells(tiny.run(store, recompute=True)) == expected, key
+
+
+def test_a_kill_while_an_empty_folder_becomes_a_cube(tiny):
+    STORE.mkdir()
+    with kills(lambda key: key == "zarr.json") as killed:
+        expected = done_cells(tiny.run(STORE))
+    with pytest.raises(sweep.InputError, match="There is no cube"):
+        sweep.open(killed[0][1])
+    assert done_cells(tiny.run(killed[0][1])) == expected
+
+
+def test_what_a_killed_run_leaves_never_shows_under_other_labels(tiny):
+    other = Sweep(algorithms=[{"learner": "knn", "k": 5}], ratios=[1.0], splits=TINY["splits"] | {"repeats": 4})
+    undisturbed = other.run(copy(tiny.run(STORE), Path("undisturbed.zarr")))
+    with kills(lambda key: key == "zarr.json" or key.startswith("status/c")) as killed:
+        Sweep(**GROWN).run(STORE)
+    assert {len(root_of(store)["labels"]["algorithm"]) for _, store in killed} == {1, 2}
+    expected = xr.open_zarr(undisturbed, chunks=None)[["status", "accuracy", "n_test"]].load()
+    for key, store in killed:
+        plain = xr.open_zarr(other.run(store), chunks=None)[["status", "accuracy", "n_test"]]
+        plain = plain.sel(algorithm=expected["algorithm"].values).load()
+        assert plain.sel(algorithm="knn-k5").equals(expected.sel(algorithm="knn-k5")), key
+        # The killed run may have asked for, and finished, a third split of the first algorithm.
+        first = {"algorithm": 0, "split": [0, 1, 3]}
+        assert plain.isel(first).equals(expected.isel(first)), key
+
+
+def test_a_killed_recompute_skips_no_cell_of_the_old_labels(project):
+    large = Sweep(algorithms=[{"learner": "knn", "k": 20}])
+    large.run(STORE)
+    frames(20)[0].to_csv("kinds.csv", index=False)
+    with kills(lambda key: key == "zarr.json") as killed:
+        Sweep(algorithms=[{"learner": "knn", "k": [1, 20]}]).run(STORE, recompute=True)
+    assert sweep.status(STORE)["skipped"].sum() == 2
+    assert sweep.status(killed[1][1])[["pending", "skipped"]].values.tolist() == [[2, 0]]
