@@ -22,9 +22,8 @@ from sweep.schema import Cause
 from sweep.trial.block import Block, Design
 from sweep.trial.outcomes import Cell, Failed, Outcome
 from sweep.trial.steps import Step
+from sweep.trial.threads import ONE_THREAD
 
-_THREAD_SETTINGS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-ONE_THREAD = dict.fromkeys(_THREAD_SETTINGS, "1")
 _BETWEEN_STEPS = Step("between steps", "computing the block")
 _IDLE_SECONDS = 10.0
 _POLL_SECONDS = 0.2

@@ -1,8 +1,6 @@
 """The environment of the workers that sweep starts."""
 
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
+from sweep.trial.threads import ONE_THREAD
 
 LAUNCHED_WORKER = ONE_THREAD | {
     # So that a learner may start processes of its own.
