@@ -2,8 +2,6 @@
 
 from distributed import Client
 
-from sweep.execution.memory import Pool
-
 
 class Cluster:
     """A client, and whatever it takes to keep its workers going."""
@@ -19,12 +17,6 @@ class Cluster:
     def usable(self) -> dict[str, int] | None:
         """The live workers that may get work, as address to threads; None if all may. Returns at once."""
         return None
-
-    def pools(self) -> list[Pool]:
-        """The memory of the usable workers."""
-        usable = self.usable() or {}
-        known = self.client.scheduler_info(n_workers=-1)["workers"] if usable else {}
-        return [Pool.of_worker(own, usable[own], known.get(own, {}).get("memory_limit")) for own in usable]
 
     def tend(self) -> None:
         """Called often while results are awaited. Raises RunError if the cluster is beyond use."""
