@@ -14,6 +14,6 @@ def learn(name, train, labels, test, prototypes=None, largest_k=None, **given):
         Space(*(np.array(inputs, float).reshape(len(inputs), -1) for inputs in (train, test))),
         np.arange(len(train)) if prototypes is None else np.array(prototypes),
         0 if labels.dtype.kind == "f" else labels.max() + 1,
-        largest_k or learner.least_prototypes(late),
+        largest_k or learner.least_prototypes(early | late),
     )
     return learner.predict(learner.prepare(problem, **early), problem, labels, **late)

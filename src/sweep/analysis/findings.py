@@ -21,7 +21,7 @@ def tuned(cube: xr.Dataset) -> pd.DataFrame:
         for label, grid in grids.items()
     }
     picked = [candidates[label][place] for label, place in zip(table["algorithm"], picks[cells], strict=True)]
-    return table.join(pd.DataFrame(picked), rsuffix="_tuned")
+    return table.join(pd.DataFrame(picked).rename(columns={axis: f"{axis}_tuned" for axis in DIMENSIONS}))
 
 
 def diagnostics(cube: xr.Dataset) -> pd.DataFrame:

@@ -26,6 +26,10 @@ class Predictions(NamedTuple):
     scores: Floats | None = None  # (label sets, test rows, classes)
 
 
+# Predicts for a later problem, whose training rows are the prototypes alone. It can be pickled.
+Fitted = Callable[[Problem], Predictions]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Learner(Method):
     """A learner in two steps, so that the costly one is shared.
@@ -33,11 +37,15 @@ class Learner(Method):
     `prepare(problem, **those of the params in prepared_by)` sees no labels. Its result is shared by all
     cells with the same prototypes, function and such params. `predict(prepared, problem, labels,
     **the other params)` takes the training labels of several noise settings, shape (label sets, n).
+
+    `fit(problem, labels, **params)` cuts the same work in another place, for `sweep.estimators`: it does
+    all that needs no test rows.
     """
 
     prepare: Callable[..., Any]
     prepared_by: tuple[str, ...] = ()
     predict: Callable[..., Predictions]
+    fit: Callable[..., Fitted] | None = None
     batched: bool = True  # else `predict` gets one label set at a time
     least_prototypes: Callable[[Params], int] = lambda params: 1
     needs_matrix: bool = False

@@ -1,22 +1,26 @@
 """What the hubness-aware learners share. All rows here are positions among the prototypes."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods import hubness
-from sweep.methods.learners.base import Learner, Predictions, Problem
+from sweep.methods.learners.base import Fitted, Learner, Predictions, Problem
 from sweep.methods.parameters import Parameter
+
+
+def _graph(problem: Problem, k: int) -> Ints:
+    return problem.space.graph(problem.prototypes, min(problem.largest_k, len(problem.prototypes) - 1))[0][:, :k]
 
 
 class HubGraph:
     """For one k: the prototypes' neighbours among themselves, and the test rows' among them."""
 
-    def __init__(self, problem: Problem, k: int) -> None:
+    def __init__(self, problem: Problem, k: int, graph: Ints | None = None) -> None:
         self._space, self._among, self.k = problem.space, problem.prototypes, k
-        self.graph = self._space.graph(self._among, min(problem.largest_k, len(self._among) - 1))[0][:, :k]
+        self.graph = _graph(problem, k) if graph is None else graph
         self._deep, distances = self._space.test_neighbours(self._among, problem.largest_k)
         self.nearest, self.distances = self._deep[:, :k], distances[:, :k]
 
@@ -38,13 +42,24 @@ def relative_exp(logarithms: Floats) -> Floats:
     return np.asarray(np.exp(logarithms - logarithms.max(axis=-1, keepdims=True)))
 
 
-def hub_learner(description: str, task: Task, rule: Callable[[HubGraph, Labels, int], Predictions]) -> Learner:
-    """`rule(graph, the prototypes' labels, C)` predicts for one label set."""
+# From the graph, the prototypes' labels and C to the predictions for that one label set.
+Rule = Callable[[HubGraph, Labels, int], Predictions]
 
-    def predict(graph: HubGraph, problem: Problem, labels: Labels) -> Predictions:
-        values, scores = zip(*(rule(graph, y[problem.prototypes], problem.n_classes) for y in labels), strict=True)
-        return Predictions(np.stack(values), np.stack(scores) if problem.n_classes else None)
 
+def _predict(rule: Rule, graph: HubGraph, problem: Problem, labels: Labels) -> Predictions:
+    values, scores = zip(*(rule(graph, y[problem.prototypes], problem.n_classes) for y in labels), strict=True)
+    return Predictions(np.stack(values), np.stack(scores) if problem.n_classes else None)
+
+
+def _fitted(rule: Rule, graph: Ints, labels: Labels, problem: Problem) -> Predictions:
+    return _predict(rule, HubGraph(problem, graph.shape[1], graph), problem, labels)
+
+
+def _fit(rule: Rule, problem: Problem, labels: Labels, k: int) -> Fitted:
+    return partial(_fitted, rule, _graph(problem, k), labels[:, problem.prototypes])
+
+
+def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
     return Learner(
         description=description,
         revision=1,
@@ -52,6 +67,7 @@ def hub_learner(description: str, task: Task, rule: Callable[[HubGraph, Labels, 
         parameters={"k": Parameter(5, least=1)},
         prepare=HubGraph,
         prepared_by=("k",),
-        predict=predict,
+        predict=partial(_predict, rule),
+        fit=partial(_fit, rule),
         least_prototypes=lambda params: int(params["k"]) + 1,
     )

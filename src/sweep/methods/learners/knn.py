@@ -1,9 +1,11 @@
 """k nearest neighbours among the prototypes."""
 
+from functools import partial
+
 import numpy as np
 
 from sweep.arrays import Labels
-from sweep.methods.learners.base import Learner, Predictions, Problem
+from sweep.methods.learners.base import Fitted, Learner, Predictions, Problem
 from sweep.methods.learners.neighbours import Neighbours, inverse_weights, search, vote
 from sweep.methods.parameters import Parameter
 
@@ -17,11 +19,20 @@ def predict(neighbours: Neighbours, problem: Problem, labels: Labels, k: int, we
     return Predictions((theirs * weight).sum(axis=2) / weight.sum(axis=1))
 
 
+def _fitted(labels: Labels, k: int, weights: str, problem: Problem) -> Predictions:
+    return predict(search(problem), problem, labels, k, weights)
+
+
+def fit(problem: Problem, labels: Labels, k: int, weights: str) -> Fitted:
+    return partial(_fitted, labels[:, problem.prototypes], k, weights)
+
+
 KNN = Learner(
     description="k nearest neighbours among the prototypes",
     revision=1,
     parameters={"k": Parameter(5, least=1), "weights": Parameter("uniform", options=("uniform", "distance", "auto"))},
     prepare=search,
     predict=predict,
+    fit=fit,
     least_prototypes=lambda params: int(params["k"]),
 )

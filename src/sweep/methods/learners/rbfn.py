@@ -1,12 +1,13 @@
 """The radial basis function network of Maia et al.: prototypes as centres, W = Φ⁺Y on all training rows."""
 
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Labels
-from sweep.methods.learners.base import Learner, Predictions, Problem, one_hot
+from sweep.methods.learners.base import Fitted, Learner, Predictions, Problem, one_hot
 from sweep.methods.parameters import Parameter
 
 if TYPE_CHECKING:
@@ -16,10 +17,14 @@ if TYPE_CHECKING:
 _TIE = 1e-7
 
 
+class Responses(NamedTuple):
+    activations: Floats  # of the test rows, each divided by its scale
+    scales: Floats | float = 1.0  # (test rows, 1)
+
+
 class Network(NamedTuple):
     factorisation: "Factorisation"
-    test_activations: Floats  # each row divided by its scale
-    test_scales: Floats | float = 1.0  # (test rows, 1)
+    responses: Responses
 
 
 def activations(distances: Floats, kernel: str, c: float, bias: bool) -> Floats:
@@ -49,35 +54,62 @@ def automatic_width(distances: Floats) -> float:
     return 2 * float(finite.mean()) if len(finite) else 1.0
 
 
-def prepare(problem: Problem, kernel: str, c: float, bias: bool) -> Network:
-    train, test = problem.space.train, problem.space.test
-    if len(problem.prototypes) < len(train):
-        train, test = train.take(problem.prototypes, axis=1), test.take(problem.prototypes, axis=1)
+def _to_centres(distances: Floats, problem: Problem) -> Floats:
+    return distances.take(problem.prototypes, axis=1) if len(problem.prototypes) < distances.shape[1] else distances
+
+
+def _factorised(problem: Problem, kernel: str, c: float, bias: bool) -> tuple["Factorisation", float]:
+    """With the width that it used."""
+    train = _to_centres(problem.space.train, problem)
     if kernel == "gaussian" and c == 0:
         c = automatic_width(train)
-    factorisation = kernels.factorise(activations(train, kernel, c, bias))
+    return kernels.factorise(activations(train, kernel, c, bias)), c
+
+
+def _responses(problem: Problem, kernel: str, c: float, bias: bool) -> Responses:
+    test = _to_centres(problem.space.test, problem)
     if kernel == "gaussian" and not bias:
-        return Network(factorisation, *_relative_gaussians(test, c))
-    return Network(factorisation, activations(test, kernel, c, bias))
+        return Responses(*_relative_gaussians(test, c))
+    return Responses(activations(test, kernel, c, bias))
 
 
-def _outputs(network: Network, targets: Floats) -> Floats:
-    """From targets (label sets, n, outputs) to (label sets, test rows, outputs), before the test rows' scales."""
-    n_sets, n, n_outputs = targets.shape
-    weights = network.factorisation.solve(targets.transpose(1, 0, 2).reshape(n, -1))
-    return (network.test_activations @ weights).reshape(-1, n_sets, n_outputs).transpose(1, 0, 2)
+def _weights(factorisation: "Factorisation", labels: Labels, n_classes: int) -> Floats:
+    """Shape (columns of Φ, label sets × outputs)."""
+    targets = one_hot(labels, n_classes) if n_classes else labels[..., None]
+    return factorisation.solve(targets.transpose(1, 0, 2).reshape(labels.shape[1], -1))
+
+
+def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictions:
+    outputs = responses.activations @ weights
+    outputs = outputs.reshape(len(outputs), -1, n_classes or 1).transpose(1, 0, 2)
+    scaled = outputs * responses.scales
+    if not n_classes:
+        return Predictions(scaled[..., 0])
+    return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
+
+
+def prepare(problem: Problem, kernel: str, c: float, bias: bool) -> Network:
+    factorisation, c = _factorised(problem, kernel, c, bias)
+    return Network(factorisation, _responses(problem, kernel, c, bias))
 
 
 def predict(network: Network, problem: Problem, labels: Labels) -> Predictions:
-    targets = one_hot(labels, problem.n_classes) if problem.n_classes else labels[..., None]
-    if network.factorisation.well_conditioned:
-        outputs = _outputs(network, targets)
-    else:  # huge weights would magnify the rounding that differs from one batch to another
-        outputs = np.concatenate([_outputs(network, one[None]) for one in targets])
-    scaled = outputs * network.test_scales
-    if not problem.n_classes:
-        return Predictions(scaled[..., 0])
-    return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
+    (factorisation, responses), n_classes = network, problem.n_classes
+    if factorisation.well_conditioned:
+        return _answers(responses, _weights(factorisation, labels, n_classes), n_classes)
+    # Huge weights would magnify the rounding that differs from one batch to another.
+    apart = [_answers(responses, _weights(factorisation, y[None], n_classes), n_classes) for y in labels]
+    values, scores = zip(*apart, strict=True)
+    return Predictions(np.concatenate(values), np.concatenate(scores) if n_classes else None)
+
+
+def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem) -> Predictions:
+    return _answers(_responses(problem, kernel, c, bias), weights, problem.n_classes)
+
+
+def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool) -> Fitted:
+    factorisation, c = _factorised(problem, kernel, c, bias)
+    return partial(_fitted, _weights(factorisation, labels, problem.n_classes), kernel, c, bias)
 
 
 RBFN = Learner(
@@ -91,5 +123,6 @@ RBFN = Learner(
     prepare=prepare,
     prepared_by=("kernel", "c", "bias"),
     predict=predict,
+    fit=fit,
     needs_matrix=True,
 )
