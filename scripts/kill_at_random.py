@@ -38,8 +38,13 @@ def run_and_kill(spec: str, victim: str, delay: float, chance: random.Random) ->
         while driver.poll() is None and not hit:
             with contextlib.suppress(psutil.NoSuchProcess, IndexError):
                 top = psutil.Process(driver.pid)
-                workers, family = top.children(), top.children(recursive=True)
-                candidates = {"driver": [top], "worker": workers, "child process": list({*family} - {*workers})}
+                family = top.children(recursive=True)
+                workers = [worker for parent in top.children() for worker in parent.children()]
+                candidates = {
+                    "driver": [top],
+                    "worker": workers + top.children(),
+                    "child process": [child for worker in workers for child in worker.children()],
+                }
                 chance.choice(candidates[victim]).kill()
                 hit = True
             time.sleep(0.01)

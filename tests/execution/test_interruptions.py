@@ -22,7 +22,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes_with_what_is_missing(projec
         finally:
             driver.send_signal(stop)
         message = driver.communicate()[1]
-    assert len(family) == 2
+    assert len(family) == 3  # the workers' parent, the worker, and its child
     until(lambda: all(map(ended, family)))
     before = sweep.open(store)["status"]
     assert (before == 0).any() and (before == 1).any()

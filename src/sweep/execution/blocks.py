@@ -1,45 +1,84 @@
 """Cutting the cells still to do into blocks, largest first."""
 
+from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Mask
-from sweep.execution.estimates import seconds_by_ratio
+from sweep.arrays import Mask
+from sweep.execution.estimates import Needs
 from sweep.grid import Grid
+from sweep.spec.load import Spec
 from sweep.trial.block import Block
 
-# A block is cut by ratio if it is more than this share of one worker's load, or would take a minute.
+# A block is cut if it is more than this share of one worker's load, or would take a minute.
 # Below the shortest, a task's own cost would outweigh the gain.
 _SHARE, _LONGEST, _SHORTEST = 1 / 6, 60.0, 0.3
+# Both halves repeat the work that they shared. More than this is worth it only to keep workers from idling.
+_MOST_REPEATED = 0.1
 
 
 class Job(NamedTuple):
     block: Block
     seconds: float  # estimated
+    bytes: float = 0.0  # estimated peak, beyond what an idle worker holds
+
+
+class _Kind(NamedTuple):
+    """Blocks of one dataset that differ only in their split."""
+
+    dataset: int
+    needs: Needs
+    todo: Mask
+    splits: list[int]
 
 
 def make_jobs(grid: Grid, todo: Mask, n_workers: int) -> list[Job]:
-    whole: list[tuple[Block, Floats]] = []
-    for i, data in enumerate(grid.datasets):
-        sizes = grid.n_train(data)
-        known: dict[tuple[int, bytes], Floats] = {}
-        for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
-            key = sizes[j], todo[i, j].tobytes()
-            if key not in known:
-                known[key] = seconds_by_ratio(grid.spec, data, sizes[j], todo[i, j])
-            whole.append((Block(i, j, grid.spec.splits[j], todo[i, j]), known[key]))
-    total = sum(float(seconds.sum()) for _, seconds in whole)
-    limit = min(_LONGEST, max(_SHORTEST, _SHARE * total / n_workers))
+    kinds = list(_kinds(grid, todo))
+    load = sum(kind.needs.seconds(kind.todo) * len(kind.splits) for kind in kinds) / n_workers
     jobs = []
-    for block, seconds in whole:
-        if seconds.sum() <= limit:
-            jobs.append(Job(block, float(seconds.sum())))
-            continue
-        for ratio in np.flatnonzero(seconds):
-            piece = np.zeros_like(block.todo)
-            piece[ratio] = block.todo[ratio]
-            jobs.append(
-                Job(Block(block.dataset_position, block.split_position, block.split, piece), float(seconds[ratio]))
-            )
+    for dataset, needs, whole, splits in kinds:
+        for piece, seconds in _pieces(grid.spec, needs, whole, load):
+            size = needs.bytes(piece)
+            jobs += [Job(Block(dataset, j, grid.spec.splits[j], piece), seconds, size) for j in splits]
     return sorted(jobs, key=lambda job: -job.seconds)
+
+
+def _kinds(grid: Grid, todo: Mask) -> Iterator[_Kind]:
+    for i, data in enumerate(grid.datasets):
+        sizes, needs = grid.n_train(data), cache(lambda n, data=data: Needs(grid.spec, data, n))
+        kinds: dict[tuple[int, bytes], _Kind] = {}
+        for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
+            kinds.setdefault((sizes[j], todo[i, j].tobytes()), _Kind(i, needs(sizes[j]), todo[i, j], [])).splits.append(
+                j
+            )
+        yield from kinds.values()
+
+
+def _pieces(spec: Spec, needs: Needs, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
+    """Halve the block along the axis that repeats the least work, for as long as that pays."""
+    seconds = needs.seconds(todo)
+    if seconds > min(_LONGEST, max(_SHORTEST, _SHARE * load)):
+        cuts = [(needs.seconds(half), needs.seconds(todo & ~half), half) for half in _halves(spec, needs, todo)]
+        for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
+            if one + other <= seconds * (1 + _MOST_REPEATED) or (seconds > load and max(one, other) < 0.8 * seconds):
+                yield from _pieces(spec, needs, half, load)
+                yield from _pieces(spec, needs, todo & ~half, load)
+                return
+    yield todo, seconds
+
+
+def _halves(spec: Spec, needs: Needs, todo: Mask) -> Iterator[Mask]:
+    """By ratio, selector, algorithm and noise: about half the time each."""
+    ratio, algorithm, noise = np.indices(todo.shape)
+    selector = np.array([own.selector.key for own in spec.algorithms])[algorithm]
+    for groups in (ratio, selector, algorithm, noise):
+        parts = [todo & (groups == group) for group in np.unique(groups[todo])]
+        if len(parts) > 1:
+            halves, loads = [np.zeros_like(todo), np.zeros_like(todo)], [0.0, 0.0]
+            for seconds, i in sorted(((needs.seconds(part), i) for i, part in enumerate(parts)), reverse=True):
+                lighter = int(loads[1] < loads[0])
+                halves[lighter] |= parts[i]
+                loads[lighter] += seconds
+            yield halves[0]

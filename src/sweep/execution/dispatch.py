@@ -3,7 +3,7 @@
 import time
 import uuid
 import warnings
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from sweep.data.dataset import Dataset
 from sweep.errors import RunError
 from sweep.execution.blocks import Job
 from sweep.execution.clusters.base import Cluster
+from sweep.execution.memory import Pool, Workers, refuse_oversized
 from sweep.execution.remote import compute_block
 from sweep.grid import Grid
 from sweep.schema import Results
@@ -29,8 +30,6 @@ _MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
 # A block that is lost this often, all but once in a child process, is left pending.
 _MOST_LOSSES = 5
 _BANDS = 4  # of a dataset's matrix, for each thread
-
-Workers = frozenset[str] | None  # None for all
 
 
 class _Sent(NamedTuple):
@@ -67,6 +66,10 @@ class Dispatcher:
         )
         self._shared: dict[str, _Sent] = {}
         self._workers: Workers = None
+        self._pools: list[Pool] = []
+        self._surveyed: object = None
+        self._largest = max(job.bytes for job in jobs)
+        self._left = Counter(job.block.dataset_position for job in jobs)
 
     @property
     def finished(self) -> bool:
@@ -90,10 +93,16 @@ class Dispatcher:
                 del self._flying[future.key]
                 future.release()
                 collected.append((self._jobs[number], result))
+                self._done_with(self._jobs[number].block.dataset_position)
             else:
                 cause = result[1] if isinstance(result, tuple) else result
                 self._lost(future.key, "its worker died" if isinstance(cause, KilledWorker) else repr(cause))
         return collected
+
+    def _done_with(self, dataset: int) -> None:
+        self._left[dataset] -= 1
+        if not self._left[dataset]:
+            self._drop_shared([f"dataset-{dataset}"])
 
     def _lost(self, key: str, reason: str) -> None:
         number, sent = self._flying.pop(key)
@@ -141,48 +150,58 @@ class Dispatcher:
                 node = delayed(matrices.assembled)(node, *parts, dask_key_name=self._key(name))
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
-                (sent,) = self._send([node], priority=1)
+                (sent,) = self._send([node], self._workers, priority=1)
             self._shared[name] = sent
         return self._shared[name].future
 
-    def _send(self, tasks: list[Any], **options: Any) -> list[_Sent]:
-        allowed = None if self._workers is None else list(self._workers)
+    def _send(self, tasks: list[Any], workers: Workers, **options: Any) -> list[_Sent]:
+        allowed = None if workers is None else list(workers)
         futures = self._client.compute(tasks, optimize_graph=False, workers=allowed, **options)
-        return [_Sent(future, self._workers) for future in futures]
+        return [_Sent(future, workers) for future in futures]
 
     def _submit(self) -> None:
-        usable = self._cluster.usable()
+        settled, usable = self._cluster.settled, self._cluster.usable()
         self._workers = None if usable is None else frozenset(usable)
         if self._workers is not None:
             self._take_back(self._workers)
+        if self._surveyed != (state := (self._workers, settled, self._losses.total())):
+            self._surveyed, self._pools = state, self._cluster.pools()
+            if settled and self._pools and self._waiting:
+                refuse_oversized(self._grid, [self._jobs[number] for number in self._waiting], self._pools)
         n_threads = self._n_threads if usable is None else sum(usable.values())
-        numbers = self._next_jobs(n_threads)
-        tasks = []
-        for number in numbers:
-            block = self._jobs[number].block
-            data = self._share(f"dataset-{block.dataset_position}", self._grid.datasets[block.dataset_position])
-            cells = delayed(block, name=self._key("cells"), traverse=False)
-            design = self._share("design", self._design)
-            with annotate(priority=-number):
-                tasks.append(delayed(compute_block)(data, design, cells, dask_key_name=self._key("block")))
-        if tasks:
-            sent = self._send(tasks)
+        for allowed, numbers in self._next_jobs(n_threads, self._pools).items():
+            sent = self._send(list(map(self._task, numbers)), allowed)
             self._flying |= {str(own.future.key): (number, own) for number, own in zip(numbers, sent, strict=True)}
             self._arrivals.update([own.future for own in sent])
 
-    def _next_jobs(self, n_threads: int) -> list[int]:
-        count = len(self._flying)
-        seconds = sum(self._jobs[number].seconds for number, _ in self._flying.values())
+    def _task(self, number: int) -> Any:
+        block = self._jobs[number].block
+        data = self._share(f"dataset-{block.dataset_position}", self._grid.datasets[block.dataset_position])
+        design, cells = self._share("design", self._design), delayed(block, name=self._key("cells"), traverse=False)
+        with annotate(priority=-number):
+            return delayed(compute_block)(data, design, cells, dask_key_name=self._key("block"))
+
+    def _next_jobs(self, n_threads: int, pools: list[Pool]) -> dict[Workers, list[int]]:
+        """The jobs to send now, by the workers that may take them."""
+        flying = [(self._jobs[number], sent.workers) for number, sent in self._flying.values()]
+        seconds = sum(job.seconds for job, _ in flying)
+        tight = [pool for pool in pools if self._largest * pool.n_threads > pool.room]
 
         def load() -> float:
-            return max(count / _MOST_BLOCKS, min(count / _LEAST_BLOCKS, seconds / _SECONDS))
+            return max(len(flying) / _MOST_BLOCKS, min(len(flying) / _LEAST_BLOCKS, seconds / _SECONDS))
 
-        numbers: list[int] = []
+        numbers: dict[Workers, list[int]] = defaultdict(list)
         # Topped up in batches, since each submission has a fixed cost.
-        if load() < n_threads / 2 or count < _LEAST_BLOCKS * n_threads:
+        if load() < n_threads / 2 or len(flying) < _LEAST_BLOCKS * n_threads:
             while self._waiting and load() < n_threads:
-                numbers.append(self._waiting.popleft())
-                count, seconds = count + 1, seconds + self._jobs[numbers[-1]].seconds
+                job = self._jobs[self._waiting[0]]
+                full = [pool for pool in tight if not pool.admits(job, flying)]
+                allowed = self._workers and self._workers.difference(*(pool.workers or () for pool in full))
+                if full and not allowed:
+                    break
+                numbers[allowed].append(self._waiting.popleft())
+                flying.append((job, allowed))
+                seconds += job.seconds
         return numbers
 
     def close(self) -> None:

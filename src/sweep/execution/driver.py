@@ -11,13 +11,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep.cube.damage import survey
-from sweep.cube.storage import StoreLike
+from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
 from sweep.execution.blocks import make_jobs
 from sweep.execution.clusters import check_cluster, open_cluster
+from sweep.execution.clusters.processes import WorkerProcesses
 from sweep.execution.collecting import Collector, Outcome
 from sweep.execution.events import Listener
+from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
@@ -50,6 +52,10 @@ class Options:
             raise InputError(f"Give either {given[0]} or {given[1]}: each of them chooses where the run happens.")
 
     @property
+    def local(self) -> bool:
+        return self.client is None and self.cluster is None
+
+    @property
     def n_local_workers(self) -> int:
         return self.workers or (
             len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
@@ -62,7 +68,17 @@ def default_store(spec: Spec) -> str:
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
     check_cluster(options.cluster)
+    with closing(WorkerProcesses(own.selector.name for own in spec.algorithms if not own.selector.code)) as processes:
+        return _execute(spec, store, options, processes)
+
+
+def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerProcesses) -> Outcome:
+    new = options.local and Storage(store).is_vacant()
+    if new:
+        processes.prepare()
     grid = Grid.of(spec)
+    if new:
+        check_memory(grid, make_jobs(grid, grid.applies, options.n_local_workers))
     entry = run_entry(grid)
     with closing(Writer(store, grid.shape, entry)) as writer:
         found = survey(writer.storage, writer.manifest, thorough=options.recompute)
@@ -74,23 +90,30 @@ def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
         counts = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
         outcome = Outcome(0, counts[Status.DONE], counts[Status.FAILED], counts[Status.SKIPPED], counts[Status.PENDING])
+        if options.local and counts[Status.PENDING] and not new:
+            processes.prepare()
+            check_memory(grid, make_jobs(grid, plan.todo, options.n_local_workers))
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=bool(counts[Status.PENDING]) or not same_spec)
         if counts[Status.PENDING]:
-            with _interruptible() as interrupted, _cluster(plan, options) as cluster:
+            with _interruptible() as interrupted, _cluster(plan, options, processes) as cluster:
                 _compute(plan, cluster, writer, options, outcome, interrupted)
     return outcome
 
 
-def _cluster(plan: Plan, options: Options) -> "AbstractContextManager[Cluster]":
-    n_jobs = len(make_jobs(plan.grid, plan.todo, options.n_local_workers))
-    packages = {"sweep": installed_revision("sweep") or ""}
-    codes = outside_code(plan.grid.spec.algorithms, plan.grid.spec.noises)
-    packages |= {name: found for own in plan.grid.spec.algorithms for name, found in own.packages.items()}
+def _cluster(plan: Plan, options: Options, processes: WorkerProcesses) -> "AbstractContextManager[Cluster]":
+    grid, n_workers = plan.grid, options.n_local_workers
+    libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
+    if not libraries:
+        n_workers = min(n_workers, len(make_jobs(grid, plan.todo, n_workers)))
+    if options.local:
+        from sweep.execution.clusters.local import local_cluster
+
+        return local_cluster(n_workers, processes)
+    packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
+    packages |= {name: found for own in grid.spec.algorithms for name, found in own.packages.items()}
+    codes = outside_code(grid.spec.algorithms, grid.spec.noises)
     packages |= {code.package: code.revision for code in codes if not code.files}
-    libraries = {sequences.PACKAGES[data.distance] for data in plan.grid.datasets if lacks_matrix(data)}
-    packages |= {name: installed_revision(name) or "" for name in libraries}
-    n_workers = options.n_local_workers if libraries else min(options.n_local_workers, n_jobs)
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
 
 

@@ -1,64 +1,94 @@
 """Rough needs of a block, for ordering and cutting work, the time left, and `sweep plan`."""
 
-import numpy as np
+from collections.abc import Iterable
+from typing import Any
 
-from sweep.arrays import Floats, Mask
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Mask
 from sweep.data.dataset import Dataset
+from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.methods.selectors.base import prototype_count
 from sweep.spec.load import Spec
 from sweep.spec.settings import TUNING_FOLDS, Algorithm
 
-_IDLE_WORKER_BYTES = 250e6
+IDLE_WORKER_BYTES = 250e6
+# Of the learners that fit each label set anew: seconds for one fit, and for each of its rows.
+_FIT_SECONDS = {"mlp": (0.02, 4e-4), "tree": (2e-3, 1e-5), "linear": (2e-3, 2e-6), "dummy": (1e-3, 0.0)}
+_OUTSIDE_FIT_SECONDS = 0.02, 1e-4
 
 
 def _width(data: Dataset) -> int:
     return int(data.inputs.shape[1]) + sum(len(names) - 1 for names in data.categories.values())
 
 
-def _cell_seconds(algorithm: Algorithm, n_prototypes: int) -> float:
-    one_fit = 1e-4 if algorithm.learner.method.batched else 2e-3 + 2e-5 * n_prototypes
-    return one_fit * (1 + TUNING_FOLDS * len(algorithm.candidates))
+def _fit_seconds(algorithm: Algorithm) -> tuple[float, float]:
+    if algorithm.learner.method.batched:
+        return 1e-4, 5e-8
+    return _FIT_SECONDS.get(algorithm.learner.name, _OUTSIDE_FIT_SECONDS)
 
 
-def seconds_by_ratio(spec: Spec, data: Dataset, n: int, todo: Mask) -> Floats:
-    """Seconds for each ratio of a block with n training rows."""
-    seconds = np.zeros(len(spec.ratios))
-    for i in np.flatnonzero(todo.any(axis=(1, 2))):
-        count = prototype_count(spec.ratios[i], n)
-        selections, factorisations = set(), set()
-        for position in np.flatnonzero(todo[i].any(axis=1)):
-            algorithm = spec.algorithms[position]
-            selector = algorithm.selector.method
-            noises = np.flatnonzero(todo[i, position]).tolist() if selector.reads_labels else [-1]
-            selects = count < n or selector.chooses_size
-            keys = {(algorithm.selector.key, noise) for noise in noises} if selects else {("", -1)}
-            if selector.needs_matrix and selects:
-                selections |= keys
-            if algorithm.learner.method.needs_matrix:
-                factorisations |= {(key, algorithm.learner.key) for key in keys}
-        seconds[i] = (
-            (todo[i].sum(axis=1) * [_cell_seconds(own, count) for own in spec.algorithms]).sum()
-            + 3e-10 * data.n_rows * n * _width(data) / len(spec.ratios)
-            + 2e-8 * n * n * len(selections)
-            + (1e-8 * n * count + 3e-11 * n * count * count) * len(factorisations)
-        )
-    return seconds
+def _column(values: Iterable[Any]) -> NDArray[Any]:
+    """One value for each algorithm, to broadcast against (ratio, algorithm, noise)."""
+    return np.array(list(values))[:, None]
 
 
-def worker_bytes(spec: Spec, data: Dataset, n: int, todo: Mask) -> float:
-    """Peak memory of a worker on a block with n training rows."""
-    n_test = data.n_rows - n
-    floats = 0
-    for i, position in np.argwhere(todo.any(axis=2)).tolist():
-        count, algorithm = prototype_count(spec.ratios[i], n), spec.algorithms[position]
-        if algorithm.learner.method.needs_matrix:
-            floats = max(floats, data.n_rows * n + n * count + count * count)
-        elif algorithm.selector.method.needs_matrix and count < n:
-            floats = max(floats, n * n)
-        if algorithm.selector.code or any(noise.model.code for noise in spec.noises):
-            floats = max(floats, 2 * n * n)  # outside code gets a copy
-    results = 3 * int(todo.sum()) * n_test * (1 + len(data.classes))
-    return _IDLE_WORKER_BYTES + 8.0 * (floats + 4 * data.n_rows * _width(data) + results)
+def _numbered(keys: Iterable[str]) -> NDArray[Any]:
+    return np.unique(list(keys), return_inverse=True)[1][:, None]
+
+
+class Needs:
+    """Of the blocks of one dataset with n training rows. `todo` is a mask of (ratio, algorithm, noise)."""
+
+    def __init__(self, spec: Spec, data: Dataset, n: int) -> None:
+        algorithms, width, self._n, self._data = spec.algorithms, _width(data), n, data
+        shape = len(spec.ratios), len(algorithms), len(spec.noises)
+        ratio, _, noise = np.indices(shape)
+        count = np.array([prototype_count(own, n) for own in spec.ratios], float)[ratio]
+        selectors = [own.selector.method for own in algorithms]
+        selects = (count < n) | _column(own.chooses_size for own in selectors)
+        swaps = selects & _column(own.needs_matrix for own in selectors)
+        factors = _column(own.learner.method.needs_matrix for own in algorithms)
+        searches = ~factors & _column(own.learner.method.batched for own in algorithms)
+        tuned = _column(len(own.candidates) for own in algorithms)
+        fits = 1 + 0.6 * TUNING_FOLDS * tuned
+
+        labels = noise * _column(own.reads_labels for own in selectors)
+        selector = _numbered(own.selector.key for own in algorithms)
+        selection = selects * (1 + np.ravel_multi_index((ratio, selector, labels), shape))
+        network = selection * len(algorithms) + _numbered(own.learner.key for own in algorithms)
+        pair_seconds = 3e-10 + 1.5e-11 * width if data.distance == "euclidean" else 2e-9 + 1e-9 * width
+        # Work that cells share: for each cell, the number of the piece and its seconds.
+        self._shared = [
+            (selection, swaps * 1e-8 * n * n * np.minimum(fits, 4)),
+            (ratio, swaps * _column(bool(own.selector.start) for own in algorithms) * 4e-9 * n * n),
+            (network, factors * fits * (1e-8 * n * count + 2.5e-11 * n * count * count)),
+            (selection, searches * pair_seconds * count * (count + data.n_rows - n) * np.minimum(fits, 4)),
+            (ratio * 0, (swaps | factors) * (2e-9 + 2e-10 * width) * data.n_rows * n),
+        ]
+        once, per_row = np.array(list(map(_fit_seconds, algorithms))).T[..., None]
+        self._own = fits * (once + per_row * count)
+        self._always = 1e-3 + 3e-8 * data.n_rows * width + bool(data.hubness_k) * pair_seconds * n * n
+
+        # Outside code gets a copy of the distances.
+        outside = _column(bool(own.selector.code) for own in algorithms) | [bool(z.model.code) for z in spec.noises]
+        copies = np.where(count < n, n * count + count * count, n * n) + (data.n_rows - n) * count
+        self._floats = np.maximum(factors * (data.n_rows * n + copies), np.maximum(swaps, 2.0 * outside) * n * n)
+
+    def seconds(self, todo: Mask) -> float:
+        total = self._always + self._own[todo].sum()
+        for pieces, seconds in self._shared:
+            needed = todo & (seconds > 0)
+            total += seconds[needed][np.unique(pieces[needed], return_index=True)[1]].sum()
+        return float(total)
+
+    def bytes(self, todo: Mask) -> float:
+        """At the peak, beyond what an idle worker holds."""
+        data = self._data
+        held = 2 * data.n_rows**2 if data.distance in MATRIX_DISTANCES else 0
+        results = 3 * int(todo.sum()) * (data.n_rows - self._n) * (1 + len(data.classes))
+        return 8.0 * float(self._floats[todo].max(initial=0) + held + 5 * data.n_rows * _width(data) + results)
 
 
 def stored_bytes(spec: Spec, data: Dataset, n: int, n_cells: int) -> float:

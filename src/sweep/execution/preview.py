@@ -5,10 +5,11 @@ import pandas as pd
 from sweep.cube.damage import survey
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
-from sweep.errors import counted, warn
+from sweep.errors import InputError, counted, warn
 from sweep.execution import estimates
 from sweep.execution.blocks import make_jobs
 from sweep.execution.driver import Options
+from sweep.execution.memory import check_memory
 from sweep.execution.planning import make_plan
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Status
@@ -22,11 +23,17 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo
-    tasks = [job.block.dataset_position for job in make_jobs(grid, todo, options.n_local_workers)]
+    jobs = make_jobs(grid, todo, options.n_local_workers)
+    tasks = [job.block.dataset_position for job in jobs]
+    try:
+        check_memory(grid, jobs)
+    except InputError as error:
+        warn(f"A run here would be refused. {error}")
     rows = []
     for i, data in enumerate(grid.datasets):
         n_train = max(grid.n_train(data))
-        memory = estimates.worker_bytes(spec, data, n_train, (todo if todo[i].any() else grid.applies)[i].any(axis=0))
+        cells = (todo if todo[i].any() else grid.applies)[i].any(axis=0)
+        memory = estimates.IDLE_WORKER_BYTES + estimates.Needs(spec, data, n_train).bytes(cells)
         rows.append(
             {
                 "dataset": data.name,

@@ -2,6 +2,8 @@
 
 from distributed import Client
 
+from sweep.execution.memory import Pool
+
 
 class Cluster:
     """A client, and whatever it takes to keep its workers going."""
@@ -17,6 +19,15 @@ class Cluster:
     def usable(self) -> dict[str, int] | None:
         """The live workers that may get work, as address to threads; None if all may. Returns at once."""
         return None
+
+    def pools(self) -> list[Pool]:
+        """The memory of the usable workers."""
+        return []
+
+    @property
+    def settled(self) -> bool:
+        """Whether it is known of every worker that is there if it may get work."""
+        return True
 
     def tend(self) -> None:
         """Called often while results are awaited. Raises RunError if the cluster is beyond use."""

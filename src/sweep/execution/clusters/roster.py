@@ -24,6 +24,7 @@ class Member:
     address: str
     name: str
     n_threads: int
+    memory_limit: float | None = None
     fit: bool = False
     objection: str | None = None  # neither this nor `fit` until it has answered
 
@@ -64,7 +65,7 @@ class Roster:
                 for key in probes.keys() - live.keys():
                     probes.pop(key)[1].cancel()
                 for key in live.keys() - probes.keys():
-                    member = Member(key[0], str(live[key]["name"]), live[key]["nthreads"])
+                    member = Member(key[0], str(live[key]["name"]), live[key]["nthreads"], live[key]["memory_limit"])
                     probes[key] = member, asyncio.create_task(self._vet(member))
                 self.members = tuple(member for member, _ in probes.values())
                 await asyncio.sleep(max(_POLL_SECONDS, len(live) / 200))

@@ -12,6 +12,7 @@ from sweep.errors import RunError, counted, warn
 from sweep.execution.clusters.base import Cluster
 from sweep.execution.clusters.roster import Member, Roster
 from sweep.execution.events import Listener
+from sweep.execution.memory import Pool
 
 # How long only unfit workers may be there, without and with a reason to expect others.
 _UNFIT_SECONDS, _UNFIT_SECONDS_WITH_HOPE = 10, 300
@@ -37,6 +38,14 @@ class Watched(Cluster):
 
     def usable(self) -> dict[str, int]:
         return {member.address: member.n_threads for member in self._roster.members or () if member.fit}
+
+    def pools(self) -> list[Pool]:
+        members = self._roster.members or ()
+        return [Pool.of_worker(own.address, own.n_threads, own.memory_limit) for own in members if own.fit]
+
+    @property
+    def settled(self) -> bool:
+        return all(member.fit or member.objection for member in self._roster.members or ())
 
     def tend(self) -> None:
         self._pass_on_warnings()

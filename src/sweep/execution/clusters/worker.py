@@ -1,11 +1,19 @@
-"""A worker of the local cluster: `python -m sweep.execution.clusters.worker ADDRESS FOLDER`."""
+"""The parent of the local workers: `python -m sweep.execution.clusters.worker FOLDER [SELECTOR...]`.
+
+It imports and compiles once for all of them, reads the scheduler's address and their number from stdin, forks
+them, and replaces any that ends.
+"""
 
 import asyncio
+import gc
 import os
+import select
 import shutil
 import signal
 import sys
 import threading
+import traceback
+from importlib import import_module
 
 
 def _die_with_driver(folder: str) -> None:
@@ -14,6 +22,20 @@ def _die_with_driver(folder: str) -> None:
         pass
     shutil.rmtree(folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
+
+
+def _get_ready(folder: str, selectors: tuple[str, ...]) -> None:
+    """A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked."""
+    hang_up = select.poll()
+    hang_up.register(0, select.POLLHUP)
+    signal.signal(signal.SIGALRM, lambda *_: hang_up.poll(0) and _die_with_driver(folder))
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
+    gc.disable()
+    import_module("sweep.execution.remote")
+    import_module("sweep.kernels").warm_up(selectors)
+    gc.freeze()
+    gc.enable()
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 async def _serve(address: str, folder: str) -> None:
@@ -31,6 +53,32 @@ async def _serve(address: str, folder: str) -> None:
         await worker.finished()
 
 
+def _fork_worker(address: str, folder: str) -> None:
+    if os.fork():
+        return
+    try:
+        threading.Thread(target=_die_with_driver, args=[folder], daemon=True).start()
+        asyncio.run(_serve(address, folder))
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def _main(folder: str, *selectors: str) -> int:
+    _get_ready(folder, selectors)
+    if not (order := sys.stdin.readline().split()):
+        _die_with_driver(folder)
+    address, n_workers, crashes = order[0], int(order[1]), 0
+    for _ in range(n_workers):
+        _fork_worker(address, folder)
+    while True:
+        code = os.waitstatus_to_exitcode(os.wait()[1])
+        crashes += code > 0
+        if crashes > 10 * n_workers:
+            return code
+        _fork_worker(address, folder)
+
+
 if __name__ == "__main__":
-    threading.Thread(target=_die_with_driver, args=[sys.argv[2]], daemon=True).start()
-    asyncio.run(_serve(*sys.argv[1:]))
+    sys.exit(_main(*sys.argv[1:]))

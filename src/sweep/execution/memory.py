@@ -1,0 +1,72 @@
+"""Keeping the blocks that run at once within the memory that there is."""
+
+import heapq
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from sweep.errors import InputError
+from sweep.execution.blocks import Job
+from sweep.execution.estimates import IDLE_WORKER_BYTES
+from sweep.grid import Grid
+from sweep.methods.distances import MATRIX_DISTANCES
+
+Workers = frozenset[str] | None  # None for all
+
+
+class Pool(NamedTuple):
+    """Threads that share their memory."""
+
+    workers: Workers
+    n_threads: int
+    limit: float  # bytes that one block and its worker can never exceed
+    room: float  # bytes for all the blocks that run at once
+
+    @classmethod
+    def of_worker(cls, address: str, n_threads: int, limit: float | None) -> "Pool":
+        # Dask pauses a worker at 80% of its limit.
+        return cls(frozenset([address]), n_threads, limit or math.inf, 0.8 * (limit or math.inf) - IDLE_WORKER_BYTES)
+
+    @classmethod
+    def of_this_machine(cls, n_workers: int) -> "Pool":
+        import psutil
+        from distributed.system import memory_limit  # knows of containers and batch jobs
+
+        limit = memory_limit()
+        free = min(limit - psutil.Process().memory_info().rss, psutil.virtual_memory().available)
+        return cls(None, n_workers, limit, free - n_workers * IDLE_WORKER_BYTES)
+
+    def can_hold(self, job: Job) -> bool:
+        return job.bytes + IDLE_WORKER_BYTES <= self.limit
+
+    def admits(self, job: Job, flying: Iterable[tuple[Job, Workers]]) -> bool:
+        """Whether the job fits beside the largest of those that could run with it."""
+        sizes = [own.bytes for own, workers in flying if not (workers and self.workers) or self.workers <= workers]
+        beside = heapq.nlargest(self.n_threads - 1, sizes)
+        return self.can_hold(job) and (not beside or job.bytes + sum(beside) <= self.room)
+
+
+def check_memory(grid: Grid, jobs: list[Job]) -> None:
+    """Refuse what cannot fit on this machine. Asking its limit imports Dask, so small blocks are let through."""
+    if any(job.bytes > IDLE_WORKER_BYTES for job in jobs):
+        refuse_oversized(grid, jobs, [Pool.of_this_machine(1)])
+
+
+def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:
+    job = max(jobs, key=lambda job: job.bytes)
+    if any(pool.can_hold(job) for pool in pools):
+        return
+    data, spec = grid.datasets[job.block.dataset_position], grid.spec
+    algorithms = [own for i, own in enumerate(spec.algorithms) if job.block.todo[:, i].any()]
+    uses = [use for own in algorithms for use in (own.learner, own.selector) if use.method.needs_matrix]
+    ways = ["use a sample of the rows", "run with --cluster on workers that have the memory"]
+    if uses and data.distance not in MATRIX_DISTANCES:
+        names = " and ".join(dict.fromkeys(use.name for use in uses))
+        ways.insert(
+            0, f"do without {names}, for which all distances are held (`random` and the kNN learners need none)"
+        )
+    where = "this machine has" if pools[0].workers is None else "the largest worker has"
+    raise InputError(
+        f"Dataset {data.name!r} ({data.n_rows:,} rows) needs about {(job.bytes + IDLE_WORKER_BYTES) / 1e9:,.1f} GB "
+        f"in one worker, and {where} {max(pool.limit for pool in pools) / 1e9:,.1f} GB. Ways out: {'; '.join(ways)}."
+    )

@@ -1,0 +1,116 @@
+"""How work is cut and placed, by counts and sizes, never by the clock."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import psutil
+import pytest
+from distributed import Client, LocalCluster
+
+import sweep
+from sweep.execution.blocks import make_jobs
+from sweep.execution.memory import Pool
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
+from tests.support import cli, ended, start, until
+
+NOISE = [{"model": "none"}, {"model": "gaussian", "rate": [0.1, 0.2, 0.3, 0.4, 0.5]}]
+
+
+def table(n):
+    return pd.DataFrame(np.random.default_rng(0).random((n, 3)), columns=["a", "b", "y"])
+
+
+def spec(n, algorithm, repeats=1, **keys):
+    datasets = [{"name": "d", "data": table(n), "target": "y"}]
+    return {"datasets": datasets, "splits": {"repeats": repeats}, "algorithms": [algorithm], **keys}
+
+
+def jobs(content, n_workers=2):
+    grid = Grid.of(load_spec(content))
+    found = make_jobs(grid, grid.applies, n_workers)
+    covered = np.zeros(grid.shape, int)
+    for job in found:
+        covered[job.block.dataset_position, job.block.split_position] += job.block.todo
+    assert (covered == grid.applies).all()
+    return found
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "keys"),
+    [
+        ({"learner": "rbfn", "selector": "pam"}, {"ratios": [0.2, 0.4, 0.6, 0.8, 1.0]}),
+        ({"learner": "rbfn", "selector": "spam"}, {"ratios": 0.5, "noise": NOISE}),
+        ({"learner": "rbfn", "c": [0.0, 1.0, 2.0, 3.0]}, {}),
+        ({"learner": "mlp"}, {"noise": NOISE}),
+    ],
+)
+def test_one_dataset_and_split_is_shared_evenly_by_two_workers(algorithm, keys):
+    loads = [0, 0]
+    for job in jobs(spec(6000, algorithm, **keys)):
+        loads[np.argmin(loads)] += job.seconds
+    assert max(loads) < 1.2 * min(loads)
+
+
+def test_work_that_cells_share_is_not_cut():
+    assert len(jobs(spec(6000, {"learner": "rbfn"}, noise=NOISE))) == 1
+    assert len(jobs(spec(50_000, {"learner": ["knn", "ewknn"], "k": [1, 5]}, noise=NOISE))) == 1
+    assert len(jobs(spec(100, {"learner": "rbfn", "selector": "pam"}, repeats=7, ratios=[0.2, 0.5]))) == 7
+
+
+def test_a_pool_admits_what_fits_beside_the_largest_that_could_run():
+    job = jobs(spec(20, {"learner": "knn"}))[0]
+    here, there = frozenset("a"), frozenset("b")
+    pool = Pool(here, n_threads=2, limit=12e9, room=10e9)
+
+    def admits(size, *flying):
+        return pool.admits(job._replace(bytes=size * 1e9), [(job._replace(bytes=own * 1e9), w) for own, w in flying])
+
+    assert admits(11) and not admits(12)
+    assert admits(4, (6, here), (6, None), (9, there))
+    assert not admits(5, (1, here), (6, here | there))
+
+
+def test_pam_on_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
+    content = spec(400_000, {"learner": "knn", "selector": "pam"}, ratios=0.1)
+    with pytest.raises(sweep.InputError, match=r"400,000 rows\) needs about 1,037.\d GB.*do without pam"):
+        sweep.run(content, tmp_path / "cube.zarr")
+    with pytest.warns(sweep.SweepWarning, match="would be refused"):
+        sweep.plan(content, tmp_path / "cube.zarr")
+    assert not list(tmp_path.iterdir())
+
+
+def test_blocks_go_only_to_workers_that_can_hold_them(tmp_path):
+    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "threads_per_worker": 1}
+    options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "worker_dashboard_address": "127.0.0.1:0"}
+    content = spec(6000, {"learner": "knn", "selector": "pam"}, repeats=3, ratios=0.8)
+    with LocalCluster(n_workers=1, memory_limit="400MB", **options) as cluster, Client(cluster) as client:
+        with pytest.raises(sweep.InputError, match=r"needs about 0.5 GB .* the largest worker has 0.4 GB"):
+            sweep.run(content, tmp_path / "cube.zarr", client)
+        cluster.new_spec["options"]["memory_limit"] = "2GB"
+        cluster.scale(2)
+        client.wait_for_workers(2)
+        assert (sweep.run(content, tmp_path / "cube.zarr", client)["status"] == 1).all()
+        limits = {own: info["memory_limit"] for own, info in client.scheduler_info()["workers"].items()}
+        blocks = client.run(lambda dask_worker: dask_worker.state.task_counter.cumulative_elapsed(by_prefix=True))
+        assert {limits[own] for own, seen in blocks.items() if ("block", "executing") in seen} == {2e9}
+
+
+def test_workers_that_are_still_compiling_end_with_their_driver(project, monkeypatch):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(project / "empty"))
+    with start("run", "small.toml") as driver:
+        try:
+            (parent,) = until(psutil.Process(driver.pid).children)
+        finally:
+            driver.kill()
+    until(lambda: ended(parent))
+    assert not list(Path("empty").rglob("spam._search*"))
+
+
+def test_a_run_with_nothing_to_do_imports_neither_dask_nor_numba(cube, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    imported = {line.split("|")[-1].strip() for line in cli("run", "small.toml", "--store", cube).stderr.splitlines()}
+    assert "zarr" in imported and not imported & {"distributed", "numba", "sklearn", "matplotlib"}
+    imported = {line.split("|")[-1].strip() for line in cli("--help").stderr.splitlines()}
+    assert "typer" in imported and "numpy" not in imported
