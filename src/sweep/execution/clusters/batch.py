@@ -94,13 +94,7 @@ class _Queue:
         except OSError as error:
             raise RunError(f"Cannot write to log_directory, {settings.log_directory}: {error.strerror}.") from error
         self._janitor = subprocess.Popen(
-            [
-                sys.executable,
-                "-I",
-                janitor.__file__,
-                settings.commands[-1],
-                *([self.key_file] if self.key_file else []),
-            ],
+            [sys.executable, "-I", janitor.__file__, settings.commands[-1], self.key_file or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

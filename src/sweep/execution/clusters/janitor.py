@@ -1,4 +1,4 @@
-"""Cancels a run's batch jobs however its driver ends: `python janitor.py CANCEL_COMMAND [KEY_FILE]`.
+"""Cancels a run's batch jobs however its driver ends: `python janitor.py CANCEL_COMMAND KEY_FILE`.
 
 The driver holds the other end of stdin, and writes `+ID` for a job submitted and `-ID` for one that has ended.
 """
@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 
-def main(cancel_command: str, key_file: str | None = None) -> None:
+def main(cancel_command: str, key_file: str) -> None:
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     jobs: set[str] = set()

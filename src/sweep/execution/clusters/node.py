@@ -1,8 +1,7 @@
-"""What the SSH launcher runs on a host.
+"""What the SSH launcher runs on a host: the scheduler, or the host's workers.
 
-`node receive` stores the key that comes on stdin. `node serve KEY_FILE …` stands in for Python in the command of
-Dask's SSH launcher, which on its own would show the key in the process list, and leave its processes running if
-the driver is killed.
+The first line of stdin is the order, in JSON. It holds the run's key, which so reaches neither a disk nor the
+process list. Everything ends when stdin does.
 """
 
 import asyncio
@@ -20,19 +19,11 @@ from typing import Any, NoReturn
 
 import psutil
 
-from sweep.execution.clusters.environment import LAUNCHED_WORKER
+from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_WORKER
 
+READY = "sweep is ready at "
 # For a driver whose machine vanishes without closing the connection.
 _SILENT_DRIVER_SECONDS = 600
-
-
-def _receive() -> None:
-    handle, name = tempfile.mkstemp(prefix="sweep-key-")
-    with os.fdopen(handle, "w") as file:
-        file.write(sys.stdin.read())
-    # The third field is this host's address, on the network by which the driver came.
-    reached_at = os.environ.get("SSH_CONNECTION", "").split()[2:3]
-    print("\n" + json.dumps({"key_file": name, "address": next(iter(reached_at), None)}))
 
 
 def _end(folder: str) -> NoReturn:
@@ -54,46 +45,42 @@ def _end_with_driver(folder: str) -> None:
         _end(folder)
 
 
-async def _run(spec: dict[str, Any], scheduler: str, pem: str | None, folder: str, report: int) -> None:
+async def _serve(order: dict[str, Any], folder: str) -> None:
+    # Dask reads the environment when it is imported.
+    os.environ.update(LAUNCHED_WORKER)
     from distributed import Nanny, Scheduler
     from distributed.comm.addressing import get_address_host, unparse_host_port
     from distributed.utils import get_ip
 
     from sweep.execution.clusters.keys import security_of
 
+    options = order["options"] | {"security": security_of(order["pem"])}
+    options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
     servers: list[Any]
-    if "cls" in spec:
-        servers = [Scheduler(**spec["opts"], security=security_of(pem))]
-    else:
-        options = spec["0"]["opts"]
-        name = options.pop("name")
-        if not options["interface"]:  # or else a worker listens on all of them
+    # Told neither a host nor an interface, Dask listens on all of them.
+    if scheduler := order.get("scheduler"):
+        if not options["interface"]:
             options["host"] = unparse_host_port(get_ip(get_address_host(scheduler)))
-        options |= {"local_directory": folder, "security": security_of(pem)}
-        servers = [Nanny(scheduler, name=f"{name}-{number}", **options) for number in spec]
+        options |= {"nthreads": 1, "local_directory": folder, "death_timeout": DEATH_SECONDS}
+        servers = [Nanny(scheduler, name=name, **options) for name in order["names"]]
+    else:
+        if not options["interface"] and not options["host"]:
+            options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
+        servers = [Scheduler(**options)]
     await asyncio.gather(*servers)
-    for server in servers:
-        os.write(report, f"{'Scheduler' if 'cls' in spec else 'worker'} at: {server.address}\n".encode())
+    print(f"\n{READY}{servers[0].address}", flush=True)
     await asyncio.gather(*(server.finished() for server in servers))
 
 
-def _serve(key_file: str, *dask_arguments: str) -> None:
-    pem = Path(key_file).read_text() or None
-    Path(key_file).unlink()
-    *_, scheduler, _, text = dask_arguments
-    spec = json.loads(text)
-    parent = None if "cls" in spec else spec["0"]["opts"].get("local_directory")
-    # Dask's launcher reads stderr for addresses, and takes a blank line for failure. All else goes to stdout.
-    report = os.dup(2)
-    os.dup2(1, 2)
-    if parent:
+def _main() -> None:
+    order = json.loads(sys.stdin.readline())
+    if parent := order.get("local_directory"):
         parent = Path(os.path.expandvars(parent)).expanduser()
         parent.mkdir(parents=True, exist_ok=True)
     folder = tempfile.mkdtemp(prefix="sweep-", dir=parent)
-    os.environ.update(LAUNCHED_WORKER)
     threading.Thread(target=_end_with_driver, args=[folder], daemon=True).start()
     try:
-        asyncio.run(_run(spec, scheduler, pem, folder, report))
+        asyncio.run(_serve(order, folder))
     except Exception:
         traceback.print_exc()
     finally:
@@ -101,7 +88,4 @@ def _serve(key_file: str, *dask_arguments: str) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1] == "receive":
-        _receive()
-    else:
-        _serve(*sys.argv[2:])
+    _main()

@@ -6,14 +6,17 @@ import shlex
 import sys
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 from urllib.parse import urlsplit
-
-from dask_jobqueue.pbs import PBSJob
-from dask_jobqueue.sge import SGEJob
-from dask_jobqueue.slurm import SLURMJob
 
 from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_WORKER
 from sweep.execution.clusters.settings import Batch, Pbs, Sge, Slurm, is_loopback
+
+# On import, dask-jobqueue makes Ctrl-C exit with code 0, and fails at that outside the main thread.
+with patch("signal.signal"):
+    from dask_jobqueue.pbs import PBSJob
+    from dask_jobqueue.sge import SGEJob
+    from dask_jobqueue.slurm import SLURMJob
 
 _JOBS: dict[type[Batch], Any] = {Slurm: SLURMJob, Pbs: PBSJob, Sge: SGEJob}
 
