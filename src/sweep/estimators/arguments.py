@@ -1,0 +1,49 @@
+"""An estimator's arguments, checked by the rules of a spec."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from sweep.errors import InputError, choices
+from sweep.methods.parameters import Method
+from sweep.seeds import Seed
+
+RandomState = int | tuple[int | str, ...] | np.random.RandomState | None
+
+
+def _plain(value: Any) -> Any:
+    """A grid from `np.arange` holds NumPy's scalars."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def one_of(name: str, value: object, allowed: Iterable[str]) -> str:
+    if not isinstance(value, str) or value not in allowed:
+        raise InputError(f"{name} = {value!r}: not allowed. {choices(value, allowed)}")
+    return value
+
+
+def params_of(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
+    params = method.defaults
+    for name, value in given.items():
+        try:
+            params[name] = method.parameters[name].checked(_plain(value))
+        except KeyError:
+            raise InputError(f"{name} = {value!r}: unknown parameter. {choices(name, params)}") from None
+        except ValueError as error:
+            raise InputError(f"{name} = {value!r}: not allowed. {error}") from None
+    return params
+
+
+def ratio_of(value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) <= 1:
+        raise InputError(f"ratio = {value!r}: not allowed. Allowed: a number above 0, up to 1.")
+    return float(value)
+
+
+def seed_of(state: RandomState) -> Seed:
+    if isinstance(state, tuple | Integral):
+        return Seed(tuple(map(_plain, state if isinstance(state, tuple) else [state])))
+    return Seed((int(check_random_state(state).randint(2**31)),))

@@ -1,0 +1,169 @@
+"""The hubness-aware learners. R(x) holds the other prototypes that have x among their k nearest."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sweep.estimators.arguments import RandomState
+from sweep.estimators.learner import Learning, Regressor, VotingClassifier
+
+
+class _HubnessAware(Learning):
+    def __init__(
+        self,
+        k: int = 5,
+        *,
+        selector: str = "pam",
+        selector_params: Mapping[str, Any] | None = None,
+        ratio: float = 1.0,
+        metric: str = "euclidean",
+        random_state: RandomState = None,
+    ) -> None:
+        self.k = k
+        self._keep(selector, selector_params, ratio, metric, random_state)
+
+
+class ECKNNRegressor(Regressor, _HubnessAware):
+    """kNN regression with error correction (Buza et al.).
+
+    Each neighbour's label is replaced by the mean label of the prototypes that have it among their k nearest.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first.
+    """
+
+    _learner = "ecknn"
+
+
+class EWKNNRegressor(Regressor, _HubnessAware):
+    """kNN regression with error weights (Buza et al.).
+
+    A neighbour weighs exp(−h), where h standardises its mean absolute difference from the labels of the
+    prototypes that have it among their k nearest. Prototypes that are nobody's neighbour are left out.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first.
+    """
+
+    _learner = "ewknn"
+
+
+class EWCKNNRegressor(Regressor, _HubnessAware):
+    """kNN regression with the weights of `EWKNNRegressor` and the labels of `ECKNNRegressor` (Buza et al.).
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first.
+    """
+
+    _learner = "ewcknn"
+
+
+class HWKNNClassifier(VotingClassifier, _HubnessAware):
+    """Hubness-weighted kNN.
+
+    A vote weighs exp(−z), where z standardises how often the neighbour is a neighbour of another class.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first. A tie goes to the tied class with the nearest neighbour.
+    """
+
+    _learner = "hwknn"
+
+
+class HFNNClassifier(VotingClassifier, _HubnessAware):
+    """Hubness-based fuzzy kNN.
+
+    A neighbour splits its vote by the classes of itself and the prototypes that have it among their k nearest.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first. A tie goes to the tied class with the nearest neighbour.
+    """
+
+    _learner = "hfnn"
+
+
+class NHBNNClassifier(VotingClassifier, _HubnessAware):
+    """Naive hubness-Bayesian kNN.
+
+    Naive Bayes, in which each neighbour is a feature whose likelihood is how often it occurs in the class.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first. A tie goes to the tied class with the nearest neighbour.
+    """
+
+    _learner = "nhbnn"
+
+
+class HIKNNClassifier(VotingClassifier, _HubnessAware):
+    """Hubness-information kNN.
+
+    A rare neighbour weighs more and votes for its own class; a frequent one votes as in `HFNNClassifier`.
+    Votes are divided by d², and exact matches alone count if there are any.
+
+    Parameters
+    ----------
+    k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
+    row comes first. A tie goes to the tied class with the nearest neighbour.
+    """
+
+    _learner = "hiknn"

@@ -1,0 +1,113 @@
+"""The selectors, as transformers to the distances from their prototypes."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import validate_data
+
+from sweep.arrays import TASKS, Floats, by_first_appearance, task_of
+from sweep.estimators.arguments import RandomState, one_of
+from sweep.estimators.base import OnPrototypes
+
+
+class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes):  # type: ignore[misc]
+    _selector: ClassVar[str]
+
+    def __init__(self, ratio: float = 0.2, *, metric: str = "euclidean", random_state: RandomState = None) -> None:
+        self.ratio, self.metric, self.random_state = ratio, metric, random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
+        self._select(validate_data(self, X, dtype=np.float64, order="C"), np.empty(0), self._selector, {})
+        return self
+
+    def transform(self, X: ArrayLike) -> Floats:
+        """The distances from each row of X, of shape (m, p), to the prototypes: shape (m, K)."""
+        return self._space_to_prototypes(X).test
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.prototype_indices_)
+
+
+class RandomSelector(_Selector):
+    """A uniform sample of the rows, as a control.
+
+    Parameters
+    ----------
+    ratio : float, default=0.2
+        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    $metric
+
+    Notes
+    -----
+    Fitting takes no distances, and transforming m rows m · K.
+    """
+
+    _selector = "random"
+
+
+class PAMSelector(_Selector):
+    """Medoids whose summed distance to the rows no single swap lowers (FasterPAM, from a random start).
+
+    Parameters
+    ----------
+    ratio : float, default=0.2
+        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    $metric
+
+    Notes
+    -----
+    Fitting holds an n × n matrix, and takes O(n²) for each pass over the rows. Candidates are tried in row
+    order. Of equally good swaps, the medoid in the earliest row leaves.
+    """
+
+    _selector = "pam"
+
+
+class SPAMSelector(_Selector):
+    """Medoids whose clusters' impurity of labels no single swap lowers (supervised PAM).
+
+    Parameters
+    ----------
+    ratio : float, default=0.2
+        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    start : {"pam", "build"}, default="pam"
+        Start from PAM's medoids, or from the greedy build of Eick et al., which costs O(K n²).
+    task : {"classification", "regression"}, optional
+        By default a y of floating-point type holds numbers, and any other holds classes.
+    $metric
+
+    Notes
+    -----
+    Fitting holds an n × n matrix. Impurity is the share of rows outside their cluster's most frequent class,
+    or the within-cluster share of y's sum of squares. Ties in it go to the lower summed distance. That rule,
+    the form for numbers and the default start are ours.
+    """
+
+    def __init__(
+        self,
+        ratio: float = 0.2,
+        *,
+        start: str = "pam",
+        task: str | None = None,
+        metric: str = "euclidean",
+        random_state: RandomState = None,
+    ) -> None:
+        super().__init__(ratio, metric=metric, random_state=random_state)
+        self.start, self.task = start, task
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
+        """Select prototypes among the rows of X, of shape (n, p), by their labels y, of shape (n,)."""
+        inputs, labels = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=self.task == "regression")
+        task = task_of(labels) if self.task is None else one_of("task", self.task, TASKS)
+        coded = labels.astype(np.float64) if task == "regression" else by_first_appearance(labels)[0]
+        self._select(inputs, coded, "spam", {"start": self.start})
+        return self

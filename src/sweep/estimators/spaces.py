@@ -1,0 +1,47 @@
+"""From an estimator's X, which holds vectors or distances, to a space."""
+
+import numpy as np
+from sklearn.utils.validation import check_non_negative
+
+from sweep.arrays import Floats, Ints
+from sweep.errors import InputError
+from sweep.methods.distances import VECTOR_DISTANCES, Lookup, Points, objection, vector_points
+from sweep.methods.space import Space
+
+PRECOMPUTED = "precomputed"
+METRICS = [*VECTOR_DISTANCES, PRECOMPUTED]
+# Of the largest entry, as for a dataset's matrix.
+_ROUNDING = 1e-6
+
+
+def training_space(X: Floats, metric: str) -> Space:
+    if metric != PRECOMPUTED:
+        _check_vectors(X, metric)
+        return Space(X, X[:0], metric)
+    if X.shape[0] != X.shape[1]:
+        raise InputError(f"X has shape {X.shape}, but metric = 'precomputed' needs a square matrix to fit.")
+    check_non_negative(X, "metric = 'precomputed'")
+    slack = _ROUNDING * X.max()
+    for i in np.flatnonzero(X.diagonal() > slack):
+        raise InputError(f"X[{i}, {i}] is {X[i, i]}, but a row's distance to itself is 0. Are these similarities?")
+    for i, j in np.argwhere(slack < X - X.T):
+        raise InputError(f"X is not symmetric: X[{i}, {j}] is {X[i, j]}, but X[{j}, {i}] is {X[j, i]}.")
+    matrix = (X + X.T) / 2
+    np.fill_diagonal(matrix, 0)
+    return Space.of_matrices(matrix, X[:0])
+
+
+def prototype_space(train: Floats, prototypes: Ints, X: Floats, metric: str) -> Space:
+    """From X to the prototypes alone. A distance that learns from rows still learns from all of `train`."""
+    if metric == PRECOMPUTED:
+        check_non_negative(X, "metric = 'precomputed'")
+        return Space(train[prototypes], X[:, :0], Points(prototypes, np.arange(len(X)), Lookup(X)))
+    if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
+        _check_vectors(X, metric)
+    points = vector_points(metric, train, X)
+    return Space(train[prototypes], X, points._replace(train=points.train[prototypes]))
+
+
+def _check_vectors(X: Floats, metric: str) -> None:
+    if need := objection(metric, X):
+        raise InputError(f"metric = {metric!r} needs {need}. Scale X to suit it, or choose another metric.")
