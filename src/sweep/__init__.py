@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
+    from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.inventory import list as list
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, query, status, tuned
     from sweep.api.reading import open as open
@@ -21,6 +22,8 @@ __all__ = [
     "corrupted",
     "diagnostics",
     "failures",
+    "hubness",
+    "hubness_figure",
     "plan",
     "predictions",
     "prototypes",
@@ -32,6 +35,7 @@ __all__ = [
 ]
 _HOMES = {
     "list": "inventory",
+    **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
     **dict.fromkeys(
         ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "query", "status", "tuned"),
         "reading",

@@ -1,11 +1,12 @@
 """The commands and their options."""
 
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
 import sweep
+from sweep.cli.formats import Format, FormatOption
+from sweep.cli.hubness import hubness
 
 app = typer.Typer(
     help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
@@ -15,15 +16,6 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-class Format(StrEnum):
-    table = "table"
-    csv = "csv"
-    json = "json"
-    markdown = "markdown"
-    latex = "latex"
-
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
 StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="A cube, such as store/demo.zarr.")]
@@ -36,7 +28,6 @@ ClusterOption = Annotated[
     typer.Option("--cluster", help="tcp://… or tls://…, a scheduler file, or a TOML file that starts a cluster."),
 ]
 FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed cell.")]
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
 
 
 def _version(wanted: bool) -> None:
@@ -160,6 +151,9 @@ def query(
 
     table = sweep.query(store, metric, where, [*by, pivot] if by and pivot else by)
     show(pivoted(table, pivot) if pivot else table, format)
+
+
+app.command()(hubness)
 
 
 @app.command("list")

@@ -1,0 +1,91 @@
+"""The `hubness` command."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sweep.cli.formats import Format, FormatOption
+from sweep.errors import InputError, counted, listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sweep.api.hubs import Examination
+
+_PICTURES = (".png", ".svg", ".pdf")
+_FOR_PROGRAMS = (Format.csv, Format.json)
+
+
+def hubness(
+    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a name from `sweep list datasets`.")],
+    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The labels. Required for CSV.")] = None,
+    task: Annotated[str | None, typer.Option(help="classification or regression. Default: inferred.")] = None,
+    k: Annotated[int, typer.Option("--k", "-k", help="The k of N_k.")] = 10,
+    distance: Annotated[str | None, typer.Option(help="Any distance of a spec. Default: euclidean.")] = None,
+    drop: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Ignore this column.")] = None,
+    scale: Annotated[str | None, typer.Option(help="zscore (default), minmax or none.")] = None,
+    others: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a dataset, such as format=ucr or window=5."),
+    ] = None,
+    top: Annotated[int, typer.Option(min=0, help="How many bad hubs to list.")] = 10,
+    rows: Annotated[bool, typer.Option("--rows", help="Print only a table of all rows, the worst first.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the distribution of N_k, as .png, .svg or .pdf.")
+    ] = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Print a dataset's hubness and its worst bad hubs."""
+    from sweep.api.hubs import examine
+    from sweep.cli.tables import show
+
+    if plot and plot.suffix.lower() not in _PICTURES:
+        raise InputError(f"--plot {plot}: the name should end in one of {listing(_PICTURES)}.")
+    named = {"target": target, "task": task, "distance": distance, "drop": drop, "scale": scale}
+    found = examine(data, k, dict(map(_key, others or [])) | {key: own for key, own in named.items() if own})
+    if plot:
+        try:
+            found.figure().savefig(plot, dpi=150)
+        except OSError as error:
+            raise InputError(f"--plot {plot}: cannot write it: {error.strerror}.") from None
+    for i, table in enumerate([found.rows] if rows else _tables(found, top, format)):
+        print("\n" if i else "", end="")
+        show(table if format in _FOR_PROGRAMS else _rounded(table), format)
+
+
+def _key(text: str) -> tuple[str, Any]:
+    """The value is TOML, or else bare text."""
+    import tomllib
+
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set {text}: write it as KEY=VALUE.")
+    try:
+        return key.strip(), tomllib.loads(f"value = {value}")["value"]
+    except tomllib.TOMLDecodeError:
+        return key.strip(), value
+
+
+def _tables(found: "Examination", top: int, format: Format) -> list["pd.DataFrame"]:
+    """A program gets one table, and the bad hubs as a note."""
+    bad = found.rows[found.rows["bad_hub"]]
+    worst = bad.head(top)[["row", "label", "occurrences", "error", "badness"]]
+    count = f"{counted(len(bad), 'bad hub')}."
+    if worst.empty or format in _FOR_PROGRAMS:
+        rows = f" The worst, by row from 0: {listing(worst['row'], top)}." if len(worst) else ""
+        found.summary.attrs["notes"] = [count + rows]
+        return [found.summary]
+    numbers = worst["label"].dtype.kind == "f"
+    error = "the mean absolute difference from their labels" if numbers else "how many of them are of another class"
+    worst.attrs["notes"] = [
+        f"The worst {len(worst):,} of {count} `row` counts the file's data rows from 0.",
+        f"`occurrences` counts the rows that have it among their {found.k} nearest.",
+        f"`error` is {error}, and `badness` is that in sds above the mean.",
+    ]
+    return [found.summary, worst]
+
+
+def _rounded(table: "pd.DataFrame") -> "pd.DataFrame":
+    measured = table.select_dtypes(float).drop(columns="label", errors="ignore")
+    return table.assign(**{name: measured[name].map(lambda value: float(f"{value:.4g}")) for name in measured})
