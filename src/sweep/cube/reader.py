@@ -14,7 +14,7 @@ from sweep.cube.chunks import Chunk, StoredArray, damage_error, finished
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import InputError, RunError
-from sweep.schema import DIMENSIONS, ROWS
+from sweep.schema import CELL_VARIABLES, DIMENSIONS, ROWS
 
 _ATTEMPTS = 5
 
@@ -37,7 +37,7 @@ class Reader:
             unchanged = not names or (self._load("status", None)[committed] == status[committed]).all()
             after = self.manifest = read_manifest(self.storage)
             if unchanged and (after.runs, after.checksum) == (before.runs, before.checksum):
-                return _as_dataset(after, {"status": status} | values)
+                return _as_dataset(after, {"status": status} | values, wanted)
         raise RunError(f"{self.storage.name} kept changing while it was read. Try again.")
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
@@ -66,9 +66,16 @@ class Reader:
         return loaded.values
 
 
-def _as_dataset(manifest: Manifest, values: dict[str, NDArray[Any]]) -> xr.Dataset:
+def _as_dataset(manifest: Manifest, values: dict[str, NDArray[Any]], wanted: list[str] | None) -> xr.Dataset:
     variables = {
         path.removeprefix(f"{ROWS}/"): (DIMENSIONS, array, manifest.nodes[path]["attributes"])
         for path, array in values.items()
     }
-    return xr.Dataset(variables, layout.coordinates(manifest.labels), manifest.attributes)
+    # What was added since the cube was written reads as it will once a run has added it: empty in the old cells.
+    for name, variable in CELL_VARIABLES.items():
+        if name not in values and (wanted is None or name in wanted):
+            empty = np.full(manifest.shape, variable.fill, variable.dtype)
+            variables[name] = DIMENSIONS, empty, {"long_name": variable.description}
+    coordinates = layout.coordinates(manifest.labels)
+    coordinates.setdefault("hubness_k", ("dataset", np.full(manifest.shape[0], np.nan)))
+    return xr.Dataset(variables, coordinates, manifest.attributes)
