@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from sweep.cube import layout
 from tests.conftest import needs
 from tests.cube import s3_servers
 from tests.cube.harness import Sweep
@@ -29,13 +30,25 @@ def no_aws(monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def seaweed(tmp_path_factory):
-    needs(shutil.which("weed"), "SeaweedFS (`weed`) is not on PATH")
+def starting_seaweed(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         isolate_from_aws(patch)
         with s3_servers.seaweed(tmp_path_factory.mktemp("seaweed")) as server:
             patch.undo()
             yield server
+
+
+@pytest.fixture(scope="session", autouse=True)
+def head_start(request):
+    """A new SeaweedFS idles for many seconds before it takes writes, which the tests in folders can use."""
+    if shutil.which("weed") and any("seaweed" in item.fixturenames for item in request.session.items):
+        request.getfixturevalue("starting_seaweed")
+
+
+@pytest.fixture(scope="session")
+def seaweed(request):
+    needs(shutil.which("weed"), "SeaweedFS (`weed`) is not on PATH")
+    return request.getfixturevalue("starting_seaweed").ready()
 
 
 @pytest.fixture
@@ -61,5 +74,12 @@ def store(request, project):
 
 
 @pytest.fixture
-def tiny(project):
+def few_variables(monkeypatch):
+    """Each variable is written like the next, and costs as many files and requests."""
+    names = ("accuracy", "n_test", "n_prototypes", "n_corrupted", "run")
+    monkeypatch.setattr(layout, "CELL_VARIABLES", {name: layout.CELL_VARIABLES[name] for name in names})
+
+
+@pytest.fixture
+def tiny(project, few_variables):
     return Sweep()

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sweep.cube import layout
 from sweep.cube.damage import survey
 from sweep.cube.reader import Reader
 from sweep.cube.writer import Writer
@@ -63,7 +64,8 @@ class Sweep:
     def script(self, path="script.pickle"):
         """What the stepping writer needs to run this into a new store."""
         plan = make_plan(self.grid, None)
-        Path(path).write_bytes(pickle.dumps((self.grid.shape, self.entry, plan.target, list(self.results(plan.todo)))))
+        blocks = list(self.results(plan.todo))
+        Path(path).write_bytes(pickle.dumps((layout.CELL_VARIABLES, self.grid.shape, self.entry, plan.target, blocks)))
         return path
 
 
@@ -96,7 +98,7 @@ class OtherProcess:
 def done_cells(store):
     """For the labels of each done cell, all of its values and lists, as bytes."""
     reader = Reader(store)
-    cube = reader.dataset(reader.manifest.cell_arrays)
+    cube = reader.dataset([*reader.manifest.cell_arrays, *layout.CELL_VARIABLES])
     done = cube["status"].values == Status.DONE
     if not done.any():
         return {}

@@ -7,6 +7,7 @@ import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 
 import psutil
 from botocore.config import Config
@@ -32,7 +33,8 @@ def free_ports(count):
 
 
 class Seaweed:
-    def __init__(self, port):
+    def __init__(self, process, log, port):
+        self._process, self._log = process, log
         self.port, self.endpoint = port, f"http://127.0.0.1:{port}"
         once = Config(retries={"total_max_attempts": 1}, proxies={})
         self.client = Session().create_client(
@@ -43,6 +45,18 @@ class Seaweed:
             aws_secret_access_key=SECRET,
             config=once,
         )
+        self._knocking = threading.Thread(target=self._knock, daemon=True)
+        self._knocking.start()
+
+    def _knock(self):
+        """It is the first write that makes the server prepare its volumes."""
+        until(lambda: self._process.poll() is not None or self.takes_writes())
+
+    def ready(self):
+        self._knocking.join()
+        assert self._process.poll() is None and self.takes_writes(), self._log.read_text()
+        assert {own.laddr.ip for own in self._process.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
+        return self
 
     def objects(self, store):
         """The ETag of every key that starts like the store."""
@@ -63,7 +77,8 @@ class Seaweed:
 
 @contextmanager
 def seaweed(folder):
-    names = [f"{server}.port{kind}" for server in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+    servers = ("s3", "master", "volume", "filer")
+    names = [f"{server}.port{kind}" for server in servers for kind in ("", ".grpc")]
     ports = dict(zip(names, free_ports(len(names)), strict=True))
     (folder / "identities.json").write_text(json.dumps({"identities": IDENTITIES}))
     options = ports | {
@@ -83,14 +98,12 @@ def seaweed(folder):
     with (folder / "log").open("w") as log:
         process = psutil.Popen(command, cwd=folder, stdout=log, stderr=subprocess.STDOUT)
     try:
-        server = Seaweed(ports["s3.port"])
-        until(lambda: process.poll() is not None or server.takes_writes())
-        assert process.poll() is None, (folder / "log").read_text()
-        assert {own.laddr.ip for own in process.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
-        yield server
+        yield Seaweed(process, folder / "log", ports["s3.port"])
     finally:
         process.kill()
         process.wait()
+        for server in servers:
+            Path(f"/tmp/seaweedfs-{server}-grpc-{ports[f'{server}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
 class Relay(ThreadingHTTPServer):

@@ -1,5 +1,6 @@
 """What a kill leaves behind, for a kill before every single write."""
 
+import errno
 import json
 import os
 import shutil
@@ -13,10 +14,10 @@ import xarray as xr
 
 import sweep
 from sweep.cube import layout
-from sweep.cube.backends.folder import Folder
-from sweep.schema import DIMENSIONS, Status
+from sweep.cube.storage import Storage
+from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 from tests.cube.harness import TINY, Sweep, done_cells
-from tests.support import frames
+from tests.support import files, frames
 
 STORE = Path("live/cube.zarr")
 GROWN = {"algorithms": [{"learner": "knn", "k": [1, 3]}], "splits": TINY["splits"] | {"repeats": 3}}
@@ -39,7 +40,7 @@ def small_and_in_order(project, monkeypatch):
     monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 4)
     monkeypatch.setattr(layout, "_ENTRIES_PER_CHUNK", 100)
     monkeypatch.setattr(layout, "_LABELS_PER_CHUNK", 2)
-    monkeypatch.setattr(Folder, "n_threads", 1)
+    monkeypatch.setattr(Storage, "each", lambda self, action, items: [action(item) for item in items])
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to a power cut only
     STORE.parent.mkdir()
 
@@ -47,6 +48,15 @@ def small_and_in_order(project, monkeypatch):
 def copy(source, target):
     # Files are replaced and never changed, so links will do.
     return shutil.copytree(source, target, copy_function=os.link)
+
+
+@contextmanager
+def watching(watch):
+    _watchers.append(watch)
+    try:
+        yield
+    finally:
+        _watchers.clear()
 
 
 @contextmanager
@@ -59,11 +69,8 @@ def kills(wanted=lambda key: True):
         if wanted(key):
             found.append((key, copy(STORE.parent, Path(f"killed-{len(found)}")) / STORE.name))
 
-    _watchers.append(watch)
-    try:
+    with watching(watch):
         yield found
-    finally:
-        _watchers.clear()
 
 
 def root_of(store):
@@ -88,14 +95,15 @@ def assert_all_recover(killed, again, expected, whole, recompute=False):
             assert whole(store, done_cells(store)), key
             # Opening reads the root document and the axes, so stores that share those files open alike.
             opened = [store / "zarr.json", *(f for axis in (*DIMENSIONS, "status") for f in store.glob(f"{axis}/c*"))]
-            files = frozenset(own.stat().st_ino for path in opened for own in (path, *path.glob("*")) if own.is_file())
-            if files not in seen_by_xarray:
-                seen_by_xarray.add(files)
+            inodes = frozenset(own.stat().st_ino for path in opened for own in (path, *path.glob("*")) if own.is_file())
+            if inodes not in seen_by_xarray:
+                seen_by_xarray.add(inodes)
                 assert_xarray_agrees(store, rows=(store / "rows/zarr.json").exists())
         assert done_cells(again.run(store, recompute)) == expected, key
-        assert not [name for _, *names in os.walk(store.parent) for name in sum(names, []) if "partial" in name], key
+        assert ".partial" not in str(list(os.walk(store.parent))), key
         for path, node in json.loads((store / "zarr.json").read_text())["consolidated_metadata"]["metadata"].items():
             assert json.loads((store / path / "zarr.json").read_text()) == node, key
+        shutil.rmtree(store.parent)
 
 
 def test_a_kill_at_any_write_of_a_first_run(tiny):
@@ -106,8 +114,31 @@ def test_a_kill_at_any_write_of_a_first_run(tiny):
     assert_all_recover(killed, tiny, expected, lambda store, cells: cells.items() <= expected.items())
 
 
+def test_a_full_disk_at_any_write_is_a_clear_error_and_leaves_what_a_kill_would(tiny):
+    def cube_files(store):
+        return {key: content for key, content in files(store).items() if not key.endswith((".partial", ".lock"))}
+
+    with kills() as killed:
+        tiny.run(STORE)
+    for n, (key, store) in enumerate(killed):
+        shutil.rmtree(STORE, ignore_errors=True)
+        room = [True] * n
+
+        def fill_up(path, room=room):
+            if path.suffix != ".partial" and path.is_relative_to(STORE.parent.resolve()):
+                if not room:
+                    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+                room.pop()
+
+        with watching(fill_up), pytest.raises((sweep.InputError, sweep.RunError), match=f"{STORE}: No space left"):
+            tiny.run(STORE)
+        assert cube_files(STORE) == cube_files(store) and not list(STORE.parent.rglob("*.partial")), key
+
+
 def test_a_kill_at_any_write_of_growth_and_its_commit(tiny):
-    before, grown = done_cells(tiny.run(STORE)), Sweep(**GROWN)
+    tiny.run(STORE)
+    layout.CELL_VARIABLES["tuned_k"] = CELL_VARIABLES["tuned_k"]  # as after an upgrade; `tiny` undoes it
+    before, grown = done_cells(STORE), Sweep(**GROWN)
     expected = done_cells(grown.run("undisturbed.zarr"))
     with kills() as killed:
         grown.run(STORE)

@@ -31,7 +31,7 @@ def test_a_second_writer_is_refused_by_name_until_the_first_is_killed(tiny, stor
     assert not [warning for warning in recwarn if "Taking over" in str(warning.message)]
 
 
-def test_readers_see_only_whole_cells_while_another_process_commits(store):
+def test_readers_see_only_whole_cells_while_another_process_commits(store, few_variables):
     long = Sweep(splits=TINY["splits"] | {"repeats": 5})
     expected, counts = done_cells(long.run("undisturbed.zarr")), []
     with OtherProcess(long, store) as writer, ThreadPoolExecutor(1) as pool:
