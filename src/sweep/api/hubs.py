@@ -100,7 +100,7 @@ def examine(given: DataLike, k: int, keys: dict[str, Any]) -> Examination:
 def _loaded(data: DataLike, keys: dict[str, Any]) -> Dataset:
     """As the only dataset of a spec."""
     for key in keys.keys() & {"path", "hubness_k"}:
-        raise InputError(f"`{key}` does not apply here. Give the file as `data`, and the k of N_k as `k`.")
+        raise InputError(f"The key {key} does not apply here: the file and k are arguments of their own.")
     table: dict[str, Any]
     if not isinstance(data, str | os.PathLike):
         table = {"name": "data", "data": data}

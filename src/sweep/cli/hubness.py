@@ -1,5 +1,7 @@
 """The `hubness` command."""
 
+import re
+from collections.abc import Container
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -43,7 +45,11 @@ def hubness(
     if plot and plot.suffix.lower() not in _PICTURES:
         raise InputError(f"--plot {plot}: the name should end in one of {listing(_PICTURES)}.")
     named = {"target": target, "task": task, "distance": distance, "drop": drop, "scale": scale}
-    found = examine(data, k, dict(map(_key, others or [])) | {key: own for key, own in named.items() if own})
+    keys = dict(map(_key, others or [])) | {key: value for key, value in named.items() if value is not None}
+    try:
+        found = examine(data, k, keys)
+    except InputError as error:
+        raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
         try:
             found.figure().savefig(plot, dpi=150)
@@ -67,6 +73,17 @@ def _key(text: str) -> tuple[str, Any]:
         return key.strip(), value
 
 
+def _as_options(message: str, named: Container[str]) -> str:
+    """The readers' errors speak of a spec's keys."""
+    from sweep.spec.model import DatasetTable
+
+    keys = [
+        key for key in DatasetTable.model_fields if re.search(rf"`{key}`|[Ss]et {key} =|^{key} is missing", message)
+    ]
+    options = [f"--{key} VALUE" if key in named else f"--set {key}=VALUE" for key in keys]
+    return f" On this command line: {listing(options)}." if options else ""
+
+
 def _tables(found: "Examination", top: int, format: Format) -> list["pd.DataFrame"]:
     """A program gets one table, and the bad hubs as a note."""
     bad = found.rows[found.rows["bad_hub"]]
@@ -88,4 +105,4 @@ def _tables(found: "Examination", top: int, format: Format) -> list["pd.DataFram
 
 def _rounded(table: "pd.DataFrame") -> "pd.DataFrame":
     measured = table.select_dtypes(float).drop(columns="label", errors="ignore")
-    return table.assign(**{name: measured[name].map(lambda value: float(f"{value:.4g}")) for name in measured})
+    return table.assign(**{str(name): measured[name].map(lambda value: float(f"{value:.4g}")) for name in measured})

@@ -1,4 +1,4 @@
-"""The distribution of N_k, for all rows and for those with a high error (after Fig. 2 of Buza et al.)."""
+"""The distribution of N_k, for all rows and for those with a high error."""
 
 import numpy as np
 import pandas as pd
@@ -10,27 +10,28 @@ from sweep.errors import counted
 
 _OTHERS, _HUBS, _BAD_HUBS = "#a6a6a6", "#0072b2", "#d55e00"
 _MOST_BARS = 60
+# Beside a taller bar, a single hub would not show on a linear scale.
+_TALLEST_LINEAR = 200
 
 
 def occurrence_figure(rows: pd.DataFrame, dataset: str, k: int) -> Figure:
-    """`rows` has the columns ``occurrences``, ``high_error``, ``hub`` and ``bad_hub``."""
+    """`rows` has the columns ``occurrences``, ``high_error`` and ``hub``."""
+    counts, high, hub = (rows[name].to_numpy() for name in ("occurrences", "high_error", "hub"))
+    kinds = {
+        "bad hub: a hub with an error above the mean": (hub & high, _BAD_HUBS),
+        f"other hub: $N_{{{k}}}$ > {2 * k}": (hub & ~high, _HUBS),
+        "not a hub": (~hub, _OTHERS),
+    }
+    top = max(int(counts.max()), 2 * k + 1)
+    width = -(-top // _MOST_BARS)
+    edges = (np.arange(0, top + width + 1, width) - 0.5).tolist()
     figure = Figure(figsize=(9, 3.8), layout="constrained")
     figure.suptitle(f"{dataset}: how often a row is among the {k} nearest of the others", parse_math=False)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
-    kinds = {
-        "not a hub": (~rows["hub"], _OTHERS),
-        f"hub ($N_{{{k}}}$ > {2 * k})": (rows["hub"] & ~rows["bad_hub"], _HUBS),
-        "bad hub (and a high error)": (rows["bad_hub"], _BAD_HUBS),
-    }
-    top = max(int(rows["occurrences"].max()), 2 * k + 1)
-    width = -(-top // _MOST_BARS)
-    # One edge lies on the hubs' threshold, so that no bar straddles it.
-    edges = np.arange(-(-(2 * k + 1) % width), top + width + 1, width) - 0.5
-    high = rows["high_error"]
     titles = f"All {counted(len(rows), 'row')}", f"The {counted(int(high.sum()), 'row')} with an error above the mean"
-    for axes, shown, title in zip(panels, (True, high), titles, strict=True):
-        stack = [rows["occurrences"][own & shown].to_numpy() for own, _ in kinds.values()]
-        axes.hist(stack, edges.tolist(), stacked=True, rwidth=0.9, color=[colour for _, colour in kinds.values()])
+    for axes, shown, title in zip(panels, (np.ones_like(high), high), titles, strict=True):
+        stack = [counts[own & shown] for own, _ in kinds.values()]
+        axes.hist(stack, edges, stacked=True, rwidth=0.9, color=[colour for _, colour in kinds.values()])
         axes.axvline(2 * k + 0.5, color="black", linewidth=0.8, linestyle=":")
         axes.set_title(title, fontsize="medium")
         axes.set_xlabel(f"$N_{{{k}}}$")
@@ -38,6 +39,8 @@ def occurrence_figure(rows: pd.DataFrame, dataset: str, k: int) -> Figure:
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     panels[0].set_ylabel("rows")
+    if (tallest := np.histogram(counts, edges)[0].max()) > _TALLEST_LINEAR:
+        panels[0].set(yscale="log", ylim=(0.5, 1.5 * tallest), ylabel="rows (log scale)")
     handles = [Patch(color=colour, label=label) for label, (_, colour) in kinds.items()]
     figure.legend(handles=handles, loc="outside lower center", ncols=3, frameon=False)
     return figure
