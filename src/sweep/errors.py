@@ -39,5 +39,11 @@ def choices(given: object, allowed: Iterable[str]) -> str:
     return f"{hint}Allowed: {listing(by_folded.values()) or 'nothing'}."
 
 
+def quoted(text: str) -> str:
+    """As a TOML string, with nothing in it that is invisible or could end a comment."""
+    escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\t", "\\t").replace("\n", "\\n")
+    return '"' + "".join(own if own.isprintable() else f"\\U{ord(own):08x}" for own in escaped) + '"'
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
