@@ -1,0 +1,25 @@
+# Sourced by .ci/run: installs the servers that the tests start, and puts them on the PATH.
+
+export PATH=$PATH:/usr/sbin:$PWD/.tools/seaweedfs/bin
+
+install_debian_packages() {
+  local pair missing=() as_root=() policy=/usr/sbin/policy-rc.d
+  for pair in sshd:openssh-server slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client ip:iproute2 \
+    unshare:util-linux openssl:openssl; do
+    command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} -gt 0 ] || return 0
+  [ "$(id -u)" = 0 ] || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq
+  (
+    # Debian starts a service when it is installed, unless a policy forbids it. A machine's own policy stands.
+    if [ ! -e $policy ]; then
+      trap '"${as_root[@]}" rm -f $policy' EXIT
+      printf '#!/bin/sh\nexit 101\n' | "${as_root[@]}" install -m 755 /dev/stdin $policy
+    fi
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "${missing[@]}"
+  )
+}
+
+install_debian_packages
+command -v weed >/dev/null || micromamba create -q -y -p "$PWD/.tools/seaweedfs" -c conda-forge seaweedfs

@@ -1,0 +1,115 @@
+"""Processes to watch, and a run that can be held half-way."""
+
+import json
+import os
+import shlex
+import socket
+import subprocess
+import sys
+from contextlib import suppress
+from importlib.util import find_spec
+from pathlib import Path
+
+import psutil
+
+import sweep
+from tests.conftest import needs
+from tests.support import COMMAND, assert_same, ended, n_done, toml, until
+
+SOURCE = Path(sweep.__file__).parents[1]
+
+
+class Process(subprocess.Popen):
+    log_file: Path
+
+    @property
+    def log(self):
+        return self.log_file.read_text()
+
+    def until(self, condition):
+        """Wait for something that this process must live to see."""
+
+        def check():
+            ended = self.poll() is not None
+            value = condition()
+            assert value or not ended, self.log
+            return value
+
+        return until(check)
+
+    def says(self, text):
+        self.until(lambda: text in self.log)
+
+    def ends(self, code):
+        assert self.wait(120) == code, self.log
+        assert "Traceback" not in self.log, self.log
+        return self.log
+
+    def descendants(self):
+        return psutil.Process(self.pid).children(recursive=True)
+
+
+class Gated:
+    """gated.toml, whose first blocks finish and whose others wait until `open` is called."""
+
+    def __init__(self, project, gate, client):
+        self.project, self.gate, self.client = project, gate, client
+        waiting = f'{{ learner = "own.First", name = "first", gate = "{gate}", free = 2 }}'
+        algorithms = f'[{{ learner = "knn", selector = "random", k = 3 }}, {waiting}]'
+        (project / "gated.toml").write_text(toml(algorithms=algorithms, noise='[{ model = "none" }]'))
+
+    def run(self, spawn, cluster, store="cube.zarr", before=(), env=None):
+        words = ("run", "gated.toml", "--store", store, "--cluster", cluster)
+        return spawn(*before, *COMMAND, *words, cwd=self.project, env=env)
+
+    def held(self):
+        """The live processes that are waiting at the gate."""
+        fits = sorted((path.name.split("-") for path in self.gate.glob("*-*")), key=lambda fit: int(fit[1]))
+        processes = []
+        for pid in {int(pid) for pid, _ in fits[2:]}:
+            with suppress(psutil.NoSuchProcess):
+                processes.append(psutil.Process(pid))
+        return alive(processes)
+
+    def half_done(self):
+        return self.held() and n_done("cube.zarr")
+
+    def open(self):
+        (self.gate / "open").touch()
+
+    def assert_right(self):
+        sweep.run("gated.toml", "undisturbed.zarr", self.client)
+        assert not sweep.status("undisturbed.zarr")["failed"].any()
+        assert_same("cube.zarr", "undisturbed.zarr")
+
+
+def alive(processes):
+    return [process for process in processes if not ended(process)]
+
+
+def needs_module(name):
+    needs(find_spec(name), f"{name} is not installed")
+
+
+def listening(processes):
+    """The host and port of each socket on which any of the processes listens."""
+    found = set()
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            found |= {tuple(own.laddr) for own in process.net_connections() if own.status == psutil.CONN_LISTEN}
+    return found
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def write_cluster(name, **keys):
+    Path(name).write_text("".join(f"{key} = {json.dumps(value, default=os.fspath)}\n" for key, value in keys.items()))
+    return name
+
+
+def python_command():
+    """For a shell that has not inherited our environment."""
+    return shlex.join(["env", f"PYTHONPATH={SOURCE}", sys.executable])

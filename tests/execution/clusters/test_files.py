@@ -1,0 +1,150 @@
+"""Cluster files, and the job scripts made from them."""
+
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+import sweep
+from sweep.execution.clusters import open_cluster
+from sweep.execution.clusters.files import read_cluster
+from sweep.execution.clusters.settings import LAUNCHERS, Existing
+from sweep.execution.events import Listener
+from tests.execution.clusters.harness import needs_module
+
+READY = Path(__file__).parents[3] / "cluster"
+SLURM = 'launcher = "slurm"\ncores = 2\nmemory = "4 GB"\nwalltime = "01:00:00"\n'
+TLS = 'address = "tls://127.0.0.1:9"\n'
+
+
+@pytest.fixture
+def queues():
+    needs_module("dask_jobqueue")
+    return import_module("sweep.execution.clusters.queues")
+
+
+def refusal(**options):
+    with pytest.raises(sweep.InputError) as caught:
+        sweep.run("small.toml", "cube.zarr", **options)
+    assert not Path("cube.zarr").exists()
+    return str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (SLURM + 'qeue = "a"', "c.toml: qeue = \"a\": unknown key. Did you mean 'queue'?"),
+        (SLURM.replace("slurm", "slrum"), "Did you mean 'slurm'?"),
+        (SLURM.replace("launcher", "luncher"), "Is 'luncher' meant to be 'launcher'?"),
+        (SLURM.replace("cores = 2", ""), "cores is missing"),
+        (SLURM + "jobs = 0", "jobs = 0: should be a whole number, at least 1"),
+        (SLURM + "jobs = true", "jobs = true: should be a whole number"),
+        (SLURM + 'tls = "no"', 'tls = "no": should be true or false'),
+        (SLURM + "scheduler_port = 70000", "at most 65535"),
+        (SLURM + "job_script_prologue = [1]", "should be a list of texts"),
+        (SLURM + 'log_directory = "my logs"', "cannot hold a path with spaces"),
+        (SLURM.replace('"01:00:00"', "01:00:00"), "should be text in quotes"),
+        (SLURM.replace("01:00:00", "1 hour"), 'walltime = "1 hour": should be written as'),
+        (SLURM.replace("4 GB", "plenty"), 'memory = "plenty": should be a size'),
+        (SLURM.replace("4 GB", "4"), "Write it with a unit"),
+        (SLURM, "SLURM's command `sbatch` is not on the PATH"),
+        ('launcher = "ssh"\ncores = 1\nhosts = []', "hosts = []: should not be empty"),
+        ('launcher = "local"\nhosts = ["a"]', "unknown key. Allowed: workers."),
+        ("launcher = ", "not valid TOML"),
+        (TLS, "needs certificates"),
+        (TLS + 'ca_file = "absent.pem"', 'ca_file = "absent.pem": there is no file'),
+        (TLS + 'ca_file = "kinds.csv"\ncert = "kinds.csv"', "not PEM files"),
+        (TLS.replace("tls", "tcp") + 'cert = "kinds.csv"', "is not encrypted"),
+        (TLS + 'scheduler_file = "kinds.csv"', "either address or scheduler_file"),
+    ],
+)
+def test_a_bad_cluster_file_is_refused_before_the_store_is_touched(project, monkeypatch, text, message):
+    monkeypatch.setenv("PATH", str(project))
+    Path("c.toml").write_text(text)
+    assert message in refusal(cluster="c.toml")
+
+
+@pytest.mark.parametrize(
+    ("cluster", "message"),
+    [
+        ("tpc://127.0.0.1:9", "Did you mean 'tcp'?"),
+        ("tcp://127.0.0.1", "needs a host and a port"),
+        ("tcp://127.0.0.1:99999", "needs a host and a port"),
+        ("smal.toml", "is no file. Did you mean 'small.toml'?"),
+        ("small.toml", "launcher is missing"),
+        ("kinds.csv", "is not a scheduler file"),
+        (4, "should be an address or a path"),
+    ],
+)
+def test_a_bad_cluster_is_refused_before_the_store_is_touched(project, cluster, message):
+    assert message in refusal(cluster=cluster)
+
+
+@pytest.mark.parametrize("name", [*LAUNCHERS, "existing"])
+def test_the_ready_files_are_valid_with_every_commented_key_too(name, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / ".ssh").mkdir()
+    for file in ("ca.pem", "cert.pem", "key.pem", ".ssh/id_ed25519", ".ssh/known_hosts"):
+        (tmp_path / file).touch()
+    path = Path(shutil.copy(READY / f"{name}.toml", tmp_path))
+    assert type(read_cluster(path)) is LAUNCHERS.get(name, Existing)
+    path.write_text(re.sub(r"(?m)^# (?!scheduler_file)(\w+ = )", r"\1", path.read_text()))
+    assert type(read_cluster(path)) is LAUNCHERS.get(name, Existing)
+
+
+def test_a_local_file_sets_the_number_of_workers(tmp_path):
+    (tmp_path / "c.toml").write_text('launcher = "local"\nworkers = 2')
+    with open_cluster(tmp_path / "c.toml", None, 1, {}, Listener()) as cluster:
+        assert cluster.n_threads == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("slurm", ["#SBATCH --cpus-per-task=8", "#SBATCH --mem=15G", "#SBATCH -t 01:00:00", "#SBATCH -A ours"]),
+        ("pbs", ["#PBS -l select=1:ncpus=8:mem=15GB", "#PBS -l walltime=01:00:00", "#PBS -A ours"]),
+        ("sge", ["#$ -pe smp 8", "#$ -l m_mem_free=2G", "#$ -l h_rt=01:00:00", "#$ -P ours", "#$ -S /bin/bash"]),
+    ],
+)
+def test_job_scripts_ask_for_the_resources_and_start_the_workers(queues, name, header, tmp_path):
+    echo = "printenv OMP_NUM_THREADS; printf '%s|'"
+    settings = replace(read_cluster(READY / f"{name}.toml"), account="ours", log_directory=tmp_path, python=echo)
+    script = queues.queue_job(settings, "tls://127.0.0.1:9", "job1", Path("/a$b/key.pem")).job_script()
+    assert set(header) <= set(script.splitlines())
+    command = subprocess.run(["bash"], input=script, capture_output=True, text=True, check=True).stdout
+    assert command.startswith("1\n-m|distributed.cli.dask_worker|tls://127.0.0.1:9|--name|job1|--nthreads|1|")
+    for part in ("--nworkers|8|", "--dashboard-address|127.0.0.1:0|", "--tls-key|/a$b/key.pem|"):
+        assert part in command
+
+
+def test_a_batch_launcher_loads_outside_the_main_thread(queues):
+    program = "import concurrent.futures as f, sys; f.ThreadPoolExecutor().submit(__import__, sys.argv[1]).result()"
+    subprocess.run([sys.executable, "-c", program, queues.__name__], check=True)
+
+
+PBS_LISTING = """
+head:
+                                                            Req'd  Req'd   Elap
+Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
+--------------- -------- -------- ---------- ------ --- --- ------ ----- - -----
+11.head         me       workq    sweep        4242   1   8   15gb 01:00 R 00:12
+12.head         me       workq    sweep         --    1   8   15gb 01:00 Q   --
+13.head         me       workq    sweep        4243   1   8   15gb 01:00 C 01:00
+"""
+SGE_LISTING = """\
+job-ID  prior   name   user  state submit/start at     queue        slots ja-task-ID
+------------------------------------------------------------------------------------
+     11 0.55500 sweep  me    r     01/02/2025 10:00:00 all.q@node1      8
+     12 0.00000 sweep  me    qw    01/02/2025 10:00:00                  8
+     13 0.00000 sweep  me    Eqw   01/02/2025 10:00:00                  8
+"""
+
+
+@pytest.mark.parametrize(("name", "listing"), [("pbs", PBS_LISTING), ("sge", SGE_LISTING)], ids=["pbs", "sge"])
+def test_finished_and_stuck_jobs_do_not_count_as_live(queues, name, listing):
+    assert queues.live_jobs(read_cluster(READY / f"{name}.toml"), listing) == {"11", "12"}
