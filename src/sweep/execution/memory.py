@@ -13,6 +13,9 @@ from sweep.methods.distances import MATRIX_DISTANCES
 
 Workers = frozenset[str] | None  # None for all
 
+_FORKED_WORKER_BYTES = 80e6  # the rest it shares with the others
+_SMALL = 50e6  # blocks that are never worth holding back
+
 
 class Pool(NamedTuple):
     """Threads that share their memory."""
@@ -25,7 +28,8 @@ class Pool(NamedTuple):
     @classmethod
     def of_worker(cls, address: str, n_threads: int, limit: float | None) -> "Pool":
         # Dask pauses a worker at 80% of its limit.
-        return cls(frozenset([address]), n_threads, limit or math.inf, 0.8 * (limit or math.inf) - IDLE_WORKER_BYTES)
+        limit = limit or math.inf
+        return cls(frozenset([address]), n_threads, limit, max(0.8 * limit - IDLE_WORKER_BYTES, n_threads * _SMALL))
 
     @classmethod
     def of_this_machine(cls, n_workers: int) -> "Pool":
@@ -34,7 +38,7 @@ class Pool(NamedTuple):
 
         limit = memory_limit()
         free = min(limit - psutil.Process().memory_info().rss, psutil.virtual_memory().available)
-        return cls(None, n_workers, limit, free - n_workers * IDLE_WORKER_BYTES)
+        return cls(None, n_workers, limit, max(free - n_workers * _FORKED_WORKER_BYTES, n_workers * _SMALL))
 
     def can_hold(self, job: Job) -> bool:
         return job.bytes + IDLE_WORKER_BYTES <= self.limit

@@ -1,0 +1,84 @@
+"""A simulation: a real scheduler, real worker processes and a real store, but each task only sleeps for its
+block's measured time, times a factor, and returns that block's real results. The blocks are the KEEL grid's."""
+
+import os
+import pickle
+import time
+import tomllib
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from scripts.benchmarks.grids import keel_spec
+from sweep.execution import dispatch
+from sweep.execution.blocks import make_jobs
+from sweep.execution.driver import Options, execute
+from sweep.execution.events import Listener
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
+from sweep.trial.block import Design
+from sweep.trial.task import run_block
+
+REPEATS = 300
+CASES = [(64, 20), (128, 20), (64, 1)]  # workers, and the factor on the time
+
+
+@cache
+def recorded(dataset):
+    return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
+
+
+def replay(data, design, block):
+    seconds, results = recorded(block.dataset_position)
+    time.sleep(seconds * float(os.environ["SLEEP_FACTOR"]))
+    cells = results.cells.copy()
+    cells[1] = block.split_position
+    return replace(results, cells=cells)
+
+
+def record():
+    """Keep one block of each dataset, and return their mean seconds."""
+    spec = load_spec(tomllib.loads(keel_spec(1)))
+    grid, times = Grid.of(spec), {}
+    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    for job in 2 * make_jobs(grid, grid.applies, 1e-9):  # uncut, and twice, so that nothing is still being loaded
+        position, started = job.block.dataset_position, time.perf_counter()
+        with threadpool_limits(1):
+            results = run_block(grid.datasets[position], design, job.block)
+        times[position] = time.perf_counter() - started
+        Path(f"{position}.pickle").write_bytes(pickle.dumps((times[position], results)))
+    return np.mean(list(times.values()))
+
+
+class Clock(Listener):
+    """From the first result, so without the workers' start."""
+
+    first = None
+
+    def advanced(self, n_cells, share_of_work):
+        if n_cells and not self.first:
+            self.first = time.perf_counter(), time.process_time()
+
+
+def rows():
+    mean_seconds, n_blocks = record(), 12 * REPEATS
+    for n_workers, factor in CASES:
+        clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
+        with (
+            patch.object(dispatch, "compute_block", replay),
+            patch("sweep.execution.blocks._SHORTEST", 60.0),
+            patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
+        ):
+            execute(spec, f"{n_workers}-{factor}.zarr", Options(workers=n_workers, listener=clock))
+        wall, busy = time.perf_counter() - clock.first[0], time.process_time() - clock.first[1]
+        yield {
+            "workers": n_workers,
+            "mean block, s": f"{mean_seconds * factor:.2f}",
+            "blocks/s offered": f"{n_workers / (mean_seconds * factor):.0f}",
+            "blocks/s stored": f"{n_blocks / wall:.0f}",
+            "driver's CPU per block, ms": f"{1e3 * busy / n_blocks:.1f}",
+        }

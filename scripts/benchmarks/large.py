@@ -1,0 +1,34 @@
+"""kNN and the three hubness-aware regressors on 60,000 × 280 generated rows: 10 folds, 5 k, 7 noise settings."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+import sweep
+from scripts.benchmarks import generated
+from scripts.benchmarks.grids import hub_spec
+from scripts.benchmarks.processes import STORE, run
+
+CHECKED = 300
+
+
+def agreeing(inputs, y):
+    """How many of one cell's last predictions equal those from SciPy's distances."""
+    table = sweep.predictions(STORE, {"split": "r0-f0", "algorithm": "knn-k5", "noise": "none"})
+    train = np.delete(np.arange(len(y)), table["row"])
+    inputs = inputs[:, inputs[train].std(axis=0) > 0]
+    inputs = inputs / inputs[train].std(axis=0)
+    distances = cdist(inputs[table["row"][-CHECKED:]], inputs[train]).round(9)
+    expected = y[train][distances.argsort(axis=1, kind="stable")[:, :5]].mean(axis=1)
+    return np.isclose(table["predicted"][-CHECKED:], expected).sum()
+
+
+def rows():
+    data = generated.counts(60_000, 280)
+    measured = run(hub_spec(generated.saved(*data)), memory=True)
+    yield {
+        "seconds": f"{measured.seconds:.0f}",
+        "worker, MB": f"{measured.worker_mb:.0f}",
+        "planned, MB": sweep.plan("spec.toml", STORE)["memory_mb"].max(),
+        "driver, MB": f"{measured.driver_mb:.0f}",
+        "predictions equal to brute force": f"{agreeing(*data)} of {CHECKED}",
+    }

@@ -1,0 +1,18 @@
+"""One worker against two, whole process."""
+
+from scripts.benchmarks import generated
+from scripts.benchmarks.grids import RATES, RATIOS, keel_spec
+from scripts.benchmarks.processes import run
+
+
+def rows():
+    one_split = f"""
+ratios = {RATIOS}
+datasets = [{generated.saved(*generated.normal(6_000, 10))}]
+splits.repeats = 1
+algorithms = [{{ learner = ["rbfn", "knn"], selector = ["pam", "spam"] }}]
+noise = [{{ model = "hubness", rate = {RATES[1:]} }}]
+"""
+    for name, spec in {"KEEL sets, 120 splits": keel_spec(120), "one split of 6,000 rows": one_split}.items():
+        one, two = (run(spec, "--workers", n).seconds for n in (1, 2))
+        yield {"grid": name, "one worker, s": f"{one:.1f}", "two, s": f"{two:.1f}", "speed-up": f"{one / two:.2f}×"}
