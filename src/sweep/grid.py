@@ -110,8 +110,11 @@ def check_distance(data: Dataset) -> None:
 
 
 def _with_diagnostics(data: Dataset, k: int | None) -> Dataset:
-    default = hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
-    return replace(data, hubness_k=default if k is None else k)
+    return replace(data, hubness_k=_default_hubness_k(data) if k is None else k)
+
+
+def _default_hubness_k(data: Dataset) -> int:
+    return hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
 
 
 def _enough_prototypes(algorithm: Algorithm, ratios: list[float], n_train: int) -> list[bool]:
@@ -136,7 +139,7 @@ def _dataset_label(data: Dataset) -> Label:
     }
     if data.window is not None:
         definition["window"] = data.window
-    if data.hubness_k != hubness.DEFAULT_K:
+    if data.hubness_k != _default_hubness_k(data):
         definition["hubness_k"] = data.hubness_k
     revisions = prepare.revisions(data) | {
         "diagnostics": hubness.REVISION,
