@@ -71,17 +71,19 @@ class Grid:
             "noise": [_noise_label(noise) for noise in spec.noises],
         }
 
-    def n_train(self, data: Dataset) -> list[int]:
-        return [data.n_rows - self.spec.splitter.n_test(data, split.fold) for split in self.spec.splits]
+    @cached_property
+    def sizes(self) -> list[list[tuple[int, int]]]:
+        """By dataset and split, the numbers of training and test rows. Both are 0 in a fold that a dataset lacks."""
+        return [self.spec.splitter.sizes(data, self.spec.splits) for data in self.datasets]
 
     @cached_property
     def applies(self) -> Mask:
         """False for the cells that are skipped."""
         applies = np.empty(self.shape, bool)
         for i, data in enumerate(self.datasets):
-            sizes = np.array(self.n_train(data))
+            sizes = np.array(self.sizes[i])[:, 0]
             for n_train in set(sizes.tolist()):
-                applies[i, sizes == n_train] = self._applies(data, n_train)
+                applies[i, sizes == n_train] = n_train > 0 and self._applies(data, n_train)
         return applies
 
     def _applies(self, data: Dataset, n_train: int) -> Mask:
@@ -102,7 +104,8 @@ def check_distance(data: Dataset) -> None:
     if data.distance in VECTOR_DISTANCES and VECTOR_DISTANCES[data.distance].takes != "any":
         rows = np.arange(data.n_rows)
         if need := objection(data.distance, prepare.prepare(data, rows, rows[:0])[0]):
-            advice = 'Set scale = "minmax" or "none".' if data.scale == "zscore" else "Choose another distance."
+            helps = not objection(data.distance, prepare.prepare(replace(data, scale="minmax"), rows, rows[:0])[0])
+            advice = 'Set scale = "minmax".' if helps else "Choose another distance."
             raise InputError(
                 f'Dataset {data.name!r}: distance = "{data.distance}" needs {need}, '
                 f'and with scale = "{data.scale}" they are not. {advice}'
@@ -137,6 +140,8 @@ def _dataset_label(data: Dataset) -> Label:
         "scale": data.scale,
         "distance": data.distance,
     }
+    if data.folds:
+        definition["folds"] = {splits.Split(0, i).label: own for i, own in data.fold_fingerprints.items()}
     if data.window is not None:
         definition["window"] = data.window
     if data.hubness_k != _default_hubness_k(data):

@@ -58,9 +58,9 @@ def test_edit_distances_are_computed_once_in_bands(project, client):
     assert_same_as_matrix(client, cube, kinds, np.abs(lengths[:, None] - lengths))
 
 
-@pytest.mark.parametrize(("name", "need"), [("jaccard", "all 0 or 1"), ("braycurtis", "not negative")])
+@pytest.mark.parametrize(("name", "need"), [("jaccard", "all 0 or 1.*another"), ("braycurtis", "not negative.*minmax")])
 def test_a_distance_that_does_not_suit_the_inputs_is_refused(project, name, need):
-    with pytest.raises(sweep.InputError, match=f"{name}.* {need}.*minmax"):
+    with pytest.raises(sweep.InputError, match=f"{name}.* {need}"):
         run(None, "cube.zarr", path="sizes.csv", target="size", distance=name)
     assert not (project / "cube.zarr").exists()
 

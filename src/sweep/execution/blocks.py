@@ -47,8 +47,8 @@ def make_jobs(grid: Grid, todo: Mask, n_workers: int) -> list[Job]:
 
 def _kinds(grid: Grid, todo: Mask) -> Iterator[_Kind]:
     for i, data in enumerate(grid.datasets):
-        sizes, needs = grid.n_train(data), cache(lambda n, data=data: Needs(grid.spec, data, n))
-        kinds: dict[tuple[int, bytes], _Kind] = {}
+        sizes, needs = grid.sizes[i], cache(lambda size, data=data: Needs(grid.spec, data, *size))
+        kinds: dict[tuple[tuple[int, int], bytes], _Kind] = {}
         for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
             kinds.setdefault((sizes[j], todo[i, j].tobytes()), _Kind(i, needs(sizes[j]), todo[i, j], [])).splits.append(
                 j
@@ -72,9 +72,9 @@ def _pieces(spec: Spec, needs: Needs, todo: Mask, load: float) -> Iterator[tuple
 def _halves(spec: Spec, needs: Needs, todo: Mask) -> Iterator[Mask]:
     """By ratio, selector, algorithm and noise: about half the time each."""
     ratio, algorithm, noise = np.indices(todo.shape)
-    selector = np.array([own.selector.key for own in spec.algorithms])[algorithm]
+    selector = np.take([own.selector.key for own in spec.algorithms], algorithm)
     for groups in (ratio, selector, algorithm, noise):
-        parts = [todo & (groups == group) for group in np.unique(groups[todo])]
+        parts = [todo & (groups == group) for group in np.unique(np.extract(todo, groups))]
         if len(parts) > 1:
             halves, loads = [np.zeros_like(todo), np.zeros_like(todo)], [0.0, 0.0]
             for seconds, i in sorted(((needs.seconds(part), i) for i, part in enumerate(parts)), reverse=True):

@@ -28,7 +28,7 @@ def _get_ready(folder: str, selectors: tuple[str, ...]) -> None:
     """A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked."""
     hang_up = select.poll()
     hang_up.register(0, select.POLLHUP)
-    signal.signal(signal.SIGALRM, lambda *_: hang_up.poll(0) and _die_with_driver(folder))
+    signal.signal(signal.SIGALRM, lambda *_: _die_with_driver(folder) if hang_up.poll(0) else None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     gc.disable()
     import_module("sweep.execution.remote")
