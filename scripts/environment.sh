@@ -16,7 +16,7 @@ find_python() {
   return 2
 }
 
-# provide [EXTRA]: install the package, with one of its extras, unless that is done already.
+# provide [EXTRA]: install the package for every kind of data, with one more extra, unless that is done already.
 provide() {
   local stamp=$venv/installed-${1:-sweep} wanted python
   wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
@@ -27,6 +27,6 @@ provide() {
     "$python" -m venv "$venv" >&2
   fi
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-    --constraint constraints.txt --editable ".${1:+[$1]}" >&2)
+    --constraint constraints.txt --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
   echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
 }

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, query, status, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import plan, resume, run
+    from sweep.api.starter import init
 
 __version__ = "0.1.0"
 # `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
@@ -24,6 +25,7 @@ __all__ = [
     "failures",
     "hubness",
     "hubness_figure",
+    "init",
     "plan",
     "predictions",
     "prototypes",
@@ -34,6 +36,7 @@ __all__ = [
     "tuned",
 ]
 _HOMES = {
+    "init": "starter",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
     **dict.fromkeys(

@@ -18,7 +18,7 @@ def held_out(splitter, data, repeat=0, fold=0):
     train, test = (rows.tolist() for rows in splitter.rows(data, Split(repeat, fold)))
     assert sorted(train + test) == list(range(data.n_rows))
     assert (train, test) == (sorted(train), sorted(test))
-    assert len(test) == splitter.n_test(data, fold)
+    assert splitter.sizes(data, [Split(repeat, fold)]) == [(len(train), len(test))]
     return test
 
 

@@ -7,6 +7,7 @@ import typer
 import sweep
 from sweep.cli.formats import Format, FormatOption
 from sweep.cli.hubness import hubness
+from sweep.cli.init import init
 
 app = typer.Typer(
     help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
@@ -154,6 +155,7 @@ def query(
 
 
 app.command()(hubness)
+app.command()(init)
 
 
 @app.command("list")

@@ -5,23 +5,29 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, Labels, Task, task_of
+
+_HASHED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
     name: str
-    path: Path | None = None
-    data: object = field(default=None, compare=False, repr=False)  # a DataFrame, in place of a file
+    path: Path | None = None  # a file, or a pattern
+    data: object = field(default=None, compare=False, repr=False)  # a DataFrame or arrays, in place of a file
     test_path: Path | None = None
+    fold_files: dict[int, tuple[Path, Path]] = field(default_factory=dict)  # if `path` stands for ready-made folds
     format: str | None = None
     target: str | None = None
     task: Task | None = None
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    group: str | None = None
     missing: str = "impute"
     scale: str = "zscore"
     distance: str = "euclidean"
@@ -29,10 +35,27 @@ class Source:
     decimal: str | None = None
     encoding: str | None = None
     header: bool = True
+    sheet: str | None = None
     hubness_k: int | None = None
     window: int | None = None
     text: str | None = None
     matrix: Path | None = None
+
+
+class Fold(NamedTuple):
+    train: Ints
+    test: Ints
+
+
+class Reading(NamedTuple):
+    """What was read, for the user's eyes. No result depends on it."""
+
+    target: str = ""
+    inputs: tuple[str, ...] = ()
+    left_out: tuple[str, ...] = ()  # columns
+    without_target: int = 0  # rows, all dropped
+    incomplete_dropped: int = 0
+    imputed: int = 0  # rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,12 +67,15 @@ class Dataset:
     classes: tuple[str, ...]  # sorted; empty for numbers
     source_rows: Ints  # each row's number in its file, from 0; a test file's numbers follow on
     n_given_test: int = 0  # the last rows, which came from `test_path`
+    folds: dict[int, Fold] = field(default_factory=dict)  # ready-made ones; the first has the first rows, in order
+    groups: Ints | None = None  # numbered by first appearance
     scale: str = "zscore"
     distance: str = "euclidean"
     hubness_k: int = 0  # of the diagnostics; 0 for none
     window: int | None = None  # of `dtw`, whose inputs are series: NaN fills the end of the shorter ones
     texts: tuple[str, ...] = ()  # for `levenshtein`
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
+    reading: Reading = field(default_factory=Reading)
 
     @property
     def task(self) -> Task:
@@ -59,17 +85,41 @@ class Dataset:
     def n_rows(self) -> int:
         return len(self.target)
 
+    @property
+    def encoded_width(self) -> int:
+        """The most columns that one-hot encoding can give."""
+        return int(self.inputs.shape[1]) + sum(len(names) - 1 for names in self.categories.values())
+
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the parsed values, so the file's name, layout and column names do not count."""
-        outline = [self.inputs.shape, sorted(self.categories.items()), self.classes, self.n_given_test]
+        """A hash of the parsed values, so the file's name, layout and column names do not count.
+
+        Of ready-made folds it covers the first, so that more can be added.
+        """
+        if self.folds:
+            return self.fold_fingerprints[min(self.folds)]
+        return self._digest(np.arange(self.n_rows), self.n_given_test)
+
+    @cached_property
+    def fold_fingerprints(self) -> dict[int, str]:
+        return {number: self._digest(np.concatenate(fold), len(fold.test)) for number, fold in self.folds.items()}
+
+    def _digest(self, rows: Ints, n_test: int) -> str:
+        outline = [(len(rows), self.inputs.shape[1]), sorted(self.categories.items()), self.classes, n_test]
         digest = hashlib.sha256(json.dumps(outline).encode())
-        for values in (self.inputs, self.target, self.source_rows):
-            # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
-            digest.update(np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8").tobytes())
+        # A matrix of another distance follows from the rest.
+        matrix = self.matrix if self.distance == "precomputed" else None
+
+        def add(values: NDArray[Any] | None) -> None:
+            if values is None:
+                return
+            for some in np.array_split(rows, 1 + values.size // _HASHED_AT_ONCE):
+                # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
+                own = values[some] + 0.0
+                digest.update(np.where(np.isnan(own), np.inf, own).astype("<f8").tobytes())
+
+        for values in (self.inputs, self.target, self.source_rows, matrix, self.groups):
+            add(values)
         if self.texts:
-            digest.update(json.dumps(self.texts).encode())
-        if self.matrix is not None and self.distance == "precomputed":  # other matrices follow from the rest
-            for row in self.matrix:
-                digest.update((row + 0.0).astype("<f8").tobytes())
+            digest.update(json.dumps([self.texts[row] for row in rows]).encode())
         return digest.hexdigest()

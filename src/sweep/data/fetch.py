@@ -12,10 +12,12 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
-from sweep.data import delimited, keel
 from sweep.data.catalogue import CATALOGUE
+from sweep.data.cells import Part, packed
 from sweep.data.dataset import Source
-from sweep.data.table import Table
+from sweep.data.joining import joined
+from sweep.data.readers import delimited, keel
+from sweep.data.table import Table, counted_rows
 from sweep.errors import InputError
 
 KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
@@ -36,6 +38,7 @@ def catalogue_table(name: str) -> Table:
     table = _read(name, folder)
     if misfit := _misfit(name, table):
         raise InputError(f"{folder / _pattern(name)} has {misfit}. Replace it, or give it as a `path` of your own.")
+    table.task = CATALOGUE[name].task  # a copy may declare its classes as integers
     return table
 
 
@@ -59,18 +62,15 @@ def _read(name: str, folder: Path) -> Table:
     uci, files = CATALOGUE[name].uci, _files(name, folder)
     if not uci:
         return keel.read(files[0], Source(name=name))
-    table, *others = (delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
-    for other in others:
-        for line, row in zip(other.lines, other.rows, strict=True):
-            table.add(line, row)
-    table.target = table.column(uci.target, "target")
-    table.unused = {table.column(own, "column") for own in uci.unused}
+    table = joined(delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
+    table.target = table.position(uci.target, "target")
+    table.unused = {table.position(own, "column") for own in uci.unused}
     return table
 
 
 def _misfit(name: str, table: Table) -> str | None:
     """Copies differ in their bytes, so the shape is checked rather than a hash."""
-    entry, n_rows = CATALOGUE[name], len(table.rows)
+    entry, n_rows = CATALOGUE[name], table.n_rows
     n_inputs = len(table.names) - len(table.unused | {table.target})
     if (n_rows, n_inputs) == (entry.n_rows, entry.n_inputs):
         return None
@@ -108,6 +108,6 @@ def _bundled(name: str, loader: str) -> Table:
     numeric = CATALOGUE[name].task == "regression"
     bunch = getattr(datasets, loader)(**({"scaled": False} if numeric else {}))
     labels = bunch.target if numeric else bunch.target_names[bunch.target]
-    rows = [[*map(repr, row), str(label)] for row, label in zip(bunch.data.tolist(), labels, strict=True)]
+    cells: list[list[Part]] = [*([column] for column in bunch.data.T), [packed(labels)]]
     names = [*map(str, bunch.feature_names), "target"]
-    return Table(Path(name), names, rows, list(range(1, len(rows) + 1)), target=len(names) - 1)
+    return Table(name, names, cells, counted_rows(name, len(labels)), target=len(names) - 1, task=CATALOGUE[name].task)

@@ -1,161 +1,182 @@
-"""From tables of text to a checked dataset."""
+"""From a table to a checked dataset."""
 
 import numpy as np
 
-from sweep.arrays import Floats, Labels, Mask
-from sweep.data import columns, matrix
+from sweep.arrays import Floats, Ints, Labels, Mask, by_first_appearance
+from sweep.data import columns, limits, matrix, roles, suspects
 from sweep.data.columns import Column
-from sweep.data.dataset import Dataset, Source
-from sweep.data.table import Table, fold
-from sweep.errors import InputError, counted, warn
+from sweep.data.dataset import Dataset, Fold, Reading, Source
+from sweep.data.roles import Roles
+from sweep.data.table import Table
+from sweep.errors import InputError, counted, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
-MAX_CATEGORIES = 1_000
-MAX_MATRIX_ROWS = 20_000
 # An integer target with at most this many values could be either task.
 _FEW_VALUES = 30
 
 
-def interpret(source: Source, table: Table, test: Table | None = None) -> Dataset:
-    by_index = _columns(table, test)
-    target = table.column(source.target, "target") if source.target is not None else table.target
-    assert target is not None
-    dropped = {table.column(name, "drop") for name in source.drop}
-    if target in dropped:
-        raise InputError(f"{table.path}: `drop` names the target, {table.names[target]!r}.")
-    used = [i for i in range(len(table.names)) if i not in dropped | table.unused | {target}]
-    n_rows = len(by_index[target].texts)
-    if source.distance in MATRIX_DISTANCES and n_rows > MAX_MATRIX_ROWS:
-        raise InputError(f"{table.path} has {n_rows:,} rows; the limit for {source.distance} is {MAX_MATRIX_ROWS:,}.")
-    texts = []
-    if source.distance == "levenshtein":
-        if source.text is None and len(used) != 1:
-            raise InputError(f"{table.path}: say which column holds the texts, with `text`.")
-        texts, used = by_index[used[0] if source.text is None else table.column(source.text, "text")].texts, []
-    elif not used and source.matrix is None:
-        raise InputError(f"{table.path} has no input column beside the target.")
-    forced = {table.column(name, "categorical") for name in source.categorical} | set(table.nominal)
-    unsettled = [by_index[i] for i in (*used, target) if i not in forced and table.commas_may_be_decimal]
-    decimal = source.decimal or columns.decimal_mark(unsettled)
-
-    y, classes = _target(by_index[target], source, table, target, decimal, target in forced)
-    inputs = np.empty((len(y), len(used)))
-    categories = {}
-    for position, i in enumerate(used):
-        column = by_index[i]
-        if i in forced or (i not in table.numeric and not columns.holds_numbers(column, decimal)):
-            inputs[:, position], categories[position] = columns.categories(column, decimal, table.nominal.get(i))
-            advice = f'If it is an identifier, a date or free text, set drop = ["{column.name}"].'
-            _check_categories(table, column, categories[position], "categories", advice)
-        else:
-            way_out = "If the column holds categories, list it in `categorical`."
-            inputs[:, position] = columns.numbers(column, decimal, way_out)
-
-    if source.distance == "dtw":
-        for position in categories:
-            raise by_index[used[position]].error(0, "is not a number, as a series needs. List the column in `drop`.")
-        ended = np.logical_and.accumulate(np.isnan(inputs)[:, ::-1], axis=1)[:, ::-1]
-        ended[:, 0] = False
-        for row, position in np.argwhere(np.isnan(inputs) & ~ended).tolist():
-            raise by_index[used[position]].error(row, "is a gap in a series; only its end may be empty.")
-    checked = inputs[:, :0] if source.distance == "dtw" else inputs
-    kept = _usable_rows(source, table, [by_index[i] for i in (*used, target)], checked, y)
+def interpret(source: Source, table: Table, n_test: int = 0, folds: dict[int, Fold] | None = None) -> Dataset:
+    """The last `n_test` rows came from test files."""
+    if source.distance in MATRIX_DISTANCES and table.n_rows > limits.MAX_MATRIX_ROWS:
+        raise InputError(
+            f'{table.where} has {table.n_rows:,} rows; the limit under distance = "{source.distance}" '
+            f"is {limits.MAX_MATRIX_ROWS:,}. Use a sample of its rows."
+        )
+    role = roles.assign(source, table)
+    decimal = decimal_of(source, table, role)
+    y, classes = _target(Column(table, role.target, decimal), source, role.target in role.categorical)
+    inputs, categories = _inputs(source, table, role, decimal)
+    texts = [] if role.text is None else list(Column(table, role.text).texts())
+    kept, n_incomplete = _usable_rows(source, table, role, _gaps(source, inputs, texts), y)
+    rows = np.flatnonzero(kept)
     labels: Labels = y[kept]
     if classes:
         present, labels = np.unique(labels, return_inverse=True)
         classes = tuple(classes[int(code)] for code in present)
         if len(classes) < 2:
-            raise InputError(f"{table.path}: the target {table.names[target]!r} has only one class, {classes[0]!r}.")
-    return Dataset(
+            raise InputError(
+                f"{table.where}: the target {table.names[role.target]!r} has only one class, {classes[0]!r}."
+            )
+    renumbered = np.cumsum(kept) - 1
+    data = Dataset(
         name=source.name,
-        inputs=inputs[kept],
+        inputs=inputs if kept.all() else inputs[kept],
         categories=categories,
         target=labels,
         classes=classes,
-        source_rows=np.flatnonzero(kept),
-        n_given_test=int(kept[len(table.rows) :].sum()),
+        source_rows=rows,
+        n_given_test=int(kept[len(kept) - n_test :].sum()),
+        folds={i: Fold(*(renumbered[own[kept[own]]] for own in fold)) for i, fold in (folds or {}).items()},
+        groups=None if role.group is None else _groups(Column(table, role.group, decimal), rows),
         scale=source.scale,
         distance=source.distance,
         window=source.window,
-        texts=tuple(text for text, keep in zip(texts, kept, strict=False) if keep),
-        matrix=matrix.read(source.matrix, n_rows, np.flatnonzero(kept)) if source.matrix else None,
+        texts=tuple(texts[row] for row in rows) if texts else (),
+        matrix=matrix.read(source, table, rows) if source.matrix else None,
+        reading=Reading(
+            target=table.names[role.target],
+            inputs=tuple(table.names[i] for i in role.inputs),
+            left_out=tuple(table.names[i] for i in role.left_out),
+            without_target=int(np.isnan(y).sum()),
+            incomplete_dropped=n_incomplete if source.missing == "drop" else 0,
+            imputed=n_incomplete if source.missing == "impute" and not texts else 0,
+        ),
     )
+    _check_encoded_shape(table, data)
+    if source.path is not None or source.data is not None:  # the catalogue's sets are known
+        suspects.warn_of(source, table, role, data, decimal)
+    return data
 
 
-def _columns(table: Table, test: Table | None) -> list[Column]:
-    """The columns of the table, followed by those of the same names in the test table."""
-    for part in filter(None, (table, test)):
-        if not part.rows:
-            raise InputError(f"{part.path} has no rows of data.")
-    texts = [list(column) for column in zip(*table.rows, strict=True)]
-    if test:
-        ours, theirs = list(map(fold, table.names)), list(map(fold, test.names))
-        if sorted(ours) != sorted(theirs):
-            odd = sorted(set(ours) ^ set(theirs))
-            raise InputError(f"{test.path} and {table.path} differ in their columns: {', '.join(odd)}.")
-        for i, column in enumerate(texts):
-            own = i if ours == theirs else test.column(table.names[i], "column")
-            column.extend(row[own] for row in test.rows)
-
-    def place(row: int) -> str:
-        part, row = (test, row - len(table.rows)) if test and row >= len(table.rows) else (table, row)
-        return f"{part.path}, line {part.lines[row]}"
-
-    return [Column(name, column, place) for name, column in zip(table.names, texts, strict=True)]
+def decimal_of(source: Source, table: Table, role: Roles) -> str:
+    unsettled = [i for i in (*role.inputs, role.target) if i not in role.categorical and table.typed_by_hand]
+    return source.decimal or columns.decimal_mark(table, unsettled)
 
 
-def _target(
-    column: Column, source: Source, table: Table, index: int, decimal: str, categorical: bool
-) -> tuple[Floats, tuple[str, ...]]:
-    task = source.task
-    if task is None and (categorical or not columns.holds_numbers(column, decimal)):
+def could_be_classes(column: Column) -> Floats | None:
+    """The distinct values of a numeric target, if they leave the task open."""
+    distinct = np.unique(column.values[np.isfinite(column.values)])
+    few = 0 < len(distinct) <= _FEW_VALUES and not (distinct % 1).any()
+    return distinct if few and column.position not in column.table.numeric else None
+
+
+def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, tuple[str, ...]]:
+    table = column.table
+    task = source.task or (table.task if column.position == table.target else None)
+    if task is None and (categorical or not _is_numeric(column)):
         task = "classification"
     if task == "classification":
-        codes, classes = columns.categories(column, decimal, table.nominal.get(index))
-        advice = 'If it is a number, write it without units and set task = "regression".'
-        _check_categories(table, column, classes, "classes", advice)
+        codes, classes = columns.categories(column)
+        _check_count(column, classes, "classes", suspects.NUMERIC_TARGET)
         return codes, classes
-    y = columns.numbers(column, decimal, 'If the target holds classes, set task = "classification".')
-    distinct = np.unique(y[~np.isnan(y)])
-    if task is None and index not in table.numeric and 0 < len(distinct) <= _FEW_VALUES and not (distinct % 1).any():
+    y = columns.numbers(column, 'If the target holds classes, set task = "classification".')
+    if task is None and (distinct := could_be_classes(column)) is not None:
         raise InputError(
-            f"{table.path}: the target {column.name!r} holds {counted(len(distinct), 'whole number')}, which could be "
+            f"{table.where}: the target {column.name!r} holds {counted(len(distinct), 'whole number')}, which could be "
             'classes or amounts. Set task = "classification" or task = "regression".'
         )
     return y, ()
 
 
-def _check_categories(table: Table, column: Column, names: tuple[str, ...], noun: str, advice: str) -> None:
-    found = f"{table.path}: column {column.name!r} has {len(names):,} {noun}"
-    if len(names) > MAX_CATEGORIES:
-        raise InputError(f"{found}; the limit is {MAX_CATEGORIES:,}. {advice}")
-    if len(names) > max(10, len(column.texts) / 2):
-        warn(f"{found} in {len(column.texts):,} rows. {advice}")
-    spellings: dict[str, str] = {}
-    for name in names:
-        if (other := spellings.setdefault(fold(name), name)) != name:
-            warn(f"{found}, among them both {other!r} and {name!r}. If they mean the same, spell them alike.")
-            break
+def _is_numeric(column: Column) -> bool:
+    return column.position in column.table.numeric or columns.holds_numbers(column)
 
 
-def _usable_rows(source: Source, table: Table, used: list[Column], inputs: Floats, y: Floats) -> Mask:
+def _inputs(source: Source, table: Table, role: Roles, decimal: str) -> tuple[Floats, dict[int, tuple[str, ...]]]:
+    inputs, categories = np.empty((table.n_rows, len(role.inputs))), {}
+    for position, i in enumerate(role.inputs):
+        column = Column(table, i, decimal)
+        drop = f"set drop = [{quoted(column.name)}]"
+        if source.distance == "dtw":
+            if i in role.categorical:
+                raise InputError(
+                    f"{table.where}: column {column.name!r} is categorical, so no part of a series: {drop}."
+                )
+            inputs[:, position] = columns.numbers(column, f"If the column is no part of the series, {drop}.")
+        elif i in role.categorical or not _is_numeric(column):
+            inputs[:, position], categories[position] = columns.categories(column)
+            advice = f"If it is an identifier, a date or free text, {drop}."
+            _check_count(column, categories[position], "categories", advice)
+        else:
+            way_out = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
+            inputs[:, position] = columns.numbers(column, way_out)
+    return inputs, categories
+
+
+def _check_count(column: Column, names: tuple[str, ...], noun: str, advice: str) -> None:
+    if len(names) > limits.MAX_CATEGORIES:
+        raise InputError(
+            f"{column.table.where}: column {column.name!r} has {len(names):,} {noun}; "
+            f"the limit is {limits.MAX_CATEGORIES:,}. {advice}"
+        )
+
+
+def _check_encoded_shape(table: Table, data: Dataset) -> None:
+    widest = sorted(data.categories, key=lambda i: -len(data.categories[i]))[:3]
+    names = ", ".join(quoted(data.reading.inputs[i]) for i in widest)
+    advice = f"Drop columns of many categories, such as {names}."
+    limits.check_shape(f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width, advice)
+
+
+def _gaps(source: Source, inputs: Floats, texts: list[str]) -> Mask:
+    """By row and input, or by row and the one text. A series may end early, though not at once."""
+    if texts:
+        return np.array([[not text] for text in texts])
+    gaps = np.isnan(inputs)
+    if source.distance == "dtw":
+        gaps[:, 1:] &= ~np.logical_and.accumulate(gaps[:, :0:-1], axis=1)[:, ::-1]
+    return np.asarray(gaps)
+
+
+def _usable_rows(source: Source, table: Table, role: Roles, gaps: Mask, y: Floats) -> tuple[Mask, int]:
+    """Which rows to keep, and how many of those with a target have gaps."""
     kept = ~np.isnan(y)
     if not kept.all():
-        first = used[0].place(int(kept.argmin()))
+        first = table.place(int(kept.argmin()))
         warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).")
-    gaps = np.isnan(inputs) & kept[:, None]
-    if gaps.any():
-        row, position = map(int, np.argwhere(gaps)[0])
+    incomplete = gaps.any(axis=1) & kept
+    if incomplete.any():
+        row = int(incomplete.argmax())
+        column = Column(table, role.inputs[gaps[row].argmax()] if role.text is None else role.text)
         if source.missing == "error":
-            raise used[position].error(row, 'is a missing value, and missing = "error".')
-        incomplete = gaps.any(axis=1)
-        action = "dropped" if source.missing == "drop" else "imputing inputs in"
-        warn(
-            f"{source.name}: {action} {counted(int(incomplete.sum()), 'row')} with missing values "
-            f"(first: {used[0].place(row)}, column {used[position].name!r})."
-        )
+            raise column.error(row, 'is a missing value, and missing = "error".')
         if source.missing == "drop":
             kept &= ~incomplete
+        elif source.distance == "dtw":
+            raise column.error(row, 'is a gap in a series, of which only the end may be empty. Set missing = "drop".')
+        action = "imputing inputs in" if role.text is None else "keeping an empty text in"
+        warn(
+            f"{source.name}: {'dropped' if source.missing == 'drop' else action} "
+            f"{counted(int(incomplete.sum()), 'row')} with missing values "
+            f"(first: {table.place(row)}, column {column.name!r})."
+        )
     if kept.sum() < 2:
-        raise InputError(f"{table.path} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
-    return np.asarray(kept)
+        raise InputError(f"{table.where} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
+    return np.asarray(kept), int(incomplete.sum())
+
+
+def _groups(column: Column, rows: Ints) -> Ints:
+    codes = columns.categories(column)[0][rows]
+    if np.isnan(codes).any():
+        raise column.error(int(rows[np.isnan(codes).argmax()]), "is a missing value, but every row needs a `group`.")
+    return by_first_appearance(codes)[0]

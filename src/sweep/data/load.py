@@ -1,41 +1,61 @@
 """Reading a dataset, whatever its format."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from sweep.data import delimited, frames, keel, ucr
-from sweep.data.catalogue import CATALOGUE
+from sweep.data import files, folds
 from sweep.data.dataset import Dataset, Source
 from sweep.data.fetch import catalogue_table
 from sweep.data.interpret import interpret
+from sweep.data.joining import joined
+from sweep.data.readers import READERS, arrays, format_of
 from sweep.data.table import Table
-from sweep.errors import InputError, listing
-
-READERS: dict[str, Callable[[Path, Source], Table]] = {"csv": delimited.read, "keel": keel.read, "ucr": ucr.read}
-_SUFFIXES = {".csv": "csv", ".tsv": "csv", ".txt": "csv", ".dat": "keel"}
+from sweep.errors import InputError
 
 
 def load(source: Source) -> Dataset:
+    if source.fold_files:
+        sides = {number: [table_at(file, source) for file in pair] for number, pair in source.fold_files.items()}
+        sizes = {number: (train.n_rows, test.n_rows) for number, (train, test) in sides.items()}
+        table, rows = folds.without_repeats(joined(side for pair in sides.values() for side in pair), sizes)
+        return interpret(source, replace(table, where=str(source.path)), folds=rows)
+    if source.path is not None and source.target is None:
+        first = _files(source.path, source)[0]
+        if READERS[format_of(first, source)].needs_target:  # which also finds the header
+            raise InputError(f"{first}: say which column to predict, with `target`. `sweep init` lists the columns.")
+    table = table_of(source)
+    if source.path is None or source.test_path is None:
+        return interpret(source, table)
+    if files.is_pattern(source.path) or files.is_pattern(source.test_path):
+        for file in sorted(set(files.matches(source.path)) & set(files.matches(source.test_path))):
+            raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`.")
+    test = table_at(source.test_path, source)
+    return interpret(source, joined([table, test]), test.n_rows)
+
+
+def table_of(source: Source) -> Table:
+    """All but the test files."""
     if source.data is not None:
-        return interpret(source, frames.read(source))
-    if source.path is None:
-        if source.task is None and source.target is None:  # a copy may declare its classes as integers
-            source = replace(source, task=CATALOGUE[source.name].task)
-        return interpret(source, catalogue_table(source.name))
-    table, test = _read(source.path, source), _read(source.test_path, source) if source.test_path else None
-    if source.format == "ucr":
-        source = replace(source, task=source.task or "classification")
-        for part in filter(None, (table, test)):
-            ucr.widen(part, max(len(table.names), len((test or table).names)))
-    return interpret(source, table, test)
+        return _with_rows(arrays.from_memory(source))
+    return catalogue_table(source.name) if source.path is None else table_at(source.path, source)
 
 
-def _read(path: Path, source: Source) -> Table:
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises on a closed folder or an overlong name)
-        raise InputError(f"Dataset {source.name!r}: there is no readable file {path}. Paths are relative to the spec.")
-    kind = source.format or _SUFFIXES.get(path.suffix.lower())
-    if kind is None:
-        raise InputError(f"{path}: the name does not tell the format. Set `format` to one of: {listing(READERS)}.")
-    return READERS[kind](path, source)
+def table_at(path: Path, source: Source) -> Table:
+    found = _files(path, source)
+    table = joined(READERS[format_of(file, source)].read(file, source) for file in found)
+    return _with_rows(replace(table, where=str(path)) if len(found) > 1 else table)
+
+
+def _files(path: Path, source: Source) -> list[Path]:
+    if found := files.matches(path):
+        return found
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        raise InputError(f"Dataset {source.name!r}: {path} is a folder. Name its files, as in {path / '*.csv'}.")
+    raise InputError(f"Dataset {source.name!r}: there is no readable file {path}. Paths are relative to the spec.")
+
+
+def _with_rows(table: Table) -> Table:
+    if not table.n_rows:
+        raise InputError(f"{table.where} has no rows of data.")
+    return table

@@ -1,25 +1,30 @@
 """A square matrix of distances that the user computed."""
 
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.data.columns import LARGEST
-from sweep.data.table import read_text, records
+from sweep.data import columns, files, joining
+from sweep.data.columns import LARGEST, Column, is_number
+from sweep.data.dataset import Source
+from sweep.data.readers.delimited import records
+from sweep.data.table import Table
 from sweep.errors import InputError
 
 # Of the largest entry: a little more than single precision loses.
 _ROUNDING = 1e-6
 
 
-def read(path: Path, n_rows: int, kept: Ints) -> Floats:
+def read(source: Source, rows: Table, kept: Ints) -> Floats:
     """The distances among the kept rows, exactly symmetric."""
-    matrix = _npy(path) if path.suffix.lower() == ".npy" else _delimited(path)
-    if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1]:
-        raise InputError(f"{path} is not a square matrix: its shape is {' × '.join(map(str, matrix.shape))}.")
-    if len(matrix) != n_rows:
-        raise InputError(f"{path} is {len(matrix):,} × {len(matrix):,}, but the dataset has {n_rows:,} rows.")
+    path = source.matrix
+    assert path is not None
+    if files.matches(path) != [path]:
+        raise InputError(f"Dataset {source.name!r}: there is no readable file {path}. Paths are relative to the spec.")
+    matrix = _npy(path, rows) if path.suffix.lower() == ".npy" else _delimited(path, source, rows)
     matrix = np.asarray(matrix[np.ix_(kept, kept)], np.float64)
 
     def entry(i: int, j: int) -> str:
@@ -39,20 +44,66 @@ def read(path: Path, n_rows: int, kept: Ints) -> Floats:
     return matrix
 
 
-def _npy(path: Path) -> Floats:
-    try:
-        matrix = np.lib.format.open_memmap(path, mode="r")
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} as an array of numbers: {error}") from error
+def _check_shape(path: Path, shape: tuple[int, ...], rows: Table) -> None:
+    size = " × ".join(f"{n:,}" for n in shape)
+    if len(shape) != 2 or shape[0] != shape[1]:
+        raise InputError(f"{path} is not a square matrix: its shape is {size or 'empty'}.")
+    if shape[0] != rows.n_rows:
+        raise InputError(f"{path} is {size}, but {rows.where} has {rows.n_rows:,} rows.")
+
+
+def _npy(path: Path, rows: Table) -> Floats:
+    with files.library_errors(path, "an array of numbers"):
+        matrix = np.lib.format.open_memmap(path, mode="r")  # which never unpickles
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{path} holds values of type {matrix.dtype}, not real numbers.")
+    _check_shape(path, matrix.shape, rows)
     return matrix
 
 
-def _delimited(path: Path) -> Floats:
-    text = read_text(path, None)
-    rows = [row for _, row in records(path, text, next((sep for sep in "\t;," if sep in text), " "))]
-    try:
-        return np.array(rows, np.float64)
-    except ValueError as error:
-        raise InputError(f"{path} is not a matrix of numbers: {error}") from error
+def _delimited(path: Path, source: Source, rows: Table) -> Floats:
+    lines = files.lines(path, source.encoding)
+    first = next((line for line in files.lines(path, source.encoding) if line.strip()), "")
+    found = records(path, lines, next((sep for sep in "\t;," if sep in first), " "))
+    head, second = next(found, None), next(found, None)
+    if head is None or second is None:
+        raise InputError(f"{path} is not a square matrix: it has fewer than two rows.")
+    if len(head[1]) == len(second[1]) - 1:  # R leaves out the corner
+        head[1].insert(0, "")
+    table = Table(str(path), [str(i + 1) for i in range(len(head[1]))]).filled(chain([head, second], found))
+    table = _without_names(table, [text.strip() for text in head[1]], rows)
+    _check_shape(path, (table.n_rows, len(table.names)), rows)
+    decimal = columns.decimal_mark(table, list(range(len(table.names))))
+    matrix = np.empty((table.n_rows, table.n_rows), order="F")
+    for i in range(table.n_rows):
+        matrix[:, i] = columns.numbers(Column(table, i, decimal), "")
+    return matrix
+
+
+def _are_names(texts: list[str]) -> bool:
+    counts = ([str(i + start) for i in range(len(texts))] for start in (0, 1))
+    return not any(map(is_number, texts)) or texts in counts
+
+
+def _without_names(table: Table, top: list[str], rows: Table) -> Table:
+    """Numbers are names only if they count the rows, or stand beside a corner that is no number."""
+    side = list(Column(table, 0).texts())
+    both = len(top) == len(side) and not is_number(top[0]) and (len(top) > rows.n_rows or top[1:] == side[1:])
+    has_top = both or (len(side) == len(top) + 1 and _are_names(top))
+    has_side = both or (len(top) == len(side) + 1 and _are_names(side))
+    if has_top or has_side:
+        _check_order(table, (top[has_side:] if has_top else None, side[has_top:] if has_side else None), rows)
+    table = replace(table, names=table.names[has_side:], cells=table.cells[has_side:])
+    return joining.cut(table, np.arange(1, table.n_rows)) if has_top else table
+
+
+def _check_order(table: Table, given: tuple[list[str] | None, list[str] | None], rows: Table) -> None:
+    names, *others = filter(None, given)
+    rivals = [("its row names", other) for other in others]
+    if not any(map(is_number, names)):
+        rivals += [
+            (f"column {own!r} of {rows.where}", list(Column(rows, i).texts())) for i, own in enumerate(rows.names)
+        ]
+    for what, other in rivals:
+        if other != names and sorted(other) == sorted(names):
+            raise InputError(f"{table.where} has the same names as {what}, but in another order. Sort them alike.")

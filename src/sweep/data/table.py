@@ -1,75 +1,100 @@
-"""A file's rows as text, with the line each came from."""
+"""What a reader gives: named columns, where each row came from, and what the format declares."""
 
-import csv
-import io
 import unicodedata
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from itertools import islice
+from typing import NamedTuple, Self
 
+import numpy as np
+
+from sweep.arrays import Ints, Task
+from sweep.data.cells import JOINT, Part
+from sweep.data.limits import check_shape
 from sweep.errors import InputError, choices, counted
+
+Record = tuple[int, list[str]]  # a line number and the values on it
+_VALUES_AT_ONCE = 20_000
+
+
+class Origin(NamedTuple):
+    """Consecutive rows from one file."""
+
+    prefix: str  # such as "houses.csv, line"
+    numbers: Ints
 
 
 @dataclass
 class Table:
-    path: Path
+    where: str  # for messages
     names: list[str]
-    rows: list[list[str]]
-    lines: list[int]
-    # What the format itself declares, by column.
-    nominal: dict[int, list[str]] = field(default_factory=dict)
+    cells: list[list[Part]] = field(default_factory=list)  # by column
+    origins: list[Origin] = field(default_factory=list)
+    # What the format itself declares. A nominal column may list its values.
+    nominal: dict[int, list[str] | None] = field(default_factory=dict)
     numeric: set[int] = field(default_factory=set)
     unused: set[int] = field(default_factory=set)
     target: int | None = None
-    commas_may_be_decimal: bool = False
+    task: Task | None = None  # of that target
+    # If the files of one set may differ in width, the value of the columns that one lacks.
+    filler: float | None = None
+    # What only spreadsheets and their exports have.
+    typed_by_hand: bool = False
+    points_may_group: bool = False  # 1.250 might be 1250
+    unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
 
-    def column(self, name: str, key: str) -> int:
+    @property
+    def n_rows(self) -> int:
+        return sum(len(origin.numbers) for origin in self.origins)
+
+    def place(self, row: int) -> str:
+        for prefix, numbers in self.origins:
+            if row < len(numbers):
+                return f"{prefix} {numbers[row]}"
+            row -= len(numbers)
+        raise IndexError(row)
+
+    def positions(self, name: str, key: str) -> list[int]:
         found = [i for i, own in enumerate(self.names) if own == name]
         found = found or [i for i, own in enumerate(self.names) if fold(own) == fold(name)]
-        if len(found) > 1:
-            raise InputError(f"{self.path}: {key} = {name!r} fits {len(found)} columns. Give them distinct names.")
         if not found:
-            raise InputError(f"{self.path}: {key} = {name!r} is not a column. {choices(name, self.names)}")
-        return found[0]
+            raise InputError(f"{self.where}: {key} = {name!r} is not a column. {choices(name, self.names)}")
+        if len({self.names[i] for i in found}) > 1:
+            raise InputError(f"{self.where}: {key} = {name!r} fits {len(found)} columns. Spell it as the file does.")
+        return found
 
-    def add(self, line: int, row: list[str]) -> None:
-        if len(row) != len(self.names):
-            found = f"{counted(len(row), 'value')} for {counted(len(self.names), 'column')}"
-            raise InputError(f"{self.path}, line {line}: {found}, starting with {row[0][:40]!r}.")
-        self.rows.append(row)
-        self.lines.append(line)
+    def position(self, name: str, key: str) -> int:
+        first, *others = self.positions(name, key)
+        if others:
+            raise InputError(
+                f"{self.where}: {key} = {name!r} fits {len(others) + 1} columns. Give them distinct names."
+            )
+        return first
+
+    def filled(self, records: Iterable[Record], unit: str = "line") -> Self:
+        """Take in rows of text, a few at a time."""
+        width, numbers, records = len(self.names), array("q"), iter(records)
+        self.cells = [[] for _ in self.names]
+        check_shape(self.where, 0, width)
+        while batch := list(islice(records, max(16, _VALUES_AT_ONCE // width))):
+            lines, rows = zip(*batch, strict=True)
+            if set(map(len, rows)) != {width}:
+                line, row = next(record for record in batch if len(record[1]) != width)
+                found = f"{counted(len(row), 'value')} for {counted(width, 'column')}"
+                raise InputError(f"{self.where}, {unit} {line}: {found}, starting with {row[0].strip()[:40]!r}.")
+            numbers.extend(lines)
+            check_shape(self.where, len(numbers), width)
+            for parts, texts in zip(self.cells, zip(*rows, strict=True), strict=True):
+                parts.append(JOINT.join(texts))
+        self.origins = [Origin(f"{self.where}, {unit}", np.array(numbers, np.int64))]
+        return self
+
+
+def counted_rows(where: object, n_rows: int) -> list[Origin]:
+    """The origin of rows that have no lines."""
+    return [Origin(f"{where}, row", np.arange(1, n_rows + 1))]
 
 
 def fold(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).casefold().split())
-
-
-def read_text(path: Path, encoding: str | None) -> str:
-    advice = 'Save it as UTF-8, or set `encoding` (such as "cp1252" or "utf-16").'
-    try:
-        text = path.read_text(encoding=encoding or "utf-8").removeprefix("\ufeff")
-    except UnicodeError as error:
-        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {advice}") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not {encoding or 'UTF-8'} text. {advice}")
-    return text
-
-
-def records(path: Path, text: str, sep: str, first_line: int = 1) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold anything, each with the line on which it starts."""
-    lines = io.StringIO(text).readlines()
-    reader = csv.reader(lines, delimiter=sep, skipinitialspace=True)
-    start = 0
-    try:
-        for raw in reader:
-            if reader.line_num > start + 1:
-                # A stray quote swallows the rows after it. Strictness on every row would refuse `"a" ,b` too.
-                next(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
-            row = [value.strip() for value in raw]
-            if any(row):
-                yield first_line + start, row
-            start = reader.line_num
-    except csv.Error as error:
-        raise InputError(f"{path}, line {first_line + start}: {error}. Is a quotation mark left open?") from error

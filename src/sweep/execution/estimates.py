@@ -19,10 +19,6 @@ _FIT_SECONDS = {"mlp": (0.02, 4e-4), "tree": (2e-3, 1e-5), "linear": (2e-3, 2e-6
 _OUTSIDE_FIT_SECONDS = 0.02, 1e-4
 
 
-def _width(data: Dataset) -> int:
-    return int(data.inputs.shape[1]) + sum(len(names) - 1 for names in data.categories.values())
-
-
 def _fit_seconds(algorithm: Algorithm) -> tuple[float, float]:
     if algorithm.learner.method.batched:
         return 1e-4, 5e-8
@@ -39,10 +35,13 @@ def _numbered(keys: Iterable[str]) -> NDArray[Any]:
 
 
 class Needs:
-    """Of the blocks of one dataset with n training rows. `todo` is a mask of (ratio, algorithm, noise)."""
+    """Of the blocks of one dataset with n training rows and n_test test rows.
 
-    def __init__(self, spec: Spec, data: Dataset, n: int) -> None:
-        algorithms, width, self._n, self._data = spec.algorithms, _width(data), n, data
+    `todo` is a mask of (ratio, algorithm, noise).
+    """
+
+    def __init__(self, spec: Spec, data: Dataset, n: int, n_test: int) -> None:
+        algorithms, width, self._n_test, self._data = spec.algorithms, data.encoded_width, n_test, data
         shape = len(spec.ratios), len(algorithms), len(spec.noises)
         ratio, _, noise = np.indices(shape)
         count = np.array([prototype_count(own, n) for own in spec.ratios], float)[ratio]
@@ -64,8 +63,8 @@ class Needs:
             (selection, swaps * 1e-8 * n * n * np.minimum(fits, 4)),
             (ratio, swaps * _column(bool(own.selector.start) for own in algorithms) * 4e-9 * n * n),
             (network, factors * fits * (1e-8 * n * count + 2.5e-11 * n * count * count)),
-            (selection, searches * pair_seconds * count * (count + data.n_rows - n) * np.minimum(fits, 4)),
-            (ratio * 0, (swaps | factors) * (2e-9 + 2e-10 * width) * data.n_rows * n),
+            (selection, searches * pair_seconds * count * (count + n_test) * np.minimum(fits, 4)),
+            (ratio * 0, (swaps | factors) * (2e-9 + 2e-10 * width) * (n + n_test) * n),
         ]
         once, per_row = np.array(list(map(_fit_seconds, algorithms))).T[..., None]
         self._own = fits * (once + per_row * count)
@@ -73,8 +72,8 @@ class Needs:
 
         # Outside code gets a copy of the distances.
         outside = _column(bool(own.selector.code) for own in algorithms) | [bool(z.model.code) for z in spec.noises]
-        copies = np.where(count < n, n * count + count * count, n * n) + (data.n_rows - n) * count
-        self._floats = np.maximum(factors * (data.n_rows * n + copies), np.maximum(swaps, 2.0 * outside) * n * n)
+        copies = np.where(count < n, n * count + count * count, n * n) + n_test * count
+        self._floats = np.maximum(factors * ((n + n_test) * n + copies), np.maximum(swaps, 2.0 * outside) * n * n)
 
     def seconds(self, todo: Mask) -> float:
         total = self._always + self._own[todo].sum()
@@ -87,11 +86,11 @@ class Needs:
         """At the peak, beyond what an idle worker holds."""
         data = self._data
         held = 2 * data.n_rows**2 if data.distance in MATRIX_DISTANCES else 0
-        results = 3 * int(todo.sum()) * (data.n_rows - self._n) * (1 + len(data.classes))
-        return 8.0 * float(self._floats[todo].max(initial=0) + held + 5 * data.n_rows * _width(data) + results)
+        results = 3 * int(todo.sum()) * self._n_test * (1 + len(data.classes))
+        return 8.0 * float(self._floats[todo].max(initial=0) + held + 5 * data.n_rows * data.encoded_width + results)
 
 
-def stored_bytes(spec: Spec, data: Dataset, n: int, n_cells: int) -> float:
+def stored_bytes(spec: Spec, data: Dataset, n: int, n_test: int, n_cells: int) -> float:
     """Size on disk of a dataset's cells, after typical compression."""
     per_test_row = 2.5 * len(data.classes) if data.classes else 7
-    return n_cells * (40 + spec.predictions * ((data.n_rows - n) * per_test_row + 0.1 * n))
+    return n_cells * (40 + spec.predictions * (n_test * per_test_row + 0.1 * n))

@@ -61,6 +61,7 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
         positions.append(own)
         for i, (old, new) in enumerate(zip(stored[dimension], labels[dimension], strict=False)):
             outdate((slice(None),) * axis + (i,), f"{dimension} {old['label']}", _changes(old, new))
+    grown = _settle_folds(stored, labels)
     if found and found.damaged_keys:
         reset |= found.damaged_cells
         objections.append(f"damaged chunks: {listing(found.damaged_keys, 5)}")
@@ -74,6 +75,7 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
         requested[own_region] = True
         reset |= found.without_rows & requested[old_region]
     status[old_region] = np.where(reset & (old_status != Status.NOT_REQUESTED), Status.PENDING, old_status)
+    status[old_region][grown & (old_status == Status.SKIPPED)] = Status.PENDING
     before = status[own_region]
     stays = (before == Status.DONE) | ((before == Status.FAILED) & (not retry_failed))
     # Whether such a selector leaves too few prototypes is known only once it has run.
@@ -90,13 +92,27 @@ def _merged(stored: list[Label], wanted: list[Label]) -> tuple[list[Label], Ints
     return list(merged.values()), np.array([position[point["label"]] for point in wanted])
 
 
+def _settle_folds(stored: dict[str, list[Label]], labels: dict[str, list[Label]]) -> Mask:
+    """Remember the ready-made folds that a dataset no longer lists. Returns the stored cells of those it gained."""
+    grown = np.zeros([len(stored[dimension]) for dimension in DIMENSIONS], bool)
+    for i, (old, new) in enumerate(zip(stored["dataset"], labels["dataset"], strict=False)):
+        before, after = old["definition"].get("folds", {}), new["definition"].get("folds", {})
+        grown[i, [split["label"] in after.keys() - before.keys() for split in stored["split"]]] = True
+        if before.keys() - after.keys() and not _changes(old, new):
+            labels["dataset"][i] = {**new, "definition": new["definition"] | {"folds": before | after}}
+    return grown
+
+
 def _changes(old: Any, new: Any) -> list[str]:
     if old == new:
         return []
     changes = []
     before, after = old["definition"], new["definition"]
     for key in dict.fromkeys([*before, *after]):
-        if before.get(key) != after.get(key) and key != "classes":
+        if key == "folds":  # which may come and go
+            changed = [fold for fold, own in after.get(key, {}).items() if before.get(key, {}).get(fold, own) != own]
+            changes += [f"the files of {listing(changed)} have changed"] * bool(changed)
+        elif before.get(key) != after.get(key) and key != "classes":
             was = f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
             changes.append("its content has changed" if key == "fingerprint" else was)
     before, after = old["revisions"], new["revisions"]

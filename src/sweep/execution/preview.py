@@ -5,6 +5,7 @@ import pandas as pd
 from sweep.cube.damage import survey
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
+from sweep.data.describe import described
 from sweep.errors import InputError, counted, warn
 from sweep.execution import estimates
 from sweep.execution.blocks import make_jobs
@@ -31,9 +32,9 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         warn(f"A run here would be refused. {error}")
     rows = []
     for i, data in enumerate(grid.datasets):
-        n_train = max(grid.n_train(data))
+        size = max(grid.sizes[i])
         cells = (todo if todo[i].any() else grid.applies)[i].any(axis=0)
-        memory = estimates.IDLE_WORKER_BYTES + estimates.Needs(spec, data, n_train).bytes(cells)
+        memory = estimates.IDLE_WORKER_BYTES + estimates.Needs(spec, data, *size).bytes(cells)
         rows.append(
             {
                 "dataset": data.name,
@@ -41,6 +42,8 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
                 "rows": data.n_rows,
                 "inputs": data.inputs.shape[1],
                 "classes": len(data.classes),
+                "dropped": data.reading.without_target + data.reading.incomplete_dropped,
+                "imputed": data.reading.imputed,
                 "to_do": int(todo[i].sum()),
                 **{
                     kind.name.lower(): int((status[i] == kind).sum())
@@ -48,7 +51,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
                 },
                 "tasks": tasks.count(i),
                 "memory_mb": round(memory / 1e6),
-                "disk_mb": round(estimates.stored_bytes(spec, data, n_train, int(grid.applies[i].sum())) / 1e6, 2),
+                "disk_mb": round(estimates.stored_bytes(spec, data, *size, int(grid.applies[i].sum())) / 1e6, 2),
             }
         )
     table = pd.DataFrame(rows)
@@ -57,6 +60,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         for n, dimension in zip(grid.shape, DIMENSIONS, strict=True)
     )
     table.attrs["notes"] = [
+        *(f"{data.name}: {'; '.join(described(data))}." for data in grid.datasets),
         f"{axes} = {counted(status.size, 'cell')}.",
         f"{table['to_do'].sum():,} to do in {counted(len(tasks), 'task')}, {table['done'].sum():,} done, "
         f"{table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",

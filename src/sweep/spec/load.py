@@ -67,11 +67,14 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         written = plain(content, held)
         file = validate(written)
         splitter, splits = _splits(file.splits, file.seed)
+        found = sources(file.datasets, folder, splitter.kind == "given", held)
+        if splitter.kind == "given":
+            splits = [Split(0, fold) for fold in sorted({fold for own in found for fold in own.fold_files or [0]})]
         spec = Spec(
             name=name,
             content=written,
             folder=folder,
-            sources=sources(file.datasets, folder, splitter.kind == "given", held),
+            sources=found,
             splitter=splitter,
             splits=splits,
             ratios=list(dict.fromkeys(map(rounded, file.ratios))),
@@ -88,12 +91,12 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
 
 
 def _splits(table: SplitsTable, seed: int) -> tuple[Splitter, list[Split]]:
-    folds = table.folds if table.kind == "kfold" else 1
-    splitter = Splitter(table.kind, seed, table.test_size, folds, table.stratify)
+    folds = table.folds if table.kind in ("kfold", "forward") else 1
+    splitter = Splitter(table.kind, seed, table.test_size, folds, table.stratify, table.gap)
     for key in sorted(table.model_fields_set - {"repeats", *splitter.definition}):
         raise InputError(f"splits.{key} = {shown(getattr(table, key))}: does not apply to kind = {shown(table.kind)}.")
-    if table.kind == "given" and (table.repeats or 1) > 1:
-        raise InputError(f"splits.repeats = {table.repeats}: given splits would only be the same rows again.")
+    if not splitter.is_random and (table.repeats or 1) > 1:
+        raise InputError(f"splits.repeats = {table.repeats}: {table.kind} splits would only be the same rows again.")
     repeats = table.repeats or (10 if table.kind == "holdout" else 1)
     check_length(f"splits.repeats = {repeats} with {folds:,} fold(s)", repeats * folds)
     return splitter, [Split(repeat, fold) for repeat in range(repeats) for fold in range(folds)]

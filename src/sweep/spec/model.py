@@ -23,23 +23,25 @@ class _Table(BaseModel):
 
 
 class SplitsTable(_Table):
-    kind: Literal["holdout", "kfold", "given"] = "holdout"
+    kind: Literal["holdout", "kfold", "given", "forward"] = "holdout"
     test_size: float = Field(default=0.1, gt=0, lt=1)
     folds: int = Field(default=10, ge=2)
     repeats: int | None = Field(default=None, ge=1)
     stratify: bool = True
+    gap: int = Field(default=0, ge=0)
 
 
 class DatasetTable(_Table):
     name: str | None = None
     path: str | None = Field(default=None, min_length=1)
-    data: Literal["in memory"] | None = None  # stands in the log for a DataFrame
+    data: Literal["in memory"] | None = None  # stands in the log for a DataFrame or arrays
     test_path: str | None = Field(default=None, min_length=1)
     format: str | None = None
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
     drop: Several[str] = []
     categorical: Several[str] = []
+    group: str | None = None
     missing: Literal["impute", "drop", "error"] = "impute"
     scale: Literal["zscore", "minmax", "none"] = "zscore"
     distance: str = "euclidean"
@@ -50,6 +52,7 @@ class DatasetTable(_Table):
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     header: bool = True
+    sheet: str | None = None
     hubness_k: int | None = Field(default=None, ge=0, le=1000)
 
 
@@ -120,7 +123,9 @@ def _explain(error: Any) -> InputError:
         near = [other for other in value if f"Did you mean {key!r}" in choices(other, [key])]
         return InputError(f"{place} is missing." + (f" Is {near[0]!r} meant to be {key!r}?" if near else ""))
     if key == "data":
-        return InputError(f"{place} = {shown(value)}: takes a DataFrame, from Python. For a file, use `path`.")
+        return InputError(
+            f"{place} = {shown(value)}: takes a DataFrame or arrays, from Python. For a file, use `path`."
+        )
     if key == "sep" and value == "\\t":
         return InputError(f'{place}: write a tab as "\\t", in double quotation marks.')
     if kind == "literal_error":

@@ -5,9 +5,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from sweep.data import files, folds
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
-from sweep.data.load import READERS
+from sweep.data.readers import LAYOUT_KEYS, READERS
 from sweep.errors import InputError, choices, listing
 from sweep.methods.distances import DISTANCE_REVISIONS
 from sweep.methods.sequences import PACKAGES
@@ -15,13 +16,21 @@ from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.model import DatasetTable, shown
 
-_FILE_KEYS = ("test_path", "format", "sep", "decimal", "encoding", "header")
+_FILE_KEYS = ("test_path", "format", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
 
 def home_expanded(path: str | os.PathLike[str]) -> Path:
     return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file such as ~a.csv)
+
+
+def default_name(path: Path) -> str:
+    """Of a pattern, the part before the first wildcard, so that narrowing or widening it keeps the name."""
+    if files.is_pattern(path):
+        fixed = (safe_name(files.WILDCARD.split(own.name)[0]) for own in (path, *path.parents))
+        return next(filter(None, fixed), "data")
+    return safe_name((Path(path.stem) if files.is_packed(path) else path).stem)
 
 
 def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, held: dict[str, Any]) -> list[Source]:
@@ -45,7 +54,13 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
         raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
     if table.name is None and table.path is None:
         raise InputError(f"{place} needs a `path`, or the `name` of a set in the catalogue.")
-    name = table.name if table.name is not None else safe_name(Path(table.path or "").stem)
+    for key in ("path", "test_path", "matrix"):
+        if "\0" in (getattr(table, key) or ""):
+            raise InputError(f"{place}.{key} = {shown(getattr(table, key))}: a file's name cannot hold a NUL.")
+    path, test_path, matrix = (
+        None if own is None else folder / home_expanded(own) for own in (table.path, table.test_path, table.matrix)
+    )
+    name = table.name if table.name is not None else default_name(path or Path())
     check_name(f"{place}.name", name)
     if table.path is None:
         if name not in CATALOGUE and not table.data:
@@ -54,8 +69,18 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
             )
         for key in table.model_fields_set.intersection(_FILE_KEYS):
             raise InputError(f"{place}.{key} = {shown(getattr(table, key))}: applies only with a `path`.")
-    if given_splits and table.test_path is None:
-        raise InputError(f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset.')
+    fold_files = folds.fold_files(path, test_path) if path else {}
+    if fold_files and not given_splits:
+        raise InputError(f'{place}.path = {shown(table.path)}: these are ready-made folds. Set splits.kind = "given".')
+    if fold_files and matrix:
+        raise InputError(f"{place}.matrix = {shown(table.matrix)}: ready-made folds give its rows no one order.")
+    if given_splits and table.test_path is None and not fold_files:
+        if path and not files.matches(path):
+            raise InputError(f"{place}.path: there is no readable file {path}. Paths are relative to the spec.")
+        raise InputError(
+            f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset, '
+            'or a `path` such as "iris-10-*tra.dat".'
+        )
     if not given_splits and table.test_path is not None:
         raise InputError(f'{place}.test_path = {shown(table.test_path)}: applies only with splits.kind = "given".')
     for key, allowed in (("format", list(READERS)), ("distance", list(DISTANCE_REVISIONS))):
@@ -71,9 +96,10 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
     settled: dict[str, Any] = {
         "name": name,
         "data": held.get(place),
-        "path": None if table.path is None else folder / home_expanded(table.path),
-        "test_path": None if table.test_path is None else folder / home_expanded(table.test_path),
-        "matrix": None if table.matrix is None else folder / home_expanded(table.matrix),
+        "path": path,
+        "test_path": test_path,
+        "fold_files": fold_files,
+        "matrix": matrix,
         "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),

@@ -1,0 +1,127 @@
+"""A commented spec to start from."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from sweep.data.catalogue import CATALOGUE
+from sweep.data.dataset import Dataset, Source
+from sweep.data.describe import described
+from sweep.data.load import load
+from sweep.data.suggest import Suggestion, suggest
+from sweep.errors import InputError, counted, quoted
+from sweep.methods.distances import MATRIX_DISTANCES
+from sweep.spec.load import load_spec
+from sweep.spec.sources import default_name, home_expanded
+
+_EXAMPLE = "sklearn-wine"
+_FOLDS = 5
+_MOST_ROWS_FOR_FOLDS = 20_000
+_KEYS = "test_path format sheet encoding sep decimal header target task group categorical distance".split()  # noqa: SIM905
+
+
+def init(
+    data: str | os.PathLike[str] | None = None,
+    target: str | None = None,
+    *,
+    task: str | None = None,
+    drop: Sequence[str] = (),
+    categorical: Sequence[str] = (),
+    group: str | None = None,
+    format: str | None = None,
+    sheet: str | None = None,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str | None = None,
+    header: bool = True,
+) -> str:
+    """The text of a spec that compares a few learners on a dataset, and says what was found in it.
+
+    Parameters
+    ----------
+    data : path, pattern, or name in the catalogue, optional
+        A relative path stays relative, so save the spec in the working directory.
+    target, task, drop, categorical, group, format, sheet, sep, decimal, encoding, header
+        As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
+    """
+    name = _EXAMPLE if data is None else os.fspath(data)
+    if any("\ud800" <= character <= "\udfff" for character in name):
+        raise InputError(f"The name {name!r} is not UTF-8, so a spec cannot hold it. Rename the file.")
+    known = name in CATALOGUE and not os.path.isfile(name)  # noqa: PTH113
+    keys: dict[str, Any] = {"target": target, "task": task, "drop": drop, "categorical": categorical, "group": group}
+    keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
+    keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
+    found = suggest(_source(name, known, keys))
+    if found.source.path is not None:
+        found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
+    dataset = load(found.source)
+    lines = [
+        f"# {found.source.name}: {dataset.task}, {counted(dataset.n_rows, 'row')}.",
+        *(f"# - {phrase}" for phrase in described(dataset)),
+        "seed = 0",
+        "# ratios = [0.2, 0.5, 1.0]  # the share of training rows to keep; below 1, an algorithm needs a `selector`",
+        *("", "[splits]", *_splits(found.source, dataset)),
+        *("", "[[datasets]]", *_dataset(found, name, dataset)),
+        *_algorithms(dataset),
+        "",
+        "# To corrupt training labels as well:",
+        "# [[noise]]",
+        f'# model = ["none", "{"uniform" if dataset.classes else "gaussian"}", "hubness"]',
+        "# rate = [0.1, 0.3]",
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _source(name: str, known: bool, keys: dict[str, Any]) -> Source:
+    """Checked as in any spec."""
+    table = {"name": name} if known else {"name": "data", "path": os.devnull}
+    try:
+        source = load_spec({"datasets": [table | keys], "algorithms": [{"learner": "knn"}]}).sources[0]
+    except InputError as error:
+        raise InputError(str(error).removeprefix("spec: datasets[0].")) from None
+    return source if known else replace(source, path=home_expanded(name))
+
+
+def _value(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(quoted, value))}]"
+    return str(value).lower() if isinstance(value, bool) else quoted(str(value))
+
+
+def _splits(source: Source, data: Dataset) -> list[str]:
+    if source.fold_files or source.test_path:
+        return ['kind = "given"']
+    units = data.n_rows if data.groups is None else int(data.groups.max()) + 1
+    forward = '  # if the rows are in time order, use "forward" and keep only `folds`'
+    if data.n_rows > _MOST_ROWS_FOR_FOLDS:
+        return ['kind = "holdout"', "test_size = 0.1", "repeats = 3"]
+    return [f'kind = "kfold"{forward}', f"folds = {max(2, min(_FOLDS, units))}", "repeats = 2"]
+
+
+def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
+    source = found.source
+    values: dict[str, Any] = {"name": source.name}
+    if source.path is not None:
+        values["path"] = source.path if "path" in found.reasons else given
+    values |= {key: getattr(source, key) for key in _KEYS if getattr(source, key) != getattr(Source, key)}
+    lines = [
+        f"{key} = {_value(value)}" + (f"  # {found.reasons[key]}" if key in found.reasons else "")
+        for key, value in values.items()
+    ]
+    if source.task is None:
+        lines.append(f'task = "{data.task}"')
+    if source.drop:
+        reasons = {name: f"  # {reason}" for name, reason in found.dropped.items()}
+        lines += ["drop = [", *(f"  {quoted(name)},{reasons.get(name, '')}" for name in source.drop), "]"]
+    if data.reading.imputed:
+        lines.append('missing = "impute"  # from the training rows; or "drop", or "error"')
+    if source.group is None and source.path is not None and _splits(source, data) != ['kind = "given"']:
+        lines.append('# group = "patient"  # a column whose rows must stay on one side of each split')
+    return lines
+
+
+def _algorithms(data: Dataset) -> list[str]:
+    neighbours = f'learner = ["knn", "{"hwknn" if data.classes else "ecknn"}"]  # plain and hubness-aware'
+    baselines = '"dummy"' if data.distance in MATRIX_DISTANCES else '["linear", "tree", "dummy"]'
+    return ["", "[[algorithms]]", neighbours, "k = [1, 5]", "", "[[algorithms]]", f"learner = {baselines}"]

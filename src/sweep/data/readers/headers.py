@@ -1,0 +1,77 @@
+"""Finding the header of a spreadsheet or its export, below any title."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import chain, islice
+
+from sweep.data.columns import Column
+from sweep.data.table import Record, Table, fold
+from sweep.errors import InputError, choices, warn
+
+WITHIN = 30  # rows
+# The first rows, for each way to read a file: by separator, or by sheet.
+Heads = Mapping[str, list[Record]]
+
+
+def head(records: Iterator[Record]) -> Iterator[Record]:
+    return ((line, [text.strip() for text in row]) for line, row in islice(records, WITHIN))
+
+
+def naming(heads: Heads, target: str) -> tuple[str, int] | None:
+    """The way and the line on which a header names the target."""
+    found = [
+        (line, sum(map(bool, row)), way)
+        for way, rows in heads.items()
+        for line, row in rows
+        if fold(target) in map(fold, row)
+    ]
+    if not found:
+        return None
+    # A title may name the target, and so may a row of data, which is one wider if row numbers have no name.
+    most = max(width for _, width, _ in found)
+    line, _, way = min(found, key=lambda one: (one[1] < max(2, most - 1), one[0], -one[1]))
+    return way, line
+
+
+def usual_width(rows: list[Record]) -> tuple[int, int]:
+    """The most frequent number of values in a row, and how many rows have it."""
+    return max(Counter(len(row) for _, row in rows).items(), key=lambda item: item[::-1], default=(0, 0))
+
+
+def likeliest(rows: list[Record]) -> Record:
+    """Without a target to go by: the first row that is about as full as any."""
+    width = usual_width(rows)[0]
+    even = [record for record in rows if len(record[1]) >= width] or rows
+    most = max(sum(map(bool, row[:width])) for _, row in even)
+    return next(record for record in even if sum(map(bool, record[1])) >= min(most, max(2, most - 1, most // 2)))
+
+
+def not_named(where: object, target: str, rows: list[Record], keys: str) -> InputError:
+    return InputError(
+        f"{where}: target = {target!r} is not a column. {choices(target, likeliest(rows)[1] if rows else [])} "
+        f"If these are not the columns' names, set {keys} or `header = false`."
+    )
+
+
+def table_below(where: str, records: Iterator[Record], header_line: int | None, unit: str) -> Table:
+    """Without a header, columns are named by their positions."""
+    above = []
+    while header_line is not None and (record := next(records))[0] < header_line:
+        above.append(record)
+    names = [] if header_line is None else [text.strip() for text in record[1]]
+    for line, row in above:
+        if len(row) == len(names) and all(map(str.strip, row)):
+            warn(f"{where}: {unit} {line} is left out, as it comes before the header on {unit} {header_line}.")
+    first = list(islice(records, 1))
+    width = len(first[0][1]) if first else len(names) or 1
+    # Separators may trail on the header alone, or on the rows alone.
+    if header_line is None or not "".join([*names[width:], *(first[0][1][len(names) :] if first else ())]).strip():
+        names = (names + [""] * width)[:width]
+    table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], typed_by_hand=True)
+    table.filled(chain(first, records), unit)
+    for i in (i for i, name in enumerate(names) if not name):
+        if not any(Column(table, i).texts()):  # a spreadsheet's padding
+            table.unused.add(i)
+        elif header_line is not None:
+            table.unnamed[i] = f"{where}, {unit} {header_line}"
+    return table
