@@ -111,6 +111,6 @@ def test_workers_that_are_still_compiling_end_with_their_driver(project, monkeyp
 def test_a_run_with_nothing_to_do_imports_neither_dask_nor_numba(cube, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.split("|")[-1].strip() for line in cli("run", "small.toml", "--store", cube).stderr.splitlines()}
-    assert "zarr" in imported and not imported & {"distributed", "numba", "sklearn", "matplotlib"}
+    assert "numcodecs" in imported and not imported & {"zarr", "distributed", "numba", "sklearn", "matplotlib"}
     imported = {line.split("|")[-1].strip() for line in cli("--help").stderr.splitlines()}
     assert "typer" in imported and "numpy" not in imported

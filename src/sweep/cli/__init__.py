@@ -1,5 +1,6 @@
 """The `sweep` command. Commands import what they need when called, so `--help` is quick."""
 
+import gc
 import os
 import signal
 import sys
@@ -10,6 +11,8 @@ from sweep.errors import InputError, RunError, SweepWarning
 
 
 def main() -> None:
+    # Imports make many objects and little garbage. Collecting it often, and again at exit, takes half a second.
+    gc.set_threshold(100_000)
     from sweep.cli.commands import app
 
     show_others = warnings.showwarning
@@ -30,3 +33,5 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
     except KeyboardInterrupt:
         sys.exit(130)
+    finally:
+        gc.freeze()

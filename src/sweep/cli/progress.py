@@ -40,7 +40,7 @@ class ProgressBar(Listener):
         pause = 0.1 if self._console.is_terminal else min(60, max(3, (now - self._started) / 10))
         if not n_cells and not self._excused and now - self._started > 8:
             self._excused = True
-            self.note("No result yet. A first run also compiles the kernels, which takes about 15 s.")
+            self._console.print("No result yet. A first run also compiles the kernels, which takes about 15 s.")
         if not n_cells and not self._console.is_terminal:
             return
         if now - self._shown < pause and n_cells < self._total:
@@ -60,6 +60,7 @@ class ProgressBar(Listener):
             self._console.print(line)
 
     def note(self, message: str) -> None:
+        self._excused = True
         self._console.print(message)
 
     def failed(self, dataset: str, cause: Cause) -> None:

@@ -1,17 +1,17 @@
 """One chunk, to and from the bytes that its array's metadata prescribes.
 
-Numbers go straight to the libraries behind Zarr's codecs, since a call into Zarr costs more than the work on a chunk.
-Text, and whatever else a later version may add, goes through Zarr.
+Numbers and text go straight to the libraries behind Zarr's codecs, since a call into Zarr costs more than the work on
+a chunk. Whatever else a later version may add goes through Zarr.
 """
 
 from typing import TYPE_CHECKING, Any
 
 import google_crc32c
 import numpy as np
-from numcodecs import Zstd  # type: ignore[import-untyped]
+from numcodecs import VLenUTF8, Zstd  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
-from sweep.cube.layout import NUMBER_CODECS, ZSTD_LEVEL, chunk_key, chunk_shape
+from sweep.cube.layout import NUMBER_CODECS, TEXT_CODECS, ZSTD_LEVEL, chunk_key, chunk_shape
 from sweep.cube.storage import Document
 
 if TYPE_CHECKING:
@@ -21,24 +21,28 @@ _ZSTD = Zstd(level=ZSTD_LEVEL)
 
 
 def encode(document: Document, chunk: NDArray[Any]) -> bytes:
-    if document["codecs"] != NUMBER_CODECS:
+    if document["codecs"] not in (NUMBER_CODECS, TEXT_CODECS):
         files: dict[str, Any] = {}
         _in_memory(document, files)[...] = chunk
         return bytes(files[_first_key(document)].to_bytes())
-    packed: bytes = _ZSTD.encode(np.ascontiguousarray(chunk, _little_endian(document)))
+    text = document["codecs"] == TEXT_CODECS
+    plain = VLenUTF8().encode(chunk.astype(object)) if text else np.ascontiguousarray(chunk, _little_endian(document))
+    packed: bytes = _ZSTD.encode(plain)
     return packed + _checksum(packed)
 
 
 def decode(document: Document, content: bytes) -> NDArray[Any]:
     """Raises ValueError or RuntimeError if the bytes are corrupt."""
-    if document["codecs"] != NUMBER_CODECS:
+    if document["codecs"] not in (NUMBER_CODECS, TEXT_CODECS):
         from zarr.buffer.cpu import Buffer
 
         return np.asarray(_in_memory(document, {_first_key(document): Buffer.from_bytes(content)})[...])
     packed = content[:-4]
     if not packed or _checksum(packed) != content[-4:]:
         raise ValueError("wrong checksum")
-    return np.frombuffer(_ZSTD.decode(packed), _little_endian(document)).reshape(chunk_shape(document))
+    plain, text = _ZSTD.decode(packed), document["codecs"] == TEXT_CODECS
+    values = VLenUTF8().decode(plain) if text else np.frombuffer(plain, _little_endian(document))
+    return np.reshape(values, chunk_shape(document))
 
 
 def _checksum(content: bytes) -> bytes:

@@ -24,7 +24,7 @@ _PACKING: list[Document] = [
     {"name": "crc32c"},
 ]
 NUMBER_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, *_PACKING]
-_TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
+TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
 
 Labels = Mapping[str, list[Label]]
 
@@ -53,7 +53,7 @@ def array_document(
         # Text has other file names than numbers, so a coordinate can turn into text in one commit.
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/" if text else "."}},
         "fill_value": "" if text else "NaN" if math.isnan(variable.fill) else int(variable.fill),
-        "codecs": _TEXT_CODECS if text else NUMBER_CODECS,
+        "codecs": TEXT_CODECS if text else NUMBER_CODECS,
         "attributes": {"long_name": variable.description} if variable.description else {},
         "dimension_names": list(dimensions),
     }

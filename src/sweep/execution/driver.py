@@ -67,7 +67,7 @@ def default_store(spec: Spec) -> str:
 
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
-    check_cluster(options.cluster)
+    check_cluster(options.cluster, options.client)
     with closing(WorkerProcesses(own.selector.name for own in spec.algorithms if not own.selector.code)) as processes:
         return _execute(spec, store, options, processes)
 

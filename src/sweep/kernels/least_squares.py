@@ -83,9 +83,9 @@ def _by_cholesky(design: Floats) -> Solve | None:
         return None
 
     def solve(targets: Floats) -> Floats:
-        weights = lapack.dpotrs(factor, design.T @ targets, lower=True)[0]
+        weights = lapack.dpotrs(factor, (targets.T @ design).T, lower=True)[0]
         for _ in range(1 if reciprocal_condition > 1e-11 else 3):
-            weights += lapack.dpotrs(factor, design.T @ (targets - design @ weights), lower=True)[0]
+            weights += lapack.dpotrs(factor, ((targets.T - weights.T @ design.T) @ design).T, lower=True)[0]
         return np.asarray(weights)
 
     return solve
