@@ -1,0 +1,29 @@
+"""When two scores count as equal, and ranks that respect it."""
+
+import numpy as np
+
+from sweep.arrays import Floats
+
+# BLAS sums differ with the batch, so equal results can differ by about this share.
+TOLERANCE = 1e-9
+
+
+def slack(first: Floats, second: Floats) -> Floats:
+    """How much of `first - second` may be rounding."""
+    return np.asarray(TOLERANCE * np.maximum(np.abs(first), np.abs(second)))
+
+
+def difference(first: Floats, second: Floats) -> Floats:
+    """`first - second`, exactly 0 where they are equal up to rounding."""
+    return np.where(np.abs(first - second) <= slack(first, second), 0, first - second)
+
+
+def average_ranks(values: Floats, slacks: Floats) -> Floats:
+    """Ranks from 1 for the smallest. Neighbours within either's slack share the mean of their ranks."""
+    order = np.argsort(values, kind="stable")
+    apart = np.diff(values[order]) > np.maximum(slacks[order][1:], slacks[order][:-1])
+    tie = np.concatenate([[0], np.cumsum(apart)])[: len(values)]
+    sizes = np.bincount(tie)
+    ranks = np.empty(len(values))
+    ranks[order] = (np.cumsum(sizes) - (sizes - 1) / 2)[tie]
+    return ranks

@@ -1,0 +1,63 @@
+"""Wilcoxon's signed-rank test, with SciPy's choice between the exact and the normal distribution."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from sweep.arrays import Floats
+from sweep.stats.rounding import average_ranks
+
+_EXACT_UP_TO = 50
+_EXACT_WITH_TIES_UP_TO = 13
+
+
+class SignedRank(NamedTuple):
+    statistic: float  # the smaller of the two rank sums
+    p: float  # two-sided
+    correlation: float  # rank-biserial: the positive rank sum less the negative, over their total
+
+
+@lru_cache(maxsize=4096)
+def _cumulative(doubled_ranks: tuple[int, ...]) -> Floats:
+    """P(twice the positive rank sum ≤ i), if each sign is a coin's toss."""
+    chances = np.zeros(sum(doubled_ranks) + 1)
+    chances[0] = 1
+    for rank in doubled_ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    return np.cumsum(chances)
+
+
+def signed_rank(differences: Floats, slacks: Floats) -> SignedRank:
+    """Zeros are dropped. Differences whose sizes are within `slacks` of each other tie."""
+    moved = differences != 0
+    if not moved.any():
+        return SignedRank(0, 1, 0)
+    ranks = average_ranks(np.abs(differences[moved]), slacks[moved])
+    total, positive = ranks.sum(), ranks[differences[moved] > 0].sum()
+    smaller = min(positive, total - positive)
+    untied = len(np.unique(ranks)) == len(differences)
+    if len(differences) <= (_EXACT_UP_TO if untied else _EXACT_WITH_TIES_UP_TO):
+        tail = _cumulative(tuple(sorted((2 * ranks).astype(int).tolist())))[int(2 * smaller)]
+    else:
+        tail = ndtr((2 * smaller - total) / np.linalg.norm(ranks))
+    return SignedRank(smaller, min(1, 2 * tail), 2 * positive / total - 1)
+
+
+def hodges_lehmann(differences: Floats, alpha: float) -> tuple[float, float, float]:
+    """The median of the pairwise means, and its interval; unbounded if so few differences can exclude nothing."""
+    m = len(differences)
+    first, second = np.triu_indices(m)
+    means = np.sort((differences[first] + differences[second]) / 2)
+    if m <= _EXACT_UP_TO:
+        outside = np.count_nonzero(_cumulative(tuple(range(2, 2 * m + 1, 2)))[::2] < alpha / 2)
+    else:
+        outside = int(np.ceil(len(means) / 2 + ndtri(alpha / 2) * np.sqrt(len(means) * (2 * m + 1) / 12)))
+    low, high = (means[outside - 1], means[-outside]) if outside > 0 else (-np.inf, np.inf)
+    return float(np.median(means)), low, high
+
+
+def least_p(m: int) -> float:
+    """The exact p of m differences that all have one sign."""
+    return 2.0 ** (1 - m)
