@@ -3,6 +3,8 @@ import pytest
 
 from sweep.data.dataset import Dataset, Source
 from sweep.data.load import load
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
 
 
 @pytest.fixture
@@ -17,6 +19,29 @@ def read(tmp_path):
         return load(Source(name="data", **options))
 
     return read
+
+
+@pytest.fixture
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def grid(here):
+    """Check and read the keys of one dataset, as a run does."""
+
+    def grid(splits=None, **keys):
+        spec = {"datasets": [keys], "algorithms": [{"learner": "knn", "k": 1}], "splits": splits or {}}
+        return Grid.of(load_spec(spec))
+
+    return grid
+
+
+@pytest.fixture
+def named(grid):
+    """The dataset with these keys, in a spec."""
+    return lambda **keys: grid({"kind": "given"} if "test_path" in keys else {"repeats": 1}, **keys).datasets[0]
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 import io
+import sys
 import threading
 import zipfile
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 from sklearn import datasets
 
+from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.load import load
 from sweep.errors import InputError
@@ -21,10 +24,11 @@ def keel_text(n_rows=209, n_inputs=6, value=1):
     return header + "@data\n" + "".join(f"{value}," * n_inputs + f"{row % 2}\n" for row in range(n_rows))
 
 
-def archive(text, member="machineCPU.dat"):
+def archive(text, member="machineCPU.dat", others=()):
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as file:
-        file.writestr(member, text)
+        for name, content in ((member, text), *others):
+            file.writestr(name, content)
     return buffer.getvalue()
 
 
@@ -66,6 +70,7 @@ def publisher(monkeypatch):
         thread = threading.Thread(target=server.serve_forever, args=(0.01,))
         thread.start()
         monkeypatch.setenv("SWEEP_KEEL_URL", f"http://127.0.0.1:{server.server_port}/data/")
+        monkeypatch.setenv("SWEEP_UCI_URL", f"http://127.0.0.1:{server.server_port}/public")
         yield state
         server.shutdown()
         thread.join()
@@ -145,6 +150,61 @@ def test_keel_sets_have_their_documented_shapes(public_data, name, shape, n_clas
     data = load(Source(name=name))
     assert (data.inputs.shape, len(data.classes)) == (shape, n_classes)
     assert np.isfinite(data.inputs).all()
+
+
+@pytest.mark.parametrize(
+    "name, shape, first_target",
+    [
+        ("winequality-red", (1599, 11), 5),
+        ("winequality-white", (4898, 11), 6),
+        ("parkinsons", (5875, 16), 34.398),
+        ("uci-forestfires", (517, 12), 0),
+    ],
+)
+def test_uci_sets_have_their_documented_shapes(public_data, name, shape, first_target):
+    data = load(Source(name=name))
+    assert (data.inputs.shape, data.task, data.target[0]) == (shape, "regression", first_target)
+
+
+def test_blogfeedback_is_its_test_files_in_order(public_data):
+    whole = np.concatenate([np.loadtxt(file, delimiter=",") for file in sorted(public_data.glob("uci/Blog*/*test*"))])
+    data = load(Source(name="blogfeedback"))
+    np.testing.assert_array_equal(np.column_stack([data.inputs, data.target]), whole)
+
+
+def test_parkinsons_can_be_grouped_by_a_column_that_is_no_input(public_data):
+    data = load(Source(name="parkinsons", group="subject#"))
+    assert (len(set(data.groups)), data.inputs.shape[1], data.reading.inputs[0]) == (42, 16, "Jitter(%)")
+
+
+def test_a_uci_archive_gives_only_the_wanted_file(cache, publisher):
+    text = ";".join([*"abcdefghijk", '"quality"']) + "\n" + ("0.5;" * 11 + "5\n") * 1599
+    publisher.body = archive(text, "winequality-red.csv", [("winequality-white.csv", "other")])
+    assert [load(Source(name="winequality-red")).task for _ in range(2)] == ["regression"] * 2
+    assert publisher.requests == ["/public/186/wine+quality.zip"]
+    assert [path for path in cache.rglob("*") if path.is_file()] == [cache / "uci/winequality-red.csv"]
+
+
+def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "blogfeedback", replace(CATALOGUE["blogfeedback"], n_rows=3))
+    days = [(f"../day/blogData_test-{day}.csv", "0," * 280 + f"{day}\n") for day in (3, 1, 2)]
+    publisher.body = archive("training rows", "blogData_train.csv", days[:2])
+    with pytest.raises(
+        InputError, match=r"download has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blogData_test-"
+    ):
+        load(Source(name="blogfeedback"))
+    assert not list(cache.rglob("*.csv"))
+    publisher.body = archive("training rows", "blogData_train.csv", days)
+    assert load(Source(name="blogfeedback")).target.tolist() == [1, 2, 3]
+    assert {path.parent for path in cache.parent.rglob("*.csv")} == {cache / "uci/BlogFeedback"}
+
+
+@pytest.mark.parametrize("name", ["sklearn-wine", "sklearn-diabetes"])
+def test_the_cached_copy_of_a_bundled_set_is_the_same_without_scikit_learn(monkeypatch, name):
+    first = load(Source(name=name))
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    second = load(Source(name=name))
+    assert (second.fingerprint, second.reading) == (first.fingerprint, first.reading)
 
 
 @pytest.mark.parametrize("name, options", [("wine", {}), ("breast-cancer", {}), ("diabetes", {"scaled": False})])

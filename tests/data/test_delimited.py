@@ -20,6 +20,10 @@ SAME = {
     "quoted and spaced": (re.sub(r"[^,\n]+", r' "\g<0>" ', CLEAN), {}),
     "title and empty rows": ("price,,\n\n" + CLEAN.replace("2\n", "2\n,,\n\n"), {}),
     "padding column": (CLEAN.replace("\n", ",\n"), {}),
+    "separator after the header alone": (CLEAN.replace("price", "price,"), {}),
+    "separator after the rows alone": (CLEAN.replace("\n", ",\n").replace("price,", "price"), {}),
+    "excel's hint": ("sep=;\n" + CLEAN.replace(",", ";"), {}),
+    "spaces": (CLEAN.replace("New York", '"New York"').replace(",", "  ").replace("\n", " \n"), {}),
     "typeset minus": (CLEAN.replace("-", "−"), {}),
     "capitals": (CLEAN.replace("price", "Price"), {}),
     "decomposed accent": (CLEAN.replace("price", "cou\u0302t"), {"target": "coût"}),
@@ -89,6 +93,7 @@ def test_doubtful_files_warn_once(read, text, message):
 
 BAD = {
     "empty": (" \n", {}, "is empty"),
+    "two separators": ("1,a;b,2\n3,c;d,4\n", {"header": False}, "Set `sep`"),
     "header alone": ("x,y\n", {}, "no rows of data"),
     "no target given": (CLEAN, {"target": None}, "which column to predict"),
     "misspelt target": (CLEAN, {"target": "prize"}, "'prize' is not a column. Did you mean 'price'"),

@@ -6,18 +6,21 @@ import tempfile
 import urllib.request
 import zipfile
 import zlib
+from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from http.client import HTTPException
+from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from sweep.data.catalogue import CATALOGUE
-from sweep.data.cells import Part, packed
 from sweep.data.dataset import Source
 from sweep.data.joining import joined
-from sweep.data.readers import delimited, keel
-from sweep.data.table import Table, counted_rows
+from sweep.data.readers import arrays, delimited, keel
+from sweep.data.table import Table
 from sweep.errors import InputError
 
 KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
@@ -26,10 +29,12 @@ _TIMEOUT_SECONDS = 20
 
 
 def catalogue_table(name: str) -> Table:
-    loader = CATALOGUE[name].loader
-    if loader:
-        return _bundled(name, loader)
-    cache = Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
+    entry, cache = CATALOGUE[name], Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
+    table = replace(_bundled(name, entry.loader, cache), where=name) if entry.loader else _published(name, cache)
+    return replace(table, task=entry.task)  # a copy may declare its classes as integers
+
+
+def _published(name: str, cache: Path) -> Table:
     own = [Path(os.environ["SWEEP_DATA"]).expanduser()] if os.environ.get("SWEEP_DATA") else []
     folder = next((folder for folder in (*own, cache) if _files(name, folder)), None)
     if folder is None:
@@ -38,7 +43,6 @@ def catalogue_table(name: str) -> Table:
     table = _read(name, folder)
     if misfit := _misfit(name, table):
         raise InputError(f"{folder / _pattern(name)} has {misfit}. Replace it, or give it as a `path` of your own.")
-    table.task = CATALOGUE[name].task  # a copy may declare its classes as integers
     return table
 
 
@@ -102,12 +106,20 @@ def _download(name: str, cache: Path, by_hand: Path) -> None:
         ) from error
 
 
-def _bundled(name: str, loader: str) -> Table:
+def _bundled(name: str, loader: str, cache: Path) -> Table:
+    """With a copy in the cache, since importing scikit-learn takes as long as all else in a run with nothing to do."""
+    copy = cache / "scikit-learn" / version("scikit-learn") / f"{name}.npz"
+    if os.path.isfile(copy):  # noqa: PTH113 (Path.is_file raises on a closed folder)
+        return arrays.read_npz(copy, Source(name=name))
     from sklearn import datasets
 
     numeric = CATALOGUE[name].task == "regression"
     bunch = getattr(datasets, loader)(**({"scaled": False} if numeric else {}))
-    labels = bunch.target if numeric else bunch.target_names[bunch.target]
-    cells: list[list[Part]] = [*([column] for column in bunch.data.T), [packed(labels)]]
-    names = [*map(str, bunch.feature_names), "target"]
-    return Table(name, names, cells, counted_rows(name, len(labels)), target=len(names) - 1, task=CATALOGUE[name].task)
+    columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
+    columns["target"] = bunch.target if numeric else bunch.target_names[bunch.target]
+    with suppress(OSError):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=copy.parent) as fresh:
+            np.savez(Path(fresh, copy.name), **columns)
+            Path(fresh, copy.name).replace(copy)
+    return arrays.from_memory(Source(name=name, data=columns))

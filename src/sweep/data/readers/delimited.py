@@ -100,8 +100,13 @@ def _evenest(heads: Heads) -> str:
 def _without_header(path: Path, heads: Heads) -> str:
     widths = {sep: {len(row) for _, row in rows} for sep, rows in heads.items() if rows}
     even = [sep for sep in widths if len(widths[sep]) == 1 and widths[sep] != {1}]
-    # In `1,5;2,5`, only the semicolon leaves nothing but numbers.
-    fitting = [sep for sep in even if _numeric_share(heads[sep]) == 1] or even
+
+    def accounts_for_rivals(sep: str) -> bool:
+        """In `1,5;a`, the semicolon leaves the comma inside a number."""
+        rivals = [rival for rival in even if rival != sep]
+        return all(is_number(text) for rival in rivals for _, row in heads[sep] for text in row if rival in text)
+
+    fitting = list(filter(accounts_for_rivals, even)) or even
     fitting = fitting or [sep for sep in widths if sep != " " or len(widths) == 1]
     if len(fitting) != 1:
         raise InputError(f"{path}: cannot tell what separates the values. Set `sep`.")
