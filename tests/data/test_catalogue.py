@@ -189,9 +189,7 @@ def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, mon
     monkeypatch.setitem(CATALOGUE, "blogfeedback", replace(CATALOGUE["blogfeedback"], n_rows=3))
     days = [(f"../day/blogData_test-{day}.csv", "0," * 280 + f"{day}\n") for day in (3, 1, 2)]
     publisher.body = archive("training rows", "blogData_train.csv", days[:2])
-    with pytest.raises(
-        InputError, match=r"download has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blogData_test-"
-    ):
+    with pytest.raises(InputError, match=r"download has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blog"):
         load(Source(name="blogfeedback"))
     assert not list(cache.rglob("*.csv"))
     publisher.body = archive("training rows", "blogData_train.csv", days)

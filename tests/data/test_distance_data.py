@@ -15,7 +15,13 @@ pytestmark = [pytest.mark.filterwarnings("error", "ignore:.*classes absent"), py
 
 
 @pytest.mark.parametrize(
-    "text", ["1\t.5\t2\tNaN\n2\t3\t4\t5\n", "1,0.5,2\r\n\r\n2,3,4,5\r\n", "  1.0e+00  5.0e-01  2\n  2.0e+00  3 4 5\n"]
+    "text",
+    [
+        "1\t.5\t2\tNaN\n2\t3\t4\t5\n",
+        '"1";"0.5";"2";\n2;3;4;5\n',
+        "1,0.5,2\r\n\r\n2,3,4,5\r\n",
+        "  1.0e+00  5.0e-01  2\n  2.0e+00  3 4 5\n",
+    ],
 )
 def test_ucr_files(named, text):
     Path("s_TRAIN.txt").write_text(text)
@@ -25,7 +31,7 @@ def test_ucr_files(named, text):
     assert (data.classes, data.target.tolist(), data.scale, data.window) == (("1", "2"), [0, 1, 1], "none", 0)
 
 
-@pytest.mark.parametrize("row, column", [("1,1,NaN,3", "t2"), ("1,NaN,2,3", "t1"), ("1", "t1")])
+@pytest.mark.parametrize("row, column", [("1,1,NaN,3", "t2"), ("1,NaN,2,3", "t1"), ("1,NaN", "t1")])
 def test_only_the_end_of_a_series_may_be_empty(named, row, column):
     Path("s.txt").write_text(f"1,1,2\n{row}\n2,3,4,5\n")
     keys = {"path": "s.txt", "format": "ucr", "distance": "dtw"}
@@ -33,6 +39,11 @@ def test_only_the_end_of_a_series_may_be_empty(named, row, column):
         named(**keys)
     with pytest.warns(SweepWarning, match="dropped 1 row"):
         assert named(**keys, missing="drop").source_rows.tolist() == [0, 2]
+
+
+def test_a_line_without_values_is_no_series(read):
+    with pytest.raises(InputError, match="line 3: expected a label and then values, found only 'end'"):
+        read("1,2\n2,3\nend\n", format="ucr")
 
 
 def test_any_numeric_table_holds_series(named):
@@ -51,7 +62,7 @@ def test_texts_stay_as_written_however_many(named):
     keys = {"name": "t", "target": "y", "distance": "levenshtein"}
     assert named(data=frame.assign(other=1), text="Word", **keys).fingerprint == data.fingerprint
     assert named(data=frame.replace("007", "7"), **keys).fingerprint != data.fingerprint
-    with pytest.raises(InputError, match="with `text`. It has: word, other"):
+    with pytest.raises(InputError, match=r"with `text`. It has: word, other"):
         named(data=frame.assign(other=1), **keys)
 
 
@@ -89,6 +100,7 @@ FORMS = {
     "side": NAMED.to_csv(header=False),
     "numbers as names": pd.DataFrame(MATRIX, [7, 3, 5], [7, 3, 5]).to_csv(),
     "counted top": pd.DataFrame(MATRIX).to_csv(index=False),
+    "trailing separators": NAMED.to_csv(lineterminator=",\n"),
     "decimal commas": NAMED.to_csv(sep=";", decimal=","),
 }
 

@@ -221,7 +221,7 @@ def test_npz(named, clean, numeric):
     np.savez_compressed("a.npz", data=X, town=np.array([t.encode() for t in FRAME["town"]]), cost=Y, names=["a", "b"])
     with pytest.warns(SweepWarning, match=r"left out: names \(2,\)"):
         assert named(path="a.npz", target="cost").fingerprint == clean
-    with pytest.raises(InputError, match="which array to predict.*data, town, cost"):
+    with pytest.raises(InputError, match=r"which array to predict.*data, town, cost"):
         named(path="a.npz")
     np.savez("a.npz", X=X.astype(object), y=Y)
     with pytest.raises(InputError, match="plain arrays"):

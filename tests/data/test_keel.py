@@ -51,6 +51,14 @@ def test_missing_values(read, gap):
     assert_array_equal(data.inputs[1], [0.5, nan, nan])
 
 
+def test_a_value_that_looks_like_a_declared_one_is_that_one(read):
+    text = CLEAN.replace("clay", "wet löss")
+    assert (
+        read(text.replace("9, wet löss", "9, wet\xa0lo\u0308ss"), "a.dat").fingerprint
+        == read(text, "a.dat").fingerprint
+    )
+
+
 def test_a_declared_class_is_never_a_gap(read):
     assert read(CLEAN.replace("moss", "NA"), "data.dat").classes == ("NA", "fern")
 

@@ -11,7 +11,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 from sweep.data import cells
 from sweep.data.cells import JOINT, Part
-from sweep.data.table import Table
+from sweep.data.table import Table, as_seen
 from sweep.errors import InputError, warn
 
 MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
@@ -138,6 +138,9 @@ def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:
         text: repr(number(text, column.decimal) + 0.0).removesuffix(".0") if numeric else text
         for text in present | declared
     }
+    if declared and not numeric:
+        spellings = {as_seen(text): text for text in sorted(declared)}
+        name |= {text: spellings.get(as_seen(text), text) for text in present - declared}
     allowed = {name[text] for text in declared or present}
     if strangers := {text for text in present if name[text] not in allowed}:
         row = next(row for row, text in enumerate(column.texts()) if text in strangers)

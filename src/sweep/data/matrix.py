@@ -10,7 +10,7 @@ from sweep.arrays import Floats, Ints
 from sweep.data import columns, files, joining
 from sweep.data.columns import LARGEST, Column, is_number
 from sweep.data.dataset import Source
-from sweep.data.readers.delimited import records
+from sweep.data.readers.delimited import plain_records
 from sweep.data.table import Table
 from sweep.errors import InputError
 
@@ -62,15 +62,15 @@ def _npy(path: Path, rows: Table) -> Floats:
 
 
 def _delimited(path: Path, source: Source, rows: Table) -> Floats:
-    lines = files.lines(path, source.encoding)
-    first = next((line for line in files.lines(path, source.encoding) if line.strip()), "")
-    found = records(path, lines, next((sep for sep in "\t;," if sep in first), " "))
+    found = plain_records(path, source.encoding)
     head, second = next(found, None), next(found, None)
     if head is None or second is None:
         raise InputError(f"{path} is not a square matrix: it has fewer than two rows.")
     if len(head[1]) == len(second[1]) - 1:  # R leaves out the corner
         head[1].insert(0, "")
     table = Table(str(path), [str(i + 1) for i in range(len(head[1]))]).filled(chain([head, second], found))
+    if len(table.names) > 1 and not any(Column(table, -1).texts()):  # a separator ends each line
+        del table.names[-1], table.cells[-1], head[1][-1]
     table = _without_names(table, [text.strip() for text in head[1]], rows)
     _check_shape(path, (table.n_rows, len(table.names)), rows)
     decimal = columns.decimal_mark(table, list(range(len(table.names))))

@@ -47,7 +47,7 @@ def suggest(source: Source) -> Suggestion:
     _find_partners(found)
     table = _table(found)
     if found.source.target is None and table.target is None:
-        names = [name for i, name in enumerate(table.names) if i not in table.unused]
+        names = [name for i, name in enumerate(table.names) if any(Column(table, i).texts())] or table.names
         usual = [name for wanted in _USUAL_TARGETS for name in names if fold(name) == wanted]
         found.guess("target", (usual or names)[0 if usual else -1], "choose another column with --target")
     for i in table.unnamed:
@@ -59,7 +59,7 @@ def suggest(source: Source) -> Suggestion:
     _settle_task(found, Column(table, role.target, decimal), role.target in role.categorical)
     doubts = {i: _doubt(found, Column(table, i, decimal), i in role.categorical) for i in role.inputs}
     certain = {i: doubt for i, doubt in doubts.items() if doubt and doubt.certain}
-    if len(certain) == len(doubts) == 1 and columns.holds_numbers(Column(table, role.inputs[0])) is False:
+    if len(certain) == len(doubts) == 1 and not columns.holds_numbers(Column(table, role.inputs[0])):
         _use_distance(found, "levenshtein", "the one input is text", table)
     elif len(certain) < len(doubts):
         for i, doubt in certain.items():

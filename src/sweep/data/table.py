@@ -96,5 +96,10 @@ def counted_rows(where: object, n_rows: int) -> list[Origin]:
     return [Origin(f"{where}, row", np.arange(1, n_rows + 1))]
 
 
+def as_seen(text: str) -> str:
+    """Without the differences that the eye misses."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def fold(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).casefold().split())
+    return as_seen(name).casefold()

@@ -28,7 +28,7 @@ READERS = {
     "parquet": Reader(parquet.read, (".parquet", ".pq")),
     "npz": Reader(arrays.read_npz, (".npz",)),
     "svmlight": Reader(svmlight.read, (".svm", ".svmlight", ".libsvm"), ("encoding",)),
-    "ucr": Reader(ucr.read, (), ("encoding",)),
+    "ucr": Reader(ucr.read, (), _TEXT),
 }
 
 

@@ -44,6 +44,14 @@ def read(path: Path, source: Source) -> Table:
     return table
 
 
+def plain_records(path: Path, encoding: str | None) -> Iterator[Record]:
+    """Of a file of numbers. Its first line tells the separator; commas come last, as they may be decimal marks."""
+    lines = files.lines(path, encoding)
+    first = _first_lines(lines)
+    line = next(filter(None, map(str.strip, first)), "")
+    return records(path, chain(first, lines), next((sep for sep in "\t;," if sep in line), " "))
+
+
 def records(path: Path, lines: Iterable[str], sep: str) -> Iterator[Record]:
     """The rows that hold anything, each with the line on which it starts. Values keep their trailing spaces."""
     own: list[str] = []  # the lines of the present row

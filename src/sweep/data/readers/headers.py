@@ -69,9 +69,9 @@ def table_below(where: str, records: Iterator[Record], header_line: int | None, 
         names = (names + [""] * width)[:width]
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], typed_by_hand=True)
     table.filled(chain(first, records), unit)
-    for i in (i for i, name in enumerate(names) if not name):
-        if not any(Column(table, i).texts()):  # a spreadsheet's padding
-            table.unused.add(i)
-        elif header_line is not None:
+    for i in (i for i, name in enumerate(names) if not name and header_line is not None):
+        if any(Column(table, i).texts()):
             table.unnamed[i] = f"{where}, {unit} {header_line}"
+        else:  # a spreadsheet's padding
+            table.unused.add(i)
     return table

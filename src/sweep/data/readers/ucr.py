@@ -5,10 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from sweep.data import files
 from sweep.data.dataset import Source
 from sweep.data.limits import check_shape
+from sweep.data.readers.delimited import plain_records
 from sweep.data.table import Record, Table
+from sweep.errors import InputError
 
 
 def read(path: Path, source: Source) -> Table:
@@ -22,9 +23,9 @@ def read(path: Path, source: Source) -> Table:
 
 
 def _records(path: Path, source: Source) -> Iterator[Record]:
-    for number, line in enumerate(files.lines(path, source.encoding), 1):
-        if line.strip(", \t\n"):
-            # Tabs first: a decimal comma must be an error, not two values.
-            row = line.rstrip().rstrip(",").split(next((sep for sep in "\t," if sep in line.strip()), None))
-            if row:
-                yield number, row
+    for number, row in plain_records(path, source.encoding):
+        while not row[-1].strip():
+            row.pop()
+        if len(row) == 1:
+            raise InputError(f"{path}, line {number}: expected a label and then values, found only {row[0][:40]!r}.")
+        yield number, row
