@@ -7,7 +7,7 @@ from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("grid", "medoids", "hubs", "large", "memory", "workers", "million", "startup", "driver")
+BENCHMARKS = ("grid", "medoids", "hubs", "large", "memory", "workers", "million", "startup", "driver", "reading")
 
 
 def main(names):

@@ -15,7 +15,7 @@ from sweep.data.limits import check_shape
 from sweep.errors import InputError, choices, counted
 
 Record = tuple[int, list[str]]  # a line number and the values on it
-_VALUES_AT_ONCE = 20_000
+_VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
 
 
 class Origin(NamedTuple):
@@ -77,7 +77,7 @@ class Table:
         width, numbers, records = len(self.names), array("q"), iter(records)
         self.cells = [[] for _ in self.names]
         check_shape(self.where, 0, width)
-        while batch := list(islice(records, max(16, _VALUES_AT_ONCE // width))):
+        while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
             lines, rows = zip(*batch, strict=True)
             if set(map(len, rows)) != {width}:
                 line, row = next(record for record in batch if len(record[1]) != width)
