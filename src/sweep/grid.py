@@ -141,7 +141,7 @@ def _dataset_label(data: Dataset) -> Label:
         "distance": data.distance,
     }
     if data.folds:
-        definition["folds"] = {splits.Split(0, i).label: own for i, own in data.fold_fingerprints.items()}
+        definition["given_folds"] = {splits.Split(0, i).label: own for i, own in data.fold_fingerprints.items()}
     if data.window is not None:
         definition["window"] = data.window
     if data.hubness_k != _default_hubness_k(data):

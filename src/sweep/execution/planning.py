@@ -96,10 +96,10 @@ def _settle_folds(stored: dict[str, list[Label]], labels: dict[str, list[Label]]
     """Remember the ready-made folds that a dataset no longer lists. Returns the stored cells of those it gained."""
     grown = np.zeros([len(stored[dimension]) for dimension in DIMENSIONS], bool)
     for i, (old, new) in enumerate(zip(stored["dataset"], labels["dataset"], strict=False)):
-        before, after = old["definition"].get("folds", {}), new["definition"].get("folds", {})
+        before, after = old["definition"].get("given_folds", {}), new["definition"].get("given_folds", {})
         grown[i, [split["label"] in after.keys() - before.keys() for split in stored["split"]]] = True
         if before.keys() - after.keys() and not _changes(old, new):
-            labels["dataset"][i] = {**new, "definition": new["definition"] | {"folds": before | after}}
+            labels["dataset"][i] = {**new, "definition": new["definition"] | {"given_folds": before | after}}
     return grown
 
 
@@ -109,7 +109,7 @@ def _changes(old: Any, new: Any) -> list[str]:
     changes = []
     before, after = old["definition"], new["definition"]
     for key in dict.fromkeys([*before, *after]):
-        if key == "folds":  # which may come and go
+        if key == "given_folds":  # which may come and go
             changed = [fold for fold, own in after.get(key, {}).items() if before.get(key, {}).get(fold, own) != own]
             changes += [f"the files of {listing(changed)} have changed"] * bool(changed)
         elif before.get(key) != after.get(key) and key != "classes":
