@@ -5,7 +5,7 @@ export PATH=$PATH:/usr/sbin:$PWD/.tools/seaweedfs/bin
 install_debian_packages() {
   local pair missing=() as_root=() policy=/usr/sbin/policy-rc.d
   for pair in sshd:openssh-server slurmctld:slurmctld slurmd:slurmd sbatch:slurm-client ip:iproute2 \
-    unshare:util-linux openssl:openssl; do
+    unshare:util-linux openssl:openssl chromium:chromium pdflatex:texlive-latex-recommended; do
     command -v "${pair%:*}" >/dev/null || missing+=("${pair#*:}")
   done
   [ ${#missing[@]} -gt 0 ] || return 0

@@ -6,9 +6,10 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
+    from sweep.api.analysing import cells, compare, query, rank, robustness
     from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.inventory import list as list
-    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, query, status, tuned
+    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import plan, resume, run
     from sweep.api.starter import init
@@ -20,6 +21,8 @@ __all__ = [
     "RunError",
     "SweepError",
     "SweepWarning",
+    "cells",
+    "compare",
     "corrupted",
     "diagnostics",
     "failures",
@@ -30,17 +33,20 @@ __all__ = [
     "predictions",
     "prototypes",
     "query",
+    "rank",
     "resume",
+    "robustness",
     "run",
     "status",
     "tuned",
 ]
 _HOMES = {
+    **dict.fromkeys(("cells", "compare", "query", "rank", "robustness"), "analysing"),
     "init": "starter",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
     **dict.fromkeys(
-        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "query", "status", "tuned"),
+        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "status", "tuned"),
         "reading",
     ),
     **dict.fromkeys(("plan", "resume", "run"), "running"),

@@ -18,7 +18,7 @@ class Metric:
     score: Callable[[Labels, Labels], Floats]
 
 
-def _class_counts(truth: Ints, predicted: Ints) -> tuple[Floats, Ints, Ints]:
+def class_counts(truth: Ints, predicted: Ints) -> tuple[Floats, Ints, Ints]:
     """Per cell and class the hits and the predictions; per class the true rows."""
     n_cells, n_classes = len(predicted), max(truth.max(), predicted.max()) + 1
     bins = (predicted + n_classes * np.arange(n_cells)[:, None]).ravel()
@@ -32,12 +32,12 @@ def accuracy(truth: Ints, predicted: Ints) -> Floats:
 
 
 def balanced_accuracy(truth: Ints, predicted: Ints) -> Floats:
-    hits, _, present = _class_counts(truth, predicted)
+    hits, _, present = class_counts(truth, predicted)
     return np.asarray((hits[:, present > 0] / present[present > 0]).mean(axis=1))
 
 
 def f1_macro(truth: Ints, predicted: Ints) -> Floats:
-    hits, claimed, present = _class_counts(truth, predicted)
+    hits, claimed, present = class_counts(truth, predicted)
     involved = claimed + present
     return np.asarray((2 * hits / np.maximum(involved, 1)).sum(axis=1) / (involved > 0).sum(axis=1))
 

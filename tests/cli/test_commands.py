@@ -55,7 +55,7 @@ def test_text_stays_text(capsys, form, expected):
     [
         ({"algorithms": '{ learner = "knn", selecter = "pam" }'}, "algorithms[0].selecter"),
         ({"ratios": "[0.2,"}, "is not valid TOML"),
-        ({"datasets": '{ path = "gone.csv", target = "y" }'}, "there is no file"),
+        ({"datasets": '{ path = "gone.csv", target = "y" }'}, "there is no readable file"),
         ({"datasets": '{ path = "stray.csv", target = "y" }'}, "line 3: 'two' in column 'x' is not a number"),
         ({"datasets": '{ name = "yeast" }'}, "keel/yeast.dat"),
     ],

@@ -1,6 +1,7 @@
 """Selecting cells by any dimension or coordinate."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,18 @@ import xarray as xr
 
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices
+from sweep.schema import DIMENSIONS
 
 Where = Mapping[str, Any] | Iterable[str] | str | None
 
 
-def conditions(where: Where) -> list[tuple[str, list[Any]]]:
+def names_in(value: Iterable[str] | str | None) -> list[str]:
+    """From `"a,b"`, `["a", "b"]` or `["a,b"]`."""
+    texts = [value] if isinstance(value, str) else value or ()
+    return list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
+
+
+def conditions(where: Where, option: str = "--where") -> list[tuple[str, list[Any]]]:
     """From `{"k": [1, 3]}` or `["k=1,3"]`. A key that is given twice takes the values of both."""
     if isinstance(where, Mapping):
         return [(key, np.atleast_1d(np.array(value, object)).tolist()) for key, value in where.items()]
@@ -20,7 +28,7 @@ def conditions(where: Where) -> list[tuple[str, list[Any]]]:
     for text in [where] if isinstance(where, str) else where or ():
         key, equals, values = text.partition("=")
         if not equals:
-            raise InputError(f"--where {text}: write KEY=VALUE, such as ratio=0.2 or k=1,3.")
+            raise InputError(f"{option} {text}: write KEY=VALUE, such as ratio=0.2 or k=1,3.")
         parsed.setdefault(key.strip(), []).extend(value.strip() for value in values.split(","))
     return list(parsed.items())
 
@@ -33,18 +41,33 @@ def coordinate(cube: xr.Dataset, name: str, option: str) -> xr.DataArray:
     return cube[name]
 
 
-def select(cube: xr.Dataset, where: Where) -> xr.Dataset:
-    keep = {dimension: np.ones(size, bool) for dimension, size in cube.sizes.items()}
-    for key, wanted in conditions(where):
-        values = coordinate(cube, key, "--where")
-        (dimension,) = values.dims
-        keep[dimension] &= np.any([_matches(key, values, value) for value in wanted], axis=0)
+def constrained(cube: xr.Dataset, where: Where, option: str = "--where") -> set[str]:
+    """The axes that the conditions speak of."""
+    return {str(coordinate(cube, key, option).dims[0]) for key, _ in conditions(where, option)}
+
+
+def masks(cube: xr.Dataset, where: Where, option: str = "--where") -> dict[str, Mask]:
+    """For each axis, the labels that meet the conditions."""
+    keep = {dimension: np.ones(cube.sizes[dimension], bool) for dimension in DIMENSIONS}
+    for key, wanted in conditions(where, option):
+        values = coordinate(cube, key, option)
+        dimension = str(values.dims[0])
+        keep[dimension] &= np.any([_matches(f"{option} {key}", values, value) for value in wanted], axis=0)
         if not keep[dimension].any():
             raise InputError(f"No {dimension} in the cube meets all the conditions, the last being on {key}.")
-    return cube.isel({dimension: mask for dimension, mask in keep.items() if not mask.all()})
+    return keep
 
 
-def _matches(key: str, coordinate: xr.DataArray, value: Any) -> Mask:
+def crossed(keep: Mapping[str, Mask]) -> Mask:
+    """The cells whose five labels are all kept."""
+    return np.asarray(reduce(np.logical_and.outer, (keep[dimension] for dimension in DIMENSIONS)))
+
+
+def select(cube: xr.Dataset, where: Where) -> xr.Dataset:
+    return cube.isel({dimension: mask for dimension, mask in masks(cube, where).items() if not mask.all()})
+
+
+def _matches(given: str, coordinate: xr.DataArray, value: Any) -> Mask:
     values = coordinate.to_numpy()
     if values.dtype.kind in "if":
         low, dots, high = str(value).partition("..")
@@ -59,5 +82,5 @@ def _matches(key: str, coordinate: xr.DataArray, value: Any) -> Mask:
         matches = values == (str(value).lower() if isinstance(value, bool) else str(value))
         hint = choices(value, filter(None, values))
     if not matches.any():
-        raise InputError(f"--where {key}={value}: no such value. {hint}")
+        raise InputError(f"{given}={value}: no such value. {hint}")
     return np.asarray(matches)

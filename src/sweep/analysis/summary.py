@@ -1,62 +1,73 @@
-"""Mean, sd and n over splits."""
-
-from collections.abc import Iterable
+"""Mean, sd and n over splits, and the cells themselves as a long table."""
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from sweep.analysis.filters import coordinate
-from sweep.errors import InputError, choices, counted, listing
-from sweep.metrics import DEFAULT_METRIC, METRICS
-from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
+from sweep.analysis.measures import Measure
+from sweep.analysis.scores import Scores
+from sweep.arrays import Mask
+from sweep.errors import listing
+from sweep.schema import DIMENSIONS, Status
 
-_OTHERS = [dimension for dimension in DIMENSIONS if dimension != "split"]
-QUERYABLE = [name for name in CELL_VARIABLES if name not in ("run", "failure", "tuned")]
-
-
-def names_in(value: Iterable[str] | str | None) -> list[str]:
-    """From `"a,b"`, `["a", "b"]` or `["a,b"]`."""
-    texts = [value] if isinstance(value, str) else value or ()
-    return list(dict.fromkeys(name.strip() for text in texts for name in text.split(",")))
+SETTINGS = [dimension for dimension in DIMENSIONS if dimension != "split"]
+_SPLIT = DIMENSIONS.index("split")
 
 
-def metric_names(metric: Iterable[str] | str | None) -> list[str]:
-    for name in names_in(metric):
-        if name not in QUERYABLE:
-            raise InputError(f"--metric {name}: not known. {choices(name, QUERYABLE)}")
-    return names_in(metric) or list(DEFAULT_METRIC.values())
-
-
-def summarise(cube: xr.Dataset, metric: Iterable[str] | str | None, by: Iterable[str] | str | None) -> pd.DataFrame:
-    """One row for each group and metric. Within a split, the cells of a group are averaged first."""
-    keys = names_in(by) or _OTHERS
-    for key in keys:
+def keys_for(cube: xr.Dataset, by: list[str], splits: bool, pivot: str | None) -> list[str]:
+    """The dimensions and coordinates that a summary keeps."""
+    for key in by:
         coordinate(cube, key, "--by")
-    tables: list[pd.DataFrame] = []
-    notes: list[str] = []
-    cautions: list[str] = []
-    for name in metric_names(metric):
-        own = cube
-        if name in METRICS:
-            fits = (cube["task"] == METRICS[name].task).to_numpy()
-            own = cube.isel(dataset=fits)
-            if names_in(metric) and not fits.all():
-                message = f"{name} does not apply to {listing(cube['dataset'].to_numpy()[~fits], 12)}"
-                if not fits.any() and len(fits):
-                    usable = [other for other in METRICS if METRICS[other].task != METRICS[name].task]
-                    raise InputError(f"{message}. Use one of: {listing(usable)}.")
-                notes.append(f"{message}.")
-        table = _summarise(own, name, keys, notes, cautions)
-        if len(table):
-            tables.append(table)
+    keys = [*by, *["split"] * splits] if by else [*(DIMENSIONS if splits else SETTINGS)]
+    if pivot and pivot != "metric":
+        axis = str(coordinate(cube, pivot, "--pivot").dims[0])
+        if not by and axis != pivot and axis in keys:
+            keys[keys.index(axis) : keys.index(axis) + 1] = _telling(cube, axis, pivot)
+        keys.append(pivot)
+    return list(dict.fromkeys(keys))
+
+
+def _telling(cube: xr.Dataset, axis: str, pivot: str) -> list[str]:
+    """Coordinates that tell an axis's labels apart, with `pivot`. By label, each row would fill only one column."""
+    keys = [pivot]
+    for name in (str(name) for name in cube.coords if cube[name].dims == (axis,) and name != axis):
+        if len(_groups(cube, [*keys, name], axis)[0]) > len(_groups(cube, keys, axis)[0]):
+            keys.append(name)
+    return keys[1:] if axis != "dataset" and len(_groups(cube, keys, axis)[0]) == cube.sizes[axis] else [axis]
+
+
+def summarise(scores: Scores, keys: list[str]) -> pd.DataFrame:
+    """One row for each group and metric. Within a split, the cells of a group are averaged first."""
+    tables = [_summarise(scores, measure, cells, keys) for measure, cells in scores.applicable(_all(scores))]
+    return _joined(scores, tables, [*keys, "metric", "mean", "sd", "n"])
+
+
+def long_table(scores: Scores) -> pd.DataFrame:
+    """One row for each cell and metric, pending and failed cells included."""
+    tables = []
+    states = np.array([status.name.lower() for status in Status], object)
+    for measure, cells in scores.applicable(_all(scores)):
+        labels = {axis: _taken(scores[axis], i) for axis, i in zip(DIMENSIONS, np.nonzero(cells), strict=True)}
+        values, status = scores.of(measure, cells)[cells], _taken(states, scores["status"][cells])
+        tables.append(pd.DataFrame(labels | {"metric": measure.name, "value": values, "status": status}))
+    return _joined(scores, tables, [*DIMENSIONS, "metric", "value", "status"])
+
+
+def _all(scores: Scores) -> Mask:
+    return np.ones(scores["status"].shape, bool)
+
+
+def _taken(labels: np.ndarray, index: np.ndarray) -> pd.Index:
+    """The type is inferred from the few labels, and not from a million copies."""
+    few: pd.Index = pd.Index(labels.tolist())
+    return few.take(index)
+
+
+def _joined(scores: Scores, tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     if not tables:
-        notes.append("No cell here has a result: all are skipped or were never requested.")
-    result = (
-        pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=[*keys, "metric", "mean", "sd", "n"])
-    )
-    result.attrs = {"notes": list(dict.fromkeys(notes)), "warnings": cautions}
-    return result
+        scores.notes.append("No cell here has a result: all are skipped or were never requested.")
+    return scores.annotated(pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns))
 
 
 def _groups(cube: xr.Dataset, keys: list[str], dimension: str) -> tuple[pd.DataFrame, np.ndarray]:
@@ -68,69 +79,57 @@ def _groups(cube: xr.Dataset, keys: list[str], dimension: str) -> tuple[pd.DataF
     return own.drop_duplicates().reset_index(drop=True), groups
 
 
-def _pooled(values: np.ndarray, groups: list[np.ndarray], axes: Iterable[int]) -> np.ndarray:
+def _pooled(values: np.ndarray, groups: list[np.ndarray], axes: list[int], how: np.ufunc = np.add) -> np.ndarray:
     """Sums over the labels of each group, along the given axes."""
     for axis in axes:
         order = np.argsort(groups[axis], kind="stable")
         firsts = np.flatnonzero(np.diff(groups[axis][order], prepend=-1))
-        values = np.add.reduceat(values.take(order, axis), firsts, axis)
+        if len(firsts) < len(order):
+            values = how.reduceat(values.take(order, axis), firsts, axis)
     return values
 
 
-def _summarise(cube: xr.Dataset, name: str, keys: list[str], notes: list[str], cautions: list[str]) -> pd.DataFrame:
-    status = cube["status"].transpose(*DIMENSIONS).to_numpy()
-    if not status.size:
-        return pd.DataFrame()
-    values = cube[name].transpose(*DIMENSIONS).to_numpy().astype(float)
-    wanted, usable = status < Status.SKIPPED, (status == Status.DONE) & ~np.isnan(values)
-    frames, groups = zip(*(_groups(cube, keys, dimension) for dimension in DIMENSIONS), strict=True)
-    split = DIMENSIONS.index("split")
-    others = [axis for axis in range(len(DIMENSIONS)) if axis != split]
+def _summarise(scores: Scores, measure: Measure, wanted: Mask, keys: list[str]) -> pd.DataFrame:
+    values = scores.of(measure, wanted)
+    usable = ~np.isnan(values)
+    frames, groups = map(list, zip(*(_groups(scores.cube, keys, dimension) for dimension in DIMENSIONS), strict=True))
+    others = [axis for axis in range(len(DIMENSIONS)) if axis != _SPLIT]
     total, n_usable, n_wanted = (
-        _pooled(array, list(groups), others)
+        _pooled(array, groups, others)
         for array in (np.where(usable, values, 0), usable.astype(int), wanted.astype(int))
     )
     # A split with a cell missing would stand for other cells than the rest do, so it does not count.
     whole = (n_usable == n_wanted) & (n_wanted > 0)
-    scores = np.where(whole, total / np.maximum(n_usable, 1), 0)
-    n = _pooled(whole.astype(int), list(groups), [split])
+    means = np.where(whole, total / np.maximum(n_usable, 1), 0)
+    n = _pooled(whole.astype(int), groups, [_SPLIT])
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = _pooled(scores, list(groups), [split]) / n
-        squares = np.where(whole, scores - mean.take(groups[split], split), 0) ** 2
-        sd = np.where(n > 1, np.sqrt(_pooled(squares, list(groups), [split]) / (n - 1)), np.nan)
-    shown = np.nonzero(_pooled(n_wanted, list(groups), [split]))
-    columns = {key: frame[key].to_numpy()[index] for frame, index in zip(frames, shown, strict=True) for key in frame}
-    table = pd.DataFrame(
-        {key: columns[key] for key in keys} | {"metric": name, "mean": mean[shown], "sd": sd[shown], "n": n[shown]}
-    )
+        mean = _pooled(means, groups, [_SPLIT]) / n
+        deviations = np.where(whole, means - mean.take(groups[_SPLIT], _SPLIT), 0)
+        sd = np.where(n > 1, _pooled(deviations, groups, [_SPLIT], np.hypot) / np.sqrt(n - 1), np.nan)
+    shown = np.nonzero(_pooled(n_wanted, groups, [_SPLIT]))
+    columns = {key: _taken(frame[key].to_numpy(), i) for frame, i in zip(frames, shown, strict=True) for key in frame}
+    _explain_pooling(scores, measure, wanted, groups, n_wanted)
+    statistics = {"metric": measure.name, "mean": mean[shown], "sd": sd[shown], "n": n[shown]}
+    return pd.DataFrame({key: columns[key] for key in keys} | statistics)
 
-    cautions += _missing(cube, name, status, wanted & ~usable)
-    pooled = [DIMENSIONS[axis] for axis in others if len(frames[axis]) < status.shape[axis]]
+
+def _explain_pooling(
+    scores: Scores, measure: Measure, wanted: Mask, groups: list[np.ndarray], n_wanted: np.ndarray
+) -> None:
+    used = {
+        name: wanted.any(axis=tuple(other for other in range(wanted.ndim) if other != axis))
+        for axis, name in enumerate(DIMENSIONS)
+    }
+    pooled = [
+        name
+        for name, group in zip(DIMENSIONS, groups, strict=True)
+        if name != "split" and len(np.unique(group[used[name]])) < used[name].sum()
+    ]
     if pooled:
-        notes.append(f"Each split's {name} is a mean over {listing(pooled)}.")
-        if len(np.unique(n_wanted[n_wanted > 0])) > 1:
-            notes.append(
-                "Some cells are skipped or not requested, so the rows are not all means over the same settings."
-            )
-    if "dataset" in pooled and name in ("mse", "rmse", "mae"):
-        cautions.append(
-            f"{name} is averaged across datasets, whose targets differ in scale; add --by dataset, or use r2."
+        scores.notes.append(f"Each split's {measure.name} is a mean over {listing(pooled)}.")
+        if n_wanted[n_wanted > 0].min() < n_wanted.max():
+            scores.notes.append("The rows are means over different numbers of cells: not every setting applies to all.")
+    if "dataset" in pooled and any(map(measure.has_unit, scores["task"][used["dataset"]])):
+        scores.warnings.append(
+            f"{measure.name} is averaged across datasets, whose targets differ in scale; add --by dataset, or use r2."
         )
-    return table
-
-
-def _missing(cube: xr.Dataset, name: str, status: np.ndarray, missing: np.ndarray) -> list[str]:
-    messages = []
-    for kind, word in ((Status.FAILED, "failed"), (Status.PENDING, "pending"), (Status.DONE, f"with {name} undefined")):
-        cells = missing & (status == kind)
-        if cells.any():
-            first = ", ".join(
-                "/".join(str(cube[dimension].to_numpy()[i]) for dimension, i in zip(DIMENSIONS, cell, strict=True))
-                for cell in np.argwhere(cells)[:3]
-            )
-            more = ", ..." if cells.sum() > 3 else ""
-            messages.append(
-                f"{name}: n is lower where cells are missing: {counted(int(cells.sum()), 'cell')} {word} "
-                f"({first}{more})."
-            )
-    return messages

@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.formats import Format, FormatOption
+from sweep.cli import analysing
+from sweep.cli.formats import Format, FormatOption, StoreArgument
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
 
@@ -19,7 +20,6 @@ app = typer.Typer(
 )
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
-StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="A cube, such as store/demo.zarr.")]
 StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one for each core.")]
 Recompute = Annotated[bool, typer.Option("--recompute", help="Discard and redo outdated or damaged cells.")]
@@ -130,30 +130,8 @@ def status(
         show(table, format)
 
 
-@app.command()
-def query(
-    store: StoreArgument,
-    metric: Annotated[
-        list[str] | None, typer.Option(metavar="M", help="Default: accuracy for classes, mse for numbers.")
-    ] = None,
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="Such as ratio=0.2, k=1,3 or noise_rate=0.1..0.3.")
-    ] = None,
-    by: Annotated[
-        list[str] | None, typer.Option(metavar="DIM", help="Keep only these, and average over the rest.")
-    ] = None,
-    pivot: Annotated[
-        str | None, typer.Option(metavar="DIM", help="Spread this over the columns, as mean ± sd.")
-    ] = None,
-    format: FormatOption = Format.table,
-) -> None:
-    """Print mean, sd and n over splits."""
-    from sweep.cli.tables import pivoted, show
-
-    table = sweep.query(store, metric, where, [*by, pivot] if by and pivot else by)
-    show(pivoted(table, pivot) if pivot else table, format)
-
-
+for command in (analysing.query, analysing.compare, analysing.rank, analysing.robustness):
+    app.command()(command)
 app.command()(hubness)
 app.command()(init)
 

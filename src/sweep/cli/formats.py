@@ -1,4 +1,4 @@
-"""The `--format` option, which commands in several files take."""
+"""The `--format` option and the STORE argument, which commands in several files take."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -15,3 +15,4 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="A cube, such as store/demo.zarr.")]

@@ -1,5 +1,7 @@
 """Corrections for testing many hypotheses. A NaN is no test, and does not count towards the family."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sweep.arrays import Floats
@@ -12,4 +14,4 @@ def holm(p: Floats) -> Floats:
     return adjusted
 
 
-CORRECTIONS = {"holm": holm, "none": np.copy}
+CORRECTIONS: dict[str, Callable[[Floats], Floats]] = {"holm": holm, "none": np.copy}

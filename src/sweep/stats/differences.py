@@ -48,7 +48,7 @@ class _Spread(NamedTuple):
 
 def _paired(pairs: Pairs, overlap: Floats | float = 0) -> _Spread:
     sd = np.where(pairs.constant_gap, np.nan, pairs.gap.sd)
-    return _Spread(sd * np.sqrt(1 / pairs.m + overlap), pairs.m - 1.0, sd)
+    return _Spread(sd * np.sqrt(1 / pairs.m + overlap), (pairs.m - 1).astype(float), sd)
 
 
 def _corrected(pairs: Pairs) -> _Spread:

@@ -51,7 +51,7 @@ def hodges_lehmann(differences: Floats, alpha: float) -> tuple[float, float, flo
     first, second = np.triu_indices(m)
     means = np.sort((differences[first] + differences[second]) / 2)
     if m <= _EXACT_UP_TO:
-        outside = np.count_nonzero(_cumulative(tuple(range(2, 2 * m + 1, 2)))[::2] < alpha / 2)
+        outside = int((_cumulative(tuple(range(2, 2 * m + 1, 2)))[::2] < alpha / 2).sum())
     else:
         outside = int(np.ceil(len(means) / 2 + ndtri(alpha / 2) * np.sqrt(len(means) * (2 * m + 1) / 12)))
     low, high = (means[outside - 1], means[-outside]) if outside > 0 else (-np.inf, np.inf)

@@ -1,0 +1,201 @@
+"""Testing cells against reference cells, split by split. `compare` and `robustness` differ only in the pairing."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from sweep.analysis.measures import Measure
+from sweep.analysis.scores import Scores, split_count
+from sweep.analysis.summary import SETTINGS
+from sweep.arrays import Floats, Ints, Mask
+from sweep.errors import InputError, choices, counted, listing
+from sweep.schema import Status
+from sweep.stats.corrections import CORRECTIONS
+from sweep.stats.differences import TESTS, Pairs, posterior
+from sweep.stats.moments import moments
+from sweep.stats.signed_rank import least_p
+
+DEFAULT_ROPE = 0.01
+# Positions along dataset, ratio, algorithm and noise, with shape (4, n).
+Settings = Ints
+_COLUMNS = [
+    *SETTINGS,
+    *["metric", "mean", "sd", "n", "statistic", "p", "p_adjusted", "verdict"],
+    *["difference", "ci_low", "ci_high", "effect_size", "p_worse", "p_equivalent", "p_better", "n_pairs", "flag"],
+    *["reference", "reference_mean", "reference_sd", "reference_n", "test", "correction", "alpha", "rope"],
+]
+
+
+def check_alpha(alpha: object) -> None:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 0.5:
+        raise InputError(f"--alpha {alpha}: should be above 0 and below 0.5, such as 0.05.")
+
+
+@dataclass(frozen=True)
+class Testing:
+    test: str
+    correction: str
+    alpha: float
+    rope: float | None
+
+    def __post_init__(self) -> None:
+        for option, value, allowed in (("test", self.test, TESTS), ("correction", self.correction, CORRECTIONS)):
+            if value not in allowed:
+                raise InputError(f"--{option} {value}: not known. {choices(value, allowed)}")
+        check_alpha(self.alpha)
+        if self.rope is not None and not self.bayes:
+            raise InputError("--rope is for --test bayes only. Add that, or leave it out.")
+        if not isinstance(self.width, Real) or not 0 <= float(self.width) < np.inf:
+            raise InputError(f"--rope {self.rope}: should be a number from 0, such as 0.01.")
+
+    @property
+    def bayes(self) -> bool:
+        return self.test == "bayes"
+
+    @property
+    def width(self) -> float:
+        return DEFAULT_ROPE if self.rope is None else self.rope
+
+
+def settings_of(cells: Mask) -> Settings:
+    return np.array(np.nonzero(cells.any(axis=1)))
+
+
+def by_split(values: np.ndarray, settings: Settings) -> np.ndarray:
+    """With shape (settings, splits)."""
+    return np.asarray(values[settings[0], :, settings[1], settings[2], settings[3]])
+
+
+def applies(scores: Scores, settings: Settings) -> Mask:
+    return np.asarray((by_split(scores["status"], settings) < Status.SKIPPED).any(axis=1))
+
+
+def contrast(
+    scores: Scores,
+    cells: Mask,
+    splits: Mask,
+    pair: Callable[[Settings], tuple[Settings, Settings]],
+    name: Callable[[Settings], np.ndarray],
+    testing: Testing,
+) -> pd.DataFrame:
+    """One row for each setting and metric.
+
+    `pair` gives those of the settings that have a reference, and their references, which `name` describes.
+    """
+    tables, signs = [], {}
+    for measure, own in scores.applicable(cells):
+        subjects, references = pair(settings_of(own))
+        if subjects.size:
+            signs[measure.name] = measure.sign()
+            tables.append(
+                _rows(scores, measure, subjects, references, splits, testing).assign(reference=name(references))
+            )
+    if not tables:
+        raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(scores.warnings)]))
+    table = _judged(pd.concat(tables, ignore_index=True), testing)
+    scores.notes[:0] = _method(table, testing, signs)
+    scores.warnings += _cautions(table, testing)
+    return scores.annotated(table, higher_is_better={metric: sign > 0 for metric, sign in signs.items()})
+
+
+def _rows(
+    scores: Scores, measure: Measure, subjects: Settings, references: Settings, splits: Mask, testing: Testing
+) -> pd.DataFrame:
+    needed = np.zeros(scores["status"].shape, bool)
+    for d, r, a, n in (subjects, references):
+        needed[d, :, r, a, n] = splits
+    values = scores.of(measure, needed & (scores["status"] < Status.SKIPPED), finite=True)
+    own, other = by_split(values, subjects), by_split(values, references)
+    both = ~np.isnan(own + other)
+    n_test, n_train = ((by_split(scores[size], subjects) * both).sum(axis=1) for size in ("n_test", "n_train"))
+    pairs = Pairs(own, other, n_test / np.maximum(n_train, 1))
+    result = TESTS[testing.test].run(pairs, testing.alpha)
+    flags = [~pairs.testable, pairs.identical, pairs.constant_gap]
+    lean = np.sign(result.effect_size) * measure.sign()
+    columns = {
+        **{axis: scores[axis][index] for axis, index in zip(SETTINGS, subjects, strict=True)},
+        "metric": measure.name,
+        **moments(own)._asdict(),
+        **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},
+        **result._asdict(),
+        "n_pairs": pairs.m,
+        "flag": np.select(flags, ["too few splits", "identical", "degenerate"], ""),
+        "lean": np.where(lean > 0, "better", "worse"),
+        "is_reference": (subjects == references).all(axis=0),
+    }
+    if testing.bayes:
+        columns |= _chances(pairs, testing.width, measure.sign())
+    return pd.DataFrame(columns).rename(columns={"low": "ci_low", "high": "ci_high"})
+
+
+def _chances(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats]:
+    widths = np.full(len(pairs.m), rope) if sign > 0 else rope * np.abs(pairs.reference.mean)
+    return dict(zip(("p_worse", "p_equivalent", "p_better"), posterior(pairs, widths)[::sign], strict=True))
+
+
+def _judged(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
+    """Adjust over the whole table, and give the verdicts."""
+    itself = table["is_reference"]
+    measured = ["statistic", "p", "difference", "ci_low", "ci_high", "effect_size", *table.filter(regex="^p_")]
+    table.loc[itself, measured] = np.nan
+    table.loc[itself, "flag"] = ""
+    verdicts = {"reference": itself, "untested": table["flag"] == "too few splits", "degenerate": table["p"].isna()}
+    table = table.assign(test=testing.test, correction=testing.correction, alpha=testing.alpha)
+    if testing.bayes:
+        table = table.assign(p=np.nan, p_adjusted=np.nan, correction="none", rope=testing.width)
+        verdicts |= {own: table[f"p_{own}"] > 1 - testing.alpha for own in ("worse", "equivalent", "better")}
+    else:
+        table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"].to_numpy())
+        verdicts |= {own: (table["p_adjusted"] < testing.alpha) & (table["lean"] == own) for own in ("worse", "better")}
+    table["verdict"] = np.select(list(verdicts.values()), list(verdicts), "tie")
+    return table[[column for column in _COLUMNS if column in table]]
+
+
+def _method(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> list[str]:
+    method, size = TESTS[testing.test], split_count(table.loc[table["verdict"] != "reference", "n_pairs"].to_numpy())
+    if testing.bayes:
+        ropes = [
+            f"±{testing.width:g} for {metric}" if sign > 0 else f"±{100 * testing.width:g}% of the reference's {metric}"
+            for metric, sign in signs.items()
+        ]
+        return [
+            f"{method.title}, n = {size}; a verdict needs a probability above {1 - testing.alpha:g}. No correction.",
+            f"The region of practical equivalence is {listing(ropes)}.",
+        ]
+    family = counted(int(table["p"].notna().sum()), "comparison")
+    correction = "Holm's correction over" if testing.correction == "holm" else "No correction for"
+    return [
+        f"{method.title}, two-sided, n = {size}, α = {testing.alpha:g}. {correction} the {family} in this table.",
+        *["This test takes the splits as independent. Their training rows overlap, so it finds too much."]
+        * (not method.allows_for_overlap),
+    ]
+
+
+def _cautions(table: pd.DataFrame, testing: Testing) -> list[str]:
+    def named(flag: str) -> tuple[str, str]:
+        rows = table.loc[table["flag"] == flag, SETTINGS].astype(str).itertuples(index=False)
+        places = list(map("/".join, rows))
+        return counted(len(places), "comparison"), listing(places, 3)
+
+    cautions = []
+    (count, places), tested = named("too few splits"), table[table["p"].notna()]
+    if places and max(table["n"].max(), table["reference_n"].max()) < 2:
+        cautions.append(
+            "A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec."
+        )
+    elif places:
+        cautions.append(f"{count} untested, with fewer than 2 splits that both sides have ({places}).")
+    count, places = named("degenerate")
+    if places:
+        cautions.append(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
+    if testing.test == "wilcoxon" and len(tested):
+        most, family = int(tested["n_pairs"].max()), len(tested) if testing.correction == "holm" else 1
+        if least_p(most) * family >= testing.alpha and (tested["p_adjusted"] >= testing.alpha).all():
+            cautions.append(
+                f"With {most} splits, no gap is large enough for this test to find it in this table. "
+                "Add splits, or narrow the table with --where."
+            )
+    return cautions

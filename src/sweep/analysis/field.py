@@ -1,0 +1,110 @@
+"""Who is ranked, and on what: one score for each dataset and algorithm, at one ratio and one noise setting."""
+
+import json
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep.analysis.filters import Where, constrained, crossed, masks
+from sweep.analysis.scores import Scores, split_count
+from sweep.arrays import Floats, Mask
+from sweep.errors import InputError, listing
+from sweep.schema import Status
+from sweep.stats.moments import moments
+
+
+class Field(NamedTuple):
+    ratio: float
+    noise: str
+    metrics: list[str]
+    datasets: list[str]
+    algorithms: list[str]
+    losses: Floats  # (datasets, algorithms), turned so that less is better
+    has_unit: Mask  # for each dataset
+
+
+def field(scores: Scores, where: Where) -> Field:
+    keep = masks(scores.cube, where)
+    ratio, noise = (_one(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    at = (slice(None), slice(None), ratio, slice(None), noise)
+    wanted = np.zeros(scores["status"][at].shape, bool)  # (dataset, split, algorithm), like `losses`
+    losses, has_unit, metrics = np.full(wanted.shape, np.nan), np.zeros(len(wanted), bool), []
+    for measure, cells in scores.applicable(crossed(keep)):
+        own = cells[at].any(axis=(1, 2))
+        if wanted[own].any():
+            raise InputError(
+                "Ranks need one metric for each dataset. Give at most one for classes and one for numbers."
+            )
+        losses[own] = -measure.sign() * scores.of(measure, cells, finite=True)[at][own]
+        has_unit[own] = [measure.has_unit(task) for task in scores["task"][own]]
+        wanted |= cells[at]
+        metrics.append(measure.name)
+
+    scored = ~np.isnan(losses)
+    datasets = scored.any(axis=(1, 2))
+    covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
+    _drop(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
+    everywhere = wanted[datasets].any(axis=1).all(axis=0)
+    _drop(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
+    algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
+    _drop(scores, "algorithm", keep["algorithm"] & everywhere & ~algorithms, "no finished split on some datasets")
+    if scores["ratio"][ratio] == 1:
+        algorithms = _without_twins(scores, algorithms, scored & datasets[:, None, None], at)
+    # A mean over easier splits than its rivals' would rank too well.
+    common = scored[:, :, algorithms].all(axis=2)
+    _drop(scores, "dataset", datasets & ~common.any(axis=1), "no split that every algorithm has finished")
+    datasets &= common.any(axis=1)
+    if not datasets.any() or algorithms.sum() < 2:
+        problem = "Ranks need two algorithms with results on the same datasets."
+        raise InputError(" ".join([problem, *scores.notes, *scores.warnings, "Choose others with --where."]))
+    shared = np.where(common[:, :, None], losses, np.nan)[datasets][:, :, algorithms]
+    n = common[datasets].sum(axis=1)
+    scores.notes.insert(0, f"Each score is a mean over {split_count(n)}.")
+    return Field(
+        float(scores["ratio"][ratio]),
+        str(scores["noise"][noise]),
+        metrics,
+        scores["dataset"][datasets].tolist(),
+        scores["algorithm"][algorithms].tolist(),
+        moments(shared.transpose(0, 2, 1)).mean,
+        has_unit[datasets],
+    )
+
+
+def _one(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
+    """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
+    labels, places = scores[axis], np.flatnonzero(keep[axis])
+    if not len(places):
+        raise InputError("This cube has no cells yet.")
+    place = places[(labels.max() - labels if axis == "ratio" else scores["noise_model"] != "none")[places].argmin()]
+    if len(places) > 1:
+        texts = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
+        others = listing(np.array(texts)[places])
+        if asked:
+            raise InputError(f"Ranks are taken at one {axis}, and --where leaves {others}. Choose one.")
+        scores.warnings.append(f"Ranking at {axis}={texts[place]}. Choose with --where {axis}=…, from {others}.")
+    keep[axis] = np.arange(len(labels)) == place
+    return int(place)
+
+
+def _drop(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
+    if dropped.any():
+        scores.notes.append(f"Left out, {reason}: {listing(scores[axis][dropped])}.")
+
+
+def _without_twins(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
+    """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
+    definitions = {own["label"]: own["definition"] for own in scores.cube.attrs["labels"]["algorithm"]}
+    edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & (scores["status"][at] == Status.DONE)
+    twins: dict[str, list[int]] = {}
+    for a in np.flatnonzero(algorithms & ~(edited & scored).any(axis=(0, 1))):
+        learner = {key: value for key, value in definitions[scores["algorithm"][a]].items() if "selector" not in key}
+        twins.setdefault(json.dumps(learner, sort_keys=True), []).append(int(a))
+    kept, merged = algorithms.copy(), []
+    for group in twins.values():
+        first, *rest = sorted(group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none"))
+        kept[rest] = False
+        merged += [f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}"] * bool(rest)
+    if merged:
+        scores.notes.append(f"At ratio 1 these selectors keep every row, and count once: {'; '.join(merged)}.")
+    return kept

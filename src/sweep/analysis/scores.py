@@ -1,0 +1,104 @@
+"""The scores behind one table, and what its reader must be told about them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.rescoring import rescore
+from sweep.analysis.rows import Entries
+from sweep.arrays import Floats, Mask
+from sweep.errors import InputError, counted, listing
+from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
+
+
+def split_count(n: NDArray[Any]) -> str:
+    return f"{n.min()} to {n.max()} splits" if len(set(n)) > 1 else counted(int(n.max(initial=0)), "split")
+
+
+@dataclass
+class Scores:
+    cube: xr.Dataset  # with its axes in the stored order
+    measures: list[Measure]
+    named: bool  # the user chose the measures
+    entries: Entries | None  # absent for a cube in memory
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _runs: set[int] = field(default_factory=set)
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        """A variable or a coordinate."""
+        if name not in self.cube.variables:
+            raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
+        return self.cube[name].to_numpy()
+
+    def applicable(self, wanted: Mask) -> Iterator[tuple[Measure, Mask]]:
+        """Each measure, with those of the wanted cells that are neither skipped nor of another task."""
+        chosen = wanted.any(axis=(1, 2, 3, 4))
+        wanted = wanted & (self["status"] < Status.SKIPPED)
+        for measure in self.measures:
+            fits = np.isin(self["task"], measure.tasks)
+            if self.named and (chosen & ~fits).any():
+                message = f"{measure.name} does not apply to {listing(self['dataset'][chosen & ~fits], 12)}"
+                if not (chosen & fits).any():
+                    usable = [name for name, metric in BUILT_IN.items() if metric.task not in measure.tasks]
+                    raise InputError(f"{message}. Use one of: {listing(usable)}.")
+                covered = np.isin(self["task"], [task for own in self.measures for task in own.tasks])
+                self.notes += [f"{message}."] * bool((chosen & ~covered).any())
+            if (cells := wanted & fits[:, None, None, None, None]).any():
+                yield measure, cells
+
+    def of(self, measure: Measure, cells: Mask, finite: bool = False) -> Floats:
+        """NaN outside the given cells and where one has no usable score. Those are named in a warning."""
+        done = cells & (self["status"] == Status.DONE)
+        values = np.where(done, self._values(measure, done), np.nan)
+        if finite:
+            values[np.isinf(values)] = np.nan
+        absent = np.isnan(values)
+        self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined")
+        if "run" in self.cube:
+            self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
+        return values
+
+    def _values(self, measure: Measure, done: Mask) -> Floats:
+        if measure.stored:
+            values = self[measure.name].astype(float)
+            unset = CELL_VARIABLES[measure.name].fill if measure.name in CELL_VARIABLES else np.nan
+            return np.where(values == unset, np.nan, values)
+        reason = f"{measure.name} is computed from the stored predictions"
+        if self.entries is None:
+            raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
+        if "test_start" not in self.cube:
+            raise InputError(f"{reason}, and this cube was run with predictions = false.")
+        return rescore(self.cube, self.entries, measure, done)
+
+    def _name_missing(self, name: str, missing: Mask, unusable: str) -> None:
+        kinds = {Status.FAILED: "failed", Status.PENDING: "pending", Status.DONE: f"with {name} {unusable}"}
+        for kind, word in kinds.items():
+            cells = np.flatnonzero(missing & (self["status"] == kind))
+            if len(cells):
+                places = zip(DIMENSIONS, np.unravel_index(cells[:3], missing.shape), strict=True)
+                labels = [map(str, self[dimension][index]) for dimension, index in places]
+                first = ", ".join(map("/".join, zip(*labels, strict=True))) + (", ..." if len(cells) > 3 else "")
+                self.warnings.append(
+                    f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
+                )
+
+    def annotated(self, table: pd.DataFrame, **more: Any) -> pd.DataFrame:
+        """The table with its notes, its warnings and the runs that its scores came from."""
+        log = self.cube.attrs["runs"]
+        table.attrs = {
+            "notes": list(dict.fromkeys(self.notes)),
+            "warnings": list(dict.fromkeys(self.warnings)),
+            "runs": [
+                {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
+                for i in sorted(self._runs)
+            ],
+        }
+        table.attrs.update(more.items())
+        return table

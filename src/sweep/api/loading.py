@@ -1,0 +1,86 @@
+"""From a store, or a cube in memory, to what a table is made of."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis import measures, rescoring
+from sweep.analysis.filters import Where, conditions, select
+from sweep.analysis.scores import Scores
+from sweep.cube.reader import Reader
+from sweep.cube.storage import StoreLike
+from sweep.errors import InputError, warn
+from sweep.schema import DIMENSIONS
+
+Source = StoreLike | xr.Dataset
+
+
+def cube_of(store: Source, variables: list[str]) -> xr.Dataset:
+    if not isinstance(store, xr.Dataset):
+        return Reader(store).dataset(variables)
+    if "labels" not in store.attrs or "status" not in store:
+        raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
+    # `.sel(ratio=0.2)` turns an axis and its coordinates into scalars.
+    for dimension, labels in store.attrs["labels"].items():
+        if dimension not in store.dims:
+            if dimension not in store.coords:
+                raise InputError(f"This Dataset has lost its {dimension} axis. Select with .sel, and do not reduce.")
+            own = {name for label in labels for name in label["coordinates"]} & set(store.coords)
+            store = store.expand_dims(dimension).assign_coords(
+                {name: (dimension, [store[name].item()]) for name in own}
+            )
+    # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
+    texts = {name: own.astype(object) for name, own in store.coords.variables.items() if own.dtype.kind in "TU"}
+    return store.assign_coords(texts).transpose(*DIMENSIONS, ...)
+
+
+@contextmanager
+def scores_of(
+    store: Source,
+    metric: measures.Metrics,
+    better: str | None = None,
+    *,
+    also: tuple[str, ...] = (),
+    where: Where = None,
+) -> Iterator[Scores]:
+    """Reads `status`, `run`, the variables in `also` and what the metrics need."""
+    given = measures.listed(metric)
+    reader = None if isinstance(store, xr.Dataset) else Reader(store)
+    variables = reader.manifest.cell_arrays if reader else cube_of(store, []).data_vars
+    with measures.resolved(given, better, variables) as chosen:
+        needed = [[own.name] if own.stored else [*rescoring.STARTS, "n_test"] for own in chosen]
+        paths = ["run", *also, *(path for own in needed for path in own)]
+        cube = reader.dataset(paths) if reader else cube_of(store, [])
+        yield Scores(select(cube, where), chosen, bool(given), reader.entries if reader else None)
+
+
+def warned(table: pd.DataFrame) -> pd.DataFrame:
+    for message in table.attrs["warnings"]:
+        warn(message)
+    return table
+
+
+def signed(table: pd.DataFrame, command: str, store: Source, **options: Any) -> pd.DataFrame:
+    """Note the command line that gives this table, and pass its warnings on."""
+    words = ["sweep", command, "STORE" if isinstance(store, xr.Dataset) else os.fspath(store)]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in ("where", "reference_at"):
+            values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
+        elif name in ("metric", "by"):
+            values = [_path(own) if callable(own) else own for own in measures.listed(value)]
+        else:
+            values = [] if value is None or isinstance(value, bool) else [str(value)]
+        words += [flag] if value is True else [word for own in values for word in (flag, own)]
+    table.attrs["command"] = shlex.join(words)
+    return warned(table)
+
+
+def _path(function: measures.Function) -> str:
+    named = getattr(function, "func", function)
+    return f"{named.__module__}:{getattr(named, '__qualname__', type(named).__name__)}"

@@ -1,0 +1,155 @@
+"""The commands that make tables of a cube's scores."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import sweep
+from sweep.cli.formats import Format, StoreArgument
+from sweep.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from sweep.cli.tables import Layout
+
+_SUFFIXES = {".csv": Format.csv, ".json": Format.json, ".md": Format.markdown, ".tex": Format.latex}
+
+Metric = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="M",
+        help="From `sweep list metrics`, or module:function. Default: accuracy for classes, mse for numbers.",
+    ),
+]
+Where = Annotated[
+    list[str] | None, typer.Option(metavar="K=V", help="Such as ratio=0.2, k=1,3 or noise_rate=0.1..0.3.")
+]
+Test = Annotated[str, typer.Option(metavar="T", help="corrected, student, welch, paired, wilcoxon or bayes.")]
+Correction = Annotated[str, typer.Option(metavar="C", help="holm, over the whole table, or none.")]
+Alpha = Annotated[float, typer.Option(metavar="A", help="The level of the tests, and 1 − that of the intervals.")]
+Rope = Annotated[
+    float | None,
+    typer.Option(
+        metavar="R", help="For bayes: gaps within ±R are none; for errors, R × the reference's. Default: 0.01."
+    ),
+]
+Better = Annotated[str | None, typer.Option(metavar="higher|lower", help="For a metric that does not say.")]
+Effects = Annotated[bool, typer.Option("--long", help="A row for each comparison, with interval and effect size.")]
+Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, or as the suffix of --out says.")]
+Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
+
+
+def _show(table: "pd.DataFrame", layout: "Layout", format: Format | None, out: Path | None, long: bool = False) -> None:
+    from sweep.cli.tables import show
+    from sweep.reporting.layouts import effects_sheet
+
+    format = format or _SUFFIXES.get(out.suffix.lower() if out else "", Format.table)
+    table.attrs["command"] += " --long" * long + f" --format {format}"
+    show(table, format, effects_sheet if long else layout, out)
+
+
+def query(
+    store: StoreArgument,
+    metric: Metric = None,
+    where: Where = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="DIM", help="Keep only these, and average over the rest.")
+    ] = None,
+    pivot: Annotated[str | None, typer.Option(metavar="DIM", help="Spread this over the columns.")] = None,
+    splits: Annotated[bool, typer.Option("--splits", help="Keep each split as a row of its own.")] = False,
+    long: Annotated[bool, typer.Option("--long", help="Every cell with its value and status; no means.")] = False,
+    format: Shape = None,
+    out: Out = None,
+) -> None:
+    """Print mean, sd and n over splits."""
+    from sweep.reporting.layouts import summary_sheet
+
+    if long and (by or pivot):
+        raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
+    table = (
+        sweep.cells(store, metric, where) if long else sweep.query(store, metric, where, by, splits=splits, pivot=pivot)
+    )
+    _show(table, summary_sheet, format, out)
+
+
+def compare(
+    store: StoreArgument,
+    reference: Annotated[str | None, typer.Option(metavar="ALGORITHM", help="The one to compare with.")] = None,
+    reference_at: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="K=V", help="Take the reference from, say, ratio=1. Alone: each algorithm against itself."
+        ),
+    ] = None,
+    metric: Metric = None,
+    where: Where = None,
+    test: Test = "corrected",
+    correction: Correction = "holm",
+    alpha: Alpha = 0.05,
+    rope: Rope = None,
+    better: Better = None,
+    long: Effects = False,
+    format: Shape = None,
+    out: Out = None,
+) -> None:
+    """Test each algorithm against one, on each dataset."""
+    from sweep.reporting.layouts import comparison_sheet
+
+    table = sweep.compare(
+        store,
+        reference,
+        metric,
+        where,
+        reference_at=reference_at,
+        test=test,
+        correction=correction,
+        alpha=alpha,
+        rope=rope,
+        better=better,
+    )
+    _show(table, comparison_sheet, format, out, long)
+
+
+def rank(
+    store: StoreArgument,
+    metric: Metric = None,
+    where: Where = None,
+    posthoc: Annotated[str, typer.Option(metavar="T", help="nemenyi, or wilcoxon with Holm's correction.")] = "nemenyi",
+    alpha: Alpha = 0.05,
+    pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of each pair instead.")] = False,
+    better: Better = None,
+    format: Shape = None,
+    out: Out = None,
+) -> None:
+    """Rank all algorithms across datasets."""
+    from sweep.reporting.layouts import rank_sheet
+
+    table = sweep.rank(store, metric, where, posthoc=posthoc, alpha=alpha, pairs=pairs, better=better)
+    _show(table, rank_sheet, format, out)
+
+
+def robustness(
+    store: StoreArgument,
+    against: Annotated[
+        str, typer.Option(metavar="clean|uniform", help="uniform: noise on hubs against as much placed uniformly.")
+    ] = "clean",
+    metric: Metric = None,
+    where: Where = None,
+    test: Test = "corrected",
+    correction: Correction = "holm",
+    alpha: Alpha = 0.05,
+    rope: Rope = None,
+    better: Better = None,
+    long: Effects = False,
+    format: Shape = None,
+    out: Out = None,
+) -> None:
+    """Test what label noise costs each algorithm."""
+    from sweep.reporting.layouts import robustness_sheet
+
+    table = sweep.robustness(
+        store, metric, where, against=against, test=test, correction=correction, alpha=alpha, rope=rope, better=better
+    )
+    _show(table, robustness_sheet, format, out, long)

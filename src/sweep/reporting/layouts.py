@@ -1,0 +1,197 @@
+"""How the tables of `query`, `compare`, `robustness` and `rank` are set for a reader."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweep.reporting.sheet import BOLD, Cell, Sheet, mean_and_sd, number, probability, sheet_of, text_of
+from sweep.stats.rounding import difference
+
+Record = dict[Any, Any]
+_CHANCES = {"p_adjusted": "adjusted p", "p_worse": "P(worse)", "p_equivalent": "P(equivalent)", "p_better": "P(better)"}
+_MARKS = {"better": "▲", "worse": "▼", "tie": "≈", "equivalent": "=", "degenerate": "degenerate", "untested": ""}
+
+
+def summary_sheet(table: pd.DataFrame) -> Sheet:
+    """Of `sweep.query`. A pivot's three columns for each value become one."""
+    if "spread" not in table.attrs:
+        return sheet_of(table)
+    titles = table.attrs["spread"]
+    sheet = sheet_of(table.iloc[:, : table.shape[1] - 3 * len(titles)])
+    most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
+    for title in titles:
+        own = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
+        for row, (mean, sd, n) in zip(sheet.rows, own, strict=True):
+            row.append(Cell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
+    sheet.header += map(text_of, titles)
+    sheet.right += [True] * len(titles)
+    sheet.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
+    return sheet
+
+
+def comparison_sheet(table: pd.DataFrame) -> Sheet:
+    """Of `sweep.compare`, as in Maia et al.: a row for each dataset, the reference first, the best mean in bold."""
+    most, reference = int(max(table["n"].max(), table["reference_n"].max())), table.attrs["reference"]
+    first = [] if reference is None else [table["reference"].iloc[0]]
+    shown = table if reference is None else table[table["verdict"] != "reference"]
+    names = list(dict.fromkeys(shown["algorithm"]))
+
+    def cells(records: list[Record]) -> list[Cell]:
+        by_name = {own["algorithm"]: own for own in records}
+        base = {key: records[0][f"reference_{key}"] for key in ("mean", "sd", "n")} | {"verdict": "reference"}
+        row = [*[base] * len(first), *map(by_name.get, names)]
+        best = _best(row, table.attrs["higher_is_better"][records[0]["metric"]])
+        return [
+            Cell(mean_and_sd(own["mean"], own["sd"], own["n"], most), bold, _mark(own)) if own else Cell("-")
+            for own, bold in zip(row, best, strict=True)
+        ]
+
+    sheet = _grouped(shown, ["dataset", "ratio", "noise", "metric"], [*first, *names], cells)
+    record = [_wins(table.attrs["record"].get(name)) for name in names]
+    blanks = [""] * (len(sheet.header) - len(names) - 1)
+    sheet.footer = [list(map(Cell, ["wins/ties/losses", *blanks, *record]))]
+    against = first[0] if first else f"itself at {table.attrs['reference_at']}"
+    fewer = " among those with the most splits" * (table["n"].nunique() > 1)
+    sheet.notes = [f"Mean ± sd; the best mean of each row{fewer} is {BOLD}.", _legend(table, against)]
+    return sheet.about(table)
+
+
+def robustness_sheet(table: pd.DataFrame) -> Sheet:
+    """Of `sweep.robustness`: a row for each algorithm and kind of noise, with the rate growing to the right."""
+    rates, clean = sorted(set(table["noise_rate"])), table.attrs["against"] == "clean"
+    most = int(table["n_pairs"].max())
+
+    def loss(own: Record) -> Cell:
+        fewer = f" (n={own['n_pairs']})" if own["n_pairs"] < most else ""
+        return Cell(f"{number(own['loss'], _size(own))} {_interval(own)}".strip() + fewer, detail=_mark(own))
+
+    def cells(records: list[Record]) -> list[Cell]:
+        by_rate = {own["noise_rate"]: own for own in records}
+        base = mean_and_sd(records[0]["reference_mean"], records[0]["reference_sd"], records[0]["reference_n"], most)
+        return [*[Cell(base)] * clean, *(loss(by_rate[rate]) if rate in by_rate else Cell("-") for rate in rates)]
+
+    columns = [*["clean"] * clean, *(f"{'' if clean else 'extra '}loss at {rate:g}" for rate in rates)]
+    renamed = table.drop(columns="noise").rename(columns={"noise_series": "noise"})
+    sheet = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
+    against = "clean labels" if clean else "as much uniformly placed noise"
+    sheet.notes = [
+        f"A loss is how much worse the score is than with {against}, with its {_interval_name(table)}.",
+        _legend(table, f"with {against}"),
+    ]
+    return sheet.about(table)
+
+
+def effects_sheet(table: pd.DataFrame) -> Sheet:
+    """Of `sweep.compare` or `sweep.robustness`: a row for each comparison, with its interval and its effect size."""
+    from sweep.stats.differences import TESTS
+
+    gap = "loss" if "loss" in table else "difference"
+    chances = ["p_worse", "p_equivalent", "p_better"] if "p_better" in table else ["p", "p_adjusted"]
+
+    def cells(records: list[Record]) -> list[Cell]:
+        (own,) = records
+        mean, reference, change = (number(own[key], _size(own)) for key in ("mean", "reference_mean", gap))
+        texts = [mean, reference, own["n_pairs"], change, _interval(own)]
+        rest = [number(own["effect_size"], 10), *(probability(own[key]) for key in chances), own["verdict"]]
+        return [Cell(str(text) or "-") for text in (*texts, *rest)]
+
+    columns = [
+        "mean",
+        "reference mean",
+        "n",
+        gap,
+        "interval",
+        "effect size",
+        *map(_CHANCES.get, chances, chances),
+        "verdict",
+    ]
+    keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
+    sheet = _grouped(table[table["verdict"] != "reference"], keys, columns, cells)
+    meaning = "positive where the noise hurts" if gap == "loss" else "the algorithm's score minus the reference's"
+    effect = TESTS[table["test"].iloc[0]].effect
+    sheet.notes = [f"The {gap} is {meaning}, with its {_interval_name(table)}. The effect size is {effect}."]
+    return sheet.about(table)
+
+
+def rank_sheet(table: pd.DataFrame) -> Sheet:
+    """Of `sweep.rank`, with or without `pairs`."""
+    records, title = table.to_dict("records"), _title(table, ["ratio", "noise"])
+    if "other" in table:
+        rows = [
+            [own["algorithm"], own["other"], f"{own['rank_gap']:.2f}", probability(own["p_adjusted"]), own["verdict"]]
+            for own in records
+        ]
+        header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
+        return Sheet(header, [[Cell(text_of(text)) for text in row] for row in rows], right, title).about(table)
+    cells = [[Cell(text_of(own["algorithm"])), Cell(f"{own['mean_rank']:.2f}"), Cell(own["groups"])] for own in records]
+    notes = ["Algorithms that share a letter do not differ significantly."] * (table.attrs["n_datasets"] > 1)
+    return Sheet(["algorithm", "mean rank", "groups"], cells, [False, True, False], title, notes=notes).about(table)
+
+
+def _title(table: pd.DataFrame, keys: list[str]) -> str:
+    text = ", ".join(f"{key} = {text_of(table[key].iloc[0])}" for key in keys)
+    return text and f"For {text}."
+
+
+def _grouped(
+    table: pd.DataFrame, keys: list[str], columns: list[str], cells: Callable[[list[Record]], list[Cell]]
+) -> Sheet:
+    """A row for each combination of the keys. Those that never vary go to the title, but for the first."""
+    varying = [key for key in keys if key == keys[0] or table[key].nunique() > 1]
+    groups: dict[tuple[Any, ...], list[Record]] = {}
+    for record in table.to_dict("records"):
+        groups.setdefault(tuple(record[key] for key in varying), []).append(record)
+    rows = [[*(Cell(text_of(label)) for label in labels), *cells(records)] for labels, records in groups.items()]
+    title = _title(table, [key for key in keys if key not in varying])
+    return Sheet([*varying, *map(text_of, columns)], rows, [False] * len(varying) + [True] * len(columns), title)
+
+
+def _best(row: list[Record | None], higher_is_better: bool) -> list[bool]:
+    """A mean over fewer splits may have lost the hard ones, so it does not compete."""
+    most = max(own["n"] for own in row if own)
+    means = np.array([own["mean"] if own and own["n"] == most else np.nan for own in row])
+    best = (np.fmax if higher_is_better else np.fmin).reduce(means)
+    return list(map(bool, difference(means, best) == 0))
+
+
+def _mark(own: Record) -> str:
+    mark = _MARKS.get(own["verdict"], "")
+    if own["verdict"] in ("reference", "untested", "degenerate"):
+        return mark
+    if "p_better" in own:
+        return f"{mark} ({own['p_better']:.2f}/{own['p_equivalent']:.2f}/{own['p_worse']:.2f})"
+    adjusted = f", {probability(own['p_adjusted'])}" * (own["correction"] != "none")
+    return f"{mark} ({probability(own['p'])}{adjusted})"
+
+
+def _legend(table: pd.DataFrame, against: str) -> str:
+    marks = f"▲ better and ▼ worse than {against}"
+    if "p_better" in table:
+        return f"{marks}, = equivalent, ≈ undecided; in brackets P(better)/P(equivalent)/P(worse)."
+    adjusted = ", then the adjusted p that decides" * (table["correction"].iloc[0] != "none")
+    return f"{marks}, ≈ no significant difference; in brackets p{adjusted}."
+
+
+def _wins(record: dict[str, int] | None) -> str:
+    if not record:
+        return ""
+    untested = f" ({record['untested']} untested)" if record["untested"] else ""
+    return f"{record['wins']}/{record['ties']}/{record['losses']}{untested}"
+
+
+def _size(own: Record) -> float:
+    """A difference gets the decimals of the scores that it lies between."""
+    return float(np.fmax(abs(own["mean"]), abs(own["reference_mean"])))
+
+
+def _interval(own: Record) -> str:
+    low, high, like = own["ci_low"], own["ci_high"], _size(own)
+    return f"[{number(low, like)}, {number(high, like)}]" if math.isfinite(low) else ""
+
+
+def _interval_name(table: pd.DataFrame) -> str:
+    level = f"{100 * (1 - table['alpha'].iloc[0]):g}%"
+    return f"{level} credible interval" if "p_better" in table else f"unadjusted {level} confidence interval"
