@@ -14,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scripts.benchmarks.grids import keel_spec
-from sweep.execution import dispatch
+from sweep.execution import tasks
 from sweep.execution.blocks import make_jobs
 from sweep.execution.driver import Options, execute
 from sweep.execution.events import Listener
@@ -69,7 +69,7 @@ def rows():
     for n_workers, factor in CASES:
         clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
         with (
-            patch.object(dispatch, "compute_block", replay),
+            patch.object(tasks, "compute_block", replay),
             patch("sweep.execution.blocks._SHORTEST", 60.0),
             patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
         ):
@@ -80,5 +80,6 @@ def rows():
             "mean block, s": f"{mean_seconds * factor:.2f}",
             "blocks/s offered": f"{n_workers / (mean_seconds * factor):.0f}",
             "blocks/s stored": f"{n_blocks / wall:.0f}",
+            "workers that this rate keeps busy": f"{mean_seconds * factor * n_blocks / wall:.0f}",
             "driver's CPU per block, ms": f"{1e3 * busy / n_blocks:.1f}",
         }

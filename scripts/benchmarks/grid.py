@@ -19,6 +19,6 @@ def rows():
         }
 
     yield row("sweep", ours, sweep.open(STORE)["accuracy"].mean().item())
-    for name in ("careful", "xyzpy"):
-        seconds = measure("scripts.benchmarks.peers", name).seconds
+    careful = median_seconds(lambda: measure("scripts.benchmarks.peers", "careful"), 1)
+    for name, seconds in {"careful": careful, "xyzpy": measure("scripts.benchmarks.peers", "xyzpy").seconds}.items():
         yield row(name, seconds, np.load(f"{name}.npy").reshape(12, -1)[: len(CLASSES)].mean())

@@ -7,6 +7,7 @@ import sweep
 from scripts.benchmarks import generated
 from scripts.benchmarks.grids import hub_spec
 from scripts.benchmarks.processes import STORE, run
+from sweep.methods.space import Space
 
 CHECKED = 300
 
@@ -22,6 +23,15 @@ def agreeing(inputs, y):
     return np.isclose(table["predicted"][-CHECKED:], expected).sum()
 
 
+def agreeing_graph(inputs):
+    """The same for the training rows' neighbours among themselves, which the hubness-aware learners use."""
+    scaled = inputs / np.maximum(inputs.std(axis=0), 1e-9)
+    graph = Space(scaled, scaled[:0]).graph(np.arange(len(scaled)), 20)[0][:CHECKED]
+    distances = cdist(scaled[:CHECKED], scaled).round(9)
+    np.fill_diagonal(distances, np.inf)
+    return (graph == distances.argsort(axis=1, kind="stable")[:, :20]).all(axis=1).sum()
+
+
 def rows():
     data = generated.counts(60_000, 280)
     measured = run(hub_spec(generated.saved(*data)), memory=True)
@@ -31,4 +41,5 @@ def rows():
         "planned, MB": sweep.plan("spec.toml", STORE)["memory_mb"].max(),
         "driver, MB": f"{measured.driver_mb:.0f}",
         "predictions equal to brute force": f"{agreeing(*data)} of {CHECKED}",
+        "rows of the graph likewise": f"{agreeing_graph(data[0])} of {CHECKED}",
     }

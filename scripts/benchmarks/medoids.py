@@ -29,7 +29,8 @@ def problem(n, rng):
 
 
 def one_trial(distances, classes, numbers, start):
-    theirs, their_time = timed(kmedoids.fasterpam, distances, start.copy(), n_cpu=1)
+    # Column order is several times faster for it.
+    theirs, their_time = timed(kmedoids.fasterpam, distances.T, start.copy(), n_cpu=1)
     ours, our_time = timed(kernels.pam_swap, distances, start)
     spam_times = [timed(kernels.spam_swap, distances, y, ours)[1] for y in (classes, numbers)]
     return their_time, our_time, *spam_times, loss(distances, ours), loss(distances, theirs.medoids)

@@ -19,7 +19,7 @@ noise = [{{ model = "none" }}, {{ model = "gaussian", rate = {RATES[1:]} }}]
         measured = run(spec, memory=True)
         files = [path for path in Path(STORE).rglob("*") if path.is_file()]
         commands = {
-            "plan": ("plan", "spec.toml", "--store", "new.zarr"),
+            "plan": ("plan", "spec.toml", "--store", STORE),
             "query": ("query", STORE, "--by", "dataset,algorithm"),
         }
         yield {

@@ -39,9 +39,9 @@ def split(name, repeat):
     return *scaled(train, test), y, truth
 
 
-def hub_weights(train):
+def hub_weights(train, algorithm="auto"):
     return 1 + np.bincount(
-        NearestNeighbors().fit(train).kneighbors(return_distance=False).ravel(), minlength=len(train)
+        NearestNeighbors(algorithm=algorithm).fit(train).kneighbors(return_distance=False).ravel(), minlength=len(train)
     )
 
 
@@ -60,7 +60,7 @@ def medoids(distances, ratio, seed):
 
     if ratio == 1:
         return np.arange(len(distances))
-    return kmedoids.fasterpam(distances, round(ratio * len(distances)), random_state=seed, n_cpu=1).medoids
+    return kmedoids.fasterpam(distances.T, round(ratio * len(distances)), random_state=seed, n_cpu=1).medoids
 
 
 def rbfn(inverse, activations, y):
@@ -120,21 +120,26 @@ def careful():
     return joblib.Parallel(-1)(joblib.delayed(one_split)(*block) for block in blocks)
 
 
-def one_fold(inputs, y, train_rows, test_rows):
+def one_fold(inputs, y, train_rows, test_rows, tuned):
     train, test = scaled(inputs[train_rows], inputs[test_rows])
-    weights = hub_weights(train)
+    weights = hub_weights(train, "brute" if tuned else "auto")
     settings = [(weights, 0), *itertools.product([np.ones(len(train)), weights], HUB_RATES)]
     label_sets = [noisy(y[train_rows], own, rate, 0) for own, rate in settings]
+    if tuned:  # the faster search for this data, and one fit for all noise settings
+        models = (KNeighborsRegressor(k, algorithm="brute").fit(train, np.transpose(label_sets)) for k in HUB_KS)
+        return [score(predicted, y[test_rows]) for model in models for predicted in model.predict(test).T]
     models = (KNeighborsRegressor(k).fit(train, own) for k in HUB_KS for own in label_sets)
     return [score(model.predict(test), y[test_rows]) for model in models]
 
 
-def plain_knn():
+def plain_knn(tuned=False):
     table = pd.read_csv(Path(os.environ["SWEEP_DATA"], "uci", "winequality-white.csv"), sep=";").to_numpy(float)
     folds = KFold(10, shuffle=True, random_state=0).split(table)
-    return joblib.Parallel(-1)(joblib.delayed(one_fold)(table[:, :-1], table[:, -1], *fold) for fold in folds)
+    return joblib.Parallel(-1)(joblib.delayed(one_fold)(table[:, :-1], table[:, -1], *fold, tuned) for fold in folds)
 
 
 if __name__ == "__main__":
     name = sys.argv[1]
-    np.save(name, {"xyzpy": cell_by_cell, "careful": careful, "knn": plain_knn}[name]())
+    np.save(
+        name, {"xyzpy": cell_by_cell, "careful": careful, "knn": plain_knn, "tuned": lambda: plain_knn(True)}[name]()
+    )

@@ -9,6 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import sweep
+from sweep.execution.admission import admitted
 from sweep.execution.blocks import make_jobs
 from sweep.execution.memory import Pool
 from sweep.grid import Grid
@@ -16,6 +17,8 @@ from sweep.spec.load import load_spec
 from tests.support import cli, ended, start, until
 
 NOISE = [{"model": "none"}, {"model": "gaussian", "rate": [0.1, 0.2, 0.3, 0.4, 0.5]}]
+LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "threads_per_worker": 1}
+LOOPBACK |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "worker_dashboard_address": "127.0.0.1:0"}
 
 
 def table(n):
@@ -72,6 +75,16 @@ def test_a_pool_admits_what_fits_beside_the_largest_that_could_run():
     assert not admits(5, (1, here), (6, here | there))
 
 
+def test_blocks_that_do_not_fit_together_are_kept_apart():
+    job = jobs(spec(20, {"learner": "knn"}))[0]
+    large, small, a, b = job._replace(bytes=6e9), job._replace(bytes=1e9), frozenset("a"), frozenset("b")
+    machine = [Pool(None, n_threads=2, limit=12e9, room=10e9)]
+    assert list(admitted([large, small, large, small], [], None, 2, machine)) == [None, None]
+    assert list(admitted([large], [(small, None)], None, 2, machine)) == [None]
+    workers = [Pool(a, 2, limit=12e9, room=10e9), Pool(b, 1, limit=7e9, room=5e9)]
+    assert list(admitted([large, large, small], [], a | b, 3, workers)) == [a | b, b, a | b]
+
+
 def test_pam_on_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
     content = spec(400_000, {"learner": "knn", "selector": "pam"}, ratios=0.1)
     with pytest.raises(sweep.InputError, match=r"400,000 rows\) needs about 1,037.\d GB.*do without pam"):
@@ -82,10 +95,8 @@ def test_pam_on_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
 
 
 def test_blocks_go_only_to_workers_that_can_hold_them(tmp_path):
-    options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": None, "threads_per_worker": 1}
-    options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "worker_dashboard_address": "127.0.0.1:0"}
     content = spec(6000, {"learner": "knn", "selector": "pam"}, repeats=3, ratios=0.8)
-    with LocalCluster(n_workers=1, memory_limit="400MB", **options) as cluster, Client(cluster) as client:
+    with LocalCluster(n_workers=1, memory_limit="400MB", **LOOPBACK) as cluster, Client(cluster) as client:
         with pytest.raises(sweep.InputError, match=r"needs about 0.5 GB .* the largest worker has 0.4 GB"):
             sweep.run(content, tmp_path / "cube.zarr", client)
         cluster.new_spec["options"]["memory_limit"] = "2GB"
@@ -95,6 +106,19 @@ def test_blocks_go_only_to_workers_that_can_hold_them(tmp_path):
         limits = {own: info["memory_limit"] for own, info in client.scheduler_info()["workers"].items()}
         blocks = client.run(lambda dask_worker: dask_worker.state.task_counter.cumulative_elapsed(by_prefix=True))
         assert {limits[own] for own, seen in blocks.items() if ("block", "executing") in seen} == {2e9}
+
+
+def test_an_adaptive_cluster_is_asked_for_a_worker(tmp_path):
+    with LocalCluster(n_workers=0, processes=False, **LOOPBACK) as cluster, Client(cluster) as client:
+        cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
+        assert (sweep.run(spec(20, {"learner": "knn"}), tmp_path / "cube.zarr", client)["status"] == 1).all()
+
+
+def test_workers_that_cannot_start_end_the_run(project, monkeypatch):
+    crash = "import os, sys\nif 'sweep.execution.clusters.worker' in sys.orig_argv: os.kill(os.getpid(), 9)"
+    Path("sitecustomize.py").write_text(crash)
+    monkeypatch.setenv("PYTHONPATH", str(project), prepend=":")
+    assert "keep ending with signal 9" in cli("run", "small.toml", code=1).stderr
 
 
 def test_workers_that_are_still_compiling_end_with_their_driver(project, monkeypatch):

@@ -8,6 +8,7 @@ from distributed import get_task_stream
 from scipy.spatial.distance import cdist
 
 import sweep
+from sweep.trial import matrices
 from tests.support import frames
 
 ALGORITHMS = [
@@ -67,5 +68,13 @@ def test_a_distance_that_does_not_suit_the_inputs_is_refused(project, name, need
 
 def test_another_window_outdates_the_cells(project, client):
     run(client, "cube.zarr", path="sizes.csv", target="size", distance="dtw")
-    with pytest.raises(sweep.InputError, match="window was None and is now 1"):
+    with pytest.raises(sweep.InputError, match="window was not set and is now 1"):
         run(client, "cube.zarr", path="sizes.csv", target="size", distance="dtw", window=1)
+
+
+def test_an_error_in_the_matrix_fails_its_cells_with_the_cause(project, client, monkeypatch):
+    monkeypatch.setattr(matrices, "band", lambda data, rows: 1 / 0)
+    spec = {"datasets": {"path": "sizes.csv", "target": "size", "distance": "dtw"}, "algorithms": {"learner": "knn"}}
+    with pytest.warns(sweep.SweepWarning, match="10 cells failed"):
+        sweep.run(spec, "cube.zarr", client)
+    assert sweep.failures("cube.zarr")["error"].tolist() == ["ZeroDivisionError: division by zero"]

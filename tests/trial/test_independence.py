@@ -40,7 +40,7 @@ def test_reordering_the_spec_changes_no_value(run, reference):
 
 
 def test_two_workers_give_the_cube_of_one(project, reference):
-    assert "on 2 workers" in cli("run", "small.toml", "--workers", 2).stderr
+    assert "on 2 worker threads" in cli("run", "small.toml", "--workers", 2).stderr
     assert_same("store/small.zarr", reference)
 
 

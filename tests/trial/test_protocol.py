@@ -14,8 +14,10 @@ from sweep import kernels
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from sweep.trial.block import Block, Design
+from sweep.trial.protocol import block_outcomes
+from sweep.trial.steps import Steps
 from sweep.trial.task import run_block
-from tests.support import frames
+from tests.support import frames, toml
 
 
 @pytest.mark.parametrize("algorithm", ["rbfn-spam", "knn-random-k3"])
@@ -55,6 +57,20 @@ def test_cells_that_do_not_apply_are_skipped(run):
     assert status.sel(dataset="sizes", split="r0-f0", noise="none").values.tolist() == [[1, 3, 3, 3], [1, 1, 1, 1]]
 
 
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"ratios": "0.5", "algorithms": '{ learner = "knn" }'}, "knn-k5, since selector none runs at ratio 1 only"),
+        ({"algorithms": '{ learner = "knn", k = [1, 99] }'}, "knn-k99, since .* enough prototypes"),
+        ({"datasets": '{ path = "kinds.csv", target = "kind" }'}, "gaussian-0.2, since gaussian is for regression"),
+    ],
+)
+def test_a_label_that_runs_nowhere_is_named_with_the_reason(project, keys, message):
+    (project / "idle.toml").write_text(toml(**keys))
+    with pytest.warns(sweep.SweepWarning, match=message):
+        sweep.plan("idle.toml")
+
+
 def test_a_block_does_shared_work_once(project, monkeypatch):
     calls = Counter()
     for name in ("euclidean", "pam_swap", "spam_swap", "factorise", "nearest"):
@@ -66,3 +82,29 @@ def test_a_block_does_shared_work_once(project, monkeypatch):
     run_block(grid.datasets[1], design, Block(1, 0, spec.splits[0], grid.applies[1, 0]))
     # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, the sample, all rows.
     assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 3}
+
+
+def searches(monkeypatch, algorithms, **keys):
+    """For each search of a block: its rows, its depth, and whether a timeout was running."""
+    found, steps, real = [], [], kernels.nearest
+
+    def nearest(distances, columns, k, own):
+        found.append((len(distances), k, steps[-1].limited))
+        return real(distances, columns, k, own)
+
+    monkeypatch.setattr(kernels, "nearest", nearest)
+    grid = Grid.of(
+        load_spec({"datasets": {"name": "d", "data": frames()[1], "target": "size"}, "algorithms": algorithms, **keys})
+    )
+    spec = grid.spec
+    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    block = Block(0, 0, spec.splits[0], grid.applies[0, 0])
+    list(block_outcomes(grid.datasets[0], design, block, Steps(watch=steps.append)))
+    return found
+
+
+def test_one_graph_serves_every_k_learner_and_noise_and_no_timeout_counts_it(monkeypatch):
+    algorithms = [{"learner": ["knn", "ecknn"], "k": [1, 5, 12, 5000]}, {"learner": "knn", "k": 30}]
+    for noise in ({"model": "none"}, {"model": ["gaussian", "hubness"], "rate": [0.1, 0.2]}):
+        assert sorted(searches(monkeypatch, algorithms, noise=noise)) == [(5, 30, False), (40, 12, False)]
+        monkeypatch.undo()

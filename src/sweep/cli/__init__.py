@@ -1,6 +1,7 @@
 """The `sweep` command. Commands import what they need when called, so `--help` is quick."""
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -23,6 +24,8 @@ def main() -> None:
         else:
             show_others(message, category, *rest, **more)
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = show
     warnings.simplefilter("default", SweepWarning)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -28,7 +28,7 @@ class ProgressBar(Listener):
     def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
         self._total = n_cells
         self._console.print(
-            f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {counted(n_threads, 'worker')}."
+            f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {counted(n_threads, 'worker thread')}."
         )
         if self._console.is_terminal:
             self._live.start()
@@ -40,7 +40,7 @@ class ProgressBar(Listener):
         pause = 0.1 if self._console.is_terminal else min(60, max(3, (now - self._started) / 10))
         if not n_cells and not self._excused and now - self._started > 8:
             self._excused = True
-            self._console.print("No result yet. A first run also compiles the kernels, which takes about 15 s.")
+            self._console.print("No result yet. Results come a task at a time, and the very first run also compiles.")
         if not n_cells and not self._console.is_terminal:
             return
         if now - self._shown < pause and n_cells < self._total:

@@ -76,8 +76,13 @@ def read_manifest(storage: Storage) -> Manifest:
         if storage.is_vacant():
             raise InputError(f"There is no cube at {storage.name}.")
         content = storage.read(ROOT)  # a writer may have created it just now
+    advice = (
+        "It looks like a spec, which goes to `run` or `plan`."
+        if storage.name.endswith(".toml")
+        else "Choose another store."
+    )
     if content is None or b'"written_by"' not in content:
-        raise InputError(f"{storage.name} is not a sweep cube, and is left as it is. Choose another store.")
+        raise InputError(f"{storage.name} is not a sweep cube, and is left as it is. {advice}")
     damaged = InputError(f"{storage.name}: {ROOT} is damaged. Restore it from a copy, or run into a new store.")
     try:
         root = json.loads(content)

@@ -11,7 +11,7 @@ from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
 from sweep.methods.selectors import SELECTORS
-from sweep.methods.selectors.base import Request, prototype_count
+from sweep.methods.selectors.base import Request, prototype_count, selection_rng
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
@@ -79,4 +79,4 @@ def _prototypes(name: str, params: Mapping[str, Any], space: Space, y: Labels, c
         return np.arange(count)
     first = SELECTORS[name].starts_from(params)
     start = _prototypes(first, SELECTORS[first].defaults, space, y, count, seed) if first else None
-    return SELECTORS[name].select(Request(space, y, count, seed.child("selection", name, count).rng(), start), **params)
+    return SELECTORS[name].select(Request(space, y, count, selection_rng(seed, name, count), start), **params)

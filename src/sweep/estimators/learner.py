@@ -56,7 +56,7 @@ class Learning(OnPrototypes):
 class Regressor(RegressorMixin, Learning):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes and train, from X of shape (n, p) and numbers y of shape (n,)."""
-        inputs, numbers = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=True)
+        inputs, numbers = validate_data(self, X, y, dtype=np.float64, order="C", copy=True, y_numeric=True)
         return self._fit(inputs, numbers.astype(np.float64), 0)
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -67,7 +67,7 @@ class Regressor(RegressorMixin, Learning):  # type: ignore[misc]
 class Classifier(ClassifierMixin, Learning):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes and train, from X of shape (n, p) and classes y of shape (n,)."""
-        inputs, classes = validate_data(self, X, y, dtype=np.float64, order="C")
+        inputs, classes = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         check_classification_targets(classes)
         # Learners see the codes that a sweep gives them, so that no tie depends on the classes' names.
         codes, self._by_code = by_first_appearance(classes)

@@ -20,7 +20,7 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
-        self._select(validate_data(self, X, dtype=np.float64, order="C"), np.empty(0), self._selector, {})
+        self._select(validate_data(self, X, dtype=np.float64, order="C", copy=True), np.empty(0), self._selector, {})
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -106,7 +106,9 @@ class SPAMSelector(_Selector):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p), by their labels y, of shape (n,)."""
-        inputs, labels = validate_data(self, X, y, dtype=np.float64, order="C", y_numeric=self.task == "regression")
+        inputs, labels = validate_data(
+            self, X, y, dtype=np.float64, order="C", copy=True, y_numeric=self.task == "regression"
+        )
         task = task_of(labels) if self.task is None else one_of("task", self.task, TASKS)
         coded = labels.astype(np.float64) if task == "regression" else by_first_appearance(labels)[0]
         self._select(inputs, coded, "spam", {"start": self.start})

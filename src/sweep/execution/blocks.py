@@ -9,6 +9,7 @@ import numpy as np
 from sweep.arrays import Mask
 from sweep.execution.estimates import Needs
 from sweep.grid import Grid
+from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.load import Spec
 from sweep.trial.block import Block
 
@@ -42,7 +43,9 @@ def make_jobs(grid: Grid, todo: Mask, n_workers: int) -> list[Job]:
         for piece, seconds in _pieces(grid.spec, needs, whole, load):
             size = needs.bytes(piece)
             jobs += [Job(Block(dataset, j, grid.spec.splits[j], piece), seconds, size) for j in splits]
-    return sorted(jobs, key=lambda job: -job.seconds)
+    # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
+    turns = [i if data.distance in MATRIX_DISTANCES else len(grid.datasets) for i, data in enumerate(grid.datasets)]
+    return sorted(jobs, key=lambda job: (turns[job.block.dataset_position], -job.seconds))
 
 
 def _kinds(grid: Grid, todo: Mask) -> Iterator[_Kind]:

@@ -22,6 +22,7 @@ from sweep.execution.events import Listener
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
+from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.revisions import installed_revision
@@ -77,6 +78,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     if new:
         processes.prepare()
     grid = Grid.of(spec)
+    warn_of_idle_labels(grid)
     if new:
         check_memory(grid, make_jobs(grid, grid.applies, options.n_local_workers))
     entry = run_entry(grid)

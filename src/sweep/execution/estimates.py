@@ -51,6 +51,13 @@ class Needs:
         factors = _column(own.learner.method.needs_matrix for own in algorithms)
         searches = ~factors & _column(own.learner.method.batched for own in algorithms)
         tuned = _column(len(own.candidates) for own in algorithms)
+        # Networks that are likely to need the SVD.
+        settings = [own.learner.params for own in algorithms]
+        gaussian, bias = (
+            _column(own.get("kernel") == "gaussian" for own in settings),
+            _column(own.get("bias") is True for own in settings),
+        )
+        svd = factors & (gaussian | (bias & (count == n)))
         fits = 1 + 0.6 * TUNING_FOLDS * tuned
 
         labels = noise * _column(own.reads_labels for own in selectors)
@@ -62,7 +69,7 @@ class Needs:
         self._shared = [
             (selection, swaps * 1e-8 * n * n * np.minimum(fits, 4)),
             (ratio, swaps * _column(bool(own.selector.start) for own in algorithms) * 4e-9 * n * n),
-            (network, factors * fits * (1e-8 * n * count + 2.5e-11 * n * count * count)),
+            (network, factors * fits * (1e-8 * n * count + np.where(svd, 4e-10, 2.5e-11) * n * count * count)),
             (selection, searches * pair_seconds * count * (count + n_test) * np.minimum(fits, 4)),
             (ratio * 0, (swaps | factors) * (2e-9 + 2e-10 * width) * (n + n_test) * n),
         ]
@@ -73,6 +80,7 @@ class Needs:
         # Outside code gets a copy of the distances.
         outside = _column(bool(own.selector.code) for own in algorithms) | [bool(z.model.code) for z in spec.noises]
         copies = np.where(count < n, n * count + count * count, n * n) + n_test * count
+        copies = np.where(svd, 4 * n * count + 4 * count * count, copies)
         self._floats = np.maximum(factors * ((n + n_test) * n + copies), np.maximum(swaps, 2.0 * outside) * n * n)
 
     def seconds(self, todo: Mask) -> float:

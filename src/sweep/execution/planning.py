@@ -1,5 +1,6 @@
 """Setting a grid against what a cube already holds."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,13 +46,14 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
     stored: dict[str, list[Label]] = found.manifest.labels if found else {dimension: [] for dimension in DIMENSIONS}
     old_status = found.status if found else np.empty((0,) * len(DIMENSIONS), np.int8)
     held = finished(old_status)
-    reset, objections = np.zeros(old_status.shape, bool), []
+    reset = np.zeros(old_status.shape, bool)
+    outdated: dict[str, list[str]] = defaultdict(list)
 
     def outdate(cells: Any, what: str, changes: list[str]) -> None:
         if changes:
             reset[cells] = True
             if held[cells].any():
-                objections.append(f"{what}: {'; '.join(changes)}")
+                outdated["; ".join(changes)].append(what)
 
     if found and found.manifest.protocol:
         outdate(..., "seed and splits", _changes(found.manifest.protocol, grid.protocol))
@@ -62,6 +64,7 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
         for i, (old, new) in enumerate(zip(stored[dimension], labels[dimension], strict=False)):
             outdate((slice(None),) * axis + (i,), f"{dimension} {old['label']}", _changes(old, new))
     grown = _settle_folds(stored, labels)
+    objections = [f"{listing(labels, 5)}: {changes}" for changes, labels in outdated.items()]
     if found and found.damaged_keys:
         reset |= found.damaged_cells
         objections.append(f"damaged chunks: {listing(found.damaged_keys, 5)}")
@@ -103,6 +106,10 @@ def _settle_folds(stored: dict[str, list[Label]], labels: dict[str, list[Label]]
     return grown
 
 
+def _shown(definition: dict[str, Any], key: str) -> str:
+    return repr(definition[key]) if key in definition else "not set"
+
+
 def _changes(old: Any, new: Any) -> list[str]:
     if old == new:
         return []
@@ -113,7 +120,7 @@ def _changes(old: Any, new: Any) -> list[str]:
             changed = [fold for fold, own in after.get(key, {}).items() if before.get(key, {}).get(fold, own) != own]
             changes += [f"the files of {listing(changed)} have changed"] * bool(changed)
         elif before.get(key) != after.get(key) and key != "classes":
-            was = f"{key} was {before.get(key)!r} and is now {after.get(key)!r}"
+            was = f"{key} was {_shown(before, key)} and is now {_shown(after, key)}"
             changes.append("its content has changed" if key == "fingerprint" else was)
     before, after = old["revisions"], new["revisions"]
     for key in before.keys() & after.keys():

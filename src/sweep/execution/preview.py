@@ -12,6 +12,7 @@ from sweep.execution.blocks import make_jobs
 from sweep.execution.driver import Options
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import make_plan
+from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Status
 from sweep.spec.load import Spec
@@ -19,6 +20,7 @@ from sweep.spec.load import Spec
 
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
+    warn_of_idle_labels(grid)
     found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed)
     if plan.objections and not options.recompute:

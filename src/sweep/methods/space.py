@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -36,6 +37,7 @@ class Space:
         self.test_inputs = test_inputs
         self.n_train = len(train_inputs)
         self.graph_k = 1  # the largest k that anything will ask of the graph of all rows
+        self.shared_work: Callable[[], AbstractContextManager[None]] = nullcontext  # around distances and searches
         self.seconds = 0.0  # spent on distances so far
         self.seconds_saved = 0.0  # by searches that were kept
         self._found: dict[tuple[bool, bool], _Found] = {}
@@ -86,12 +88,14 @@ class Space:
             self.seconds_saved += found.seconds
         else:
             started = time.perf_counter() - self.seconds
-            found = self._found[key] = _Found(among, *search(), time.perf_counter() - self.seconds - started)
+            with self.shared_work():
+                found = self._found[key] = _Found(among, *search(), time.perf_counter() - self.seconds - started)
         return found.positions[:, :k], found.distances[:, :k]
 
     def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
         started = time.perf_counter()
-        distances = self._points.between(rows, columns)
+        with self.shared_work():
+            distances = self._points.between(rows, columns)
         self.seconds += time.perf_counter() - started
         return distances
 

@@ -28,12 +28,14 @@ class Design:
     def needs_isolation(self) -> bool:
         return self.timeout is not None or bool(outside_code(self.algorithms, self.noises))
 
-    @cached_property
-    def largest_k(self) -> int:
-        """The most neighbours that a built-in learner or noise model looks at."""
-        learners = [use for own in self.algorithms for use in own.candidates or [own.learner]]
+    def graph_k(self, todo: Mask, n_train: int) -> int:
+        """The deepest that a built-in learner or noise model of these cells looks into the graph of all rows."""
+        algorithms = [own for i, own in enumerate(self.algorithms) if todo[:, i].any()]
+        learners = [use for own in algorithms for use in own.candidates or [own.learner] if use.method.needs_graph]
+        models = [own.model for i, own in enumerate(self.noises) if todo[..., i].any()]
         needs = [use.method.least_prototypes(use.params) for use in learners]
-        return max(*needs, *(own.model.method.least_rows(own.model.params) for own in self.noises))
+        needs += [use.method.least_rows(use.params) for use in models]
+        return max(rows for rows in needs if rows <= n_train) - 1
 
     @property
     def files(self) -> dict[str, bytes]:

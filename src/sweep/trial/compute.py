@@ -55,7 +55,7 @@ class Trial:
         start = self._prototypes(use.start, n_prototypes, noise) if use.start else None
 
         def work() -> Ints:
-            rng = self.ground.seed.child("selection", use.name, n_prototypes).rng()
+            rng = selector_base.selection_rng(self.ground.seed, use.name, n_prototypes)
             request = selector_base.Request(space, y, n_prototypes, rng, start.value if start else None)
             return use.method.select(request, **use.params)
 
@@ -72,7 +72,7 @@ class Trial:
             yield Failed([cell for cells in groups for cell in cells], failure.cause)
             return
         by_preparation = defaultdict(list)
-        largest_k = 1
+        largest_k = graph_k = 1
         for cells in groups:
             use = algorithms[cells[0].algorithm].learner
             least = use.method.least_prototypes(use.params)
@@ -81,8 +81,9 @@ class Trial:
                 continue
             prepare, values = use.method.prepare, [use.params[name] for name in use.method.prepared_by]
             by_preparation[selection, prepare.__module__, prepare.__name__, repr(values)].append((use, cells))
-            largest_k = max(largest_k, least)
-        problem = Problem(space, prototypes.value, self.ground.n_classes, largest_k, self.ground.seed.child("learner"))
+            largest_k, graph_k = max(largest_k, least), max(graph_k, use.method.needs_graph * (least - 1))
+        seed = self.ground.seed.child("learner")
+        problem = Problem(space, prototypes.value, self.ground.n_classes, largest_k, seed, graph_k)
         for key, members in by_preparation.items():
             shared = _Shared(selection, problem, prototypes.seconds, Step(key, f"learner {members[0][0].name}", True))
             for use, cells in members:

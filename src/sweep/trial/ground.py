@@ -42,12 +42,13 @@ def load(steps: Steps, use: Use, role: str) -> None:
 def _charged_apart(steps: Steps, space: Space) -> Space:
     """Distances are no step's own, and a search counts for every step that uses it."""
     steps.common_seconds = lambda: space.seconds - space.seconds_saved
+    space.shared_work = steps.unlimited
     return space
 
 
 class SplitGround:
     def __init__(self, data: Dataset, design: Design, block: Block, steps: Steps) -> None:
-        self.steps, self._design = steps, design
+        self.steps, self._design, self._todo = steps, design, block.todo
         self.rows = Rows(data, design, block.split)
         self.seed = Seed((design.splitter.seed, data.name, *block.split))
         self.n_train, self.n_classes = len(self.rows.train), len(self.rows.classes)
@@ -55,7 +56,7 @@ class SplitGround:
     def space(self) -> Timed[Space]:
         def work() -> Space:
             space = space_of(self.rows.data, self.rows.train, self.rows.test)
-            space.graph_k = max(self.rows.data.hubness_k, self._design.largest_k)
+            space.graph_k = max(self.rows.data.hubness_k, self._design.graph_k(self._todo, self.n_train))
             return _charged_apart(self.steps, space)
 
         return self.steps.shared(Step("space", "preparing the inputs"), work)

@@ -2,7 +2,8 @@
 
 import time
 import traceback
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -30,8 +31,13 @@ class StepFailed(Exception):
 
 def cause_of(step: str, error: BaseException) -> Cause:
     frames = traceback.extract_tb(error.__traceback__)[-6:]
-    places = "\n".join(f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames)
-    return Cause(step, f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000].removesuffix(": "), places)
+    places = [f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames]
+    message = f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000].removesuffix(": ")
+    return Cause(step, _printable(message), "\n".join(map(_printable, places)))
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
 class Steps:
@@ -44,6 +50,7 @@ class Steps:
         scope: Hashable = None,
     ) -> None:
         self._scope = scope
+        self._current: Step | None = None
         self._results: dict[Hashable, Timed[Any]] = {}
         self._failures, self._watch = dict(failures), watch
         # Reads the seconds spent on distances, which are charged to no step that happens to ask first.
@@ -57,15 +64,29 @@ class Steps:
         """Do the work, unless it is known to fail; a failure raises StepFailed."""
         step = step._replace(key=(self._scope, step.key))
         if step.key not in self._failures:
-            self._watch(step)
+            self._enter(step)
             started = time.perf_counter() - self.common_seconds()
             try:
                 return Timed(work(), max(0.0, time.perf_counter() - self.common_seconds() - started))
-            except (Exception, SystemExit) as error:
+            except BaseException as error:  # no Ctrl-C comes here: whatever a method raises is its own failure
                 self._failures[step.key] = cause_of(step.name, error)
             finally:
-                self._watch(None)
+                self._enter(None)
         raise StepFailed(self._failures[step.key])
+
+    def _enter(self, step: Step | None) -> None:
+        self._current = step
+        self._watch(step)
+
+    @contextmanager
+    def unlimited(self) -> Iterator[None]:
+        """For work that falls to whichever step asks first: a timeout on it would depend on the rest of the grid."""
+        if not (step := self._current) or not step.limited:
+            yield
+            return
+        self._enter(step._replace(limited=False))
+        yield
+        self._enter(step)
 
     def shared(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
         """Like `run`, but only once for each key."""

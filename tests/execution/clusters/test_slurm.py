@@ -95,7 +95,7 @@ def test_slurm_replaces_a_job_that_ends_mid_run_and_cancels_the_rest(slurm, gate
     file = cluster_file("run", cores=2, job_script_prologue=["export OMP_NUM_THREADS=7"])
     driver = gated.run(spawn, file, before=slurm.inside)
     first = driver.until(gated.held)
-    assert "on 2 workers" in driver.log
+    assert "on 2 worker threads" in driver.log
     assert "Waiting for workers: 1 job in SLURM's queue" in driver.log
     assert first[0].environ()["OMP_NUM_THREADS"] == "1"
     nanny = next(parent for parent in first[0].parents() if "distributed.cli.dask_worker" in parent.cmdline())

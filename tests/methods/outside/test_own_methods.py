@@ -10,7 +10,7 @@ from sklearn.preprocessing import StandardScaler
 import sweep
 from sweep.methods.outside import returns
 from sweep.spec.load import load_spec
-from tests.support import cli, frames
+from tests.support import assert_same, cli, frames
 
 DOCS = (Path(__file__).parents[3] / "docs/own-methods.md").read_text()
 SIZES = {"path": "sizes.csv", "target": "size"}
@@ -151,3 +151,33 @@ def test_usual_forms_are_taken():
         returns.rows([True, False, True], 3, 2).tolist() == returns.rows(pd.Index([2, 0]), 3, None).tolist() == [0, 2]
     )
     assert returns.labels([[1], [2]], 2, 0).dtype == float and returns.labels([1.0, 0.0], 2, 2).dtype == int
+
+
+def test_code_that_draws_from_the_global_generators_repeats(run):
+    Path("draws.py").write_text(
+        "import random\nimport numpy as np\n"
+        "def select(distances, y, n_prototypes): return random.sample(range(len(y)), n_prototypes)\n"
+        "def corrupt(distances, y): return np.random.permutation(y)\n"
+        "class Guess:\n"
+        "    def fit(self, X, y): self.y = y\n"
+        "    def predict(self, X): return np.random.choice(self.y, len(X))\n"
+    )
+    keys = {
+        "algorithms": '{ learner = "draws.Guess", selector = "draws:select" }',
+        "noise": '{ model = "draws:corrupt" }',
+    }
+    assert (run("one.zarr", **keys)["status"] == 1).all()
+    run("other.zarr", **keys)
+    assert_same("one.zarr", "other.zarr")
+
+
+def test_whatever_a_learner_raises_fails_only_its_cells_with_a_printable_cause(run):
+    Path("rude.py").write_text(
+        "class Rude:\n    def fit(self, X, y): raise KeyboardInterrupt('a \\udcff \\x00 é')\n    predict = fit\n"
+    )
+    with pytest.warns(sweep.SweepWarning, match="failed"):
+        status = run(algorithms='{ learner = ["rude.Rude", "knn"] }', ratios="1.0", noise='{ model = "none" }')[
+            "status"
+        ]
+    assert (status.squeeze() == [2, 1]).all()
+    assert sweep.failures("cube.zarr")["error"].tolist() == [r"KeyboardInterrupt: a \udcff \x00 é"]

@@ -15,12 +15,14 @@ from contextlib import suppress
 from sweep.errors import RunError
 from sweep.trial.threads import ONE_THREAD
 
+_MOST_DEATHS = 5
+
 
 class WorkerProcesses:
     def __init__(self, selectors: Iterable[str] = ()) -> None:
         self._selectors = sorted(set(selectors))
         self._parent: subprocess.Popen[bytes] | None = None
-        self._order = b""
+        self._order, self._deaths = b"", 0
 
     def prepare(self) -> "subprocess.Popen[bytes]":
         """Start on the imports. Nothing listens yet."""
@@ -54,8 +56,11 @@ class WorkerProcesses:
     def tend(self) -> None:
         if (code := self.prepare().poll()) is None:
             return
-        if code >= 0:
-            raise RunError(f"Worker processes keep ending with exit code {code}.")
+        self._deaths += 1
+        if code >= 0 or self._deaths > _MOST_DEATHS:
+            number = -code if code < 0 else code - 128
+            how = f"signal {number} ({signal.strsignal(number)})" if number > 0 else f"exit code {code}"
+            raise RunError(f"Worker processes keep ending with {how}. Is there the memory for them?")
         self.close()
         self._give_order()
 

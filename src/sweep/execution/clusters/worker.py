@@ -12,8 +12,11 @@ import shutil
 import signal
 import sys
 import threading
+import time
 import traceback
 from importlib import import_module
+
+_EARLY_SECONDS = 3  # workers that keep ending so soon will never work
 
 
 def _die_with_driver(folder: str) -> None:
@@ -53,9 +56,9 @@ async def _serve(address: str, folder: str) -> None:
         await worker.finished()
 
 
-def _fork_worker(address: str, folder: str) -> None:
-    if os.fork():
-        return
+def _fork_worker(address: str, folder: str) -> int:
+    if pid := os.fork():
+        return pid
     try:
         threading.Thread(target=_die_with_driver, args=[folder], daemon=True).start()
         asyncio.run(_serve(address, folder))
@@ -70,14 +73,14 @@ def _main(folder: str, *selectors: str) -> int:
     if not (order := sys.stdin.readline().split()):
         _die_with_driver(folder)
     address, n_workers, crashes = order[0], int(order[1]), 0
-    for _ in range(n_workers):
-        _fork_worker(address, folder)
+    born = {_fork_worker(address, folder): time.monotonic() for _ in range(n_workers)}
     while True:
-        code = os.waitstatus_to_exitcode(os.wait()[1])
-        crashes += code > 0
+        pid, status = os.wait()
+        crashes = crashes + 1 if time.monotonic() - born.pop(pid) < _EARLY_SECONDS else 0
         if crashes > 10 * n_workers:
-            return code
-        _fork_worker(address, folder)
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else 128 - code
+        born[_fork_worker(address, folder)] = time.monotonic()
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ class Problem:
     n_classes: int  # among the clean training labels; 0 for numbers
     largest_k: int  # of any learner on these prototypes, so that one search serves all
     seed: Seed = NO_SEED  # the same for every learner in the split
+    graph_k: int = 1  # the largest k of those among them that need the graph
 
 
 class Predictions(NamedTuple):
@@ -49,6 +50,7 @@ class Learner(Method):
     batched: bool = True  # else `predict` gets one label set at a time
     least_prototypes: Callable[[Params], int] = lambda params: 1
     needs_matrix: bool = False
+    needs_graph: bool = False  # of the prototypes' neighbours among themselves
     needs_inputs: bool = False  # it works on the inputs themselves, not on distances
 
 

@@ -12,7 +12,7 @@ from sweep.methods.parameters import Parameter
 
 
 def _graph(problem: Problem, k: int) -> Ints:
-    return problem.space.graph(problem.prototypes, min(problem.largest_k, len(problem.prototypes) - 1))[0][:, :k]
+    return problem.space.graph(problem.prototypes, max(k, problem.graph_k))[0][:, :k]
 
 
 class HubGraph:
@@ -69,5 +69,6 @@ def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
         prepared_by=("k",),
         predict=partial(_predict, rule),
         fit=partial(_fit, rule),
+        needs_graph=True,
         least_prototypes=lambda params: int(params["k"]) + 1,
     )

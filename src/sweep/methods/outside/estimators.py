@@ -11,6 +11,7 @@ from sweep.methods.learners.base import Learner, Predictions, Problem
 from sweep.methods.learners.estimator import fit_predict, nothing_shared
 from sweep.methods.outside.code import Code, imported
 from sweep.methods.parameters import Params
+from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
 
@@ -34,6 +35,7 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
 
 
 def _predict(code: Code, shared: None, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
+    seed_global_generators(problem.seed.rng())
     return fit_predict(code.load()(**params), problem, labels)
 
 

@@ -11,6 +11,7 @@ from sweep.methods.outside import returns
 from sweep.methods.outside.code import Code
 from sweep.methods.selectors import base as selectors
 from sweep.methods.space import Space
+from sweep.seeds import seed_global_generators
 
 SELECTOR_ARGUMENTS = ("n_prototypes", "rng")
 NOISE_ARGUMENTS = ("rate", "rng")
@@ -18,6 +19,7 @@ NOISE_ARGUMENTS = ("rate", "rng")
 
 def _call(code: Code, space: Space, y: Labels, supplied: dict[str, Any], params: dict[str, Any]) -> Any:
     wanted = {name: value for name, value in supplied.items() if code.takes(name)}
+    seed_global_generators(supplied["rng"])
     return code.load()(space.train.copy(), y.copy(), **wanted, **params)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from sweep.arrays import Ints, Labels
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
+from sweep.seeds import Seed
 
 
 @dataclass(frozen=True)
@@ -32,3 +33,7 @@ class Selector(Method):
 
 def prototype_count(ratio: float, n_train: int) -> int:
     return max(1, round(ratio * n_train))
+
+
+def selection_rng(split: Seed, selector: str, n_prototypes: int) -> np.random.Generator:
+    return split.child("selection", selector, n_prototypes).rng()

@@ -1,0 +1,87 @@
+"""Blocks as `dask.delayed` tasks, with one node for each thing that they share."""
+
+import uuid
+import warnings
+from typing import Any, NamedTuple
+
+from dask.base import annotate
+from dask.delayed import delayed
+from distributed import Client, Future
+
+from sweep.data.dataset import Dataset
+from sweep.execution.memory import Workers
+from sweep.execution.remote import compute_block
+from sweep.grid import Grid
+from sweep.trial import matrices
+from sweep.trial.block import Block, Design
+
+_BANDS = 4  # of a dataset's matrix, for each thread
+DESIGN = -1  # among the shared nodes, which otherwise go by their dataset's position
+
+
+class Sent(NamedTuple):
+    future: "Future[Any]"
+    workers: Workers
+
+    def stranded(self, workers: frozenset[str]) -> bool:
+        """Only departed workers may run it, so it would wait for good."""
+        return self.workers is not None and self.workers.isdisjoint(workers) and not self.future.done()
+
+
+def _node(value: Any) -> Any:
+    return value
+
+
+class Tasks:
+    def __init__(self, client: Client, grid: Grid, fail_fast: bool, n_threads: int) -> None:
+        self._client, self._datasets, self._n_threads = client, grid.datasets, n_threads
+        # Keys are unique to the run, so a shared cluster never serves another run's result.
+        self._token, self._n_keys = uuid.uuid4().hex, 0
+        spec = grid.spec
+        axes = spec.ratios, spec.algorithms, spec.noises
+        self.design = Design(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, self._token)
+        self.shared: dict[int, Sent] = {}
+
+    def send(self, blocks: dict[int, Block], allowed: Workers, usable: Workers) -> list[Sent]:
+        """Blocks by their place in the order."""
+        tasks = []
+        for place, block in blocks.items():
+            data = self._share(block.dataset_position, self._datasets[block.dataset_position], usable)
+            design, cells = self._share(DESIGN, self.design, usable), self._literal(block)
+            with annotate(priority=-place):
+                tasks.append(delayed(compute_block)(data, design, cells, dask_key_name=self._key("block")))
+        return self._compute(tasks, allowed)
+
+    def ask_for_a_worker(self) -> "Future[Any]":
+        """An adaptive cluster starts workers only for tasks that wait. This one waits for good."""
+        return self._compute([delayed(abs)(0, dask_key_name=self._key("wake"))], frozenset([self._token]))[0].future
+
+    def drop(self, nodes: list[int]) -> None:
+        for node in nodes:
+            if sent := self.shared.pop(node, None):
+                sent.future.release()
+
+    def _key(self, name: str) -> str:
+        self._n_keys += 1
+        return f"{name}-{self._token}-{self._n_keys}"
+
+    def _literal(self, value: Any) -> Any:
+        return delayed(value, name=self._key("value"), traverse=False)
+
+    def _share(self, position: int, value: Any, usable: Workers) -> "Future[Any]":
+        """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
+        if position not in self.shared:
+            node = delayed(_node)(self._literal(value), dask_key_name=self._key("shared"))
+            if isinstance(value, Dataset) and matrices.lacks_matrix(value):
+                bands = matrices.bands(value, _BANDS * self._n_threads)
+                parts = [delayed(matrices.band)(node, rows, dask_key_name=self._key("distances")) for rows in bands]
+                node = delayed(matrices.assembled)(node, *parts, dask_key_name=self._key("matrix"))
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Sending large graph")
+                (self.shared[position],) = self._compute([node], usable, priority=1)
+        return self.shared[position].future
+
+    def _compute(self, tasks: list[Any], workers: Workers, **options: Any) -> list[Sent]:
+        allowed = None if workers is None else list(workers)
+        futures = self._client.compute(tasks, optimize_graph=False, workers=allowed, **options)
+        return [Sent(future, workers) for future in futures]
