@@ -9,6 +9,15 @@ if TYPE_CHECKING:
     from sweep.api.analysing import cells, compare, query, rank, robustness
     from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.inventory import list as list
+    from sweep.api.presenting import (
+        diagnostics_figure,
+        noise_figure,
+        rank_figure,
+        ratio_figure,
+        report,
+        robustness_figure,
+        time_figure,
+    )
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import plan, resume, run
@@ -25,19 +34,26 @@ __all__ = [
     "compare",
     "corrupted",
     "diagnostics",
+    "diagnostics_figure",
     "failures",
     "hubness",
     "hubness_figure",
     "init",
+    "noise_figure",
     "plan",
     "predictions",
     "prototypes",
     "query",
     "rank",
+    "rank_figure",
+    "ratio_figure",
+    "report",
     "resume",
     "robustness",
+    "robustness_figure",
     "run",
     "status",
+    "time_figure",
     "tuned",
 ]
 _HOMES = {
@@ -50,6 +66,8 @@ _HOMES = {
         "reading",
     ),
     **dict.fromkeys(("plan", "resume", "run"), "running"),
+    "report": "presenting",
+    **{f"{kind}_figure": "presenting" for kind in ("diagnostics", "noise", "rank", "ratio", "robustness", "time")},
 }
 
 

@@ -9,6 +9,7 @@ from sweep.cli import analysing
 from sweep.cli.formats import Format, FormatOption, StoreArgument
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
+from sweep.cli.report import report
 
 app = typer.Typer(
     help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
@@ -132,6 +133,7 @@ def status(
 
 for command in (analysing.query, analysing.compare, analysing.rank, analysing.robustness):
     app.command()(command)
+app.command()(report)
 app.command()(hubness)
 app.command()(init)
 

@@ -1,0 +1,219 @@
+"""The report and its figures. `store` is a path, an s3:// URL or a cube in memory."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+import sweep
+from sweep.analysis import measures
+from sweep.analysis.contrasts import Testing
+from sweep.analysis.filters import Where, select
+from sweep.analysis.measures import Metrics
+from sweep.api import analysing
+from sweep.api.loading import Source, cube_of, scores_of, signed
+from sweep.errors import InputError, warn
+from sweep.methods.hubness import DIAGNOSTICS
+from sweep.metrics import DEFAULT_METRIC, METRICS
+from sweep.reporting.blocks import loss_note, titled
+from sweep.reporting.charts import Chart
+from sweep.reporting.curves import TIMES, Curves, loss_charts
+from sweep.reporting.diagram import rank_sketch
+from sweep.reporting.drawing import draw
+from sweep.reporting.findings import missing
+from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics
+from sweep.reporting.sketches import draw_sketch
+from sweep.reporting.study import Options, Study
+from sweep.reporting.styles import styles
+
+_SIZES = ("n_test", "n_train", "n_prototypes")
+
+
+def report(
+    store: Source,
+    out: str | os.PathLike[str],
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    noise: str | None = None,
+    reference: str | None = None,
+    reference_at: Where = None,
+    test: str = "corrected",
+    correction: str = "holm",
+    alpha: float = 0.05,
+    rope: float | None = None,
+    posthoc: str = "nemenyi",
+    better: str | None = None,
+) -> Path:
+    """Write `index.html` into `out`, with figures as PDF and PNG and tables as LaTeX and CSV beside it.
+
+    Parameters
+    ----------
+    store, where
+        As for `query`. Only the selected cells are reported.
+    out : path
+        An earlier report there is replaced. No other file is touched.
+    metric : str, function or a list of them, optional
+        By default the page has every stored metric, and the files have accuracy and MSE.
+    ratio, noise : optional
+        The view of the findings and the files, and the one that the page opens with. By default the smallest
+        ratio and clean labels.
+    reference : str, optional
+        By default the cube's first algorithm among those that apply to the most datasets.
+    reference_at, test, correction, alpha, rope, posthoc, better
+        As for `compare` and `rank`.
+
+    Returns
+    -------
+    pathlib.Path
+        The page.
+    """
+    from sweep.reporting import folder
+    from sweep.reporting.bundle import bundle
+
+    testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
+    options = Options(testing, where, ratio, noise, reference, reference_at, posthoc, better)
+    study = _study(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
+    exported = [own.name for own in study.measures if given or own.name in DEFAULT_METRIC.values()]
+    chosen = {key: value for key, value in vars(options).items() if key != "testing"}
+    command = _signer(store)(pd.DataFrame(), "report", {"out": out, "metric": given, **chosen, **vars(testing)})
+    target = Path(out).expanduser()
+    folder.write(target, bundle(study, exported, command.attrs["command"], sweep.__version__))
+    return target / "index.html"
+
+
+def ratio_figure(
+    store: Source,
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    noise: str | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> Figure:
+    """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
+    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, None, noise, better=better))
+    noise = study.view.noise
+    return _drawn(study, f"K/N: {study.setting(noise=noise)}", lambda curves: curves.by_ratio(noise))
+
+
+def noise_figure(
+    store: Source,
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> Figure:
+    """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
+    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
+    ratio = study.view.ratio
+    return _drawn(study, f"noise rate: {study.setting(ratio)}", lambda curves: curves.by_noise(ratio))
+
+
+def time_figure(
+    store: Source,
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    noise: str | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> Figure:
+    """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
+    options = Options(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
+    study = _study(store, metric, options, tuple(TIMES))
+    return _drawn(study, f"time: {study.setting(*study.view)}", lambda curves: curves.by_time(*study.view))
+
+
+def robustness_figure(
+    store: Source,
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    against: str = "clean",
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> Figure:
+    """The losses of `robustness` against the noise rate, with their intervals."""
+    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
+    tables = [study.robustness(measure, study.view.ratio, against) for measure in study.measures]
+    charts = [chart for table in tables for chart in loss_charts(table, study.looks)]
+    title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
+    return draw(_some(charts), study.looks, f"{title}: {study.setting(study.view.ratio)}", loss_note(tables[0]))
+
+
+def rank_figure(
+    store: Source,
+    metric: Metrics = None,
+    where: Where = None,
+    *,
+    posthoc: str = "nemenyi",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> Figure:
+    """The critical-difference diagram of `rank`, which has the same arguments."""
+    return diagram_of(analysing.rank(store, metric, where, posthoc=posthoc, alpha=alpha, better=better), store)
+
+
+def diagram_of(ranks: pd.DataFrame, store: Source) -> Figure:
+    return draw_sketch(rank_sketch(ranks), styles(cube_of(store, [])))
+
+
+def diagnostics_figure(store: Source, where: Where = None) -> Figure:
+    """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
+    means = mean_diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
+    if means.empty:
+        raise InputError("No finished cell here has hubness diagnostics.")
+    noise = means["noise"].iloc[0]
+    return draw_sketch(hub_sketch(means[means["noise"] == noise], f"noise {noise}"), {})
+
+
+def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
+    """A report has hundreds of tables. Their warnings stand under them, and are not raised."""
+
+    def sign(table: pd.DataFrame, command: str, options: dict[str, Any]) -> pd.DataFrame:
+        warnings, table.attrs["warnings"] = table.attrs.get("warnings", []), []
+        signed(table, command, store, **options).attrs["warnings"] = warnings
+        return table
+
+    return sign
+
+
+def _study(
+    store: Source, metric: Metrics, options: Options, also: tuple[str, ...] = (), every_metric: bool = False
+) -> Study:
+    given = measures.listed(metric)
+    metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
+    with scores_of(store, metrics, options.better, also=(*_SIZES, *also)) as scores:
+        for name in (*_SIZES, *also):
+            scores[name]  # refuses a Dataset that was cut down
+        scores.named = bool(given)
+        study = Study(scores, options, _signer(store))
+    if message := missing(study):
+        warn(message)
+    return study
+
+
+def _some(charts: list[Chart]) -> list[Chart]:
+    if not charts:
+        raise InputError("No finished cell has what this figure shows. Widen `where`, or run more of the grid.")
+    return charts
+
+
+def _drawn(study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]]) -> Figure:
+    curves = [Curves(study.cube, measure, study.testing) for measure in study.measures]
+    charts = _some([chart for own in curves for chart in charts_of(own)])
+    title = titled((measure.name for measure in study.measures), f" against {against}")
+    return draw(charts, study.looks, title, curves[0].note(charts))

@@ -1,0 +1,57 @@
+"""What a chart shows, apart from how it is drawn: Matplotlib and the page's script both take these."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from sweep.reporting.scales import Axis
+from sweep.reporting.styles import Style
+
+_MOST_IN_A_PANEL = 8
+
+
+class Point(NamedTuple):
+    x: float
+    y: float  # NaN without a result, which breaks the line
+    low: float = math.nan
+    high: float = math.nan
+    n: int = 0
+
+
+class Panel(NamedTuple):
+    title: str
+    series: dict[str, list[Point]]  # by algorithm
+
+
+class Chart(NamedTuple):
+    """One dataset's panels, which share both axes."""
+
+    dataset: str
+    x: Axis
+    y: Axis
+    panels: list[Panel]
+    # Series that have the same settings on x stand side by side, this far apart, or intervals would hide each other.
+    dodge: float = 0
+    baseline: bool = False  # a line at y = 0
+
+
+def panels(title: str, series: Mapping[str, list[Point]], looks: Mapping[str, Style]) -> list[Panel]:
+    """One panel, or one for each selector if there would be too many lines to follow."""
+    if len(series) <= _MOST_IN_A_PANEL:
+        return [Panel(title, dict(series))]
+    selectors: dict[str, list[str]] = {}
+    for name in series:
+        selectors.setdefault(looks[name].selector, []).append(name)
+    found = []
+    for selector, names in selectors.items():
+        parts = math.ceil(len(names) / _MOST_IN_A_PANEL)
+        size = math.ceil(len(names) / parts)
+        for i in range(parts):
+            words = [title, *[selector] * (len(selectors) > 1), *[f"{i + 1} of {parts}"] * (parts > 1)]
+            found.append(Panel(", ".join(words), {name: series[name] for name in names[i * size : (i + 1) * size]}))
+    return found
+
+
+def points_of(parts: Iterable[Panel]) -> list[Point]:
+    """Those with a result."""
+    return [point for panel in parts for own in panel.series.values() for point in own if math.isfinite(point.y)]

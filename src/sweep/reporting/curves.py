@@ -1,0 +1,157 @@
+"""One metric's means and intervals over splits, as charts against the ratio, the noise rate and time."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis.contrasts import Testing
+from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.scores import split_count
+from sweep.arrays import Floats
+from sweep.errors import counted
+from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
+from sweep.reporting.scales import Axis, Scale, measured_axis, settings_axis
+from sweep.reporting.styles import Style, styles
+from sweep.schema import Status
+from sweep.stats.differences import TESTS, Pairs
+from sweep.stats.moments import moments
+
+_ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
+TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
+_NAMES = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1_macro": "macro F1"}
+
+
+def spoken(metric: str) -> str:
+    return _NAMES.get(metric, metric.replace("_", " ") if metric in BUILT_IN else metric)
+
+
+def _bounds(measure: Measure) -> tuple[float, float]:
+    """No score lies beyond these, so no interval is drawn beyond them."""
+    if measure.name not in BUILT_IN or measure.function:
+        return -math.inf, math.inf
+    return -math.inf if measure.name in ("r2", "kappa", "mcc") else 0, 1 if measure.higher_is_better else math.inf
+
+
+def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
+    """The positions of the noise settings that differ only in rate, by rising rate. Clean labels are in none."""
+    definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["noise"]}
+    families: dict[str, list[int]] = {}
+    for i in np.argsort(cube["noise_rate"].to_numpy(), kind="stable").tolist():
+        own = definitions[cube["noise"].to_numpy()[i]]
+        if own["model"] != "none":
+            parameters = (f"{key} = {value}" for key, value in sorted(own["params"].items()))
+            families.setdefault(", ".join([f"{own['model']} noise", *parameters]), []).append(i)
+    return families
+
+
+def dodged(dataset: str, x: Axis, y: Axis, parts: list[Panel]) -> Chart:
+    settings = sorted({point.x for point in points_of(parts)})
+    gap = min(np.diff(settings), default=x.limits[1] - x.limits[0])
+    most = max(len(panel.series) for panel in parts)
+    return Chart(dataset, x, y, parts, float(min(0.3 * gap / most, 0.016 * (x.limits[1] - x.limits[0]))))
+
+
+class Curves:
+    """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
+
+    def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
+        self.measure, self._looks = measure, styles(cube)
+        self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
+        self._datasets, self._ratios, self._algorithms, self._noises = (cube[own].values.tolist() for own in _ORDER[:4])
+        self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
+        self._done = cube["status"].to_numpy() == Status.DONE
+        scores = self._values(measure.name).reshape(-1, cube.sizes["split"])
+        share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
+        pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
+        overlap = TESTS[testing.test].allows_for_overlap
+        interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
+        columns = [pairs.own.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.own.n]
+        self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
+        self._intervals = f"{100 * (1 - testing.alpha):g}% t intervals that " + (
+            "allow for their overlap" if overlap else "take them as independent"
+        )
+
+    def _values(self, name: str) -> Floats:
+        values = self._cube[name].to_numpy().astype(float)
+        return np.where(self._done & np.isfinite(values), values, np.nan)
+
+    def note(self, charts: Iterable[Chart]) -> str:
+        """What the points of these charts are, and whether any is missing."""
+        n = np.array([p.n for chart in charts for part in chart.panels for own in part.series.values() for p in own])
+        absent = f" {counted(int((n == 0).sum()), 'point')} left out for want of results." * bool((n == 0).any())
+        if n.max(initial=0) < 2:
+            return f"Scores of a single split, so there are no intervals.{absent}"
+        return f"Means over {split_count(n[n > 0])}, with {self._intervals}.{absent}"
+
+    def by_ratio(self, noise: str) -> Iterator[Chart]:
+        n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
+        for d, dataset in enumerate(self._datasets):
+            series = self._series(d, [(self._ratios[r], r, n) for r in order])
+            if series:
+                parts = panels(dataset, series, self._looks)
+                x = settings_axis("K/N", (point.x for own in series.values() for point in own))
+                yield dodged(dataset, x, self._y(parts), parts)
+
+    def by_noise(self, ratio: float) -> Iterator[Chart]:
+        r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
+        clean, families = np.flatnonzero(self._cube["noise_model"] == "none").tolist(), noise_families(self._cube)
+        for d, dataset in enumerate(self._datasets):
+            parts = []
+            for family, own in families.items():
+                if self._series(d, [(rates[n], r, n) for n in own]):
+                    series = self._series(d, [(rates[n], r, n) for n in clean + own])
+                    parts += panels(f"{dataset}\n{family}", series, self._looks)
+            if parts:
+                x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
+                yield dodged(dataset, x, self._y(parts), parts)
+
+    def by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
+        r, n = self._ratios.index(ratio), self._noises.index(noise)
+        spent = np.nansum([self._cube[name].to_numpy()[:, r, :, n] for name in TIMES], axis=0, dtype=float)
+        seconds = moments(np.where(self._done[:, r, :, n], spent, np.nan)).mean
+        for d, dataset in enumerate(self._datasets):
+            times = dict(zip(self._algorithms, (1000 * seconds[d]).tolist(), strict=True))
+            series = {name: [own[0]._replace(x=times[name])] for name, own in self._series(d, [(0, r, n)]).items()}
+            if series:
+                parts = [Panel(dataset, series)]
+                x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
+                yield Chart(dataset, x, self._y(parts), parts)
+
+    def _series(self, d: int, places: list[tuple[float, int, int]]) -> Mapping[str, list[Point]]:
+        """Each algorithm with a result at any of the places, which are (x, ratio's position, noise's position)."""
+        found = {}
+        for a, name in enumerate(self._algorithms):
+            rows = [(x, *self._points[d, r, a, n].tolist()) for x, r, n in places if self._wanted[d, r, a, n]]
+            if any(math.isfinite(row[1]) for row in rows):
+                found[name] = [Point(x, y, low, high, int(n)) for x, y, low, high, n in rows]
+        return found
+
+    def _y(self, parts: list[Panel]) -> Axis:
+        points = points_of(parts)
+        wide: Scale = "linear" if self.measure.higher_is_better else "log"
+        if self.measure.name == "r2" and min(point.y for point in points) < -1:
+            wide = "shortfall"
+        ends = [end for point in points for end in (point.low, point.high)]
+        return measured_axis(spoken(self.measure.name), [point.y for point in points], ends, wide)
+
+
+def loss_charts(table: pd.DataFrame, looks: Mapping[str, Style]) -> Iterator[Chart]:
+    """The losses in a table of `robustness`, against the noise rate."""
+    found: dict[tuple[str, str], dict[str, dict[str, list[Point]]]] = {}
+    keys = ["dataset", "metric", "noise_series", "algorithm", "noise_rate", "loss", "ci_low", "ci_high", "n_pairs"]
+    for dataset, metric, noise, algorithm, *point in zip(*(table[key].tolist() for key in keys), strict=True):
+        found.setdefault((dataset, metric), {}).setdefault(noise, {}).setdefault(algorithm, []).append(Point(*point))
+    for (dataset, metric), kinds in found.items():
+        parts = []
+        for noise, series in kinds.items():
+            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or table.attrs["against"] == "clean" else dataset
+            parts += panels(title, {name: sorted(own) for name, own in series.items()}, looks)
+        if points := points_of(parts):
+            label = f"{'loss' if table.attrs['against'] == 'clean' else 'extra loss'} in {spoken(metric)}"
+            ends = [end for point in points for end in (point.low, point.high)]
+            y = measured_axis(label, [point.y for point in points], ends, zero=True)
+            x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
+            yield dodged(dataset, x, y, parts)._replace(baseline=True)

@@ -1,0 +1,118 @@
+"""Charts as Matplotlib figures, as wide as a page's text."""
+
+import math
+import textwrap
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sweep.reporting.charts import Chart, Panel
+from sweep.reporting.scales import Axis, from_shortfall, shortfall
+from sweep.reporting.styles import Style
+
+WIDTH = 7.2  # inches
+FONT = 8  # points
+# Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
+_COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.85, 0.17
+
+
+def marker(style: Style) -> dict[str, Any]:
+    """Arguments of a line that give it the algorithm's look."""
+    return {
+        "color": style.colour,
+        "linestyle": (0, style.dashes) if style.dashes else "-",
+        "linewidth": 1,
+        "marker": style.shape,
+        "markersize": marker_size(style),
+        "markeredgewidth": 0.8,
+        "fillstyle": "full" if style.fill == "none" else style.fill,
+        "markerfacecolor": "white" if style.fill == "none" else style.colour,
+        "markerfacecoloralt": "white",
+    }
+
+
+def marker_size(style: Style) -> float:
+    """In points. At one size, squares would look much heavier than stars."""
+    return {"s": 4, "D": 3.6, "o": 4.4, "*": 6.5}.get(style.shape, 5)
+
+
+def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: str) -> Figure:
+    """A grid of panels with one legend. Each line's label is its algorithm."""
+    widest = max(len(chart.panels) for chart in charts)
+    columns = len(charts) if widest == 1 else widest
+    columns = 2 if columns == 4 else min(columns, _COLUMNS)
+    places: list[tuple[int, Chart, Panel]] = []
+    for chart in charts:
+        start = places[-1][0] + 1 if places else 0
+        start += -start % columns if widest > 1 else 0  # a dataset with several panels begins a row
+        places += [(start + i, chart, panel) for i, panel in enumerate(chart.panels)]
+    rows = places[-1][0] // columns + 1
+
+    names = [name for name in looks if any(name in panel.series for _, _, panel in places)]
+    width = WIDTH if columns > 1 else 0.62 * WIDTH
+    fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
+    legend_rows = math.ceil(len(names) / fitting)
+    heading = [line for text in (title, note) for line in textwrap.wrap(text, int(width * 15.5))]
+    height = (
+        rows * (_ROW_HEIGHT if columns == _COLUMNS else 2.3) + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
+    )
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle("\n".join(heading), **LITERAL)
+    grid = figure.add_gridspec(rows, columns)
+    taken = {place for place, _, _ in places}
+    one_label = len({chart.y.label for chart in charts}) == 1 or widest > 1
+    for place, chart, panel in places:
+        axes = figure.add_subplot(grid[divmod(place, columns)])
+        _panel(axes, chart, panel, looks)
+        if place + columns not in taken or len({own.x.label for own in charts}) > 1:
+            axes.set_xlabel(chart.x.label, **LITERAL)
+        if place % columns == 0 or not one_label:
+            axes.set_ylabel(chart.y.label, **LITERAL)
+
+    handles = [Line2D([], [], **marker(looks[name])) for name in names]
+    # A label that starts with an underscore would be left out, so the texts are set afterwards.
+    legend = figure.legend(
+        handles,
+        [" "] * len(names),
+        loc="outside lower center",
+        ncols=math.ceil(len(names) / legend_rows),
+        frameon=False,
+        fontsize=FONT,
+        handlelength=3,
+        columnspacing=1.2,
+        labelspacing=0.4,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
+    return figure
+
+
+def _panel(axes: Axes, chart: Chart, panel: Panel, looks: Mapping[str, Style]) -> None:
+    _scale(axes, "x", chart.x)
+    _scale(axes, "y", chart.y)
+    for i, (name, points) in enumerate(panel.series.items()):
+        x, y, low, high, _ = np.array(points, float).T
+        x += (i - (len(panel.series) - 1) / 2) * chart.dodge
+        axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=looks[name].colour, linewidth=0.7, alpha=0.6)
+        axes.plot(x, y, label=name, **marker(looks[name]))
+    if chart.baseline:
+        axes.axhline(0, color="black", linewidth=0.6, zorder=1)
+    axes.set_title(panel.title, pad=3, y=1, **LITERAL)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)
+    axes.set_axisbelow(True)
+    axes.tick_params(labelsize=FONT - 1, length=2.5, pad=2)
+
+
+def _scale(axes: Axes, side: str, axis: Axis) -> None:
+    scale = {"value": "function", "functions": (shortfall, from_shortfall)}
+    getattr(axes, f"set_{side}scale")(**scale if axis.scale == "shortfall" else {"value": axis.scale})
+    own = getattr(axes, f"{side}axis")
+    own.set_ticks([tick for tick, _ in axis.ticks], [text for _, text in axis.ticks])
+    own.set_ticks([], minor=True)
+    axes.set(**{f"{side}lim": axis.limits})

@@ -1,0 +1,125 @@
+"""A report's opening sentences. Each restates a table further down, and claims no more than its test."""
+
+from collections.abc import Iterator, Sequence
+
+import pandas as pd
+
+from sweep.analysis import progress
+from sweep.errors import counted, listing
+from sweep.reporting.blocks import Block
+from sweep.reporting.curves import spoken
+from sweep.reporting.diagram import POSTHOC_TITLES
+from sweep.reporting.study import Study
+from sweep.stats.differences import TESTS
+from sweep.stats.rounding import TOLERANCE
+
+
+def missing(study: Study) -> str:
+    counts = progress.counts(study.cube).set_index("dataset")
+    parts = [
+        f"{counts[state].sum():,} {words} (on {listing(counts.index[counts[state] > 0], 4)})"
+        for state, words in (("pending", "still pending"), ("failed", "failed"))
+        if counts[state].any()
+    ]
+    total = counted(int(counts[["done", "pending", "failed"]].to_numpy().sum()), "cell")
+    return f"Incomplete: of {total}, {' and '.join(parts)}. All that follows rests on the rest." if parts else ""
+
+
+def findings(study: Study, shown: Sequence[Block]) -> list[str]:
+    """From the blocks that the page opens with."""
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for block in shown:
+        if block.table is not None:
+            tables.setdefault(block.name, []).append(block.table)
+    sentences = [_leader(study, block) for block in shown if block.name == "ranks" and block.table is not None]
+    references = listing(dict.fromkeys(own["reference"].iloc[0] for own in tables.get("compare", [])))
+    contrasts = {
+        "compare": (f"with {references}", "the other algorithm"),
+        "editing": (f"of an algorithm with itself at K/N = {study.ratios[-1]:g}", "the smaller ratio"),
+        "loss": ("of noisy with clean labels, over all noise settings", "the noisy score"),
+        "hubs-or-uniform": ("of noise on hubs with as much placed uniformly", "the score under noise on hubs"),
+    }
+    tested = False
+    for name, (compared, subject) in contrasts.items():
+        if name in tables:
+            verdicts = [verdict for own in tables[name] for verdict in own["verdict"] if verdict != "reference"]
+            if set(verdicts) != {"untested"}:
+                sentences.append(_tally(compared, subject, verdicts, study.testing.bayes))
+                tested = True
+    if tested:
+        sentences.append(_method(study))
+    elif "compare" in tables:
+        sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
+    sentences += _undefined(tables.get("compare", []) + tables.get("scores", []))
+    return sentences + [_hubs(own) for own in tables.get("hubness", [])]
+
+
+def _leader(study: Study, block: Block) -> str:
+    table = block.table
+    assert table is not None
+    facts, best = table.attrs, table["mean_rank"].iloc[0]
+    first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
+    lead = f"{listing([first, *level], 4)} share" if level else f"{first} has"
+    metrics, field = " and ".join(map(spoken, block.metrics)), f"of the {len(table)} algorithms ranked"
+    if facts["n_datasets"] < 2:
+        return (
+            f"On {next(iter(facts['ranks']))}, {lead} the best {metrics} {field}; one dataset allows no test of ranks."
+        )
+    start = f"By {metrics} on {facts['n_datasets']} datasets, {lead} the best mean rank ({best:.2f}) {field}"
+    if facts["iman_davenport_p"] >= facts["alpha"]:
+        return f"{start}, but that may be chance (Iman and Davenport's test, p = {facts['iman_davenport_p']:.2g})."
+    pairs = study.ranks([own for own in study.measures if own.name in block.metrics], study.view, pairs=True)
+    own = pairs[pairs["algorithm"] == first]
+    behind, close = (own["other"][own["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
+    test, it = POSTHOC_TITLES[facts["posthoc"]], first if level else "it"
+    if not behind:
+        return f"{start}, but {test} puts {it} ahead of none of the others."
+    if len(behind) == len(own):
+        return f"{start}, and {test} puts {it} ahead of every other."
+    unseparated = f", but does not separate it from {listing(close, 3)}" * bool(close)
+    return f"{start}. {test} puts {it} ahead of {listing(behind[::-1], 3)}{unseparated}."
+
+
+def _tally(compared: str, subject: str, verdicts: list[str], bayes: bool) -> str:
+    count = verdicts.count
+    words = {
+        "worse": f"{subject} is {'probably' if bayes else 'significantly'} worse in",
+        "better": "better in",
+        "equivalent": "practically equivalent in",
+        "tie": "undecided in" if bayes else "not significantly different in",
+        "degenerate": "apart by a constant that cannot be tested in",
+        "untested": "untested for want of splits in",
+    }
+    *parts, last = (
+        f"{text} {count(verdict) or 'none'}"
+        for verdict, text in words.items()
+        if count(verdict) or verdict in ("worse", "better")
+    )
+    return f"Of {counted(len(verdicts), 'comparison')} {compared}, {listing(parts)} and {last}."
+
+
+def _method(study: Study) -> str:
+    testing, method = study.testing, TESTS[study.testing.test]
+    start = f"Each comparison is on one dataset. {method.title}"
+    if testing.bayes:
+        return f"{start}: a verdict needs a probability above {1 - testing.alpha:g}."
+    correction = "Holm's correction within each table" if testing.correction == "holm" else "no correction"
+    overlap = "" if method.allows_for_overlap else " It takes overlapping splits as independent, so it finds too much."
+    return (
+        f"{start}, α = {testing.alpha:g}, {correction}.{overlap} "
+        "Finding no difference does not show that there is none."
+    )
+
+
+def _undefined(tables: list[pd.DataFrame]) -> Iterator[str]:
+    """Cells that are done, and yet have no score."""
+    return (warning for table in tables for warning in table.attrs["warnings"] if "undefined" in warning)
+
+
+def _hubs(means: pd.DataFrame) -> str:
+    top = means.iloc[means["hubness_skewness"].argmax()]
+    place = f"Hubness is highest on {top['dataset']}" if len(means) > 1 else f"Hubness on {top['dataset']}"
+    return (
+        f"{place}: the skewness is {top['hubness_skewness']:z.2f} at k = {top['hubness_k']}, "
+        f"and {top['bad_hub_share']:.1%} of the training rows are bad hubs."
+    )

@@ -1,0 +1,168 @@
+"""The report's one HTML file."""
+
+import base64
+import gzip
+import json
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
+
+from sweep.analysis import progress
+from sweep.errors import counted
+from sweep.reporting.blocks import Block
+from sweep.reporting.charts import Chart
+from sweep.reporting.curves import spoken
+from sweep.reporting.drawing import marker_size
+from sweep.reporting.sheet import Cell, Sheet, text_of
+from sweep.reporting.sketches import Sketch
+from sweep.reporting.study import Study
+from sweep.reporting.styles import Style
+from sweep.schema import DIMENSIONS, Status
+
+# Each section's heading, and what it says when it has nothing to show.
+_SECTIONS = {
+    "scores": ("Scores", "No cell has this setting."),
+    "ratio": ("Against K/N", "No result for this setting at more than one ratio."),
+    "noise": ("Against noise", "No result with label noise for this setting."),
+    "robustness": ("Robustness", "This needs results with both clean and noisy labels."),
+    "ranks": ("Ranks", "No cell has this setting."),
+    "hubness": ("Hubness", "The cube holds no diagnostics for this setting."),
+    "time": ("Time against quality", "No result for this setting."),
+    "failures": ("Progress and failures", ""),
+}
+_MOST_PANELS = 24  # with more in one section, the page opens at a single dataset
+
+
+def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], **text: Any) -> str:
+    """`metrics` are the choices of that switch, the first being the one to open with."""
+    cube = study.cube
+    tasks = dict(zip(cube["dataset"].values.tolist(), cube["task"].values.tolist(), strict=True))
+    fits = {own.name: own.tasks for own in study.measures}
+    usable = {
+        dataset: [i for i, names in enumerate(metrics) if any(tasks[dataset] in fits[name] for name in names)]
+        for dataset in study.datasets
+    }
+    datasets = [dataset for dataset in study.datasets if usable[dataset]]
+    data = {
+        "looks": [[name, _look(style)] for name, style in study.looks.items()],
+        "datasets": [
+            {"name": None, "metrics": list(range(len(metrics)))},
+            *({"name": text_of(dataset), "metrics": usable[dataset]} for dataset in datasets),
+        ],
+        "blocks": [_block(study, block, metrics) for block in blocks],
+    }
+    # Base64 cannot close its script element, whatever the names inside.
+    packed = gzip.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 6, mtime=0)
+    panels = [
+        sum(len(chart.panels) for chart in block.content)
+        for block in blocks
+        if isinstance(block.content, list) and block.belongs_to(study.view)
+    ]
+    first = next((i + 1 for i, dataset in enumerate(datasets) if 0 in usable[dataset]), 0)
+    switches = {
+        "dataset": (["all", *datasets], first if max(panels, default=0) > _MOST_PANELS else 0),
+        "metric": ([" and ".join(map(spoken, names)) for names in metrics], 0),
+        "ratio": ([f"{ratio:g}" for ratio in study.ratios], study.ratios.index(study.view.ratio)),
+        "noise": (study.noises, study.noises.index(study.view.noise)),
+    }
+    noisy = not all(map(study.clean, study.noises))
+    in_grid = {"ratio": len(study.ratios) > 1, "noise": noisy, "robustness": noisy}
+    runs = cube["run"].to_numpy()[cube["status"].to_numpy() == Status.DONE]
+    environment = Environment(loader=PackageLoader("sweep.reporting"), autoescape=True, undefined=StrictUndefined)
+    environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
+    return environment.get_template("page.html").render(
+        text,
+        name=cube.attrs["runs"][-1]["name"],
+        sizes=[counted(cube.sizes[axis], axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
+        setting=study.setting(*study.view),
+        switches=switches,
+        sections={key: own for key, own in _SECTIONS.items() if in_grid.get(key, True)},
+        causes=progress.failures(cube).to_dict("records"),
+        runs=list(zip(cube.attrs["runs"], np.bincount(runs, minlength=len(cube.attrs["runs"])).tolist(), strict=True)),
+        protocol=cube.attrs["protocol"]["definition"],
+        definitions={
+            own["label"]: own["definition"] for own in cube.attrs["labels"]["dataset"] if own["label"] in tasks
+        },
+        data=base64.b64encode(packed).decode(),
+    )
+
+
+def _block(study: Study, block: Block, metrics: list[tuple[str, ...]]) -> dict[str, Any]:
+    when = {}
+    if block.metrics:
+        within = [i for i, names in enumerate(metrics) if set(block.metrics) <= set(names)]
+        when["metric"] = [i for i in within if metrics[i] == block.metrics or not block.alone]
+    if block.ratio is not None:
+        when["ratio"] = [study.ratios.index(block.ratio)]
+    if block.noise is not None:
+        when["noise"] = [study.noises.index(block.noise)]
+    found = {"section": block.section, "when": when, "title": block.title, "notes": block.notes, "warnings": []}
+    match block.content:
+        case Sheet(header, rows, right, title, footer, notes, warnings, source):
+            long = block.section == "robustness"
+            content = {"header": header, "rows": _cells(rows), "footer": _cells(footer), "right": right, "long": long}
+            # Where a long table has one algorithm or one kind of noise, only its title names them.
+            remarks = {
+                "notes": [title] * long + notes,
+                "warnings": warnings,
+                "source": source.removeprefix("Command: "),
+            }
+            return found | {"kind": "table", "content": content, **remarks}
+        case Sketch():
+            return found | {"kind": "sketch", "content": _rounded(block.content)}
+        case list(charts):
+            return found | {"kind": "charts", "content": list(map(_chart, charts))}
+    return found | {"kind": "text"}
+
+
+def _cells(rows: list[list[Cell]]) -> list[list[Any]]:
+    return [[(text, int(bold), detail) for text, bold, detail in row] for row in rows]
+
+
+def _short(value: float) -> float | None:
+    return float(f"{value:.5g}") if math.isfinite(value) else None
+
+
+def _chart(chart: Chart) -> list[Any]:
+    # Five digits are enough for the eye, unless the whole axis lies within the fifth.
+    low, high = chart.y.limits
+    short = _short if high - low > 0.01 * abs(high) and chart.y.scale != "shortfall" else _exact
+    panels = [
+        [title, [[name, [[_short(p.x), *map(short, p[1:4]), p.n] for p in own]] for name, own in series.items()]]
+        for title, series in chart.panels
+    ]
+    return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline]
+
+
+def _exact(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_rounded(own) for own in value]
+    return round(value, 1) if isinstance(value, float) else value
+
+
+def _look(style: Style) -> dict[str, Any]:
+    """The marker's outline and its inked part as SVG paths, taken from Matplotlib so that both draw the same."""
+
+    size = marker_size(style)
+
+    def outline(fill: Any) -> str:
+        own = MarkerStyle(style.shape, fill)
+        path = own.get_path().transformed(own.get_transform() + Affine2D().scale(size, -size))
+        letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE4: "C"}
+        return "".join(
+            letters[code] + " ".join(f"{place:.2f}" for place in places) if code in letters else "Z"
+            for places, code in path.iter_segments(simplify=False)
+        )
+
+    inked = "" if style.fill == "none" else outline(style.fill)
+    return {"colour": style.colour, "dashes": style.dashes, "outline": outline("full"), "inked": inked}

@@ -1,0 +1,199 @@
+"""A cube with a report's options, and its tables at any ratio and noise setting."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sweep.analysis import comparison, noise_effects, ranking
+from sweep.analysis.contrasts import Testing
+from sweep.analysis.filters import Where, conditions, crossed, masks, select
+from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.pivoting import pivoted
+from sweep.analysis.scores import Scores
+from sweep.analysis.summary import summarise
+from sweep.errors import InputError, choices, listing
+from sweep.reporting.styles import styles
+from sweep.schema import Status
+
+# Notes in a table the command that gives it: (table, command, options).
+Signer = Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]
+
+
+class View(NamedTuple):
+    ratio: float
+    noise: str
+
+
+@dataclass(frozen=True)
+class _Kept(Measure):
+    """Computed from the predictions once, and then kept as a variable for all the views."""
+
+    @property
+    def stored(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Options:
+    testing: Testing
+    where: Where = None
+    ratio: float | None = None
+    noise: str | None = None
+    reference: str | None = None
+    reference_at: Where = None
+    posthoc: str = "nemenyi"
+    better: str | None = None
+
+
+class Study:
+    """The methods that give tables raise an InputError where the cube holds too little for one."""
+
+    def __init__(self, scores: Scores, options: Options, sign: Signer) -> None:
+        self.options, self.testing, self._sign = options, options.testing, sign
+        if not scores["status"].size:
+            raise InputError("This cube has no cells yet.")
+        if options.posthoc not in ranking.POSTHOC:
+            raise InputError(f"--posthoc {options.posthoc}: not known. {choices(options.posthoc, ranking.POSTHOC)}")
+        self._where = dict(conditions(options.where))
+        self._whole, self.measures = scores.cube, list[Measure]()
+        self._keep(scores)
+        self.cube, self.looks = select(self._whole, self._where), styles(self._whole)
+        wanted = self.cube["status"] < Status.SKIPPED
+        self._wanted = wanted.any("split").to_numpy()
+        self.ratios: list[float] = sorted(self._present(wanted, "ratio"))
+        self.noises: list[str] = self._present(wanted, "noise")
+        self.datasets: list[str] = self._present(wanted, "dataset")
+        self.view = self._opening()
+        if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
+            own = Scores(self._whole, self.measures, False, None)
+            comparison.compare(own, options.reference, options.reference_at, self._where, self.testing)
+
+    def _keep(self, scores: Scores) -> None:
+        chosen = crossed(masks(scores.cube, self._where))
+        for measure, _ in scores.applicable(chosen):
+            measure.sign()
+            if not measure.stored:
+                if measure.name in self._whole.variables and measure.name not in BUILT_IN:
+                    raise InputError(f"The metric's name {measure.name} is taken in the cube. Rename the function.")
+                # A reference may lie outside the selection, but never on another dataset or split.
+                cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
+                cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
+                self._whole = self._whole.assign(
+                    {measure.name: (self._whole["status"].dims, scores.of(measure, cells))}
+                )
+            self.measures.append(_Kept(**vars(measure)))
+        if not self.measures:
+            raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
+
+    @staticmethod
+    def _present(cells: Any, axis: str) -> list[Any]:
+        return list(cells[axis][cells.any([other for other in cells.dims if other != axis])].to_numpy().tolist())
+
+    def _opening(self) -> View:
+        """Unless told, clean labels and the smallest ratio, where selectors differ most; with results, if any has."""
+        asked = {"ratio": self.options.ratio, "noise": self.options.noise}
+        allowed: dict[str, list[Any]] = {"ratio": self.ratios, "noise": self.noises}
+        for axis, value in asked.items():
+            if value is not None and value not in allowed[axis]:
+                texts = [f"{own:g}" if axis == "ratio" else own for own in allowed[axis]]
+                raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, texts)}")
+        views = [
+            View(ratio, noise)
+            for noise in sorted(self.noises, key=lambda own: not self.clean(own))
+            for ratio in self.ratios
+            if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
+        ]
+        done = (self.cube["status"] == Status.DONE).any(["dataset", "split", "algorithm"])
+        return next((view for view in views if done.sel(view._asdict())), views[0])
+
+    def clean(self, noise: str) -> bool:
+        return bool(self._whole["noise_model"].to_numpy()[self._place("noise", noise)] == "none")
+
+    def _place(self, axis: str, label: object) -> int:
+        return int(self._whole[axis].to_numpy().tolist().index(label))
+
+    def covers(self, measure: Measure, view: View) -> np.ndarray:
+        """For each selected dataset and algorithm, whether the view has cells for it."""
+        r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
+        return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
+
+    def _table(
+        self,
+        command: str,
+        measures: Sequence[Measure],
+        at: dict[str, Any],
+        free: Sequence[str],
+        make: Callable[[Scores, Where], pd.DataFrame],
+        **options: Any,
+    ) -> pd.DataFrame:
+        """`at` fixes some axes. For speed the cube is cut down to them, but for the `free` ones that hold references."""
+        where = {key: own for key, own in self._where.items() if self._whole[key].dims[0] not in at}
+        where |= {axis: [label] for axis, label in at.items()}
+        cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
+        table = make(Scores(cut, list(measures), False, None), where)
+        chosen = {"metric": [own.function if own.function and ":" not in own.name else own.name for own in measures]}
+        undirected = command != "query" and any(own.name not in BUILT_IN for own in measures)
+        better = self.options.better if undirected else None
+        return self._sign(table, command, chosen | {"where": where, **options, "better": better})
+
+    def summary(self, measure: Measure, view: View) -> pd.DataFrame:
+        def make(scores: Scores, where: Where) -> pd.DataFrame:
+            scores.cube = select(scores.cube, where)
+            return pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm")
+
+        return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
+
+    def comparison(self, measure: Measure, view: View) -> pd.DataFrame:
+        reference, at = self.options.reference, self.options.reference_at
+        if not reference and not at:
+            # By position and not by score: a winner that is picked afterwards would bias every test.
+            reference = str(self.cube["algorithm"].to_numpy()[self.covers(measure, view).sum(axis=0).argmax()])
+        return self._compared(measure, view, reference, at)
+
+    def editing(self, measure: Measure, view: View) -> pd.DataFrame:
+        """Each algorithm against itself at the largest ratio."""
+        return self._compared(measure, view, None, {"ratio": self.ratios[-1]})
+
+    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> pd.DataFrame:
+        return self._table(
+            "compare",
+            [measure],
+            view._asdict(),
+            [str(self._whole[key].dims[0]) for key, _ in conditions(at)],
+            lambda scores, where: comparison.compare(scores, reference, at, where, self.testing),
+            reference=reference,
+            reference_at=at,
+            **vars(self.testing),
+        )
+
+    def ranks(self, measures: Sequence[Measure], view: View, pairs: bool = False) -> pd.DataFrame:
+        posthoc, alpha = self.options.posthoc, self.testing.alpha
+        return self._table(
+            "rank",
+            measures,
+            view._asdict(),
+            (),
+            lambda scores, where: ranking.rank(scores, where, posthoc, alpha, pairs),
+            posthoc=posthoc,
+            alpha=alpha,
+            pairs=pairs,
+        )
+
+    def robustness(self, measure: Measure, ratio: float, against: str) -> pd.DataFrame:
+        return self._table(
+            "robustness",
+            [measure],
+            {"ratio": ratio},
+            (),
+            lambda scores, where: noise_effects.robustness(scores, against, where, self.testing),
+            against=against,
+            **vars(self.testing),
+        )
+
+    def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
+        """Such as "K/N = 0.2, clean labels"."""
+        parts = [] if ratio is None else [f"K/N = {ratio:g}"]
+        return listing(parts + ([] if noise is None else ["clean labels" if self.clean(noise) else f"noise {noise}"]))

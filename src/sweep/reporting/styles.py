@@ -1,0 +1,48 @@
+"""Each algorithm's look. Colour and shape tell the learner; fill and dashes tell the selector."""
+
+import json
+from collections import Counter
+from typing import NamedTuple
+
+import xarray as xr
+
+# Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
+_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000", "#56b4e9", "#882255", "#999933")
+_SHAPES = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p")
+_FILLS = ("full", "none", "left", "bottom")
+_DASHES: tuple[tuple[float, ...], ...] = ((), (4, 2), (1, 1.6), (6, 1.6, 1, 1.6), (8, 3))
+
+
+class Style(NamedTuple):
+    colour: str
+    shape: str  # a Matplotlib marker
+    fill: str  # a Matplotlib fill style
+    dashes: tuple[float, ...]  # in line widths
+    selector: str
+
+
+def styles(cube: xr.Dataset) -> dict[str, Style]:
+    """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a look."""
+    learners: dict[str, int] = {}
+    selectors: dict[tuple[str, int], int] = {}
+    twins = Counter[tuple[str, str]]()  # one definition under several names
+    found = {}
+    for label in cube.attrs["labels"]["algorithm"]:
+        definition = label["definition"]
+        learner, selector = (
+            json.dumps({key: own for key, own in definition.items() if key.startswith("selector") == side})
+            for side in (False, True)
+        )
+        i = learners.setdefault(learner, len(learners))
+        j = selectors.setdefault((selector, twins[learner, selector]), len(selectors))
+        twins[learner, selector] += 1
+        # Once the shapes are used up, the dashes move on, so that colour is never the only difference.
+        dashes = _DASHES[(j + i // len(_SHAPES)) % len(_DASHES)]
+        found[label["label"]] = Style(
+            _COLOURS[i % len(_COLOURS)],
+            _SHAPES[i % len(_SHAPES)],
+            _FILLS[j % len(_FILLS)],
+            dashes,
+            definition["selector"],
+        )
+    return found
