@@ -156,3 +156,19 @@ def test_an_outside_estimator_is_tuned_and_a_candidate_that_fails_fails_the_cell
 def test_a_bad_table_is_explained(keys, message):
     with pytest.raises(sweep.InputError, match=message):
         load_spec(spec({"learner": "knn"} | keys))
+
+
+@pytest.mark.parametrize("splits", [{"kind": "kfold", "folds": 2}, {"kind": "forward", "folds": 2}])
+def test_inner_folds_do_not_reward_what_the_outer_ones_forbid(project, client, splits):
+    """Runs of five near copies with a random label: k = 1 wins only if copies are on both sides."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(120, 3)).repeat(5, axis=0), columns=["a", "b", "y"])
+    table = table.assign(a=table["a"] + 1e-3 * rng.random(600), run=np.arange(600) // 5)
+
+    def picked(store, splits, **keys):
+        dataset = {"name": "d", "data": table, "target": "y", **keys}
+        spec = {"datasets": dataset, "splits": splits, "algorithms": {"learner": "knn", "tune": {"k": [1, 20]}}}
+        return set(sweep.run(spec, store, client)["tuned_k"].values.ravel())
+
+    assert picked("leaky.zarr", {"kind": "kfold", "folds": 2}, drop="run") == {1}
+    assert picked("fair.zarr", splits, **{"group" if splits["kind"] == "kfold" else "drop": "run"}) == {20}

@@ -27,9 +27,8 @@ class ProgressBar(Listener):
 
     def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
         self._total = n_cells
-        self._console.print(
-            f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {counted(n_threads, 'worker thread')}."
-        )
+        threads = counted(n_threads, "worker thread")
+        self._console.print(f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {threads}.")
         if self._console.is_terminal:
             self._live.start()
 

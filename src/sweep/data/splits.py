@@ -55,7 +55,7 @@ class Splitter:
         if self.kind == "given":
             return self._given(data, split.fold)
         if self.kind == "forward":
-            return self._forward(data, split.fold)
+            return self.forward(np.arange(data.n_rows) if data.groups is None else data.groups, split.fold)
         is_test = self._drawn(data, self._strata(data), split)
         return np.flatnonzero(~is_test), np.flatnonzero(is_test)
 
@@ -75,13 +75,12 @@ class Splitter:
         folds = data.folds or {0: Fold(rows[:border], rows[border:])}
         return folds.get(fold, Fold(rows[:0], rows[:0]))
 
-    def _forward(self, data: Dataset, fold: int) -> tuple[Ints, Ints]:
-        size = data.n_rows // (self.folds + 1)
-        start = data.n_rows - (self.folds - fold) * size
+    def forward(self, groups: Ints, fold: int) -> tuple[Ints, Ints]:
+        """Of rows in the order of time, each with its group."""
+        size = len(groups) // (self.folds + 1)
+        start = len(groups) - (self.folds - fold) * size
         train, test = np.arange(max(0, start - self.gap)), np.arange(start, start + size)
-        if data.groups is not None:
-            train = train[~np.isin(data.groups[train], data.groups[test])]
-        return train, test
+        return train[~np.isin(groups[train], groups[test])], test
 
     def _n_drawn(self, n: int, fold: int) -> int:
         if self.kind == "kfold":

@@ -6,6 +6,7 @@ Medoids sit in slots. Among equally near medoids the lowest row wins, but a medo
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, snap
@@ -89,20 +90,21 @@ def swap(distances: Floats, state: Assignment, slot: int, candidate: int) -> Non
 def within_reach(to_candidate: Floats, reach: Floats, rows: Ints) -> int:
     """Fill `rows` with the rows that a candidate can affect, and return their number.
 
-    With many medoids they are few, so stretches without any are passed over by vector compares.
+    With many medoids they are few, so vector compares fill a word with bits, and only those that are set are visited.
     """
-    n, count, stretch = len(reach), 0, 32
-    for start in range(0, n, stretch):
-        if start + stretch <= n:
-            found = False
-            for offset in range(stretch):
-                index = np.uint64(start + offset)
-                found |= to_candidate[index] <= reach[index]
-            if not found:
-                continue
-        for row in range(start, min(start + stretch, n)):
-            rows[np.uint64(count)] = row
-            count += to_candidate[np.uint64(row)] <= reach[np.uint64(row)]
+    n, count = len(reach), 0
+    for start in range(0, n - 63, 64):
+        bits = np.uint64(0)
+        for offset in range(64):
+            index = np.uint64(start + offset)
+            bits |= np.uint64(to_candidate[index] <= reach[index]) << np.uint64(offset)
+        while bits:
+            rows[np.uint64(count)] = start + np.int64(trailing_zeros(bits))
+            count += 1
+            bits &= bits - np.uint64(1)
+    for row in range(n - n % 64, n):
+        rows[np.uint64(count)] = row
+        count += to_candidate[np.uint64(row)] <= reach[np.uint64(row)]
     return count
 
 
