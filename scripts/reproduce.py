@@ -21,7 +21,7 @@ PUBLISHED = {
     "wine": [(0.9833, 0.0268), (0.9833, 0.0268), (0.9167, 0.0705), (0.9222, 0.0703), (0.9278, 0.0644)],
     "yeast": [(0.591, 0.0343), (0.5966, 0.0273), (0.4725, 0.0398), (0.5322, 0.0217), (0.5383, 0.0232)],
     "autoMPG8": [(7.6, 2.5), (7.3, 2.8), (14, 4.2), (13, 3.5), (13, 3.8)],
-    "baseball": [(510000, 140000), (500000, 7400), (1.2e+06, 440000), (760000, 310000), (740000, 240000)],
+    "baseball": [(510000, 140000), (500000, 7400), (1.2e06, 440000), (760000, 310000), (740000, 240000)],
     "forestFires": [(5000, 7200), (4300, 7400), (11000, 11000), (5600, 7100), (4900, 7400)],
     "machineCPU": [(3800, 4900), (3500, 3600), (5000, 4000), (6100, 6700), (8600, 9900)],
     "stock": [(0.54, 0.12), (0.88, 0.2), (1.6, 0.56), (2.2, 0.96), (3.2, 1.6)],
@@ -33,19 +33,32 @@ VARIANTS = {
     "SPAM from the greedy build": ("spam-start_build", {"selector": "spam", "selector_params": {"start": "build"}}),
     "Random prototypes": ("random", {"selector": "random"}),
 }
+TESTINGS = {"the paper's": {"test": "student", "correction": "none"}, "our default": {}}
+
+
+def labels_with(selector: str) -> list[str]:
+    return ["rbfn-pam", f"rbfn-{selector}", *(f"knn-{selector}-k{k}-weights_auto" for k in (1, 3, 5))]
 
 
 def against_paper(cube, selector: str) -> pd.DataFrame:
     """For each published cell: our mean and sd, theirs, and the distance in standard errors."""
     ours = sweep.query(cube, where={"ratio": 0.2, "noise": "none"}).set_index(["dataset", "algorithm"])
-    labels = ["rbfn-pam", f"rbfn-{selector}", *(f"knn-{selector}-k{k}-weights_auto" for k in (1, 3, 5))]
     rows = []
     for dataset, published in PUBLISHED.items():
-        for column, label, (mean, sd) in zip(COLUMNS, labels, published, strict=True):
+        for column, label, (mean, sd) in zip(COLUMNS, labels_with(selector), published, strict=True):
             own = ours.loc[dataset, label]
             z = (own["mean"] - mean) / math.sqrt(own["sd"] ** 2 / own["n"] + sd**2 / 10)
             rows.append((dataset, column, own["mean"], own["sd"], mean, sd, z))
     return pd.DataFrame(rows, columns=["dataset", "column", "mean", "sd", "paper_mean", "paper_sd", "z"])
+
+
+def conclusions(cube, selector: str, **testing) -> list[str]:
+    """RBFN (PAM) against the kNN columns and against the other RBFN, as wins/ties/losses within one table."""
+    where = {"ratio": 0.2, "algorithm": labels_with(selector)}
+    record = pd.DataFrame(sweep.compare(cube, "rbfn-pam", where=where, **testing).attrs["record"]).T
+    # The record is the rivals', so their losses are the reference's wins.
+    sums = record[["losses", "ties", "wins"]].groupby(record.index.str.startswith("rbfn")).sum()
+    return ["/".join(map(str, row)) for row in sums.to_numpy()]
 
 
 def figure(value: float) -> str:
@@ -74,6 +87,26 @@ def main(store: str = "store/reproduction.zarr") -> None:
         counts = sides.groupby(["dataset", "side"], sort=False).size()
         misses = ", ".join(f"{dataset} {n} {side}" for (dataset, side), n in counts.items())
         print(f"| {name} | {near[table['column'] == COLUMNS[0]].sum()} of 12 | {near.sum()} of 60 | {misses} |")
+
+    print("\n| in the SPAM columns | test | against kNN | against the other RBFN |\n|---|---|---:|---:|")
+    for name, (selector, _) in VARIANTS.items():
+        for i, (test, testing) in enumerate(TESTINGS.items()):
+            print(f"| {'' if i else name} | {test} | {' | '.join(conclusions(cube, selector, **testing))} |")
+
+    print(f"\n| mean rank | {' | '.join(COLUMNS)} | Iman-Davenport p | CD |\n|---|{'---:|' * (len(COLUMNS) + 2)}")
+    for name, (selector, _) in VARIANTS.items():
+        table = sweep.rank(cube, where={"algorithm": labels_with(selector)})
+        rows = table.set_index("algorithm").loc[labels_with(selector)].itertuples()
+        ranks = " | ".join(f"{row.mean_rank:.2f} {row.groups.replace(' ', '')}" for row in rows)
+        print(
+            f"| {name} | {ranks} | {table.attrs['iman_davenport_p']:.0e} | {table.attrs['critical_difference']:.2f} |"
+        )
+
+    print("\n| other centres | equivalent to PAM's | undecided | worse | better |\n|---|---:|---:|---:|---:|")
+    for name, (selector, _) in VARIANTS.items():
+        verdicts = sweep.compare(cube, "rbfn-pam", where={"algorithm": f"rbfn-{selector}"}, test="bayes")["verdict"]
+        counts = [str((verdicts == own).sum()) for own in ("equivalent", "tie", "worse", "better")]
+        print(f"| {name} | {' | '.join(counts)} |")
 
 
 if __name__ == "__main__":

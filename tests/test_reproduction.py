@@ -1,5 +1,5 @@
 import sweep
-from scripts.reproduce import against_paper
+from scripts.reproduce import against_paper, conclusions
 from sweep.spec.load import load_spec
 
 
@@ -9,3 +9,5 @@ def test_the_first_papers_table_is_reproduced(public_data, tmp_path):
     near = table["z"].abs() <= 3
     assert near[table["column"] == "RBFN (PAM)"].sum() == 12
     assert near.sum() >= 50
+    assert conclusions(cube, "spam", test="student", correction="none") == ["19/17/0", "0/12/0"]
+    assert conclusions(cube, "spam") == ["6/30/0", "0/12/0"]

@@ -57,3 +57,52 @@ def test_a_cube_cut_with_sel_can_be_queried(reference):
 def test_a_wrong_name_lists_the_right_ones(reference, arguments, message):
     with pytest.raises(sweep.InputError, match=message):
         sweep.query(reference, **arguments)
+
+
+def test_single_splits_and_the_long_table_hide_nothing(results):
+    results["status"].loc["size40", "r0-f2", 0.3, "rbfn-pam", "none"] = 2
+    where = {"dataset": "size40", "ratio": 0.3, "algorithm": ["rbfn-pam", "knn-k1"], "noise": "none"}
+    expected = results["mse"].where(results["status"] == 1).sel(where | {"algorithm": "rbfn-pam"})
+    with pytest.warns(sweep.SweepWarning, match="1 cell failed"):
+        cells, splits = sweep.cells(results, where=where), sweep.query(results, where=where, splits=True)
+    np.testing.assert_array_equal([cells["value"], splits["mean"]], [expected, expected])
+    assert cells["status"].tolist() == ["done", "done", "failed", "done", "done", "done"]
+    assert splits["n"].tolist() == [1, 1, 0, 1, 1, 1] and splits["split"].tolist() == cells["split"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("pivot", "by"), [("algorithm", None), ("k", None), ("metric", "dataset"), ("ratio", "dataset")]
+)
+def test_a_pivot_keeps_every_number(results, pivot, by):
+    wide = sweep.query(results, "mse,mae", "noise=none", by, pivot=pivot)
+    keys = list(wide)[: -3 * len(wide.attrs["spread"])]
+    long = sweep.query(results, "mse,mae", "noise=none", [key for key in (*keys, pivot) if key != "metric"])
+    assert len(wide) < len(long) == (wide.filter(regex=" n$") > 0).sum().sum()
+    wide = wide.set_index(keys)
+    for row in long.to_dict("records"):
+        title = row[pivot] if isinstance(row[pivot], str) else f"{row[pivot]:g}"
+        own = wide.loc[tuple(row[key] for key in keys), [title, f"{title} sd", f"{title} n"]]
+        assert np.ravel(own).tolist() == [row["mean"], row["sd"], row["n"]]
+
+
+def test_errors_are_not_averaged_across_datasets_in_silence(study, recwarn):
+    sweep.query(study, "r2", "noise=none", "algorithm")
+    sweep.query(study, None, "dataset=kind40,size40", "algorithm")
+    assert not [own for own in recwarn if own.category is sweep.SweepWarning]
+    with pytest.warns(sweep.SweepWarning, match="median_ae is averaged across datasets"):
+        sweep.query(study, "median_ae", "noise=none", "algorithm")
+
+
+def test_an_unset_count_is_no_score(results):
+    with pytest.warns(sweep.SweepWarning, match="with tuned_k undefined"):
+        assert sweep.query(results, "tuned_k")["mean"].isna().all()
+
+
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning", "error::RuntimeWarning")
+def test_a_cube_with_nothing_done_yet_can_be_read(results):
+    results["status"] = results["status"].where(results["status"] != 1, 0)
+    assert not sweep.query(results)["n"].any() and sweep.query(results).attrs["runs"] == []
+    assert set(sweep.compare(results, "rbfn-pam")["verdict"]) == {"reference", "untested"}
+    assert set(sweep.robustness(results)["verdict"]) == {"untested"}
+    with pytest.raises(sweep.InputError, match="cells pending"):
+        sweep.rank(results)

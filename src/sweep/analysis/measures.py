@@ -52,7 +52,9 @@ class Measure:
 
 
 def listed(metric: Metrics) -> list[str | Function]:
-    given = [metric] if isinstance(metric, str) or callable(metric) else metric or ()
+    given = (
+        () if metric is None else metric if isinstance(metric, Iterable) and not isinstance(metric, str) else [metric]
+    )
     return list(dict.fromkeys(own for item in given for own in ([item] if callable(item) else names_in(str(item)))))
 
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from sweep.analysis.filters import Where, names_in
+from sweep.analysis.filters import Where, conditions, names_in
 from sweep.analysis.measures import Metrics
 from sweep.analysis.pivoting import pivoted
 from sweep.analysis.summary import keys_for, long_table, summarise
-from sweep.api.loading import Source, scores_of, signed
+from sweep.api.loading import Source, scores_of, settled, signed
 
 _SIZES = ("n_test", "n_train")
 
@@ -50,6 +50,7 @@ def query(
         A column for each of `by`, then ``metric, mean, sd, n``. Missing cells draw a warning.
     """
     by = names_in(by)
+    metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
         table = summarise(scores, keys_for(scores.cube, by, splits, pivot))
     table = pivoted(table, pivot) if pivot else table
@@ -58,6 +59,7 @@ def query(
 
 def cells(store: Source, metric: Metrics = None, where: Where = None) -> pd.DataFrame:
     """The long table: the five axes, then ``metric, value, status``. Pending and failed cells have no value."""
+    metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
         return signed(long_table(scores), "query", store, metric=metric, where=where, long=True)
 
@@ -105,7 +107,9 @@ def compare(
     """
     from sweep.analysis import comparison, contrasts
 
+    reference_at = dict(conditions(reference_at, "--reference-at"))
     testing = contrasts.Testing(test, correction, alpha, rope)
+    metric, where = settled(metric, where)
     with scores_of(store, metric, better, also=_SIZES) as scores:
         table = comparison.compare(scores, reference, reference_at, where, testing)
     chosen = {"reference": reference, "reference_at": reference_at, "metric": metric, "where": where}
@@ -143,6 +147,7 @@ def robustness(
     from sweep.analysis import contrasts, noise_effects
 
     testing = contrasts.Testing(test, correction, alpha, rope)
+    metric, where = settled(metric, where)
     with scores_of(store, metric, better, also=_SIZES) as scores:
         table = noise_effects.robustness(scores, against, where, testing)
     return signed(
@@ -182,6 +187,7 @@ def rank(
     """
     from sweep.analysis import ranking
 
+    metric, where = settled(metric, where)
     with scores_of(store, metric, better, also=("n_train", "n_prototypes")) as scores:
         table = ranking.rank(scores, where, posthoc, alpha, pairs)
     return signed(

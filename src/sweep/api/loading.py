@@ -39,6 +39,11 @@ def cube_of(store: Source, variables: list[str]) -> xr.Dataset:
     return store.assign_coords(texts).transpose(*DIMENSIONS, ...)
 
 
+def settled(metric: measures.Metrics, where: Where) -> tuple[measures.Metrics, Where]:
+    """Both are read more than once, which an iterator would not survive."""
+    return measures.listed(metric), dict(conditions(where))
+
+
 @contextmanager
 def scores_of(
     store: Source,

@@ -7,6 +7,7 @@ import typer
 
 import sweep
 from sweep.cli.formats import Format, StoreArgument
+from sweep.cli.plots import check_plot, save_plot
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -119,6 +120,9 @@ def rank(
     posthoc: Annotated[str, typer.Option(metavar="T", help="nemenyi, or wilcoxon with Holm's correction.")] = "nemenyi",
     alpha: Alpha = 0.05,
     pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of each pair instead.")] = False,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw the critical-difference diagram, as .png, .svg or .pdf.")
+    ] = None,
     better: Better = None,
     format: Shape = None,
     out: Out = None,
@@ -126,7 +130,12 @@ def rank(
     """Rank all algorithms across datasets."""
     from sweep.reporting.layouts import rank_sheet
 
+    check_plot(plot)
     table = sweep.rank(store, metric, where, posthoc=posthoc, alpha=alpha, pairs=pairs, better=better)
+    if plot:
+        from sweep.api.presenting import diagram_of
+
+        save_plot(diagram_of(table, store), plot)
     _show(table, rank_sheet, format, out)
 
 

@@ -19,16 +19,17 @@ def summary_sheet(table: pd.DataFrame) -> Sheet:
     """Of `sweep.query`. A pivot's three columns for each value become one."""
     if "spread" not in table.attrs:
         return sheet_of(table)
-    titles = table.attrs["spread"]
+    titles: list[str] = table.attrs["spread"]
     sheet = sheet_of(table.iloc[:, : table.shape[1] - 3 * len(titles)])
     most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
     for title in titles:
-        own = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
-        for row, (mean, sd, n) in zip(sheet.rows, own, strict=True):
+        figures: list[list[float]] = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
+        for row, (mean, sd, n) in zip(sheet.rows, figures, strict=True):
             row.append(Cell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
     sheet.header += map(text_of, titles)
     sheet.right += [True] * len(titles)
-    sheet.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
+    if most:
+        sheet.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
     return sheet
 
 

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+import sweep
+
+EDITED = {"ratio": 0.3, "noise": "none"}
+RANKED = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]
+
+
+def losses(cube):
+    return cube["mse"].fillna(-cube["accuracy"]).sel(algorithm=RANKED, **EDITED)
+
+
+def test_ranks_agree_with_scipy_and_name_who_is_left_out(study, results):
+    table = sweep.rank(study, iter(["accuracy", "mse"]), iter(["ratio=0.3", "noise=none"]))
+    assert "--metric accuracy --metric mse --where ratio=0.3 --where noise=none" in table.attrs["command"]
+    means = losses(results).mean("split").round(12).to_numpy()
+    expected = stats.rankdata(means, axis=1).mean(axis=0)
+    assert table["mean_rank"].is_monotonic_increasing
+    np.testing.assert_allclose(table.set_index("algorithm").loc[RANKED, "mean_rank"], expected)
+    np.testing.assert_allclose(
+        table.loc[0, ["friedman_chi2", "friedman_p"]].tolist(), stats.friedmanchisquare(*means.T)
+    )
+    assert "on some datasets: knn-k1, knn-k7, ecknn-random-k3." in table.attrs["notes"][-1]
+
+
+def test_groups_pairs_and_the_critical_difference_tell_one_story(results):
+    table, pairs = (sweep.rank(results, where=EDITED, pairs=own) for own in (False, True))
+    letters = dict(zip(table["algorithm"], table["groups"].str.split(), strict=True))
+    assert set(pairs["verdict"]) == {"tie", "better"}
+    for row in pairs.itertuples():
+        together = any({row.algorithm, row.other} <= set(group) for group in table.attrs["groups"])
+        assert together == (row.verdict == "tie") == (row.rank_gap < table.attrs["critical_difference"])
+        assert together == bool(set(letters[row.algorithm]) & set(letters[row.other]))
+
+
+def test_selectors_that_coincide_at_ratio_one_count_once(results):
+    with pytest.warns(sweep.SweepWarning, match="Ranking at (ratio=1|noise=none)"):
+        table = sweep.rank(results)
+    assert set(table["algorithm"]) == {"rbfn-pam", "knn-k1", "knn-k7"}
+    assert "rbfn-pam stands for rbfn-random; knn-k1 stands for knn-random-k1" in table.attrs["notes"][-1]
+
+
+def test_a_filling_cube_is_ranked_on_what_all_have(results):
+    results["status"].loc["size60"] = 0
+    results["status"].loc["size50", ["r0-f0", "r1-f0"], :, "rbfn-pam"] = 2
+    results["mse"].loc["size50", ["r0-f0", "r1-f0"], :, "rbfn-random"] = 1e9
+    with pytest.warns(sweep.SweepWarning, match="cells (pending|failed)"):
+        table = sweep.rank(results, where=EDITED)
+    common = losses(results).sel(dataset="size50").drop_sel(split=["r0-f0", "r1-f0"]).mean("split")
+    assert table.attrs["ranks"]["size50"] == dict(zip(RANKED, stats.rankdata(common), strict=True))
+    notes = " ".join(table.attrs["notes"])
+    assert table.attrs["n_datasets"] == 5 and "noise: size60." in notes and "4 to 6 splits" in notes
+
+
+def test_no_pair_differs_unless_the_overall_test_rejects(results):
+    results["accuracy"][:] = results["mse"][:] = 1
+    table = sweep.rank(results, where=EDITED)
+    assert table.attrs["groups"] == [RANKED] and table.attrs["iman_davenport_p"] == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"where": EDITED | {"dataset": "size40"}}, "needs at least 2"),
+        ({"posthoc": "wilcoxon"}, "no gap is large enough"),
+    ],
+)
+def test_too_few_datasets_are_pointed_out(results, arguments, message):
+    with pytest.warns(sweep.SweepWarning, match=message):
+        assert len(sweep.rank(results, **{"where": EDITED} | arguments).attrs["groups"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"where": EDITED | {"ratio": [0.3, 1]}}, "at one ratio"),
+        ({"metric": "mse,mae"}, "one metric for each dataset"),
+        ({"where": EDITED | {"k": 7}}, "need two algorithms"),
+        ({"posthoc": "dunn"}, "Allowed: nemenyi, wilcoxon"),
+    ],
+)
+def test_mistakes_are_explained(results, arguments, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.rank(results, **{"where": EDITED} | arguments)
