@@ -23,7 +23,7 @@ def summary_sheet(table: pd.DataFrame) -> Sheet:
     sheet = sheet_of(table.iloc[:, : table.shape[1] - 3 * len(titles)])
     most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
     for title in titles:
-        figures: list[list[float]] = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
+        figures = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
         for row, (mean, sd, n) in zip(sheet.rows, figures, strict=True):
             row.append(Cell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
     sheet.header += map(text_of, titles)
@@ -43,7 +43,7 @@ def comparison_sheet(table: pd.DataFrame) -> Sheet:
     def cells(records: list[Record]) -> list[Cell]:
         by_name = {own["algorithm"]: own for own in records}
         base = {key: records[0][f"reference_{key}"] for key in ("mean", "sd", "n")} | {"verdict": "reference"}
-        row = [*[base] * len(first), *map(by_name.get, names)]
+        row: list[Record | None] = [*[base] * len(first), *map(by_name.get, names)]
         best = _best(row, table.attrs["higher_is_better"][records[0]["metric"]])
         return [
             Cell(mean_and_sd(own["mean"], own["sd"], own["n"], most), bold, _mark(own)) if own else Cell("-")
