@@ -75,13 +75,14 @@ def report(
     from sweep.reporting import folder
     from sweep.reporting.bundle import bundle
 
+    target = Path(out).expanduser()
+    folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
     options = Options(testing, where, ratio, noise, reference, reference_at, posthoc, better)
     study = _study(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
     exported = [own.name for own in study.measures if given or own.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
     command = _signer(store)(pd.DataFrame(), "report", {"out": out, "metric": given, **chosen, **vars(testing)})
-    target = Path(out).expanduser()
     folder.write(target, bundle(study, exported, command.attrs["command"], sweep.__version__))
     return target / "index.html"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from sweep.cli.formats import Format, FormatOption
+from sweep.cli.plots import check_plot, save_plot
 from sweep.errors import InputError, counted, listing
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
     from sweep.api.hubs import Examination
 
-_PICTURES = (".png", ".svg", ".pdf")
 _FOR_PROGRAMS = (Format.csv, Format.json)
 
 
@@ -42,8 +42,7 @@ def hubness(
     from sweep.api.hubs import examine
     from sweep.cli.tables import show
 
-    if plot and plot.suffix.lower() not in _PICTURES:
-        raise InputError(f"--plot {plot}: the name should end in one of {listing(_PICTURES)}.")
+    check_plot(plot)
     named = {"target": target, "task": task, "distance": distance, "drop": drop, "scale": scale}
     keys = dict(map(_key, others or [])) | {key: value for key, value in named.items() if value is not None}
     try:
@@ -51,10 +50,7 @@ def hubness(
     except InputError as error:
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
-        try:
-            found.figure().savefig(plot, dpi=150)
-        except OSError as error:
-            raise InputError(f"--plot {plot}: cannot write it: {error.strerror}.") from None
+        save_plot(found.figure(), plot)
     for i, table in enumerate([found.rows] if rows else _tables(found, top, format)):
         print("\n" if i else "", end="")
         show(table if format in _FOR_PROGRAMS else _rounded(table), format)

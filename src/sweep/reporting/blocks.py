@@ -92,9 +92,8 @@ def _scores(study: Study, measure: Measure, view: View) -> Iterator[Block]:
     covered = study.covers(measure, view)
     if table is None or table["dataset"].nunique() < covered.any(axis=1).sum():
         summary = study.summary(measure, view)
-        sheet = summary_sheet(summary)
-        sheet.warnings += reason * bool(covered.any(axis=0).sum() > 1)
-        yield block("scores", ", untested", sheet, summary)
+        summary.attrs["warnings"] += reason * bool(covered.any(axis=0).sum() > 1)
+        yield block("scores", ", untested", summary_sheet(summary), summary)
     # In every view, these would take a third of the report's time.
     edited = view.ratio < study.ratios[-1] and view.noise == study.view.noise
     if edited and (table := _tried(partial(study.editing, measure, view))[0]) is not None:

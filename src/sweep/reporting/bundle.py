@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from matplotlib import style
 
+from sweep.analysis.measures import Measure
 from sweep.reporting.blocks import Block, blocks
 from sweep.reporting.charts import Chart
 from sweep.reporting.drawing import draw
@@ -24,9 +25,10 @@ _MOST_PANELS, _MOST_ROWS = 12, 18
 
 def bundle(study: Study, exported: Sequence[str], command: str, version: str) -> dict[str, bytes]:
     """By path in the folder. Figures and tables are those of the opening view, for the `exported` metrics."""
-    chosen = [own for own in study.measures if own.name in exported]
-    tasks = [task for own in chosen for task in own.tasks]
-    together = chosen if len(set(tasks)) == len(tasks) else chosen[:1]
+    together: list[Measure] = []  # the first for each task
+    for measure in study.measures:
+        if measure.name in exported and all(set(own.tasks).isdisjoint(measure.tasks) for own in together):
+            together.append(measure)
     opening = tuple(own.name for own in together)
     metrics = list(dict.fromkeys([opening, *((own.name,) for own in study.measures)]))
     every = list(blocks(study, together))

@@ -70,8 +70,8 @@ class Curves:
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         columns = [pairs.own.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.own.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
-        self._intervals = f"{100 * (1 - testing.alpha):g}% t intervals that " + (
-            "allow for their overlap" if overlap else "take them as independent"
+        self._intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
+            "corrected for overlap" if overlap else "that ignore their overlap"
         )
 
     def _values(self, name: str) -> Floats:

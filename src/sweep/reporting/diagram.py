@@ -15,9 +15,10 @@ _LENGTH, _ROW, _BAR_ROW, _ARM = 270, 13, 6, 14
 
 
 def rank_sketch(table: pd.DataFrame) -> Sketch:
-    """Of `sweep.rank`. The bars are the table's own groups, so the two cannot disagree."""
-    facts, k = table.attrs, len(table)
-    ranks = dict(zip(table["algorithm"].tolist(), table["mean_rank"].tolist(), strict=True))
+    """Of `sweep.rank`, with or without `pairs`. The bars are the table's own groups, so the two cannot disagree."""
+    facts = table.attrs
+    ranks: dict[str, float] = dict(pd.DataFrame(list(facts["ranks"].values())).mean())
+    k = len(ranks)
     groups = facts["groups"] if facts["n_datasets"] > 1 else []
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = facts["iman_davenport_p"] < facts["alpha"]
@@ -26,8 +27,9 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
     labels = {name: f"{name} ({rank:.2f})" for name, rank in ranks.items()}
     side = room_for(labels.values()) + _ARM + 14
     # With few datasets the critical difference is longer than the whole axis.
-    unit = _LENGTH / max(k - 1, critical or 0)
-    width = max(2 * side + _LENGTH, room_for(caption) + 10)
+    length = _LENGTH * (1.3 if k > 12 else 1)
+    unit = length / max(k - 1, critical or 0)
+    width = max(2 * side + length, room_for(caption) + 10)
     left = (width - unit * (k - 1)) / 2
 
     def at(rank: float) -> float:
@@ -57,7 +59,10 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
         marks.append(Mark(edge, y, name))
         words.append(Words(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
     for i, bar in enumerate(bars):
-        strokes.append(Stroke([at(min(bar)) - 2, at(max(bar)) + 2], [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
+        # A bar juts out a little, so that one of tied algorithms shows, but never as far as another's line.
+        jut = min([2, *(unit * abs(end - mean) / 3 for mean in ranks.values() if mean not in bar for end in bar)])
+        ends = [at(min(bar)) - jut, at(max(bar)) + jut]
+        strokes.append(Stroke(ends, [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
     bottom = first_row + _ROW * half + 6
     words += [Words(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
     return Sketch(width, bottom + 11 * len(caption), strokes, words, marks)

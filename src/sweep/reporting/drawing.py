@@ -38,7 +38,7 @@ def marker(style: Style) -> dict[str, Any]:
 
 def marker_size(style: Style) -> float:
     """In points. At one size, squares would look much heavier than stars."""
-    return {"s": 4, "D": 3.6, "o": 4.4, "*": 6.5}.get(style.shape, 5)
+    return {"s": 4, "D": 3.6, "o": 4.4, "P": 6, "X": 6, "*": 8}.get(style.shape, 5)
 
 
 def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: str) -> Figure:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+import numpy as np
 import pandas as pd
 
 from sweep.analysis import progress
@@ -12,6 +13,8 @@ from sweep.reporting.diagram import POSTHOC_TITLES
 from sweep.reporting.study import Study
 from sweep.stats.differences import TESTS
 from sweep.stats.rounding import TOLERANCE
+
+_POWERLESS = "no gap is large enough"
 
 
 def missing(study: Study) -> str:
@@ -46,12 +49,10 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
             if set(verdicts) != {"untested"}:
                 sentences.append(_tally(compared, subject, verdicts, study.testing.bayes))
                 tested = True
-    if tested:
-        sentences.append(_method(study))
-    elif "compare" in tables:
+    if "compare" in tables and not tested:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
-    sentences += _undefined(tables.get("compare", []) + tables.get("scores", []))
-    return sentences + [_hubs(own) for own in tables.get("hubness", [])]
+    sentences += dict.fromkeys(_gaps(tables.get("compare", []) + tables.get("scores", [])))
+    return sentences + [_hubs(own) for own in tables.get("hubness", [])] + [_method(study)] * tested
 
 
 def _leader(study: Study, block: Block) -> str:
@@ -59,29 +60,37 @@ def _leader(study: Study, block: Block) -> str:
     assert table is not None
     facts, best = table.attrs, table["mean_rank"].iloc[0]
     first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
-    lead = f"{listing([first, *level], 4)} share" if level else f"{first} has"
-    metrics, field = " and ".join(map(spoken, block.metrics)), f"of the {len(table)} algorithms ranked"
+    lead = f"{_names([first, *level])} share" if level else f"{first} has"
+    measures = [own for own in study.measures if own.name in block.metrics]
+    entrants = np.any([study.covers(own, study.view).any(axis=0) for own in measures], axis=0).sum()
+    metrics, field = " and ".join(map(spoken, block.metrics)), f"of {len(table)} algorithms"
+    field += f" ({entrants - len(table)} more left out, as Ranks explains)" * bool(entrants > len(table))
     if facts["n_datasets"] < 2:
-        return (
-            f"On {next(iter(facts['ranks']))}, {lead} the best {metrics} {field}; one dataset allows no test of ranks."
-        )
+        return f"On {next(iter(facts['ranks']))}, {lead} the best mean {metrics} {field}; one dataset allows no test of ranks."
     start = f"By {metrics} on {facts['n_datasets']} datasets, {lead} the best mean rank ({best:.2f}) {field}"
     if facts["iman_davenport_p"] >= facts["alpha"]:
         return f"{start}, but that may be chance (Iman and Davenport's test, p = {facts['iman_davenport_p']:.2g})."
-    pairs = study.ranks([own for own in study.measures if own.name in block.metrics], study.view, pairs=True)
+    pairs = study.ranks(measures, study.view, pairs=True)
     own = pairs[pairs["algorithm"] == first]
     behind, close = (own["other"][own["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
     test, it = POSTHOC_TITLES[facts["posthoc"]], first if level else "it"
     if not behind:
-        return f"{start}, but {test} puts {it} ahead of none of the others."
+        hopeless = any(_POWERLESS in warning for warning in facts["warnings"])
+        return f"{start}, but {test} puts {it} ahead of no other{', and with so few datasets never could' * hopeless}."
     if len(behind) == len(own):
         return f"{start}, and {test} puts {it} ahead of every other."
-    unseparated = f", but does not separate it from {listing(close, 3)}" * bool(close)
-    return f"{start}. {test} puts {it} ahead of {listing(behind[::-1], 3)}{unseparated}."
+    unseparated = f", but does not separate it from {_names(close)}" * bool(close)
+    return f"{start}. {test} puts {it} ahead of {_names(behind[::-1])}{unseparated}."
+
+
+def _names(names: list[str]) -> str:
+    return f"{listing(names[:-1])} and {names[-1]}" if 1 < len(names) <= 4 else listing(names, 3)
 
 
 def _tally(compared: str, subject: str, verdicts: list[str], bayes: bool) -> str:
-    count = verdicts.count
+    count, start = verdicts.count, f"Of {counted(len(verdicts), 'comparison')} {compared}"
+    if set(verdicts) == {"tie"}:
+        return f"{start}, none {'is decided' if bayes else 'shows a significant difference'}."
     words = {
         "worse": f"{subject} is {'probably' if bayes else 'significantly'} worse in",
         "better": "better in",
@@ -91,11 +100,11 @@ def _tally(compared: str, subject: str, verdicts: list[str], bayes: bool) -> str
         "untested": "untested for want of splits in",
     }
     *parts, last = (
-        f"{text} {count(verdict) or 'none'}"
+        f"{text} {count(verdict):,}" if count(verdict) else f"{text} none"
         for verdict, text in words.items()
         if count(verdict) or verdict in ("worse", "better")
     )
-    return f"Of {counted(len(verdicts), 'comparison')} {compared}, {listing(parts)} and {last}."
+    return f"{start}, {listing(parts)} and {last}."
 
 
 def _method(study: Study) -> str:
@@ -107,13 +116,14 @@ def _method(study: Study) -> str:
     overlap = "" if method.allows_for_overlap else " It takes overlapping splits as independent, so it finds too much."
     return (
         f"{start}, α = {testing.alpha:g}, {correction}.{overlap} "
-        "Finding no difference does not show that there is none."
+        "Finding no difference does not show that there is none, least of all in a large table."
     )
 
 
-def _undefined(tables: list[pd.DataFrame]) -> Iterator[str]:
-    """Cells that are done, and yet have no score."""
-    return (warning for table in tables for warning in table.attrs["warnings"] if "undefined" in warning)
+def _gaps(tables: list[pd.DataFrame]) -> Iterator[str]:
+    """What is missing though the cells are done: a score, the reference, or enough splits for the test."""
+    warnings = (warning for table in tables for warning in table.attrs["warnings"])
+    return (own for own in warnings if any(words in own for words in ("undefined", "Left out", _POWERLESS)))
 
 
 def _hubs(means: pd.DataFrame) -> str:

@@ -55,7 +55,7 @@ def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], 
             {"name": None, "metrics": list(range(len(metrics)))},
             *({"name": text_of(dataset), "metrics": usable[dataset]} for dataset in datasets),
         ],
-        "blocks": [_block(study, block, metrics) for block in blocks],
+        "blocks": [_block(study, block, metrics, [usable[own] for own in datasets]) for block in blocks],
     }
     # Base64 cannot close its script element, whatever the names inside.
     packed = gzip.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 6, mtime=0)
@@ -93,8 +93,11 @@ def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], 
     )
 
 
-def _block(study: Study, block: Block, metrics: list[tuple[str, ...]]) -> dict[str, Any]:
+def _block(study: Study, block: Block, metrics: list[tuple[str, ...]], usable: list[list[int]]) -> dict[str, Any]:
+    """`when` has the positions of the switches at which it shows. `usable` has each dataset's metrics."""
     when = {}
+    if len(block.metrics) == 1:  # only with the datasets of its task
+        when["dataset"] = [0, *(i + 1 for i, own in enumerate(usable) if metrics.index(block.metrics) in own)]
     if block.metrics:
         within = [i for i, names in enumerate(metrics) if set(block.metrics) <= set(names)]
         when["metric"] = [i for i in within if metrics[i] == block.metrics or not block.alone]

@@ -129,7 +129,7 @@ class Study:
         make: Callable[[Scores, Where], pd.DataFrame],
         **options: Any,
     ) -> pd.DataFrame:
-        """`at` fixes some axes. For speed the cube is cut down to them, but for the `free` ones that hold references."""
+        """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
         where = {key: own for key, own in self._where.items() if self._whole[key].dims[0] not in at}
         where |= {axis: [label] for axis, label in at.items()}
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})

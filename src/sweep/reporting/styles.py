@@ -8,7 +8,7 @@ import xarray as xr
 
 # Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000", "#56b4e9", "#882255", "#999933")
-_SHAPES = ("o", "s", "^", "D", "v", "P", "X", "*", "<", ">", "p")
+_SHAPES = ("o", "s", "^", "D", "v", "<", ">", "p", "P", "X", "*")
 _FILLS = ("full", "none", "left", "bottom")
 _DASHES: tuple[tuple[float, ...], ...] = ((), (4, 2), (1, 1.6), (6, 1.6, 1, 1.6), (8, 3))
 

@@ -1,0 +1,95 @@
+import copy
+import shutil
+import warnings
+
+import numpy as np
+import pytest
+
+import sweep
+from tests.conftest import needs
+from tests.support import frames, write_project
+
+# Labels from a spec are tame. A cube in memory can have any, and so can an error or a spec's name.
+MARKUP = '</script><img src=x onerror="document.title=1">'
+FORMULA = r"=1+$\frac{$ & 100%_#"
+ESCAPE = "_$x^$/../../out"
+
+
+@pytest.fixture(scope="session")
+def stored(tmp_path_factory, client):
+    """Four datasets, noise on hubs with its uniform counterparts, and a learner that always fails."""
+    folder, datasets = tmp_path_factory.mktemp("reporting"), []
+    write_project(folder)
+    for n in (45, 90):
+        for frame, target in zip(frames(n), ("kind", "size"), strict=True):
+            frame.to_csv(folder / f"{target}{n}.csv", index=False)
+            datasets.append(f'{{ path = "{target}{n}.csv", target = "{target}" }}')
+    (folder / "grid.toml").write_text(f"""
+        ratios = [1.0, 0.3]
+        datasets = [{", ".join(datasets)}]
+        splits = {{ kind = "kfold", folds = 4 }}
+        noise = [{{ model = "none" }}, {{ model = ["gaussian", "uniform", "hubness"], rate = 0.3 }}]
+        algorithms = [
+          {{ learner = "rbfn", selector = ["pam", "random"] }},
+          {{ learner = "knn", selector = "random", k = [1, 7] }},
+          {{ learner = "own:First", selector = "random", how = "raise", name = "broken" }},
+        ]
+    """)
+    with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
+        sweep.run(folder / "grid.toml", folder / "grid.zarr", client)
+    return folder / "grid.zarr"
+
+
+@pytest.fixture(scope="session")
+def whole(stored):
+    """Without the learner that fails. Not to be changed."""
+    return sweep.open(stored).isel(algorithm=slice(4))
+
+
+@pytest.fixture(scope="session")
+def awkward(stored):
+    """With hostile names, failures and pending cells. Not to be changed."""
+    cube = sweep.open(stored)
+    cube.attrs = copy.deepcopy(cube.attrs)
+    renamed = {"dataset": {"kind45": MARKUP, "size45": FORMULA}, "algorithm": {"knn-random-k1": ESCAPE}}
+    for axis, names in (renamed | {"noise": {"none": "../../none"}}).items():
+        for label in cube.attrs["labels"][axis]:
+            label["label"] = names.get(label["label"], label["label"])
+        cube[axis] = np.array([label["label"] for label in cube.attrs["labels"][axis]], object)
+    cube.attrs["runs"][0]["name"] = MARKUP
+    cube.attrs["failures"][0] |= {"error": FORMULA, "traceback": MARKUP}
+    cube["status"].loc[{"dataset": "size90", "split": "r0-f3", "ratio": 0.3, "algorithm": "rbfn-random"}] = [0, 0, 3, 0]
+    return cube
+
+
+@pytest.fixture(scope="session")
+def written(awkward, tmp_path_factory):
+    """The folder of its report."""
+    with pytest.warns(sweep.SweepWarning, match="Incomplete"):
+        return sweep.report(awkward, tmp_path_factory.mktemp("written") / "a" / "b", "accuracy,mse").parent
+
+
+@pytest.fixture
+def visit():
+    """Opens a report in Chromium, and fails on any console message or request."""
+    needs(shutil.which("chromium"), "chromium is not installed")
+    from playwright.sync_api import sync_playwright
+
+    cut_off = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    events = []
+    with (
+        sync_playwright() as driver,
+        driver.chromium.launch(executable_path=shutil.which("chromium"), args=cut_off) as browser,
+    ):
+
+        def visit(folder):
+            page, address = browser.new_page(), (folder / "index.html").as_uri()
+            for kind in ("console", "pageerror", "dialog"):
+                page.on(kind, lambda event: events.append(str(event)))
+            page.on("request", lambda request: request.url == address or events.append(request.url))
+            page.goto(address)
+            page.wait_for_selector("body.ready")
+            return page
+
+        yield visit
+    assert not events

@@ -1,0 +1,164 @@
+import csv
+import re
+import shlex
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import sweep
+from sweep.cli.commands import app
+from tests.conftest import needs
+from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP
+from tests.support import cli, files
+
+pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+SWITCH_EVERYTHING = """() => {
+  const switches = [...document.querySelectorAll("select")], seen = [];
+  const all = (selector) => [...document.querySelectorAll(selector)].map((own) => own.textContent);
+  const visit = (i) => {
+    if (i === switches.length) return seen.push({
+      chosen: switches.map((own) => own.value), titles: all("#scores figcaption"), panels: all("#ratio h4"),
+      broken: /NaN|undefined|null|Infinity/.test(document.querySelector("main").innerHTML),
+    });
+    for (const option of switches[i].options) {
+      if (option.disabled) continue;
+      option.selected = true;
+      switches[i].dispatchEvent(new Event("change", { bubbles: true }));
+      visit(i + 1);
+    }
+  };
+  visit(0);
+  return seen;
+}"""
+
+
+def findings(folder):
+    return re.search(r'<section id="findings">(.*?)</section>', (folder / "index.html").read_text(), re.S)[1]
+
+
+def test_the_page_follows_every_switch_and_names_stay_text(written, awkward, visit):
+    page = visit(written)
+    assert page.inner_text("h1") == MARKUP and page.title().startswith(MARKUP) and not page.locator("img").count()
+    assert MARKUP in page.text_content("#failures pre") and FORMULA in page.inner_text("#failures")
+    failed = int((awkward["status"] == 2).sum())
+    assert f"3 still pending (on size90) and {failed} failed" in page.inner_text("#findings")
+
+    states = page.evaluate(SWITCH_EVERYTHING)
+    assert len(states) == (3 + 4 * 2) * 2 * 4 and not any(state["broken"] for state in states)
+    for state in states:
+        dataset, metric, ratio, noise = state["chosen"]
+        tasks = {"accuracy": [MARKUP, "kind90"] * ("gaussian" not in noise)}
+        tasks["MSE"] = [FORMULA, "size90"] * ("uniform" not in noise)
+        shown = {name: [own for own in tasks[name] if dataset in ("all", own)] for name in metric.split(" and ")}
+        assert state["panels"] == [own for names in shown.values() for own in names]
+        setting = f"K/N = {ratio}, " + ("clean labels" if "none" in noise else f"noise {noise}")
+        titles = [f"{name[0].upper()}{name[1:]} against rbfn-pam: {setting}" for name in shown if shown[name]]
+        assert state["titles"] == titles
+
+    for switch, label in {"dataset": "size90", "metric": "MSE", "ratio": "1", "noise": "hubness-0.3"}.items():
+        page.select_option(f"[name={switch}]", label=label)
+    where = {"dataset": "size90", "ratio": 1, "noise": "hubness-0.3", "algorithm": ESCAPE}
+    scores = awkward["mse"].sel(where).to_numpy()
+    cell = page.locator("#scores tr.chosen td").nth(page.locator("#scores th").all_inner_texts().index(ESCAPE))
+    mean, sd = map(float, cell.inner_text().split("\n")[0].split(" ± "))
+    assert (mean, sd) == pytest.approx((scores.mean(), scores.std(ddof=1)), abs=1e-3 * mean)
+    tips = [own for own in page.locator("#ratio .panel title").all_text_contents() if own.startswith(f"{ESCAPE} at 1:")]
+    assert [float(own.split()[3]) for own in tips] == pytest.approx([scores.mean()], rel=1e-4)
+    assert set(page.locator("#robustness tbody td:first-child").all_inner_texts()) == {"size90"}
+    page.locator("#ratio .legend button", has_text=ESCAPE).click()
+    assert (
+        page.locator("#noise [data-algorithm]:not(.faint)").evaluate_all("all => all.map(own => own.dataset.algorithm)")
+        == [ESCAPE] * 2
+    )
+
+
+def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkward, tmp_path):
+    found = files(written.parents[1])
+    assert all(re.fullmatch(r"a/b/(index\.html|\.sweep-report\.json|(figures|tables)/[\w.-]+)", own) for own in found)
+    for folder, first, second in (("figures", ".pdf", ".png"), ("tables", ".csv", ".tex")):
+        paths = sorted((written / folder).iterdir())
+        assert len(paths) > 20 and [own.with_suffix(second) for own in paths if own.suffix == first] == paths[1::2]
+    assert not any(b"/Type3" in content for name, content in found.items() if name.endswith(".pdf"))
+    links = re.findall(r'(?:href|src)="([^#"][^"]*)"', (written / "index.html").read_text())
+    assert {f"a/b/{own}" for own in links if own != "data:,"} == {own for own in found if own.count("/") == 3}
+    cells = {
+        own for path in written.glob("tables/*.csv") for row in csv.reader(path.read_text().splitlines()) for own in row
+    }
+    assert f"'{FORMULA}" in cells and not any(own.startswith(("=", "+", "@")) for own in cells)
+
+    table = pd.read_csv(written / "tables/mse-compare-ratio-0.3-noise-none.csv")
+    expected = sweep.compare(awkward, "rbfn-pam", "mse", {"ratio": 0.3, "noise": "../../none"})
+    numbers = ["mean", "sd", "n", "p", "p_adjusted"]
+    pd.testing.assert_frame_equal(table[numbers], expected[numbers])
+
+    needs(shutil.which("pdflatex"), "pdflatex is not installed")
+    body = "".join(f"\\input{{{own}}}\\clearpage\n" for own in written.glob("tables/*.tex"))
+    body += "".join(f"\\includegraphics{{{own}}}\\clearpage\n" for own in written.glob("figures/*.pdf"))
+    preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
+    words = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, timeout=100)
+    assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+
+
+def test_the_command_reports_a_released_cube_and_each_table_names_its_own_command(project):
+    shutil.unpack_archive(Path(__file__).parents[1] / "cube/formats/1.zip", "old.zarr")
+    before, words = files("old.zarr"), ["--where", "dataset=sizes", "--where", "noise=none,hubness-0.2"]
+    done = cli("report", "old.zarr", "--out", "out", *words, "--reference", "knn-k2", "--reference-at", "ratio=1")
+    assert done.stdout == "out/index.html\n" and files("old.zarr") == before
+    assert "comparisons with knn-k2 at ratio=1" in findings(project / "out")
+    assert "<option>RMSE</option>" in Path("out/index.html").read_text() and not list(project.glob("out/*/*hubness*"))
+    tables = [pd.read_csv(path) for path in project.glob("out/tables/mse-*.csv")]
+    assert len(tables) == 5
+    for table in tables:
+        CliRunner().invoke(app, [*shlex.split(table["command"][0])[1:], "--out", "again.csv"], catch_exceptions=False)
+        pd.testing.assert_frame_equal(pd.read_csv("again.csv"), table)
+
+
+def test_one_cell_of_each_algorithm_is_reported_without_a_claim(whole, tmp_path):
+    sweep.report(whole.sel(dataset="size45", split="r0-f0", ratio=0.3, noise="none"), tmp_path, "mae")
+    scores = whole["mae"].sel(dataset="size45", split="r0-f0", ratio=0.3, noise="none")
+    text = findings(tmp_path)
+    assert (
+        f"On size45, {scores.idxmin().item()} has the best mean MAE" in text and "no difference can be tested" in text
+    )
+    assert "significant" not in text and 'id="noise"' not in (tmp_path / "index.html").read_text()
+
+
+def test_a_cube_without_a_result_yet_says_so(whole, tmp_path):
+    cube = whole.isel(dataset=[0], noise=[0, 3])
+    sweep.report(cube.assign(status=cube["status"] * 0), tmp_path, "accuracy")
+    assert "of 64 cells, 64 still pending" in findings(tmp_path) and "best" not in findings(tmp_path)
+    assert not (tmp_path / "figures").exists()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"reference": "rbfn-pan"}, "Did you mean 'rbfn-pam'"),
+        ({"ratio": 0.5}, "--ratio 0.5.*Allowed: 0.3, 1"),
+        ({"noise": "hubness", "where": "noise_rate=0"}, "--noise hubness.*Allowed: none"),
+        ({"posthoc": "tukey"}, "nemenyi"),
+        ({"test": "t"}, "corrected"),
+        ({"metric": "n_prototypes"}, "--better"),
+        ({"metric": "mse", "where": "task=classification"}, "does not apply"),
+        ({"where": ["task=regression", "noise_model=uniform"]}, "all are skipped"),
+    ],
+)
+def test_a_wrong_option_is_refused_before_anything_is_written(whole, tmp_path, options, message):
+    with pytest.raises(sweep.InputError, match=message):
+        sweep.report(whole, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_rank_draws_the_same_diagram_with_and_without_pairs(stored, tmp_path):
+    for name, more in (("a.png", []), ("b.png", ["--pairs"])):
+        words = ["rank", str(stored), "--where", "ratio=0.3", "--plot", str(tmp_path / name), *more]
+        assert "rbfn-pam" in CliRunner().invoke(app, words, catch_exceptions=False).stdout
+    assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
+    assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
+    assert ".pdf" in str(CliRunner().invoke(app, ["rank", str(stored), "--plot", "a.doc"]).exception)
