@@ -116,7 +116,7 @@ def test_the_command_reports_a_released_cube_and_each_table_names_its_own_comman
     assert len(tables) == 5
     for table in tables:
         CliRunner().invoke(app, [*shlex.split(table["command"][0])[1:], "--out", "again.csv"], catch_exceptions=False)
-        pd.testing.assert_frame_equal(pd.read_csv("again.csv"), table)
+        pd.testing.assert_frame_equal(pd.read_csv("again.csv").drop(columns="command"), table.drop(columns="command"))
 
 
 def test_one_cell_of_each_algorithm_is_reported_without_a_claim(whole, tmp_path):

@@ -3,10 +3,9 @@
 import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
-from matplotlib.figure import Figure
 
 import sweep
 from sweep.analysis import measures
@@ -28,6 +27,9 @@ from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics
 from sweep.reporting.sketches import draw_sketch
 from sweep.reporting.study import Options, Study
 from sweep.reporting.styles import styles
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _SIZES = ("n_test", "n_train", "n_prototypes")
 
@@ -96,7 +98,7 @@ def ratio_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
-) -> Figure:
+) -> "Figure":
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
     study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, None, noise, better=better))
     noise = study.view.noise
@@ -112,7 +114,7 @@ def noise_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
-) -> Figure:
+) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
     study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
     ratio = study.view.ratio
@@ -129,7 +131,7 @@ def time_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
-) -> Figure:
+) -> "Figure":
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
     options = Options(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
     study = _study(store, metric, options, tuple(TIMES))
@@ -146,7 +148,7 @@ def robustness_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
-) -> Figure:
+) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals."""
     study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
     tables = [study.robustness(measure, study.view.ratio, against) for measure in study.measures]
@@ -163,16 +165,16 @@ def rank_figure(
     posthoc: str = "nemenyi",
     alpha: float = 0.05,
     better: str | None = None,
-) -> Figure:
+) -> "Figure":
     """The critical-difference diagram of `rank`, which has the same arguments."""
     return diagram_of(analysing.rank(store, metric, where, posthoc=posthoc, alpha=alpha, better=better), store)
 
 
-def diagram_of(ranks: pd.DataFrame, store: Source) -> Figure:
+def diagram_of(ranks: pd.DataFrame, store: Source) -> "Figure":
     return draw_sketch(rank_sketch(ranks), styles(cube_of(store, [])))
 
 
-def diagnostics_figure(store: Source, where: Where = None) -> Figure:
+def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
     means = mean_diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
     if means.empty:
@@ -213,7 +215,7 @@ def _some(charts: list[Chart]) -> list[Chart]:
     return charts
 
 
-def _drawn(study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]]) -> Figure:
+def _drawn(study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]]) -> "Figure":
     curves = [Curves(study.cube, measure, study.testing) for measure in study.measures]
     charts = _some([chart for own in curves for chart in charts_of(own)])
     title = titled((measure.name for measure in study.measures), f" against {against}")

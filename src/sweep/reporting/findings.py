@@ -25,7 +25,7 @@ def missing(study: Study) -> str:
         if counts[state].any()
     ]
     total = counted(int(counts[["done", "pending", "failed"]].to_numpy().sum()), "cell")
-    return f"Incomplete: of {total}, {' and '.join(parts)}. All that follows rests on the rest." if parts else ""
+    return f"Incomplete: of {total}, {' and '.join(parts)}. Only finished cells count." if parts else ""
 
 
 def findings(study: Study, shown: Sequence[Block]) -> list[str]:
@@ -66,7 +66,8 @@ def _leader(study: Study, block: Block) -> str:
     metrics, field = " and ".join(map(spoken, block.metrics)), f"of {len(table)} algorithms"
     field += f" ({entrants - len(table)} more left out, as Ranks explains)" * bool(entrants > len(table))
     if facts["n_datasets"] < 2:
-        return f"On {next(iter(facts['ranks']))}, {lead} the best mean {metrics} {field}; one dataset allows no test of ranks."
+        (dataset,) = facts["ranks"]
+        return f"On {dataset}, {lead} the best mean {metrics} {field}; one dataset allows no test of ranks."
     start = f"By {metrics} on {facts['n_datasets']} datasets, {lead} the best mean rank ({best:.2f}) {field}"
     if facts["iman_davenport_p"] >= facts["alpha"]:
         return f"{start}, but that may be chance (Iman and Davenport's test, p = {facts['iman_davenport_p']:.2g})."
