@@ -28,5 +28,7 @@ provide() {
   fi
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
     --constraint constraints.txt --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
+  # Under PYTHONDONTWRITEBYTECODE, every process would otherwise compile the sources anew.
+  "$venv/bin/python" -m compileall -q "$root/src" >&2 || true
   echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
 }

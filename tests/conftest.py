@@ -11,7 +11,8 @@ from tests.support import toml, write_project
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 
-PUBLIC_DATA = os.environ.pop("SWEEP_DATA", None)
+# Only tests that ask for the public data see it. The second name hands it on to pytest-xdist's workers.
+PUBLIC_DATA = os.environ.setdefault("SWEEP_TESTS_DATA", os.environ.pop("SWEEP_DATA", ""))
 # No test may reach a publisher: unless a test starts a server, downloads meet a closed local port.
 os.environ["SWEEP_KEEL_URL"] = os.environ["SWEEP_UCI_URL"] = "http://127.0.0.1:9"
 os.environ["SWEEP_CACHE"] = os.devnull

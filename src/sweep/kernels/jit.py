@@ -6,9 +6,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.cpython.unsafe import numbers
 from platformdirs import user_cache_path
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+trailing_zeros = cast(Callable[[Any], int], numbers.trailing_zeros)
 
 _config: Any = numba.config
 # Numba misses a change to a function that a kernel calls from another file, so the cache is

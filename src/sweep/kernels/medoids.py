@@ -6,11 +6,10 @@ Medoids sit in slots. Among equally near medoids the lowest row wins, but a medo
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, snap
-from sweep.kernels.jit import inner, kernel
+from sweep.kernels.jit import inner, kernel, trailing_zeros
 
 # A row's distance to itself: ahead of any duplicate in comparisons, and nothing in sums.
 OWN = -1e-300
