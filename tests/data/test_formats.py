@@ -69,8 +69,6 @@ def test_compressed_files(named, clean, file):
         ("a.xlsx", CLEAN, {}, "Cannot read .* as a workbook"),
         ("a.parquet", CLEAN, {}, "Cannot read .* as Parquet"),
         ("a.npz", CLEAN, {}, "Cannot read .* as an .npz"),
-        ("a.parquet", "", {"sep": ";"}, '`sep` does not apply to the format "parquet"'),
-        ("a.csv", CLEAN, {"sheet": "x"}, '`sheet` does not apply to the format "csv"'),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 14 else "",
 )

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sweep.data import suspects
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset, Source
 from sweep.data.describe import described
@@ -18,7 +19,8 @@ from sweep.spec.sources import default_name, home_expanded
 _EXAMPLE = "sklearn-wine"
 _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 20_000
-_KEYS = "test_path format sheet encoding sep decimal header target task group categorical distance".split()  # noqa: SIM905
+_FILE_KEYS = ("test_path", "format", "sheet", "encoding", "sep", "decimal", "header", "target", "task", "group")
+_KEYS = (*_FILE_KEYS, "categorical", "missing_values", "distance")
 
 
 def init(
@@ -29,6 +31,7 @@ def init(
     drop: Sequence[str] = (),
     categorical: Sequence[str] = (),
     group: str | None = None,
+    missing_values: Sequence[str] | None = None,
     format: str | None = None,
     sheet: str | None = None,
     sep: str | None = None,
@@ -42,7 +45,7 @@ def init(
     ----------
     data : path, pattern, or name in the catalogue, optional
         A relative path stays relative, so save the spec in the working directory.
-    target, task, drop, categorical, group, format, sheet, sep, decimal, encoding, header
+    target, task, drop, categorical, group, missing_values, format, sheet, sep, decimal, encoding, header
         As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
     """
     name = _EXAMPLE if data is None else os.fspath(data)
@@ -51,6 +54,7 @@ def init(
     known = name in CATALOGUE and not os.path.isfile(name)  # noqa: PTH113
     keys: dict[str, Any] = {"target": target, "task": task, "drop": drop, "categorical": categorical, "group": group}
     keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
+    keys["missing_values"] = missing_values
     keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
     found = suggest(_source(name, known, keys))
     if found.source.path is not None:
@@ -111,13 +115,23 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
     ]
     if source.task is None:
         lines.append(f'task = "{data.task}"')
+    inputs = data.reading.inputs if source.path is not None and data.distance != "dtw" else ()
+    doubts = {
+        own: suspects.about_input(own, data.inputs[:, i], data.categories.get(i), data) for i, own in enumerate(inputs)
+    }
+    copies = ", ".join(quoted(name) for name, doubt in doubts.items() if doubt == suspects.COPY)
     if source.drop:
         reasons = {name: f"  # {reason}" for name, reason in found.dropped.items()}
-        lines += ["drop = [", *(f"  {quoted(name)},{reasons.get(name, '')}" for name in source.drop), "]"]
+        lines += ["drop = [", *(f"  {quoted(name)},{reasons.get(name, '')}" for name in source.drop)]
+        lines += [f"  # {copies},  # {suspects.COPY.finding}"] * bool(copies) + ["]"]
+    elif copies:
+        lines.append(f"# drop = [{copies}]  # {suspects.COPY.finding}")
     if data.reading.imputed:
         lines.append('missing = "impute"  # from the training rows; or "drop", or "error"')
     if source.group is None and source.path is not None and _splits(source, data) != ['kind = "given"']:
-        lines.append('# group = "patient"  # a column whose rows must stay on one side of each split')
+        shared = next((name for name, doubt in doubts.items() if doubt and doubt.groups), None)
+        why = "rows share its values; this keeps them" if shared else "a column whose rows must stay"
+        lines.append(f"# group = {quoted(shared or 'patient')}  # {why} on one side of each split")
     return lines
 
 

@@ -19,6 +19,10 @@ def init(
         list[str] | None, typer.Option(metavar="COLUMN", help="Take its values as categories. May be repeated.")
     ] = None,
     group: Annotated[str | None, typer.Option(metavar="COLUMN", help="Keep its rows on one side of a split.")] = None,
+    missing_values: Annotated[
+        list[str] | None,
+        typer.Option(metavar="TEXT", help="Marks a gap, in place of NA and the like. May be repeated."),
+    ] = None,
     format: Annotated[str | None, typer.Option(help="The file's format, if its name does not tell.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     sep: Annotated[str | None, typer.Option(help=r"What separates values; \t for a tab.")] = None,
@@ -35,6 +39,7 @@ def init(
             drop=drop or (),
             categorical=categorical or (),
             group=group,
+            missing_values=missing_values or None,
             format=format,
             sheet=sheet,
             sep="\t" if sep == r"\t" else sep,

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, Labels, Task, task_of
+from sweep.data.columns import in_order
 
 _HASHED_AT_ONCE = 2**18
 
@@ -29,6 +30,7 @@ class Source:
     categorical: tuple[str, ...] = ()
     group: str | None = None
     missing: str = "impute"
+    missing_values: tuple[str, ...] | None = None
     scale: str = "zscore"
     distance: str = "euclidean"
     sep: str | None = None
@@ -56,6 +58,7 @@ class Reading(NamedTuple):
     without_target: int = 0  # rows, all dropped
     incomplete_dropped: int = 0
     imputed: int = 0  # rows
+    newest_first: str | None = None  # a column of dates that descend
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,8 +107,21 @@ class Dataset:
     def fold_fingerprints(self) -> dict[int, str]:
         return {number: self._digest(np.concatenate(fold), len(fold.test)) for number, fold in self.folds.items()}
 
+    def _coded_for(self, rows: Ints) -> tuple[Floats, dict[int, tuple[str, ...]]]:
+        """The inputs and categories without those that only other rows have, on which no result depends."""
+        inputs, categories = self.inputs, dict(self.categories)
+        for i, names in self.categories.items():
+            known = rows[~np.isnan(self.inputs[rows, i])]
+            used, codes = np.unique(self.inputs[known, i].astype(int), return_inverse=True)
+            if len(used) < len(names):
+                categories[i] = tuple(in_order([names[code] for code in used]))
+                inputs = inputs.copy() if inputs is self.inputs else inputs
+                inputs[known, i] = np.array([categories[i].index(names[code]) for code in used])[codes]
+        return inputs, categories
+
     def _digest(self, rows: Ints, n_test: int) -> str:
-        outline = [(len(rows), self.inputs.shape[1]), sorted(self.categories.items()), self.classes, n_test]
+        inputs, categories = self._coded_for(rows)
+        outline = [(len(rows), inputs.shape[1]), sorted(categories.items()), self.classes, n_test]
         digest = hashlib.sha256(json.dumps(outline).encode())
         # A matrix of another distance follows from the rest.
         matrix = self.matrix if self.distance == "precomputed" else None
@@ -118,7 +134,7 @@ class Dataset:
                 own = values[some] + 0.0
                 digest.update(np.where(np.isnan(own), np.inf, own).astype("<f8").tobytes())
 
-        for values in (self.inputs, self.target, self.source_rows, matrix, self.groups):
+        for values in (inputs, self.target, self.source_rows, matrix, self.groups):
             add(values)
         if self.texts:
             digest.update(json.dumps([self.texts[row] for row in rows]).encode())

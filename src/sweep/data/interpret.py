@@ -1,5 +1,7 @@
 """From a table to a checked dataset."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Mask, by_first_appearance
@@ -8,7 +10,7 @@ from sweep.data.columns import Column
 from sweep.data.dataset import Dataset, Fold, Reading, Source
 from sweep.data.roles import Roles
 from sweep.data.table import Table
-from sweep.errors import InputError, counted, quoted, warn
+from sweep.errors import InputError, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
 # An integer target with at most this many values could be either task.
@@ -60,6 +62,7 @@ def interpret(source: Source, table: Table, n_test: int = 0, folds: dict[int, Fo
             without_target=int(np.isnan(y).sum()),
             incomplete_dropped=n_incomplete if source.missing == "drop" else 0,
             imputed=n_incomplete if source.missing == "impute" and not texts else 0,
+            newest_first=suspects.newest_first(table, [*role.left_out, *(role.inputs[i] for i in categories)]),
         ),
     )
     _check_encoded_shape(table, data)
@@ -151,32 +154,47 @@ def _gaps(source: Source, inputs: Floats, texts: list[str]) -> Mask:
 def _usable_rows(source: Source, table: Table, role: Roles, gaps: Mask, y: Floats) -> tuple[Mask, int]:
     """Which rows to keep, and how many of those with a target have gaps."""
     kept = ~np.isnan(y)
+    if not kept.any():
+        raise InputError(f"{table.where}: the target {table.names[role.target]!r} has no values.")
     if not kept.all():
         first = table.place(int(kept.argmin()))
-        warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).")
+        marks = _marks(Column(table, role.target).texts(np.flatnonzero(~kept)))
+        warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).{marks}")
     incomplete = gaps.any(axis=1) & kept
     if incomplete.any():
         row = int(incomplete.argmax())
         column = Column(table, role.inputs[gaps[row].argmax()] if role.text is None else role.text)
+        if source.missing != "impute" and role.text is None:
+            for name in (table.names[role.inputs[i]] for i in np.flatnonzero(gaps.all(axis=0))):
+                raise InputError(f"{table.where}: column {name!r} has no values. Set drop = [{quoted(name)}].")
         if source.missing == "error":
             raise column.error(row, 'is a missing value, and missing = "error".')
         if source.missing == "drop":
             kept &= ~incomplete
         elif source.distance == "dtw":
             raise column.error(row, 'is a gap in a series, of which only the end may be empty. Set missing = "drop".')
+        holed = np.flatnonzero(gaps.any(axis=0)) if role.text is None else ()
+        marks = _marks(text for i in holed for text in Column(table, role.inputs[i]).texts(np.flatnonzero(gaps[:, i])))
         action = "imputing inputs in" if role.text is None else "keeping an empty text in"
         warn(
             f"{source.name}: {'dropped' if source.missing == 'drop' else action} "
             f"{counted(int(incomplete.sum()), 'row')} with missing values "
-            f"(first: {table.place(row)}, column {column.name!r})."
+            f"(first: {table.place(row)}, column {column.name!r}).{marks}"
         )
     if kept.sum() < 2:
         raise InputError(f"{table.where} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
     return np.asarray(kept), int(incomplete.sum())
 
 
+def _marks(gaps: Iterable[str]) -> str:
+    """A sentence on the texts that were taken for gaps, since NA may be a region."""
+    marks = listing(map(repr, sorted(set(gaps) - {""})), 5)
+    return marks and f" Read as missing: {marks}; `missing_values` sets which texts are."
+
+
 def _groups(column: Column, rows: Ints) -> Ints:
     codes = columns.categories(column)[0][rows]
     if np.isnan(codes).any():
-        raise column.error(int(rows[np.isnan(codes).argmax()]), "is a missing value, but every row needs a `group`.")
+        row = int(rows[np.isnan(codes).argmax()])
+        raise column.error(row, f"is a missing value, but every row needs a `group`.{_marks([column.text(row)])}")
     return by_first_appearance(codes)[0]

@@ -9,12 +9,13 @@ from sweep.data.dataset import Dataset, Source
 from sweep.data.fetch import catalogue_table
 from sweep.data.interpret import interpret
 from sweep.data.joining import joined
-from sweep.data.readers import READERS, arrays, format_of
+from sweep.data.readers import READERS, arrays, fitted, format_of
 from sweep.data.table import Table
 from sweep.errors import InputError
 
 
 def load(source: Source) -> Dataset:
+    source = fitted(source)
     if source.fold_files:
         sides = {number: [table_at(file, source) for file in pair] for number, pair in source.fold_files.items()}
         sizes = {number: (train.n_rows, test.n_rows) for number, (train, test) in sides.items()}
@@ -27,9 +28,10 @@ def load(source: Source) -> Dataset:
     table = table_of(source)
     if source.path is None or source.test_path is None:
         return interpret(source, table)
-    if files.is_pattern(source.path) or files.is_pattern(source.test_path):
-        for file in sorted(set(files.matches(source.path)) & set(files.matches(source.test_path))):
-            raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`.")
+    training = {file.resolve() for file in files.matches(source.path)}
+    for file in files.matches(source.test_path):
+        if file.resolve() in training:
+            raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`. Test on other rows.")
     test = table_at(source.test_path, source)
     return interpret(source, joined([table, test]), test.n_rows)
 
@@ -37,14 +39,14 @@ def load(source: Source) -> Dataset:
 def table_of(source: Source) -> Table:
     """All but the test files."""
     if source.data is not None:
-        return _with_rows(arrays.from_memory(source))
-    return catalogue_table(source.name) if source.path is None else table_at(source.path, source)
+        return _ready(arrays.from_memory(source), source)
+    return _ready(catalogue_table(source.name), source) if source.path is None else table_at(source.path, source)
 
 
 def table_at(path: Path, source: Source) -> Table:
     found = _files(path, source)
     table = joined(READERS[format_of(file, source)].read(file, source) for file in found)
-    return _with_rows(replace(table, where=str(path)) if len(found) > 1 else table)
+    return _ready(replace(table, where=str(path)) if len(found) > 1 else table, source)
 
 
 def _files(path: Path, source: Source) -> list[Path]:
@@ -55,7 +57,7 @@ def _files(path: Path, source: Source) -> list[Path]:
     raise InputError(f"Dataset {source.name!r}: there is no readable file {path}. Paths are relative to the spec.")
 
 
-def _with_rows(table: Table) -> Table:
+def _ready(table: Table, source: Source) -> Table:
     if not table.n_rows:
         raise InputError(f"{table.where} has no rows of data.")
-    return table
+    return replace(table, missing_values=source.missing_values)

@@ -118,6 +118,11 @@ class Splitter:
         units = counted(_n_units(data), "row" if data.groups is None else "group")
         if self.kind == "kfold" and _n_units(data) < self.folds:
             raise InputError(f"splits.folds = {self.folds}, but dataset {data.name!r} has only {units}.")
+        if self.kind == "forward" and data.reading.newest_first:
+            warn(
+                f'{data.name}: the dates in column {data.reading.newest_first!r} descend, so kind = "forward" '
+                "trains on the future. Sort the rows oldest first."
+            )
         if self.kind == "given":
             splits = [split for split in splits if split.fold in (data.folds or [0])]
         sizes = self.sizes(data, splits)

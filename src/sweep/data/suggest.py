@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sweep.data import columns, files, folds, limits, roles, suspects
-from sweep.data.columns import MISSING, Column, is_number
+from sweep.data.columns import Column, is_number
 from sweep.data.dataset import Source
 from sweep.data.interpret import could_be_classes, decimal_of
 from sweep.data.load import table_of
@@ -121,7 +121,7 @@ def _names_look_like_values(table: Table) -> bool:
         return False
     alike = False
     for i, name in enumerate(table.names):
-        if i in table.unnamed or i in table.unused or name.lower() in MISSING:
+        if i in table.unnamed or i in table.unused or Column(table, i).is_missing(name):
             continue
         sample = list(Column(table, i).texts(np.arange(min(table.n_rows, 1000))))
         if name in sample or (is_number(name) and any(map(is_number, sample))):
@@ -147,8 +147,10 @@ def _doubt(found: Suggestion, column: Column, categorical: bool) -> Doubt | None
     if column.position in column.table.numeric or (not categorical and not np.isnan(column.values).any()):
         return suspects.about_numbers(column.name, column.values) if np.isfinite(column.values).all() else None
     odd = np.flatnonzero(np.isnan(column.values))
-    words = [text for text in column.texts(odd) if text.lower() not in MISSING]
+    words = [text for text in column.texts(odd) if not column.is_missing(text)]
     n_present = column.table.n_rows - len(odd) + len(words)
+    if not n_present and column.table.filler is None and not found.source.fold_files:
+        return suspects.EMPTY
     if not categorical and not words:
         return None
     values = tuple(sorted(column.distinct))

@@ -1,5 +1,6 @@
 """What a reader gives: named columns, where each row came from, and what the format declares."""
 
+import re
 import unicodedata
 from array import array
 from collections.abc import Iterable
@@ -41,8 +42,9 @@ class Table:
     filler: float | None = None
     # What only spreadsheets and their exports have.
     typed_by_hand: bool = False
-    points_may_group: bool = False  # 1.250 might be 1250
+    sep: str | None = None
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
+    missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
 
     @property
     def n_rows(self) -> int:
@@ -82,7 +84,13 @@ class Table:
             if set(map(len, rows)) != {width}:
                 line, row = next(record for record in batch if len(record[1]) != width)
                 found = f"{counted(len(row), 'value')} for {counted(width, 'column')}"
-                raise InputError(f"{self.where}, {unit} {line}: {found}, starting with {row[0].strip()[:40]!r}.")
+                found += f", starting with {row[0].strip()[:40]!r}."
+                if self.sep == "," and len(row) > width and re.search(r"\d,\d", ",".join(row)):
+                    found += (
+                        " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
+                        "or save the file with semicolons. Otherwise, give every column a name."
+                    )
+                raise InputError(f"{self.where}, {unit} {line}: {found}")
             numbers.extend(lines)
             check_shape(self.where, len(numbers), width)
             for parts, texts in zip(self.cells, zip(*rows, strict=True), strict=True):

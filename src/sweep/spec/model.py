@@ -43,6 +43,7 @@ class DatasetTable(_Table):
     categorical: Several[str] = []
     group: str | None = None
     missing: Literal["impute", "drop", "error"] = "impute"
+    missing_values: Several[str] | None = None
     scale: Literal["zscore", "minmax", "none"] = "zscore"
     distance: str = "euclidean"
     window: int | None = Field(default=None, ge=0, le=10**9)

@@ -103,6 +103,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
         "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),
+        "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
     }
     return Source(**(dict(table) | settled))
 

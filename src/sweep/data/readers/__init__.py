@@ -1,6 +1,7 @@
 """One reader for each format, from a file to a table."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from sweep.data import files
 from sweep.data.dataset import Source
 from sweep.data.readers import arff, arrays, delimited, keel, parquet, svmlight, ucr, workbook
 from sweep.data.table import Table
-from sweep.errors import InputError, listing
+from sweep.errors import InputError, listing, warn
 
 
 class Reader(NamedTuple):
@@ -34,18 +35,26 @@ READERS = {
 
 def format_of(path: Path, source: Source) -> str:
     kind = source.format or _by_name(path, source)
-    keys = READERS[kind].keys
-    if files.is_packed(path) and "encoding" not in keys:
+    if files.is_packed(path) and "encoding" not in READERS[kind].keys:
         raise InputError(f"{path}: only text formats are read compressed. Unpack it first.")
-    for key in LAYOUT_KEYS:
-        # `encoding` also applies to a matrix.
-        if (
-            key not in keys
-            and getattr(source, key) != getattr(Source, key)
-            and (key != "encoding" or not source.matrix)
-        ):
-            raise InputError(f'{path}: `{key}` does not apply to the format "{kind}". Remove it, or set `format`.')
     return kind
+
+
+def fitted(source: Source) -> Source:
+    """Without the layout keys that none of its files takes."""
+    for key in LAYOUT_KEYS:
+        default = getattr(Source, key)
+        if getattr(source, key) == default or (key == "encoding" and source.matrix):  # a matrix may be text
+            continue
+        found = [file for path in (source.path, source.test_path) if path for file in files.matches(path)]
+        kinds = [format_of(file, source) for file in found]
+        if kinds and not any(key in READERS[kind].keys for kind in kinds):
+            warn(
+                f'{source.path}: `{key}` does not apply to the format "{kinds[0]}" and is ignored. '
+                "Remove it, or set `format`."
+            )
+            source = replace(source, **{key: default})
+    return source
 
 
 def _by_name(path: Path, source: Source) -> str:

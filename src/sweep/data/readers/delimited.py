@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import csv
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain
@@ -12,7 +13,7 @@ from sweep.data.dataset import Source
 from sweep.data.readers import headers
 from sweep.data.readers.headers import Heads
 from sweep.data.table import Record, Table
-from sweep.errors import InputError
+from sweep.errors import InputError, SweepWarning, warn
 
 _SEPARATORS = (",", ";", "\t", "|")
 _HEAD_CHARACTERS = 2**18
@@ -39,9 +40,7 @@ def read(path: Path, source: Source) -> Table:
         sep, line = found
     else:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
-    table = headers.table_below(str(path), records(path, chain(first, lines), sep), line, "line")
-    table.points_may_group = sep == ";"
-    return table
+    return headers.table_below(str(path), records(path, chain(first, lines), sep), line, "line", sep)
 
 
 def plain_records(path: Path, encoding: str | None) -> Iterator[Record]:
@@ -67,6 +66,11 @@ def records(path: Path, lines: Iterable[str], sep: str) -> Iterator[Record]:
             if len(own) > 1:
                 # A stray quote swallows the rows after it. Strictness on every row would refuse `"a" ,b` too.
                 next(csv.reader(own, reader.dialect, strict=True))
+                if len(row) > 1 and 2 * sum(line.count(sep) == len(row) - 1 for line in own) > len(own):
+                    warn(
+                        f"{path}, line {start}: a quotation mark joins the lines up to {start + len(own) - 1} into one "
+                        "row, though they look like full rows. If it is a stray one, remove it."
+                    )
             if any(map(str.strip, row)):
                 yield start, row
             start += len(own)
@@ -88,7 +92,7 @@ def _first_lines(lines: Iterator[str]) -> list[str]:
 def _head(path: Path, lines: list[str], sep: str) -> list[Record]:
     """The first rows, as far as they can be read: a wrong separator makes errors of its own."""
     rows: list[Record] = []
-    with suppress(InputError):
+    with suppress(InputError), warnings.catch_warnings(action="ignore", category=SweepWarning):
         rows.extend(headers.head(records(path, lines, sep)))
     return rows
 
