@@ -104,6 +104,7 @@ def test_one_split_gets_a_plain_message(results, test):
     with pytest.warns(sweep.SweepWarning, match="A test needs at least 2 splits"):
         table = sweep.compare(results, "rbfn-pam", where=EDITED | {"split": "r0-f0"}, test=test)
     assert set(table["verdict"]) == {"reference", "untested"} and table["mean"].notna().all()
+    assert "no comparison in this table can be tested" in table.attrs["notes"][0]
     assert "nan" not in str([comparison_sheet(table).rows, effects_sheet(table).rows])
 
 
@@ -193,3 +194,19 @@ def test_robustness_names_the_noise_that_it_needs(results, against):
     for noise in ("none", "hubness-0.3"):
         with pytest.raises(sweep.InputError, match="This table needs"):
             sweep.robustness(results.sel(noise=noise), against=against)
+
+
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+@pytest.mark.parametrize(("test", "estimate"), [("wilcoxon", "the Hodges-Lehmann estimate"), ("paired", "the mean")])
+def test_the_notes_name_the_estimate(results, test, estimate):
+    losses, gaps = sweep.robustness(results, test=test), sweep.compare(results, "rbfn-pam", test=test)
+    for sheet in (robustness_sheet(losses), effects_sheet(losses), effects_sheet(gaps)):
+        assert f" is {estimate} of " in sheet.notes[0]
+
+
+def test_ties_by_construction_are_counted_apart_from_those_by_chance(results):
+    results["mse"][:] = 1
+    notes = [
+        sweep.compare(results, "rbfn-pam", "mse", {"noise": "none", "ratio": own}).attrs["notes"] for own in (1, 0.3)
+    ]
+    assert "no evidence: 3 comparisons at ratio 1" in " ".join(notes[0]) and "no evidence" not in " ".join(notes[1])

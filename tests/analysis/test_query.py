@@ -1,8 +1,11 @@
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import sweep
+from sweep.cli.commands import app
+from sweep.schema import CELL_VARIABLES, STARTS
 
 
 def long_table(store, metric):
@@ -106,3 +109,35 @@ def test_a_cube_with_nothing_done_yet_can_be_read(results):
     assert set(sweep.robustness(results)["verdict"]) == {"untested"}
     with pytest.raises(sweep.InputError, match="cells pending"):
         sweep.rank(results)
+
+
+def test_splits_come_by_repeat_and_fold_however_the_cube_grew(results):
+    grown = results.isel(split=[0, 3, 5, 1, 4, 2])
+    pd.testing.assert_frame_equal(sweep.query(grown, splits=True), sweep.query(results, splits=True))
+    pd.testing.assert_frame_equal(sweep.cells(grown), sweep.cells(results))
+
+
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_every_documented_variable_is_a_metric_and_its_fill_is_undefined(study, results):
+    for name in set(CELL_VARIABLES) - {"run", "failure", "tuned"}:
+        results[name][:] = CELL_VARIABLES[name].fill
+        table = sweep.query(results, name, by="dataset")
+        assert table["mean"].isna().all() and set(table["n"]) == {0}
+    assert sweep.query(study, "tuned_k")["mean"].isna().all()
+    for name in ("status", "run", "failure", "tuned", *STARTS):
+        with pytest.raises(sweep.InputError, match="not known"):
+            sweep.query(study, name)
+
+
+def test_tuned_algorithms_are_explained_under_k(results):
+    tuned = results.assign_coords(tune=("algorithm", np.where(results["algorithm"] == "rbfn-pam", "c", "")))
+    told = ["k = 0 stands for" in " ".join(sweep.query(own, "r2", by="k").attrs["notes"]) for own in (tuned, results)]
+    assert told == [True, False]
+
+
+def test_an_unknown_suffix_needs_a_format(study, tmp_path):
+    words = ["query", str(study), "--out", str(tmp_path / "x.xlsx")]
+    assert "no format has the suffix .xlsx" in str(CliRunner().invoke(app, words).exception)
+    assert not list(tmp_path.iterdir())
+    CliRunner().invoke(app, [*words, "--format", "csv"], catch_exceptions=False)
+    assert (tmp_path / "x.xlsx").read_text().startswith("dataset,")

@@ -1,8 +1,12 @@
+from itertools import permutations, product
+
 import numpy as np
 import pytest
 from scipy import stats
 
 import sweep
+from sweep.reporting.layouts import rank_sheet
+from sweep.stats.friedman import friedman
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 RANKED = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]
@@ -58,18 +62,32 @@ def test_no_pair_differs_unless_the_overall_test_rejects(results):
     results["accuracy"][:] = results["mse"][:] = 1
     table = sweep.rank(results, where=EDITED)
     assert table.attrs["groups"] == [RANKED] and table.attrs["iman_davenport_p"] == 1
+    ranks = np.array([[1, 2, 3, 4], [1, 3, 2, 4]] * 2 + [[2, 1, 4, 3], [3, 4, 1, 2]])[:, None, :]
+    results["mse"].loc[EDITED | {"algorithm": RANKED}] = ranks
+    results["accuracy"].loc[EDITED | {"algorithm": RANKED}] = 1 / ranks
+    shut, opened = (sweep.rank(results, where=EDITED, alpha=alpha, pairs=True) for alpha in (0.04, 0.05))
+    assert shut["p_adjusted"].min() < 0.04 < shut.attrs["iman_davenport_p"] < 0.05
+    assert set(shut["verdict"]) == {"tie"} and shut.attrs["groups"] == [RANKED]
+    assert (opened["verdict"] == "better").sum() == 1
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ({"where": EDITED | {"dataset": "size40"}}, "needs at least 2"),
-        ({"posthoc": "wilcoxon"}, "no gap is large enough"),
-    ],
-)
-def test_too_few_datasets_are_pointed_out(results, arguments, message):
-    with pytest.warns(sweep.SweepWarning, match=message):
-        assert len(sweep.rank(results, **{"where": EDITED} | arguments).attrs["groups"]) == 1
+@pytest.mark.parametrize(("n", "k", "rate"), [(3, 3, 7 / 36), (7, 2, 1 / 8)])
+def test_small_tables_reject_as_often_as_the_caution_and_the_docs_say(results, n, k, rate):
+    tables = product(permutations(range(1, k + 1)), repeat=n)
+    assert np.mean([friedman(np.array(own, float)).f_p < 0.05 for own in tables]) == pytest.approx(rate)
+    assert "can reject too often (19%" in " ".join(sweep.rank(results, where=EDITED).attrs["notes"])
+
+
+def test_one_dataset_has_no_groups(results):
+    with pytest.warns(sweep.SweepWarning, match="needs at least 2"):
+        table = sweep.rank(results, where=EDITED | {"dataset": "size40"})
+    assert not table.attrs["groups"] and set(table["groups"]) == {""}
+    assert "groups" not in rank_sheet(table).header and "letter" not in " ".join(rank_sheet(table).notes)
+
+
+def test_too_few_datasets_are_pointed_out(results):
+    with pytest.warns(sweep.SweepWarning, match="no gap is large enough"):
+        assert len(sweep.rank(results, where=EDITED, posthoc="wilcoxon").attrs["groups"]) == 1
 
 
 @pytest.mark.parametrize(

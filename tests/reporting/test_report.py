@@ -1,16 +1,22 @@
 import csv
+import io
+import json
 import re
 import shlex
 import shutil
 import subprocess
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
+from sweep.reporting.latex import latex
+from sweep.reporting.records import as_csv, as_json
+from sweep.reporting.sheet import Cell, Sheet
 from tests.conftest import needs
 from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP
 from tests.support import cli, files
@@ -97,12 +103,20 @@ def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkwa
 
     needs(shutil.which("pdflatex"), "pdflatex is not installed")
     body = "".join(f"\\input{{{own}}}\\clearpage\n" for own in written.glob("tables/*.tex"))
-    body += "".join(f"\\includegraphics{{{own}}}\\clearpage\n" for own in written.glob("figures/*.pdf"))
+    body += "".join(
+        f"\\noindent\\includegraphics[width=3cm]{{{own}}}\\clearpage\n" for own in written.glob("figures/*.pdf")
+    )
+    body += latex(
+        Sheet(
+            ["a long header"] * 12, [[Cell("word " * 30), *[Cell("0.1234 ± 0.0123")] * 11]] * 40, [False] + [True] * 11
+        )
+    )
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\\begin{{document}}\n{body}\\end{{document}}")
     words = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(words, cwd=tmp_path, capture_output=True, timeout=100)
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
+    assert b"Overfull" not in done.stdout
 
 
 def test_the_command_reports_a_released_cube_and_each_table_names_its_own_command(project):
@@ -162,3 +176,48 @@ def test_rank_draws_the_same_diagram_with_and_without_pairs(stored, tmp_path):
     assert (tmp_path / "a.png").read_bytes() == (tmp_path / "b.png").read_bytes()
     assert (tmp_path / "a.png").read_bytes().startswith(b"\x89PNG")
     assert ".pdf" in str(CliRunner().invoke(app, ["rank", str(stored), "--plot", "a.doc"]).exception)
+
+
+def test_the_default_reference_is_complete_and_the_findings_repeat_the_cautions(stored, tmp_path):
+    cube = sweep.open(stored).isel(algorithm=[4, 2, 0, 1]).sel(ratio=1, noise="none")
+    cube["status"].loc[{"dataset": "size45", "split": "r0-f0", "algorithm": "knn-random-k1"}] = 2
+    cube["mse"].loc[{"dataset": "size90", "split": "r0-f0", "algorithm": "knn-random-k1"}] = np.nan
+    text = findings(sweep.report(cube, tmp_path, "mse").parent)
+    assert "comparisons with rbfn-pam," in text and "no evidence: 2 comparisons at ratio 1" in text
+    assert "can reject too often" in text and "1 cell with mse undefined" in text
+
+
+def test_the_noise_finding_gives_direction_size_extremes_and_a_lone_gain(whole, tmp_path):
+    cube = whole.sel(dataset=["size45", "size90"], ratio=[0.3], noise=["none", "gaussian-0.3"]).copy(deep=True)
+    shares = np.array([[-0.5, 0.2, 0.3, 0.8], [0.1, 0.2, 0.3, 0.6]])[:, None, None, :]
+    cube["mse"][..., 0] = 10
+    cube["mse"][..., 1] = 10 * (1 + shares) + np.array([0.01, -0.01, 0.02, -0.02])[:, None, None]
+    text = findings(sweep.report(cube, tmp_path, "mse").parent)
+    assert "worse in 7 and better in 1 (rbfn-pam on size45 with gaussian-0.3)" in text
+    assert "a loss in 7 of 8; the median loss is 25.0% of the clean MSE (range -50.0% to 80.0%)" in text
+    assert "smallest for rbfn-pam (-20.0%) and the largest for knn-random-k7 (70.0%)" in text
+
+
+def test_a_long_table_unfolds_and_says_when_it_shows_one_dataset(written, visit):
+    page = visit(written)
+    assert "K/N is the ratio" in page.inner_text("header")
+    table = page.locator("#robustness figure.table").first
+    assert table.locator("tbody tr").count() == 12 and "whole table" not in table.inner_text()
+    table.get_by_text("Show all 20 rows").click()
+    assert table.locator("tbody tr").count() == 20
+    page.select_option("[name=dataset]", label="kind90")
+    assert "These are the rows of kind90." in table.inner_text()
+
+
+def test_an_integer_fill_is_not_drawn(whole):
+    cube = whole.copy(deep=True)
+    cube["tuned_k"].loc[{"algorithm": "knn-random-k7"}] = 7
+    figure = sweep.ratio_figure(cube, "tuned_k", {"dataset": "size45"}, better="lower")
+    assert figure.axes[0].get_ylim()[0] > 0
+
+
+def test_csv_and_json_keep_every_character_and_digit():
+    table = pd.DataFrame({"name": ['a,"b"', "c\r=1", "d\r\n"], "x": [0.1 + 0.2, np.nan, np.inf]})
+    rows = list(csv.reader(io.StringIO(as_csv(table), newline="")))
+    assert rows[1:] == [['a,"b"', "0.30000000000000004"], ["c\r=1", ""], ["d\r\n", "inf"]]
+    assert [own["x"] for own in json.loads(as_json(table))] == [0.1 + 0.2, None, None]

@@ -3,11 +3,13 @@
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.cautions import Caution
 from sweep.analysis.contrasts import Settings, Testing, applies, contrast
+from sweep.analysis.field import learners_of
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import SETTINGS
-from sweep.errors import InputError, choices, listing
+from sweep.errors import InputError, choices, counted, listing
 
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 
@@ -35,8 +37,24 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
     table = contrast(scores, crossed(keep), keep["split"], pair, name, testing)
     if (table["verdict"] == "reference").all():
         raise InputError("There is nothing to compare: only the reference is selected. Widen --where.")
+    if count := _twins(scores, table, fixed):
+        table.attrs["notes"].append(
+            Caution(
+                f"Equal by construction, and so no evidence: {counted(count, 'comparison')} at ratio 1, "
+                "where both sides have the same learner and their selectors keep every row."
+            )
+        )
     table.attrs |= {"reference": reference, "reference_at": place, "record": _record(table)}
     return table
+
+
+def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int]) -> int:
+    """How many rows compare a learner with itself on the same training rows."""
+    learners, same = learners_of(scores), (table["flag"] == "identical") & (table["ratio"] == 1)
+    for axis, position in fixed.items():
+        own, label = table[axis], scores[axis][position]
+        same &= own.map(learners) == learners[label] if axis == "algorithm" else own == label
+    return int(same.sum())
 
 
 def _text(label: object) -> str:
@@ -69,9 +87,9 @@ def _explain_absence(scores: Scores, reference: str, absent: Settings) -> None:
     unedited = (scores["selector"][algorithms] == "none").all() and applies(scores, at_one).any()
     ratio = f" at ratio {listing(map(_text, scores['ratio'][ratios]))}" if unedited else ""
     advice = " It runs at ratio 1 only: add --reference-at ratio=1." if unedited else ""
+    places = f"{listing(scores['dataset'][datasets], 12)}{ratio}"
     scores.warnings.append(
-        f"Left out where the reference {reference} is skipped or was not requested: "
-        f"{listing(scores['dataset'][datasets], 12)}{ratio}.{advice}"
+        Caution(f"Left out where the reference {reference} is skipped or was not requested: {places}.{advice}")
     )
 
 

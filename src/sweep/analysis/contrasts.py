@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.cautions import Powerless
 from sweep.analysis.measures import Measure
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.summary import SETTINGS
@@ -156,6 +157,8 @@ def _judged(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
 
 def _method(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> list[str]:
     method, size = TESTS[testing.test], split_count(table.loc[table["verdict"] != "reference", "n_pairs"].to_numpy())
+    if table["verdict"].isin(["reference", "untested", "degenerate"]).all():
+        return [f"{method.title}, n = {size}: no comparison in this table can be tested."]
     if testing.bayes:
         ropes = [
             f"±{testing.width:g} for {metric}" if sign > 0 else f"±{100 * testing.width:g}% of the reference's {metric}"
@@ -195,7 +198,9 @@ def _cautions(table: pd.DataFrame, testing: Testing) -> list[str]:
         most, family = int(tested["n_pairs"].max()), len(tested) if testing.correction == "holm" else 1
         if least_p(most) * family >= testing.alpha and (tested["p_adjusted"] >= testing.alpha).all():
             cautions.append(
-                f"With {most} splits, no gap is large enough for this test to find it in this table. "
-                "Add splits, or narrow the table with --where."
+                Powerless(
+                    f"With {most} splits, no gap is large enough for this test to find it in this table. "
+                    "Add splits, or narrow the table with --where."
+                )
             )
     return cautions

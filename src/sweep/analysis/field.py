@@ -92,14 +92,21 @@ def _drop(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
         scores.notes.append(f"Left out, {reason}: {listing(scores[axis][dropped])}.")
 
 
+def learners_of(scores: Scores) -> dict[str, str]:
+    """By label, a text that is the same for algorithms that differ only in their selector."""
+    return {
+        own["label"]: json.dumps({k: v for k, v in own["definition"].items() if "selector" not in k}, sort_keys=True)
+        for own in scores.cube.attrs["labels"]["algorithm"]
+    }
+
+
 def _without_twins(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
-    definitions = {own["label"]: own["definition"] for own in scores.cube.attrs["labels"]["algorithm"]}
+    learners = learners_of(scores)
     edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & (scores["status"][at] == Status.DONE)
     twins: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~(edited & scored).any(axis=(0, 1))):
-        learner = {key: value for key, value in definitions[scores["algorithm"][a]].items() if "selector" not in key}
-        twins.setdefault(json.dumps(learner, sort_keys=True), []).append(int(a))
+        twins.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
     kept, merged = algorithms.copy(), []
     for group in twins.values():
         first, *rest = sorted(group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none"))

@@ -11,7 +11,7 @@ from sweep.analysis.further_metrics import FROM_CLASS_SCORES, FURTHER_METRICS
 from sweep.arrays import TASKS, Floats, Labels, Task
 from sweep.errors import InputError, choices
 from sweep.metrics import DEFAULT_METRIC, METRICS
-from sweep.schema import CELL_VARIABLES
+from sweep.schema import CELL_VARIABLES, STARTS
 
 Function = Callable[..., Any]
 Metrics = Iterable[str | Function] | str | Function | None
@@ -79,7 +79,7 @@ def _measure(given: str | Function, variables: Container[object], stack: ExitSta
     if given in BUILT_IN:
         metric = BUILT_IN[given]
         return Measure(given, (metric.task,), metric.higher_is_better, None if given in variables else metric.score)
-    if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES)):
+    if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES, *STARTS)):
         return Measure(given, higher_is_better=False if given.startswith("time_") else None)
     if ":" in given:
         return _of_function(given, _imported(given, stack))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from sweep.analysis.contrasts import Settings, Testing, applies, contrast
 from sweep.analysis.filters import Where, crossed, masks
@@ -13,6 +14,19 @@ _NEEDS = {
     "clean": 'a noise setting and model = "none"',
     "uniform": 'model = "hubness" and, at the same rate and sigma, "uniform" for classes or "gaussian" for numbers',
 }
+
+
+def noise_series(cube: xr.Dataset) -> dict[str, str]:
+    """By label, the name that noise settings share if they differ only in rate, such as `hubness-sigma2`."""
+    names = {}
+    for label in cube.attrs["labels"]["noise"]:
+        own = label["definition"]
+        parts = (
+            f"{key}{value}".removesuffix(".0") if type(value) in (int, float) else f"{key}_{value}"
+            for key, value in sorted(own["params"].items())
+        )
+        names[label["label"]] = "-".join([own["model"].replace(":", "."), *parts])
+    return names
 
 
 def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> pd.DataFrame:
@@ -63,12 +77,7 @@ def _as_losses(scores: Scores, table: pd.DataFrame, against: str) -> pd.DataFram
     share = table["loss"] / table["reference_mean"].abs().replace(0, np.nan)
     table.insert(list(table).index("effect_size"), "relative_loss", share)
     noise = pd.Index(scores["noise"]).get_indexer(pd.Index(table["noise"]))
-    rates = scores["noise_rate"]
-    series = [
-        label.replace(f"-{rate!r}".removesuffix(".0"), "", 1)
-        for label, rate in zip(scores["noise"], rates.tolist(), strict=True)
-    ]
-    table.insert(4, "noise_series", np.array(series, object)[noise])
-    table.insert(5, "noise_rate", rates[noise])
+    table.insert(4, "noise_series", table["noise"].map(noise_series(scores.cube)))
+    table.insert(5, "noise_rate", scores["noise_rate"][noise])
     table.attrs["against"] = against
     return table

@@ -5,6 +5,7 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.contrasts import check_alpha
 from sweep.analysis.field import Field, field
 from sweep.analysis.filters import Where
@@ -17,6 +18,7 @@ from sweep.stats.posthoc import cliques, nemenyi, pairwise_wilcoxon
 from sweep.stats.signed_rank import least_p
 
 POSTHOC = ("nemenyi", "wilcoxon")
+_ENOUGH_DATASETS = 10  # docs/statistics.md has the error rates behind this
 
 
 def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) -> pd.DataFrame:
@@ -31,7 +33,7 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     overall = friedman(ranks) if n > 1 else Friedman(*[np.nan] * 4)
     p, adjusted, first_leads, critical = _posthoc(entrants, order, means, posthoc, alpha)
     differ = (adjusted < alpha) & (overall.f_p < alpha)
-    runs = cliques(differ, k)
+    runs = cliques(differ, k) if n > 1 else []
     facts = {
         "ratio": entrants.ratio,
         "noise": entrants.noise,
@@ -53,7 +55,8 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
 
     scores.notes[:0] = _method(entrants, overall, posthoc, alpha, critical)
     if (
-        not pairs
+        runs
+        and not pairs
         and sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
         < (~differ).sum()
     ):
@@ -61,7 +64,9 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     if n < 2:
         scores.warnings.append("A test across datasets needs at least 2 of them. For one dataset, use `compare`.")
     elif critical >= k - 1 or (posthoc == "wilcoxon" and least_p(n) * len(p) >= alpha and not differ.any()):
-        scores.warnings.append(f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test.")
+        scores.warnings.append(
+            Powerless(f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test.")
+        )
     return scores.annotated(
         table,
         **facts,
@@ -102,6 +107,13 @@ def _method(entrants: Field, overall: Friedman, posthoc: str, alpha: float, crit
         f"Friedman χ²({k - 1}) = {overall.chi2:.2f}, p = {overall.chi2_p:.2g}; "
         f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overall.f:.2f}, p = {overall.f_p:.2g}."
     )
+    if n < _ENOUGH_DATASETS:
+        notes.append(
+            Caution(
+                f"On fewer than {_ENOUGH_DATASETS} datasets, Iman and Davenport's test can reject too often "
+                "(19% in place of 5% for 3 algorithms on 3), so take its p as rough."
+            )
+        )
     family = counted(k * (k - 1) // 2, "pair")
     if posthoc == "nemenyi":
         notes.append(f"Nemenyi's test over the {family}, α = {alpha:g}: the critical difference is {critical:.2f}.")

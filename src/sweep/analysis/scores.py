@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.cautions import Caution
 from sweep.analysis.measures import BUILT_IN, Measure
 from sweep.analysis.rescoring import rescore
 from sweep.analysis.rows import Entries
@@ -19,6 +20,12 @@ from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 
 def split_count(n: NDArray[Any]) -> str:
     return f"{n.min()} to {n.max()} splits" if len(set(n)) > 1 else counted(int(n.max(initial=0)), "split")
+
+
+def stored_values(cube: xr.Dataset, name: str) -> Floats:
+    """NaN where the variable has its fill value, which for integers is a number."""
+    values = cube[name].to_numpy().astype(float)
+    return np.where(values == CELL_VARIABLES[name].fill, np.nan, values) if name in CELL_VARIABLES else values
 
 
 @dataclass
@@ -33,9 +40,12 @@ class Scores:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A variable or a coordinate."""
+        self._require(name)
+        return self.cube[name].to_numpy()
+
+    def _require(self, name: str) -> None:
         if name not in self.cube.variables:
             raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
-        return self.cube[name].to_numpy()
 
     def applicable(self, wanted: Mask) -> Iterator[tuple[Measure, Mask]]:
         """Each measure, with those of the wanted cells that are neither skipped nor of another task."""
@@ -67,9 +77,8 @@ class Scores:
 
     def _values(self, measure: Measure, done: Mask) -> Floats:
         if measure.stored:
-            values = self[measure.name].astype(float)
-            unset = CELL_VARIABLES[measure.name].fill if measure.name in CELL_VARIABLES else np.nan
-            return np.where(values == unset, np.nan, values)
+            self._require(measure.name)
+            return stored_values(self.cube, measure.name)
         reason = f"{measure.name} is computed from the stored predictions"
         if self.entries is None:
             raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
@@ -85,9 +94,8 @@ class Scores:
                 places = zip(DIMENSIONS, np.unravel_index(cells[:3], missing.shape), strict=True)
                 labels = [map(str, self[dimension][index]) for dimension, index in places]
                 first = ", ".join(map("/".join, zip(*labels, strict=True))) + (", ..." if len(cells) > 3 else "")
-                self.warnings.append(
-                    f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
-                )
+                text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
+                self.warnings.append(Caution(text) if kind == Status.DONE else text)
 
     def annotated(self, table: pd.DataFrame, **more: Any) -> pd.DataFrame:
         """The table with its notes, its warnings and the runs that its scores came from."""

@@ -40,6 +40,11 @@ def _telling(cube: xr.Dataset, axis: str, pivot: str) -> list[str]:
 def summarise(scores: Scores, keys: list[str]) -> pd.DataFrame:
     """One row for each group and metric. Within a split, the cells of a group are averaged first."""
     tables = [_summarise(scores, measure, cells, keys) for measure, cells in scores.applicable(_all(scores))]
+    if "k" in keys and "tune" in scores.cube.coords and (scores["tune"][scores["k"] == 0] != "").any():
+        scores.notes.append(
+            "k = 0 stands for algorithms that tune k or have none. --by k,tune parts them, "
+            "and --metric tuned_k gives the picks."
+        )
     return _joined(scores, tables, [*keys, "metric", "mean", "sd", "n"])
 
 

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -22,7 +23,7 @@ Source = StoreLike | xr.Dataset
 
 def cube_of(store: Source, variables: list[str]) -> xr.Dataset:
     if not isinstance(store, xr.Dataset):
-        return Reader(store).dataset(variables)
+        return _in_order(Reader(store).dataset(variables))
     if "labels" not in store.attrs or "status" not in store:
         raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
     # `.sel(ratio=0.2)` turns an axis and its coordinates into scalars.
@@ -36,7 +37,16 @@ def cube_of(store: Source, variables: list[str]) -> xr.Dataset:
             )
     # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
     texts = {name: own.astype(object) for name, own in store.coords.variables.items() if own.dtype.kind in "TU"}
-    return store.assign_coords(texts).transpose(*DIMENSIONS, ...)
+    return _in_order(store.assign_coords(texts).transpose(*DIMENSIONS, ...))
+
+
+def _in_order(cube: xr.Dataset) -> xr.Dataset:
+    """A cube that has grown holds its splits in the order in which they came."""
+    if {"repeat", "fold"} <= set(cube.coords):
+        order = np.lexsort((cube["fold"], cube["repeat"]))
+        if (np.diff(order) < 0).any():
+            return cube.isel(split=order)
+    return cube
 
 
 def settled(metric: measures.Metrics, where: Where) -> tuple[measures.Metrics, Where]:
@@ -60,7 +70,7 @@ def scores_of(
     with measures.resolved(given, better, variables) as chosen:
         needed = [[own.name] if own.stored else [*rescoring.STARTS, "n_test"] for own in chosen]
         paths = ["run", *also, *(path for own in needed for path in own)]
-        cube = reader.dataset(paths) if reader else cube_of(store, [])
+        cube = _in_order(reader.dataset(paths)) if reader else cube_of(store, [])
         yield Scores(select(cube, where), chosen, bool(given), reader.entries if reader else None)
 
 

@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
     from sweep.cli.tables import Layout
 
-_SUFFIXES = {".csv": Format.csv, ".json": Format.json, ".md": Format.markdown, ".tex": Format.latex}
+_SUFFIXES = {
+    ".csv": Format.csv,
+    ".json": Format.json,
+    ".md": Format.markdown,
+    ".tex": Format.latex,
+    ".txt": Format.table,
+    "": Format.table,
+}
 
 Metric = Annotated[
     list[str] | None,
@@ -42,11 +49,18 @@ Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, 
 Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
 
 
-def _show(table: "pd.DataFrame", layout: "Layout", format: Format | None, out: Path | None, long: bool = False) -> None:
+def _format(format: Format | None, out: Path | None) -> Format:
+    suffix = out.suffix.lower() if out else ""
+    if not format and suffix not in _SUFFIXES:
+        known = ", ".join(filter(None, _SUFFIXES))
+        raise InputError(f"--out {out}: no format has the suffix {suffix}. Use one of {known}, or add --format.")
+    return format or _SUFFIXES[suffix]
+
+
+def _show(table: "pd.DataFrame", layout: "Layout", format: Format, out: Path | None, long: bool = False) -> None:
     from sweep.cli.tables import show
     from sweep.reporting.layouts import effects_sheet
 
-    format = format or _SUFFIXES.get(out.suffix.lower() if out else "", Format.table)
     table.attrs["command"] += " --long" * long + f" --format {format}"
     show(table, format, effects_sheet if long else layout, out)
 
@@ -67,6 +81,7 @@ def query(
     """Print mean, sd and n over splits."""
     from sweep.reporting.layouts import summary_sheet
 
+    format = _format(format, out)
     if long and (by or pivot):
         raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
     table = (
@@ -98,6 +113,7 @@ def compare(
     """Test each algorithm against one, on each dataset."""
     from sweep.reporting.layouts import comparison_sheet
 
+    format = _format(format, out)
     table = sweep.compare(
         store,
         reference,
@@ -130,6 +146,7 @@ def rank(
     """Rank all algorithms across datasets."""
     from sweep.reporting.layouts import rank_sheet
 
+    format = _format(format, out)
     check_plot(plot)
     table = sweep.rank(store, metric, where, posthoc=posthoc, alpha=alpha, pairs=pairs, better=better)
     if plot:
@@ -158,6 +175,7 @@ def robustness(
     """Test what label noise costs each algorithm."""
     from sweep.reporting.layouts import robustness_sheet
 
+    format = _format(format, out)
     table = sweep.robustness(
         store, metric, where, against=against, test=test, correction=correction, alpha=alpha, rope=rope, better=better
     )

@@ -8,6 +8,7 @@ from itertools import product
 import pandas as pd
 
 from sweep.analysis import progress
+from sweep.analysis.cautions import Caution
 from sweep.analysis.measures import Measure
 from sweep.errors import InputError, listing
 from sweep.reporting.charts import Chart
@@ -18,6 +19,7 @@ from sweep.reporting.layouts import comparison_sheet, rank_sheet, robustness_she
 from sweep.reporting.sheet import Cell, Sheet, sheet_of
 from sweep.reporting.sketches import Sketch
 from sweep.reporting.study import Study, View
+from sweep.stats.differences import TESTS
 
 _MOST_COLUMNS = 7
 TIME_NOTE = (
@@ -92,7 +94,7 @@ def _scores(study: Study, measure: Measure, view: View) -> Iterator[Block]:
     covered = study.covers(measure, view)
     if table is None or table["dataset"].nunique() < covered.any(axis=1).sum():
         summary = study.summary(measure, view)
-        summary.attrs["warnings"] += reason * bool(covered.any(axis=0).sum() > 1)
+        summary.attrs["warnings"] += [*map(Caution, reason)] * bool(covered.any(axis=0).sum() > 1)
         yield block("scores", ", untested", summary_sheet(summary), summary)
     # In every view, these would take a third of the report's time.
     edited = view.ratio < study.ratios[-1] and view.noise == study.view.noise
@@ -137,7 +139,8 @@ def _curves(study: Study, measure: Measure, views: list[View]) -> Iterator[Block
 def loss_note(table: pd.DataFrame) -> str:
     level = f"{100 * (1 - table['alpha'].iloc[0]):g}%"
     hurts = "the noise hurts" if table.attrs["against"] == "clean" else "noise on hubs hurts more"
-    return f"Paired by split, with unadjusted {level} intervals. Above 0, {hurts}."
+    estimate = TESTS[table["test"].iloc[0]].estimate
+    return f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
 
 
 def _robustness(study: Study, measure: Measure, ratio: float) -> Iterator[Block]:

@@ -1,7 +1,6 @@
 """All the files of a report."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from matplotlib import style
 
@@ -20,7 +19,7 @@ from sweep.reporting.sketches import Sketch, draw_sketch
 from sweep.reporting.study import Study
 
 # As much as fits on a printed page.
-_MOST_PANELS, _MOST_ROWS = 12, 18
+_MOST_PANELS = 12
 
 
 def bundle(study: Study, exported: Sequence[str], command: str, version: str) -> dict[str, bytes]:
@@ -63,7 +62,7 @@ def _files(study: Study, block: Block) -> Iterator[tuple[str, bytes]]:
     figures = {}
     if isinstance(block.content, Sheet):
         assert block.table is not None
-        yield f"tables/{stem}.tex", _latex(block.content).encode(errors="replace")
+        yield f"tables/{stem}.tex", f"{latex(block.content)}\n".encode(errors="replace")
         yield f"tables/{stem}.csv", f"{as_csv(with_source(block.table))}\n".encode(errors="replace")
     elif isinstance(block.content, Sketch):
         figures[stem] = draw_sketch(block.content, study.looks)
@@ -80,10 +79,3 @@ def _pages(charts: list[Chart]) -> list[list[Chart]]:
     size = max(1, _MOST_PANELS // max(len(chart.panels) for chart in charts))
     size = -(-len(charts) // -(-len(charts) // size))  # as even as can be
     return [charts[start : start + size] for start in range(0, len(charts), size)]
-
-
-def _latex(sheet: Sheet) -> str:
-    """A `tabular` cannot break across pages, so a long table becomes several."""
-    *firsts, last = [sheet.rows[start : start + _MOST_ROWS] for start in range(0, len(sheet.rows), _MOST_ROWS)] or [[]]
-    parts = [*(Sheet(sheet.header, rows, sheet.right) for rows in firsts), replace(sheet, rows=last)]
-    return "\n\n\\medskip\n".join(map(latex, parts)) + "\n"

@@ -9,7 +9,8 @@ import xarray as xr
 
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.measures import BUILT_IN, Measure
-from sweep.analysis.scores import split_count
+from sweep.analysis.noise_effects import noise_series
+from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
 from sweep.errors import counted
 from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
@@ -37,13 +38,10 @@ def _bounds(measure: Measure) -> tuple[float, float]:
 
 def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
     """The positions of the noise settings that differ only in rate, by rising rate. Clean labels are in none."""
-    definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["noise"]}
-    families: dict[str, list[int]] = {}
+    series, families = noise_series(cube), dict[str, list[int]]()
     for i in np.argsort(cube["noise_rate"].to_numpy(), kind="stable").tolist():
-        own = definitions[cube["noise"].to_numpy()[i]]
-        if own["model"] != "none":
-            parameters = (f"{key} = {value}" for key, value in sorted(own["params"].items()))
-            families.setdefault(", ".join([f"{own['model']} noise", *parameters]), []).append(i)
+        if cube["noise_model"].to_numpy()[i] != "none":
+            families.setdefault(f"{series[cube['noise'].to_numpy()[i]]} noise", []).append(i)
     return families
 
 
@@ -71,11 +69,11 @@ class Curves:
         columns = [pairs.own.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.own.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
         self._intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
-            "corrected for overlap" if overlap else "that ignore their overlap"
+            "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
 
     def _values(self, name: str) -> Floats:
-        values = self._cube[name].to_numpy().astype(float)
+        values = stored_values(self._cube, name)
         return np.where(self._done & np.isfinite(values), values, np.nan)
 
     def note(self, charts: Iterable[Chart]) -> str:

@@ -19,7 +19,6 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
     facts = table.attrs
     ranks: dict[str, float] = dict(pd.DataFrame(list(facts["ranks"].values())).mean())
     k = len(ranks)
-    groups = facts["groups"] if facts["n_datasets"] > 1 else []
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = facts["iman_davenport_p"] < facts["alpha"]
     critical = facts["critical_difference"] if found and math.isfinite(facts["critical_difference"]) else None
@@ -49,7 +48,7 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
         strokes += [Stroke([x, x], [15, 21]) for x in (start, end)]
         words.append(Words(start, 8, f"critical difference {critical:.2f}", "start"))
 
-    bars = [[ranks[name] for name in group] for group in groups if len(group) > 1]
+    bars = [[ranks[name] for name in group] for group in facts["groups"] if len(group) > 1]
     first_row, half = top + 14 + _BAR_ROW * len(bars), math.ceil(k / 2)
     marks = []
     for i, (name, mean) in enumerate(ranks.items()):

@@ -6,15 +6,16 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis import progress
+from sweep.analysis.cautions import Caution, Powerless
 from sweep.errors import counted, listing
-from sweep.reporting.blocks import Block
+from sweep.reporting.blocks import Block, titled
 from sweep.reporting.curves import spoken
 from sweep.reporting.diagram import POSTHOC_TITLES
+from sweep.reporting.layouts import Record
+from sweep.reporting.noise_findings import direction, extremes
 from sweep.reporting.study import Study
 from sweep.stats.differences import TESTS
 from sweep.stats.rounding import TOLERANCE
-
-_POWERLESS = "no gap is large enough"
 
 
 def missing(study: Study) -> str:
@@ -35,6 +36,7 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
         if block.table is not None:
             tables.setdefault(block.name, []).append(block.table)
     sentences = [_leader(study, block) for block in shown if block.name == "ranks" and block.table is not None]
+    sentences += dict.fromkeys(own for table in tables.get("ranks", []) for own in _cautions(table, "notes"))
     references = listing(dict.fromkeys(own["reference"].iloc[0] for own in tables.get("compare", [])))
     contrasts = {
         "compare": (f"with {references}", "the other algorithm"),
@@ -45,13 +47,22 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
     tested = False
     for name, (compared, subject) in contrasts.items():
         if name in tables:
-            verdicts = [verdict for own in tables[name] for verdict in own["verdict"] if verdict != "reference"]
-            if set(verdicts) != {"untested"}:
-                sentences.append(_tally(compared, subject, verdicts, study.testing.bayes))
+            rows = [row for own in tables[name] for row in own.to_dict("records") if row["verdict"] != "reference"]
+            if any(row["verdict"] != "untested" for row in rows):
+                sentences.append(_tally(compared, subject, rows, study.testing.bayes))
+                if "loss" in rows[0]:
+                    sentences[-1] += f" {direction(tables[name])}"
+                sentences += extremes(tables[name]) if name == "loss" else []
                 tested = True
     if "compare" in tables and not tested:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
-    sentences += dict.fromkeys(_gaps(tables.get("compare", []) + tables.get("scores", [])))
+    scores = tables.get("compare", []) + tables.get("scores", [])
+    sentences += dict.fromkeys(own for table in scores for own in _cautions(table, "warnings"))
+    sentences += (
+        f"{titled(table['metric'][:1], '')}: {own[0].lower()}{own[1:]}"
+        for table in tables.get("compare", [])
+        for own in _cautions(table, "notes")
+    )
     return sentences + [_hubs(own) for own in tables.get("hubness", [])] + [_method(study)] * tested
 
 
@@ -76,7 +87,7 @@ def _leader(study: Study, block: Block) -> str:
     behind, close = (own["other"][own["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
     test, it = POSTHOC_TITLES[facts["posthoc"]], first if level else "it"
     if not behind:
-        hopeless = any(_POWERLESS in warning for warning in facts["warnings"])
+        hopeless = any(isinstance(warning, Powerless) for warning in facts["warnings"])
         return f"{start}, but {test} puts {it} ahead of no other{', and with so few datasets never could' * hopeless}."
     if len(behind) == len(own):
         return f"{start}, and {test} puts {it} ahead of every other."
@@ -88,7 +99,8 @@ def _names(names: list[str]) -> str:
     return f"{listing(names[:-1])} and {names[-1]}" if 1 < len(names) <= 4 else listing(names, 3)
 
 
-def _tally(compared: str, subject: str, verdicts: list[str], bayes: bool) -> str:
+def _tally(compared: str, subject: str, rows: list[Record], bayes: bool) -> str:
+    verdicts = [row["verdict"] for row in rows]
     count, start = verdicts.count, f"Of {counted(len(verdicts), 'comparison')} {compared}"
     if set(verdicts) == {"tie"}:
         return f"{start}, none {'is decided' if bayes else 'shows a significant difference'}."
@@ -101,11 +113,18 @@ def _tally(compared: str, subject: str, verdicts: list[str], bayes: bool) -> str
         "untested": "untested for want of splits in",
     }
     *parts, last = (
-        f"{text} {count(verdict):,}" if count(verdict) else f"{text} none"
+        f"{text} {count(verdict):,}{_lone(rows, verdict)}" if count(verdict) else f"{text} none"
         for verdict, text in words.items()
         if count(verdict) or verdict in ("worse", "better")
     )
     return f"{start}, {listing(parts)} and {last}."
+
+
+def _lone(rows: list[Record], verdict: str) -> str:
+    """A single gain or loss is named."""
+    first, *more = (row for row in rows if row["verdict"] == verdict)
+    noise = f" with {first['noise']}" * ("loss" in first)
+    return f" ({first['algorithm']} on {first['dataset']}{noise})" * (verdict in ("better", "worse") and not more)
 
 
 def _method(study: Study) -> str:
@@ -121,10 +140,8 @@ def _method(study: Study) -> str:
     )
 
 
-def _gaps(tables: list[pd.DataFrame]) -> Iterator[str]:
-    """What is missing though the cells are done: a score, the reference, or enough splits for the test."""
-    warnings = (warning for table in tables for warning in table.attrs["warnings"])
-    return (own for own in warnings if any(words in own for words in ("undefined", "Left out", _POWERLESS)))
+def _cautions(table: pd.DataFrame, among: str) -> Iterator[str]:
+    return (own for own in table.attrs[among] if isinstance(own, Caution))
 
 
 def _hubs(means: pd.DataFrame) -> str:

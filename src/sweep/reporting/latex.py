@@ -1,10 +1,16 @@
-"""A sheet as LaTeX that pdflatex compiles with `booktabs` alone, whatever its names hold."""
+"""A sheet as LaTeX that pdflatex compiles whatever its names hold. It needs `booktabs`, and `graphicx` to shrink."""
 
 import re
+import textwrap
 import unicodedata
+from itertools import zip_longest
 
-from sweep.reporting.sheet import Cell, Sheet, stacked
+from sweep.reporting.sheet import Cell, Sheet
 
+# In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
+_PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
+# Without graphicx, a table keeps its size.
+_SHRINK = r"\providecommand{\resizebox}[3]{#3}\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _MATHS = {
     "±": r"\pm",
     "×": r"\times",
@@ -60,25 +66,52 @@ def _character(character: str) -> str:
     return rf"\ifdefined\Uchar {character}\else{code}\fi{{}}" if character.isprintable() else code
 
 
-def _line(row: list[Cell]) -> str:
-    return " & ".join(rf"\textbf{{{escape(own.text)}}}" if own.bold else escape(own.text) for own in row) + r" \\"
+def _lines(row: list[Cell], widths: list[int]) -> list[str]:
+    """The row as lines of a `tabular`, with each cell wrapped to its column's width and its detail below."""
+    columns = [
+        [
+            *(rf"\textbf{{{escape(part)}}}" if cell.bold else escape(part) for part in textwrap.wrap(cell.text, width)),
+            *map(escape, textwrap.wrap(cell.detail, width)),
+        ]
+        or [""]
+        for cell, width in zip(row, widths, strict=True)
+    ]
+    return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
+
+
+def _widths(sheet: Sheet) -> tuple[list[int], bool]:
+    """Each column's width, and whether the table is wide. Then headers and text wrap, but never numbers."""
+    columns = [[row[j] for row in (*sheet.rows, *sheet.footer)] for j in range(len(sheet.header))]
+    bodies = [max([1, *(len(text) for cell in own for text in (cell.text, cell.detail))]) for own in columns]
+    natural = list(map(max, bodies, map(len, sheet.header)))
+    if sum(natural) + 2 * len(natural) <= _PAGE_WIDTH:
+        return natural, False
+    words = [max(map(len, re.split(r" |(?<=-)", text))) for text in sheet.header]
+    parts = zip(bodies, words, sheet.right, strict=True)
+    return [max(body if right else min(body, _COLUMN_WIDTH), word) for body, word, right in parts], True
 
 
 def latex(sheet: Sheet) -> str:
-    """A `tabular`, then the notes as a paragraph. The source is a comment."""
-    blocks = ["\n".join(map(_line, stacked(row))) for row in sheet.rows]
-    between = "\n\\addlinespace\n" if any(cell.detail for row in sheet.rows for cell in row) else "\n"
+    """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source is a comment."""
+    widths, wide = _widths(sheet)
+    rows = [_lines(row, widths) for row in sheet.rows]
+    tallest = max(map(len, rows), default=1)
+    between, size = "\n\\addlinespace\n" if tallest > 1 else "\n", max(1, _PAGE_LINES // tallest)
+    bodies = [between.join(map("\n".join, rows[i : i + size])) for i in range(0, max(len(rows), 1), size)]
+    if sheet.footer:
+        bodies[-1] += "\n".join(["", r"\midrule", *(line for row in sheet.footer for line in _lines(row, widths))])
+    head = [
+        "{" + r"\footnotesize\setlength{\tabcolsep}{3pt}" * wide + _SHRINK + "{%",
+        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in sheet.right) or 'l'}}}",
+        r"\toprule",
+        *_lines(list(map(Cell, sheet.header)), widths),
+        r"\midrule",
+    ]
+    tables = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
     remarks = " ".join(filter(None, [sheet.title, *sheet.notes, *sheet.warnings]))
     lines = [
         f"% {sheet.source}" if sheet.source else "",
-        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in sheet.right) or 'l'}}}",
-        r"\toprule",
-        _line(list(map(Cell, sheet.header))),
-        r"\midrule",
-        between.join(blocks),
-        *([r"\midrule", *map(_line, sheet.footer)] if sheet.footer else []),
-        r"\bottomrule",
-        r"\end{tabular}",
+        "\n\\par\\medskip\n".join(tables),
         rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",
     ]
     return "\n".join(filter(None, lines))

@@ -2,13 +2,16 @@
 
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from sweep.reporting.sheet import BOLD, Cell, Sheet, mean_and_sd, number, probability, sheet_of, text_of
 from sweep.stats.rounding import difference
+
+if TYPE_CHECKING:
+    from sweep.stats.differences import Method
 
 Record = dict[Any, Any]
 _CHANCES = {"p_adjusted": "adjusted p", "p_worse": "P(worse)", "p_equivalent": "P(equivalent)", "p_better": "P(better)"}
@@ -79,7 +82,8 @@ def robustness_sheet(table: pd.DataFrame) -> Sheet:
     sheet = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
     against = "clean labels" if clean else "as much uniformly placed noise"
     sheet.notes = [
-        f"A loss is how much worse the score is than with {against}, with its {_interval_name(table)}.",
+        f"A loss is {_method(table).estimate} of how much worse the score is than with {against}, "
+        f"with its {_interval_name(table)}.",
         _legend(table, f"with {against}"),
     ]
     return sheet.about(table)
@@ -87,8 +91,6 @@ def robustness_sheet(table: pd.DataFrame) -> Sheet:
 
 def effects_sheet(table: pd.DataFrame) -> Sheet:
     """Of `sweep.compare` or `sweep.robustness`: a row for each comparison, with its interval and its effect size."""
-    from sweep.stats.differences import TESTS
-
     gap = "loss" if "loss" in table else "difference"
     chances = ["p_worse", "p_equivalent", "p_better"] if "p_better" in table else ["p", "p_adjusted"]
 
@@ -111,9 +113,12 @@ def effects_sheet(table: pd.DataFrame) -> Sheet:
     ]
     keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
     sheet = _grouped(table[table["verdict"] != "reference"], keys, columns, cells)
-    meaning = "positive where the noise hurts" if gap == "loss" else "the algorithm's score minus the reference's"
-    effect = TESTS[table["test"].iloc[0]].effect
-    sheet.notes = [f"The {gap} is {meaning}, with its {_interval_name(table)}. The effect size is {effect}."]
+    meaning = "how much worse the score is" if gap == "loss" else "the algorithm's score minus the reference's"
+    method = _method(table)
+    sheet.notes = [
+        f"The {gap} is {method.estimate} of {meaning}, with its {_interval_name(table)}. "
+        f"The effect size is {method.effect}."
+    ]
     return sheet.about(table)
 
 
@@ -128,8 +133,16 @@ def rank_sheet(table: pd.DataFrame) -> Sheet:
         header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
         return Sheet(header, [[Cell(text_of(text)) for text in row] for row in rows], right, title).about(table)
     cells = [[Cell(text_of(own["algorithm"])), Cell(f"{own['mean_rank']:.2f}"), Cell(own["groups"])] for own in records]
-    notes = ["Algorithms that share a letter do not differ significantly."] * (table.attrs["n_datasets"] > 1)
+    if not table.attrs["groups"]:
+        return Sheet(["algorithm", "rank"], [row[:2] for row in cells], [False, True], title).about(table)
+    notes = ["Algorithms that share a letter do not differ significantly."]
     return Sheet(["algorithm", "mean rank", "groups"], cells, [False, True, False], title, notes=notes).about(table)
+
+
+def _method(table: pd.DataFrame) -> "Method":
+    from sweep.stats.differences import TESTS  # SciPy, which `query` does without
+
+    return TESTS[table["test"].iloc[0]]
 
 
 def _title(table: pd.DataFrame, keys: list[str]) -> str:

@@ -1,9 +1,11 @@
 """A table for programs: CSV and JSON, at full precision."""
 
+import csv
 import json
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,38 +19,30 @@ def with_source(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(command=table.attrs["command"], runs=runs_of(table)) if "command" in table.attrs else table
 
 
-def _encoded(column: "pd.Series[Any]", encode: Callable[[Any], str]) -> list[str]:
-    """Each distinct value is encoded once. On a long table, that is several times faster than pandas' writers."""
-    places, values = pd.factorize(column)
-    texts: list[str] = np.array([*map(encode, values.tolist()), encode(None)], object)[places].tolist()
-    return texts
+def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[Any, ...]]:
+    """With None for what is missing. Each distinct value of a column is converted once."""
+    columns = (pd.factorize(table[name]) for name in table)
+    return zip(
+        *(np.array([*map(convert, own.tolist()), None], object)[at].tolist() for at, own in columns), strict=True
+    )
 
 
-def _field(value: Any) -> str:
-    if not isinstance(value, str):
-        return "" if value is None else str(value)
-    # A spreadsheet would run text that starts like a formula.
-    text = f"'{value}" if re.match(r"\s*[=+@]|[\t\r]|\s*-.", value) else value
-    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\r\n]', text) else text
+def _inert(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@]|[\t\r]|\s*-.", value) else str(value)
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    columns = [[_field(name), *_encoded(table[name], _field)] for name in table]
-    return "\n".join(map(",".join, zip(*columns, strict=True)))
-
-
-def _member(name: object) -> Callable[[Any], str]:
-    key = json.dumps(str(name), ensure_ascii=False)
-
-    def encode(value: Any) -> str:
-        if isinstance(value, float):
-            return f"{key}: {value if math.isfinite(value) else 'null'}"
-        return f"{key}: {json.dumps(value, ensure_ascii=False, default=np.generic.item)}"
-
-    return encode
+    lines: list[str] = []
+    # Its own line ending stays until here: with "\n", the writer would leave a carriage return in a name unquoted.
+    writer = csv.writer(SimpleNamespace(write=lines.append))
+    writer.writerow(map(_inert, table))
+    writer.writerows(_rows(table, _inert))
+    return "\n".join(line.removesuffix("\r\n") for line in lines)
 
 
 def as_json(table: pd.DataFrame) -> str:
     """One record to a line, with null for NaN and infinity."""
-    columns = [_encoded(table[name], _member(name)) for name in table]
-    return "[\n" + ",\n".join(f"{{{', '.join(row)}}}" for row in zip(*columns, strict=True)) + "\n]"
+    names, encode = list(map(str, table)), json.JSONEncoder(ensure_ascii=False, default=np.generic.item).encode
+    rows = _rows(table, lambda value: None if isinstance(value, float) and math.isinf(value) else value)
+    return "[\n" + ",\n".join(encode(dict(zip(names, row, strict=True))) for row in rows) + "\n]"

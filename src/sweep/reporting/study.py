@@ -149,9 +149,15 @@ class Study:
     def comparison(self, measure: Measure, view: View) -> pd.DataFrame:
         reference, at = self.options.reference, self.options.reference_at
         if not reference and not at:
-            # By position and not by score: a winner that is picked afterwards would bias every test.
-            reference = str(self.cube["algorithm"].to_numpy()[self.covers(measure, view).sum(axis=0).argmax()])
+            reference = self._most_complete(measure, view)
         return self._compared(measure, view, reference, at)
+
+    def _most_complete(self, measure: Measure, view: View) -> str:
+        """The first with the most finished cells. Not the best: a winner picked afterwards would bias every test."""
+        covered = self.covers(measure, view)
+        done = (self.cube["status"].sel(view._asdict()).to_numpy() == Status.DONE).sum(axis=1) * covered
+        order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
+        return str(self.cube["algorithm"].to_numpy()[order[0]])
 
     def editing(self, measure: Measure, view: View) -> pd.DataFrame:
         """Each algorithm against itself at the largest ratio."""

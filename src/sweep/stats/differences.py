@@ -108,6 +108,7 @@ class Method:
     run: Callable[[Pairs, float], Result]  # (pairs, alpha)
     effect: str = "the mean difference over its sd"
     allows_for_overlap: bool = False
+    estimate: str = "the mean"  # of the differences, split by split
 
 
 _POOLED = "the mean difference over the pooled sd"
@@ -116,7 +117,9 @@ TESTS = {
     "student": Method("Student's two-sample t-test", _t_test(_student), _POOLED),
     "welch": Method("Welch's two-sample t-test", _t_test(_welch), _POOLED),
     "paired": Method("Paired t-test", _t_test(_paired)),
-    "wilcoxon": Method("Wilcoxon signed-rank test", _wilcoxon, "the rank-biserial correlation"),
+    "wilcoxon": Method(
+        "Wilcoxon signed-rank test", _wilcoxon, "the rank-biserial correlation", estimate="the Hodges-Lehmann estimate"
+    ),
     # Its credible interval is the corrected test's confidence interval. `posterior` takes the place of p.
     "bayes": Method("Bayesian correlated t-test", _t_test(_corrected), allows_for_overlap=True),
 }

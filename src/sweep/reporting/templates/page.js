@@ -4,6 +4,7 @@
 
 const PANEL = { width: 260, height: 172, left: 44, right: 6, top: 5, bottom: 28 };
 const SCALES = { linear: (v) => v, log: Math.log10, shortfall: (v) => -Math.log10(1 - v) };
+const FIRST_ROWS = 12; // of a long table, until the reader asks for the rest
 const picked = new Set(); // algorithms that the reader has singled out
 let report;
 
@@ -134,8 +135,19 @@ const KINDS = {
     };
     const head = html("tr", {}, header.map((text, j) => html("th", { class: side(j), scope: "col" }, text)));
     const tr = (row) => html("tr", !long && row[0][0] === dataset ? { class: "chosen" } : {}, row.map(cell));
-    const parts = [html("thead", {}, head), html("tbody", {}, rows.map(tr)), html("tfoot", {}, footer.map(tr))];
-    return [html("div", { class: long ? "scroll long" : "scroll", tabindex: 0 }, html("table", {}, parts))];
+    const first = long && rows.length > 1.5 * FIRST_ROWS ? rows.slice(0, FIRST_ROWS) : rows;
+    const body = html("tbody", {}, first.map(tr));
+    const more = html("button", { type: "button", class: "more" }, `Show all ${rows.length} rows`);
+    more.onclick = () => {
+      body.replaceChildren(...rows.map(tr));
+      more.remove();
+    };
+    const part = `These are the rows of ${dataset}. The notes and the count of comparisons are for the whole table, with all datasets.`;
+    return [
+      html("div", { class: "scroll", tabindex: 0 }, html("table", {}, html("thead", {}, head), body, html("tfoot", {}, footer.map(tr)))),
+      ...(first.length < rows.length ? [more] : []),
+      ...(rows.length < all.length ? [html("p", { class: "note" }, part)] : []),
+    ];
   },
 };
 
