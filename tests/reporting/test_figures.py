@@ -189,7 +189,7 @@ def test_the_findings_count_the_verdicts_and_warn_of_a_lax_test(whole):
     text = " ".join(findings_of(cube, "paired"))
     assert (
         "Of 6 comparisons with rbfn-pam, the other algorithm is significantly worse in 3, "
-        "better in 1 (rbfn-random on size45) and not" in text
+        "better in 1 (rbfn-random on d0) and not" in text
     )
     assert "finds too much" in text and "finds too much" not in " ".join(findings_of(cube))
 
