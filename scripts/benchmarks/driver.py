@@ -17,6 +17,7 @@ from scripts.benchmarks.grids import keel_spec
 from sweep.execution import tasks
 from sweep.execution.blocks import make_jobs
 from sweep.execution.driver import Options, execute
+from sweep.execution.estimates import Needs
 from sweep.execution.events import Listener
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
@@ -32,12 +33,11 @@ def recorded(dataset):
     return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
 
 
-def replay(data, design, block):
-    seconds, results = recorded(block.dataset_position)
-    time.sleep(seconds * float(os.environ["SLEEP_FACTOR"]))
-    cells = results.cells.copy()
-    cells[1] = block.split_position
-    return replace(results, cells=cells)
+def replay(data, design, blocks):
+    seconds, results = recorded(blocks[0].dataset_position)
+    time.sleep(len(blocks) * seconds * float(os.environ["SLEEP_FACTOR"]))
+    is_split = np.arange(5)[:, None] == 1
+    return [replace(results, cells=np.where(is_split, block.split_position, results.cells)) for block in blocks]
 
 
 def record():
@@ -46,9 +46,9 @@ def record():
     grid, times = Grid.of(spec), {}
     design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
     for job in 2 * make_jobs(grid, grid.applies, 1e-9):  # uncut, and twice, so that nothing is still being loaded
-        position, started = job.block.dataset_position, time.perf_counter()
+        position, started = job.dataset, time.perf_counter()
         with threadpool_limits(1):
-            results = run_block(grid.datasets[position], design, job.block)
+            results = run_block(grid.datasets[position], design, job.blocks[0])
         times[position] = time.perf_counter() - started
         Path(f"{position}.pickle").write_bytes(pickle.dumps((times[position], results)))
     return np.mean(list(times.values()))
@@ -65,15 +65,16 @@ class Clock(Listener):
 
 
 def rows():
-    mean_seconds, n_blocks = record(), 12 * REPEATS
+    mean_seconds, n_blocks, estimate = record(), 12 * REPEATS, Needs.seconds
     for n_workers, factor in CASES:
         clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
         with (
-            patch.object(tasks, "compute_block", replay),
-            patch("sweep.execution.blocks._SHORTEST", 60.0),
+            patch.object(tasks, "compute_blocks", replay),
+            patch.object(Needs, "seconds", lambda *args, factor=factor: factor * estimate(*args)),
             patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
         ):
-            execute(spec, f"{n_workers}-{factor}.zarr", Options(workers=n_workers, listener=clock))
+            outcome = execute(spec, f"{n_workers}-{factor}.zarr", Options(workers=n_workers, listener=clock))
+        assert outcome.computed == 100 * n_blocks
         wall, busy = time.perf_counter() - clock.first[0], time.process_time() - clock.first[1]
         yield {
             "workers": n_workers,

@@ -34,8 +34,8 @@ def jobs(content, n_workers=2):
     grid = Grid.of(load_spec(content))
     found = make_jobs(grid, grid.applies, n_workers)
     covered = np.zeros(grid.shape, int)
-    for job in found:
-        covered[job.block.dataset_position, job.block.split_position] += job.block.todo
+    for block in (block for job in found for block in job.blocks):
+        covered[block.dataset_position, block.split_position] += block.todo
     assert (covered == grid.applies).all()
     return found
 
@@ -60,6 +60,11 @@ def test_work_that_cells_share_is_not_cut():
     assert len(jobs(spec(6000, {"learner": "rbfn"}, noise=NOISE))) == 1
     assert len(jobs(spec(50_000, {"learner": ["knn", "ewknn"], "k": [1, 5]}, noise=NOISE))) == 1
     assert len(jobs(spec(100, {"learner": "rbfn", "selector": "pam"}, repeats=7, ratios=[0.2, 0.5]))) == 7
+
+
+def test_short_blocks_share_a_task_unless_their_time_is_unknown():
+    assert 80 <= len(jobs(spec(100, {"learner": "knn"}, repeats=1000))) <= 90
+    assert len(jobs(spec(100, {"learner": "knn"}, repeats=1000, timeout=9))) == 1000
 
 
 def test_a_pool_admits_what_fits_beside_the_largest_that_could_run():

@@ -11,6 +11,7 @@ from sweep.execution.estimates import Needs
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.load import Spec
+from sweep.spec.settings import outside_code
 from sweep.trial.block import Block
 
 # A block is cut if it is more than this share of one worker's load, or would take a minute.
@@ -18,12 +19,20 @@ from sweep.trial.block import Block
 _SHARE, _LONGEST, _SHORTEST = 1 / 6, 60.0, 0.3
 # Both halves repeat the work that they shared. More than this is worth it only to keep workers from idling.
 _MOST_REPEATED = 0.1
+# Dask spends milliseconds on a task, so short blocks go together, up to this share of a load or these seconds.
+_BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
 
 
 class Job(NamedTuple):
-    block: Block
+    """One task: a block, or a few short ones that differ only in their split."""
+
+    blocks: tuple[Block, ...]
     seconds: float  # estimated
-    bytes: float = 0.0  # estimated peak, beyond what an idle worker holds
+    bytes: float  # estimated peak, beyond what an idle worker holds
+
+    @property
+    def dataset(self) -> int:
+        return self.blocks[0].dataset_position
 
 
 class _Kind(NamedTuple):
@@ -38,14 +47,19 @@ class _Kind(NamedTuple):
 def make_jobs(grid: Grid, todo: Mask, n_workers: int) -> list[Job]:
     kinds = list(_kinds(grid, todo))
     load = sum(kind.needs.seconds(kind.todo) * len(kind.splits) for kind in kinds) / n_workers
+    # Outside code and timeouts are there for methods whose time nobody knows.
+    known = not grid.spec.timeout and not outside_code(grid.spec.algorithms, grid.spec.noises)
+    bundle_seconds = known * min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
     jobs = []
     for dataset, needs, whole, splits in kinds:
         for piece, seconds in _pieces(grid.spec, needs, whole, load):
-            size = needs.bytes(piece)
-            jobs += [Job(Block(dataset, j, grid.spec.splits[j], piece), seconds, size) for j in splits]
+            blocks = [Block(dataset, j, grid.spec.splits[j], piece) for j in splits]
+            size, count = needs.bytes(piece), max(1, int(bundle_seconds / seconds))
+            bundles = [tuple(blocks[start : start + count]) for start in range(0, len(blocks), count)]
+            jobs += [Job(bundle, seconds * len(bundle), size) for bundle in bundles]
     # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
     turns = [i if data.distance in MATRIX_DISTANCES else len(grid.datasets) for i, data in enumerate(grid.datasets)]
-    return sorted(jobs, key=lambda job: (turns[job.block.dataset_position], -job.seconds))
+    return sorted(jobs, key=lambda job: (turns[job.dataset], -job.seconds))
 
 
 def _kinds(grid: Grid, todo: Mask) -> Iterator[_Kind]:

@@ -17,7 +17,6 @@ from sweep.execution.memory import Pool, Workers, refuse_oversized
 from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
-from sweep.trial.block import Block
 from sweep.trial.task import failed_block
 
 # A block that is lost this often, all but once in a child process, is left pending.
@@ -31,7 +30,7 @@ class Dispatcher:
         self._jobs = list(jobs)
         self._waiting = deque(range(len(jobs)))
         self._flying: dict[str, tuple[int, Sent]] = {}
-        self._left = Counter(job.block.dataset_position for job in jobs)
+        self._left = Counter(job.dataset for job in jobs)
         self._losses: Counter[int] = Counter()
         self.given_up: list[tuple[Job, str]] = []  # each with the reason for its last loss
         self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
@@ -45,7 +44,7 @@ class Dispatcher:
     def finished(self) -> bool:
         return not self._waiting and not self._flying
 
-    def collect(self) -> list[tuple[Job, Results]]:
+    def collect(self) -> list[tuple[Job, list[Results]]]:
         """The blocks that have come in, after a short wait if there are none."""
         try:
             self._submit()
@@ -63,13 +62,13 @@ class Dispatcher:
             if isinstance(value, KilledWorker | CancelledError | OSError):
                 self._lost(future.key, "its worker died" if isinstance(value, KilledWorker) else repr(value))
                 continue
-            if not isinstance(value, Results):
-                data = self._grid.datasets[job.block.dataset_position]
-                value = failed_block(data, self._tasks.design, job.block, value)
+            if not isinstance(value, list):
+                data = self._grid.datasets[job.dataset]
+                value = [failed_block(data, self._tasks.design, block, value) for block in job.blocks]
             del self._flying[future.key]
             future.release()
             collected.append((job, value))
-            self._done_with(job.block.dataset_position)
+            self._done_with(job.dataset)
         return collected
 
     def _done_with(self, dataset: int) -> None:
@@ -86,17 +85,17 @@ class Dispatcher:
         job = self._jobs[number]
         if self._losses[number] >= _MOST_LOSSES:
             self.given_up.append((job, reason))
-            self._done_with(job.block.dataset_position)
+            self._done_with(job.dataset)
         else:
             # Dask blames a death on every task that the worker held. In a child process, only the guilty step fails.
-            self._jobs[number] = job._replace(block=replace(job.block, suspect=True))
+            self._jobs[number] = job._replace(blocks=tuple(replace(block, suspect=True) for block in job.blocks))
             self._waiting.appendleft(number)
 
     def _take_back(self, workers: frozenset[str]) -> None:
         """Stranded tasks, and those that need them."""
         nodes = [node for node, sent in self._tasks.shared.items() if sent.stranded(workers)]
         for key, (number, sent) in list(self._flying.items()):
-            needs = {DESIGN, self._jobs[number].block.dataset_position}
+            needs = {DESIGN, self._jobs[number].dataset}
             if sent.stranded(workers) or (not needs.isdisjoint(nodes) and not sent.future.done()):
                 self._lost(key, "its worker left")
         self._tasks.drop(nodes)
@@ -120,13 +119,13 @@ class Dispatcher:
         self._wake = None if n_threads else self._wake or self._tasks.ask_for_a_worker()
         waiting = (self._jobs[number] for number in self._waiting)
         flying = [(self._jobs[number], sent.workers) for number, sent in self._flying.values()]
-        batches: dict[Workers, dict[int, Block]] = defaultdict(dict)
+        batches: dict[Workers, dict[int, Job]] = defaultdict(dict)
         for allowed in list(admitted(waiting, flying, workers, n_threads, self._tight)):
             number = self._waiting.popleft()
-            batches[allowed][number] = self._jobs[number].block
-        for allowed, blocks in batches.items():
-            sent = self._tasks.send(blocks, allowed, workers)
-            self._flying |= {str(own.future.key): (number, own) for number, own in zip(blocks, sent, strict=True)}
+            batches[allowed][number] = self._jobs[number]
+        for allowed, jobs in batches.items():
+            sent = self._tasks.send(jobs, allowed, workers)
+            self._flying |= {str(own.future.key): (number, own) for number, own in zip(jobs, sent, strict=True)}
             self._arrivals.update([own.future for own in sent])
 
     def close(self) -> None:

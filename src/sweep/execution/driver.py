@@ -133,12 +133,13 @@ def _compute(
             if interrupted.is_set():
                 raise KeyboardInterrupt
             cluster.tend()
-            for job, results in dispatcher.collect():
-                collector.add(datasets[job.block.dataset_position].name, job.seconds, results)
+            for job, arrived in dispatcher.collect():
+                for results in arrived:
+                    collector.add(datasets[job.dataset].name, job.seconds / len(arrived), results)
             collector.tend()
     if dispatcher.given_up:
         blocks = [
-            f"{datasets[job.block.dataset_position].name}/{job.block.split.label} ({reason})"
+            f"{datasets[job.dataset].name}/{job.blocks[0].split.label} ({reason})"
             for job, reason in dispatcher.given_up
         ]
         raise RunError(

@@ -60,8 +60,8 @@ def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:
     job = max(jobs, key=lambda job: job.bytes)
     if any(pool.can_hold(job) for pool in pools):
         return
-    data, spec = grid.datasets[job.block.dataset_position], grid.spec
-    algorithms = [own for i, own in enumerate(spec.algorithms) if job.block.todo[:, i].any()]
+    data, spec = grid.datasets[job.dataset], grid.spec
+    algorithms = [own for i, own in enumerate(spec.algorithms) if job.blocks[0].todo[:, i].any()]
     uses = [use for own in algorithms for use in (own.learner, own.selector) if use.method.needs_matrix]
     ways = ["use a sample of the rows", "run with --cluster on workers that have the memory"]
     if uses and data.distance not in MATRIX_DISTANCES:

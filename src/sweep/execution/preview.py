@@ -27,7 +27,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo
     jobs = make_jobs(grid, todo, options.n_local_workers)
-    tasks = [job.block.dataset_position for job in jobs]
+    tasks = [job.dataset for job in jobs]
     try:
         check_memory(grid, jobs)
     except InputError as error:

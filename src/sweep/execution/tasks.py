@@ -9,11 +9,12 @@ from dask.delayed import delayed
 from distributed import Client, Future
 
 from sweep.data.dataset import Dataset
+from sweep.execution.blocks import Job
 from sweep.execution.memory import Workers
-from sweep.execution.remote import compute_block
+from sweep.execution.remote import compute_blocks
 from sweep.grid import Grid
 from sweep.trial import matrices
-from sweep.trial.block import Block, Design
+from sweep.trial.block import Design
 
 _BANDS = 4  # of a dataset's matrix, for each thread
 DESIGN = -1  # among the shared nodes, which otherwise go by their dataset's position
@@ -42,14 +43,14 @@ class Tasks:
         self.design = Design(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, self._token)
         self.shared: dict[int, Sent] = {}
 
-    def send(self, blocks: dict[int, Block], allowed: Workers, usable: Workers) -> list[Sent]:
-        """Blocks by their place in the order."""
+    def send(self, jobs: dict[int, Job], allowed: Workers, usable: Workers) -> list[Sent]:
+        """Jobs by their place in the order."""
         tasks = []
-        for place, block in blocks.items():
-            data = self._share(block.dataset_position, self._datasets[block.dataset_position], usable)
-            design, cells = self._share(DESIGN, self.design, usable), self._literal(block)
+        for place, job in jobs.items():
+            data = self._share(job.dataset, self._datasets[job.dataset], usable)
+            design, cells = self._share(DESIGN, self.design, usable), self._literal(job.blocks)
             with annotate(priority=-place):
-                tasks.append(delayed(compute_block)(data, design, cells, dask_key_name=self._key("block")))
+                tasks.append(delayed(compute_blocks)(data, design, cells, dask_key_name=self._key("block")))
         return self._compute(tasks, allowed)
 
     def ask_for_a_worker(self) -> "Future[Any]":

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ class _Shared(NamedTuple):
 class Trial:
     def __init__(self, ground: Ground, design: Design, todo: Mask) -> None:
         self.ground, self.design, self.todo, self.steps = ground, design, todo, ground.steps
+        self._labels = cache(ground.labels)
 
     def outcomes(self) -> Iterator[Outcome]:
         """Every cell of the block, once. A failed step fails only the cells that need it."""
@@ -105,7 +107,7 @@ class Trial:
                 yield Failed(own, failure.cause)
 
     def _predicted(self, shared: _Shared, use: LearnerUse, cells: list[Cell]) -> Predicted:
-        labels = {noise: self.ground.labels(noise) for noise in dict.fromkeys(cell.noise for cell in cells)}
+        labels = {noise: self._labels(noise) for noise in dict.fromkeys(cell.noise for cell in cells)}
         learner, problem = use.method, shared.problem
         early = {param: use.params[param] for param in learner.prepared_by}
         late = {param: value for param, value in use.params.items() if param not in early}
