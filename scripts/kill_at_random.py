@@ -67,16 +67,20 @@ def main(n_kills: int) -> None:
     chance, seen, n_stores = random.Random(0), Counter(), 0
     for name, text in SPECS.items():
         Path(name).write_text(text)
+    cli("run", "first.toml", "--store", "compiling.zarr")
     started = time.monotonic()
     cli("run", "grown.toml", "--store", "reference.zarr", "--workers", 2)
     longest = time.monotonic() - started
     while seen.total() < n_kills:
         for spec in ("first.toml", "grown.toml", "grown.toml", "grown.toml"):
             victim, before = chance.choice(VICTIMS), n_done(STORE)
-            if seen.total() < n_kills and run_and_kill(spec, victim, chance.uniform(0.1, 0.8) * longest, chance):
+            if seen.total() < n_kills and run_and_kill(spec, victim, chance.uniform(0.05, 0.8) * longest, chance):
                 seen[victim, state()] += 1
                 assert n_done(STORE) >= before
-        cli("run", "grown.toml", "--store", STORE)
+            if spec == "grown.toml" and n_done(STORE) == n_done("reference.zarr"):
+                break
+        if n_done(STORE) < n_done("reference.zarr"):
+            cli("run", "grown.toml", "--store", STORE)
         assert_same(STORE, "reference.zarr")
         shutil.rmtree(STORE)
         n_stores += 1
