@@ -6,6 +6,7 @@ import pytest
 from hypothesis import settings
 
 import sweep
+from sweep import kernels
 from tests.support import toml, write_project
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -16,6 +17,12 @@ PUBLIC_DATA = os.environ.setdefault("SWEEP_TESTS_DATA", os.environ.pop("SWEEP_DA
 # No test may reach a publisher: unless a test starts a server, downloads meet a closed local port.
 os.environ["SWEEP_KEEL_URL"] = os.environ["SWEEP_UCI_URL"] = "http://127.0.0.1:9"
 os.environ["SWEEP_CACHE"] = os.devnull
+
+
+def pytest_sessionstart(session):
+    """Compile once, and not in every process that comes to need a kernel at the same time."""
+    if not hasattr(session.config, "workerinput"):
+        kernels.warm_up(["spam"])
 
 
 def needs(available, reason):

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 import dask
 from distributed import Client, LocalCluster
+from distributed.utils import silence_logging_cmgr
 
 from sweep.execution.clusters.base import Cluster
 from sweep.execution.clusters.processes import WorkerProcesses
@@ -37,6 +38,8 @@ class _Local(Cluster):
 @contextmanager
 def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> Iterator[Cluster]:
     with (
+        # The cluster's own silence ends before its connections to the killed workers have said that they are closed.
+        silence_logging_cmgr(logging.CRITICAL),
         dask.config.set(_SCHEDULER_CONFIG),
         LocalCluster(
             n_workers=0,
