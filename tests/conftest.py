@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from pathlib import Path
@@ -9,6 +10,7 @@ import sweep
 from sweep import kernels
 from tests.support import toml, write_project
 
+gc.set_threshold(100_000)  # with so many libraries loaded, each full collection is slow
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 

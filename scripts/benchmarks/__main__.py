@@ -7,7 +7,19 @@ from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = ("grid", "medoids", "hubs", "large", "memory", "workers", "million", "startup", "driver", "reading")
+BENCHMARKS = (
+    "grid",
+    "medoids",
+    "hubs",
+    "large",
+    "memory",
+    "workers",
+    "million",
+    "startup",
+    "driver",
+    "reading",
+    "presets",
+)
 
 
 def main(names):

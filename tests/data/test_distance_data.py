@@ -100,7 +100,7 @@ FORMS = {
     "side": NAMED.to_csv(header=False),
     "numbers as names": pd.DataFrame(MATRIX, [7, 3, 5], [7, 3, 5]).to_csv(),
     "counted top": pd.DataFrame(MATRIX).to_csv(index=False),
-    "trailing separators": NAMED.to_csv(lineterminator=",\n"),
+    "trailing separators": NAMED.to_csv().replace("\n", ",\n"),
     "decimal commas": NAMED.to_csv(sep=";", decimal=","),
 }
 

@@ -77,7 +77,7 @@ def test_ill_conditioned_designs(kernel, n_centres, c):
 @pytest.mark.parametrize("kernel", ["multiquadric", "gaussian"])
 def test_a_numerically_singular_design_is_as_near_the_pseudo_inverse_as_that_is_to_itself(kernel):
     train, y, test = sample(80, 2)
-    params, kept = {"kernel": kernel, "c": 5.0}, np.arange(40)
+    params, kept = {"kernel": kernel, "c": 20.0}, np.arange(40)
     expected = by_pinv(train, y, test, kept, **params)
     rounding = abs(by_pinv(train[::-1], y[::-1], test, 79 - kept, **params) - expected).max()
     assert 1e-6 < rounding < 1e-2

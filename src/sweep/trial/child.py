@@ -4,6 +4,7 @@ It reports each step as it starts, so that its parent knows which one hung or ki
 """
 
 import fcntl
+import gc
 import os
 import signal
 import sys
@@ -45,6 +46,7 @@ def _serve(parent: Connection) -> None:
 
 if __name__ == "__main__":
     _die_with_parent()
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
         Path("/proc/self/oom_score_adj").write_text("1000")
     descriptor = int(sys.argv[1])
