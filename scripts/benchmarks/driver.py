@@ -14,8 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from scripts.benchmarks.grids import keel_spec
-from sweep.execution import tasks
-from sweep.execution.blocks import make_jobs
+from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
 from sweep.execution.estimates import Needs
 from sweep.execution.events import Listener
@@ -33,11 +32,11 @@ def recorded(dataset):
     return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
 
 
-def replay(data, design, blocks):
-    seconds, results = recorded(blocks[0].dataset_position)
-    time.sleep(len(blocks) * seconds * float(os.environ["SLEEP_FACTOR"]))
+def replay(data, design, bundle):
+    seconds, results = recorded(bundle[0].dataset_position)
+    time.sleep(len(bundle) * seconds * float(os.environ["SLEEP_FACTOR"]))
     is_split = np.arange(5)[:, None] == 1
-    return [replace(results, cells=np.where(is_split, block.split_position, results.cells)) for block in blocks]
+    return [replace(results, cells=np.where(is_split, block.split_position, results.cells)) for block in bundle]
 
 
 def record():
@@ -45,7 +44,7 @@ def record():
     spec = load_spec(tomllib.loads(keel_spec(1)))
     grid, times = Grid.of(spec), {}
     design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
-    for job in 2 * make_jobs(grid, grid.applies, 1e-9):  # uncut, and twice, so that nothing is still being loaded
+    for job in 2 * blocks.make_jobs(grid, grid.applies, 1e-9):  # uncut; twice, so that all is loaded
         position, started = job.dataset, time.perf_counter()
         with threadpool_limits(1):
             results = run_block(grid.datasets[position], design, job.blocks[0])
@@ -70,6 +69,7 @@ def rows():
         clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
         with (
             patch.object(tasks, "compute_blocks", replay),
+            patch.object(blocks, "_SHORTEST", 60),  # only whole blocks are on record
             patch.object(Needs, "seconds", lambda *args, factor=factor: factor * estimate(*args)),
             patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
         ):

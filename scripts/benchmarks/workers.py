@@ -8,12 +8,12 @@ from scripts.benchmarks.processes import run
 def rows():
     one_split = f"""
 ratios = {RATIOS}
-datasets = [{generated.saved(*generated.normal(6_000, 10))}]
+datasets = [{generated.saved(*generated.normal(7_000, 10))}]
 splits.repeats = 1
 algorithms = [{{ learner = ["rbfn", "knn"], selector = ["pam", "spam"] }}]
 noise = [{{ model = "hubness", rate = {RATES[1:]} }}]
 """
     run(keel_spec(1).replace("pam", "spam"))  # compiles
-    for name, spec in {"KEEL sets, 120 splits": keel_spec(120), "one split of 6,000 rows": one_split}.items():
+    for name, spec in {"KEEL sets, 120 splits": keel_spec(120), "one split of 7,000 rows": one_split}.items():
         one, two = (run(spec, "--workers", n).seconds for n in (1, 2))
         yield {"grid": name, "one worker, s": f"{one:.1f}", "two, s": f"{two:.1f}", "speed-up": f"{one / two:.2f}×"}

@@ -9,7 +9,8 @@ from sweep.cube.writer import Writer
 from sweep.execution.events import Listener
 from sweep.schema import Cause, Results, Status
 
-_COMMIT_SECONDS = 2.0
+# A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
+_SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
 _COMMIT_BYTES = 64e6
 
 
@@ -29,7 +30,7 @@ class Collector:
         self._writer, self._listener, self._outcome = writer, listener, outcome
         self._total_work, self._work, self._n_cells = total_work, 0.0, 0
         self._batch: list[Results] = []
-        self._batch_bytes, self._last_commit = 0, time.monotonic()
+        self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
         self.causes: set[Cause] = set()
 
     def add(self, dataset: str, work: float, results: Results) -> None:
@@ -49,7 +50,7 @@ class Collector:
 
     def tend(self) -> None:
         self._listener.advanced(self._n_cells, self._work / self._total_work)
-        if time.monotonic() - self._last_commit > _COMMIT_SECONDS or self._batch_bytes > _COMMIT_BYTES:
+        if time.monotonic() > self._due or self._batch_bytes > _COMMIT_BYTES:
             self._commit()
 
     def close(self) -> None:
@@ -57,5 +58,6 @@ class Collector:
 
     def _commit(self) -> None:
         if self._batch:
-            batch, self._batch, self._batch_bytes, self._last_commit = self._batch, [], 0, time.monotonic()
+            batch, self._batch, self._batch_bytes, started = self._batch, [], 0, time.monotonic()
             self._writer.commit(batch)
+            self._due = started + max(_SHORTEST_GAP, _LONGEST_GAP - 2 * (time.monotonic() - started))

@@ -51,7 +51,7 @@ async def _serve(address: str, folder: str) -> None:
         dashboard=False,
         dashboard_address="127.0.0.1:0",
         memory_limit=0,
-        local_directory=folder,
+        local_directory=f"{folder}/{os.getpid()}",  # in a common one, they queue for a lock
     ) as worker:
         await worker.finished()
 
