@@ -90,8 +90,6 @@ def one_cell(name, repeat, ratio, algorithm, rate):
 def cell_by_cell():
     import xyzpy
 
-    from scripts.benchmarks.peers import one_cell  # by its importable name, so that workers keep their files
-
     axes = {
         "name": CLASSES + NUMBERS,
         "repeat": range(REPEATS),
@@ -138,8 +136,9 @@ def plain_knn(tuned=False):
     return joblib.Parallel(-1)(joblib.delayed(one_fold)(table[:, :-1], table[:, -1], *fold, tuned) for fold in folds)
 
 
+PEERS = {"xyzpy": cell_by_cell, "careful": careful, "knn": plain_knn, "tuned": lambda: plain_knn(True)}
+
 if __name__ == "__main__":
-    name = sys.argv[1]
-    np.save(
-        name, {"xyzpy": cell_by_cell, "careful": careful, "knn": plain_knn, "tuned": lambda: plain_knn(True)}[name]()
-    )
+    from scripts.benchmarks import peers  # under its importable name, so that workers keep the files they have read
+
+    np.save(sys.argv[1], peers.PEERS[sys.argv[1]]())
