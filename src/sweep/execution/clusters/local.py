@@ -9,14 +9,11 @@ from distributed import Client, LocalCluster
 from distributed.utils import silence_logging_cmgr
 
 from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.processes import WorkerProcesses
+from sweep.execution.clusters.processes import UNWATCHED, WorkerProcesses
 from sweep.execution.memory import Pool
 
-_SCHEDULER_CONFIG = {
-    # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
-    "distributed.scheduler.worker-ttl": None,
-    "distributed.worker.profile.enabled": False,
-}
+# A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
+_SCHEDULER_CONFIG = UNWATCHED | {"distributed.scheduler.worker-ttl": None}
 
 
 class _Local(Cluster):

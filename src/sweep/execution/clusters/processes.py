@@ -16,6 +16,12 @@ from sweep.errors import RunError
 from sweep.trial.threads import ONE_THREAD
 
 _MOST_DEATHS = 5
+# Dask's watch on itself, which nobody reads here, takes CPU time from the work.
+UNWATCHED = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system_monitor.interval": "10s",
+}
 
 
 class WorkerProcesses:
@@ -31,7 +37,7 @@ class WorkerProcesses:
             settings = ONE_THREAD | {
                 "PYTHONPATH": os.pathsep.join(sys.path),
                 "DASK_LOGGING__DISTRIBUTED": "critical",
-                "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+                **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in UNWATCHED.items()},
             }
             self._parent = subprocess.Popen(
                 [sys.executable, "-P", "-m", "sweep.execution.clusters.worker", self._folder.name, *self._selectors],
