@@ -1,10 +1,19 @@
-"""The presets that take less than a few minutes, and their reports, whole process."""
+"""The presets on public data, and their reports, whole process."""
 
+from pathlib import Path
+
+import sweep
 from scripts.benchmarks.processes import measure
 
 
 def rows():
-    for name in ("rbfn-vs-knn", "full"):
-        yield {"command": f"`sweep run {name}`", "seconds": f"{measure('sweep', 'run', name).seconds:.1f}"}
-    seconds = measure("sweep", "report", "store/rbfn-vs-knn.zarr", "--out", "report").seconds
-    yield {"command": "`sweep report` of `rbfn-vs-knn`", "seconds": f"{seconds:.1f}"}
+    for name in ("rbfn-vs-knn", "full", "bad-hubs"):
+        store = f"store/{name}.zarr"
+        run, report = measure("sweep", "run", name), measure("sweep", "report", store, "--out", name)
+        yield {
+            "preset": f"`{name}`",
+            "cells": f"{sweep.open(store)['n_test'].where(lambda n: n > 0).count().item():,}",
+            "`run`, s": f"{run.seconds:.0f}",
+            "`report`, s": f"{report.seconds:.0f}",
+            "`index.html`, MB": f"{Path(name, 'index.html').stat().st_size / 1e6:.2f}",
+        }
