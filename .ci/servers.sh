@@ -1,4 +1,4 @@
-# Sourced by .ci/run: installs the servers that the tests start, and puts them on the PATH.
+# Sourced by .ci/run: puts the servers that the tests start on the PATH, and says how to install them.
 
 export PATH=$PATH:/usr/sbin:$PWD/.tools/seaweedfs/bin
 
@@ -21,5 +21,7 @@ install_debian_packages() {
   )
 }
 
-install_debian_packages
-command -v weed >/dev/null || micromamba create -q -y -p "$PWD/.tools/seaweedfs" -c conda-forge seaweedfs
+install_servers() {
+  install_debian_packages
+  command -v weed >/dev/null || micromamba create -q -y -p "$PWD/.tools/seaweedfs" -c conda-forge seaweedfs
+}

@@ -26,9 +26,10 @@ provide() {
     python=$(find_python)
     "$python" -m venv "$venv" >&2
   fi
-  (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
+  (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
     --constraint constraints.txt --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
-  # Under PYTHONDONTWRITEBYTECODE, every process would otherwise compile the sources anew.
-  "$venv/bin/python" -m compileall -q "$root/src" >&2 || true
+  # pip would compile on one core, and the libraries' own tests too, which are nearly half of the work.
+  # Ours are compiled as well: under PYTHONDONTWRITEBYTECODE every process would do it anew.
+  "$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" "$root/src" >&2 || true
   echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
 }

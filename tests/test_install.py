@@ -10,6 +10,7 @@ import pytest
 from tests.conftest import needs
 
 ROOT = Path(__file__).parents[1]
+pytestmark = pytest.mark.slow
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])

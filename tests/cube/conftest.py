@@ -68,7 +68,7 @@ def relay(seaweed, project, monkeypatch):
         relay.shutdown()
 
 
-@pytest.fixture(params=["folder", "s3"])
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])
 def store(request, project):
     return request.getfixturevalue("s3") if request.param == "s3" else "cube.zarr"
 

@@ -106,6 +106,7 @@ def assert_all_recover(killed, again, expected, whole, recompute=False):
         shutil.rmtree(store.parent)
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_of_a_first_run(tiny):
     with kills() as killed:
         expected = done_cells(tiny.run(STORE))
@@ -114,6 +115,7 @@ def test_a_kill_at_any_write_of_a_first_run(tiny):
     assert_all_recover(killed, tiny, expected, lambda store, cells: cells.items() <= expected.items())
 
 
+@pytest.mark.slow
 def test_a_full_disk_at_any_write_is_a_clear_error_and_leaves_what_a_kill_would(tiny):
     def cube_files(store):
         return {key: content for key, content in files(store).items() if not key.endswith((".partial", ".lock"))}
@@ -135,6 +137,7 @@ def test_a_full_disk_at_any_write_is_a_clear_error_and_leaves_what_a_kill_would(
         assert cube_files(STORE) == cube_files(store) and not list(STORE.parent.rglob("*.partial")), key
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_of_growth_and_its_commit(tiny):
     tiny.run(STORE)
     layout.CELL_VARIABLES["tuned_k"] = CELL_VARIABLES["tuned_k"]  # as after an upgrade; `tiny` undoes it

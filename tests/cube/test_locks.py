@@ -15,6 +15,7 @@ from tests.cube.harness import TINY, OtherProcess, Sweep, done_cells
 from tests.support import files
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Incomplete")
 def test_a_second_writer_is_refused_by_name_until_the_first_is_killed(tiny, store, recwarn):
     with OtherProcess(tiny, store) as first:
@@ -31,6 +32,7 @@ def test_a_second_writer_is_refused_by_name_until_the_first_is_killed(tiny, stor
     assert not [warning for warning in recwarn if "Taking over" in str(warning.message)]
 
 
+@pytest.mark.slow
 def test_readers_see_only_whole_cells_while_another_process_commits(store, few_variables):
     long = Sweep(splits=TINY["splits"] | {"repeats": 5})
     expected, counts = done_cells(long.run("undisturbed.zarr")), []

@@ -18,6 +18,7 @@ from tests.cube.s3_servers import BUCKET, KEY, READER_KEY, SECRET
 from tests.support import assert_same, cli, until
 
 SHORT_LEASE = {"SWEEP_LEASE_SECONDS": "1"}
+pytestmark = pytest.mark.slow
 
 
 def key_of(store, key=""):

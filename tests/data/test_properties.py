@@ -74,6 +74,7 @@ def damaged(text, rng):
     return text
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("file", SAMPLES)
 def test_damage_gives_a_dataset_or_our_error(read, tmp_path, file):
     (sample, options), rng, outcomes = SAMPLES[file], random.Random(file), set()

@@ -99,6 +99,7 @@ def test_pam_on_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_blocks_go_only_to_workers_that_can_hold_them(tmp_path):
     content = spec(6000, {"learner": "knn", "selector": "pam"}, repeats=3, ratios=0.8)
     with LocalCluster(n_workers=1, memory_limit="400MB", **LOOPBACK) as cluster, Client(cluster) as client:

@@ -18,6 +18,7 @@ ONE_BLOCK = {
 }
 
 
+@pytest.mark.slow
 def test_each_kind_of_failure_is_stored_with_its_cause(project):
     causes = {
         "raise": "ValueError: as requested",
@@ -79,6 +80,7 @@ def test_fail_fast_leaves_the_rest_pending_and_retry_failed_tries_again(run):
     assert sweep.failures("cube.zarr").empty
 
 
+@pytest.mark.slow
 def test_a_block_that_keeps_killing_its_worker_stays_pending(project):
     Path("wild.py").write_text(
         "import os\ndef select(distances, y):\n    if y.dtype == float: os.kill(os.getppid(), 9)\n    return range(9)"
@@ -91,6 +93,7 @@ def test_a_block_that_keeps_killing_its_worker_stays_pending(project):
     assert sweep.status("store/wild.zarr")[["done", "pending", "failed"]].values.tolist() == [[2, 0, 0], [0, 3, 0]]
 
 
+@pytest.mark.slow
 def test_one_death_is_not_held_against_a_step(project):
     gate = project / "gate"
     gate.mkdir()

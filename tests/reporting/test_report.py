@@ -46,6 +46,7 @@ def findings(folder):
     return re.search(r'<section id="findings">(.*?)</section>', (folder / "index.html").read_text(), re.S)[1]
 
 
+@pytest.mark.slow
 def test_the_page_follows_every_switch_and_names_stay_text(written, awkward, visit):
     page = visit(written)
     assert page.inner_text("h1") == MARKUP and page.title().startswith(MARKUP) and not page.locator("img").count()
@@ -82,6 +83,7 @@ def test_the_page_follows_every_switch_and_names_stay_text(written, awkward, vis
     )
 
 
+@pytest.mark.slow
 def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkward, tmp_path):
     found = files(written.parents[1])
     assert all(re.fullmatch(r"a/b/(index\.html|\.sweep-report\.json|(figures|tables)/[\w.-]+)", own) for own in found)
@@ -119,6 +121,7 @@ def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkwa
     assert b"Overfull" not in done.stdout
 
 
+@pytest.mark.slow
 def test_the_command_reports_a_released_cube_and_each_table_names_its_own_command(project):
     shutil.unpack_archive(Path(__file__).parents[1] / "cube/formats/1.zip", "old.zarr")
     before, words = files("old.zarr"), ["--where", "dataset=sizes", "--where", "noise=none,hubness-0.2"]
@@ -198,6 +201,7 @@ def test_the_noise_finding_gives_direction_size_extremes_and_a_lone_gain(whole, 
     assert "smallest for rbfn-pam (-20.0%) and the largest for knn-random-k7 (70.0%)" in text
 
 
+@pytest.mark.slow
 def test_a_long_table_unfolds_and_says_when_it_shows_one_dataset(written, visit):
     page = visit(written)
     assert "K/N is the ratio" in page.inner_text("header")

@@ -26,6 +26,7 @@ from tests.support import COMMAND, n_done, until
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 # Without `site`, Python does not follow the link by which a checkout is installed.
 WITHOUT_SWEEP = {"flags": ["-S"], "env": {"PYTHONPATH": sysconfig.get_path("purelib")}}
+pytestmark = pytest.mark.slow
 
 
 def certify(folder):

@@ -38,6 +38,7 @@ NodeName=node NodeAddr=127.0.0.1 NodeHostname={host} CPUs=4 RealMemory=16000
 PartitionName=main Nodes=node Default=YES State=UP
 PartitionName=closed Nodes=node State=DOWN
 """
+pytestmark = pytest.mark.slow
 
 
 class Slurm:

@@ -16,6 +16,7 @@ from tests.execution.clusters.harness import alive, free_port, listening, needs_
 from tests.support import until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture

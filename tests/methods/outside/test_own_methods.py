@@ -20,6 +20,7 @@ def spec(**algorithm):
     return {"datasets": SIZES, "splits": {"repeats": 1}, "algorithms": {"learner": "knn"} | algorithm}
 
 
+@pytest.mark.slow
 def test_the_example_in_the_docs_runs_from_another_directory(tmp_path):
     (tmp_path / "work").mkdir()
     for name, language in (("enn.py", "python"), ("wilson.toml", "toml")):
