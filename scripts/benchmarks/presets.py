@@ -12,7 +12,7 @@ def rows():
         run, report = measure("sweep", "run", name), measure("sweep", "report", store, "--out", name)
         yield {
             "preset": f"`{name}`",
-            "cells": f"{sweep.open(store)['n_test'].where(lambda n: n > 0).count().item():,}",
+            "cells": f"{sweep.status(store)['done'].sum():,}",
             "`run`, s": f"{run.seconds:.0f}",
             "`report`, s": f"{report.seconds:.0f}",
             "`index.html`, MB": f"{Path(name, 'index.html').stat().st_size / 1e6:.2f}",
