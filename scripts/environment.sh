@@ -28,7 +28,7 @@ provide() {
   fi
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
     --constraint constraints.txt --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
-  # pip would compile on one core, and the libraries' own tests too, which are nearly half of the work.
+  # pip would compile on one core, and the libraries' own tests too, which never run here.
   # Ours are compiled as well: under PYTHONDONTWRITEBYTECODE every process would do it anew.
   "$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" "$root/src" >&2 || true
   echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
