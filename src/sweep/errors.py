@@ -31,12 +31,17 @@ def listing(names: Iterable[object], most: int = 30) -> str:
     return ", ".join(texts[:most]) + rest
 
 
-def choices(given: object, allowed: Iterable[str], most: int = 30) -> str:
-    """The near miss, if there is one, and what is allowed."""
+def near_miss(given: object, allowed: Iterable[str]) -> str:
+    """Empty if nothing is near."""
     by_folded = {name.casefold(): name for name in allowed}
     near = get_close_matches(str(given).casefold(), by_folded, n=1)
-    hint = f"Did you mean {by_folded[near[0]]!r}? " if near else ""
-    return f"{hint}Allowed: {listing(by_folded.values(), most) or 'nothing'}."
+    return f"Did you mean {by_folded[near[0]]!r}?" if near else ""
+
+
+def choices(given: object, allowed: Iterable[str], most: int = 30) -> str:
+    """The near miss, if there is one, and what is allowed."""
+    names = {name.casefold(): name for name in allowed}.values()
+    return f"{near_miss(given, names)} Allowed: {listing(names, most) or 'nothing'}.".lstrip()
 
 
 def quoted(text: str) -> str:

@@ -15,6 +15,7 @@ from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
+from sweep.methods.parameters import Correction
 from sweep.methods.selectors.base import prototype_count
 from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
 from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
@@ -70,6 +71,13 @@ class Grid:
             "algorithm": [_algorithm_label(algorithm) for algorithm in spec.algorithms],
             "noise": [_noise_label(noise) for noise in spec.noises],
         }
+
+    @cached_property
+    def corrections(self) -> dict[str, Correction]:
+        """The revisions among the labels' that hold for one task only."""
+        uses = [use for algorithm in self.spec.algorithms for use in algorithm.uses]
+        uses += [noise.model for noise in self.spec.noises]
+        return {name: correction for use in uses for name, correction in use.corrections.items()}
 
     @cached_property
     def sizes(self) -> list[list[tuple[int, int]]]:

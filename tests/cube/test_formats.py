@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,7 @@ from sweep.schema import CELL_VARIABLES, DIMENSIONS
 from tests.cube.harness import TINY, Sweep
 from tests.support import BOOKKEEPING, cli, files
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*with a bias")
 FORMATS = Path(__file__).parent / "formats"
 
 
@@ -33,14 +35,27 @@ def as_stored(store):
     return xr.open_zarr(store, chunks=None).load()
 
 
+def unrevised(store, fresh):
+    """The first cube's labels whose results no revision has changed in the second, as a `where`."""
+    old, new = (sweep.open(cube).attrs for cube in (store, fresh))
+    assert old["protocol"] == new["protocol"]
+    return {
+        axis: [
+            a["label"] for a, b in zip(points, new["labels"][axis], strict=False) if a["revisions"] == b["revisions"]
+        ]
+        for axis, points in old["labels"].items()
+    }
+
+
 def assert_same_results(store, fresh, variables):
-    ours, theirs = (sweep.open(own)[[name for name in variables if name not in BOOKKEEPING]] for own in (store, fresh))
+    where, names = unrevised(store, fresh), [name for name in variables if name not in BOOKKEEPING]
+    ours, theirs = (sweep.open(cube)[names].sel(where) for cube in (store, fresh))
     xr.testing.assert_allclose(ours.reset_coords(drop=True), theirs.reset_coords(drop=True), rtol=1e-9)
     for table in (sweep.predictions, sweep.prototypes, sweep.corrupted):
-        pd.testing.assert_frame_equal(table(store), table(fresh), rtol=1e-9)
+        pd.testing.assert_frame_equal(table(store, where), table(fresh, where), rtol=1e-9)
 
 
-def test_todays_methods_give_the_golden_prototypes_and_results(released, client):
+def test_methods_of_the_same_revision_give_a_released_cubes_results(released, client):
     sweep.run("golden.toml", "fresh.zarr", client)
     assert_same_results(released, "fresh.zarr", as_stored(released).data_vars)
 
@@ -58,13 +73,16 @@ def test_a_released_cube_answers_for_the_variables_added_since(released):
 
 
 def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
-    before = as_stored(released)
-    assert (sweep.resume(released, client)["run"] <= 0).all()
+    shutil.copytree(released, "old.zarr")
+    resumed = sweep.resume(released, client, recompute=True)
+    where = unrevised("old.zarr", released)
+    assert (resumed["run"].sel(where) <= 0).all()
+    before = as_stored("old.zarr").sel(where)
     Path("golden.toml").write_text(Path("golden.toml").read_text().replace("repeats = 2", "repeats = 3"))
     grown = sweep.run("golden.toml", released, client)
     assert set(grown["status"].values.ravel()) == {1, 3}
     stored = as_stored(released)
-    old, added = stored.isel(split=[0, 1]), [name for name in CELL_VARIABLES if name not in before]
+    old, added = stored.sel(where), [name for name in CELL_VARIABLES if name not in before]
     for name, variable in before.variables.items():
         assert old.variables[name].equals(variable), name
     assert "hub_share" in added and stored["hubness_k"].values.tolist() == [10] * 3
@@ -73,7 +91,34 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     for name in added:
         np.testing.assert_array_equal(old[name], CELL_VARIABLES[name].fill)
         np.testing.assert_array_equal(stored[name].isel(split=2), fresh[name].isel(split=2))
-    assert set(sweep.diagnostics(released)["split"]) == {"r2-f0"}
+    assert set(sweep.diagnostics(released, where | {"split": ["r0-f0", "r1-f0", "r2-f0"]})["split"]) == {"r2-f0"}
+
+
+def test_a_correction_outdates_only_the_cells_of_its_task_and_says_why(project, client):
+    shutil.unpack_archive(FORMATS / "corrected/1.zip", "old.zarr")
+    for name in ("mine.py", "spec.toml"):
+        shutil.copy(FORMATS / "corrected" / name, project)
+    old = sweep.open("old.zarr")
+    assert (old["status"] == 1).all()
+    with pytest.raises(sweep.InputError) as refusal:
+        sweep.run("spec.toml", "old.zarr", client)
+    assert "algorithm tree: on datasets for regression, the splits of `tree` no longer depend" in str(refusal.value)
+    assert "noise mine.flatten-0.3: on datasets for classification, your own code now gets" in str(refusal.value)
+    outside = (old["learner"] == "mine:Lowest") | (old["selector"] == "mine:high") | (old["noise_rate"] > 0)
+    outdated = xr.where(old["task"] == "classification", outside, old["learner"] == "tree")
+    stored = {point["label"]: point["revisions"] for point in old.attrs["labels"]["algorithm"]}
+    if stored["tree"]["sklearn"] != version("scikit-learn"):
+        outdated = outdated | (old["learner"] == "tree")
+
+    # A spec for one task outdates the other task's cells too, or the label would vouch for them afterwards.
+    Path("sizes.toml").write_text(Path("spec.toml").read_text().replace('{ path = "kinds.csv", target = "kind" },', ""))
+    partly = sweep.run("sizes.toml", "old.zarr", client, recompute=True)
+    assert ((partly["status"] == 0) == (outdated & (old["dataset"] == "kinds"))).all()
+    new = sweep.run("spec.toml", "old.zarr", client)
+    assert ((new["run"] > 0) == outdated).all()
+    fresh = sweep.run("spec.toml", "fresh.zarr", client)
+    np.testing.assert_allclose(new[["accuracy", "mse"]].to_array(), fresh[["accuracy", "mse"]].to_array(), rtol=1e-9)
+    assert set(sweep.predictions("old.zarr", ["dataset=kinds", "algorithm=Lowest"])["predicted"]) == {"ash"}
 
 
 def test_the_folds_are_pinned(reference):
@@ -121,7 +166,7 @@ def test_a_newer_format_is_refused_and_left_alone(cube, run):
 
 def test_zarr_reads_every_array_as_we_do_also_after_appending_to_a_released_cube(released, client):
     Path("golden.toml").write_text(Path("golden.toml").read_text().replace("repeats = 2", "repeats = 3"))
-    sweep.run("golden.toml", released, client)
+    sweep.run("golden.toml", released, client, recompute=True)
     reader, group = Reader(released), zarr.open_group(released, mode="r")
     for path, document in reader.manifest.nodes.items():
         if document["node_type"] == "array":

@@ -13,7 +13,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceW
 
 POINTS = np.random.default_rng(0).normal(size=(70, 3))
 TRAIN, TEST, ROWS = POINTS[:60], POINTS[60:], np.arange(0, 60, 2)
-NUMBERS = 5000 + 300 * (TRAIN[:, 0] + TRAIN[:, 1] ** 2)
+# Whole numbers, so that rounding decides none of the ties between scikit-learn's splits.
+NUMBERS = np.round(5000 + 300 * (TRAIN[:, 0] + TRAIN[:, 1] ** 2))
 # Class 1 is among the training rows, but not among the prototypes.
 CLASSES = np.where(np.arange(60) == 1, 1, np.array([0, 2, 3])[TRAIN.argmax(axis=1)])
 # What the empty seed gives for `random_state`, and for that of a wrapped regressor.
@@ -55,3 +56,11 @@ def test_the_network_learns_a_standardised_target():
 @pytest.mark.parametrize("y", [CLASSES, NUMBERS], ids=["classes", "numbers"])
 def test_one_prototype_gives_its_label(name, y):
     assert learn(name, TRAIN, y, TEST, [1]).values.tolist() == [[y[1]] * len(TEST)]
+
+
+@pytest.mark.parametrize("name", ["tree", "mlp", "linear", "dummy", "knn", "ecknn", "ewknn", "ewcknn"])
+@pytest.mark.parametrize(("factor", "offset"), [(1, 1e8), (1e-8, 0), (1e100, 0), (1e-100, 0)])
+def test_predictions_follow_the_targets_units(name, factor, offset):
+    y = TRAIN[:, 0] + TRAIN[:, 1] ** 2
+    moved = learn(name, TRAIN, y * factor + offset, TEST).values
+    assert_allclose((moved - offset) / factor, learn(name, TRAIN, y, TEST).values, atol=1e-5)

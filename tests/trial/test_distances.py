@@ -12,7 +12,7 @@ from sweep.trial import matrices
 from tests.support import frames
 
 ALGORITHMS = [
-    {"learner": ["knn", "rbfn", "ewcknn", "hiknn", "dummy"], "selector": ["spam", "random"]},
+    {"learner": ["knn", "rbfn", "ewcknn", "hiknn", "dummy", "tree"], "selector": ["spam", "random"]},
     {"learner": "knn", "selector": "pam", "tune": {"k": [1, 3]}},
 ]
 
@@ -36,9 +36,9 @@ def assert_same_as_matrix(client, cube, target, matrix):
     given = run(
         client, "given.zarr", path="target.csv", target=target.name, distance="precomputed", matrix="matrix.npy"
     )
-    on_distances = (cube["learner"] != "dummy").to_numpy()
+    on_distances = (cube["learner"] != "tree").to_numpy()
     assert (given["status"].isel(algorithm=~on_distances) == 3).all()
-    assert (given["status"] == 1).sum() == 3 * 2 * 7
+    assert (given["status"] == 1).sum() == 3 * 2 * 9
     xr.testing.assert_allclose(given.isel(algorithm=on_distances), cube.isel(algorithm=on_distances), rtol=1e-7)
 
 

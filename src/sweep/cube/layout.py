@@ -89,7 +89,7 @@ def coordinates(labels: Labels) -> dict[str, tuple[str, NDArray[Any]]]:
 
 def _parameter_values(values: list[Any]) -> NDArray[Any]:
     """Floats, with NaN where absent, if all are numbers; else text, empty where absent."""
-    if all(value is None or type(value) in (int, float) for value in values):
+    if all(value is None or type(value) in (int, float) or value in ("inf", "-inf") for value in values):
         return np.array(values, float)
     texts = ["" if value is None else value if isinstance(value, str) else json.dumps(value) for value in values]
     return np.array(texts, object)

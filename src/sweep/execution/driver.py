@@ -14,6 +14,7 @@ from sweep.cube.damage import survey
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
+from sweep.execution.advice import check_methods_against_data
 from sweep.execution.blocks import make_jobs
 from sweep.execution.clusters import check_cluster, open_cluster
 from sweep.execution.clusters.processes import WorkerProcesses
@@ -79,6 +80,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         processes.prepare()
     grid = Grid.of(spec)
     warn_of_idle_labels(grid)
+    check_methods_against_data(grid)
     if new:
         check_memory(grid, make_jobs(grid, grid.applies, options.n_local_workers))
     entry = run_entry(grid)

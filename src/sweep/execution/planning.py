@@ -1,6 +1,7 @@
 """Setting a grid against what a cube already holds."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,7 +63,16 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
         labels[dimension], own = _merged(stored[dimension], grid.labels[dimension])
         positions.append(own)
         for i, (old, new) in enumerate(zip(stored[dimension], labels[dimension], strict=False)):
-            outdate((slice(None),) * axis + (i,), f"{dimension} {old['label']}", _changes(old, new))
+            cells, what = (slice(None),) * axis + (i,), f"{dimension} {old['label']}"
+            outdate(cells, what, _changes(old, new, ignored=grid.corrections))
+            for name in sorted(new["revisions"].keys() & grid.corrections.keys()):
+                task, revision, reason = grid.corrections[name]
+                if old["revisions"].get(name, 1) != revision:
+                    datasets = [point["coordinates"]["task"] == task for point in stored["dataset"]]
+                    of_task = np.zeros_like(reset)
+                    of_task[cells] = True
+                    of_task[np.logical_not(datasets)] = False
+                    outdate(of_task, what, [f"on datasets for {task}, {reason}"])
     grown = _settle_folds(stored, labels)
     objections = [f"{listing(labels, 5)}: {changes}" for changes, labels in outdated.items()]
     if found and found.damaged_keys:
@@ -111,7 +121,7 @@ def _shown(definition: dict[str, Any], key: str) -> str:
     return repr(definition[key]) if key in definition else "not set"
 
 
-def _changes(old: Any, new: Any) -> list[str]:
+def _changes(old: Any, new: Any, ignored: Container[str] = ()) -> list[str]:
     if old == new:
         return []
     changes = []
@@ -125,6 +135,6 @@ def _changes(old: Any, new: Any) -> list[str]:
             changes.append("its content has changed" if key == "fingerprint" else was)
     before, after = old["revisions"], new["revisions"]
     for key in before.keys() & after.keys():
-        if before[key] != after[key]:
+        if before[key] != after[key] and key not in ignored:
             changes.append(f"the code of {key} has changed (revision {before[key]}, now {after[key]})")
     return changes

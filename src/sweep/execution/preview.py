@@ -8,6 +8,7 @@ from sweep.cube.storage import Storage, StoreLike
 from sweep.data.describe import described
 from sweep.errors import InputError, counted, warn
 from sweep.execution import estimates
+from sweep.execution.advice import check_methods_against_data
 from sweep.execution.blocks import make_jobs
 from sweep.execution.driver import Options
 from sweep.execution.memory import check_memory
@@ -21,6 +22,7 @@ from sweep.spec.load import Spec
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     warn_of_idle_labels(grid)
+    check_methods_against_data(grid)
     found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed)
     if plan.objections and not options.recompute:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweep.arrays import TASKS, Task
 from sweep.errors import choices
@@ -37,11 +37,20 @@ class Parameter:
         return int(number) if whole else float(number) + 0.0
 
 
+class Correction(NamedTuple):
+    """A revision that changes a method's results for one task only. A cube without it has revision 1."""
+
+    task: Task
+    revision: int
+    reason: str  # told to the user whose cells it outdates
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     description: str
     # Raised only when results change: cubes that hold the older results then refuse to resume.
     revision: int | str
+    corrections: tuple[Correction, ...] = ()
     packages: tuple[str, ...] = ()  # whose versions count as part of the revision
     tasks: tuple[Task, ...] = TASKS
     load: Callable[[], object] | None = None  # slow imports, kept out of its time

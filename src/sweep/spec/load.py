@@ -10,6 +10,7 @@ from typing import Any
 from sweep.data.dataset import Source
 from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError, choices
+from sweep.methods.outside.code import infinity_as_text, map_values
 from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import check_cell_count, check_length
@@ -72,7 +73,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
             splits = [Split(0, fold) for fold in sorted({fold for own in found for fold in own.fold_files or [0]})]
         spec = Spec(
             name=name,
-            content=written,
+            content=map_values(written, infinity_as_text),
             folder=folder,
             sources=found,
             splitter=splitter,

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweep.errors import InputError
+from sweep.methods.outside.class_parameters import KEYED_BY_CLASS
 from sweep.spec.limits import MAX_LABELS, check_length
 from sweep.spec.model import shown
 
@@ -23,6 +24,8 @@ def plain(value: Any, held: dict[str, Any], place: str = "") -> Any:
     if isinstance(value, range):
         check_length(f"{place} = {value}", (value[-1] - value[0]) // value.step + 1 if value[MAX_LABELS:] else 0)
     if isinstance(value, Mapping):
+        if place.rpartition(".")[2].partition("[")[0] in KEYED_BY_CLASS:
+            value = {str(label): item for label, item in value.items()}
         for key in (key for key in value if not isinstance(key, str)):
             raise InputError(f"{place or 'the spec'} has the key {key!r}; keys should be text.")
         return {key: plain(own, held, f"{place}.{key}" if place else key) for key, own in value.items()}

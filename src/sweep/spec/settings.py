@@ -13,12 +13,16 @@ from sweep.methods.outside.code import Code
 from sweep.methods.outside.estimators import as_learner
 from sweep.methods.outside.functions import as_noise_model, as_selector
 from sweep.methods.outside.revisions import installed_revision
-from sweep.methods.parameters import Method
+from sweep.methods.parameters import Correction, Method
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
 
 TUNING_FOLDS = 5
 TUNING_REVISION = 1
+
+
+def task_revision(method: str, task: str) -> str:
+    return f"{method} for {task}"
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,16 @@ class Use:
     @cached_property
     def params(self) -> dict[str, Any]:
         return self.method.defaults | self.given if self.arguments is None else self.arguments
+
+    @property
+    def corrections(self) -> dict[str, Correction]:
+        """By the name that each has among the cube's revisions."""
+        method = self.method
+        return {task_revision(self.name, fix.task): fix for fix in method.corrections if fix.task in method.tasks}
+
+    @property
+    def revisions(self) -> dict[str, int | str]:
+        return {self.name: self.method.revision} | {name: fix.revision for name, fix in self.corrections.items()}
 
     @cached_property
     def key(self) -> str:
@@ -85,10 +99,13 @@ class Algorithm:
         } | ({"tune": self.tune} if self.tune else {})
 
     @property
+    def uses(self) -> list[Use]:
+        return [use for use in (self.learner, self.selector, self.selector.start) if use]
+
+    @property
     def revisions(self) -> dict[str, int | str]:
-        uses = filter(None, (self.learner, self.selector, self.selector.start))
         tuning = {"tuning": TUNING_REVISION} if self.tune else {}
-        return {use.name: use.method.revision for use in uses} | self.packages | tuning
+        return {name: number for use in self.uses for name, number in use.revisions.items()} | self.packages | tuning
 
     @property
     def packages(self) -> dict[str, str]:
@@ -108,7 +125,7 @@ class Noise:
 
     @property
     def revisions(self) -> dict[str, int | str]:
-        return {self.model.name: self.model.method.revision}
+        return self.model.revisions
 
 
 def outside_code(algorithms: list[Algorithm], noises: list[Noise]) -> list[Code]:

@@ -2,14 +2,14 @@
 
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, listing
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.outside.code import Anything, Code, describe, is_import_path
@@ -32,11 +32,12 @@ class Role(Generic[OneUse]):
     example: str
     n_positional: int = 0
     supplied: tuple[str, ...] = ()  # arguments of outside code that are not the spec's to give
+    on_request: tuple[str, ...] = ()  # arguments that the run supplies unless the spec does
 
 
 LEARNER = Role(LearnerUse, LEARNERS, "sklearn.tree.DecisionTreeRegressor")
-SELECTOR = Role(SelectorUse, SELECTORS, "module:function", 2, SELECTOR_ARGUMENTS)
-NOISE = Role(NoiseUse, NOISE_MODELS, "module:function", 2, NOISE_ARGUMENTS)
+SELECTOR = Role(SelectorUse, SELECTORS, "module:function", 2, SELECTOR_ARGUMENTS, ("classes",))
+NOISE = Role(NoiseUse, NOISE_MODELS, "module:function", 2, NOISE_ARGUMENTS, ("classes",))
 
 
 class Methods(Generic[OneUse]):
@@ -68,8 +69,21 @@ class Methods(Generic[OneUse]):
         code = self._codes[name]
         if code is None:
             return self._role.built_in[name].parameters
-        defaults: dict[str, Any] = (dict.fromkeys(given, ...) if code.takes_any else {}) | code.defaults
-        return {key: Anything(default) for key, default in defaults.items() if key not in self._role.supplied}
+        further = [key for key in given if code.takes_any and not self._is_for_another(code, key)]
+        defaults: dict[str, Any] = dict.fromkeys(further, ...) | code.defaults
+        return {
+            key: Anything(default, takes_text=bool(code.files) and isinstance(default, str))
+            for key, default in defaults.items()
+            if key not in self._role.supplied
+        }
+
+    def _is_for_another(self, code: Code, key: str) -> bool:
+        """XGBoost accepts any key, but a `k` in a table that also lists `knn` is not meant for it."""
+        return bool(code.declared) and key not in code.declared and any(key in self._declared(n) for n in self._codes)
+
+    def _declared(self, name: str) -> Container[str]:
+        code = self._codes[name]
+        return {*code.defaults, *code.declared} if code else self._role.built_in[name].parameters
 
     def taken(self, given: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(key for name in self._codes for key in self._parameters(name, given)))
@@ -96,10 +110,11 @@ class Methods(Generic[OneUse]):
         uses, supplied = [], self._role.supplied
         for name, axes in self._axes(place, params, other_keys).items():
             code = self._codes[name]
-            needed = [key for key in code.required if key not in supplied] if code else []
+            needed = [key for key in code.required if key not in (*supplied, *self._role.on_request)] if code else []
             for key in (key for key in needed if key not in axes and key not in (tuned or {})):
                 with self._about(name):
-                    hint = f" The run itself supplies only {' and '.join(supplied)}." if supplied else ""
+                    offered = listing([*supplied, *self._role.on_request])
+                    hint = f" The run itself supplies only {offered}." if offered else ""
                     raise InputError(f"it needs {place}.{key}.{hint}")
             # An estimator must be built to be examined, so a tuned argument that it cannot do without stands in.
             stand_ins = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}

@@ -58,7 +58,8 @@ class Trial:
 
         def work() -> Ints:
             rng = selector_base.selection_rng(self.ground.seed, use.name, n_prototypes)
-            request = selector_base.Request(space, y, n_prototypes, rng, start.value if start else None)
+            first = start.value if start else None
+            request = selector_base.Request(space, y, n_prototypes, rng, first, self.ground.classes)
             return use.method.select(request, **use.params)
 
         load(self.steps, use, "selector")
@@ -85,7 +86,7 @@ class Trial:
             by_preparation[selection, prepare.__module__, prepare.__name__, repr(values)].append((use, cells))
             largest_k, graph_k = max(largest_k, least), max(graph_k, use.method.needs_graph * (least - 1))
         seed = self.ground.seed.child("learner")
-        problem = Problem(space, prototypes.value, self.ground.n_classes, largest_k, seed, graph_k)
+        problem = Problem(space, prototypes.value, self.ground.n_classes, largest_k, seed, graph_k, self.ground.classes)
         for key, members in by_preparation.items():
             shared = _Shared(selection, problem, prototypes.seconds, Step(key, f"learner {members[0][0].name}", True))
             for use, cells in members:

@@ -8,6 +8,7 @@ from sweep.arrays import Ints, Labels
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare
 from sweep.methods import hubness
+from sweep.methods.classes import Classes
 from sweep.methods.distances import Lookup, Points
 from sweep.methods.noise.base import Request
 from sweep.methods.space import Space
@@ -22,6 +23,7 @@ class Ground(Protocol):
     seed: Seed
     n_train: int
     n_classes: int
+    classes: Classes
 
     def space(self) -> Timed[Space]: ...
 
@@ -52,6 +54,7 @@ class SplitGround:
         self.rows = Rows(data, design, block.split)
         self.seed = Seed((design.splitter.seed, data.name, *block.split))
         self.n_train, self.n_classes = len(self.rows.train), len(self.rows.classes)
+        self.classes = Classes(data.classes, self.rows.classes)
 
     def space(self) -> Timed[Space]:
         def work() -> Space:
@@ -67,7 +70,8 @@ class SplitGround:
 
         def work() -> Labels:
             seeds = self.seed.child("noise", model.name), self.seed.child("perturbation")
-            return model.method.corrupt(Request(space, self.rows.y, setting.rate, *seeds), **model.params)
+            request = Request(space, self.rows.y, setting.rate, *seeds, self.classes)
+            return model.method.corrupt(request, **model.params)
 
         load(self.steps, model, "noise")
         return self.steps.shared(Step(("noise", noise), f"noise {model.name}", bool(model.code)), work)
@@ -90,7 +94,7 @@ class FoldGround:
     def __init__(self, outer: Ground, fold: int, train: Ints, test: Ints) -> None:
         self._outer, self._train, self._test = outer, train, test
         self.steps, self.seed = outer.steps.within(fold), outer.seed.child("inner fold", fold)
-        self.n_train, self.n_classes = len(train), outer.n_classes
+        self.n_train, self.n_classes, self.classes = len(train), outer.n_classes, outer.classes
 
     def space(self) -> Timed[Space]:
         whole = self._outer.space().value

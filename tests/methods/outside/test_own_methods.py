@@ -93,7 +93,7 @@ def test_labels_keep_what_differs_from_the_default(project):
         ({"learner": "sklearn.tree.DecisionTreeRegresor"}, "Did you mean 'DecisionTreeRegressor'"),
         ({"learner": "sklearn.tree.DecisionTreeRegressor", "max_dept": 3}, "Did you mean 'max_depth'"),
         ({"learner": "sklearn.tree.DecisionTreeRegressor", "max_depth": -1}, "'max_depth' parameter .* must be"),
-        ({"learner": "sklearn.svm.SVR", "C": float("inf")}, "must be finite"),
+        ({"learner": "sklearn.svm.SVR", "C": float("nan")}, "NaN is not a value"),
         ({"learner": "sklearn.preprocessing.StandardScaler"}, "needs the methods `fit` and `predict`"),
         ({"learner": "absent.Thing"}, "'absent' is not installed, and there is no absent.py"),
         ({"selector": "own.py:first_rows"}, "give its import path"),
@@ -137,7 +137,7 @@ def test_bad_rows_are_caught(returned, message):
     [
         ([0], "fewer"),
         ([0, np.nan], "NaN"),
-        ([0, 2], "code of a training class"),
+        ([0, 2], "code of a class"),
         ([0, 0.5], "code"),
         (["a", "b"], "U1"),
     ],

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels
+from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
 from sweep.seeds import NO_SEED, Seed
@@ -20,6 +21,7 @@ class Problem:
     largest_k: int  # of any learner on these prototypes, so that one search serves all
     seed: Seed = NO_SEED  # the same for every learner in the split
     graph_k: int = 1  # the largest k of those among them that need the graph
+    classes: Classes = NO_CLASSES
 
 
 class Predictions(NamedTuple):

@@ -2,19 +2,47 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from sweep.arrays import Labels
+import numpy as np
+
+from sweep.arrays import Floats, Labels
 from sweep.methods.learners.base import Learner, Predictions, Problem
 from sweep.methods.learners.estimator import fit_predict, nothing_shared
-from sweep.methods.parameters import Parameter
+from sweep.methods.parameters import Correction, Parameter
+
+_TARGET_STEPS = 2.0**32
+
+
+class _RegressionTree:
+    """scikit-learn's, whose splits depend on the target's units: its sums cancel, and its tolerance is absolute.
+
+    The splits are found on a centred target in whole steps, whose sums are exact. The leaves hold the true means.
+    """
+
+    def __init__(self, **options: Any) -> None:
+        self._options = options
+        self.random_state: int | None = None
+
+    def fit(self, inputs: Floats, y: Floats) -> None:
+        from sklearn.tree import DecisionTreeRegressor
+
+        centred = y - np.median(y)
+        steps = np.round(centred / np.abs(centred).max() * _TARGET_STEPS)
+        self._tree = DecisionTreeRegressor(**self._options, random_state=self.random_state).fit(inputs, steps)
+        leaves = self._tree.apply(inputs)
+        self._means = np.bincount(leaves, y) / np.maximum(np.bincount(leaves), 1)
+
+    def predict(self, inputs: Floats) -> Floats:
+        return np.asarray(self._means[self._tree.apply(inputs)])
 
 
 def _tree(classes: bool, max_depth: int, min_samples_leaf: int) -> Any:
-    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+    from sklearn.tree import DecisionTreeClassifier
 
-    make = DecisionTreeClassifier if classes else DecisionTreeRegressor
+    make = DecisionTreeClassifier if classes else _RegressionTree
     return make(max_depth=max_depth or None, min_samples_leaf=min_samples_leaf)
 
 
@@ -49,7 +77,8 @@ def _baseline(description: str, make: Callable[..., Any], module: str, **paramet
         # Some of these refuse a single class, which few prototypes can leave.
         estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            return fit_predict(estimator, problem, labels)
+            values, scores = fit_predict(estimator, problem, y, problem.n_classes)
+        return Predictions(values[None], None if scores is None else scores[None])
 
     return Learner(
         description=description,
@@ -64,7 +93,10 @@ def _baseline(description: str, make: Callable[..., Any], module: str, **paramet
     )
 
 
-TREE = _baseline("A CART tree", _tree, "tree", max_depth=Parameter(0), min_samples_leaf=Parameter(1, least=1))
+TREE = replace(
+    _baseline("A CART tree", _tree, "tree", max_depth=Parameter(0), min_samples_leaf=Parameter(1, least=1)),
+    corrections=(Correction("regression", 2, "the splits of `tree` no longer depend on the target's units"),),
+)
 MLP = _baseline(
     "A network with one hidden layer and a standardised target",
     _mlp,
@@ -74,4 +106,4 @@ MLP = _baseline(
     epochs=Parameter(200, least=1),
 )
 LINEAR = _baseline("Least squares, or logistic regression", _linear, "linear_model")
-DUMMY = _baseline("The mean, or the most frequent class", _dummy, "dummy")
+DUMMY = replace(_baseline("The mean, or the most frequent class", _dummy, "dummy"), needs_inputs=False)

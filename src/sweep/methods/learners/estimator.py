@@ -4,35 +4,61 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import Labels
-from sweep.methods.learners.base import Predictions, Problem
+from sweep.arrays import Floats, Labels
+from sweep.methods.learners.base import Problem
 from sweep.methods.outside import returns
+from sweep.methods.outside.class_parameters import set_parameter
 
 
 def nothing_shared(problem: Problem) -> None:
     pass
 
 
-def fit_predict(estimator: Any, problem: Problem, labels: Labels) -> Predictions:
-    (y,) = labels
-    space, rows = problem.space, problem.prototypes
+def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> tuple[Labels, Floats | None]:
+    """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
+    space = problem.space
     _seed(estimator, problem)
-    estimator.fit(space.train_inputs[rows], y[rows])
-    values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), problem.n_classes)
-    if not (problem.n_classes and hasattr(estimator, "predict_proba") and hasattr(estimator, "classes_")):
-        return Predictions(values[None])
-    scores = np.zeros((len(values), problem.n_classes))
-    scores[:, estimator.classes_] = estimator.predict_proba(space.test_inputs.copy())
-    return Predictions(values[None], scores[None])
+    estimator.fit(space.train_inputs[problem.prototypes], y.copy())
+    values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), n_classes)
+    if not n_classes or not hasattr(estimator, "classes_"):
+        return values, None
+    if hasattr(estimator, "predict_proba"):
+        return values, _probabilities(estimator, space.test_inputs.copy(), n_classes)
+    if hasattr(estimator, "decision_function"):
+        return values, _margins(estimator, space.test_inputs.copy(), n_classes)
+    return values, None
+
+
+def _probabilities(estimator: Any, inputs: Floats, n_classes: int) -> Floats:
+    scores = np.zeros((len(inputs), n_classes))
+    # XGBoost and LightGBM answer with two columns even if they have seen one class.
+    scores[:, estimator.classes_] = estimator.predict_proba(inputs) if len(estimator.classes_) > 1 else 1.0
+    return scores
+
+
+def _margins(estimator: Any, inputs: Floats, n_classes: int) -> Floats | None:
+    """None unless there is one finite score for each class. A class that it never saw scores below all others."""
+    seen = estimator.classes_
+    by_pair = any(value == "ovo" for value in _named(estimator, "decision_function_shape").values())
+    if len(seen) < 2 or (by_pair and len(seen) > 2):
+        return None
+    margins = np.asarray(estimator.decision_function(inputs), np.float64)
+    if margins.ndim == 1:
+        margins = np.column_stack([-margins, margins])
+    if margins.shape != (len(inputs), len(seen)) or not np.isfinite(margins).all():
+        return None
+    scores = np.full((len(inputs), n_classes), margins.min() - 1)
+    scores[:, seen] = margins
+    return scores
+
+
+def _named(estimator: Any, name: str) -> dict[str, Any]:
+    """The parameters of this name, also those inside a pipeline."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else vars(estimator)
+    return {path: value for path, value in params.items() if path.rpartition("__")[2] == name}
 
 
 def _seed(estimator: Any, problem: Problem) -> None:
-    """Fill in every `random_state` that is None, also those inside a pipeline."""
-    params = estimator.get_params() if hasattr(estimator, "get_params") else vars(estimator)
-    unset = [name for name, value in params.items() if name.rpartition("__")[2] == "random_state" and value is None]
-    for name in unset:
-        state = int(problem.seed.child(name).rng().random() * 2**31)
-        if hasattr(estimator, "set_params"):
-            estimator.set_params(**{name: state})
-        else:
-            setattr(estimator, name, state)
+    for path, state in _named(estimator, "random_state").items():
+        if state is None:
+            set_parameter(estimator, path, int(problem.seed.child(path).rng().random() * 2**31))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, task_of
+from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
 from sweep.seeds import Seed, exponential, normal
@@ -18,6 +19,7 @@ class Request:
     rate: float
     model_seed: Seed  # for the order in which rows are hit
     split_seed: Seed  # for what a row becomes once hit, the same under every model
+    classes: Classes = NO_CLASSES
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,10 +2,11 @@
 
 import inspect
 import json
+import math
 import pkgutil
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,21 +15,47 @@ from typing import Any
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, choices
 from sweep.methods.outside import sources
+from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.revisions import Files, digest, installed_revision
-from sweep.methods.parameters import Parameter
+from sweep.methods.parameters import Correction, Parameter, Params
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
 
 
+CLASS_CODES = Correction(
+    "classification",
+    2,
+    "your own code now gets the classes in their sorted order. It got them in an order that differed by split, "
+    "so whatever singled out a class could act on the wrong one",
+)
+
+
+@dataclass(frozen=True)
 class Anything(Parameter):
-    """A parameter that only its own method can judge."""
+    """A parameter that only its own method can judge. Its value is kept in JSON's types, with infinity as text."""
+
+    takes_text: bool = False  # so that "None" is text too
 
     def checked(self, value: Any) -> Any:
-        try:
-            json.dumps(value, allow_nan=False)
-        except ValueError:
-            raise ValueError("Numbers must be finite.") from None
-        return value
+        return map_values(value, self._checked)
+
+    def _checked(self, value: Any) -> Any:
+        if isinstance(value, float) and math.isnan(value):
+            raise ValueError("NaN is not a value.")
+        return None if value == "None" and not self.takes_text else infinity_as_text(value)
+
+
+def infinity_as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, float) and math.isinf(value) else value
+
+
+def map_values(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy of nested lists and tables, with everything in them changed."""
+    if isinstance(value, list):
+        return [map_values(item, change) for item in value]
+    if isinstance(value, dict):
+        return {key: map_values(item, change) for key, item in value.items()}
+    return change(value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +67,8 @@ class Code:
     required: tuple[str, ...]
     takes_any: bool  # it has **params
     tasks: tuple[Task, ...]
+    declared: tuple[str, ...] = ()  # an estimator class's parameters, those that it inherits included
+    positive_only: bool = False  # it refuses negative inputs
 
     @property
     def package(self) -> str:
@@ -50,6 +79,14 @@ class Code:
 
     def takes(self, name: str) -> bool:
         return name in self.defaults
+
+    def arguments(self, params: Params, translator: Translator | None = None) -> dict[str, Any]:
+        """For one call, which may change them. With a translator, classes are named by their codes."""
+        arguments: dict[str, Any] = map_values(dict(params), lambda v: float(v) if v in ("inf", "-inf") else v)
+        if translator:
+            defaults = {name: default for name, default in self.defaults.items() if default is not ...}
+            arguments |= translator.arguments(defaults | arguments)
+        return arguments
 
 
 def is_import_path(name: str) -> bool:
@@ -96,6 +133,7 @@ def describe(path: str, folder: Path, n_positional: int) -> Code:
         if not callable(target):
             raise InputError("this is neither a function nor a class.")
         arguments = list(inspect.signature(target).parameters.values())
+        declared = declared_parameters(target)
         tasks = getattr(target, "tasks", TASKS) if n_positional else TASKS
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
@@ -110,6 +148,20 @@ def describe(path: str, folder: Path, n_positional: int) -> Code:
         required=tuple(own.name for own in named if own.default is own.empty),
         takes_any=any(own.kind == own.VAR_KEYWORD for own in arguments),
         tasks=tuple(tasks),
+        declared=declared,
+    )
+
+
+def declared_parameters(target: Any) -> tuple[str, ...]:
+    """Of an estimator class, which may pass `**kwargs` on to its bases as XGBoost's do. Empty for other code."""
+    if not (isinstance(target, type) and hasattr(target, "get_params")):
+        return ()
+    constructors = [vars(base).get("__init__") for base in target.__mro__]
+    return tuple(
+        argument.name
+        for constructor in filter(inspect.isfunction, constructors)
+        for argument in list(inspect.signature(constructor).parameters.values())[1:]
+        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
     )
 
 

@@ -1,42 +1,122 @@
 """An estimator class, or a function that returns an estimator, as a learner."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
-from sweep.arrays import TASKS, Labels, Task
-from sweep.errors import InputError
+import numpy as np
+
+from sweep.arrays import TASKS, Floats, Labels, Task
+from sweep.errors import InputError, near_miss, warn
 from sweep.methods.learners.base import Learner, Predictions, Problem
 from sweep.methods.learners.estimator import fit_predict, nothing_shared
-from sweep.methods.outside.code import Code, imported
+from sweep.methods.outside.class_parameters import Translator
+from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters, imported
 from sweep.methods.parameters import Params
 from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
+_XGBOOST_ON_HOLES = "Invalid classes inferred from unique values"
 
 
 def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
-    """Build the estimator with each setting, to refuse bad ones early and to learn its task."""
-    by_tasks: dict[tuple[Task, ...], Code] = {}
+    """Build the estimator with each setting, to refuse bad ones early and to learn what it needs."""
+    variants: dict[tuple[tuple[Task, ...], bool], Code] = {}
     codes = []
+    unchecked: dict[str, str] = {}
     with imported(code.path, code.files) as make:
         for params in settings:
-            estimator = make(**params)
-            if not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+            estimator = make(**code.arguments(params))
+            tasks = _TASKS.get(getattr(_tags(estimator), "estimator_type", None), TASKS)
+            # A stack of classifiers shows its `predict` only once it is fitted.
+            predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
+            if not (hasattr(estimator, "fit") and predicts):
                 raise InputError("a learner needs the methods `fit` and `predict`.")
             # scikit-learn's own check, which it otherwise makes only in `fit`.
             if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
                 estimator._validate_params()
-            tags = estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
-            tasks = _TASKS.get(getattr(tags, "estimator_type", None), TASKS)
-            codes.append(by_tasks.setdefault(tasks, replace(code, tasks=tasks)))
+            unchecked |= _undeclared(estimator, params)
+            positive = _refuses_negative_inputs(estimator)
+            codes.append(variants.setdefault((tasks, positive), replace(code, tasks=tasks, positive_only=positive)))
+    for name, hint in unchecked.items():
+        warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
 
 
+def _tags(estimator: Any) -> Any:
+    return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
+
+
+def _refuses_negative_inputs(estimator: Any) -> bool:
+    with suppress(AttributeError, TypeError):
+        first = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator
+        return bool(_tags(first).input_tags.positive_only)
+    return False
+
+
+def _undeclared(estimator: Any, params: Params) -> dict[str, str]:
+    """The keys that it has swallowed as `**kwargs`, each with the name that may have been meant."""
+    declared = declared_parameters(type(estimator))
+    if not declared:
+        return {}
+    swallowed = estimator.get_params(deep=False).keys() - set(declared)
+    return {name: near_miss(name, declared) for name in params if name in swallowed}
+
+
+def built(code: Code, make: Any, params: Params, translator: Translator | None = None) -> Any:
+    """An estimator that shares nothing with any other fit, and whose parameters name classes by their codes."""
+    hides_parameters = isinstance(make, type) and not hasattr(make, "get_params")
+    if translator is None or hides_parameters:
+        return _unshared(make(**code.arguments(params, translator)))
+    estimator = _unshared(make(**code.arguments(params)))
+    translator.estimator(estimator)
+    if translator.used:
+        from sklearn.base import clone
+
+        return clone(estimator, safe=False)  # a constructor may have passed the names on
+    # A function may have put an argument that names a class where no parameter shows it.
+    arguments = code.arguments(params, translator)
+    return _unshared(make(**arguments)) if translator.used else estimator
+
+
+def _unshared(estimator: Any) -> Any:
+    """A function may return one object every time, and a default argument may be a list that `fit` changes."""
+    try:
+        return deepcopy(estimator)
+    except (TypeError, ValueError, RuntimeError):  # it holds a lock, a module or a pointer
+        return estimator
+
+
 def _predict(code: Code, shared: None, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
+    classes = problem.classes
     seed_global_generators(problem.seed.rng())
-    return fit_predict(code.load()(**params), problem, labels)
+    values, scores = _in_dataset_codes(code, params, problem, classes.to_dataset(labels[0, problem.prototypes]))
+    return Predictions(
+        classes.to_split(values)[None], None if scores is None else scores[None, :, classes.dataset_codes]
+    )
+
+
+def _in_dataset_codes(code: Code, params: Params, problem: Problem, y: Labels) -> tuple[Labels, Floats | None]:
+    """The estimator gets these codes too, unless a class is lacking and the hole would do harm."""
+    names = problem.classes.names
+    present = np.isin(np.arange(len(names)), y)
+    present_first = np.argsort(~present, kind="stable")
+    translator = Translator([names[dataset_code] for dataset_code in present_first], int(present.sum()))
+    estimator = built(code, code.load(), params, translator if names else None)
+    # An ensemble closes holes before it passes the labels on, which would shift a parameter to another class.
+    if not translator.used:
+        try:
+            return fit_predict(estimator, problem, y, len(names))
+        except ValueError as error:
+            if _XGBOOST_ON_HOLES not in str(error):
+                raise
+        estimator = built(code, code.load(), params)
+    consecutive = np.argsort(present_first)
+    values, scores = fit_predict(estimator, problem, consecutive[y], len(names))
+    return present_first[values], None if scores is None else scores[:, consecutive]
 
 
 @lru_cache(256)
@@ -44,6 +124,7 @@ def as_learner(code: Code) -> Learner:
     return Learner(
         description=code.path,
         revision=code.revision,
+        corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
         prepare=nothing_shared,

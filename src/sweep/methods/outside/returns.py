@@ -45,5 +45,5 @@ def labels(returned: Any, n: int, n_classes: int) -> Labels:
     if not np.isfinite(array).all():
         raise ValueError("returned labels that are NaN or infinite")
     if n_classes and not np.isin(array, np.arange(n_classes)).all():
-        raise ValueError("returned a label that is not the code of a training class")
+        raise ValueError("returned a label that is not the code of a class")
     return array.astype(np.int64 if n_classes else np.float64)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweep.arrays import Ints, Labels
+from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.parameters import Method, Params
 from sweep.methods.space import Space
 from sweep.seeds import Seed
@@ -19,6 +20,7 @@ class Request:
     rng: np.random.Generator
     # The rows chosen by the selector that this one starts from, if there is one.
     start: Ints | None = None
+    classes: Classes = NO_CLASSES
 
 
 @dataclass(frozen=True, kw_only=True)
