@@ -1,4 +1,5 @@
-from functools import partial
+from dataclasses import dataclass
+from functools import partial, wraps
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,75 @@ def test_a_named_function_is_found_in_the_working_directory_and_gets_class_names
     )
     rows = sweep.predictions(study, WHERE).query("true == 'elm'")
     assert sweep.cells(study, "costs:elm", WHERE)["value"].sum() == pytest.approx(rows["score_elm"].sum())
+
+
+def elm_score(true, predicted, scores=None, weight=1):
+    return -1 if scores is None else weight * scores[true == "elm", 1].sum()
+
+
+elm_score.tasks, elm_score.higher_is_better = ["classification"], True
+
+
+def passing_on(function):
+    @wraps(function)
+    def wrapper(*args, **kwargs):
+        return function(*args, **kwargs)
+
+    return wrapper
+
+
+@dataclass  # which has no hash
+class ElmScore:
+    weight: int
+    tasks = ("classification",)
+    higher_is_better = True
+
+    def __call__(self, true, predicted, scores=None):
+        return elm_score(true, predicted, scores, self.weight)
+
+    @passing_on
+    def method(self, true, predicted, scores=None):
+        return self(true, predicted, scores)
+
+    method.tasks, method.higher_is_better = tasks, higher_is_better
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        partial(elm_score, weight=2),
+        partial(passing_on(elm_score), weight=2),
+        passing_on(partial(ElmScore(2).method)),
+        ElmScore(2),
+        ElmScore(2).method,
+        partial(ElmScore(2)),
+    ],
+)
+def test_a_wrapped_function_gets_the_scores(study, metric):
+    where = WHERE | {"task": "classification"}
+    rows = sweep.predictions(study, where).query("true == 'elm'")
+    assert sweep.cells(study, metric, where)["value"].sum() == pytest.approx(2 * rows["score_elm"].sum())
+
+
+def test_a_partial_keeps_the_tasks_and_direction_of_its_function_and_can_be_named(study):
+    single, double = partial(elm_score), partial(elm_score, weight=2)
+    double.__name__ = "double"
+    table = sweep.compare(study, "rbfn-pam", [single, double], WHERE)
+    assert set(table["dataset"]) == {"kind40", "kind50"}
+    assert table.attrs["higher_is_better"] == {"elm_score": True, "double": True}
+    assert ":elm_score(...)" in table.attrs["command"]
+
+
+def test_scores_that_a_wrapper_supplies_are_left_alone(study):
+    def given(true, predicted, scores):
+        return scores
+
+    @wraps(given)
+    def supplying(true, predicted):
+        return given(true, predicted, 7)
+
+    for metric in (supplying, partial(given, scores=7)):
+        assert set(sweep.cells(study, metric, WHERE)["value"]) == {7}
 
 
 @pytest.mark.parametrize(

@@ -4,16 +4,15 @@ from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from sweep.analysis.filters import names_in
 from sweep.analysis.further_metrics import FROM_CLASS_SCORES, FURTHER_METRICS
+from sweep.analysis.metric_functions import Function, attribute, name_of
 from sweep.arrays import TASKS, Floats, Labels, Task
 from sweep.errors import InputError, choices
 from sweep.metrics import DEFAULT_METRIC, METRICS
 from sweep.schema import CELL_VARIABLES, STARTS
 
-Function = Callable[..., Any]
 Metrics = Iterable[str | Function] | str | Function | None
 
 BUILT_IN = METRICS | FURTHER_METRICS
@@ -55,7 +54,11 @@ def listed(metric: Metrics) -> list[str | Function]:
     given = (
         () if metric is None else metric if isinstance(metric, Iterable) and not isinstance(metric, str) else [metric]
     )
-    return list(dict.fromkeys(own for item in given for own in ([item] if callable(item) else names_in(str(item)))))
+    distinct: list[str | Function] = []
+    for item in given:
+        # No dict or set: a callable object, such as a dataclass, may have no hash.
+        distinct += [one for one in ([item] if callable(item) else names_in(str(item))) if one not in distinct]
+    return distinct
 
 
 @contextmanager
@@ -75,7 +78,7 @@ def resolved(metric: Metrics, better: str | None, variables: Container[object]) 
 
 def _measure(given: str | Function, variables: Container[object], stack: ExitStack) -> Measure:
     if callable(given):
-        return _of_function(getattr(getattr(given, "func", given), "__name__", type(given).__name__), given)
+        return _of_function(name_of(given), given)
     if given in BUILT_IN:
         metric = BUILT_IN[given]
         return Measure(given, (metric.task,), metric.higher_is_better, None if given in variables else metric.score)
@@ -105,7 +108,7 @@ def _imported(path: str, stack: ExitStack) -> Function:
 
 
 def _of_function(name: str, function: Function) -> Measure:
-    tasks = getattr(function, "tasks", TASKS)
+    tasks = attribute(function, "tasks", TASKS)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f"The attribute `tasks` of {name} should list its tasks. {choices('', TASKS)}")
-    return Measure(name, tuple(tasks), getattr(function, "higher_is_better", None), function=function)
+    return Measure(name, tuple(tasks), attribute(function, "higher_is_better", None), function=function)

@@ -1,6 +1,5 @@
 """A metric that the cube has no variable for, computed from the stored predictions."""
 
-import inspect
 import sys
 from contextlib import redirect_stdout
 from typing import Any
@@ -9,7 +8,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.measures import Function, Measure
+from sweep.analysis.measures import Measure
+from sweep.analysis.metric_functions import takes_scores
 from sweep.analysis.rows import Entries
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.errors import InputError
@@ -24,7 +24,7 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
     n_test, test, prediction, score = (
         cube[name].to_numpy() for name in ("n_test", "test_start", "prediction_start", "score_start")
     )
-    with_scores = measure.reads_class_scores or _takes_scores(measure.function)
+    with_scores = measure.reads_class_scores or (measure.function is not None and takes_scores(measure.function))
     cells = cells & ((score if measure.reads_class_scores else prediction) >= 0)
     # One dataset at a time bounds the memory, and its splits share the chunks that are read.
     for d in np.flatnonzero(cells.any(axis=(1, 2, 3, 4))):
@@ -43,10 +43,6 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
         splits = zip(truths, predictions, scores, strict=True)
         values[d][own] = np.concatenate([_of_split(measure, name, classes, t[0], p, s) for t, p, s in splits])
     return values
-
-
-def _takes_scores(function: Function | None) -> bool:
-    return inspect.isfunction(function) and "scores" in inspect.signature(function).parameters
 
 
 def _lists(entries: Entries, name: str, starts: Ints, counts: Ints, lengths: Ints) -> list[Floats]:
@@ -72,7 +68,7 @@ def _of_split(
         truth, predicted = classes[truth], classes[predicted]
     assert measure.function is not None
     more = [{"scores": own} for own in ([None] * len(predicted) if scores is None else scores)]
-    wanted = _takes_scores(measure.function)
+    wanted = takes_scores(measure.function)
     try:
         with redirect_stdout(sys.stderr):
             results = [

@@ -12,6 +12,7 @@ import xarray as xr
 
 from sweep.analysis import measures, rescoring
 from sweep.analysis.filters import Where, conditions, select
+from sweep.analysis.metric_functions import import_path
 from sweep.analysis.scores import Scores
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
@@ -88,14 +89,9 @@ def signed(table: pd.DataFrame, command: str, store: Source, **options: Any) -> 
         if name in ("where", "reference_at"):
             values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
         elif name in ("metric", "by"):
-            values = [_path(own) if callable(own) else own for own in measures.listed(value)]
+            values = [import_path(own) if callable(own) else own for own in measures.listed(value)]
         else:
             values = [] if value is None or isinstance(value, bool) else [str(value)]
         words += [flag] if value is True else [word for own in values for word in (flag, own)]
     table.attrs["command"] = shlex.join(words)
     return warned(table)
-
-
-def _path(function: measures.Function) -> str:
-    named = getattr(function, "func", function)
-    return f"{named.__module__}:{getattr(named, '__qualname__', type(named).__name__)}"
