@@ -5,5 +5,9 @@ class Caution(str):
     """Limits what a table shows, though its cells are done."""
 
 
+class Unpaired(Caution):
+    """Noise settings are left out, as they have nothing to be compared with."""
+
+
 class Powerless(Caution):
     """The test could find no gap, however large."""

@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.cautions import Caution
-from sweep.analysis.contrasts import Settings, Testing, applies, contrast
+from sweep.analysis.contrasts import Settings, Testing, applies, by_split, contrast
 from sweep.analysis.field import learners_of
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import SETTINGS
+from sweep.arrays import Mask
 from sweep.errors import InputError, choices, counted, listing
+from sweep.schema import Status
 
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 
@@ -26,9 +28,7 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
         return np.asarray(scores["algorithm"][references[2]] + (f" at {place}" if place else ""))
 
     def pair(subjects: Settings) -> tuple[Settings, Settings]:
-        references = subjects.copy()
-        for axis, position in fixed.items():
-            references[SETTINGS.index(axis)] = position
+        references = _references(subjects, fixed)
         present = applies(scores, references)
         if not present.all():
             _explain_absence(scores, listing(dict.fromkeys(name(references[:, ~present])), 3), references[:, ~present])
@@ -37,7 +37,7 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
     table = contrast(scores, crossed(keep), keep["split"], pair, name, testing)
     if (table["verdict"] == "reference").all():
         raise InputError("There is nothing to compare: only the reference is selected. Widen --where.")
-    if count := _twins(scores, table, fixed):
+    if count := _twins(scores, table, fixed, keep["split"]):
         table.attrs["notes"].append(
             Caution(
                 f"Equal by construction, and so no evidence: {counted(count, 'comparison')} at ratio 1, "
@@ -48,13 +48,28 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
     return table
 
 
-def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int]) -> int:
+def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: Mask) -> int:
     """How many rows compare a learner with itself on the same training rows."""
-    learners, same = learners_of(scores), (table["flag"] == "identical") & (table["ratio"] == 1)
+    ties = table[(table["flag"] == "identical") & (table["ratio"] == 1)]
+    if ties.empty or "n_prototypes" not in scores.cube:
+        return 0
+    subjects = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(ties[axis])) for axis in SETTINGS])
+    references = _references(subjects, fixed)
+    by_label = learners_of(scores)
+    learners = np.array([by_label[label] for label in scores["algorithm"]])
+    same = (learners[subjects[2]] == learners[references[2]]) & (subjects[3] == references[3])
+    # Equal scores do not show equal rows: a selector that chooses its own size may drop rows to no effect.
+    done, edited = scores["status"] == Status.DONE, scores["n_prototypes"] != scores["n_train"]
+    paired = by_split(done, subjects) & by_split(done, references) & splits
+    either_edited = by_split(edited, subjects) | by_split(edited, references)
+    return int((same & ~(paired & either_edited).any(axis=1)).sum())
+
+
+def _references(subjects: Settings, fixed: dict[str, int]) -> Settings:
+    references = subjects.copy()
     for axis, position in fixed.items():
-        own, label = table[axis], scores[axis][position]
-        same &= own.map(learners) == learners[label] if axis == "algorithm" else own == label
-    return int(same.sum())
+        references[SETTINGS.index(axis)] = position
+    return references
 
 
 def _text(label: object) -> str:

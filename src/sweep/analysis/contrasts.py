@@ -7,7 +7,8 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.cautions import Powerless
+from sweep.analysis.cautions import Caution, Powerless
+from sweep.analysis.copies import named_copies, originals
 from sweep.analysis.measures import Measure
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.summary import SETTINGS
@@ -99,7 +100,11 @@ def contrast(
     table = _judged(pd.concat(tables, ignore_index=True), testing)
     scores.notes[:0] = _method(table, testing, signs)
     scores.warnings += _cautions(table, testing)
-    return scores.annotated(table, higher_is_better={metric: sign > 0 for metric, sign in signs.items()})
+    original_of = originals(scores.cube, table["dataset"].unique())
+    if copies := named_copies(original_of):
+        scores.notes.append(Caution(f"Any count of these verdicts has the same data in it more than once: {copies}."))
+    higher_is_better = {metric: sign > 0 for metric, sign in signs.items()}
+    return scores.annotated(table, higher_is_better=higher_is_better, originals=original_of)
 
 
 def _rows(

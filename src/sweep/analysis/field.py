@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sweep.analysis.cautions import Caution
+from sweep.analysis.copies import named_copies, originals
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.scores import Scores, split_count
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
 from sweep.arrays import Floats, Mask
-from sweep.errors import InputError, listing
-from sweep.schema import Status
+from sweep.errors import InputError, counted, listing
 from sweep.stats.moments import moments
 
 
@@ -21,6 +23,9 @@ class Field(NamedTuple):
     algorithms: list[str]
     losses: Floats  # (datasets, algorithms), turned so that less is better
     has_unit: Mask  # for each dataset
+    left_out: list[str]  # datasets and algorithms without the results to be ranked
+    n_splits_lost: int  # that some ranked algorithms have, and others lack
+    n_copies: int  # datasets that are counted with another of the same data
 
 
 def field(scores: Scores, where: Where) -> Field:
@@ -48,6 +53,7 @@ def field(scores: Scores, where: Where) -> Field:
     _drop(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     _drop(scores, "algorithm", keep["algorithm"] & everywhere & ~algorithms, "no finished split on some datasets")
+    left_out = scores["algorithm"][keep["algorithm"] & ~algorithms].tolist()
     if scores["ratio"][ratio] == 1:
         algorithms = _without_twins(scores, algorithms, scored & datasets[:, None, None], at)
     # A mean over easier splits than its rivals' would rank too well.
@@ -58,17 +64,38 @@ def field(scores: Scores, where: Where) -> Field:
         problem = "Ranks need two algorithms with results on the same datasets."
         raise InputError(" ".join([problem, *scores.notes, *scores.warnings, "Choose others with --where."]))
     shared = np.where(common[:, :, None], losses, np.nan)[datasets][:, :, algorithms]
-    n = common[datasets].sum(axis=1)
-    scores.notes.insert(0, f"Each score is a mean over {split_count(n)}.")
+    n_splits_lost = _explain_lost_splits(scores, scored, datasets, algorithms)
+    original_of = originals(scores.cube, scores["dataset"][datasets])
+    if copies := named_copies(original_of):
+        scores.notes.insert(0, Caution(f"The same data counts as one dataset, with the mean of its scores: {copies}."))
+    scores.notes.insert(0, f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}.")
+    means, distinct = moments(shared.transpose(0, 2, 1)).mean, list(dict.fromkeys(original_of.values()))
+    groups = [[original == name for original in original_of.values()] for name in distinct]
     return Field(
         float(scores["ratio"][ratio]),
         str(scores["noise"][noise]),
         metrics,
-        scores["dataset"][datasets].tolist(),
+        distinct,
         scores["algorithm"][algorithms].tolist(),
-        moments(shared.transpose(0, 2, 1)).mean,
-        has_unit[datasets],
+        np.array([means[group].mean(axis=0) for group in groups]),
+        np.array([has_unit[datasets][group].any() for group in groups]),
+        scores["dataset"][keep["dataset"] & covered & ~datasets].tolist() + left_out,
+        n_splits_lost,
+        len(original_of) - len(distinct),
     )
+
+
+def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithms: Mask) -> int:
+    """Say whose missing cells take splits from the others, and return the number of those splits."""
+    ranked = scored & datasets[:, None, None] & algorithms
+    lacking = ranked.any(axis=2, keepdims=True) & ~ranked & algorithms
+    count = int(lacking.any(axis=2).sum())
+    if count:
+        places = listing(scores["dataset"][lacking.any(axis=(1, 2))], 12)
+        names = listing(scores["algorithm"][lacking.any(axis=(0, 1))], 12)
+        lost = f"{counted(count, 'split')} of {places}"
+        scores.notes.insert(0, Caution(f"Left out of every algorithm's rank: {lost}, for want of a score of {names}."))
+    return count
 
 
 def _one(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
@@ -89,7 +116,7 @@ def _one(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
 
 def _drop(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
     if dropped.any():
-        scores.notes.append(f"Left out, {reason}: {listing(scores[axis][dropped])}.")
+        scores.notes.append(Caution(f"Left out, {reason}: {listing(scores[axis][dropped])}."))
 
 
 def learners_of(scores: Scores) -> dict[str, str]:
@@ -103,9 +130,12 @@ def learners_of(scores: Scores) -> dict[str, str]:
 def _without_twins(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
     learners = learners_of(scores)
-    edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & (scores["status"][at] == Status.DONE)
+    edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & scored
+    # A selector of its own size has also dropped rows where it left too few, in a split that others could use.
+    outside = np.array([is_outside(name) for name in scores["selector"]], bool)
+    edited |= (scores["status"][at] == TOO_FEW_ROWS) & outside & scored.any(axis=2, keepdims=True)
     twins: dict[str, list[int]] = {}
-    for a in np.flatnonzero(algorithms & ~(edited & scored).any(axis=(0, 1))):
+    for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
         twins.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
     kept, merged = algorithms.copy(), []
     for group in twins.values():

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.parameter_columns import column_names
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices
 from sweep.schema import DIMENSIONS
@@ -34,6 +35,8 @@ def conditions(where: Where, option: str = "--where") -> list[tuple[str, list[An
 
 
 def coordinate(cube: xr.Dataset, name: str, option: str) -> xr.DataArray:
+    """By its own name, or by that of its column in a table."""
+    name = {column: parameter for parameter, column in column_names(cube).items()}.get(name, name)
     if name not in cube.coords:
         raise InputError(
             f"{option} {name}: the cube has no such dimension or coordinate. {choices(name, map(str, cube.coords))}"

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.errors import counted
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.schema import DIMENSIONS, Status
 
@@ -21,7 +22,14 @@ def tuned(cube: xr.Dataset) -> pd.DataFrame:
         for label, grid in grids.items()
     }
     picked = [candidates[label][place] for label, place in zip(table["algorithm"], picks[cells], strict=True)]
-    return table.join(pd.DataFrame(picked).rename(columns={axis: f"{axis}_tuned" for axis in DIMENSIONS}))
+    table = table.join(pd.DataFrame(picked).rename(columns={axis: f"{axis}_tuned" for axis in DIMENSIONS}))
+    status = cube["status"].isel(algorithm=[bool(grids[label]) for label in cube["algorithm"].to_numpy()])
+    table.attrs["warnings"] = []
+    if absent := int(((status < Status.SKIPPED) & (status != Status.DONE)).sum()):
+        table.attrs["warnings"].append(
+            f"Left out: {counted(absent, 'tuned cell')} pending, failed or skipped for too few rows."
+        )
+    return table
 
 
 def diagnostics(cube: xr.Dataset) -> pd.DataFrame:

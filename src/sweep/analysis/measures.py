@@ -36,6 +36,11 @@ class Measure:
         return self.formula is None and self.function is None
 
     @property
+    def variable(self) -> str:
+        """Where a stored measure is read from."""
+        return self.name
+
+    @property
     def reads_class_scores(self) -> bool:
         return self.formula is not None and self.name in FROM_CLASS_SCORES
 

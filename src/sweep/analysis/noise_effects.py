@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cautions import Unpaired
 from sweep.analysis.contrasts import Settings, Testing, applies, contrast
 from sweep.analysis.filters import Where, crossed, masks
 from sweep.analysis.scores import Scores
@@ -43,10 +44,8 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
         present = (references[3] >= 0) & applies(scores, references)
         if not present.all():
             datasets, _, _, noises = map(np.unique, subjects[:, ~present])
-            scores.warnings.append(
-                f"Left out for want of a {against} counterpart: {listing(scores['noise'][noises], 12)} "
-                f"on {listing(scores['dataset'][datasets], 12)}."
-            )
+            places = f"{listing(scores['noise'][noises], 12)} on {listing(scores['dataset'][datasets], 12)}"
+            scores.warnings.append(Unpaired(f"Left out for want of a {against} counterpart: {places}."))
         return subjects[:, present], references[:, present]
 
     table = contrast(scores, crossed(keep), keep["split"], pair, lambda own: scores["noise"][own[3]], testing)

@@ -19,7 +19,9 @@ def pivoted(table: pd.DataFrame, key: str) -> pd.DataFrame:
     labels = table[keys].iloc[np.unique(rows, return_index=True)[1]].reset_index(drop=True)
     grid = np.full((len(labels), len(values), len(STATISTICS)), [np.nan, np.nan, 0])
     grid[rows, places] = table[STATISTICS].to_numpy(float)
-    titles = [_title(key, value, keys) for value in values]
+    # A value such as "a n" would otherwise take the place of the n of "a".
+    taken = [*keys, *(f"{value} {statistic}" for value in values for statistic in ("sd", "n"))]
+    titles = [_title(key, value, taken) for value in values]
     columns: dict[str, np.ndarray] = {}
     for title, (mean, sd, n) in zip(titles, grid.transpose(1, 2, 0), strict=True):
         columns |= {title: mean, f"{title} sd": sd, f"{title} n": n.astype(int)}

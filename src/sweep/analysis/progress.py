@@ -4,12 +4,14 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import listing
 from sweep.schema import DIMENSIONS, Status
 
 
 def counts(cube: xr.Dataset) -> pd.DataFrame:
     status = cube["status"].transpose(*DIMENSIONS).to_numpy()
+    status = np.where(status == TOO_FEW_ROWS, Status.SKIPPED, status)
     kinds = (Status.DONE, Status.PENDING, Status.FAILED, Status.SKIPPED, Status.NOT_REQUESTED)
     columns = {kind.name.lower(): (status == kind).sum(axis=(1, 2, 3, 4)) for kind in kinds}
     table = pd.DataFrame({"dataset": cube["dataset"].to_numpy(), **columns})

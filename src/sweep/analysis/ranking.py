@@ -70,6 +70,9 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     return scores.annotated(
         table,
         **facts,
+        left_out=entrants.left_out,
+        n_splits_lost=entrants.n_splits_lost,
+        n_copies=entrants.n_copies,
         groups=[names[run].tolist() for run in runs],
         ranks={
             dataset: dict(zip(names, row.tolist(), strict=True))

@@ -27,9 +27,8 @@ class RowTables:
         self._datasets = [by_name[name] for name in cube["dataset"].to_numpy()]
         self._kept = (cube["status"].to_numpy() == Status.DONE) & (cube["test_start"].to_numpy() >= 0)
         absent = int(((cube["status"].to_numpy() < Status.SKIPPED) & ~self._kept).sum())
-        self._warnings = [f"Left out: {counted(absent, 'cell')} pending, failed or run without predictions."] * bool(
-            absent
-        )
+        reasons = "pending, failed, skipped for too few rows or run without predictions"
+        self._warnings = [f"Left out: {counted(absent, 'cell')} {reasons}."] if absent else []
 
     def _expand(self, part: str) -> tuple[pd.DataFrame, tuple[Ints, ...], Ints]:
         """One row for each entry: its cell's labels, its cell, and its place in the cell's list."""

@@ -13,6 +13,7 @@ from sweep.analysis.cautions import Caution
 from sweep.analysis.measures import BUILT_IN, Measure
 from sweep.analysis.rescoring import rescore
 from sweep.analysis.rows import Entries
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
@@ -50,6 +51,10 @@ class Scores:
     def applicable(self, wanted: Mask) -> Iterator[tuple[Measure, Mask]]:
         """Each measure, with those of the wanted cells that are neither skipped nor of another task."""
         chosen = wanted.any(axis=(1, 2, 3, 4))
+        covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
+        if absent := never_ran(self.cube, wanted & covered[:, None, None, None, None]):
+            reason = "skipped in every split, for too few rows or because it does not apply"
+            self.notes.append(Caution(f"Left out, {reason}: {'; '.join(absent)}."))
         wanted = wanted & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)
@@ -58,7 +63,6 @@ class Scores:
                 if not (chosen & fits).any():
                     usable = [name for name, metric in BUILT_IN.items() if metric.task not in measure.tasks]
                     raise InputError(f"{message}. Use one of: {listing(usable)}.")
-                covered = np.isin(self["task"], [task for own in self.measures for task in own.tasks])
                 self.notes += [f"{message}."] * bool((chosen & ~covered).any())
             if (cells := wanted & fits[:, None, None, None, None]).any():
                 yield measure, cells
@@ -77,8 +81,8 @@ class Scores:
 
     def _values(self, measure: Measure, done: Mask) -> Floats:
         if measure.stored:
-            self._require(measure.name)
-            return stored_values(self.cube, measure.name)
+            self._require(measure.variable)
+            return stored_values(self.cube, measure.variable)
         reason = f"{measure.name} is computed from the stored predictions"
         if self.entries is None:
             raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
@@ -87,14 +91,22 @@ class Scores:
         return rescore(self.cube, self.entries, measure, done)
 
     def _name_missing(self, name: str, missing: Mask, unusable: str) -> None:
-        kinds = {Status.FAILED: "failed", Status.PENDING: "pending", Status.DONE: f"with {name} {unusable}"}
+        kinds = {
+            Status.FAILED: "failed",
+            Status.PENDING: "pending",
+            TOO_FEW_ROWS: "skipped for too few rows",
+            Status.DONE: f"with {name} {unusable}",
+        }
         for kind, word in kinds.items():
-            cells = np.flatnonzero(missing & (self["status"] == kind))
+            of_kind = missing & (self["status"] == kind)
+            cells = np.flatnonzero(of_kind)
             if len(cells):
                 places = zip(DIMENSIONS, np.unravel_index(cells[:3], missing.shape), strict=True)
                 labels = [map(str, self[dimension][index]) for dimension, index in places]
                 first = ", ".join(map("/".join, zip(*labels, strict=True))) + (", ..." if len(cells) > 3 else "")
                 text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
+                if len(cells) > 3:
+                    text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
                 self.warnings.append(Caution(text) if kind == Status.DONE else text)
 
     def annotated(self, table: pd.DataFrame, **more: Any) -> pd.DataFrame:

@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.copies import named_copies, originals
 from sweep.analysis.filters import coordinate
 from sweep.analysis.measures import Measure
+from sweep.analysis.parameter_columns import column_names
+from sweep.analysis.pivoting import pivoted
 from sweep.analysis.scores import Scores
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Mask
 from sweep.errors import listing
 from sweep.schema import DIMENSIONS, Status
@@ -15,10 +19,38 @@ SETTINGS = [dimension for dimension in DIMENSIONS if dimension != "split"]
 _SPLIT = DIMENSIONS.index("split")
 
 
-def keys_for(cube: xr.Dataset, by: list[str], splits: bool, pivot: str | None) -> list[str]:
-    """The dimensions and coordinates that a summary keeps."""
+def query(scores: Scores, by: list[str], splits: bool, pivot: str | None) -> pd.DataFrame:
+    """The summary by these dimensions and coordinates, with `pivot` spread over the columns."""
     for key in by:
-        coordinate(cube, key, "--by")
+        coordinate(scores.cube, key, "--by")
+    columns = column_names(scores.cube)
+    if pivot == "metric" and "metric" in columns and not _pivots_parameter(scores, by):
+        scores.notes.append(f"The columns are the scores' names. --pivot {columns['metric']} spreads the parameter.")
+    elif pivot:
+        pivot = columns.get(pivot, pivot)
+    scores.cube = scores.cube.rename_vars(columns)
+    keys = _keys_for(scores.cube, [columns.get(key, key) for key in by], splits, pivot)
+    for parameter, column in columns.items():
+        if column in keys:
+            scores.notes.append(f"{column} is the learners' parameter `{parameter}`.")
+    table = summarise(scores, keys)
+    return pivoted(table, pivot) if pivot else table
+
+
+def _pivots_parameter(scores: Scores, by: list[str]) -> bool:
+    """Whether `--pivot metric` means a learner's parameter of that name, and not the names of the scores.
+
+    It does if there is no choice of scores to spread, and the rows name the parameter or would average over it.
+    """
+    if not by or (scores.named and len(scores.measures) > 1):
+        return False
+    keys = [str(coordinate(scores.cube, key, "--by").name) for key in by]
+    with_parameter, without = (_groups(scores.cube, kept, "algorithm")[0] for kept in ([*keys, "metric"], keys))
+    return "metric" in keys or len(with_parameter) > len(without)
+
+
+def _keys_for(cube: xr.Dataset, by: list[str], splits: bool, pivot: str | None) -> list[str]:
+    """The dimensions and coordinates that a summary keeps."""
     keys = [*by, *["split"] * splits] if by else [*(DIMENSIONS if splits else SETTINGS)]
     if pivot and pivot != "metric":
         axis = str(coordinate(cube, pivot, "--pivot").dims[0])
@@ -45,16 +77,20 @@ def summarise(scores: Scores, keys: list[str]) -> pd.DataFrame:
             "k = 0 stands for algorithms that tune k or have none. --by k,tune parts them, "
             "and --metric tuned_k gives the picks."
         )
-    return _joined(scores, tables, [*keys, "metric", "mean", "sd", "n"])
+    table = _joined(scores, tables, [*keys, "metric", "mean", "sd", "n"])
+    table.attrs["by"] = keys
+    return table
 
 
 def long_table(scores: Scores) -> pd.DataFrame:
-    """One row for each cell and metric, pending and failed cells included."""
+    """One row for each cell and metric, missing cells included."""
     tables = []
     states = np.array([status.name.lower() for status in Status], object)
     for measure, cells in scores.applicable(_all(scores)):
         labels = {axis: _taken(scores[axis], i) for axis, i in zip(DIMENSIONS, np.nonzero(cells), strict=True)}
-        values, status = scores.of(measure, cells)[cells], _taken(states, scores["status"][cells])
+        codes = scores["status"][cells]
+        status = _taken(states, np.where(codes == TOO_FEW_ROWS, Status.SKIPPED, codes))
+        values = scores.of(measure, cells)[cells]
         tables.append(pd.DataFrame(labels | {"metric": measure.name, "value": values, "status": status}))
     return _joined(scores, tables, [*DIMENSIONS, "metric", "value", "status"])
 
@@ -118,6 +154,15 @@ def _summarise(scores: Scores, measure: Measure, wanted: Mask, keys: list[str]) 
     return pd.DataFrame({key: columns[key] for key in keys} | statistics)
 
 
+def _cover_different_settings(wanted: Mask, groups: list[np.ndarray]) -> bool:
+    """Whether one row has a setting that another lacks, on the axes that all rows average over in full."""
+    averaged = tuple(axis for axis, group in enumerate(groups) if axis != _SPLIT and not group.any())
+    kept = [axis for axis in range(wanted.ndim) if axis != _SPLIT and axis not in averaged]
+    covers = _pooled(wanted.any(axis=_SPLIT, keepdims=True), groups, kept, np.logical_or)
+    in_some_row, is_row = covers.any(axis=tuple(kept), keepdims=True), covers.any(axis=averaged, keepdims=True)
+    return bool((is_row & in_some_row & ~covers).any())
+
+
 def _explain_pooling(
     scores: Scores, measure: Measure, wanted: Mask, groups: list[np.ndarray], n_wanted: np.ndarray
 ) -> None:
@@ -134,6 +179,15 @@ def _explain_pooling(
         scores.notes.append(f"Each split's {measure.name} is a mean over {listing(pooled)}.")
         if n_wanted[n_wanted > 0].min() < n_wanted.max():
             scores.notes.append("The rows are means over different numbers of cells: not every setting applies to all.")
+        elif _cover_different_settings(wanted, groups):
+            scores.notes.append("The rows are means over different settings: not every setting applies to all.")
+    if "dataset" in pooled:
+        dataset_groups = groups[DIMENSIONS.index("dataset")]
+        for group in np.unique(dataset_groups):
+            if copies := named_copies(
+                originals(scores.cube, scores["dataset"][used["dataset"] & (dataset_groups == group)])
+            ):
+                scores.notes.append(f"The mean over datasets counts the same data more than once: {copies}.")
     if "dataset" in pooled and any(map(measure.has_unit, scores["task"][used["dataset"]])):
         scores.warnings.append(
             f"{measure.name} is averaged across datasets, whose targets differ in scale; add --by dataset, or use r2."

@@ -8,10 +8,9 @@ from collections.abc import Iterable
 
 import pandas as pd
 
+from sweep.analysis import summary
 from sweep.analysis.filters import Where, conditions, names_in
 from sweep.analysis.measures import Metrics
-from sweep.analysis.pivoting import pivoted
-from sweep.analysis.summary import keys_for, long_table, summarise
 from sweep.api.loading import Source, scores_of, settled, signed
 
 _SIZES = ("n_test", "n_train")
@@ -47,21 +46,21 @@ def query(
     Returns
     -------
     pandas.DataFrame
-        A column for each of `by`, then ``metric, mean, sd, n``. Missing cells draw a warning.
+        A column for each of `by`, then ``metric, mean, sd, n``. A learner's parameter with one of those names
+        gets the column ``learner_param_<name>``. Missing cells draw a warning.
     """
     by = names_in(by)
     metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
-        table = summarise(scores, keys_for(scores.cube, by, splits, pivot))
-    table = pivoted(table, pivot) if pivot else table
+        table = summary.query(scores, by, splits, pivot)
     return signed(table, "query", store, metric=metric, where=where, by=by, splits=splits, pivot=pivot)
 
 
 def cells(store: Source, metric: Metrics = None, where: Where = None) -> pd.DataFrame:
-    """The long table: the five axes, then ``metric, value, status``. Pending and failed cells have no value."""
+    """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
     metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
-        return signed(long_table(scores), "query", store, metric=metric, where=where, long=True)
+        return signed(summary.long_table(scores), "query", store, metric=metric, where=where, long=True)
 
 
 def compare(
@@ -110,7 +109,7 @@ def compare(
     reference_at = dict(conditions(reference_at, "--reference-at"))
     testing = contrasts.Testing(test, correction, alpha, rope)
     metric, where = settled(metric, where)
-    with scores_of(store, metric, better, also=_SIZES) as scores:
+    with scores_of(store, metric, better, also=(*_SIZES, "n_prototypes")) as scores:
         table = comparison.compare(scores, reference, reference_at, where, testing)
     chosen = {"reference": reference, "reference_at": reference_at, "metric": metric, "where": where}
     return signed(table, "compare", store, **chosen, **vars(testing), better=better)
@@ -171,7 +170,7 @@ def rank(
     ----------
     store, metric, where, better
         As for `compare`, with one metric for each task, one ratio (by default the largest) and one noise
-        setting (by default none). Scores equal up to rounding tie.
+        setting (by default none). Scores equal up to rounding tie. Datasets of the same data count once.
     posthoc : {"nemenyi", "wilcoxon"}
         The second with Holm's correction. No pair differs unless Iman and Davenport's test rejects.
     alpha : float
@@ -183,7 +182,7 @@ def rank(
     pandas.DataFrame
         ``algorithm, mean_rank, groups``, the best first, then the overall figures on every row. Those are in
         ``attrs`` too, such as ``critical_difference`` (NaN unless Nemenyi's), with ``groups``, the runs of
-        algorithms in which no two differ, and ``ranks``, by dataset and algorithm.
+        algorithms in which no two differ, ``ranks``, by dataset and algorithm, and the names that are ``left_out``.
     """
     from sweep.analysis import ranking
 

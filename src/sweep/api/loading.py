@@ -14,6 +14,7 @@ from sweep.analysis import measures, rescoring
 from sweep.analysis.filters import Where, conditions, select
 from sweep.analysis.metric_functions import import_path
 from sweep.analysis.scores import Scores
+from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
@@ -72,7 +73,12 @@ def scores_of(
         needed = [[own.name] if own.stored else [*rescoring.STARTS, "n_test"] for own in chosen]
         paths = ["run", *also, *(path for own in needed for path in own)]
         cube = _in_order(reader.dataset(paths)) if reader else cube_of(store, [])
-        yield Scores(select(cube, where), chosen, bool(given), reader.entries if reader else None)
+        yield Scores(selected(cube, where), chosen, bool(given), reader.entries if reader else None)
+
+
+def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:
+    """The chosen cells, with those that were skipped for too few rows marked as missing."""
+    return select(with_too_few_rows_marked(cube), where)
 
 
 def warned(table: pd.DataFrame) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import xarray as xr
 from sweep.analysis import findings, progress
 from sweep.analysis.filters import Where, select
 from sweep.analysis.rows import NEEDED, RowTables
-from sweep.api.loading import cube_of, warned
+from sweep.api.loading import cube_of, selected, warned
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.methods.hubness import DIAGNOSTICS
@@ -32,7 +32,7 @@ def failures(store: StoreLike | xr.Dataset) -> pd.DataFrame:
 
 def tuned(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
     """One row for each tuned cell, with a column for each parameter that was picked."""
-    return findings.tuned(select(cube_of(store, ["tuned"]), where))
+    return warned(findings.tuned(selected(cube_of(store, ["tuned"]), where)))
 
 
 def diagnostics(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
@@ -57,4 +57,4 @@ def corrupted(store: StoreLike, where: Where = None) -> pd.DataFrame:
 
 def _rows(store: StoreLike, where: Where) -> RowTables:
     reader = Reader(store)
-    return RowTables(select(reader.dataset(NEEDED), where), reader.entries)
+    return RowTables(selected(reader.dataset(NEEDED), where), reader.entries)

@@ -58,7 +58,8 @@ def comparison_sheet(table: pd.DataFrame) -> Sheet:
     blanks = [""] * (len(sheet.header) - len(names) - 1)
     sheet.footer = [list(map(Cell, ["wins/ties/losses", *blanks, *record]))]
     against = first[0] if first else f"itself at {table.attrs['reference_at']}"
-    fewer = " among those with the most splits" * (table["n"].nunique() > 1)
+    uneven = len({*table["n"], *table["reference_n"]}) > 1
+    fewer = " among those with the most splits" if uneven else ""
     sheet.notes = [f"Mean ± sd; the best mean of each row{fewer} is {BOLD}.", _legend(table, against)]
     return sheet.about(table)
 

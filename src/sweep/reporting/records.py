@@ -11,12 +11,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.parameter_columns import PREFIX
 from sweep.reporting.sheet import runs_of
 
 
 def with_source(table: pd.DataFrame) -> pd.DataFrame:
     """With the `command` and the `runs` as last columns: neither format has comments."""
-    return table.assign(command=table.attrs["command"], runs=runs_of(table)) if "command" in table.attrs else table
+    if "command" not in table.attrs:
+        return table
+    source = {"command": table.attrs["command"], "runs": runs_of(table)}
+    # A parameter or a pivot's value may have one of these names.
+    renamed = {name: f"{name} mean" if name in table.attrs.get("spread", []) else PREFIX + name for name in source}
+    return table.rename(columns=renamed).assign(**source)
 
 
 def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[Any, ...]]:

@@ -83,6 +83,9 @@ def text_of(value: Any, column: object = None) -> str:
 
 def sheet_of(table: pd.DataFrame) -> Sheet:
     """The table as it stands."""
-    columns = [[Cell(text_of(value, name)) for value in table[name].tolist()] for name in table]
+    settings = table.attrs.get("by", [])  # never rounded, even if a parameter is named like a statistic
+    columns = [
+        [Cell(text_of(value, None if name in settings else name)) for value in table[name].tolist()] for name in table
+    ]
     right = [pd.api.types.is_numeric_dtype(table[name]) for name in table]
     return Sheet([text_of(name) for name in table], list(map(list, zip(*columns, strict=True))), right).about(table)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from sweep.analysis import comparison, noise_effects, ranking
 from sweep.analysis.contrasts import Testing
-from sweep.analysis.filters import Where, conditions, crossed, masks, select
+from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.measures import BUILT_IN, Measure
 from sweep.analysis.pivoting import pivoted
 from sweep.analysis.scores import Scores
@@ -34,6 +34,11 @@ class _Kept(Measure):
     @property
     def stored(self) -> bool:
         return True
+
+    @property
+    def variable(self) -> str:
+        # Under its own name, a metric such as kappa would replace the coordinate of a learner's parameter.
+        return f"scores of {self.name}"
 
 
 @dataclass(frozen=True)
@@ -76,15 +81,15 @@ class Study:
         for measure, _ in scores.applicable(chosen):
             measure.sign()
             if not measure.stored:
-                if measure.name in self._whole.variables and measure.name not in BUILT_IN:
+                if measure.name in self._whole.data_vars and measure.name not in BUILT_IN:
                     raise InputError(f"The metric's name {measure.name} is taken in the cube. Rename the function.")
                 # A reference may lie outside the selection, but never on another dataset or split.
                 cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
                 cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
-                self._whole = self._whole.assign(
-                    {measure.name: (self._whole["status"].dims, scores.of(measure, cells))}
-                )
-            self.measures.append(_Kept(**vars(measure)))
+                values = scores.of(measure, cells)
+                measure = _Kept(**vars(measure))
+                self._whole = self._whole.assign({measure.variable: (self._whole["status"].dims, values)})
+            self.measures.append(measure)
         if not self.measures:
             raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
 
@@ -112,6 +117,9 @@ class Study:
     def clean(self, noise: str) -> bool:
         return bool(self._whole["noise_model"].to_numpy()[self._place("noise", noise)] == "none")
 
+    def _axis(self, key: str) -> str:
+        return str(coordinate(self._whole, key, "--where").dims[0])
+
     def _place(self, axis: str, label: object) -> int:
         return int(self._whole[axis].to_numpy().tolist().index(label))
 
@@ -130,7 +138,7 @@ class Study:
         **options: Any,
     ) -> pd.DataFrame:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
-        where = {key: own for key, own in self._where.items() if self._whole[key].dims[0] not in at}
+        where = {key: own for key, own in self._where.items() if self._axis(key) not in at}
         where |= {axis: [label] for axis, label in at.items()}
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
         table = make(Scores(cut, list(measures), False, None), where)
@@ -168,7 +176,7 @@ class Study:
             "compare",
             [measure],
             view._asdict(),
-            [str(self._whole[key].dims[0]) for key, _ in conditions(at)],
+            [self._axis(key) for key, _ in conditions(at)],
             lambda scores, where: comparison.compare(scores, reference, at, where, self.testing),
             reference=reference,
             reference_at=at,

@@ -1,0 +1,27 @@
+"""Datasets that hold the same data. Another name, scale or distance makes no independent dataset."""
+
+from collections.abc import Iterable
+
+import xarray as xr
+
+from sweep.errors import listing
+
+
+def originals(cube: xr.Dataset, datasets: Iterable[str]) -> dict[str, str]:
+    """For each of the datasets, the first of them that has its fingerprint."""
+    fingerprints = {label["label"]: label["definition"]["fingerprint"] for label in cube.attrs["labels"]["dataset"]}
+    first: dict[str, str] = {}
+    # A dataset that was renamed in memory has no known fingerprint, and stands for itself.
+    return {dataset: first.setdefault(fingerprints.get(dataset, dataset), dataset) for dataset in datasets}
+
+
+def named_copies(original_of: dict[str, str]) -> str:
+    """Such as "b, c hold the same data as a". Empty if there is no copy."""
+    copies: dict[str, list[str]] = {}
+    for dataset, original in original_of.items():
+        if dataset != original:
+            copies.setdefault(original, []).append(dataset)
+    return "; ".join(
+        f"{listing(names, 12)} {'hold' if len(names) > 1 else 'holds'} the same data as {original}"
+        for original, names in copies.items()
+    )
