@@ -6,6 +6,11 @@ import numpy as np
 import pytest
 
 import sweep
+from sweep.analysis import contrasts
+from sweep.api.loading import scores_of
+from sweep.reporting.blocks import blocks
+from sweep.reporting.findings import findings
+from sweep.reporting.study import Options, Study
 from tests.conftest import needs
 from tests.support import frames, write_project
 
@@ -13,6 +18,14 @@ from tests.support import frames, write_project
 MARKUP = '</script><img src=x onerror="document.title=1">'
 FORMULA = r"=1+$\frac{$ & 100%_#"
 ESCAPE = "_$x^$/../../out"
+
+
+def opening_view(cube, test="corrected", **options):
+    """The findings and the blocks of a report on MSE, without the time that drawing it takes."""
+    with scores_of(cube, "mse") as scores:
+        study = Study(scores, Options(contrasts.Testing(test, "holm", 0.05, None), **options), lambda table, *_: table)
+    shown = [block for block in blocks(study, study.measures) if block.belongs_to(study.view)]
+    return findings(study, shown), shown
 
 
 @pytest.fixture(scope="session")

@@ -4,15 +4,10 @@ import xarray as xr
 from scipy import stats
 
 import sweep
-from sweep.analysis import contrasts
-from sweep.analysis.measures import Measure
-from sweep.analysis.scores import Scores
-from sweep.reporting.blocks import blocks
-from sweep.reporting.findings import findings
 from sweep.reporting.pictures import picture
 from sweep.reporting.scales import measured_axis
-from sweep.reporting.study import Options, Study
 from sweep.reporting.styles import styles
+from tests.reporting.conftest import opening_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 
@@ -174,13 +169,7 @@ def test_the_diagram_and_the_sentence_agree_with_the_ranks(whole, orders, bars, 
 
 
 def findings_of(cube, test="corrected"):
-    measures = [Measure("mse", ("regression",), False)]
-    study = Study(
-        Scores(cube, measures, True, None),
-        Options(contrasts.Testing(test, "holm", 0.05, None)),
-        lambda table, *_: table,
-    )
-    return findings(study, [own for own in blocks(study, measures) if own.belongs_to(study.view)])
+    return opening_view(cube, test)[0]
 
 
 def test_the_findings_count_the_verdicts_and_warn_of_a_lax_test(whole):

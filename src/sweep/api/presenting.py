@@ -14,16 +14,16 @@ from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import Metrics
 from sweep.api import analysing
 from sweep.api.loading import Source, cube_of, scores_of, signed
-from sweep.errors import InputError, warn
+from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
 from sweep.reporting.blocks import loss_note, titled
 from sweep.reporting.charts import Chart
-from sweep.reporting.curves import TIMES, Curves, loss_charts
+from sweep.reporting.curves import TIMES, Curves, curves_note, loss_charts
 from sweep.reporting.diagram import rank_sketch
 from sweep.reporting.drawing import draw
 from sweep.reporting.findings import missing
-from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics
+from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics, without_diagnostics
 from sweep.reporting.sketches import draw_sketch
 from sweep.reporting.study import Options, Study
 from sweep.reporting.styles import styles
@@ -65,7 +65,7 @@ def report(
         The view of the findings and the files, and the one that the page opens with. By default the smallest
         ratio and clean labels.
     reference : str, optional
-        By default the cube's first algorithm among those that apply to the most datasets.
+        By default the cube's first algorithm among those with the most finished cells.
     reference_at, test, correction, alpha, rope, posthoc, better
         As for `compare` and `rank`.
 
@@ -102,7 +102,7 @@ def ratio_figure(
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
     study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, None, noise, better=better))
     noise = study.view.noise
-    return _drawn(study, f"K/N: {study.setting(noise=noise)}", lambda curves: curves.by_ratio(noise))
+    return _drawn(study, f"K/N: {study.setting(noise=noise)}", lambda curves: curves.by_ratio(noise), None, noise)
 
 
 def noise_figure(
@@ -118,7 +118,7 @@ def noise_figure(
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
     study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
     ratio = study.view.ratio
-    return _drawn(study, f"noise rate: {study.setting(ratio)}", lambda curves: curves.by_noise(ratio))
+    return _drawn(study, f"noise rate: {study.setting(ratio)}", lambda curves: curves.by_noise(ratio), ratio, None)
 
 
 def time_figure(
@@ -135,7 +135,7 @@ def time_figure(
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
     options = Options(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
     study = _study(store, metric, options, tuple(TIMES))
-    return _drawn(study, f"time: {study.setting(*study.view)}", lambda curves: curves.by_time(*study.view))
+    return _drawn(study, f"time: {study.setting(*study.view)}", lambda curves: curves.by_time(*study.view), *study.view)
 
 
 def robustness_figure(
@@ -154,7 +154,7 @@ def robustness_figure(
     tables = [study.robustness(measure, study.view.ratio, against) for measure in study.measures]
     charts = [chart for table in tables for chart in loss_charts(table, study.looks)]
     title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
-    return draw(_some(charts), study.looks, f"{title}: {study.setting(study.view.ratio)}", loss_note(tables[0]))
+    return draw(_some(charts), study.looks, f"{title}: {study.setting(study.view.ratio)}", loss_note(tables))
 
 
 def rank_figure(
@@ -176,11 +176,15 @@ def diagram_of(ranks: pd.DataFrame, store: Source) -> "Figure":
 
 def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
-    means = mean_diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
+    cube = select(cube_of(store, list(DIAGNOSTICS)), where)
+    means = mean_diagnostics(cube)
     if means.empty:
         raise InputError("No finished cell here has hubness diagnostics.")
     noise = means["noise"].iloc[0]
-    return draw_sketch(hub_sketch(means[means["noise"] == noise], f"noise {noise}"), {})
+    means = means[means["noise"] == noise]
+    if unknown := without_diagnostics(cube, means):
+        warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
+    return draw_sketch(hub_sketch(means, f"noise {noise}"), {})
 
 
 def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
@@ -215,8 +219,10 @@ def _some(charts: list[Chart]) -> list[Chart]:
     return charts
 
 
-def _drawn(study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]]) -> "Figure":
+def _drawn(
+    study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]], ratio: float | None, noise: str | None
+) -> "Figure":
     curves = [Curves(study.cube, measure, study.testing) for measure in study.measures]
     charts = _some([chart for own in curves for chart in charts_of(own)])
     title = titled((measure.name for measure in study.measures), f" against {against}")
-    return draw(charts, study.looks, title, curves[0].note(charts))
+    return draw(charts, study.looks, title, curves_note(curves, charts, ratio, noise))

@@ -8,11 +8,11 @@ from itertools import product
 import pandas as pd
 
 from sweep.analysis import progress
-from sweep.analysis.cautions import Caution
+from sweep.analysis.cautions import Caution, Unpaired
 from sweep.analysis.measures import Measure
 from sweep.errors import InputError, listing
 from sweep.reporting.charts import Chart
-from sweep.reporting.curves import Curves, loss_charts, spoken
+from sweep.reporting.curves import Curves, curves_note, gaps_note, loss_charts, spoken
 from sweep.reporting.diagram import rank_sketch
 from sweep.reporting.hub_bars import hub_sheet, hub_sketch, mean_diagnostics
 from sweep.reporting.layouts import comparison_sheet, rank_sheet, robustness_sheet, summary_sheet
@@ -132,15 +132,22 @@ def _curves(study: Study, measure: Measure, views: list[View]) -> Iterator[Block
     for section, axis, found, ratio, noise in kinds:
         if charts := list(found):
             title = titled(metrics, f" against {axis}: {study.setting(ratio, noise)}")
-            notes = [curves.note(charts), *[TIME_NOTE] * (section == "time")]
+            notes = [curves_note([curves], charts, ratio, noise), *[TIME_NOTE] * (section == "time")]
             yield Block(section, f"by-{section}", title, charts, metrics, ratio, noise, notes)
 
 
-def loss_note(table: pd.DataFrame) -> str:
+def loss_note(tables: Sequence[pd.DataFrame]) -> str:
+    """For a figure of these tables of `robustness`: what its points are, and which are missing."""
+    table, rows = tables[0], pd.concat(tables, ignore_index=True)
+    absent = rows["loss"].isna()
+    partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
+    gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
+    unpaired = dict.fromkeys(text for one in tables for text in one.attrs["warnings"] if isinstance(text, Unpaired))
     level = f"{100 * (1 - table['alpha'].iloc[0]):g}%"
     hurts = "the noise hurts" if table.attrs["against"] == "clean" else "noise on hubs hurts more"
     estimate = TESTS[table["test"].iloc[0]].estimate
-    return f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
+    meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
+    return " ".join([meaning + gaps, *unpaired])
 
 
 def _robustness(study: Study, measure: Measure, ratio: float) -> Iterator[Block]:
@@ -154,7 +161,7 @@ def _robustness(study: Study, measure: Measure, ratio: float) -> Iterator[Block]
             title = titled(metrics, f" {words}: {study.setting(ratio)}")
             # The loss against clean labels has its picture already, in the curves against the noise rate.
             if against == "uniform" and (charts := list(loss_charts(table, study.looks))):
-                yield Block("robustness", name, title, charts, metrics, ratio, notes=[loss_note(table)])
+                yield Block("robustness", name, title, charts, metrics, ratio, notes=[loss_note([table])])
             yield Block("robustness", name, title, robustness_sheet(table), metrics, ratio, table=table)
 
 

@@ -1,7 +1,7 @@
 """One metric's means and intervals over splits, as charts against the ratio, the noise rate and time."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from sweep.analysis.measures import BUILT_IN, Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
-from sweep.errors import counted
+from sweep.errors import counted, listing
 from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
 from sweep.reporting.scales import Axis, Scale, measured_axis, settings_axis
 from sweep.reporting.styles import Style, styles
@@ -61,14 +61,15 @@ class Curves:
         self._datasets, self._ratios, self._algorithms, self._noises = (cube[own].values.tolist() for own in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
         self._done = cube["status"].to_numpy() == Status.DONE
-        scores = self._values(measure.name).reshape(-1, cube.sizes["split"])
+        scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
         pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
         overlap = TESTS[testing.test].allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         columns = [pairs.own.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.own.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
-        self._intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
+        self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
+        self.intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
             "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
 
@@ -76,13 +77,17 @@ class Curves:
         values = stored_values(self._cube, name)
         return np.where(self._done & np.isfinite(values), values, np.nan)
 
-    def note(self, charts: Iterable[Chart]) -> str:
-        """What the points of these charts are, and whether any is missing."""
-        n = np.array([p.n for chart in charts for part in chart.panels for own in part.series.values() for p in own])
-        absent = f" {counted(int((n == 0).sum()), 'point')} left out for want of results." * bool((n == 0).any())
-        if n.max(initial=0) < 2:
-            return f"Scores of a single split, so there are no intervals.{absent}"
-        return f"Means over {split_count(n[n > 0])}, with {self._intervals}.{absent}"
+    def gaps(self, ratio: float | None, noise: str | None) -> tuple[list[str], list[str]]:
+        """The algorithm of each point without a result, and of each that lacks some splits. None stands for all."""
+        n = self._points[..., -1]
+        shown = self._wanted.copy()
+        if ratio is not None:
+            shown &= np.equal(self._ratios, ratio)[:, None, None]
+        if noise is not None:
+            shown &= np.array(self._noises) == noise
+        absent, partial = shown & (n == 0), shown & (n > 0) & (n < self._n_wanted)
+        algorithms = np.array(self._algorithms, object)
+        return algorithms[np.nonzero(absent)[2]].tolist(), algorithms[np.nonzero(partial)[2]].tolist()
 
     def by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
@@ -134,6 +139,26 @@ class Curves:
             wide = "shortfall"
         ends = [end for point in points for end in (point.low, point.high)]
         return measured_axis(spoken(self.measure.name), [point.y for point in points], ends, wide)
+
+
+def curves_note(curves: Sequence[Curves], charts: Iterable[Chart], ratio: float | None, noise: str | None) -> str:
+    """What the points of these charts are, and whose are missing. A line without any point is in no chart."""
+    n = np.array([point.n for chart in charts for point in points_of(chart.panels)])
+    gaps = [one.gaps(ratio, noise) for one in curves]
+    missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
+    if n.max(initial=0) < 2:
+        return f"Scores of a single split, so there are no intervals.{missing}"
+    return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
+
+
+def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
+    """From the algorithm of each point without a result, and of each point that lacks some splits."""
+    text = ""
+    if absent:
+        text += f" {counted(len(absent), 'point')} left out for want of results ({listing(dict.fromkeys(absent), 6)})."
+    if partial:
+        text += f" Splits are missing in {counted(len(partial), 'point')} ({listing(dict.fromkeys(partial), 6)})."
+    return text
 
 
 def loss_charts(table: pd.DataFrame, looks: Mapping[str, Style]) -> Iterator[Chart]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from sweep.errors import counted
+from sweep.errors import counted, listing
 from sweep.reporting.curves import spoken
 from sweep.reporting.sketches import Mark, Sketch, Stroke, Words, room_for
 
@@ -22,7 +22,7 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = facts["iman_davenport_p"] < facts["alpha"]
     critical = facts["critical_difference"] if found and math.isfinite(facts["critical_difference"]) else None
-    caption = _caption(facts)
+    caption = [*_caption(facts), *_omissions(facts)]
     labels = {name: f"{name} ({rank:.2f})" for name, rank in ranks.items()}
     side = room_for(labels.values()) + _ARM + 14
     # With few datasets the critical difference is longer than the whole axis.
@@ -65,6 +65,18 @@ def rank_sketch(table: pd.DataFrame) -> Sketch:
     bottom = first_row + _ROW * half + 6
     words += [Words(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
     return Sketch(width, bottom + 11 * len(caption), strokes, words, marks)
+
+
+def _omissions(facts: Mapping[Any, Any]) -> list[str]:
+    """The figure is also read without the notes of its table."""
+    lines = []
+    if facts["left_out"]:
+        lines.append(f"Left out for want of results: {listing(facts['left_out'], 3)}.")
+    if facts["n_splits_lost"]:
+        lines.append(f"Left out for all, as some algorithms lack a score: {counted(facts['n_splits_lost'], 'split')}.")
+    if facts["n_copies"]:
+        lines.append(f"Counted with another of the same data: {counted(facts['n_copies'], 'dataset')}.")
+    return lines
 
 
 def _caption(facts: Mapping[Any, Any]) -> list[str]:

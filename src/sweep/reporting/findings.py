@@ -7,10 +7,12 @@ import pandas as pd
 
 from sweep.analysis import progress
 from sweep.analysis.cautions import Caution, Powerless
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.reporting.blocks import Block, titled
 from sweep.reporting.curves import spoken
 from sweep.reporting.diagram import POSTHOC_TITLES
+from sweep.reporting.hub_bars import without_diagnostics
 from sweep.reporting.layouts import Record
 from sweep.reporting.noise_findings import direction, extremes
 from sweep.reporting.study import Study
@@ -20,12 +22,14 @@ from sweep.stats.rounding import TOLERANCE
 
 def missing(study: Study) -> str:
     counts = progress.counts(study.cube).set_index("dataset")
+    counts["too_few"] = (study.cube["status"] == TOO_FEW_ROWS).to_numpy().sum(axis=(1, 2, 3, 4))
+    states = {"pending": "still pending", "failed": "failed", "too_few": "skipped for too few rows"}
     parts = [
         f"{counts[state].sum():,} {words} (on {listing(counts.index[counts[state] > 0], 4)})"
-        for state, words in (("pending", "still pending"), ("failed", "failed"))
+        for state, words in states.items()
         if counts[state].any()
     ]
-    total = counted(int(counts[["done", "pending", "failed"]].to_numpy().sum()), "cell")
+    total = counted(int(counts[["done", *states]].to_numpy().sum()), "cell")
     return f"Incomplete: of {total}, {' and '.join(parts)}. Only finished cells count." if parts else ""
 
 
@@ -36,7 +40,16 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
         if block.table is not None:
             tables.setdefault(block.name, []).append(block.table)
     sentences = [_leader(study, block) for block in shown if block.name == "ranks" and block.table is not None]
-    sentences += dict.fromkeys(own for table in tables.get("ranks", []) for own in _cautions(table, "notes"))
+    sentences += dict.fromkeys(
+        note.replace("Left out,", "Left out of the ranks,", 1)
+        for table in tables.get("ranks", [])
+        for note in _cautions(table, "notes")
+    )
+    sentences += [
+        f"There are no ranks by {' and '.join(map(spoken, block.metrics))}, for the reason given under Ranks."
+        for block in shown
+        if block.name == "ranks" and block.content is None and _entrants(study, block) > 1
+    ]
     references = listing(dict.fromkeys(own["reference"].iloc[0] for own in tables.get("compare", [])))
     contrasts = {
         "compare": (f"with {references}", "the other algorithm"),
@@ -57,13 +70,20 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
     if "compare" in tables and not tested:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
     scores = tables.get("compare", []) + tables.get("scores", [])
-    sentences += dict.fromkeys(own for table in scores for own in _cautions(table, "warnings"))
-    sentences += (
-        f"{titled(table['metric'][:1], '')}: {own[0].lower()}{own[1:]}"
-        for table in tables.get("compare", [])
-        for own in _cautions(table, "notes")
+    counted_tables = scores + tables.get("loss", []) + tables.get("hubs-or-uniform", [])
+    sentences += dict.fromkeys(warning for table in counted_tables for warning in _cautions(table, "warnings"))
+    sentences += dict.fromkeys(
+        f"{titled(table['metric'][:1], '')}: {note[0].lower()}{note[1:]}"
+        for table in counted_tables
+        for note in _cautions(table, "notes")
     )
-    return sentences + [_hubs(own) for own in tables.get("hubness", [])] + [_method(study)] * tested
+    return sentences + [_hubs(study, means) for means in tables.get("hubness", [])] + [_method(study)] * tested
+
+
+def _entrants(study: Study, block: Block) -> int:
+    """How many algorithms have cells for a block of ranks."""
+    measures = [measure for measure in study.measures if measure.name in block.metrics]
+    return int(np.any([study.covers(measure, study.view).any(axis=0) for measure in measures], axis=0).sum())
 
 
 def _leader(study: Study, block: Block) -> str:
@@ -73,7 +93,7 @@ def _leader(study: Study, block: Block) -> str:
     first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
     lead = f"{_names([first, *level])} share" if level else f"{first} has"
     measures = [own for own in study.measures if own.name in block.metrics]
-    entrants = np.any([study.covers(own, study.view).any(axis=0) for own in measures], axis=0).sum()
+    entrants = _entrants(study, block)
     metrics, field = " and ".join(map(spoken, block.metrics)), f"of {len(table)} algorithms"
     field += f" ({entrants - len(table)} more left out, as Ranks explains)" * bool(entrants > len(table))
     if facts["n_datasets"] < 2:
@@ -144,10 +164,12 @@ def _cautions(table: pd.DataFrame, among: str) -> Iterator[str]:
     return (own for own in table.attrs[among] if isinstance(own, Caution))
 
 
-def _hubs(means: pd.DataFrame) -> str:
+def _hubs(study: Study, means: pd.DataFrame) -> str:
     top = means.iloc[means["hubness_skewness"].argmax()]
     place = f"Hubness is highest on {top['dataset']}" if len(means) > 1 else f"Hubness on {top['dataset']}"
+    unknown = without_diagnostics(study.cube, means)
+    caveat = f" There are no diagnostics for {listing(unknown, 4)}." if unknown else ""
     return (
         f"{place}: the skewness is {top['hubness_skewness']:z.2f} at k = {top['hubness_k']}, "
-        f"and {top['bad_hub_share']:.1%} of the training rows are bad hubs."
+        f"and {top['bad_hub_share']:.1%} of the training rows are bad hubs.{caveat}"
     )

@@ -9,6 +9,7 @@ from sweep.errors import listing
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.reporting.sheet import Cell, Sheet, text_of
 from sweep.reporting.sketches import Sketch, Stroke, Words, room_for
+from sweep.schema import Status
 
 _SHOWN = {
     "hubness_skewness": ("skewness", "{:z.2f}"),
@@ -26,6 +27,13 @@ def mean_diagnostics(cube: xr.Dataset) -> pd.DataFrame:
     table = groups[list(DIAGNOSTICS)].mean().assign(n=groups.size())
     table.insert(0, "hubness_k", groups["hubness_k"].first().astype(int))
     return table.reset_index()
+
+
+def without_diagnostics(cube: xr.Dataset, means: pd.DataFrame) -> list[str]:
+    """The datasets that have cells at the noise setting of these rows of `mean_diagnostics`, but no row."""
+    status = cube["status"].sel(noise=means["noise"].iloc[0])
+    has_cells = (status < Status.SKIPPED).any(["split", "ratio", "algorithm"]).to_numpy()
+    return [name for name in cube["dataset"].to_numpy()[has_cells] if name not in set(means["dataset"])]
 
 
 def hub_sketch(means: pd.DataFrame, setting: str) -> Sketch:

@@ -5,39 +5,82 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sweep.errors import counted
+from sweep.errors import counted, listing
 from sweep.reporting.curves import spoken
 from sweep.stats.rounding import TOLERANCE
 
 
 def direction(tables: list[pd.DataFrame]) -> str:
     """Each table is of one metric."""
-    losses = np.concatenate([own["loss"].dropna() for own in tables])
-    base = "clean {}" if tables[0].attrs["against"] == "clean" else "{} under uniform noise"
-    sizes = [
-        f"{shares.median():z.1%} of the {base.format(spoken(own['metric'].iloc[0]))} "
-        f"(range {shares.min():z.1%} to {shares.max():z.1%})"
-        for own in tables
-        if len(shares := own["relative_loss"].dropna())
-    ]
-    size = f"; the median loss is {' and '.join(sizes)}" * bool(sizes)
-    return f"Significant or not, the estimate is a loss in {(losses > 0).sum():,} of {len(losses):,}{size}."
+    losses = np.concatenate([table["loss"] for table in tables])
+    n_estimates = int((~np.isnan(losses)).sum())
+    text = f"Significant or not, the estimate is a loss in {(losses > 0).sum():,} of {n_estimates:,}"
+    if n_estimates < len(losses):
+        text += f" ({len(losses) - n_estimates:,} more without an estimate)"
+    sizes = [_size(table) for table in tables if table["relative_loss"].notna().any()]
+    return f"{text}; the median loss is {' and '.join(sizes)}." if sizes else f"{text}."
+
+
+def _size(table: pd.DataFrame) -> str:
+    metric, shares = spoken(table["metric"].iloc[0]), table["relative_loss"]
+    base = f"clean {metric}" if table.attrs["against"] == "clean" else f"{metric} under uniform noise"
+    details = f"range {shares.min():z.1%} to {shares.max():z.1%}"
+    if n_undefined := int((table["loss"].notna() & shares.isna()).sum()):
+        details += f", without {n_undefined:,} where that is 0"
+    median = np.nanmedian(_copies_as_one(_by_place(table, "relative_loss"), table))
+    return f"{median:z.1%} of the {base} ({details})"
 
 
 def extremes(tables: list[pd.DataFrame]) -> Iterator[str]:
-    """The most and the least robust algorithm, over the datasets and noise settings that all of them have."""
-    parts = []
+    """The most and the least robust algorithm, and what is left out of that order."""
+    parts, omissions = [], []
     for table in tables:
-        shares = table.pivot_table("relative_loss", ["dataset", "noise"], "algorithm", sort=False).dropna()
-        medians = shares.median()
+        metric = spoken(table["metric"].iloc[0])
+        shares, left_out = _comparable_shares(table)
+        if shares.empty or shares.shape[1] < 2:
+            if table["algorithm"].nunique() > 1:
+                omissions.append(f"In {metric}, too few algorithms have all their results for an order of robustness.")
+            continue
+        medians = _copies_as_one(shares, table).median()
         if medians.max() - medians.min() > TOLERANCE:
             least, most = (_at(medians, end) for end in (medians.min(), medians.max()))
-            parts.append(f"in {spoken(table['metric'].iloc[0])}, the smallest for {least} and the largest for {most}")
+            parts.append(f"in {metric}, the smallest for {least} and the largest for {most}")
+        if left_out:
+            omissions.append(f"Left out of the order in {metric}, for want of results: {listing(left_out, 12)}.")
     if parts:
         yield (
             f"The median relative loss to noise is, {'; '.join(parts)}. "
             "This order of robustness is untested, and an algorithm that starts worse has less to lose."
         )
+    yield from omissions
+
+
+def _by_place(table: pd.DataFrame, column: str) -> pd.DataFrame:
+    """A row for each dataset and noise setting, and a column for each algorithm in the table's order."""
+    wide = table.pivot(index=["dataset", "noise"], columns="algorithm", values=column)
+    return wide[table["algorithm"].unique().tolist()]
+
+
+def _copies_as_one(shares: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    """Datasets of the same data weigh as one, with the mean of their shares."""
+    return shares.rename(index=table.attrs["originals"], level="dataset").groupby(["dataset", "noise"]).mean()
+
+
+def _comparable_shares(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    """Relative losses without a gap, and the algorithms and places that had to go.
+
+    An algorithm with gaps goes, so that it takes no dataset from the others. Only if that leaves no two
+    algorithms, as in a cube that is still filling, do the places with gaps go instead.
+    """
+    every_share, n_pairs = _by_place(table, "relative_loss"), _by_place(table, "n_pairs")
+    # A loss over fewer splits than its rivals' may have lost the hard ones.
+    shares = every_share.where(n_pairs.eq(n_pairs.max(axis=1), axis=0)).dropna(how="all")
+    complete = shares.dropna(axis=1)
+    if complete.shape[1] < 2:
+        complete = shares.dropna(axis=1, how="all").dropna()
+    algorithms = [str(name) for name in every_share if name not in complete]
+    places = [f"{dataset} with {noise}" for dataset, noise in every_share.index.difference(complete.index)]
+    return complete, algorithms + places
 
 
 def _at(medians: "pd.Series[float]", end: float) -> str:
