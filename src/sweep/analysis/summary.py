@@ -158,7 +158,7 @@ def _cover_different_settings(wanted: Mask, groups: list[np.ndarray]) -> bool:
     """Whether one row has a setting that another lacks, on the axes that all rows average over in full."""
     averaged = tuple(axis for axis, group in enumerate(groups) if axis != _SPLIT and not group.any())
     kept = [axis for axis in range(wanted.ndim) if axis != _SPLIT and axis not in averaged]
-    covers = _pooled(wanted.any(axis=_SPLIT, keepdims=True), groups, kept, np.logical_or)
+    covers = _pooled(np.asarray(wanted.any(axis=_SPLIT, keepdims=True)), groups, kept, np.logical_or)
     in_some_row, is_row = covers.any(axis=tuple(kept), keepdims=True), covers.any(axis=averaged, keepdims=True)
     return bool((is_row & in_some_row & ~covers).any())
 

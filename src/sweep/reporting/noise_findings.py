@@ -58,7 +58,7 @@ def extremes(tables: list[pd.DataFrame]) -> Iterator[str]:
 def _by_place(table: pd.DataFrame, column: str) -> pd.DataFrame:
     """A row for each dataset and noise setting, and a column for each algorithm in the table's order."""
     wide = table.pivot(index=["dataset", "noise"], columns="algorithm", values=column)
-    return wide[table["algorithm"].unique().tolist()]
+    return wide.reindex(columns=table["algorithm"].unique())
 
 
 def _copies_as_one(shares: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
