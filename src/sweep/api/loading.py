@@ -12,7 +12,9 @@ import xarray as xr
 
 from sweep.analysis import measures, rescoring
 from sweep.analysis.filters import Where, conditions, select
+from sweep.analysis.metric_functions import import_path
 from sweep.analysis.scores import Scores
+from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
@@ -71,7 +73,12 @@ def scores_of(
         needed = [[own.name] if own.stored else [*rescoring.STARTS, "n_test"] for own in chosen]
         paths = ["run", *also, *(path for own in needed for path in own)]
         cube = _in_order(reader.dataset(paths)) if reader else cube_of(store, [])
-        yield Scores(select(cube, where), chosen, bool(given), reader.entries if reader else None)
+        yield Scores(selected(cube, where), chosen, bool(given), reader.entries if reader else None)
+
+
+def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:
+    """The chosen cells, with those that were skipped for too few rows marked as missing."""
+    return select(with_too_few_rows_marked(cube), where)
 
 
 def warned(table: pd.DataFrame) -> pd.DataFrame:
@@ -88,14 +95,9 @@ def signed(table: pd.DataFrame, command: str, store: Source, **options: Any) -> 
         if name in ("where", "reference_at"):
             values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
         elif name in ("metric", "by"):
-            values = [_path(own) if callable(own) else own for own in measures.listed(value)]
+            values = [import_path(own) if callable(own) else own for own in measures.listed(value)]
         else:
             values = [] if value is None or isinstance(value, bool) else [str(value)]
         words += [flag] if value is True else [word for own in values for word in (flag, own)]
     table.attrs["command"] = shlex.join(words)
     return warned(table)
-
-
-def _path(function: measures.Function) -> str:
-    named = getattr(function, "func", function)
-    return f"{named.__module__}:{getattr(named, '__qualname__', type(named).__name__)}"
