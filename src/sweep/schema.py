@@ -73,6 +73,17 @@ STARTS = {
     for part in PARTS
 }
 
+# Digests tie the files of a cell together. There are several, so that a reader needs only those of what it reads.
+SCORES_DIGEST, DETAILS_DIGEST = "scores_digest", "details_digest"
+CELL_DIGESTS = {
+    SCORES_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run, metrics and failure"),
+    DETAILS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run and other values"),
+}
+LIST_DIGESTS = {
+    f"{ROWS}/{part}_digest": Variable("uint32", 0, f"Digest of the cell's entries along {part}_entry; 0 if none")
+    for part in PARTS
+}
+
 # Coordinates that every cube has. Each parameter of a method adds one more.
 COORDINATES: dict[str, dict[str, type]] = {
     "dataset": {"task": str, "n_rows": int},
@@ -110,10 +121,17 @@ class Results:
     causes: list[Cause] = field(default_factory=list)
 
 
+def count_variable(part: str) -> str:
+    return {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
+
+
 def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label]) -> Ints:
     """How many entries of a part each cell has, from the cells' `n_` variables."""
-    variable = {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
-    counts = np.asarray(values[variable], np.int64)
+    counts = np.asarray(values[count_variable(part)], np.int64)
     if part == "score":
-        counts = counts * np.reshape([len(label["definition"]["classes"]) for label in datasets], (-1, 1, 1, 1, 1))
+        counts = counts * n_classes(datasets).reshape(-1, 1, 1, 1, 1)
     return counts
+
+
+def n_classes(datasets: list[Label]) -> Ints:
+    return np.array([len(label["definition"]["classes"]) for label in datasets], np.int64)

@@ -17,7 +17,7 @@ from sweep.schema import Status
 
 
 class DamageError(InputError):
-    """Chunks are missing or corrupt."""
+    """Chunks are missing or corrupt, or do not belong together."""
 
 
 class Chunk(NamedTuple):
@@ -95,8 +95,16 @@ def finished(status: NDArray[np.int8]) -> Mask:
     return np.asarray((status == Status.DONE) | (status == Status.FAILED))
 
 
+def settled(status: NDArray[np.int8]) -> Mask:
+    """The cells that have digests."""
+    return np.asarray(finished(status) | (status == Status.SKIPPED))
+
+
 def damage_error(storage: Storage, chunks: list[Chunk]) -> DamageError:
+    return described_damage(storage, f"missing or corrupt chunks {listing((chunk.key for chunk in chunks), 5)}")
+
+
+def described_damage(storage: Storage, what: str) -> DamageError:
     return DamageError(
-        f"{storage.name} is damaged: missing or corrupt chunks {listing((chunk.key for chunk in chunks), 5)}. "
-        "`sweep resume STORE --recompute` computes their cells again."
+        f"{storage.name} is damaged: {what}. `sweep resume STORE --recompute` computes their cells again."
     )

@@ -1,16 +1,19 @@
-"""Finding the cells that damaged chunks take with them."""
+"""Finding the cells that damaged chunks take with them, and those whose files do not belong together."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Mask
-from sweep.cube.chunks import Chunk, DamageError, StoredArray, finished
-from sweep.cube.manifest import Manifest
+from sweep.arrays import Ints, Mask
+from sweep.cube.checks import STALE_STATUS, CellChecks, describe_mismatch, lacks_requests
+from sweep.cube.chunks import Chunk, DamageError, StoredArray
+from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.row_lists import StoredLists
 from sweep.cube.storage import Storage
-from sweep.schema import PARTS, ROWS, Status, entry_counts
+from sweep.errors import listing
+from sweep.schema import ROWS, Status
 
 # Unless asked to be thorough, a list with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
@@ -22,52 +25,84 @@ class Survey:
 
     manifest: Manifest
     status: NDArray[np.int8]
-    damaged_keys: list[str]
+    damaged_keys: list[str]  # of missing or corrupt chunks
     damaged_cells: Mask
     without_rows: Mask  # done, but with no stored predictions
+    damage: list[str] = field(default_factory=list)  # in words; empty if there is none
 
 
 def survey(storage: Storage, manifest: Manifest, thorough: bool) -> Survey:
+    found = _survey(storage, manifest, thorough)
+    # To one who holds no lock, a run that begins meanwhile looks like damage.
+    if found.damage and not (latest := read_manifest(storage)).is_same_run(found.manifest):
+        return _survey(storage, latest, thorough)
+    return found
+
+
+def _survey(storage: Storage, manifest: Manifest, thorough: bool) -> Survey:
     status = StoredArray(storage, "status", manifest.nodes["status"]).load(None)
-    committed, done = finished(status.values), status.values == Status.DONE
-    keys, cells = [chunk.key for chunk in status.damaged], np.zeros(manifest.shape, bool)
+    if (latest := read_manifest(storage)).is_same_run(manifest):
+        manifest = latest  # which knows the lists and causes of a commit that has just landed
+    done = status.values == Status.DONE
+    found = Survey(manifest, status.values, [], np.zeros(manifest.shape, bool), done.copy())
     for chunk in status.damaged:
-        cells[chunk.region] = True
-    pointers: dict[str, NDArray[Any]] = {}
+        found.damaged_keys.append(chunk.key)
+        found.damaged_cells[chunk.region] = True
+    checks = CellChecks(manifest, status.values, manifest.cell_arrays)
 
     def check(path: str) -> list[Chunk]:
-        loaded = StoredArray(storage, path, manifest.nodes[path]).load(committed)
-        if path.startswith((f"{ROWS}/", "n_")):
-            pointers[path] = loaded.values
+        loaded = checks.load(storage, path)
+        if path == f"{ROWS}/test_start":
+            found.without_rows &= loaded.values < 0
         return loaded.damaged
 
-    for damaged in storage.each(check, manifest.cell_arrays):
+    for path, damaged in zip(checks.paths, storage.each(check, checks.paths), strict=True):
         for chunk in damaged:
-            keys.append(chunk.key)
-            cells[chunk.region] |= committed[chunk.region]
-    if manifest.entries is None:
-        return Survey(manifest, status.values, keys, cells, done)
-    for part, arrays in PARTS.items():
-        for path in (f"{ROWS}/{name}" for name in arrays):
-            for key, (span,), _ in _damaged_entries(StoredArray(storage, path, manifest.nodes[path]), thorough):
-                starts = pointers[f"{ROWS}/{part}_start"]
-                ends = starts + entry_counts(part, pointers, manifest.labels["dataset"])
-                keys.append(key)
-                cells |= done & (starts >= 0) & (starts < span.stop) & (ends > span.start)
-    return Survey(manifest, status.values, keys, cells, done & (pointers[f"{ROWS}/test_start"] < 0))
+            found.damaged_keys.append(chunk.key)
+            found.damaged_cells[chunk.region] |= checks.expected(path)[chunk.region]
+    mismatched = checks.mismatched(manifest)
+    sound = ~(mismatched | found.damaged_cells)
+
+    def check_lists(part: str) -> tuple[list[str], Ints, Ints]:
+        return _check_lists(StoredLists(storage, manifest, part, checks.pointers(part, sound)), thorough)
+
+    for keys, lost_cells, mismatched_cells in storage.each(check_lists, checks.parts):
+        found.damaged_keys += keys
+        found.damaged_cells.flat[lost_cells] = True
+        mismatched.flat[mismatched_cells] = True
+
+    if found.damaged_keys:
+        found.damage.append(f"damaged chunks: {listing(found.damaged_keys, 5)}")
+    if len(cells := np.flatnonzero(mismatched & ~found.damaged_cells)):
+        found.damage.append(f"damage: {describe_mismatch(manifest, cells)}")
+    if not status.damaged and lacks_requests(manifest, status.values):
+        found.damage.append(f"damage: {STALE_STATUS}")
+    found.damaged_cells |= mismatched
+    return found
 
 
-def _damaged_entries(array: StoredArray, thorough: bool) -> list[Chunk]:
-    def is_damaged(chunk: Chunk) -> bool:
+def _check_lists(lists: StoredLists, thorough: bool) -> tuple[list[str], Ints, Ints]:
+    """The keys of one part's lost chunks, the cells with entries in them, and the cells whose lists are wrong."""
+    lost: dict[str, int] = {}
+    seen = set()
+
+    def read(name: str, number: int) -> NDArray[Any]:
+        seen.add((name, number))
         try:
-            array.read(chunk)
+            return lists.read(name, number)
         except DamageError:
-            return True
-        return False
+            array = lists.arrays[name]
+            lost[array.chunk([number]).key] = number
+            return array.blank()
 
-    chunks = array.chunks()
-    if not thorough and array.shape[0] > _ENTRIES_READ:
-        present = array.storage.keys(array.path)
-        # The last chunk is always read, since the next commit appends to it.
-        chunks = [chunk for chunk in chunks[:-1] if chunk.key not in present] + chunks[-1:]
-    return [chunk for chunk, damaged in zip(chunks, array.storage.each(is_damaged, chunks), strict=True) if damaged]
+    numbers = range(-(-lists.length // lists.chunk_size))
+    read_all = thorough or lists.length <= _ENTRIES_READ
+    # The last chunk is always read, since the next commit appends to it.
+    to_read = numbers if read_all else numbers[-1:]
+    mismatched = lists.mismatched(to_read, read)
+    for name, array in lists.arrays.items():
+        present = set() if read_all else array.storage.keys(array.path)
+        for number in numbers:
+            if (name, number) not in seen and (number in to_read or array.chunk([number]).key not in present):
+                read(name, number)
+    return list(lost), lists.cells_in(lost.values()), mismatched

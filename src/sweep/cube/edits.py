@@ -19,9 +19,11 @@ def write(array: StoredArray, chunk: Chunk, values: Any) -> None:
     array.storage.backend.write(chunk.key, codec.encode(array.document, whole))
 
 
-def ensure(array: StoredArray, values: NDArray[Any]) -> None:
-    """Make the array hold `values`, writing only the chunks that do not."""
+def ensure(array: StoredArray, values: NDArray[Any], needed: Mask | None = None) -> None:
+    """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left."""
     for chunk in array.chunks():
+        if needed is not None and not needed[chunk.region].any():
+            continue
         with suppress(DamageError):
             if np.array_equal(array.read(chunk)[chunk.used], values[chunk.region], equal_nan=values.dtype.kind == "f"):
                 continue
@@ -39,10 +41,16 @@ def clear(array: StoredArray, cells: Mask, committed: Mask) -> None:
 
 def put(array: StoredArray, cells: Sequence[Ints], values: NDArray[Any] | None, committed: Mask) -> None:
     """Set some cells, to the fill value if there are no `values`."""
-    for chunk, own, within in array.locate(cells):
+    for chunk, chosen, within in array.locate(cells):
         # Starting a lost chunk afresh would hide the loss behind a valid checksum.
-        merged = array.read(chunk, required=bool(committed[chunk.region].any()))[chunk.used].copy()
-        merged[within] = array.fill if values is None else values[own]
+        exists = bool(committed[chunk.region].any())
+        before = array.read(chunk, required=exists)[chunk.used]
+        new = np.broadcast_to(array.fill, len(chosen)) if values is None else values[chosen]
+        # Many variables are empty in most cubes, such as the metrics of the other task.
+        if exists and np.array_equal(before[within], new, equal_nan=array.dtype.kind == "f"):
+            continue
+        merged = before.copy()
+        merged[within] = new
         write(array, chunk, merged)
 
 

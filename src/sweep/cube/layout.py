@@ -9,7 +9,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.cube.storage import Document
-from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, PARTS, ROWS, STARTS, STATUS, Label, Variable
+from sweep.metrics import METRICS
+from sweep.schema import (
+    CELL_DIGESTS,
+    CELL_VARIABLES,
+    COORDINATES,
+    DETAILS_DIGEST,
+    DIMENSIONS,
+    LIST_DIGESTS,
+    PARTS,
+    ROWS,
+    SCORES_DIGEST,
+    STARTS,
+    STATUS,
+    Label,
+    Variable,
+)
 
 # Every commit rewrites the last chunk of each list.
 _ENTRIES_PER_CHUNK = 2**17
@@ -105,8 +120,13 @@ def documents(
         dtype = "string" if values.dtype == object else values.dtype.name
         variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
-    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS if keep_rows else {})).items():
+    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS | LIST_DIGESTS if keep_rows else {})).items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
+    for path, covers in _digest_contents(keep_rows).items():
+        node = existing.get(path) or array_document(CELL_DIGESTS[path], DIMENSIONS, shape, chunks)
+        # A later version may have added variables that this one does not know.
+        covers = list(dict.fromkeys([*node["attributes"].get("covers", []), *covers]))
+        nodes[path] = node | {"shape": shape, "attributes": node["attributes"] | {"covers": covers}}
     if keep_rows:
         classes = {point["label"]: point["definition"]["classes"] for point in labels["dataset"]}
         nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
@@ -116,3 +136,10 @@ def documents(
                 empty = array_document(variable, [f"{part}_entry"], [0], [_ENTRIES_PER_CHUNK])
                 nodes[path] = existing.get(path, empty)
     return nodes
+
+
+def _digest_contents(keep_rows: bool) -> dict[str, list[str]]:
+    """The arrays behind each digest. `status` and `run` go into both."""
+    scores = [name for name in CELL_VARIABLES if name in METRICS or name == "failure"]
+    details = [name for name in CELL_VARIABLES if name not in (*scores, "run")]
+    return {SCORES_DIGEST: scores, DETAILS_DIGEST: [*details, *LIST_DIGESTS] if keep_rows else details}

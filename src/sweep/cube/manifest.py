@@ -8,7 +8,7 @@ from typing import Any
 from sweep.cube.backends.base import ROOT
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
-from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, Label
+from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, Label
 
 _MARK = "sweep"
 
@@ -53,6 +53,11 @@ class Manifest:
     def checksum(self) -> str:
         """Of what gives the numbers their meaning; the arrays have checksums of their own."""
         return hashlib.sha256(json.dumps([self.protocol, self.labels], sort_keys=True).encode()).hexdigest()
+
+    def is_same_run(self, other: "Manifest") -> bool:
+        """Whether only commits lie between the two, so that no finished cell has changed."""
+        ours, theirs = ((each.runs, each.checksum, each.nodes.get(SCORES_DIGEST)) for each in (self, other))
+        return ours == theirs
 
     def encoded(self) -> bytes:
         along_an_axis = [[dimension] for dimension in DIMENSIONS]

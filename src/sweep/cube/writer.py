@@ -10,14 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.cube import edits, layout
+from sweep.cube import digests, edits, layout
 from sweep.cube.backends.base import ROOT
 from sweep.cube.chunks import DamageError, StoredArray, finished
 from sweep.cube.damage import Survey
 from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.renewal import renew_digests
+from sweep.cube.row_lists import new_list_digests
 from sweep.cube.storage import Document, Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
-from sweep.schema import DIMENSIONS, PARTS, ROWS, Cause, Label, Results, Status
+from sweep.schema import CELL_DIGESTS, DIMENSIONS, PARTS, ROWS, Cause, Label, Results, Status, count_variable, n_classes
 
 # Causes beyond this many are pooled by step and kind of error, so the root document stays small.
 _MAX_CAUSES = 200
@@ -44,6 +46,7 @@ class Writer:
         self._run = run
         self._positions: list[Ints] = []
         self._committed: Mask = np.empty(0, bool)
+        self._meaning: digests.Meaning  # of the labels that `begin` stores
         self._unsure = False  # whether a write has failed, so that the store may differ from what is known here
         try:
             if self.storage.is_vacant():
@@ -72,10 +75,13 @@ class Writer:
             if runs != old.runs:
                 # The spec goes first, so that `resume` finishes this run and not the one before.
                 # The mark goes with the next root document, which tells readers that cells may have been reset.
-                self._publish(replace(old, runs=[*old.runs, self._run | {"begun": False}]))
+                self._publish(_with_unbegun_run(old, self._run))
             self._reset(found, target.reset)
             self.storage.each(lambda path: edits.ensure(self._array(new, path), whole[path]), whole)
             self.storage.each(lambda path: self._add(new, path), set(new.cell_arrays) - set(old.cell_arrays))
+            self._backend.flush()
+            new = renew_digests(self.storage, old, new, whole["status"], target.status)
+            self._meaning = digests.Meaning(new)
             self._publish(new)
             if not np.array_equal(whole["status"], target.status):
                 edits.ensure(self._array(new, "status"), target.status)
@@ -88,7 +94,9 @@ class Writer:
         status = np.where(cells & (found.status != Status.NOT_REQUESTED), Status.PENDING, found.status).astype(np.int8)
         edits.ensure(self._array(old, "status"), status)
         self._backend.flush()
-        for path in sorted({key.rpartition("/")[0] for key in damaged} - {"status"}):
+        for path in [
+            path for path in old.nodes if path != "status" and any(_is_chunk_of(path, key) for key in damaged)
+        ]:
             array = self._array(old, path)
             for chunk in array.chunks():
                 if chunk.key in damaged:
@@ -121,9 +129,15 @@ class Writer:
                     new.nodes[path] = old.nodes[path] | {"shape": [length]}
                     grown.append(path)
 
+        entries = {
+            name: np.concatenate([results.entries[name] for results in batch if name in results.entries])
+            for name in (path.removeprefix(f"{ROWS}/") for path in grown)
+        }
+        values |= _list_digests(old, cells[0], values, entries)
+        values |= self._cell_digests(new, cells, values)
+
         def append(path: str) -> None:
-            pieces = [results.entries.get(path.removeprefix(f"{ROWS}/")) for results in batch]
-            edits.append(self._array(new, path), np.concatenate([piece for piece in pieces if piece is not None]))
+            edits.append(self._array(new, path), entries[path.removeprefix(f"{ROWS}/")])
 
         def put(path: str) -> None:
             edits.put(self._array(new, path), cells, values.get(path), self._committed)
@@ -137,6 +151,17 @@ class Writer:
             self._backend.confirm()
             edits.put(self._array(new, "status"), cells, values["status"], np.ones_like(self._committed))
             self._committed[cells] = finished(values["status"])
+
+    def _cell_digests(
+        self, manifest: Manifest, cells: tuple[Ints, ...], values: dict[str, NDArray[Any]]
+    ) -> dict[str, NDArray[Any]]:
+        # As a reader sees them, for whom a skipped cell has no values.
+        skipped, visible = values["status"] == Status.SKIPPED, {"status": values["status"]}
+        for path in values.keys() & set(manifest.cell_arrays):
+            array = self._array(manifest, path)
+            visible[path] = np.where(skipped, array.fill, values[path].astype(array.dtype, copy=False))
+        meaning = self._meaning.of(cells)
+        return {path: digests.cell_digests(manifest, path, meaning, visible) for path in CELL_DIGESTS}
 
     def _placed(self, results: Results, manifest: Manifest, lengths: dict[str, int] | None) -> dict[str, NDArray[Any]]:
         """A block's values with its pointers moved to the cube's tables. Advances `lengths`."""
@@ -199,11 +224,38 @@ def _empty_cube(shape: tuple[int, ...], run: dict[str, Any]) -> Manifest:
     return Manifest({}, labels, [run], [], layout.documents(labels, layout.cell_chunks(shape), False, {}))
 
 
+def _with_unbegun_run(old: Manifest, run: dict[str, Any]) -> Manifest:
+    logged = replace(old, runs=[*old.runs, run | {"begun": False}])
+    if not digests.is_up_to_date(old):
+        return logged
+    # Otherwise the entry would pass for that of a version without digests.
+    basis = digests.basis_of(old).copy()
+    basis["n_runs"] += 1
+    return digests.with_basis(logged, basis)
+
+
+def _is_chunk_of(path: str, key: str) -> bool:
+    return key.startswith((f"{path}/c.", f"{path}/c/"))
+
+
+def _list_digests(
+    old: Manifest, datasets: Ints, values: dict[str, NDArray[Any]], entries: dict[str, NDArray[Any]]
+) -> dict[str, NDArray[Any]]:
+    """For the cells of a commit, whose `entries` go after those that `old` has."""
+    found = {}
+    for part, length in (old.entries or {}).items():
+        starts, counts = values[f"{ROWS}/{part}_start"] - length, values[count_variable(part)].astype(np.int64)
+        if part == "score":
+            counts *= n_classes(old.labels["dataset"])[datasets]
+        found[f"{ROWS}/{part}_digest"] = new_list_digests(part, starts, counts, entries)
+    return found
+
+
 def _before_new_labels(found: Survey, target: Target) -> NDArray[np.int8]:
-    """The target's status, less what would be untrue of the old labels: a reset cell is skipped only by the new."""
+    """The target's status, less what would be untrue of the old labels: a cell is newly skipped only by the new."""
     status = target.status.copy()
     old = status[tuple(map(slice, found.status.shape))]
-    old[target.reset & (old == Status.SKIPPED)] = Status.PENDING
+    old[(target.reset | (found.status != Status.SKIPPED)) & (old == Status.SKIPPED)] = Status.PENDING
     return status
 
 

@@ -1,0 +1,97 @@
+"""The arithmetic of digests, for many cells at once. Stored cubes depend on every constant here.
+
+A digest is a sum of 32-bit terms, so terms can be computed in any order, and one can be exchanged for another.
+It guards against accidents, not against forgery.
+"""
+
+import hashlib
+import json
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints, Mask
+
+Digests = NDArray[np.uint32]
+Words = NDArray[np.uint64]
+
+_WORD = 2**64
+# The multipliers of SplitMix64.
+_FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
+# A list hashes to the sum of its entries times powers of this number, which is odd and so has an inverse.
+_BASE = 0x9E3779B97F4A7C15
+_TABLE_LENGTH = 2**17
+
+
+def key(value: Any) -> int:
+    """64 bits from anything that JSON can hold. Values that compare equal after storing, as 1 and 1.0, agree."""
+    stored = json.loads(json.dumps(value), parse_float=_whole_if_possible)
+    return int.from_bytes(hashlib.sha256(json.dumps(stored, sort_keys=True).encode()).digest()[:8], "little")
+
+
+def _whole_if_possible(text: str) -> int | float:
+    number = float(text)
+    return int(number) if number.is_integer() else number
+
+
+def scramble(words: Words) -> Digests:
+    """32 bits that each depend on the whole word. Overwrites `words`."""
+    words ^= words >> 32
+    words *= _FIRST
+    words ^= words >> 29
+    words *= _SECOND
+    words >>= 32
+    return words.astype(np.uint32)
+
+
+def is_fill(values: NDArray[Any], fill: Any) -> Mask:
+    return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == fill)
+
+
+def value_terms(name: str, values: NDArray[Any], fill: Any) -> Digests:
+    """The term of each value. That of the fill value is 0, so a new variable changes no older cell's digest."""
+    absent = is_fill(values, fill)
+    if absent.all():
+        return np.zeros(values.shape, np.uint32)
+    terms = scramble(_bits(values) + np.uint64(key(name)))
+    terms[absent] = 0
+    return terms
+
+
+def weighted_sums(entries: NDArray[Any], firsts: Ints, ends: Ints, offset: int) -> Words:
+    """For each span of `entries`, its share of a list's hash. `offset` is the position of `entries` in their array."""
+    bits = _bits(entries)
+    words = bits >> 32
+    words ^= bits  # a small whole float has zeros in all its low bits, and a product only carries upwards
+    words *= _power_table(_BASE, len(words))
+    sums = np.zeros(len(words) + 1, np.uint64)
+    np.cumsum(words, out=sums[1:])
+    return (sums[ends] - sums[firsts]) * np.uint64(pow(_BASE, offset, _WORD))
+
+
+def list_terms(name: str, sums: Words, starts: Ints) -> Digests:
+    """The term of each list from the total of its `weighted_sums`, as if it began at position 0."""
+    inverse = pow(_BASE, -1, _WORD)
+    high, low = np.divmod(starts, _TABLE_LENGTH)
+    high_powers = _powers(pow(inverse, _TABLE_LENGTH, _WORD), int(high.max(initial=0)) + 1)
+    shifts = high_powers[high] * _power_table(inverse, _TABLE_LENGTH)[low]
+    return scramble(sums * shifts + np.uint64(key(name)))
+
+
+def _bits(values: NDArray[Any]) -> Words:
+    return values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
+
+
+def _powers(base: int, length: int) -> Words:
+    factors = np.full(length, base, np.uint64)
+    factors[:1] = 1
+    return np.cumprod(factors)
+
+
+_cached_powers = cache(_powers)
+
+
+def _power_table(base: int, length: int) -> Words:
+    return _cached_powers(base, _TABLE_LENGTH)[:length] if length <= _TABLE_LENGTH else _powers(base, length)
