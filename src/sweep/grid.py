@@ -16,7 +16,7 @@ from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
 from sweep.methods.selectors.base import prototype_count
-from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
+from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
 from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ _RESERVED = {
     ROWS,
     *DIMENSIONS,
     *CELL_VARIABLES,
+    *CELL_DIGESTS,
     *(name for own in COORDINATES.values() for name in own),
 }
 

@@ -65,9 +65,9 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
             outdate((slice(None),) * axis + (i,), f"{dimension} {old['label']}", _changes(old, new))
     grown = _settle_folds(stored, labels)
     objections = [f"{listing(labels, 5)}: {changes}" for changes, labels in outdated.items()]
-    if found and found.damaged_keys:
+    if found and found.damage:
         reset |= found.damaged_cells
-        objections.append(f"damaged chunks: {listing(found.damaged_keys, 5)}")
+        objections += found.damage
 
     shape = tuple(map(len, labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
