@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from sweep.cube import layout
+from sweep.cube.storage import Storage
 from tests.conftest import needs
 from tests.cube import s3_servers
 from tests.cube.harness import Sweep
@@ -83,3 +84,13 @@ def few_variables(monkeypatch):
 @pytest.fixture
 def tiny(project, few_variables):
     return Sweep()
+
+
+@pytest.fixture
+def small_chunks(project, monkeypatch):
+    """Chunks so small that growth and appends cross their edges. One thread gives each write a moment of its own."""
+    monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 4)
+    monkeypatch.setattr(layout, "_ENTRIES_PER_CHUNK", 100)
+    monkeypatch.setattr(layout, "_LABELS_PER_CHUNK", 2)
+    monkeypatch.setattr(Storage, "each", lambda self, action, items: [action(item) for item in items])
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to a power cut only

@@ -14,7 +14,6 @@ import xarray as xr
 
 import sweep
 from sweep.cube import layout
-from sweep.cube.storage import Storage
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.support import files, frames
@@ -35,13 +34,7 @@ def audited():
 
 
 @pytest.fixture(autouse=True)
-def small_and_in_order(project, monkeypatch):
-    """Chunks so small that growth and appends cross their edges. One thread gives each write a moment of its own."""
-    monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 4)
-    monkeypatch.setattr(layout, "_ENTRIES_PER_CHUNK", 100)
-    monkeypatch.setattr(layout, "_LABELS_PER_CHUNK", 2)
-    monkeypatch.setattr(Storage, "each", lambda self, action, items: [action(item) for item in items])
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to a power cut only
+def place_for_the_store(small_chunks):
     STORE.parent.mkdir()
 
 
