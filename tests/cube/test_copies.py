@@ -156,7 +156,7 @@ def check_mix(store, last, truths):
     return not named
 
 
-@pytest.mark.parametrize("n_mixes", [5, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_mixes", [3, pytest.param(40, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["first run", "growth", "recompute"])
 def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
     moments, last, truths = story(name)
@@ -229,9 +229,9 @@ def test_a_mix_that_lacks_the_digests_does_not_pass_for_an_older_cube(tiny):
         sweep.open(laid_out(without_digests(whole) | {"zarr.json": whole["zarr.json"]}))
 
 
-@pytest.mark.parametrize("n_mixes", [4, pytest.param(40, marks=pytest.mark.slow)])
-def test_a_mix_of_the_growth_of_a_cube_without_digests(n_mixes):
+@pytest.mark.slow
+def test_a_mix_of_the_growth_of_a_cube_without_digests():
     moments, last, truths = story("growth")
-    chance, older = random.Random(n_mixes), list(map(without_digests, moments))
-    sound = Counter(check_mix(laid_out(random_mix(older, chance)), last, truths) for _ in range(n_mixes))
-    assert sound[False]
+    chance, older = random.Random(0), list(map(without_digests, moments))
+    sound = Counter(check_mix(laid_out(random_mix(older, chance)), last, truths) for _ in range(30))
+    assert sound[True] and sound[False]

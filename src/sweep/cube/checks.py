@@ -67,7 +67,8 @@ class CellChecks:
         """The values of the `expected` cells. The others may hold half of a commit, and read as the fill value."""
         array, expected = StoredArray(storage, path, self._manifest.nodes[path]), self.expected(path)
         loaded = array.load(expected)
-        loaded.values[~expected] = array.fill
+        if not expected.all():
+            np.putmask(loaded.values, ~expected, array.fill)
         self._add(path, loaded.values)
         return loaded
 
@@ -91,8 +92,8 @@ class CellChecks:
     def mismatched(self, latest: Manifest) -> Mask:
         """`latest` is a root document of the same run that was read after `status`."""
         run = self._kept["run"]
-        is_run = np.array([False, *(entry.get("begun", True) for entry in latest.runs), False])
-        wrong = self._finished & ~is_run.take(run + 1, mode="clip")
+        unbegun = [i for i, entry in enumerate(latest.runs) if not entry.get("begun", True)]
+        wrong = self._finished & ((run < 0) | (run >= len(latest.runs)) | np.isin(run, unbegun))
         older = self.without_digests()
         if older.any():
             wrong |= older & self._implausible(latest)

@@ -115,6 +115,8 @@ def _table_terms(path: str, table: list[Any], indices: NDArray[Any]) -> Digests:
     keys = np.array([hashing.key([path, entry]) for entry in table], np.uint64)
     # The ends stand for the fill value, and for an index past the table.
     padded = np.pad(hashing.scramble(keys), 1, constant_values=(0, 1))
+    if indices.size and indices.min() == indices.max():  # as in most cubes, and far quicker
+        return np.full(indices.shape, padded.take(int(indices.flat[0]) + 1, mode="clip"))
     return np.asarray(padded.take(indices + 1, mode="clip"))
 
 

@@ -23,6 +23,7 @@ _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # A list hashes to the sum of its entries times powers of this number, which is odd and so has an inverse.
 _BASE = 0x9E3779B97F4A7C15
 _TABLE_LENGTH = 2**17
+AT_ONCE = 2**15  # words that fit the processor's cache, where the work is several times as fast
 
 
 def key(value: Any) -> int:
@@ -37,13 +38,21 @@ def _whole_if_possible(text: str) -> int | float:
 
 
 def scramble(words: Words) -> Digests:
-    """32 bits that each depend on the whole word. Overwrites `words`."""
-    words ^= words >> 32
-    words *= _FIRST
-    words ^= words >> 29
-    words *= _SECOND
-    words >>= 32
-    return words.astype(np.uint32)
+    """32 bits that each depend on the whole word."""
+    flat, terms = words.ravel(), np.empty(words.size, np.uint32)
+    for block in _blocks(words.size):
+        mixed = flat[block] >> 32
+        mixed ^= flat[block]
+        mixed *= _FIRST
+        mixed ^= mixed >> 29
+        mixed *= _SECOND
+        mixed >>= 32
+        terms[block] = mixed
+    return terms.reshape(words.shape)
+
+
+def _blocks(length: int) -> list[slice]:
+    return [slice(first, first + AT_ONCE) for first in range(0, length, AT_ONCE)]
 
 
 def is_fill(values: NDArray[Any], fill: Any) -> Mask:
@@ -52,12 +61,13 @@ def is_fill(values: NDArray[Any], fill: Any) -> Mask:
 
 def value_terms(name: str, values: NDArray[Any], fill: Any) -> Digests:
     """The term of each value. That of the fill value is 0, so a new variable changes no older cell's digest."""
-    absent = is_fill(values, fill)
-    if absent.all():
-        return np.zeros(values.shape, np.uint32)
-    terms = scramble(_bits(values) + np.uint64(key(name)))
-    terms[absent] = 0
-    return terms
+    flat, terms, name_key = values.ravel(), np.zeros(values.size, np.uint32), np.uint64(key(name))
+    for block in _blocks(values.size):
+        absent = is_fill(flat[block], fill)
+        if not absent.all():
+            terms[block] = scramble(_bits(flat[block]) + name_key)
+            terms[block][absent] = 0
+    return terms.reshape(values.shape)
 
 
 def weighted_sums(entries: NDArray[Any], firsts: Ints, ends: Ints, offset: int) -> Words:
@@ -74,7 +84,7 @@ def weighted_sums(entries: NDArray[Any], firsts: Ints, ends: Ints, offset: int) 
 def list_terms(name: str, sums: Words, starts: Ints) -> Digests:
     """The term of each list from the total of its `weighted_sums`, as if it began at position 0."""
     inverse = pow(_BASE, -1, _WORD)
-    high, low = np.divmod(starts, _TABLE_LENGTH)
+    high, low = starts // _TABLE_LENGTH, starts & (_TABLE_LENGTH - 1)
     high_powers = _powers(pow(inverse, _TABLE_LENGTH, _WORD), int(high.max(initial=0)) + 1)
     shifts = high_powers[high] * _power_table(inverse, _TABLE_LENGTH)[low]
     return scramble(sums * shifts + np.uint64(key(name)))

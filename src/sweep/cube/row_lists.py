@@ -1,5 +1,6 @@
 """The lists that cells point to in one part of `rows`, and whether they hold what was committed."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -15,50 +16,52 @@ from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.schema import PARTS, ROWS
 
-_ENTRIES_AT_ONCE = 2**15  # few enough for the processor's cache
-
 # Gives the entries of the named array in the numbered piece.
 Pieces = Callable[[str, int], NDArray[Any]]
 
 
 class Spans:
-    """Where some lists lie, arranged to find those that reach into a stretch of the array."""
+    """Where some lists lie, in the order of their starts."""
 
     def __init__(self, starts: Ints, ends: Ints) -> None:
         self.starts, self.ends = starts, ends
-        self.order = np.argsort(starts, kind="stable")
-        self.sorted_starts = starts[self.order]
-        self.reach = np.maximum.accumulate(ends[self.order])
+        self.reach = np.maximum.accumulate(ends)
+
+    @classmethod
+    def distinct(cls, starts: Ints, ends: Ints) -> tuple["Spans", Ints]:
+        """The spans, and which one each given list is. Lists that cells share are then hashed once."""
+        order = np.argsort(starts, kind="stable")
+        starts, ends = starts[order], ends[order]
+        is_new = np.ones(len(order), bool)
+        is_new[1:] = (starts[1:] != starts[:-1]) | (ends[1:] != ends[:-1])
+        numbers = np.empty(len(order), np.int64)
+        numbers[order] = np.cumsum(is_new) - 1
+        return cls(starts[is_new], ends[is_new]), numbers
 
     def within(self, first: int, end: int) -> Ints:
-        near = self.order[np.searchsorted(self.reach, first, "right") : np.searchsorted(self.sorted_starts, end)]
-        return near[self.ends[near] > np.maximum(self.starts[near], first)]
-
-    def pieces(self, size: int) -> list[int]:
-        """The numbers of the pieces of that size which hold some of the entries."""
-        filled = self.ends > self.starts
-        n_pieces = int(self.ends.max(initial=0)) // size + 2
-        opened = np.bincount(self.starts[filled] // size, minlength=n_pieces)
-        closed = np.bincount((self.ends[filled] - 1) // size + 1, minlength=n_pieces)
-        return [int(number) for number in np.flatnonzero(np.cumsum(opened - closed))]
+        """The spans with entries in a stretch of the array."""
+        near = slice(np.searchsorted(self.reach, first, "right"), np.searchsorted(self.starts, end))
+        return np.asarray(near.start + np.flatnonzero(self.ends[near] > np.maximum(self.starts[near], first)))
 
 
 def list_digests(part: str, spans: Spans, size: int, read: Pieces) -> Digests:
     """Odd for each list, or 0 if it has a fill value in it, which no committed list does."""
-    total, holes = np.zeros(len(spans.starts), np.uint32), np.zeros(len(spans.starts), bool)
-    numbers = spans.pieces(size)
-    for name, variable in PARTS[part].items():
-        sums = np.zeros(len(spans.starts), np.uint64)
-        for number in numbers:
-            entries, offset = read(name, number), number * size
-            lists = spans.within(offset, offset + size)
-            firsts, ends = np.maximum(spans.starts[lists] - offset, 0), np.minimum(spans.ends[lists] - offset, size)
-            entries = entries[: ends.max()]
-            sums[lists] += hashing.weighted_sums(entries, firsts, ends, offset)
+    sums = {name: np.zeros(len(spans.starts), np.uint64) for name in PARTS[part]}
+    holes = np.zeros(len(spans.starts), bool)
+    for offset in range(0, int(spans.ends.max(initial=0)), size):
+        lists = spans.within(offset, offset + size)
+        if not len(lists):
+            continue
+        firsts, ends = np.maximum(spans.starts[lists] - offset, 0), np.minimum(spans.ends[lists] - offset, size)
+        for name, variable in PARTS[part].items():
+            entries = read(name, offset // size)[: ends.max()]
+            sums[name][lists] += hashing.weighted_sums(entries, firsts, ends, offset)
             blanks = np.flatnonzero(hashing.is_fill(entries, variable.fill))
             if len(blanks):
                 holes[lists] |= np.searchsorted(blanks, firsts) < np.searchsorted(blanks, ends)
-        total += hashing.list_terms(name, sums, spans.starts)
+    total = np.zeros(len(spans.starts), np.uint32)
+    for name in PARTS[part]:
+        total += hashing.list_terms(name, sums[name], spans.starts)
     return np.where(holes, 0, total | 1)
 
 
@@ -66,10 +69,11 @@ def new_list_digests(part: str, starts: Ints, counts: Ints, entries: Mapping[str
     """For cells whose lists are in memory. 0 for a cell that has none."""
 
     def read(name: str, number: int) -> NDArray[Any]:
-        return entries[name][number * _ENTRIES_AT_ONCE : (number + 1) * _ENTRIES_AT_ONCE]
+        return entries[name][number * hashing.AT_ONCE : (number + 1) * hashing.AT_ONCE]
 
     kept, digests = starts >= 0, np.zeros(len(starts), np.uint32)
-    digests[kept] = list_digests(part, Spans(starts[kept], starts[kept] + counts[kept]), _ENTRIES_AT_ONCE, read)
+    spans, span_of_cell = Spans.distinct(starts[kept], starts[kept] + counts[kept])
+    digests[kept] = list_digests(part, spans, hashing.AT_ONCE, read)[span_of_cell]
     return digests
 
 
@@ -89,48 +93,47 @@ class StoredLists:
         self.arrays = {name: StoredArray(storage, path, manifest.nodes[path]) for name, path in paths.items()}
         first = next(iter(self.arrays.values()))
         (self.length,), (self.chunk_size,) = first.shape, first.chunk_shape
-
-    @cached_property
-    def _spans(self) -> Spans:
-        return Spans(self._pointers.starts, self._pointers.ends)
-
-    def digests(self, lists: Ints | slice = slice(None), read: Pieces | None = None) -> Digests:
-        """Computed from the entries. Raises DamageError for a missing or corrupt chunk."""
-        spans = Spans(self._pointers.starts[lists], self._pointers.ends[lists])
-        return list_digests(self._part, spans, self.chunk_size, read or self.read)
+        self._spans, self._span_of_cell = Spans.distinct(pointers.starts, pointers.ends)
 
     def read(self, name: str, number: int) -> NDArray[Any]:
         array = self.arrays[name]
         return array.read(array.chunk([number]))
 
-    def _lists_in(self, chunks: Iterable[int]) -> Ints:
-        chosen = np.zeros(len(self._pointers.cells), bool)
-        for number in chunks:
-            chosen[self._spans.within(number * self.chunk_size, (number + 1) * self.chunk_size)] = True
-        return np.flatnonzero(chosen)
+    def digests(self) -> Digests:
+        """Of each cell's list, computed from the entries. Raises DamageError for a missing or corrupt chunk."""
+        return list_digests(self._part, self._spans, self.chunk_size, self.read)[self._span_of_cell]
 
     def cells_in(self, chunks: Iterable[int]) -> Ints:
         """The cells with entries in the numbered chunks."""
-        return self._pointers.cells[self._lists_in(chunks)]
+        return self._pointers.cells[self._spans_in(chunks)[self._span_of_cell]]
 
-    def mismatched(self, chunks: Iterable[int], read: Pieces | None = None) -> Ints:
+    def mismatched(self, chunks: Iterable[int], read: Pieces) -> Ints:
         """Of the cells with entries in the numbered chunks, those whose list is not the one committed."""
-        lists = self._lists_in(chunks)
-        found, expected = self.digests(lists, read), self._pointers.digests[lists]
+        chosen, by_span = self._spans_in(chunks), np.zeros(len(self._spans.starts), np.uint32)
+        spans = Spans(self._spans.starts[chosen], self._spans.ends[chosen])
+        by_span[chosen] = list_digests(self._part, spans, self.chunk_size, read)
+        lists = np.flatnonzero(chosen[self._span_of_cell])
+        found, expected = by_span[self._span_of_cell[lists]], self._pointers.digests[lists]
         wrong = np.where(expected == 0, found == 0, found != expected)
         if not expected.all():
             wrong |= (expected == 0) & self._shared_between_splits[lists]
-        return self._pointers.cells[lists[wrong]]
+        return np.asarray(self._pointers.cells[lists[wrong]])
+
+    def _spans_in(self, chunks: Iterable[int]) -> Mask:
+        chosen = np.zeros(len(self._spans.starts), bool)
+        for number in chunks:
+            chosen[self._spans.within(number * self.chunk_size, (number + 1) * self.chunk_size)] = True
+        return chosen
 
     @cached_property
     def _shared_between_splits(self) -> Mask:
-        """Lists that overlap one of another dataset or split, which no writer without digests lets them do."""
-        filled = np.flatnonzero(self._pointers.ends > self._pointers.starts)
-        spans = Spans(self._pointers.starts[filled], self._pointers.ends[filled])
-        lists, shared = filled[spans.order], np.zeros(len(self._pointers.cells), bool)
-        splits = self._pointers.cells[lists] // int(np.prod(self._shape[2:]))
-        begins_group = np.concatenate([[True], spans.sorted_starts[1:] >= spans.reach[:-1]])
-        firsts = np.flatnonzero(begins_group)
-        mixed = np.minimum.reduceat(splits, firsts) != np.maximum.reduceat(splits, firsts)
-        shared[lists] = mixed[np.cumsum(begins_group) - 1]
-        return shared
+        """Cells whose list overlaps one of another dataset or split, which no version without digests writes."""
+        spans = self._spans
+        # Spans that overlap form a group.
+        groups = np.cumsum(np.concatenate([[False], spans.starts[1:] >= spans.reach[:-1]]))[self._span_of_cell]
+        splits = self._pointers.cells // math.prod(self._shape[2:])
+        filled = self._pointers.ends > self._pointers.starts
+        any_split, mixed = np.zeros(len(spans.starts), np.int64), np.zeros(len(spans.starts), bool)
+        any_split[groups[filled]] = splits[filled]
+        mixed[groups[filled & (splits != any_split[groups])]] = True
+        return np.asarray(mixed[groups])
