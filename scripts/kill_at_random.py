@@ -1,9 +1,10 @@
-"""Kill runs at random moments, and check that no result is lost or wrong. Prints the table in docs/failures.md.
+"""Kill runs, mostly as they write, and check that no result is lost or wrong. Prints the table in docs/failures.md.
 
 Usage, after scripts/test has set up the environment: .venv/bin/python -m scripts.kill_at_random [KILLS]
 """
 
 import contextlib
+import json
 import random
 import shutil
 import subprocess
@@ -13,6 +14,7 @@ import time
 import warnings
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import xarray as xr
@@ -21,7 +23,7 @@ import sweep
 from tests.support import assert_same, cli, ended, n_done, start, toml, until, write_project
 
 STORE = Path("cube.zarr")
-VICTIMS = ["driver", "driver", "driver", "worker", "child process"]
+VICTIMS = [*["driver"] * 8, "worker", "child process"]
 # A timeout makes workers compute in child processes. The second spec grows two axes of the first.
 SPECS = {
     "first.toml": toml(timeout="60", ratios="0.3", splits='{ kind = "kfold", folds = 3, repeats = 10 }'),
@@ -29,9 +31,79 @@ SPECS = {
 }
 
 
-def run_and_kill(spec: str, victim: str, delay: float, chance: random.Random) -> bool:
-    """Whether the victim was there to be killed. Waits for the run and all its processes to end."""
-    with start("run", spec, "--store", STORE, "--workers", 2) as driver:
+class Aim(NamedTuple):
+    """A write of the driver, by a pattern for its file."""
+
+    name: str
+    pattern: str
+    n_writes: int  # one of the first so many that match is picked
+    in_commit: bool
+
+
+LIST_CHUNK = r"rows/\w+/c\.\d+"
+AIMS = [
+    Aim("start: root document", r"\.|zarr\.json", 2, False),
+    Aim("start: chunks", r".*/c[./].*", 15, False),
+    Aim("start: arrays' metadata", r".*/zarr\.json", 40, False),
+    Aim("commit: lists", LIST_CHUNK, 7, True),
+    Aim("commit: root document", r"zarr\.json", 1, True),
+    Aim("commit: arrays' metadata", r".*/zarr\.json", 7, True),
+    Aim("commit: values", r"(?!status)[\w/]+/c(\.\d+){5}", 20, True),
+    Aim("commit: digests", r"[\w/]+_digest/c.*", 7, True),
+    Aim("commit: status", r"status/c.*", 1, True),
+]
+# The command, which suspends itself just before it renames the chosen file into place. A commit begins with a list
+# and ends with `status`.
+SUSPENDING_COMMAND = """
+import json, os, re, runpy, signal, sys, threading
+store, list_chunk, pattern, n_writes, n_commits = json.loads(sys.argv.pop(1))
+lock, committing = threading.Lock(), False
+
+def watch(event, arguments):
+    global n_writes, n_commits, committing
+    if event != "os.rename" or (key := os.path.relpath(arguments[1], store)).startswith(".."):
+        return
+    with lock:
+        if not committing and re.fullmatch(list_chunk, key):
+            committing, n_commits = True, n_commits - 1
+        if n_commits <= 0 and re.fullmatch(pattern, key):
+            n_writes -= 1
+            if n_writes == 0:
+                os.kill(os.getpid(), signal.SIGSTOP)
+                threading.Event().wait()
+        if key.startswith("status/c"):
+            committing = False
+
+sys.addaudithook(watch)
+runpy.run_module("sweep", run_name="__main__")
+"""
+
+
+def run_words(spec: str) -> list[str]:
+    return ["run", spec, "--store", str(STORE), "--workers", "2"]
+
+
+def kill_driver(spec: str, aim: Aim, chance: random.Random) -> bool:
+    """Whether the run came to the chosen write. Waits for all its processes to end."""
+    # A later commit has more to lose, but a short run may not come to it.
+    n_commits = chance.choice([1, 2, 2]) if aim.in_commit else 0
+    moment = json.dumps([str(STORE), LIST_CHUNK, aim.pattern, chance.randint(1, aim.n_writes), n_commits])
+    command = [sys.executable, "-c", SUSPENDING_COMMAND, moment, *run_words(spec)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
+        top = psutil.Process(driver.pid)
+        until(lambda: top.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), seconds=600)
+        family, hit = top.children(recursive=True), top.status() == psutil.STATUS_STOPPED
+        if hit:
+            driver.kill()
+        errors = driver.communicate()[1]
+    assert hit or driver.returncode == 0, errors
+    until(lambda: all(map(ended, family)), seconds=10)
+    return hit
+
+
+def kill_computing(spec: str, victim: str, delay: float, chance: random.Random) -> bool:
+    """Whether the worker or child was there to be killed. Waits for the run and all its processes to end."""
+    with start(*run_words(spec)) as driver:
         with contextlib.suppress(subprocess.TimeoutExpired):
             driver.wait(delay)
         family, hit = [], False
@@ -41,7 +113,6 @@ def run_and_kill(spec: str, victim: str, delay: float, chance: random.Random) ->
                 family = top.children(recursive=True)
                 workers = [worker for parent in top.children() for worker in parent.children()]
                 candidates = {
-                    "driver": [top],
                     "worker": workers + top.children(),
                     "child process": [child for worker in workers for child in worker.children()],
                 }
@@ -49,9 +120,18 @@ def run_and_kill(spec: str, victim: str, delay: float, chance: random.Random) ->
                 hit = True
             time.sleep(0.01)
         errors = driver.communicate()[1]
-    assert driver.returncode == 0 or (hit and victim == "driver"), errors
+    assert driver.returncode == 0, errors
     until(lambda: all(map(ended, family)), seconds=10)
     return hit
+
+
+def run_and_kill(spec: str, longest: float, chance: random.Random) -> tuple[str, str] | None:
+    """Who was killed and when, unless the run ended first. Only the driver writes."""
+    victim = chance.choice(VICTIMS)
+    if victim == "driver":
+        aim = chance.choice(AIMS)
+        return (victim, aim.name) if kill_driver(spec, aim, chance) else None
+    return (victim, "any") if kill_computing(spec, victim, chance.uniform(0.05, 0.8) * longest, chance) else None
 
 
 def state() -> str:
@@ -73,9 +153,9 @@ def main(n_kills: int) -> None:
     longest = time.monotonic() - started
     while seen.total() < n_kills:
         for spec in ("first.toml", "grown.toml", "grown.toml", "grown.toml"):
-            victim, before = chance.choice(VICTIMS), n_done(STORE)
-            if seen.total() < n_kills and run_and_kill(spec, victim, chance.uniform(0.05, 0.8) * longest, chance):
-                seen[victim, state()] += 1
+            before = n_done(STORE)
+            if seen.total() < n_kills and (kill := run_and_kill(spec, longest, chance)):
+                seen[*kill, state()] += 1
                 assert n_done(STORE) >= before
             if spec == "grown.toml" and n_done(STORE) == n_done("reference.zarr"):
                 break
@@ -84,9 +164,9 @@ def main(n_kills: int) -> None:
         assert_same(STORE, "reference.zarr")
         shutil.rmtree(STORE)
         n_stores += 1
-    print("| killed | the store afterwards | kills |\n|---|---|---:|")
-    for (victim, found), number in sorted(seen.items()):
-        print(f"| {victim} | {found} | {number} |")
+    print("| killed | moment | the store afterwards | kills |\n|---|---|---|---:|")
+    for (victim, moment, found), number in sorted(seen.items()):
+        print(f"| {victim} | {moment} | {found} | {number} |")
     print(f"\nAll checks held for {seen.total()} kills, and all {n_stores} stores ended equal to the undisturbed one.")
 
 
