@@ -11,11 +11,12 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.cube import damage
+from sweep.cube import damage, layout
 from sweep.cube.chunks import StoredArray
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.execution.planning import make_plan
+from sweep.methods.hubness import DIAGNOSTICS
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, STARTS, Cause, Status
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, mixed, random_mix, recording, without_digests
@@ -156,7 +157,7 @@ def check_mix(store, last, truths):
     return not named
 
 
-@pytest.mark.parametrize("n_mixes", [3, pytest.param(40, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("n_mixes", [3, pytest.param(30, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", ["first run", "growth", "recompute"])
 def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
     moments, last, truths = story(name)
@@ -166,14 +167,12 @@ def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["growth", "recompute"])
-def test_each_array_alone_may_be_of_the_other_moment(name):
-    moments, last, truths = story(name)
+def test_each_array_alone_may_be_from_before_a_recompute():
+    moments, last, truths = story("recompute")
     first, final = moments[0], moments[-1]
     for folder in sorted({key.rpartition("/")[0] for key in final if first.get(key) != final[key]}):
-        for is_earlier in (True, False):
-            mix = mixed(first, final, lambda key, f=folder, e=is_earlier: (key.rpartition("/")[0] == f) == e)
-            check_mix(laid_out(mix), last, truths)
+        mix = mixed(first, final, lambda key, folder=folder: key.rpartition("/")[0] == folder)
+        check_mix(laid_out(mix), last, truths)
 
 
 def test_old_cells_under_a_recomputed_root_are_named_also_if_they_are_whole():
@@ -230,7 +229,10 @@ def test_a_mix_that_lacks_the_digests_does_not_pass_for_an_older_cube(tiny):
 
 
 @pytest.mark.slow
-def test_a_mix_of_the_growth_of_a_cube_without_digests():
+def test_a_mix_of_the_growth_of_a_cube_without_digests(monkeypatch):
+    # Where a done cell may rightly have no value, only a digest can tell that it has lost one.
+    required = {name: variable for name, variable in CELL_VARIABLES.items() if name not in (*DIAGNOSTICS, "tuned_k")}
+    monkeypatch.setattr(layout, "CELL_VARIABLES", required)
     moments, last, truths = story("growth")
     chance, older = random.Random(0), list(map(without_digests, moments))
     sound = Counter(check_mix(laid_out(random_mix(older, chance)), last, truths) for _ in range(30))

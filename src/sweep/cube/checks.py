@@ -26,7 +26,6 @@ from sweep.schema import (
     entry_counts,
 )
 
-# Every done cell of every version has these, and the metrics of its task but r2.
 _ALWAYS_SET = ("n_train", "n_test", "n_prototypes", "n_corrupted", "noise_rate_achieved", "time_own")
 _CAUSE = "as in a copy made during a run"
 STALE_STATUS = f"`status` lacks cells that a run asked for, {_CAUSE}"
@@ -81,13 +80,23 @@ class CellChecks:
                 terms = digests.terms(self._manifest, path, values)
                 with self._lock:
                     self._sums[digest] += terms
-        if path in _ALWAYS_SET or (path in METRICS and path != "r2"):
-            absent = self._done & hashing.is_fill(values, self._manifest.nodes[path]["fill_value"])
-            if path in METRICS:
-                tasks = [point["coordinates"]["task"] for point in self._manifest.labels["dataset"]]
-                absent[np.array([task != METRICS[path].task for task in tasks], bool)] = False
+        if (due := self._cells_due(path)) is not None:
+            absent = due & hashing.is_fill(values, self._manifest.nodes[path]["fill_value"])
             with self._lock:
                 self._incomplete |= absent
+
+    def _cells_due(self, path: str) -> Mask | None:
+        """The cells that every version gives a value in an array. None if digests leave no need to ask."""
+        labels = self._manifest.labels
+        if digests.basis_of(self._manifest)["n_runs"] == len(self._manifest.runs):
+            return None
+        if path in METRICS and path != "r2":
+            of_task = [point["coordinates"]["task"] == METRICS[path].task for point in labels["dataset"]]
+            return self._done & np.array(of_task, bool).reshape(-1, 1, 1, 1, 1)
+        if path == "tuned":
+            tuned = ["tune" in point["coordinates"] for point in labels["algorithm"]]
+            return self._done & np.array(tuned, bool).reshape(-1, 1)
+        return self._done if path in _ALWAYS_SET else None
 
     def mismatched(self, latest: Manifest) -> Mask:
         """`latest` is a root document of the same run that was read after `status`."""
