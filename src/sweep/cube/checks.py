@@ -92,10 +92,10 @@ class CellChecks:
             return None
         if path in METRICS and path != "r2":
             of_task = [point["coordinates"]["task"] == METRICS[path].task for point in labels["dataset"]]
-            return self._done & np.array(of_task, bool).reshape(-1, 1, 1, 1, 1)
+            return np.asarray(self._done & np.array(of_task, bool).reshape(-1, 1, 1, 1, 1))
         if path == "tuned":
             tuned = ["tune" in point["coordinates"] for point in labels["algorithm"]]
-            return self._done & np.array(tuned, bool).reshape(-1, 1)
+            return np.asarray(self._done & np.array(tuned, bool).reshape(-1, 1))
         return self._done if path in _ALWAYS_SET else None
 
     def mismatched(self, latest: Manifest) -> Mask:

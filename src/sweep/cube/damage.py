@@ -1,6 +1,7 @@
 """Finding the cells that damaged chunks take with them, and those whose files do not belong together."""
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from sweep.schema import ROWS, Status
 
 # Unless asked to be thorough, a list with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
+_CHUNKS_AHEAD = 16
 
 
 @dataclass
@@ -62,11 +64,10 @@ def _survey(storage: Storage, manifest: Manifest, thorough: bool) -> Survey:
             found.damaged_cells[chunk.region] |= checks.expected(path)[chunk.region]
     mismatched = checks.mismatched(manifest)
     sound = ~(mismatched | found.damaged_cells)
-
-    def check_lists(part: str) -> tuple[list[str], Ints, Ints]:
-        return _check_lists(StoredLists(storage, manifest, part, checks.pointers(part, sound)), thorough)
-
-    for keys, lost_cells, mismatched_cells in storage.each(check_lists, checks.parts):
+    for part in checks.parts:  # one at a time, which bounds the memory
+        keys, lost_cells, mismatched_cells = _check_lists(
+            storage, StoredLists(storage, manifest, part, checks.pointers(part, sound)), thorough
+        )
         found.damaged_keys += keys
         found.damaged_cells.flat[lost_cells] = True
         mismatched.flat[mismatched_cells] = True
@@ -81,12 +82,17 @@ def _survey(storage: Storage, manifest: Manifest, thorough: bool) -> Survey:
     return found
 
 
-def _check_lists(lists: StoredLists, thorough: bool) -> tuple[list[str], Ints, Ints]:
+def _check_lists(storage: Storage, lists: StoredLists, thorough: bool) -> tuple[list[str], Ints, Ints]:
     """The keys of one part's lost chunks, the cells with entries in them, and the cells whose lists are wrong."""
+    numbers = range(-(-lists.length // lists.chunk_size))
+    read_all = thorough or lists.length <= _ENTRIES_READ
+    # The last chunk is always read, since the next commit appends to it.
+    to_read = numbers if read_all else numbers[-1:]
     lost: dict[str, int] = {}
-    seen = set()
+    seen: set[tuple[str, int]] = set()
+    ahead: dict[str, dict[int, NDArray[Any]]] = {name: {} for name in lists.arrays}
 
-    def read(name: str, number: int) -> NDArray[Any]:
+    def fetch(name: str, number: int) -> NDArray[Any]:
         seen.add((name, number))
         try:
             return lists.read(name, number)
@@ -95,14 +101,17 @@ def _check_lists(lists: StoredLists, thorough: bool) -> tuple[list[str], Ints, I
             lost[array.chunk([number]).key] = number
             return array.blank()
 
-    numbers = range(-(-lists.length // lists.chunk_size))
-    read_all = thorough or lists.length <= _ENTRIES_READ
-    # The last chunk is always read, since the next commit appends to it.
-    to_read = numbers if read_all else numbers[-1:]
+    def read(name: str, number: int) -> NDArray[Any]:
+        if number not in ahead[name]:
+            coming = numbers[number : number + _CHUNKS_AHEAD]
+            ahead[name] = dict(zip(coming, storage.each(partial(fetch, name), coming), strict=True))
+        return ahead[name][number]
+
     mismatched = lists.mismatched(to_read, read)
+    # Chunks that no cell points into are damage too, since other readers open whole arrays.
     for name, array in lists.arrays.items():
-        present = set() if read_all else array.storage.keys(array.path)
+        present = set() if read_all else storage.keys(array.path)
         for number in numbers:
             if (name, number) not in seen and (number in to_read or array.chunk([number]).key not in present):
                 read(name, number)
-    return list(lost), lists.cells_in(lost.values()), mismatched
+    return sorted(lost), lists.cells_in(lost.values()), mismatched
