@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import caching
 from numba.cpython.unsafe import numbers
 from platformdirs import user_cache_path
 
@@ -31,8 +33,44 @@ def inner(function: Function) -> Function:
 
 def _compiled(function: Function, **options: Any) -> Function:
     """Without fast-math, whose reordering would make ties depend on the processor."""
-    users_setting, _config.CACHE_DIR = _config.CACHE_DIR, str(_cache)
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
-    finally:
-        _config.CACHE_DIR = users_setting
+    dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    # What `cache=True` does, with another class.
+    dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
+    return cast(Function, dispatcher)
+
+
+class _Locator(caching._SourceFileBackedLocatorMixin, caching._CacheLocator):
+    """Always our folder. Numba would pass over one that is read-only, even if it holds the kernels."""
+
+    def __init__(self, function: Any, file: str) -> None:
+        self._py_file, self._lineno = file, function.__code__.co_firstlineno
+
+    def get_cache_path(self) -> str:
+        return str(_cache / self.get_suitable_cache_subpath(self._py_file))  # type: ignore[no-untyped-call]
+
+    @classmethod
+    def from_function(cls, function: Any, file: str) -> "_Locator":
+        return cls(function, file)
+
+
+class _Files(caching.CompileResultCacheImpl):
+    _locator_classes: Any = (_Locator,)
+
+
+class _OptionalCache(caching.FunctionCache):
+    """A cache that is full, read-only or damaged costs the time to compile, and nothing else."""
+
+    _impl_class = _Files
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with suppress(Exception):  # unpickling a damaged file can raise anything
+            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        try:
+            super().save_overload(signature, compiled)  # type: ignore[no-untyped-call]
+        except Exception:
+            # The index is damaged, or was written and now names a file that is absent or holds older code.
+            with suppress(OSError):
+                Path(self._cache_file._index_path).unlink()
