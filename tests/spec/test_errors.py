@@ -2,8 +2,12 @@ import tomllib
 import tracemalloc
 
 import pytest
+from typer.testing import CliRunner
 
+import sweep
+from sweep.cli.commands import app
 from sweep.errors import InputError
+from sweep.execution.clusters.files import read_cluster
 from sweep.spec.load import load_spec
 
 GOOD = {"datasets": [{"name": "wine"}], "algorithms": [{"learner": "knn"}]}
@@ -94,6 +98,44 @@ def test_a_misspelt_preset():
 
 def test_a_dict_holds_only_what_the_log_can_keep():
     assert "not a set" in refusal(GOOD | {"ratios": {0.5}})
+
+
+DEEP, LONG = "the limit is 100 levels", "the limit is 300 digits"
+EXTREME_TOML = {
+    "arrays": ("a = " + "[" * 600 + "]" * 600, DEEP),
+    "arrays that parse": ("a = " + "[" * 150 + "]" * 150, DEEP),
+    "tables": ("a = " + "{a = " * 600 + "1" + "}" * 600, DEEP),
+    "key": ("a." * 1500 + "a = 1", DEEP),
+    "key of many MB": ("a = {" + "'a' . \"b\"." * 500_000 + "a = 1}", DEEP),
+    "keys within keys": ("a = " + ("{" + "a." * 90 + "a = ") * 20 + "1" + "}" * 20, DEEP),
+    "decimal": ("seed = " + "9" * 5000, LONG),
+    "hexadecimal": ("seed = 0x" + "f" * 5000, LONG),
+    "beyond floats": ("timeout = [-1" + "0" * 400 + "]", LONG),
+}
+
+
+@pytest.mark.parametrize("text, limit", EXTREME_TOML.values(), ids=EXTREME_TOML)
+def test_extreme_toml_is_refused_wherever_it_is_read(tmp_path, text, limit):
+    path = tmp_path / "extreme.toml"
+    path.write_text(text)
+    for read in (load_spec, read_cluster):
+        with pytest.raises(InputError, match=rf"extreme\.toml.*{limit}"):
+            read(path)
+    result = CliRunner().invoke(app, ["hubness", "wine", "--set", f"drop={{{text}}}"])
+    assert isinstance(result.exception, InputError)
+    assert limit in str(result.exception)
+
+
+def test_an_extreme_dict_is_refused():
+    endless = []
+    endless.append(endless)
+    assert DEEP in refusal(GOOD | {"ratios": endless})
+    assert f"seed: a whole number is too long; {LONG}" in refusal(GOOD | {"seed": 10**5000})
+    assert LONG in refusal(GOOD | {"ratios": range(10**5000)})
+    assert "not a set" in refusal(GOOD | {"ratios": {10**5000}})
+    with pytest.raises(InputError, match=LONG):
+        sweep.plan(GOOD, workers=-(10**5000))
+    assert load_spec(GOOD | {"seed": 10**300 - 1}).splitter.seed == 10**300 - 1
 
 
 TOO_LARGE = {

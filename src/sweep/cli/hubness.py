@@ -58,14 +58,16 @@ def hubness(
 
 def _key(text: str) -> tuple[str, Any]:
     """The value is TOML, or else bare text."""
-    import tomllib
+    from tomllib import TOMLDecodeError
+
+    from sweep.spec.load import parse_toml
 
     key, equals, value = text.partition("=")
     if not equals:
         raise InputError(f"--set {text}: write it as KEY=VALUE.")
     try:
-        return key.strip(), tomllib.loads(f"value = {value}")["value"]
-    except tomllib.TOMLDecodeError:
+        return key.strip(), parse_toml(f"value = {value}", f"--set {key}")["value"]
+    except TOMLDecodeError:
         return key.strip(), value
 
 

@@ -1,6 +1,7 @@
 """Reading a spec and checking all of it."""
 
 import os
+import re
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,13 +13,16 @@ from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError, choices
 from sweep.spec import axes
 from sweep.spec.labels import rounded
-from sweep.spec.limits import check_cell_count, check_length
+from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SplitsTable, shown, validate
 from sweep.spec.plain import plain
 from sweep.spec.settings import Algorithm, Noise
 from sweep.spec.sources import home_expanded, sources
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))}
+
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH}}}", re.MULTILINE)
 
 SpecLike = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -52,13 +56,41 @@ def load_spec(spec: SpecLike) -> Spec:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return parse_toml(path.read_text(encoding="utf-8-sig"), str(path))
     except UnicodeError:
         raise InputError(f"{path} is not UTF-8 text, as TOML must be. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def parse_toml(text: str, origin: str) -> dict[str, Any]:
+    """Raises TOMLDecodeError for bad syntax, and InputError for what is beyond the limits."""
+    # The parser's time and memory grow with the square of a key's parts.
+    if _LONG_KEY.search(text):
+        raise InputError(f"{origin}: {TOO_DEEP}")
+    try:
+        content = tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        raise
+    except RecursionError:
+        raise InputError(f"{origin}: {TOO_DEEP}") from None
+    except ValueError:  # Python's own limit on digits
+        raise InputError(f"{origin}: {TOO_LONG}") from None
+    try:
+        for key, value in content.items():
+            _check_nested(key, value, 1)
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
+    return content
+
+
+def _check_nested(place: str, value: Any, depth: int) -> None:
+    check_value(place, value, depth)
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            _check_nested(place, item, depth + 1)
 
 
 def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str) -> Spec:

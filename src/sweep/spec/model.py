@@ -92,7 +92,10 @@ _TABLES: dict[str, type[_Table]] = {
 
 
 def shown(value: Any) -> str:
-    text = json.dumps(value, default=str, ensure_ascii=False)
+    try:
+        text = json.dumps(value, default=str, ensure_ascii=False)
+    except (ValueError, RecursionError):  # it holds a huge number, or is nested without end
+        return "..."
     return text if len(text) <= 60 else text[:57] + "..."
 
 

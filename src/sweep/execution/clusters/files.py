@@ -18,6 +18,7 @@ from sweep.spec.model import shown
 
 Table = TypeVar("Table", bound=Settings)
 
+_MOST_PROCESSES = 1_000_000
 _LEAST_MEMORY = 200e6  # for each worker, which has to load NumPy, Numba and scikit-learn
 
 
@@ -66,7 +67,7 @@ def _scheduler_file(path: Path) -> str:
         address = str(json.loads(path.read_bytes())["address"])
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, RecursionError):
         raise InputError(
             f"{path} is not a scheduler file, which is JSON with an address, as `dask scheduler --scheduler-file` "
             "writes it. The name of a cluster file ends in .toml."
@@ -119,7 +120,7 @@ def _existing(settings: Existing) -> Existing:
 def _check_memory(memory: str, cores: int) -> None:
     try:
         size = parse_bytes(memory)
-    except (ValueError, IndexError):
+    except (ValueError, IndexError, OverflowError):
         raise InputError(f'memory = {shown(memory)}: should be a size, such as "16 GB".') from None
     if size / cores < _LEAST_MEMORY:
         raise InputError(
@@ -151,7 +152,8 @@ def _value(key: str, value: Any, annotation: Any, folder: Path) -> Any:
         require(isinstance(value, bool), "should be true or false")
     elif kind is int:
         require(type(value) is int and value >= 1, "should be a whole number, at least 1")
-        require(not key.endswith("port") or value <= 65535, "should be at most 65535")
+        most = 65535 if key.endswith("port") else _MOST_PROCESSES
+        require(value <= most, f"should be at most {most}")
     elif kind == list[str]:
         items = value if isinstance(value, list) else [value]
         require(all(isinstance(item, str) and item.strip() for item in items), "should be a list of texts in quotes")
