@@ -9,11 +9,14 @@ import warnings
 from typing import Any
 
 from sweep.errors import InputError, RunError, SweepWarning
+from sweep.methods.outside.streams import fill_closed_descriptors, forgiving
 
 
 def main() -> None:
     # Imports make many objects and little garbage. Collecting it often, and again at exit, takes half a second.
     gc.set_threshold(100_000)
+    fill_closed_descriptors()
+    sys.stderr = forgiving(sys.stderr)
     from sweep.cli.commands import app
 
     show_others = warnings.showwarning

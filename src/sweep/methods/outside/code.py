@@ -4,17 +4,17 @@ import inspect
 import json
 import pkgutil
 import re
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sweep.arrays import TASKS, Task
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, RunError, choices
 from sweep.methods.outside import sources
 from sweep.methods.outside.revisions import Files, digest, installed_revision
+from sweep.methods.outside.streams import printing_to_stderr
 from sweep.methods.parameters import Parameter
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
@@ -59,7 +59,11 @@ def is_import_path(name: str) -> bool:
 @contextmanager
 def imported(path: str, files: Files) -> Iterator[Any]:
     """The object, in this process. Whatever its code raises meanwhile becomes an InputError."""
-    with sources.importable(files), redirect_stdout(sys.stderr):
+    with printing_to_stderr(), ExitStack() as stack:
+        try:
+            stack.enter_context(sources.importable(files))
+        except OSError as error:
+            raise RunError(f"Cannot use the temporary folder to import {path}: {error}. Set TMPDIR.") from error
         try:
             yield _resolved(path)
         except InputError:
