@@ -6,7 +6,8 @@ import shlex
 import socket
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
+from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -97,6 +98,16 @@ def listening(processes):
     for process in processes:
         with suppress(psutil.NoSuchProcess):
             found |= {tuple(own.laddr) for own in process.net_connections() if own.status == psutil.CONN_LISTEN}
+    return found
+
+
+def pages(processes):
+    """For each of the processes' ports that speaks HTTP, what its site map lists besides itself."""
+    found = []
+    for host, port in listening(processes):
+        with closing(HTTPConnection(host, port, timeout=60)) as connection, suppress(ConnectionError, HTTPException):
+            connection.request("GET", "/sitemap.json")
+            found.append(set(json.load(connection.getresponse())["paths"]) - {"/sitemap.json"})
     return found
 
 

@@ -12,7 +12,15 @@ import pytest
 
 import sweep
 from tests.conftest import needs
-from tests.execution.clusters.harness import alive, free_port, listening, needs_module, python_command, write_cluster
+from tests.execution.clusters.harness import (
+    alive,
+    free_port,
+    listening,
+    needs_module,
+    pages,
+    python_command,
+    write_cluster,
+)
 from tests.support import until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
@@ -71,6 +79,7 @@ def test_ssh_leaves_nothing_after_a_killed_driver_and_replaces_a_lost_host(sshd,
     assert {host for host, _ in listening(remote)} == {"127.0.0.1"}
     with pytest.raises(ssl.SSLCertVerificationError, match=r"self.signed"):
         ssl.create_default_context().wrap_socket(socket.socket(), server_hostname="a").connect(("127.0.0.1", port))
+    assert pages(remote) == [set()] * 3  # of the scheduler and two workers
     assert not any("PRIVATE KEY" in " ".join(process.cmdline()) for process in remote)
     assert gated.held()[0].environ()["OMP_NUM_THREADS"] == "1"
     driver.kill()

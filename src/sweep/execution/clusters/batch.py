@@ -16,13 +16,14 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import dask
 from distributed import Client, LocalCluster
 from distributed.utils import get_ip_interface
 
 from sweep.errors import RunError, counted, warn
 from sweep.execution.clusters import janitor
 from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.environment import HTTP_ADDRESS
+from sweep.execution.clusters.environment import HTTP_ADDRESS, LAUNCHED_SCHEDULER
 from sweep.execution.clusters.existing import warn_if_open
 from sweep.execution.clusters.fleet import Fleet, log_tail
 from sweep.execution.clusters.keys import new_pem, security_of
@@ -53,7 +54,7 @@ def batch_cluster(settings: Batch, packages: Mapping[str, str], listener: Listen
 
 @contextmanager
 def _scheduler(settings: Batch, pem: str | None) -> Iterator[Client]:
-    with ExitStack() as stack:
+    with dask.config.set(LAUNCHED_SCHEDULER), ExitStack() as stack:
         host = settings.scheduler_host or settings.interface or socket.gethostname()
         try:
             by_interface = settings.interface and not settings.scheduler_host

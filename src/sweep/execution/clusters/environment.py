@@ -8,7 +8,11 @@ LAUNCHED_WORKER = ONE_THREAD | {
     # A block's memory is not Dask's to spill, so a worker that paused for it might never go on.
     "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
     "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    # TLS does not cover the HTTP port, which anyone on the host can reach.
+    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
 }
+# For the same reason. Its pages show the logs, tasks and call stacks of all workers.
+LAUNCHED_SCHEDULER: dict[str, list[str]] = {"distributed.scheduler.http.routes": []}
 
 # Without a dashboard, schedulers and workers still serve HTTP, by default on every interface.
 HTTP_ADDRESS = "127.0.0.1:0"

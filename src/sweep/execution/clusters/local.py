@@ -1,15 +1,17 @@
-"""A Dask cluster on this machine, on loopback only."""
+"""A Dask cluster on this machine, which only its owner can reach."""
 
 import logging
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 
 import dask
-from distributed import Client, LocalCluster
+from distributed import Client, SpecCluster
 from distributed.utils import silence_logging_cmgr
 
+from sweep.errors import RunError
 from sweep.execution.clusters.base import Cluster
 from sweep.execution.clusters.processes import UNWATCHED, WorkerProcesses
+from sweep.execution.clusters.sockets import PrivateScheduler
 from sweep.execution.memory import Pool
 
 # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
@@ -34,21 +36,19 @@ class _Local(Cluster):
 
 @contextmanager
 def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> Iterator[Cluster]:
-    with (
+    workers = processes or WorkerProcesses()
+    with ExitStack() as stack:
         # The cluster's own silence ends before its connections to the killed workers have said that they are closed.
-        silence_logging_cmgr(logging.CRITICAL),
-        dask.config.set(_SCHEDULER_CONFIG),
-        LocalCluster(
-            n_workers=0,
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address=None,
-            # Without a dashboard the scheduler still serves HTTP, by default on every interface.
-            scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            silence_logs=logging.CRITICAL,
-        ) as scheduler,
-        Client(scheduler, set_as_default=False) as client,
-        closing(processes or WorkerProcesses()) as workers,
-    ):
+        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        stack.enter_context(dask.config.set(_SCHEDULER_CONFIG))
+        stack.enter_context(closing(workers))
+        workers.prepare()
+        spec = {"cls": PrivateScheduler, "options": {"folder": workers.socket_folder}}
+        try:
+            scheduler = stack.enter_context(SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL))
+            client = stack.enter_context(Client(scheduler, set_as_default=False))
+        except (OSError, RuntimeError) as error:
+            raise RunError(f"Cannot start the local scheduler: {error.__cause__ or error}.") from error
+        stack.callback(workers.kill)  # or the scheduler would wait for their tasks
         workers.join(scheduler.scheduler_address, n_workers)
         yield _Local(client, workers, n_workers)

@@ -19,7 +19,8 @@ from typing import Any, NoReturn
 
 import psutil
 
-from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_WORKER
+from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_SCHEDULER, LAUNCHED_WORKER
+from sweep.trial.process_group import is_resource_tracker
 
 READY = "sweep is ready at "
 # For a driver whose machine vanishes without closing the connection.
@@ -30,8 +31,7 @@ def _end(folder: str) -> NoReturn:
     """Workers keep nothing, so they are killed, with any process they started."""
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.Error):
-            # That one ends on its own, after removing the workers' semaphores.
-            if "multiprocessing.resource_tracker" not in " ".join(child.cmdline()):
+            if not is_resource_tracker(child):
                 child.kill()
     shutil.rmtree(folder, ignore_errors=True)
     os._exit(0)
@@ -48,6 +48,7 @@ def _end_with_driver(folder: str) -> None:
 async def _serve(order: dict[str, Any], folder: str) -> None:
     # Dask reads the environment when it is imported.
     os.environ.update(LAUNCHED_WORKER)
+    import dask
     from distributed import Nanny, Scheduler
     from distributed.comm.addressing import get_address_host, unparse_host_port
     from distributed.utils import get_ip
@@ -66,7 +67,8 @@ async def _serve(order: dict[str, Any], folder: str) -> None:
     else:
         if not options["interface"] and not options["host"]:
             options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
-        servers = [Scheduler(**options)]
+        with dask.config.set(LAUNCHED_SCHEDULER):
+            servers = [Scheduler(**options)]
     await asyncio.gather(*servers)
     print(f"\n{READY}{servers[0].address}", flush=True)
     await asyncio.gather(*(server.finished() for server in servers))

@@ -6,13 +6,15 @@ not reach them, and they may start processes of their own.
 
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from sweep.errors import RunError
+from sweep.methods.outside.streams import error_descriptor
 from sweep.trial.threads import ONE_THREAD
 
 _MOST_DEATHS = 5
@@ -24,30 +26,62 @@ UNWATCHED = {
 }
 
 
+def _temporary_folder(parent: str | None = None) -> "tempfile.TemporaryDirectory[str]":
+    """Only its owner can enter it."""
+    return tempfile.TemporaryDirectory(prefix="sweep-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _takes_sockets(folder: str) -> bool:
+    """A socket's path has at most about 100 bytes, and some file systems have no sockets."""
+    try:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.bind(f"{folder}/0000000000")  # as long as any process id
+    except OSError:
+        return False
+    return True
+
+
 class WorkerProcesses:
     def __init__(self, selectors: Iterable[str] = ()) -> None:
         self._selectors = sorted(set(selectors))
         self._parent: subprocess.Popen[bytes] | None = None
         self._order, self._deaths = b"", 0
+        self._folders = ExitStack()
+        self._scratch = self.socket_folder = ""
 
     def prepare(self) -> "subprocess.Popen[bytes]":
         """Start on the imports. Nothing listens yet."""
         if self._parent is None:
-            self._folder = tempfile.TemporaryDirectory(prefix="sweep-", ignore_cleanup_errors=True)
-            settings = ONE_THREAD | {
-                "PYTHONPATH": os.pathsep.join(sys.path),
-                "DASK_LOGGING__DISTRIBUTED": "critical",
-                **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in UNWATCHED.items()},
-            }
-            self._parent = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.execution.clusters.worker", self._folder.name, *self._selectors],
+            try:
+                self._make_folders()
+                self._parent = self._start()
+            except OSError as error:
+                raise RunError(f"Cannot start the worker processes: {error}.") from error
+        return self._parent
+
+    def _make_folders(self) -> None:
+        if not self._scratch:
+            self._scratch = self.socket_folder = self._folders.enter_context(_temporary_folder())
+            if not _takes_sockets(self._scratch):
+                self.socket_folder = self._folders.enter_context(_temporary_folder("/tmp"))
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        settings = ONE_THREAD | {
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "DASK_LOGGING__DISTRIBUTED": "critical",
+            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in UNWATCHED.items()},
+        }
+        arguments = [self._scratch, self.socket_folder, *self._selectors]
+        with error_descriptor() as stderr:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "sweep.execution.clusters.worker", *arguments],
                 bufsize=0,
                 stdin=subprocess.PIPE,
-                stdout=2,  # what a learner prints must not mix with results
+                stdout=subprocess.PIPE,
+                stderr=stderr,
                 env=os.environ | settings,
                 start_new_session=True,
             )
-        return self._parent
 
     def join(self, address: str, n_workers: int) -> None:
         self._order = f"{address} {n_workers}\n".encode()
@@ -63,18 +97,27 @@ class WorkerProcesses:
         if (code := self.prepare().poll()) is None:
             return
         self._deaths += 1
-        if code >= 0 or self._deaths > _MOST_DEATHS:
-            number = -code if code < 0 else code - 128
-            how = f"signal {number} ({signal.strsignal(number)})" if number > 0 else f"exit code {code}"
-            raise RunError(f"Worker processes keep ending with {how}. Is there the memory for them?")
-        self.close()
-        self._give_order()
+        errors = self.kill()
+        if code < 0 and self._deaths <= _MOST_DEATHS:
+            self._give_order()
+            return
+        number = -code if code < 0 else code - 128
+        if number > 0:
+            how = f"signal {number} ({signal.strsignal(number)}). Is there the memory for them?"
+        else:
+            how = f"{errors[-1]}." if errors else f"exit code {code}."
+        raise RunError(f"Worker processes keep ending with {how}")
+
+    def kill(self) -> list[str]:
+        """Workers keep nothing, so they are killed. Returns the errors that any of them ended with."""
+        if self._parent is None:
+            return []
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._parent.pid, signal.SIGKILL)
+        errors, _ = self._parent.communicate()
+        self._parent = None
+        return errors.decode(errors="replace").splitlines()
 
     def close(self) -> None:
-        """Workers keep nothing, so they are killed, with any process they started."""
-        if self._parent is not None:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._parent.pid, signal.SIGKILL)
-            self._parent.communicate()
-            self._parent = None
-            self._folder.cleanup()
+        self.kill()
+        self._folders.close()

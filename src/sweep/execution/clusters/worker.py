@@ -1,7 +1,7 @@
-"""The parent of the local workers: `python -m sweep.execution.clusters.worker FOLDER [SELECTOR...]`.
+"""The parent of the local workers: `python -m sweep.execution.clusters.worker SCRATCH SOCKETS [SELECTOR...]`.
 
 It imports and compiles once for all of them, reads the scheduler's address and their number from stdin, forks
-them, and replaces any that ends.
+them, and replaces any that ends. An error that ends one of these processes is a line on stdout, for the driver.
 """
 
 import asyncio
@@ -13,75 +13,87 @@ import signal
 import sys
 import threading
 import time
-import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 _EARLY_SECONDS = 3  # workers that keep ending so soon will never work
 
 
-def _die_with_driver(folder: str) -> None:
+@contextmanager
+def _exiting_on_error(to_driver: int) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        try:
+            reason = error.__cause__ or error  # Dask's own says only that the worker failed to start
+            text = " ".join(f"{type(reason).__name__}: {reason}".split())
+            os.write(to_driver, f"{text[:500]}\n".encode(errors="replace"))
+        finally:
+            os._exit(1)
+
+
+def _die_with_driver(folders: list[str]) -> None:
     # The driver holds the other end of stdin, which closes however the driver ends.
     while os.read(0, 1):
         pass
-    shutil.rmtree(folder, ignore_errors=True)
+    for folder in folders:
+        shutil.rmtree(folder, ignore_errors=True)
     os.killpg(0, signal.SIGKILL)
 
 
-def _get_ready(folder: str, selectors: tuple[str, ...]) -> None:
+def _get_ready(folders: list[str], selectors: tuple[str, ...]) -> None:
     """A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked."""
     hang_up = select.poll()
     hang_up.register(0, select.POLLHUP)
-    signal.signal(signal.SIGALRM, lambda *_: _die_with_driver(folder) if hang_up.poll(0) else None)
+    signal.signal(signal.SIGALRM, lambda *_: _die_with_driver(folders) if hang_up.poll(0) else None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     gc.disable()
     import_module("sweep.execution.remote")
+    import_module("sweep.execution.clusters.sockets")
     import_module("sweep.kernels").warm_up(selectors)
     gc.freeze()
     gc.enable()
     signal.setitimer(signal.ITIMER_REAL, 0)
 
 
-async def _serve(address: str, folder: str) -> None:
-    from distributed import Worker
+async def _serve(address: str, scratch: str) -> None:
+    from sweep.execution.clusters.sockets import PrivateWorker
 
-    async with Worker(
-        address,
-        nthreads=1,
-        host="127.0.0.1",
-        dashboard=False,
-        dashboard_address="127.0.0.1:0",
-        memory_limit=0,
-        local_directory=f"{folder}/{os.getpid()}",  # in a common one, they queue for a lock
-    ) as worker:
+    folder = f"{scratch}/{os.getpid()}"  # in a common one, they queue for a lock
+    async with PrivateWorker(address, nthreads=1, memory_limit=0, local_directory=folder) as worker:
         await worker.finished()
 
 
-def _fork_worker(address: str, folder: str) -> int:
-    if pid := os.fork():
-        return pid
-    try:
-        threading.Thread(target=_die_with_driver, args=[folder], daemon=True).start()
-        asyncio.run(_serve(address, folder))
-    except BaseException:
-        traceback.print_exc()
-        os._exit(1)
-    os._exit(0)
-
-
-def _main(folder: str, *selectors: str) -> int:
-    _get_ready(folder, selectors)
+def _main(to_driver: int, scratch: str, sockets: str, *selectors: str) -> int:
+    folders = [sockets, scratch]
+    _get_ready(folders, selectors)
     if not (order := sys.stdin.readline().split()):
-        _die_with_driver(folder)
+        _die_with_driver(folders)
     address, n_workers, crashes = order[0], int(order[1]), 0
-    born = {_fork_worker(address, folder): time.monotonic() for _ in range(n_workers)}
+
+    def fork_worker() -> int:
+        if pid := os.fork():
+            return pid
+        with _exiting_on_error(to_driver):
+            threading.Thread(target=_die_with_driver, args=[folders], daemon=True).start()
+            asyncio.run(_serve(address, scratch))
+        os._exit(0)
+
+    born = {fork_worker(): time.monotonic() for _ in range(n_workers)}
     while True:
         pid, status = os.wait()
         crashes = crashes + 1 if time.monotonic() - born.pop(pid) < _EARLY_SECONDS else 0
         if crashes > 10 * n_workers:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        born[_fork_worker(address, folder)] = time.monotonic()
+        born[fork_worker()] = time.monotonic()
 
 
 if __name__ == "__main__":
-    sys.exit(_main(*sys.argv[1:]))
+    errors = os.dup(1)
+    os.set_blocking(errors, False)  # the driver reads them only at the end
+    os.dup2(2, 1)
+    with _exiting_on_error(errors):
+        code = _main(errors, *sys.argv[1:])
+    sys.exit(code)

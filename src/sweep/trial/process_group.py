@@ -1,0 +1,41 @@
+"""Ending a child process with all that it started, so that nothing stays in shared memory."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+
+import psutil
+
+_TRACKER_SECONDS = 10
+
+
+def is_resource_tracker(process: psutil.Process) -> bool:
+    """joblib and multiprocessing each start one. Once its users are dead, it removes their semaphores and files."""
+    return "resource_tracker import main" in " ".join(process.cmdline())
+
+
+def end_group(group: int) -> None:
+    """Kill the group's processes, but let resource trackers finish first. A caller in the group dies last."""
+    deadline = time.monotonic() + _TRACKER_SECONDS
+    # Reading the list of processes takes a file descriptor, which may be lacking.
+    with suppress(OSError):
+        while _kill_all_but_trackers(group) and time.monotonic() < deadline:
+            time.sleep(0.005)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, signal.SIGKILL)
+
+
+def _kill_all_but_trackers(group: int) -> bool:
+    """Whether any other process of the group was alive."""
+    any_alive = False
+    for pid in psutil.pids():
+        with suppress(ProcessLookupError, PermissionError, psutil.Error):
+            if pid == os.getpid() or os.getpgid(pid) != group:
+                continue
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                any_alive = True
+                if not is_resource_tracker(process):
+                    process.kill()
+    return any_alive
