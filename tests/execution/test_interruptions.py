@@ -1,5 +1,7 @@
 import shlex
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import psutil
@@ -23,7 +25,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes_with_what_is_missing(projec
         finally:
             driver.send_signal(stop)
         message = driver.communicate()[1]
-    assert len(family) == 3  # the workers' parent, the worker, and its child
+    assert len(family) == 4  # the workers' parent, the worker, its child, and the process that ends that child
     until(lambda: all(map(ended, family)))
     before = sweep.open(store)["status"]
     assert (before == 0).any() and (before == 1).any()
@@ -43,7 +45,11 @@ def test_stopping_frees_a_shared_worker_from_a_method_that_hangs(project, client
     gate = project / "gate"
     gate.mkdir()
     Path("hung.toml").write_text(toml(algorithms=f'{{ learner = "own.First", gate = "{gate}" }}'))
-    with start("run", "hung.toml", "--cluster", client.scheduler.address) as driver:
+    script = (
+        "import sys, distributed, sweep, sweep.execution.clusters.sockets\n"
+        "sweep.run('hung.toml', client=distributed.Client(sys.argv[1]))"
+    )
+    with subprocess.Popen([sys.executable, "-c", script, client.scheduler.address], stderr=subprocess.PIPE) as driver:
         try:
             (mark,) = until(lambda: list(gate.iterdir()))
             child = psutil.Process(int(mark.name.split("-")[0]))

@@ -17,10 +17,14 @@ from sweep.execution.memory import Pool, Workers, refuse_oversized
 from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
-from sweep.trial.task import failed_block
+from sweep.trial.steps import MachineTrouble, cause_of
 
 # A block that is lost this often, all but once in a child process, is left pending.
 _MOST_LOSSES = 5
+# An error outside all steps, such as a full disk, is more likely to come again.
+_MOST_ERRORS = 2
+
+WORKER_DIED, WORKER_LEFT = "its worker died", "its worker left"
 
 
 class Dispatcher:
@@ -60,11 +64,12 @@ class Dispatcher:
             number, _ = self._flying[future.key]
             job, value = self._jobs[number], result[1] if isinstance(result, tuple) else result
             if isinstance(value, KilledWorker | CancelledError | OSError):
-                self._lost(future.key, "its worker died" if isinstance(value, KilledWorker) else repr(value))
+                self._lost(future.key, WORKER_DIED if isinstance(value, KilledWorker) else repr(value))
                 continue
             if not isinstance(value, list):
-                data = self._grid.datasets[job.dataset]
-                value = [failed_block(data, self._tasks.design, block, value) for block in job.blocks]
+                reason = str(value) if isinstance(value, MachineTrouble) else cause_of("", value).error
+                self._lost(future.key, reason, _MOST_ERRORS)
+                continue
             del self._flying[future.key]
             future.release()
             collected.append((job, value))
@@ -76,14 +81,14 @@ class Dispatcher:
         if not self._left[dataset]:
             self._tasks.drop([dataset])
 
-    def _lost(self, key: str, reason: str) -> None:
+    def _lost(self, key: str, reason: str, most_losses: int = _MOST_LOSSES) -> None:
         number, sent = self._flying.pop(key)
         sent.future.release()
         shared = self._tasks.shared
         self._tasks.drop([node for node in shared if shared[node].future.status in ("error", "cancelled")])
         self._losses[number] += 1
         job = self._jobs[number]
-        if self._losses[number] >= _MOST_LOSSES:
+        if self._losses[number] >= most_losses:
             self.given_up.append((job, reason))
             self._done_with(job.dataset)
         else:
@@ -97,7 +102,7 @@ class Dispatcher:
         for key, (number, sent) in list(self._flying.items()):
             needs = {DESIGN, self._jobs[number].dataset}
             if sent.stranded(workers) or (not needs.isdisjoint(nodes) and not sent.future.done()):
-                self._lost(key, "its worker left")
+                self._lost(key, WORKER_LEFT)
         self._tasks.drop(nodes)
 
     def _survey(self, workers: Workers, settled: bool) -> None:

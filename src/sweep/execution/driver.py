@@ -3,6 +3,7 @@
 import os
 import signal
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field
@@ -26,7 +27,9 @@ from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.revisions import installed_revision
+from sweep.methods.outside.streams import fill_closed_descriptors
 from sweep.schema import Status
+from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
 from sweep.spec.settings import outside_code
 from sweep.trial.matrices import lacks_matrix
@@ -46,6 +49,7 @@ class Options:
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
+        check_value("workers", self.workers)
         if self.workers is not None and not (isinstance(self.workers, int) and self.workers >= 1):
             raise InputError(f"workers = {self.workers!r}: should be a whole number, at least 1.")
         given = [name for name in ("workers", "cluster", "client") if getattr(self, name) is not None]
@@ -68,8 +72,10 @@ def default_store(spec: Spec) -> str:
 
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
+    fill_closed_descriptors()
     check_cluster(options.cluster, options.client)
-    with closing(WorkerProcesses(own.selector.name for own in spec.algorithms if not own.selector.code)) as processes:
+    selectors = [algorithm.selector.name for algorithm in spec.algorithms if not algorithm.selector.code]
+    with _outliving_terminal(), closing(WorkerProcesses(selectors)) as processes:
         return _execute(spec, store, options, processes)
 
 
@@ -122,7 +128,7 @@ def _cluster(plan: Plan, options: Options, processes: WorkerProcesses) -> "Abstr
 def _compute(
     plan: Plan, cluster: "Cluster", writer: Writer, options: Options, outcome: Outcome, interrupted: threading.Event
 ) -> None:
-    from sweep.execution.dispatch import Dispatcher
+    from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
     jobs = make_jobs(plan.grid, plan.todo, n_threads)
@@ -138,14 +144,27 @@ def _compute(
                     collector.add(datasets[job.dataset].name, job.seconds / len(arrived), results)
             collector.tend()
     if dispatcher.given_up:
-        blocks = [
-            f"{datasets[job.dataset].name}/{job.blocks[0].split.label} ({reason})"
-            for job, reason in dispatcher.given_up
-        ]
-        raise RunError(
-            f"These blocks were lost time after time, and their cells stay pending: {listing(blocks, 5)}. "
-            "Do the workers have the memory and the wall time for them?"
-        )
+        by_reason: dict[str, list[str]] = defaultdict(list)
+        for job, reason in dispatcher.given_up:
+            by_reason[reason] += [f"{datasets[job.dataset].name}/{block.split.label}" for block in job.blocks]
+        groups = [f"{listing(dict.fromkeys(blocks), 5)} ({reason})" for reason, blocks in by_reason.items()]
+        hint = ""
+        if any(reason in (WORKER_DIED, WORKER_LEFT) for reason in by_reason):
+            hint = " Do the workers have the memory and the wall time for them?"
+        raise RunError(f"These blocks could not be computed, and their cells stay pending: {listing(groups, 5)}.{hint}")
+
+
+@contextmanager
+def _outliving_terminal() -> Iterator[None]:
+    """As under `nohup`, unless the caller handles the signal."""
+    ours = threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL
+    if ours:
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        if ours:
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @contextmanager

@@ -3,34 +3,34 @@
 It reports each step as it starts, so that its parent knows which one hung or killed it.
 """
 
-import fcntl
 import gc
 import os
-import signal
+import shutil
 import sys
-import threading
 from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
 from sweep import kernels
+from sweep.trial.process_group import end_group
 from sweep.trial.protocol import block_outcomes
-from sweep.trial.steps import Steps
+from sweep.trial.steps import Exhausted, MachineTrouble, Steps, cause_of
 
 
-def _die_with_parent() -> None:
-    """The parent holds the other end of stdin, which closes however the parent ends."""
-    lifeline = os.dup(0)
+def _die_with_parent(parent: Connection, folder: str) -> None:
+    """The parent holds the other end of stdin, which closes however the parent ends.
+
+    A process waits for that, since a thread would never wake under a method that keeps the GIL.
+    """
+    if os.fork() == 0:
+        try:
+            parent.close()
+            os.read(0, 1)
+            shutil.rmtree(folder, ignore_errors=True)
+            end_group(os.getpgrp())
+        finally:
+            os._exit(0)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    # On Linux the kernel then ends the whole group, even if a method never lets go of the GIL.
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-    def wait() -> None:
-        os.read(lifeline, 1)
-        os.killpg(0, signal.SIGKILL)
-
-    threading.Thread(target=wait, daemon=True).start()
 
 
 def _serve(parent: Connection) -> None:
@@ -44,13 +44,23 @@ def _serve(parent: Connection) -> None:
             parent.send(outcome)
 
 
-if __name__ == "__main__":
-    _die_with_parent()
-    gc.set_threshold(100_000)  # imports make many objects and little garbage
-    with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
-        Path("/proc/self/oom_score_adj").write_text("1000")
-    descriptor = int(sys.argv[1])
+def _main(descriptor: int, folder: str) -> None:
     os.set_inheritable(descriptor, False)
-    sys.path.insert(0, sys.argv[2])
-    with suppress(EOFError, ConnectionError):
-        _serve(Connection(descriptor))
+    parent = Connection(descriptor)
+    try:
+        _die_with_parent(parent, folder)
+        gc.set_threshold(100_000)  # imports make many objects and little garbage
+        with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
+            Path("/proc/self/oom_score_adj").write_text("1000")
+        sys.path.insert(0, folder)
+        _serve(parent)
+    except (Exhausted, MachineTrouble) as error:
+        parent.send(error)
+    except Exception as error:
+        parent.send(MachineTrouble(cause_of("", error).error))
+
+
+if __name__ == "__main__":
+    with suppress(ConnectionError):
+        _main(int(sys.argv[1]), sys.argv[2])
+    os._exit(0)  # without waiting for a method's threads

@@ -9,9 +9,10 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing import Pipe
+from multiprocessing.connection import wait
 from pathlib import Path
 
 import numpy as np
@@ -20,13 +21,15 @@ from sweep.data.dataset import Dataset
 from sweep.methods.outside.sources import unpack
 from sweep.schema import Cause
 from sweep.trial.block import Block, Design
-from sweep.trial.outcomes import Cell, Failed, Outcome
-from sweep.trial.steps import Step
+from sweep.trial.outcomes import Outcome
+from sweep.trial.process_group import end_group
+from sweep.trial.steps import Exhausted, MachineTrouble, Step
 from sweep.trial.threads import ONE_THREAD
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
 _IDLE_SECONDS = 10.0
 _POLL_SECONDS = 0.2
+_PIPE_BYTES = 2**20  # as much as a pipe can hold
 
 
 class Abandoned(Exception):
@@ -34,8 +37,10 @@ class Abandoned(Exception):
 
 
 class _Lost(Exception):
-    def __init__(self, step: Step, error: str, certain: bool) -> None:
-        self.step, self.cause, self.certain = step, Cause(step.name, error), certain
+    """The child must be replaced. Unless it is `certain`, the step may be innocent."""
+
+    def __init__(self, step: Step, cause: Cause, certain: bool = False) -> None:
+        self.step, self.cause, self.certain = step, cause, certain
 
 
 class _Child:
@@ -43,50 +48,80 @@ class _Child:
 
     def __init__(self, design: Design, scratch: str | None) -> None:
         self.run, self._data = design.run, ""
-        self._folder = tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
-        unpack(design.files, Path(self._folder.name))
+        try:
+            with ExitStack() as stack:
+                self._start(design, scratch, stack)
+                self._resources = stack.pop_all()
+        except OSError as error:
+            raise MachineTrouble(f"cannot start a child process: {error}") from None
+
+    def _start(self, design: Design, scratch: str | None, stack: ExitStack) -> None:
+        folder = stack.enter_context(
+            tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
+        )
+        unpack(design.files, Path(folder))
         self._connection, theirs = Pipe()
+        stack.enter_context(self._connection)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.trial.child", str(theirs.fileno()), self._folder.name],
+                [sys.executable, "-P", "-m", "sweep.trial.child", str(theirs.fileno()), folder],
                 stdin=subprocess.PIPE,
-                stdout=2,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUNBUFFERED": "1"},
                 start_new_session=True,
             )
+        stack.enter_context(self._process)
+        stack.callback(end_group, self._process.pid)
+        assert self._process.stdout
+        self._printed = self._process.stdout.fileno()
 
     def outcomes(
         self, data: Dataset, design: Design, block: Block, failures: dict[Hashable, Cause], wanted: Callable[[], bool]
     ) -> Iterator[Outcome]:
         step, started, left = _BETWEEN_STEPS, 0.0, int(block.todo.sum())
         try:
-            self._connection.send(((data, design) if data.name != self._data else None, block, failures))
+            with suppress(ConnectionError):  # it has ended, and may have said why
+                self._connection.send(((data, design) if data.name != self._data else None, block, failures))
             self._data = data.name
             while left:
                 if not wanted():
                     raise Abandoned
-                if self._connection.poll(_POLL_SECONDS):
+                ready = wait([self._connection, self._printed], _POLL_SECONDS)
+                if self._printed in ready:
+                    started += self._pass_on_printed()  # a slow terminal is not the method's time
+                if self._connection in ready:
                     message = self._connection.recv()
                     if message is None or isinstance(message, Step):
                         step, started = message or _BETWEEN_STEPS, time.monotonic()
+                    elif isinstance(message, Exhausted):
+                        raise _Lost(message.step, message.cause)
+                    elif isinstance(message, MachineTrouble):
+                        raise _Lost(_BETWEEN_STEPS, Cause(_BETWEEN_STEPS.name, str(message)))
                     else:
                         left -= len(message.cells)
                         yield message
+                elif self._connection.poll():
+                    continue
                 elif self._process.poll() is not None:  # a process that it forked can hold the pipe open
                     raise EOFError
                 elif step.limited and design.timeout and time.monotonic() - started > design.timeout:
-                    raise _Lost(step, f"TimeoutError: still running after timeout = {design.timeout:g} s", True)
+                    error = f"TimeoutError: still running after timeout = {design.timeout:g} s"
+                    raise _Lost(step, Cause(step.name, error), certain=True)
         except (EOFError, OSError):
-            raise _Lost(step, _ending(self.end()), False) from None
+            raise _Lost(step, Cause(step.name, _ending(self.end()))) from None
+
+    def _pass_on_printed(self) -> float:
+        """Copy what the child printed to stderr, whose faults so never reach a method. Returns the seconds it took."""
+        text, started = os.read(self._printed, _PIPE_BYTES), time.monotonic()
+        with suppress(OSError):
+            while text and sys.__stderr__ is not None:
+                text = text[os.write(2, text) :]
+        return time.monotonic() - started
 
     def end(self) -> int:
-        if not self._connection.closed:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.communicate()
-            self._connection.close()
-            self._folder.cleanup()
+        self._resources.close()
         return self._process.returncode
 
 
@@ -132,22 +167,22 @@ def isolated_outcomes(
     """Every cell of the block, once. After a loss, a new child takes the cells that are left."""
     block = replace(block, todo=block.todo.copy())
     failures: dict[Hashable, Cause] = {}
-    deaths: Counter[Hashable] = Counter()
+    losses: Counter[Hashable] = Counter()
     while block.todo.any():
-        child = _POOL.take(design, scratch)
+        child = _Child(design, scratch) if losses.total() else _POOL.take(design, scratch)
         try:
             for outcome in child.outcomes(data, design, block, failures, wanted):
                 block.todo[tuple(np.transpose(outcome.cells))] = False
+                losses[_BETWEEN_STEPS.key] = 0
                 yield outcome
         except _Lost as lost:
             child.end()
-            deaths[lost.step.key] += 1
-            # One death may be somebody else's doing, so a step is blamed only for its second.
-            if lost.certain or deaths[lost.step.key] > 1:
+            losses[lost.step.key] += 1
+            # Another process or an earlier step may have used up the memory, so a step gets a try in a fresh child.
+            if lost.certain or losses[lost.step.key] > 1:
+                if lost.step == _BETWEEN_STEPS:
+                    raise MachineTrouble(f"in a child process, {lost.cause.error}") from None
                 failures[lost.step.key] = lost.cause
-            if _BETWEEN_STEPS.key in failures:
-                yield Failed(list(map(Cell._make, np.argwhere(block.todo).tolist())), lost.cause)
-                return
         except BaseException:
             child.end()
             raise

@@ -1,5 +1,6 @@
 """Running each shared step once, and keeping its result, its time or its failure."""
 
+import errno
 import time
 import traceback
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -10,6 +11,9 @@ from typing import Any, Generic, NamedTuple, TypeVar
 from sweep.schema import Cause
 
 Value = TypeVar("Value")
+
+_MACHINE_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE)
+_PROCESS_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
 
 
 class Step(NamedTuple):
@@ -27,6 +31,29 @@ class StepFailed(Exception):
     def __init__(self, cause: Cause) -> None:
         super().__init__(cause.error)
         self.cause = cause
+
+
+class Exhausted(Exception):
+    """A step ran out of what earlier steps may have used up, so it deserves a try in a fresh process."""
+
+    def __init__(self, step: Step, cause: Cause) -> None:
+        super().__init__(step, cause)
+        self.step, self.cause = step, cause
+
+
+class MachineTrouble(Exception):
+    """A block cannot be computed, through no fault of its methods. Its cells stay pending."""
+
+
+def _raise_if_short(step: Step, cause: Cause, error: BaseException) -> None:
+    """Libraries wrap errors in their own, so the one that this was raised from counts too."""
+    for reason in (error, error.__cause__):
+        number = reason.errno if isinstance(reason, OSError) else None
+        if number in _MACHINE_SHORTAGES:
+            raise MachineTrouble(f"{step.name}: {cause.error}") from None
+        no_thread = isinstance(reason, RuntimeError) and reason.args == ("can't start new thread",)
+        if isinstance(reason, MemoryError) or number in _PROCESS_SHORTAGES or no_thread:
+            raise Exhausted(step, cause) from None
 
 
 def cause_of(step: str, error: BaseException) -> Cause:
@@ -61,15 +88,17 @@ class Steps:
         return Steps(self._failures, self._watch, (self._scope, scope))
 
     def run(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
-        """Do the work, unless it is known to fail; a failure raises StepFailed."""
+        """Do the work, unless it is known to fail; a failure raises StepFailed, Exhausted or MachineTrouble."""
         step = step._replace(key=(self._scope, step.key))
         if step.key not in self._failures:
             self._enter(step)
             started = time.perf_counter() - self.common_seconds()
             try:
                 return Timed(work(), max(0.0, time.perf_counter() - self.common_seconds() - started))
-            except BaseException as error:  # no Ctrl-C comes here: whatever a method raises is its own failure
-                self._failures[step.key] = cause_of(step.name, error)
+            except BaseException as error:  # no Ctrl-C comes here, and a method may raise anything
+                cause = cause_of(step.name, error)
+                _raise_if_short(step, cause, error)
+                self._failures[step.key] = cause
             finally:
                 self._enter(None)
         raise StepFailed(self._failures[step.key])
