@@ -145,6 +145,14 @@ def test_a_child_that_cannot_start_leaves_its_cells_pending(write_spec):
 
 
 @pytest.mark.slow
+def test_a_driver_without_file_descriptors_says_so(write_spec):
+    write_spec('{ learner = "knn" }')
+    done = cli("run", "spec.toml", code=1, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (15, 15)))
+    assert "the limit is 15" in done.stderr
+    assert counts() == [0, 1, 0]
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("inodes", [2, 5])
 def test_a_full_temporary_folder_is_named(write_spec, project, inodes):
     needs(subprocess.call(["unshare", "--mount", "true"]) == 0, "cannot mount a file system")

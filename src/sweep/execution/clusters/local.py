@@ -1,14 +1,16 @@
 """A Dask cluster on this machine, which only its owner can reach."""
 
 import logging
+import resource
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 
 import dask
+import psutil
 from distributed import Client, SpecCluster
 from distributed.utils import silence_logging_cmgr
 
-from sweep.errors import RunError
+from sweep.errors import RunError, counted
 from sweep.execution.clusters.base import Cluster
 from sweep.execution.clusters.processes import UNWATCHED, WorkerProcesses
 from sweep.execution.clusters.sockets import PrivateScheduler
@@ -16,6 +18,8 @@ from sweep.execution.memory import Pool
 
 # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
 _SCHEDULER_CONFIG = UNWATCHED | {"distributed.scheduler.worker-ttl": None}
+# The scheduler's loop, its client and a commit need these; each worker keeps two connections open.
+_DRIVER_FILES, _FILES_PER_WORKER = 16, 2
 
 
 class _Local(Cluster):
@@ -34,6 +38,17 @@ class _Local(Cluster):
         self._processes.tend()
 
 
+def _check_file_limit(n_workers: int) -> None:
+    """A scheduler that cannot accept a connection tries again for ever, and says nothing."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = psutil.Process().num_fds() + _DRIVER_FILES + _FILES_PER_WORKER * n_workers
+    if limit != resource.RLIM_INFINITY and limit < needed:
+        raise RunError(
+            f"A run with {counted(n_workers, 'worker')} needs at least {needed} open files, and the limit is {limit}. "
+            "Raise it with `ulimit -n`, or use fewer workers."
+        )
+
+
 @contextmanager
 def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> Iterator[Cluster]:
     workers = processes or WorkerProcesses()
@@ -43,6 +58,7 @@ def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> I
         stack.enter_context(dask.config.set(_SCHEDULER_CONFIG))
         stack.enter_context(closing(workers))
         workers.prepare()
+        _check_file_limit(n_workers)
         spec = {"cls": PrivateScheduler, "options": {"folder": workers.socket_folder}}
         try:
             scheduler = stack.enter_context(SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL))
