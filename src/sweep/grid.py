@@ -17,7 +17,7 @@ from sweep.methods import hubness
 from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
 from sweep.methods.parameters import Correction
 from sweep.methods.selectors.base import prototype_count
-from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, Label
+from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
 from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ _RESERVED = {
     *DIMENSIONS,
     *CELL_VARIABLES,
     *CELL_DIGESTS,
+    *(path.removeprefix(f"{ROWS}/") for path in STARTS),
     *(name for own in COORDINATES.values() for name in own),
 }
 

@@ -1,6 +1,7 @@
 import io
 import json
 import shlex
+import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -8,7 +9,7 @@ import pytest
 
 import sweep
 from sweep.cli.tables import show
-from tests.support import cli, toml
+from tests.support import COMMAND, cli, toml
 
 
 def test_the_demo_runs_and_its_next_command_works(project):
@@ -67,3 +68,9 @@ def test_bad_input_exits_2_with_one_message_and_no_store(project, monkeypatch, k
     done = cli("run", "bad.toml", code=2)
     assert message in done.stderr and done.stderr.count("\n") == 1 and not done.stdout
     assert not Path("store").exists()
+
+
+def test_a_table_that_cannot_be_printed_is_an_error_without_a_traceback(reference):
+    with Path("/dev/full").open("w") as full:
+        done = subprocess.run([*COMMAND, "query", reference], stdout=full, stderr=subprocess.PIPE, text=True)
+    assert (done.returncode, done.stderr) == (1, "error: Cannot print the table: No space left on device.\n")

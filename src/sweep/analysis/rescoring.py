@@ -1,7 +1,5 @@
 """A metric that the cube has no variable for, computed from the stored predictions."""
 
-import sys
-from contextlib import redirect_stdout
 from typing import Any
 
 import numpy as np
@@ -13,6 +11,7 @@ from sweep.analysis.metric_functions import takes_scores
 from sweep.analysis.rows import Entries
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.errors import InputError
+from sweep.streams import printing_to_stderr
 
 STARTS = ["rows/test_start", "rows/prediction_start", "rows/score_start"]
 
@@ -70,7 +69,7 @@ def _of_split(
     more = [{"scores": own} for own in ([None] * len(predicted) if scores is None else scores)]
     wanted = takes_scores(measure.function)
     try:
-        with redirect_stdout(sys.stderr):
+        with printing_to_stderr():
             results = [
                 measure.function(truth.copy(), row, **(own if wanted else {}))
                 for row, own in zip(predicted, more, strict=True)

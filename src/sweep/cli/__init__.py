@@ -9,7 +9,7 @@ import warnings
 from typing import Any
 
 from sweep.errors import InputError, RunError, SweepWarning
-from sweep.methods.outside.streams import fill_closed_descriptors, forgiving
+from sweep.streams import fill_closed_descriptors, forgiving
 
 
 def main() -> None:

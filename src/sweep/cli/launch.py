@@ -10,8 +10,8 @@ from typing import Any
 from sweep.cli.progress import ProgressBar
 from sweep.errors import RunError, counted
 from sweep.execution.driver import Options, default_store, execute
-from sweep.methods.outside.streams import forgiving
 from sweep.spec.load import Spec
+from sweep.streams import forgiving
 
 _MOST_COLUMNS = 5
 

@@ -7,11 +7,12 @@ from pathlib import Path
 import pandas as pd
 from rich.cells import cell_len
 
-from sweep.errors import InputError, counted
+from sweep.errors import InputError, RunError, counted
 from sweep.reporting.latex import latex
 from sweep.reporting.markdown import markdown
 from sweep.reporting.records import as_csv, as_json, with_source
 from sweep.reporting.sheet import BOLD, Cell, Sheet, sheet_of, source, stacked
+from sweep.streams import forgiving
 
 Layout = Callable[[pd.DataFrame], Sheet]
 _FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
@@ -33,7 +34,13 @@ def show(table: pd.DataFrame, format: str, layout: Layout = sheet_of, out: Path 
         except OSError as error:
             raise InputError(f"--out {out}: cannot write it: {error.strerror}.") from None
     else:
-        print(text)
+        try:
+            print(text, flush=True)
+        except BrokenPipeError:
+            raise  # the reader has had enough, as `head` does
+        except OSError as error:
+            sys.stdout = forgiving(None)  # or Python would try again at exit
+            raise RunError(f"Cannot print the table: {error.strerror}.") from None
     for remark in filter(None, remarks):
         print(remark, file=sys.stderr)
 

@@ -28,11 +28,11 @@ from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.revisions import installed_revision
-from sweep.methods.outside.streams import fill_closed_descriptors
 from sweep.schema import Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
 from sweep.spec.settings import outside_code
+from sweep.streams import fill_closed_descriptors
 from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
 from sweep.errors import RunError
-from sweep.methods.outside.streams import error_descriptor
+from sweep.streams import error_descriptor
 from sweep.trial.threads import ONE_THREAD
 
 _MOST_DEATHS = 5

@@ -16,8 +16,8 @@ from sweep.errors import InputError, RunError, choices
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.revisions import Files, digest, installed_revision
-from sweep.methods.outside.streams import printing_to_stderr
 from sweep.methods.parameters import Correction, Parameter, Params
+from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
 
