@@ -7,7 +7,7 @@ import pytest
 from hypothesis import settings
 
 import sweep
-from sweep import kernels
+from sweep.chain.settings import warm_up
 from tests.support import toml, write_project
 
 gc.set_threshold(100_000)  # with so many libraries loaded, each full collection is slow
@@ -24,7 +24,7 @@ os.environ["SWEEP_CACHE"] = os.devnull
 def pytest_sessionstart(session):
     """Compile once, and not in every process that comes to need a kernel at the same time."""
     if not hasattr(session.config, "workerinput"):
-        kernels.warm_up(["spam"])
+        warm_up(["pam", "spam", "rbfn"])
 
 
 def needs(available, reason):

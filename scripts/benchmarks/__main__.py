@@ -13,6 +13,7 @@ BENCHMARKS = (
     "hubs",
     "large",
     "memory",
+    "estimates",
     "workers",
     "million",
     "startup",

@@ -16,12 +16,12 @@ from threadpoolctl import threadpool_limits
 from scripts.benchmarks.grids import keel_spec
 from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
-from sweep.execution.estimates import Needs
+from sweep.execution.estimates import BlockEstimate
 from sweep.execution.events import Listener
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from sweep.trial.block import Design
-from sweep.trial.task import run_block
+from sweep.trial.isolation import run_block
 
 REPEATS = 300
 CASES = [(64, 20), (128, 20), (64, 1)]  # workers, and the factor on the time
@@ -43,8 +43,8 @@ def record():
     """Keep one block of each dataset, and return their mean seconds."""
     spec = load_spec(tomllib.loads(keel_spec(1)))
     grid, times = Grid.of(spec), {}
-    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
-    for job in 2 * blocks.make_jobs(grid, grid.applies, 1e-9):  # uncut; twice, so that all is loaded
+    design = Design.of(spec)
+    for job in 2 * blocks.JobPlanner(grid).jobs(grid.applies, 1e-9):  # uncut; twice, so that all is loaded
         position, started = job.dataset, time.perf_counter()
         with threadpool_limits(1):
             results = run_block(grid.datasets[position], design, job.blocks[0])
@@ -64,13 +64,13 @@ class Clock(Listener):
 
 
 def rows():
-    mean_seconds, n_blocks, estimate = record(), 12 * REPEATS, Needs.seconds
+    mean_seconds, n_blocks, estimate = record(), 12 * REPEATS, BlockEstimate.seconds
     for n_workers, factor in CASES:
         clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
         with (
             patch.object(tasks, "compute_blocks", replay),
             patch.object(blocks, "_SHORTEST", 60),  # only whole blocks are on record
-            patch.object(Needs, "seconds", lambda *args, factor=factor: factor * estimate(*args)),
+            patch.object(BlockEstimate, "seconds", lambda *args, factor=factor: factor * estimate(*args)),
             patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
         ):
             outcome = execute(spec, f"{n_workers}-{factor}.zarr", Options(workers=n_workers, listener=clock))

@@ -1,6 +1,5 @@
 """A spec with its data: the labels of each axis, and which cells apply."""
 
-import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -9,16 +8,17 @@ import numpy as np
 
 from sweep import metrics
 from sweep.arrays import Mask
+from sweep.chain.settings import TUNING_FOLDS, Algorithm, Configured, Noise, inner_training_rows, methods_of
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
-from sweep.methods.parameters import Correction
-from sweep.methods.selectors.base import prototype_count
+from sweep.methods.method import Correction
+from sweep.methods.noise.base import NoiseModel
+from sweep.methods.selectors.base import Selector, prototype_count
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
-from sweep.spec.settings import TUNING_FOLDS, Algorithm, Noise
 
 if TYPE_CHECKING:
     from sweep.spec.load import Spec
@@ -34,7 +34,7 @@ _RESERVED = {
     *CELL_VARIABLES,
     *CELL_DIGESTS,
     *(path.removeprefix(f"{ROWS}/") for path in STARTS),
-    *(name for own in COORDINATES.values() for name in own),
+    *(name for names in COORDINATES.values() for name in names),
 }
 
 
@@ -77,9 +77,8 @@ class Grid:
     @cached_property
     def corrections(self) -> dict[str, Correction]:
         """The revisions among the labels' that hold for one task only."""
-        uses = [use for algorithm in self.spec.algorithms for use in algorithm.uses]
-        uses += [noise.model for noise in self.spec.noises]
-        return {name: correction for use in uses for name, correction in use.corrections.items()}
+        methods = methods_of(self.spec.algorithms, self.spec.noises)
+        return {name: correction for method in methods for name, correction in method.corrections.items()}
 
     @cached_property
     def sizes(self) -> list[list[tuple[int, int]]]:
@@ -98,16 +97,28 @@ class Grid:
 
     def _applies(self, data: Dataset, n_train: int) -> Mask:
         spec = self.spec
-        ratios = np.array(spec.ratios)[:, None]
-        learners = [algorithm.learner for algorithm in spec.algorithms]
-        fits = np.array([_enough_prototypes(algorithm, spec.ratios, n_train) for algorithm in spec.algorithms]).T
-        fits &= [data.task in use.method.tasks for use in learners]
-        fits &= [bool(data.inputs.shape[1]) or not use.method.needs_inputs for use in learners]
-        fits &= [data.task in algorithm.selector.method.tasks for algorithm in spec.algorithms]
-        fits &= (ratios == 1) | [not algorithm.selector.method.only_at_ratio_one for algorithm in spec.algorithms]
-        models = [noise.model for noise in spec.noises]
-        noisy = [data.task in use.method.tasks and n_train >= use.method.least_rows(use.params) for use in models]
-        return np.asarray(fits[:, :, None] & noisy)
+        algorithms = [_ratios_that_suit(algorithm, spec.ratios, data, n_train) for algorithm in spec.algorithms]
+        noises = [suits(noise.model, data) and n_train >= noise.model.needs.least_rows for noise in spec.noises]
+        return np.asarray(np.array(algorithms).T[:, :, None] & noises)
+
+
+def suits(configured: Configured, data: Dataset) -> bool:
+    method = configured.method
+    makes_inputs = (isinstance(method, Selector) and method.generates) or (
+        isinstance(method, NoiseModel) and method.changes_inputs
+    )
+    if makes_inputs and data.distance not in VECTOR_DISTANCES:
+        return False
+    return data.task in method.tasks and (bool(data.inputs.shape[1]) or not configured.needs.inputs)
+
+
+def _ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
+    """A tuned algorithm needs enough prototypes in each inner fold, for at least one candidate."""
+    if not all(suits(method, data) for method in algorithm.methods) or (algorithm.tune and n_train < TUNING_FOLDS):
+        return [False] * len(ratios)
+    least = min(learner.needs.least_rows for learner in algorithm.learners)
+    n_rows = inner_training_rows(n_train) if algorithm.tune else n_train
+    return [algorithm.selector.method.runs_at(ratio) and prototype_count(ratio, n_rows) >= least for ratio in ratios]
 
 
 def check_distance(data: Dataset) -> None:
@@ -130,15 +141,6 @@ def _default_hubness_k(data: Dataset) -> int:
     return hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
 
 
-def _enough_prototypes(algorithm: Algorithm, ratios: list[float], n_train: int) -> list[bool]:
-    """For each ratio. A tuned algorithm needs enough in each inner fold, for at least one candidate."""
-    least = min(use.method.least_prototypes(use.params) for use in algorithm.candidates or [algorithm.learner])
-    if algorithm.tune and n_train < TUNING_FOLDS:
-        return [False] * len(ratios)
-    n = n_train - math.ceil(n_train / TUNING_FOLDS) if algorithm.tune else n_train
-    return [prototype_count(ratio, n) >= least for ratio in ratios]
-
-
 def _label(label: Any, definition: dict[str, Any], revisions: dict[str, Any], coordinates: dict[str, Any]) -> Label:
     return {"label": label, "definition": definition, "revisions": revisions, "coordinates": coordinates}
 
@@ -151,7 +153,7 @@ def _dataset_label(data: Dataset) -> Label:
         "distance": data.distance,
     }
     if data.folds:
-        definition["given_folds"] = {splits.Split(0, i).label: own for i, own in data.fold_fingerprints.items()}
+        definition["given_folds"] = {splits.Split(0, i).label: digest for i, digest in data.fold_fingerprints.items()}
     if data.window is not None:
         definition["window"] = data.window
     if data.hubness_k != _default_hubness_k(data):
@@ -191,4 +193,4 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
 def _noise_label(noise: Noise) -> Label:
     coordinates = {"noise_model": noise.model.name, "noise_rate": noise.rate}
     coordinates |= _coordinates(noise.model.params, "noise_", "noise")
-    return _label(noise.label, noise.definition, noise.revisions, coordinates)
+    return _label(noise.label, noise.definition, noise.model.revisions, coordinates)

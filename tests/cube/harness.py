@@ -18,7 +18,7 @@ from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, PARTS, ROWS, Status, entry_counts
 from sweep.spec.load import load_spec
 from sweep.trial.block import Block, Design
-from sweep.trial.task import run_block
+from sweep.trial.isolation import run_block
 from tests.support import BOOKKEEPING
 
 TINY = {
@@ -39,7 +39,7 @@ class Sweep:
 
     def results(self, todo):
         spec = self.grid.spec
-        design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, spec.predictions)
+        design = Design.of(spec)
         for i, j in np.argwhere(todo.any(axis=(2, 3, 4))).tolist():
             key = i, j, todo[i, j].tobytes()
             if key not in self._results:

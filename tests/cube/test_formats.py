@@ -41,7 +41,9 @@ def unrevised(store, fresh):
     assert old["protocol"] == new["protocol"]
     return {
         axis: [
-            a["label"] for a, b in zip(points, new["labels"][axis], strict=False) if a["revisions"] == b["revisions"]
+            before["label"]
+            for before, after in zip(points, new["labels"][axis], strict=False)
+            if all(before["revisions"].get(name, 1) == number for name, number in after["revisions"].items())
         ]
         for axis, points in old["labels"].items()
     }

@@ -11,7 +11,7 @@ from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.spec.load import load_spec
 from sweep.trial.block import Block, Design
-from sweep.trial.task import run_block
+from sweep.trial.isolation import run_block
 
 
 def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
@@ -19,7 +19,7 @@ def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
     algorithms = {"learner": "knn", "k": list(range(1, 11))}
     spec = load_spec({"datasets": datasets, "splits": {"repeats": 100}, "algorithms": algorithms})
     grid = Grid.of(spec)
-    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    design = Design.of(spec)
     # One computed block stands in for all: the number of files does not depend on the values.
     first = run_block(grid.datasets[0], design, Block(0, 0, spec.splits[0], grid.applies[0, 0]))
     with closing(Writer("big.zarr", grid.shape, run_entry(grid))) as writer:

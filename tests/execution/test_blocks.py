@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 
 import sweep
 from sweep.execution.admission import admitted
-from sweep.execution.blocks import make_jobs
+from sweep.execution.blocks import JobPlanner
 from sweep.execution.memory import Pool
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
@@ -32,7 +32,7 @@ def spec(n, algorithm, repeats=1, **keys):
 
 def jobs(content, n_workers=2):
     grid = Grid.of(load_spec(content))
-    found = make_jobs(grid, grid.applies, n_workers)
+    found = JobPlanner(grid).jobs(grid.applies, n_workers)
     covered = np.zeros(grid.shape, int)
     for block in (block for job in found for block in job.blocks):
         covered[block.dataset_position, block.split_position] += block.todo

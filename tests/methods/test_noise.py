@@ -9,11 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.noise.base import Request
 from sweep.methods.space import Space
-from sweep.seeds import Seed
 from tests import oracles
+from tests.methods.learning import corrupt
 
 FORMS = [("gaussian", float), ("hubness", float), ("uniform", int), ("hubness", int)]
 LEVEL = 1e-3
@@ -22,12 +20,6 @@ LEVEL = 1e-3
 def space_of(n):
     points = np.random.default_rng(0).normal(size=(n, 6))
     return Space(points, points[:1])
-
-
-def corrupt(name, space, y, rate, seed=0, **params):
-    model, seed = NOISE_MODELS[name], Seed((seed,))
-    request = Request(space, y, rate, seed.child("noise", name), seed.child("perturbation"))
-    return model.corrupt(request, **model.defaults | params)
 
 
 def hit(name, space, y, rate, seed=0, **params):

@@ -8,6 +8,7 @@ from scipy.spatial.distance import cdist
 from sweep.methods import space as space_module
 from sweep.methods.space import Space
 from tests import oracles
+from tests.methods.learning import occurrences
 
 
 @given(oracles.splits(least=2), st.sampled_from([1, 50, 100, 10**6]), st.booleans())
@@ -21,7 +22,7 @@ def test_searches_are_literal_in_bands_of_any_size(split, band, looked_up):
         patch.setattr(space_module, "_BAND", band)
         positions, distances = space.test_neighbours(among, k)
         for own_k in (1, len(train) // 2, len(train) - 1):
-            assert space.occurrences(own_k).tolist() == oracles.occurrences(cdist(train, train), own_k)
+            assert occurrences(space, own_k).tolist() == oracles.occurrences(cdist(train, train), own_k)
     assert positions.tolist() == [oracles.neighbours(row, k) for row in to_among]
     assert_allclose(distances, np.take_along_axis(to_among, positions, axis=1), rtol=1e-14)
 
@@ -34,11 +35,11 @@ def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
         vars(space_module.kernels), "euclidean", lambda a, b: sizes.append(len(a) * len(b)) or euclidean(a, b)
     )
     space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "cosine")
-    space.occurrences(3)
+    occurrences(space, 3)
     space.test_neighbours(np.arange(25), 3)
     assert max(sizes) == 100
     assert sum(sizes) == 2 * 25 * 25
 
 
 def test_among_duplicates_the_lowest_rows_become_the_hubs():
-    assert Space(np.ones((5, 2)), np.ones((1, 2))).occurrences(2).tolist() == [4, 4, 2, 0, 0]
+    assert occurrences(Space(np.ones((5, 2)), np.ones((1, 2))), 2).tolist() == [4, 4, 2, 0, 0]

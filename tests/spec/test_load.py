@@ -30,7 +30,7 @@ def test_a_dict_may_hold_arrays_ranges_and_paths(tmp_path, monkeypatch):
     assert spec.ratios == [0.2, 0.4, 0.6, 0.8, 1.0]
     assert [algorithm.label for algorithm in spec.algorithms] == ["knn-k1", "knn-k3"]
     assert spec.sources[0].path == tmp_path / "a.csv"
-    assert load_spec(json.loads(json.dumps(spec.content))) == spec
+    assert repr(load_spec(json.loads(json.dumps(spec.content)))) == repr(spec)
 
 
 @pytest.mark.parametrize("name", PRESETS)

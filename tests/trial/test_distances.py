@@ -72,9 +72,9 @@ def test_another_window_outdates_the_cells(project, client):
         run(client, "cube.zarr", path="sizes.csv", target="size", distance="dtw", window=1)
 
 
-def test_an_error_in_the_matrix_fails_its_cells_with_the_cause(project, client, monkeypatch):
+def test_an_error_in_the_matrix_is_no_methods_failure(project, client, monkeypatch):
     monkeypatch.setattr(matrices, "band", lambda data, rows: 1 / 0)
     spec = {"datasets": {"path": "sizes.csv", "target": "size", "distance": "dtw"}, "algorithms": {"learner": "knn"}}
-    with pytest.warns(sweep.SweepWarning, match="10 cells failed"):
+    with pytest.raises(sweep.RunError, match=r"stay pending: .*\(ZeroDivisionError: division by zero\)"):
         sweep.run(spec, "cube.zarr", client)
-    assert sweep.failures("cube.zarr")["error"].tolist() == ["ZeroDivisionError: division by zero"]
+    assert (sweep.open("cube.zarr")["status"] == 0).all()

@@ -6,9 +6,9 @@ from scipy.spatial.distance import cdist
 from sklearn.preprocessing import StandardScaler
 
 import sweep
+from sweep.chain.settings import TUNING_REVISION
 from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
-from sweep.spec.settings import TUNING_REVISION
 from tests.methods import hub_oracles
 from tests.methods.hub_oracles import CLASSIFIERS, REGRESSORS
 from tests.support import frames

@@ -16,7 +16,7 @@ from sweep.methods import hubness as formulas
 from sweep.spec.model import validate
 from sweep.spec.plain import plain
 from sweep.spec.sources import home_expanded, sources
-from sweep.trial.ground import space_of
+from sweep.trial.block import space_of
 from sweep.trial.matrices import with_matrix
 
 if TYPE_CHECKING:

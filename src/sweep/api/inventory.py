@@ -8,8 +8,8 @@ from sweep.analysis.measures import BUILT_IN
 from sweep.data.catalogue import CATALOGUE
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
+from sweep.methods.method import Method
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.parameters import Method
 from sweep.methods.selectors import SELECTORS
 from sweep.spec.load import PRESETS
 

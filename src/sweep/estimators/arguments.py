@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
+from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector
 from sweep.errors import InputError, choices
-from sweep.methods.parameters import Method
+from sweep.methods.learners import LEARNERS
+from sweep.methods.method import Method
+from sweep.methods.selectors import SELECTORS
 from sweep.seeds import Seed
 
 RandomState = int | tuple[int | str, ...] | np.random.RandomState | None
 
 
-def _plain(value: Any) -> Any:
+def _as_python(value: Any) -> Any:
     """A grid from `np.arange` holds NumPy's scalars."""
     return value.item() if isinstance(value, np.generic) else value
 
@@ -25,11 +28,19 @@ def one_of(name: str, value: object, allowed: Iterable[str]) -> str:
     return value
 
 
-def params_of(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
+def algorithm_of(learner: str, params: Mapping[str, Any], selector: str, selector_params: object) -> Algorithm:
+    if not isinstance(selector_params, Mapping | None):
+        raise InputError(f"selector_params = {selector_params!r}: should be a dict, or None.")
+    selector_params = _checked(SELECTORS[one_of("selector", selector, SELECTORS)], selector_params or {})
+    configured = ConfiguredLearner(learner, _checked(LEARNERS[learner], params))
+    return Algorithm(learner, configured, ConfiguredSelector(selector, selector_params))
+
+
+def _checked(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
     params = method.defaults
     for name, value in given.items():
         try:
-            params[name] = method.parameters[name].checked(_plain(value))
+            params[name] = method.parameters[name].checked(_as_python(value))
         except KeyError:
             raise InputError(f"{name} = {value!r}: unknown parameter. {choices(name, params)}") from None
         except ValueError as error:
@@ -45,5 +56,5 @@ def ratio_of(value: object) -> float:
 
 def seed_of(state: RandomState) -> Seed:
     if isinstance(state, tuple | Integral):
-        return Seed(tuple(map(_plain, state if isinstance(state, tuple) else [state])))
+        return Seed(tuple(map(_as_python, state if isinstance(state, tuple) else [state])))
     return Seed((int(check_random_state(state).randint(2**31)),))

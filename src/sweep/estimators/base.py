@@ -1,19 +1,19 @@
 """What all the estimators share: a metric, and prototypes selected from the training rows."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sweep.arrays import Floats, Ints, Labels
+from sweep.arrays import Floats, Labels
+from sweep.chain import stages
+from sweep.chain.cache import SplitData, StageCache
+from sweep.chain.settings import CLEAN_LABELS, Algorithm
 from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
-from sweep.methods.selectors import SELECTORS
-from sweep.methods.selectors.base import Request, prototype_count, selection_rng
+from sweep.methods.classes import Classes
 from sweep.methods.space import Space
-from sweep.seeds import Seed
 
 _SELECTOR = """\
 selector : {"pam", "spam", "random", "none"}, default="pam"
@@ -56,27 +56,27 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == spaces.PRECOMPUTED
         return tags
 
-    def _select(self, X: Floats, y: Labels, selector: str, given: Mapping[str, Any]) -> Space:
-        """Set `prototype_indices_`, and return the space that they were selected in."""
-        method = SELECTORS[arguments.one_of("selector", selector, SELECTORS)]
-        params, ratio = arguments.params_of(method, given), arguments.ratio_of(self.ratio)
-        if method.only_at_ratio_one and ratio < 1:
-            raise InputError(f"selector = {selector!r} keeps all rows, so it needs ratio = 1, not {ratio}.")
-        space = spaces.training_space(X, arguments.one_of("metric", self.metric, spaces.METRICS))
-        count, seed = prototype_count(ratio, len(X)), arguments.seed_of(self.random_state)
-        self.prototype_indices_ = _prototypes(selector, params, space, y, count, seed)
-        self._train, self._metric = space.train_inputs, self.metric
-        return space
+    def _select(self, X: Floats, y: Labels, classes: Classes, algorithm: Algorithm) -> StageCache:
+        """Run the algorithm's chain up to the prototypes, and keep those."""
+        selector, ratio = algorithm.selector, arguments.ratio_of(self.ratio)
+        if not selector.method.runs_at(ratio):
+            keeps = "chooses its own size" if selector.method.chooses_size else "keeps all rows"
+            raise InputError(f"selector = {selector.name!r} {keeps}, so it needs ratio = 1, not {ratio}.")
+        metric = arguments.one_of("metric", self.metric, spaces.METRICS)
+        if metric == spaces.PRECOMPUTED and (selector.needs.inputs or selector.method.generates):
+            raise InputError(f"selector = {selector.name!r} needs inputs, and metric = 'precomputed' gives none.")
+        space = spaces.training_space(X, metric)
+        cache = StageCache(SplitData(y, classes, arguments.seed_of(self.random_state), X.copy, lambda *_: space))
+        prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
+        self.prototype_indices_ = prototypes.rows if prototypes.generated_labels is None else None
+        self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
+        return cache
 
     def _space_to_prototypes(self, X: Any) -> Space:
+        """From X to the prototypes alone."""
         check_is_fitted(self, "prototype_indices_")
         X = validate_data(self, X, reset=False, dtype=np.float64, order="C")
-        return spaces.prototype_space(self._train, self.prototype_indices_, X, self._metric)
-
-
-def _prototypes(name: str, params: Mapping[str, Any], space: Space, y: Labels, count: int, seed: Seed) -> Ints:
-    if count == space.n_train:
-        return np.arange(count)
-    first = SELECTORS[name].starts_from(params)
-    start = _prototypes(first, SELECTORS[first].defaults, space, y, count, seed) if first else None
-    return SELECTORS[name].select(Request(space, y, count, selection_rng(seed, name, count), start), **params)
+        space = spaces.testing_space(self._train, X, self._metric)
+        if self.prototype_indices_ is None:
+            return space.of_points(self._prototype_inputs)
+        return space.subset(self.prototype_indices_)

@@ -1,6 +1,8 @@
 """A record of `LEARNERS` as a regressor or a classifier."""
 
 from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,11 +12,16 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sweep.arrays import Floats, Labels, by_first_appearance
+from sweep.chain import stages
+from sweep.chain.settings import CLEAN_LABELS, ConfiguredLearner
 from sweep.errors import InputError
 from sweep.estimators import arguments
 from sweep.estimators.base import OnPrototypes
+from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Predictions, Problem
+from sweep.methods.selectors.base import Prototypes
+from sweep.methods.space import Neighbours
 
 
 class Learning(OnPrototypes):
@@ -31,33 +38,43 @@ class Learning(OnPrototypes):
         self.selector, self.selector_params, self.ratio = selector, selector_params, ratio
         self.metric, self.random_state = metric, random_state
 
-    def _fit(self, X: Floats, y: Labels, n_classes: int) -> Self:
-        learner = LEARNERS[self._learner]
-        params = arguments.params_of(learner, {name: getattr(self, name) for name in learner.parameters})
-        if not isinstance(self.selector_params, Mapping | None):
-            raise InputError(f"selector_params = {self.selector_params!r}: should be a dict, or None.")
-        space, least = self._select(X, y, self.selector, self.selector_params or {}), learner.least_prototypes(params)
-        if least > len(self.prototype_indices_):
+    def _fit(self, X: Floats, y: Labels, classes: Classes) -> Self:
+        params = {name: getattr(self, name) for name in LEARNERS[self._learner].parameters}
+        algorithm = arguments.algorithm_of(self._learner, params, self.selector, self.selector_params)
+        cache, learner = self._select(X, y, classes, algorithm), algorithm.learner
+        if learner.needs.least_rows > len(self._prototype_inputs):
             raise InputError(
-                f"k = {params['k']} needs {least} prototypes, but ratio = {self.ratio} of n_samples = {len(X)} "
-                f"gives {len(self.prototype_indices_)}. Lower k or raise the ratio."
+                f"k = {learner.params['k']} needs {learner.needs.least_rows} prototypes, but ratio = {self.ratio} of "
+                f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or raise the ratio."
             )
-        assert learner.fit is not None
-        self._sizes = n_classes, least
-        self._fitted = learner.fit(Problem(space, self.prototype_indices_, *self._sizes), y[None], **params)
+        problem = stages.chain(algorithm, learner, CLEAN_LABELS, float(self.ratio), len(X)).preparation.problem(cache)
+        self._classes, self._n_neighbours = classes, learner.needs.neighbours
+        if learner.method.fit:
+            self._fitted = learner.method.fit(problem, y[None], **learner.params)
+        else:
+            self._fitted = partial(_predict_lazily, learner, problem.graph, problem.prototypes.labels(y[None]))
         return self
 
     def _predictions(self, X: ArrayLike) -> Predictions:
         check_is_fitted(self, "_fitted")
         space = self._space_to_prototypes(X)
-        return self._fitted(Problem(space, np.arange(space.n_train), *self._sizes))
+        prototypes = Prototypes.all_rows(space)
+        neighbours = space.test_neighbours(prototypes.rows, self._n_neighbours) if self._n_neighbours else None
+        return self._fitted(Problem(space, prototypes, neighbours, classes=self._classes))
+
+
+def _predict_lazily(
+    learner: ConfiguredLearner, graph: Neighbours | None, labels: Labels, problem: Problem
+) -> Predictions:
+    problem, method = replace(problem, graph=graph), learner.method
+    return method.predicted(method.prepared(problem, learner.params), problem, labels, learner.params)
 
 
 class Regressor(RegressorMixin, Learning):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes and train, from X of shape (n, p) and numbers y of shape (n,)."""
         inputs, numbers = validate_data(self, X, y, dtype=np.float64, order="C", copy=True, y_numeric=True)
-        return self._fit(inputs, numbers.astype(np.float64), 0)
+        return self._fit(inputs, numbers.astype(np.float64), NO_CLASSES)
 
     def predict(self, X: ArrayLike) -> Floats:
         """Numbers of shape (m,), for X of shape (m, p)."""
@@ -72,7 +89,7 @@ class Classifier(ClassifierMixin, Learning):  # type: ignore[misc]
         # Learners see the codes that a sweep gives them, so that no tie depends on the classes' names.
         codes, self._by_code = by_first_appearance(classes)
         self.classes_ = np.sort(self._by_code)
-        return self._fit(inputs, codes, len(self.classes_))
+        return self._fit(inputs, codes, Classes.numbered(len(self.classes_)))
 
     def predict(self, X: ArrayLike) -> Labels:
         """Classes of shape (m,), for X of shape (m, p)."""

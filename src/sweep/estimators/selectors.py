@@ -7,9 +7,10 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
-from sweep.arrays import TASKS, Floats, by_first_appearance, task_of
-from sweep.estimators.arguments import RandomState, one_of
+from sweep.arrays import TASKS, Floats, Labels, by_first_appearance, task_of
+from sweep.estimators.arguments import RandomState, algorithm_of, one_of
 from sweep.estimators.base import OnPrototypes
+from sweep.methods.classes import NO_CLASSES
 
 
 class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes):  # type: ignore[misc]
@@ -20,7 +21,12 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
-        self._select(validate_data(self, X, dtype=np.float64, order="C", copy=True), np.empty(0), self._selector, {})
+        inputs = validate_data(self, X, dtype=np.float64, order="C", copy=True)
+        return self._fit(inputs, np.zeros(len(inputs)), {})
+
+    def _fit(self, X: Floats, y: Labels, params: dict[str, Any]) -> Self:
+        # The chain stops before its learner, so any will do.
+        self._select(X, y, NO_CLASSES, algorithm_of("dummy", {}, self._selector, params))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -29,7 +35,7 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
 
     @property
     def _n_features_out(self) -> int:
-        return len(self.prototype_indices_)
+        return len(self._prototype_inputs)
 
 
 class RandomSelector(_Selector):
@@ -87,6 +93,8 @@ class SPAMSelector(_Selector):
     the form for numbers and the default start are ours.
     """
 
+    _selector = "spam"
+
     def __init__(
         self,
         ratio: float = 0.2,
@@ -111,5 +119,4 @@ class SPAMSelector(_Selector):
         )
         task = task_of(labels) if self.task is None else one_of("task", self.task, TASKS)
         coded = labels.astype(np.float64) if task == "regression" else by_first_appearance(labels)[0]
-        self._select(inputs, coded, "spam", {"start": self.start})
-        return self
+        return self._fit(inputs, coded, {"start": self.start})

@@ -3,9 +3,9 @@
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats
 from sweep.errors import InputError
-from sweep.methods.distances import VECTOR_DISTANCES, Lookup, Points, objection, vector_points
+from sweep.methods.distances import VECTOR_DISTANCES, Lookup, Points, objection
 from sweep.methods.space import Space
 
 PRECOMPUTED = "precomputed"
@@ -22,24 +22,24 @@ def training_space(X: Floats, metric: str) -> Space:
         raise InputError(f"X has shape {X.shape}, but metric = 'precomputed' needs a square matrix to fit.")
     check_non_negative(X, "metric = 'precomputed'")
     slack = _ROUNDING * X.max()
-    for i in np.flatnonzero(X.diagonal() > slack):
+    if X.diagonal().max() > slack:
+        i = int((X.diagonal() > slack).argmax())
         raise InputError(f"X[{i}, {i}] is {X[i, i]}, but a row's distance to itself is 0. Are these similarities?")
-    for i, j in np.argwhere(slack < X - X.T):
+    if len(asymmetric := np.argwhere(slack < X - X.T)):
+        i, j = asymmetric[0]
         raise InputError(f"X is not symmetric: X[{i}, {j}] is {X[i, j]}, but X[{j}, {i}] is {X[j, i]}.")
     matrix = (X + X.T) / 2
     np.fill_diagonal(matrix, 0)
     return Space.of_matrices(matrix, X[:0])
 
 
-def prototype_space(train: Floats, prototypes: Ints, X: Floats, metric: str) -> Space:
-    """From X to the prototypes alone. A distance that learns from rows still learns from all of `train`."""
+def testing_space(train: Floats, X: Floats, metric: str) -> Space:
     if metric == PRECOMPUTED:
         check_non_negative(X, "metric = 'precomputed'")
-        return Space(train[prototypes], X[:, :0], Points(prototypes, np.arange(len(X)), Lookup(X)))
+        return Space(train, X[:, :0], Points(np.arange(len(train)), np.arange(len(X)), Lookup(X)))
     if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
         _check_vectors(X, metric)
-    points = vector_points(metric, train, X)
-    return Space(train[prototypes], X, points._replace(train=points.train[prototypes]))
+    return Space(train, X, metric)
 
 
 def _check_vectors(X: Floats, metric: str) -> None:

@@ -1,39 +1,75 @@
-"""What a run can tell before it starts: cells that will fail, or whose scores will mislead."""
+"""What a run can tell before it starts: cells that are all skipped, that will fail, or whose scores will mislead."""
 
 from collections import defaultdict
 
 import numpy as np
 
+from sweep.chain.settings import Algorithm, Configured, ConfiguredLearner
 from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
-from sweep.grid import Grid
+from sweep.grid import Grid, suits
+from sweep.methods.method import Size
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
 from sweep.methods.outside.code import imported
 from sweep.methods.outside.estimators import built
 from sweep.methods.selectors.base import prototype_count
-from sweep.spec.settings import LearnerUse, Use
 
 
-def check_methods_against_data(grid: Grid) -> None:
+def check_grid(grid: Grid) -> None:
+    _warn_of_idle_labels(grid)
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
-    _warn_of_underdetermined_networks(grid)
+    _pass_on_cautions(grid)
+
+
+def _warn_of_idle_labels(grid: Grid) -> None:
+    """An algorithm or a noise setting that runs nowhere is more likely a slip than a wish."""
+    idle: dict[str, list[str]] = defaultdict(list)
+    for i, algorithm in enumerate(grid.spec.algorithms):
+        if not grid.applies[..., i, :].any() and (reason := _why_idle(grid, algorithm)):
+            idle[reason].append(algorithm.label)
+    for noise in grid.spec.noises:
+        if reason := _why_unsuited(grid, noise.model):
+            idle[reason].append(noise.label)
+    for reason, labels in idle.items():
+        warn(f"Skipped everywhere: {listing(labels, 5)}, since {reason}.")
+    if not idle and not grid.applies.any():
+        warn("Every cell is skipped: no noise setting suits a dataset that an algorithm suits.")
+
+
+def _why_unsuited(grid: Grid, configured: Configured) -> str | None:
+    if not any(data.task in configured.method.tasks for data in grid.datasets):
+        return f"{configured.name} is for {configured.method.tasks[0]}, and no dataset is"
+    if not any(suits(configured, data) for data in grid.datasets):
+        return f"{configured.name} needs input columns, and the datasets have only distances"
+    return None
+
+
+def _why_idle(grid: Grid, algorithm: Algorithm) -> str | None:
+    for method in algorithm.methods:
+        if reason := _why_unsuited(grid, method):
+            return reason
+    if not any(map(algorithm.selector.method.runs_at, grid.spec.ratios)):
+        return f"selector {algorithm.selector.name} runs at ratio 1 only. Add that ratio, or name another `selector`"
+    if grid.applies.any() or algorithm.learner.needs.least_rows > 1:
+        return "no dataset suits it, or no ratio leaves enough prototypes for its k"
+    return None
 
 
 def _check_named_classes(grid: Grid) -> None:
     """Refuses a parameter that names a class of no dataset. If some have the class, the cells of the others fail."""
     datasets = [data for data in grid.datasets if data.classes]
-    uses: list[Use] = [noise.model for noise in grid.spec.noises]
+    methods: list[Configured] = [noise.model for noise in grid.spec.noises]
     for algorithm in grid.spec.algorithms:
-        uses += [algorithm.selector, *(algorithm.candidates or [algorithm.learner])]
-    by_path: dict[str, dict[str, Use]] = defaultdict(dict)
-    for use in uses:
-        if datasets and use.code and "classification" in use.code.tasks:
-            by_path[use.name][use.key] = use
+        methods += [algorithm.selector, *algorithm.learners, *filter(None, [algorithm.filter])]
+    by_path: dict[str, dict[str, Configured]] = defaultdict(dict)
+    for method in methods:
+        if datasets and method.code and "classification" in method.code.tasks:
+            by_path[method.name][method.key] = method
     for path, settings in by_path.items():
-        code = next(use.code for use in settings.values() if use.code)
+        code = next(method.code for method in settings.values() if method.code)
         with imported(path, code.files) as target:
-            problems = [_unknown_classes(use, target, datasets) for use in settings.values()]
+            problems = [_unknown_classes(method, target, datasets) for method in settings.values()]
         for by_dataset in filter(None, problems):
             name, problem = next(iter(by_dataset.items()))
             if len(by_dataset) == len(datasets):
@@ -41,16 +77,16 @@ def _check_named_classes(grid: Grid) -> None:
             warn(f"{path} will fail on {listing(by_dataset, 5)}. On {name}, {problem}.")
 
 
-def _unknown_classes(use: Use, target: object, datasets: list[Dataset]) -> dict[str, UnknownClass]:
-    assert use.code
+def _unknown_classes(method: Configured, target: object, datasets: list[Dataset]) -> dict[str, UnknownClass]:
+    assert method.code
     problems = {}
     for data in datasets:
         translator = Translator(data.classes)
         try:
-            if isinstance(use, LearnerUse):
-                built(use.code, target, use.params, translator)
+            if isinstance(method, ConfiguredLearner):
+                built(method.code, target, method.params, translator)
             else:
-                use.code.arguments(use.params, translator)
+                method.code.arguments(method.params, translator)
         except UnknownClass as error:
             problems[data.name] = error
     return problems
@@ -74,24 +110,15 @@ def _warn_of_negative_inputs(grid: Grid) -> None:
             )
 
 
-def _warn_of_underdetermined_networks(grid: Grid) -> None:
-    biased = [
-        a
-        for a, algorithm in enumerate(grid.spec.algorithms)
-        if algorithm.learner.name == "rbfn"
-        and not algorithm.selector.method.chooses_size
-        and any(use.params["bias"] for use in algorithm.candidates or [algorithm.learner])
-    ]
-    affected = np.zeros(len(biased), bool)
+def _pass_on_cautions(grid: Grid) -> None:
+    cautions: dict[str, dict[str, None]] = defaultdict(dict)
     for i, data in enumerate(grid.datasets):
-        if biased and data.task == "regression":
-            n_train = max(grid.sizes[i])[0]
-            keeps_all = [prototype_count(ratio, n_train) == n_train for ratio in grid.spec.ratios]
-            affected |= grid.applies[i][:, keeps_all][:, :, biased].any(axis=(0, 1, 3))
-    if affected.any():
-        labels = listing((grid.spec.algorithms[a].label for a in np.compress(affected, biased)), 5)
-        warn(
-            f"{labels}: with a bias and every training row as a centre, the network has more weights than rows. "
-            "The pseudo-inverse then keeps the bias small, so the error can grow with the target's distance from 0. "
-            "Use a ratio below 1, or centre the target."
-        )
+        n_train, n_test = max(grid.sizes[i])
+        for r, a in np.argwhere(grid.applies[i].any(axis=(0, 3))).tolist():
+            algorithm, n_prototypes = grid.spec.algorithms[a], prototype_count(grid.spec.ratios[r], n_train)
+            size = Size(n_train, n_test, n_prototypes, data.encoded_width, data.distance)
+            for learner in () if algorithm.selector.method.chooses_size else algorithm.learners:
+                if caution := learner.method.caution(size, learner.params, data.task):
+                    cautions[caution][algorithm.label] = None
+    for caution, labels in cautions.items():
+        warn(f"{listing(labels, 5)}: {caution}")

@@ -1,24 +1,23 @@
 """Cutting the cells still to do into blocks, largest first."""
 
+from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Mask
-from sweep.execution.estimates import Needs
+from sweep.execution.estimates import BlockEstimate
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
-from sweep.spec.load import Spec
-from sweep.spec.settings import outside_code
-from sweep.trial.block import Block
+from sweep.trial.block import Block, Design
 
 # A block is cut if it is more than this share of one worker's load, or would take a minute.
 # Below the shortest, a task's own cost would outweigh the gain.
 _SHARE, _LONGEST, _SHORTEST = 1 / 6, 60.0, 0.3
 # Both halves repeat the work that they shared. More than this is worth it only to keep workers from idling.
 _MOST_REPEATED = 0.1
+_WORTHWHILE_HALF = 0.8  # even then, the longer half must be under this share of the whole
 # Dask spends milliseconds on a task, so short blocks go together, up to this share of a load or these seconds.
 _BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
 
@@ -35,67 +34,71 @@ class Job(NamedTuple):
         return self.blocks[0].dataset_position
 
 
-class _Kind(NamedTuple):
-    """Blocks of one dataset that differ only in their split."""
+class JobPlanner:
+    """Cuts a grid's cells into jobs. It keeps its estimates, since a run asks more than once."""
 
-    dataset: int
-    needs: Needs
-    todo: Mask
-    splits: list[int]
+    def __init__(self, grid: Grid) -> None:
+        self._grid, self.design = grid, Design.of(grid.spec)
+        self._estimates: dict[tuple[int, tuple[int, int]], BlockEstimate] = {}
 
+    def estimate(self, dataset: int, split: int) -> BlockEstimate:
+        grid, size = self._grid, self._grid.sizes[dataset][split]
+        if (dataset, size) not in self._estimates:
+            cells = grid.applies[dataset, split]
+            self._estimates[dataset, size] = BlockEstimate(self.design, grid.datasets[dataset], *size, cells)
+        return self._estimates[dataset, size]
 
-def make_jobs(grid: Grid, todo: Mask, n_workers: int) -> list[Job]:
-    kinds = list(_kinds(grid, todo))
-    load = sum(kind.needs.seconds(kind.todo) * len(kind.splits) for kind in kinds) / n_workers
-    # Outside code and timeouts are there for methods whose time nobody knows.
-    known = not grid.spec.timeout and not outside_code(grid.spec.algorithms, grid.spec.noises)
-    bundle_seconds = known * min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
-    jobs = []
-    for dataset, needs, whole, splits in kinds:
-        for piece, seconds in _pieces(grid.spec, needs, whole, load):
-            blocks = [Block(dataset, j, grid.spec.splits[j], piece) for j in splits]
-            size, count = needs.bytes(piece), max(1, int(bundle_seconds / seconds))
-            bundles = [tuple(blocks[start : start + count]) for start in range(0, len(blocks), count)]
-            jobs += [Job(bundle, seconds * len(bundle), size) for bundle in bundles]
-    # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
-    turns = [i if data.distance in MATRIX_DISTANCES else len(grid.datasets) for i, data in enumerate(grid.datasets)]
-    return sorted(jobs, key=lambda job: (turns[job.dataset], -job.seconds))
+    def jobs(self, todo: Mask, n_workers: int) -> list[Job]:
+        groups, datasets = list(self._similar_blocks(todo)), self._grid.datasets
+        load = sum(self.estimate(i, splits[0]).seconds(todo[i, splits[0]]) * len(splits) for i, splits in groups)
+        load /= n_workers
+        # Outside code and timeouts are there for methods whose time nobody knows.
+        bundle_seconds = 0.0 if self.design.needs_isolation else min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
+        jobs = []
+        for i, splits in groups:
+            estimate = self.estimate(i, splits[0])
+            for piece, seconds in self._pieces(estimate, todo[i, splits[0]], load):
+                blocks = [Block(i, j, self._grid.spec.splits[j], piece) for j in splits]
+                size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
+                bundles = [tuple(blocks[start : start + count]) for start in range(0, len(blocks), count)]
+                jobs += [Job(bundle, seconds * len(bundle), size) for bundle in bundles]
+        # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
+        turns = [i if data.distance in MATRIX_DISTANCES else len(datasets) for i, data in enumerate(datasets)]
+        return sorted(jobs, key=lambda job: (turns[job.dataset], -job.seconds))
 
+    def _similar_blocks(self, todo: Mask) -> Iterator[tuple[int, list[int]]]:
+        """A dataset, with splits that have the same size and the same cells to do."""
+        for i, sizes in enumerate(self._grid.sizes):
+            groups = defaultdict(list)
+            for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
+                groups[sizes[j], todo[i, j].tobytes()].append(j)
+            yield from ((i, splits) for splits in groups.values())
 
-def _kinds(grid: Grid, todo: Mask) -> Iterator[_Kind]:
-    for i, data in enumerate(grid.datasets):
-        sizes, needs = grid.sizes[i], cache(lambda size, data=data: Needs(grid.spec, data, *size))
-        kinds: dict[tuple[tuple[int, int], bytes], _Kind] = {}
-        for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
-            kinds.setdefault((sizes[j], todo[i, j].tobytes()), _Kind(i, needs(sizes[j]), todo[i, j], [])).splits.append(
-                j
-            )
-        yield from kinds.values()
+    def _pieces(self, estimate: BlockEstimate, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
+        """A long block is halved where that repeats the least shared work, so that no worker idles."""
+        seconds = estimate.seconds(todo)
+        if seconds > min(_LONGEST, max(_SHORTEST, _SHARE * load)):
+            halves = self._halves(estimate, todo)
+            cuts = [(estimate.seconds(half), estimate.seconds(todo & ~half), half) for half in halves]
+            for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
+                saves_idling = seconds > load and max(one, other) < _WORTHWHILE_HALF * seconds
+                if saves_idling or one + other <= seconds * (1 + _MOST_REPEATED):
+                    yield from self._pieces(estimate, half, load)
+                    yield from self._pieces(estimate, todo & ~half, load)
+                    return
+        yield todo, seconds
 
-
-def _pieces(spec: Spec, needs: Needs, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
-    """Halve the block along the axis that repeats the least work, for as long as that pays."""
-    seconds = needs.seconds(todo)
-    if seconds > min(_LONGEST, max(_SHORTEST, _SHARE * load)):
-        cuts = [(needs.seconds(half), needs.seconds(todo & ~half), half) for half in _halves(spec, needs, todo)]
-        for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
-            if one + other <= seconds * (1 + _MOST_REPEATED) or (seconds > load and max(one, other) < 0.8 * seconds):
-                yield from _pieces(spec, needs, half, load)
-                yield from _pieces(spec, needs, todo & ~half, load)
-                return
-    yield todo, seconds
-
-
-def _halves(spec: Spec, needs: Needs, todo: Mask) -> Iterator[Mask]:
-    """By ratio, selector, algorithm and noise: about half the time each."""
-    ratio, algorithm, noise = np.indices(todo.shape)
-    selector = np.take([own.selector.key for own in spec.algorithms], algorithm)
-    for groups in (ratio, selector, algorithm, noise):
-        parts = [todo & (groups == group) for group in np.unique(np.extract(todo, groups))]
-        if len(parts) > 1:
-            halves, loads = [np.zeros_like(todo), np.zeros_like(todo)], [0.0, 0.0]
-            for seconds, i in sorted(((needs.seconds(part), i) for i, part in enumerate(parts)), reverse=True):
-                lighter = int(loads[1] < loads[0])
-                halves[lighter] |= parts[i]
-                loads[lighter] += seconds
-            yield halves[0]
+    def _halves(self, estimate: BlockEstimate, todo: Mask) -> Iterator[Mask]:
+        """By ratio, by each link of the algorithms' chains, and by noise: about half the time each."""
+        ratio, algorithm, noise = np.indices(todo.shape)
+        links = [(str(a.space), a.filter.key if a.filter else "", a.selector.key) for a in self.design.algorithms]
+        by_link = [np.take(keys, algorithm) for keys in zip(*links, strict=True)]
+        for groups in (ratio, *by_link, algorithm, noise):
+            parts = [todo & (groups == group) for group in np.unique(np.extract(todo, groups))]
+            if len(parts) > 1:
+                halves, loads = [np.zeros_like(todo), np.zeros_like(todo)], [0.0, 0.0]
+                for seconds, i in sorted(((estimate.seconds(part), i) for i, part in enumerate(parts)), reverse=True):
+                    lighter = loads.index(min(loads))
+                    halves[lighter] |= parts[i]
+                    loads[lighter] += seconds
+                yield halves[0]

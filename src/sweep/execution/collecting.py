@@ -15,7 +15,7 @@ _COMMIT_BYTES = 64e6
 
 
 @dataclass
-class Outcome:
+class CellCounts:
     """Counts of the spec's cells."""
 
     computed: int = 0
@@ -26,8 +26,8 @@ class Outcome:
 
 
 class Collector:
-    def __init__(self, writer: Writer, listener: Listener, outcome: Outcome, total_work: float) -> None:
-        self._writer, self._listener, self._outcome = writer, listener, outcome
+    def __init__(self, writer: Writer, listener: Listener, counts: CellCounts, total_work: float) -> None:
+        self._writer, self._listener, self._counts = writer, listener, counts
         self._total_work, self._work, self._n_cells = total_work, 0.0, 0
         self._batch: list[Results] = []
         self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
@@ -36,13 +36,13 @@ class Collector:
     def add(self, dataset: str, work: float, results: Results) -> None:
         self._batch.append(results)
         self._batch_bytes += sum(entries.nbytes for entries in results.entries.values())
-        counts = np.bincount(results.values["status"], minlength=len(Status)).tolist()
-        self._outcome.computed += counts[Status.DONE]
-        self._outcome.failed += counts[Status.FAILED]
-        self._outcome.skipped += counts[Status.SKIPPED]
-        self._outcome.pending -= sum(counts)
+        by_status = np.bincount(results.values["status"], minlength=len(Status)).tolist()
+        self._counts.computed += by_status[Status.DONE]
+        self._counts.failed += by_status[Status.FAILED]
+        self._counts.skipped += by_status[Status.SKIPPED]
+        self._counts.pending -= sum(by_status)
         self._work += work
-        self._n_cells += sum(counts)
+        self._n_cells += sum(by_status)
         for cause in results.causes:
             if cause not in self.causes:
                 self.causes.add(cause)

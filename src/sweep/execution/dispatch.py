@@ -130,8 +130,8 @@ class Dispatcher:
             batches[allowed][number] = self._jobs[number]
         for allowed, jobs in batches.items():
             sent = self._tasks.send(jobs, allowed, workers)
-            self._flying |= {str(own.future.key): (number, own) for number, own in zip(jobs, sent, strict=True)}
-            self._arrivals.update([own.future for own in sent])
+            self._flying |= {str(task.future.key): (number, task) for number, task in zip(jobs, sent, strict=True)}
+            self._arrivals.update([task.future for task in sent])
 
     def close(self) -> None:
         """Leave nothing behind on a cluster that goes on running."""

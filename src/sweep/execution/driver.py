@@ -11,27 +11,26 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sweep.chain.settings import methods_of
 from sweep.cube.damage import survey
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
-from sweep.execution.advice import check_methods_against_data
-from sweep.execution.blocks import make_jobs
+from sweep.execution.advice import check_grid
+from sweep.execution.blocks import JobPlanner
 from sweep.execution.clusters import check_cluster, open_cluster
 from sweep.execution.clusters.processes import WorkerProcesses
-from sweep.execution.collecting import Collector, Outcome
+from sweep.execution.collecting import CellCounts, Collector
 from sweep.execution.events import Listener
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
-from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.revisions import installed_revision
 from sweep.schema import Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
-from sweep.spec.settings import outside_code
 from sweep.streams import fill_closed_descriptors
 from sweep.trial.matrices import lacks_matrix
 
@@ -72,23 +71,23 @@ def default_store(spec: Spec) -> str:
     return f"store/{spec.name}.zarr"
 
 
-def execute(spec: Spec, store: StoreLike, options: Options) -> Outcome:
+def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
     fill_closed_descriptors()
     check_cluster(options.cluster, options.client)
-    selectors = [algorithm.selector.name for algorithm in spec.algorithms if not algorithm.selector.code]
-    with _outliving_terminal(), closing(WorkerProcesses(selectors)) as processes:
+    built_in = [method.name for method in methods_of(spec.algorithms, spec.noises) if not method.code]
+    with _outliving_terminal(), closing(WorkerProcesses(built_in)) as processes:
         return _execute(spec, store, options, processes)
 
 
-def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerProcesses) -> Outcome:
+def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerProcesses) -> CellCounts:
     new = options.local and Storage(store).is_vacant()
     if new:
         processes.prepare()
     grid = Grid.of(spec)
-    warn_of_idle_labels(grid)
-    check_methods_against_data(grid)
+    check_grid(grid)
+    planner = JobPlanner(grid)
     if new:
-        check_memory(grid, make_jobs(grid, grid.applies, options.n_local_workers))
+        check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
     entry = run_entry(grid)
     with closing(Writer(store, grid.shape, entry)) as writer:
         found = survey(writer.storage, writer.manifest, thorough=options.recompute)
@@ -98,44 +97,53 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if spec.predictions and not options.recompute and found.without_rows.any():
             cells = counted(int(found.without_rows.sum()), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
-        counts = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
-        outcome = Outcome(0, counts[Status.DONE], counts[Status.FAILED], counts[Status.SKIPPED], counts[Status.PENDING])
-        if options.local and counts[Status.PENDING] and not new:
+        by_status = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
+        counts = CellCounts(
+            0, by_status[Status.DONE], by_status[Status.FAILED], by_status[Status.SKIPPED], by_status[Status.PENDING]
+        )
+        if options.local and by_status[Status.PENDING] and not new:
             processes.prepare()
-            check_memory(grid, make_jobs(grid, plan.todo, options.n_local_workers))
+            check_memory(grid, planner.jobs(plan.todo, options.n_local_workers))
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
-        writer.begin(found, plan.target, log_run=bool(counts[Status.PENDING]) or not same_spec)
-        if counts[Status.PENDING]:
-            with _interruptible() as interrupted, _cluster(plan, options, processes) as cluster:
-                _compute(plan, cluster, writer, options, outcome, interrupted)
-    return outcome
+        writer.begin(found, plan.target, log_run=bool(by_status[Status.PENDING]) or not same_spec)
+        if by_status[Status.PENDING]:
+            with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
+                _compute(plan, planner, cluster, writer, options, counts, interrupted)
+    return counts
 
 
-def _cluster(plan: Plan, options: Options, processes: WorkerProcesses) -> "AbstractContextManager[Cluster]":
+def _cluster(
+    plan: Plan, planner: JobPlanner, options: Options, processes: WorkerProcesses
+) -> "AbstractContextManager[Cluster]":
     grid, n_workers = plan.grid, options.n_local_workers
     libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
     if not libraries:
-        n_workers = min(n_workers, len(make_jobs(grid, plan.todo, n_workers)))
+        n_workers = min(n_workers, len(planner.jobs(plan.todo, n_workers)))
     if options.local:
         from sweep.execution.clusters.local import local_cluster
 
         return local_cluster(n_workers, processes)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
-    packages |= {name: found for own in grid.spec.algorithms for name, found in own.packages.items()}
-    codes = outside_code(grid.spec.algorithms, grid.spec.noises)
-    packages |= {code.package: code.revision for code in codes if not code.files}
+    packages |= {name: found for algorithm in grid.spec.algorithms for name, found in algorithm.packages.items()}
+    packages |= {code.package: code.revision for code in planner.design.outside_code if not code.files}
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
 
 
 def _compute(
-    plan: Plan, cluster: "Cluster", writer: Writer, options: Options, outcome: Outcome, interrupted: threading.Event
+    plan: Plan,
+    planner: JobPlanner,
+    cluster: "Cluster",
+    writer: Writer,
+    options: Options,
+    counts: CellCounts,
+    interrupted: threading.Event,
 ) -> None:
     from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
-    jobs = make_jobs(plan.grid, plan.todo, n_threads)
+    jobs = planner.jobs(plan.todo, n_threads)
     options.listener.started(int(plan.todo.sum()), len(jobs), n_threads)
-    collector = Collector(writer, options.listener, outcome, sum(job.seconds for job in jobs))
+    collector = Collector(writer, options.listener, counts, sum(job.seconds for job in jobs))
     with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
         while not dispatcher.finished and not (options.fail_fast and collector.causes):
             if interrupted.is_set():

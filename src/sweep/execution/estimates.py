@@ -1,104 +1,93 @@
-"""Rough needs of a block, for ordering and cutting work, the time left, and `sweep plan`."""
+"""The rough time and memory of a block: what its distinct stages declare, added up."""
 
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweep.arrays import Mask
+from sweep.chain import stages
+from sweep.chain.settings import TUNING_FOLDS, inner_training_rows
 from sweep.data.dataset import Dataset
 from sweep.methods.distances import MATRIX_DISTANCES
-from sweep.methods.selectors.base import prototype_count
-from sweep.spec.load import Spec
-from sweep.spec.settings import TUNING_FOLDS, Algorithm
+from sweep.methods.method import Cost, Size
+from sweep.trial.block import Cell, Design, cells_in
 
 IDLE_WORKER_BYTES = 250e6
-# Of the learners that fit each label set anew: seconds for one fit, and for each of its rows.
-_FIT_SECONDS = {"mlp": (0.02, 4e-4), "tree": (2e-3, 1e-5), "linear": (2e-3, 2e-6), "dummy": (1e-3, 0.0)}
-_OUTSIDE_FIT_SECONDS = 0.02, 1e-4
+_SECONDS_PER_BLOCK = 1e-3
+_BYTES_PER_FLOAT = 8
+_COPIES_OF_INPUTS, _COPIES_OF_MATRIX, _COPIES_OF_RESULTS = 5, 2, 3
+# On disk, after typical compression.
+_BYTES_PER_CELL, _BYTES_PER_NUMBER, _BYTES_PER_CLASS_SCORE, _BYTES_PER_TRAINING_ROW = 40, 7, 2.5, 0.1
 
 
-def _fit_seconds(algorithm: Algorithm) -> tuple[float, float]:
-    if algorithm.learner.method.batched:
-        return 1e-4, 5e-8
-    return _FIT_SECONDS.get(algorithm.learner.name, _OUTSIDE_FIT_SECONDS)
+def _in_a_fold(stage: stages.AnyStage) -> Iterator[stages.AnyStage]:
+    """What an inner fold computes anew of a chain."""
+    if not isinstance(stage, stages.NoiseStage | stages.SpaceStage):
+        yield stage
+        for earlier in stage.inputs:
+            yield from _in_a_fold(earlier)
 
 
-def _column(values: Iterable[Any]) -> NDArray[Any]:
-    """One value for each algorithm, to broadcast against (ratio, algorithm, noise)."""
-    return np.array(list(values))[:, None]
+class BlockEstimate:
+    """For the blocks of one dataset and size. `cells` and each `todo` within it mask (ratio, algorithm, noise)."""
 
+    def __init__(self, design: Design, data: Dataset, n_train: int, n_test: int, cells: Mask) -> None:
+        self._design, self._data = design, data
+        self._size = Size(n_train, n_test, n_train, data.encoded_width, data.distance)
+        self._floats = np.zeros(cells.shape)
+        numbers: dict[tuple[str, bool], int] = {}
+        costs: list[Cost] = []
+        uses = []  # of a stage by a cell
+        for cell in cells_in(cells):
+            matrices, working = {}, 0.0
+            for stage, inner in self._stages(cell):
+                number = numbers.setdefault((stage.key, inner), len(numbers))
+                if number == len(costs):
+                    costs.append(self._cost(stage, inner))
+                uses.append((*cell, number))
+                if isinstance(stage, stages.MatrixStage) and not inner:
+                    matrices[number] = costs[number].floats  # which the space keeps
+                else:
+                    working = max(working, costs[number].floats)
+            self._floats[cell] = sum(matrices.values()) + working
+        *self._cells, self._stage_numbers = np.array(uses, np.int64).reshape(-1, 4).T
+        self._seconds = np.array([cost.seconds for cost in costs])
 
-def _numbered(keys: Iterable[str]) -> NDArray[Any]:
-    return np.unique(list(keys), return_inverse=True)[1][:, None]
+    def _stages(self, cell: Cell) -> Iterator[tuple[stages.AnyStage, bool]]:
+        """Each with whether it runs in the inner folds. For a tuned cell's pick, the first candidate stands in."""
+        design, n_train, k = self._design, self._size.n_train, self._data.hubness_k
+        outer = design.chains(cell, n_train)[0].lineage
+        if k:
+            outer = outer + stages.diagnostics(design.noises[cell.noise], k).lineage
+        yield from ((stage, False) for stage in outer)
+        if design.algorithms[cell.algorithm].tune:
+            for chain in design.chains(cell, inner_training_rows(n_train)):
+                yield from ((stage, True) for stage in _in_a_fold(chain))
 
-
-class Needs:
-    """Of the blocks of one dataset with n training rows and n_test test rows.
-
-    `todo` is a mask of (ratio, algorithm, noise).
-    """
-
-    def __init__(self, spec: Spec, data: Dataset, n: int, n_test: int) -> None:
-        algorithms, width, self._n_test, self._data = spec.algorithms, data.encoded_width, n_test, data
-        shape = len(spec.ratios), len(algorithms), len(spec.noises)
-        ratio, _, noise = np.indices(shape)
-        count = np.array([prototype_count(own, n) for own in spec.ratios], float)[ratio]
-        selectors = [own.selector.method for own in algorithms]
-        selects = (count < n) | _column(own.chooses_size for own in selectors)
-        swaps = selects & _column(own.needs_matrix for own in selectors)
-        factors = _column(own.learner.method.needs_matrix for own in algorithms)
-        searches = ~factors & _column(own.learner.method.batched for own in algorithms)
-        tuned = _column(len(own.candidates) for own in algorithms)
-        # Networks that are likely to need the SVD.
-        settings = [own.learner.params for own in algorithms]
-        gaussian, bias = (
-            _column(own.get("kernel") == "gaussian" for own in settings),
-            _column(own.get("bias") is True for own in settings),
-        )
-        svd = factors & (gaussian | (bias & (count == n)))
-        fits = 1 + 0.6 * TUNING_FOLDS * tuned
-
-        labels = noise * _column(own.reads_labels for own in selectors)
-        selector = _numbered(own.selector.key for own in algorithms)
-        selection = selects * (1 + np.ravel_multi_index((ratio, selector, labels), shape))
-        network = selection * len(algorithms) + _numbered(own.learner.key for own in algorithms)
-        pair_seconds = 3e-10 + 1.5e-11 * width if data.distance == "euclidean" else 2e-9 + 1e-9 * width
-        # Work that cells share: for each cell, the number of the piece and its seconds.
-        self._shared = [
-            (selection, swaps * 1e-8 * n * n * np.minimum(fits, 4)),
-            (ratio, swaps * _column(bool(own.selector.start) for own in algorithms) * 4e-9 * n * n),
-            (network, factors * fits * (1e-8 * n * count + np.where(svd, 4e-10, 2.5e-11) * n * count * count)),
-            (selection, searches * pair_seconds * count * (count + n_test) * np.minimum(fits, 4)),
-            (ratio * 0, (swaps | factors) * (2e-9 + 2e-10 * width) * (n + n_test) * n),
-        ]
-        once, per_row = np.array(list(map(_fit_seconds, algorithms))).T[..., None]
-        self._own = fits * (once + per_row * count)
-        self._always = 1e-3 + 3e-8 * data.n_rows * width + bool(data.hubness_k) * pair_seconds * n * n
-
-        # Outside code gets a copy of the distances.
-        outside = _column(bool(own.selector.code) for own in algorithms) | [bool(z.model.code) for z in spec.noises]
-        copies = np.where(count < n, n * count + count * count, n * n) + n_test * count
-        copies = np.where(svd, 4 * n * count + 4 * count * count, copies)
-        self._floats = np.maximum(factors * ((n + n_test) * n + copies), np.maximum(swaps, 2.0 * outside) * n * n)
+    def _cost(self, stage: stages.AnyStage, inner: bool) -> Cost:
+        if not inner:
+            return stage.cost(self._size)
+        n_train = inner_training_rows(self._size.n_train)
+        seconds, floats = stage.cost(self._size._replace(n_train=n_train, n_test=self._size.n_train - n_train))
+        return Cost(TUNING_FOLDS * seconds, floats)
 
     def seconds(self, todo: Mask) -> float:
-        total = self._always + self._own[todo].sum()
-        for pieces, seconds in self._shared:
-            needed = todo & (seconds > 0)
-            total += seconds[needed][np.unique(pieces[needed], return_index=True)[1]].sum()
-        return float(total)
+        needed = np.zeros(len(self._seconds), bool)
+        needed[self._stage_numbers[todo[tuple(self._cells)]]] = True
+        return _SECONDS_PER_BLOCK + float(self._seconds[needed].sum())
 
     def bytes(self, todo: Mask) -> float:
         """At the peak, beyond what an idle worker holds."""
         data = self._data
-        held = 2 * data.n_rows**2 if data.distance in MATRIX_DISTANCES else 0
-        results = 3 * int(todo.sum()) * self._n_test * (1 + len(data.classes))
-        return 8.0 * float(self._floats[todo].max(initial=0) + held + 5 * data.n_rows * data.encoded_width + results)
+        floats = self._floats[todo].max(initial=0) + _COPIES_OF_INPUTS * data.n_rows * data.encoded_width
+        floats += _COPIES_OF_RESULTS * int(todo.sum()) * self._size.n_test * (1 + len(data.classes))
+        if data.distance in MATRIX_DISTANCES:
+            floats += _COPIES_OF_MATRIX * data.n_rows**2
+        return _BYTES_PER_FLOAT * float(floats)
 
-
-def stored_bytes(spec: Spec, data: Dataset, n: int, n_test: int, n_cells: int) -> float:
-    """Size on disk of a dataset's cells, after typical compression."""
-    per_test_row = 2.5 * len(data.classes) if data.classes else 7
-    return n_cells * (40 + spec.predictions * (n_test * per_test_row + 0.1 * n))
+    def stored_bytes(self, n_cells: int) -> float:
+        if not self._design.predictions:
+            return n_cells * _BYTES_PER_CELL
+        per_test_row = _BYTES_PER_CLASS_SCORE * len(self._data.classes) or _BYTES_PER_NUMBER
+        lists = self._size.n_test * per_test_row + self._size.n_train * _BYTES_PER_TRAINING_ROW
+        return n_cells * (_BYTES_PER_CELL + lists)

@@ -45,7 +45,7 @@ class Pool(NamedTuple):
 
     def admits(self, job: Job, flying: Iterable[tuple[Job, Workers]]) -> bool:
         """Whether the job fits beside the largest of those that could run with it."""
-        sizes = [own.bytes for own, workers in flying if not (workers and self.workers) or self.workers <= workers]
+        sizes = [other.bytes for other, workers in flying if not (workers and self.workers) or self.workers <= workers]
         beside = heapq.nlargest(self.n_threads - 1, sizes)
         return self.can_hold(job) and (not beside or job.bytes + sum(beside) <= self.room)
 
@@ -61,11 +61,14 @@ def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:
     if any(pool.can_hold(job) for pool in pools):
         return
     data, spec = grid.datasets[job.dataset], grid.spec
-    algorithms = [own for i, own in enumerate(spec.algorithms) if job.blocks[0].todo[:, i].any()]
-    uses = [use for own in algorithms for use in (own.learner, own.selector) if use.method.needs_matrix]
+    algorithms = [algorithm for i, algorithm in enumerate(spec.algorithms) if job.blocks[0].todo[:, i].any()]
+    methods = [
+        method for algorithm in algorithms for method in (algorithm.learner, algorithm.filter, algorithm.selector)
+    ]
+    with_matrix = [method.name for method in methods if method and method.needs.matrix]
     ways = ["use a sample of the rows", "run with --cluster on workers that have the memory"]
-    if uses and data.distance not in MATRIX_DISTANCES:
-        names = " and ".join(dict.fromkeys(use.name for use in uses))
+    if with_matrix and data.distance not in MATRIX_DISTANCES:
+        names = " and ".join(dict.fromkeys(with_matrix))
         ways.insert(
             0, f"do without {names}, for which all distances are held (`random` and the kNN learners need none)"
         )

@@ -92,7 +92,7 @@ def make_plan(grid: Grid, found: Survey | None, recompute: bool = False, retry_f
     before = status[own_region]
     stays = (before == Status.DONE) | ((before == Status.FAILED) & (not retry_failed))
     # Whether such a selector, or an inner fold, leaves too few prototypes is known only once it has run.
-    late = [[own.selector.method.chooses_size or bool(own.tune)] for own in grid.spec.algorithms]
+    late = [[algorithm.may_lack_rows] for algorithm in grid.spec.algorithms]
     stays |= (before == Status.SKIPPED) & late
     status[own_region] = np.where(stays, before, np.where(grid.applies, Status.PENDING, Status.SKIPPED))
     target = Target(grid.protocol, labels, status, reset, positions, grid.spec.predictions)

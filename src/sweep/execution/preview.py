@@ -7,13 +7,12 @@ from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.data.describe import described
 from sweep.errors import InputError, counted, warn
-from sweep.execution import estimates
-from sweep.execution.advice import check_methods_against_data
-from sweep.execution.blocks import make_jobs
+from sweep.execution.advice import check_grid
+from sweep.execution.blocks import JobPlanner
 from sweep.execution.driver import Options
+from sweep.execution.estimates import IDLE_WORKER_BYTES
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import make_plan
-from sweep.execution.skips import warn_of_idle_labels
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Status
 from sweep.spec.load import Spec
@@ -21,14 +20,14 @@ from sweep.spec.load import Spec
 
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
-    warn_of_idle_labels(grid)
-    check_methods_against_data(grid)
+    check_grid(grid)
     found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed)
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo
-    jobs = make_jobs(grid, todo, options.n_local_workers)
+    planner = JobPlanner(grid)
+    jobs = planner.jobs(todo, options.n_local_workers)
     tasks = [job.dataset for job in jobs]
     try:
         check_memory(grid, jobs)
@@ -36,9 +35,9 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         warn(f"A run here would be refused. {error}")
     rows = []
     for i, data in enumerate(grid.datasets):
-        size = max(grid.sizes[i])
+        estimate = planner.estimate(i, grid.sizes[i].index(max(grid.sizes[i])))
         cells = (todo if todo[i].any() else grid.applies)[i].any(axis=0)
-        memory = estimates.IDLE_WORKER_BYTES + estimates.Needs(spec, data, *size).bytes(cells)
+        memory = IDLE_WORKER_BYTES + estimate.bytes(cells)
         rows.append(
             {
                 "dataset": data.name,
@@ -55,7 +54,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
                 },
                 "tasks": tasks.count(i),
                 "memory_mb": round(memory / 1e6),
-                "disk_mb": round(estimates.stored_bytes(spec, data, *size, int(grid.applies[i].sum())) / 1e6, 2),
+                "disk_mb": round(estimate.stored_bytes(int(grid.applies[i].sum())) / 1e6, 2),
             }
         )
     table = pd.DataFrame(rows)

@@ -7,14 +7,14 @@ from typing import Any
 
 import sweep
 from sweep.grid import Grid
-from sweep.spec.settings import outside_code
+from sweep.trial.block import Design
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "xarray", "zarr")
 
 
 def run_entry(grid: Grid) -> dict[str, Any]:
     versions = {"sweep": sweep.__version__, "python": platform.python_version()}
-    outside = {code.path: code.revision for code in outside_code(grid.spec.algorithms, grid.spec.noises)}
+    outside = {code.path: code.revision for code in Design.of(grid.spec).outside_code}
     return {
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "name": grid.spec.name,

@@ -38,9 +38,7 @@ class Tasks:
         self._client, self._datasets, self._n_threads = client, grid.datasets, n_threads
         # Keys are unique to the run, so a shared cluster never serves another run's result.
         self._token, self._n_keys = uuid.uuid4().hex, 0
-        spec = grid.spec
-        axes = spec.ratios, spec.algorithms, spec.noises
-        self.design = Design(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, self._token)
+        self.design = Design.of(grid.spec, fail_fast, self._token)
         self.shared: dict[int, Sent] = {}
 
     def send(self, jobs: dict[int, Job], allowed: Workers, usable: Workers) -> list[Sent]:

@@ -1,6 +1,5 @@
 """Arrays in, arrays out. Kernels load on first use, so a process that only plans never imports Numba."""
 
-from collections.abc import Collection
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -22,20 +21,6 @@ _HOMES = {
     "spam_swap": "spam",
     "spam_build": "spam_start",
 }
-
-
-def warm_up(selectors: Collection[str] = ()) -> None:
-    """Load or compile what learners and these selectors call, ahead of a timeout or for all workers at once."""
-    import numpy as np
-
-    distances = __getattr__("euclidean")(np.eye(2), np.eye(2))
-    __getattr__("nearest")(distances, np.arange(2), 1, np.arange(2))
-    __getattr__("euclidean_nearest")(distances, None, 1)
-    __getattr__("factorise")(distances)
-    if "pam" in selectors or "spam" in selectors:
-        __getattr__("pam_swap")(distances, np.arange(2))
-    if "spam" in selectors:
-        __getattr__("spam_swap")(distances, np.arange(2), np.arange(2))
 
 
 def __getattr__(name: str) -> Any:

@@ -18,6 +18,11 @@ class Classes:
     names: tuple[str, ...] = ()  # of the dataset's classes, sorted
     dataset_codes: Ints = field(default_factory=lambda: np.empty(0, np.int64))  # for each code of the split
 
+    @classmethod
+    def numbered(cls, n_classes: int) -> "Classes":
+        """For labels that are codes already."""
+        return cls(tuple(map(str, range(n_classes))), np.arange(n_classes))
+
     def to_dataset(self, labels: Labels) -> Labels:
         return self.dataset_codes[labels] if self.names else labels.copy()
 

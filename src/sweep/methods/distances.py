@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ class Points(NamedTuple):
     train: NDArray[Any]
     test: NDArray[Any]
     between: Between
+    embed: Callable[[Floats], Floats] | None = None  # brings further inputs into that form
 
 
 def euclidean(rows: Floats, columns: Floats) -> Floats:
@@ -130,9 +132,13 @@ def objection(name: str, inputs: Floats) -> str | None:
 def vector_points(name: str, train: Floats, test: Floats) -> Points:
     between, embed, _ = VECTOR_DISTANCES[name]
     if embed is _as_given:
-        return Points(train, test, between)
+        return Points(train, test, between, np.ascontiguousarray)
     embedded = embed(np.concatenate([train, test]), len(train))
-    return Points(embedded[: len(train)], embedded[len(train) :], between)
+    return Points(embedded[: len(train)], embedded[len(train) :], between, partial(_embedded, name, train))
+
+
+def _embedded(name: str, train: Floats, inputs: Floats) -> Floats:
+    return np.asarray(vector_points(name, train, inputs).test)
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,7 @@
-"""The distances and neighbours of one split, each computed at most once and only when asked for."""
+"""The prepared inputs of one split, with the distances among them and their nearest neighbours."""
 
 import time
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,35 +11,46 @@ from numpy.typing import NDArray
 from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.methods.distances import Lookup, Points, euclidean, vector_points
+from sweep.methods.method import Cost
 
 # A search among more distances than this goes without their whole matrix, a band at a time.
 _SMALL = 2**18
 _BAND = 2**22
+# Seconds for one pair of rows, and for each input column of it.
+_EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
+_EUCLIDEAN_SEARCH_SECONDS = 3e-10, 1.5e-11
+_OTHER_DISTANCE_SECONDS = 2e-9, 1e-9
 
 
-class _Found(NamedTuple):
-    among: Ints
-    positions: Ints
+class Neighbours(NamedTuple):
+    """For each of some rows, its nearest among others, the nearest first."""
+
+    positions: Ints  # (rows, depth), among those that were searched
     distances: Floats
-    seconds: float
+
+    @property
+    def depth(self) -> int:
+        return int(self.positions.shape[1])
+
+    def nearest(self, k: int) -> "Neighbours":
+        return Neighbours(self.positions[:, :k], self.distances[:, :k])
+
+
+@dataclass
+class Stopwatch:
+    seconds: float = 0.0
 
 
 class Space:
-    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
-
-    A search is kept, and serves later ones among the same rows with the same or a smaller k.
-    """
+    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them."""
 
     def __init__(self, train_inputs: Floats, test_inputs: Floats, distance: str | Points = "euclidean") -> None:
         self._points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
         self.train_inputs = train_inputs
         self.test_inputs = test_inputs
         self.n_train = len(train_inputs)
-        self.graph_k = 1  # the largest k that anything will ask of the graph of all rows
-        self.shared_work: Callable[[], AbstractContextManager[None]] = nullcontext  # around distances and searches
-        self.seconds = 0.0  # spent on distances so far
-        self.seconds_saved = 0.0  # by searches that were kept
-        self._found: dict[tuple[bool, bool], _Found] = {}
+        self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
+        self.stopwatch = Stopwatch()  # of the time spent on distances
 
     @classmethod
     def of_matrices(cls, train: Floats, test: Floats) -> "Space":
@@ -49,54 +59,53 @@ class Space:
         points = Points(rows[: len(train)], rows[len(train) :], Lookup(np.concatenate([train, test])))
         return cls(none[: len(train)], none[len(train) :], points)
 
-    def part(self, train: Ints, test: Ints) -> "Space":
-        """The space of an inner split of the training rows."""
+    def inner_split(self, train: Ints, test: Ints) -> "Space":
+        """With some training rows as its training rows, and others as its test rows."""
         points = self._points._replace(train=self._points.train[train], test=self._points.train[test])
         return Space(self.train_inputs[train], self.train_inputs[test], points)
+
+    def subset(self, rows: Ints) -> "Space":
+        """With only these training rows."""
+        space = self._with_training_rows(self.train_inputs[rows], self._points.train[rows])
+        space.rows = self.rows[rows]
+        return space
+
+    def of_points(self, inputs: Floats) -> "Space":
+        """With generated points as its training rows, under the distance that the real ones have taught."""
+        assert self._points.embed, "only a distance between vectors can place new points"
+        return self._with_training_rows(inputs, self._points.embed(inputs))
+
+    def _with_training_rows(self, inputs: Floats, points: NDArray[Any]) -> "Space":
+        space = Space(inputs, self.test_inputs, self._points._replace(train=points))
+        space.stopwatch = self.stopwatch
+        return space
 
     @cached_property
     def train(self) -> Floats:
         """(n, n) distances."""
-        return self._between(self._points.train, self._points.train)
+        return self.train_to(self)
 
     @cached_property
     def test(self) -> Floats:
         """(m, n) distances."""
         return self._between(self._points.test, self._points.train)
 
-    def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> tuple[Ints, Floats]:
-        """The k nearest of each test row, or of some, as positions in `among` and as distances."""
-        if rows is not None:
-            return self._search(False, rows, among, k)
-        return self._kept(False, among, k, lambda: self._search(False, np.arange(len(self.test_inputs)), among, k))
+    def train_to(self, other: "Space") -> Floats:
+        """The distances from its training rows to those of a space that was made from it."""
+        return self._between(self._points.train, other._points.train)
 
-    def graph(self, among: Ints, k: int) -> tuple[Ints, Floats]:
-        """For each of `among`, its k nearest others there, as positions in `among` and as distances."""
-        depth = max(k, min(self.graph_k, self.n_train - 1)) if len(among) == self.n_train else k
-        return self._kept(True, among, k, lambda: self._search(True, among, among, depth))
+    def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> Neighbours:
+        """For each test row, or for some, its k nearest among these training rows."""
+        return Neighbours(*self._search(False, np.arange(len(self.test_inputs)) if rows is None else rows, among, k))
 
-    def occurrences(self, k: int) -> Ints:
-        """N_k: how many other training rows have each training row among their k nearest."""
-        return np.bincount(self.graph(np.arange(self.n_train), k)[0].ravel(), minlength=self.n_train)
-
-    def _kept(
-        self, within: bool, among: Ints, k: int, search: Callable[[], tuple[Ints, Floats]]
-    ) -> tuple[Ints, Floats]:
-        key = within, len(among) == self.n_train
-        found = self._found.get(key)
-        if found and found.positions.shape[1] >= k and np.array_equal(found.among, among):
-            self.seconds_saved += found.seconds
-        else:
-            started = time.perf_counter() - self.seconds
-            with self.shared_work():
-                found = self._found[key] = _Found(among, *search(), time.perf_counter() - self.seconds - started)
-        return found.positions[:, :k], found.distances[:, :k]
+    def graph(self, among: Ints, k: int) -> Neighbours:
+        """For each of these training rows, its k nearest others among them."""
+        return Neighbours(*self._search(True, among, among, k))
 
     def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
         started = time.perf_counter()
-        with self.shared_work():
-            distances = self._points.between(rows, columns)
-        self.seconds += time.perf_counter() - started
+        distances = self._points.between(rows, columns)
+        self.stopwatch.seconds += time.perf_counter() - started
         return distances
 
     def _search(self, within: bool, rows: Ints, among: Ints, k: int) -> tuple[Ints, Floats]:
@@ -111,11 +120,25 @@ class Space:
         columns, positions = self._points.train[among], np.arange(len(among))
         if self._points.between is euclidean:
             return kernels.euclidean_nearest(columns if within else points[rows], None if within else columns, k)
-        step, own = max(1, _BAND // len(among)), positions if within else none
+        step, excluded = max(1, _BAND // len(among)), positions if within else none
         bands = [
-            kernels.nearest(
-                self._between(points[rows[start : start + step]], columns), positions, k, own[start : start + step]
-            )
-            for start in range(0, len(rows), step)
+            kernels.nearest(self._between(points[rows[band]], columns), positions, k, excluded[band])
+            for band in (slice(start, start + step) for start in range(0, len(rows), step))
         ]
         return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])
+
+
+def matrix_cost(n_pairs: int, width: int, distance: str) -> Cost:
+    per_pair, per_column = _EUCLIDEAN_MATRIX_SECONDS if distance == "euclidean" else _OTHER_DISTANCE_SECONDS
+    return Cost(n_pairs * (per_pair + per_column * width), floats=n_pairs)
+
+
+def search_cost(n_pairs: int, width: int, distance: str) -> Cost:
+    per_pair, per_column = _EUCLIDEAN_SEARCH_SECONDS if distance == "euclidean" else _OTHER_DISTANCE_SECONDS
+    return Cost(n_pairs * (per_pair + per_column * width))
+
+
+def warm_up() -> None:
+    distances = kernels.euclidean(np.eye(2), np.eye(2))
+    kernels.nearest(distances, np.arange(2), 1, np.arange(2))
+    kernels.euclidean_nearest(distances, None, 1)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
 
+from sweep.chain.settings import Algorithm, ConfiguredLearner, Noise
 from sweep.errors import InputError
+from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
 from sweep.spec.model import AlgorithmTable, NoiseTable, shown
-from sweep.spec.settings import Algorithm, LearnerUse, Noise
-from sweep.spec.uses import LEARNER, NOISE, SELECTOR, Methods
 
 Setting = TypeVar("Setting", Algorithm, Noise)
 
@@ -40,8 +40,8 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
         place = f"algorithms[{i}]"
         if table.name is not None:
             check_name(f"{place}.name", table.name)
-        learners = Methods(LEARNER, f"{place}.learner", table.learner, folder)
-        selectors = Methods(SELECTOR, f"{place}.selector", table.selector, folder)
+        learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, folder)
+        selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, folder)
         params = table.model_extra or {}
         for key in params:
             if key in selectors.taken(()) and key not in learners.taken(params):
@@ -49,22 +49,22 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
                     f"{place}.{key} belongs to the selector: "
                     f"write selector_params = {{ {key} = {shown(params[key])} }}."
                 )
-        learner_uses = _learners(place, learners, params, table.tune)
-        for selector in selectors.uses(f"{place}.selector_params", table.selector_params):
-            for learner, tune, candidates in learner_uses:
+        configured_learners = _learners(place, learners, params, table.tune)
+        for selector in selectors.configured(f"{place}.selector_params", table.selector_params):
+            for learner, tune, candidates in configured_learners:
                 label = algorithm_label(table.name, learner, selector, tune)
                 yield place, Algorithm(label, learner, selector, tune, candidates)
 
 
 def _learners(
-    place: str, learners: Methods[LearnerUse], params: dict[str, Any], tune: dict[str, Any]
-) -> list[tuple[LearnerUse, dict[str, list[Any]], tuple[LearnerUse, ...]]]:
+    place: str, learners: NamedMethods[ConfiguredLearner], params: dict[str, Any], tune: dict[str, Any]
+) -> list[tuple[ConfiguredLearner, dict[str, list[Any]], tuple[ConfiguredLearner, ...]]]:
     """Each learner with its fixed parameters, the values that it tunes, and its candidates."""
-    for key in tune.keys() & params.keys():
-        raise InputError(f"{place}.{key} is both set and tuned. Remove one of them.")
+    if both := tune.keys() & params.keys():
+        raise InputError(f"{place}.{min(both)} is both set and tuned. Remove one of them.")
     grids = learners.grids(f"{place}.tune", tune)
     found = []
-    for learner in learners.uses(place, params, AlgorithmTable.model_fields, tuned=tune):
+    for learner in learners.configured(place, params, AlgorithmTable.model_fields, tuned=tune):
         grid = grids[learner.name]
         if "k" in learner.method.defaults and "k" not in grid:
             learner = replace(learner, given={"k": learner.params["k"]} | learner.given)
@@ -75,18 +75,18 @@ def _learners(
 def _noises(tables: list[NoiseTable], folder: Path) -> Iterator[tuple[str, Noise]]:
     for i, table in enumerate(tables):
         place = f"noise[{i}]"
-        models = Methods(NOISE, f"{place}.model", table.model, folder)
-        uses = models.uses(place, table.model_extra or {}, NoiseTable.model_fields)
-        if table.rate is not None and not any(use.method.takes_rate for use in uses):
-            raise InputError(f"{place}.rate = {shown(table.rate)}: model {shown(uses[0].name)} takes no rate.")
-        for use in uses:
-            if not use.method.takes_rate:
-                yield place, Noise(noise_label(use, None), use, 0.0)
+        models = NamedMethods(NOISE, f"{place}.model", table.model, folder)
+        configured = models.configured(place, table.model_extra or {}, NoiseTable.model_fields)
+        if table.rate is not None and not any(model.method.takes_rate for model in configured):
+            raise InputError(f"{place}.rate = {shown(table.rate)}: model {shown(configured[0].name)} takes no rate.")
+        for model in configured:
+            if not model.method.takes_rate:
+                yield place, Noise(noise_label(model, None), model, 0.0)
                 continue
             if table.rate is None:
-                raise InputError(f"{place}.rate is missing: model {shown(use.name)} needs a rate from 0 to 1.")
+                raise InputError(f"{place}.rate is missing: model {shown(model.name)} needs a rate from 0 to 1.")
             for rate in map(rounded, table.rate):
-                yield place, Noise(noise_label(use, rate), use, rate)
+                yield place, Noise(noise_label(model, rate), model, rate)
 
 
 def algorithms(tables: list[AlgorithmTable], folder: Path) -> list[Algorithm]:

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from sweep.spec.settings import LearnerUse, NoiseUse, SelectorUse, Use
+from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector
 
 NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 
@@ -28,12 +28,14 @@ def _part(name: str, value: Any, outside: bool) -> str:
     return f"{name}_{safe_name(value if isinstance(value, str) else json.dumps(value, sort_keys=True))}"
 
 
-def _parts(use: Use) -> list[str]:
-    names = sorted(use.given, key=lambda name: (name != "k", name))
-    return [_part(re.sub(r"\W", "_", name), use.given[name], use.code is not None) for name in names]
+def _parts(method: Configured) -> list[str]:
+    names = sorted(method.given, key=lambda name: (name != "k", name))
+    return [_part(re.sub(r"\W", "_", name), method.given[name], method.code is not None) for name in names]
 
 
-def algorithm_label(name: str | None, learner: LearnerUse, selector: SelectorUse, tune: dict[str, list[Any]]) -> str:
+def algorithm_label(
+    name: str | None, learner: ConfiguredLearner, selector: ConfiguredSelector, tune: dict[str, list[Any]]
+) -> str:
     stem = name or re.split("[.:]", learner.name)[-1]
     chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
     tuned = [
@@ -45,5 +47,5 @@ def algorithm_label(name: str | None, learner: LearnerUse, selector: SelectorUse
     return "-".join([stem, *chooser, *_parts(selector), *_parts(learner), *tuned])
 
 
-def noise_label(model: NoiseUse, rate: float | None) -> str:
+def noise_label(model: ConfiguredNoise, rate: float | None) -> str:
     return "-".join([model.name.replace(":", "."), *([number_text(rate)] if rate is not None else []), *_parts(model)])

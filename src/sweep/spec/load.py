@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sweep.chain.settings import Algorithm, Noise
 from sweep.data.dataset import Source
 from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError, choices
@@ -17,7 +18,6 @@ from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SplitsTable, shown, validate
 from sweep.spec.plain import plain
-from sweep.spec.settings import Algorithm, Noise
 from sweep.spec.sources import home_expanded, sources
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))}

@@ -1,14 +1,27 @@
-"""What a worker is asked to do."""
+"""What a worker is asked to do, and the data of one split that it starts from."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Ints, Labels, Mask, by_first_appearance
+from sweep.arrays import Floats, Ints, Mask, by_first_appearance
+from sweep.chain.cache import SplitData
+from sweep.chain.settings import DATASET_SPACE, Algorithm, Noise, SpaceSetting, methods_of
+from sweep.chain.stages import LearnerStage, chain
 from sweep.data.dataset import Dataset
+from sweep.data.prepare import prepare
 from sweep.data.splits import Split, Splitter
-from sweep.spec.settings import Algorithm, Noise, outside_code
+from sweep.methods.classes import NO_CLASSES, Classes
+from sweep.methods.distances import Lookup, Points
+from sweep.methods.outside.code import Code
+from sweep.methods.space import Space
+from sweep.seeds import Seed
+
+if TYPE_CHECKING:
+    from sweep.spec.load import Spec
 
 
 @dataclass(frozen=True)
@@ -20,28 +33,39 @@ class Design:
     algorithms: list[Algorithm]
     noises: list[Noise]
     predictions: bool
-    timeout: float | None = None
-    fail_fast: bool = False
-    run: str = ""  # tells one run from another on a shared cluster
+    timeout: float | None
+    fail_fast: bool
+    run: str  # tells one run from another on a shared cluster
+
+    @classmethod
+    def of(cls, spec: "Spec", fail_fast: bool = False, run: str = "") -> "Design":
+        axes = spec.ratios, spec.algorithms, spec.noises
+        return cls(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, run)
 
     @cached_property
-    def needs_isolation(self) -> bool:
-        return self.timeout is not None or bool(outside_code(self.algorithms, self.noises))
-
-    def graph_k(self, todo: Mask, n_train: int) -> int:
-        """The deepest that a built-in learner or noise model of these cells looks into the graph of all rows."""
-        algorithms = [own for i, own in enumerate(self.algorithms) if todo[:, i].any()]
-        learners = [use for own in algorithms for use in own.candidates or [own.learner] if use.method.needs_graph]
-        models = [own.model for i, own in enumerate(self.noises) if todo[..., i].any()]
-        needs = [use.method.least_prototypes(use.params) for use in learners]
-        needs += [use.method.least_rows(use.params) for use in models]
-        return max(rows for rows in needs if rows <= n_train) - 1
+    def outside_code(self) -> list[Code]:
+        return list(dict.fromkeys(method.code for method in methods_of(self.algorithms, self.noises) if method.code))
 
     @property
-    def files(self) -> dict[str, bytes]:
-        """The modules from beside the spec."""
-        codes = outside_code(self.algorithms, self.noises)
-        return {name: content for code in codes for name, content in code.files.items()}
+    def needs_isolation(self) -> bool:
+        return self.timeout is not None or bool(self.outside_code)
+
+    def chains(self, cell: "Cell", n_train: int) -> list[LearnerStage]:
+        """The cell's chain or, if it is tuned, one for each candidate."""
+        algorithm, noise, ratio = self.algorithms[cell.algorithm], self.noises[cell.noise], self.ratios[cell.ratio]
+        return [chain(algorithm, learner, noise, ratio, n_train) for learner in algorithm.learners]
+
+
+class Cell(NamedTuple):
+    """Positions in the spec's axes, within a block."""
+
+    ratio: int
+    algorithm: int
+    noise: int
+
+
+def cells_in(todo: Mask) -> Iterator[Cell]:
+    return map(Cell._make, np.argwhere(todo).tolist())
 
 
 @dataclass(frozen=True)
@@ -55,27 +79,33 @@ class Block:
     suspect: bool = False  # it was on a worker that died
 
 
-class Rows:
-    """The rows of one split, and the training labels as methods see them."""
+class SplitRows(NamedTuple):
+    data: Dataset
+    train: Ints
+    test: Ints
+    seed: Seed
 
-    def __init__(self, data: Dataset, design: Design, split: Split) -> None:
-        self.data = data
-        self.train, self.test = design.splitter.rows(data, split)
+    @classmethod
+    def of(cls, data: Dataset, splitter: Splitter, split: Split) -> "SplitRows":
+        return cls(data, *splitter.rows(data, split), Seed((splitter.seed, data.name, *split)))
 
-    @cached_property
-    def _coded(self) -> tuple[Labels, Ints]:
-        # Numbered by the training rows alone, so that neither class names nor test labels sway a method.
-        y = self.data.target[self.train]
-        return by_first_appearance(y) if self.data.classes else (y, np.empty(0, np.int64))
+    def split_data(self) -> SplitData:
+        y, classes = self.data.target[self.train], NO_CLASSES
+        if self.data.classes:
+            y, dataset_codes = by_first_appearance(y)
+            classes = Classes(self.data.classes, dataset_codes)
+        return SplitData(y, classes, self.seed, lambda: self.data.inputs[self.train], self._space)
 
-    @property
-    def y(self) -> Labels:
-        return self._coded[0]
+    def _space(self, setting: SpaceSetting, noisy_inputs: Floats | None) -> Space:
+        data = self.data
+        if noisy_inputs is not None:
+            data = replace(data, inputs=data.inputs.copy())
+            data.inputs[self.train] = noisy_inputs
+        return space_of(data, self.train, self.test, setting)
 
-    @property
-    def classes(self) -> Ints:
-        """For each code in `y`, the class's position among the dataset's."""
-        return self._coded[1]
 
-    def decoded(self, labels: Labels) -> Labels:
-        return self.classes[labels] if self.data.classes else labels
+def space_of(data: Dataset, train: Ints, test: Ints, setting: SpaceSetting = DATASET_SPACE) -> Space:
+    inputs = prepare(replace(data, scale=setting.scale or data.scale), train, test)
+    if setting.distance is None and data.matrix is not None:
+        return Space(*inputs, Points(train, test, Lookup(data.matrix)))
+    return Space(*inputs, setting.distance or data.distance)

@@ -11,10 +11,11 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sweep import kernels
+from sweep.chain.settings import methods_of, warm_up
+from sweep.trial.block import SplitRows
+from sweep.trial.compute import block_outcomes
 from sweep.trial.process_group import end_group
-from sweep.trial.protocol import block_outcomes
-from sweep.trial.steps import Exhausted, MachineTrouble, Steps, cause_of
+from sweep.trial.steps import Exhausted, MachineTrouble, cause_of
 
 
 def _die_with_parent(parent: Connection, folder: str) -> None:
@@ -39,8 +40,9 @@ def _serve(parent: Connection) -> None:
         if shared:
             data, design = shared
             if design.timeout:
-                kernels.warm_up()
-        for outcome in block_outcomes(data, design, block, Steps(failures, parent.send)):
+                warm_up(method.name for method in methods_of(design.algorithms, design.noises))
+        rows = SplitRows.of(data, design.splitter, block.split)
+        for outcome in block_outcomes(rows, design, block.todo, failures, parent.send):
             parent.send(outcome)
 
 

@@ -1,4 +1,4 @@
-"""Computing a block in a child process, so that a step that hangs or crashes fails only its own cells."""
+"""Running a block: where a method may hang or crash, in a child process, so that it fails only its own cells."""
 
 import os
 import signal
@@ -19,12 +19,13 @@ import numpy as np
 
 from sweep.data.dataset import Dataset
 from sweep.methods.outside.sources import unpack
-from sweep.schema import Cause
-from sweep.trial.block import Block, Design
-from sweep.trial.outcomes import Outcome
-from sweep.trial.process_group import end_group
+from sweep.schema import Cause, Results
+from sweep.trial.block import Block, Cell, Design, SplitRows
+from sweep.trial.compute import block_outcomes
+from sweep.trial.outcomes import Failed, Outcome
+from sweep.trial.process_group import ONE_THREAD, end_group
+from sweep.trial.record import record
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
-from sweep.trial.threads import ONE_THREAD
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
 _IDLE_SECONDS = 10.0
@@ -59,7 +60,8 @@ class _Child:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
         )
-        unpack(design.files, Path(folder))
+        for code in design.outside_code:
+            unpack(code.files, Path(folder))
         self._connection, theirs = Pipe()
         stack.enter_context(self._connection)
         with theirs:
@@ -79,7 +81,7 @@ class _Child:
 
     def outcomes(
         self, data: Dataset, design: Design, block: Block, failures: dict[Hashable, Cause], wanted: Callable[[], bool]
-    ) -> Iterator[Outcome]:
+    ) -> Iterator[Outcome[Cell]]:
         step, started, left = _BETWEEN_STEPS, 0.0, int(block.todo.sum())
         try:
             with suppress(ConnectionError):  # it has ended, and may have said why
@@ -132,8 +134,8 @@ def _ending(code: int) -> str:
     return f"ProcessDied: signal {-code} ({reason})"
 
 
-class _Pool:
-    """Idle children, each kept for a while, so that a cluster that goes on running is left clean."""
+class _IdleChildren:
+    """Each is kept for a while, so that a cluster that goes on running is left clean."""
 
     def __init__(self) -> None:
         self._idle: dict[_Child, threading.Timer] = {}
@@ -141,7 +143,7 @@ class _Pool:
 
     def take(self, design: Design, scratch: str | None) -> _Child:
         with self._lock:
-            for child in (child for child in self._idle if child.run == design.run):
+            if child := next((child for child in self._idle if child.run == design.run), None):
                 self._idle.pop(child).cancel()
                 return child
         return _Child(design, scratch)
@@ -158,18 +160,38 @@ class _Pool:
                 child.end()
 
 
-_POOL = _Pool()
+_IDLE = _IdleChildren()
 
 
-def isolated_outcomes(
+def run_block(
+    data: Dataset, design: Design, block: Block, scratch: str | None = None, wanted: Callable[[], bool] = lambda: True
+) -> Results:
+    """A child process keeps its files under `scratch`, and is ended once `wanted` turns false."""
+    rows = SplitRows.of(data, design.splitter, block.split)
+
+    def results(outcomes: Iterator[Outcome[Cell]]) -> Results:
+        finished = []
+        for outcome in outcomes:
+            finished.append(outcome)
+            if design.fail_fast and isinstance(outcome, Failed):
+                break
+        return record(block, rows, finished, design.predictions)
+
+    if not block.suspect and not design.needs_isolation:
+        with suppress(Exhausted):
+            return results(block_outcomes(rows, design, block.todo))
+    return results(_isolated_outcomes(data, design, block, scratch, wanted))
+
+
+def _isolated_outcomes(
     data: Dataset, design: Design, block: Block, scratch: str | None, wanted: Callable[[], bool]
-) -> Iterator[Outcome]:
+) -> Iterator[Outcome[Cell]]:
     """Every cell of the block, once. After a loss, a new child takes the cells that are left."""
     block = replace(block, todo=block.todo.copy())
     failures: dict[Hashable, Cause] = {}
     losses: Counter[Hashable] = Counter()
     while block.todo.any():
-        child = _Child(design, scratch) if losses.total() else _POOL.take(design, scratch)
+        child = _Child(design, scratch) if losses.total() else _IDLE.take(design, scratch)
         try:
             for outcome in child.outcomes(data, design, block, failures, wanted):
                 block.todo[tuple(np.transpose(outcome.cells))] = False
@@ -187,4 +209,4 @@ def isolated_outcomes(
             child.end()
             raise
         else:
-            _POOL.give_back(child)
+            _IDLE.give_back(child)

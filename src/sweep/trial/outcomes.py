@@ -1,50 +1,128 @@
-"""What becomes of a block's cells."""
+"""What becomes of cells: running their chains so that a failed stage fails only those that need it."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, TypeVar
 
-from sweep.arrays import Ints, Labels
+from sweep.arrays import Ints
+from sweep.chain.cache import TooFewRows
+from sweep.chain.stages import CLEAN_SPACE, AnyStage, LearnerStage, NoisyData
 from sweep.methods.learners.base import Predictions
 from sweep.schema import Cause
+from sweep.trial.steps import GuardedCache, StageFailed
 
-
-class Cell(NamedTuple):
-    ratio: int
-    algorithm: int
-    noise: int
-
-
-class Selection(NamedTuple):
-    """Cells with the same selection have the same prototypes."""
-
-    selector: str | None  # its key; None for all rows
-    n_prototypes: int
-    noise: int | None  # whose labels it reads
+Key = TypeVar("Key")  # a cell or, in an inner fold, a cell with one of its candidates
 
 
 @dataclass
-class Predicted:
+class Predicted(Generic[Key]):
     """Cells that share their prototypes and their learner."""
 
-    cells: list[Cell]
-    selection: Selection
-    prototypes: Ints
-    labels: dict[int, Labels]  # by noise, in the order of the predictions
+    cells: list[Key]
+    label_sets: list[int]  # for each cell, its position in `noisy` and in the predictions
+    noisy: dict[str, NoisyData]  # by the key of the noise's stage
+    selection: str  # the key of the prototypes' stage
+    n_prototypes: int
+    prototype_rows: Ints | None  # among the split's training rows; None for generated points
     predictions: Predictions
     values: dict[str, Any]  # by variable of the cube: one for all the cells, or one for each
 
 
 @dataclass
-class Failed:
-    cells: list[Cell]
+class Failed(Generic[Key]):
+    cells: list[Key]
     cause: Cause
 
 
 @dataclass
-class Skipped:
-    """A selector that chooses its own size kept too few prototypes for these."""
+class Skipped(Generic[Key]):
+    """Too few rows were left for these."""
 
-    cells: list[Cell]
+    cells: list[Key]
 
 
-Outcome = Predicted | Failed | Skipped
+Outcome = Predicted[Key] | Failed[Key] | Skipped[Key]
+
+
+def run_chains(
+    cache: GuardedCache, chains: Mapping[Key, LearnerStage], also: Mapping[Key, AnyStage] = {}
+) -> Iterator[Outcome[Key]]:
+    """Every cell, once. A value is kept until the last cell that needs it, for its chain or its stage in `also`."""
+    cache.expect(chains.values())
+    batches = _batches(chains)
+    last_use: dict[str, int] = {}
+    for position, batch in enumerate(batches):
+        stages = {*batch.values(), *(also[cell] for cell in batch if cell in also)}
+        last_use |= {earlier.key: position for stage in stages for earlier in stage.lineage}
+    expiring = defaultdict(list)
+    for key, position in last_use.items():
+        expiring[position].append(key)
+    for position, batch in enumerate(batches):
+        yield from _run_batch(cache, batch)
+        for key in expiring[position]:
+            cache.forget(key)
+
+
+def _batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]]:
+    """Cells that differ only in their labels. Batches that share a stage follow each other, so that few are held."""
+    batches: dict[tuple[str, str], dict[Key, LearnerStage]] = defaultdict(dict)
+    for cell, stage in chains.items():
+        batches[stage.preparation.key, stage.method.key][cell] = stage
+    first_seen: dict[str, int] = {}
+
+    def order(batch: dict[Key, LearnerStage]) -> tuple[int, ...]:
+        preparation = next(iter(batch.values())).preparation
+        space = preparation.selection.space
+        shared = space.unfiltered, space, preparation.selection, preparation
+        # The noise keeps the clean space to the end, so its matrices are not held beside another space's.
+        is_last = space.unfiltered.key == CLEAN_SPACE.key
+        return is_last, *(first_seen.setdefault(stage.key, len(first_seen)) for stage in shared)
+
+    return sorted(batches.values(), key=order)
+
+
+def _run_batch(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Iterator[Outcome[Key]]:
+    """All label sets at once if the learner can; else, or if that fails, each by itself."""
+    by_labels: dict[str, dict[Key, LearnerStage]] = defaultdict(dict)
+    for cell, stage in batch.items():
+        by_labels[stage.key][cell] = stage
+    if len(by_labels) > 1 and stage.method.method.batched:
+        together = _outcome(cache, batch)
+        if not isinstance(together, Failed):
+            yield together
+            return
+    for cells in by_labels.values():
+        yield _outcome(cache, cells)
+
+
+def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key]:
+    noises = {stage.noises[0].key: stage.noises[0] for stage in batch.values()}
+    first = next(iter(batch.values()))
+    merged = replace(first, noises=list(noises.values())) if len(noises) > 1 else first
+    try:
+        predictions = cache[merged]
+    except StageFailed as failure:
+        return Failed(list(batch), failure.cause)
+    except TooFewRows:
+        return Skipped(list(batch))
+    cache.forget(merged.key)
+    selection = merged.preparation.selection
+    prototypes, space = cache[selection], selection.space.unfiltered
+    times = {
+        "time_prepare": [cache.seconds(space) + cache.seconds(stage.noises[0]) for stage in batch.values()],
+        "time_select": cache.selecting_seconds(selection),
+        "time_shared": cache.seconds(merged.preparation),
+        "time_own": cache.seconds(merged) / len(noises),
+    }
+    label_set = {key: position for position, key in enumerate(noises)}
+    return Predicted(
+        cells=list(batch),
+        label_sets=[label_set[stage.noises[0].key] for stage in batch.values()],
+        noisy={key: cache[noise]._replace(inputs=None) for key, noise in noises.items()},
+        selection=selection.key,
+        n_prototypes=len(prototypes.rows),
+        prototype_rows=prototypes.space.rows[prototypes.rows] if prototypes.generated_labels is None else None,
+        predictions=predictions,
+        values=times,
+    )

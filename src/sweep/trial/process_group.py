@@ -1,4 +1,4 @@
-"""Ending a child process with all that it started, so that nothing stays in shared memory."""
+"""A process that computes blocks: its environment, and ending it so that nothing stays in shared memory."""
 
 import os
 import signal
@@ -7,6 +7,10 @@ from contextlib import suppress
 
 import psutil
 
+# There is one such process for each core.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
 _TRACKER_SECONDS = 10
 
 

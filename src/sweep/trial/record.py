@@ -1,16 +1,17 @@
 """Scoring a block's outcomes and packing them as the cube stores them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
+from sweep.methods.classes import Classes
 from sweep.metrics import METRICS
 from sweep.schema import CELL_VARIABLES, PARTS, ROWS, STARTS, Results, Status
-from sweep.trial.block import Block, Rows
+from sweep.trial.block import Block, Cell, SplitRows
 from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped
 
 
@@ -34,35 +35,31 @@ class _Entries:
         return {name: np.concatenate(pieces) for name, pieces in self._pieces.items()}
 
 
-def record(block: Block, rows: Rows, outcomes: Iterable[Outcome], keep_rows: bool) -> Results:
-    ordered = list(outcomes)
-    inner = np.array([cell for outcome in ordered for cell in outcome.cells], np.int64).T
+def record(block: Block, rows: SplitRows, outcomes: list[Outcome[Cell]], keep_rows: bool) -> Results:
+    inner = np.array([cell for outcome in outcomes for cell in outcome.cells], np.int64).T
     n_cells = inner.shape[1]
     outer = np.repeat([[block.dataset_position], [block.split_position]], n_cells, axis=1)
     values = {name: np.full(n_cells, v.fill, v.dtype) for name, v in (CELL_VARIABLES | STARTS).items()}
     values["status"] = np.full(n_cells, Status.DONE, np.int8)
-    results, entries = Results(np.concatenate([outer, inner]), values), _Entries()
+    results, entries, classes = Results(np.concatenate([outer, inner]), values), _Entries(), rows.split_data().classes
     predicted, end = [], 0
-    for number, outcome in enumerate(ordered):
-        own = slice(end, end := end + len(outcome.cells))
+    for number, outcome in enumerate(outcomes):
+        span = slice(end, end := end + len(outcome.cells))
         if isinstance(outcome, Failed):
-            values["status"][own], values["failure"][own] = Status.FAILED, len(results.causes)
+            values["status"][span], values["failure"][span] = Status.FAILED, len(results.causes)
             results.causes.append(outcome.cause)
-            continue
-        if isinstance(outcome, Skipped):
-            values["status"][own] = Status.SKIPPED
-            continue
-        order = {noise: i for i, noise in enumerate(outcome.labels)}
-        label_set = np.array([order[cell.noise] for cell in outcome.cells])
-        changed = [np.flatnonzero(labels != rows.y) for labels in outcome.labels.values()]
-        predicted.append(rows.decoded(outcome.predictions.values)[label_set])
-        values["n_prototypes"][own] = len(outcome.prototypes)
-        values["n_corrupted"][own] = np.array(list(map(len, changed)))[label_set]
-        for name, value in outcome.values.items():
-            values[name][own] = value
-        if keep_rows:
-            for part, starts in _keep(entries, number, outcome, rows, changed).items():
-                values[f"{ROWS}/{part}_start"][own] = starts if isinstance(starts, int) else starts[label_set]
+        elif isinstance(outcome, Skipped):
+            values["status"][span] = Status.SKIPPED
+        else:
+            predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
+            values["n_prototypes"][span] = outcome.n_prototypes
+            values["n_corrupted"][span] = np.take(
+                [len(noisy.hit) for noisy in outcome.noisy.values()], outcome.label_sets
+            )
+            for name, value in outcome.values.items():
+                values[name][span] = value
+            for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
+                values[f"{ROWS}/{part}_start"][span] = starts if isinstance(starts, int) else starts[outcome.label_sets]
     if predicted:
         done = values["status"] == Status.DONE
         values["n_train"][done], values["n_test"][done] = len(rows.train), len(rows.test)
@@ -75,22 +72,25 @@ def record(block: Block, rows: Rows, outcomes: Iterable[Outcome], keep_rows: boo
     return results
 
 
-def _keep(entries: _Entries, key: int, outcome: Predicted, rows: Rows, changed: list[Ints]) -> dict[str, int | Ints]:
+def _keep(
+    entries: _Entries, key: int, outcome: Predicted[Cell], rows: SplitRows, classes: Classes
+) -> dict[str, int | Ints]:
     """Where each part starts: for all the outcome's cells, or for each of its label sets."""
     data, (values, scores) = rows.data, outcome.predictions
-    numbers, offsets = data.source_rows[rows.train], np.arange(len(values)) * len(rows.test)
+    source_rows, offsets = data.source_rows[rows.train], np.arange(len(values)) * len(rows.test)
     corrupted = [
-        entries.start("corrupted", noise, numbers[hit], rows.decoded(labels[hit]))
-        for (noise, labels), hit in zip(outcome.labels.items(), changed, strict=True)
+        entries.start("corrupted", noise, source_rows[hit], classes.to_dataset(y[hit]))
+        for noise, (y, _, hit) in outcome.noisy.items()
     ]
     starts: dict[str, int | Ints] = {
         "test": entries.start("test", None, data.source_rows[rows.test], data.target[rows.test]),
-        "prediction": entries.start("prediction", key, rows.decoded(values)) + offsets,
-        "prototype": entries.start("prototype", outcome.selection, numbers[outcome.prototypes]),
+        "prediction": entries.start("prediction", key, classes.to_dataset(values)) + offsets,
         "corrupted": np.array(corrupted),
     }
+    if outcome.prototype_rows is not None:
+        starts["prototype"] = entries.start("prototype", outcome.selection, source_rows[outcome.prototype_rows])
     if scores is not None:
         for_all_classes = np.zeros((*values.shape, len(data.classes)))
-        for_all_classes[..., rows.classes] = scores
+        for_all_classes[..., classes.dataset_codes] = scores
         starts["score"] = entries.start("score", key, for_all_classes) + offsets * len(data.classes)
     return starts

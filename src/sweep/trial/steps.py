@@ -1,33 +1,30 @@
-"""Running each shared step once, and keeping its result, its time or its failure."""
+"""Computing stages under watch: each one's time is kept, and so is its failure."""
 
 import errno
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple, cast
 
+from sweep.chain.cache import SplitData, StageCache
+from sweep.chain.stages import AnyStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
+from sweep.methods.space import Space, Stopwatch
 from sweep.schema import Cause
-
-Value = TypeVar("Value")
 
 _MACHINE_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE)
 _PROCESS_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
 
 
 class Step(NamedTuple):
+    """A stage at work, as a child process reports it."""
+
     key: Hashable
     name: str
     limited: bool = False  # the spec's timeout applies
 
 
-class Timed(NamedTuple, Generic[Value]):
-    value: Value
-    seconds: float
-
-
-class StepFailed(Exception):
+class StageFailed(Exception):
     def __init__(self, cause: Cause) -> None:
         super().__init__(cause.error)
         self.cause = cause
@@ -67,61 +64,57 @@ def _printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
 
 
-class Steps:
-    """`failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends."""
+class GuardedCache(StageCache):
+    """A stage that fails raises StageFailed from then on; a shortage raises Exhausted or MachineTrouble.
+
+    `failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends.
+    """
 
     def __init__(
         self,
-        failures: Mapping[Hashable, Cause] = {},
-        watch: Callable[[Step | None], None] = lambda step: None,
-        scope: Hashable = None,
+        split: SplitData,
+        failures: Mapping[Hashable, Cause],
+        watch: Callable[[Step | None], None],
+        fold: int | None = None,
     ) -> None:
-        self._scope = scope
-        self._current: Step | None = None
-        self._results: dict[Hashable, Timed[Any]] = {}
-        self._failures, self._watch = dict(failures), watch
-        # Reads the seconds spent on distances, which are charged to no step that happens to ask first.
-        self.common_seconds: Callable[[], float] = lambda: 0.0
+        super().__init__(split)
+        self.failures, self.watch, self._fold = dict(failures), watch, fold
+        self._seconds: dict[str, float] = {}
+        self._stopwatches: dict[str, Stopwatch] = {}  # by space
 
-    def within(self, scope: Hashable) -> "Steps":
-        """Steps with keys and results of their own."""
-        return Steps(self._failures, self._watch, (self._scope, scope))
+    def __getitem__(self, stage: Stage[Value]) -> Value:
+        value = super().__getitem__(stage)
+        if isinstance(stage, SpaceStage):
+            self._stopwatches[stage.key] = cast(Space, value).stopwatch
+        return value
 
-    def run(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
-        """Do the work, unless it is known to fail; a failure raises StepFailed, Exhausted or MachineTrouble."""
-        step = step._replace(key=(self._scope, step.key))
-        if step.key not in self._failures:
-            self._enter(step)
-            started = time.perf_counter() - self.common_seconds()
+    def _compute(self, stage: Stage[Value]) -> Value:
+        step = Step((self._fold, stage.key), stage.name, stage.limited)
+        if step.key not in self.failures:
+            self.watch(step)
+            started = self._clock()
             try:
-                return Timed(work(), max(0.0, time.perf_counter() - self.common_seconds() - started))
+                return stage.compute(self)
             except BaseException as error:  # no Ctrl-C comes here, and a method may raise anything
                 cause = cause_of(step.name, error)
                 _raise_if_short(step, cause, error)
-                self._failures[step.key] = cause
+                self.failures[step.key] = cause
             finally:
-                self._enter(None)
-        raise StepFailed(self._failures[step.key])
+                self._seconds[stage.key] = max(0.0, self._clock() - started)
+                self.watch(None)
+        raise StageFailed(self.failures[step.key])
 
-    def _enter(self, step: Step | None) -> None:
-        self._current = step
-        self._watch(step)
+    def _clock(self) -> float:
+        """Stands still during distances, which count for their space and not for the stage that asks first."""
+        return time.perf_counter() - sum(stopwatch.seconds for stopwatch in self._stopwatches.values())
 
-    @contextmanager
-    def unlimited(self) -> Iterator[None]:
-        """For work that falls to whichever step asks first: a timeout on it would depend on the rest of the grid."""
-        if not (step := self._current) or not step.limited:
-            yield
-            return
-        self._enter(step._replace(limited=False))
-        yield
-        self._enter(step)
+    def seconds(self, stage: AnyStage) -> float:
+        """With those of its searches or, for a space, of its distances so far."""
+        searches = [earlier for earlier in stage.inputs if isinstance(earlier, SearchStage)]
+        seconds = sum(self._seconds.get(part.key, 0.0) for part in (stage, *searches))
+        return seconds + self._stopwatches.get(stage.key, Stopwatch()).seconds
 
-    def shared(self, step: Step, work: Callable[[], Value]) -> Timed[Value]:
-        """Like `run`, but only once for each key."""
-        if step.key not in self._results:
-            self._results[step.key] = self.run(step, work)
-        return self._results[step.key]
-
-    def forget(self, step: Step) -> None:
-        self._results.pop(step.key, None)
+    def selecting_seconds(self, selection: Selection) -> float:
+        """With those of its start and its filter."""
+        selectors = {stage.key: stage for stage in selection.lineage if isinstance(stage, SelectorStage)}
+        return sum(map(self.seconds, selectors.values()))

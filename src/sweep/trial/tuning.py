@@ -1,106 +1,106 @@
-"""Picking parameters by cross-validation within the noisy training rows."""
+"""Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from typing import NamedTuple, cast
 
 import numpy as np
 
-from sweep.arrays import Ints, Labels, Mask, by_first_appearance
+from sweep.arrays import Ints, Labels, by_first_appearance
+from sweep.chain.settings import TUNING_FOLDS
+from sweep.chain.stages import NoiseStage, NoisyData, SpaceStage, Stage, Value
 from sweep.data.splits import Splitter
-from sweep.seeds import Seed, shuffled
-from sweep.spec.settings import TUNING_FOLDS, Algorithm
-from sweep.trial.block import Design, Rows
-from sweep.trial.compute import Trial
-from sweep.trial.ground import FoldGround, SplitGround
-from sweep.trial.outcomes import Cell, Failed, Outcome, Predicted, Skipped
+from sweep.schema import Cause
+from sweep.seeds import shuffled
+from sweep.trial.block import Cell, Design, SplitRows
+from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped, run_chains
+from sweep.trial.steps import GuardedCache
 
 # Losses this close are tied, and the earlier candidate wins.
 _TIE = 1e-9
+
+
+class Pick(NamedTuple):
+    position: int  # among the algorithm's candidates
+    k: int  # −1 if it has none that the cube can hold
+    seconds: float
 
 
 @dataclass
 class _Score:
     loss: float = 0.0  # summed over the inner test rows: squared errors, or wrong classes
     seconds: float = 0.0
-    setbacks: list[Failed | Skipped] = field(default_factory=list)
+    skipped: bool = False
+    cause: Cause | None = None
 
 
-class Tuning:
-    """Appends each candidate to the design as an algorithm of its own, and maps its cells back."""
+class _FoldCache(GuardedCache):
+    """An inner fold keeps the split's noise and scaling. Everything after those is computed anew."""
 
-    def __init__(self, design: Design, todo: Mask) -> None:
-        algorithms = list(design.algorithms)
-        self._owners: dict[int, tuple[int, int]] = {}  # a candidate's algorithm, and its place among those
-        self._candidates: dict[int, list[int]] = defaultdict(list)
-        for owner, algorithm in enumerate(design.algorithms):
-            for place, learner in enumerate(algorithm.candidates):
-                self._owners[len(algorithms)] = owner, place
-                self._candidates[owner].append(len(algorithms))
-                algorithms.append(Algorithm(algorithm.label, learner, algorithm.selector))
-        self.design = replace(design, algorithms=algorithms)
-        self.todo = np.concatenate([todo, np.zeros_like(todo[:, [0] * len(self._owners)])], axis=1)
-        self._seconds: dict[Cell, float] = {}
+    def __init__(self, outer: GuardedCache, fold: int, train: Ints, test: Ints) -> None:
+        split = replace(outer.split, y=outer.split.y[train], seed=outer.split.seed.child("inner fold", fold))
+        super().__init__(split, outer.failures, outer.watch, fold)
+        self._outer, self._train, self._test = outer, train, test
 
-    def pick(self, ground: SplitGround) -> list[Outcome]:
-        """Move each tuned cell of `todo` to its best candidate. Returns the cells that have none."""
-        tuned = [Cell(*cell) for cell in np.argwhere(self.todo).tolist() if cell[1] in self._candidates]
-        rivals = {cell: [cell._replace(algorithm=own) for own in self._candidates[cell.algorithm]] for cell in tuned}
-        scores = self._scores(ground, [rival for cell in tuned for rival in rivals[cell]]) if tuned else {}
-        ran = bool(scores)  # else the training rows allow no inner fold
-        lost: list[Outcome] = []
-        for cell in tuned:
-            self.todo[cell] = False
-            failures = [own for rival in rivals[cell] for own in scores[rival].setbacks if isinstance(own, Failed)]
-            losses = {rival: scores[rival].loss for rival in rivals[cell] if not scores[rival].setbacks}
-            if failures or not losses or not ran:
-                lost.append(Failed([cell], failures[0].cause) if failures else Skipped([cell]))
-                continue
-            best = next(rival for rival, loss in losses.items() if loss <= min(losses.values()) * (1 + _TIE))
-            self.todo[best] = True
-            self._seconds[best] = sum(scores[rival].seconds for rival in rivals[cell])
-        return lost
-
-    def _scores(self, ground: SplitGround, cells: list[Cell]) -> dict[Cell, _Score]:
-        todo = np.zeros_like(self.todo)
-        todo[tuple(np.transpose(cells))] = True
-        scores: dict[Cell, _Score] = defaultdict(_Score)
-        for fold, (train, test) in enumerate(inner_folds(ground.rows, self.design.splitter, ground.seed)):
-            inner = FoldGround(ground, fold, train, test)
-            for outcome in Trial(inner, self.design, todo).outcomes():
-                for cell in outcome.cells:
-                    if not isinstance(outcome, Predicted):
-                        scores[cell].setbacks.append(outcome)
-                        continue
-                    y, predicted = ground.labels(cell.noise).value, outcome.predictions.values
-                    scores[cell].loss += _loss(y, test, predicted[list(outcome.labels).index(cell.noise)])
-                    scores[cell].seconds += outcome.values["time_own"] + outcome.values["time_shared"]
-        return scores
-
-    def restored(self, outcome: Outcome) -> Outcome:
-        """With the cells of candidates under their tuned algorithms again."""
-        if not any(cell.algorithm in self._owners for cell in outcome.cells):
-            return outcome
-        owners = [self._owners.get(cell.algorithm, (cell.algorithm, -1)) for cell in outcome.cells]
-        if isinstance(outcome, Predicted):
-            k = self.design.algorithms[outcome.cells[0].algorithm].learner.params.get("k")
-            outcome.values |= {
-                "tuned": [place for _, place in owners],
-                "tuned_k": [k if place >= 0 and type(k) is int and abs(k) < 2**31 else -1 for _, place in owners],
-                "time_tune": [self._seconds.get(cell, np.nan) for cell in outcome.cells],
-            }
-        outcome.cells = [cell._replace(algorithm=owner) for cell, (owner, _) in zip(outcome.cells, owners, strict=True)]
-        return outcome
+    def _evaluate(self, stage: Stage[Value]) -> Value:
+        if isinstance(stage, SpaceStage):
+            return cast(Value, self._outer[stage].inner_split(self._train, self._test))
+        if isinstance(stage, NoiseStage):
+            noisy = self._outer[stage]
+            hit = np.flatnonzero(np.isin(self._train, noisy.hit))
+            return cast(Value, NoisyData(noisy.y[self._train], None, hit))
+        return super()._evaluate(stage)
 
 
-def inner_folds(rows: Rows, splitter: Splitter, seed: Seed) -> list[tuple[Ints, Ints]]:
+def tune(
+    cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]
+) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
+    """Each cell's best candidate, and what becomes of the cells that have none."""
+    scores = _scores(cache, rows, design, cells) if cells else {}
+    picks: dict[Cell, Pick] = {}
+    unpicked: list[Outcome[Cell]] = []
+    for cell in cells:
+        by_candidate = scores.get(cell, {})  # empty if the training rows allow no inner fold
+        causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
+        losses = {position: score.loss for position, score in by_candidate.items() if not score.skipped}
+        if causes or not losses:
+            unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell]))
+            continue
+        least = min(losses.values())
+        best = min(position for position, loss in losses.items() if loss <= least * (1 + _TIE))
+        k = design.algorithms[cell.algorithm].candidates[best].params.get("k")
+        storable_k = k if type(k) is int and abs(k) < 2**31 else -1
+        picks[cell] = Pick(best, storable_k, sum(score.seconds for score in by_candidate.values()))
+    return picks, unpicked
+
+
+def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]) -> dict[Cell, dict[int, _Score]]:
+    scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
+    for fold, (train, test) in enumerate(inner_folds(rows, design.splitter)):
+        chains = {(cell, i): chain for cell in cells for i, chain in enumerate(design.chains(cell, len(train)))}
+        for outcome in run_chains(_FoldCache(cache, fold, train, test), chains):
+            for number, (cell, candidate) in enumerate(outcome.cells):
+                score = scores[cell][candidate]
+                if isinstance(outcome, Predicted):
+                    y = cache[chains[cell, candidate].noises[0]].y
+                    score.loss += _loss(y, test, outcome.predictions.values[outcome.label_sets[number]])
+                    score.seconds += outcome.values["time_own"] + outcome.values["time_shared"]
+                elif isinstance(outcome, Failed):
+                    score.cause = score.cause or outcome.cause
+                else:
+                    score.skipped = True
+    return scores
+
+
+def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:
     """Positions among the training rows. Groups and the order of time count as they do in the outer splits."""
-    everyone = np.arange(len(rows.train))
-    units = everyone if rows.data.groups is None else by_first_appearance(rows.data.groups[rows.train])[0]
+    positions = np.arange(len(rows.train))
+    units = positions if rows.data.groups is None else by_first_appearance(rows.data.groups[rows.train])[0]
     if splitter.kind == "forward":
         folds = [replace(splitter, folds=TUNING_FOLDS).forward(units, fold) for fold in range(TUNING_FOLDS)]
     else:
-        drawn = shuffled(units.max() + 1, seed.child("tuning").rng())[units] % TUNING_FOLDS
-        folds = [(everyone[drawn != fold], everyone[drawn == fold]) for fold in range(TUNING_FOLDS)]
+        drawn = shuffled(units.max() + 1, rows.seed.child("tuning").rng())[units] % TUNING_FOLDS
+        folds = [(positions[drawn != fold], positions[drawn == fold]) for fold in range(TUNING_FOLDS)]
     return [(train, test) for train, test in folds if len(train) and len(test)]
 
 

@@ -1,6 +1,6 @@
 """The environment of the workers that sweep starts."""
 
-from sweep.trial.threads import ONE_THREAD
+from sweep.trial.process_group import ONE_THREAD
 
 LAUNCHED_WORKER = ONE_THREAD | {
     # So that a learner may start processes of its own.

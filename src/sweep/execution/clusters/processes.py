@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 
 from sweep.errors import RunError
 from sweep.streams import error_descriptor
-from sweep.trial.threads import ONE_THREAD
+from sweep.trial.process_group import ONE_THREAD
 
 _MOST_DEATHS = 5
 # Dask's watch on itself, which nobody reads here, takes CPU time from the work.

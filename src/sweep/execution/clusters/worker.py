@@ -51,7 +51,7 @@ def _get_ready(folders: list[str], selectors: tuple[str, ...]) -> None:
     gc.disable()
     import_module("sweep.execution.remote")
     import_module("sweep.execution.clusters.sockets")
-    import_module("sweep.kernels").warm_up(selectors)
+    import_module("sweep.chain.settings").warm_up(selectors)
     gc.freeze()
     gc.enable()
     signal.setitimer(signal.ITIMER_REAL, 0)

@@ -1,13 +1,16 @@
+"""What a learner gets, and what it gives."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels
+from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.parameters import Method, Params
-from sweep.methods.space import Space
+from sweep.methods.method import FREE, Cost, Method, Params, Size
+from sweep.methods.selectors.base import Prototypes
+from sweep.methods.space import Neighbours, Space
 from sweep.seeds import NO_SEED, Seed
 
 
@@ -16,12 +19,17 @@ class Problem:
     """One set of prototypes in one split: everything that a learner needs except the labels."""
 
     space: Space
-    prototypes: Ints  # ascending training rows
-    n_classes: int  # among the clean training labels; 0 for numbers
-    largest_k: int  # of any learner on these prototypes, so that one search serves all
-    seed: Seed = NO_SEED  # the same for every learner in the split
-    graph_k: int = 1  # the largest k of those among them that need the graph
+    prototypes: Prototypes
+    # The prototypes that are nearest to each test row, and to each other; at least as deep as the learner needs.
+    neighbours: Neighbours | None = None
+    graph: Neighbours | None = None
     classes: Classes = NO_CLASSES
+    seed: Seed = NO_SEED  # the same for every learner in the split
+
+    @property
+    def n_classes(self) -> int:
+        """Among the clean training labels; 0 for numbers."""
+        return len(self.classes.dataset_codes)
 
 
 class Predictions(NamedTuple):
@@ -35,25 +43,41 @@ Fitted = Callable[[Problem], Predictions]
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(Method):
-    """A learner in two steps, so that the costly one is shared.
+    """A learner, in up to two steps, so that a costly first one is shared.
 
-    `prepare(problem, **those of the params in prepared_by)` sees no labels. Its result is shared by all
-    cells with the same prototypes, function and such params. `predict(prepared, problem, labels,
-    **the other params)` takes the training labels of several noise settings, shape (label sets, n).
+    `predict(problem, labels, **params)` takes the training labels of several noise settings, shape (label sets, n).
+    Its `cost` is that of one label set.
 
-    `fit(problem, labels, **params)` cuts the same work in another place, for `sweep.estimators`: it does
-    all that needs no test rows.
+    `prepare(problem, **those of the params in prepared_by)` sees no labels. Its result is shared by all cells with
+    the same prototypes, function and such params. `predict` then gets that result first, and only the other params.
+
+    `fit(problem, labels, **params)` is for `sweep.estimators`, if the learner looks at more than the prototypes. It
+    does all that needs no test rows.
     """
 
-    prepare: Callable[..., Any]
-    prepared_by: tuple[str, ...] = ()
     predict: Callable[..., Predictions]
-    fit: Callable[..., Fitted] | None = None
     batched: bool = True  # else `predict` gets one label set at a time
-    least_prototypes: Callable[[Params], int] = lambda params: 1
-    needs_matrix: bool = False
-    needs_graph: bool = False  # of the prototypes' neighbours among themselves
-    needs_inputs: bool = False  # it works on the inputs themselves, not on distances
+    prepare: Callable[..., Any] | None = None
+    prepared_by: tuple[str, ...] = ()
+    preparing_cost: Callable[[Size, Params], Cost] = lambda size, params: FREE
+    fit: Callable[..., Fitted] | None = None
+    caution: Callable[[Size, Params, Task], str | None] = lambda size, params, task: None  # told before a run
+
+    def prepared(self, problem: Problem, params: Params) -> Any:
+        return self.prepare and self.prepare(problem, **{name: params[name] for name in self.prepared_by})
+
+    def predicted(self, prepared: Any, problem: Problem, labels: Labels, params: Params) -> Predictions:
+        if self.prepare is None:
+            return self.predict(problem, labels, **params)
+        others = {name: value for name, value in params.items() if name not in self.prepared_by}
+        return self.predict(prepared, problem, labels, **others)
+
+
+def linear_cost(seconds: float, seconds_per_prototype: float) -> Callable[[Size, Params], Cost]:
+    return lambda size, params: Cost(seconds + seconds_per_prototype * size.n_prototypes)
+
+
+BATCHED_COST = linear_cost(1e-4, 5e-8)
 
 
 def one_hot(codes: Ints, n_classes: int) -> Floats:

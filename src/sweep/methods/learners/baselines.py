@@ -2,16 +2,16 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
 from sweep.arrays import Floats, Labels
-from sweep.methods.learners.base import Learner, Predictions, Problem
-from sweep.methods.learners.estimator import fit_predict, nothing_shared
-from sweep.methods.parameters import Correction, Parameter
+from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
+from sweep.methods.learners.estimator import fit_predict
+from sweep.methods.method import Correction, Needs, Parameter
 
 _TARGET_STEPS = 2.0**32
 
@@ -69,41 +69,44 @@ def _dummy(classes: bool) -> Any:
     return DummyClassifier() if classes else DummyRegressor()
 
 
-def _baseline(description: str, make: Callable[..., Any], module: str, **parameters: Parameter) -> Learner:
-    def predict(shared: None, problem: Problem, labels: Labels, **params: Any) -> Predictions:
-        from sklearn.exceptions import ConvergenceWarning
+def _predict(make: Callable[..., Any], problem: Problem, labels: Labels, **params: Any) -> Predictions:
+    from sklearn.exceptions import ConvergenceWarning
 
-        y, classes = labels[0, problem.prototypes], bool(problem.n_classes)
-        # Some of these refuse a single class, which few prototypes can leave.
-        estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            values, scores = fit_predict(estimator, problem, y, problem.n_classes)
-        return Predictions(values[None], None if scores is None else scores[None])
+    (y,), classes = problem.prototypes.labels(labels), bool(problem.n_classes)
+    # Some of these refuse a single class, which few prototypes can leave.
+    estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        values, scores = fit_predict(estimator, problem, y, problem.n_classes)
+    return Predictions(values[None], None if scores is None else scores[None])
 
+
+def _baseline(description: str, make: Callable[..., Any], module: str, **declared: Any) -> Learner:
     return Learner(
         description=description,
         revision=1,
         packages=("sklearn",),
-        load=lambda: import_module(f"sklearn.{module}"),
-        parameters=parameters,
-        prepare=nothing_shared,
-        predict=predict,
+        load=partial(import_module, f"sklearn.{module}"),
+        predict=partial(_predict, make),
         batched=False,
-        needs_inputs=True,
+        needs=Needs(inputs=make is not _dummy),
+        **declared,
     )
 
 
-TREE = replace(
-    _baseline("A CART tree", _tree, "tree", max_depth=Parameter(0), min_samples_leaf=Parameter(1, least=1)),
+TREE = _baseline(
+    "A CART tree",
+    _tree,
+    "tree",
+    parameters={"max_depth": Parameter(0), "min_samples_leaf": Parameter(1, least=1)},
     corrections=(Correction("regression", 2, "the splits of `tree` no longer depend on the target's units"),),
+    cost=linear_cost(2e-3, 1e-5),
 )
 MLP = _baseline(
     "A network with one hidden layer and a standardised target",
     _mlp,
     "neural_network",
-    hidden=Parameter(100, least=1),
-    alpha=Parameter(1e-4),
-    epochs=Parameter(200, least=1),
+    parameters={"hidden": Parameter(100, least=1), "alpha": Parameter(1e-4), "epochs": Parameter(200, least=1)},
+    cost=linear_cost(0.02, 4e-4),
 )
-LINEAR = _baseline("Least squares, or logistic regression", _linear, "linear_model")
-DUMMY = replace(_baseline("The mean, or the most frequent class", _dummy, "dummy"), needs_inputs=False)
+LINEAR = _baseline("Least squares, or logistic regression", _linear, "linear_model", cost=linear_cost(2e-3, 2e-6))
+DUMMY = _baseline("The mean, or the most frequent class", _dummy, "dummy", cost=linear_cost(1e-3, 0))

@@ -10,15 +10,11 @@ from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import set_parameter
 
 
-def nothing_shared(problem: Problem) -> None:
-    pass
-
-
 def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> tuple[Labels, Floats | None]:
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
     space = problem.space
     _seed(estimator, problem)
-    estimator.fit(space.train_inputs[problem.prototypes], y.copy())
+    estimator.fit(problem.prototypes.inputs, y.copy())
     values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), n_classes)
     if not n_classes or not hasattr(estimator, "classes_"):
         return values, None

@@ -6,7 +6,7 @@ from sweep.arrays import Floats, Ints
 from sweep.methods.hubness import badness, class_occurrences
 from sweep.methods.learners.base import Predictions, one_hot
 from sweep.methods.learners.hub_graph import HubGraph, hub_learner, relative_exp
-from sweep.methods.learners.neighbours import decide, inverse_weights
+from sweep.methods.learners.voting import decide, inverse_weights
 
 _FUZZY_SMOOTHING = 0.001
 
@@ -33,8 +33,8 @@ def hiknn(hubs: HubGraph, y: Ints, n_classes: int) -> Predictions:
     counts = class_occurrences(hubs.graph, y, n_classes)
     totals = counts.sum(axis=1, keepdims=True)
     information = np.log2(len(y) / totals)
-    own_weight = (information - information.min()) / (np.log2(len(y)) - information.min())
-    votes = information * (own_weight * one_hot(y, n_classes) + (1 - own_weight) * counts / totals)
+    label_weight = (information - information.min()) / (np.log2(len(y)) - information.min())
+    votes = information * (label_weight * one_hot(y, n_classes) + (1 - label_weight) * counts / totals)
     return _summed(np.square(inverse_weights(hubs.distances)), votes, hubs, y)
 
 

@@ -7,22 +7,19 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods import hubness
-from sweep.methods.learners.base import Fitted, Learner, Predictions, Problem
-from sweep.methods.parameters import Parameter
-
-
-def _graph(problem: Problem, k: int) -> Ints:
-    return problem.space.graph(problem.prototypes, max(k, problem.graph_k))[0][:, :k]
+from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem
+from sweep.methods.method import Needs, Parameter
 
 
 class HubGraph:
     """For one k: the prototypes' neighbours among themselves, and the test rows' among them."""
 
-    def __init__(self, problem: Problem, k: int, graph: Ints | None = None) -> None:
-        self._space, self._among, self.k = problem.space, problem.prototypes, k
-        self.graph = _graph(problem, k) if graph is None else graph
-        self._deep, distances = self._space.test_neighbours(self._among, problem.largest_k)
-        self.nearest, self.distances = self._deep[:, :k], distances[:, :k]
+    def __init__(self, problem: Problem, k: int) -> None:
+        assert problem.graph and problem.neighbours
+        self._space, self._among, _ = problem.prototypes
+        self._deep, self.k = problem.neighbours.positions, k
+        self.graph = problem.graph.nearest(k).positions
+        self.nearest, self.distances = problem.neighbours.nearest(k)
 
     @cached_property
     def nearest_occurring(self) -> Ints:
@@ -33,7 +30,7 @@ class HubGraph:
         short = np.flatnonzero(~occurs[nearest[:, -1]])
         if len(short):
             kept = np.flatnonzero(occurs)
-            nearest[short] = kept[self._space.test_neighbours(self._among[kept], self.k, short)[0]]
+            nearest[short] = kept[self._space.test_neighbours(self._among[kept], self.k, short).positions]
         return nearest
 
 
@@ -47,16 +44,9 @@ Rule = Callable[[HubGraph, Labels, int], Predictions]
 
 
 def _predict(rule: Rule, graph: HubGraph, problem: Problem, labels: Labels) -> Predictions:
-    values, scores = zip(*(rule(graph, y[problem.prototypes], problem.n_classes) for y in labels), strict=True)
+    label_sets = problem.prototypes.labels(labels)
+    values, scores = zip(*(rule(graph, y, problem.n_classes) for y in label_sets), strict=True)
     return Predictions(np.stack(values), np.stack(scores) if problem.n_classes else None)
-
-
-def _fitted(rule: Rule, graph: Ints, labels: Labels, problem: Problem) -> Predictions:
-    return _predict(rule, HubGraph(problem, graph.shape[1], graph), problem, labels)
-
-
-def _fit(rule: Rule, problem: Problem, labels: Labels, k: int) -> Fitted:
-    return partial(_fitted, rule, _graph(problem, k), labels[:, problem.prototypes])
 
 
 def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
@@ -68,7 +58,6 @@ def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
         prepare=HubGraph,
         prepared_by=("k",),
         predict=partial(_predict, rule),
-        fit=partial(_fit, rule),
-        needs_graph=True,
-        least_prototypes=lambda params: int(params["k"]) + 1,
+        needs=lambda params: Needs(graph=params["k"], neighbours=params["k"] + 1),
+        cost=BATCHED_COST,
     )

@@ -6,15 +6,18 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Labels
-from sweep.methods.learners.base import Fitted, Learner, Predictions, Problem, one_hot
-from sweep.methods.parameters import Parameter
+from sweep.arrays import Floats, Labels, Task
+from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, one_hot
+from sweep.methods.method import Cost, Needs, Parameter, Params, Size
 
 if TYPE_CHECKING:
     from sweep.kernels.least_squares import Factorisation
 
 # Outputs this close are tied. Duplicate rows of different classes give ties that rounding would decide.
 _TIE = 1e-7
+_SECONDS_PER_ACTIVATION = 1e-8
+# To factorise Φ, for each n · K².
+_CHOLESKY_SECONDS, _SVD_SECONDS = 2.5e-11, 4e-10
 
 
 class Responses(NamedTuple):
@@ -54,20 +57,16 @@ def automatic_width(distances: Floats) -> float:
     return 2 * float(finite.mean()) if len(finite) else 1.0
 
 
-def _to_centres(distances: Floats, problem: Problem) -> Floats:
-    return distances.take(problem.prototypes, axis=1) if len(problem.prototypes) < distances.shape[1] else distances
-
-
 def _factorised(problem: Problem, kernel: str, c: float, bias: bool) -> tuple["Factorisation", float]:
     """With the width that it used."""
-    train = _to_centres(problem.space.train, problem)
+    train = problem.prototypes.distances_from_train(problem.space)
     if kernel == "gaussian" and c == 0:
         c = automatic_width(train)
     return kernels.factorise(activations(train, kernel, c, bias)), c
 
 
 def _responses(problem: Problem, kernel: str, c: float, bias: bool) -> Responses:
-    test = _to_centres(problem.space.test, problem)
+    test = problem.prototypes.distances_from_test()
     if kernel == "gaussian" and not bias:
         return Responses(*_relative_gaussians(test, c))
     return Responses(activations(test, kernel, c, bias))
@@ -112,6 +111,32 @@ def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool) -> 
     return partial(_fitted, _weights(factorisation, labels, problem.n_classes), kernel, c, bias)
 
 
+def _has_more_weights_than_rows(size: Size, params: Params) -> bool:
+    return bool(params["bias"]) and size.n_prototypes == size.n_train
+
+
+def preparing_cost(size: Size, params: Params) -> Cost:
+    n_activations, n_centres = size.n_train * size.n_prototypes, size.n_prototypes
+    seconds = _SECONDS_PER_ACTIVATION * n_activations
+    likely_singular = params["kernel"] == "gaussian" or _has_more_weights_than_rows(size, params)
+    if likely_singular:
+        return Cost(seconds + _SVD_SECONDS * n_activations * n_centres, 4 * (n_activations + n_centres**2))
+    floats = n_activations + size.n_test * n_centres
+    if n_centres < size.n_train:
+        floats += n_centres**2  # ΦᵀΦ
+    return Cost(seconds + _CHOLESKY_SECONDS * n_activations * n_centres, floats)
+
+
+def caution(size: Size, params: Params, task: Task) -> str | None:
+    if task != "regression" or not _has_more_weights_than_rows(size, params):
+        return None
+    return (
+        "with a bias and every training row as a centre, the network has more weights than rows. "
+        "The pseudo-inverse then keeps the bias small, so the error can grow with the target's distance from 0. "
+        "Use a ratio below 1, or centre the target."
+    )
+
+
 RBFN = Learner(
     description="Radial basis function network with the prototypes as centres",
     revision=1,
@@ -124,5 +149,9 @@ RBFN = Learner(
     prepared_by=("kernel", "c", "bias"),
     predict=predict,
     fit=fit,
-    needs_matrix=True,
+    needs=Needs(matrix=True),
+    preparing_cost=preparing_cost,
+    cost=BATCHED_COST,
+    caution=caution,
+    warm_up=lambda: kernels.factorise(1 - np.eye(2)),
 )

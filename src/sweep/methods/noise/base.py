@@ -1,3 +1,5 @@
+"""What a noise model gets, and the draws that the built-in ones share."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -5,28 +7,30 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, task_of
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.parameters import Method, Params
-from sweep.methods.space import Space
+from sweep.methods.method import Method
+from sweep.methods.space import Neighbours, Space
 from sweep.seeds import Seed, exponential, normal
 
 
 @dataclass(frozen=True)
-class Request:
-    """What a noise model works from. Neither seed depends on the rate or the parameters."""
+class NoiseRequest:
+    """Neither seed depends on the rate or the parameters."""
 
     space: Space
     y: Labels  # classes are coded 0 to C − 1, and all occur
     rate: float
     model_seed: Seed  # for the order in which rows are hit
     split_seed: Seed  # for what a row becomes once hit, the same under every model
+    graph: Neighbours | None = None  # of all rows, at least as deep as the model needs
+    inputs: Floats | None = None  # if it needs them: a copy, before imputing, encoding and scaling
     classes: Classes = NO_CLASSES
 
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseModel(Method):
     corrupt: Callable[..., Labels]  # (request, **params) to new labels
+    changes_inputs: bool = False  # it returns new inputs instead, and so must need them
     takes_rate: bool = True
-    least_rows: Callable[[Params], int] = lambda params: 1
 
 
 def weighted_order(weights: Floats | Ints, rng: np.random.Generator) -> Ints:
@@ -45,7 +49,7 @@ def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
     return np.asarray((y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes)
 
 
-def corrupt_by_weight(request: Request, weights: Floats | Ints, sigma: float) -> Labels:
+def corrupt_by_weight(request: NoiseRequest, weights: Floats | Ints, sigma: float) -> Labels:
     y = request.y
     hit = weighted_order(weights, request.model_seed.rng())[: round(request.rate * len(y))]
     labels = y.copy()

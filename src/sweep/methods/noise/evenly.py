@@ -3,11 +3,11 @@
 import numpy as np
 
 from sweep.arrays import Labels
-from sweep.methods.noise.base import NoiseModel, Request, corrupt_by_weight
-from sweep.methods.parameters import Parameter
+from sweep.methods.method import Parameter
+from sweep.methods.noise.base import NoiseModel, NoiseRequest, corrupt_by_weight
 
 
-def corrupt(request: Request, sigma: float = 1.0) -> Labels:
+def corrupt(request: NoiseRequest, sigma: float = 1.0) -> Labels:
     return corrupt_by_weight(request, np.ones(len(request.y)), sigma)
 
 

@@ -1,12 +1,14 @@
 """Hubness-proportional noise (for classes, after Tomašev and Buza, 2015)."""
 
 from sweep.arrays import Labels
-from sweep.methods.noise.base import NoiseModel, Request, corrupt_by_weight
-from sweep.methods.parameters import Parameter
+from sweep.methods.hubness import occurrences
+from sweep.methods.method import Needs, Parameter
+from sweep.methods.noise.base import NoiseModel, NoiseRequest, corrupt_by_weight
 
 
-def corrupt(request: Request, k: int, sigma: float) -> Labels:
-    return corrupt_by_weight(request, request.space.occurrences(k) + 1, sigma)
+def corrupt(request: NoiseRequest, k: int, sigma: float) -> Labels:
+    assert request.graph
+    return corrupt_by_weight(request, occurrences(request.graph.nearest(k).positions) + 1, sigma)
 
 
 HUBNESS = NoiseModel(
@@ -14,5 +16,5 @@ HUBNESS = NoiseModel(
     revision=1,
     parameters={"k": Parameter(5, least=1), "sigma": Parameter(1.0)},
     corrupt=corrupt,
-    least_rows=lambda params: int(params["k"]) + 1,
+    needs=lambda params: Needs(graph=params["k"]),
 )

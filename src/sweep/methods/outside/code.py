@@ -13,10 +13,10 @@ from typing import Any
 
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, RunError, choices
+from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.revisions import Files, digest, installed_revision
-from sweep.methods.parameters import Correction, Parameter, Params
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
@@ -114,7 +114,7 @@ def _resolved(path: str) -> Any:
     found = pkgutil.resolve_name(f"{module}:")
     for part in name.split("."):
         if not hasattr(found, part):
-            public = [own for own, value in vars(found).items() if callable(value) and not own.startswith("_")]
+            public = [name for name, value in vars(found).items() if callable(value) and not name.startswith("_")]
             raise InputError(f"{module} has no {part!r}. {choices(part, public)}")
         found = getattr(found, part)
     return found
@@ -141,16 +141,20 @@ def describe(path: str, folder: Path, n_positional: int) -> Code:
         tasks = getattr(target, "tasks", TASKS) if n_positional else TASKS
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
-    if sum(own.kind <= own.POSITIONAL_OR_KEYWORD for own in arguments) < n_positional:
+    if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in arguments) < n_positional:
         raise InputError("its first two arguments should be the distances and the labels.")
-    named = [own for own in arguments[n_positional:] if own.kind in (own.POSITIONAL_OR_KEYWORD, own.KEYWORD_ONLY)]
+    named = [
+        argument
+        for argument in arguments[n_positional:]
+        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
+    ]
     return Code(
         path=path,
         revision=revision,
         files=files,
-        defaults={own.name: _spellable(own.default) for own in named},
-        required=tuple(own.name for own in named if own.default is own.empty),
-        takes_any=any(own.kind == own.VAR_KEYWORD for own in arguments),
+        defaults={argument.name: _spellable(argument.default) for argument in named},
+        required=tuple(argument.name for argument in named if argument.default is argument.empty),
+        takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
         tasks=tuple(tasks),
         declared=declared,
     )

@@ -11,14 +11,15 @@ import numpy as np
 
 from sweep.arrays import TASKS, Floats, Labels, Task
 from sweep.errors import InputError, near_miss, warn
-from sweep.methods.learners.base import Learner, Predictions, Problem
-from sweep.methods.learners.estimator import fit_predict, nothing_shared
+from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
+from sweep.methods.learners.estimator import fit_predict
+from sweep.methods.method import Needs, Params
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters, imported
-from sweep.methods.parameters import Params
 from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
+_GUESSED_COST = linear_cost(0.02, 1e-4)
 _XGBOOST_ON_HOLES = "Invalid classes inferred from unique values"
 
 
@@ -90,10 +91,10 @@ def _unshared(estimator: Any) -> Any:
         return estimator
 
 
-def _predict(code: Code, shared: None, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
+def _predict(code: Code, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
     classes = problem.classes
     seed_global_generators(problem.seed.rng())
-    values, scores = _in_dataset_codes(code, params, problem, classes.to_dataset(labels[0, problem.prototypes]))
+    values, scores = _in_dataset_codes(code, params, problem, classes.to_dataset(problem.prototypes.labels(labels)[0]))
     return Predictions(
         classes.to_split(values)[None], None if scores is None else scores[None, :, classes.dataset_codes]
     )
@@ -127,8 +128,8 @@ def as_learner(code: Code) -> Learner:
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        prepare=nothing_shared,
         predict=partial(_predict, code),
         batched=False,
-        needs_inputs=True,
+        needs=Needs(inputs=True),
+        cost=_GUESSED_COST,
     )

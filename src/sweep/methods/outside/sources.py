@@ -24,11 +24,11 @@ def beside(folder: Path, package: str) -> dict[str, bytes]:
     while waiting:
         name = waiting.pop()
         if name not in seen and (home := _home(folder, name)):
-            own = files_of(home)
-            files |= own
+            found = files_of(home)
+            files |= found
             if sum(map(len, files.values())) > MAX_BYTES:
                 raise InputError(f"{home} makes over {MAX_BYTES // 10**6} MB of code to send. Install it instead.")
-            waiting += [imported for source in own.values() for imported in _imports(source)]
+            waiting += [imported for source in found.values() for imported in _imports(source)]
         seen.add(name)
     return files
 

@@ -1,41 +1,79 @@
+"""What a selector gets, and what it gives."""
+
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Ints, Labels
+from sweep.arrays import Floats, Ints, Labels
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.parameters import Method, Params
-from sweep.methods.space import Space
-from sweep.seeds import Seed
+from sweep.methods.method import Method, Params
+from sweep.methods.space import Neighbours, Space
+
+
+class GeneratedPoints(NamedTuple):
+    inputs: Floats  # (K, p), on the scale of the space's `train_inputs`
+    labels: Labels  # (K,)
+
+
+class Prototypes(NamedTuple):
+    """Training rows of a space: of the split's, or of one that is made of generated points."""
+
+    space: Space
+    rows: Ints  # ascending
+    generated_labels: Labels | None = None
+
+    @classmethod
+    def all_rows(cls, space: Space) -> "Prototypes":
+        return cls(space, np.arange(space.n_train))
+
+    @property
+    def inputs(self) -> Floats:
+        return self.space.train_inputs[self.rows]
+
+    def labels(self, label_sets: Labels) -> Labels:
+        """Theirs, (label sets, K), under each set of the training rows' labels, (label sets, n)."""
+        if self.generated_labels is None:
+            return label_sets[:, self.rows]
+        return np.tile(self.generated_labels, (len(label_sets), 1))
+
+    def distances_from_test(self) -> Floats:
+        return self._columns(self.space.test)
+
+    def distances_from_train(self, space: Space) -> Floats:
+        return self._columns(space.train) if space is self.space else space.train_to(self.space)
+
+    def _columns(self, distances: Floats) -> Floats:
+        return distances.take(self.rows, axis=1) if len(self.rows) < distances.shape[1] else distances
 
 
 @dataclass(frozen=True)
-class Request:
-    """What a selector works from."""
-
+class SelectorRequest:
     space: Space
-    y: Labels  # after the noise; empty unless the selector reads labels
+    y: Labels  # after the noise; empty unless the selector needs labels
     n_prototypes: int
     rng: np.random.Generator
-    # The rows chosen by the selector that this one starts from, if there is one.
-    start: Ints | None = None
+    start: Prototypes | None = None  # of the selector that this one starts from
+    graph: Neighbours | None = None  # of all rows, at least as deep as the selector needs
     classes: Classes = NO_CLASSES
 
 
 @dataclass(frozen=True, kw_only=True)
 class Selector(Method):
-    select: Callable[..., Ints]  # (request, **params) to ascending training rows
-    reads_labels: bool = False
-    needs_matrix: bool = True
+    select: Callable[..., Ints | GeneratedPoints]  # (request, **params) to ascending training rows, or to points
+    chooses_size: bool = False  # it ignores K, and so runs at ratio 1 only
+    generates: bool = False  # it returns points
     only_at_ratio_one: bool = False
-    chooses_size: bool = False
     starts_from: Callable[[Params], str | None] = lambda params: None
+
+    def keeps_all(self, n_prototypes: int, n_train: int) -> bool:
+        """Whether its result is known without calling it."""
+        return n_prototypes >= n_train and not self.chooses_size and not self.generates
+
+    def runs_at(self, ratio: float) -> bool:
+        return ratio == 1 or not (self.only_at_ratio_one or self.chooses_size)
 
 
 def prototype_count(ratio: float, n_train: int) -> int:
     return max(1, round(ratio * n_train))
-
-
-def selection_rng(split: Seed, selector: str, n_prototypes: int) -> np.random.Generator:
-    return split.child("selection", selector, n_prototypes).rng()

@@ -1,13 +1,18 @@
+"""Supervised partitioning around medoids (after Eick, Zeidat and Zhao, 2004)."""
+
+import numpy as np
+
 from sweep import kernels
 from sweep.arrays import Ints
-from sweep.methods.parameters import Parameter
-from sweep.methods.selectors.base import Request, Selector
+from sweep.methods.method import Cost, Needs, Parameter
+from sweep.methods.selectors.base import Selector, SelectorRequest
+
+_SECONDS_PER_PAIR = 1e-8
 
 
-def select(request: Request, start: str) -> Ints:
+def select(request: SelectorRequest, start: str) -> Ints:
     distances, y = request.space.train, request.y
-    medoids = kernels.spam_build(distances, y, request.n_prototypes) if start == "build" else request.start
-    assert medoids is not None
+    medoids = request.start.rows if request.start else kernels.spam_build(distances, y, request.n_prototypes)
     return kernels.spam_swap(distances, y, medoids)
 
 
@@ -16,6 +21,8 @@ SPAM = Selector(
     revision=1,
     parameters={"start": Parameter("pam", options=("pam", "build"))},
     select=select,
-    reads_labels=True,
     starts_from=lambda params: "pam" if params["start"] == "pam" else None,
+    needs=Needs(labels=True, matrix=True),
+    cost=lambda size, params: Cost(_SECONDS_PER_PAIR * size.n_train**2),
+    warm_up=lambda: kernels.spam_swap(1 - np.eye(2), np.arange(2), np.arange(2)),
 )

@@ -13,10 +13,9 @@ import sweep
 from sweep import kernels
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
-from sweep.trial.block import Block, Design
-from sweep.trial.protocol import block_outcomes
-from sweep.trial.steps import Steps
-from sweep.trial.task import run_block
+from sweep.trial.block import Block, Design, SplitRows
+from sweep.trial.compute import block_outcomes
+from sweep.trial.isolation import run_block
 from tests.support import frames, toml
 
 
@@ -78,7 +77,7 @@ def test_a_block_does_shared_work_once(project, monkeypatch):
         monkeypatch.setattr(kernels, name, lambda *args, name=name, real=real: calls.update([name]) or real(*args))
     grid = Grid.of(load_spec("small.toml"))
     spec = grid.spec
-    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
+    design = Design.of(spec)
     run_block(grid.datasets[1], design, Block(1, 0, spec.splits[0], grid.applies[1, 0]))
     # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, the sample, all rows.
     assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 3}
@@ -97,9 +96,9 @@ def searches(monkeypatch, algorithms, **keys):
         load_spec({"datasets": {"name": "d", "data": frames()[1], "target": "size"}, "algorithms": algorithms, **keys})
     )
     spec = grid.spec
-    design = Design(spec.splitter, spec.ratios, spec.algorithms, spec.noises, True)
-    block = Block(0, 0, spec.splits[0], grid.applies[0, 0])
-    list(block_outcomes(grid.datasets[0], design, block, Steps(watch=steps.append)))
+    design = Design.of(spec)
+    rows = SplitRows.of(grid.datasets[0], spec.splitter, spec.splits[0])
+    list(block_outcomes(rows, design, grid.applies[0, 0], watch=steps.append))
     return found
 
 

@@ -1,21 +1,9 @@
-"""What all nearest-neighbour learners share: the search, inverse weights and the vote."""
-
-from typing import NamedTuple
+"""What all nearest-neighbour learners share: inverse weights and the vote."""
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.methods.learners.base import Predictions, Problem
-
-
-class Neighbours(NamedTuple):
-    rows: Ints  # (test rows, k) training rows, nearest first
-    distances: Floats
-
-
-def search(problem: Problem) -> Neighbours:
-    positions, distances = problem.space.test_neighbours(problem.prototypes, problem.largest_k)
-    return Neighbours(problem.prototypes[positions], distances)
+from sweep.methods.learners.base import Predictions
 
 
 def inverse_weights(distances: Floats) -> Floats:

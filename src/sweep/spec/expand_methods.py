@@ -9,25 +9,25 @@ from itertools import product
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector
 from sweep.errors import InputError, choices, listing
 from sweep.methods.learners import LEARNERS
+from sweep.methods.method import Method, Parameter
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.outside.code import Anything, Code, describe, is_import_path
 from sweep.methods.outside.estimators import examined
 from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
-from sweep.methods.parameters import Method, Parameter
 from sweep.methods.selectors import SELECTORS
 from sweep.spec.limits import MAX_CANDIDATES, check_length
 from sweep.spec.model import listed, shown, unknown_key
-from sweep.spec.settings import LearnerUse, NoiseUse, SelectorUse, Use
 
-OneUse = TypeVar("OneUse", bound=Use)
+AnyMethod = TypeVar("AnyMethod", bound=Configured)
 Axes = dict[str, list[Any]]
 
 
 @dataclass(frozen=True)
-class Role(Generic[OneUse]):
-    use: type[OneUse]
+class Role(Generic[AnyMethod]):
+    configured: type[AnyMethod]
     built_in: Mapping[str, Method]
     example: str
     n_positional: int = 0
@@ -35,15 +35,15 @@ class Role(Generic[OneUse]):
     on_request: tuple[str, ...] = ()  # arguments that the run supplies unless the spec does
 
 
-LEARNER = Role(LearnerUse, LEARNERS, "sklearn.tree.DecisionTreeRegressor")
-SELECTOR = Role(SelectorUse, SELECTORS, "module:function", 2, SELECTOR_ARGUMENTS, ("classes",))
-NOISE = Role(NoiseUse, NOISE_MODELS, "module:function", 2, NOISE_ARGUMENTS, ("classes",))
+LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor")
+SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", 2, SELECTOR_ARGUMENTS, ("classes",))
+NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", 2, NOISE_ARGUMENTS, ("classes",))
 
 
-class Methods(Generic[OneUse]):
+class NamedMethods(Generic[AnyMethod]):
     """The methods that one key of a table names."""
 
-    def __init__(self, role: Role[OneUse], place: str, names: list[str], folder: Path) -> None:
+    def __init__(self, role: Role[AnyMethod], place: str, names: list[str], folder: Path) -> None:
         self._role, self._place = role, place
         self._codes = {name: self._code(name, folder) for name in names}
 
@@ -98,53 +98,53 @@ class Methods(Generic[OneUse]):
                 raise InputError(f"{place}.{key} = []: should not be empty.")
         found = {}
         for name in self._codes:
-            own = self._parameters(name, params)
-            found[name] = {key: _checked(f"{place}.{key}", own[key], params[key]) for key in params if key in own}
+            known = self._parameters(name, params)
+            found[name] = {key: _checked(f"{place}.{key}", known[key], params[key]) for key in params if key in known}
             check_length(place, math.prod(map(len, found[name].values())))
         return found
 
-    def uses(
+    def configured(
         self, place: str, params: dict[str, Any], other_keys: Iterable[str] = (), tuned: dict[str, Any] | None = None
-    ) -> list[OneUse]:
+    ) -> list[AnyMethod]:
         """Each method with each combination of the parameters it takes, less those at their default."""
-        uses, supplied = [], self._role.supplied
+        methods, supplied = [], self._role.supplied
         for name, axes in self._axes(place, params, other_keys).items():
             code = self._codes[name]
             needed = [key for key in code.required if key not in (*supplied, *self._role.on_request)] if code else []
-            for key in (key for key in needed if key not in axes and key not in (tuned or {})):
+            if missing := [key for key in needed if key not in axes and key not in (tuned or {})]:
                 with self._about(name):
                     offered = listing([*supplied, *self._role.on_request])
                     hint = f" The run itself supplies only {offered}." if offered else ""
-                    raise InputError(f"it needs {place}.{key}.{hint}")
-            # An estimator must be built to be examined, so a tuned argument that it cannot do without stands in.
-            stand_ins = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
-            uses += self._settled(name, _combinations(axes), stand_ins)
-        return uses
+                    raise InputError(f"it needs {place}.{missing[0]}.{hint}")
+            # An estimator must be built to be examined, so a required argument that is tuned gets a placeholder.
+            placeholders = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
+            methods += self._configure(name, _combinations(axes), placeholders)
+        return methods
 
     def grids(self, place: str, tune: dict[str, Any]) -> dict[str, Axes]:
         """For each method the values to tune, in an order that the spec's own does not affect."""
         grids = {}
         for name, axes in self._axes(place, tune, ()).items():
-            distinct = {key: {json.dumps(own, sort_keys=True): own for own in axes[key]} for key in sorted(axes)}
+            distinct = {key: {json.dumps(value, sort_keys=True): value for value in axes[key]} for key in sorted(axes)}
             grids[name] = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
             if math.prod(map(len, grids[name].values())) > MAX_CANDIDATES:
                 raise InputError(f"{place} gives more than {MAX_CANDIDATES:,} combinations, which is the limit.")
         return grids
 
-    def candidates(self, use: OneUse, grid: Axes) -> tuple[OneUse, ...]:
-        fixed = use.given if use.arguments is None else use.arguments
-        return tuple(self._settled(use.name, [fixed | own for own in _combinations(grid)], {}))
+    def candidates(self, method: AnyMethod, grid: Axes) -> tuple[AnyMethod, ...]:
+        fixed = method.given if method.arguments is None else method.arguments
+        return tuple(self._configure(method.name, [fixed | values for values in _combinations(grid)], {}))
 
-    def _settled(self, name: str, settings: list[dict[str, Any]], stand_ins: dict[str, Any]) -> list[OneUse]:
+    def _configure(self, name: str, settings: list[dict[str, Any]], placeholders: dict[str, Any]) -> list[AnyMethod]:
         parameters, code = self._parameters(name, settings[0]), self._codes[name]
         if code is None:
-            return [self._role.use(name, _changed(own, parameters)) for own in settings]
+            return [self._role.configured(name, _changed(values, parameters)) for values in settings]
         with self._about(name):
-            whole = [stand_ins | own for own in settings]
+            whole = [placeholders | values for values in settings]
             codes = examined(code, whole) if self._role is LEARNER else [code] * len(settings)
         return [
-            self._role.use(name, _changed(own, parameters), own_code, own)
-            for own, own_code in zip(settings, codes, strict=True)
+            self._role.configured(name, _changed(values, parameters), variant, values)
+            for values, variant in zip(settings, codes, strict=True)
         ]
 
 

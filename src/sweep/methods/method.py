@@ -1,4 +1,4 @@
-"""What a method's parameter may hold."""
+"""What every method declares: its parameters, its needs and its cost."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -45,6 +45,43 @@ class Correction(NamedTuple):
     reason: str  # told to the user whose cells it outdates
 
 
+class Needs(NamedTuple):
+    """What a method works on. The chain provides it, and shares it among all methods that need the same."""
+
+    labels: bool = False  # for a selector; without them, its result serves every noise setting
+    inputs: bool = False  # the input columns, which a dataset of texts or of distances lacks
+    matrix: bool = False  # all distances to the training rows
+    graph: int = 0  # how many nearest others of each row; for a learner, of each prototype
+    neighbours: int = 0  # for a learner, how many nearest prototypes of each test row
+
+    @property
+    def least_rows(self) -> int:
+        return max(self.graph + 1, self.neighbours)
+
+
+class Size(NamedTuple):
+    """What a cost depends on. Where a filter or a selector decides a number, it is the largest possible."""
+
+    n_train: int
+    n_test: int
+    n_prototypes: int
+    width: int  # input columns, after encoding
+    distance: str
+
+    def with_prototypes(self, n_prototypes: int | None) -> "Size":
+        return self._replace(n_prototypes=n_prototypes or self.n_train)
+
+
+class Cost(NamedTuple):
+    """Rough: it orders and cuts the work, and gives the time left and the memory in `sweep plan`."""
+
+    seconds: float
+    floats: float = 0  # the most that it holds at once
+
+
+FREE = Cost(0.0)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     description: str
@@ -53,8 +90,11 @@ class Method:
     corrections: tuple[Correction, ...] = ()
     packages: tuple[str, ...] = ()  # whose versions count as part of the revision
     tasks: tuple[Task, ...] = TASKS
-    load: Callable[[], object] | None = None  # slow imports, kept out of its time
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    needs: Needs | Callable[[Params], Needs] = field(default_factory=Needs)
+    cost: Callable[[Size, Params], Cost] = lambda size, params: FREE  # beyond that of its needs
+    load: Callable[[], object] | None = None  # slow imports, kept out of its time
+    warm_up: Callable[[], object] = lambda: None  # calls its kernels on tiny arrays, to have them compiled
 
     @property
     def defaults(self) -> dict[str, Any]:

@@ -1,0 +1,187 @@
+"""The points of the algorithm and noise axes. Free of Pydantic, since workers receive them."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
+
+from sweep.methods import space
+from sweep.methods.learners import LEARNERS
+from sweep.methods.learners.base import Learner
+from sweep.methods.method import Correction, Method, Needs
+from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.noise.base import NoiseModel
+from sweep.methods.outside.code import Code
+from sweep.methods.outside.estimators import as_learner
+from sweep.methods.outside.functions import as_noise_model, as_selector
+from sweep.methods.outside.revisions import installed_revision
+from sweep.methods.selectors import SELECTORS
+from sweep.methods.selectors.base import Selector
+
+TUNING_FOLDS = 5
+TUNING_REVISION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Configured:
+    """A method by name, with its parameters."""
+
+    role: ClassVar[str]
+    name: str
+    given: dict[str, Any]  # those that differ from the defaults, which its label spells out
+    code: Code | None = None  # if it is not built in
+    # Outside code gets what the spec says, defaults included: its own are not for us to fill in.
+    arguments: dict[str, Any] | None = None
+
+    @property
+    def method(self) -> Method:
+        raise NotImplementedError
+
+    @cached_property
+    def params(self) -> dict[str, Any]:
+        return self.method.defaults | self.given if self.arguments is None else self.arguments
+
+    @cached_property
+    def needs(self) -> Needs:
+        declared = self.method.needs
+        return declared(self.params) if callable(declared) else declared
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.role, self.name, self.given], sort_keys=True)
+
+    @property
+    def corrections(self) -> dict[str, Correction]:
+        """By the name that each has among the cube's revisions."""
+        method = self.method
+        return {f"{self.name} for {fix.task}": fix for fix in method.corrections if fix.task in method.tasks}
+
+    @property
+    def revisions(self) -> dict[str, int | str]:
+        return {self.name: self.method.revision} | {name: fix.revision for name, fix in self.corrections.items()}
+
+
+class ConfiguredLearner(Configured):
+    role = "learner"
+
+    @property
+    def method(self) -> Learner:
+        return as_learner(self.code) if self.code else LEARNERS[self.name]
+
+    @cached_property
+    def preparation_key(self) -> str:
+        """The same for learners that prepare with the same function and the same parameters."""
+        method = self.method
+        first = next((name for name, other in LEARNERS.items() if other.prepare is method.prepare), self.name)
+        return repr([first, *(self.params[name] for name in method.prepared_by)])
+
+
+class ConfiguredSelector(Configured):
+    role = "selector"
+
+    @property
+    def method(self) -> Selector:
+        return as_selector(self.code) if self.code else SELECTORS[self.name]
+
+    @cached_property
+    def start(self) -> "ConfiguredSelector | None":
+        name = self.method.starts_from(self.params)
+        return ConfiguredSelector(name, {}) if name else None
+
+
+class ConfiguredNoise(Configured):
+    role = "noise"
+
+    @property
+    def method(self) -> NoiseModel:
+        return as_noise_model(self.code) if self.code else NOISE_MODELS[self.name]
+
+
+class SpaceSetting(NamedTuple):
+    """How inputs become distances. None stands for the dataset's own setting."""
+
+    distance: str | None = None
+    scale: str | None = None
+
+
+DATASET_SPACE = SpaceSetting()
+
+
+@dataclass(frozen=True, eq=False)
+class Algorithm:
+    label: str
+    learner: ConfiguredLearner
+    selector: ConfiguredSelector
+    tune: dict[str, list[Any]] = field(default_factory=dict)  # names and values both sorted
+    candidates: tuple[ConfiguredLearner, ...] = ()  # one for each combination of those, the last name varying fastest
+    space: SpaceSetting = DATASET_SPACE
+    filter: ConfiguredSelector | None = None
+
+    @property
+    def learners(self) -> tuple[ConfiguredLearner, ...]:
+        """Those that a cell may end up with."""
+        return self.candidates or (self.learner,)
+
+    @property
+    def may_lack_rows(self) -> bool:
+        """Whether only running it shows if its learner gets enough prototypes."""
+        selector = self.selector
+        return bool(self.filter or self.tune or selector.method.chooses_size or selector.needs.graph)
+
+    @property
+    def methods(self) -> list[Configured]:
+        return [method for method in (self.learner, self.selector, self.selector.start, self.filter) if method]
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {
+            "learner": self.learner.name,
+            "params": self.learner.given,
+            "selector": self.selector.name,
+            "selector_params": self.selector.given,
+        } | ({"tune": self.tune} if self.tune else {})
+
+    @property
+    def revisions(self) -> dict[str, int | str]:
+        revisions = {name: number for method in self.methods for name, number in method.revisions.items()}
+        return revisions | self.packages | ({"tuning": TUNING_REVISION} if self.tune else {})
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """The installed packages that its built-in methods' results depend on."""
+        names = (name for configured in self.methods for name in configured.method.packages)
+        return {name: installed_revision(name) or "" for name in names}
+
+
+@dataclass(frozen=True, eq=False)
+class Noise:
+    label: str
+    model: ConfiguredNoise
+    rate: float
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        return {"model": self.model.name, "rate": self.rate, "params": self.model.given}
+
+
+CLEAN_LABELS = Noise("none", ConfiguredNoise("none", {}), 0.0)
+
+
+def methods_of(algorithms: list[Algorithm], noises: list[Noise]) -> list[Configured]:
+    return [method for algorithm in algorithms for method in algorithm.methods] + [noise.model for noise in noises]
+
+
+def inner_training_rows(n_train: int) -> int:
+    """Of the smallest inner fold."""
+    return max(1, n_train - math.ceil(n_train / TUNING_FOLDS))
+
+
+def warm_up(names: Iterable[str]) -> None:
+    """Compile the kernels of the built-in methods of these names, ahead of a timeout or for all workers at once."""
+    space.warm_up()
+    for name in set(names):
+        for family in (LEARNERS, SELECTORS, NOISE_MODELS):
+            if name in family:
+                family[name].warm_up()

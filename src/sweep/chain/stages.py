@@ -1,0 +1,389 @@
+"""The stages of a cell, and the chain that links them:
+
+    split → noise → space → filter → selector → learner
+
+A stage describes work and does none. Its fields are what its value depends on, and its key is made of them, so
+cells share a value exactly when their stages' keys are equal. The functions at the end choose those fields, and
+are the only place that says what is shared.
+"""
+
+from dataclasses import dataclass, field, fields
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, Labels
+from sweep.chain.settings import (
+    DATASET_SPACE,
+    Algorithm,
+    Configured,
+    ConfiguredLearner,
+    ConfiguredNoise,
+    ConfiguredSelector,
+    Noise,
+    SpaceSetting,
+)
+from sweep.methods import hubness
+from sweep.methods.learners.base import Predictions, Problem
+from sweep.methods.method import FREE, Cost, Size
+from sweep.methods.noise.base import NoiseRequest
+from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRequest, prototype_count
+from sweep.methods.space import Neighbours, Space, matrix_cost, search_cost
+
+if TYPE_CHECKING:
+    from sweep.chain.cache import StageCache
+
+Value = TypeVar("Value")
+_PREPARING_SECONDS_PER_VALUE = 3e-8
+_OUTSIDE_KEY = {"in_key": False}
+
+
+@dataclass(frozen=True, eq=False)
+class Stage(Generic[Value]):
+    def compute(self, cache: "StageCache") -> Value:
+        """The cache holds the values of its `inputs` by then."""
+        raise NotImplementedError
+
+    def cost(self, size: Size) -> Cost:
+        return FREE
+
+    @property
+    def name(self) -> str:
+        """What a failure is said to have happened in."""
+        return "preparing the inputs"
+
+    @property
+    def limited(self) -> bool:
+        """Whether the spec's timeout applies."""
+        return False
+
+    @cached_property
+    def key(self) -> str:
+        values = [getattr(self, part.name) for part in fields(self) if part.metadata.get("in_key", True)]
+        return blake2b(f"{type(self).__name__}{_spelled(values)}".encode(), digest_size=16).hexdigest()
+
+    @cached_property
+    def inputs(self) -> "list[AnyStage]":
+        values = (getattr(self, part.name) for part in fields(self))
+        items = (item for value in values for item in (value if isinstance(value, list) else [value]))
+        return [item for item in items if isinstance(item, Stage)]
+
+    @cached_property
+    def lineage(self) -> "list[AnyStage]":
+        """All that it depends on, and last itself."""
+        return [*dict.fromkeys(stage for earlier in self.inputs for stage in earlier.lineage), self]
+
+
+AnyStage = Stage[Any]
+
+
+def _spelled(value: Any) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_spelled, value))}]"
+    return value.key if isinstance(value, Stage | Configured) else repr(value)
+
+
+@dataclass(frozen=True, eq=False)
+class MethodStage(Stage[Value]):
+    """A call of a method, after the work that its `needs` declare."""
+
+    method: Configured
+    graph: "SearchStage | None"
+    groundwork: list[AnyStage]  # imports and matrices, which count toward neither its time nor its timeout
+
+    @property
+    def name(self) -> str:
+        return f"{self.method.role} {self.method.name}"
+
+    @property
+    def limited(self) -> bool:
+        return self.method.role == "learner" or self.method.code is not None
+
+    def cost(self, size: Size) -> Cost:
+        return self.method.method.cost(size, self.method.params)
+
+
+class NoisyData(NamedTuple):
+    y: Labels
+    inputs: Floats | None  # None unless the noise changes them
+    hit: Ints  # the training rows that changed
+
+
+@dataclass(frozen=True, eq=False)
+class NoiseStage(MethodStage[NoisyData]):
+    method: ConfiguredNoise
+    space: "SpaceStage"  # the dataset's, so that every algorithm gets the same noise
+    rate: float
+
+    def compute(self, cache: "StageCache") -> NoisyData:
+        split, model = cache.split, self.method.method
+        inputs = split.raw_inputs() if self.method.needs.inputs else None
+        seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
+        graph = cache.optional(self.graph)
+        request = NoiseRequest(cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes)
+        corrupted = model.corrupt(request, **self.method.params)
+        if not model.changes_inputs:
+            return NoisyData(corrupted, None, np.flatnonzero(corrupted != split.y))
+        unchanged = np.isclose(corrupted, split.raw_inputs(), rtol=0, atol=0, equal_nan=True)
+        return NoisyData(split.y, corrupted, np.flatnonzero(~unchanged.all(axis=1)))
+
+
+@dataclass(frozen=True, eq=False)
+class SpaceStage(Stage[Space]):
+    setting: SpaceSetting
+    noise: NoiseStage | None  # only if it changes the inputs
+
+    @property
+    def unfiltered(self) -> "SpaceStage":
+        return self
+
+    def compute(self, cache: "StageCache") -> Space:
+        return cache.split.space(self.setting, cache[self.noise].inputs if self.noise else None)
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(_PREPARING_SECONDS_PER_VALUE * (size.n_train + size.n_test) * size.width)
+
+
+@dataclass(frozen=True, eq=False)
+class FilterStage(Stage[Space]):
+    """The space of the rows that a selector keeps. The others reach nothing after it."""
+
+    kept: "SelectorStage"
+
+    @property
+    def unfiltered(self) -> SpaceStage:
+        return self.kept.space.unfiltered
+
+    def compute(self, cache: "StageCache") -> Space:
+        return cache[self.kept.space].subset(cache[self.kept].rows)
+
+
+@dataclass(frozen=True, eq=False)
+class AllRowsStage(Stage[Prototypes]):
+    space: SpaceStage | FilterStage
+    n_prototypes = None
+
+    def compute(self, cache: "StageCache") -> Prototypes:
+        return Prototypes.all_rows(cache[self.space])
+
+
+@dataclass(frozen=True, eq=False)
+class SelectorStage(MethodStage[Prototypes]):
+    method: ConfiguredSelector
+    space: SpaceStage | FilterStage
+    noise: NoiseStage | None  # only if it reads the labels
+    n_prototypes: int
+    start: "Selection | None"
+
+    def compute(self, cache: "StageCache") -> Prototypes:
+        space, selector, split = cache[self.space], self.method, cache.split
+        if selector.method.keeps_all(self.n_prototypes, space.n_train):  # a filter has left no more than K
+            return Prototypes.all_rows(space)
+        request = SelectorRequest(
+            space=space,
+            y=cache[self.noise].y[space.rows] if self.noise else np.empty(0),
+            n_prototypes=min(self.n_prototypes, space.n_train),
+            rng=split.seed.child("selection", selector.name, self.n_prototypes).rng(),
+            start=cache.optional(self.start),
+            graph=cache.optional(self.graph),
+            classes=split.classes,
+        )
+        chosen = selector.method.select(request, **selector.params)
+        if isinstance(chosen, GeneratedPoints):
+            return Prototypes(space.of_points(chosen.inputs), np.arange(len(chosen.labels)), chosen.labels)
+        return Prototypes(space, chosen)
+
+    def cost(self, size: Size) -> Cost:
+        return super().cost(size.with_prototypes(self.n_prototypes))
+
+
+Selection = AllRowsStage | SelectorStage
+
+
+@dataclass(frozen=True, eq=False)
+class PreparationStage(MethodStage[tuple[Problem, Any]]):
+    """What a learner does before it sees any labels."""
+
+    method: ConfiguredLearner = field(metadata=_OUTSIDE_KEY)
+    preparation_key: str
+    selection: Selection
+    neighbours: "SearchStage | None"
+
+    def compute(self, cache: "StageCache") -> tuple[Problem, Any]:
+        problem = self.problem(cache, cache.optional(self.neighbours))
+        return problem, self.method.method.prepared(problem, self.method.params)
+
+    def problem(self, cache: "StageCache", neighbours: Neighbours | None = None) -> Problem:
+        space, prototypes, split = cache[self.selection.space], cache[self.selection], cache.split
+        graph = cache.optional(self.graph)
+        return Problem(space, prototypes, neighbours, graph, split.classes, split.seed.child("learner"))
+
+    def cost(self, size: Size) -> Cost:
+        return self.method.method.preparing_cost(size.with_prototypes(self.selection.n_prototypes), self.method.params)
+
+
+@dataclass(frozen=True, eq=False)
+class LearnerStage(MethodStage[Predictions]):
+    """The end of a cell's chain. Cells that differ only in their labels can be merged into one, with several noises."""
+
+    method: ConfiguredLearner
+    preparation: PreparationStage
+    noises: list[NoiseStage]
+
+    def compute(self, cache: "StageCache") -> Predictions:
+        problem, prepared = cache[self.preparation]
+        labels = np.stack([cache[noise].y[problem.space.rows] for noise in self.noises])
+        predictions = self.method.method.predicted(prepared, problem, labels, self.method.params)
+        if not all(np.isfinite(values).all() for values in predictions if values is not None):
+            raise ValueError("some predictions are NaN or infinite")
+        return predictions
+
+    def cost(self, size: Size) -> Cost:
+        return super().cost(size.with_prototypes(self.preparation.selection.n_prototypes))
+
+
+# Beside the chain: the work that methods declare they need, and the diagnostics.
+
+
+@dataclass(frozen=True, eq=False)
+class ImportStage(Stage[object]):
+    role: str
+    method_name: str
+    method: Configured = field(metadata=_OUTSIDE_KEY)
+
+    @property
+    def name(self) -> str:
+        return f"importing {self.role} {self.method_name}"
+
+    def compute(self, cache: "StageCache") -> object:
+        return self.method.method.load and self.method.method.load()
+
+
+@dataclass(frozen=True, eq=False)
+class MatrixStage(Stage[Floats]):
+    """All distances to the training rows, from those or from the test rows. The space keeps them."""
+
+    space: SpaceStage | FilterStage
+    from_test: bool
+    name = "computing distances"
+
+    def compute(self, cache: "StageCache") -> Floats:
+        return cache[self.space].test if self.from_test else cache[self.space].train
+
+    def cost(self, size: Size) -> Cost:
+        n_pairs = (size.n_test if self.from_test else size.n_train) * size.n_train
+        return matrix_cost(n_pairs, size.width, self.space.unfiltered.setting.distance or size.distance)
+
+
+@dataclass(frozen=True, eq=False)
+class SearchStage(Stage[Neighbours]):
+    """The nearest prototypes of each test row, or of each other prototype. The deepest search serves all."""
+
+    selection: Selection
+    from_test: bool
+    depth: int = field(metadata=_OUTSIDE_KEY)
+    name = "searching neighbours"
+
+    def compute(self, cache: "StageCache") -> Neighbours:
+        space, rows, _ = cache[self.selection]
+        return space.test_neighbours(rows, self.depth) if self.from_test else space.graph(rows, self.depth)
+
+    def cost(self, size: Size) -> Cost:
+        n_prototypes = self.selection.n_prototypes or size.n_train
+        n_pairs = (size.n_test if self.from_test else n_prototypes) * n_prototypes
+        return search_cost(n_pairs, size.width, self.selection.space.unfiltered.setting.distance or size.distance)
+
+
+@dataclass(frozen=True, eq=False)
+class DiagnosticsStage(Stage[dict[str, float]]):
+    graph: SearchStage
+    noise: NoiseStage
+    name = "hubness diagnostics"
+
+    def compute(self, cache: "StageCache") -> dict[str, float]:
+        return hubness.diagnose(*cache[self.graph].nearest(self.graph.depth), cache[self.noise].y)
+
+
+# Linking. The blocks of a run ask for the same stages over and over, so these functions remember them.
+
+_remembered = lru_cache(2**14)
+CLEAN_SPACE = SpaceStage(DATASET_SPACE, None)
+
+
+@_remembered
+def chain(algorithm: Algorithm, learner: ConfiguredLearner, noise: Noise, ratio: float, n_train: int) -> LearnerStage:
+    """The last stage of a cell. `learner` is the algorithm's, or one of its candidates."""
+    preparation = _preparation(learner, selection(algorithm, noise, ratio, n_train))
+    return LearnerStage(learner, None, [], preparation, [_noise(noise)])
+
+
+def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:
+    """The chain up to the prototypes."""
+    space: SpaceStage | FilterStage = _space(algorithm.space, noise if noise.model.method.changes_inputs else None)
+    if algorithm.filter:
+        kept = _selection(algorithm.filter, space, noise, n_train, n_train)
+        space = _filtered(kept) if isinstance(kept, SelectorStage) else space
+    return _selection(algorithm.selector, space, noise, prototype_count(ratio, n_train), n_train)
+
+
+@_remembered
+def diagnostics(noise: Noise, k: int) -> DiagnosticsStage:
+    return DiagnosticsStage(SearchStage(_all_rows(CLEAN_SPACE), False, k), _noise(noise))
+
+
+@_remembered
+def _noise(noise: Noise) -> NoiseStage:
+    return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, noise.rate)
+
+
+@_remembered
+def _space(setting: SpaceSetting, noise: Noise | None) -> SpaceStage:
+    return SpaceStage(setting, _noise(noise) if noise else None)
+
+
+_all_rows = _remembered(AllRowsStage)
+_filtered = _remembered(FilterStage)
+
+
+def _selection(
+    selector: ConfiguredSelector, space: SpaceStage | FilterStage, noise: Noise, n_prototypes: int, n_train: int
+) -> Selection:
+    if selector.method.keeps_all(n_prototypes, n_train):
+        return _all_rows(space)
+    start = _selection(selector.start, space, noise, n_prototypes, n_train) if selector.start else None
+    return _selector(selector, space, noise if selector.needs.labels else None, n_prototypes, start)
+
+
+@_remembered
+def _selector(
+    selector: ConfiguredSelector,
+    space: SpaceStage | FilterStage,
+    noise: Noise | None,
+    n_prototypes: int,
+    start: Selection | None,
+) -> SelectorStage:
+    needed = _needed(selector, _all_rows(space))
+    return SelectorStage(selector, *needed, space, _noise(noise) if noise else None, n_prototypes, start)
+
+
+@_remembered
+def _preparation(learner: ConfiguredLearner, prototypes: Selection) -> PreparationStage:
+    graph, groundwork = _needed(learner, prototypes)
+    if learner.needs.matrix:
+        groundwork.append(MatrixStage(prototypes.space, True))
+    neighbours = SearchStage(prototypes, True, learner.needs.neighbours) if learner.needs.neighbours else None
+    # What it prepares holds the searches, which must be as deep as this learner needs.
+    key = f"{learner.preparation_key}{learner.needs}"
+    return PreparationStage(learner, graph, groundwork, key, prototypes, neighbours)
+
+
+def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, list[AnyStage]]:
+    """The graph and the groundwork of a method that works on these rows."""
+    groundwork: list[AnyStage] = []
+    if method.method.load:
+        groundwork.append(ImportStage(method.role, method.name, method))
+    if method.needs.matrix:
+        groundwork.append(MatrixStage(rows.space, False))
+    return SearchStage(rows, False, method.needs.graph) if method.needs.graph else None, groundwork
