@@ -14,7 +14,7 @@ from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
-from sweep.methods.distances import DISTANCE_REVISIONS, VECTOR_DISTANCES, objection
+from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, objection
 from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel
 from sweep.methods.selectors.base import Selector, prototype_count
@@ -160,7 +160,7 @@ def _dataset_label(data: Dataset) -> Label:
         definition["hubness_k"] = data.hubness_k
     revisions = prepare.revisions(data) | {
         "diagnostics": hubness.REVISION,
-        data.distance: DISTANCE_REVISIONS[data.distance],
+        data.distance: distance_revisions()[data.distance],
     }
     return _label(
         data.name, definition, revisions, {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from distributed import Client
 from scipy.spatial.distance import cdist
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid, NearestNeighbors
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
@@ -36,21 +35,6 @@ def registered(monkeypatch, project):
     monkeypatch.setitem(SELECTORS, "centroids", centroids.CENTROIDS)
     monkeypatch.setitem(NOISE_MODELS, "mirror", mirror.MIRROR)
     costly.CALLS.clear()
-
-
-@pytest.fixture(scope="module")
-def threads():
-    """Workers in this process, which see its tables."""
-    options = {
-        "n_workers": 1,
-        "threads_per_worker": 1,
-        "host": "127.0.0.1",
-        "protocol": "tcp",
-        "dashboard_address": None,
-    }
-    options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}, "worker_dashboard_address": "127.0.0.1:0"}
-    with Client(processes=False, set_as_default=False, **options) as client:
-        yield client
 
 
 def spec(algorithms, **keys):

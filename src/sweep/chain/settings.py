@@ -136,12 +136,18 @@ class Algorithm:
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {
+        definition: dict[str, Any] = {
             "learner": self.learner.name,
             "params": self.learner.given,
             "selector": self.selector.name,
             "selector_params": self.selector.given,
-        } | ({"tune": self.tune} if self.tune else {})
+        }
+        optional = {
+            "tune": self.tune,
+            "space": {name: value for name, value in self.space._asdict().items() if value},
+            "filter": self.filter and [self.filter.name, self.filter.given],
+        }
+        return definition | {name: value for name, value in optional.items() if value}
 
     @property
     def revisions(self) -> dict[str, int | str]:

@@ -96,6 +96,7 @@ class VectorDistance(NamedTuple):
     between: Between
     embed: Callable[[Floats, int], Floats] = _as_given  # learns from the first n_train rows only
     takes: Literal["any", "amounts", "bits"] = "any"
+    revision: int = 1
 
 
 VECTOR_DISTANCES = {
@@ -115,8 +116,11 @@ VECTOR_DISTANCES = {
     **{name: VectorDistance(_FromScipy(name), takes="bits") for name in ("rogerstanimoto", "yule")},
 }
 # These depend on no split, so a dataset has one matrix of them.
-MATRIX_DISTANCES = ("dtw", "levenshtein", "precomputed")
-DISTANCE_REVISIONS = dict.fromkeys([*VECTOR_DISTANCES, *MATRIX_DISTANCES], 1)
+MATRIX_DISTANCES = {"dtw": 1, "levenshtein": 1, "precomputed": 1}  # with their revisions
+
+
+def distance_revisions() -> dict[str, int]:
+    return {name: distance.revision for name, distance in VECTOR_DISTANCES.items()} | MATRIX_DISTANCES
 
 
 def objection(name: str, inputs: Floats) -> str | None:
@@ -130,7 +134,7 @@ def objection(name: str, inputs: Floats) -> str | None:
 
 
 def vector_points(name: str, train: Floats, test: Floats) -> Points:
-    between, embed, _ = VECTOR_DISTANCES[name]
+    between, embed, *_ = VECTOR_DISTANCES[name]
     if embed is _as_given:
         return Points(train, test, between, np.ascontiguousarray)
     embedded = embed(np.concatenate([train, test]), len(train))

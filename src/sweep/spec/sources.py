@@ -10,7 +10,7 @@ from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.readers import LAYOUT_KEYS, READERS
 from sweep.errors import InputError, choices, listing
-from sweep.methods.distances import DISTANCE_REVISIONS
+from sweep.methods.distances import distance_revisions
 from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
@@ -83,7 +83,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
         )
     if not given_splits and table.test_path is not None:
         raise InputError(f'{place}.test_path = {shown(table.test_path)}: applies only with splits.kind = "given".')
-    for key, allowed in (("format", list(READERS)), ("distance", list(DISTANCE_REVISIONS))):
+    for key, allowed in (("format", list(READERS)), ("distance", list(distance_revisions()))):
         if (value := getattr(table, key)) not in (None, *allowed):
             raise InputError(f"{place}.{key} = {shown(value)}: not allowed. {choices(value, allowed)}")
     if table.sep in ('"', "\n", "\r"):
