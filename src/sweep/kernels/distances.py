@@ -9,6 +9,7 @@ from sweep.kernels.jit import inner, kernel
 SLACK = 1 + 2.0**-31
 # Below this, a distance may have lost digits to squares that underflowed.
 _TINY = 2.0**-450
+_SCALE_UP, _SCALE_DOWN = 2.0**600, 2.0**-600  # for distances whose squares underflow, or overflow
 
 
 @kernel
@@ -36,7 +37,7 @@ def one_distance(rows: Floats, i: int, columns: Floats, j: int) -> float:
         total += (rows[i, p] - columns[j, p]) * (rows[i, p] - columns[j, p])
     distance = float(np.sqrt(total))
     if distance < _TINY or distance == np.inf:
-        return _rescaled(rows[i], columns[j], 2.0**600 if distance < _TINY else 2.0**-600)
+        return _rescaled(rows[i], columns[j], _SCALE_UP if distance < _TINY else _SCALE_DOWN)
     return distance
 
 
@@ -54,7 +55,7 @@ def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
             out[j] = np.sqrt(out[j])
         for j in range(n_columns):
             if out[j] < _TINY or out[j] == np.inf:
-                out[j] = _rescaled(rows[i], columns_transposed[:, j], 2.0**600 if out[j] < _TINY else 2.0**-600)
+                out[j] = _rescaled(rows[i], columns_transposed[:, j], _SCALE_UP if out[j] < _TINY else _SCALE_DOWN)
     return result
 
 

@@ -11,7 +11,7 @@ from numba.core import caching
 from numba.cpython.unsafe import numbers
 from platformdirs import user_cache_path
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Compilable = TypeVar("Compilable", bound=Callable[..., Any])
 
 trailing_zeros = cast(Callable[[Any], int], numbers.trailing_zeros)
 
@@ -22,21 +22,21 @@ _sources = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.g
 _cache = Path(_config.CACHE_DIR or user_cache_path("sweep"), "kernels", hashlib.sha256(_sources).hexdigest()[:16])
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Compilable) -> Compilable:
     return _compiled(function)
 
 
-def inner(function: Function) -> Function:
+def inner(function: Compilable) -> Compilable:
     """A kernel that makes no array. It counts no references, which in a hot loop costs more than the arithmetic."""
     return _compiled(function, _nrt=False, forceinline=True)
 
 
-def _compiled(function: Function, **options: Any) -> Function:
+def _compiled(function: Compilable, **options: Any) -> Compilable:
     """Without fast-math, whose reordering would make ties depend on the processor."""
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
     # What `cache=True` does, with another class.
     dispatcher._cache = _OptionalCache(function)  # type: ignore[no-untyped-call]
-    return cast(Function, dispatcher)
+    return cast(Compilable, dispatcher)
 
 
 class _Locator(caching._SourceFileBackedLocatorMixin, caching._CacheLocator):
@@ -53,14 +53,14 @@ class _Locator(caching._SourceFileBackedLocatorMixin, caching._CacheLocator):
         return cls(function, file)
 
 
-class _Files(caching.CompileResultCacheImpl):
+class _CacheFiles(caching.CompileResultCacheImpl):
     _locator_classes: Any = (_Locator,)
 
 
 class _OptionalCache(caching.FunctionCache):
     """A cache that is full, read-only or damaged costs the time to compile, and nothing else."""
 
-    _impl_class = _Files
+    _impl_class = _CacheFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         with suppress(Exception):  # unpickling a damaged file can raise anything

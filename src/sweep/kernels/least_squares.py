@@ -14,6 +14,7 @@ Solve = Callable[[Floats], Floats]
 # there, a step of refinement still gains three digits.
 _LU_LIMIT = 1e-9
 _CHOLESKY_LIMIT = 1e-13
+_ONE_REFINEMENT_LIMIT = 1e-11
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def _by_cholesky(design: Floats) -> Solve | None:
 
     def solve(targets: Floats) -> Floats:
         weights = lapack.dpotrs(factor, (targets.T @ design).T, lower=True)[0]
-        for _ in range(1 if reciprocal_condition > 1e-11 else 3):
+        for _ in range(1 if reciprocal_condition > _ONE_REFINEMENT_LIMIT else 3):
             weights += lapack.dpotrs(factor, ((targets.T - weights.T @ design.T) @ design).T, lower=True)[0]
         return np.asarray(weights)
 

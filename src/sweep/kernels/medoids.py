@@ -1,6 +1,6 @@
 """Each row's nearest and second-nearest medoid, the cache that PAM and SPAM price swaps from.
 
-Medoids sit in slots. Among equally near medoids the lowest row wins, but a medoid owns itself.
+Medoids sit in slots. Among equally near medoids the lowest row wins, but a medoid is nearest to itself.
 """
 
 from typing import NamedTuple
@@ -11,13 +11,15 @@ from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, snap
 from sweep.kernels.jit import inner, kernel, trailing_zeros
 
-# A row's distance to itself: ahead of any duplicate in comparisons, and nothing in sums.
-OWN = -1e-300
+# A row's distance to itself: before any duplicate in comparisons, and nothing in sums.
+TO_SELF = -1e-300
 # A swap must gain more than this share of the sums it was priced from, or rounding could cycle.
 TOLERANCE = 1e-12
 
 
 class Assignment(NamedTuple):
+    """The medoid in each slot and, for each row, the slots of its two nearest medoids and their distances."""
+
     medoids: Ints
     first: Ints
     second: Ints
@@ -27,12 +29,12 @@ class Assignment(NamedTuple):
 
 
 @kernel
-def seen_from(row: int, medoid: int, distance: float) -> float:
-    return OWN if row == medoid else snap(distance)
+def medoid_distance(row: int, medoid: int, distance: float) -> float:
+    return TO_SELF if row == medoid else snap(distance)
 
 
 @kernel
-def ahead(value: float, row: int, other_value: float, other_row: int) -> bool:
+def precedes(value: float, row: int, other_value: float, other_row: int) -> bool:
     return value < other_value or (value == other_value and row < other_row)
 
 
@@ -45,10 +47,10 @@ def _search(distances: Floats, state: Assignment, row: int) -> None:
         medoid = medoids[slot]
         if to_row[medoid] > limit:
             continue
-        distance = seen_from(row, medoid, to_row[medoid])
-        if ahead(distance, medoid, near, medoids[first]):
+        distance = medoid_distance(row, medoid, to_row[medoid])
+        if precedes(distance, medoid, near, medoids[first]):
             second, far, first, near = first, near, slot, distance
-        elif ahead(distance, medoid, far, medoids[second]):
+        elif precedes(distance, medoid, far, medoids[second]):
             second, far = slot, distance
         limit = far * SLACK
     state.first[row], state.first_distance[row] = first, near
@@ -76,11 +78,11 @@ def swap(distances: Floats, state: Assignment, slot: int, candidate: int) -> Non
         if first[row] == slot or second[row] == slot:
             _search(distances, state, row)
         elif to_candidate[row] <= reach[row]:
-            distance = seen_from(row, candidate, to_candidate[row])
-            if ahead(distance, candidate, near[row], medoids[first[row]]):
+            distance = medoid_distance(row, candidate, to_candidate[row])
+            if precedes(distance, candidate, near[row], medoids[first[row]]):
                 second[row], far[row] = first[row], near[row]
                 first[row], near[row] = slot, distance
-            elif ahead(distance, candidate, far[row], medoids[second[row]]):
+            elif precedes(distance, candidate, far[row], medoids[second[row]]):
                 second[row], far[row] = slot, distance
             reach[row] = far[row] * SLACK
 
@@ -121,17 +123,17 @@ def removal_costs(state: Assignment, costs: Floats) -> float:
 
 @inner
 def price_distance(
-    to_candidate: Floats, candidate: int, rows: Ints, count: int, state: Assignment, relief: Floats
+    to_candidate: Floats, candidate: int, rows: Ints, count: int, state: Assignment, savings: Floats
 ) -> float:
-    """Return the change in summed distance from adding a candidate; add to `relief`, per slot, how
+    """Return the change in summed distance from adding a candidate; add to `savings`, per slot, how
     much cheaper the candidate makes that medoid's removal."""
     _, first, _, near, far, _ = state
     change = 0.0
     for i in range(count):
         row = rows[i]
-        distance = seen_from(row, candidate, to_candidate[row])
+        distance = medoid_distance(row, candidate, to_candidate[row])
         change += min(distance - near[row], 0.0)
-        relief[first[row]] += max(far[row] - max(distance, near[row]), 0.0)
+        savings[first[row]] += max(far[row] - max(distance, near[row]), 0.0)
     return change
 
 

@@ -11,7 +11,7 @@ FARTHEST = 1e300
 
 
 @kernel
-def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, Floats]:
+def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints) -> tuple[Ints, Floats]:
     """For each row, the k nearest of `columns`, nearest first; the earlier column wins a tie.
 
     Parameters
@@ -19,7 +19,7 @@ def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, 
     distances : (m, n) array
     columns : (K,) array
         The candidates. At least k must remain for each row.
-    own : (m,) array
+    excluded : (m,) array
         The column that each row must leave out, or -1.
 
     Returns
@@ -36,7 +36,7 @@ def nearest(distances: Floats, columns: Ints, k: int, own: Ints) -> tuple[Ints, 
         limit = np.inf
         for position in range(len(columns)):
             distance = min(row[columns[position]], FARTHEST)
-            if distance >= limit or columns[position] == own[i]:
+            if distance >= limit or columns[position] == excluded[i]:
                 continue
             key = snap(distance)
             if key >= limit:

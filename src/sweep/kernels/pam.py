@@ -5,11 +5,11 @@ import numpy as np
 from sweep.arrays import Floats, Ints
 from sweep.kernels.jit import inner, kernel
 from sweep.kernels.medoids import (
-    OWN,
+    TO_SELF,
     TOLERANCE,
-    ahead,
     assign,
     central_row,
+    precedes,
     price_distance,
     removal_costs,
     swap,
@@ -41,7 +41,7 @@ def pam_swap(distances: Floats, start: Ints) -> Ints:
 def _cheapest(costs: Floats, medoids: Ints) -> int:
     best = 0
     for slot in range(1, len(costs)):
-        if ahead(costs[slot], medoids[slot], costs[best], medoids[best]):
+        if precedes(costs[slot], medoids[slot], costs[best], medoids[best]):
             best = slot
     return best
 
@@ -51,25 +51,25 @@ def _search(distances: Floats, start: Ints) -> Ints:
     n = len(distances)
     state = assign(distances, start)
     medoids, first = state.medoids, state.first
-    costs, relief, rows = np.empty(len(start)), np.zeros(len(start)), np.empty(n, np.int64)
+    costs, savings, rows = np.empty(len(start)), np.zeros(len(start)), np.empty(n, np.int64)
     loss = removal_costs(state, costs)
     cheapest = _cheapest(costs, medoids)
     candidate, since_swap = n - 1, 0
     while since_swap < n:
         candidate = candidate + 1 if candidate + 1 < n else 0
         since_swap += 1
-        if state.first_distance[candidate] == OWN:
+        if state.first_distance[candidate] == TO_SELF:
             continue
         count = within_reach(distances[candidate], state.reach, rows)
-        change = price_distance(distances[candidate], candidate, rows, count, state, relief)
-        # Relief only lowers costs, so no medoid without any can beat the cheapest one.
+        change = price_distance(distances[candidate], candidate, rows, count, state, savings)
+        # Savings only lower costs, so no medoid without any can beat the cheapest one.
         best, best_cost = cheapest, costs[cheapest]
         for i in range(count):
             slot = first[rows[i]]
-            if ahead(costs[slot] - relief[slot], medoids[slot], best_cost, medoids[best]):
-                best, best_cost = slot, costs[slot] - relief[slot]
-            relief[slot] = 0.0
-        if change + best_cost < n * OWN - TOLERANCE * (loss + costs[best]):
+            if precedes(costs[slot] - savings[slot], medoids[slot], best_cost, medoids[best]):
+                best, best_cost = slot, costs[slot] - savings[slot]
+            savings[slot] = 0.0
+        if change + best_cost < n * TO_SELF - TOLERANCE * (loss + costs[best]):
             swap(distances, state, best, candidate)
             loss = removal_costs(state, costs)
             cheapest = _cheapest(costs, medoids)

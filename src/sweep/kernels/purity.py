@@ -16,21 +16,21 @@ from sweep.kernels.jit import inner, kernel
 IMPURITY_TOLERANCE = 1e-11
 
 
-class Target(NamedTuple):
+class PurityTarget(NamedTuple):
     column: Ints
     amount: Floats
     width: int
     numeric: bool
 
 
-def as_target(y: Labels) -> Target:
+def as_target(y: Labels) -> PurityTarget:
     if y.dtype.kind != "f":
-        return Target(np.array(y, np.int64), np.ones(len(y)), int(y.max()) + 1, False)
+        return PurityTarget(np.array(y, np.int64), np.ones(len(y)), int(y.max()) + 1, False)
     centred = np.zeros(len(y))
     if y.min() < y.max():
         centred = (y - y.mean()) / (y.max() - y.min())
         centred = (centred - centred.mean()) / centred.std()
-    return Target(np.zeros(len(y), np.int64), centred, 1, True)
+    return PurityTarget(np.zeros(len(y), np.int64), centred, 1, True)
 
 
 @inner

@@ -16,8 +16,8 @@ from sweep.kernels.neighbours import FARTHEST
 
 Singles = NDArray[np.float32]
 
-_TILE = 512
-_STRETCH = 32
+_TILE = 512  # rows and columns of one matrix product
+_LANES = 32  # bounds that are tested together, by vector compares
 _UNDERFLOW = 1e-30  # more than single precision can lose near 0
 
 
@@ -36,7 +36,7 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int) -> tuple[Int
     if k > len(columns) - within:
         raise ValueError("a row has fewer than k candidate neighbours")
     centre = (columns / len(columns)).sum(axis=0)
-    extent = max(np.abs(np.array([own.min(axis=0), own.max(axis=0)]) / 2 - centre / 2).max() for own in (rows, columns))
+    extent = max(np.abs(np.array([x.min(axis=0), x.max(axis=0)]) / 2 - centre / 2).max() for x in (rows, columns))
     scale = float(np.ldexp(1.0, np.clip(-np.frexp(extent)[1], -1000, 1000)))
     left, right = _factors(rows, centre, scale, True), _factors(columns, centre, scale, False)
     shape = len(rows), k
@@ -74,28 +74,28 @@ def _scan(
     their_limits = limits[side : side + width] if within else np.full(width, -np.inf, np.float32)
     for i in range(len(bounds)):
         row = top + i
-        for start in range(max(0, row + 1 - side) if within else 0, width, _STRETCH):
-            if start + _STRETCH <= width:
+        for start in range(max(0, row + 1 - side) if within else 0, width, _LANES):
+            if start + _LANES <= width:
                 found, limit = False, limits[row]
-                for offset in range(_STRETCH):
+                for offset in range(_LANES):
                     index = np.uint64(start + offset)
                     found |= (bounds[i, index] < limit) | (bounds[i, index] < their_limits[index])
                 if not found:
                     continue
-            for j in range(start, min(start + _STRETCH, width)):
+            for j in range(start, min(start + _LANES, width)):
                 if not (bounds[i, j] < limits[row] or bounds[i, j] < their_limits[j]):
                     continue
                 distance = min(one_distance(rows, row, columns, side + j), FARTHEST)
                 key = snap(distance)
                 for turn in range(1 + within):
-                    own, other = (side + j, row) if turn else (row, side + j)
-                    if key >= keys[own, last]:
+                    this, other = (side + j, row) if turn else (row, side + j)
+                    if key >= keys[this, last]:
                         continue
                     place = last
-                    while place > 0 and keys[own, place - 1] > key:
-                        keys[own, place], distances[own, place] = keys[own, place - 1], distances[own, place - 1]
-                        positions[own, place] = positions[own, place - 1]
+                    while place > 0 and keys[this, place - 1] > key:
+                        keys[this, place], distances[this, place] = keys[this, place - 1], distances[this, place - 1]
+                        positions[this, place] = positions[this, place - 1]
                         place -= 1
-                    keys[own, place], distances[own, place], positions[own, place] = key, distance, other
-                    reach = keys[own, last] * SLACK * scale
-                    limits[own] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if keys[own, last] > 0 else -np.inf
+                    keys[this, place], distances[this, place], positions[this, place] = key, distance, other
+                    reach = keys[this, last] * SLACK * scale
+                    limits[this] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if keys[this, last] > 0 else -np.inf

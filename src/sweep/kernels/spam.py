@@ -7,19 +7,19 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.kernels.jit import inner, kernel
 from sweep.kernels.medoids import (
-    OWN,
+    TO_SELF,
     TOLERANCE,
     Assignment,
-    ahead,
     assign,
+    medoid_distance,
+    precedes,
     price_distance,
     removal_costs,
-    seen_from,
     swap,
     within_reach,
 )
 from sweep.kernels.pam import pam_swap
-from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, joint_purity
+from sweep.kernels.purity import IMPURITY_TOLERANCE, PurityTarget, as_target, better, joint_purity
 
 
 def spam_swap(distances: Floats, y: Labels, start: Ints) -> Ints:
@@ -43,7 +43,7 @@ def spam_swap(distances: Floats, y: Labels, start: Ints) -> Ints:
     return np.sort(_search(distances, as_target(y), start))
 
 
-class Clusters(NamedTuple):
+class ClusterTotals(NamedTuple):
     """Totals of the target per slot, and per edge: the rows that share their nearest and second-nearest medoid.
 
     Removing a medoid sends each of its edges to that second medoid, so its gain is a sum over edges.
@@ -62,7 +62,7 @@ class Clusters(NamedTuple):
 
 
 @inner
-def _recount(state: Assignment, target: Target, clusters: Clusters) -> float:
+def _recount(state: Assignment, target: PurityTarget, clusters: ClusterTotals) -> float:
     """Rebuild the clusters, and return the total purity."""
     totals, purities, gains, edge_of, ends, edge_totals, edge_gains, head, following = clusters
     column, amount, size_column, numeric = target
@@ -107,7 +107,7 @@ def _copy(source: Floats, i: int, destination: Floats, j: int) -> None:
 
 
 @inner
-def _enlist(item: int, listed: Mask, items: Ints, count: int) -> int:
+def _append_once(item: int, listed: Mask, items: Ints, count: int) -> int:
     """Append an item unless it is listed, and return the new count."""
     items[count] = item
     count += not listed[item]
@@ -116,16 +116,16 @@ def _enlist(item: int, listed: Mask, items: Ints, count: int) -> int:
 
 
 @inner
-def _best_removal(gains: Floats, costs: Floats, medoids: Ints, barred: Mask, tolerance: float) -> int:
+def _best_removal(gains: Floats, costs: Floats, medoids: Ints, excluded: Mask, tolerance: float) -> int:
     best, gain, cost, medoid = -1, -np.inf, np.inf, 0
     for slot in range(len(gains)):
-        if not barred[slot] and better(gains[slot], costs[slot], medoids[slot], gain, cost, medoid, tolerance):
+        if not excluded[slot] and better(gains[slot], costs[slot], medoids[slot], gain, cost, medoid, tolerance):
             best, gain, cost, medoid = slot, gains[slot], costs[slot], medoids[slot]
     return best
 
 
 @kernel
-def _search(distances: Floats, target: Target, start: Ints) -> Ints:
+def _search(distances: Floats, target: PurityTarget, start: Ints) -> Ints:
     n, spare = len(distances), len(start)
     column, amount, size_column, numeric = target
     tolerance = IMPURITY_TOLERANCE * n
@@ -135,58 +135,59 @@ def _search(distances: Floats, target: Target, start: Ints) -> Ints:
     purities, gains, edge_gains = np.zeros(spare + 1), np.empty(spare), np.empty(n)
     edge_of, ends = np.empty(n, np.int64), np.empty((n, 2), np.int64)
     head, following = np.empty((2, spare), np.int64), np.empty((2, n), np.int64)
-    clusters = Clusters(totals, purities, gains, edge_of, ends, edge_totals, edge_gains, head, following)
+    clusters = ClusterTotals(totals, purities, gains, edge_of, ends, edge_totals, edge_gains, head, following)
     costs, rows = np.empty(spare), np.empty(n, np.int64)
 
     # What one candidate changes. All of it is zero again before the next.
-    relief, gain_change, purity_change = np.zeros(spare), np.zeros(spare), np.zeros(spare)
-    taken, spill, edge_taken = np.zeros_like(totals), np.zeros_like(totals), np.zeros_like(edge_totals)
+    savings, gain_change, purity_change = np.zeros(spare), np.zeros(spare), np.zeros(spare)
+    taken, if_removed, edge_taken = np.zeros_like(totals), np.zeros_like(totals), np.zeros_like(edge_totals)
     is_affected, is_donor, is_touched = np.zeros(spare, np.bool_), np.zeros(spare, np.bool_), np.zeros(n, np.bool_)
     affected, donors, touched = np.empty(n + 1, np.int64), np.empty(n + 1, np.int64), np.empty(n + 1, np.int64)
 
-    total = record = _recount(state, target, clusters)
+    total = highest = _recount(state, target, clusters)
     loss = removal_costs(state, costs)
-    favourite = _best_removal(gains, costs, medoids, is_affected, tolerance)
+    best_unaffected = _best_removal(gains, costs, medoids, is_affected, tolerance)
     candidate, since_swap = n - 1, 0
     while since_swap < n:
         candidate = candidate + 1 if candidate + 1 < n else 0
         since_swap += 1
-        if near[candidate] == OWN:
+        if near[candidate] == TO_SELF:
             continue
         to_candidate = distances[candidate]
         count = within_reach(to_candidate, reach, rows)
-        added_cost = price_distance(to_candidate, candidate, rows, count, state, relief)
+        added_cost = price_distance(to_candidate, candidate, rows, count, state, savings)
 
-        # The candidate takes rows from the donors. Others spill over to it if their medoid is removed.
+        # Donors are the clusters that lose rows to the candidate. Rows that join it only if their medoid goes
+        # are counted in `if_removed`.
         n_affected = n_donors = n_touched = 0
         for i in range(count):
             row = rows[i]
             slot = first[row]
-            n_affected = _enlist(slot, is_affected, affected, n_affected)
-            distance = seen_from(row, candidate, to_candidate[row])
-            if ahead(distance, candidate, near[row], medoids[slot]):
-                n_donors = _enlist(slot, is_donor, donors, n_donors)
+            n_affected = _append_once(slot, is_affected, affected, n_affected)
+            distance = medoid_distance(row, candidate, to_candidate[row])
+            if precedes(distance, candidate, near[row], medoids[slot]):
+                n_donors = _append_once(slot, is_donor, donors, n_donors)
                 _add(taken, slot, column[row], amount[row], size_column, -1)
                 _add(taken, spare, column[row], amount[row], size_column, 1)
-            elif ahead(distance, candidate, far[row], medoids[second[row]]):
-                _add(spill, slot, column[row], amount[row], size_column, 1)
+            elif precedes(distance, candidate, far[row], medoids[second[row]]):
+                _add(if_removed, slot, column[row], amount[row], size_column, 1)
             else:
                 continue
-            n_touched = _enlist(edge_of[row], is_touched, touched, n_touched)
+            n_touched = _append_once(edge_of[row], is_touched, touched, n_touched)
             _add(edge_taken, edge_of[row], column[row], amount[row], size_column, -1)
-        added_gain = own_purity = joint_purity(taken, spare, totals, spare, numeric)
+        added_gain = candidate_purity = joint_purity(taken, spare, totals, spare, numeric)
         for i in range(n_donors):
             donor = donors[i]
             purity_change[donor] = joint_purity(totals, donor, taken, donor, numeric) - purities[donor]
             added_gain += purity_change[donor]
             edge = head[1, donor]
             while edge >= 0:
-                n_touched = _enlist(edge, is_touched, touched, n_touched)
+                n_touched = _append_once(edge, is_touched, touched, n_touched)
                 edge = following[1, edge]
         for i in range(n_touched):
             edge = touched[i]
             slot, receiver = ends[edge, 0], ends[edge, 1]
-            n_affected = _enlist(slot, is_affected, affected, n_affected)
+            n_affected = _append_once(slot, is_affected, affected, n_affected)
             for j in range(size_column + 1):
                 edge_taken[edge, j] += edge_totals[edge, j] + taken[receiver, j]
             joined = joint_purity(totals, receiver, edge_taken, edge, numeric)
@@ -195,33 +196,33 @@ def _search(distances: Floats, target: Target, start: Ints) -> Ints:
             is_touched[edge] = False
 
         # All other medoids keep the price they had without a candidate.
-        best, best_gain, best_cost = favourite, -np.inf, np.inf
+        best, best_gain, best_cost = best_unaffected, -np.inf, np.inf
         if is_affected[best]:
             best = _best_removal(gains, costs, medoids, is_affected, tolerance)
         if best >= 0:
             best_gain, best_cost = gains[best], costs[best]
         for i in range(n_affected):
             slot = affected[i]
-            gain, cost = gains[slot] + gain_change[slot] - purity_change[slot], costs[slot] - relief[slot]
-            if spill[slot, size_column]:
-                gain += joint_purity(taken, spare, spill, slot, numeric) - own_purity
-                _copy(totals, spare, spill, slot)
+            gain, cost = gains[slot] + gain_change[slot] - purity_change[slot], costs[slot] - savings[slot]
+            if if_removed[slot, size_column]:
+                gain += joint_purity(taken, spare, if_removed, slot, numeric) - candidate_purity
+                _copy(totals, spare, if_removed, slot)
             if better(gain, cost, medoids[slot], best_gain, best_cost, medoids[best], tolerance):
                 best, best_gain, best_cost = slot, gain, cost
-            is_affected[slot], relief[slot], gain_change[slot], purity_change[slot] = False, 0.0, 0.0, 0.0
+            is_affected[slot], savings[slot], gain_change[slot], purity_change[slot] = False, 0.0, 0.0, 0.0
         for i in range(n_donors):
             is_donor[donors[i]] = False
             _copy(totals, spare, taken, donors[i])
         _copy(totals, spare, taken, spare)
 
-        # Measured from the record, so that ties within the tolerance cannot drift and cycle.
-        over_record = total + added_gain + best_gain - record
-        shorter = added_cost + best_cost < n * OWN - TOLERANCE * (loss + costs[best])
-        if over_record > tolerance or (over_record >= -tolerance and shorter):
+        # Measured from the highest purity so far, so that ties within the tolerance cannot drift and cycle.
+        over_highest = total + added_gain + best_gain - highest
+        shorter = added_cost + best_cost < n * TO_SELF - TOLERANCE * (loss + costs[best])
+        if over_highest > tolerance or (over_highest >= -tolerance and shorter):
             swap(distances, state, best, candidate)
             total = _recount(state, target, clusters)
-            record = max(record, total)
+            highest = max(highest, total)
             loss = removal_costs(state, costs)
-            favourite = _best_removal(gains, costs, medoids, is_affected, tolerance)
+            best_unaffected = _best_removal(gains, costs, medoids, is_affected, tolerance)
             since_swap = 0
     return medoids

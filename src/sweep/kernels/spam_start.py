@@ -5,8 +5,8 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels
 from sweep.kernels.distances import SLACK
 from sweep.kernels.jit import kernel
-from sweep.kernels.medoids import OWN, ahead, central_row, seen_from, within_reach
-from sweep.kernels.purity import IMPURITY_TOLERANCE, Target, as_target, better, joint_purity
+from sweep.kernels.medoids import TO_SELF, central_row, medoid_distance, precedes, within_reach
+from sweep.kernels.purity import IMPURITY_TOLERANCE, PurityTarget, as_target, better, joint_purity
 
 
 def spam_build(distances: Floats, y: Labels, n_medoids: int) -> Ints:
@@ -25,10 +25,10 @@ def spam_build(distances: Floats, y: Labels, n_medoids: int) -> Ints:
 
 
 @kernel
-def _build(distances: Floats, target: Target, seed_row: int, n_medoids: int) -> Ints:
+def _build(distances: Floats, target: PurityTarget, seed_row: int, n_medoids: int) -> Ints:
     n = len(distances)
     column, amount, size_column, numeric = target
-    medoids, owner = np.full(n_medoids, seed_row), np.zeros(n, np.int64)
+    medoids, slot_of = np.full(n_medoids, seed_row), np.zeros(n, np.int64)
     near, reach = np.full(n, np.inf), np.full(n, np.inf)
     totals, change = np.zeros((n_medoids, size_column + 1)), np.zeros((n_medoids, size_column + 1))
     purities, rows = np.zeros(n_medoids), np.empty(n, np.int64)
@@ -36,32 +36,32 @@ def _build(distances: Floats, target: Target, seed_row: int, n_medoids: int) -> 
         newest = medoids[slot - 1]
         totals[:] = 0.0
         for row in range(n):
-            distance = seen_from(row, newest, distances[newest, row])
-            if ahead(distance, newest, near[row], medoids[owner[row]]):
-                owner[row], near[row], reach[row] = slot - 1, distance, distance * SLACK
-            totals[owner[row], column[row]] += amount[row]
-            totals[owner[row], size_column] += 1
+            distance = medoid_distance(row, newest, distances[newest, row])
+            if precedes(distance, newest, near[row], medoids[slot_of[row]]):
+                slot_of[row], near[row], reach[row] = slot - 1, distance, distance * SLACK
+            totals[slot_of[row], column[row]] += amount[row]
+            totals[slot_of[row], size_column] += 1
         for cluster in range(slot):
             purities[cluster] = joint_purity(totals, cluster, change, cluster, numeric)
 
         best, best_gain, best_cost = 0, -np.inf, np.inf
         for candidate in range(n):
-            if near[candidate] == OWN:
+            if near[candidate] == TO_SELF:
                 continue
             count = within_reach(distances[candidate], reach, rows)
             cost = 0.0
             for i in range(count):
                 row = rows[i]
-                distance = seen_from(row, candidate, distances[candidate, row])
-                if ahead(distance, candidate, near[row], medoids[owner[row]]):
+                distance = medoid_distance(row, candidate, distances[candidate, row])
+                if precedes(distance, candidate, near[row], medoids[slot_of[row]]):
                     cost += max(distance, 0.0) - near[row]
-                    change[owner[row], column[row]] -= amount[row]
-                    change[owner[row], size_column] -= 1
+                    change[slot_of[row], column[row]] -= amount[row]
+                    change[slot_of[row], size_column] -= 1
                     change[slot, column[row]] += amount[row]
                     change[slot, size_column] += 1
             gain = 0.0
             for i in range(count + 1):
-                cluster = owner[rows[i]] if i < count else slot
+                cluster = slot_of[rows[i]] if i < count else slot
                 if change[cluster, size_column] != 0:
                     gain += joint_purity(totals, cluster, change, cluster, numeric) - purities[cluster]
                     for j in range(size_column + 1):
