@@ -1,4 +1,4 @@
-"""Standard output and error: keeping what outside code prints out of results, and outliving a stream that breaks."""
+"""Standard output and error: keeping what outside code prints out of results, and going on when a stream breaks."""
 
 import ctypes
 import os
@@ -8,7 +8,7 @@ from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppres
 from typing import Any, TextIO, cast
 
 
-class _Forgiving:
+class _BestEffortStream:
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
 
@@ -27,9 +27,9 @@ class _Forgiving:
         return getattr(self._stream, name)
 
 
-def forgiving(stream: TextIO | None) -> TextIO:
+def best_effort(stream: TextIO | None) -> TextIO:
     """The stream, dropping what it cannot take: its terminal or its reader may be gone, or its disk full."""
-    return cast(TextIO, _Forgiving(stream))
+    return cast(TextIO, _BestEffortStream(stream))
 
 
 def fill_closed_descriptors() -> None:
@@ -53,7 +53,7 @@ def error_descriptor() -> Iterator[int]:
 @contextmanager
 def printing_to_stderr() -> Iterator[None]:
     """Divert standard output, also that of C code and of subprocesses."""
-    stderr = forgiving(sys.stderr)
+    stderr = best_effort(sys.stderr)
     with error_descriptor() as target, redirect_stdout(stderr), redirect_stderr(stderr):
         _flush_stdout()
         original = os.dup(1)
@@ -68,5 +68,5 @@ def printing_to_stderr() -> Iterator[None]:
 
 
 def _flush_stdout() -> None:
-    forgiving(sys.__stdout__).flush()
+    best_effort(sys.__stdout__).flush()
     ctypes.CDLL(None).fflush(None)

@@ -9,14 +9,14 @@ import warnings
 from typing import Any
 
 from sweep.errors import InputError, RunError, SweepWarning
-from sweep.streams import fill_closed_descriptors, forgiving
+from sweep.streams import best_effort, fill_closed_descriptors
 
 
 def main() -> None:
     # Imports make many objects and little garbage. Collecting it often, and again at exit, takes half a second.
     gc.set_threshold(100_000)
     fill_closed_descriptors()
-    sys.stderr = forgiving(sys.stderr)
+    sys.stderr = best_effort(sys.stderr)
     from sweep.cli.commands import app
 
     show_others = warnings.showwarning

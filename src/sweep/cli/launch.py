@@ -11,7 +11,7 @@ from sweep.cli.progress import ProgressBar
 from sweep.errors import RunError, counted
 from sweep.execution.driver import Options, default_store, execute
 from sweep.spec.load import Spec
-from sweep.streams import forgiving
+from sweep.streams import best_effort
 
 _MOST_COLUMNS = 5
 
@@ -21,7 +21,7 @@ def command(*words: str) -> str:
 
 
 def launch(spec: Spec, store: str | None, **options: Any) -> None:
-    sys.stdout = forgiving(sys.stdout)  # a run's result is its store, and its summary may be lost
+    sys.stdout = best_effort(sys.stdout)  # a run's result is its store, and its summary may be lost
     store, started = store or default_store(spec), time.monotonic()
     again = command(*sys.argv[1:])
     try:

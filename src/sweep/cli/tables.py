@@ -12,7 +12,7 @@ from sweep.reporting.latex import latex
 from sweep.reporting.markdown import markdown
 from sweep.reporting.records import as_csv, as_json, with_source
 from sweep.reporting.sheet import BOLD, Cell, Sheet, sheet_of, source, stacked
-from sweep.streams import forgiving
+from sweep.streams import best_effort
 
 Layout = Callable[[pd.DataFrame], Sheet]
 _FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
@@ -39,7 +39,7 @@ def show(table: pd.DataFrame, format: str, layout: Layout = sheet_of, out: Path 
         except BrokenPipeError:
             raise  # the reader has had enough, as `head` does
         except OSError as error:
-            sys.stdout = forgiving(None)  # or Python would try again at exit
+            sys.stdout = best_effort(None)  # or Python would try again at exit
             raise RunError(f"Cannot print the table: {error.strerror}.") from None
     for remark in filter(None, remarks):
         print(remark, file=sys.stderr)
