@@ -8,6 +8,7 @@ from sweep.errors import InputError, RunError, SweepError, SweepWarning
 if TYPE_CHECKING:
     from sweep.api.analysing import cells, compare, query, rank, robustness
     from sweep.api.hubs import hubness, hubness_figure
+    from sweep.api.init import init
     from sweep.api.inventory import list as list
     from sweep.api.presenting import (
         diagnostics_figure,
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import plan, resume, run
-    from sweep.api.starter import init
 
 __version__ = "0.1.0"
 # `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
@@ -58,7 +58,7 @@ __all__ = [
 ]
 _HOMES = {
     **dict.fromkeys(("cells", "compare", "query", "rank", "robustness"), "analysing"),
-    "init": "starter",
+    "init": "init",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
     **dict.fromkeys(

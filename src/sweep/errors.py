@@ -47,7 +47,7 @@ def choices(given: object, allowed: Iterable[str], most: int = 30) -> str:
 def quoted(text: str) -> str:
     """As a TOML string, with nothing in it that is invisible or could end a comment."""
     escaped = text.replace("\\", "\\\\").replace('"', '\\"').replace("\t", "\\t").replace("\n", "\\n")
-    return '"' + "".join(own if own.isprintable() else f"\\U{ord(own):08x}" for own in escaped) + '"'
+    return '"' + "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in escaped) + '"'
 
 
 def counted(number: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
-from tests.data.test_folds import write as write_fold
+from tests.data.splits.test_ready_made import write as write_fold
 
 PAGE = (Path(__file__).parents[2] / "docs/own-data.md").read_text()
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.errors.SweepWarning")

@@ -37,7 +37,7 @@ def test_categories_and_their_mode_come_from_the_training_rows(prepared):
 
 def test_renaming_categories_changes_nothing_even_with_a_tied_mode(prepared):
     codes = np.array([[0], [1], [1], [0], [nan]])
-    one, other = (prepared(own, own, categories={0: ("a", "b")}) for own in (codes, 1 - codes))
+    one, other = (prepared(inputs, inputs, categories={0: ("a", "b")}) for inputs in (codes, 1 - codes))
     assert_array_equal(one, other)
 
 

@@ -1,7 +1,6 @@
 """The hubness of one whole dataset, without a sweep."""
 
 import os
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,9 +12,7 @@ from sweep.data.load import load
 from sweep.errors import InputError, choices, counted
 from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
-from sweep.spec.model import validate
-from sweep.spec.plain import plain
-from sweep.spec.sources import home_expanded, sources
+from sweep.spec.sources import home_expanded, lone_source
 from sweep.trial.ground import space_of
 from sweep.trial.matrices import with_matrix
 
@@ -25,7 +22,7 @@ if TYPE_CHECKING:
 DataLike = str | os.PathLike[str] | pd.DataFrame
 
 
-class Examination(NamedTuple):
+class DatasetHubness(NamedTuple):
     dataset: str
     k: int
     summary: pd.DataFrame
@@ -59,16 +56,16 @@ def hubness(data: DataLike, *, k: int = formulas.DEFAULT_K, rows: bool = False, 
         usable row, the bad hubs first and the highest error first: ``row`` (in the file, from 0), ``label,
         occurrences`` (N_k), ``error, badness, high_error, hub, bad_hub``.
     """
-    found = examine(data, k, keys)
+    found = dataset_hubness(data, k, keys)
     return found.rows if rows else found.summary
 
 
 def hubness_figure(data: DataLike, *, k: int = formulas.DEFAULT_K, **keys: Any) -> "Figure":
     """The distribution of N_k for all rows, beside that of the high-error rows. The arguments are `hubness`'s."""
-    return examine(data, k, keys).figure()
+    return dataset_hubness(data, k, keys).figure()
 
 
-def examine(given: DataLike, k: int, keys: dict[str, Any]) -> Examination:
+def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any]) -> DatasetHubness:
     data = _loaded(given, keys)
     if isinstance(k, bool) or not isinstance(k, int | np.integer) or not 0 < k < data.n_rows:
         raise InputError(
@@ -91,16 +88,16 @@ def examine(given: DataLike, k: int, keys: dict[str, Any]) -> Examination:
         }
     )
     rows["bad_hub"] = rows["hub"] & rows["high_error"]
-    if not data.classes:  # a mean over nobody
+    if not data.classes:  # a mean over no rows
         rows.loc[rows["occurrences"] == 0, ["error", "badness"]] = np.nan
     worst_first = rows.sort_values(["bad_hub", "error", "occurrences"], ascending=False, ignore_index=True)
-    return Examination(data.name, k, pd.DataFrame([summary]), worst_first)
+    return DatasetHubness(data.name, k, pd.DataFrame([summary]), worst_first)
 
 
 def _loaded(data: DataLike, keys: dict[str, Any]) -> Dataset:
     """As the only dataset of a spec."""
-    for key in keys.keys() & {"path", "hubness_k"}:
-        raise InputError(f"The key {key} does not apply here: the file and k are arguments of their own.")
+    if reserved := keys.keys() & {"path", "hubness_k"}:
+        raise InputError(f"The key {min(reserved)} does not apply here: the file and k are arguments of their own.")
     table: dict[str, Any]
     if not isinstance(data, str | os.PathLike):
         table = {"name": "data", "data": data}
@@ -110,10 +107,4 @@ def _loaded(data: DataLike, keys: dict[str, Any]) -> Dataset:
         table = {"name": data}
     else:
         raise InputError(f"{str(data)!r} is neither a file nor in the catalogue. {choices(data, CATALOGUE)}")
-    held: dict[str, Any] = {}
-    try:
-        file = validate(plain({"datasets": [table | keys], "algorithms": {"learner": "knn"}}, held))
-        (source,) = sources(file.datasets, Path(), file.datasets[0].test_path is not None, held)
-    except InputError as error:
-        raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
-    return load(source)
+    return load(lone_source(table | keys))

@@ -14,7 +14,7 @@ from sweep.errors import InputError, counted, listing
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sweep.api.hubs import Examination
+    from sweep.api.hubs import DatasetHubness
 
 _FOR_PROGRAMS = (Format.csv, Format.json)
 
@@ -39,14 +39,14 @@ def hubness(
     format: FormatOption = Format.table,
 ) -> None:
     """Print a dataset's hubness and its worst bad hubs."""
-    from sweep.api.hubs import examine
+    from sweep.api.hubs import dataset_hubness
     from sweep.cli.tables import show
 
     check_plot(plot)
     named = {"target": target, "task": task, "distance": distance, "drop": drop, "scale": scale}
     keys = dict(map(_key, others or [])) | {key: value for key, value in named.items() if value is not None}
     try:
-        found = examine(data, k, keys)
+        found = dataset_hubness(data, k, keys)
     except InputError as error:
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
@@ -82,7 +82,7 @@ def _as_options(message: str, named: Container[str]) -> str:
     return f" On this command line: {listing(options)}." if options else ""
 
 
-def _tables(found: "Examination", top: int, format: Format) -> list["pd.DataFrame"]:
+def _tables(found: "DatasetHubness", top: int, format: Format) -> list["pd.DataFrame"]:
     """A program gets one table, and the bad hubs as a note."""
     bad = found.rows[found.rows["bad_hub"]]
     worst = bad.head(top)[["row", "label", "occurrences", "error", "badness"]]

@@ -5,19 +5,20 @@ import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, Labels, Task, task_of
-from sweep.data.columns import in_order
+from sweep.data.text import sorted_categories
 
 _HASHED_AT_ONCE = 2**18
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
+    """The checked keys of one `[[datasets]]` table, with its paths resolved."""
+
     name: str
     path: Path | None = None  # a file, or a pattern
     data: object = field(default=None, compare=False, repr=False)  # a DataFrame or arrays, in place of a file
@@ -49,8 +50,8 @@ class Fold(NamedTuple):
     test: Ints
 
 
-class Reading(NamedTuple):
-    """What was read, for the user's eyes. No result depends on it."""
+class ReadSummary(NamedTuple):
+    """What was read and what was left out, for messages. No result depends on it."""
 
     target: str = ""
     inputs: tuple[str, ...] = ()
@@ -63,6 +64,8 @@ class Reading(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
+    """The usable rows of a source, parsed but not yet imputed, encoded or scaled."""
+
     name: str
     inputs: Floats  # (rows, columns); NaN where missing, a code in a categorical column
     categories: dict[int, tuple[str, ...]]  # by column, the names of its codes
@@ -78,7 +81,7 @@ class Dataset:
     window: int | None = None  # of `dtw`, whose inputs are series: NaN fills the end of the shorter ones
     texts: tuple[str, ...] = ()  # for `levenshtein`
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
-    reading: Reading = field(default_factory=Reading)
+    reading: ReadSummary = field(default_factory=ReadSummary)
 
     @property
     def task(self) -> Task:
@@ -87,6 +90,11 @@ class Dataset:
     @property
     def n_rows(self) -> int:
         return len(self.target)
+
+    @property
+    def n_groups(self) -> int:
+        """Without `groups`, each row is a group."""
+        return self.n_rows if self.groups is None else int(self.groups.max()) + 1
 
     @property
     def encoded_width(self) -> int:
@@ -114,7 +122,7 @@ class Dataset:
             known = rows[~np.isnan(self.inputs[rows, i])]
             used, codes = np.unique(self.inputs[known, i].astype(int), return_inverse=True)
             if len(used) < len(names):
-                categories[i] = tuple(in_order([names[code] for code in used]))
+                categories[i] = tuple(sorted_categories([names[code] for code in used]))
                 inputs = inputs.copy() if inputs is self.inputs else inputs
                 inputs[known, i] = np.array([categories[i].index(names[code]) for code in used])[codes]
         return inputs, categories
@@ -125,17 +133,13 @@ class Dataset:
         digest = hashlib.sha256(json.dumps(outline).encode())
         # A matrix of another distance follows from the rest.
         matrix = self.matrix if self.distance == "precomputed" else None
-
-        def add(values: NDArray[Any] | None) -> None:
+        for values in (inputs, self.target, self.source_rows, matrix, self.groups):
             if values is None:
-                return
+                continue
             for some in np.array_split(rows, 1 + values.size // _HASHED_AT_ONCE):
                 # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
-                own = values[some] + 0.0
-                digest.update(np.where(np.isnan(own), np.inf, own).astype("<f8").tobytes())
-
-        for values in (inputs, self.target, self.source_rows, matrix, self.groups):
-            add(values)
+                floats = values[some] + 0.0
+                digest.update(np.where(np.isnan(floats), np.inf, floats).astype("<f8").tobytes())
         if self.texts:
             digest.update(json.dumps([self.texts[row] for row in rows]).encode())
         return digest.hexdigest()

@@ -5,7 +5,7 @@ import pandas as pd
 from sweep.cube.damage import survey
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
-from sweep.data.describe import described
+from sweep.data.advice.describe import described
 from sweep.errors import InputError, counted, warn
 from sweep.execution import estimates
 from sweep.execution.advice import check_methods_against_data

@@ -16,12 +16,13 @@ from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SplitsTable, shown, validate
-from sweep.spec.plain import plain
 from sweep.spec.settings import Algorithm, Noise
 from sweep.spec.sources import home_expanded, sources
+from sweep.spec.to_json import to_json
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))}
 
+_HOLDOUT_REPEATS = 10
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _LONG_KEY = re.compile(rf"(?:^|[\[{{,])(?:{_KEY_PART}\.){{{MAX_DEPTH}}}", re.MULTILINE)
 
@@ -30,6 +31,8 @@ SpecLike = str | os.PathLike[str] | Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Spec:
+    """A checked spec, with its lists expanded into the points of each axis. No data file has been read."""
+
     name: str
     content: dict[str, Any]  # as written, in JSON's types
     folder: Path  # that paths are relative to
@@ -73,17 +76,16 @@ def parse_toml(text: str, origin: str) -> dict[str, Any]:
         raise InputError(f"{origin}: {TOO_DEEP}")
     try:
         content = tomllib.loads(text)
+        for key, value in content.items():
+            _check_nested(key, value, 1)
     except tomllib.TOMLDecodeError:
         raise
+    except InputError as error:
+        raise InputError(f"{origin}: {error}") from None
     except RecursionError:
         raise InputError(f"{origin}: {TOO_DEEP}") from None
     except ValueError:  # Python's own limit on digits
         raise InputError(f"{origin}: {TOO_LONG}") from None
-    try:
-        for key, value in content.items():
-            _check_nested(key, value, 1)
-    except InputError as error:
-        raise InputError(f"{origin}: {error}") from None
     return content
 
 
@@ -96,13 +98,14 @@ def _check_nested(place: str, value: Any, depth: int) -> None:
 
 def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str) -> Spec:
     try:
-        held: dict[str, Any] = {}
-        written = plain(content, held)
+        in_memory: dict[str, Any] = {}
+        written = to_json(content, in_memory)
         file = validate(written)
         splitter, splits = _splits(file.splits, file.seed)
-        found = sources(file.datasets, folder, splitter.kind == "given", held)
+        found = sources(file.datasets, folder, splitter.kind == "given", in_memory)
         if splitter.kind == "given":
-            splits = [Split(0, fold) for fold in sorted({fold for own in found for fold in own.fold_files or [0]})]
+            folds = {fold for source in found for fold in source.fold_files or [0]}
+            splits = [Split(0, fold) for fold in sorted(folds)]
         spec = Spec(
             name=name,
             content=map_values(written, infinity_as_text),
@@ -126,10 +129,11 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
 def _splits(table: SplitsTable, seed: int) -> tuple[Splitter, list[Split]]:
     folds = table.folds if table.kind in ("kfold", "forward") else 1
     splitter = Splitter(table.kind, seed, table.test_size, folds, table.stratify, table.gap)
-    for key in sorted(table.model_fields_set - {"repeats", *splitter.definition}):
+    if unused := table.model_fields_set - {"repeats", *splitter.definition}:
+        key = min(unused)
         raise InputError(f"splits.{key} = {shown(getattr(table, key))}: does not apply to kind = {shown(table.kind)}.")
     if not splitter.is_random and (table.repeats or 1) > 1:
         raise InputError(f"splits.repeats = {table.repeats}: {table.kind} splits would only be the same rows again.")
-    repeats = table.repeats or (10 if table.kind == "holdout" else 1)
+    repeats = table.repeats or (_HOLDOUT_REPEATS if table.kind == "holdout" else 1)
     check_length(f"splits.repeats = {repeats} with {folds:,} fold(s)", repeats * folds)
     return splitter, [Split(repeat, fold) for repeat in range(repeats) for fold in range(folds)]

@@ -5,24 +5,25 @@ from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, near_miss
 
-Item = TypeVar("Item")
+Element = TypeVar("Element")
+_SHOWN_CHARACTERS = 60
 
 
 def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-Several = Annotated[list[Item], BeforeValidator(listed)]
-Axis = Annotated[list[Item], Field(min_length=1), BeforeValidator(listed)]
+ZeroOrMore = Annotated[list[Element], BeforeValidator(listed)]
+OneOrMore = Annotated[list[Element], Field(min_length=1), BeforeValidator(listed)]
 
 
-class _Table(BaseModel):
+class _StrictModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
-class SplitsTable(_Table):
+class SplitsTable(_StrictModel):
     kind: Literal["holdout", "kfold", "given", "forward"] = "holdout"
     test_size: float = Field(default=0.1, gt=0, lt=1)
     folds: int = Field(default=10, ge=2)
@@ -31,7 +32,7 @@ class SplitsTable(_Table):
     gap: int = Field(default=0, ge=0)
 
 
-class DatasetTable(_Table):
+class DatasetTable(_StrictModel):
     name: str | None = None
     path: str | None = Field(default=None, min_length=1)
     data: Literal["in memory"] | None = None  # stands in the log for a DataFrame or arrays
@@ -39,11 +40,11 @@ class DatasetTable(_Table):
     format: str | None = None
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
-    drop: Several[str] = []
-    categorical: Several[str] = []
+    drop: ZeroOrMore[str] = []
+    categorical: ZeroOrMore[str] = []
     group: str | None = None
     missing: Literal["impute", "drop", "error"] = "impute"
-    missing_values: Several[str] | None = None
+    missing_values: ZeroOrMore[str] | None = None
     scale: Literal["zscore", "minmax", "none"] = "zscore"
     distance: str = "euclidean"
     window: int | None = Field(default=None, ge=0, le=10**9)
@@ -57,33 +58,33 @@ class DatasetTable(_Table):
     hubness_k: int | None = Field(default=None, ge=0, le=1000)
 
 
-class AlgorithmTable(_Table):
+class AlgorithmTable(_StrictModel):
     model_config = ConfigDict(extra="allow")
-    learner: Axis[str]
-    selector: Axis[str] = ["none"]
+    learner: OneOrMore[str]
+    selector: OneOrMore[str] = ["none"]
     name: str | None = None
     selector_params: dict[str, Any] = {}
     tune: dict[str, Any] = {}
 
 
-class NoiseTable(_Table):
+class NoiseTable(_StrictModel):
     model_config = ConfigDict(extra="allow")
-    model: Axis[str]
-    rate: Axis[Annotated[float, Field(ge=0, le=1)]] | None = None
+    model: OneOrMore[str]
+    rate: OneOrMore[Annotated[float, Field(ge=0, le=1)]] | None = None
 
 
-class SpecFile(_Table):
+class SpecFile(_StrictModel):
     seed: int = 0
-    ratios: Axis[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
+    ratios: OneOrMore[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
     predictions: bool = True
     timeout: float | None = Field(default=None, gt=0)
     splits: SplitsTable = SplitsTable()
-    datasets: Axis[DatasetTable]
-    algorithms: Axis[AlgorithmTable]
-    noise: Axis[NoiseTable] = [NoiseTable(model=["none"])]
+    datasets: OneOrMore[DatasetTable]
+    algorithms: OneOrMore[AlgorithmTable]
+    noise: OneOrMore[NoiseTable] = [NoiseTable(model=["none"])]
 
 
-_TABLES: dict[str, type[_Table]] = {
+_TABLES: dict[str, type[_StrictModel]] = {
     "splits": SplitsTable,
     "datasets": DatasetTable,
     "algorithms": AlgorithmTable,
@@ -96,7 +97,7 @@ def shown(value: Any) -> str:
         text = json.dumps(value, default=str, ensure_ascii=False)
     except (ValueError, RecursionError):  # it holds a huge number, or is nested without end
         return "..."
-    return text if len(text) <= 60 else text[:57] + "..."
+    return text if len(text) <= _SHOWN_CHARACTERS else text[: _SHOWN_CHARACTERS - len("...")] + "..."
 
 
 def unknown_key(place: str, key: str, value: Any, allowed: list[str]) -> InputError:
@@ -121,23 +122,22 @@ def _explain(error: Any) -> InputError:
     table = _TABLES.get(parents[0], SpecFile) if parents else SpecFile
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in (*parents, key))[1:]
     value, kind = error["input"], error["type"]
+    given = f"{place} = {shown(value)}"
     if kind == "extra_forbidden":
         return unknown_key(place.removesuffix(key), key, value, list(table.model_fields))
     if kind == "missing":
-        near = [other for other in value if f"Did you mean {key!r}" in choices(other, [key])]
+        near = [other for other in value if near_miss(other, [key])]
         return InputError(f"{place} is missing." + (f" Is {near[0]!r} meant to be {key!r}?" if near else ""))
     if key == "data":
-        return InputError(
-            f"{place} = {shown(value)}: takes a DataFrame or arrays, from Python. For a file, use `path`."
-        )
+        return InputError(f"{given}: takes a DataFrame or arrays, from Python. For a file, use `path`.")
     if key == "sep" and value == "\\t":
         return InputError(f'{place}: write a tab as "\\t", in double quotation marks.')
     if kind == "literal_error":
         annotation = get_args(table.model_fields[key].annotation)
         allowed = annotation if isinstance(annotation[0], str) else get_args(annotation[0])
-        return InputError(f"{place} = {shown(value)}: not allowed. {choices(value, allowed)}")
+        return InputError(f"{given}: not allowed. {choices(value, allowed)}")
     if kind == "model_type":
         example = "[splits]" if key == "splits" else f"[[{error['loc'][0]}]]"
-        return InputError(f"{place} = {shown(value)}: should be a table, written under {example}.")
+        return InputError(f"{given}: should be a table, written under {example}.")
     problem = "should not be empty" if kind == "too_short" else error["msg"].removeprefix("Input ")
-    return InputError(f"{place} = {shown(value)}: {problem}.")
+    return InputError(f"{given}: {problem}.")

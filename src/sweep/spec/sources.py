@@ -1,20 +1,23 @@
-"""Checking the dataset tables."""
+"""From a spec's `[[datasets]]` tables to checked sources."""
 
 import os
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sweep.data import files, folds
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
-from sweep.data.readers import LAYOUT_KEYS, READERS
+from sweep.data.reading import files
+from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
+from sweep.data.splits import ready_made
 from sweep.errors import InputError, choices, listing
 from sweep.methods.distances import DISTANCE_REVISIONS
 from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
-from sweep.spec.model import DatasetTable, shown
+from sweep.spec.model import DatasetTable, shown, validate
+from sweep.spec.to_json import to_json
 
 _FILE_KEYS = ("test_path", "format", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
@@ -28,13 +31,13 @@ def home_expanded(path: str | os.PathLike[str]) -> Path:
 def default_name(path: Path) -> str:
     """Of a pattern, the part before the first wildcard, so that narrowing or widening it keeps the name."""
     if files.is_pattern(path):
-        fixed = (safe_name(files.WILDCARD.split(own.name)[0]) for own in (path, *path.parents))
+        fixed = (safe_name(files.WILDCARD.split(part.name)[0]) for part in (path, *path.parents))
         return next(filter(None, fixed), "data")
-    return safe_name((Path(path.stem) if files.is_packed(path) else path).stem)
+    return safe_name((Path(path.stem) if files.is_compressed(path) else path).stem)
 
 
-def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, held: dict[str, Any]) -> list[Source]:
-    lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in held]
+def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> list[Source]:
+    lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in in_memory]
     if lost:
         raise InputError(
             f"{listing(lost)} came from memory and cannot be reloaded. "
@@ -42,60 +45,71 @@ def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, held: 
         )
     found: dict[str, Source] = {}
     for i, table in enumerate(tables):
-        source = _source(f"datasets[{i}]", table, folder, given_splits, held)
+        source = _source(f"datasets[{i}]", table, folder, given_splits, in_memory)
         if source.name in found:
             raise InputError(f"datasets[{i}].name = {shown(source.name)}: another dataset has this name.")
         found[source.name] = source
     return list(found.values())
 
 
-def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, held: dict[str, Any]) -> Source:
+def lone_source(keys: dict[str, Any]) -> Source:
+    """A dataset's keys, checked as in a spec that has no other. Errors name the key alone."""
+    in_memory: dict[str, Any] = {}
+    try:
+        file = validate(to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
+        return sources(file.datasets, Path(), file.datasets[0].test_path is not None, in_memory)[0]
+    except InputError as error:
+        raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
+
+
+def _key_error(place: str, table: DatasetTable, key: str, problem: str) -> InputError:
+    return InputError(f"{place}.{key} = {shown(getattr(table, key))}: {problem}")
+
+
+def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> Source:
+    key_error = partial(_key_error, place, table)
     if table.data and (table.name is None or table.path is not None):
         raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
     if table.name is None and table.path is None:
         raise InputError(f"{place} needs a `path`, or the `name` of a set in the catalogue.")
-    for key in ("path", "test_path", "matrix"):
-        if "\0" in (getattr(table, key) or ""):
-            raise InputError(f"{place}.{key} = {shown(getattr(table, key))}: a file's name cannot hold a NUL.")
-    path, test_path, matrix = (
-        None if own is None else folder / home_expanded(own) for own in (table.path, table.test_path, table.matrix)
-    )
+    written = {key: getattr(table, key) for key in ("path", "test_path", "matrix")}
+    for key, text in written.items():
+        if "\0" in (text or ""):
+            raise key_error(key, "a file's name cannot hold a NUL.")
+    path, test_path, matrix = (None if text is None else folder / home_expanded(text) for text in written.values())
     name = table.name if table.name is not None else default_name(path or Path())
     check_name(f"{place}.name", name)
-    if table.path is None:
-        if name not in CATALOGUE and not table.data:
-            raise InputError(
-                f"{place}.name = {shown(name)}: no `path`, and not in the catalogue. {choices(name, CATALOGUE)}"
-            )
-        for key in table.model_fields_set.intersection(_FILE_KEYS):
-            raise InputError(f"{place}.{key} = {shown(getattr(table, key))}: applies only with a `path`.")
-    fold_files = folds.fold_files(path, test_path) if path else {}
+    if table.path is None and name not in CATALOGUE and not table.data:
+        raise key_error("name", f"no `path`, and not in the catalogue. {choices(name, CATALOGUE)}")
+    if table.path is None and (file_keys := table.model_fields_set.intersection(_FILE_KEYS)):
+        raise key_error(min(file_keys), "applies only with a `path`.")
+    fold_files = ready_made.fold_files(path, test_path) if path else {}
     if fold_files and not given_splits:
-        raise InputError(f'{place}.path = {shown(table.path)}: these are ready-made folds. Set splits.kind = "given".')
+        raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
     if fold_files and matrix:
-        raise InputError(f"{place}.matrix = {shown(table.matrix)}: ready-made folds give its rows no one order.")
+        raise key_error("matrix", "ready-made folds give its rows no one order.")
     if given_splits and table.test_path is None and not fold_files:
         if path and not files.matches(path):
-            raise InputError(f"{place}.path: there is no readable file {path}. Paths are relative to the spec.")
+            raise files.not_found(f"{place}.path", path)
         raise InputError(
             f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset, '
             'or a `path` such as "iris-10-*tra.dat".'
         )
     if not given_splits and table.test_path is not None:
-        raise InputError(f'{place}.test_path = {shown(table.test_path)}: applies only with splits.kind = "given".')
-    for key, allowed in (("format", list(READERS)), ("distance", list(DISTANCE_REVISIONS))):
+        raise key_error("test_path", 'applies only with splits.kind = "given".')
+    for key, allowed in (("format", list(FORMATS)), ("distance", list(DISTANCE_REVISIONS))):
         if (value := getattr(table, key)) not in (None, *allowed):
-            raise InputError(f"{place}.{key} = {shown(value)}: not allowed. {choices(value, allowed)}")
+            raise key_error(key, f"not allowed. {choices(value, allowed)}")
     if table.sep in ('"', "\n", "\r"):
-        raise InputError(f"{place}.sep = {shown(table.sep)}: a quotation mark or a line end cannot separate values.")
+        raise key_error("sep", "a quotation mark or a line end cannot separate values.")
     try:
         "".encode(table.encoding or "utf-8")
     except (LookupError, ValueError):
-        raise InputError(f'{place}.encoding = {shown(table.encoding)}: not known. Try "cp1252" or "utf-16".') from None
+        raise key_error("encoding", 'not known. Try "cp1252" or "utf-16".') from None
     _check_distance(place, table)
-    settled: dict[str, Any] = {
+    resolved: dict[str, Any] = {
         "name": name,
-        "data": held.get(place),
+        "data": in_memory.get(place),
         "path": path,
         "test_path": test_path,
         "fold_files": fold_files,
@@ -105,22 +119,22 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, h
         "categorical": tuple(table.categorical),
         "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
     }
-    return Source(**(dict(table) | settled))
+    return Source(**(dict(table) | resolved))
 
 
 def _check_distance(place: str, table: DatasetTable) -> None:
     distance = f'distance = "{table.distance}"'
-    for key, owner in _DISTANCE_KEYS.items():
-        if (value := getattr(table, key)) is not None and table.distance != owner:
-            raise InputError(f'{place}.{key} = {shown(value)}: applies only with distance = "{owner}".')
+    for key, required in _DISTANCE_KEYS.items():
+        if getattr(table, key) is not None and table.distance != required:
+            raise _key_error(place, table, key, f'applies only with distance = "{required}".')
     if table.distance == "precomputed" and table.matrix is None:
         raise InputError(f"{place}.matrix is missing: {distance} needs a .npy or CSV file of distances.")
     if table.distance not in PACKAGES:
         return
     if "scale" in table.model_fields_set and table.scale != "none":
-        raise InputError(f"{place}.scale = {shown(table.scale)}: {distance} takes the values as they are. Remove it.")
+        raise _key_error(place, table, "scale", f"{distance} takes the values as they are. Remove it.")
     if "missing" in table.model_fields_set and table.missing == "impute":
-        raise InputError(f'{place}.missing = "impute": nothing is imputed under {distance}. Use "drop" or "error".')
+        raise _key_error(place, table, "missing", f'nothing is imputed under {distance}. Use "drop" or "error".')
     if find_spec(PACKAGES[table.distance]) is None:
         raise InputError(
             f"{place}: {distance} needs the package {PACKAGES[table.distance]}. "

@@ -1,0 +1,123 @@
+"""Finding a catalogue set: inside scikit-learn, under SWEEP_DATA, in the cache, or at its publisher."""
+
+import io
+import os
+import tempfile
+import urllib.request
+import zipfile
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from http.client import HTTPException
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from sweep.data.catalogue import CATALOGUE
+from sweep.data.dataset import Source
+from sweep.data.reading.formats import arff, columnar, delimited
+from sweep.data.reading.table import Table, joined
+from sweep.errors import InputError
+
+KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
+UCI_URL = "https://archive.ics.uci.edu/static/public"
+_TIMEOUT_SECONDS = 20
+
+
+def catalogue_table(name: str) -> Table:
+    entry, cache = CATALOGUE[name], Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
+    table = replace(_bundled(name, entry.loader, cache), where=name) if entry.loader else _published(name, cache)
+    return replace(table, task=entry.task)  # a copy may declare its classes as integers
+
+
+def _published(name: str, cache: Path) -> Table:
+    folders = [Path(os.environ["SWEEP_DATA"]).expanduser(), cache] if os.environ.get("SWEEP_DATA") else [cache]
+    folder = next((folder for folder in folders if _files(name, folder)), cache)
+    if not _files(name, folder):
+        _download(name, cache, by_hand=folders[0])
+    table = _read(name, folder)
+    if mismatch := _shape_mismatch(name, table):
+        raise InputError(f"{folder / _pattern(name)} has {mismatch}. Replace it, or give it as a `path` of your own.")
+    return table
+
+
+def _pattern(name: str) -> Path:
+    uci = CATALOGUE[name].uci
+    return Path("uci", uci.files) if uci else Path("keel", f"{name}.dat")
+
+
+def _url(name: str) -> str:
+    entry = CATALOGUE[name]
+    if entry.uci:
+        return f"{(os.environ.get('SWEEP_UCI_URL') or UCI_URL).rstrip('/')}/{entry.uci.archive}"
+    return f"{(os.environ.get('SWEEP_KEEL_URL') or KEEL_URL).rstrip('/')}/{entry.task}/{name}.zip"
+
+
+def _files(name: str, folder: Path) -> list[Path]:
+    return sorted(folder.glob(str(_pattern(name))))
+
+
+def _read(name: str, folder: Path) -> Table:
+    uci, files = CATALOGUE[name].uci, _files(name, folder)
+    if not uci:
+        return arff.read_keel(files[0], Source(name=name))
+    table = joined(delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
+    table.target = table.position(uci.target, "target")
+    table.unused = {table.position(column, "column") for column in uci.unused}
+    return table
+
+
+def _shape_mismatch(name: str, table: Table) -> str | None:
+    """Copies differ in their bytes, so the shape is checked rather than a hash."""
+    entry, n_rows = CATALOGUE[name], table.n_rows
+    n_inputs = len(table.names) - len(table.unused | {table.target})
+    if (n_rows, n_inputs) == (entry.n_rows, entry.n_inputs):
+        return None
+    return f"{n_rows} rows and {n_inputs} inputs, but the published {name} has {entry.n_rows} and {entry.n_inputs}"
+
+
+def _download(name: str, cache: Path, by_hand: Path) -> None:
+    url, pattern = _url(name), _pattern(name)
+    try:
+        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+            archive = zipfile.ZipFile(io.BytesIO(response.read()))
+        members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
+        if not members:
+            raise ValueError(f"there is no item named {pattern.name!r} in the archive")
+        whole = Path(*pattern.parts[:2])  # the file, or the folder of a set of many, which one rename puts in place
+        (cache / whole).parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as fresh:
+            Path(fresh, pattern.parent).mkdir(parents=True)
+            for member in members:
+                Path(fresh, pattern.parent, Path(member).name).write_bytes(archive.read(member))
+            if mismatch := _shape_mismatch(name, _read(name, Path(fresh))):
+                raise ValueError(f"the download has {mismatch}")
+            if not _files(name, cache):  # another run may have been quicker
+                Path(fresh, whole).replace(cache / whole)
+    except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
+        raise InputError(
+            f"Dataset {name!r} is not on this machine, and downloading it failed ({error}). Get {url} and put "
+            f"its {pattern.name} at {by_hand / pattern}, or set SWEEP_DATA to a folder that holds {pattern}."
+        ) from error
+
+
+def _bundled(name: str, loader: str, cache: Path) -> Table:
+    """With a copy in the cache, since importing scikit-learn takes as long as all else in a run with nothing to do."""
+    copy = cache / "scikit-learn" / version("scikit-learn") / f"{name}.npz"
+    if os.path.isfile(copy):  # noqa: PTH113 (Path.is_file raises on a closed folder)
+        return columnar.read_npz(copy, Source(name=name))
+    from sklearn import datasets
+
+    numeric = CATALOGUE[name].task == "regression"
+    bunch = getattr(datasets, loader)(**({"scaled": False} if numeric else {}))
+    columns = dict(zip(map(str, bunch.feature_names), bunch.data.T, strict=True))
+    columns["target"] = bunch.target if numeric else bunch.target_names[bunch.target]
+    with suppress(OSError):
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=copy.parent) as fresh:
+            np.savez(Path(fresh, copy.name), **columns)
+            Path(fresh, copy.name).replace(copy)
+    return columnar.from_memory(Source(name=name, data=columns))

@@ -1,0 +1,186 @@
+"""What the text in a column means: numbers, categories or nothing. Ambiguity is an error."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints
+from sweep.data.reading.table import NUL, Segment, Table, segment_texts
+from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, parse_number, sorted_categories
+from sweep.errors import InputError, quoted, warn
+
+_MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
+# Beyond this, squares of differences overflow.
+LARGEST = 1e150
+TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
+_COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][+-]?\d+)?")
+_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")  # as programs print a number, and nobody spells a code
+_FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d\s.,'’_]*[%$€£¥)-]?")  # noqa: RUF001
+
+
+@dataclass(frozen=True)
+class Column:
+    """One column of a table. Made for one use, since what it caches takes more memory than the table."""
+
+    table: Table
+    position: int
+
+    @property
+    def name(self) -> str:
+        return self.table.names[self.position]
+
+    @property
+    def where(self) -> str:
+        return f"{self.table.where}: column {self.name!r}"
+
+    def texts(self, rows: Ints | None = None) -> Iterator[str]:
+        return self.table.texts(self.position, rows)
+
+    def text(self, row: int) -> str:
+        return next(self.texts(np.array([row])))
+
+    def is_missing(self, text: str) -> bool:
+        marks = self.table.missing_values
+        if marks is None:
+            return text.lower() in _MISSING
+        return not text or text in marks or parse_number(text, self.table.decimal) in self._missing_numbers
+
+    @cached_property
+    def _missing_numbers(self) -> list[float]:
+        """Such as -999, which a file may spell -999.0."""
+        return [parse_number(text.replace(",", ".")) for text in self.table.missing_values or () if is_number(text)]
+
+    @cached_property
+    def distinct(self) -> set[str]:
+        """The texts that are not missing."""
+        return {text for text in set(self.texts()) if not self.is_missing(text)}
+
+    @cached_property
+    def values(self) -> Floats:
+        """The column's numbers, with NaN for all else."""
+        values = np.concatenate([_parsed(segment, self.table.decimal) for segment in self.table.cells[self.position]])
+        for code in self._missing_numbers:
+            values[values == code] = np.nan
+        return values
+
+    def error(self, row: int, problem: str) -> InputError:
+        return InputError(f"{self.table.place(row)}: {self.text(row)[:EXCERPT]!r} in column {self.name!r} {problem}")
+
+
+def _parsed(segment: Segment, decimal: str) -> Floats:
+    if not isinstance(segment, str):
+        return np.asarray(segment, np.float64)
+    if "_" not in segment and (decimal == "." or "." not in segment):
+        with suppress(ValueError):
+            return np.fromiter(map(float, segment.replace(decimal, ".").split(NUL)), np.float64)
+    texts = segment_texts(segment)
+    known = {text: parse_number(text, decimal) for text in set(texts)}
+    return np.fromiter(map(known.__getitem__, texts), np.float64)
+
+
+def decimal_mark(table: Table, positions: list[int]) -> str:
+    """A comma if some number can only be read with a decimal comma, and none only with a decimal point."""
+
+    def marked(mark: str, among: Collection[int] = positions) -> Iterator[str]:
+        segments = (cells for i in among for cells in table.cells[i] if isinstance(cells, str) and mark in cells)
+        return (
+            text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text)
+        )
+
+    def unambiguous(mark: str, among: Collection[int] = positions) -> bool:
+        return not all(map(_MAYBE_THOUSANDS.fullmatch, marked(mark, among)))
+
+    def ambiguous(mark: str, i: int) -> bool:
+        if not any(marked(mark, [i])) or unambiguous(mark, [i]):
+            return False
+        if mark == ",":  # where commas separate, one column's decimal comma says little about another's
+            return table.sep == ","
+        return table.sep == ";" or (table.sep not in (None, ",") and any(map(str.isdigit, table.texts(i))))
+
+    if unambiguous("."):
+        return "."
+    mark, word = (",", "comma") if unambiguous(",") else (".", "point")
+    for i in positions:
+        if ambiguous(mark, i):
+            warn(
+                f"{table.where}, column {table.names[i]!r}: the {word} in numbers such as {min(marked(mark, [i]))} "
+                f'is read as a decimal mark. If it stands between thousands, remove it; if not, set decimal = "{mark}".'
+            )
+            break
+    return mark
+
+
+def holds_numbers(column: Column) -> bool:
+    """Whether the format says so, any value is a number, or all look like one. `numbers` then checks the rest."""
+    if column.position in column.table.numeric:
+        return True
+    return not np.isnan(column.values).all() or all(map(_FORMATTED_NUMBER.fullmatch, column.distinct))
+
+
+def numbers(column: Column, advice: str) -> Floats:
+    """The values, with NaN where missing. Any other text is an error, which ends in `advice` unless it has better."""
+    values = column.values
+    unparsed = np.flatnonzero(~(np.abs(values) <= LARGEST))
+    for row, text in zip(unparsed.tolist(), column.texts(unparsed), strict=True):
+        if column.is_missing(text):
+            continue
+        if not np.isnan(values[row]):
+            raise column.error(row, f"is infinite or beyond {LARGEST:g}.")
+        if _COMMA_NUMBER.fullmatch(text):
+            advice = 'If the comma is a decimal mark, set decimal = ","; remove marks between thousands.'
+        elif column.table.decimal == "," and _MAYBE_THOUSANDS.fullmatch(text):
+            advice = "The decimal mark is a comma, so remove the points between thousands."
+        elif _FORMATTED_NUMBER.fullmatch(text):
+            advice = f"Write plain numbers, without units or marks between thousands. {advice}"
+        elif TOTAL.match(text):
+            advice = "If the row sums up the others, remove it."
+        elif text == column.name:
+            advice = "If the header is repeated here, remove it."
+        elif not any(map(str.isalnum, text)) or text.lower() in _MISSING:
+            listed = ", ".join(map(quoted, [*(column.table.missing_values or ()), text[:EXCERPT]]))
+            advice = f"If it marks a missing value, set missing_values = [{listed}]. {advice}"
+        elif sum(not column.is_missing(other) for other in column.texts(unparsed)) == 1:
+            units = ", or remove the line if it holds units" if row == 0 else ""
+            advice = f"It is the only such value: mend it{units}. {advice}"
+        raise column.error(row, f"is not a number. {advice}".strip())
+    return values
+
+
+def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:
+    """Codes, with NaN where missing, and their sorted names. `1` and `1.0` are one category."""
+    declared, seen = set(column.table.nominal.get(column.position) or ()), set(column.texts())
+    decimal = column.table.decimal
+    never_missing = declared if column.table.missing_values is None else ()
+    present = {text for text in seen if not column.is_missing(text) or text in never_missing}
+    numeric = all(is_numeric_code(text, decimal) for text in present | declared)
+    name = _code_names(present, declared, decimal) if numeric else {text: text for text in present | declared}
+    if declared and not numeric:
+        spellings = {normalised(text): text for text in sorted(declared)}
+        name |= {text: spellings.get(normalised(text), text) for text in present - declared}
+    allowed = {name[text] for text in declared or present}
+    if undeclared := {text for text in present if name[text] not in allowed}:
+        row = next(row for row, text in enumerate(column.texts()) if text in undeclared)
+        raise column.error(row, "is not among the values that the header declares.")
+    names = (sorted_categories if numeric else sorted)({name[text] for text in present})
+    position = {category: i for i, category in enumerate(names)}
+    code = {text: position[name[text]] if text in present else np.nan for text in seen}
+    return np.fromiter(map(code.__getitem__, column.texts()), np.float64), tuple(names)
+
+
+def _code_names(present: set[str], declared: set[str], decimal: str) -> dict[str, str]:
+    """A number is named by its value, unless the column spells that in two ways, as with the codes 1.1 and 1.10."""
+    value = {text: parse_number(text, decimal) + 0.0 for text in present | declared}
+    by_value = {text: repr(number).removesuffix(".0") for text, number in value.items()}
+
+    def spelled(text: str) -> str:
+        trimmed = re.sub(r"\.0*$", "", text.replace(decimal, ".").replace("−", "-"))
+        return by_value[text] if trimmed in ("", "-0") or _SCIENTIFIC.fullmatch(trimmed) else trimmed
+
+    n_spellings = Counter({spelled(text): value[text] for text in declared or present}.values())
+    return {text: spelled(text) if n_spellings[number] > 1 else by_value[text] for text, number in value.items()}

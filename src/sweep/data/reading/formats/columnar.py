@@ -1,0 +1,166 @@
+"""Typed columns, which have no lines: a DataFrame, arrays, an .npz file or a Parquet file."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.data.dataset import Source
+from sweep.data.limits import check_bytes, check_shape
+from sweep.data.reading import files
+from sweep.data.reading.table import NUL, Origin, Segment, Table
+from sweep.data.text import caseless
+from sweep.errors import InputError, choices, listing, warn
+
+_USUAL_TARGETS = ("y", "target", "labels", "label")
+_ROWS_AT_ONCE = 2**16
+
+
+def from_memory(source: Source) -> Table:
+    where, data = f"Dataset {source.name!r}", source.data
+    if isinstance(data, tuple | list) and len(data) == 2:
+        return _from_arrays(where, {"X": data[0], "y": data[1]}, "y")
+    if isinstance(data, Mapping):
+        return _from_arrays(where, {str(name): values for name, values in data.items()}, source.target)
+    if not hasattr(data, "shape"):
+        raise InputError(
+            f"{where}: `data` should be a DataFrame, (X, y) or a dict of arrays, not a {type(data).__name__}."
+        )
+    table = Table(where, [])
+    _add_columns(table, "column", _as_array(where, "data", data))
+    return table
+
+
+def read_npz(path: Path, source: Source) -> Table:
+    with files.library_errors(path, "an .npz file of plain arrays"), path.open("rb") as file:
+        files.check_unpacked_size(path)
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            return _from_arrays(str(path), dict(archive), source.target)
+
+
+def read_parquet(path: Path, source: Source) -> Table:
+    try:
+        from pyarrow import parquet, types
+    except ImportError:
+        raise InputError(
+            f"{path}: reading Parquet needs the package pyarrow. Install it with: pip install 'sweep-cube[parquet]'"
+        ) from None
+
+    with files.library_errors(path, "Parquet"), parquet.ParquetFile(path) as file:
+        metadata, schema = file.metadata, file.schema_arrow
+        check_shape(path, metadata.num_rows, metadata.num_columns)
+        check_bytes(path, sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)))
+        table = Table(str(path), [name.strip() for name in schema.names], [[] for _ in schema])
+        n_rows = 0
+        for batch in filter(len, file.iter_batches()):
+            n_rows += len(batch)
+            for segments, column in zip(table.cells, batch.columns, strict=True):
+                segments.append(_arrow_segment(column))
+        table.origins = _counted_rows(path, n_rows)
+        # As in a DataFrame, the index is no input, and categories are categories even if they are numbers.
+        pandas = schema.pandas_metadata or {}
+        declared = [field["field_name"] for field in pandas.get("columns", ()) if field["pandas_type"] == "categorical"]
+        table.unused = {i for i, name in enumerate(schema.names) if name in pandas.get("index_columns", ())}
+        table.nominal = {
+            i: None for i, field in enumerate(schema) if types.is_dictionary(field.type) or field.name in declared
+        }
+    return table
+
+
+def _from_arrays(where: str, given: dict[str, Any], target: str | None) -> Table:
+    """Every array with a value or a row for each of the target's gives columns."""
+    arrays = {name: _as_array(where, name, values) for name, values in given.items()}
+    spelling = {caseless(name): name for name in arrays}
+    wanted = _USUAL_TARGETS if target is None else [caseless(target)]
+    key = target if target in arrays else next((spelling[name] for name in wanted if name in spelling), None)
+    if key is None and (target is None or not arrays):
+        raise InputError(f"{where}: say which array to predict, with `target`. {choices('y', arrays)}")
+    if key is not None and (not arrays[key].shape or np.prod(arrays[key].shape[1:]) != 1):
+        raise InputError(f"{where}: the target {key!r} has the shape {arrays[key].shape}; it needs one value a row.")
+    # Otherwise the target is a column of some array.
+    length = max(values.shape[:1] for values in arrays.values()) if key is None else arrays[key].shape[:1]
+    misshapen = [f"{name} {values.shape}" for name, values in arrays.items() if values.shape[:1] != length]
+    if not length or len(misshapen) == len(arrays) - 1 > 0:
+        raise InputError(f"{where}: the arrays need a row for each value of the target {length}: {listing(misshapen)}.")
+    if misshapen:
+        warn(f"{where}: arrays without a row for each of the {length[0]:,} targets are left out: {listing(misshapen)}.")
+    table = Table(where, [])
+    for name, values in arrays.items():
+        if values.shape[:1] == length:
+            if name == key:
+                table.target = len(table.names)
+            _add_columns(table, name, values)
+    if table.target is not None and key is not None:
+        table.names[table.target] = key
+    return table
+
+
+def _as_array(where: str, name: str, values: Any) -> Any:
+    """A pandas object, or else a dense array."""
+    if hasattr(values, "toarray"):
+        check_shape(where, values.shape[0], values.shape[-1])
+        return values.toarray()
+    if hasattr(values, "iloc"):
+        return values
+    if hasattr(values, "columns"):  # another library's table, which as an array would lose its names
+        raise InputError(f"{where}: {name} is a table that pandas did not make. Convert it, as with .to_pandas().")
+    try:
+        array = np.asanyarray(values)
+    except ValueError:
+        raise InputError(f"{where}: the rows of {name} differ in length. Fill the shorter ones with NaN.") from None
+    gaps = np.ma.getmask(array)
+    return np.where(gaps, np.array(None), np.asarray(array)) if np.ma.is_masked(array) else np.asarray(array)
+
+
+def _add_columns(table: Table, stem: str, values: Any) -> None:
+    if not values.shape:
+        raise InputError(f"{table.where}: `data` holds a single value.")
+    width = int(np.prod(values.shape[1:]))
+    check_shape(table.where, len(values), len(table.names) + width)
+    if hasattr(values, "iloc"):
+        columns = [(stem, values)] if values.ndim == 1 else list(values.items())
+    elif values.dtype.names:
+        columns = [(name, values[name]) for name in values.dtype.names]
+    elif values.ndim == 1:
+        columns = [(stem, values)]
+    else:
+        columns = [(f"{stem}{i}", column) for i, column in enumerate(values.reshape(len(values), width).T, 1)]
+    for name, column in columns:
+        if column.ndim != 1 or column.dtype.kind == "c":
+            raise InputError(f"{table.where}: column {name!r} does not hold one real number or text a row.")
+        if column.dtype.name == "category":
+            table.nominal[len(table.names)] = [str(category).strip() for category in column.dtype.categories]
+        table.names.append(str(name).strip())
+        table.cells.append(_segments(column))
+    table.origins = _counted_rows(table.where, len(values))
+
+
+def _segments(column: Any) -> list[Segment]:
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
+        return [np.asarray(column)]
+    import pandas as pd
+
+    objects: NDArray[Any] = np.asarray(column.astype(object))
+    if column.dtype.kind == "S":
+        objects = np.strings.decode(column, "utf-8", "replace").astype(object)
+    objects = np.where(pd.isna(objects), np.array(None), objects)
+    return [_as_texts(objects[start : start + _ROWS_AT_ONCE]) for start in range(0, len(objects), _ROWS_AT_ONCE)]
+
+
+def _arrow_segment(column: Any) -> Segment:
+    from pyarrow import types
+
+    if types.is_floating(column.type) or (types.is_integer(column.type) and not column.null_count):
+        return column.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
+    return _as_texts(column.to_pylist())
+
+
+def _as_texts(values: Iterable[object]) -> str:
+    """Any values as a segment of texts, in which None is empty."""
+    return NUL.join("" if value is None else str(value).replace(NUL, "\ufffd") for value in values)
+
+
+def _counted_rows(where: object, n_rows: int) -> list[Origin]:
+    return [Origin(f"{where}, row", np.arange(1, n_rows + 1))]

@@ -1,0 +1,59 @@
+"""The svmlight or LIBSVM format: on each line a label, then index:value for the inputs that are not 0."""
+
+import io
+from array import array
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sweep.data.dataset import Source
+from sweep.data.limits import check_shape
+from sweep.data.reading import files
+from sweep.data.reading.table import Origin, Table
+from sweep.data.text import EXCERPT
+from sweep.errors import InputError
+
+_LINES_AT_ONCE = 5_000
+
+
+def read(path: Path, source: Source) -> Table:
+    uncommented = (line.partition("#")[0].strip() for line in files.lines(path, source.encoding))
+    lines = ((number, line) for number, line in enumerate(uncommented, 1) if line)
+    pieces, numbers, width = [], array("q"), 1
+    while batch := list(islice(lines, _LINES_AT_ONCE)):
+        pieces.append(_parsed(path, batch))
+        numbers.extend(number for number, _ in batch)
+        width = max(width, pieces[-1][0].shape[1])
+        check_shape(path, len(numbers), width - 1)
+    # Indices start at 1, unless the file uses 0.
+    first = 0 if any((inputs.indices == 0).any() for inputs, _ in pieces) else 1
+    dense, start = np.zeros((len(numbers), width), order="F"), 0
+    for inputs, _ in pieces:
+        dense[start : (start := start + inputs.shape[0]), : inputs.shape[1]] = inputs.toarray()
+    return Table(
+        str(path),
+        ["label", *(f"x{i}" for i in range(first, width))],
+        [[labels for _, labels in pieces], *([column] for column in dense.T[first:])],
+        [Origin(f"{path}, line", np.array(numbers, np.int64))],
+        target=0,
+        fill_value=0.0,
+    )
+
+
+def _parsed(path: Path, batch: list[tuple[int, str]]) -> tuple[Any, Any]:
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        inputs, labels = load_svmlight_file(io.BytesIO("\n".join(line for _, line in batch).encode()), zero_based=True)
+    except (ValueError, OverflowError) as error:
+        if len(batch) > 1:  # the library names no line
+            _parsed(path, batch[: len(batch) // 2])
+            _parsed(path, batch[len(batch) // 2 :])
+        number, line = batch[0]
+        raise InputError(
+            f"{path}, line {number}: cannot read {line[:EXCERPT]!r} ({str(error)[:100].rstrip('.')}). "
+            "Expected one numeric label, then index:value with ascending indices."
+        ) from error
+    return inputs, labels

@@ -1,0 +1,171 @@
+"""From a table to a checked dataset."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, Labels, Mask, by_first_appearance
+from sweep.data import limits
+from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
+from sweep.data.reading import columns, matrix
+from sweep.data.reading.columns import Column
+from sweep.data.reading.roles import ColumnRoles
+from sweep.data.reading.table import Table
+from sweep.errors import InputError, counted, listing, quoted, warn
+
+NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
+# An integer target with at most this many values could be either task.
+_FEW_VALUES = 30
+
+
+def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, folds: dict[int, Fold]) -> Dataset:
+    """The last `n_test` rows came from test files."""
+    target_name = table.names[roles.target]
+    y, classes = _target(Column(table, roles.target), source, roles.target in roles.categorical)
+    inputs, categories = _inputs(source, table, roles)
+    texts = [] if roles.text is None else list(table.texts(roles.text))
+    kept, n_incomplete = _usable_rows(source, table, roles, _gaps(source, inputs, texts), y)
+    rows = np.flatnonzero(kept)
+    labels: Labels = y[kept]
+    if classes:
+        present, labels = np.unique(labels, return_inverse=True)
+        classes = tuple(classes[int(code)] for code in present)
+        if len(classes) < 2:
+            raise InputError(f"{table.where}: the target {target_name!r} has only one class, {classes[0]!r}.")
+    renumbered = np.cumsum(kept) - 1
+    data = Dataset(
+        name=source.name,
+        inputs=inputs if kept.all() else inputs[kept],
+        categories=categories,
+        target=labels,
+        classes=classes,
+        source_rows=rows,
+        n_given_test=int(kept[len(kept) - n_test :].sum()),
+        folds={i: Fold(*(renumbered[side[kept[side]]] for side in fold)) for i, fold in folds.items()},
+        groups=None if roles.group is None else _groups(Column(table, roles.group), rows),
+        scale=source.scale,
+        distance=source.distance,
+        window=source.window,
+        texts=tuple(texts[row] for row in rows) if texts else (),
+        matrix=matrix.read(source, table, rows) if source.matrix else None,
+        reading=ReadSummary(
+            target=target_name,
+            inputs=tuple(table.names[i] for i in roles.inputs),
+            left_out=tuple(table.names[i] for i in roles.left_out),
+            without_target=int(np.isnan(y).sum()),
+            incomplete_dropped=n_incomplete if source.missing == "drop" else 0,
+            imputed=n_incomplete if source.missing == "impute" and not texts else 0,
+        ),
+    )
+    widest = sorted(categories, key=lambda i: -len(categories[i]))[:3]
+    advice = f"Drop columns of many categories, such as {', '.join(quoted(data.reading.inputs[i]) for i in widest)}."
+    limits.check_shape(f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width, advice)
+    return data
+
+
+def could_be_classes(column: Column) -> Floats | None:
+    """The distinct values of a numeric target, if they leave the task open."""
+    distinct = np.unique(column.values[np.isfinite(column.values)])
+    few = 0 < len(distinct) <= _FEW_VALUES and not (distinct % 1).any()
+    return distinct if few and column.position not in column.table.numeric else None
+
+
+def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, tuple[str, ...]]:
+    table = column.table
+    task = source.task or (table.task if column.position == table.target else None)
+    if task is None and (categorical or not columns.holds_numbers(column)):
+        task = "classification"
+    if task == "classification":
+        return _categories(column, "classes", NUMERIC_TARGET_ADVICE)
+    y = columns.numbers(column, 'If the target holds classes, set task = "classification".')
+    if task is None and (distinct := could_be_classes(column)) is not None:
+        raise InputError(
+            f"{table.where}: the target {column.name!r} holds {counted(len(distinct), 'whole number')}, which could be "
+            'classes or amounts. Set task = "classification" or task = "regression".'
+        )
+    return y, ()
+
+
+def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Floats, dict[int, tuple[str, ...]]]:
+    inputs, categories = np.empty((table.n_rows, len(roles.inputs))), {}
+    for position, i in enumerate(roles.inputs):
+        column = Column(table, i)
+        drop = f"set drop = [{quoted(column.name)}]"
+        if source.distance == "dtw":
+            if i in roles.categorical:
+                raise InputError(f"{column.where} is categorical, so no part of a series: {drop}.")
+            inputs[:, position] = columns.numbers(column, f"If the column is no part of the series, {drop}.")
+        elif i in roles.categorical or not columns.holds_numbers(column):
+            advice = f"If it is an identifier, a date or free text, {drop}."
+            inputs[:, position], categories[position] = _categories(column, "categories", advice)
+        else:
+            advice = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
+            inputs[:, position] = columns.numbers(column, advice)
+    return inputs, categories
+
+
+def _categories(column: Column, noun: str, advice: str) -> tuple[Floats, tuple[str, ...]]:
+    codes, names = columns.categories(column)
+    if len(names) > limits.MAX_CATEGORIES:
+        raise InputError(f"{column.where} has {len(names):,} {noun}; the limit is {limits.MAX_CATEGORIES:,}. {advice}")
+    return codes, names
+
+
+def _gaps(source: Source, inputs: Floats, texts: list[str]) -> Mask:
+    """Missing values, by row and input or by row and the one text. A series may end early, but not be empty."""
+    if texts:
+        return np.array([[not text] for text in texts])
+    gaps = np.isnan(inputs)
+    if source.distance == "dtw":
+        gaps[:, 1:] &= ~np.logical_and.accumulate(gaps[:, :0:-1], axis=1)[:, ::-1]
+    return np.asarray(gaps)
+
+
+def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Mask, y: Floats) -> tuple[Mask, int]:
+    """Which rows to keep, and how many of those with a target have gaps."""
+    kept = ~np.isnan(y)
+    if not kept.any():
+        raise InputError(f"{table.where}: the target {table.names[roles.target]!r} has no values.")
+    if not kept.all():
+        first = table.place(int(kept.argmin()))
+        marks = _missing_marks(table.texts(roles.target, np.flatnonzero(~kept)))
+        warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).{marks}")
+    incomplete = gaps.any(axis=1) & kept
+    if incomplete.any():
+        row = int(incomplete.argmax())
+        column = Column(table, roles.inputs[gaps[row].argmax()] if roles.text is None else roles.text)
+        if source.missing != "impute" and roles.text is None and (is_empty := gaps.all(axis=0)).any():
+            empty = Column(table, roles.inputs[is_empty.argmax()])
+            raise InputError(f"{empty.where} has no values. Set drop = [{quoted(empty.name)}].")
+        if source.missing == "error":
+            raise column.error(row, 'is a missing value, and missing = "error".')
+        if source.missing == "drop":
+            kept &= ~incomplete
+        elif source.distance == "dtw":
+            raise column.error(row, 'is a gap in a series, of which only the end may be empty. Set missing = "drop".')
+        with_gaps = np.flatnonzero(gaps.any(axis=0)) if roles.text is None else ()
+        texts = (text for i in with_gaps for text in table.texts(roles.inputs[i], np.flatnonzero(gaps[:, i])))
+        action = "imputing inputs in" if roles.text is None else "keeping an empty text in"
+        warn(
+            f"{source.name}: {'dropped' if source.missing == 'drop' else action} "
+            f"{counted(int(incomplete.sum()), 'row')} with missing values "
+            f"(first: {table.place(row)}, column {column.name!r}).{_missing_marks(texts)}"
+        )
+    if kept.sum() < 2:
+        raise InputError(f"{table.where} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
+    return np.asarray(kept), int(incomplete.sum())
+
+
+def _missing_marks(gaps: Iterable[str]) -> str:
+    """A sentence on the texts that were read as missing, since NA may be a region."""
+    marks = listing(map(repr, sorted(set(gaps) - {""})), 5)
+    return marks and f" Read as missing: {marks}; `missing_values` sets which texts are."
+
+
+def _groups(column: Column, rows: Ints) -> Ints:
+    codes = columns.categories(column)[0][rows]
+    if np.isnan(codes).any():
+        row = int(rows[np.isnan(codes).argmax()])
+        marks = _missing_marks([column.text(row)])
+        raise column.error(row, f"is a missing value, but every row needs a `group`.{marks}")
+    return by_first_appearance(codes)[0]

@@ -1,0 +1,61 @@
+"""Which columns are the target, the inputs, the groups and the texts."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from sweep.data.dataset import Source
+from sweep.data.reading.columns import decimal_mark
+from sweep.data.reading.table import Table
+from sweep.errors import InputError, listing
+
+
+class ColumnRoles(NamedTuple):
+    """Positions in a table."""
+
+    target: int
+    inputs: list[int]
+    categorical: set[int]  # declared so, by the spec or the format
+    group: int | None
+    text: int | None
+    left_out: list[int]
+
+
+def assign_roles(source: Source, table: Table) -> ColumnRoles:
+    def position(key: str) -> int | None:
+        return None if getattr(source, key) is None else table.position(getattr(source, key), key)
+
+    def listed(key: str) -> set[int]:
+        return {i for name in getattr(source, key) for i in table.positions(name, key)}
+
+    target = table.target if source.target is None else position("target")
+    if target is None:
+        raise InputError(f"{table.where}: say which column to predict, with `target`. It has: {listing(table.names)}.")
+    dropped, group, text = listed("drop"), position("group"), position("text")
+    for key, named in (("drop", dropped), ("group", {group}), ("text", {text})):
+        if target in named:
+            raise InputError(f"{table.where}: `{key}` names the target, {table.names[target]!r}.")
+    if text in dropped:
+        raise InputError(f"{table.where}: `drop` names the column of texts, {source.text!r}.")
+    others = dropped | table.unused | {target, group, text}
+    inputs = [i for i in range(len(table.names)) if i not in others]
+    if source.distance == "levenshtein":
+        if text is None and len(inputs) != 1:
+            names = listing(table.names[i] for i in inputs) or "no other column"
+            raise InputError(f"{table.where}: say which column holds the texts, with `text`. It has: {names}.")
+        text, inputs = inputs[0] if text is None else text, []
+    elif not inputs and source.matrix is None:
+        raise InputError(f"{table.where} has no input column beside the target.")
+    if unnamed := table.unnamed.keys() & {*inputs}:
+        i = min(unnamed)
+        raise InputError(
+            f"{table.unnamed[i]}: column {i + 1} has no name. If it numbers the rows, "
+            f'set drop = ["{table.names[i]}"]; if it is an input, name it.'
+        )
+    left_out = sorted(set(range(len(table.names))) - {*inputs, target, group, text})
+    return ColumnRoles(target, inputs, listed("categorical") | set(table.nominal), group, text, left_out)
+
+
+def with_decimal_mark(source: Source, table: Table, roles: ColumnRoles) -> Table:
+    """The spec's mark, or the one that a spreadsheet's inputs and target show."""
+    undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical and table.is_spreadsheet]
+    return replace(table, decimal=source.decimal or decimal_mark(table, undeclared))

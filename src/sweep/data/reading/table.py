@@ -1,0 +1,178 @@
+"""Columns as they were read, where each row came from, and what the file's format declares."""
+
+import re
+from array import array
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Ints, Task
+from sweep.data.limits import check_shape
+from sweep.data.text import EXCERPT, caseless
+from sweep.errors import InputError, choices, counted, listing
+
+NumberedRow = tuple[int, list[str]]  # a line number and the values on it
+# Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
+# A table thus takes about as much memory as its file.
+Segment = str | NDArray[Any]
+NUL = "\0"
+_VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
+
+
+class Origin(NamedTuple):
+    """Consecutive rows from one file."""
+
+    prefix: str  # such as "houses.csv, line"
+    numbers: Ints
+
+
+@dataclass
+class Table:
+    """What every format gives: named columns whose values are not yet interpreted."""
+
+    where: str  # for messages
+    names: list[str]
+    cells: list[list[Segment]] = field(default_factory=list)  # by column
+    origins: list[Origin] = field(default_factory=list)
+    # What the format itself declares. A nominal column may list its values.
+    nominal: dict[int, list[str] | None] = field(default_factory=dict)
+    numeric: set[int] = field(default_factory=set)
+    unused: set[int] = field(default_factory=set)
+    target: int | None = None
+    task: Task | None = None  # of that target
+    # If the files of one set may differ in width, the value of the columns that one lacks.
+    fill_value: float | None = None
+    # What only spreadsheets and their exports have.
+    is_spreadsheet: bool = False
+    sep: str | None = None
+    unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
+    missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
+    decimal: str = "."
+
+    @property
+    def n_rows(self) -> int:
+        return sum(len(origin.numbers) for origin in self.origins)
+
+    def place(self, row: int) -> str:
+        for prefix, numbers in self.origins:
+            if row < len(numbers):
+                return f"{prefix} {numbers[row]}"
+            row -= len(numbers)
+        raise IndexError(row)
+
+    def texts(self, position: int, rows: Ints | None = None) -> Iterator[str]:
+        """A column's values in all rows, or in these ascending ones."""
+        for segment in self.cells[position] if rows is None else _take(self.cells[position], rows):
+            yield from segment_texts(segment)
+
+    def take(self, rows: Ints) -> Self:
+        """A table of these ascending rows."""
+        origins, start = [], 0
+        for prefix, numbers in self.origins:
+            origins.append(Origin(prefix, numbers[_offsets(rows, start, len(numbers))]))
+            start += len(numbers)
+        return replace(self, cells=[list(_take(segments, rows)) for segments in self.cells], origins=origins)
+
+    def positions(self, name: str, key: str) -> list[int]:
+        found = [i for i, column in enumerate(self.names) if column == name]
+        found = found or [i for i, column in enumerate(self.names) if caseless(column) == caseless(name)]
+        if not found:
+            raise InputError(f"{self.where}: {key} = {name!r} is not a column. {choices(name, self.names)}")
+        if len({self.names[i] for i in found}) > 1:
+            raise InputError(f"{self.where}: {key} = {name!r} fits {len(found)} columns. Spell it as the file does.")
+        return found
+
+    def position(self, name: str, key: str) -> int:
+        found = self.positions(name, key)
+        if len(found) > 1:
+            raise InputError(f"{self.where}: {key} = {name!r} fits {len(found)} columns. Give them distinct names.")
+        return found[0]
+
+    def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
+        """Take in rows of text, a few at a time."""
+        width, numbers, records = len(self.names), array("q"), iter(records)
+        self.cells = [[] for _ in self.names]
+        check_shape(self.where, 0, width)
+        while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
+            lines, rows = zip(*batch, strict=True)
+            if set(map(len, rows)) != {width}:
+                line, row = next(record for record in batch if len(record[1]) != width)
+                found = f"{counted(len(row), 'value')} for {counted(width, 'column')}"
+                found += f", starting with {row[0].strip()[:EXCERPT]!r}."
+                if self.sep == "," and len(row) > width and re.search(r"\d,\d", ",".join(row)):
+                    found += (
+                        " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
+                        "or save the file with semicolons. Otherwise, give every column a name."
+                    )
+                raise InputError(f"{self.where}, {unit} {line}: {found}")
+            numbers.extend(lines)
+            check_shape(self.where, len(numbers), width)
+            for segments, texts in zip(self.cells, zip(*rows, strict=True), strict=True):
+                segments.append(NUL.join(texts))
+        self.origins = [Origin(f"{self.where}, {unit}", np.array(numbers, np.int64))]
+        return self
+
+
+def segment_texts(segment: Segment) -> list[str]:
+    if isinstance(segment, str):
+        return list(map(str.strip, segment.split(NUL)))
+    return ["" if value != value else str(value) for value in segment.tolist()]
+
+
+def _take(segments: list[Segment], rows: Ints) -> Iterator[Segment]:
+    start = 0
+    for segment in segments:
+        size = segment.count(NUL) + 1 if isinstance(segment, str) else len(segment)
+        wanted = _offsets(rows, start, size)
+        if len(wanted) and isinstance(segment, str):
+            yield NUL.join(map(segment.split(NUL).__getitem__, wanted.tolist()))
+        elif len(wanted):
+            yield segment[wanted]
+        start += size
+
+
+def _offsets(rows: Ints, start: int, size: int) -> Ints:
+    """Those of the ascending rows that lie in a range, counted from its start."""
+    return rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
+
+
+def joined(tables: Iterable[Table]) -> Table:
+    """Several files' tables as one: rows follow on, and columns are matched by name. The first table is changed."""
+    found: list[Table] = []
+    n_rows = width = 0
+    for table in tables:
+        n_rows, width = n_rows + table.n_rows, max(width, len(table.names))
+        check_shape(f"With the files before it, {table.where}", n_rows, width)
+        found.append(table)
+    whole, *others = [table for table in found if table.n_rows] or found[:1]
+    for other in others:
+        if whole.fill_value is not None:
+            _widen(whole, other.names)
+            _widen(other, whole.names)
+        for i, j in _matched(whole, other):
+            whole.cells[i] += other.cells[j]
+            if (declared := whole.nominal.get(i)) is not None:
+                whole.nominal[i] = list(dict.fromkeys([*declared, *(other.nominal.get(j) or ())]))
+        whole.origins += other.origins
+    return whole
+
+
+def _widen(table: Table, names: list[str]) -> None:
+    known = set(table.names)
+    lacking = [name for name in names if name not in known]
+    table.names += lacking
+    table.cells += [[np.broadcast_to(np.float64(table.fill_value), table.n_rows)] for _ in lacking]
+
+
+def _matched(whole: Table, other: Table) -> list[tuple[int, int]]:
+    ours, theirs = list(map(caseless, whole.names)), list(map(caseless, other.names))
+    if sorted(ours) != sorted(theirs):
+        odd = sorted(set(ours) ^ set(theirs) or {name for name in ours if ours.count(name) != theirs.count(name)})
+        raise InputError(f"{other.where} and {whole.where} differ in their columns: {listing(odd)}.")
+    # Columns that share a name keep their order.
+    orders = (sorted(range(len(ours)), key=lambda i: (names[i], i)) for names in (ours, theirs))
+    return list(zip(*orders, strict=True))

@@ -1,0 +1,42 @@
+"""Numbers and names as files spell them."""
+
+import math
+import unicodedata
+from collections.abc import Collection
+
+EXCERPT = 40  # characters of a file's text that a message quotes
+_LARGEST_CODE = 1e15  # beyond it, two whole numbers may be one float
+
+
+def parse_number(text: str, decimal: str = ".") -> float:
+    """NaN if the text is no number."""
+    if "_" in text or (decimal == "," and "." in text):
+        return math.nan
+    try:
+        return float(text.replace(decimal, ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def is_number(text: str) -> bool:
+    """With either decimal mark."""
+    return not math.isnan(parse_number(text, "," if "," in text else "."))
+
+
+def is_numeric_code(text: str, decimal: str = ".") -> bool:
+    """Whether a category's name is a number whose value identifies it."""
+    return abs(parse_number(text, decimal)) < _LARGEST_CODE
+
+
+def sorted_categories(names: Collection[str]) -> list[str]:
+    """By value, if all are numbers."""
+    return sorted(sorted(names), key=parse_number) if all(map(is_numeric_code, names)) else sorted(names)
+
+
+def normalised(text: str) -> str:
+    """In Unicode's composed form, with single spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def caseless(name: str) -> str:
+    return normalised(name).casefold()

@@ -1,0 +1,215 @@
+import io
+import sys
+import threading
+import zipfile
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from sklearn import datasets
+
+from sweep.data.catalogue import CATALOGUE
+from sweep.data.dataset import Source
+from sweep.data.load import load
+from sweep.errors import InputError
+
+pytestmark = pytest.mark.filterwarnings("error::sweep.errors.SweepWarning")
+
+
+def keel_text(n_rows=209, n_inputs=6, value=1):
+    """Made-up values, by default in the shape of machineCPU."""
+    header = "".join(f"@attribute x{i} integer\n" for i in range(n_inputs + 1))
+    return header + "@data\n" + "".join(f"{value}," * n_inputs + f"{row % 2}\n" for row in range(n_rows))
+
+
+def archive(text, member="machineCPU.dat", others=()):
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as file:
+        for name, content in ((member, text), *others):
+            file.writestr(name, content)
+    return buffer.getvalue()
+
+
+def put(folder, text, name="machineCPU"):
+    (folder / "keel").mkdir(parents=True)
+    (folder / "keel" / f"{name}.dat").write_text(text)
+
+
+def cpu():
+    return load(Source(name="machineCPU"))
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEP_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def sweep_data(tmp_path, monkeypatch):
+    monkeypatch.setenv("SWEEP_DATA", str(tmp_path / "sweep_data"))
+    return tmp_path / "sweep_data"
+
+
+@pytest.fixture
+def publisher(monkeypatch):
+    state = SimpleNamespace(body=archive(keel_text()), status=200, cut=0, requests=[])
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.requests.append(self.path)
+            self.send_response(state.status)
+            self.send_header("Content-Length", str(len(state.body) + state.cut))
+            self.end_headers()
+            self.wfile.write(state.body)
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
+        thread.start()
+        monkeypatch.setenv("SWEEP_KEEL_URL", f"http://127.0.0.1:{server.server_port}/data/")
+        monkeypatch.setenv("SWEEP_UCI_URL", f"http://127.0.0.1:{server.server_port}/public")
+        yield state
+        server.shutdown()
+        thread.join()
+
+
+def test_sweep_data_comes_before_the_cache_and_the_publisher(sweep_data, cache, publisher):
+    put(sweep_data, keel_text(value=2))
+    put(cache, keel_text(value=3))
+    assert (cpu().inputs == 2).all()
+    assert not publisher.requests
+
+
+def test_a_set_is_downloaded_once_into_the_cache(sweep_data, cache, publisher):
+    assert cpu().inputs.tolist() == cpu().inputs.tolist() == [[1] * 6] * 209
+    assert publisher.requests == ["/data/regression/machineCPU.zip"]
+    assert list((cache / "keel").iterdir()) == [cache / "keel" / "machineCPU.dat"]
+    assert not sweep_data.exists()
+
+
+BAD_DOWNLOADS = {
+    "not found": ({"status": 404}, "404"),
+    "web page": ({"body": b"<html>Sign in</html>"}, "not a zip file"),
+    "cut short": ({"cut": 10}, "IncompleteRead"),
+    "other member": ({"body": archive(keel_text(), "other.dat")}, "no item named 'machineCPU.dat'"),
+    "not KEEL": ({"body": archive("x,y\n")}, "expected a KEEL header"),
+    "wrong shape": ({"body": archive(keel_text(208))}, "download has 208 rows and 6 inputs.* 209 and 6"),
+}
+
+
+@pytest.mark.parametrize("fault, cause", BAD_DOWNLOADS.values(), ids=BAD_DOWNLOADS)
+def test_a_bad_download_is_explained_and_not_cached(cache, publisher, fault, cause):
+    vars(publisher).update(fault)
+    with pytest.raises(InputError, match=rf"{cause}.*Get http://127\S+/regression/machineCPU\.zip"):
+        cpu()
+    assert not list(cache.glob("keel/*"))
+
+
+@pytest.mark.parametrize("folder", ["sweep_data", "cache"])
+def test_offline_the_message_says_which_file_to_put_where(request, folder):
+    folder = request.getfixturevalue(folder)
+    with pytest.raises(InputError) as caught:
+        cpu()
+    assert f"/regression/machineCPU.zip and put its machineCPU.dat at {folder}/keel/machineCPU.dat" in str(caught.value)
+    put(folder, keel_text())
+    assert cpu().n_rows == 209
+
+
+def test_a_copy_of_the_wrong_shape_is_refused(sweep_data):
+    put(sweep_data, keel_text(n_inputs=5))
+    with pytest.raises(InputError, match=r"sweep_data/keel/machineCPU\.dat has 209 rows and 5 inputs.* 209 and 6"):
+        cpu()
+
+
+def test_the_catalogue_knows_the_task_better_than_a_copy(sweep_data):
+    put(sweep_data, keel_text(270, 13), "heart")
+    assert load(Source(name="heart")).classes == ("0", "1")
+
+
+@pytest.mark.parametrize(
+    "name, shape, n_classes",
+    [
+        ("dermatology", (358, 34), 6),
+        ("glass", (214, 9), 6),
+        ("heart", (270, 13), 2),
+        ("wdbc", (569, 30), 2),
+        ("wine", (178, 13), 3),
+        ("yeast", (1484, 8), 10),
+        ("autoMPG8", (392, 7), 0),
+        ("baseball", (337, 16), 0),
+        ("forestFires", (517, 12), 0),
+        ("machineCPU", (209, 6), 0),
+        ("stock", (950, 9), 0),
+        ("treasury", (1049, 15), 0),
+    ],
+)
+def test_keel_sets_have_their_documented_shapes(public_data, name, shape, n_classes):
+    data = load(Source(name=name))
+    assert (data.inputs.shape, len(data.classes)) == (shape, n_classes)
+    assert np.isfinite(data.inputs).all()
+
+
+@pytest.mark.parametrize(
+    "name, shape, first_target",
+    [
+        ("winequality-red", (1599, 11), 5),
+        ("winequality-white", (4898, 11), 6),
+        ("parkinsons", (5875, 16), 34.398),
+        ("uci-forestfires", (517, 12), 0),
+    ],
+)
+def test_uci_sets_have_their_documented_shapes(public_data, name, shape, first_target):
+    data = load(Source(name=name))
+    assert (data.inputs.shape, data.task, data.target[0]) == (shape, "regression", first_target)
+
+
+def test_blogfeedback_is_its_test_files_in_order(public_data):
+    whole = np.concatenate([np.loadtxt(file, delimiter=",") for file in sorted(public_data.glob("uci/Blog*/*test*"))])
+    data = load(Source(name="blogfeedback"))
+    np.testing.assert_array_equal(np.column_stack([data.inputs, data.target]), whole)
+
+
+def test_parkinsons_can_be_grouped_by_a_column_that_is_no_input(public_data):
+    data = load(Source(name="parkinsons", group="subject#"))
+    assert (len(set(data.groups)), data.inputs.shape[1], data.reading.inputs[0]) == (42, 16, "Jitter(%)")
+
+
+def test_a_uci_archive_gives_only_the_wanted_file(cache, publisher):
+    text = ";".join([*"abcdefghijk", '"quality"']) + "\n" + ("0.5;" * 11 + "5\n") * 1599
+    publisher.body = archive(text, "winequality-red.csv", [("winequality-white.csv", "other")])
+    assert [load(Source(name="winequality-red")).task for _ in range(2)] == ["regression"] * 2
+    assert publisher.requests == ["/public/186/wine+quality.zip"]
+    assert [path for path in cache.rglob("*") if path.is_file()] == [cache / "uci/winequality-red.csv"]
+
+
+def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, monkeypatch):
+    monkeypatch.setitem(CATALOGUE, "blogfeedback", replace(CATALOGUE["blogfeedback"], n_rows=3))
+    days = [(f"../day/blogData_test-{day}.csv", "0," * 280 + f"{day}\n") for day in (3, 1, 2)]
+    publisher.body = archive("training rows", "blogData_train.csv", days[:2])
+    with pytest.raises(InputError, match=r"download has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blog"):
+        load(Source(name="blogfeedback"))
+    assert not list(cache.rglob("*.csv"))
+    publisher.body = archive("training rows", "blogData_train.csv", days)
+    assert load(Source(name="blogfeedback")).target.tolist() == [1, 2, 3]
+    assert {path.parent for path in cache.parent.rglob("*.csv")} == {cache / "uci/BlogFeedback"}
+
+
+@pytest.mark.parametrize("name", ["sklearn-wine", "sklearn-diabetes"])
+def test_the_cached_copy_of_a_bundled_set_is_the_same_without_scikit_learn(monkeypatch, name):
+    first = load(Source(name=name))
+    monkeypatch.setitem(sys.modules, "sklearn", None)
+    second = load(Source(name=name))
+    assert (second.fingerprint, second.reading) == (first.fingerprint, first.reading)
+
+
+@pytest.mark.parametrize("name, options", [("wine", {}), ("breast-cancer", {}), ("diabetes", {"scaled": False})])
+def test_bundled_sets_are_exactly_scikit_learns(name, options):
+    data, bunch = load(Source(name=f"sklearn-{name}")), getattr(datasets, f"load_{name.replace('-', '_')}")(**options)
+    np.testing.assert_array_equal(data.inputs, bunch.data)
+    if name == "diabetes":
+        np.testing.assert_array_equal(data.target, bunch.target, strict=True)
+    else:
+        np.testing.assert_array_equal(np.array(data.classes)[data.target], bunch.target_names[bunch.target])
