@@ -53,8 +53,8 @@ def record(cube) -> list[dict]:
     for metric in ("mae", "mse"):
         for k in (5, 10):
             table = sweep.compare(cube, f"knn-k{k}", metric=metric, where={"k": k})
-            own = {name: tally(table[table["algorithm"] == f"{name}-k{k}"]) for name in REGRESSORS}
-            rows.append({"metric": metric, "k": k} | own)
+            tallies = {name: tally(table[table["algorithm"] == f"{name}-k{k}"]) for name in REGRESSORS}
+            rows.append({"metric": metric, "k": k} | tallies)
     return rows
 
 

@@ -42,7 +42,7 @@ def rates(pairs: Pairs) -> dict[str, float]:
     """The share of comparisons in which each test calls one side better."""
     found = {name: method.run(pairs, ALPHA).p < ALPHA for name, method in TESTS.items()}
     found["bayes"] = (posterior(pairs, np.full(len(pairs.m), DEFAULT_ROPE))[::2] > 1 - ALPHA).any(axis=0)
-    return {name: float(own.mean()) for name, own in found.items()}
+    return {name: float(rejected.mean()) for name, rejected in found.items()}
 
 
 def simulate(design: tuple[int, int, int], trials: int) -> tuple[Pairs, Pairs]:
@@ -59,7 +59,8 @@ def main(trials: str = "4000") -> None:
         print(f"| {title} | {' | '.join(f'`{test}`' for test in TESTS)} |\n|---|{'---:|' * len(TESTS)}")
         for name, pairs in results.items():
             print(f"| {name} | {' | '.join(f'{rate:.1%}' for rate in rates(pairs[case]).values())} |")
-        means = np.mean([(own[case].reference.mean, own[case].own.mean) for own in results.values()], axis=(0, 2))
+        compared = [pairs[case] for pairs in results.values()]
+        means = np.mean([(pairs.reference.mean, pairs.own.mean) for pairs in compared], axis=(0, 2))
         print(f"\nMean accuracies: {means[0]:.3f} and {means[1]:.3f}.\n")
 
 

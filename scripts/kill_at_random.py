@@ -23,7 +23,7 @@ import sweep
 from tests.support import assert_same, cli, ended, n_done, start, toml, until, write_project
 
 STORE = Path("cube.zarr")
-VICTIMS = [*["driver"] * 8, "worker", "child process"]
+PROCESSES = [*["driver"] * 8, "worker", "child process"]
 # A timeout makes workers compute in child processes. The second spec grows two axes of the first.
 SPECS = {
     "first.toml": toml(timeout="60", ratios="0.3", splits='{ kind = "kfold", folds = 3, repeats = 10 }'),
@@ -31,7 +31,7 @@ SPECS = {
 }
 
 
-class Aim(NamedTuple):
+class KillPoint(NamedTuple):
     """A write of the driver, by a pattern for its file."""
 
     name: str
@@ -41,16 +41,16 @@ class Aim(NamedTuple):
 
 
 LIST_CHUNK = r"rows/\w+/c\.\d+"
-AIMS = [
-    Aim("start: root document", r"\.|zarr\.json", 2, False),
-    Aim("start: chunks", r".*/c[./].*", 15, False),
-    Aim("start: arrays' metadata", r".*/zarr\.json", 40, False),
-    Aim("commit: lists", LIST_CHUNK, 7, True),
-    Aim("commit: root document", r"zarr\.json", 1, True),
-    Aim("commit: arrays' metadata", r".*/zarr\.json", 7, True),
-    Aim("commit: values", r"(?!status)[\w/]+/c(\.\d+){5}", 20, True),
-    Aim("commit: digests", r"[\w/]+_digest/c.*", 7, True),
-    Aim("commit: status", r"status/c.*", 1, True),
+KILL_POINTS = [
+    KillPoint("start: root document", r"\.|zarr\.json", 2, False),
+    KillPoint("start: chunks", r".*/c[./].*", 15, False),
+    KillPoint("start: arrays' metadata", r".*/zarr\.json", 40, False),
+    KillPoint("commit: lists", LIST_CHUNK, 7, True),
+    KillPoint("commit: root document", r"zarr\.json", 1, True),
+    KillPoint("commit: arrays' metadata", r".*/zarr\.json", 7, True),
+    KillPoint("commit: values", r"(?!status)[\w/]+/c(\.\d+){5}", 20, True),
+    KillPoint("commit: digests", r"[\w/]+_digest/c.*", 7, True),
+    KillPoint("commit: status", r"status/c.*", 1, True),
 ]
 # The command, which suspends itself just before it renames the chosen file into place. A commit begins with a list
 # and ends with `status`.
@@ -83,55 +83,55 @@ def run_words(spec: str) -> list[str]:
     return ["run", spec, "--store", str(STORE), "--workers", "2"]
 
 
-def kill_driver(spec: str, aim: Aim, chance: random.Random) -> bool:
+def kill_driver(spec: str, point: KillPoint, rng: random.Random) -> bool:
     """Whether the run came to the chosen write. Waits for all its processes to end."""
     # A later commit has more to lose, but a short run may not come to it.
-    n_commits = chance.choice([1, 2, 2]) if aim.in_commit else 0
-    moment = json.dumps([str(STORE), LIST_CHUNK, aim.pattern, chance.randint(1, aim.n_writes), n_commits])
+    n_commits = rng.choice([1, 2, 2]) if point.in_commit else 0
+    moment = json.dumps([str(STORE), LIST_CHUNK, point.pattern, rng.randint(1, point.n_writes), n_commits])
     command = [sys.executable, "-c", SUSPENDING_COMMAND, moment, *run_words(spec)]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as driver:
         top = psutil.Process(driver.pid)
         until(lambda: top.status() in (psutil.STATUS_STOPPED, psutil.STATUS_ZOMBIE), seconds=600)
-        family, hit = top.children(recursive=True), top.status() == psutil.STATUS_STOPPED
+        descendants, hit = top.children(recursive=True), top.status() == psutil.STATUS_STOPPED
         if hit:
             driver.kill()
         errors = driver.communicate()[1]
     assert hit or driver.returncode == 0, errors
-    until(lambda: all(map(ended, family)), seconds=10)
+    until(lambda: all(map(ended, descendants)), seconds=10)
     return hit
 
 
-def kill_computing(spec: str, victim: str, delay: float, chance: random.Random) -> bool:
+def kill_computing(spec: str, process: str, delay: float, rng: random.Random) -> bool:
     """Whether the worker or child was there to be killed. Waits for the run and all its processes to end."""
     with start(*run_words(spec)) as driver:
         with contextlib.suppress(subprocess.TimeoutExpired):
             driver.wait(delay)
-        family, hit = [], False
+        descendants, hit = [], False
         while driver.poll() is None and not hit:
             with contextlib.suppress(psutil.NoSuchProcess, IndexError):
                 top = psutil.Process(driver.pid)
-                family = top.children(recursive=True)
+                descendants = top.children(recursive=True)
                 workers = [worker for parent in top.children() for worker in parent.children()]
                 candidates = {
                     "worker": workers + top.children(),
                     "child process": [child for worker in workers for child in worker.children()],
                 }
-                chance.choice(candidates[victim]).kill()
+                rng.choice(candidates[process]).kill()
                 hit = True
             time.sleep(0.01)
         errors = driver.communicate()[1]
     assert driver.returncode == 0, errors
-    until(lambda: all(map(ended, family)), seconds=10)
+    until(lambda: all(map(ended, descendants)), seconds=10)
     return hit
 
 
-def run_and_kill(spec: str, longest: float, chance: random.Random) -> tuple[str, str] | None:
-    """Who was killed and when, unless the run ended first. Only the driver writes."""
-    victim = chance.choice(VICTIMS)
-    if victim == "driver":
-        aim = chance.choice(AIMS)
-        return (victim, aim.name) if kill_driver(spec, aim, chance) else None
-    return (victim, "any") if kill_computing(spec, victim, chance.uniform(0.05, 0.8) * longest, chance) else None
+def run_and_kill(spec: str, longest: float, rng: random.Random) -> tuple[str, str] | None:
+    """Which process was killed and when, unless the run ended first. Only the driver writes."""
+    process = rng.choice(PROCESSES)
+    if process == "driver":
+        point = rng.choice(KILL_POINTS)
+        return (process, point.name) if kill_driver(spec, point, rng) else None
+    return (process, "any") if kill_computing(spec, process, rng.uniform(0.05, 0.8) * longest, rng) else None
 
 
 def state() -> str:
@@ -144,7 +144,7 @@ def state() -> str:
 
 
 def main(n_kills: int) -> None:
-    chance, seen, n_stores = random.Random(0), Counter(), 0
+    rng, seen, n_stores = random.Random(0), Counter(), 0
     for name, text in SPECS.items():
         Path(name).write_text(text)
     cli("run", "first.toml", "--store", "compiling.zarr")
@@ -154,7 +154,7 @@ def main(n_kills: int) -> None:
     while seen.total() < n_kills:
         for spec in ("first.toml", "grown.toml", "grown.toml", "grown.toml"):
             before = n_done(STORE)
-            if seen.total() < n_kills and (kill := run_and_kill(spec, longest, chance)):
+            if seen.total() < n_kills and (kill := run_and_kill(spec, longest, rng)):
                 seen[*kill, state()] += 1
                 assert n_done(STORE) >= before
             if spec == "grown.toml" and n_done(STORE) == n_done("reference.zarr"):
@@ -165,8 +165,8 @@ def main(n_kills: int) -> None:
         shutil.rmtree(STORE)
         n_stores += 1
     print("| killed | moment | the store afterwards | kills |\n|---|---|---|---:|")
-    for (victim, moment, found), number in sorted(seen.items()):
-        print(f"| {victim} | {moment} | {found} | {number} |")
+    for (process, moment, found), number in sorted(seen.items()):
+        print(f"| {process} | {moment} | {found} | {number} |")
     print(f"\nAll checks held for {seen.total()} kills, and all {n_stores} stores ended equal to the undisturbed one.")
 
 

@@ -12,7 +12,9 @@ import sweep
 from sweep.spec.load import load_spec
 
 COLUMNS = ["RBFN (PAM)", "RBFN (SPAM)", "1-NN (SPAM)", "3-NN (SPAM)", "5-NN (SPAM)"]
-# Mean and sd over 10 splits at K/N = 0.2, as published; accuracy from 0 to 1, then MSE.
+PUBLISHED_SPLITS = 10
+MOST_Z = 3  # standard errors within which two means agree
+# Mean and sd at K/N = 0.2, as published; accuracy from 0 to 1, then MSE.
 PUBLISHED = {
     "dermatology": [(0.9718, 0.0268), (0.9692, 0.0281), (0.9275, 0.0441), (0.9442, 0.0416), (0.9333, 0.0457)],
     "glass": [(0.7091, 0.117), (0.6957, 0.0961), (0.5435, 0.0945), (0.513, 0.0957), (0.4391, 0.0779)],
@@ -46,9 +48,9 @@ def against_paper(cube, selector: str) -> pd.DataFrame:
     rows = []
     for dataset, published in PUBLISHED.items():
         for column, label, (mean, sd) in zip(COLUMNS, labels_with(selector), published, strict=True):
-            own = ours.loc[dataset, label]
-            z = (own["mean"] - mean) / math.sqrt(own["sd"] ** 2 / own["n"] + sd**2 / 10)
-            rows.append((dataset, column, own["mean"], own["sd"], mean, sd, z))
+            cell = ours.loc[dataset, label]
+            z = (cell["mean"] - mean) / math.sqrt(cell["sd"] ** 2 / cell["n"] + sd**2 / PUBLISHED_SPLITS)
+            rows.append((dataset, column, cell["mean"], cell["sd"], mean, sd, z))
     return pd.DataFrame(rows, columns=["dataset", "column", "mean", "sd", "paper_mean", "paper_sd", "z"])
 
 
@@ -74,7 +76,7 @@ def main(store: str = "store/reproduction.zarr") -> None:
     print(f"| dataset | | {' | '.join(COLUMNS)} |\n|---|---|{'---:|' * len(COLUMNS)}")
     for dataset, cells in against_paper(cube, "spam").groupby("dataset", sort=False):
         rows = list(cells.itertuples())
-        marks = [f" **(z = {row.z:+.1f})**" if abs(row.z) > 3 else "" for row in rows]
+        marks = [f" **(z = {row.z:+.1f})**" if abs(row.z) > MOST_Z else "" for row in rows]
         ours = [f"{figure(row.mean)} ± {figure(row.sd)}{mark}" for row, mark in zip(rows, marks, strict=True)]
         theirs = [f"{figure(row.paper_mean)} ± {figure(row.paper_sd)}" for row in rows]
         print(f"| {dataset} | ours | {' | '.join(ours)} |\n| | paper | {' | '.join(theirs)} |")
@@ -82,7 +84,7 @@ def main(store: str = "store/reproduction.zarr") -> None:
     print("\n| in the SPAM columns | RBFN (PAM) within 3 | all within 3 | misses |\n|---|---:|---:|---|")
     for name, (selector, _) in VARIANTS.items():
         table = against_paper(cube, selector)
-        near = table["z"].abs() <= 3
+        near = table["z"].abs() <= MOST_Z
         sides = table[~near].assign(side=lambda t: t["z"].gt(0).map({True: "higher", False: "lower"}))
         counts = sides.groupby(["dataset", "side"], sort=False).size()
         misses = ", ".join(f"{dataset} {n} {side}" for (dataset, side), n in counts.items())
@@ -105,7 +107,7 @@ def main(store: str = "store/reproduction.zarr") -> None:
     print("\n| other centres | equivalent to PAM's | undecided | worse | better |\n|---|---:|---:|---:|---:|")
     for name, (selector, _) in VARIANTS.items():
         verdicts = sweep.compare(cube, "rbfn-pam", where={"algorithm": f"rbfn-{selector}"}, test="bayes")["verdict"]
-        counts = [str((verdicts == own).sum()) for own in ("equivalent", "tie", "worse", "better")]
+        counts = [str((verdicts == verdict).sum()) for verdict in ("equivalent", "tie", "worse", "better")]
         print(f"| {name} | {' | '.join(counts)} |")
 
 

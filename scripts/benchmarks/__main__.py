@@ -7,19 +7,20 @@ from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
-BENCHMARKS = (
-    "grid",
-    "medoids",
-    "hubs",
-    "large",
-    "memory",
-    "workers",
-    "million",
-    "startup",
-    "driver",
-    "reading",
-    "presets",
-)
+# By name, the module and the function that yields the rows of its table.
+BENCHMARKS = {
+    "grid": ("against_peers", "grid"),
+    "medoids": ("medoids", "rows"),
+    "hubs": ("against_peers", "hubs"),
+    "large": ("large", "rows"),
+    "memory": ("scaling", "memory"),
+    "workers": ("scaling", "workers"),
+    "million": ("scaling", "million"),
+    "startup": ("commands", "startup"),
+    "driver": ("driver", "rows"),
+    "reading": ("reading", "rows"),
+    "presets": ("commands", "presets"),
+}
 
 
 def main(names):
@@ -30,10 +31,12 @@ def main(names):
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     for name in names or BENCHMARKS:
-        module = import_module(f"scripts.benchmarks.{name}")
-        print(f"\n## {name}\n{module.__doc__}\n", flush=True)
+        module_name, function_name = BENCHMARKS[name]
+        module = import_module(f"scripts.benchmarks.{module_name}")
+        rows = getattr(module, function_name)
+        print(f"\n## {name}\n{rows.__doc__ or module.__doc__}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            for i, row in enumerate(module.rows()):
+            for i, row in enumerate(rows()):
                 for cells in ([row, ["---"] * len(row)] if i == 0 else []) + [row.values()]:
                     print("|", " | ".join(map(str, cells)), "|", flush=True)
 

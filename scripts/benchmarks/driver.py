@@ -13,7 +13,7 @@ from unittest.mock import patch
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from scripts.benchmarks.grids import keel_spec
+from scripts.benchmarks.workloads import keel_spec
 from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
 from sweep.execution.estimates import Needs

@@ -4,9 +4,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 import sweep
-from scripts.benchmarks import generated
-from scripts.benchmarks.grids import hub_spec
 from scripts.benchmarks.processes import STORE, run
+from scripts.benchmarks.workloads import counts, hub_spec, saved
 from sweep.methods.space import Space
 
 CHECKED = 300
@@ -33,8 +32,8 @@ def agreeing_graph(inputs):
 
 
 def rows():
-    data = generated.counts(60_000, 280)
-    measured = run(hub_spec(generated.saved(*data)), memory=True)
+    data = counts(60_000, 280)
+    measured = run(hub_spec(saved(*data)), memory=True)
     yield {
         "seconds": f"{measured.seconds:.0f}",
         "worker, MB": f"{measured.worker_mb:.0f}",

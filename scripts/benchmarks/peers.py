@@ -17,7 +17,7 @@ from sklearn.model_selection import KFold, train_test_split
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor, NearestNeighbors
 from sklearn.preprocessing import StandardScaler
 
-from scripts.benchmarks.grids import CLASSES, HUB_KS, HUB_RATES, KS, NUMBERS, RATES, RATIOS, REPEATS
+from scripts.benchmarks.workloads import CLASSES, HUB_KS, HUB_RATES, KS, NUMBERS, RATES, RATIOS, REPEATS
 
 ALGORITHMS = ["rbfn", *KS]
 
@@ -108,8 +108,8 @@ def one_split(name, repeat):
     for ratio in RATIOS:
         kept = medoids(distances, ratio, repeat)
         inverse, activations = np.linalg.pinv(distances[:, kept]), to_test[:, kept]
-        scores += [score(rbfn(inverse, activations, own), truth) for own in label_sets]
-        scores += [score(knn(k, train[kept], own[kept], test), truth) for k in KS for own in label_sets]
+        scores += [score(rbfn(inverse, activations, labels), truth) for labels in label_sets]
+        scores += [score(knn(k, train[kept], labels[kept], test), truth) for k in KS for labels in label_sets]
     return scores
 
 
@@ -122,11 +122,11 @@ def one_fold(inputs, y, train_rows, test_rows, tuned):
     train, test = scaled(inputs[train_rows], inputs[test_rows])
     weights = hub_weights(train, "brute" if tuned else "auto")
     settings = [(weights, 0), *itertools.product([np.ones(len(train)), weights], HUB_RATES)]
-    label_sets = [noisy(y[train_rows], own, rate, 0) for own, rate in settings]
+    label_sets = [noisy(y[train_rows], chances, rate, 0) for chances, rate in settings]
     if tuned:  # the faster search for this data, and one fit for all noise settings
         models = (KNeighborsRegressor(k, algorithm="brute").fit(train, np.transpose(label_sets)) for k in HUB_KS)
         return [score(predicted, y[test_rows]) for model in models for predicted in model.predict(test).T]
-    models = (KNeighborsRegressor(k).fit(train, own) for k in HUB_KS for own in label_sets)
+    models = (KNeighborsRegressor(k).fit(train, labels) for k in HUB_KS for labels in label_sets)
     return [score(model.predict(test), y[test_rows]) for model in models]
 
 

@@ -28,7 +28,10 @@ def measure(module, *arguments, memory=False):
         process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stdout=log, stderr=log)
         while memory and process.poll() is None:
             with suppress(psutil.Error, OSError):
-                for pid in (process.pid, *(own.pid for own in psutil.Process(process.pid).children(recursive=True))):
+                for pid in (
+                    process.pid,
+                    *(child.pid for child in psutil.Process(process.pid).children(recursive=True)),
+                ):
                     if peak := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text()):
                         peaks[pid] = int(peak[1]) * 1024 / 1e6
             time.sleep(0.1)

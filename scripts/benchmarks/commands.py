@@ -1,14 +1,16 @@
-"""Fixed costs, whole process."""
+"""What a user waits for at the command line."""
 
 import os
 from pathlib import Path
 from unittest.mock import patch
 
-from scripts.benchmarks.grids import keel_spec
+import sweep
 from scripts.benchmarks.processes import STORE, measure, median_seconds, run
+from scripts.benchmarks.workloads import keel_spec
 
 
-def rows():
+def startup():
+    """Fixed costs, whole process."""
     run(keel_spec())
     seconds = {
         "`sweep --help`": median_seconds(lambda: measure("sweep", "--help"), 5),
@@ -21,3 +23,17 @@ def rows():
             seconds[name] = measure("sweep", "run", "demo", "--store", f"demo{i}.zarr").seconds
     for name, value in seconds.items():
         yield {"command": name, "seconds": f"{value:.2f}"}
+
+
+def presets():
+    """The presets on public data, and their reports, whole process."""
+    for name in ("rbfn-vs-knn", "full", "bad-hubs"):
+        store = f"store/{name}.zarr"
+        ran, reported = measure("sweep", "run", name), measure("sweep", "report", store, "--out", name)
+        yield {
+            "preset": f"`{name}`",
+            "cells": f"{sweep.status(store)['done'].sum():,}",
+            "`run`, s": f"{ran.seconds:.0f}",
+            "`report`, s": f"{reported.seconds:.0f}",
+            "`index.html`, MB": f"{Path(name, 'index.html').stat().st_size / 1e6:.2f}",
+        }
