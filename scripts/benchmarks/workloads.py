@@ -1,0 +1,53 @@
+"""The grids that sweep and its peers both run, and generated regression sets."""
+
+import numpy as np
+
+CLASSES = ["dermatology", "glass", "heart", "wdbc", "wine", "yeast"]
+NUMBERS = ["autoMPG8", "baseball", "forestFires", "machineCPU", "stock", "treasury"]
+REPEATS, RATIOS, KS, RATES = 10, [0.2, 0.4, 0.6, 0.8, 1.0], [1, 3, 5], [0.0, 0.1, 0.2, 0.3, 0.4]
+HUB_KS, HUB_RATES = [1, 3, 5, 10, 20], [0.1, 0.2, 0.3]
+
+
+def keel_spec(repeats=REPEATS):
+    return f"""
+ratios = {RATIOS}
+datasets = [{", ".join(f"{{ name = {name!r} }}" for name in CLASSES + NUMBERS)}]
+splits = {{ repeats = {repeats}, stratify = false }}
+algorithms = [
+  {{ learner = "rbfn", selector = "pam" }},
+  {{ learner = "knn", selector = "pam", k = {KS}, weights = "auto" }},
+]
+noise = [{{ model = "none" }}, {{ model = "hubness", rate = {RATES[1:]} }}]
+"""
+
+
+def hub_spec(dataset):
+    return f"""
+datasets = [{dataset}]
+splits = {{ kind = "kfold", folds = 10 }}
+algorithms = [{{ learner = ["knn", "ecknn", "ewknn", "ewcknn"], k = {HUB_KS} }}]
+noise = [{{ model = "none" }}, {{ model = ["gaussian", "hubness"], rate = {HUB_RATES} }}]
+"""
+
+
+def counts(n, p, seed=0):
+    """Like BlogFeedback: a few heavy-tailed counts, many sparse indicators, and some duplicate rows."""
+    rng = np.random.default_rng(seed)
+    activity = rng.lognormal(1, 1.2, (n, 1))
+    inputs = np.hstack(
+        [rng.poisson(activity, (n, p // 4)), rng.random((n, p - p // 4)) < 0.3 * rng.random(p - p // 4) ** 4]
+    )
+    inputs[: n // 20] = inputs[rng.integers(n // 20, n, n // 20)]
+    return inputs.astype(float), inputs[:, 0] + rng.normal(size=n)
+
+
+def normal(n, p, seed=0):
+    rng = np.random.default_rng(seed)
+    inputs = rng.normal(size=(n, p))
+    return inputs, np.sin(inputs).sum(axis=1) + rng.normal(size=n)
+
+
+def saved(inputs, y, name="data"):
+    """The dataset's table in a spec."""
+    np.savez(name, X=inputs, y=y)
+    return f'{{ path = "{name}.npz", task = "regression" }}'
