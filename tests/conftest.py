@@ -43,7 +43,7 @@ def public_data(monkeypatch):
 @pytest.fixture(scope="session")
 def client():
     """One real worker process, shared by the tests that are not about the cluster."""
-    from sweep.execution.clusters.local import local_cluster
+    from sweep.clusters.local.cluster import local_cluster
 
     with local_cluster(1) as cluster:
         yield cluster.client

@@ -9,9 +9,9 @@ import pytest
 from distributed import Client, LocalCluster
 
 import sweep
+from sweep.clusters.memory import Pool
 from sweep.execution.admission import admitted
 from sweep.execution.blocks import make_jobs
-from sweep.execution.memory import Pool
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from tests.support import cli, ended, start, until
@@ -67,19 +67,6 @@ def test_short_blocks_share_a_task_unless_their_time_is_unknown():
     assert len(jobs(spec(100, {"learner": "knn"}, repeats=1000, timeout=9))) == 1000
 
 
-def test_a_pool_admits_what_fits_beside_the_largest_that_could_run():
-    job = jobs(spec(20, {"learner": "knn"}))[0]
-    here, there = frozenset("a"), frozenset("b")
-    pool = Pool(here, n_threads=2, limit=12e9, room=10e9)
-
-    def admits(size, *flying):
-        return pool.admits(job._replace(bytes=size * 1e9), [(job._replace(bytes=own * 1e9), w) for own, w in flying])
-
-    assert admits(11) and not admits(12)
-    assert admits(4, (6, here), (6, None), (9, there))
-    assert not admits(5, (1, here), (6, here | there))
-
-
 def test_blocks_that_do_not_fit_together_are_kept_apart():
     job = jobs(spec(20, {"learner": "knn"}))[0]
     large, small, a, b = job._replace(bytes=6e9), job._replace(bytes=1e9), frozenset("a"), frozenset("b")
@@ -121,7 +108,7 @@ def test_an_adaptive_cluster_is_asked_for_a_worker(tmp_path):
 
 
 def test_workers_that_cannot_start_end_the_run(project, monkeypatch):
-    crash = "import os, sys\nif 'sweep.execution.clusters.worker' in sys.orig_argv: os.kill(os.getpid(), 9)"
+    crash = "import os, sys\nif 'sweep.clusters.local.worker' in sys.orig_argv: os.kill(os.getpid(), 9)"
     Path("sitecustomize.py").write_text(crash)
     monkeypatch.setenv("PYTHONPATH", str(project), prepend=":")
     assert "keep ending with signal 9" in cli("run", "small.toml", code=1).stderr

@@ -46,7 +46,7 @@ def test_stopping_frees_a_shared_worker_from_a_method_that_hangs(project, client
     gate.mkdir()
     Path("hung.toml").write_text(toml(algorithms=f'{{ learner = "own.First", gate = "{gate}" }}'))
     script = (
-        "import sys, distributed, sweep, sweep.execution.clusters.sockets\n"
+        "import sys, distributed, sweep, sweep.clusters.local.sockets\n"
         "sweep.run('hung.toml', client=distributed.Client(sys.argv[1]))"
     )
     with subprocess.Popen([sys.executable, "-c", script, client.scheduler.address], stderr=subprocess.PIPE) as driver:

@@ -13,7 +13,7 @@ import psutil
 import pytest
 
 import sweep
-from sweep.execution.clusters.local import local_cluster
+from sweep.clusters.local.cluster import local_cluster
 from tests.conftest import needs
 from tests.support import COMMAND, cli, ended, start, toml, until
 

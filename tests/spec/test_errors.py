@@ -6,8 +6,8 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
+from sweep.clusters.files import read_cluster
 from sweep.errors import InputError
-from sweep.execution.clusters.files import read_cluster
 from sweep.spec.load import load_spec
 
 GOOD = {"datasets": [{"name": "wine"}], "algorithms": [{"learner": "knn"}]}

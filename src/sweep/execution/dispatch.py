@@ -9,11 +9,12 @@ from typing import Any
 from distributed import Future, KilledWorker, as_completed
 from distributed.client import ClosedClientError
 
+from sweep.clusters.base import Cluster
+from sweep.clusters.memory import Addresses, Pool
 from sweep.errors import RunError
 from sweep.execution.admission import admitted
 from sweep.execution.blocks import Job
-from sweep.execution.clusters.base import Cluster
-from sweep.execution.memory import Pool, Workers, refuse_oversized
+from sweep.execution.memory import refuse_oversized
 from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
@@ -105,7 +106,7 @@ class Dispatcher:
                 self._lost(key, WORKER_LEFT)
         self._tasks.drop(nodes)
 
-    def _survey(self, workers: Workers, settled: bool) -> None:
+    def _survey(self, workers: Addresses, settled: bool) -> None:
         """Once a worker has been large enough, its going is no refusal: such a one may come again."""
         if self._surveyed != (workers, settled):
             self._surveyed, pools = (workers, settled), self._cluster.pools()
@@ -115,7 +116,7 @@ class Dispatcher:
                 self._known_to_fit = True
 
     def _submit(self) -> None:
-        settled, usable = self._cluster.settled, self._cluster.usable()
+        settled, usable = self._cluster.all_checked, self._cluster.usable()
         workers = None if usable is None else frozenset(usable)
         if workers is not None:
             self._take_back(workers)
@@ -124,7 +125,7 @@ class Dispatcher:
         self._wake = None if n_threads else self._wake or self._tasks.ask_for_a_worker()
         waiting = (self._jobs[number] for number in self._waiting)
         flying = [(self._jobs[number], sent.workers) for number, sent in self._flying.values()]
-        batches: dict[Workers, dict[int, Job]] = defaultdict(dict)
+        batches: dict[Addresses, dict[int, Job]] = defaultdict(dict)
         for allowed in list(admitted(waiting, flying, workers, n_threads, self._tight)):
             number = self._waiting.popleft()
             batches[allowed][number] = self._jobs[number]

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sweep.clusters import check_cluster, open_cluster
+from sweep.clusters.local.processes import WorkerProcesses
 from sweep.cube.damage import survey
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
 from sweep.execution.advice import check_methods_against_data
 from sweep.execution.blocks import make_jobs
-from sweep.execution.clusters import check_cluster, open_cluster
-from sweep.execution.clusters.processes import WorkerProcesses
 from sweep.execution.collecting import Collector, Outcome
 from sweep.execution.events import Listener
 from sweep.execution.memory import check_memory
@@ -36,7 +36,7 @@ from sweep.streams import fill_closed_descriptors
 from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:
-    from sweep.execution.clusters.base import Cluster
+    from sweep.clusters.base import Cluster
 
 
 @dataclass(frozen=True)
@@ -117,14 +117,14 @@ def _cluster(plan: Plan, options: Options, processes: WorkerProcesses) -> "Abstr
     if not libraries:
         n_workers = min(n_workers, len(make_jobs(grid, plan.todo, n_workers)))
     if options.local:
-        from sweep.execution.clusters.local import local_cluster
+        from sweep.clusters.local.cluster import local_cluster
 
         return local_cluster(n_workers, processes)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
     packages |= {name: found for own in grid.spec.algorithms for name, found in own.packages.items()}
     codes = outside_code(grid.spec.algorithms, grid.spec.noises)
     packages |= {code.package: code.revision for code in codes if not code.files}
-    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
+    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note)
 
 
 def _compute(
@@ -140,7 +140,7 @@ def _compute(
         while not dispatcher.finished and not (options.fail_fast and collector.causes):
             if interrupted.is_set():
                 raise KeyboardInterrupt
-            cluster.tend()
+            cluster.poll()
             for job, arrived in dispatcher.collect():
                 for results in arrived:
                     collector.add(datasets[job.dataset].name, job.seconds / len(arrived), results)

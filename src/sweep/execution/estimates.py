@@ -13,7 +13,6 @@ from sweep.methods.selectors.base import prototype_count
 from sweep.spec.load import Spec
 from sweep.spec.settings import TUNING_FOLDS, Algorithm
 
-IDLE_WORKER_BYTES = 250e6
 # Of the learners that fit each label set anew: seconds for one fit, and for each of its rows.
 _FIT_SECONDS = {"mlp": (0.02, 4e-4), "tree": (2e-3, 1e-5), "linear": (2e-3, 2e-6), "dummy": (1e-3, 0.0)}
 _OUTSIDE_FIT_SECONDS = 0.02, 1e-4

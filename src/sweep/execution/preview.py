@@ -2,6 +2,7 @@
 
 import pandas as pd
 
+from sweep.clusters.memory import IDLE_WORKER_BYTES
 from sweep.cube.damage import survey
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
@@ -38,7 +39,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     for i, data in enumerate(grid.datasets):
         size = max(grid.sizes[i])
         cells = (todo if todo[i].any() else grid.applies)[i].any(axis=0)
-        memory = estimates.IDLE_WORKER_BYTES + estimates.Needs(spec, data, *size).bytes(cells)
+        memory = IDLE_WORKER_BYTES + estimates.Needs(spec, data, *size).bytes(cells)
         rows.append(
             {
                 "dataset": data.name,

@@ -8,9 +8,9 @@ from dask.base import annotate
 from dask.delayed import delayed
 from distributed import Client, Future
 
+from sweep.clusters.memory import Addresses
 from sweep.data.dataset import Dataset
 from sweep.execution.blocks import Job
-from sweep.execution.memory import Workers
 from sweep.execution.remote import compute_blocks
 from sweep.grid import Grid
 from sweep.trial import matrices
@@ -22,7 +22,7 @@ DESIGN = -1  # among the shared nodes, which otherwise go by their dataset's pos
 
 class Sent(NamedTuple):
     future: "Future[Any]"
-    workers: Workers
+    workers: Addresses
 
     def stranded(self, workers: frozenset[str]) -> bool:
         """Only departed workers may run it, so it would wait for good."""
@@ -43,7 +43,7 @@ class Tasks:
         self.design = Design(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, self._token)
         self.shared: dict[int, Sent] = {}
 
-    def send(self, jobs: dict[int, Job], allowed: Workers, usable: Workers) -> list[Sent]:
+    def send(self, jobs: dict[int, Job], allowed: Addresses, usable: Addresses) -> list[Sent]:
         """Jobs by their place in the order."""
         tasks = []
         for place, job in jobs.items():
@@ -69,7 +69,7 @@ class Tasks:
     def _literal(self, value: Any) -> Any:
         return delayed(value, name=self._key("value"), traverse=False)
 
-    def _share(self, position: int, value: Any, usable: Workers) -> "Future[Any]":
+    def _share(self, position: int, value: Any, usable: Addresses) -> "Future[Any]":
         """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
         if position not in self.shared:
             node = delayed(_node)(self._literal(value), dask_key_name=self._key("shared"))
@@ -82,7 +82,7 @@ class Tasks:
                 (self.shared[position],) = self._compute([node], usable, priority=1)
         return self.shared[position].future
 
-    def _compute(self, tasks: list[Any], workers: Workers, **options: Any) -> list[Sent]:
+    def _compute(self, tasks: list[Any], workers: Addresses, **options: Any) -> list[Sent]:
         allowed = None if workers is None else list(workers)
         futures = self._client.compute(tasks, optimize_graph=False, workers=allowed, **options)
         return [Sent(future, workers) for future in futures]

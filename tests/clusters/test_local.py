@@ -7,8 +7,8 @@ from pathlib import Path
 import psutil
 import pytest
 
+from tests.clusters.harness import alive
 from tests.conftest import needs
-from tests.execution.clusters.harness import alive
 from tests.support import COMMAND, until
 
 NOBODY = 65534

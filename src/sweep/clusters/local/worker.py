@@ -1,4 +1,4 @@
-"""The parent of the local workers: `python -m sweep.execution.clusters.worker SCRATCH SOCKETS [SELECTOR...]`.
+"""The parent of the local workers: `python -m sweep.clusters.local.worker SCRATCH SOCKETS [SELECTOR...]`.
 
 It imports and compiles once for all of them, reads the scheduler's address and their number from stdin, forks
 them, and replaces any that ends. An error that ends one of these processes is a line on stdout, for the driver.
@@ -33,7 +33,7 @@ def _exiting_on_error(to_driver: int) -> Iterator[None]:
             os._exit(1)
 
 
-def _die_with_driver(folders: list[str]) -> None:
+def _exit_with_driver(folders: list[str]) -> None:
     # The driver holds the other end of stdin, which closes however the driver ends.
     while os.read(0, 1):
         pass
@@ -42,15 +42,16 @@ def _die_with_driver(folders: list[str]) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _get_ready(folders: list[str], selectors: tuple[str, ...]) -> None:
+def _import_and_compile(folders: list[str], selectors: tuple[str, ...]) -> None:
     """A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked."""
     hang_up = select.poll()
     hang_up.register(0, select.POLLHUP)
-    signal.signal(signal.SIGALRM, lambda *_: _die_with_driver(folders) if hang_up.poll(0) else None)
+    signal.signal(signal.SIGALRM, lambda *_: _exit_with_driver(folders) if hang_up.poll(0) else None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     gc.disable()
-    import_module("sweep.execution.remote")
-    import_module("sweep.execution.clusters.sockets")
+    import sweep.clusters.local.sockets
+    import sweep.trial.task  # noqa: F401
+
     import_module("sweep.kernels").warm_up(selectors)
     gc.freeze()
     gc.enable()
@@ -58,7 +59,7 @@ def _get_ready(folders: list[str], selectors: tuple[str, ...]) -> None:
 
 
 async def _serve(address: str, scratch: str) -> None:
-    from sweep.execution.clusters.sockets import PrivateWorker
+    from sweep.clusters.local.sockets import PrivateWorker
 
     folder = f"{scratch}/{os.getpid()}"  # in a common one, they queue for a lock
     async with PrivateWorker(address, nthreads=1, memory_limit=0, local_directory=folder) as worker:
@@ -67,27 +68,27 @@ async def _serve(address: str, scratch: str) -> None:
 
 def _main(to_driver: int, scratch: str, sockets: str, *selectors: str) -> int:
     folders = [sockets, scratch]
-    _get_ready(folders, selectors)
-    if not (order := sys.stdin.readline().split()):
-        _die_with_driver(folders)
-    address, n_workers, crashes = order[0], int(order[1]), 0
+    _import_and_compile(folders, selectors)
+    if not (request := sys.stdin.readline().split()):
+        _exit_with_driver(folders)
+    address, n_workers, crashes = request[0], int(request[1]), 0
 
     def fork_worker() -> int:
         if pid := os.fork():
             return pid
         with _exiting_on_error(to_driver):
-            threading.Thread(target=_die_with_driver, args=[folders], daemon=True).start()
+            threading.Thread(target=_exit_with_driver, args=[folders], daemon=True).start()
             asyncio.run(_serve(address, scratch))
         os._exit(0)
 
-    born = {fork_worker(): time.monotonic() for _ in range(n_workers)}
+    started_at = {fork_worker(): time.monotonic() for _ in range(n_workers)}
     while True:
         pid, status = os.wait()
-        crashes = crashes + 1 if time.monotonic() - born.pop(pid) < _EARLY_SECONDS else 0
+        crashes = crashes + 1 if time.monotonic() - started_at.pop(pid) < _EARLY_SECONDS else 0
         if crashes > 10 * n_workers:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        born[fork_worker()] = time.monotonic()
+        started_at[fork_worker()] = time.monotonic()
 
 
 if __name__ == "__main__":

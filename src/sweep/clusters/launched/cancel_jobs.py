@@ -1,4 +1,4 @@
-"""Cancels a run's batch jobs however its driver ends: `python janitor.py CANCEL_COMMAND KEY_FILE`.
+"""Cancels a run's batch jobs however its driver ends: `python cancel_jobs.py CANCEL_COMMAND KEY_FILE`.
 
 The driver holds the other end of stdin, and writes `+ID` for a job submitted and `-ID` for one that has ended.
 """
@@ -14,7 +14,10 @@ def main(cancel_command: str, key_file: str) -> None:
         signal.signal(number, signal.SIG_IGN)
     jobs: set[str] = set()
     for line in sys.stdin:
-        (jobs.add if line.startswith("+") else jobs.discard)(line[1:].strip())
+        if line.startswith("+"):
+            jobs.add(line[1:].strip())
+        else:
+            jobs.discard(line[1:].strip())
     try:
         if jobs:
             subprocess.run([cancel_command, *sorted(jobs)], check=False, timeout=600)

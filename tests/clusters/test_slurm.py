@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.clusters.harness import alive, needs_module, write_cluster
 from tests.conftest import needs
-from tests.execution.clusters.harness import alive, needs_module, write_cluster
 from tests.support import until
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
@@ -63,8 +63,8 @@ class Slurm:
     def listening(self, processes):
         """The hosts on which they listen. psutil sees the sockets of its own network only."""
         lines = self.command("ss", "--no-header", "--listening", "--tcp", "--numeric", "--processes").splitlines()
-        own = [line for line in lines if any(f"pid={process.pid}," in line for process in processes)]
-        return {line.split()[3].rpartition(":")[0] for line in own}
+        matching = [line for line in lines if any(f"pid={process.pid}," in line for process in processes)]
+        return {line.split()[3].rpartition(":")[0] for line in matching}
 
     def jobs(self):
         return self.command("squeue", "--all", "--noheader", "--format=%i").split()

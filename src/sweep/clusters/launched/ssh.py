@@ -17,49 +17,48 @@ import asyncssh
 from dask.utils import parse_bytes
 from distributed.utils import LoopRunner
 
+from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.launched import ssh_host
+from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
+from sweep.clusters.remote.existing import connected
+from sweep.clusters.settings import Ssh
+from sweep.clusters.tls import new_pem, security_of
 from sweep.errors import RunError, counted
-from sweep.execution.clusters import node
-from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.existing import connected
-from sweep.execution.clusters.fleet import Fleet, log_tail
-from sweep.execution.clusters.keys import new_pem, security_of
-from sweep.execution.clusters.settings import Ssh
-from sweep.execution.events import Listener
 
 _CONNECT_SECONDS = 8
 _START_SECONDS = 120
-_PULSE_SECONDS = 15
+_HEARTBEAT_SECONDS = 15
 _LOG_CHARACTERS = 10_000
 
 
 @contextmanager
-def ssh_cluster(settings: Ssh, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
+def ssh_cluster(settings: Ssh, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
     pem = new_pem() if settings.tls else None
-    head = _Session(settings, settings.hosts[0], _scheduler_order(settings, pem))
+    scheduler = _Session(settings, settings.hosts[0], _scheduler_request(settings, pem))
     sessions: list[_Session] = []
 
     def session(host: str, name: str) -> _Session:
-        sessions.append(_Session(settings, host, _workers_order(settings, pem, head.address, name)))
+        sessions.append(_Session(settings, host, _workers_request(settings, pem, scheduler.address, name)))
         return sessions[-1]
 
     async def end_sessions() -> None:
-        await asyncio.gather(*(own.clear_away() for own in sessions))
+        await asyncio.gather(*(started.close() for started in sessions))
 
     with ExitStack() as stack:
         runner = LoopRunner()
         runner.start()
         stack.callback(runner.stop)
-        stack.callback(runner.run_sync, head.clear_away)
-        listener.note(f"Starting a scheduler on {settings.hosts[0]}.")
-        runner.run_sync(head.start)
-        client = stack.enter_context(connected(head.address, security_of(pem)))
+        stack.callback(runner.run_sync, scheduler.close)
+        notify(f"Starting a scheduler on {settings.hosts[0]}.")
+        runner.run_sync(scheduler.start)
+        client = stack.enter_context(connected(scheduler.address, security_of(pem)))
         stack.callback(client.sync, end_sessions)
         slots = [partial(session, host) for host in settings.hosts]
         awaited = f"they are starting on {counted(len(slots), 'host')}"
-        yield stack.enter_context(closing(Fleet(client, packages, listener, slots, settings.cores, awaited)))
+        yield stack.enter_context(closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited)))
 
 
-def _scheduler_order(settings: Ssh, pem: str | None) -> dict[str, Any]:
+def _scheduler_request(settings: Ssh, pem: str | None) -> dict[str, Any]:
     options = {
         "host": settings.scheduler_host,
         "interface": None if settings.scheduler_host else settings.interface,
@@ -69,7 +68,7 @@ def _scheduler_order(settings: Ssh, pem: str | None) -> dict[str, Any]:
     return {"pem": pem, "options": options}
 
 
-def _workers_order(settings: Ssh, pem: str | None, scheduler: str, name: str) -> dict[str, Any]:
+def _workers_request(settings: Ssh, pem: str | None, scheduler: str, name: str) -> dict[str, Any]:
     memory = parse_bytes(settings.memory) // settings.cores if settings.memory else 0
     return {
         "pem": pem,
@@ -83,22 +82,22 @@ def _workers_order(settings: Ssh, pem: str | None, scheduler: str, name: str) ->
 class _Session:
     """The scheduler, or one host's workers. They end when their stdin is closed."""
 
-    def __init__(self, settings: Ssh, host: str, order: dict[str, Any]) -> None:
-        self._host, self._order = host, order
-        self._command = f"{settings.python or shlex.quote(sys.executable)} -P -m {node.__name__}"
+    def __init__(self, settings: Ssh, host: str, request: dict[str, Any]) -> None:
+        self._host, self._request = host, request
+        self._command = f"{settings.python or shlex.quote(sys.executable)} -P -m {ssh_host.__name__}"
         given = {
             "username": settings.user,
             "port": settings.port,
             "client_keys": settings.key_file and [str(settings.key_file)],
             "known_hosts": settings.known_hosts and str(settings.known_hosts),
             "connect_timeout": _CONNECT_SECONDS,
-            "keepalive_interval": _PULSE_SECONDS,
+            "keepalive_interval": _HEARTBEAT_SECONDS,
         }
         self._options: dict[str, Any] = {key: value for key, value in given.items() if value}
         self.address = self._log = ""
         self._connection: asyncssh.SSHClientConnection | None = None
         self._remote: asyncssh.SSHClientProcess[str] | None = None
-        self._attending: asyncio.Task[None] | None = None
+        self._log_reader: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
         try:
@@ -121,39 +120,39 @@ class _Session:
             self._command, stderr=asyncssh.STDOUT, errors="replace"
         )
         with suppress(BrokenPipeError):  # it has ended already, and its log says why
-            remote.stdin.write(json.dumps(self._order) + "\n")
+            remote.stdin.write(json.dumps(self._request) + "\n")
         async for line in remote.stdout:
-            if line.startswith(node.READY):
-                self.address = line.removeprefix(node.READY).strip()
-                self._attending = asyncio.create_task(self._attend(remote))
+            if line.startswith(ssh_host.READY):
+                self.address = line.removeprefix(ssh_host.READY).strip()
+                self._log_reader = asyncio.create_task(self._read_log(remote))
                 return
             self._log += line
         await remote.wait_closed()
         # Once it runs, our program exits with 0 whatever Dask does.
         hint = "Is sweep installed there, and python set to that environment's? " if remote.exit_status else ""
-        raise RunError(self.last_words(hint))
+        raise RunError(self.failure_message(hint))
 
-    async def _attend(self, remote: "asyncssh.SSHClientProcess[str]") -> None:
+    async def _read_log(self, remote: "asyncssh.SSHClientProcess[str]") -> None:
         """Show that the driver lives, and read the log, since a process stalls once its output is not read."""
         with suppress(OSError, asyncssh.Error):
             while not remote.stdout.at_eof():
                 remote.stdin.write("\n")
                 with suppress(TimeoutError):
-                    text = await asyncio.wait_for(remote.stdout.read(_LOG_CHARACTERS), _PULSE_SECONDS)
+                    text = await asyncio.wait_for(remote.stdout.read(_LOG_CHARACTERS), _HEARTBEAT_SECONDS)
                     self._log = (self._log + text)[-_LOG_CHARACTERS:]
 
     async def has_ended(self) -> bool:
-        return self._attending is None or self._attending.done()
+        return self._log_reader is None or self._log_reader.done()
 
-    async def clear_away(self) -> None:
+    async def close(self) -> None:
         if self._remote:
             with suppress(OSError, asyncssh.Error):
                 self._remote.stdin.write_eof()
                 await asyncio.wait_for(self._remote.wait_closed(), _CONNECT_SECONDS)
         if self._connection:
             self._connection.close()
-        if self._attending:
-            self._attending.cancel()
+        if self._log_reader:
+            self._log_reader.cancel()
 
-    def last_words(self, hint: str = "") -> str:
+    def failure_message(self, hint: str = "") -> str:
         return f"Dask did not start on {self._host}. {hint}It says:{log_tail(self._log)}"

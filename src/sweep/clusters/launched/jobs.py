@@ -7,16 +7,16 @@ from typing import Protocol
 
 from distributed import Client
 
+from sweep.clusters.base import Notify
+from sweep.clusters.remote.monitoring import MonitoredCluster
 from sweep.errors import RunError
-from sweep.execution.clusters.watched import Watched
-from sweep.execution.events import Listener
 
 _TRIES = 3
 _POLL_SECONDS = 0.3
 _LONGEST_PAUSE = 300
 
 
-class Job(Protocol):
+class WorkerJob(Protocol):
     """A batch job or an SSH session. Its workers are called NAME or NAME-NUMBER."""
 
     async def start(self) -> None:
@@ -24,86 +24,86 @@ class Job(Protocol):
 
     async def has_ended(self) -> bool: ...
 
-    async def clear_away(self) -> None: ...
+    async def close(self) -> None: ...
 
-    def last_words(self) -> str:
+    def failure_message(self) -> str:
         """Which job it was, and the end of its log."""
 
 
-class Fleet(Watched):
+class LaunchedCluster(MonitoredCluster):
     def __init__(
         self,
         client: Client,
         packages: Mapping[str, str],
-        listener: Listener,
-        slots: Sequence[Callable[[str], Job]],
+        notify: Notify,
+        slots: Sequence[Callable[[str], WorkerJob]],
         cores: int,
         awaited: str,
     ) -> None:
         """Each slot makes a job from a name, again and again. `awaited` says what a wait for workers is a wait for."""
-        super().__init__(client, packages, listener)
+        super().__init__(client, packages, notify)
         self._n_threads, self._awaited = len(slots) * cores, awaited
         self._numbers = itertools.count(1)
         self._failures = [0] * len(slots)  # in a row
         self._last_failure = ""
         self._replaced = self._replaced_and_noted = 0
         for slot, make_job in enumerate(slots):
-            self._in_background(self._keep_filled(slot, make_job))
+            self._in_background(self._keep_running(slot, make_job))
 
     @property
     def n_threads(self) -> int:
         return self._n_threads
 
-    def tend(self) -> None:
-        super().tend()
-        if min(self._failures) >= _TRIES and not self._roster.members:
+    def poll(self) -> None:
+        super().poll()
+        if min(self._failures) >= _TRIES and not self._checks.workers:
             raise RunError(f"No worker has joined in {_TRIES} tries. {self._last_failure}")
         if self._replaced > self._replaced_and_noted:
             self._replaced_and_noted += 1
-            self._listener.note("A job has ended, and another takes its place.")
+            self._notify("A job has ended, and another takes its place.")
 
     def _expects_more(self) -> bool:
-        n_hopeful = sum(failures < _TRIES for failures in self._failures)
-        return super()._expects_more() or len(self._jobs_present()) < n_hopeful
+        n_still_trying = sum(failures < _TRIES for failures in self._failures)
+        return super()._expects_more() or len(self._jobs_present()) < n_still_trying
 
-    def _why_none(self) -> str:
+    def _why_no_workers(self) -> str:
         return self._awaited
 
-    async def _keep_filled(self, slot: int, make_job: Callable[[str], Job]) -> None:
+    async def _keep_running(self, slot: int, make_job: Callable[[str], WorkerJob]) -> None:
         while True:
-            failure = await self._see_through(slot, make_job)
+            failure = await self._run_job(slot, make_job)
             if failure is None:
                 self._replaced += 1
                 continue
             self._last_failure = failure
             self._failures[slot] += 1
             # Once, and only if the run goes on: otherwise the error says the same.
-            if self._failures[slot] == _TRIES and self._roster.members and self._failures.count(_TRIES) == 1:
-                self._roster.warnings.append(f"Some workers do not start, and the run goes on without. {failure}")
+            if self._failures[slot] == _TRIES and self._checks.workers and self._failures.count(_TRIES) == 1:
+                self._checks.warnings.append(f"Some workers do not start, and the run goes on without. {failure}")
             await asyncio.sleep(min(4 ** (self._failures[slot] - 1) / 2, _LONGEST_PAUSE))
 
-    async def _see_through(self, slot: int, make_job: Callable[[str], Job]) -> str | None:
+    async def _run_job(self, slot: int, make_job: Callable[[str], WorkerJob]) -> str | None:
         """One job from start to end. What went wrong, if none of its workers ever answered."""
         name = f"job{next(self._numbers)}"
         job = make_job(name)
         try:
             await job.start()
         except RunError as error:
-            await job.clear_away()
+            await job.close()
             return str(error)
         # A job with workers is running, so a batch system need not be asked.
         while name in self._jobs_present() or not await job.has_ended():
             if name in self._jobs_that_answered():
                 self._failures[slot] = 0
             await asyncio.sleep(_POLL_SECONDS * max(1, len(self._failures) / 20))
-        await job.clear_away()
-        return None if name in self._jobs_that_answered() else job.last_words()
+        await job.close()
+        return None if name in self._jobs_that_answered() else job.failure_message()
 
     def _jobs_present(self) -> set[str]:
-        return {member.name.partition("-")[0] for member in self._roster.members or ()}
+        return {worker.name.partition("-")[0] for worker in self._checks.workers or ()}
 
     def _jobs_that_answered(self) -> set[str]:
-        return {name.partition("-")[0] for name in self._roster.answered}
+        return {name.partition("-")[0] for name in self._checks.answered}
 
 
 def log_tail(text: str) -> str:

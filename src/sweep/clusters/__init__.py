@@ -11,17 +11,15 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
-    from sweep.execution.clusters.base import Cluster
-    from sweep.execution.events import Listener
+    from sweep.clusters.base import Cluster, Notify
 
 
 def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None) -> None:
     """Refuse a bad `--cluster` or `client` before a store is touched."""
     if cluster is not None:
-        from sweep.execution.clusters.files import read_cluster
-        from sweep.execution.clusters.needs import check_needs
+        from sweep.clusters.files import check_requirements, read_cluster
 
-        check_needs(read_cluster(cluster))
+        check_requirements(read_cluster(cluster))
     if client is not None:
         from distributed import Client
 
@@ -41,26 +39,26 @@ def open_cluster(
     client: Any,
     n_local_workers: int,
     packages: Mapping[str, str],
-    listener: "Listener",
+    notify: "Notify",
 ) -> "AbstractContextManager[Cluster]":
     """`packages` gives the revision that a worker must have of each package."""
-    from sweep.execution.clusters.existing import borrowed_cluster, existing_cluster
-    from sweep.execution.clusters.files import read_cluster
-    from sweep.execution.clusters.local import local_cluster
-    from sweep.execution.clusters.settings import Existing, Local, Ssh
+    from sweep.clusters.files import read_cluster
+    from sweep.clusters.local.cluster import local_cluster
+    from sweep.clusters.remote.existing import borrowed_cluster, existing_cluster
+    from sweep.clusters.settings import Existing, Local, Ssh
 
     if client is not None:
         check_cluster(None, client)
-        return borrowed_cluster(client, packages, listener)
+        return borrowed_cluster(client, packages, notify)
     settings = Local() if cluster is None else read_cluster(cluster)
     if isinstance(settings, Local):
         return local_cluster(settings.workers or n_local_workers)
     if isinstance(settings, Existing):
-        return existing_cluster(settings, packages, listener)
+        return existing_cluster(settings, packages, notify)
     if isinstance(settings, Ssh):
-        from sweep.execution.clusters.ssh import ssh_cluster
+        from sweep.clusters.launched.ssh import ssh_cluster
 
-        return ssh_cluster(settings, packages, listener)
-    from sweep.execution.clusters.batch import batch_cluster
+        return ssh_cluster(settings, packages, notify)
+    from sweep.clusters.launched.batch import batch_cluster
 
-    return batch_cluster(settings, packages, listener)
+    return batch_cluster(settings, packages, notify)

@@ -11,8 +11,7 @@ import psutil
 import pytest
 
 import sweep
-from tests.conftest import needs
-from tests.execution.clusters.harness import (
+from tests.clusters.harness import (
     alive,
     free_port,
     listening,
@@ -21,6 +20,7 @@ from tests.execution.clusters.harness import (
     python_command,
     write_cluster,
 )
+from tests.conftest import needs
 from tests.support import until
 
 SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")

@@ -14,40 +14,36 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import dask
 from distributed import Client, LocalCluster
 from distributed.utils import get_ip_interface
 
+from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_SCHEDULER, cancel_jobs
+from sweep.clusters.launched.batch_systems import listing_command, live_jobs, queue_job
+from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
+from sweep.clusters.settings import Batch
+from sweep.clusters.tls import is_loopback, new_pem, security_of, warn_if_open
 from sweep.errors import RunError, counted, warn
-from sweep.execution.clusters import janitor
-from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.environment import HTTP_ADDRESS, LAUNCHED_SCHEDULER
-from sweep.execution.clusters.existing import warn_if_open
-from sweep.execution.clusters.fleet import Fleet, log_tail
-from sweep.execution.clusters.keys import new_pem, security_of
-from sweep.execution.clusters.queues import listing_command, live_jobs, queue_job
-from sweep.execution.clusters.settings import Batch, is_loopback
-from sweep.execution.events import Listener
 
 _COMMAND_SECONDS = 60
 
 
 @contextmanager
-def batch_cluster(settings: Batch, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
+def batch_cluster(settings: Batch, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
     pem = new_pem() if settings.tls else None
     # Jobs are cancelled after the scheduler has closed, so that their workers see an orderly end.
     with closing(_Queue(settings, pem)) as queue, _scheduler(settings, pem) as client:
         address = client.scheduler_info()["address"]
         warn_if_open(address)
-        if not settings.scheduler_host and is_loopback(urlsplit(address).hostname or ""):
+        if not settings.scheduler_host and is_loopback(address):
             warn(f"Other machines cannot reach the scheduler at {address}. Set scheduler_host or interface.")
-        slots = [partial(_Job, queue, address)] * settings.jobs
+        slots = [partial(_BatchJob, queue, address)] * settings.jobs
         awaited = f"{counted(settings.jobs, 'job')} in {settings.system}'s queue, with logs in {settings.log_directory}"
         try:
-            with closing(Fleet(client, packages, listener, slots, settings.cores, awaited)) as fleet:
-                yield fleet
+            with closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited)) as cluster:
+                yield cluster
         finally:
             client.sync(queue.stop_submitting)
 
@@ -79,7 +75,7 @@ def _scheduler(settings: Batch, pem: str | None) -> Iterator[Client]:
 
 
 class _Queue:
-    """This run's dealings with the batch system."""
+    """This run's jobs in the batch system, and the process that cancels them at its end."""
 
     def __init__(self, settings: Batch, pem: str | None) -> None:
         self.settings = settings
@@ -94,8 +90,8 @@ class _Queue:
                     file.write(pem)
         except OSError as error:
             raise RunError(f"Cannot write to log_directory, {settings.log_directory}: {error.strerror}.") from error
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-I", janitor.__file__, settings.commands[-1], self.key_file or ""],
+        self._canceller = subprocess.Popen(
+            [sys.executable, "-I", cancel_jobs.__file__, settings.commands[-1], self.key_file or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -107,10 +103,10 @@ class _Queue:
         self.last_submission = self._asked_at = self._listed_at = -math.inf
         self._live: set[str] = set()
 
-    def tell_janitor(self, line: str) -> None:
-        assert self._janitor.stdin
+    def tell_canceller(self, line: str) -> None:
+        assert self._canceller.stdin
         with suppress(OSError, ValueError):  # without it, workers still end when they lose the scheduler
-            self._janitor.stdin.write(f"{line}\n".encode())
+            self._canceller.stdin.write(f"{line}\n".encode())
 
     async def has_left(self, job_id: str, submitted_at: float) -> bool:
         """One listing serves all jobs, and is asked for less often as the wait goes on."""
@@ -136,12 +132,12 @@ class _Queue:
 
     def close(self) -> None:
         try:
-            self._janitor.communicate(timeout=_COMMAND_SECONDS)
+            self._canceller.communicate(timeout=_COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
             warn(f"{self.settings.system} is slow to cancel this run's jobs. That goes on in the background.")
 
 
-class _Job:
+class _BatchJob:
     def __init__(self, queue: _Queue, scheduler: str, name: str) -> None:
         self._queue = queue
         self._job = queue_job(queue.settings, scheduler, name, queue.key_file)
@@ -159,19 +155,19 @@ class _Job:
                 await self._job.start()
             except (RuntimeError, ValueError, OSError) as error:
                 return str(error).rpartition("stderr:\n")[2].strip() or str(error)
-            self._queue.tell_janitor(f"+{self._job.job_id}")
+            self._queue.tell_canceller(f"+{self._job.job_id}")
             self._submitted_at = self._queue.last_submission = time.monotonic()
             return None
 
     async def has_ended(self) -> bool:
         return await self._queue.has_left(self._job.job_id, self._submitted_at)
 
-    async def clear_away(self) -> None:
+    async def close(self) -> None:
         if self._job.job_id:
             await self._job.close()  # one that is stuck in an error state stays listed until it is cancelled
-            self._queue.tell_janitor(f"-{self._job.job_id}")
+            self._queue.tell_canceller(f"-{self._job.job_id}")
 
-    def last_words(self) -> str:
+    def failure_message(self) -> str:
         settings, number = self._queue.settings, self._job.job_id
         ended = f"{settings.system} job {number} ended before a worker joined"
         with suppress(OSError, ValueError):

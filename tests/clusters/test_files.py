@@ -11,13 +11,12 @@ from pathlib import Path
 import pytest
 
 import sweep
-from sweep.execution.clusters import open_cluster
-from sweep.execution.clusters.files import read_cluster
-from sweep.execution.clusters.settings import LAUNCHERS, Existing
-from sweep.execution.events import Listener
-from tests.execution.clusters.harness import needs_module
+from sweep.clusters import open_cluster
+from sweep.clusters.files import read_cluster
+from sweep.clusters.settings import LAUNCHERS, Existing
+from tests.clusters.harness import needs_module
 
-READY = Path(__file__).parents[3] / "cluster"
+READY = Path(__file__).parents[2] / "cluster"
 SLURM = 'launcher = "slurm"\ncores = 2\nmemory = "4 GB"\nwalltime = "01:00:00"\n'
 TLS = 'address = "tls://127.0.0.1:9"\n'
 
@@ -25,7 +24,7 @@ TLS = 'address = "tls://127.0.0.1:9"\n'
 @pytest.fixture
 def queues():
     needs_module("dask_jobqueue")
-    return import_module("sweep.execution.clusters.queues")
+    return import_module("sweep.clusters.launched.batch_systems")
 
 
 def refusal(**options):
@@ -99,7 +98,7 @@ def test_the_ready_files_are_valid_with_every_commented_key_too(name, tmp_path, 
 
 def test_a_local_file_sets_the_number_of_workers(tmp_path):
     (tmp_path / "c.toml").write_text('launcher = "local"\nworkers = 2')
-    with open_cluster(tmp_path / "c.toml", None, 1, {}, Listener()) as cluster:
+    with open_cluster(tmp_path / "c.toml", None, 1, {}, print) as cluster:
         assert cluster.n_threads == 2
 
 

@@ -10,19 +10,19 @@ import psutil
 from distributed import Client, SpecCluster
 from distributed.utils import silence_logging_cmgr
 
+from sweep.clusters.base import Cluster
+from sweep.clusters.local.processes import LESS_MONITORING, WorkerProcesses
+from sweep.clusters.local.sockets import PrivateScheduler
+from sweep.clusters.memory import Pool
 from sweep.errors import RunError, counted
-from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.processes import UNWATCHED, WorkerProcesses
-from sweep.execution.clusters.sockets import PrivateScheduler
-from sweep.execution.memory import Pool
 
 # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
-_SCHEDULER_CONFIG = UNWATCHED | {"distributed.scheduler.worker-ttl": None}
+_SCHEDULER_CONFIG = LESS_MONITORING | {"distributed.scheduler.worker-ttl": None}
 # The scheduler's loop, its client and a commit need these; each worker keeps two connections open.
 _DRIVER_FILES, _FILES_PER_WORKER = 16, 2
 
 
-class _Local(Cluster):
+class _LocalCluster(Cluster):
     def __init__(self, client: Client, processes: WorkerProcesses, n_workers: int) -> None:
         super().__init__(client)
         self._processes, self._n_workers = processes, n_workers
@@ -34,8 +34,8 @@ class _Local(Cluster):
     def pools(self) -> list[Pool]:
         return [Pool.of_this_machine(self._n_workers)]
 
-    def tend(self) -> None:
-        self._processes.tend()
+    def poll(self) -> None:
+        self._processes.poll()
 
 
 def _check_file_limit(n_workers: int) -> None:
@@ -67,4 +67,4 @@ def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> I
             raise RunError(f"Cannot start the local scheduler: {error.__cause__ or error}.") from error
         stack.callback(workers.kill)  # or the scheduler would wait for their tasks
         workers.join(scheduler.scheduler_address, n_workers)
-        yield _Local(client, workers, n_workers)
+        yield _LocalCluster(client, workers, n_workers)

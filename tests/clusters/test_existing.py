@@ -15,12 +15,12 @@ import pytest
 from distributed import Client, Security
 
 import sweep
-from sweep.execution.clusters import open_cluster, watched
-from sweep.execution.clusters.existing import warn_if_open
-from sweep.execution.events import Listener
+from sweep.clusters import open_cluster
+from sweep.clusters.remote import monitoring
+from sweep.clusters.tls import warn_if_open
 from sweep.methods.outside.revisions import installed_revision
+from tests.clusters.harness import SOURCE, free_port, write_cluster
 from tests.conftest import needs
-from tests.execution.clusters.harness import SOURCE, free_port, write_cluster
 from tests.support import COMMAND, n_done, until
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -138,7 +138,7 @@ def test_a_run_whose_scheduler_is_killed_resumes_on_another_past_a_hung_worker(d
 
 
 def test_unfit_clusters_end_the_run_and_a_given_client_stays_open(dask, project, tmp_path_factory, monkeypatch):
-    monkeypatch.setattr(watched, "_UNFIT_SECONDS", 0.2)
+    monkeypatch.setattr(monitoring, "_UNFIT_SECONDS", 0.2)
     cluster, bare, code = dask(), dask(**WITHOUT_SWEEP), tmp_path_factory.mktemp("code")
     how = copy_of_sweep(code)
     original = (code / "sweep" / "metrics.py").read_bytes()
@@ -163,13 +163,13 @@ def test_unfit_clusters_end_the_run_and_a_given_client_stays_open(dask, project,
 @pytest.mark.parametrize(
     ("package", "why"), [("sklearn", "has other code of sklearn"), ("not_there", "lacks the package not_there")]
 )
-def test_the_packages_of_outside_methods_are_vetted_too(client, package, why):
+def test_the_packages_of_outside_methods_are_checked_too(client, package, why):
     packages = {"sweep": installed_revision("sweep"), package: "0.0"}
     with (
         pytest.warns(sweep.SweepWarning, match=why) as caught,
-        open_cluster(None, client, 1, packages, Listener()) as cluster,
+        open_cluster(None, client, 1, packages, print) as cluster,
     ):
-        until(lambda: cluster.tend() or len(caught))
+        until(lambda: cluster.poll() or len(caught))
         assert cluster.usable() == {}
 
 
@@ -179,7 +179,7 @@ def test_what_is_no_reachable_scheduler_is_explained(dask, tls, project, tmp_pat
 
     def error(target):
         with pytest.raises(sweep.RunError, match="Cannot reach a Dask scheduler at") as caught:
-            open_cluster(target, None, 1, {}, Listener()).__enter__()
+            open_cluster(target, None, 1, {}, print).__enter__()
         return str(caught.value)
 
     with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(5) as pool:
@@ -197,4 +197,4 @@ def test_what_is_no_reachable_scheduler_is_explained(dask, tls, project, tmp_pat
 def test_only_plain_tcp_off_loopback_is_warned_of(recwarn):
     for address in ("tcp://127.0.0.1:1", "tcp://localhost:1", "tcp://[::1]:1", "tls://head:1", "tcp://head:1"):
         warn_if_open(address)
-    assert [str(own.message).partition(": ")[0] for own in recwarn] == ["tcp://head:1 is plain TCP"]
+    assert [str(warning.message).partition(": ")[0] for warning in recwarn] == ["tcp://head:1 is plain TCP"]

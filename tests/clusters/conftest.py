@@ -5,7 +5,7 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from tests.execution.clusters.harness import Gated, Process
+from tests.clusters.harness import Gated, Process
 
 
 @pytest.fixture
@@ -31,9 +31,9 @@ def spawn(tmp_path_factory):
     yield spawn
     for process in reversed(started):
         if process.poll() is None:
-            for own in [psutil.Process(process.pid), *process.descendants()]:
+            for member in [psutil.Process(process.pid), *process.descendants()]:
                 with suppress(psutil.NoSuchProcess):
-                    own.kill()
+                    member.kill()
         process.wait()
 
 

@@ -18,8 +18,8 @@ from sweep.streams import error_descriptor
 from sweep.trial.threads import ONE_THREAD
 
 _MOST_DEATHS = 5
-# Dask's watch on itself, which nobody reads here, takes CPU time from the work.
-UNWATCHED = {
+# Dask's monitoring of itself, which nobody reads here, takes CPU time from the work.
+LESS_MONITORING = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system_monitor.interval": "10s",
@@ -45,7 +45,7 @@ class WorkerProcesses:
     def __init__(self, selectors: Iterable[str] = ()) -> None:
         self._selectors = sorted(set(selectors))
         self._parent: subprocess.Popen[bytes] | None = None
-        self._order, self._deaths = b"", 0
+        self._request, self._deaths = b"", 0
         self._folders = ExitStack()
         self._scratch = self.socket_folder = ""
 
@@ -69,12 +69,12 @@ class WorkerProcesses:
         settings = ONE_THREAD | {
             "PYTHONPATH": os.pathsep.join(sys.path),
             "DASK_LOGGING__DISTRIBUTED": "critical",
-            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in UNWATCHED.items()},
+            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in LESS_MONITORING.items()},
         }
         arguments = [self._scratch, self.socket_folder, *self._selectors]
         with error_descriptor() as stderr:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.execution.clusters.worker", *arguments],
+                [sys.executable, "-P", "-m", "sweep.clusters.local.worker", *arguments],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -84,22 +84,22 @@ class WorkerProcesses:
             )
 
     def join(self, address: str, n_workers: int) -> None:
-        self._order = f"{address} {n_workers}\n".encode()
-        self._give_order()
+        self._request = f"{address} {n_workers}\n".encode()
+        self._send_request()
 
-    def _give_order(self) -> None:
+    def _send_request(self) -> None:
         pipe = self.prepare().stdin
         assert pipe is not None
-        with suppress(BrokenPipeError):  # `tend` will find it dead
-            pipe.write(self._order)
+        with suppress(BrokenPipeError):  # `poll` finds that it has ended
+            pipe.write(self._request)
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         if (code := self.prepare().poll()) is None:
             return
         self._deaths += 1
         errors = self.kill()
         if code < 0 and self._deaths <= _MOST_DEATHS:
-            self._give_order()
+            self._send_request()
             return
         number = -code if code < 0 else code - 128
         if number > 0:

@@ -97,7 +97,7 @@ def listening(processes):
     found = set()
     for process in processes:
         with suppress(psutil.NoSuchProcess):
-            found |= {tuple(own.laddr) for own in process.net_connections() if own.status == psutil.CONN_LISTEN}
+            found |= {tuple(link.laddr) for link in process.net_connections() if link.status == psutil.CONN_LISTEN}
     return found
 
 

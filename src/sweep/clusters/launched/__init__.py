@@ -1,4 +1,4 @@
-"""The environment of the workers that sweep starts."""
+"""Clusters that sweep starts by SSH or in batch jobs, and the settings of their workers and scheduler."""
 
 from sweep.trial.threads import ONE_THREAD
 
@@ -18,4 +18,4 @@ LAUNCHED_SCHEDULER: dict[str, list[str]] = {"distributed.scheduler.http.routes":
 HTTP_ADDRESS = "127.0.0.1:0"
 
 # How long a starting worker looks for its scheduler.
-DEATH_SECONDS = 60
+SCHEDULER_WAIT_SECONDS = 60

@@ -3,26 +3,30 @@
 import json
 import os
 import re
+import shutil
 from dataclasses import MISSING, fields, replace
+from importlib.util import find_spec
 from pathlib import Path
 from types import UnionType
 from typing import Any, TypeVar, get_args
 from urllib.parse import urlsplit
 
+import psutil
 from dask.utils import parse_bytes
 
+from sweep.clusters.settings import LAUNCHERS, Batch, ClusterSettings, Existing, Ssh
+from sweep.clusters.tls import client_security
 from sweep.errors import InputError, choices
-from sweep.execution.clusters.settings import LAUNCHERS, Batch, Existing, Settings, Ssh
 from sweep.spec.load import read_toml
 from sweep.spec.model import shown
 
-Table = TypeVar("Table", bound=Settings)
+SomeSettings = TypeVar("SomeSettings", bound=ClusterSettings)
 
 _MOST_PROCESSES = 1_000_000
 _LEAST_MEMORY = 200e6  # for each worker, which has to load NumPy, Numba and scikit-learn
 
 
-def read_cluster(cluster: str | os.PathLike[str]) -> Settings:
+def read_cluster(cluster: str | os.PathLike[str]) -> ClusterSettings:
     if not isinstance(cluster, str | os.PathLike):
         raise InputError(
             f"cluster should be an address or a path, not a {type(cluster).__name__}. "
@@ -33,7 +37,7 @@ def read_cluster(cluster: str | os.PathLike[str]) -> Settings:
     if "://" in text or (re.fullmatch(r"[^/]+:\d+", text) and not path.exists()):
         return Existing(address=_address(text))
     if not path.is_file():
-        beside = [str(own) for own in sorted(path.parent.glob("*")) if own.suffix in (".toml", ".json")]
+        beside = [str(file) for file in sorted(path.parent.glob("*")) if file.suffix in (".toml", ".json")]
         near = choices(path, beside).partition("Allowed")[0]
         raise InputError(
             f"The cluster {text!r} is no file. {near}Give an address (tcp://HOST:PORT or tls://HOST:PORT), "
@@ -75,7 +79,7 @@ def _scheduler_file(path: Path) -> str:
     return _address(address)
 
 
-def _parse(content: dict[str, Any], folder: Path) -> Settings:
+def _parse(content: dict[str, Any], folder: Path) -> ClusterSettings:
     if "launcher" not in content:
         if not content.keys() & {"address", "scheduler_file"}:
             typos = [
@@ -88,11 +92,11 @@ def _parse(content: dict[str, Any], folder: Path) -> Settings:
                 f"launcher is missing. {''.join(typos[:1])}Give launcher ({', '.join(LAUNCHERS)}) to start a "
                 "cluster, or address or scheduler_file to use one that exists."
             )
-        return _existing(_table(Existing, content, folder))
+        return _existing(_settings(Existing, content, folder))
     launcher = content.pop("launcher")
     if not isinstance(launcher, str) or launcher not in LAUNCHERS:
         raise InputError(f"launcher = {shown(launcher)}: not allowed. {choices(launcher, LAUNCHERS)}")
-    settings = _table(LAUNCHERS[launcher], content, folder)
+    settings = _settings(LAUNCHERS[launcher], content, folder)
     if isinstance(settings, Ssh | Batch) and settings.memory is not None:
         _check_memory(settings.memory, settings.cores)
     if isinstance(settings, Ssh) and not settings.hosts:
@@ -129,14 +133,14 @@ def _check_memory(memory: str, cores: int) -> None:
         )
 
 
-def _table(kind: type[Table], content: dict[str, Any], folder: Path) -> Table:
-    keys = {own.name: own for own in fields(kind)}
+def _settings(kind: type[SomeSettings], content: dict[str, Any], folder: Path) -> SomeSettings:
+    keys = {field.name: field for field in fields(kind)}
     for key, value in content.items():
         if key not in keys:
             raise InputError(f"{key} = {shown(value)}: unknown key. {choices(key, keys)}")
     values = {key: _value(key, value, keys[key].type, folder) for key, value in content.items()}
-    for key, own in keys.items():
-        if key not in content and own.default is MISSING and own.default_factory is MISSING:
+    for key, field in keys.items():
+        if key not in content and field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"{key} is missing.")
     return kind(**values)
 
@@ -166,3 +170,35 @@ def _value(key: str, value: Any, annotation: Any, folder: Path) -> Any:
             require(key == "log_directory" or path.is_file(), f"there is no file {path}")
             return path
     return value
+
+
+def check_requirements(settings: ClusterSettings) -> None:
+    """Refuse a cluster for which this machine lacks a certificate, a package, a command or an interface."""
+    if isinstance(settings, Existing):
+        client_security(settings)
+    elif isinstance(settings, Ssh):
+        _check_extra("ssh", "asyncssh")
+    elif isinstance(settings, Batch):
+        _check_extra("jobqueue", "dask_jobqueue")
+        if settings.tls:
+            _check_extra("jobqueue", "cryptography")
+        for command in settings.commands:
+            if not shutil.which(command):
+                raise InputError(
+                    f"{settings.system}'s command `{command}` is not on the PATH. "
+                    "Run sweep on a machine that can submit jobs, such as a login node."
+                )
+        interfaces = psutil.net_if_addrs()
+        if settings.interface and not settings.scheduler_host and settings.interface not in interfaces:
+            raise InputError(
+                f'interface = "{settings.interface}": this machine has none of that name. '
+                f"{choices(settings.interface, interfaces)} If only the nodes have it, set scheduler_host too."
+            )
+
+
+def _check_extra(extra: str, module: str) -> None:
+    if find_spec(module) is None:
+        raise InputError(
+            f"This launcher needs the package {module.replace('_', '-')}. "
+            f"Install the extra {extra!r}: in sweep's folder, pip install '.[{extra}]'"
+        )

@@ -1,6 +1,6 @@
 """What the SSH launcher runs on a host: the scheduler, or the host's workers.
 
-The first line of stdin is the order, in JSON. It holds the run's key, which so reaches neither a disk nor the
+The first line of stdin is the request, in JSON. It holds the run's key, which so reaches neither a disk nor the
 process list. Everything ends when stdin does.
 """
 
@@ -19,7 +19,7 @@ from typing import Any, NoReturn
 
 import psutil
 
-from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_SCHEDULER, LAUNCHED_WORKER
+from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_SCHEDULER, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
 from sweep.trial.process_group import is_resource_tracker
 
 READY = "sweep is ready at "
@@ -45,7 +45,7 @@ def _end_with_driver(folder: str) -> None:
         _end(folder)
 
 
-async def _serve(order: dict[str, Any], folder: str) -> None:
+async def _serve(request: dict[str, Any], folder: str) -> None:
     # Dask reads the environment when it is imported.
     os.environ.update(LAUNCHED_WORKER)
     import dask
@@ -53,17 +53,17 @@ async def _serve(order: dict[str, Any], folder: str) -> None:
     from distributed.comm.addressing import get_address_host, unparse_host_port
     from distributed.utils import get_ip
 
-    from sweep.execution.clusters.keys import security_of
+    from sweep.clusters.tls import security_of
 
-    options = order["options"] | {"security": security_of(order["pem"])}
+    options = request["options"] | {"security": security_of(request["pem"])}
     options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
     servers: list[Any]
     # Told neither a host nor an interface, Dask listens on all of them.
-    if scheduler := order.get("scheduler"):
+    if scheduler := request.get("scheduler"):
         if not options["interface"]:
             options["host"] = unparse_host_port(get_ip(get_address_host(scheduler)))
-        options |= {"nthreads": 1, "local_directory": folder, "death_timeout": DEATH_SECONDS}
-        servers = [Nanny(scheduler, name=name, **options) for name in order["names"]]
+        options |= {"nthreads": 1, "local_directory": folder, "death_timeout": SCHEDULER_WAIT_SECONDS}
+        servers = [Nanny(scheduler, name=name, **options) for name in request["names"]]
     else:
         if not options["interface"] and not options["host"]:
             options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
@@ -75,14 +75,14 @@ async def _serve(order: dict[str, Any], folder: str) -> None:
 
 
 def _main() -> None:
-    order = json.loads(sys.stdin.readline())
-    if parent := order.get("local_directory"):
+    request = json.loads(sys.stdin.readline())
+    if parent := request.get("local_directory"):
         parent = Path(os.path.expandvars(parent)).expanduser()
         parent.mkdir(parents=True, exist_ok=True)
     folder = tempfile.mkdtemp(prefix="sweep-", dir=parent)
     threading.Thread(target=_end_with_driver, args=[folder], daemon=True).start()
     try:
-        asyncio.run(_serve(order, folder))
+        asyncio.run(_serve(request, folder))
     except Exception:
         traceback.print_exc()
     finally:

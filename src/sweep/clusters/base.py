@@ -1,8 +1,13 @@
 """What the driver needs of any cluster."""
 
+from collections.abc import Callable
+
 from distributed import Client
 
-from sweep.execution.memory import Pool
+from sweep.clusters.memory import Pool
+
+# Tells the user what the run is waiting for, such as jobs in a queue.
+Notify = Callable[[str], None]
 
 
 class Cluster:
@@ -25,9 +30,9 @@ class Cluster:
         return []
 
     @property
-    def settled(self) -> bool:
-        """Whether it is known of every worker that is there if it may get work."""
+    def all_checked(self) -> bool:
+        """Whether every worker that has joined has been either accepted or refused."""
         return True
 
-    def tend(self) -> None:
+    def poll(self) -> None:
         """Called often while results are awaited. Raises RunError if the cluster is beyond use."""

@@ -9,8 +9,9 @@ from typing import Any
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-from sweep.execution.clusters.environment import DEATH_SECONDS, HTTP_ADDRESS, LAUNCHED_WORKER
-from sweep.execution.clusters.settings import Batch, Pbs, Sge, Slurm, is_loopback
+from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
+from sweep.clusters.settings import Batch, Pbs, Sge, Slurm
+from sweep.clusters.tls import is_loopback
 
 # On import, dask-jobqueue makes Ctrl-C exit with code 0, and fails at that outside the main thread.
 with patch("signal.signal"):
@@ -25,8 +26,8 @@ def queue_job(settings: Batch, scheduler: str, name: str, key_file: Path | None)
     """A job of dask-jobqueue's, not yet submitted."""
     arguments = ["--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
     # A worker listens on every interface unless told, which a scheduler on loopback gives no reason for.
-    if is_loopback(host := urlsplit(scheduler).hostname or "") and not settings.interface:
-        arguments += ["--host", shlex.quote(host)]
+    if is_loopback(scheduler) and not settings.interface:
+        arguments += ["--host", shlex.quote(urlsplit(scheduler).hostname or "")]
     if key_file:
         for option in ("--tls-ca-file", "--tls-cert", "--tls-key"):
             arguments += [option, shlex.quote(str(key_file))]
@@ -42,7 +43,7 @@ def queue_job(settings: Batch, scheduler: str, name: str, key_file: Path | None)
         "local_directory": settings.local_directory,
         "log_directory": str(settings.log_directory),
         "python": settings.python or shlex.quote(sys.executable),
-        "death_timeout": DEATH_SECONDS,
+        "death_timeout": SCHEDULER_WAIT_SECONDS,
         "worker_extra_args": arguments,
         "job_extra_directives": settings.job_extra_directives,
         "job_directives_skip": settings.job_directives_skip,

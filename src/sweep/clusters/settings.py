@@ -1,6 +1,5 @@
 """What `--cluster` may be, and the keys that each kind of cluster file may have."""
 
-import ipaddress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -79,12 +78,5 @@ class Sge(Batch):
     resource_spec: str | None = None
 
 
-Settings = Existing | Local | Ssh | Batch
-LAUNCHERS: dict[str, type[Settings]] = {"local": Local, "ssh": Ssh, "slurm": Slurm, "pbs": Pbs, "sge": Sge}
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+ClusterSettings = Existing | Local | Ssh | Batch
+LAUNCHERS: dict[str, type[ClusterSettings]] = {"local": Local, "ssh": Ssh, "slurm": Slurm, "pbs": Pbs, "sge": Sge}

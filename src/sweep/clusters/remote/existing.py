@@ -14,36 +14,30 @@ from distributed.comm.core import connect
 from distributed.core import send_recv
 from distributed.utils import silence_logging_cmgr
 
-from sweep.errors import RunError, warn
-from sweep.execution.clusters.base import Cluster
-from sweep.execution.clusters.needs import client_security
-from sweep.execution.clusters.settings import Existing, is_loopback
-from sweep.execution.clusters.watched import Watched
-from sweep.execution.events import Listener
+from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.remote.monitoring import MonitoredCluster
+from sweep.clusters.settings import Existing
+from sweep.clusters.tls import client_security, warn_if_open
+from sweep.errors import RunError
 
 _CONNECT_SECONDS = 4
 _ANSWER_SECONDS = 6
 
 
 @contextmanager
-def borrowed_cluster(client: Client, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
-    with closing(Watched(client, packages, listener)) as cluster:
+def borrowed_cluster(client: Client, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+    with closing(MonitoredCluster(client, packages, notify)) as cluster:
         warn_if_open(cluster.address)
         yield cluster
 
 
 @contextmanager
-def existing_cluster(settings: Existing, packages: Mapping[str, str], listener: Listener) -> Iterator[Cluster]:
+def existing_cluster(settings: Existing, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
     with (
         connected(str(settings.address), client_security(settings)) as client,
-        closing(Watched(client, packages, listener)) as cluster,
+        closing(MonitoredCluster(client, packages, notify)) as cluster,
     ):
         yield cluster
-
-
-def warn_if_open(address: str) -> None:
-    if address.startswith("tcp://") and not is_loopback(urlsplit(address).hostname or ""):
-        warn(f"{address} is plain TCP: whoever can reach it can read your data and run code there. Use TLS.")
 
 
 @contextmanager
@@ -54,7 +48,7 @@ def connected(address: str, security: Security) -> Iterator[Client]:
         try:
             # In a thread, since a notebook's own has an event loop already.
             with ThreadPoolExecutor(1) as pool:
-                pool.submit(asyncio.run, _knock(address, security)).result()
+                pool.submit(asyncio.run, _check_scheduler_answers(address, security)).result()
             client = Client(address, security=security, set_as_default=False)
         except Exception as error:  # what answers on a wrong port can fail Dask's parser in any way
             raise RunError(f"Cannot reach a Dask scheduler at {address}: {_reason(address, error)}.") from error
@@ -62,7 +56,7 @@ def connected(address: str, security: Security) -> Iterator[Client]:
             yield client
 
 
-async def _knock(address: str, security: Security) -> None:
+async def _check_scheduler_answers(address: str, security: Security) -> None:
     """A Client would wait forever on a port that accepts the connection and then says nothing."""
     async with asyncio.timeout(_ANSWER_SECONDS):
         comm = await connect(address, timeout=_CONNECT_SECONDS, **security.get_connection_args("client"))

@@ -1,0 +1,1 @@
+"""The default cluster: a scheduler in the driver's process, and worker processes on the same machine."""
