@@ -12,8 +12,7 @@ import pytest
 
 import sweep
 from sweep.clusters import open_cluster
-from sweep.clusters.files import read_cluster
-from sweep.clusters.settings import LAUNCHERS, Existing
+from sweep.clusters.settings import LAUNCHERS, Existing, read_cluster
 from tests.clusters.harness import needs_module
 
 READY = Path(__file__).parents[2] / "cluster"

@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
-from sweep.clusters.files import read_cluster
+from sweep.clusters.settings import read_cluster
 from sweep.errors import InputError
 from sweep.spec.load import load_spec
 

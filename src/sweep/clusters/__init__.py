@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None) -> None:
     """Refuse a bad `--cluster` or `client` before a store is touched."""
     if cluster is not None:
-        from sweep.clusters.files import check_requirements, read_cluster
+        from sweep.clusters.settings import check_requirements, read_cluster
 
         check_requirements(read_cluster(cluster))
     if client is not None:
@@ -42,14 +42,13 @@ def open_cluster(
     notify: "Notify",
 ) -> "AbstractContextManager[Cluster]":
     """`packages` gives the revision that a worker must have of each package."""
-    from sweep.clusters.files import read_cluster
     from sweep.clusters.local.cluster import local_cluster
-    from sweep.clusters.remote.existing import borrowed_cluster, existing_cluster
-    from sweep.clusters.settings import Existing, Local, Ssh
+    from sweep.clusters.remote.existing import existing_cluster
+    from sweep.clusters.settings import Existing, Local, Ssh, read_cluster
 
     if client is not None:
         check_cluster(None, client)
-        return borrowed_cluster(client, packages, notify)
+        return existing_cluster(client, packages, notify)
     settings = Local() if cluster is None else read_cluster(cluster)
     if isinstance(settings, Local):
         return local_cluster(settings.workers or n_local_workers)

@@ -13,13 +13,13 @@ Notify = Callable[[str], None]
 class Cluster:
     """A client, and whatever it takes to keep its workers going."""
 
-    def __init__(self, client: Client) -> None:
-        self.client = client
+    def __init__(self, client: Client, n_threads: int | None = None) -> None:
+        self.client, self._n_threads = client, n_threads
 
     @property
     def n_threads(self) -> int:
         """Threads expected once all workers have come, at least 1."""
-        return max(1, sum(self.client.nthreads().values()))
+        return self._n_threads or max(1, sum(self.client.nthreads().values()))
 
     def usable(self) -> dict[str, int] | None:
         """The live workers that may get work, as address to threads; None if all may. Returns at once."""

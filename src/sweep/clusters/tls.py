@@ -1,13 +1,11 @@
 """Who can reach a cluster: certificates, and a warning where there are none."""
 
 import ipaddress
-import ssl
 from urllib.parse import urlsplit
 
 from distributed import Security
 
-from sweep.clusters.settings import Existing
-from sweep.errors import InputError, warn
+from sweep.errors import warn
 
 
 def new_pem() -> str:
@@ -23,29 +21,6 @@ def security_of(pem: str | None) -> Security:
     certificate = pem[: pem.index("-----BEGIN PRIVATE KEY")]
     roles = {f"tls_{role}_{part}": pem for role in ("client", "scheduler", "worker") for part in ("cert", "key")}
     return Security(require_encryption=True, tls_ca_file=certificate, **roles)
-
-
-def client_security(settings: Existing) -> Security:
-    """Dask's own TLS settings, overridden by the cluster file's."""
-    given = {"tls_ca_file": settings.ca_file, "tls_client_cert": settings.cert, "tls_client_key": settings.key}
-    security = Security(**{name: str(path) for name, path in given.items() if path})
-    if not str(settings.address).startswith("tls://"):
-        if security.require_encryption:
-            raise InputError(f"Dask's settings require encryption, and {settings.address} has none. Use tls://.")
-        return security
-    try:
-        context = security.get_connection_args("client")["ssl_context"]
-    except OSError as error:
-        why = (
-            "they are not PEM files, or the key is not the certificate's" if isinstance(error, ssl.SSLError) else error
-        )
-        raise InputError(f"Cannot load the certificates for {settings.address}: {why}.") from None
-    if context is None:
-        raise InputError(
-            f"{settings.address} needs certificates. Give ca_file, cert and key in a cluster file, or set "
-            "distributed.comm.tls.ca-file, .client.cert and .client.key in Dask's configuration."
-        )
-    return security
 
 
 def warn_if_open(address: str) -> None:

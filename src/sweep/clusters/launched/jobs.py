@@ -50,10 +50,6 @@ class LaunchedCluster(MonitoredCluster):
         for slot, make_job in enumerate(slots):
             self._in_background(self._keep_running(slot, make_job))
 
-    @property
-    def n_threads(self) -> int:
-        return self._n_threads
-
     def poll(self) -> None:
         super().poll()
         if min(self._failures) >= _TRIES and not self._checks.workers:
@@ -65,9 +61,6 @@ class LaunchedCluster(MonitoredCluster):
     def _expects_more(self) -> bool:
         n_still_trying = sum(failures < _TRIES for failures in self._failures)
         return super()._expects_more() or len(self._jobs_present()) < n_still_trying
-
-    def _why_no_workers(self) -> str:
-        return self._awaited
 
     async def _keep_running(self, slot: int, make_job: Callable[[str], WorkerJob]) -> None:
         while True:

@@ -24,15 +24,11 @@ _DRIVER_FILES, _FILES_PER_WORKER = 16, 2
 
 class _LocalCluster(Cluster):
     def __init__(self, client: Client, processes: WorkerProcesses, n_workers: int) -> None:
-        super().__init__(client)
-        self._processes, self._n_workers = processes, n_workers
-
-    @property
-    def n_threads(self) -> int:
-        return self._n_workers
+        super().__init__(client, n_workers)
+        self._processes = processes
 
     def pools(self) -> list[Pool]:
-        return [Pool.of_this_machine(self._n_workers)]
+        return [Pool.of_this_machine(self.n_threads)]
 
     def poll(self) -> None:
         self._processes.poll()

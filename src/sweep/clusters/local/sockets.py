@@ -100,9 +100,7 @@ class _Listener(BaseListener):
     def listen_address(self) -> str:
         return f"{self.prefix}{self._host}:{self._port}"
 
-    @property
-    def contact_address(self) -> str:
-        return self.listen_address
+    contact_address = listen_address
 
 
 class _Backend(Backend):

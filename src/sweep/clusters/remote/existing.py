@@ -6,7 +6,7 @@ import socket
 import ssl
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 from distributed import Client, Security
@@ -16,8 +16,8 @@ from distributed.utils import silence_logging_cmgr
 
 from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.remote.monitoring import MonitoredCluster
-from sweep.clusters.settings import Existing
-from sweep.clusters.tls import client_security, warn_if_open
+from sweep.clusters.settings import Existing, client_security
+from sweep.clusters.tls import warn_if_open
 from sweep.errors import RunError
 
 _CONNECT_SECONDS = 4
@@ -25,18 +25,12 @@ _ANSWER_SECONDS = 6
 
 
 @contextmanager
-def borrowed_cluster(client: Client, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
-    with closing(MonitoredCluster(client, packages, notify)) as cluster:
-        warn_if_open(cluster.address)
-        yield cluster
-
-
-@contextmanager
-def existing_cluster(settings: Existing, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
-    with (
-        connected(str(settings.address), client_security(settings)) as client,
-        closing(MonitoredCluster(client, packages, notify)) as cluster,
-    ):
+def existing_cluster(given: Client | Existing, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+    """A caller's client stays open."""
+    opened = nullcontext(given) if isinstance(given, Client) else connected(str(given.address), client_security(given))
+    with opened as client, closing(MonitoredCluster(client, packages, notify)) as cluster:
+        if client is given:
+            warn_if_open(cluster.address)
         yield cluster
 
 

@@ -25,6 +25,7 @@ class MonitoredCluster(Cluster):
         self._notify = notify
         self._checks = WorkerChecks(client, packages)
         self.address = self._checks.address
+        self._awaited = f"the scheduler at {self.address} has none"  # said while no worker has joined
         self._waiting_since = self._unfit_since = time.monotonic()
         self._noted_at: float | None = None
         self._had_workers = False
@@ -84,14 +85,11 @@ class MonitoredCluster(Cluster):
             if silent:
                 why = f"{counted(len(silent), 'worker')} yet to answer"
             else:
-                why = "all that have joined are unfit" if workers else self._why_no_workers()
+                why = "all that have joined are unfit" if workers else self._awaited
             self._notify(f"Waiting for workers: {why}.")
 
     def _expects_more(self) -> bool:
         return self._had_workers
-
-    def _why_no_workers(self) -> str:
-        return f"the scheduler at {self.address} has none"
 
     def _pass_on_warnings(self) -> None:
         while self._checks.warnings:

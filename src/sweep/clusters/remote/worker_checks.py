@@ -65,10 +65,7 @@ class WorkerChecks:
         self.answered: set[str] = set()  # names, of departed workers too
         self.warnings: deque[str] = deque()
         self.failure: str | None = None
-
-    @property
-    def lost_message(self) -> str:
-        return f"The connection to the scheduler at {self.address} is lost."
+        self.lost_message = f"The connection to the scheduler at {self.address} is lost."
 
     async def watch(self) -> None:
         probes: dict[tuple[str, str], tuple[CheckedWorker, asyncio.Task[None]]] = {}
