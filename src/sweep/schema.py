@@ -55,6 +55,7 @@ CELL_VARIABLES = {
 
 # Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
 # Cells that share a list point to the same entries. The arrays of one part run in parallel.
+# A cube may lack any part.
 PARTS = {
     "test": {
         "test_row": Variable("int32", -1, "Test rows, numbered from 0 in the source file"),
@@ -68,8 +69,18 @@ PARTS = {
         "corrupted_label": Variable("float64", np.nan, "The labels that they were given"),
     },
 }
+
+
+def start_path(part: str) -> str:
+    return f"{ROWS}/{part}_start"
+
+
+def digest_path(part: str) -> str:
+    return f"{ROWS}/{part}_digest"
+
+
 STARTS = {
-    f"{ROWS}/{part}_start": Variable("int64", -1, f"Where the cell's entries start along {part}_entry; -1 if none")
+    start_path(part): Variable("int64", -1, f"Where the cell's entries start along {part}_entry; -1 if none")
     for part in PARTS
 }
 
@@ -80,7 +91,7 @@ CELL_DIGESTS = {
     DETAILS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run and other values"),
 }
 LIST_DIGESTS = {
-    f"{ROWS}/{part}_digest": Variable("uint32", 0, f"Digest of the cell's entries along {part}_entry; 0 if none")
+    digest_path(part): Variable("uint32", 0, f"Digest of the cell's entries along {part}_entry; 0 if none")
     for part in PARTS
 }
 
@@ -125,13 +136,13 @@ def count_variable(part: str) -> str:
     return {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
 
 
-def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label]) -> Ints:
-    """How many entries of a part each cell has, from the cells' `n_` variables."""
+def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label], positions: Ints | None = None) -> Ints:
+    """How many entries of a part each cell has, from the cells' `n_` variables.
+
+    These span the five axes, or else `positions` gives each cell's place among the `datasets`.
+    """
     counts = np.asarray(values[count_variable(part)], np.int64)
-    if part == "score":
-        counts = counts * n_classes(datasets).reshape(-1, 1, 1, 1, 1)
-    return counts
-
-
-def n_classes(datasets: list[Label]) -> Ints:
-    return np.array([len(label["definition"]["classes"]) for label in datasets], np.int64)
+    if part != "score":
+        return counts
+    n_classes = np.array([len(label["definition"]["classes"]) for label in datasets], np.int64)
+    return counts * (n_classes.reshape(-1, 1, 1, 1, 1) if positions is None else n_classes[positions])

@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from sweep.cube import layout
-from sweep.cube.damage import survey
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.reader import Reader
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
-from sweep.schema import DIMENSIONS, PARTS, ROWS, Status, entry_counts
+from sweep.schema import DIMENSIONS, PARTS, Status, entry_counts
 from sweep.spec.load import load_spec
 from sweep.trial.block import Block, Design
 from sweep.trial.task import run_block
@@ -50,7 +50,7 @@ class Sweep:
     def begun(self, store, recompute=False):
         """The writer, and the results that it has yet to commit."""
         with closing(Writer(store, self.grid.shape, self.entry)) as writer:
-            found = survey(writer.storage, writer.manifest, recompute)
+            found = inspect_cube(writer.storage, writer.manifest, recompute)
             plan = make_plan(self.grid, found, recompute)
             assert recompute or not plan.objections
             writer.begin(found, plan.target, log_run=True)
@@ -104,11 +104,11 @@ def done_cells(store):
         return {}
     scalars = [name for name in cube.data_vars if name not in BOOKKEEPING and not name.endswith("_start")]
     columns = {name: list(cube.variables[name].values[done]) for name in scalars}
-    for part, arrays in PARTS.items() if ROWS in reader.manifest.nodes else ():
+    for part in reader.manifest.entries:
         starts = cube.variables[f"{part}_start"].values[done]
         lengths = entry_counts(part, cube.variables, cube.attrs["labels"]["dataset"])[done] * (starts >= 0)
         positions = np.concatenate(list(map(np.arange, starts, starts + lengths)))
-        for name in arrays if lengths.any() else ():
+        for name in PARTS[part] if lengths.any() else ():
             columns[name] = np.split(reader.entries(name, positions), np.cumsum(lengths)[:-1])
     labels = zip(*(cube[axis].values[i] for axis, i in zip(DIMENSIONS, np.nonzero(done), strict=True)), strict=True)
     return {

@@ -29,7 +29,7 @@ IDENTITIES = [
 def free_ports(count):
     with ExitStack() as stack:
         sockets = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [own.getsockname()[1] for own in sockets]
+        return [bound.getsockname()[1] for bound in sockets]
 
 
 class Seaweed:
@@ -55,7 +55,7 @@ class Seaweed:
     def ready(self):
         self._knocking.join()
         assert self._process.poll() is None and self.takes_writes(), self._log.read_text()
-        assert {own.laddr.ip for own in self._process.net_connections() if own.status == "LISTEN"} == {"127.0.0.1"}
+        assert {link.laddr.ip for link in self._process.net_connections() if link.status == "LISTEN"} == {"127.0.0.1"}
         return self
 
     def objects(self, store):
@@ -67,7 +67,7 @@ class Seaweed:
     def takes_writes(self):
         try:
             for bucket in (BUCKET, OPEN_BUCKET):
-                if bucket not in [own["Name"] for own in self.client.list_buckets()["Buckets"]]:
+                if bucket not in [listed["Name"] for listed in self.client.list_buckets()["Buckets"]]:
                     self.client.create_bucket(Bucket=bucket)
                 self.client.put_object(Bucket=bucket, Key="ready", Body=b"ready")
         except (BotoCoreError, ClientError):

@@ -88,7 +88,7 @@ def assert_all_recover(killed, again, expected, whole, recompute=False):
             assert whole(store, done_cells(store)), key
             # Opening reads the root document and the axes, so stores that share those files open alike.
             opened = [store / "zarr.json", *(f for axis in (*DIMENSIONS, "status") for f in store.glob(f"{axis}/c*"))]
-            inodes = frozenset(own.stat().st_ino for path in opened for own in (path, *path.glob("*")) if own.is_file())
+            inodes = frozenset(f.stat().st_ino for path in opened for f in (path, *path.glob("*")) if f.is_file())
             if inodes not in seen_by_xarray:
                 seen_by_xarray.add(inodes)
                 assert_xarray_agrees(store, rows=(store / "rows/zarr.json").exists())

@@ -170,9 +170,9 @@ def test_zarr_reads_every_array_as_we_do_also_after_appending_to_a_released_cube
     reader, group = Reader(released), zarr.open_group(released, mode="r")
     for path, document in reader.manifest.nodes.items():
         if document["node_type"] == "array":
-            ours = StoredArray(reader.storage, path, document).load(None)
-            assert not ours.damaged
-            np.testing.assert_array_equal(ours.values, group[path][...].astype(ours.values.dtype))
+            ours, damaged = StoredArray(reader.storage, path, document).load()
+            assert not damaged
+            np.testing.assert_array_equal(ours, group[path][...].astype(ours.dtype))
 
 
 def test_an_array_of_a_later_version_with_other_codecs_is_kept_and_grown(tiny):

@@ -3,7 +3,7 @@ from contextlib import closing
 import numpy as np
 
 import sweep
-from sweep.cube.damage import survey
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
 from sweep.execution.provenance import run_entry
@@ -23,7 +23,7 @@ def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
     # One computed block stands in for all: the number of files does not depend on the values.
     first = run_block(grid.datasets[0], design, Block(0, 0, spec.splits[0], grid.applies[0, 0]))
     with closing(Writer("big.zarr", grid.shape, run_entry(grid))) as writer:
-        found = survey(writer.storage, writer.manifest, False)
+        found = inspect_cube(writer.storage, writer.manifest, False)
         writer.begin(found, make_plan(grid, found).target, True)
         for batch in np.random.default_rng(0).permutation(10_000).reshape(20, -1):
             shifts = [np.array([[*divmod(block, 100), 0, 0, 0]]).T for block in batch]

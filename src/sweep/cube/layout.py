@@ -41,8 +41,6 @@ _PACKING: list[Document] = [
 NUMBER_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, *_PACKING]
 TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
 
-Labels = Mapping[str, list[Label]]
-
 
 def cell_chunks(shape: Sequence[int]) -> list[int]:
     """Chunks of a fixed number of cells, cut to the first grid, so that files stay few as it grows."""
@@ -83,18 +81,15 @@ def chunk_key(document: Document, index: Sequence[int]) -> str:
     return separator.join(["c", *map(str, index)])
 
 
-def coordinates(labels: Labels) -> dict[str, tuple[str, NDArray[Any]]]:
+def coordinates(labels: Mapping[str, list[Label]]) -> dict[str, tuple[str, NDArray[Any]]]:
     """Each coordinate's dimension and values, the axes' own labels included."""
     found: dict[str, tuple[str, NDArray[Any]]] = {}
     for dimension in DIMENSIONS:
-        points = labels[dimension]
-        found[dimension] = (
-            dimension,
-            np.array([p["label"] for p in points], float if dimension == "ratio" else object),
-        )
+        axis, kind = labels[dimension], float if dimension == "ratio" else object
+        found[dimension] = dimension, np.array([label["label"] for label in axis], kind)
         fixed = COORDINATES[dimension]
-        for name in dict.fromkeys([*fixed, *(name for point in points for name in point["coordinates"])]):
-            values = [point["coordinates"].get(name) for point in points]
+        for name in dict.fromkeys([*fixed, *(name for label in axis for name in label["coordinates"])]):
+            values = [label["coordinates"].get(name) for label in axis]
             if name in fixed:
                 found[name] = dimension, np.array(values, object if fixed[name] is str else fixed[name])
             else:
@@ -111,7 +106,7 @@ def _parameter_values(values: list[Any]) -> NDArray[Any]:
 
 
 def documents(
-    labels: Labels, chunks: Sequence[int], keep_rows: bool, existing: Mapping[str, Document]
+    labels: Mapping[str, list[Label]], chunks: Sequence[int], keep_rows: bool, existing: Mapping[str, Document]
 ) -> dict[str, Document]:
     """The metadata of every node. Lists that are among the `existing` nodes keep their length and their chunks."""
     shape = [len(labels[dimension]) for dimension in DIMENSIONS]
@@ -128,8 +123,9 @@ def documents(
         covers = list(dict.fromkeys([*node["attributes"].get("covers", []), *covers]))
         nodes[path] = node | {"shape": shape, "attributes": node["attributes"] | {"covers": covers}}
     if keep_rows:
-        classes = {point["label"]: point["definition"]["classes"] for point in labels["dataset"]}
-        nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
+        classes = {label["label"]: label["definition"]["classes"] for label in labels["dataset"]}
+        attributes = existing.get(ROWS, {}).get("attributes", {}) | {"classes": classes}
+        nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
         for part, arrays in PARTS.items():
             for name, variable in arrays.items():
                 path = f"{ROWS}/{name}"

@@ -2,41 +2,59 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from sweep.cube import layout
 from sweep.cube.backends.base import ROOT
+from sweep.cube.chunks import StoredArray
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
-from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, Label
+from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, Cause, Label, start_path
 
 _MARK = "sweep"
+# Causes beyond this many are pooled by step and kind of error, so the root document stays small.
+_MAX_CAUSES = 200
 
 
 @dataclass
 class Manifest:
+    """The attributes of a cube, and the Zarr metadata of its arrays and groups by path."""
+
     protocol: dict[str, Any]
     labels: dict[str, list[Label]]
     runs: list[dict[str, Any]]
     failures: list[dict[str, str]]
     nodes: dict[str, Document]
 
+    @classmethod
+    def empty(cls) -> "Manifest":
+        return cls({}, {dimension: [] for dimension in DIMENSIONS}, [], [], {})
+
+    def array(self, storage: Storage, path: str) -> StoredArray:
+        return StoredArray(storage, path, self.nodes[path])
+
+    def arrays_along(self, *dimensions: str) -> list[str]:
+        return [path for path, node in self.nodes.items() if node.get("dimension_names") == list(dimensions)]
+
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(len(self.labels[dimension]) for dimension in DIMENSIONS)
 
     @property
-    def entries(self) -> dict[str, int] | None:
-        """The length of each part, if the cube keeps rows."""
-        if ROWS not in self.nodes:
-            return None
-        return {part: self.nodes[f"{ROWS}/{next(iter(arrays))}"]["shape"][0] for part, arrays in PARTS.items()}
+    def entries(self) -> dict[str, int]:
+        """The length of each part of `rows` that the cube has and this version knows."""
+        lengths = {}
+        for part, names in PARTS.items():
+            paths = [f"{ROWS}/{name}" for name in names]
+            if self.nodes.keys() >= {start_path(part), *paths}:
+                lengths[part] = self.nodes[paths[0]]["shape"][0]
+        return lengths
 
     @property
     def cell_arrays(self) -> list[str]:
         """The paths of the arrays with a value for each cell, `status` aside."""
-        per_cell = [path for path, node in self.nodes.items() if node.get("dimension_names") == list(DIMENSIONS)]
-        return [path for path in per_cell if path != "status"]
+        return [path for path in self.arrays_along(*DIMENSIONS) if path != "status"]
 
     @property
     def attributes(self) -> dict[str, Any]:
@@ -54,18 +72,35 @@ class Manifest:
         """Of what gives the numbers their meaning; the arrays have checksums of their own."""
         return hashlib.sha256(json.dumps([self.protocol, self.labels], sort_keys=True).encode()).hexdigest()
 
+    def with_labels(self, labels: dict[str, list[Label]], keep_rows: bool) -> "Manifest":
+        """With longer axes, and every array that this version knows. Those of a later version are kept."""
+        keep_rows = keep_rows or ROWS in self.nodes
+        nodes = layout.documents(labels, layout.chunk_shape(self.nodes["status"]), keep_rows, self.nodes)
+        known = {*nodes, *layout.coordinates(self.labels)}
+        for path, node in self.nodes.items():
+            if path not in known:
+                nodes[path] = dict(node)
+                if names := node.get("dimension_names"):
+                    sizes = zip(names, node["shape"], strict=True)
+                    nodes[path]["shape"] = [len(labels[name]) if name in labels else size for name, size in sizes]
+        return replace(self, labels=labels, nodes=nodes)
+
+    def add_failure(self, cause: Cause) -> int:
+        """Its position in `failures`, where it is appended if it is new."""
+        if cause._asdict() not in self.failures and len(self.failures) >= _MAX_CAUSES:
+            cause = cause._replace(error=f"{cause.error.partition(':')[0]}: (various messages)")
+        if cause._asdict() not in self.failures:
+            self.failures.append(cause._asdict())
+        return self.failures.index(cause._asdict())
+
     def is_same_run(self, other: "Manifest") -> bool:
         """Whether only commits lie between the two, so that no finished cell has changed."""
         ours, theirs = ((each.runs, each.checksum, each.nodes.get(SCORES_DIGEST)) for each in (self, other))
         return ours == theirs
 
     def encoded(self) -> bytes:
-        along_an_axis = [[dimension] for dimension in DIMENSIONS]
-        coordinates = [
-            path
-            for path, node in self.nodes.items()
-            if node.get("dimension_names") in along_an_axis and path not in DIMENSIONS
-        ]
+        along_an_axis = {path for dimension in DIMENSIONS for path in self.arrays_along(dimension) if path != dimension}
+        coordinates = [path for path in self.nodes if path in along_an_axis]
         root = {
             "zarr_format": 3,
             "node_type": "group",

@@ -13,8 +13,8 @@ from sweep.errors import InputError
 
 StoreLike = str | os.PathLike[str]
 Document = dict[str, Any]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+T = TypeVar("T")
+U = TypeVar("U")
 
 
 class UnreadableError(InputError):
@@ -51,7 +51,7 @@ class Storage:
         with self._reading():
             return self.backend.holder()
 
-    def each(self, action: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    def each(self, action: Callable[[T], U], items: Iterable[T]) -> list[U]:
         """For work on independent files, most of which is waiting. Nothing is still running when it raises."""
         listed = list(items)
         if len(listed) < 2:

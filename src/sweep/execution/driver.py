@@ -13,7 +13,7 @@ import numpy as np
 
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
-from sweep.cube.damage import survey
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
@@ -91,7 +91,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         check_memory(grid, make_jobs(grid, grid.applies, options.n_local_workers))
     entry = run_entry(grid)
     with closing(Writer(store, grid.shape, entry)) as writer:
-        found = survey(writer.storage, writer.manifest, thorough=options.recompute)
+        found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
         plan = make_plan(grid, found, options.recompute, options.retry_failed)
         if plan.objections and not options.recompute:
             raise plan.refusal(writer.storage.name)

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sweep.clusters.memory import IDLE_WORKER_BYTES
-from sweep.cube.damage import survey
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.data.describe import described
@@ -24,7 +24,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     warn_of_idle_labels(grid)
     check_methods_against_data(grid)
-    found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
+    found = None if storage.is_vacant() else inspect_cube(storage, read_manifest(storage), options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed)
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")

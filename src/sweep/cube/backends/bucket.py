@@ -16,17 +16,17 @@ from botocore.parsers import ResponseParserError
 from botocore.utils import parse_timestamp
 
 UNCONDITIONAL = "the server does not honour conditional writes (If-Match, If-None-Match), which the lock needs"
-# Seconds of retries. Short, so that a wrong endpoint is reported at once.
-BRIEFLY = 2.0
+# Short, so that a wrong endpoint is reported at once.
+BRIEF_RETRY_SECONDS = 2.0
 
-_BROKEN_LINE = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, TransferError, TimeoutError)
-_PASSING_CODES = ("ConditionalRequestConflict", "RequestTimeout", "SlowDown")
+_NETWORK_ERRORS = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, TransferError, TimeoutError)
+_TRANSIENT_CODES = ("ConditionalRequestConflict", "RequestTimeout", "SlowDown")
 _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
 
 T = TypeVar("T")
 
 
-class Object(NamedTuple):
+class S3Object(NamedTuple):
     content: bytes
     etag: str
     age: float  # seconds since it was written, by the server's clock alone
@@ -39,31 +39,31 @@ class Bucket:
             os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
         )
 
-    def get(self, key: str, patience: float) -> Object | None:
-        def attempt() -> Object:
+    def get(self, key: str, retry_seconds: float) -> S3Object | None:
+        def attempt() -> S3Object:
             response = self._call("get_object", Key=key)
             content = fsspec.asyn.sync(self._files.loop, response["Body"].read)
             now, written = response["ResponseMetadata"]["HTTPHeaders"].get("date"), response.get("LastModified")
             age = (parse_timestamp(now) - written).total_seconds() if now and written else 0.0
-            return Object(content, response["ETag"], age)
+            return S3Object(content, response["ETag"], age)
 
-        return self._retried(attempt, patience, none_for=("NoSuchKey",))
+        return self._retried(attempt, retry_seconds, none_for=("NoSuchKey",))
 
-    def put(self, key: str, content: bytes, replacing: str | None, patience: float) -> str | None:
+    def put(self, key: str, content: bytes, replacing: str | None, retry_seconds: float) -> str | None:
         """Write only over the given ETag, or with None only where nothing is. The new ETag, or None if refused."""
         condition = {"IfNoneMatch": "*"} if replacing is None else {"IfMatch": replacing}
         return self._retried(
             lambda: str(self._call("put_object", Key=key, Body=content, **condition)["ETag"]),
-            patience,
+            retry_seconds,
             none_for=("PreconditionFailed", "NoSuchKey"),
         )
 
-    def etags(self, prefix: str, patience: float, most: int | None = None) -> dict[str, str]:
+    def etags(self, prefix: str, retry_seconds: float, most: int | None = None) -> dict[str, str]:
         """Of the keys that start with `prefix`: all, or the first `most`."""
         found: dict[str, str] = {}
         options: dict[str, Any] = {"Prefix": prefix, "MaxKeys": most or 1000}
         while True:
-            page = self._retried(lambda: self._call("list_objects_v2", **options), patience) or {}
+            page = self._retried(lambda: self._call("list_objects_v2", **options), retry_seconds) or {}
             found |= {item["Key"]: item.get("ETag", "") for item in page.get("Contents", ())}
             if not page.get("IsTruncated") or (most and len(found) >= most):
                 return found
@@ -78,15 +78,21 @@ class Bucket:
                 raise error.__cause__ from None
             raise
 
-    def _retried(self, attempt: Callable[[], T], patience: float, none_for: tuple[str, ...] = ()) -> T | None:
-        deadline, pause = time.monotonic() + patience, 0.1
+    def _retried(self, attempt: Callable[[], T], retry_seconds: float, none_for: tuple[str, ...] = ()) -> T | None:
+        deadline, pause = time.monotonic() + retry_seconds, 0.1
         while True:
             try:
                 return attempt()
-            except (boto.ClientError, boto.BotoCoreError, ResponseParserError, ValueError, *_BROKEN_LINE) as error:
+            except (
+                boto.ClientError,
+                boto.BotoCoreError,
+                ResponseParserError,
+                ValueError,
+                *_NETWORK_ERRORS,
+            ) as error:
                 if _code(error) in none_for:
                     return None
-                if not _may_pass(error) or time.monotonic() + pause > deadline:
+                if not _is_transient(error) or time.monotonic() + pause > deadline:
                     reason = self._explained(error)
                     _file_system.cache_clear()  # so that a notebook picks up repaired settings
                     raise OSError(reason) from error
@@ -99,7 +105,7 @@ class Bucket:
             return "no AWS credentials were found; set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE"
         if isinstance(error, boto.SSLError):
             return f"TLS with {self._endpoint} failed; for a private authority set AWS_CA_BUNDLE"
-        if isinstance(error, _BROKEN_LINE):
+        if isinstance(error, _NETWORK_ERRORS):
             return f"no answer from {self._endpoint}; check the network and AWS_ENDPOINT_URL"
         if code == "NoSuchBucket":
             return f"there is no bucket {self._name!r} at {self._endpoint}; create it first"
@@ -133,11 +139,11 @@ def _code(error: Exception) -> str | None:
     return error.response.get("Error", {}).get("Code") if isinstance(error, boto.ClientError) else None
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if isinstance(error, boto.ClientError):
         status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
-        return status in (429, 500, 502, 503, 504) or _code(error) in _PASSING_CODES
-    return isinstance(error, (ResponseParserError, *_BROKEN_LINE))
+        return status in (429, 500, 502, 503, 504) or _code(error) in _TRANSIENT_CODES
+    return isinstance(error, (ResponseParserError, *_NETWORK_ERRORS))
 
 
 def _without_password(text: str) -> str:

@@ -31,7 +31,7 @@ class Folder:
         lock = self._path / LOCK
         for path in self._path.iterdir():
             inside = path.iterdir() if path == lock.parent and path.is_dir() else [path]
-            if any(own != lock and not own.match(_ANY_PARTIAL) for own in inside):
+            if any(entry != lock and not entry.match(_ANY_PARTIAL) for entry in inside):
                 return False
         return True
 

@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.cube.backends.base import occupied, this_process
-from sweep.cube.backends.bucket import BRIEFLY, UNCONDITIONAL, Bucket, Object
+from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, UNCONDITIONAL, Bucket, S3Object
 from sweep.errors import InputError, warn
 
 _DEFAULT_SECONDS = 15.0
 _RENEWALS_PER_TERM = 10
-_TERMS_OF_PATIENCE = 4
+_TERMS_OF_RETRIES = 4
 _NO_SUCH_ETAG = '"' + "0" * 32 + '"'
 
 
@@ -35,7 +35,7 @@ class Claim(NamedTuple):
     renewal: int  # gives each renewal another ETag
 
     @staticmethod
-    def of(stored: Object | None) -> "Claim | None":
+    def of(stored: S3Object | None) -> "Claim | None":
         """The claim, unless there is none or its process is known to be gone."""
         try:
             fields = json.loads(stored.content if stored else b"")
@@ -50,7 +50,7 @@ class Lease:
     def __init__(self, bucket: Bucket, key: str, store_name: str) -> None:
         self._bucket, self._key, self._store_name = bucket, key, store_name
         self._claim = Claim(this_process(), os.getpid(), _pid_space(), _term(), uuid.uuid4().hex, 0)
-        self.patience = _TERMS_OF_PATIENCE * self._claim.seconds  # how long a run sits out a server that is away
+        self.retry_seconds = _TERMS_OF_RETRIES * self._claim.seconds  # for a server that does not answer
         self._renewing, self._released = threading.Lock(), threading.Event()
         self._lost: str | None = None
         self._renewed = (-math.inf, -math.inf)
@@ -60,17 +60,17 @@ class Lease:
         except BaseException:
             self.release()
             raise
-        threading.Thread(target=self._keep, name="sweep-lease", daemon=True).start()
+        threading.Thread(target=self._keep_renewing, name="sweep-lease", daemon=True).start()
 
     def _acquire(self) -> str:
-        etag = self._swap(self._wait_until_free(), BRIEFLY)
+        etag = self._swap(self._wait_until_free(), BRIEF_RETRY_SECONDS)
         if etag is None:
             raise occupied(self._store_name, holder(self._bucket, self._key))
         return etag
 
     def _wait_until_free(self) -> str | None:
         """The ETag to replace."""
-        first = latest = self._bucket.get(self._key, BRIEFLY)
+        first = latest = self._bucket.get(self._key, BRIEF_RETRY_SECONDS)
         since, watched, warned = time.monotonic(), 0.0, False
         while first and latest and (claim := Claim.of(latest)):
             if latest.etag != first.etag:
@@ -86,13 +86,13 @@ class Lease:
                 )
             time.sleep(min(interval, 0.5))
             watched = time.monotonic() - since
-            latest = self._bucket.get(self._key, BRIEFLY)
+            latest = self._bucket.get(self._key, BRIEF_RETRY_SECONDS)
         return latest.etag if latest else None
 
     def _check_conditions(self) -> None:
         """Two writes that a server must refuse. One that ignores conditions would grant everyone the lease."""
         for wrong in (None, _NO_SUCH_ETAG):
-            if etag := self._bucket.put(self._key, self._next_content(), wrong, BRIEFLY):
+            if etag := self._bucket.put(self._key, self._next_content(), wrong, BRIEF_RETRY_SECONDS):
                 self._etag = etag
                 raise OSError(UNCONDITIONAL)
 
@@ -100,31 +100,31 @@ class Lease:
         self._claim = self._claim._replace(renewal=self._claim.renewal + 1)
         return json.dumps(self._claim._asdict()).encode()
 
-    def _swap(self, etag: str | None, patience: float) -> str | None:
+    def _swap(self, etag: str | None, retry_seconds: float) -> str | None:
         """Write our claim over `etag`. The new ETag, or None if the object is someone else's."""
         for _ in range(3):
             sent = _clocks()
-            if written := self._bucket.put(self._key, self._next_content(), etag, patience):
+            if written := self._bucket.put(self._key, self._next_content(), etag, retry_seconds):
                 self._renewed = sent
                 return written
             # A write of ours whose answer was lost has changed the ETag too.
-            stored = self._bucket.get(self._key, patience)
+            stored = self._bucket.get(self._key, retry_seconds)
             claim = Claim.of(stored)
             if not stored or not claim or claim.token != self._claim.token:
                 return None
             etag = stored.etag
         raise OSError("the server keeps refusing to renew the lease")
 
-    def _keep(self) -> None:
+    def _keep_renewing(self) -> None:
         while not self._lost and not self._released.wait(self._claim.seconds / _RENEWALS_PER_TERM):
             with suppress(OSError):  # the next write reports what has not passed by then
-                self._renew(patience=0)
+                self._renew(retry_seconds=0)
 
-    def _renew(self, patience: float) -> None:
+    def _renew(self, retry_seconds: float) -> None:
         with self._renewing:
             if self._lost:
                 raise OSError(self._lost)
-            etag = self._swap(self._etag, patience)
+            etag = self._swap(self._etag, retry_seconds)
             if etag is None:
                 self._lost = "this run lost its lease to another writer"
                 if successor := holder(self._bucket, self._key):
@@ -134,7 +134,7 @@ class Lease:
 
     def renew(self) -> None:
         """Prove with the server that the lease is still ours."""
-        self._renew(self.patience)
+        self._renew(self.retry_seconds)
 
     def renew_if_old(self) -> None:
         """As `renew`, but free of cost while no rival can have seen the term run out."""
@@ -147,11 +147,11 @@ class Lease:
         with self._renewing, suppress(OSError):  # a lease that cannot be given back runs out
             if not self._lost:
                 self._lost = "the lease has been given back"
-                self._bucket.put(self._key, b"", self._etag, patience=0)
+                self._bucket.put(self._key, b"", self._etag, retry_seconds=0)
 
 
 def holder(bucket: Bucket, key: str) -> str | None:
-    stored = bucket.get(key, BRIEFLY)
+    stored = bucket.get(key, BRIEF_RETRY_SECONDS)
     claim = Claim.of(stored)
     # The server's times are cut to whole seconds.
     return claim.holder if stored and claim and stored.age <= claim.seconds + 1 else None

@@ -4,7 +4,7 @@ import re
 
 from sweep.cube.backends import lease
 from sweep.cube.backends.base import LOCK, ROOT
-from sweep.cube.backends.bucket import BRIEFLY, Bucket
+from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, Bucket
 from sweep.errors import InputError
 
 
@@ -22,33 +22,33 @@ class S3Prefix:
         self._etags: dict[str, str] = {}
 
     @property
-    def _patience(self) -> float:
-        return self._lease.patience if self._lease else BRIEFLY
+    def _retry_seconds(self) -> float:
+        return self._lease.retry_seconds if self._lease else BRIEF_RETRY_SECONDS
 
     def is_vacant(self) -> bool:
         # Consoles mark an empty folder with a key that ends in a slash.
-        if self._bucket.etags(self._prefix, self._patience, most=2).keys() - {self._prefix}:
+        if self._bucket.etags(self._prefix, self._retry_seconds, most=2).keys() - {self._prefix}:
             return False
         as_a_file = self._prefix.removesuffix("/")
-        return not as_a_file or as_a_file not in self._bucket.etags(as_a_file, self._patience, most=1)
+        return not as_a_file or as_a_file not in self._bucket.etags(as_a_file, self._retry_seconds, most=1)
 
     def read(self, key: str) -> bytes | None:
-        stored = self._bucket.get(self._prefix + key, self._patience)
+        stored = self._bucket.get(self._prefix + key, self._retry_seconds)
         return stored.content if stored else None
 
     def keys(self, folder: str) -> set[str]:
-        found = self._bucket.etags(f"{self._prefix}{folder}/", self._patience)
+        found = self._bucket.etags(f"{self._prefix}{folder}/", self._retry_seconds)
         return {key.removeprefix(self._prefix) for key in found}
 
     def holder(self) -> str | None:
         return lease.holder(self._bucket, self._prefix + LOCK)
 
     def create(self, root: bytes) -> None:
-        self._bucket.put(self._prefix + ROOT, root, None, self._patience)
+        self._bucket.put(self._prefix + ROOT, root, None, self._retry_seconds)
 
     def lock(self) -> None:
         self._lease = lease.Lease(self._bucket, self._prefix + LOCK, self._name)
-        self._etags = self._bucket.etags(self._prefix, self._patience)
+        self._etags = self._bucket.etags(self._prefix, self._retry_seconds)
 
     def unlock(self) -> None:
         if self._lease:
@@ -59,11 +59,11 @@ class S3Prefix:
         assert self._lease
         self._lease.renew_if_old()
         path = self._prefix + key
-        etag = self._bucket.put(path, content, self._etags.get(path), self._patience)
+        etag = self._bucket.put(path, content, self._etags.get(path), self._retry_seconds)
         if etag is None:
             self._lease.renew()
             # A retry is refused if the first attempt arrived and only its answer was lost.
-            stored = self._bucket.get(path, self._patience)
+            stored = self._bucket.get(path, self._retry_seconds)
             if not stored or stored.content != content:
                 raise OSError(f"another process has changed {key} during this run")
             etag = stored.etag

@@ -15,15 +15,14 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints, Mask
 
 Digests = NDArray[np.uint32]
-Words = NDArray[np.uint64]
+Hashes = NDArray[np.uint64]
 
 _WORD = 2**64
 # The multipliers of SplitMix64.
 _FIRST, _SECOND = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 # A list hashes to the sum of its entries times powers of this number, which is odd and so has an inverse.
 _BASE = 0x9E3779B97F4A7C15
-_TABLE_LENGTH = 2**17
-AT_ONCE = 2**15  # words that fit the processor's cache, where the work is several times as fast
+BATCH = 2**15  # words that fit the processor's cache, where the work is several times as fast
 
 
 def key(value: Any) -> int:
@@ -37,22 +36,19 @@ def _whole_if_possible(text: str) -> int | float:
     return int(number) if number.is_integer() else number
 
 
-def scramble(words: Words) -> Digests:
+def scramble(words: Hashes) -> Digests:
     """32 bits that each depend on the whole word."""
-    flat, terms = words.ravel(), np.empty(words.size, np.uint32)
-    for block in _blocks(words.size):
-        mixed = flat[block] >> 32
-        mixed ^= flat[block]
-        mixed *= _FIRST
-        mixed ^= mixed >> 29
-        mixed *= _SECOND
-        mixed >>= 32
-        terms[block] = mixed
-    return terms.reshape(words.shape)
+    mixed = words >> 32
+    mixed ^= words
+    mixed *= _FIRST
+    mixed ^= mixed >> 29
+    mixed *= _SECOND
+    mixed >>= 32
+    return mixed.astype(np.uint32)
 
 
-def _blocks(length: int) -> list[slice]:
-    return [slice(first, first + AT_ONCE) for first in range(0, length, AT_ONCE)]
+def batches(length: int, size: int) -> list[slice]:
+    return [slice(first, first + size) for first in range(0, length, size)]
 
 
 def is_fill(values: NDArray[Any], fill: Any) -> Mask:
@@ -62,46 +58,35 @@ def is_fill(values: NDArray[Any], fill: Any) -> Mask:
 def value_terms(name: str, values: NDArray[Any], fill: Any) -> Digests:
     """The term of each value. That of the fill value is 0, so a new variable changes no older cell's digest."""
     flat, terms, name_key = values.ravel(), np.zeros(values.size, np.uint32), np.uint64(key(name))
-    for block in _blocks(values.size):
-        absent = is_fill(flat[block], fill)
+    for batch in batches(values.size, BATCH):
+        absent = is_fill(flat[batch], fill)
         if not absent.all():
-            terms[block] = scramble(_bits(flat[block]) + name_key)
-            terms[block][absent] = 0
+            terms[batch] = scramble(_bits(flat[batch]) + name_key)
+            terms[batch][absent] = 0
     return terms.reshape(values.shape)
 
 
-def weighted_sums(entries: NDArray[Any], firsts: Ints, ends: Ints, offset: int) -> Words:
+def weighted_sums(entries: NDArray[Any], firsts: Ints, ends: Ints, offset: int) -> Hashes:
     """For each span of `entries`, its share of a list's hash. `offset` is the position of `entries` in their array."""
     bits = _bits(entries)
     words = bits >> 32
     words ^= bits  # a small whole float has zeros in all its low bits, and a product only carries upwards
-    words *= _power_table(_BASE, len(words))
+    words *= _powers_of_base(len(words).bit_length())[: len(words)]
     sums = np.zeros(len(words) + 1, np.uint64)
     np.cumsum(words, out=sums[1:])
     return (sums[ends] - sums[firsts]) * np.uint64(pow(_BASE, offset, _WORD))
 
 
-def list_terms(name: str, sums: Words, starts: Ints) -> Digests:
+def list_terms(name: str, sums: Hashes, starts: Ints) -> Digests:
     """The term of each list from the total of its `weighted_sums`, as if it began at position 0."""
-    inverse = pow(_BASE, -1, _WORD)
-    high, low = starts // _TABLE_LENGTH, starts & (_TABLE_LENGTH - 1)
-    high_powers = _powers(pow(inverse, _TABLE_LENGTH, _WORD), int(high.max(initial=0)) + 1)
-    shifts = high_powers[high] * _power_table(inverse, _TABLE_LENGTH)[low]
+    shifts = np.uint64(pow(_BASE, -1, _WORD)) ** starts.astype(np.uint64)
     return scramble(sums * shifts + np.uint64(key(name)))
 
 
-def _bits(values: NDArray[Any]) -> Words:
+def _bits(values: NDArray[Any]) -> Hashes:
     return values.view(f"u{values.itemsize}").astype(np.uint64, copy=False)
 
 
-def _powers(base: int, length: int) -> Words:
-    factors = np.full(length, base, np.uint64)
-    factors[:1] = 1
-    return np.cumprod(factors)
-
-
-_cached_powers = cache(_powers)
-
-
-def _power_table(base: int, length: int) -> Words:
-    return _cached_powers(base, _TABLE_LENGTH)[:length] if length <= _TABLE_LENGTH else _powers(base, length)
+@cache
+def _powers_of_base(log_length: int) -> Hashes:
+    return np.uint64(_BASE) ** np.arange(2**log_length, dtype=np.uint64)

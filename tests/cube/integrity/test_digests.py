@@ -15,11 +15,14 @@ import xarray as xr
 import zarr
 
 import sweep
-from sweep.cube.damage import survey
+from sweep.cube import layout
+from sweep.cube.integrity import hashing, inspection
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
+from sweep.metrics import METRICS
 from sweep.schema import DIMENSIONS, LIST_DIGESTS, PARTS, Status
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, recording, without_digests
@@ -106,7 +109,7 @@ def test_a_reader_reads_only_the_arrays_that_share_a_digest_with_what_it_wants()
 def begin_with_a_new_revision(run):
     """The algorithm's code has changed for the second dataset alone."""
     with closing(Writer(STORE, run.grid.shape, run.entry | {"name": "upgraded"})) as writer:
-        found = survey(writer.storage, writer.manifest, thorough=True)
+        found = inspect_cube(writer.storage, writer.manifest, thorough=True)
         target = make_plan(run.grid, found).target
         labels, status, reset = copy.deepcopy(target.labels), target.status.copy(), target.reset.copy()
         labels["algorithm"][0]["revisions"]["knn"] += 1
@@ -132,7 +135,7 @@ def test_cells_that_outlive_a_change_of_revision_are_valid_at_every_write(few_va
     store = laid_out(last | first | {"zarr.json": last["zarr.json"]})
     with pytest.raises(sweep.InputError, match="is damaged"):
         sweep.open(store)
-    assert survey(Storage(store), read_manifest(Storage(store)), False).damaged_cells[1, :, :, 0].all()
+    assert inspect_cube(Storage(store), read_manifest(Storage(store)), False).damaged_cells[1, :, :, 0].all()
 
 
 def test_the_next_run_gives_older_cells_their_digests(tiny):
@@ -182,10 +185,34 @@ def test_without_digests_a_list_that_belongs_to_another_split_is_noticed(tiny):
         sweep.predictions(STORE)
 
 
+def test_a_run_gives_no_digest_to_such_a_list_in_a_part_too_long_to_check(few_variables, monkeypatch):
+    monkeypatch.setattr(inspection, "_ENTRIES_READ", 0)
+    run = Sweep(splits=TINY["splits"] | {"repeats": 13})
+    laid_out(without_digests(cube_files(run.run(STORE))), STORE)
+    zarr.open_array(f"{STORE}/rows/prediction_start")[0, 1] = 0
+    with pytest.raises(sweep.InputError, match="do not belong together"):
+        sweep.predictions(run.run(STORE))
+
+
+def test_cells_without_digests_need_not_have_a_metric_that_came_later(tiny, monkeypatch):
+    monkeypatch.setitem(layout.CELL_VARIABLES, "later", layout.CELL_VARIABLES["accuracy"])
+    store = laid_out(without_digests(cube_files(tiny.run(STORE))))
+    monkeypatch.setitem(METRICS, "later", METRICS["accuracy"])
+    cube = sweep.open(store)
+    assert (cube["status"] == Status.DONE).all() and cube["later"].isnull().all()
+
+
+def test_digests_do_not_depend_on_how_many_lists_are_hashed_at_once(few_variables, monkeypatch):
+    run = Sweep(algorithms=[{"learner": "knn", "k": [1, 3, 5]}], splits=TINY["splits"] | {"repeats": 5})
+    expected = cube_files(run.run("at_once.zarr"))
+    monkeypatch.setattr(hashing, "BATCH", 2)
+    assert cube_files(run.run(STORE)) == expected and len(done_cells(STORE)) == 15
+
+
 def test_a_plan_made_during_a_commit_sees_no_damage(tiny):
     with tiny.begun(STORE) as (writer, results):
         storage = Storage(STORE)
         manifest = read_manifest(storage)
         writer.commit(results)
-        found = survey(storage, manifest, thorough=False)
+        found = inspect_cube(storage, manifest, thorough=False)
     assert (found.status == Status.DONE).all() and not found.damage

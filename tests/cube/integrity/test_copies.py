@@ -11,8 +11,9 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.cube import damage, layout
+from sweep.cube import layout
 from sweep.cube.chunks import StoredArray
+from sweep.cube.integrity import inspection
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.execution.planning import make_plan
@@ -134,14 +135,14 @@ def refusing_readers(store, truths):
 def done_labels(store):
     """According to the files of `status` alone."""
     manifest = read_manifest(Storage(store))
-    status = StoredArray(Storage(store), "status", manifest.nodes["status"]).load(None).values
+    status = StoredArray(Storage(store), "status", manifest.nodes["status"]).load()[0]
     for cell in np.argwhere(status == Status.DONE):
         yield [manifest.labels[dimension][i]["label"] for dimension, i in zip(DIMENSIONS, cell, strict=True)]
 
 
 def damage_of(store):
     storage = Storage(store)
-    return damage.survey(storage, read_manifest(storage), thorough=False).damage
+    return inspection.inspect_cube(storage, read_manifest(storage), thorough=False).damage
 
 
 def check_mix(store, last, truths):
@@ -149,7 +150,7 @@ def check_mix(store, last, truths):
     refusing, named = refusing_readers(store, truths), damage_of(store)
     assert named or not refusing
     storage = Storage(store)
-    plan = make_plan(last.grid, damage.survey(storage, read_manifest(storage), thorough=False))
+    plan = make_plan(last.grid, inspection.inspect_cube(storage, read_manifest(storage), thorough=False))
     assert set(named) <= set(plan.objections)
     last.run(store, recompute=bool(plan.objections))
     truth = truths[labels_of(store)]
@@ -209,7 +210,7 @@ def test_any_run_mends_what_only_other_readers_read(tiny, consolidated):
 
 
 def test_a_stale_chunk_in_a_list_too_long_for_a_run_to_read_stays_noticed(few_variables, monkeypatch):
-    monkeypatch.setattr(damage, "_ENTRIES_READ", 0)
+    monkeypatch.setattr(inspection, "_ENTRIES_READ", 0)
     first, grown = (Sweep(splits=TINY["splits"] | {"repeats": n}) for n in (10, 11))
     with first.begun(STORE) as (writer, results):
         writer.commit(results[:1])

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
-from sweep.cube import hashing
-from sweep.cube.hashing import Digests
+from sweep.cube.integrity import hashing
+from sweep.cube.integrity.hashing import Digests
 from sweep.cube.manifest import Manifest
 from sweep.schema import DIMENSIONS, SCORES_DIGEST, Status
 
@@ -42,7 +42,7 @@ def with_basis(manifest: Manifest, basis: Basis) -> Manifest:
 
 def revisions_of(manifest: Manifest) -> dict[str, Any]:
     by_label = {
-        dimension: {point["label"]: point["revisions"] for point in manifest.labels[dimension]}
+        dimension: {label["label"]: label["revisions"] for label in manifest.labels[dimension]}
         for dimension in ("dataset", "algorithm", "noise")
     }
     return {"protocol": manifest.protocol.get("revisions", {}), **by_label}
@@ -56,11 +56,11 @@ def is_up_to_date(manifest: Manifest) -> bool:
 
 def covered(manifest: Manifest, digest: str) -> list[str]:
     """The arrays whose values go into a digest, `status` and `run` aside."""
-    return list(manifest.nodes[digest]["attributes"]["covers"])
+    return [path for path in manifest.nodes[digest]["attributes"]["covers"] if path in manifest.nodes]
 
 
-class Meaning:
-    """The term for what a cell's labels stand for."""
+class LabelTerms:
+    """The term of a digest for what the cell's labels and the protocol mean: their definitions and revisions."""
 
     def __init__(self, manifest: Manifest) -> None:
         revisions, labels = basis_of(manifest)["revisions"], manifest.labels
@@ -69,7 +69,10 @@ class Meaning:
         self._keys = []
         for dimension in DIMENSIONS:
             recorded = revisions.get(dimension, {})
-            keys = [_meaning_key([dimension, p["label"]], p, recorded.get(p["label"])) for p in labels[dimension]]
+            keys = [
+                _meaning_key([dimension, label["label"]], label, recorded.get(label["label"]))
+                for label in labels[dimension]
+            ]
             self._keys.append(np.array(keys, np.uint64))
         self._block_keys = self._keys[0][:, None] + self._keys[1] + np.uint64(protocol)
         if definition.get("kind") == "given":
@@ -87,13 +90,13 @@ class Meaning:
         return self.of(np.ix_(*(np.arange(len(keys)) for keys in self._keys)))
 
 
-def _meaning_key(name: Any, point: Mapping[str, Any], recorded: dict[str, Any] | None) -> int:
+def _meaning_key(name: Any, label: Mapping[str, Any], recorded: dict[str, Any] | None) -> int:
     definition = {
         key: value
-        for key, value in point.get("definition", {}).items()
+        for key, value in label.get("definition", {}).items()
         if key not in _NOT_MEANING and value is not None
     }
-    revisions = point.get("revisions", {})
+    revisions = label.get("revisions", {})
     if recorded is not None:
         # A version without digests adds and drops revisions under cells that it keeps. Only a changed one counts.
         revisions = {key: revisions.get(key, revision) for key, revision in recorded.items()}
@@ -120,9 +123,9 @@ def _table_terms(path: str, table: list[Any], indices: NDArray[Any]) -> Digests:
     return np.asarray(padded.take(indices + 1, mode="clip"))
 
 
-def cell_digests(manifest: Manifest, digest: str, meaning: Digests, values: Mapping[str, NDArray[Any]]) -> Digests:
+def cell_digests(manifest: Manifest, digest: str, label_terms: Digests, values: Mapping[str, NDArray[Any]]) -> Digests:
     """One of the two digests of some cells. An array that `values` lacks counts as its fill value."""
-    total = meaning.copy()
+    total = label_terms.copy()
     for path in ("status", "run", *covered(manifest, digest)):
         if path in values:
             total += terms(manifest, path, values[path])

@@ -1,0 +1,90 @@
+"""Checking a whole cube before a run: what it holds, and which cells are lost to damage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Mask
+from sweep.cube.integrity.cell_checks import STALE_STATUS, CheckedCells, check_cells, describe_mismatch, lacks_requests
+from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
+from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.storage import Storage
+from sweep.errors import listing
+from sweep.schema import Status, start_path
+
+# Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
+_ENTRIES_READ = 2**24
+
+
+@dataclass
+class Inspection:
+    """What a cube holds."""
+
+    manifest: Manifest
+    status: NDArray[np.int8]
+    without_rows: Mask  # done, but with no stored predictions
+    damaged_cells: Mask
+    damaged_keys: list[str]  # of missing or corrupt chunks
+    damage: list[str]  # in words; empty if there is none
+
+    @classmethod
+    def of_no_cube(cls) -> "Inspection":
+        manifest = Manifest.empty()
+        no_cells = np.empty(manifest.shape, bool)
+        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [])
+
+
+def inspect_cube(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
+    found = _inspect(storage, manifest, thorough)
+    # To one who holds no lock, a run that begins meanwhile looks like damage.
+    if found.damage and not (latest := read_manifest(storage)).is_same_run(found.manifest):
+        return _inspect(storage, latest, thorough)
+    return found
+
+
+def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
+    status, lost_status = manifest.array(storage, "status").load()
+    if (latest := read_manifest(storage)).is_same_run(manifest):
+        manifest = latest  # which knows the lists and causes of a commit that has just landed
+    checked = check_cells(storage, manifest, status, manifest.cell_arrays)
+    for chunk in lost_status:
+        checked.damaged[chunk.region] = True
+    done = status == Status.DONE
+    sound = done & ~checked.mismatched & ~checked.damaged
+    for part in manifest.entries:  # one at a time, which bounds the memory
+        _check_part(storage, manifest, part, sound, thorough, checked)
+    without_rows = done
+    if "test" in manifest.entries:
+        test_starts, _ = manifest.array(storage, start_path("test")).load(done)
+        without_rows = done & (test_starts < 0)
+
+    keys, damage = [*(chunk.key for chunk in lost_status), *checked.damaged_keys], []
+    if keys:
+        damage.append(f"damaged chunks: {listing(keys, 5)}")
+    if len(cells := np.flatnonzero(checked.mismatched & ~checked.damaged)):
+        damage.append(f"damage: {describe_mismatch(manifest, cells)}")
+    if not lost_status and lacks_requests(manifest, status):
+        damage.append(f"damage: {STALE_STATUS}")
+    return Inspection(manifest, status, without_rows, checked.damaged | checked.mismatched, keys, damage)
+
+
+def _check_part(
+    storage: Storage, manifest: Manifest, part: str, cells: Mask, thorough: bool, checked: CheckedCells
+) -> None:
+    """Check the lists of the cells, and add what is wrong to `checked`."""
+    pointers = {path: manifest.array(storage, path).values_of(cells) for path in pointer_paths(manifest, part)}
+    lists, length = StoredLists(storage, manifest, part, pointers, checked.undigested), manifest.entries[part]
+    del pointers
+    # Chunks that no cell points into count too, since other readers open whole arrays.
+    numbers = list(range(-(-length // lists.chunk_size)))
+    if not thorough and length > _ENTRIES_READ:
+        to_read = {numbers[-1]}  # which the next commit appends to
+        for array in lists.arrays.values():
+            present = storage.keys(array.path)
+            to_read |= {number for number in numbers if array.chunk([number]).key not in present}
+        numbers = sorted(to_read)
+    lists.check(numbers)
+    checked.damaged_keys += sorted(lists.lost)
+    checked.damaged.flat[lists.lost_cells()] = True
+    checked.mismatched.flat[lists.cells[lists.mismatched]] = True
