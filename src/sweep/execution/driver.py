@@ -12,14 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep.chain.settings import methods_of
-from sweep.cube.damage import survey
+from sweep.clusters import check_cluster, open_cluster
+from sweep.clusters.local.processes import WorkerProcesses
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
-from sweep.execution.clusters import check_cluster, open_cluster
-from sweep.execution.clusters.processes import WorkerProcesses
 from sweep.execution.collecting import CellCounts, Collector
 from sweep.execution.events import Listener
 from sweep.execution.memory import check_memory
@@ -35,7 +35,7 @@ from sweep.streams import fill_closed_descriptors
 from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:
-    from sweep.execution.clusters.base import Cluster
+    from sweep.clusters.base import Cluster
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
     entry = run_entry(grid)
     with closing(Writer(store, grid.shape, entry)) as writer:
-        found = survey(writer.storage, writer.manifest, thorough=options.recompute)
+        found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
         plan = make_plan(grid, found, options.recompute, options.retry_failed)
         if plan.objections and not options.recompute:
             raise plan.refusal(writer.storage.name)
@@ -120,13 +120,13 @@ def _cluster(
     if not libraries:
         n_workers = min(n_workers, len(planner.jobs(plan.todo, n_workers)))
     if options.local:
-        from sweep.execution.clusters.local import local_cluster
+        from sweep.clusters.local.cluster import local_cluster
 
         return local_cluster(n_workers, processes)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
     packages |= {name: found for algorithm in grid.spec.algorithms for name, found in algorithm.packages.items()}
     packages |= {code.package: code.revision for code in planner.design.outside_code if not code.files}
-    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener)
+    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note)
 
 
 def _compute(
@@ -148,7 +148,7 @@ def _compute(
         while not dispatcher.finished and not (options.fail_fast and collector.causes):
             if interrupted.is_set():
                 raise KeyboardInterrupt
-            cluster.tend()
+            cluster.poll()
             for job, arrived in dispatcher.collect():
                 for results in arrived:
                     collector.add(datasets[job.dataset].name, job.seconds / len(arrived), results)

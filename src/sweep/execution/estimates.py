@@ -12,7 +12,6 @@ from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.methods.method import Cost, Size
 from sweep.trial.block import Cell, Design, cells_in
 
-IDLE_WORKER_BYTES = 250e6
 _SECONDS_PER_BLOCK = 1e-3
 _BYTES_PER_FLOAT = 8
 _COPIES_OF_INPUTS, _COPIES_OF_MATRIX, _COPIES_OF_RESULTS = 5, 2, 3

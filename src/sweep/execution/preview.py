@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from sweep.cube.damage import survey
+from sweep.clusters.memory import IDLE_WORKER_BYTES
+from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.data.advice.describe import described
@@ -10,7 +11,6 @@ from sweep.errors import InputError, counted, warn
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.driver import Options
-from sweep.execution.estimates import IDLE_WORKER_BYTES
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import make_plan
 from sweep.grid import Grid
@@ -21,7 +21,7 @@ from sweep.spec.load import Spec
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     check_grid(grid)
-    found = None if storage.is_vacant() else survey(storage, read_manifest(storage), options.recompute)
+    found = None if storage.is_vacant() else inspect_cube(storage, read_manifest(storage), options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed)
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")

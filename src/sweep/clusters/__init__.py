@@ -1,0 +1,63 @@
+"""Getting a cluster: on this machine, one that exists, or one that a launcher starts.
+
+Workers and helper processes import this package, and a run with nothing to do needs no Dask: hence the late imports.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from sweep.errors import InputError
+
+if TYPE_CHECKING:
+    from sweep.clusters.base import Cluster, Notify
+
+
+def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None) -> None:
+    """Refuse a bad `--cluster` or `client` before a store is touched."""
+    if cluster is not None:
+        from sweep.clusters.settings import check_requirements, read_cluster
+
+        check_requirements(read_cluster(cluster))
+    if client is not None:
+        from distributed import Client
+
+        if not isinstance(client, Client):
+            hint = (
+                "an address or a file goes in cluster=" if isinstance(client, str | os.PathLike) else "use Client(...)"
+            )
+            raise InputError(f"client should be a distributed.Client, not a {type(client).__name__}: {hint}.")
+        if client.asynchronous:
+            raise InputError("client is asynchronous. Give a Client made with asynchronous=False.")
+        if client.status != "running":
+            raise InputError(f"client is {client.status}. Give a Client that is connected.")
+
+
+def open_cluster(
+    cluster: str | os.PathLike[str] | None,
+    client: Any,
+    n_local_workers: int,
+    packages: Mapping[str, str],
+    notify: "Notify",
+) -> "AbstractContextManager[Cluster]":
+    """`packages` gives the revision that a worker must have of each package."""
+    from sweep.clusters.local.cluster import local_cluster
+    from sweep.clusters.remote.existing import existing_cluster
+    from sweep.clusters.settings import Existing, Local, Ssh, read_cluster
+
+    if client is not None:
+        check_cluster(None, client)
+        return existing_cluster(client, packages, notify)
+    settings = Local() if cluster is None else read_cluster(cluster)
+    if isinstance(settings, Local):
+        return local_cluster(settings.workers or n_local_workers)
+    if isinstance(settings, Existing):
+        return existing_cluster(settings, packages, notify)
+    if isinstance(settings, Ssh):
+        from sweep.clusters.launched.ssh import ssh_cluster
+
+        return ssh_cluster(settings, packages, notify)
+    from sweep.clusters.launched.batch import batch_cluster
+
+    return batch_cluster(settings, packages, notify)

@@ -1,0 +1,38 @@
+"""What the driver needs of any cluster."""
+
+from collections.abc import Callable
+
+from distributed import Client
+
+from sweep.clusters.memory import Pool
+
+# Tells the user what the run is waiting for, such as jobs in a queue.
+Notify = Callable[[str], None]
+
+
+class Cluster:
+    """A client, and whatever it takes to keep its workers going."""
+
+    def __init__(self, client: Client, n_threads: int | None = None) -> None:
+        self.client, self._n_threads = client, n_threads
+
+    @property
+    def n_threads(self) -> int:
+        """Threads expected once all workers have come, at least 1."""
+        return self._n_threads or max(1, sum(self.client.nthreads().values()))
+
+    def usable(self) -> dict[str, int] | None:
+        """The live workers that may get work, as address to threads; None if all may. Returns at once."""
+        return None
+
+    def pools(self) -> list[Pool]:
+        """The memory of the usable workers."""
+        return []
+
+    @property
+    def all_checked(self) -> bool:
+        """Whether every worker that has joined has been either accepted or refused."""
+        return True
+
+    def poll(self) -> None:
+        """Called often while results are awaited. Raises RunError if the cluster is beyond use."""

@@ -1,0 +1,21 @@
+"""Clusters that sweep starts by SSH or in batch jobs, and the settings of their workers and scheduler."""
+
+from sweep.trial.process_group import ONE_THREAD
+
+LAUNCHED_WORKER = ONE_THREAD | {
+    # So that a learner may start processes of its own.
+    "DASK_DISTRIBUTED__WORKER__DAEMON": "False",
+    # A block's memory is not Dask's to spill, so a worker that paused for it might never go on.
+    "DASK_DISTRIBUTED__WORKER__MEMORY__PAUSE": "False",
+    "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+    # TLS does not cover the HTTP port, which anyone on the host can reach.
+    "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
+}
+# For the same reason. Its pages show the logs, tasks and call stacks of all workers.
+LAUNCHED_SCHEDULER: dict[str, list[str]] = {"distributed.scheduler.http.routes": []}
+
+# Without a dashboard, schedulers and workers still serve HTTP, by default on every interface.
+HTTP_ADDRESS = "127.0.0.1:0"
+
+# How long a starting worker looks for its scheduler.
+SCHEDULER_WAIT_SECONDS = 60

@@ -1,0 +1,158 @@
+"""A scheduler on the first of some hosts, and workers on all, by SSH.
+
+The layout is that of Dask's `SSHCluster`, which itself would show the key in the hosts' process lists, leave its
+processes running if the driver is killed, and not replace a host's workers.
+"""
+
+import asyncio
+import json
+import shlex
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import asyncssh
+from dask.utils import parse_bytes
+from distributed.utils import LoopRunner
+
+from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.launched import ssh_host
+from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
+from sweep.clusters.remote.existing import connected
+from sweep.clusters.settings import Ssh
+from sweep.clusters.tls import new_pem, security_of
+from sweep.errors import RunError, counted
+
+_CONNECT_SECONDS = 8
+_START_SECONDS = 120
+_HEARTBEAT_SECONDS = 15
+_LOG_CHARACTERS = 10_000
+
+
+@contextmanager
+def ssh_cluster(settings: Ssh, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+    pem = new_pem() if settings.tls else None
+    scheduler = _Session(settings, settings.hosts[0], _scheduler_request(settings, pem))
+    sessions: list[_Session] = []
+
+    def session(host: str, name: str) -> _Session:
+        sessions.append(_Session(settings, host, _workers_request(settings, pem, scheduler.address, name)))
+        return sessions[-1]
+
+    async def end_sessions() -> None:
+        await asyncio.gather(*(started.close() for started in sessions))
+
+    with ExitStack() as stack:
+        runner = LoopRunner()
+        runner.start()
+        stack.callback(runner.stop)
+        stack.callback(runner.run_sync, scheduler.close)
+        notify(f"Starting a scheduler on {settings.hosts[0]}.")
+        runner.run_sync(scheduler.start)
+        client = stack.enter_context(connected(scheduler.address, security_of(pem)))
+        stack.callback(client.sync, end_sessions)
+        slots = [partial(session, host) for host in settings.hosts]
+        awaited = f"they are starting on {counted(len(slots), 'host')}"
+        yield stack.enter_context(closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited)))
+
+
+def _scheduler_request(settings: Ssh, pem: str | None) -> dict[str, Any]:
+    options = {
+        "host": settings.scheduler_host,
+        "interface": None if settings.scheduler_host else settings.interface,
+        "port": settings.scheduler_port or 0,
+        "protocol": "tls" if pem else "tcp",
+    }
+    return {"pem": pem, "options": options}
+
+
+def _workers_request(settings: Ssh, pem: str | None, scheduler: str, name: str) -> dict[str, Any]:
+    memory = parse_bytes(settings.memory) // settings.cores if settings.memory else 0
+    return {
+        "pem": pem,
+        "options": {"interface": settings.interface, "memory_limit": memory},
+        "scheduler": scheduler,
+        "names": [f"{name}-{number}" for number in range(settings.cores)],
+        "local_directory": settings.local_directory,
+    }
+
+
+class _Session:
+    """The scheduler, or one host's workers. They end when their stdin is closed."""
+
+    def __init__(self, settings: Ssh, host: str, request: dict[str, Any]) -> None:
+        self._host, self._request = host, request
+        self._command = f"{settings.python or shlex.quote(sys.executable)} -P -m {ssh_host.__name__}"
+        given = {
+            "username": settings.user,
+            "port": settings.port,
+            "client_keys": settings.key_file and [str(settings.key_file)],
+            "known_hosts": settings.known_hosts and str(settings.known_hosts),
+            "connect_timeout": _CONNECT_SECONDS,
+            "keepalive_interval": _HEARTBEAT_SECONDS,
+        }
+        self._options: dict[str, Any] = {key: value for key, value in given.items() if value}
+        self.address = self._log = ""
+        self._connection: asyncssh.SSHClientConnection | None = None
+        self._remote: asyncssh.SSHClientProcess[str] | None = None
+        self._log_reader: asyncio.Task[None] | None = None
+
+    async def start(self) -> None:
+        try:
+            async with asyncio.timeout(_START_SECONDS):
+                await self._start()
+        except asyncssh.HostKeyNotVerifiable:
+            raise RunError(
+                f"The host key of {self._host} is unknown or has changed. Log in once with ssh, or set known_hosts."
+            ) from None
+        except asyncssh.PermissionDenied:
+            raise RunError(
+                f"{self._host} refused the login. Check user and key_file, or add the key to your SSH agent."
+            ) from None
+        except (OSError, asyncssh.Error, ValueError) as error:
+            raise RunError(f"Cannot start Dask on {self._host} by SSH: {str(error) or 'no answer'}.") from error
+
+    async def _start(self) -> None:
+        self._connection = await asyncssh.connect(self._host, **self._options)
+        self._remote = remote = await self._connection.create_process(
+            self._command, stderr=asyncssh.STDOUT, errors="replace"
+        )
+        with suppress(BrokenPipeError):  # it has ended already, and its log says why
+            remote.stdin.write(json.dumps(self._request) + "\n")
+        async for line in remote.stdout:
+            if line.startswith(ssh_host.READY):
+                self.address = line.removeprefix(ssh_host.READY).strip()
+                self._log_reader = asyncio.create_task(self._read_log(remote))
+                return
+            self._log += line
+        await remote.wait_closed()
+        # Once it runs, our program exits with 0 whatever Dask does.
+        hint = "Is sweep installed there, and python set to that environment's? " if remote.exit_status else ""
+        raise RunError(self.failure_message(hint))
+
+    async def _read_log(self, remote: "asyncssh.SSHClientProcess[str]") -> None:
+        """Show that the driver lives, and read the log, since a process stalls once its output is not read."""
+        with suppress(OSError, asyncssh.Error):
+            while not remote.stdout.at_eof():
+                remote.stdin.write("\n")
+                with suppress(TimeoutError):
+                    text = await asyncio.wait_for(remote.stdout.read(_LOG_CHARACTERS), _HEARTBEAT_SECONDS)
+                    self._log = (self._log + text)[-_LOG_CHARACTERS:]
+
+    async def has_ended(self) -> bool:
+        return self._log_reader is None or self._log_reader.done()
+
+    async def close(self) -> None:
+        if self._remote:
+            with suppress(OSError, asyncssh.Error):
+                self._remote.stdin.write_eof()
+                await asyncio.wait_for(self._remote.wait_closed(), _CONNECT_SECONDS)
+        if self._connection:
+            self._connection.close()
+        if self._log_reader:
+            self._log_reader.cancel()
+
+    def failure_message(self, hint: str = "") -> str:
+        return f"Dask did not start on {self._host}. {hint}It says:{log_tail(self._log)}"

@@ -1,0 +1,93 @@
+"""What the SSH launcher runs on a host: the scheduler, or the host's workers.
+
+The first line of stdin is the request, in JSON. It holds the run's key, which so reaches neither a disk nor the
+process list. Everything ends when stdin does.
+"""
+
+import asyncio
+import json
+import os
+import select
+import shutil
+import sys
+import tempfile
+import threading
+import traceback
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NoReturn
+
+import psutil
+
+from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_SCHEDULER, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
+from sweep.trial.process_group import is_resource_tracker
+
+READY = "sweep is ready at "
+# For a driver whose machine vanishes without closing the connection.
+_SILENT_DRIVER_SECONDS = 600
+
+
+def _end(folder: str) -> NoReturn:
+    """Workers keep nothing, so they are killed, with any process they started."""
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if not is_resource_tracker(child):
+                child.kill()
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(0)
+
+
+def _end_with_driver(folder: str) -> None:
+    try:
+        while select.select([0], [], [], _SILENT_DRIVER_SECONDS)[0] and os.read(0, 1024):
+            pass
+    finally:
+        _end(folder)
+
+
+async def _serve(request: dict[str, Any], folder: str) -> None:
+    # Dask reads the environment when it is imported.
+    os.environ.update(LAUNCHED_WORKER)
+    import dask
+    from distributed import Nanny, Scheduler
+    from distributed.comm.addressing import get_address_host, unparse_host_port
+    from distributed.utils import get_ip
+
+    from sweep.clusters.tls import security_of
+
+    options = request["options"] | {"security": security_of(request["pem"])}
+    options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
+    servers: list[Any]
+    # Told neither a host nor an interface, Dask listens on all of them.
+    if scheduler := request.get("scheduler"):
+        if not options["interface"]:
+            options["host"] = unparse_host_port(get_ip(get_address_host(scheduler)))
+        options |= {"nthreads": 1, "local_directory": folder, "death_timeout": SCHEDULER_WAIT_SECONDS}
+        servers = [Nanny(scheduler, name=name, **options) for name in request["names"]]
+    else:
+        if not options["interface"] and not options["host"]:
+            options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
+        with dask.config.set(LAUNCHED_SCHEDULER):
+            servers = [Scheduler(**options)]
+    await asyncio.gather(*servers)
+    print(f"\n{READY}{servers[0].address}", flush=True)
+    await asyncio.gather(*(server.finished() for server in servers))
+
+
+def _main() -> None:
+    request = json.loads(sys.stdin.readline())
+    if parent := request.get("local_directory"):
+        parent = Path(os.path.expandvars(parent)).expanduser()
+        parent.mkdir(parents=True, exist_ok=True)
+    folder = tempfile.mkdtemp(prefix="sweep-", dir=parent)
+    threading.Thread(target=_end_with_driver, args=[folder], daemon=True).start()
+    try:
+        asyncio.run(_serve(request, folder))
+    except Exception:
+        traceback.print_exc()
+    finally:
+        _end(folder)
+
+
+if __name__ == "__main__":
+    _main()

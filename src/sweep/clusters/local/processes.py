@@ -1,0 +1,123 @@
+"""The worker processes of the local cluster, which can get ready while the driver does.
+
+They are not Dask's nannies: they never import the user's script, so it needs no `__main__` guard, Ctrl-C does
+not reach them, and they may start processes of their own.
+"""
+
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+
+from sweep.errors import RunError
+from sweep.streams import error_descriptor
+from sweep.trial.process_group import ONE_THREAD
+
+_MOST_DEATHS = 5
+# Dask's monitoring of itself, which nobody reads here, takes CPU time from the work.
+LESS_MONITORING = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system_monitor.interval": "10s",
+}
+
+
+def _temporary_folder(parent: str | None = None) -> "tempfile.TemporaryDirectory[str]":
+    """Only its owner can enter it."""
+    return tempfile.TemporaryDirectory(prefix="sweep-", dir=parent, ignore_cleanup_errors=True)
+
+
+def _takes_sockets(folder: str) -> bool:
+    """A socket's path has at most about 100 bytes, and some file systems have no sockets."""
+    try:
+        with socket.socket(socket.AF_UNIX) as probe:
+            probe.bind(f"{folder}/0000000000")  # as long as any process id
+    except OSError:
+        return False
+    return True
+
+
+class WorkerProcesses:
+    def __init__(self, selectors: Iterable[str] = ()) -> None:
+        self._selectors = sorted(set(selectors))
+        self._parent: subprocess.Popen[bytes] | None = None
+        self._request, self._deaths = b"", 0
+        self._folders = ExitStack()
+        self._scratch = self.socket_folder = ""
+
+    def prepare(self) -> "subprocess.Popen[bytes]":
+        """Start on the imports. Nothing listens yet."""
+        if self._parent is None:
+            try:
+                self._make_folders()
+                self._parent = self._start()
+            except OSError as error:
+                raise RunError(f"Cannot start the worker processes: {error}.") from error
+        return self._parent
+
+    def _make_folders(self) -> None:
+        if not self._scratch:
+            self._scratch = self.socket_folder = self._folders.enter_context(_temporary_folder())
+            if not _takes_sockets(self._scratch):
+                self.socket_folder = self._folders.enter_context(_temporary_folder("/tmp"))
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        settings = ONE_THREAD | {
+            "PYTHONPATH": os.pathsep.join(sys.path),
+            "DASK_LOGGING__DISTRIBUTED": "critical",
+            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in LESS_MONITORING.items()},
+        }
+        arguments = [self._scratch, self.socket_folder, *self._selectors]
+        with error_descriptor() as stderr:
+            return subprocess.Popen(
+                [sys.executable, "-P", "-m", "sweep.clusters.local.worker", *arguments],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+                env=os.environ | settings,
+                start_new_session=True,
+            )
+
+    def join(self, address: str, n_workers: int) -> None:
+        self._request = f"{address} {n_workers}\n".encode()
+        self._send_request()
+
+    def _send_request(self) -> None:
+        pipe = self.prepare().stdin
+        assert pipe is not None
+        with suppress(BrokenPipeError):  # `poll` finds that it has ended
+            pipe.write(self._request)
+
+    def poll(self) -> None:
+        if (code := self.prepare().poll()) is None:
+            return
+        self._deaths += 1
+        errors = self.kill()
+        if code < 0 and self._deaths <= _MOST_DEATHS:
+            self._send_request()
+            return
+        number = -code if code < 0 else code - 128
+        if number > 0:
+            how = f"signal {number} ({signal.strsignal(number)}). Is there the memory for them?"
+        else:
+            how = f"{errors[-1]}." if errors else f"exit code {code}."
+        raise RunError(f"Worker processes keep ending with {how}")
+
+    def kill(self) -> list[str]:
+        """Workers keep nothing, so they are killed. Returns the errors that any of them ended with."""
+        if self._parent is None:
+            return []
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._parent.pid, signal.SIGKILL)
+        errors, _ = self._parent.communicate()
+        self._parent = None
+        return errors.decode(errors="replace").splitlines()
+
+    def close(self) -> None:
+        self.kill()
+        self._folders.close()
