@@ -6,7 +6,7 @@ from scipy import stats
 
 import sweep
 from sweep.reporting.layouts import rank_sheet
-from sweep.stats.friedman import friedman
+from sweep.stats.multiple_comparisons import friedman
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 RANKED = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]

@@ -5,8 +5,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 from scripts.false_positives import rates, simulate
-from sweep.stats.corrections import holm
 from sweep.stats.differences import TESTS, Pairs, posterior
+from sweep.stats.multiple_comparisons import holm
 
 
 def pairs_of(scores, reference, test_share=1 / 9):

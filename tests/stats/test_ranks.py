@@ -7,9 +7,7 @@ import scikit_posthocs
 from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 
-from sweep.stats.corrections import holm
-from sweep.stats.friedman import friedman, rank_rows
-from sweep.stats.posthoc import cliques, nemenyi, pairwise_wilcoxon
+from sweep.stats.multiple_comparisons import cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
 
 LOSSES = np.random.default_rng(3).normal(size=(14, 5)) + np.arange(5) / 2
 

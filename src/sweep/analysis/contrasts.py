@@ -15,9 +15,9 @@ from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, choices, counted, listing
 from sweep.schema import Status
-from sweep.stats.corrections import CORRECTIONS
+from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs, posterior
-from sweep.stats.moments import moments
+from sweep.stats.multiple_comparisons import CORRECTIONS
 from sweep.stats.signed_rank import least_p
 
 DEFAULT_ROPE = 0.01

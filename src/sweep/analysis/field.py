@@ -12,7 +12,7 @@ from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
-from sweep.stats.moments import moments
+from sweep.stats.descriptive import moments
 
 
 class Field(NamedTuple):

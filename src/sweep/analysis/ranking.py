@@ -12,9 +12,7 @@ from sweep.analysis.filters import Where
 from sweep.analysis.scores import Scores
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
-from sweep.stats.corrections import holm
-from sweep.stats.friedman import Friedman, friedman, rank_rows
-from sweep.stats.posthoc import cliques, nemenyi, pairwise_wilcoxon
+from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
 from sweep.stats.signed_rank import least_p
 
 POSTHOC = ("nemenyi", "wilcoxon")

@@ -17,8 +17,8 @@ from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
 from sweep.reporting.scales import Axis, Scale, measured_axis, settings_axis
 from sweep.reporting.styles import Style, styles
 from sweep.schema import Status
+from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
-from sweep.stats.moments import moments
 
 _ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
 TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
@@ -66,7 +66,7 @@ class Curves:
         pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
         overlap = TESTS[testing.test].allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
-        columns = [pairs.own.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.own.n]
+        columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.subject.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
         self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
         self.intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (

@@ -16,8 +16,8 @@ from sweep.reporting.hub_bars import without_diagnostics
 from sweep.reporting.layouts import Record
 from sweep.reporting.noise_findings import direction, extremes
 from sweep.reporting.study import Study
+from sweep.stats.descriptive import TOLERANCE
 from sweep.stats.differences import TESTS
-from sweep.stats.rounding import TOLERANCE
 
 
 def missing(study: Study) -> str:

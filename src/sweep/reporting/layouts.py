@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from sweep.reporting.sheet import BOLD, Cell, Sheet, mean_and_sd, number, probability, sheet_of, text_of
-from sweep.stats.rounding import difference
+from sweep.stats.descriptive import difference
 
 if TYPE_CHECKING:
-    from sweep.stats.differences import Method
+    from sweep.stats.differences import DifferenceTest
 
 Record = dict[Any, Any]
 _CHANCES = {"p_adjusted": "adjusted p", "p_worse": "P(worse)", "p_equivalent": "P(equivalent)", "p_better": "P(better)"}
@@ -140,7 +140,7 @@ def rank_sheet(table: pd.DataFrame) -> Sheet:
     return Sheet(["algorithm", "mean rank", "groups"], cells, [False, True, False], title, notes=notes).about(table)
 
 
-def _method(table: pd.DataFrame) -> "Method":
+def _method(table: pd.DataFrame) -> "DifferenceTest":
     from sweep.stats.differences import TESTS  # SciPy, which `query` does without
 
     return TESTS[table["test"].iloc[0]]

@@ -7,7 +7,7 @@ import pandas as pd
 
 from sweep.errors import counted, listing
 from sweep.reporting.curves import spoken
-from sweep.stats.rounding import TOLERANCE
+from sweep.stats.descriptive import TOLERANCE
 
 
 def direction(tables: list[pd.DataFrame]) -> str:

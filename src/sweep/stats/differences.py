@@ -8,8 +8,7 @@ import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from sweep.arrays import Floats, Mask
-from sweep.stats.moments import moments
-from sweep.stats.rounding import difference, slack
+from sweep.stats.descriptive import difference, moments, slack
 from sweep.stats.signed_rank import hodges_lehmann, signed_rank
 
 
@@ -21,7 +20,7 @@ class Pairs:
         scores, reference = np.where(both, scores, np.nan), np.where(both, reference, np.nan)
         self.test_share = test_share
         self.differences, self.slacks = difference(scores, reference), slack(scores, reference)
-        self.own, self.reference, self.gap = moments(scores), moments(reference), moments(self.differences)
+        self.subject, self.reference, self.gap = moments(scores), moments(reference), moments(self.differences)
         self.m = self.gap.n
         self.testable: Mask = self.m > 1
         self.identical: Mask = self.testable & ~(np.abs(self.differences) > 0).any(axis=1)
@@ -29,7 +28,7 @@ class Pairs:
         self.constant_gap: Mask = self.testable & ~self.identical & ~varies
 
 
-class Result(NamedTuple):
+class Inference(NamedTuple):
     """All are signed as scores − reference. NaN where there are too few pairs or no variance to judge by."""
 
     statistic: Floats
@@ -56,33 +55,33 @@ def _corrected(pairs: Pairs) -> _Spread:
 
 
 def _student(pairs: Pairs) -> _Spread:
-    sd = np.hypot(pairs.own.sd, pairs.reference.sd) / np.sqrt(2)
-    sd[pairs.constant_gap & (sd <= slack(pairs.own.mean, pairs.reference.mean))] = np.nan
+    sd = np.hypot(pairs.subject.sd, pairs.reference.sd) / np.sqrt(2)
+    sd[pairs.constant_gap & (sd <= slack(pairs.subject.mean, pairs.reference.mean))] = np.nan
     return _Spread(sd * np.sqrt(2 / pairs.m), 2 * (pairs.m - 1.0), sd)
 
 
 def _welch(pairs: Pairs) -> _Spread:
     """With equal numbers of splits, only the degrees of freedom differ from Student's."""
     pooled = _student(pairs)
-    shares = np.square([pairs.own.sd / pooled.sd, pairs.reference.sd / pooled.sd]) / 2
+    shares = np.square([pairs.subject.sd / pooled.sd, pairs.reference.sd / pooled.sd]) / 2
     return pooled._replace(freedom=(pairs.m - 1) / np.square(shares).sum(axis=0))
 
 
-def _t_test(spread_of: Callable[[Pairs], _Spread]) -> Callable[[Pairs, float], Result]:
-    def run(pairs: Pairs, alpha: float) -> Result:
+def _t_test(spread_of: Callable[[Pairs], _Spread]) -> Callable[[Pairs, float], Inference]:
+    def run(pairs: Pairs, alpha: float) -> Inference:
         mean, same = pairs.gap.mean, pairs.identical
         with np.errstate(invalid="ignore", divide="ignore"):
             error, freedom, sd = spread_of(pairs)
             t, effect = np.where(same, 0, mean / error), np.where(same, 0, mean / sd)
         margin = np.where(same & (error == 0), 0, -stdtrit(freedom, alpha / 2) * error)
         p = np.where(same, 1, 2 * stdtr(freedom, -np.abs(t)))
-        return Result(t, p, mean, mean - margin, mean + margin, effect)
+        return Inference(t, p, mean, mean - margin, mean + margin, effect)
 
     return run
 
 
-def _wilcoxon(pairs: Pairs, alpha: float) -> Result:
-    result = Result(*np.full((len(Result._fields), len(pairs.m)), np.nan))
+def _wilcoxon(pairs: Pairs, alpha: float) -> Inference:
+    result = Inference(*np.full((len(Inference._fields), len(pairs.m)), np.nan))
     result.difference[:] = pairs.gap.mean
     for i in np.flatnonzero(pairs.testable):
         present = ~np.isnan(pairs.differences[i])
@@ -103,9 +102,9 @@ def posterior(pairs: Pairs, rope: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Method:
+class DifferenceTest:
     title: str
-    run: Callable[[Pairs, float], Result]  # (pairs, alpha)
+    run: Callable[[Pairs, float], Inference]  # (pairs, alpha)
     effect: str = "the mean difference over its sd"
     allows_for_overlap: bool = False
     estimate: str = "the mean"  # of the differences, split by split
@@ -113,13 +112,15 @@ class Method:
 
 _POOLED = "the mean difference over the pooled sd"
 TESTS = {
-    "corrected": Method("Corrected resampled t-test (Nadeau and Bengio)", _t_test(_corrected), allows_for_overlap=True),
-    "student": Method("Student's two-sample t-test", _t_test(_student), _POOLED),
-    "welch": Method("Welch's two-sample t-test", _t_test(_welch), _POOLED),
-    "paired": Method("Paired t-test", _t_test(_paired)),
-    "wilcoxon": Method(
+    "corrected": DifferenceTest(
+        "Corrected resampled t-test (Nadeau and Bengio)", _t_test(_corrected), allows_for_overlap=True
+    ),
+    "student": DifferenceTest("Student's two-sample t-test", _t_test(_student), _POOLED),
+    "welch": DifferenceTest("Welch's two-sample t-test", _t_test(_welch), _POOLED),
+    "paired": DifferenceTest("Paired t-test", _t_test(_paired)),
+    "wilcoxon": DifferenceTest(
         "Wilcoxon signed-rank test", _wilcoxon, "the rank-biserial correlation", estimate="the Hodges-Lehmann estimate"
     ),
     # Its credible interval is the corrected test's confidence interval. `posterior` takes the place of p.
-    "bayes": Method("Bayesian correlated t-test", _t_test(_corrected), allows_for_overlap=True),
+    "bayes": DifferenceTest("Bayesian correlated t-test", _t_test(_corrected), allows_for_overlap=True),
 }

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from sweep.arrays import Floats
-from sweep.stats.rounding import average_ranks
+from sweep.stats.descriptive import average_ranks
 
 _EXACT_UP_TO = 50
 _EXACT_WITH_TIES_UP_TO = 13

@@ -1,8 +1,10 @@
-"""When two scores count as equal, and ranks that respect it."""
+"""Differences, ranks and moments of scores, which may be absent (NaN) or equal up to rounding."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Ints
 
 # BLAS sums differ with the batch, so equal results can differ by about this share.
 TOLERANCE = 1e-9
@@ -27,3 +29,20 @@ def average_ranks(values: Floats, slacks: Floats) -> Floats:
     ranks = np.empty(len(values))
     ranks[order] = (np.cumsum(sizes) - (sizes - 1) / 2)[tie]
     return ranks
+
+
+class Moments(NamedTuple):
+    mean: Floats  # NaN without a value
+    sd: Floats  # the sample sd; NaN with fewer than two values
+    n: Ints
+
+
+def moments(values: Floats) -> Moments:
+    """Along the last axis."""
+    present = ~np.isnan(values)
+    n = present.sum(axis=-1)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean = np.where(present, values, 0).sum(axis=-1) / n
+        # `hypot` takes no squares, which would under- or overflow for the errors of a tiny or huge target.
+        spread = np.hypot.reduce(np.where(present, values - mean[..., None], 0), axis=-1)
+        return Moments(mean, np.where(n > 1, np.abs(spread) / np.sqrt(n - 1), np.nan), n)

@@ -1,0 +1,97 @@
+"""Many algorithms at once: Friedman's test and its post-hoc tests (Demšar, 2006), and Holm's correction.
+
+Pairs of algorithms come in the order of `np.triu_indices(k, 1)`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc, fdtrc
+
+from sweep.arrays import Floats, Mask
+from sweep.stats.descriptive import average_ranks, difference, slack
+from sweep.stats.signed_rank import signed_rank
+
+
+class Friedman(NamedTuple):
+    chi2: float
+    chi2_p: float
+    f: float  # Iman and Davenport's
+    f_p: float
+
+
+def rank_rows(losses: Floats) -> Floats:
+    """From and to shape (datasets, algorithms). The least loss has rank 1."""
+    return np.array([average_ranks(row, slack(row, row)) for row in losses])
+
+
+def friedman(ranks: Floats) -> Friedman:
+    """Corrected for ties, as in SciPy. Needs two datasets and two algorithms."""
+    n, k = ranks.shape
+    total = np.square(ranks - (k + 1) / 2).sum()
+    if not total:
+        return Friedman(0, 1, 0, 1)
+    between = n * np.square(ranks.mean(axis=0) - (k + 1) / 2).sum()
+    chi2 = n * (k - 1) * between / total
+    if (ranks == ranks[0]).all():
+        # F is infinite, and its p would be 0 even for two datasets. The chance of such agreement is known exactly.
+        orders = math.lgamma(k + 1) - sum(math.lgamma(size + 1) for size in np.unique_counts(ranks[0]).counts)
+        return Friedman(chi2, float(chdtrc(k - 1, chi2)), math.inf, math.exp(-orders * (n - 1)))
+    f = (n - 1) * between / (total - between)
+    return Friedman(chi2, float(chdtrc(k - 1, chi2)), f, float(fdtrc(k - 1, (k - 1) * (n - 1), f)))
+
+
+def nemenyi(mean_ranks: Floats, n_datasets: int, alpha: float) -> tuple[Floats, float]:
+    """Each pair's p, which allows for all pairs, and the critical difference of mean ranks."""
+    from scipy.stats import studentized_range  # takes most of a second
+
+    k = len(mean_ranks)
+    first, second = np.triu_indices(k, 1)
+    unit = np.sqrt(k * (k + 1) / (12 * n_datasets))
+    # Each p is an integral, and many pairs have the same gap.
+    gaps, places = np.unique(np.abs(mean_ranks[first] - mean_ranks[second]).round(12), return_inverse=True)
+    p = np.asarray(studentized_range.sf(gaps / unit, k, np.inf))[places]
+    return p, float(studentized_range.ppf(1 - alpha, k, np.inf) * unit)
+
+
+def pairwise_wilcoxon(losses: Floats, relative: Mask) -> tuple[Floats, Floats]:
+    """Each pair's unadjusted p, and its rank-biserial correlation: negative if the first has the smaller losses.
+
+    `losses` has shape (datasets, algorithms). On the `relative` datasets a difference is divided by the mean of
+    its two scores, or else the unit of a dataset's target would decide its weight.
+    """
+    tests = []
+    for i, j in zip(*np.triu_indices(losses.shape[1], 1), strict=True):
+        first, second = losses[:, i], losses[:, j]
+        size = (np.abs(first) + np.abs(second)) / 2
+        unit = np.where(relative & (size > 0), size, 1)
+        tests.append(signed_rank(difference(first, second) / unit, slack(first, second) / unit))
+    p, correlation = [test.p for test in tests], [test.correlation for test in tests]
+    return np.array(p, float), np.array(correlation, float)
+
+
+def cliques(differ: Mask, k: int) -> list[range]:
+    """For k algorithms in order of rank, the longest runs in which no two differ. Each algorithm is in one."""
+    matrix = np.zeros((k, k), bool)
+    matrix[np.triu_indices(k, 1)] = differ
+    runs, end = [], 0
+    for start in range(k):
+        before = end
+        while end < k and not matrix[start:end, end].any():
+            end += 1
+        if end > before:
+            runs.append(range(start, end))
+    return runs
+
+
+def holm(p: Floats) -> Floats:
+    """A NaN is no test, and does not count towards the family."""
+    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
+    adjusted = np.full(len(p), np.nan)
+    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
+    return adjusted
+
+
+CORRECTIONS: dict[str, Callable[[Floats], Floats]] = {"holm": holm, "none": np.copy}
