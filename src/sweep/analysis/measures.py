@@ -1,52 +1,40 @@
-"""What `--metric` can name: a variable of the cube, a further built-in metric, or the user's own function."""
+"""What `--metric` can name: a built-in metric, another variable of the cube, or a user's function."""
 
+import inspect
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from sweep.analysis.filters import names_in
-from sweep.analysis.further_metrics import FROM_CLASS_SCORES, FURTHER_METRICS
-from sweep.analysis.metric_functions import Function, attribute, name_of
-from sweep.arrays import TASKS, Floats, Labels, Task
+from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, choices
-from sweep.metrics import DEFAULT_METRIC, METRICS
+from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric
 from sweep.schema import CELL_VARIABLES, STARTS
 
-Metrics = Iterable[str | Function] | str | Function | None
+Function = Callable[..., Any]
+MetricsLike = Iterable[str | Function] | str | Function | None
 
-BUILT_IN = METRICS | FURTHER_METRICS
-_NAMES = list(dict.fromkeys([*BUILT_IN, *(own for own in CELL_VARIABLES if own not in ("run", "failure", "tuned"))]))
-_IN_TARGET_UNITS = ("mse", "rmse", "mae", "median_ae", "max_error")
+_NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", "tuned")]
 _DIRECTIONS = {"higher": True, "lower": False}
 
 
 @dataclass(frozen=True)
 class Measure:
-    """Read from the variable of its name, unless it has a `formula` or a `function`."""
+    """One number for each cell: read from `variable`, or else computed by `metric` or `function`."""
 
     name: str
     tasks: tuple[Task, ...] = TASKS
     higher_is_better: bool | None = None
-    formula: Callable[[Labels, Labels], Floats] | None = None  # for many cells at once
-    function: Function | None = None  # for one cell
-
-    @property
-    def stored(self) -> bool:
-        return self.formula is None and self.function is None
-
-    @property
-    def variable(self) -> str:
-        """Where a stored measure is read from."""
-        return self.name
-
-    @property
-    def reads_class_scores(self) -> bool:
-        return self.formula is not None and self.name in FROM_CLASS_SCORES
+    variable: str | None = None
+    metric: Metric | None = None  # scores many cells at once
+    function: Function | None = None  # scores one cell
 
     def has_unit(self, task: str) -> bool:
         """Whether its size may depend on the scale of a dataset's target."""
-        return task == "regression" and (self.function is not None or self.name in _IN_TARGET_UNITS)
+        return task == "regression" and (self.metric.has_unit if self.metric else self.function is not None)
 
     def sign(self) -> int:
         """1 if more is better, −1 if less is."""
@@ -55,7 +43,7 @@ class Measure:
         return 1 if self.higher_is_better else -1
 
 
-def listed(metric: Metrics) -> list[str | Function]:
+def listed(metric: MetricsLike) -> list[str | Function]:
     given = (
         () if metric is None else metric if isinstance(metric, Iterable) and not isinstance(metric, str) else [metric]
     )
@@ -67,28 +55,32 @@ def listed(metric: Metrics) -> list[str | Function]:
 
 
 @contextmanager
-def resolved(metric: Metrics, better: str | None, variables: Container[object]) -> Iterator[list[Measure]]:
+def resolved(metric: MetricsLike, better: str | None, variables: Container[object]) -> Iterator[list[Measure]]:
     """The measures, by default one for each task. A module that is named stays importable meanwhile."""
     if better is not None and better not in _DIRECTIONS:
         raise InputError(f"--better {better}: not known. {choices(better, _DIRECTIONS)}")
     with ExitStack() as stack:
-        measures = [_measure(own, variables, stack) for own in listed(metric) or DEFAULT_METRIC.values()]
-        if len({own.name for own in measures}) < len(measures):
+        measures = [_measure(given, variables, stack) for given in listed(metric) or DEFAULT_METRIC.values()]
+        if len({measure.name for measure in measures}) < len(measures):
             raise InputError("Two of the metrics have the same name. Give each function a name of its own.")
-        if better is not None and {own.higher_is_better for own in measures}.isdisjoint({None, _DIRECTIONS[better]}):
-            raise InputError(f"--better {better} contradicts the metric {measures[0].name}. Leave it out.")
         direction = _DIRECTIONS.get(better or "")
-        yield [replace(own, higher_is_better=direction) if own.higher_is_better is None else own for own in measures]
+        measures = [
+            replace(measure, higher_is_better=direction) if measure.higher_is_better is None else measure
+            for measure in measures
+        ]
+        if better is not None and all(measure.higher_is_better != direction for measure in measures):
+            raise InputError(f"--better {better} contradicts the metric {measures[0].name}. Leave it out.")
+        yield measures
 
 
 def _measure(given: str | Function, variables: Container[object], stack: ExitStack) -> Measure:
     if callable(given):
-        return _of_function(name_of(given), given)
-    if given in BUILT_IN:
-        metric = BUILT_IN[given]
-        return Measure(given, (metric.task,), metric.higher_is_better, None if given in variables else metric.score)
+        return _of_function(_name_of(given), given)
+    if given in ALL_METRICS:
+        metric = ALL_METRICS[given]
+        return Measure(given, (metric.task,), metric.higher_is_better, given if given in variables else None, metric)
     if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES, *STARTS)):
-        return Measure(given, higher_is_better=False if given.startswith("time_") else None)
+        return Measure(given, higher_is_better=False if given.startswith("time_") else None, variable=given)
     if ":" in given:
         return _of_function(given, _imported(given, stack))
     raise InputError(
@@ -113,7 +105,50 @@ def _imported(path: str, stack: ExitStack) -> Function:
 
 
 def _of_function(name: str, function: Function) -> Measure:
-    tasks = attribute(function, "tasks", TASKS)
+    tasks = _attribute(function, "tasks", TASKS)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f"The attribute `tasks` of {name} should list its tasks. {choices('', TASKS)}")
-    return Measure(name, tuple(tasks), attribute(function, "higher_is_better", None), function=function)
+    return Measure(name, tuple(tasks), _attribute(function, "higher_is_better", None), function=function)
+
+
+def _layers(function: Function) -> Iterator[Function]:
+    """The function, then what each `functools.partial` around it wraps."""
+    yield function
+    while isinstance(function, partial):
+        function = function.func
+        yield function
+
+
+def _attribute(function: Function, name: str, default: Any) -> Any:
+    """From the outermost wrapper that has it. A partial copies no attribute of its function."""
+    return next((getattr(layer, name) for layer in _layers(function) if hasattr(layer, name)), default)
+
+
+def _name_of(function: Function) -> str:
+    *_, innermost = _layers(function)
+    # Wrappers other than a partial also keep their function under `func`.
+    named = getattr(innermost, "func", innermost)
+    return str(_attribute(function, "__name__", getattr(named, "__name__", type(innermost).__name__)))
+
+
+def import_path(function: Function) -> str:
+    """As `--metric` would name it. A partial ends in (...), since the bare function would give other scores."""
+    *partials, innermost = _layers(function)
+    module = getattr(innermost, "__module__", type(innermost).__module__)
+    path = f"{module}:{getattr(innermost, '__qualname__', type(innermost).__name__)}"
+    return f"{path}(...)" if partials else path
+
+
+def takes_scores(function: Function) -> bool:
+    """Whether it has a parameter `scores` that no partial has given a value."""
+    if any(isinstance(layer, partial) and "scores" in layer.keywords for layer in _layers(function)):
+        return False
+    try:
+        parameters = inspect.signature(function, follow_wrapped=False).parameters
+        kinds = {parameter.kind for parameter in parameters.values()}
+        # What a decorator wraps counts only if the decorator passes its arguments on.
+        if "scores" not in parameters and kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
+            parameters = inspect.signature(function).parameters
+    except (TypeError, ValueError):  # compiled functions may have no signature
+        return False
+    return "scores" in parameters

@@ -1,4 +1,4 @@
-"""A metric that the cube has no variable for, computed from the stored predictions."""
+"""Scoring cells from their stored predictions."""
 
 from typing import Any
 
@@ -6,41 +6,41 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.measures import Measure
-from sweep.analysis.metric_functions import takes_scores
+from sweep.analysis.measures import Measure, takes_scores
 from sweep.analysis.rows import Entries
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.errors import InputError
 from sweep.streams import printing_to_stderr
 
-STARTS = ["rows/test_start", "rows/prediction_start", "rows/score_start"]
+NEEDED = ["rows/test_start", "rows/prediction_start", "rows/score_start", "n_test"]
 
 
 def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -> Floats:
     """The scores of the given done cells. NaN for all others, and where the cube kept too little."""
     values = np.full(cells.shape, np.nan)
-    definitions = {own["label"]: own["definition"] for own in cube.attrs["labels"]["dataset"]}
+    definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["dataset"]}
     n_test, test, prediction, score = (
         cube[name].to_numpy() for name in ("n_test", "test_start", "prediction_start", "score_start")
     )
-    with_scores = measure.reads_class_scores or (measure.function is not None and takes_scores(measure.function))
-    cells = cells & ((score if measure.reads_class_scores else prediction) >= 0)
+    needs_scores = measure.metric is not None and measure.metric.needs == "class scores"
+    with_scores = needs_scores or (measure.function is not None and takes_scores(measure.function))
+    cells = cells & ((score if needs_scores else prediction) >= 0)
     # One dataset at a time bounds the memory, and its splits share the chunks that are read.
     for d in np.flatnonzero(cells.any(axis=(1, 2, 3, 4))):
-        name, own = str(cube["dataset"].to_numpy()[d]), cells[d]
+        name, chosen = str(cube["dataset"].to_numpy()[d]), cells[d]
         classes = np.array(definitions[name]["classes"], str)
-        counts = own.sum(axis=(1, 2, 3))
+        counts = chosen.sum(axis=(1, 2, 3))
         counts = counts[counts > 0]
         firsts = np.cumsum(counts) - counts
-        lengths = n_test[d][own][firsts].astype(np.int64)
-        truths = _lists(entries, "test_label", test[d][own][firsts], np.ones_like(counts), lengths)
-        predictions = _lists(entries, "prediction", prediction[d][own], counts, lengths)
+        lengths = n_test[d][chosen][firsts].astype(np.int64)
+        truths = _lists(entries, "test_label", test[d][chosen][firsts], np.ones_like(counts), lengths)
+        predictions = _lists(entries, "prediction", prediction[d][chosen], counts, lengths)
         scores: list[Any] = [None] * len(counts)
         if with_scores and len(classes):
-            flat = _lists(entries, "score", score[d][own], counts, lengths * len(classes))
+            flat = _lists(entries, "score", score[d][chosen], counts, lengths * len(classes))
             scores = [split.reshape(len(split), -1, len(classes)) for split in flat]
         splits = zip(truths, predictions, scores, strict=True)
-        values[d][own] = np.concatenate([_of_split(measure, name, classes, t[0], p, s) for t, p, s in splits])
+        values[d][chosen] = np.concatenate([_of_split(measure, name, classes, t[0], p, s) for t, p, s in splits])
     return values
 
 
@@ -60,19 +60,18 @@ def _of_split(
 ) -> Floats:
     if len(classes):
         truth, predicted = truth.astype(np.int64), predicted.astype(np.int64)
-    if measure.formula is not None:
+    if measure.metric is not None:
         with np.errstate(all="ignore"):  # an undefined score is NaN, and is reported as missing
-            return measure.formula(truth, predicted if scores is None else scores)
+            return measure.metric.score(truth, predicted if scores is None else scores)
     if len(classes):
         truth, predicted = classes[truth], classes[predicted]
     assert measure.function is not None
-    more = [{"scores": own} for own in ([None] * len(predicted) if scores is None else scores)]
     wanted = takes_scores(measure.function)
+    keywords = [{"scores": cell} if wanted else {} for cell in ([None] * len(predicted) if scores is None else scores)]
     try:
         with printing_to_stderr():
             results = [
-                measure.function(truth.copy(), row, **(own if wanted else {}))
-                for row, own in zip(predicted, more, strict=True)
+                measure.function(truth.copy(), row, **more) for row, more in zip(predicted, keywords, strict=True)
             ]
     except (Exception, SystemExit) as error:
         raise InputError(

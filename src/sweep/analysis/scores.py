@@ -10,12 +10,13 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.cautions import Caution
-from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import rescore
 from sweep.analysis.rows import Entries
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
+from sweep.metrics import ALL_METRICS
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 
 
@@ -27,6 +28,14 @@ def stored_values(cube: xr.Dataset, name: str) -> Floats:
     """NaN where the variable has its fill value, which for integers is a number."""
     values = cube[name].to_numpy().astype(float)
     return np.where(values == CELL_VARIABLES[name].fill, np.nan, values) if name in CELL_VARIABLES else values
+
+
+def lacks_values(cube: xr.Dataset, measure: Measure) -> bool:
+    """Whether a built-in metric has a variable, but no value there for some done cell of its task."""
+    if measure.metric is None or measure.variable is None:
+        return False
+    absent = np.isnan(cube[measure.variable].to_numpy()) & (cube["status"].to_numpy() == Status.DONE)
+    return bool(absent[np.isin(cube["task"], measure.tasks)].any())
 
 
 @dataclass
@@ -41,10 +50,10 @@ class Scores:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A variable or a coordinate."""
-        self._require(name)
+        self.require(name)
         return self.cube[name].to_numpy()
 
-    def _require(self, name: str) -> None:
+    def require(self, name: str) -> None:
         if name not in self.cube.variables:
             raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
 
@@ -61,7 +70,7 @@ class Scores:
             if self.named and (chosen & ~fits).any():
                 message = f"{measure.name} does not apply to {listing(self['dataset'][chosen & ~fits], 12)}"
                 if not (chosen & fits).any():
-                    usable = [name for name, metric in BUILT_IN.items() if metric.task not in measure.tasks]
+                    usable = [name for name, metric in ALL_METRICS.items() if metric.task not in measure.tasks]
                     raise InputError(f"{message}. Use one of: {listing(usable)}.")
                 self.notes += [f"{message}."] * bool((chosen & ~covered).any())
             if (cells := wanted & fits[:, None, None, None, None]).any():
@@ -79,16 +88,27 @@ class Scores:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
         return values
 
+    def computes(self, measure: Measure) -> bool:
+        """Whether some of its values may have to come from the stored predictions."""
+        has_predictions = self.entries is not None and "test_start" in self.cube
+        return measure.variable is None or (has_predictions and lacks_values(self.cube, measure))
+
     def _values(self, measure: Measure, done: Mask) -> Floats:
-        if measure.stored:
-            self._require(measure.variable)
-            return stored_values(self.cube, measure.variable)
+        """A cell's stored value if it has one, which depends on the version that ran it."""
+        if measure.variable is None:
+            values = np.full(done.shape, np.nan)
+        else:
+            self.require(measure.variable)
+            values = stored_values(self.cube, measure.variable)
+        if not self.computes(measure):
+            return values
         reason = f"{measure.name} is computed from the stored predictions"
         if self.entries is None:
             raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
         if "test_start" not in self.cube:
             raise InputError(f"{reason}, and this cube was run with predictions = false.")
-        return rescore(self.cube, self.entries, measure, done)
+        absent = np.isnan(values)
+        return np.where(absent, rescore(self.cube, self.entries, measure, done & absent), values)
 
     def _name_missing(self, name: str, missing: Mask, unusable: str) -> None:
         kinds = {

@@ -10,7 +10,7 @@ import pandas as pd
 
 from sweep.analysis import summary
 from sweep.analysis.filters import Where, conditions, names_in
-from sweep.analysis.measures import Metrics
+from sweep.analysis.measures import MetricsLike
 from sweep.api.loading import Source, scores_of, settled, signed
 
 _SIZES = ("n_test", "n_train")
@@ -18,7 +18,7 @@ _SIZES = ("n_test", "n_train")
 
 def query(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     by: Iterable[str] | str | None = None,
     *,
@@ -56,7 +56,7 @@ def query(
     return signed(table, "query", store, metric=metric, where=where, by=by, splits=splits, pivot=pivot)
 
 
-def cells(store: Source, metric: Metrics = None, where: Where = None) -> pd.DataFrame:
+def cells(store: Source, metric: MetricsLike = None, where: Where = None) -> pd.DataFrame:
     """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
     metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
@@ -66,7 +66,7 @@ def cells(store: Source, metric: Metrics = None, where: Where = None) -> pd.Data
 def compare(
     store: Source,
     reference: str | None = None,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     reference_at: Where = None,
@@ -117,7 +117,7 @@ def compare(
 
 def robustness(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     against: str = "clean",
@@ -156,7 +156,7 @@ def robustness(
 
 def rank(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     posthoc: str = "nemenyi",

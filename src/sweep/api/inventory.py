@@ -4,13 +4,13 @@ import json
 
 import pandas as pd
 
-from sweep.analysis.measures import BUILT_IN
 from sweep.data.catalogue import CATALOGUE
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.parameters import Method
 from sweep.methods.selectors import SELECTORS
+from sweep.metrics import ALL_METRICS
 from sweep.spec.load import PRESETS
 
 
@@ -32,7 +32,7 @@ def list(kind: str | None = None) -> pd.DataFrame:
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
         "selector": {name: _described(method) for name, method in SELECTORS.items()},
         "noise": {name: _described(method) for name, method in NOISE_MODELS.items()},
-        "metric": {name: metric.description for name, metric in BUILT_IN.items()},
+        "metric": {name: metric.description for name, metric in ALL_METRICS.items()},
     }
     if kind is not None and kind.removesuffix("s") not in kinds:
         raise InputError(f"{kind!r} is not a kind of thing to list. {choices(kind, kinds)}")

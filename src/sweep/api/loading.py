@@ -12,8 +12,8 @@ import xarray as xr
 
 from sweep.analysis import measures, rescoring
 from sweep.analysis.filters import Where, conditions, select
-from sweep.analysis.metric_functions import import_path
-from sweep.analysis.scores import Scores
+from sweep.analysis.measures import import_path
+from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
@@ -51,7 +51,7 @@ def _in_order(cube: xr.Dataset) -> xr.Dataset:
     return cube
 
 
-def settled(metric: measures.Metrics, where: Where) -> tuple[measures.Metrics, Where]:
+def settled(metric: measures.MetricsLike, where: Where) -> tuple[measures.MetricsLike, Where]:
     """Both are read more than once, which an iterator would not survive."""
     return measures.listed(metric), dict(conditions(where))
 
@@ -59,7 +59,7 @@ def settled(metric: measures.Metrics, where: Where) -> tuple[measures.Metrics, W
 @contextmanager
 def scores_of(
     store: Source,
-    metric: measures.Metrics,
+    metric: measures.MetricsLike,
     better: str | None = None,
     *,
     also: tuple[str, ...] = (),
@@ -70,10 +70,15 @@ def scores_of(
     reader = None if isinstance(store, xr.Dataset) else Reader(store)
     variables = reader.manifest.cell_arrays if reader else cube_of(store, []).data_vars
     with measures.resolved(given, better, variables) as chosen:
-        needed = [[own.name] if own.stored else [*rescoring.STARTS, "n_test"] for own in chosen]
-        paths = ["run", *also, *(path for own in needed for path in own)]
-        cube = _in_order(reader.dataset(paths)) if reader else cube_of(store, [])
-        yield Scores(selected(cube, where), chosen, bool(given), reader.entries if reader else None)
+        paths = ["run", *also, *(measure.variable for measure in chosen if measure.variable)]
+
+        def read(more: list[str]) -> xr.Dataset:
+            return selected(_in_order(reader.dataset([*paths, *more])) if reader else cube_of(store, []), where)
+
+        cube = read([]) if all(measure.variable for measure in chosen) else None
+        if cube is None or (reader and any(lacks_values(cube, measure) for measure in chosen)):
+            cube = read(rescoring.NEEDED)
+        yield Scores(cube, chosen, bool(given), reader.entries if reader else None)
 
 
 def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:

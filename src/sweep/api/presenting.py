@@ -11,7 +11,7 @@ import sweep
 from sweep.analysis import measures
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
-from sweep.analysis.measures import Metrics
+from sweep.analysis.measures import MetricsLike
 from sweep.api import analysing
 from sweep.api.loading import Source, cube_of, scores_of, signed
 from sweep.errors import InputError, listing, warn
@@ -37,7 +37,7 @@ _SIZES = ("n_test", "n_train", "n_prototypes")
 def report(
     store: Source,
     out: str | os.PathLike[str],
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -91,7 +91,7 @@ def report(
 
 def ratio_figure(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     noise: str | None = None,
@@ -107,7 +107,7 @@ def ratio_figure(
 
 def noise_figure(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -123,7 +123,7 @@ def noise_figure(
 
 def time_figure(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -140,7 +140,7 @@ def time_figure(
 
 def robustness_figure(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -159,7 +159,7 @@ def robustness_figure(
 
 def rank_figure(
     store: Source,
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     posthoc: str = "nemenyi",
@@ -199,7 +199,7 @@ def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.D
 
 
 def _study(
-    store: Source, metric: Metrics, options: Options, also: tuple[str, ...] = (), every_metric: bool = False
+    store: Source, metric: MetricsLike, options: Options, also: tuple[str, ...] = (), every_metric: bool = False
 ) -> Study:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]

@@ -11,8 +11,9 @@ from sweep.analysis import progress
 from sweep.analysis.cautions import Caution, Unpaired
 from sweep.analysis.measures import Measure
 from sweep.errors import InputError, listing
+from sweep.metrics import metric_title
 from sweep.reporting.charts import Chart
-from sweep.reporting.curves import Curves, curves_note, gaps_note, loss_charts, spoken
+from sweep.reporting.curves import Curves, curves_note, gaps_note, loss_charts
 from sweep.reporting.diagram import rank_sketch
 from sweep.reporting.hub_bars import hub_sheet, hub_sketch, mean_diagnostics
 from sweep.reporting.layouts import comparison_sheet, rank_sheet, robustness_sheet, summary_sheet
@@ -49,7 +50,7 @@ class Block:
 
 def titled(metrics: Iterable[str], rest: str) -> str:
     names = list(metrics)
-    text = " and ".join(map(spoken, names))
+    text = " and ".join(map(metric_title, names))
     return f"{text if text == names[0] != 'accuracy' else text[0].upper() + text[1:]}{rest}"
 
 
@@ -172,7 +173,7 @@ def _ranks(study: Study, together: Sequence[Measure], view: View) -> Iterator[Bl
     complete = False
     for measures in [*[joint] * bool(joint), *([own] for own in present)]:
         metrics = tuple(own.name for own in measures)
-        title = f"Mean ranks by {listing(map(spoken, metrics)).replace(', ', ' and ')}: {study.setting(*view)}"
+        title = f"Mean ranks by {listing(map(metric_title, metrics)).replace(', ', ' and ')}: {study.setting(*view)}"
         table, reason = _tried(partial(study.ranks, measures, view))
         block = Block("ranks", "ranks", title, None, metrics, *view, notes=reason, alone=complete)
         if table is None:

@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis.contrasts import Testing
-from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
 from sweep.errors import counted, listing
+from sweep.metrics import metric_title
 from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
 from sweep.reporting.scales import Axis, Scale, measured_axis, settings_axis
 from sweep.reporting.styles import Style, styles
@@ -22,18 +23,6 @@ from sweep.stats.differences import TESTS, Pairs
 
 _ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
 TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
-_NAMES = {"mse": "MSE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "f1_macro": "macro F1"}
-
-
-def spoken(metric: str) -> str:
-    return _NAMES.get(metric, metric.replace("_", " ") if metric in BUILT_IN else metric)
-
-
-def _bounds(measure: Measure) -> tuple[float, float]:
-    """No score lies beyond these, so no interval is drawn beyond them."""
-    if measure.name not in BUILT_IN or measure.function:
-        return -math.inf, math.inf
-    return -math.inf if measure.name in ("r2", "kappa", "mcc") else 0, 1 if measure.higher_is_better else math.inf
 
 
 def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
@@ -61,12 +50,14 @@ class Curves:
         self._datasets, self._ratios, self._algorithms, self._noises = (cube[own].values.tolist() for own in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
         self._done = cube["status"].to_numpy() == Status.DONE
+        assert measure.variable is not None
         scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
         pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
         overlap = TESTS[testing.test].allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
-        columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *_bounds(measure)), pairs.subject.n]
+        bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)
+        columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
         self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
         self.intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
@@ -138,7 +129,7 @@ class Curves:
         if self.measure.name == "r2" and min(point.y for point in points) < -1:
             wide = "shortfall"
         ends = [end for point in points for end in (point.low, point.high)]
-        return measured_axis(spoken(self.measure.name), [point.y for point in points], ends, wide)
+        return measured_axis(metric_title(self.measure.name), [point.y for point in points], ends, wide)
 
 
 def curves_note(curves: Sequence[Curves], charts: Iterable[Chart], ratio: float | None, noise: str | None) -> str:
@@ -173,7 +164,7 @@ def loss_charts(table: pd.DataFrame, looks: Mapping[str, Style]) -> Iterator[Cha
             title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or table.attrs["against"] == "clean" else dataset
             parts += panels(title, {name: sorted(own) for name, own in series.items()}, looks)
         if points := points_of(parts):
-            label = f"{'loss' if table.attrs['against'] == 'clean' else 'extra loss'} in {spoken(metric)}"
+            label = f"{'loss' if table.attrs['against'] == 'clean' else 'extra loss'} in {metric_title(metric)}"
             ends = [end for point in points for end in (point.low, point.high)]
             y = measured_axis(label, [point.y for point in points], ends, zero=True)
             x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from sweep.errors import counted, listing
-from sweep.reporting.curves import spoken
+from sweep.metrics import metric_title
 from sweep.reporting.sketches import Mark, Sketch, Stroke, Words, room_for
 
 POSTHOC_TITLES = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
@@ -80,7 +80,7 @@ def _omissions(facts: Mapping[Any, Any]) -> list[str]:
 
 
 def _caption(facts: Mapping[Any, Any]) -> list[str]:
-    metrics = " and ".join(map(spoken, facts["metric"].split("/")))
+    metrics = " and ".join(map(metric_title, facts["metric"].split("/")))
     scope = (
         f"By {metrics} on {counted(facts['n_datasets'], 'dataset')}, K/N = {facts['ratio']:g}, noise {facts['noise']}."
     )

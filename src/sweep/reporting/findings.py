@@ -9,8 +9,8 @@ from sweep.analysis import progress
 from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
+from sweep.metrics import metric_title
 from sweep.reporting.blocks import Block, titled
-from sweep.reporting.curves import spoken
 from sweep.reporting.diagram import POSTHOC_TITLES
 from sweep.reporting.hub_bars import without_diagnostics
 from sweep.reporting.layouts import Record
@@ -46,7 +46,7 @@ def findings(study: Study, shown: Sequence[Block]) -> list[str]:
         for note in _cautions(table, "notes")
     )
     sentences += [
-        f"There are no ranks by {' and '.join(map(spoken, block.metrics))}, for the reason given under Ranks."
+        f"There are no ranks by {' and '.join(map(metric_title, block.metrics))}, for the reason given under Ranks."
         for block in shown
         if block.name == "ranks" and block.content is None and _entrants(study, block) > 1
     ]
@@ -94,7 +94,7 @@ def _leader(study: Study, block: Block) -> str:
     lead = f"{_names([first, *level])} share" if level else f"{first} has"
     measures = [own for own in study.measures if own.name in block.metrics]
     entrants = _entrants(study, block)
-    metrics, field = " and ".join(map(spoken, block.metrics)), f"of {len(table)} algorithms"
+    metrics, field = " and ".join(map(metric_title, block.metrics)), f"of {len(table)} algorithms"
     field += f" ({entrants - len(table)} more left out, as Ranks explains)" * bool(entrants > len(table))
     if facts["n_datasets"] < 2:
         (dataset,) = facts["ranks"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.errors import counted, listing
-from sweep.reporting.curves import spoken
+from sweep.metrics import metric_title
 from sweep.stats.descriptive import TOLERANCE
 
 
@@ -22,7 +22,7 @@ def direction(tables: list[pd.DataFrame]) -> str:
 
 
 def _size(table: pd.DataFrame) -> str:
-    metric, shares = spoken(table["metric"].iloc[0]), table["relative_loss"]
+    metric, shares = metric_title(table["metric"].iloc[0]), table["relative_loss"]
     base = f"clean {metric}" if table.attrs["against"] == "clean" else f"{metric} under uniform noise"
     details = f"range {shares.min():z.1%} to {shares.max():z.1%}"
     if n_undefined := int((table["loss"].notna() & shares.isna()).sum()):
@@ -35,7 +35,7 @@ def extremes(tables: list[pd.DataFrame]) -> Iterator[str]:
     """The most and the least robust algorithm, and what is left out of that order."""
     parts, omissions = [], []
     for table in tables:
-        metric = spoken(table["metric"].iloc[0])
+        metric = metric_title(table["metric"].iloc[0])
         shares, left_out = _comparable_shares(table)
         if shares.empty or shares.shape[1] < 2:
             if table["algorithm"].nunique() > 1:

@@ -15,9 +15,9 @@ from matplotlib.transforms import Affine2D
 
 from sweep.analysis import progress
 from sweep.errors import counted
+from sweep.metrics import metric_title
 from sweep.reporting.blocks import Block
 from sweep.reporting.charts import Chart
-from sweep.reporting.curves import spoken
 from sweep.reporting.drawing import marker_size
 from sweep.reporting.sheet import Cell, Sheet, text_of
 from sweep.reporting.sketches import Sketch
@@ -67,7 +67,7 @@ def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], 
     first = next((i + 1 for i, dataset in enumerate(datasets) if 0 in usable[dataset]), 0)
     switches = {
         "dataset": (["all", *datasets], first if max(panels, default=0) > _MOST_PANELS else 0),
-        "metric": ([" and ".join(map(spoken, names)) for names in metrics], 0),
+        "metric": ([" and ".join(map(metric_title, names)) for names in metrics], 0),
         "ratio": ([f"{ratio:g}" for ratio in study.ratios], study.ratios.index(study.view.ratio)),
         "noise": (study.noises, study.noises.index(study.view.noise)),
     }

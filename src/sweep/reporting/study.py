@@ -1,7 +1,7 @@
 """A cube with a report's options, and its tables at any ratio and noise setting."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ import pandas as pd
 from sweep.analysis import comparison, noise_effects, ranking
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
-from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.measures import Measure
 from sweep.analysis.pivoting import pivoted
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import summarise
 from sweep.errors import InputError, choices, listing
+from sweep.metrics import ALL_METRICS
 from sweep.reporting.styles import styles
 from sweep.schema import Status
 
@@ -25,20 +26,6 @@ Signer = Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]
 class View(NamedTuple):
     ratio: float
     noise: str
-
-
-@dataclass(frozen=True)
-class _Kept(Measure):
-    """Computed from the predictions once, and then kept as a variable for all the views."""
-
-    @property
-    def stored(self) -> bool:
-        return True
-
-    @property
-    def variable(self) -> str:
-        # Under its own name, a metric such as kappa would replace the coordinate of a learner's parameter.
-        return f"scores of {self.name}"
 
 
 @dataclass(frozen=True)
@@ -80,14 +67,15 @@ class Study:
         chosen = crossed(masks(scores.cube, self._where))
         for measure, _ in scores.applicable(chosen):
             measure.sign()
-            if not measure.stored:
-                if measure.name in self._whole.data_vars and measure.name not in BUILT_IN:
+            if scores.computes(measure):
+                if measure.name in self._whole.data_vars and measure.name not in ALL_METRICS:
                     raise InputError(f"The metric's name {measure.name} is taken in the cube. Rename the function.")
                 # A reference may lie outside the selection, but never on another dataset or split.
                 cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
                 cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
                 values = scores.of(measure, cells)
-                measure = _Kept(**vars(measure))
+                # Under its name alone, a metric such as kappa would replace the coordinate of a learner's parameter.
+                measure = replace(measure, variable=f"scores of {measure.name}")
                 self._whole = self._whole.assign({measure.variable: (self._whole["status"].dims, values)})
             self.measures.append(measure)
         if not self.measures:
@@ -143,7 +131,7 @@ class Study:
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
         table = make(Scores(cut, list(measures), False, None), where)
         chosen = {"metric": [own.function if own.function and ":" not in own.name else own.name for own in measures]}
-        undirected = command != "query" and any(own.name not in BUILT_IN for own in measures)
+        undirected = command != "query" and any(own.name not in ALL_METRICS for own in measures)
         better = self.options.better if undirected else None
         return self._sign(table, command, chosen | {"where": where, **options, "better": better})
 
