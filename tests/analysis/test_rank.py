@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.reporting.layouts import rank_sheet
+from sweep.reporting.tables.layouts import display_ranks
 from sweep.stats.multiple_comparisons import friedman
 
 EDITED = {"ratio": 0.3, "noise": "none"}
@@ -82,7 +82,7 @@ def test_one_dataset_has_no_groups(results):
     with pytest.warns(sweep.SweepWarning, match="needs at least 2"):
         table = sweep.rank(results, where=EDITED | {"dataset": "size40"})
     assert not table.attrs["groups"] and set(table["groups"]) == {""}
-    assert "groups" not in rank_sheet(table).header and "letter" not in " ".join(rank_sheet(table).notes)
+    assert "groups" not in display_ranks(table).header and "letter" not in " ".join(display_ranks(table).notes)
 
 
 def test_too_few_datasets_are_pointed_out(results):

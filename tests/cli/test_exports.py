@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 import sweep
 from sweep.cli.commands import app
 from sweep.cli.tables import show
-from sweep.reporting.latex import escape, latex
-from sweep.reporting.sheet import Cell, Sheet, mean_and_sd, number
+from sweep.reporting.tables.display import DisplayTable, TableCell, mean_and_sd, number
+from sweep.reporting.tables.latex import escape, latex
 from tests.conftest import needs
 from tests.support import cli
 
@@ -85,10 +85,12 @@ def test_a_pivot_for_programs_holds_numbers_and_a_function_can_be_typed(referenc
 
 def test_every_latex_table_compiles(reference, tmp_path):
     needs(shutil.which("pdflatex"), "pdflatex is not installed")
-    rows = [[Cell(name), Cell(name, True, name)] for name in HOSTILE]
+    rows = [[TableCell(name), TableCell(name, True, name)] for name in HOSTILE]
     every_letter = "".join(map(chr, range(0x500)))
     tables = [printed(line, reference, "--format", "latex").stdout for line in COMMANDS]
-    tables.append(latex(Sheet(HOSTILE[:2], rows, [False, True], notes=[*HOSTILE, every_letter], source=HOSTILE[0])))
+    tables.append(
+        latex(DisplayTable(HOSTILE[:2], rows, [False, True], notes=[*HOSTILE, every_letter], source=HOSTILE[0]))
+    )
     body = "\n\\clearpage\n".join(tables)
     (tmp_path / "t.tex").write_text(
         f"\\documentclass{{article}}\\usepackage{{booktabs}}\\begin{{document}}\n{body}\n\\end{{document}}"

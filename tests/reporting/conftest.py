@@ -8,9 +8,9 @@ import pytest
 import sweep
 from sweep.analysis import contrasts
 from sweep.api.loading import scores_of
-from sweep.reporting.blocks import blocks
-from sweep.reporting.findings import findings
-from sweep.reporting.study import Options, Study
+from sweep.reporting.page.findings import findings
+from sweep.reporting.page.items import report_items
+from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from tests.conftest import needs
 from tests.support import frames, write_project
 
@@ -23,8 +23,10 @@ ESCAPE = "_$x^$/../../out"
 def opening_view(cube, test="corrected", **options):
     """The findings and the blocks of a report on MSE, without the time that drawing it takes."""
     with scores_of(cube, "mse") as scores:
-        study = Study(scores, Options(contrasts.Testing(test, "holm", 0.05, None), **options), lambda table, *_: table)
-    shown = [block for block in blocks(study, study.measures) if block.belongs_to(study.view)]
+        study = ReportTables(
+            scores, ReportOptions(contrasts.Testing(test, "holm", 0.05, None), **options), lambda table, *_: table
+        )
+    shown = [block for block in report_items(study, study.measures) if block.belongs_to(study.view)]
     return findings(study, shown), shown
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.cautions import Caution
-from sweep.analysis.contrasts import Settings, Testing, applies, by_split, contrast
-from sweep.analysis.field import learners_of
+from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
+from sweep.analysis.duplicates import learners_of
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import SETTINGS
@@ -24,10 +24,10 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
         keep[axis][position] = True
     place = ", ".join(f"{axis}={_text(scores[axis][i])}" for axis, i in fixed.items() if axis != "algorithm")
 
-    def name(references: Settings) -> np.ndarray:
+    def name(references: SettingIndex) -> np.ndarray:
         return np.asarray(scores["algorithm"][references[2]] + (f" at {place}" if place else ""))
 
-    def pair(subjects: Settings) -> tuple[Settings, Settings]:
+    def pair(subjects: SettingIndex) -> tuple[SettingIndex, SettingIndex]:
         references = _references(subjects, fixed)
         present = applies(scores, references)
         if not present.all():
@@ -55,7 +55,7 @@ def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: M
         return 0
     subjects = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(ties[axis])) for axis in SETTINGS])
     references = _references(subjects, fixed)
-    by_label = learners_of(scores)
+    by_label = learners_of(scores.cube)
     learners = np.array([by_label[label] for label in scores["algorithm"]])
     same = (learners[subjects[2]] == learners[references[2]]) & (subjects[3] == references[3])
     # Equal scores do not show equal rows: a selector that chooses its own size may drop rows to no effect.
@@ -65,7 +65,7 @@ def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: M
     return int((same & ~(paired & either_edited).any(axis=1)).sum())
 
 
-def _references(subjects: Settings, fixed: dict[str, int]) -> Settings:
+def _references(subjects: SettingIndex, fixed: dict[str, int]) -> SettingIndex:
     references = subjects.copy()
     for axis, position in fixed.items():
         references[SETTINGS.index(axis)] = position
@@ -95,7 +95,7 @@ def _fixed(scores: Scores, reference: str | None, at: Where) -> dict[str, int]:
     return fixed
 
 
-def _explain_absence(scores: Scores, reference: str, absent: Settings) -> None:
+def _explain_absence(scores: Scores, reference: str, absent: SettingIndex) -> None:
     datasets, ratios, algorithms, _ = map(np.unique, absent)
     at_one = absent.copy()
     at_one[1] = scores["ratio"].argmax()

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.cautions import Caution, Powerless
-from sweep.analysis.copies import named_copies, originals
+from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.measures import Measure
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.summary import SETTINGS
@@ -22,7 +22,7 @@ from sweep.stats.signed_rank import least_p
 
 DEFAULT_ROPE = 0.01
 # Positions along dataset, ratio, algorithm and noise, with shape (4, n).
-Settings = Ints
+SettingIndex = Ints
 _COLUMNS = [
     *SETTINGS,
     *["metric", "mean", "sd", "n", "statistic", "p", "p_adjusted", "verdict"],
@@ -62,16 +62,16 @@ class Testing:
         return DEFAULT_ROPE if self.rope is None else self.rope
 
 
-def settings_of(cells: Mask) -> Settings:
+def settings_of(cells: Mask) -> SettingIndex:
     return np.array(np.nonzero(cells.any(axis=1)))
 
 
-def by_split(values: np.ndarray, settings: Settings) -> np.ndarray:
+def by_split(values: np.ndarray, settings: SettingIndex) -> np.ndarray:
     """With shape (settings, splits)."""
     return np.asarray(values[settings[0], :, settings[1], settings[2], settings[3]])
 
 
-def applies(scores: Scores, settings: Settings) -> Mask:
+def applies(scores: Scores, settings: SettingIndex) -> Mask:
     return np.asarray((by_split(scores["status"], settings) < Status.SKIPPED).any(axis=1))
 
 
@@ -79,8 +79,8 @@ def contrast(
     scores: Scores,
     cells: Mask,
     splits: Mask,
-    pair: Callable[[Settings], tuple[Settings, Settings]],
-    name: Callable[[Settings], np.ndarray],
+    pair: Callable[[SettingIndex], tuple[SettingIndex, SettingIndex]],
+    name: Callable[[SettingIndex], np.ndarray],
     testing: Testing,
 ) -> pd.DataFrame:
     """One row for each setting and metric.
@@ -108,7 +108,7 @@ def contrast(
 
 
 def _rows(
-    scores: Scores, measure: Measure, subjects: Settings, references: Settings, splits: Mask, testing: Testing
+    scores: Scores, measure: Measure, subjects: SettingIndex, references: SettingIndex, splits: Mask, testing: Testing
 ) -> pd.DataFrame:
     needed = np.zeros(scores["status"].shape, bool)
     for d, r, a, n in (subjects, references):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.parameter_columns import column_names
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices
 from sweep.schema import DIMENSIONS
 
 Where = Mapping[str, Any] | Iterable[str] | str | None
+PARAMETER_PREFIX = "learner_param_"
 
 
 def names_in(value: Iterable[str] | str | None) -> list[str]:
@@ -32,6 +32,11 @@ def conditions(where: Where, option: str = "--where") -> list[tuple[str, list[An
             raise InputError(f"{option} {text}: write KEY=VALUE, such as ratio=0.2 or k=1,3.")
         parsed.setdefault(key.strip(), []).extend(value.strip() for value in values.split(","))
     return list(parsed.items())
+
+
+def column_names(cube: xr.Dataset) -> dict[str, str]:
+    """By coordinate, the column of each learner's parameter that is named like a column of `query`."""
+    return {name: PARAMETER_PREFIX + name for name in ("metric", "mean", "sd", "n") if name in cube.coords}
 
 
 def coordinate(cube: xr.Dataset, name: str, option: str) -> xr.DataArray:

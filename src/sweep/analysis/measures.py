@@ -14,8 +14,8 @@ from sweep.errors import InputError, choices
 from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric
 from sweep.schema import CELL_VARIABLES, STARTS
 
-Function = Callable[..., Any]
-MetricsLike = Iterable[str | Function] | str | Function | None
+MetricFunction = Callable[..., Any]
+MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
 _NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", "tuned")]
 _DIRECTIONS = {"higher": True, "lower": False}
@@ -30,7 +30,7 @@ class Measure:
     higher_is_better: bool | None = None
     variable: str | None = None
     metric: Metric | None = None  # scores many cells at once
-    function: Function | None = None  # scores one cell
+    function: MetricFunction | None = None  # scores one cell
 
     def has_unit(self, task: str) -> bool:
         """Whether its size may depend on the scale of a dataset's target."""
@@ -43,11 +43,11 @@ class Measure:
         return 1 if self.higher_is_better else -1
 
 
-def listed(metric: MetricsLike) -> list[str | Function]:
+def listed(metric: MetricsLike) -> list[str | MetricFunction]:
     given = (
         () if metric is None else metric if isinstance(metric, Iterable) and not isinstance(metric, str) else [metric]
     )
-    distinct: list[str | Function] = []
+    distinct: list[str | MetricFunction] = []
     for item in given:
         # No dict or set: a callable object, such as a dataclass, may have no hash.
         distinct += [one for one in ([item] if callable(item) else names_in(str(item))) if one not in distinct]
@@ -73,7 +73,7 @@ def resolved(metric: MetricsLike, better: str | None, variables: Container[objec
         yield measures
 
 
-def _measure(given: str | Function, variables: Container[object], stack: ExitStack) -> Measure:
+def _measure(given: str | MetricFunction, variables: Container[object], stack: ExitStack) -> Measure:
     if callable(given):
         return _of_function(_name_of(given), given)
     if given in ALL_METRICS:
@@ -88,7 +88,7 @@ def _measure(given: str | Function, variables: Container[object], stack: ExitSta
     )
 
 
-def _imported(path: str, stack: ExitStack) -> Function:
+def _imported(path: str, stack: ExitStack) -> MetricFunction:
     from sweep.methods.outside import code, sources
 
     if not code.is_import_path(path):
@@ -104,14 +104,14 @@ def _imported(path: str, stack: ExitStack) -> Function:
     return function  # type: ignore[no-any-return]
 
 
-def _of_function(name: str, function: Function) -> Measure:
+def _of_function(name: str, function: MetricFunction) -> Measure:
     tasks = _attribute(function, "tasks", TASKS)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f"The attribute `tasks` of {name} should list its tasks. {choices('', TASKS)}")
     return Measure(name, tuple(tasks), _attribute(function, "higher_is_better", None), function=function)
 
 
-def _layers(function: Function) -> Iterator[Function]:
+def _layers(function: MetricFunction) -> Iterator[MetricFunction]:
     """The function, then what each `functools.partial` around it wraps."""
     yield function
     while isinstance(function, partial):
@@ -119,19 +119,19 @@ def _layers(function: Function) -> Iterator[Function]:
         yield function
 
 
-def _attribute(function: Function, name: str, default: Any) -> Any:
+def _attribute(function: MetricFunction, name: str, default: Any) -> Any:
     """From the outermost wrapper that has it. A partial copies no attribute of its function."""
     return next((getattr(layer, name) for layer in _layers(function) if hasattr(layer, name)), default)
 
 
-def _name_of(function: Function) -> str:
+def _name_of(function: MetricFunction) -> str:
     *_, innermost = _layers(function)
     # Wrappers other than a partial also keep their function under `func`.
     named = getattr(innermost, "func", innermost)
     return str(_attribute(function, "__name__", getattr(named, "__name__", type(innermost).__name__)))
 
 
-def import_path(function: Function) -> str:
+def import_path(function: MetricFunction) -> str:
     """As `--metric` would name it. A partial ends in (...), since the bare function would give other scores."""
     *partials, innermost = _layers(function)
     module = getattr(innermost, "__module__", type(innermost).__module__)
@@ -139,7 +139,7 @@ def import_path(function: Function) -> str:
     return f"{path}(...)" if partials else path
 
 
-def takes_scores(function: Function) -> bool:
+def takes_scores(function: MetricFunction) -> bool:
     """Whether it has a parameter `scores` that no partial has given a value."""
     if any(isinstance(layer, partial) and "scores" in layer.keywords for layer in _layers(function)):
         return False

@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis.cautions import Unpaired
-from sweep.analysis.contrasts import Settings, Testing, applies, contrast
+from sweep.analysis.contrasts import SettingIndex, Testing, applies, contrast
 from sweep.analysis.filters import Where, crossed, masks
 from sweep.analysis.scores import Scores
 from sweep.arrays import Ints
@@ -39,7 +39,7 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
     if not (partners[:, keep["noise"]] >= 0).any():
         raise InputError(f"This table needs {_NEEDS[against]}. Add them to the spec's [[noise]], or widen --where.")
 
-    def pair(subjects: Settings) -> tuple[Settings, Settings]:
+    def pair(subjects: SettingIndex) -> tuple[SettingIndex, SettingIndex]:
         references = np.array([*subjects[:3], partners[subjects[0], subjects[3]]])
         present = (references[3] >= 0) & applies(scores, references)
         if not present.all():

@@ -7,8 +7,8 @@ import pandas as pd
 
 from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.contrasts import check_alpha
-from sweep.analysis.field import Field, field
 from sweep.analysis.filters import Where
+from sweep.analysis.rank_inputs import RankInputs, rank_inputs
 from sweep.analysis.scores import Scores
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
@@ -23,19 +23,19 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     if posthoc not in POSTHOC:
         raise InputError(f"--posthoc {posthoc}: not known. {choices(posthoc, POSTHOC)}")
     check_alpha(alpha)
-    entrants = field(scores, where)
-    ranks = rank_rows(entrants.losses)
+    inputs = rank_inputs(scores, where)
+    ranks = rank_rows(inputs.losses)
     order = np.argsort(ranks.mean(axis=0), kind="stable")
-    ranks, names = ranks[:, order], np.array(entrants.algorithms, object)[order]
+    ranks, names = ranks[:, order], np.array(inputs.algorithms, object)[order]
     (n, k), means = ranks.shape, ranks.mean(axis=0)
     overall = friedman(ranks) if n > 1 else Friedman(*[np.nan] * 4)
-    p, adjusted, first_leads, critical = _posthoc(entrants, order, means, posthoc, alpha)
+    p, adjusted, first_leads, critical = _posthoc(inputs, order, means, posthoc, alpha)
     differ = (adjusted < alpha) & (overall.f_p < alpha)
     runs = cliques(differ, k) if n > 1 else []
     facts = {
-        "ratio": entrants.ratio,
-        "noise": entrants.noise,
-        "metric": "/".join(entrants.metrics),
+        "ratio": inputs.ratio,
+        "noise": inputs.noise,
+        "metric": "/".join(inputs.metrics),
         "n_datasets": n,
         **dict(zip(("friedman_chi2", "friedman_p", "iman_davenport_f", "iman_davenport_p"), overall, strict=True)),
         "posthoc": posthoc,
@@ -51,7 +51,7 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
         groups = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
         table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": groups} | facts)
 
-    scores.notes[:0] = _method(entrants, overall, posthoc, alpha, critical)
+    scores.notes[:0] = _method(inputs, overall, posthoc, alpha, critical)
     if (
         runs
         and not pairs
@@ -68,28 +68,28 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     return scores.annotated(
         table,
         **facts,
-        left_out=entrants.left_out,
-        n_splits_lost=entrants.n_splits_lost,
-        n_copies=entrants.n_copies,
+        left_out=inputs.left_out,
+        n_splits_lost=inputs.n_splits_lost,
+        n_copies=inputs.n_copies,
         groups=[names[run].tolist() for run in runs],
         ranks={
             dataset: dict(zip(names, row.tolist(), strict=True))
-            for dataset, row in zip(entrants.datasets, ranks, strict=True)
+            for dataset, row in zip(inputs.datasets, ranks, strict=True)
         },
     )
 
 
 def _posthoc(
-    entrants: Field, order: np.ndarray, means: Floats, posthoc: str, alpha: float
+    inputs: RankInputs, order: np.ndarray, means: Floats, posthoc: str, alpha: float
 ) -> tuple[Floats, Floats, np.ndarray, float]:
     """For each pair p, the adjusted p and whether the one of better rank leads; then the critical difference."""
     n_pairs = len(means) * (len(means) - 1) // 2
-    if len(entrants.datasets) < 2:
+    if len(inputs.datasets) < 2:
         return np.full(n_pairs, np.nan), np.full(n_pairs, np.nan), np.ones(n_pairs, bool), np.nan
     if posthoc == "nemenyi":
-        p, critical = nemenyi(means, len(entrants.datasets), alpha)
+        p, critical = nemenyi(means, len(inputs.datasets), alpha)
         return p, p, np.ones(n_pairs, bool), critical
-    p, correlation = pairwise_wilcoxon(entrants.losses[:, order], entrants.has_unit)
+    p, correlation = pairwise_wilcoxon(inputs.losses[:, order], inputs.has_unit)
     return p, holm(p), correlation < 0, np.nan
 
 
@@ -99,9 +99,9 @@ def _letter(number: int) -> str:
     return ascii_lowercase[place] + (str(lap + 1) if lap else "")
 
 
-def _method(entrants: Field, overall: Friedman, posthoc: str, alpha: float, critical: float) -> list[str]:
-    n, k = entrants.losses.shape
-    notes = [f"{k} algorithms on n = {counted(n, 'dataset')}, by {' and '.join(entrants.metrics)}; rank 1 is the best."]
+def _method(inputs: RankInputs, overall: Friedman, posthoc: str, alpha: float, critical: float) -> list[str]:
+    n, k = inputs.losses.shape
+    notes = [f"{k} algorithms on n = {counted(n, 'dataset')}, by {' and '.join(inputs.metrics)}; rank 1 is the best."]
     if n < 2:
         return notes
     notes.append(
@@ -119,7 +119,7 @@ def _method(entrants: Field, overall: Friedman, posthoc: str, alpha: float, crit
     if posthoc == "nemenyi":
         notes.append(f"Nemenyi's test over the {family}, α = {alpha:g}: the critical difference is {critical:.2f}.")
     else:
-        relative = "; errors in a target's units are compared by relative differences" * bool(entrants.has_unit.any())
+        relative = "; errors in a target's units are compared by relative differences" * bool(inputs.has_unit.any())
         notes.append(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
     if overall.f_p >= alpha:
         notes.append("Iman and Davenport's test finds no difference, so no pair counts as different.")

@@ -11,13 +11,13 @@ import pandas as pd
 from sweep.analysis import summary
 from sweep.analysis.filters import Where, conditions, names_in
 from sweep.analysis.measures import MetricsLike
-from sweep.api.loading import Source, scores_of, settled, signed
+from sweep.api.loading import CubeLike, scores_of, settled, signed
 
 _SIZES = ("n_test", "n_train")
 
 
 def query(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     by: Iterable[str] | str | None = None,
@@ -56,7 +56,7 @@ def query(
     return signed(table, "query", store, metric=metric, where=where, by=by, splits=splits, pivot=pivot)
 
 
-def cells(store: Source, metric: MetricsLike = None, where: Where = None) -> pd.DataFrame:
+def cells(store: CubeLike, metric: MetricsLike = None, where: Where = None) -> pd.DataFrame:
     """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
     metric, where = settled(metric, where)
     with scores_of(store, metric, where=where) as scores:
@@ -64,7 +64,7 @@ def cells(store: Source, metric: MetricsLike = None, where: Where = None) -> pd.
 
 
 def compare(
-    store: Source,
+    store: CubeLike,
     reference: str | None = None,
     metric: MetricsLike = None,
     where: Where = None,
@@ -116,7 +116,7 @@ def compare(
 
 
 def robustness(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -155,7 +155,7 @@ def robustness(
 
 
 def rank(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,

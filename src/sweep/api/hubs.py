@@ -32,7 +32,7 @@ class Examination(NamedTuple):
     rows: pd.DataFrame
 
     def figure(self) -> "Figure":
-        from sweep.reporting.occurrences import occurrence_figure
+        from sweep.reporting.figures.occurrences import occurrence_figure
 
         return occurrence_figure(self.rows, self.dataset, self.k)
 

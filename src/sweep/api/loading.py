@@ -20,10 +20,10 @@ from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
 from sweep.schema import DIMENSIONS
 
-Source = StoreLike | xr.Dataset
+CubeLike = StoreLike | xr.Dataset
 
 
-def cube_of(store: Source, variables: list[str]) -> xr.Dataset:
+def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
     if not isinstance(store, xr.Dataset):
         return _in_order(Reader(store).dataset(variables))
     if "labels" not in store.attrs or "status" not in store:
@@ -58,7 +58,7 @@ def settled(metric: measures.MetricsLike, where: Where) -> tuple[measures.Metric
 
 @contextmanager
 def scores_of(
-    store: Source,
+    store: CubeLike,
     metric: measures.MetricsLike,
     better: str | None = None,
     *,
@@ -92,7 +92,7 @@ def warned(table: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def signed(table: pd.DataFrame, command: str, store: Source, **options: Any) -> pd.DataFrame:
+def signed(table: pd.DataFrame, command: str, store: CubeLike, **options: Any) -> pd.DataFrame:
     """Note the command line that gives this table, and pass its warnings on."""
     words = ["sweep", command, "STORE" if isinstance(store, xr.Dataset) else os.fspath(store)]
     for name, value in options.items():

@@ -9,24 +9,23 @@ import pandas as pd
 
 import sweep
 from sweep.analysis import measures
+from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
 from sweep.api import analysing
-from sweep.api.loading import Source, cube_of, scores_of, signed
+from sweep.api.loading import CubeLike, cube_of, scores_of, signed
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
-from sweep.reporting.blocks import loss_note, titled
-from sweep.reporting.charts import Chart
-from sweep.reporting.curves import TIMES, Curves, curves_note, loss_charts
-from sweep.reporting.diagram import rank_sketch
-from sweep.reporting.drawing import draw
-from sweep.reporting.findings import missing
-from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics, without_diagnostics
-from sweep.reporting.sketches import draw_sketch
-from sweep.reporting.study import Options, Study
-from sweep.reporting.styles import styles
+from sweep.reporting.figures.charts import Chart
+from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_charts, loss_note
+from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
+from sweep.reporting.figures.drawing import draw, draw_diagram
+from sweep.reporting.figures.styles import algorithm_styles
+from sweep.reporting.page.findings import missing
+from sweep.reporting.page.items import metrics_heading
+from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,7 +34,7 @@ _SIZES = ("n_test", "n_train", "n_prototypes")
 
 
 def report(
-    store: Source,
+    store: CubeLike,
     out: str | os.PathLike[str],
     metric: MetricsLike = None,
     where: Where = None,
@@ -74,23 +73,23 @@ def report(
     pathlib.Path
         The page.
     """
-    from sweep.reporting import folder
-    from sweep.reporting.bundle import bundle
+    from sweep.reporting.page import folder
+    from sweep.reporting.page.files import report_files
 
     target = Path(out).expanduser()
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
-    options = Options(testing, where, ratio, noise, reference, reference_at, posthoc, better)
-    study = _study(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
-    exported = [own.name for own in study.measures if given or own.name in DEFAULT_METRIC.values()]
+    options = ReportOptions(testing, where, ratio, noise, reference, reference_at, posthoc, better)
+    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
+    exported = [own.name for own in tables.measures if given or own.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
     command = _signer(store)(pd.DataFrame(), "report", {"out": out, "metric": given, **chosen, **vars(testing)})
-    folder.write(target, bundle(study, exported, command.attrs["command"], sweep.__version__))
+    folder.write(target, report_files(tables, exported, command.attrs["command"], sweep.__version__))
     return target / "index.html"
 
 
 def ratio_figure(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -100,13 +99,15 @@ def ratio_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, None, noise, better=better))
-    noise = study.view.noise
-    return _drawn(study, f"K/N: {study.setting(noise=noise)}", lambda curves: curves.by_ratio(noise), None, noise)
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, None, noise, better=better)
+    )
+    noise = tables.view.noise
+    return _drawn(tables, f"K/N: {tables.setting(noise=noise)}", lambda curves: curves.by_ratio(noise), None, noise)
 
 
 def noise_figure(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -116,13 +117,15 @@ def noise_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
-    ratio = study.view.ratio
-    return _drawn(study, f"noise rate: {study.setting(ratio)}", lambda curves: curves.by_noise(ratio), ratio, None)
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, ratio, better=better)
+    )
+    ratio = tables.view.ratio
+    return _drawn(tables, f"noise rate: {tables.setting(ratio)}", lambda curves: curves.by_noise(ratio), ratio, None)
 
 
 def time_figure(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -133,13 +136,15 @@ def time_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
-    options = Options(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
-    study = _study(store, metric, options, tuple(TIMES))
-    return _drawn(study, f"time: {study.setting(*study.view)}", lambda curves: curves.by_time(*study.view), *study.view)
+    options = ReportOptions(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
+    tables = _report_tables(store, metric, options, tuple(TIMES))
+    return _drawn(
+        tables, f"time: {tables.setting(*tables.view)}", lambda curves: curves.by_time(*tables.view), *tables.view
+    )
 
 
 def robustness_figure(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -150,15 +155,17 @@ def robustness_figure(
     better: str | None = None,
 ) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
-    tables = [study.robustness(measure, study.view.ratio, against) for measure in study.measures]
-    charts = [chart for table in tables for chart in loss_charts(table, study.looks)]
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, ratio, better=better)
+    )
+    losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
+    charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
-    return draw(_some(charts), study.looks, f"{title}: {study.setting(study.view.ratio)}", loss_note(tables))
+    return draw(_some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses))
 
 
 def rank_figure(
-    store: Source,
+    store: CubeLike,
     metric: MetricsLike = None,
     where: Where = None,
     *,
@@ -170,11 +177,11 @@ def rank_figure(
     return diagram_of(analysing.rank(store, metric, where, posthoc=posthoc, alpha=alpha, better=better), store)
 
 
-def diagram_of(ranks: pd.DataFrame, store: Source) -> "Figure":
-    return draw_sketch(rank_sketch(ranks), styles(cube_of(store, [])))
+def diagram_of(ranks: pd.DataFrame, store: CubeLike) -> "Figure":
+    return draw_diagram(rank_diagram(ranks), algorithm_styles(cube_of(store, [])))
 
 
-def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
+def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
     cube = select(cube_of(store, list(DIAGNOSTICS)), where)
     means = mean_diagnostics(cube)
@@ -184,10 +191,10 @@ def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
     means = means[means["noise"] == noise]
     if unknown := without_diagnostics(cube, means):
         warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
-    return draw_sketch(hub_sketch(means, f"noise {noise}"), {})
+    return draw_diagram(hubness_diagram(means, f"noise {noise}"), {})
 
 
-def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
+def _signer(store: CubeLike) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
     """A report has hundreds of tables. Their warnings stand under them, and are not raised."""
 
     def sign(table: pd.DataFrame, command: str, options: dict[str, Any]) -> pd.DataFrame:
@@ -198,19 +205,19 @@ def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.D
     return sign
 
 
-def _study(
-    store: Source, metric: MetricsLike, options: Options, also: tuple[str, ...] = (), every_metric: bool = False
-) -> Study:
+def _report_tables(
+    store: CubeLike, metric: MetricsLike, options: ReportOptions, also: tuple[str, ...] = (), every_metric: bool = False
+) -> ReportTables:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
     with scores_of(store, metrics, options.better, also=(*_SIZES, *also)) as scores:
         for name in (*_SIZES, *also):
             scores[name]  # refuses a Dataset that was cut down
         scores.named = bool(given)
-        study = Study(scores, options, _signer(store))
-    if message := missing(study):
+        tables = ReportTables(scores, options, _signer(store))
+    if message := missing(tables):
         warn(message)
-    return study
+    return tables
 
 
 def _some(charts: list[Chart]) -> list[Chart]:
@@ -220,9 +227,13 @@ def _some(charts: list[Chart]) -> list[Chart]:
 
 
 def _drawn(
-    study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]], ratio: float | None, noise: str | None
+    tables: ReportTables,
+    against: str,
+    charts_of: Callable[[Curves], Iterable[Chart]],
+    ratio: float | None,
+    noise: str | None,
 ) -> "Figure":
-    curves = [Curves(study.cube, measure, study.testing) for measure in study.measures]
+    curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
     charts = _some([chart for own in curves for chart in charts_of(own)])
-    title = titled((measure.name for measure in study.measures), f" against {against}")
-    return draw(charts, study.looks, title, curves_note(curves, charts, ratio, noise))
+    title = metrics_heading((measure.name for measure in tables.measures), f" against {against}")
+    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise))

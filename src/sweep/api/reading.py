@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis import findings, progress
+from sweep.analysis import cell_details
 from sweep.analysis.filters import Where, select
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.api.loading import cube_of, selected, warned
@@ -19,7 +19,7 @@ def open(store: StoreLike) -> xr.Dataset:
 
 def status(store: StoreLike | xr.Dataset) -> pd.DataFrame:
     """For each dataset, the number of cells in each state."""
-    table = progress.counts(cube_of(store, []))
+    table = cell_details.status_counts(cube_of(store, []))
     if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
         table.attrs["notes"].append(f"Being written by {writer}.")
     return table
@@ -27,17 +27,17 @@ def status(store: StoreLike | xr.Dataset) -> pd.DataFrame:
 
 def failures(store: StoreLike | xr.Dataset) -> pd.DataFrame:
     """The failed cells, grouped by cause."""
-    return progress.failures(cube_of(store, ["failure"]))
+    return cell_details.failures(cube_of(store, ["failure"]))
 
 
 def tuned(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
     """One row for each tuned cell, with a column for each parameter that was picked."""
-    return warned(findings.tuned(selected(cube_of(store, ["tuned"]), where)))
+    return warned(cell_details.tuned(selected(cube_of(store, ["tuned"]), where)))
 
 
 def diagnostics(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
     """The hubness of the training rows, for each dataset, split and noise setting."""
-    return findings.diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
+    return cell_details.diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
 
 
 def predictions(store: StoreLike, where: Where = None) -> pd.DataFrame:

@@ -59,10 +59,10 @@ def _format(format: Format | None, out: Path | None) -> Format:
 
 def _show(table: "pd.DataFrame", layout: "Layout", format: Format, out: Path | None, long: bool = False) -> None:
     from sweep.cli.tables import show
-    from sweep.reporting.layouts import effects_sheet
+    from sweep.reporting.tables.layouts import display_effects
 
     table.attrs["command"] += " --long" * long + f" --format {format}"
-    show(table, format, effects_sheet if long else layout, out)
+    show(table, format, display_effects if long else layout, out)
 
 
 def query(
@@ -79,7 +79,7 @@ def query(
     out: Out = None,
 ) -> None:
     """Print mean, sd and n over splits."""
-    from sweep.reporting.layouts import summary_sheet
+    from sweep.reporting.tables.layouts import display_summary
 
     format = _format(format, out)
     if long and (by or pivot):
@@ -87,7 +87,7 @@ def query(
     table = (
         sweep.cells(store, metric, where) if long else sweep.query(store, metric, where, by, splits=splits, pivot=pivot)
     )
-    _show(table, summary_sheet, format, out)
+    _show(table, display_summary, format, out)
 
 
 def compare(
@@ -111,7 +111,7 @@ def compare(
     out: Out = None,
 ) -> None:
     """Test each algorithm against one, on each dataset."""
-    from sweep.reporting.layouts import comparison_sheet
+    from sweep.reporting.tables.layouts import display_comparison
 
     format = _format(format, out)
     table = sweep.compare(
@@ -126,7 +126,7 @@ def compare(
         rope=rope,
         better=better,
     )
-    _show(table, comparison_sheet, format, out, long)
+    _show(table, display_comparison, format, out, long)
 
 
 def rank(
@@ -144,7 +144,7 @@ def rank(
     out: Out = None,
 ) -> None:
     """Rank all algorithms across datasets."""
-    from sweep.reporting.layouts import rank_sheet
+    from sweep.reporting.tables.layouts import display_ranks
 
     format = _format(format, out)
     check_plot(plot)
@@ -153,7 +153,7 @@ def rank(
         from sweep.api.presenting import diagram_of
 
         save_plot(diagram_of(table, store), plot)
-    _show(table, rank_sheet, format, out)
+    _show(table, display_ranks, format, out)
 
 
 def robustness(
@@ -173,10 +173,10 @@ def robustness(
     out: Out = None,
 ) -> None:
     """Test what label noise costs each algorithm."""
-    from sweep.reporting.layouts import robustness_sheet
+    from sweep.reporting.tables.layouts import display_robustness
 
     format = _format(format, out)
     table = sweep.robustness(
         store, metric, where, against=against, test=test, correction=correction, alpha=alpha, rope=rope, better=better
     )
-    _show(table, robustness_sheet, format, out, long)
+    _show(table, display_robustness, format, out, long)

@@ -17,7 +17,7 @@ def check_plot(plot: Path | None) -> None:
 
 
 def save_plot(figure: "Figure", plot: Path) -> None:
-    from sweep.reporting.pictures import picture
+    from sweep.reporting.figures.drawing import picture
 
     try:
         plot.write_bytes(picture(figure, plot.suffix.lower()[1:]))

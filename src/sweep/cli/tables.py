@@ -8,17 +8,16 @@ import pandas as pd
 from rich.cells import cell_len
 
 from sweep.errors import InputError, RunError, counted
-from sweep.reporting.latex import latex
-from sweep.reporting.markdown import markdown
-from sweep.reporting.records import as_csv, as_json, with_source
-from sweep.reporting.sheet import BOLD, Cell, Sheet, sheet_of, source, stacked
+from sweep.reporting.tables.display import BOLD, DisplayTable, TableCell, display_as_is, source, stacked
+from sweep.reporting.tables.latex import latex
+from sweep.reporting.tables.text_formats import as_csv, as_json, markdown, with_source
 from sweep.streams import forgiving
 
-Layout = Callable[[pd.DataFrame], Sheet]
+Layout = Callable[[pd.DataFrame], DisplayTable]
 _FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
 
 
-def show(table: pd.DataFrame, format: str, layout: Layout = sheet_of, out: Path | None = None) -> None:
+def show(table: pd.DataFrame, format: str, layout: Layout = display_as_is, out: Path | None = None) -> None:
     """A reader gets the layout with its notes. A program gets the table itself, and the notes go to stderr."""
     if format in _FOR_PROGRAMS:
         text = _FOR_PROGRAMS[format](with_source(table) if out else table)
@@ -56,8 +55,8 @@ def describe_failures(causes: pd.DataFrame, tracebacks: bool = False) -> list[st
     return lines
 
 
-def _plain(sheet: Sheet) -> str:
-    def texts(rows: list[list[Cell]]) -> list[list[str]]:
+def _plain(sheet: DisplayTable) -> str:
+    def texts(rows: list[list[TableCell]]) -> list[list[str]]:
         return [["*" * own.bold + own.text for own in line] for row in rows for line in stacked(row)]
 
     body, footer = texts(sheet.rows), texts(sheet.footer)

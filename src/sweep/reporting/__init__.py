@@ -1,1 +1,1 @@
-"""Figures. The only user of Matplotlib."""
+"""Results as a reader sees them: tables, figures, and the page that holds both."""

@@ -1,24 +1,31 @@
-"""Charts as Matplotlib figures, as wide as a page's text."""
+"""Charts and diagrams as Matplotlib figures, and those as the bytes of a file."""
 
+import io
 import math
 import textwrap
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweep.reporting.charts import Chart, Panel
-from sweep.reporting.scales import Axis, from_shortfall, shortfall
-from sweep.reporting.styles import Style
+from sweep.errors import warn
+from sweep.reporting.figures.charts import Chart, Panel
+from sweep.reporting.figures.diagrams import Diagram
+from sweep.reporting.figures.scales import ChartAxis, from_shortfall, shortfall
+from sweep.reporting.figures.styles import FONT, Style
 
 WIDTH = 7.2  # inches
-FONT = 8  # points
 # Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
 _COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.85, 0.17
+# Without a date, the same figure is the same file.
+_METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
 
 
 def marker(style: Style) -> dict[str, Any]:
@@ -41,7 +48,7 @@ def marker_size(style: Style) -> float:
     return {"s": 4, "D": 3.6, "o": 4.4, "P": 6, "X": 6, "*": 8}.get(style.shape, 5)
 
 
-def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: str) -> Figure:
+def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note: str) -> Figure:
     """A grid of panels with one legend. Each line's label is its algorithm."""
     widest = max(len(chart.panels) for chart in charts)
     columns = len(charts) if widest == 1 else widest
@@ -53,7 +60,7 @@ def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: 
         places += [(start + i, chart, panel) for i, panel in enumerate(chart.panels)]
     rows = places[-1][0] // columns + 1
 
-    names = [name for name in looks if any(name in panel.series for _, _, panel in places)]
+    names = [name for name in styles if any(name in panel.series for _, _, panel in places)]
     width = WIDTH if columns > 1 else 0.62 * WIDTH
     fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
     legend_rows = math.ceil(len(names) / fitting)
@@ -68,13 +75,13 @@ def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: 
     one_label = len({chart.y.label for chart in charts}) == 1 or widest > 1
     for place, chart, panel in places:
         axes = figure.add_subplot(grid[divmod(place, columns)])
-        _panel(axes, chart, panel, looks)
+        _panel(axes, chart, panel, styles)
         if place + columns not in taken or len({own.x.label for own in charts}) > 1:
             axes.set_xlabel(chart.x.label, **LITERAL)
         if place % columns == 0 or not one_label:
             axes.set_ylabel(chart.y.label, **LITERAL)
 
-    handles = [Line2D([], [], **marker(looks[name])) for name in names]
+    handles = [Line2D([], [], **marker(styles[name])) for name in names]
     # A label that starts with an underscore would be left out, so the texts are set afterwards.
     legend = figure.legend(
         handles,
@@ -92,14 +99,14 @@ def draw(charts: Sequence[Chart], looks: Mapping[str, Style], title: str, note: 
     return figure
 
 
-def _panel(axes: Axes, chart: Chart, panel: Panel, looks: Mapping[str, Style]) -> None:
+def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) -> None:
     _scale(axes, "x", chart.x)
     _scale(axes, "y", chart.y)
     for i, (name, points) in enumerate(panel.series.items()):
         x, y, low, high, _ = np.array(points, float).T
         x += (i - (len(panel.series) - 1) / 2) * chart.dodge
-        axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=looks[name].colour, linewidth=0.7, alpha=0.6)
-        axes.plot(x, y, label=name, **marker(looks[name]))
+        axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=styles[name].colour, linewidth=0.7, alpha=0.6)
+        axes.plot(x, y, label=name, **marker(styles[name]))
     if chart.baseline:
         axes.axhline(0, color="black", linewidth=0.6, zorder=1)
     axes.set_title(panel.title, pad=3, y=1, **LITERAL)
@@ -109,10 +116,36 @@ def _panel(axes: Axes, chart: Chart, panel: Panel, looks: Mapping[str, Style]) -
     axes.tick_params(labelsize=FONT - 1, length=2.5, pad=2)
 
 
-def _scale(axes: Axes, side: str, axis: Axis) -> None:
+def _scale(axes: Axes, side: str, axis: ChartAxis) -> None:
     scale = {"value": "function", "functions": (shortfall, from_shortfall)}
     getattr(axes, f"set_{side}scale")(**scale if axis.scale == "shortfall" else {"value": axis.scale})
     own = getattr(axes, f"{side}axis")
     own.set_ticks([tick for tick, _ in axis.ticks], [text for _, text in axis.ticks])
     own.set_ticks([], minor=True)
     axes.set(**{f"{side}lim": axis.limits})
+
+
+def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> Figure:
+    figure = Figure(figsize=(diagram.width / 72, diagram.height / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, diagram.width), ylim=(diagram.height, 0))
+    axes.set_axis_off()
+    for x, y, width, colour, role in diagram.strokes:
+        axes.plot(x, y, color=colour, linewidth=width, solid_capstyle="butt", gid=role or None)
+    for words in diagram.words:
+        side = {"start": "left", "middle": "center", "end": "right"}[words.anchor]
+        axes.text(words.x, words.y, words.text, ha=side, va="center", **LITERAL)
+    for mark in diagram.marks:
+        axes.plot(mark.x, mark.y, label=mark.algorithm, **marker(styles[mark.algorithm]))
+    return figure
+
+
+def picture(figure: Figure, format: str) -> bytes:
+    buffer = io.BytesIO()
+    # Publishers refuse the default Type 3 fonts.
+    with rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        figure.savefig(buffer, format=format, dpi=200, metadata=_METADATA[format])
+    figure.set_layout_engine("none")  # laid out once, for all formats
+    for message in dict.fromkeys(_BOXES if "missing from" in str(own.message) else str(own.message) for own in caught):
+        warn(message)
+    return buffer.getvalue()

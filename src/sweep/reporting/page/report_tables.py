@@ -11,12 +11,11 @@ from sweep.analysis import comparison, noise_effects, ranking
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.measures import Measure
-from sweep.analysis.pivoting import pivoted
 from sweep.analysis.scores import Scores
-from sweep.analysis.summary import summarise
+from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
 from sweep.metrics import ALL_METRICS
-from sweep.reporting.styles import styles
+from sweep.reporting.figures.styles import algorithm_styles
 from sweep.schema import Status
 
 # Notes in a table the command that gives it: (table, command, options).
@@ -29,7 +28,7 @@ class View(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Options:
+class ReportOptions:
     testing: Testing
     where: Where = None
     ratio: float | None = None
@@ -40,10 +39,10 @@ class Options:
     better: str | None = None
 
 
-class Study:
+class ReportTables:
     """The methods that give tables raise an InputError where the cube holds too little for one."""
 
-    def __init__(self, scores: Scores, options: Options, sign: Signer) -> None:
+    def __init__(self, scores: Scores, options: ReportOptions, sign: Signer) -> None:
         self.options, self.testing, self._sign = options, options.testing, sign
         if not scores["status"].size:
             raise InputError("This cube has no cells yet.")
@@ -52,7 +51,7 @@ class Study:
         self._where = dict(conditions(options.where))
         self._whole, self.measures = scores.cube, list[Measure]()
         self._keep(scores)
-        self.cube, self.looks = select(self._whole, self._where), styles(self._whole)
+        self.cube, self.styles = select(self._whole, self._where), algorithm_styles(self._whole)
         wanted = self.cube["status"] < Status.SKIPPED
         self._wanted = wanted.any("split").to_numpy()
         self.ratios: list[float] = sorted(self._present(wanted, "ratio"))

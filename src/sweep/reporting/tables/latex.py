@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from itertools import zip_longest
 
-from sweep.reporting.sheet import Cell, Sheet
+from sweep.reporting.tables.display import DisplayTable, TableCell
 
 # In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
 _PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
@@ -66,7 +66,7 @@ def _character(character: str) -> str:
     return rf"\ifdefined\Uchar {character}\else{code}\fi{{}}" if character.isprintable() else code
 
 
-def _lines(row: list[Cell], widths: list[int]) -> list[str]:
+def _lines(row: list[TableCell], widths: list[int]) -> list[str]:
     """The row as lines of a `tabular`, with each cell wrapped to its column's width and its detail below."""
     columns = [
         [
@@ -79,7 +79,7 @@ def _lines(row: list[Cell], widths: list[int]) -> list[str]:
     return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
 
 
-def _widths(sheet: Sheet) -> tuple[list[int], bool]:
+def _widths(sheet: DisplayTable) -> tuple[list[int], bool]:
     """Each column's width, and whether the table is wide. Then headers and text wrap, but never numbers."""
     columns = [[row[j] for row in (*sheet.rows, *sheet.footer)] for j in range(len(sheet.header))]
     bodies = [max([1, *(len(text) for cell in own for text in (cell.text, cell.detail))]) for own in columns]
@@ -91,7 +91,7 @@ def _widths(sheet: Sheet) -> tuple[list[int], bool]:
     return [max(body if right else min(body, _COLUMN_WIDTH), word) for body, word, right in parts], True
 
 
-def latex(sheet: Sheet) -> str:
+def latex(sheet: DisplayTable) -> str:
     """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source is a comment."""
     widths, wide = _widths(sheet)
     rows = [_lines(row, widths) for row in sheet.rows]
@@ -104,7 +104,7 @@ def latex(sheet: Sheet) -> str:
         "{" + r"\footnotesize\setlength{\tabcolsep}{3pt}" * wide + _SHRINK + "{%",
         rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in sheet.right) or 'l'}}}",
         r"\toprule",
-        *_lines(list(map(Cell, sheet.header)), widths),
+        *_lines(list(map(TableCell, sheet.header)), widths),
         r"\midrule",
     ]
     tables = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]

@@ -1,5 +1,6 @@
-"""Datasets that hold the same data. Another name, scale or distance makes no independent dataset."""
+"""Datasets that hold the same data under another name, scale or distance, and algorithms with the same learner."""
 
+import json
 from collections.abc import Iterable
 
 import xarray as xr
@@ -25,3 +26,13 @@ def named_copies(original_of: dict[str, str]) -> str:
         f"{listing(names, 12)} {'hold' if len(names) > 1 else 'holds'} the same data as {original}"
         for original, names in copies.items()
     )
+
+
+def learners_of(cube: xr.Dataset) -> dict[str, str]:
+    """By label, a text that is the same for algorithms that differ only in their selector."""
+    return {
+        label["label"]: json.dumps(
+            {key: value for key, value in label["definition"].items() if "selector" not in key}, sort_keys=True
+        )
+        for label in cube.attrs["labels"]["algorithm"]
+    }

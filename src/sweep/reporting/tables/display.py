@@ -10,26 +10,26 @@ BOLD = "in bold"  # how a note speaks of bold cells; a format without bold type 
 _MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
 
 
-class Cell(NamedTuple):
+class TableCell(NamedTuple):
     text: str
     bold: bool = False
     detail: str = ""  # a second line, such as a mark and a p-value
 
 
 @dataclass
-class Sheet:
+class DisplayTable:
     """All text is unescaped."""
 
     header: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[TableCell]]
     right: list[bool]  # the columns that are aligned to the right
     title: str = ""  # what all rows have in common
-    footer: list[list[Cell]] = field(default_factory=list)
+    footer: list[list[TableCell]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     source: str = ""
 
-    def about(self, table: pd.DataFrame) -> "Sheet":
+    def about(self, table: pd.DataFrame) -> "DisplayTable":
         """Add the remarks and the provenance of the table that this shows."""
         self.notes += table.attrs.get("notes", [])
         self.warnings += table.attrs.get("warnings", [])
@@ -37,9 +37,9 @@ class Sheet:
         return self
 
 
-def stacked(row: list[Cell]) -> list[list[Cell]]:
+def stacked(row: list[TableCell]) -> list[list[TableCell]]:
     """The row, and its details as a row of their own if it has any."""
-    return [row, [Cell(cell.detail) for cell in row]] if any(cell.detail for cell in row) else [row]
+    return [row, [TableCell(cell.detail) for cell in row]] if any(cell.detail for cell in row) else [row]
 
 
 def runs_of(table: pd.DataFrame) -> str:
@@ -81,11 +81,14 @@ def text_of(value: Any, column: object = None) -> str:
     return "".join(own if own.isprintable() else "\N{REPLACEMENT CHARACTER}" for own in " ".join(str(value).split()))
 
 
-def sheet_of(table: pd.DataFrame) -> Sheet:
+def display_as_is(table: pd.DataFrame) -> DisplayTable:
     """The table as it stands."""
     settings = table.attrs.get("by", [])  # never rounded, even if a parameter is named like a statistic
     columns = [
-        [Cell(text_of(value, None if name in settings else name)) for value in table[name].tolist()] for name in table
+        [TableCell(text_of(value, None if name in settings else name)) for value in table[name].tolist()]
+        for name in table
     ]
     right = [pd.api.types.is_numeric_dtype(table[name]) for name in table]
-    return Sheet([text_of(name) for name in table], list(map(list, zip(*columns, strict=True))), right).about(table)
+    return DisplayTable([text_of(name) for name in table], list(map(list, zip(*columns, strict=True))), right).about(
+        table
+    )

@@ -4,9 +4,9 @@ import xarray as xr
 from scipy import stats
 
 import sweep
-from sweep.reporting.pictures import picture
-from sweep.reporting.scales import measured_axis
-from sweep.reporting.styles import styles
+from sweep.reporting.figures.drawing import picture
+from sweep.reporting.figures.scales import measured_axis
+from sweep.reporting.figures.styles import algorithm_styles
 from tests.reporting.conftest import opening_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -114,7 +114,7 @@ def test_an_algorithm_keeps_its_look_and_no_two_differ_by_colour_alone(whole):
     def grid(most):
         pairs = [(k, selector) for k in range(most) for selector in ("none", "pam", "spam", "random")]
         labels = [{"label": own, "definition": {"params": {"k": own[0]}, "selector": own[1]}} for own in pairs]
-        return styles(xr.Dataset(attrs={"labels": {"algorithm": labels}}))
+        return algorithm_styles(xr.Dataset(attrs={"labels": {"algorithm": labels}}))
 
     assert len({(own.shape, own.fill, own.dashes) for own in grid(30).values()}) == 120
     assert grid(5).items() < grid(30).items()

@@ -14,7 +14,7 @@ _LOG_FROM = 30  # largest over smallest: a decade and a half
 _MARGIN = 0.06
 
 
-class Axis(NamedTuple):
+class ChartAxis(NamedTuple):
     label: str
     scale: Scale
     limits: tuple[float, float]
@@ -29,19 +29,19 @@ def from_shortfall(places: Floats) -> Floats:
     return np.asarray(1 - 10.0 ** np.minimum(-places, 300))
 
 
-def settings_axis(label: str, settings: Iterable[float]) -> Axis:
+def settings_axis(label: str, settings: Iterable[float]) -> ChartAxis:
     """For ratios or rates. The ticks are the settings themselves, unless they would collide."""
     values = sorted(set(settings))
     span = values[-1] - values[0]
     if len(values) > 7 or any(np.diff(values) < span / 11):
         return measured_axis(label, values)
     margin = 0.09 * span or 0.1
-    return Axis(label, "linear", (values[0] - margin, values[-1] + margin), _labelled(values))
+    return ChartAxis(label, "linear", (values[0] - margin, values[-1] + margin), _labelled(values))
 
 
 def measured_axis(
     label: str, values: Sequence[float], ends: Sequence[float] = (), wide: Scale = "linear", zero: bool = False
-) -> Axis:
+) -> ChartAxis:
     """Holds all `values`, and the `ends` of their intervals as far as the scale can.
 
     The scale is `wide` if the values span decades on it. With `zero`, a linear axis includes 0.
@@ -58,11 +58,13 @@ def measured_axis(
     low, high = low / margin, high * margin
     ticks = _decades(low, high)
     if wide == "log":
-        return Axis(f"{label} (log scale)", wide, (low, high), _labelled(ticks))
-    return Axis(f"{label} (1 − {label} on a log scale)", wide, (1 - high, 1 - low), _labelled(1 - t for t in ticks))
+        return ChartAxis(f"{label} (log scale)", wide, (low, high), _labelled(ticks))
+    return ChartAxis(
+        f"{label} (1 − {label} on a log scale)", wide, (1 - high, 1 - low), _labelled(1 - t for t in ticks)
+    )
 
 
-def _linear(label: str, low: float, high: float) -> Axis:
+def _linear(label: str, low: float, high: float) -> ChartAxis:
     span = high - low if high - low > 1e-9 * abs(high) else abs(high) or 1
     low, high = low - _MARGIN * span, high + _MARGIN * span
     unit = 10.0 ** math.floor(math.log10((high - low) / 7))
@@ -73,7 +75,9 @@ def _linear(label: str, low: float, high: float) -> Axis:
     power = 0 if -3 <= power < 5 else power
     decimals = max(0, power - math.floor(math.log10(step) + 1e-9))
     texts = [f"{tick / 10.0**power:.{decimals}f}" + f"e{power}" * bool(power and tick) for tick in ticks]
-    return Axis(label, "linear", (low, high), [(t, own.replace("-", "−")) for t, own in zip(ticks, texts, strict=True)])
+    return ChartAxis(
+        label, "linear", (low, high), [(t, own.replace("-", "−")) for t, own in zip(ticks, texts, strict=True)]
+    )
 
 
 def _decades(low: float, high: float) -> list[float]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cautions import Unpaired
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
@@ -14,9 +15,9 @@ from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.reporting.charts import Chart, Panel, Point, panels, points_of
-from sweep.reporting.scales import Axis, Scale, measured_axis, settings_axis
-from sweep.reporting.styles import Style, styles
+from sweep.reporting.figures.charts import Chart, Panel, Point, panels, points_of
+from sweep.reporting.figures.scales import ChartAxis, Scale, measured_axis, settings_axis
+from sweep.reporting.figures.styles import Style, algorithm_styles
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
@@ -34,7 +35,7 @@ def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
     return families
 
 
-def dodged(dataset: str, x: Axis, y: Axis, parts: list[Panel]) -> Chart:
+def dodged(dataset: str, x: ChartAxis, y: ChartAxis, parts: list[Panel]) -> Chart:
     settings = sorted({point.x for point in points_of(parts)})
     gap = min(np.diff(settings), default=x.limits[1] - x.limits[0])
     most = max(len(panel.series) for panel in parts)
@@ -45,7 +46,7 @@ class Curves:
     """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
 
     def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
-        self.measure, self._looks = measure, styles(cube)
+        self.measure, self._styles = measure, algorithm_styles(cube)
         self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
         self._datasets, self._ratios, self._algorithms, self._noises = (cube[own].values.tolist() for own in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
@@ -85,7 +86,7 @@ class Curves:
         for d, dataset in enumerate(self._datasets):
             series = self._series(d, [(self._ratios[r], r, n) for r in order])
             if series:
-                parts = panels(dataset, series, self._looks)
+                parts = panels(dataset, series, self._styles)
                 x = settings_axis("K/N", (point.x for own in series.values() for point in own))
                 yield dodged(dataset, x, self._y(parts), parts)
 
@@ -97,7 +98,7 @@ class Curves:
             for family, own in families.items():
                 if self._series(d, [(rates[n], r, n) for n in own]):
                     series = self._series(d, [(rates[n], r, n) for n in clean + own])
-                    parts += panels(f"{dataset}\n{family}", series, self._looks)
+                    parts += panels(f"{dataset}\n{family}", series, self._styles)
             if parts:
                 x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
                 yield dodged(dataset, x, self._y(parts), parts)
@@ -123,7 +124,7 @@ class Curves:
                 found[name] = [Point(x, y, low, high, int(n)) for x, y, low, high, n in rows]
         return found
 
-    def _y(self, parts: list[Panel]) -> Axis:
+    def _y(self, parts: list[Panel]) -> ChartAxis:
         points = points_of(parts)
         wide: Scale = "linear" if self.measure.higher_is_better else "log"
         if self.measure.name == "r2" and min(point.y for point in points) < -1:
@@ -152,7 +153,7 @@ def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
     return text
 
 
-def loss_charts(table: pd.DataFrame, looks: Mapping[str, Style]) -> Iterator[Chart]:
+def loss_charts(table: pd.DataFrame, styles: Mapping[str, Style]) -> Iterator[Chart]:
     """The losses in a table of `robustness`, against the noise rate."""
     found: dict[tuple[str, str], dict[str, dict[str, list[Point]]]] = {}
     keys = ["dataset", "metric", "noise_series", "algorithm", "noise_rate", "loss", "ci_low", "ci_high", "n_pairs"]
@@ -162,10 +163,24 @@ def loss_charts(table: pd.DataFrame, looks: Mapping[str, Style]) -> Iterator[Cha
         parts = []
         for noise, series in kinds.items():
             title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or table.attrs["against"] == "clean" else dataset
-            parts += panels(title, {name: sorted(own) for name, own in series.items()}, looks)
+            parts += panels(title, {name: sorted(own) for name, own in series.items()}, styles)
         if points := points_of(parts):
             label = f"{'loss' if table.attrs['against'] == 'clean' else 'extra loss'} in {metric_title(metric)}"
             ends = [end for point in points for end in (point.low, point.high)]
             y = measured_axis(label, [point.y for point in points], ends, zero=True)
             x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
             yield dodged(dataset, x, y, parts)._replace(baseline=True)
+
+
+def loss_note(tables: Sequence[pd.DataFrame]) -> str:
+    """For a figure of these tables of `robustness`: what its points are, and which are missing."""
+    table, rows = tables[0], pd.concat(tables, ignore_index=True)
+    absent = rows["loss"].isna()
+    partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
+    gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
+    unpaired = dict.fromkeys(text for one in tables for text in one.attrs["warnings"] if isinstance(text, Unpaired))
+    level = f"{100 * (1 - table['alpha'].iloc[0]):g}%"
+    hurts = "the noise hurts" if table.attrs["against"] == "clean" else "noise on hubs hurts more"
+    estimate = TESTS[table["test"].iloc[0]].estimate
+    meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
+    return " ".join([meaning + gaps, *unpaired])

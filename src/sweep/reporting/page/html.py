@@ -13,16 +13,16 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from sweep.analysis import progress
+from sweep.analysis import cell_details
 from sweep.errors import counted
 from sweep.metrics import metric_title
-from sweep.reporting.blocks import Block
-from sweep.reporting.charts import Chart
-from sweep.reporting.drawing import marker_size
-from sweep.reporting.sheet import Cell, Sheet, text_of
-from sweep.reporting.sketches import Sketch
-from sweep.reporting.study import Study
-from sweep.reporting.styles import Style
+from sweep.reporting.figures.charts import Chart
+from sweep.reporting.figures.diagrams import Diagram
+from sweep.reporting.figures.drawing import marker_size
+from sweep.reporting.figures.styles import Style
+from sweep.reporting.page.items import ReportItem
+from sweep.reporting.page.report_tables import ReportTables
+from sweep.reporting.tables.display import DisplayTable, TableCell, text_of
 from sweep.schema import DIMENSIONS, Status
 
 # Each section's heading, and what it says when it has nothing to show.
@@ -39,51 +39,51 @@ _SECTIONS = {
 _MOST_PANELS = 24  # with more in one section, the page opens at a single dataset
 
 
-def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], **text: Any) -> str:
+def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[str, ...]], **text: Any) -> str:
     """`metrics` are the choices of that switch, the first being the one to open with."""
-    cube = study.cube
+    cube = report.cube
     tasks = dict(zip(cube["dataset"].values.tolist(), cube["task"].values.tolist(), strict=True))
-    fits = {own.name: own.tasks for own in study.measures}
+    fits = {own.name: own.tasks for own in report.measures}
     usable = {
         dataset: [i for i, names in enumerate(metrics) if any(tasks[dataset] in fits[name] for name in names)]
-        for dataset in study.datasets
+        for dataset in report.datasets
     }
-    datasets = [dataset for dataset in study.datasets if usable[dataset]]
+    datasets = [dataset for dataset in report.datasets if usable[dataset]]
     data = {
-        "looks": [[name, _look(style)] for name, style in study.looks.items()],
+        "looks": [[name, _marker_paths(style)] for name, style in report.styles.items()],
         "datasets": [
             {"name": None, "metrics": list(range(len(metrics)))},
             *({"name": text_of(dataset), "metrics": usable[dataset]} for dataset in datasets),
         ],
-        "blocks": [_block(study, block, metrics, [usable[own] for own in datasets]) for block in blocks],
+        "blocks": [_item(report, item, metrics, [usable[own] for own in datasets]) for item in items],
     }
     # Base64 cannot close its script element, whatever the names inside.
     packed = gzip.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 6, mtime=0)
     panels = [
-        sum(len(chart.panels) for chart in block.content)
-        for block in blocks
-        if isinstance(block.content, list) and block.belongs_to(study.view)
+        sum(len(chart.panels) for chart in item.content)
+        for item in items
+        if isinstance(item.content, list) and item.belongs_to(report.view)
     ]
     first = next((i + 1 for i, dataset in enumerate(datasets) if 0 in usable[dataset]), 0)
     switches = {
         "dataset": (["all", *datasets], first if max(panels, default=0) > _MOST_PANELS else 0),
         "metric": ([" and ".join(map(metric_title, names)) for names in metrics], 0),
-        "ratio": ([f"{ratio:g}" for ratio in study.ratios], study.ratios.index(study.view.ratio)),
-        "noise": (study.noises, study.noises.index(study.view.noise)),
+        "ratio": ([f"{ratio:g}" for ratio in report.ratios], report.ratios.index(report.view.ratio)),
+        "noise": (report.noises, report.noises.index(report.view.noise)),
     }
-    noisy = not all(map(study.clean, study.noises))
-    in_grid = {"ratio": len(study.ratios) > 1, "noise": noisy, "robustness": noisy}
+    noisy = not all(map(report.clean, report.noises))
+    in_grid = {"ratio": len(report.ratios) > 1, "noise": noisy, "robustness": noisy}
     runs = cube["run"].to_numpy()[cube["status"].to_numpy() == Status.DONE]
-    environment = Environment(loader=PackageLoader("sweep.reporting"), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(loader=PackageLoader("sweep.reporting.page"), autoescape=True, undefined=StrictUndefined)
     environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
     return environment.get_template("page.html").render(
         text,
         name=cube.attrs["runs"][-1]["name"],
         sizes=[counted(cube.sizes[axis], axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
-        setting=study.setting(*study.view),
+        setting=report.setting(*report.view),
         switches=switches,
         sections={key: own for key, own in _SECTIONS.items() if in_grid.get(key, True)},
-        causes=progress.failures(cube).to_dict("records"),
+        causes=cell_details.failures(cube).to_dict("records"),
         runs=list(zip(cube.attrs["runs"], np.bincount(runs, minlength=len(cube.attrs["runs"])).tolist(), strict=True)),
         protocol=cube.attrs["protocol"]["definition"],
         definitions={
@@ -93,22 +93,24 @@ def page(study: Study, blocks: Sequence[Block], metrics: list[tuple[str, ...]], 
     )
 
 
-def _block(study: Study, block: Block, metrics: list[tuple[str, ...]], usable: list[list[int]]) -> dict[str, Any]:
+def _item(
+    report: ReportTables, item: ReportItem, metrics: list[tuple[str, ...]], usable: list[list[int]]
+) -> dict[str, Any]:
     """`when` has the positions of the switches at which it shows. `usable` has each dataset's metrics."""
     when = {}
-    if len(block.metrics) == 1:  # only with the datasets of its task
-        when["dataset"] = [0, *(i + 1 for i, own in enumerate(usable) if metrics.index(block.metrics) in own)]
-    if block.metrics:
-        within = [i for i, names in enumerate(metrics) if set(block.metrics) <= set(names)]
-        when["metric"] = [i for i in within if metrics[i] == block.metrics or not block.alone]
-    if block.ratio is not None:
-        when["ratio"] = [study.ratios.index(block.ratio)]
-    if block.noise is not None:
-        when["noise"] = [study.noises.index(block.noise)]
-    found = {"section": block.section, "when": when, "title": block.title, "notes": block.notes, "warnings": []}
-    match block.content:
-        case Sheet(header, rows, right, title, footer, notes, warnings, source):
-            long = block.section == "robustness"
+    if len(item.metrics) == 1:  # only with the datasets of its task
+        when["dataset"] = [0, *(i + 1 for i, own in enumerate(usable) if metrics.index(item.metrics) in own)]
+    if item.metrics:
+        within = [i for i, names in enumerate(metrics) if set(item.metrics) <= set(names)]
+        when["metric"] = [i for i in within if metrics[i] == item.metrics or not item.alone]
+    if item.ratio is not None:
+        when["ratio"] = [report.ratios.index(item.ratio)]
+    if item.noise is not None:
+        when["noise"] = [report.noises.index(item.noise)]
+    found = {"section": item.section, "when": when, "title": item.title, "notes": item.notes, "warnings": []}
+    match item.content:
+        case DisplayTable(header, rows, right, title, footer, notes, warnings, source):
+            long = item.section == "robustness"
             content = {"header": header, "rows": _cells(rows), "footer": _cells(footer), "right": right, "long": long}
             # Where a long table has one algorithm or one kind of noise, only its title names them.
             remarks = {
@@ -117,14 +119,14 @@ def _block(study: Study, block: Block, metrics: list[tuple[str, ...]], usable: l
                 "source": source.removeprefix("Command: "),
             }
             return found | {"kind": "table", "content": content, **remarks}
-        case Sketch():
-            return found | {"kind": "sketch", "content": _rounded(block.content)}
+        case Diagram():
+            return found | {"kind": "sketch", "content": _rounded(item.content)}
         case list(charts):
             return found | {"kind": "charts", "content": list(map(_chart, charts))}
     return found | {"kind": "text"}
 
 
-def _cells(rows: list[list[Cell]]) -> list[list[Any]]:
+def _cells(rows: list[list[TableCell]]) -> list[list[Any]]:
     return [[(text, int(bold), detail) for text, bold, detail in row] for row in rows]
 
 
@@ -153,7 +155,7 @@ def _rounded(value: Any) -> Any:
     return round(value, 1) if isinstance(value, float) else value
 
 
-def _look(style: Style) -> dict[str, Any]:
+def _marker_paths(style: Style) -> dict[str, Any]:
     """The marker's outline and its inked part as SVG paths, taken from Matplotlib so that both draw the same."""
 
     size = marker_size(style)

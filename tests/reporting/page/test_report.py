@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
-from sweep.reporting.latex import latex
-from sweep.reporting.records import as_csv, as_json
-from sweep.reporting.sheet import Cell, Sheet
+from sweep.reporting.tables.display import DisplayTable, TableCell
+from sweep.reporting.tables.latex import latex
+from sweep.reporting.tables.text_formats import as_csv, as_json
 from tests.conftest import needs
 from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP
 from tests.support import cli, files
@@ -109,8 +109,10 @@ def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkwa
         f"\\noindent\\includegraphics[width=3cm]{{{own}}}\\clearpage\n" for own in written.glob("figures/*.pdf")
     )
     body += latex(
-        Sheet(
-            ["a long header"] * 12, [[Cell("word " * 30), *[Cell("0.1234 ± 0.0123")] * 11]] * 40, [False] + [True] * 11
+        DisplayTable(
+            ["a long header"] * 12,
+            [[TableCell("word " * 30), *[TableCell("0.1234 ± 0.0123")] * 11]] * 40,
+            [False] + [True] * 11,
         )
     )
     preamble = r"\documentclass{article}\usepackage{booktabs,graphicx}"
@@ -123,7 +125,7 @@ def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkwa
 
 @pytest.mark.slow
 def test_the_command_reports_a_released_cube_and_each_table_names_its_own_command(project):
-    shutil.unpack_archive(Path(__file__).parents[1] / "cube/formats/1.zip", "old.zarr")
+    shutil.unpack_archive(Path(__file__).parents[2] / "cube/formats/1.zip", "old.zarr")
     before, words = files("old.zarr"), ["--where", "dataset=sizes", "--where", "noise=none,hubness-0.2"]
     done = cli("report", "old.zarr", "--out", "out", *words, "--reference", "knn-k2", "--reference-at", "ratio=1")
     assert done.stdout == "out/index.html\n" and files("old.zarr") == before

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import xarray as xr
 
+FONT = 8  # points
 # Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#000000", "#56b4e9", "#882255", "#999933")
 _SHAPES = ("o", "s", "^", "D", "v", "<", ">", "p", "P", "X", "*")
@@ -21,7 +22,7 @@ class Style(NamedTuple):
     selector: str
 
 
-def styles(cube: xr.Dataset) -> dict[str, Style]:
+def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
     """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a look."""
     learners: dict[str, int] = {}
     selectors: dict[tuple[str, int], int] = {}

@@ -1,4 +1,4 @@
-"""A table for programs: CSV and JSON, at full precision."""
+"""A table as CSV or JSON for programs, at full precision, or as Markdown for readers."""
 
 import csv
 import json
@@ -11,8 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.parameter_columns import PREFIX
-from sweep.reporting.sheet import runs_of
+from sweep.analysis.filters import PARAMETER_PREFIX
+from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of
+
+# An underscore inside a word is no markup.
+_SPECIAL = re.compile(r"[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def with_source(table: pd.DataFrame) -> pd.DataFrame:
@@ -21,7 +24,9 @@ def with_source(table: pd.DataFrame) -> pd.DataFrame:
         return table
     source = {"command": table.attrs["command"], "runs": runs_of(table)}
     # A parameter or a pivot's value may have one of these names.
-    renamed = {name: f"{name} mean" if name in table.attrs.get("spread", []) else PREFIX + name for name in source}
+    renamed = {
+        name: f"{name} mean" if name in table.attrs.get("spread", []) else PARAMETER_PREFIX + name for name in source
+    }
     return table.rename(columns=renamed).assign(**source)
 
 
@@ -52,3 +57,28 @@ def as_json(table: pd.DataFrame) -> str:
     names, encode = list(map(str, table)), json.JSONEncoder(ensure_ascii=False, default=np.generic.item).encode
     rows = _rows(table, lambda value: None if isinstance(value, float) and math.isinf(value) else value)
     return "[\n" + ",\n".join(encode(dict(zip(names, row, strict=True))) for row in rows) + "\n]"
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _cell(cell: TableCell) -> str:
+    return " ".join(
+        filter(None, [f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text), _escape(cell.detail)])
+    )
+
+
+def markdown(sheet: DisplayTable) -> str:
+    """The table, then the notes and the source as paragraphs."""
+    header, *rows = [list(map(_cell, row)) for row in (map(TableCell, sheet.header), *sheet.rows, *sheet.footer)]
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    rule = ["-" * (width - right) + ":" * right for width, right in zip(widths, sheet.right, strict=True)]
+
+    def line(row: list[str]) -> str:
+        cells = zip(row, widths, sheet.right, strict=True)
+        return f"| {' | '.join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells)} |"
+
+    remarks = " ".join(filter(None, [sheet.title, *sheet.notes, *sheet.warnings]))
+    paragraphs = [_escape(" ".join(text.split())) for text in (remarks, sheet.source) if text]
+    return "\n\n".join(["\n".join(map(line, (header, rule, *rows))), *paragraphs])

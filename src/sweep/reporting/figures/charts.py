@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from sweep.reporting.scales import Axis
-from sweep.reporting.styles import Style
+from sweep.reporting.figures.scales import ChartAxis
+from sweep.reporting.figures.styles import Style
 
 _MOST_IN_A_PANEL = 8
 
@@ -27,21 +27,21 @@ class Chart(NamedTuple):
     """One dataset's panels, which share both axes."""
 
     dataset: str
-    x: Axis
-    y: Axis
+    x: ChartAxis
+    y: ChartAxis
     panels: list[Panel]
     # Series that have the same settings on x stand side by side, this far apart, or intervals would hide each other.
     dodge: float = 0
     baseline: bool = False  # a line at y = 0
 
 
-def panels(title: str, series: Mapping[str, list[Point]], looks: Mapping[str, Style]) -> list[Panel]:
+def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, Style]) -> list[Panel]:
     """One panel, or one for each selector if there would be too many lines to follow."""
     if len(series) <= _MOST_IN_A_PANEL:
         return [Panel(title, dict(series))]
     selectors: dict[str, list[str]] = {}
     for name in series:
-        selectors.setdefault(looks[name].selector, []).append(name)
+        selectors.setdefault(styles[name].selector, []).append(name)
     found = []
     for selector, names in selectors.items():
         parts = math.ceil(len(names) / _MOST_IN_A_PANEL)

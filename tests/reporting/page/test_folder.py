@@ -4,7 +4,7 @@ import json
 import pytest
 
 from sweep import InputError
-from sweep.reporting.folder import write
+from sweep.reporting.page.folder import write
 from tests.support import files
 
 FIRST = {"index.html": b"1", "tables/a.tex": b"a", "tables/b.tex": b"b", "tables/c.tex": b"c"}

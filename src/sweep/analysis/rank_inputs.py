@@ -1,12 +1,11 @@
 """Who is ranked, and on what: one score for each dataset and algorithm, at one ratio and one noise setting."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
 
 from sweep.analysis.cautions import Caution
-from sweep.analysis.copies import named_copies, originals
+from sweep.analysis.duplicates import learners_of, named_copies, originals
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
@@ -15,7 +14,7 @@ from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import moments
 
 
-class Field(NamedTuple):
+class RankInputs(NamedTuple):
     ratio: float
     noise: str
     metrics: list[str]
@@ -28,7 +27,7 @@ class Field(NamedTuple):
     n_copies: int  # datasets that are counted with another of the same data
 
 
-def field(scores: Scores, where: Where) -> Field:
+def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     keep = masks(scores.cube, where)
     ratio, noise = (_one(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
     at = (slice(None), slice(None), ratio, slice(None), noise)
@@ -71,7 +70,7 @@ def field(scores: Scores, where: Where) -> Field:
     scores.notes.insert(0, f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}.")
     means, distinct = moments(shared.transpose(0, 2, 1)).mean, list(dict.fromkeys(original_of.values()))
     groups = [[original == name for original in original_of.values()] for name in distinct]
-    return Field(
+    return RankInputs(
         float(scores["ratio"][ratio]),
         str(scores["noise"][noise]),
         metrics,
@@ -119,17 +118,9 @@ def _drop(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
         scores.notes.append(Caution(f"Left out, {reason}: {listing(scores[axis][dropped])}."))
 
 
-def learners_of(scores: Scores) -> dict[str, str]:
-    """By label, a text that is the same for algorithms that differ only in their selector."""
-    return {
-        own["label"]: json.dumps({k: v for k, v in own["definition"].items() if "selector" not in k}, sort_keys=True)
-        for own in scores.cube.attrs["labels"]["algorithm"]
-    }
-
-
 def _without_twins(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
-    learners = learners_of(scores)
+    learners = learners_of(scores.cube)
     edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & scored
     # A selector of its own size has also dropped rows where it left too few, in a split that others could use.
     outside = np.array([is_outside(name) for name in scores["selector"]], bool)

@@ -1,0 +1,86 @@
+"""Tables of what a cube holds beside the scores: tuned values, hubness diagnostics, states and failures."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
+from sweep.errors import counted, listing
+from sweep.methods.hubness import DIAGNOSTICS
+from sweep.schema import DIMENSIONS, Status
+
+
+def tuned(cube: xr.Dataset) -> pd.DataFrame:
+    """One row for each done cell that was tuned, with a column for each parameter."""
+    picks = cube["tuned"].where(cube["status"] == Status.DONE, -1).transpose(*DIMENSIONS).to_numpy()
+    cells = np.nonzero(picks >= 0)
+    table = pd.DataFrame({axis: cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
+    grids = {own["label"]: own["definition"].get("tune", {}) for own in cube.attrs["labels"]["algorithm"]}
+    candidates = {
+        label: [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+        for label, grid in grids.items()
+    }
+    picked = [candidates[label][place] for label, place in zip(table["algorithm"], picks[cells], strict=True)]
+    table = table.join(pd.DataFrame(picked).rename(columns={axis: f"{axis}_tuned" for axis in DIMENSIONS}))
+    status = cube["status"].isel(algorithm=[bool(grids[label]) for label in cube["algorithm"].to_numpy()])
+    table.attrs["warnings"] = []
+    if absent := int(((status < Status.SKIPPED) & (status != Status.DONE)).sum()):
+        table.attrs["warnings"].append(
+            f"Left out: {counted(absent, 'tuned cell')} pending, failed or skipped for too few rows."
+        )
+    return table
+
+
+def diagnostics(cube: xr.Dataset) -> pd.DataFrame:
+    """One row for each dataset, split and noise setting with a done cell. Its cells all hold the same values."""
+    done = cube[list(DIAGNOSTICS)].where(cube["status"] == Status.DONE)
+    columns = ["dataset", "split", "noise", "hubness_k", *DIAGNOSTICS]
+    if not cube["status"].size:
+        return pd.DataFrame(columns=columns)
+    table = done.reduce(np.fmax.reduce, ["ratio", "algorithm"]).to_dataframe().reset_index()
+    return table.dropna(subset=list(DIAGNOSTICS), how="all")[columns].reset_index(drop=True)
+
+
+def mean_diagnostics(cube: xr.Dataset) -> pd.DataFrame:
+    """For each noise setting and dataset, the means over its `n` splits."""
+    groups = diagnostics(cube).groupby(["noise", "dataset"], sort=False)
+    table = groups[list(DIAGNOSTICS)].mean().assign(n=groups.size())
+    table.insert(0, "hubness_k", groups["hubness_k"].first().astype(int))
+    return table.reset_index()
+
+
+def without_diagnostics(cube: xr.Dataset, means: pd.DataFrame) -> list[str]:
+    """The datasets that have cells at the noise setting of these rows of `mean_diagnostics`, but no row."""
+    status = cube["status"].sel(noise=means["noise"].iloc[0])
+    has_cells = (status < Status.SKIPPED).any(["split", "ratio", "algorithm"]).to_numpy()
+    return [name for name in cube["dataset"].to_numpy()[has_cells] if name not in set(means["dataset"])]
+
+
+def status_counts(cube: xr.Dataset) -> pd.DataFrame:
+    status = cube["status"].transpose(*DIMENSIONS).to_numpy()
+    status = np.where(status == TOO_FEW_ROWS, Status.SKIPPED, status)
+    kinds = (Status.DONE, Status.PENDING, Status.FAILED, Status.SKIPPED, Status.NOT_REQUESTED)
+    columns = {kind.name.lower(): (status == kind).sum(axis=(1, 2, 3, 4)) for kind in kinds}
+    table = pd.DataFrame({"dataset": cube["dataset"].to_numpy(), **columns})
+    done, pending, failed, skipped, _ = (int(column.sum()) for column in columns.values())
+    table.attrs["notes"] = [
+        f"{done:,} of {done + pending + failed:,} cells done, {pending:,} pending, {failed:,} failed; "
+        f"{skipped:,} skipped."
+    ]
+    return table
+
+
+def failures(cube: xr.Dataset) -> pd.DataFrame:
+    """One row for each cause, the most frequent first."""
+    cause = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
+    rows = []
+    for number in np.unique(cause[cause >= 0]):
+        cells = dict(zip(DIMENSIONS, np.nonzero(cause == number), strict=True))
+        places = {
+            f"{axis}s": listing(cube[axis].to_numpy()[np.unique(cells[axis])], 3) for axis in ("dataset", "algorithm")
+        }
+        rows.append({"cells": len(cells["dataset"]), **places, **cube.attrs["failures"][number]})
+    columns = ["cells", "step", "error", "datasets", "algorithms", "traceback"]
+    return pd.DataFrame(rows, columns=columns).sort_values("cells", ascending=False, kind="stable", ignore_index=True)

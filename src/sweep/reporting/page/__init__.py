@@ -1,0 +1,1 @@
+"""The report: its findings, its HTML page and the files beside it."""
