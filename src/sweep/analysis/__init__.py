@@ -1,1 +1,1 @@
-"""From a cube in memory to tables. A table's remarks are in its `attrs["notes"]`."""
+"""From a cube in memory to the typed tables of `results`."""

@@ -6,18 +6,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.results import (
+    Note,
+    TableResult,
+)
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.schema import DIMENSIONS, Status
 
 
-def tuned(cube: xr.Dataset) -> pd.DataFrame:
+def tuned(cube: xr.Dataset) -> TableResult:
     """One row for each done cell that was tuned, with a column for each parameter."""
     picks = cube["tuned"].where(cube["status"] == Status.DONE, -1).transpose(*DIMENSIONS).to_numpy()
     cells = np.nonzero(picks >= 0)
     table = pd.DataFrame({axis: cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
-    grids = {own["label"]: own["definition"].get("tune", {}) for own in cube.attrs["labels"]["algorithm"]}
+    grids = {label["label"]: label["definition"].get("tune", {}) for label in cube.attrs["labels"]["algorithm"]}
     candidates = {
         label: [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         for label, grid in grids.items()
@@ -25,12 +29,9 @@ def tuned(cube: xr.Dataset) -> pd.DataFrame:
     picked = [candidates[label][place] for label, place in zip(table["algorithm"], picks[cells], strict=True)]
     table = table.join(pd.DataFrame(picked).rename(columns={axis: f"{axis}_tuned" for axis in DIMENSIONS}))
     status = cube["status"].isel(algorithm=[bool(grids[label]) for label in cube["algorithm"].to_numpy()])
-    table.attrs["warnings"] = []
-    if absent := int(((status < Status.SKIPPED) & (status != Status.DONE)).sum()):
-        table.attrs["warnings"].append(
-            f"Left out: {counted(absent, 'tuned cell')} pending, failed or skipped for too few rows."
-        )
-    return table
+    absent = int(((status < Status.SKIPPED) & (status != Status.DONE)).sum())
+    warning = Note(f"Left out: {counted(absent, 'tuned cell')} pending, failed or skipped for too few rows.")
+    return TableResult(table, warnings=[warning] if absent else [])
 
 
 def diagnostics(cube: xr.Dataset) -> pd.DataFrame:
@@ -58,18 +59,15 @@ def without_diagnostics(cube: xr.Dataset, means: pd.DataFrame) -> list[str]:
     return [name for name in cube["dataset"].to_numpy()[has_cells] if name not in set(means["dataset"])]
 
 
-def status_counts(cube: xr.Dataset) -> pd.DataFrame:
+def status_counts(cube: xr.Dataset) -> TableResult:
     status = cube["status"].transpose(*DIMENSIONS).to_numpy()
     status = np.where(status == TOO_FEW_ROWS, Status.SKIPPED, status)
     kinds = (Status.DONE, Status.PENDING, Status.FAILED, Status.SKIPPED, Status.NOT_REQUESTED)
     columns = {kind.name.lower(): (status == kind).sum(axis=(1, 2, 3, 4)) for kind in kinds}
     table = pd.DataFrame({"dataset": cube["dataset"].to_numpy(), **columns})
     done, pending, failed, skipped, _ = (int(column.sum()) for column in columns.values())
-    table.attrs["notes"] = [
-        f"{done:,} of {done + pending + failed:,} cells done, {pending:,} pending, {failed:,} failed; "
-        f"{skipped:,} skipped."
-    ]
-    return table
+    progress = f"{done:,} of {done + pending + failed:,} cells done, {pending:,} pending, {failed:,} failed"
+    return TableResult(table, notes=[Note(f"{progress}; {skipped:,} skipped.")])
 
 
 def failures(cube: xr.Dataset) -> pd.DataFrame:

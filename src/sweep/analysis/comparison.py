@@ -3,10 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.cautions import Caution
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
 from sweep.analysis.duplicates import learners_of
 from sweep.analysis.filters import Where, constrained, crossed, masks
+from sweep.analysis.results import (
+    Comparison,
+    caution,
+)
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Mask
@@ -16,7 +19,7 @@ from sweep.schema import Status
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 
 
-def compare(scores: Scores, reference: str | None, at: Where, where: Where, testing: Testing) -> pd.DataFrame:
+def compare(scores: Scores, reference: str | None, at: Where, where: Where, testing: Testing) -> Comparison:
     keep, fixed = masks(scores.cube, where), _fixed(scores, reference, at)
     # The reference is shown too, whatever `where` says, if it takes the place of one label only.
     if len(fixed) == 1:
@@ -34,21 +37,18 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
             _explain_absence(scores, listing(dict.fromkeys(name(references[:, ~present])), 3), references[:, ~present])
         return subjects[:, present], references[:, present]
 
-    table = contrast(scores, crossed(keep), keep["split"], pair, name, testing)
+    result = contrast(scores, crossed(keep), keep["split"], pair, name, testing)
+    table = result.frame
     if (table["verdict"] == "reference").all():
         raise InputError("There is nothing to compare: only the reference is selected. Widen --where.")
-    if count := _twins(scores, table, fixed, keep["split"]):
-        table.attrs["notes"].append(
-            Caution(
-                f"Equal by construction, and so no evidence: {counted(count, 'comparison')} at ratio 1, "
-                "where both sides have the same learner and their selectors keep every row."
-            )
-        )
-    table.attrs |= {"reference": reference, "reference_at": place, "record": _record(table)}
-    return table
+    if count := _n_self_comparisons(scores, table, fixed, keep["split"]):
+        reason = "where both sides have the same learner and their selectors keep every row"
+        comparisons = f"{counted(count, 'comparison')} at ratio 1"
+        scores.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
+    return scores.annotated(Comparison(**vars(result), reference=reference, reference_at=place, record=_record(table)))
 
 
-def _twins(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: Mask) -> int:
+def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: Mask) -> int:
     """How many rows compare a learner with itself on the same training rows."""
     ties = table[(table["flag"] == "identical") & (table["ratio"] == 1)]
     if ties.empty or "n_prototypes" not in scores.cube:
@@ -104,7 +104,7 @@ def _explain_absence(scores: Scores, reference: str, absent: SettingIndex) -> No
     advice = " It runs at ratio 1 only: add --reference-at ratio=1." if unedited else ""
     places = f"{listing(scores['dataset'][datasets], 12)}{ratio}"
     scores.warnings.append(
-        Caution(f"Left out where the reference {reference} is skipped or was not requested: {places}.{advice}")
+        caution(f"left out where the reference {reference} is skipped or was not requested: {places}.{advice}")
     )
 
 
@@ -113,6 +113,6 @@ def _record(table: pd.DataFrame) -> dict[str, dict[str, int]]:
     compared = table[table["verdict"] != "reference"]
     outcomes = compared["verdict"].map(_OUTCOMES).fillna("untested")
     return {
-        str(algorithm): {kind: int((own == kind).sum()) for kind in ("wins", "ties", "losses", "untested")}
-        for algorithm, own in outcomes.groupby(compared["algorithm"], sort=False)
+        str(algorithm): {kind: int((group == kind).sum()) for kind in ("wins", "ties", "losses", "untested")}
+        for algorithm, group in outcomes.groupby(compared["algorithm"], sort=False)
     }

@@ -1,22 +1,27 @@
 """Testing cells against reference cells, split by split. `compare` and `robustness` differ only in the pairing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
 
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.measures import Measure
+from sweep.analysis.results import (
+    Contrast,
+    Note,
+    caution,
+    texts,
+)
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, choices, counted, listing
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
-from sweep.stats.differences import TESTS, Pairs, posterior
+from sweep.stats.differences import TESTS, DifferenceTest, Pairs, posterior
 from sweep.stats.multiple_comparisons import CORRECTIONS
 from sweep.stats.signed_rank import least_p
 
@@ -39,9 +44,9 @@ def check_alpha(alpha: object) -> None:
 @dataclass(frozen=True)
 class Testing:
     test: str
-    correction: str
-    alpha: float
-    rope: float | None
+    correction: str = "none"
+    alpha: float = 0.05
+    rope: float | None = None
 
     def __post_init__(self) -> None:
         for option, value, allowed in (("test", self.test, TESTS), ("correction", self.correction, CORRECTIONS)):
@@ -52,6 +57,15 @@ class Testing:
             raise InputError("--rope is for --test bayes only. Add that, or leave it out.")
         if not isinstance(self.width, Real) or not 0 <= float(self.width) < np.inf:
             raise InputError(f"--rope {self.rope}: should be a number from 0, such as 0.01.")
+
+    @property
+    def method(self) -> DifferenceTest:
+        return TESTS[self.test]
+
+    @property
+    def level(self) -> str:
+        """Of the intervals, such as "95%"."""
+        return f"{100 * (1 - self.alpha):g}%"
 
     @property
     def bayes(self) -> bool:
@@ -82,29 +96,29 @@ def contrast(
     pair: Callable[[SettingIndex], tuple[SettingIndex, SettingIndex]],
     name: Callable[[SettingIndex], np.ndarray],
     testing: Testing,
-) -> pd.DataFrame:
+) -> Contrast:
     """One row for each setting and metric.
 
     `pair` gives those of the settings that have a reference, and their references, which `name` describes.
     """
     tables, signs = [], {}
-    for measure, own in scores.applicable(cells):
-        subjects, references = pair(settings_of(own))
+    for measure, applicable in scores.applicable(cells):
+        subjects, references = pair(settings_of(applicable))
         if subjects.size:
             signs[measure.name] = measure.sign()
             tables.append(
                 _rows(scores, measure, subjects, references, splits, testing).assign(reference=name(references))
             )
     if not tables:
-        raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(scores.warnings)]))
-    table = _judged(pd.concat(tables, ignore_index=True), testing)
-    scores.notes[:0] = _method(table, testing, signs)
-    scores.warnings += _cautions(table, testing)
+        raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(texts(scores.warnings))]))
+    table = _with_verdicts(pd.concat(tables, ignore_index=True), testing)
+    scores.notes[:0] = map(Note, _method_notes(table, testing, signs))
+    scores.warnings += _warnings(table, testing)
     original_of = originals(scores.cube, table["dataset"].unique())
     if copies := named_copies(original_of):
-        scores.notes.append(Caution(f"Any count of these verdicts has the same data in it more than once: {copies}."))
+        scores.notes.append(caution(f"any count of these verdicts has the same data in it more than once: {copies}."))
     higher_is_better = {metric: sign > 0 for metric, sign in signs.items()}
-    return scores.annotated(table, higher_is_better=higher_is_better, originals=original_of)
+    return Contrast(table, testing, higher_is_better, original_of)
 
 
 def _rows(
@@ -114,35 +128,35 @@ def _rows(
     for d, r, a, n in (subjects, references):
         needed[d, :, r, a, n] = splits
     values = scores.of(measure, needed & (scores["status"] < Status.SKIPPED), finite=True)
-    own, other = by_split(values, subjects), by_split(values, references)
-    both = ~np.isnan(own + other)
+    subject, other = by_split(values, subjects), by_split(values, references)
+    both = ~np.isnan(subject + other)
     n_test, n_train = ((by_split(scores[size], subjects) * both).sum(axis=1) for size in ("n_test", "n_train"))
-    pairs = Pairs(own, other, n_test / np.maximum(n_train, 1))
-    result = TESTS[testing.test].run(pairs, testing.alpha)
+    pairs = Pairs(subject, other, n_test / np.maximum(n_train, 1))
+    result = testing.method.run(pairs, testing.alpha)
     flags = [~pairs.testable, pairs.identical, pairs.constant_gap]
-    lean = np.sign(result.effect_size) * measure.sign()
+    gain = np.sign(result.effect_size) * measure.sign()
     columns = {
         **{axis: scores[axis][index] for axis, index in zip(SETTINGS, subjects, strict=True)},
         "metric": measure.name,
-        **moments(own)._asdict(),
+        **moments(subject)._asdict(),
         **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},
         **result._asdict(),
         "n_pairs": pairs.m,
         "flag": np.select(flags, ["too few splits", "identical", "degenerate"], ""),
-        "lean": np.where(lean > 0, "better", "worse"),
+        "side": np.where(gain > 0, "better", "worse"),
         "is_reference": (subjects == references).all(axis=0),
     }
     if testing.bayes:
-        columns |= _chances(pairs, testing.width, measure.sign())
+        columns |= _posterior_columns(pairs, testing.width, measure.sign())
     return pd.DataFrame(columns).rename(columns={"low": "ci_low", "high": "ci_high"})
 
 
-def _chances(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats]:
+def _posterior_columns(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats]:
     widths = np.full(len(pairs.m), rope) if sign > 0 else rope * np.abs(pairs.reference.mean)
     return dict(zip(("p_worse", "p_equivalent", "p_better"), posterior(pairs, widths)[::sign], strict=True))
 
 
-def _judged(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
+def _with_verdicts(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
     """Adjust over the whole table, and give the verdicts."""
     itself = table["is_reference"]
     measured = ["statistic", "p", "difference", "ci_low", "ci_high", "effect_size", *table.filter(regex="^p_")]
@@ -152,16 +166,18 @@ def _judged(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
     table = table.assign(test=testing.test, correction=testing.correction, alpha=testing.alpha)
     if testing.bayes:
         table = table.assign(p=np.nan, p_adjusted=np.nan, correction="none", rope=testing.width)
-        verdicts |= {own: table[f"p_{own}"] > 1 - testing.alpha for own in ("worse", "equivalent", "better")}
+        verdicts |= {side: table[f"p_{side}"] > 1 - testing.alpha for side in ("worse", "equivalent", "better")}
     else:
         table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"].to_numpy())
-        verdicts |= {own: (table["p_adjusted"] < testing.alpha) & (table["lean"] == own) for own in ("worse", "better")}
+        verdicts |= {
+            side: (table["p_adjusted"] < testing.alpha) & (table["side"] == side) for side in ("worse", "better")
+        }
     table["verdict"] = np.select(list(verdicts.values()), list(verdicts), "tie")
     return table[[column for column in _COLUMNS if column in table]]
 
 
-def _method(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> list[str]:
-    method, size = TESTS[testing.test], split_count(table.loc[table["verdict"] != "reference", "n_pairs"].to_numpy())
+def _method_notes(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> list[str]:
+    method, size = testing.method, split_count(table.loc[table["verdict"] != "reference", "n_pairs"].to_numpy())
     if table["verdict"].isin(["reference", "untested", "degenerate"]).all():
         return [f"{method.title}, n = {size}: no comparison in this table can be tested."]
     if testing.bayes:
@@ -175,37 +191,28 @@ def _method(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> lis
         ]
     family = counted(int(table["p"].notna().sum()), "comparison")
     correction = "Holm's correction over" if testing.correction == "holm" else "No correction for"
-    return [
-        f"{method.title}, two-sided, n = {size}, α = {testing.alpha:g}. {correction} the {family} in this table.",
-        *["This test takes the splits as independent. Their training rows overlap, so it finds too much."]
-        * (not method.allows_for_overlap),
-    ]
+    notes = [f"{method.title}, two-sided, n = {size}, α = {testing.alpha:g}. {correction} the {family} in this table."]
+    if not method.allows_for_overlap:
+        notes.append("This test takes the splits as independent. Their training rows overlap, so it finds too much.")
+    return notes
 
 
-def _cautions(table: pd.DataFrame, testing: Testing) -> list[str]:
+def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
     def named(flag: str) -> tuple[str, str]:
         rows = table.loc[table["flag"] == flag, SETTINGS].astype(str).itertuples(index=False)
         places = list(map("/".join, rows))
         return counted(len(places), "comparison"), listing(places, 3)
 
-    cautions = []
     (count, places), tested = named("too few splits"), table[table["p"].notna()]
     if places and max(table["n"].max(), table["reference_n"].max()) < 2:
-        cautions.append(
-            "A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec."
-        )
+        yield Note("A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec.")
     elif places:
-        cautions.append(f"{count} untested, with fewer than 2 splits that both sides have ({places}).")
+        yield Note(f"{count} untested, with fewer than 2 splits that both sides have ({places}).")
     count, places = named("degenerate")
     if places:
-        cautions.append(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
+        yield Note(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
     if testing.test == "wilcoxon" and len(tested):
         most, family = int(tested["n_pairs"].max()), len(tested) if testing.correction == "holm" else 1
         if least_p(most) * family >= testing.alpha and (tested["p_adjusted"] >= testing.alpha).all():
-            cautions.append(
-                Powerless(
-                    f"With {most} splits, no gap is large enough for this test to find it in this table. "
-                    "Add splits, or narrow the table with --where."
-                )
-            )
-    return cautions
+            problem = f"With {most} splits, no gap is large enough for this test to find it in this table."
+            yield Note(f"{problem} Add splits, or narrow the table with --where.", "powerless")

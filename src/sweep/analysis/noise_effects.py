@@ -4,9 +4,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.cautions import Unpaired
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, contrast
 from sweep.analysis.filters import Where, crossed, masks
+from sweep.analysis.results import (
+    Contrast,
+    Note,
+    Robustness,
+)
 from sweep.analysis.scores import Scores
 from sweep.arrays import Ints
 from sweep.errors import InputError, choices, listing
@@ -21,16 +25,16 @@ def noise_series(cube: xr.Dataset) -> dict[str, str]:
     """By label, the name that noise settings share if they differ only in rate, such as `hubness-sigma2`."""
     names = {}
     for label in cube.attrs["labels"]["noise"]:
-        own = label["definition"]
+        definition = label["definition"]
         parts = (
             f"{key}{value}".removesuffix(".0") if type(value) in (int, float) else f"{key}_{value}"
-            for key, value in sorted(own["params"].items())
+            for key, value in sorted(definition["params"].items())
         )
-        names[label["label"]] = "-".join([own["model"].replace(":", "."), *parts])
+        names[label["label"]] = "-".join([definition["model"].replace(":", "."), *parts])
     return names
 
 
-def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> pd.DataFrame:
+def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> Robustness:
     if against not in _NEEDS:
         raise InputError(f"--against {against}: not known. {choices(against, _NEEDS)}")
     keep, models = masks(scores.cube, where), scores["noise_model"]
@@ -45,11 +49,12 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
         if not present.all():
             datasets, _, _, noises = map(np.unique, subjects[:, ~present])
             places = f"{listing(scores['noise'][noises], 12)} on {listing(scores['dataset'][datasets], 12)}"
-            scores.warnings.append(Unpaired(f"Left out for want of a {against} counterpart: {places}."))
+            scores.warnings.append(Note(f"Left out for want of a {against} counterpart: {places}.", "unpaired"))
         return subjects[:, present], references[:, present]
 
-    table = contrast(scores, crossed(keep), keep["split"], pair, lambda own: scores["noise"][own[3]], testing)
-    return _as_losses(scores, table, against)
+    result = contrast(scores, crossed(keep), keep["split"], pair, lambda index: scores["noise"][index[3]], testing)
+    result.frame = _as_losses(scores, result)
+    return scores.annotated(Robustness(**vars(result), against=against))
 
 
 def _partners(scores: Scores, against: str) -> Ints:
@@ -65,9 +70,10 @@ def _partners(scores: Scores, against: str) -> Ints:
     return np.asarray(by_task[(scores["task"] == "regression").astype(int)])
 
 
-def _as_losses(scores: Scores, table: pd.DataFrame, against: str) -> pd.DataFrame:
+def _as_losses(scores: Scores, result: Contrast) -> pd.DataFrame:
     """Turn the differences so that more is worse, whatever the metric."""
-    higher = table["metric"].map(table.attrs["higher_is_better"]).to_numpy(bool)
+    table = result.frame
+    higher = table["metric"].map(result.higher_is_better).to_numpy(bool)
     low, high = table["ci_low"].to_numpy(), table["ci_high"].to_numpy()
     table["ci_low"], table["ci_high"] = np.where(higher, 0 - high, low), np.where(higher, 0 - low, high)
     for column in ("difference", "effect_size"):
@@ -78,5 +84,4 @@ def _as_losses(scores: Scores, table: pd.DataFrame, against: str) -> pd.DataFram
     noise = pd.Index(scores["noise"]).get_indexer(pd.Index(table["noise"]))
     table.insert(4, "noise_series", table["noise"].map(noise_series(scores.cube)))
     table.insert(5, "noise_rate", scores["noise_rate"][noise])
-    table.attrs["against"] = against
     return table

@@ -1,12 +1,17 @@
-"""Who is ranked, and on what: one score for each dataset and algorithm, at one ratio and one noise setting."""
+"""What ranks are taken of: one score for each dataset and algorithm, at one ratio and one noise setting."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.analysis.cautions import Caution
 from sweep.analysis.duplicates import learners_of, named_copies, originals
 from sweep.analysis.filters import Where, constrained, crossed, masks
+from sweep.analysis.results import (
+    Note,
+    caution,
+    omission,
+    texts,
+)
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
 from sweep.arrays import Floats, Mask
@@ -29,45 +34,46 @@ class RankInputs(NamedTuple):
 
 def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     keep = masks(scores.cube, where)
-    ratio, noise = (_one(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    ratio, noise = (_narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
     at = (slice(None), slice(None), ratio, slice(None), noise)
     wanted = np.zeros(scores["status"][at].shape, bool)  # (dataset, split, algorithm), like `losses`
     losses, has_unit, metrics = np.full(wanted.shape, np.nan), np.zeros(len(wanted), bool), []
     for measure, cells in scores.applicable(crossed(keep)):
-        own = cells[at].any(axis=(1, 2))
-        if wanted[own].any():
+        of_task = cells[at].any(axis=(1, 2))
+        if wanted[of_task].any():
             raise InputError(
                 "Ranks need one metric for each dataset. Give at most one for classes and one for numbers."
             )
-        losses[own] = -measure.sign() * scores.of(measure, cells, finite=True)[at][own]
-        has_unit[own] = [measure.has_unit(task) for task in scores["task"][own]]
+        losses[of_task] = -measure.sign() * scores.of(measure, cells, finite=True)[at][of_task]
+        has_unit[of_task] = [measure.has_unit(task) for task in scores["task"][of_task]]
         wanted |= cells[at]
         metrics.append(measure.name)
 
     scored = ~np.isnan(losses)
     datasets = scored.any(axis=(1, 2))
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
-    _drop(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
+    _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    _drop(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
+    _note_omitted(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
-    _drop(scores, "algorithm", keep["algorithm"] & everywhere & ~algorithms, "no finished split on some datasets")
+    unfinished = keep["algorithm"] & everywhere & ~algorithms
+    _note_omitted(scores, "algorithm", unfinished, "no finished split on some datasets")
     left_out = scores["algorithm"][keep["algorithm"] & ~algorithms].tolist()
     if scores["ratio"][ratio] == 1:
-        algorithms = _without_twins(scores, algorithms, scored & datasets[:, None, None], at)
+        algorithms = _without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
     # A mean over easier splits than its rivals' would rank too well.
     common = scored[:, :, algorithms].all(axis=2)
-    _drop(scores, "dataset", datasets & ~common.any(axis=1), "no split that every algorithm has finished")
+    _note_omitted(scores, "dataset", datasets & ~common.any(axis=1), "no split that every algorithm has finished")
     datasets &= common.any(axis=1)
     if not datasets.any() or algorithms.sum() < 2:
         problem = "Ranks need two algorithms with results on the same datasets."
-        raise InputError(" ".join([problem, *scores.notes, *scores.warnings, "Choose others with --where."]))
+        raise InputError(" ".join([problem, *texts(scores.notes + scores.warnings), "Choose others with --where."]))
     shared = np.where(common[:, :, None], losses, np.nan)[datasets][:, :, algorithms]
     n_splits_lost = _explain_lost_splits(scores, scored, datasets, algorithms)
     original_of = originals(scores.cube, scores["dataset"][datasets])
     if copies := named_copies(original_of):
-        scores.notes.insert(0, Caution(f"The same data counts as one dataset, with the mean of its scores: {copies}."))
-    scores.notes.insert(0, f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}.")
+        scores.notes.insert(0, caution(f"the same data counts as one dataset, with the mean of its scores: {copies}."))
+    scores.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}."))
     means, distinct = moments(shared.transpose(0, 2, 1)).mean, list(dict.fromkeys(original_of.values()))
     groups = [[original == name for original in original_of.values()] for name in distinct]
     return RankInputs(
@@ -93,46 +99,47 @@ def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithm
         places = listing(scores["dataset"][lacking.any(axis=(1, 2))], 12)
         names = listing(scores["algorithm"][lacking.any(axis=(0, 1))], 12)
         lost = f"{counted(count, 'split')} of {places}"
-        scores.notes.insert(0, Caution(f"Left out of every algorithm's rank: {lost}, for want of a score of {names}."))
+        scores.notes.insert(0, caution(f"left out of every algorithm's rank: {lost}, for want of a score of {names}."))
     return count
 
 
-def _one(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
+def _narrow(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
     """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
     labels, places = scores[axis], np.flatnonzero(keep[axis])
     if not len(places):
         raise InputError("This cube has no cells yet.")
     place = places[(labels.max() - labels if axis == "ratio" else scores["noise_model"] != "none")[places].argmin()]
     if len(places) > 1:
-        texts = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
-        others = listing(np.array(texts)[places])
+        names = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
+        others = listing(np.array(names)[places])
         if asked:
             raise InputError(f"Ranks are taken at one {axis}, and --where leaves {others}. Choose one.")
-        scores.warnings.append(f"Ranking at {axis}={texts[place]}. Choose with --where {axis}=…, from {others}.")
+        scores.warn(f"Ranking at {axis}={names[place]}. Choose with --where {axis}=…, from {others}.")
     keep[axis] = np.arange(len(labels)) == place
     return int(place)
 
 
-def _drop(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
+def _note_omitted(scores: Scores, axis: str, dropped: Mask, reason: str) -> None:
     if dropped.any():
-        scores.notes.append(Caution(f"Left out, {reason}: {listing(scores[axis][dropped])}."))
+        scores.notes.append(omission(reason, listing(scores[axis][dropped])))
 
 
-def _without_twins(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
+def _without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
     learners = learners_of(scores.cube)
     edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & scored
     # A selector of its own size has also dropped rows where it left too few, in a split that others could use.
     outside = np.array([is_outside(name) for name in scores["selector"]], bool)
     edited |= (scores["status"][at] == TOO_FEW_ROWS) & outside & scored.any(axis=2, keepdims=True)
-    twins: dict[str, list[int]] = {}
+    by_learner: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
-        twins.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
+        by_learner.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
     kept, merged = algorithms.copy(), []
-    for group in twins.values():
+    for group in by_learner.values():
         first, *rest = sorted(group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none"))
         kept[rest] = False
-        merged += [f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}"] * bool(rest)
+        if rest:
+            merged.append(f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}")
     if merged:
-        scores.notes.append(f"At ratio 1 these selectors keep every row, and count once: {'; '.join(merged)}.")
+        scores.note(f"At ratio 1 these selectors keep every row, and count once: {'; '.join(merged)}.")
     return kept

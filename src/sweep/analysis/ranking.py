@@ -1,27 +1,37 @@
 """Mean ranks across datasets, and which of their gaps are more than chance."""
 
+from collections.abc import Iterator
 from string import ascii_lowercase
 
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.contrasts import check_alpha
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import RankInputs, rank_inputs
+from sweep.analysis.results import (
+    Note,
+    Ranking,
+    RankOverview,
+    caution,
+)
 from sweep.analysis.scores import Scores
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
 from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
 from sweep.stats.signed_rank import least_p
 
-POSTHOC = ("nemenyi", "wilcoxon")
+POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
 _ENOUGH_DATASETS = 10  # docs/statistics.md has the error rates behind this
 
 
-def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) -> pd.DataFrame:
+def check_posthoc(posthoc: str) -> None:
     if posthoc not in POSTHOC:
         raise InputError(f"--posthoc {posthoc}: not known. {choices(posthoc, POSTHOC)}")
+
+
+def rank(scores: Scores, where: Where, posthoc: str, alpha: float, by_pair: bool = False) -> Ranking:
+    check_posthoc(posthoc)
     check_alpha(alpha)
     inputs = rank_inputs(scores, where)
     ranks = rank_rows(inputs.losses)
@@ -32,51 +42,27 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, pairs: bool) 
     p, adjusted, first_leads, critical = _posthoc(inputs, order, means, posthoc, alpha)
     differ = (adjusted < alpha) & (overall.f_p < alpha)
     runs = cliques(differ, k) if n > 1 else []
-    facts = {
-        "ratio": inputs.ratio,
-        "noise": inputs.noise,
-        "metric": "/".join(inputs.metrics),
-        "n_datasets": n,
-        **dict(zip(("friedman_chi2", "friedman_p", "iman_davenport_f", "iman_davenport_p"), overall, strict=True)),
-        "posthoc": posthoc,
-        "alpha": alpha,
-        "critical_difference": critical,
-    }
+    overview = RankOverview(inputs.ratio, inputs.noise, "/".join(inputs.metrics), n, *overall, posthoc, alpha, critical)
     first, second = np.triu_indices(k, 1)
-    if pairs:
-        verdicts = np.select([np.isnan(p), ~differ, first_leads], ["untested", "tie", "better"], "worse")
-        sides = {"algorithm": names[first], "other": names[second], "rank_gap": means[second] - means[first]}
-        table = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | facts)
-    else:
-        groups = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
-        table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": groups} | facts)
+    verdicts = np.select([np.isnan(p), ~differ, first_leads], ["untested", "tie", "better"], "worse")
+    sides = {"algorithm": names[first], "other": names[second], "rank_gap": means[second] - means[first]}
+    pairs = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | overview._asdict())
+    letters = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
+    table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": letters} | overview._asdict())
 
-    scores.notes[:0] = _method(inputs, overall, posthoc, alpha, critical)
-    if (
-        runs
-        and not pairs
-        and sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
-        < (~differ).sum()
-    ):
-        scores.notes.append("Some algorithms without a common letter do not differ either: see --pairs.")
+    scores.notes[:0] = _method_notes(inputs, overall, posthoc, alpha, critical)
+    n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
+    if runs and not by_pair and n_with_common_letter < (~differ).sum():
+        scores.note("Some algorithms without a common letter do not differ either: see --pairs.")
     if n < 2:
-        scores.warnings.append("A test across datasets needs at least 2 of them. For one dataset, use `compare`.")
+        scores.warn("A test across datasets needs at least 2 of them. For one dataset, use `compare`.")
     elif critical >= k - 1 or (posthoc == "wilcoxon" and least_p(n) * len(p) >= alpha and not differ.any()):
-        scores.warnings.append(
-            Powerless(f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test.")
-        )
-    return scores.annotated(
-        table,
-        **facts,
-        left_out=inputs.left_out,
-        n_splits_lost=inputs.n_splits_lost,
-        n_copies=inputs.n_copies,
-        groups=[names[run].tolist() for run in runs],
-        ranks={
-            dataset: dict(zip(names, row.tolist(), strict=True))
-            for dataset, row in zip(inputs.datasets, ranks, strict=True)
-        },
-    )
+        problem = f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test."
+        scores.warnings.append(Note(problem, "powerless"))
+    groups = [names[run].tolist() for run in runs]
+    rows = [dict(zip(names, row, strict=True)) for row in ranks.tolist()]
+    by_dataset = dict(zip(inputs.datasets, rows, strict=True))
+    return scores.annotated(Ranking(pairs if by_pair else table, pairs, overview, inputs, groups, by_dataset))
 
 
 def _posthoc(
@@ -99,28 +85,25 @@ def _letter(number: int) -> str:
     return ascii_lowercase[place] + (str(lap + 1) if lap else "")
 
 
-def _method(inputs: RankInputs, overall: Friedman, posthoc: str, alpha: float, critical: float) -> list[str]:
+def _method_notes(inputs: RankInputs, overall: Friedman, posthoc: str, alpha: float, critical: float) -> Iterator[Note]:
     n, k = inputs.losses.shape
-    notes = [f"{k} algorithms on n = {counted(n, 'dataset')}, by {' and '.join(inputs.metrics)}; rank 1 is the best."]
+    yield Note(f"{k} algorithms on n = {counted(n, 'dataset')}, by {' and '.join(inputs.metrics)}; rank 1 is the best.")
     if n < 2:
-        return notes
-    notes.append(
+        return
+    yield Note(
         f"Friedman χ²({k - 1}) = {overall.chi2:.2f}, p = {overall.chi2_p:.2g}; "
         f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overall.f:.2f}, p = {overall.f_p:.2g}."
     )
     if n < _ENOUGH_DATASETS:
-        notes.append(
-            Caution(
-                f"On fewer than {_ENOUGH_DATASETS} datasets, Iman and Davenport's test can reject too often "
-                "(19% in place of 5% for 3 algorithms on 3), so take its p as rough."
-            )
+        yield caution(
+            f"on fewer than {_ENOUGH_DATASETS} datasets, Iman and Davenport's test can reject too often "
+            "(19% in place of 5% for 3 algorithms on 3), so take its p as rough."
         )
     family = counted(k * (k - 1) // 2, "pair")
     if posthoc == "nemenyi":
-        notes.append(f"Nemenyi's test over the {family}, α = {alpha:g}: the critical difference is {critical:.2f}.")
+        yield Note(f"Nemenyi's test over the {family}, α = {alpha:g}: the critical difference is {critical:.2f}.")
     else:
-        relative = "; errors in a target's units are compared by relative differences" * bool(inputs.has_unit.any())
-        notes.append(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
+        relative = "; errors in a target's units are compared by relative differences" if inputs.has_unit.any() else ""
+        yield Note(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
     if overall.f_p >= alpha:
-        notes.append("Iman and Davenport's test finds no difference, so no pair counts as different.")
-    return notes
+        yield Note("Iman and Davenport's test finds no difference, so no pair counts as different.")

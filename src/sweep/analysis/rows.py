@@ -8,6 +8,10 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.results import (
+    Note,
+    TableResult,
+)
 from sweep.arrays import Ints
 from sweep.errors import InputError, counted
 from sweep.schema import DIMENSIONS, STARTS, Status, entry_counts
@@ -28,7 +32,7 @@ class RowTables:
         self._kept = (cube["status"].to_numpy() == Status.DONE) & (cube["test_start"].to_numpy() >= 0)
         absent = int(((cube["status"].to_numpy() < Status.SKIPPED) & ~self._kept).sum())
         reasons = "pending, failed, skipped for too few rows or run without predictions"
-        self._warnings = [f"Left out: {counted(absent, 'cell')} {reasons}."] if absent else []
+        self._warnings = [Note(f"Left out: {counted(absent, 'cell')} {reasons}.")] if absent else []
 
     def _expand(self, part: str) -> tuple[pd.DataFrame, tuple[Ints, ...], Ints]:
         """One row for each entry: its cell's labels, its cell, and its place in the cell's list."""
@@ -36,7 +40,6 @@ class RowTables:
         cells = tuple(np.repeat(index, lengths) for index in np.nonzero(self._kept))
         within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         table = pd.DataFrame({axis: self._cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
-        table.attrs["warnings"] = self._warnings
         return table, cells, within
 
     def _starts(self, part: str, cells: tuple[Ints, ...]) -> Ints:
@@ -51,7 +54,7 @@ class RowTables:
                 named[datasets == i] = np.array(names, object)[labels[datasets == i].astype(int)]
         return named
 
-    def predictions(self) -> pd.DataFrame:
+    def predictions(self) -> TableResult:
         table, cells, within = self._expand("test")
         test = self._starts("test", cells) + within
         table["row"] = self._entries("test_row", test)
@@ -61,20 +64,21 @@ class RowTables:
         starts = self._starts("score", cells)
         scores: dict[str, NDArray[Any]] = {}
         for i in np.unique(cells[0][starts >= 0]):
-            own, classes = (cells[0] == i) & (starts >= 0), self._datasets[i]["definition"]["classes"]
-            positions = (starts[own] + within[own] * len(classes))[:, None] + np.arange(len(classes))
-            for name, column in zip(
-                classes, self._entries("score", positions.ravel()).reshape(positions.shape).T, strict=True
-            ):
-                scores.setdefault(f"score_{name}", np.full(len(table), np.nan))[own] = column
-        return table.assign(**scores)
+            scored, classes = (cells[0] == i) & (starts >= 0), self._datasets[i]["definition"]["classes"]
+            positions = (starts[scored] + within[scored] * len(classes))[:, None] + np.arange(len(classes))
+            values = self._entries("score", positions.ravel()).reshape(positions.shape)
+            for name, column in zip(classes, values.T, strict=True):
+                scores.setdefault(f"score_{name}", np.full(len(table), np.nan))[scored] = column
+        return TableResult(table.assign(**scores), warnings=self._warnings)
 
-    def prototypes(self) -> pd.DataFrame:
+    def prototypes(self) -> TableResult:
         table, cells, within = self._expand("prototype")
-        return table.assign(row=self._entries("prototype_row", self._starts("prototype", cells) + within))
+        rows = self._entries("prototype_row", self._starts("prototype", cells) + within)
+        return TableResult(table.assign(row=rows), warnings=self._warnings)
 
-    def corrupted(self) -> pd.DataFrame:
+    def corrupted(self) -> TableResult:
         table, cells, within = self._expand("corrupted")
         positions = self._starts("corrupted", cells) + within
         labels = self._named(self._entries("corrupted_label", positions), cells[0])
-        return table.assign(row=self._entries("corrupted_row", positions), label=labels)
+        rows = self._entries("corrupted_row", positions)
+        return TableResult(table.assign(row=rows, label=labels), warnings=self._warnings)

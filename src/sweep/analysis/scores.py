@@ -1,4 +1,4 @@
-"""The scores behind one table, and what its reader must be told about them."""
+"""The scores behind one table, and the notes and warnings that gather while it is made."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,9 +9,13 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.cautions import Caution
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import rescore
+from sweep.analysis.results import (
+    Note,
+    TableResult,
+    omission,
+)
 from sweep.analysis.rows import Entries
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
 from sweep.arrays import Floats, Mask
@@ -44,8 +48,8 @@ class Scores:
     measures: list[Measure]
     named: bool  # the user chose the measures
     entries: Entries | None  # absent for a cube in memory
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     _runs: set[int] = field(default_factory=set)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
@@ -57,13 +61,21 @@ class Scores:
         if name not in self.cube.variables:
             raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
 
-    def applicable(self, wanted: Mask) -> Iterator[tuple[Measure, Mask]]:
-        """Each measure, with those of the wanted cells that are neither skipped nor of another task."""
+    def note(self, text: str) -> None:
+        self.notes.append(Note(text))
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(Note(text))
+
+    def applicable(self, wanted: Mask | None = None) -> Iterator[tuple[Measure, Mask]]:
+        """Each measure, with those of the wanted cells (by default all) that are neither skipped nor of another task."""
+        if wanted is None:
+            wanted = np.ones(self["status"].shape, bool)
         chosen = wanted.any(axis=(1, 2, 3, 4))
         covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
         if absent := never_ran(self.cube, wanted & covered[:, None, None, None, None]):
             reason = "skipped in every split, for too few rows or because it does not apply"
-            self.notes.append(Caution(f"Left out, {reason}: {'; '.join(absent)}."))
+            self.notes.append(omission(reason, "; ".join(absent)))
         wanted = wanted & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)
@@ -72,7 +84,8 @@ class Scores:
                 if not (chosen & fits).any():
                     usable = [name for name, metric in ALL_METRICS.items() if metric.task not in measure.tasks]
                     raise InputError(f"{message}. Use one of: {listing(usable)}.")
-                self.notes += [f"{message}."] * bool((chosen & ~covered).any())
+                if (chosen & ~covered).any():
+                    self.note(f"{message}.")
             if (cells := wanted & fits[:, None, None, None, None]).any():
                 yield measure, cells
 
@@ -127,18 +140,14 @@ class Scores:
                 text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
                 if len(cells) > 3:
                     text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
-                self.warnings.append(Caution(text) if kind == Status.DONE else text)
+                self.warnings.append(Note(text, "caution" if kind == Status.DONE else "remark"))
 
-    def annotated(self, table: pd.DataFrame, **more: Any) -> pd.DataFrame:
-        """The table with its notes, its warnings and the runs that its scores came from."""
+    def annotated[R: TableResult](self, result: R) -> R:
+        """The result with its notes, its warnings and the runs that its scores came from."""
         log = self.cube.attrs["runs"]
-        table.attrs = {
-            "notes": list(dict.fromkeys(self.notes)),
-            "warnings": list(dict.fromkeys(self.warnings)),
-            "runs": [
-                {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
-                for i in sorted(self._runs)
-            ],
-        }
-        table.attrs.update(more.items())
-        return table
+        result.notes, result.warnings = list(dict.fromkeys(self.notes)), list(dict.fromkeys(self.warnings))
+        result.runs = [
+            {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
+            for i in sorted(self._runs)
+        ]
+        return result

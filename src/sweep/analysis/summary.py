@@ -1,5 +1,7 @@
 """Mean, sd and n over splits, with or without a pivot, and the cells themselves as a long table."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,6 +9,10 @@ import xarray as xr
 from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.filters import column_names, coordinate
 from sweep.analysis.measures import Measure
+from sweep.analysis.results import (
+    Summary,
+    TableResult,
+)
 from sweep.analysis.scores import Scores
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Mask
@@ -18,22 +24,22 @@ _STATISTICS = ["mean", "sd", "n"]
 _SPLIT = DIMENSIONS.index("split")
 
 
-def query(scores: Scores, by: list[str], splits: bool, pivot: str | None) -> pd.DataFrame:
+def query(scores: Scores, by: list[str], splits: bool, pivot: str | None) -> Summary:
     """The summary by these dimensions and coordinates, with `pivot` spread over the columns."""
     for key in by:
         coordinate(scores.cube, key, "--by")
     columns = column_names(scores.cube)
     if pivot == "metric" and "metric" in columns and not _pivots_parameter(scores, by):
-        scores.notes.append(f"The columns are the scores' names. --pivot {columns['metric']} spreads the parameter.")
+        scores.note(f"The columns are the scores' names. --pivot {columns['metric']} spreads the parameter.")
     elif pivot:
         pivot = columns.get(pivot, pivot)
     scores.cube = scores.cube.rename_vars(columns)
     keys = _keys_for(scores.cube, [columns.get(key, key) for key in by], splits, pivot)
     for parameter, column in columns.items():
         if column in keys:
-            scores.notes.append(f"{column} is the learners' parameter `{parameter}`.")
-    table = summarise(scores, keys)
-    return pivoted(table, pivot) if pivot else table
+            scores.note(f"{column} is the learners' parameter `{parameter}`.")
+    summary = summarise(scores, keys)
+    return pivoted(summary, pivot) if pivot else summary
 
 
 def _pivots_parameter(scores: Scores, by: list[str]) -> bool:
@@ -50,16 +56,18 @@ def _pivots_parameter(scores: Scores, by: list[str]) -> bool:
 
 def _keys_for(cube: xr.Dataset, by: list[str], splits: bool, pivot: str | None) -> list[str]:
     """The dimensions and coordinates that a summary keeps."""
-    keys = [*by, *["split"] * splits] if by else [*(DIMENSIONS if splits else SETTINGS)]
+    keys = [*by] or [*(DIMENSIONS if splits else SETTINGS)]
+    if by and splits:
+        keys.append("split")
     if pivot and pivot != "metric":
         axis = str(coordinate(cube, pivot, "--pivot").dims[0])
         if not by and axis != pivot and axis in keys:
-            keys[keys.index(axis) : keys.index(axis) + 1] = _telling(cube, axis, pivot)
+            keys[keys.index(axis) : keys.index(axis) + 1] = _distinguishing_keys(cube, axis, pivot)
         keys.append(pivot)
     return list(dict.fromkeys(keys))
 
 
-def _telling(cube: xr.Dataset, axis: str, pivot: str) -> list[str]:
+def _distinguishing_keys(cube: xr.Dataset, axis: str, pivot: str) -> list[str]:
     """Coordinates that tell an axis's labels apart, with `pivot`. By label, each row would fill only one column."""
     keys = [pivot]
     for name in (str(name) for name in cube.coords if cube[name].dims == (axis,) and name != axis):
@@ -68,34 +76,28 @@ def _telling(cube: xr.Dataset, axis: str, pivot: str) -> list[str]:
     return keys[1:] if axis != "dataset" and len(_groups(cube, keys, axis)[0]) == cube.sizes[axis] else [axis]
 
 
-def summarise(scores: Scores, keys: list[str]) -> pd.DataFrame:
+def summarise(scores: Scores, keys: list[str]) -> Summary:
     """One row for each group and metric. Within a split, the cells of a group are averaged first."""
-    tables = [_summarise(scores, measure, cells, keys) for measure, cells in scores.applicable(_all(scores))]
+    tables = [_summarise(scores, measure, cells, keys) for measure, cells in scores.applicable()]
     if "k" in keys and "tune" in scores.cube.coords and (scores["tune"][scores["k"] == 0] != "").any():
-        scores.notes.append(
+        scores.note(
             "k = 0 stands for algorithms that tune k or have none. --by k,tune parts them, "
             "and --metric tuned_k gives the picks."
         )
-    table = _joined(scores, tables, [*keys, "metric", "mean", "sd", "n"])
-    table.attrs["by"] = keys
-    return table
+    return scores.annotated(Summary(_joined(scores, tables, [*keys, "metric", *_STATISTICS]), keys))
 
 
-def long_table(scores: Scores) -> pd.DataFrame:
+def long_table(scores: Scores) -> TableResult:
     """One row for each cell and metric, missing cells included."""
     tables = []
     states = np.array([status.name.lower() for status in Status], object)
-    for measure, cells in scores.applicable(_all(scores)):
+    for measure, cells in scores.applicable():
         labels = {axis: _taken(scores[axis], i) for axis, i in zip(DIMENSIONS, np.nonzero(cells), strict=True)}
         codes = scores["status"][cells]
         status = _taken(states, np.where(codes == TOO_FEW_ROWS, Status.SKIPPED, codes))
         values = scores.of(measure, cells)[cells]
         tables.append(pd.DataFrame(labels | {"metric": measure.name, "value": values, "status": status}))
-    return _joined(scores, tables, [*DIMENSIONS, "metric", "value", "status"])
-
-
-def _all(scores: Scores) -> Mask:
-    return np.ones(scores["status"].shape, bool)
+    return scores.annotated(TableResult(_joined(scores, tables, [*DIMENSIONS, "metric", "value", "status"])))
 
 
 def _taken(labels: np.ndarray, index: np.ndarray) -> pd.Index:
@@ -106,17 +108,17 @@ def _taken(labels: np.ndarray, index: np.ndarray) -> pd.Index:
 
 def _joined(scores: Scores, tables: list[pd.DataFrame], columns: list[str]) -> pd.DataFrame:
     if not tables:
-        scores.notes.append("No cell here has a result: all are skipped or were never requested.")
-    return scores.annotated(pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns))
+        scores.note("No cell here has a result: all are skipped or were never requested.")
+    return pd.concat(tables, ignore_index=True) if tables else pd.DataFrame(columns=columns)
 
 
 def _groups(cube: xr.Dataset, keys: list[str], dimension: str) -> tuple[pd.DataFrame, np.ndarray]:
     """The distinct values of the keys along one dimension, and each label's group."""
-    own = pd.DataFrame({key: cube[key].to_numpy() for key in keys if cube[key].dims == (dimension,)})
-    if own.columns.empty:
+    values = pd.DataFrame({key: cube[key].to_numpy() for key in keys if cube[key].dims == (dimension,)})
+    if values.columns.empty:
         return pd.DataFrame(index=[0]), np.zeros(cube.sizes[dimension], int)
-    groups = own.groupby(list(own), sort=False, dropna=False).ngroup().to_numpy()
-    return own.drop_duplicates().reset_index(drop=True), groups
+    groups = values.groupby(list(values), sort=False, dropna=False).ngroup().to_numpy()
+    return values.drop_duplicates().reset_index(drop=True), groups
 
 
 def _pooled(values: np.ndarray, groups: list[np.ndarray], axes: list[int], how: np.ufunc = np.add) -> np.ndarray:
@@ -175,26 +177,27 @@ def _explain_pooling(
         if name != "split" and len(np.unique(group[used[name]])) < used[name].sum()
     ]
     if pooled:
-        scores.notes.append(f"Each split's {measure.name} is a mean over {listing(pooled)}.")
+        scores.note(f"Each split's {measure.name} is a mean over {listing(pooled)}.")
         if n_wanted[n_wanted > 0].min() < n_wanted.max():
-            scores.notes.append("The rows are means over different numbers of cells: not every setting applies to all.")
+            scores.note("The rows are means over different numbers of cells: not every setting applies to all.")
         elif _cover_different_settings(wanted, groups):
-            scores.notes.append("The rows are means over different settings: not every setting applies to all.")
+            scores.note("The rows are means over different settings: not every setting applies to all.")
     if "dataset" in pooled:
         dataset_groups = groups[DIMENSIONS.index("dataset")]
         for group in np.unique(dataset_groups):
             if copies := named_copies(
                 originals(scores.cube, scores["dataset"][used["dataset"] & (dataset_groups == group)])
             ):
-                scores.notes.append(f"The mean over datasets counts the same data more than once: {copies}.")
+                scores.note(f"The mean over datasets counts the same data more than once: {copies}.")
     if "dataset" in pooled and any(map(measure.has_unit, scores["task"][used["dataset"]])):
-        scores.warnings.append(
+        scores.warn(
             f"{measure.name} is averaged across datasets, whose targets differ in scale; add --by dataset, or use r2."
         )
 
 
-def pivoted(table: pd.DataFrame, key: str) -> pd.DataFrame:
-    """For each value V of `key`, the columns `V` (the mean), `V sd` and `V n`. `attrs["spread"]` lists the Vs."""
+def pivoted(summary: Summary, key: str) -> Summary:
+    """For each value V of `key`, the columns `V` (the mean), `V sd` and `V n`."""
+    table = summary.frame
     keys = [str(column) for column in table if column not in _STATISTICS]
     if key not in keys:
         raise InputError(f"--pivot {key}: not a column of this table. {choices(key, keys)}")
@@ -210,9 +213,7 @@ def pivoted(table: pd.DataFrame, key: str) -> pd.DataFrame:
     columns: dict[str, np.ndarray] = {}
     for title, (mean, sd, n) in zip(titles, grid.transpose(1, 2, 0), strict=True):
         columns |= {title: mean, f"{title} sd": sd, f"{title} n": n.astype(int)}
-    wide = pd.concat([labels, pd.DataFrame(columns)], axis=1)
-    wide.attrs = table.attrs | {"spread": titles}
-    return wide
+    return replace(summary, frame=pd.concat([labels, pd.DataFrame(columns)], axis=1), spread=titles)
 
 
 def _title(key: str, value: object, taken: list[str]) -> str:

@@ -5,15 +5,93 @@ it and the `runs` that its scores came from.
 """
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from sweep.analysis import summary
 from sweep.analysis.filters import Where, conditions, names_in
-from sweep.analysis.measures import MetricsLike
-from sweep.api.loading import CubeLike, scores_of, settled, signed
+from sweep.analysis.measures import MetricsLike, listed
+from sweep.analysis.results import (
+    Comparison,
+    Contrast,
+    Ranking,
+    Robustness,
+    Summary,
+    TableResult,
+    command_line,
+    texts,
+)
+from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name
 
-_SIZES = ("n_test", "n_train")
+if TYPE_CHECKING:
+    from sweep.analysis.contrasts import Testing
+
+
+class Analyses:
+    """The typed results for some metrics and cells of a cube. Tests import SciPy only when they are asked for."""
+
+    def __init__(self, store: CubeLike, metric: MetricsLike, where: Where, better: str | None = None) -> None:
+        self._store, self._better = store, better
+        # Both are read more than once, which an iterator would not survive.
+        self._metric, self._where = listed(metric), dict(conditions(where))
+        self._chosen = {"metric": self._metric, "where": self._where}
+
+    def query(self, by: Iterable[str] | str | None, splits: bool, pivot: str | None) -> Summary:
+        by = names_in(by)
+        with scores_of(self._store, self._metric, where=self._where) as scores:
+            result = summary.query(scores, by, splits, pivot)
+        return self._finish(result, "query", **self._chosen, by=by, splits=splits, pivot=pivot)
+
+    def cells(self) -> TableResult:
+        with scores_of(self._store, self._metric, where=self._where) as scores:
+            return self._finish(summary.long_table(scores), "query", **self._chosen, long=True)
+
+    def compare(self, reference: str | None, reference_at: Where, testing: "Testing") -> Comparison:
+        from sweep.analysis.comparison import compare
+
+        at = dict(conditions(reference_at, "--reference-at"))
+        with scores_of(self._store, self._metric, self._better, ("n_test", "n_train", "n_prototypes")) as scores:
+            result = compare(scores, reference, at, self._where, testing)
+        return self._finish(result, "compare", reference=reference, reference_at=at, **self._chosen, **vars(testing))
+
+    def robustness(self, against: str, testing: "Testing") -> Robustness:
+        from sweep.analysis.noise_effects import robustness
+
+        with scores_of(self._store, self._metric, self._better, ("n_test", "n_train")) as scores:
+            result = robustness(scores, against, self._where, testing)
+        return self._finish(result, "robustness", against=against, **self._chosen, **vars(testing))
+
+    def rank(self, posthoc: str, alpha: float, pairs: bool = False) -> Ranking:
+        from sweep.analysis.ranking import rank
+
+        with scores_of(self._store, self._metric, self._better, ("n_train", "n_prototypes")) as scores:
+            result = rank(scores, self._where, posthoc, alpha, pairs)
+        return self._finish(result, "rank", **self._chosen, posthoc=posthoc, alpha=alpha, pairs=pairs)
+
+    def _finish[R: TableResult](self, result: R, command: str, **options: Any) -> R:
+        result.command = command_line(command, store_name(self._store), **options, better=self._better)
+        issue_warnings(result)
+        return result
+
+
+def _with_attrs(result: TableResult) -> pd.DataFrame:
+    """The public form of a result."""
+    attrs: dict[str, Any] = {"notes": texts(result.notes), "warnings": texts(result.warnings), "runs": result.runs}
+    if isinstance(result, Contrast):
+        attrs |= {"higher_is_better": result.higher_is_better, "originals": result.originals}
+    match result:
+        case Summary(by=by, spread=spread):
+            attrs |= {"by": by} if spread is None else {"by": by, "spread": spread}
+        case Comparison():
+            attrs |= {"reference": result.reference, "reference_at": result.reference_at, "record": result.record}
+        case Robustness():
+            attrs["against"] = result.against
+        case Ranking(inputs=inputs):
+            omitted = {"left_out": inputs.left_out, "n_splits_lost": inputs.n_splits_lost, "n_copies": inputs.n_copies}
+            attrs |= result.overview._asdict() | omitted | {"groups": result.groups, "ranks": result.ranks}
+    result.frame.attrs = {**attrs, "command": result.command}
+    return result.frame
 
 
 def query(
@@ -49,18 +127,12 @@ def query(
         A column for each of `by`, then ``metric, mean, sd, n``. A learner's parameter with one of those names
         gets the column ``learner_param_<name>``. Missing cells draw a warning.
     """
-    by = names_in(by)
-    metric, where = settled(metric, where)
-    with scores_of(store, metric, where=where) as scores:
-        table = summary.query(scores, by, splits, pivot)
-    return signed(table, "query", store, metric=metric, where=where, by=by, splits=splits, pivot=pivot)
+    return _with_attrs(Analyses(store, metric, where).query(by, splits, pivot))
 
 
 def cells(store: CubeLike, metric: MetricsLike = None, where: Where = None) -> pd.DataFrame:
     """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
-    metric, where = settled(metric, where)
-    with scores_of(store, metric, where=where) as scores:
-        return signed(summary.long_table(scores), "query", store, metric=metric, where=where, long=True)
+    return _with_attrs(Analyses(store, metric, where).cells())
 
 
 def compare(
@@ -104,15 +176,10 @@ def compare(
         reference) with ``ci_low, ci_high, effect_size``, and the reference's own figures. ``attrs["record"]``
         has each algorithm's wins, ties and losses.
     """
-    from sweep.analysis import comparison, contrasts
+    from sweep.analysis.contrasts import Testing
 
-    reference_at = dict(conditions(reference_at, "--reference-at"))
-    testing = contrasts.Testing(test, correction, alpha, rope)
-    metric, where = settled(metric, where)
-    with scores_of(store, metric, better, also=(*_SIZES, "n_prototypes")) as scores:
-        table = comparison.compare(scores, reference, reference_at, where, testing)
-    chosen = {"reference": reference, "reference_at": reference_at, "metric": metric, "where": where}
-    return signed(table, "compare", store, **chosen, **vars(testing), better=better)
+    testing = Testing(test, correction, alpha, rope)
+    return _with_attrs(Analyses(store, metric, where, better).compare(reference, reference_at, testing))
 
 
 def robustness(
@@ -143,15 +210,10 @@ def robustness(
         As from `compare`, with ``loss`` in place of ``difference``: it, its interval and its effect size are
         positive where the noise hurts. ``noise_series`` is the noise's label without its ``noise_rate``.
     """
-    from sweep.analysis import contrasts, noise_effects
+    from sweep.analysis.contrasts import Testing
 
-    testing = contrasts.Testing(test, correction, alpha, rope)
-    metric, where = settled(metric, where)
-    with scores_of(store, metric, better, also=_SIZES) as scores:
-        table = noise_effects.robustness(scores, against, where, testing)
-    return signed(
-        table, "robustness", store, against=against, metric=metric, where=where, **vars(testing), better=better
-    )
+    testing = Testing(test, correction, alpha, rope)
+    return _with_attrs(Analyses(store, metric, where, better).robustness(against, testing))
 
 
 def rank(
@@ -184,11 +246,4 @@ def rank(
         ``attrs`` too, such as ``critical_difference`` (NaN unless Nemenyi's), with ``groups``, the runs of
         algorithms in which no two differ, ``ranks``, by dataset and algorithm, and the names that are ``left_out``.
     """
-    from sweep.analysis import ranking
-
-    metric, where = settled(metric, where)
-    with scores_of(store, metric, better, also=("n_train", "n_prototypes")) as scores:
-        table = ranking.rank(scores, where, posthoc, alpha, pairs)
-    return signed(
-        table, "rank", store, metric=metric, where=where, posthoc=posthoc, alpha=alpha, pairs=pairs, better=better
-    )
+    return _with_attrs(Analyses(store, metric, where, better).rank(posthoc, alpha, pairs))

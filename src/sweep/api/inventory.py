@@ -37,5 +37,5 @@ def list(kind: str | None = None) -> pd.DataFrame:
     if kind is not None and kind.removesuffix("s") not in kinds:
         raise InputError(f"{kind!r} is not a kind of thing to list. {choices(kind, kinds)}")
     wanted = kinds if kind is None else [kind.removesuffix("s")]
-    rows = [(own, name, text) for own in wanted for name, text in kinds[own].items()]
+    rows = [(family, name, text) for family in wanted for name, text in kinds[family].items()]
     return pd.DataFrame(rows, columns=["kind", "name", "description"])

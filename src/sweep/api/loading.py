@@ -1,18 +1,18 @@
-"""From a store, or a cube in memory, to what a table is made of."""
+"""Reading the cells and scores that a table needs, from a store or a cube in memory."""
 
 import os
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from sweep.analysis import measures, rescoring
-from sweep.analysis.filters import Where, conditions, select
-from sweep.analysis.measures import import_path
+from sweep.analysis.filters import Where, select
+from sweep.analysis.measures import MetricsLike
+from sweep.analysis.results import (
+    TableResult,
+)
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader
@@ -33,13 +33,13 @@ def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
         if dimension not in store.dims:
             if dimension not in store.coords:
                 raise InputError(f"This Dataset has lost its {dimension} axis. Select with .sel, and do not reduce.")
-            own = {name for label in labels for name in label["coordinates"]} & set(store.coords)
+            scalars = {name for label in labels for name in label["coordinates"]} & set(store.coords)
             store = store.expand_dims(dimension).assign_coords(
-                {name: (dimension, [store[name].item()]) for name in own}
+                {name: (dimension, [store[name].item()]) for name in scalars}
             )
     # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
-    texts = {name: own.astype(object) for name, own in store.coords.variables.items() if own.dtype.kind in "TU"}
-    return _in_order(store.assign_coords(texts).transpose(*DIMENSIONS, ...))
+    as_text = {name: var.astype(object) for name, var in store.coords.variables.items() if var.dtype.kind in "TU"}
+    return _in_order(store.assign_coords(as_text).transpose(*DIMENSIONS, ...))
 
 
 def _in_order(cube: xr.Dataset) -> xr.Dataset:
@@ -51,19 +51,9 @@ def _in_order(cube: xr.Dataset) -> xr.Dataset:
     return cube
 
 
-def settled(metric: measures.MetricsLike, where: Where) -> tuple[measures.MetricsLike, Where]:
-    """Both are read more than once, which an iterator would not survive."""
-    return measures.listed(metric), dict(conditions(where))
-
-
 @contextmanager
 def scores_of(
-    store: CubeLike,
-    metric: measures.MetricsLike,
-    better: str | None = None,
-    *,
-    also: tuple[str, ...] = (),
-    where: Where = None,
+    store: CubeLike, metric: MetricsLike, better: str | None = None, also: Sequence[str] = (), where: Where = None
 ) -> Iterator[Scores]:
     """Reads `status`, `run`, the variables in `also` and what the metrics need."""
     given = measures.listed(metric)
@@ -86,23 +76,11 @@ def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:
     return select(with_too_few_rows_marked(cube), where)
 
 
-def warned(table: pd.DataFrame) -> pd.DataFrame:
-    for message in table.attrs["warnings"]:
-        warn(message)
-    return table
+def store_name(store: CubeLike) -> str:
+    """As a command line has it."""
+    return "STORE" if isinstance(store, xr.Dataset) else os.fspath(store)
 
 
-def signed(table: pd.DataFrame, command: str, store: CubeLike, **options: Any) -> pd.DataFrame:
-    """Note the command line that gives this table, and pass its warnings on."""
-    words = ["sweep", command, "STORE" if isinstance(store, xr.Dataset) else os.fspath(store)]
-    for name, value in options.items():
-        flag = f"--{name.replace('_', '-')}"
-        if name in ("where", "reference_at"):
-            values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
-        elif name in ("metric", "by"):
-            values = [import_path(own) if callable(own) else own for own in measures.listed(value)]
-        else:
-            values = [] if value is None or isinstance(value, bool) else [str(value)]
-        words += [flag] if value is True else [word for own in values for word in (flag, own)]
-    table.attrs["command"] = shlex.join(words)
-    return warned(table)
+def issue_warnings(result: TableResult) -> None:
+    for warning in result.warnings:
+        warn(warning.text)

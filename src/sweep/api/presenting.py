@@ -1,11 +1,9 @@
 """The report and its figures. `store` is a path, an s3:// URL or a cube in memory."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 import sweep
 from sweep.analysis import measures
@@ -13,8 +11,12 @@ from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
-from sweep.api import analysing
-from sweep.api.loading import CubeLike, cube_of, scores_of, signed
+from sweep.analysis.results import (
+    Ranking,
+    command_line,
+)
+from sweep.api.analysing import Analyses
+from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
@@ -23,8 +25,8 @@ from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_char
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
 from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.findings import missing
-from sweep.reporting.page.items import metrics_heading
+from sweep.reporting.page.findings import incompleteness
+from sweep.reporting.page.items import curves_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 
 if TYPE_CHECKING:
@@ -81,10 +83,10 @@ def report(
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
     options = ReportOptions(testing, where, ratio, noise, reference, reference_at, posthoc, better)
     tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
-    exported = [own.name for own in tables.measures if given or own.name in DEFAULT_METRIC.values()]
+    exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
-    command = _signer(store)(pd.DataFrame(), "report", {"out": out, "metric": given, **chosen, **vars(testing)})
-    folder.write(target, report_files(tables, exported, command.attrs["command"], sweep.__version__))
+    command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
+    folder.write(target, report_files(tables, exported, command, sweep.__version__))
     return target / "index.html"
 
 
@@ -99,11 +101,8 @@ def ratio_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, None, noise, better=better)
-    )
-    noise = tables.view.noise
-    return _drawn(tables, f"K/N: {tables.setting(noise=noise)}", lambda curves: curves.by_ratio(noise), None, noise)
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, noise=noise, better=better))
+    return _curves_figure(tables, noise=tables.view.noise)
 
 
 def noise_figure(
@@ -117,11 +116,8 @@ def noise_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, ratio, better=better)
-    )
-    ratio = tables.view.ratio
-    return _drawn(tables, f"noise rate: {tables.setting(ratio)}", lambda curves: curves.by_noise(ratio), ratio, None)
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
+    return _curves_figure(tables, ratio=tables.view.ratio)
 
 
 def time_figure(
@@ -136,11 +132,9 @@ def time_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
-    options = ReportOptions(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
-    tables = _report_tables(store, metric, options, tuple(TIMES))
-    return _drawn(
-        tables, f"time: {tables.setting(*tables.view)}", lambda curves: curves.by_time(*tables.view), *tables.view
-    )
+    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    tables = _report_tables(store, metric, options, TIMES)
+    return _curves_figure(tables, *tables.view)
 
 
 def robustness_figure(
@@ -155,9 +149,7 @@ def robustness_figure(
     better: str | None = None,
 ) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals."""
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, "none", alpha, None), where, ratio, better=better)
-    )
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
     losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
@@ -174,10 +166,10 @@ def rank_figure(
     better: str | None = None,
 ) -> "Figure":
     """The critical-difference diagram of `rank`, which has the same arguments."""
-    return diagram_of(analysing.rank(store, metric, where, posthoc=posthoc, alpha=alpha, better=better), store)
+    return diagram_of(Analyses(store, metric, where, better).rank(posthoc, alpha), store)
 
 
-def diagram_of(ranks: pd.DataFrame, store: CubeLike) -> "Figure":
+def diagram_of(ranks: Ranking, store: CubeLike) -> "Figure":
     return draw_diagram(rank_diagram(ranks), algorithm_styles(cube_of(store, [])))
 
 
@@ -194,28 +186,17 @@ def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     return draw_diagram(hubness_diagram(means, f"noise {noise}"), {})
 
 
-def _signer(store: CubeLike) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
-    """A report has hundreds of tables. Their warnings stand under them, and are not raised."""
-
-    def sign(table: pd.DataFrame, command: str, options: dict[str, Any]) -> pd.DataFrame:
-        warnings, table.attrs["warnings"] = table.attrs.get("warnings", []), []
-        signed(table, command, store, **options).attrs["warnings"] = warnings
-        return table
-
-    return sign
-
-
 def _report_tables(
-    store: CubeLike, metric: MetricsLike, options: ReportOptions, also: tuple[str, ...] = (), every_metric: bool = False
+    store: CubeLike, metric: MetricsLike, options: ReportOptions, also: Sequence[str] = (), every_metric: bool = False
 ) -> ReportTables:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
     with scores_of(store, metrics, options.better, also=(*_SIZES, *also)) as scores:
         for name in (*_SIZES, *also):
-            scores[name]  # refuses a Dataset that was cut down
+            scores.require(name)  # refuses a Dataset that was cut down
         scores.named = bool(given)
-        tables = ReportTables(scores, options, _signer(store))
-    if message := missing(tables):
+        tables = ReportTables(scores, options, store_name(store))
+    if message := incompleteness(tables):
         warn(message)
     return tables
 
@@ -226,14 +207,8 @@ def _some(charts: list[Chart]) -> list[Chart]:
     return charts
 
 
-def _drawn(
-    tables: ReportTables,
-    against: str,
-    charts_of: Callable[[Curves], Iterable[Chart]],
-    ratio: float | None,
-    noise: str | None,
-) -> "Figure":
+def _curves_figure(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> "Figure":
     curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
-    charts = _some([chart for own in curves for chart in charts_of(own)])
-    title = metrics_heading((measure.name for measure in tables.measures), f" against {against}")
+    charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
+    title = curves_title(tables, tables.measures, ratio, noise)
     return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise))

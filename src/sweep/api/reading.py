@@ -5,8 +5,12 @@ import xarray as xr
 
 from sweep.analysis import cell_details
 from sweep.analysis.filters import Where, select
+from sweep.analysis.results import (
+    TableResult,
+    texts,
+)
 from sweep.analysis.rows import NEEDED, RowTables
-from sweep.api.loading import cube_of, selected, warned
+from sweep.api.loading import CubeLike, cube_of, issue_warnings, selected
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.methods.hubness import DIAGNOSTICS
@@ -17,42 +21,50 @@ def open(store: StoreLike) -> xr.Dataset:
     return Reader(store).dataset()
 
 
-def status(store: StoreLike | xr.Dataset) -> pd.DataFrame:
+def status(store: CubeLike) -> pd.DataFrame:
     """For each dataset, the number of cells in each state."""
-    table = cell_details.status_counts(cube_of(store, []))
+    counts = cell_details.status_counts(cube_of(store, []))
+    table = counts.frame
+    table.attrs["notes"] = texts(counts.notes)
     if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
         table.attrs["notes"].append(f"Being written by {writer}.")
     return table
 
 
-def failures(store: StoreLike | xr.Dataset) -> pd.DataFrame:
+def failures(store: CubeLike) -> pd.DataFrame:
     """The failed cells, grouped by cause."""
     return cell_details.failures(cube_of(store, ["failure"]))
 
 
-def tuned(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
+def tuned(store: CubeLike, where: Where = None) -> pd.DataFrame:
     """One row for each tuned cell, with a column for each parameter that was picked."""
-    return warned(cell_details.tuned(selected(cube_of(store, ["tuned"]), where)))
+    return _with_warnings(cell_details.tuned(selected(cube_of(store, ["tuned"]), where)))
 
 
-def diagnostics(store: StoreLike | xr.Dataset, where: Where = None) -> pd.DataFrame:
+def diagnostics(store: CubeLike, where: Where = None) -> pd.DataFrame:
     """The hubness of the training rows, for each dataset, split and noise setting."""
     return cell_details.diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
 
 
 def predictions(store: StoreLike, where: Where = None) -> pd.DataFrame:
     """One row for each cell and test row: ``row, true, predicted`` and each ``score_<class>``."""
-    return warned(_rows(store, where).predictions())
+    return _with_warnings(_rows(store, where).predictions())
 
 
 def prototypes(store: StoreLike, where: Where = None) -> pd.DataFrame:
     """One row for each cell and prototype, with its ``row`` in the source file, counted from 0."""
-    return warned(_rows(store, where).prototypes())
+    return _with_warnings(_rows(store, where).prototypes())
 
 
 def corrupted(store: StoreLike, where: Where = None) -> pd.DataFrame:
     """One row for each cell and corrupted training row: ``row`` and the ``label`` it was given."""
-    return warned(_rows(store, where).corrupted())
+    return _with_warnings(_rows(store, where).corrupted())
+
+
+def _with_warnings(result: TableResult) -> pd.DataFrame:
+    issue_warnings(result)
+    result.frame.attrs["warnings"] = texts(result.warnings)
+    return result.frame
 
 
 def _rows(store: StoreLike, where: Where) -> RowTables:

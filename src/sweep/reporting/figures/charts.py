@@ -47,11 +47,13 @@ def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, S
         parts = math.ceil(len(names) / _MOST_IN_A_PANEL)
         size = math.ceil(len(names) / parts)
         for i in range(parts):
-            words = [title, *[selector] * (len(selectors) > 1), *[f"{i + 1} of {parts}"] * (parts > 1)]
+            words = [title, selector] if len(selectors) > 1 else [title]
+            if parts > 1:
+                words.append(f"{i + 1} of {parts}")
             found.append(Panel(", ".join(words), {name: series[name] for name in names[i * size : (i + 1) * size]}))
     return found
 
 
 def points_of(parts: Iterable[Panel]) -> list[Point]:
     """Those with a result."""
-    return [point for panel in parts for own in panel.series.values() for point in own if math.isfinite(point.y)]
+    return [point for panel in parts for line in panel.series.values() for point in line if math.isfinite(point.y)]

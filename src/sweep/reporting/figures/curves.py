@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.cautions import Unpaired
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
+from sweep.analysis.results import (
+    Robustness,
+)
 from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
 from sweep.errors import counted, listing
@@ -35,7 +37,9 @@ def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
     return families
 
 
-def dodged(dataset: str, x: ChartAxis, y: ChartAxis, parts: list[Panel]) -> Chart:
+def _against_settings(dataset: str, label: str, y: ChartAxis, parts: list[Panel]) -> Chart:
+    """With ratios or rates on x, at each of which the series stand side by side."""
+    x = settings_axis(label, (point.x for panel in parts for points in panel.series.values() for point in points))
     settings = sorted({point.x for point in points_of(parts)})
     gap = min(np.diff(settings), default=x.limits[1] - x.limits[0])
     most = max(len(panel.series) for panel in parts)
@@ -48,20 +52,20 @@ class Curves:
     def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
         self.measure, self._styles = measure, algorithm_styles(cube)
         self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
-        self._datasets, self._ratios, self._algorithms, self._noises = (cube[own].values.tolist() for own in _ORDER[:4])
+        self._datasets, self._ratios, self._algorithms, self._noises = (cube[dim].values.tolist() for dim in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
         self._done = cube["status"].to_numpy() == Status.DONE
         assert measure.variable is not None
         scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
         pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
-        overlap = TESTS[testing.test].allows_for_overlap
+        overlap = testing.method.allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)
         columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
         self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
         self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
-        self.intervals = f"{100 * (1 - testing.alpha):g}% t intervals " + (
+        self.intervals = f"{testing.level} t intervals " + (
             "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
 
@@ -81,35 +85,40 @@ class Curves:
         algorithms = np.array(self._algorithms, object)
         return algorithms[np.nonzero(absent)[2]].tolist(), algorithms[np.nonzero(partial)[2]].tolist()
 
-    def by_ratio(self, noise: str) -> Iterator[Chart]:
+    def charts(self, ratio: float | None, noise: str | None) -> Iterator[Chart]:
+        """Against the one that is None, or against time if both are given."""
+        if ratio is None:
+            assert noise is not None
+            return self._by_ratio(noise)
+        return self._by_noise(ratio) if noise is None else self._by_time(ratio, noise)
+
+    def _by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
         for d, dataset in enumerate(self._datasets):
             series = self._series(d, [(self._ratios[r], r, n) for r in order])
             if series:
                 parts = panels(dataset, series, self._styles)
-                x = settings_axis("K/N", (point.x for own in series.values() for point in own))
-                yield dodged(dataset, x, self._y(parts), parts)
+                yield _against_settings(dataset, "K/N", self._y(parts), parts)
 
-    def by_noise(self, ratio: float) -> Iterator[Chart]:
+    def _by_noise(self, ratio: float) -> Iterator[Chart]:
         r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
         clean, families = np.flatnonzero(self._cube["noise_model"] == "none").tolist(), noise_families(self._cube)
         for d, dataset in enumerate(self._datasets):
             parts = []
-            for family, own in families.items():
-                if self._series(d, [(rates[n], r, n) for n in own]):
-                    series = self._series(d, [(rates[n], r, n) for n in clean + own])
+            for family, noises in families.items():
+                if self._series(d, [(rates[n], r, n) for n in noises]):
+                    series = self._series(d, [(rates[n], r, n) for n in clean + noises])
                     parts += panels(f"{dataset}\n{family}", series, self._styles)
             if parts:
-                x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
-                yield dodged(dataset, x, self._y(parts), parts)
+                yield _against_settings(dataset, "noise rate", self._y(parts), parts)
 
-    def by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
+    def _by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
         r, n = self._ratios.index(ratio), self._noises.index(noise)
         spent = np.nansum([self._cube[name].to_numpy()[:, r, :, n] for name in TIMES], axis=0, dtype=float)
         seconds = moments(np.where(self._done[:, r, :, n], spent, np.nan)).mean
         for d, dataset in enumerate(self._datasets):
             times = dict(zip(self._algorithms, (1000 * seconds[d]).tolist(), strict=True))
-            series = {name: [own[0]._replace(x=times[name])] for name, own in self._series(d, [(0, r, n)]).items()}
+            series = {name: [point._replace(x=times[name])] for name, (point,) in self._series(d, [(0, r, n)]).items()}
             if series:
                 parts = [Panel(dataset, series)]
                 x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
@@ -153,8 +162,9 @@ def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
     return text
 
 
-def loss_charts(table: pd.DataFrame, styles: Mapping[str, Style]) -> Iterator[Chart]:
-    """The losses in a table of `robustness`, against the noise rate."""
+def loss_charts(result: Robustness, styles: Mapping[str, Style]) -> Iterator[Chart]:
+    """The losses against the noise rate."""
+    table, clean = result.frame, result.against == "clean"
     found: dict[tuple[str, str], dict[str, dict[str, list[Point]]]] = {}
     keys = ["dataset", "metric", "noise_series", "algorithm", "noise_rate", "loss", "ci_low", "ci_high", "n_pairs"]
     for dataset, metric, noise, algorithm, *point in zip(*(table[key].tolist() for key in keys), strict=True):
@@ -162,25 +172,23 @@ def loss_charts(table: pd.DataFrame, styles: Mapping[str, Style]) -> Iterator[Ch
     for (dataset, metric), kinds in found.items():
         parts = []
         for noise, series in kinds.items():
-            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or table.attrs["against"] == "clean" else dataset
-            parts += panels(title, {name: sorted(own) for name, own in series.items()}, styles)
+            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or clean else dataset
+            parts += panels(title, {name: sorted(line) for name, line in series.items()}, styles)
         if points := points_of(parts):
-            label = f"{'loss' if table.attrs['against'] == 'clean' else 'extra loss'} in {metric_title(metric)}"
+            label = f"{'loss' if clean else 'extra loss'} in {metric_title(metric)}"
             ends = [end for point in points for end in (point.low, point.high)]
             y = measured_axis(label, [point.y for point in points], ends, zero=True)
-            x = settings_axis("noise rate", (p.x for part in parts for own in part.series.values() for p in own))
-            yield dodged(dataset, x, y, parts)._replace(baseline=True)
+            yield _against_settings(dataset, "noise rate", y, parts)._replace(baseline=True)
 
 
-def loss_note(tables: Sequence[pd.DataFrame]) -> str:
-    """For a figure of these tables of `robustness`: what its points are, and which are missing."""
-    table, rows = tables[0], pd.concat(tables, ignore_index=True)
+def loss_note(results: Sequence[Robustness]) -> str:
+    """For a figure of these losses: what its points are, and which are missing."""
+    rows = pd.concat([result.frame for result in results], ignore_index=True)
     absent = rows["loss"].isna()
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
-    unpaired = dict.fromkeys(text for one in tables for text in one.attrs["warnings"] if isinstance(text, Unpaired))
-    level = f"{100 * (1 - table['alpha'].iloc[0]):g}%"
-    hurts = "the noise hurts" if table.attrs["against"] == "clean" else "noise on hubs hurts more"
-    estimate = TESTS[table["test"].iloc[0]].estimate
+    unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
+    hurts = "the noise hurts" if results[0].against == "clean" else "noise on hubs hurts more"
+    estimate, level = results[0].testing.method.estimate, results[0].testing.level
     meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
     return " ".join([meaning + gaps, *unpaired])

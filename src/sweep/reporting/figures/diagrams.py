@@ -1,11 +1,16 @@
 """The critical-difference diagram and the hubness bars, as lines and text that both Matplotlib and the page draw."""
 
 import math
-from collections.abc import Iterable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
+from sweep.analysis.rank_inputs import RankInputs
+from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.results import (
+    Ranking,
+)
 from sweep.analysis.scores import split_count
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -13,7 +18,6 @@ from sweep.reporting.figures.styles import FONT
 from sweep.reporting.tables.layouts import HUBNESS_COLUMNS
 
 Anchor = Literal["start", "middle", "end"]
-POSTHOC_TITLES = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
 _LENGTH, _ROW, _BAR_ROW, _ARM = 270, 13, 6, 14
 _SHARES = ["hub_share", "antihub_share", "bad_hub_share"]
 _BARS = ["hubness_skewness", *_SHARES]
@@ -46,31 +50,31 @@ class Diagram(NamedTuple):
 
     width: float
     height: float
-    strokes: list[Polyline]
-    words: list[Annotation]
-    marks: list[AlgorithmMarker]
+    lines: list[Polyline]
+    annotations: list[Annotation]
+    markers: list[AlgorithmMarker]
 
 
 def text_width(texts: Iterable[str]) -> float:
     """A generous width for the longest, as the page's font is not known."""
-    return (
-        max(
-            sum(1 if own in "mwMW@%" or own > "\u2e7f" else 0.72 if own.isupper() else 0.6 for own in text)
-            for text in texts
-        )
-        * FONT
-    )
+    return max(sum(map(_letter_width, text)) for text in texts) * FONT
 
 
-def rank_diagram(table: pd.DataFrame) -> Diagram:
-    """Of `sweep.rank`, with or without `pairs`. The bars are the table's own groups, so the two cannot disagree."""
-    facts = table.attrs
-    ranks: dict[str, float] = dict(pd.DataFrame(list(facts["ranks"].values())).mean())
+def _letter_width(letter: str) -> float:
+    if letter in "mwMW@%" or letter > "\u2e7f":  # the scripts of East Asia
+        return 1
+    return 0.72 if letter.isupper() else 0.6
+
+
+def rank_diagram(result: Ranking) -> Diagram:
+    """As in Demšar (2006). The bars are the table's own groups, so the two cannot disagree."""
+    overview = result.overview
+    ranks: dict[str, float] = dict(pd.DataFrame(list(result.ranks.values())).mean())
     k = len(ranks)
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
-    found = facts["iman_davenport_p"] < facts["alpha"]
-    critical = facts["critical_difference"] if found and math.isfinite(facts["critical_difference"]) else None
-    caption = [*_caption(facts), *_omissions(facts)]
+    found = overview.iman_davenport_p < overview.alpha
+    critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
+    caption = [*_caption(result), *_omissions(result.inputs)]
     labels = {name: f"{name} ({rank:.2f})" for name, rank in ranks.items()}
     side = text_width(labels.values()) + _ARM + 14
     # With few datasets the critical difference is longer than the whole axis.
@@ -83,61 +87,57 @@ def rank_diagram(table: pd.DataFrame) -> Diagram:
         return left + unit * (rank - 1)
 
     top = 52 if critical else 32
-    strokes = [Polyline([at(1), at(k)], [top, top])]
-    words = [Annotation(width / 2, top - 24, "mean rank (1 is best)")]
+    lines = [Polyline([at(1), at(k)], [top, top])]
+    annotations = [Annotation(width / 2, top - 24, "mean rank (1 is best)")]
     for rank in range(1, k + 1):
-        strokes.append(Polyline([at(rank)] * 2, [top - 3, top]))
+        lines.append(Polyline([at(rank)] * 2, [top - 3, top]))
         if (rank - 1) % math.ceil(14 / unit) == 0:
-            words.append(Annotation(at(rank), top - 10, str(rank)))
+            annotations.append(Annotation(at(rank), top - 10, str(rank)))
     if critical:
         start = min(at(1), (width - unit * critical) / 2)
         end = start + unit * critical
-        strokes.append(Polyline([start, end], [18, 18], 1, role="critical"))
-        strokes += [Polyline([x, x], [15, 21]) for x in (start, end)]
-        words.append(Annotation(start, 8, f"critical difference {critical:.2f}", "start"))
+        lines.append(Polyline([start, end], [18, 18], 1, role="critical"))
+        lines += [Polyline([x, x], [15, 21]) for x in (start, end)]
+        annotations.append(Annotation(start, 8, f"critical difference {critical:.2f}", "start"))
 
-    bars = [[ranks[name] for name in group] for group in facts["groups"] if len(group) > 1]
+    bars = [[ranks[name] for name in group] for group in result.groups if len(group) > 1]
     first_row, half = top + 14 + _BAR_ROW * len(bars), math.ceil(k / 2)
-    marks = []
+    markers = []
     for i, (name, mean) in enumerate(ranks.items()):
         outward, edge = (-1, at(1) - _ARM) if i < half else (1, at(k) + _ARM)
         y = first_row + _ROW * (i if i < half else k - 1 - i)
-        strokes.append(Polyline([at(mean), at(mean), edge], [top, y, y], 0.6, "#666666", "rank"))
-        marks.append(AlgorithmMarker(edge, y, name))
-        words.append(Annotation(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
+        lines.append(Polyline([at(mean), at(mean), edge], [top, y, y], 0.6, "#666666", "rank"))
+        markers.append(AlgorithmMarker(edge, y, name))
+        annotations.append(Annotation(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
     for i, bar in enumerate(bars):
         # A bar juts out a little, so that one of tied algorithms shows, but never as far as another's line.
         jut = min([2, *(unit * abs(end - mean) / 3 for mean in ranks.values() if mean not in bar for end in bar)])
         ends = [at(min(bar)) - jut, at(max(bar)) + jut]
-        strokes.append(Polyline(ends, [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
+        lines.append(Polyline(ends, [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
     bottom = first_row + _ROW * half + 6
-    words += [Annotation(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
-    return Diagram(width, bottom + 11 * len(caption), strokes, words, marks)
+    annotations += [Annotation(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
+    return Diagram(width, bottom + 11 * len(caption), lines, annotations, markers)
 
 
-def _omissions(facts: Mapping[Any, Any]) -> list[str]:
+def _omissions(inputs: RankInputs) -> Iterator[str]:
     """The figure is also read without the notes of its table."""
-    lines = []
-    if facts["left_out"]:
-        lines.append(f"Left out for want of results: {listing(facts['left_out'], 3)}.")
-    if facts["n_splits_lost"]:
-        lines.append(f"Left out for all, as some algorithms lack a score: {counted(facts['n_splits_lost'], 'split')}.")
-    if facts["n_copies"]:
-        lines.append(f"Counted with another of the same data: {counted(facts['n_copies'], 'dataset')}.")
-    return lines
+    if inputs.left_out:
+        yield f"Left out for want of results: {listing(inputs.left_out, 3)}."
+    if inputs.n_splits_lost:
+        yield f"Left out for all, as some algorithms lack a score: {counted(inputs.n_splits_lost, 'split')}."
+    if inputs.n_copies:
+        yield f"Counted with another of the same data: {counted(inputs.n_copies, 'dataset')}."
 
 
-def _caption(facts: Mapping[Any, Any]) -> list[str]:
-    metrics = " and ".join(map(metric_title, facts["metric"].split("/")))
-    scope = (
-        f"By {metrics} on {counted(facts['n_datasets'], 'dataset')}, K/N = {facts['ratio']:g}, noise {facts['noise']}."
-    )
-    if facts["n_datasets"] < 2:
+def _caption(result: Ranking) -> list[str]:
+    overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
+    n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
+    scope = f"By {metrics} on {counted(n, 'dataset')}, K/N = {overview.ratio:g}, noise {overview.noise}."
+    if n < 2:
         return [scope, "One dataset allows no test."]
-    overall = f"p = {facts['iman_davenport_p']:.2g}"
-    if facts["iman_davenport_p"] >= facts["alpha"]:
-        return [scope, f"Iman and Davenport's test finds no difference ({overall}), so one bar joins all."]
-    return [scope, f"Along a bar, {POSTHOC_TITLES[facts['posthoc']]} finds no difference (α = {facts['alpha']:g})."]
+    if p >= alpha:
+        return [scope, f"Iman and Davenport's test finds no difference (p = {p:.2g}), so one bar joins all."]
+    return [scope, f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {alpha:g})."]
 
 
 def hubness_diagram(means: pd.DataFrame, setting: str) -> Diagram:
@@ -146,18 +146,20 @@ def hubness_diagram(means: pd.DataFrame, setting: str) -> Diagram:
     title = f"Training rows at k = {k}, {setting}; means over {splits}"
     left = text_width(means["dataset"]) + 14
     width, rows = max(left + _COLUMN * len(_BARS), text_width([title])), [42 + _ROW * i for i in range(len(means))]
-    words = [Annotation(width / 2, 9, title)]
-    words += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, means["dataset"], strict=True)]
-    strokes = []
+    annotations = [Annotation(width / 2, 9, title)]
+    annotations += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, means["dataset"], strict=True)]
+    lines = []
     for i, name in enumerate(_BARS):
         heading, form = HUBNESS_COLUMNS[name]
         scale = means[_SHARES if name in _SHARES else [name]].to_numpy()
         low, high = min(scale.min(), 0), max(scale.max(), 0)
         unit = _BAR / (high - low or 1)
         zero = left + i * _COLUMN - low * unit
-        words.append(Annotation(left + i * _COLUMN, 27, heading, "start"))
+        annotations.append(Annotation(left + i * _COLUMN, 27, heading, "start"))
         for y, value in zip(rows, means[name], strict=True):
-            strokes.append(Polyline([zero, zero + value * unit], [y, y], 8, "#7a8794", name))
-            words.append(Annotation(zero + max(value, 0) * unit + 3, y, form.format(value).replace("-", "−"), "start"))
-        strokes.append(Polyline([zero, zero], [rows[0] - 7, rows[-1] + 7]))
-    return Diagram(width, rows[-1] + 12, strokes, words, [])
+            lines.append(Polyline([zero, zero + value * unit], [y, y], 8, "#7a8794", name))
+            annotations.append(
+                Annotation(zero + max(value, 0) * unit + 3, y, form.format(value).replace("-", "−"), "start")
+            )
+        lines.append(Polyline([zero, zero], [rows[0] - 7, rows[-1] + 7]))
+    return Diagram(width, rows[-1] + 12, lines, annotations, [])

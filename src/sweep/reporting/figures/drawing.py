@@ -29,7 +29,7 @@ _BOXES = "The figures' font lacks some letters of a name, and shows boxes for th
 
 
 def marker(style: Style) -> dict[str, Any]:
-    """Arguments of a line that give it the algorithm's look."""
+    """Arguments of a line that give it the algorithm's style."""
     return {
         "color": style.colour,
         "linestyle": (0, style.dashes) if style.dashes else "-",
@@ -76,7 +76,7 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     for place, chart, panel in places:
         axes = figure.add_subplot(grid[divmod(place, columns)])
         _panel(axes, chart, panel, styles)
-        if place + columns not in taken or len({own.x.label for own in charts}) > 1:
+        if place + columns not in taken or len({other.x.label for other in charts}) > 1:
             axes.set_xlabel(chart.x.label, **LITERAL)
         if place % columns == 0 or not one_label:
             axes.set_ylabel(chart.y.label, **LITERAL)
@@ -119,9 +119,9 @@ def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) 
 def _scale(axes: Axes, side: str, axis: ChartAxis) -> None:
     scale = {"value": "function", "functions": (shortfall, from_shortfall)}
     getattr(axes, f"set_{side}scale")(**scale if axis.scale == "shortfall" else {"value": axis.scale})
-    own = getattr(axes, f"{side}axis")
-    own.set_ticks([tick for tick, _ in axis.ticks], [text for _, text in axis.ticks])
-    own.set_ticks([], minor=True)
+    drawn = getattr(axes, f"{side}axis")
+    drawn.set_ticks([tick for tick, _ in axis.ticks], [text for _, text in axis.ticks])
+    drawn.set_ticks([], minor=True)
     axes.set(**{f"{side}lim": axis.limits})
 
 
@@ -129,12 +129,12 @@ def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> Figure:
     figure = Figure(figsize=(diagram.width / 72, diagram.height / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, diagram.width), ylim=(diagram.height, 0))
     axes.set_axis_off()
-    for x, y, width, colour, role in diagram.strokes:
+    for x, y, width, colour, role in diagram.lines:
         axes.plot(x, y, color=colour, linewidth=width, solid_capstyle="butt", gid=role or None)
-    for words in diagram.words:
-        side = {"start": "left", "middle": "center", "end": "right"}[words.anchor]
-        axes.text(words.x, words.y, words.text, ha=side, va="center", **LITERAL)
-    for mark in diagram.marks:
+    for label in diagram.annotations:
+        side = {"start": "left", "middle": "center", "end": "right"}[label.anchor]
+        axes.text(label.x, label.y, label.text, ha=side, va="center", **LITERAL)
+    for mark in diagram.markers:
         axes.plot(mark.x, mark.y, label=mark.algorithm, **marker(styles[mark.algorithm]))
     return figure
 
@@ -146,6 +146,7 @@ def picture(figure: Figure, format: str) -> bytes:
         warnings.simplefilter("always", UserWarning)
         figure.savefig(buffer, format=format, dpi=200, metadata=_METADATA[format])
     figure.set_layout_engine("none")  # laid out once, for all formats
-    for message in dict.fromkeys(_BOXES if "missing from" in str(own.message) else str(own.message) for own in caught):
+    messages = [str(warning.message) for warning in caught]
+    for message in dict.fromkeys(_BOXES if "missing from" in text else text for text in messages):
         warn(message)
     return buffer.getvalue()

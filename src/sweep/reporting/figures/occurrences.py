@@ -30,7 +30,7 @@ def occurrence_figure(rows: pd.DataFrame, dataset: str, k: int) -> Figure:
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     titles = f"All {counted(len(rows), 'row')}", f"The {counted(int(high.sum()), 'row')} with an error above the mean"
     for axes, shown, title in zip(panels, (np.ones_like(high), high), titles, strict=True):
-        stack = [counts[own & shown] for own, _ in kinds.values()]
+        stack = [counts[of_kind & shown] for of_kind, _ in kinds.values()]
         axes.hist(stack, edges, stacked=True, rwidth=0.9, color=[colour for _, colour in kinds.values()])
         axes.axvline(2 * k + 0.5, color="black", linewidth=0.8, linestyle=":")
         axes.set_title(title, fontsize="medium")

@@ -1,4 +1,4 @@
-"""An axis's scale, limits and ticks. They are settled here, so that the page and the files show the same."""
+"""An axis's scale, limits and ticks. They are chosen here, so that the page and the files show the same."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -47,10 +47,10 @@ def measured_axis(
     The scale is `wide` if the values span decades on it. With `zero`, a linear axis includes 0.
     """
     finite = [end for end in ends if math.isfinite(end)]
-    sizes, reach = ([1 - own if wide == "shortfall" else own for own in part] for part in (values, finite))
+    sizes, reach = ([1 - value if wide == "shortfall" else value for value in part] for part in (values, finite))
     least, most = min(sizes), max(sizes)
     if wide == "linear" or least <= 0 or most < _LOG_FROM * least:
-        every = [*values, *finite, *[0.0] * zero]
+        every = [*values, *finite, 0.0] if zero else [*values, *finite]
         return _linear(label, min(every), max(every))
     # An interval that reaches down to 0 has no end on this scale, and runs off the edge.
     low, high = min([least, *(end for end in reach if end > least / 3)]), max([most, *reach])
@@ -74,7 +74,7 @@ def _linear(label: str, low: float, high: float) -> ChartAxis:
     power = math.floor(math.log10(max(map(abs, ticks))) + 1e-9)
     power = 0 if -3 <= power < 5 else power
     decimals = max(0, power - math.floor(math.log10(step) + 1e-9))
-    texts = [f"{tick / 10.0**power:.{decimals}f}" + f"e{power}" * bool(power and tick) for tick in ticks]
+    texts = [f"{tick / 10.0**power:.{decimals}f}" + (f"e{power}" if power and tick else "") for tick in ticks]
     return ChartAxis(
         label, "linear", (low, high), [(t, own.replace("-", "−")) for t, own in zip(ticks, texts, strict=True)]
     )

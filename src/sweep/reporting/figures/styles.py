@@ -1,4 +1,4 @@
-"""Each algorithm's look. Colour and shape tell the learner; fill and dashes tell the selector."""
+"""Each algorithm's plotting style. Colour and shape tell the learner; fill and dashes tell the selector."""
 
 import json
 from collections import Counter
@@ -23,20 +23,20 @@ class Style(NamedTuple):
 
 
 def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
-    """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a look."""
+    """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a style."""
     learners: dict[str, int] = {}
     selectors: dict[tuple[str, int], int] = {}
-    twins = Counter[tuple[str, str]]()  # one definition under several names
+    repeats = Counter[tuple[str, str]]()  # one definition under several names
     found = {}
     for label in cube.attrs["labels"]["algorithm"]:
         definition = label["definition"]
         learner, selector = (
-            json.dumps({key: own for key, own in definition.items() if key.startswith("selector") == side})
+            json.dumps({key: value for key, value in definition.items() if key.startswith("selector") == side})
             for side in (False, True)
         )
         i = learners.setdefault(learner, len(learners))
-        j = selectors.setdefault((selector, twins[learner, selector]), len(selectors))
-        twins[learner, selector] += 1
+        j = selectors.setdefault((selector, repeats[learner, selector]), len(selectors))
+        repeats[learner, selector] += 1
         # Once the shapes are used up, the dashes move on, so that colour is never the only difference.
         dashes = _DASHES[(j + i // len(_SHAPES)) % len(_DASHES)]
         found[label["label"]] = Style(

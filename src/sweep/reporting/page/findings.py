@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis import cell_details
-from sweep.analysis.cautions import Caution, Powerless
 from sweep.analysis.cell_details import without_diagnostics
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing

@@ -8,7 +8,6 @@ from itertools import product
 import pandas as pd
 
 from sweep.analysis import cell_details
-from sweep.analysis.cautions import Caution
 from sweep.analysis.cell_details import mean_diagnostics
 from sweep.analysis.measures import Measure
 from sweep.errors import InputError, listing

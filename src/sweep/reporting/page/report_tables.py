@@ -2,24 +2,29 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from sweep.analysis import comparison, noise_effects, ranking
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.measures import Measure
+from sweep.analysis.results import (
+    Comparison,
+    Ranking,
+    Robustness,
+    Summary,
+    TableResult,
+    command_line,
+)
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
 from sweep.metrics import ALL_METRICS
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.schema import Status
-
-# Notes in a table the command that gives it: (table, command, options).
-Signer = Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]
 
 
 class View(NamedTuple):
@@ -40,14 +45,16 @@ class ReportOptions:
 
 
 class ReportTables:
-    """The methods that give tables raise an InputError where the cube holds too little for one."""
+    """The methods that give tables raise an InputError where the cube holds too little for one.
 
-    def __init__(self, scores: Scores, options: ReportOptions, sign: Signer) -> None:
-        self.options, self.testing, self._sign = options, options.testing, sign
+    A report has hundreds of tables, so their warnings stand under them and are not issued.
+    """
+
+    def __init__(self, scores: Scores, options: ReportOptions, store: str) -> None:
+        self.options, self.testing, self._store = options, options.testing, store
         if not scores["status"].size:
             raise InputError("This cube has no cells yet.")
-        if options.posthoc not in ranking.POSTHOC:
-            raise InputError(f"--posthoc {options.posthoc}: not known. {choices(options.posthoc, ranking.POSTHOC)}")
+        ranking.check_posthoc(options.posthoc)
         self._where = dict(conditions(options.where))
         self._whole, self.measures = scores.cube, list[Measure]()
         self._keep(scores)
@@ -59,8 +66,8 @@ class ReportTables:
         self.datasets: list[str] = self._present(wanted, "dataset")
         self.view = self._opening()
         if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
-            own = Scores(self._whole, self.measures, False, None)
-            comparison.compare(own, options.reference, options.reference_at, self._where, self.testing)
+            every = Scores(self._whole, self.measures, False, None)
+            comparison.compare(every, options.reference, options.reference_at, self._where, self.testing)
 
     def _keep(self, scores: Scores) -> None:
         chosen = crossed(masks(scores.cube, self._where))
@@ -90,8 +97,8 @@ class ReportTables:
         allowed: dict[str, list[Any]] = {"ratio": self.ratios, "noise": self.noises}
         for axis, value in asked.items():
             if value is not None and value not in allowed[axis]:
-                texts = [f"{own:g}" if axis == "ratio" else own for own in allowed[axis]]
-                raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, texts)}")
+                labels = [f"{own:g}" if axis == "ratio" else own for own in allowed[axis]]
+                raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, labels)}")
         views = [
             View(ratio, noise)
             for noise in sorted(self.noises, key=lambda own: not self.clean(own))
@@ -115,33 +122,34 @@ class ReportTables:
         r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
         return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
 
-    def _table(
+    def _table[R: TableResult](
         self,
         command: str,
         measures: Sequence[Measure],
         at: dict[str, Any],
         free: Sequence[str],
-        make: Callable[[Scores, Where], pd.DataFrame],
+        make: Callable[[Scores, Where], R],
         **options: Any,
-    ) -> pd.DataFrame:
+    ) -> R:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
         where = {key: own for key, own in self._where.items() if self._axis(key) not in at}
         where |= {axis: [label] for axis, label in at.items()}
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
-        table = make(Scores(cut, list(measures), False, None), where)
-        chosen = {"metric": [own.function if own.function and ":" not in own.name else own.name for own in measures]}
-        undirected = command != "query" and any(own.name not in ALL_METRICS for own in measures)
+        result = make(Scores(cut, list(measures), False, None), where)
+        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
+        undirected = command != "query" and any(measure.name not in ALL_METRICS for measure in measures)
         better = self.options.better if undirected else None
-        return self._sign(table, command, chosen | {"where": where, **options, "better": better})
+        result.command = command_line(command, self._store, metric=metric, where=where, **options, better=better)
+        return result
 
-    def summary(self, measure: Measure, view: View) -> pd.DataFrame:
-        def make(scores: Scores, where: Where) -> pd.DataFrame:
+    def summary(self, measure: Measure, view: View) -> Summary:
+        def make(scores: Scores, where: Where) -> Summary:
             scores.cube = select(scores.cube, where)
             return pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm")
 
         return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
 
-    def comparison(self, measure: Measure, view: View) -> pd.DataFrame:
+    def comparison(self, measure: Measure, view: View) -> Comparison:
         reference, at = self.options.reference, self.options.reference_at
         if not reference and not at:
             reference = self._most_complete(measure, view)
@@ -154,45 +162,28 @@ class ReportTables:
         order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
         return str(self.cube["algorithm"].to_numpy()[order[0]])
 
-    def editing(self, measure: Measure, view: View) -> pd.DataFrame:
+    def editing(self, measure: Measure, view: View) -> Comparison:
         """Each algorithm against itself at the largest ratio."""
         return self._compared(measure, view, None, {"ratio": self.ratios[-1]})
 
-    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> pd.DataFrame:
-        return self._table(
-            "compare",
-            [measure],
-            view._asdict(),
-            [self._axis(key) for key, _ in conditions(at)],
-            lambda scores, where: comparison.compare(scores, reference, at, where, self.testing),
-            reference=reference,
-            reference_at=at,
-            **vars(self.testing),
-        )
+    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Comparison:
+        def make(scores: Scores, where: Where) -> Comparison:
+            return comparison.compare(scores, reference, at, where, self.testing)
 
-    def ranks(self, measures: Sequence[Measure], view: View, pairs: bool = False) -> pd.DataFrame:
+        free = [self._axis(key) for key, _ in conditions(at)]
+        options = {"reference": reference, "reference_at": at, **vars(self.testing)}
+        return self._table("compare", [measure], view._asdict(), free, make, **options)
+
+    def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
         posthoc, alpha = self.options.posthoc, self.testing.alpha
-        return self._table(
-            "rank",
-            measures,
-            view._asdict(),
-            (),
-            lambda scores, where: ranking.rank(scores, where, posthoc, alpha, pairs),
-            posthoc=posthoc,
-            alpha=alpha,
-            pairs=pairs,
-        )
+        make = partial(ranking.rank, posthoc=posthoc, alpha=alpha)
+        return self._table("rank", measures, view._asdict(), (), make, posthoc=posthoc, alpha=alpha)
 
-    def robustness(self, measure: Measure, ratio: float, against: str) -> pd.DataFrame:
-        return self._table(
-            "robustness",
-            [measure],
-            {"ratio": ratio},
-            (),
-            lambda scores, where: noise_effects.robustness(scores, against, where, self.testing),
-            against=against,
-            **vars(self.testing),
-        )
+    def robustness(self, measure: Measure, ratio: float, against: str) -> Robustness:
+        def make(scores: Scores, where: Where) -> Robustness:
+            return noise_effects.robustness(scores, against, where, self.testing)
+
+        return self._table("robustness", [measure], {"ratio": ratio}, (), make, against=against, **vars(self.testing))
 
     def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
         """Such as "K/N = 0.2, clean labels"."""

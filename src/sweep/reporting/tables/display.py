@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-BOLD = "in bold"  # how a note speaks of bold cells; a format without bold type rewords it
 _MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
 
 
@@ -27,31 +26,41 @@ class DisplayTable:
     footer: list[list[TableCell]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    source: str = ""
+    source: str = ""  # the command and the runs
+    # If bold cells are the best means: of each "row" or "column", and whether some means are over fewer splits.
+    best_of: Literal["row", "column"] | None = None
+    uneven: bool = False
 
-    def about(self, table: pd.DataFrame) -> "DisplayTable":
-        """Add the remarks and the provenance of the table that this shows."""
-        self.notes += table.attrs.get("notes", [])
-        self.warnings += table.attrs.get("warnings", [])
-        self.source = source(table)
+    def annotated(self, result: TableResult) -> "DisplayTable":
+        """Add the notes, warnings and source of the result that this shows."""
+        self.notes += texts(result.notes)
+        self.warnings += texts(result.warnings)
+        self.source = source_of(result)
         return self
 
+    def all_notes(self, best_is_marked: str = "is in bold") -> list[str]:
+        if self.best_of is None:
+            return self.notes
+        among = " among those with the most splits" if self.uneven else ""
+        return [f"Mean ± sd; the best mean of each {self.best_of}{among} {best_is_marked}.", *self.notes]
 
-def stacked(row: list[TableCell]) -> list[list[TableCell]]:
-    """The row, and its details as a row of their own if it has any."""
-    return [row, [TableCell(cell.detail) for cell in row]] if any(cell.detail for cell in row) else [row]
+    def caption(self) -> str:
+        """The title, notes and warnings as one paragraph."""
+        return " ".join(filter(None, [self.title, *self.all_notes(), *self.warnings]))
 
 
-def runs_of(table: pd.DataFrame) -> str:
-    runs = [f"{run['run']} ({run['name']}, {run['started']}, sweep {run['sweep']})" for run in table.attrs["runs"]]
+def runs_of(result: TableResult) -> str:
+    runs = [f"{run['run']} ({run['name']}, {run['started']}, sweep {run['sweep']})" for run in result.runs]
     return "; ".join(runs) or "none"
 
 
-def source(table: pd.DataFrame) -> str:
+def source_of(result: TableResult) -> str:
     """The command and the runs behind a table from a cube, on one line."""
-    if "command" not in table.attrs:
-        return ""
-    return text_of(f"Command: {table.attrs['command']} | Runs: {runs_of(table)}")
+    return result.command and text_of(f"{result.command} | Runs: {runs_of(result)}")
+
+
+def source_line(source: str) -> str:
+    return source and f"Command: {source}"
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -78,17 +87,17 @@ def probability(p: float) -> str:
 def text_of(value: Any, column: object = None) -> str:
     if isinstance(value, float):
         return number(value) if column in _MEASURED or math.isnan(value) else f"{value:.12g}"
-    return "".join(own if own.isprintable() else "\N{REPLACEMENT CHARACTER}" for own in " ".join(str(value).split()))
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in " ".join(str(value).split()))
 
 
-def display_as_is(table: pd.DataFrame) -> DisplayTable:
-    """The table as it stands."""
-    settings = table.attrs.get("by", [])  # never rounded, even if a parameter is named like a statistic
+def display_as_is(result: TableResult) -> DisplayTable:
+    table = result.frame
+    # Settings are never rounded, even if a parameter is named like a statistic.
+    settings = result.by if isinstance(result, Summary) else []
     columns = [
         [TableCell(text_of(value, None if name in settings else name)) for value in table[name].tolist()]
         for name in table
     ]
     right = [pd.api.types.is_numeric_dtype(table[name]) for name in table]
-    return DisplayTable([text_of(name) for name in table], list(map(list, zip(*columns, strict=True))), right).about(
-        table
-    )
+    rows = list(map(list, zip(*columns, strict=True)))
+    return DisplayTable([text_of(name) for name in table], rows, right).annotated(result)

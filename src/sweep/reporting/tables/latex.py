@@ -1,16 +1,17 @@
-"""A sheet as LaTeX that pdflatex compiles whatever its names hold. It needs `booktabs`, and `graphicx` to shrink."""
+"""A table as LaTeX that pdflatex compiles whatever its names hold. It needs `booktabs`, and `graphicx` to shrink."""
 
 import re
 import textwrap
 import unicodedata
 from itertools import zip_longest
 
-from sweep.reporting.tables.display import DisplayTable, TableCell
+from sweep.reporting.tabulars.display import DisplayTable, TableCell, source_line
 
 # In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
 _PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
 # Without graphicx, a table keeps its size.
 _SHRINK = r"\providecommand{\resizebox}[3]{#3}\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_SMALL = r"\footnotesize\setlength{\tabcolsep}{3pt}"
 _MATHS = {
     "±": r"\pm",
     "×": r"\times",
@@ -79,39 +80,39 @@ def _lines(row: list[TableCell], widths: list[int]) -> list[str]:
     return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
 
 
-def _widths(sheet: DisplayTable) -> tuple[list[int], bool]:
+def _widths(table: DisplayTable) -> tuple[list[int], bool]:
     """Each column's width, and whether the table is wide. Then headers and text wrap, but never numbers."""
-    columns = [[row[j] for row in (*sheet.rows, *sheet.footer)] for j in range(len(sheet.header))]
-    bodies = [max([1, *(len(text) for cell in own for text in (cell.text, cell.detail))]) for own in columns]
-    natural = list(map(max, bodies, map(len, sheet.header)))
+    columns = [[row[j] for row in (*table.rows, *table.footer)] for j in range(len(table.header))]
+    bodies = [max([1, *(len(text) for cell in column for text in (cell.text, cell.detail))]) for column in columns]
+    natural = list(map(max, bodies, map(len, table.header)))
     if sum(natural) + 2 * len(natural) <= _PAGE_WIDTH:
         return natural, False
-    words = [max(map(len, re.split(r" |(?<=-)", text))) for text in sheet.header]
-    parts = zip(bodies, words, sheet.right, strict=True)
+    words = [max(map(len, re.split(r" |(?<=-)", text))) for text in table.header]
+    parts = zip(bodies, words, table.right, strict=True)
     return [max(body if right else min(body, _COLUMN_WIDTH), word) for body, word, right in parts], True
 
 
-def latex(sheet: DisplayTable) -> str:
+def latex(table: DisplayTable) -> str:
     """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source is a comment."""
-    widths, wide = _widths(sheet)
-    rows = [_lines(row, widths) for row in sheet.rows]
+    widths, wide = _widths(table)
+    rows = [_lines(row, widths) for row in table.rows]
     tallest = max(map(len, rows), default=1)
     between, size = "\n\\addlinespace\n" if tallest > 1 else "\n", max(1, _PAGE_LINES // tallest)
     bodies = [between.join(map("\n".join, rows[i : i + size])) for i in range(0, max(len(rows), 1), size)]
-    if sheet.footer:
-        bodies[-1] += "\n".join(["", r"\midrule", *(line for row in sheet.footer for line in _lines(row, widths))])
+    if table.footer:
+        bodies[-1] += "\n".join(["", r"\midrule", *(line for row in table.footer for line in _lines(row, widths))])
     head = [
-        "{" + r"\footnotesize\setlength{\tabcolsep}{3pt}" * wide + _SHRINK + "{%",
-        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in sheet.right) or 'l'}}}",
+        "{" + (_SMALL if wide else "") + _SHRINK + "{%",
+        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in table.right) or 'l'}}}",
         r"\toprule",
-        *_lines(list(map(TableCell, sheet.header)), widths),
+        *_lines(list(map(TableCell, table.header)), widths),
         r"\midrule",
     ]
-    tables = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
-    remarks = " ".join(filter(None, [sheet.title, *sheet.notes, *sheet.warnings]))
+    tabulars = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
+    remarks = table.caption()
     lines = [
-        f"% {sheet.source}" if sheet.source else "",
-        "\n\\par\\medskip\n".join(tables),
+        f"% {source_line(table.source)}" if table.source else "",
+        "\n\\par\\medskip\n".join(tabulars),
         rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",
     ]
     return "\n".join(filter(None, lines))

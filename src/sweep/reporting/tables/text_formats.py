@@ -12,30 +12,32 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.filters import PARAMETER_PREFIX
-from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of
+from sweep.analysis.results import (
+    Summary,
+    TableResult,
+)
+from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of, source_line
 
 # An underscore inside a word is no markup.
 _SPECIAL = re.compile(r"[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
 
 
-def with_source(table: pd.DataFrame) -> pd.DataFrame:
-    """With the `command` and the `runs` as last columns: neither format has comments."""
-    if "command" not in table.attrs:
-        return table
-    source = {"command": table.attrs["command"], "runs": runs_of(table)}
+def with_source(result: TableResult) -> pd.DataFrame:
+    """With the `command` and the `runs` as last columns: neither CSV nor JSON has comments."""
+    if not result.command:
+        return result.frame
+    source = {"command": result.command, "runs": runs_of(result)}
     # A parameter or a pivot's value may have one of these names.
-    renamed = {
-        name: f"{name} mean" if name in table.attrs.get("spread", []) else PARAMETER_PREFIX + name for name in source
-    }
-    return table.rename(columns=renamed).assign(**source)
+    spread = result.spread if isinstance(result, Summary) and result.spread else []
+    renamed = {name: f"{name} mean" if name in spread else PARAMETER_PREFIX + name for name in source}
+    return result.frame.rename(columns=renamed).assign(**source)
 
 
 def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[Any, ...]]:
     """With None for what is missing. Each distinct value of a column is converted once."""
     columns = (pd.factorize(table[name]) for name in table)
-    return zip(
-        *(np.array([*map(convert, own.tolist()), None], object)[at].tolist() for at, own in columns), strict=True
-    )
+    converted = (np.array([*map(convert, distinct.tolist()), None], object)[at].tolist() for at, distinct in columns)
+    return zip(*converted, strict=True)
 
 
 def _inert(value: Any) -> str:
@@ -69,16 +71,15 @@ def _cell(cell: TableCell) -> str:
     )
 
 
-def markdown(sheet: DisplayTable) -> str:
+def markdown(table: DisplayTable) -> str:
     """The table, then the notes and the source as paragraphs."""
-    header, *rows = [list(map(_cell, row)) for row in (map(TableCell, sheet.header), *sheet.rows, *sheet.footer)]
+    header, *rows = [list(map(_cell, row)) for row in (map(TableCell, table.header), *table.rows, *table.footer)]
     widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
-    rule = ["-" * (width - right) + ":" * right for width, right in zip(widths, sheet.right, strict=True)]
+    rule = ["-" * (width - 1) + (":" if right else "-") for width, right in zip(widths, table.right, strict=True)]
 
     def line(row: list[str]) -> str:
-        cells = zip(row, widths, sheet.right, strict=True)
+        cells = zip(row, widths, table.right, strict=True)
         return f"| {' | '.join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells)} |"
 
-    remarks = " ".join(filter(None, [sheet.title, *sheet.notes, *sheet.warnings]))
-    paragraphs = [_escape(" ".join(text.split())) for text in (remarks, sheet.source) if text]
+    paragraphs = [_escape(" ".join(text.split())) for text in (table.caption(), source_line(table.source)) if text]
     return "\n\n".join(["\n".join(map(line, (header, rule, *rows))), *paragraphs])

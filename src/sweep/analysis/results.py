@@ -1,0 +1,121 @@
+"""What `analysis` hands to `reporting` and the API: a table, with what its reader must know about it."""
+
+import shlex
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import pandas as pd
+
+from sweep.analysis.filters import conditions
+from sweep.analysis.measures import import_path, listed
+
+if TYPE_CHECKING:
+    from sweep.analysis.contrasts import Testing
+    from sweep.analysis.rank_inputs import RankInputs
+
+
+@dataclass(frozen=True)
+class Note:
+    """A note or a warning. A report repeats all but the remarks among its findings.
+
+    A "caution" limits what a table shows, though its cells are done. Two are told apart: noise settings are
+    "unpaired" if they have no counterpart, and a test is "powerless" if it could find no gap, however large.
+    """
+
+    text: str
+    kind: Literal["remark", "caution", "unpaired", "powerless"] = "remark"
+    clause: str = ""  # the text as it reads inside another sentence
+    omitted: str = ""  # why and what, if the note is about something left out
+
+
+def caution(clause: str) -> Note:
+    return Note(clause[0].upper() + clause[1:], "caution", clause)
+
+
+def omission(reason: str, names: str) -> Note:
+    omitted = f"{reason}: {names}."
+    return replace(caution(f"left out, {omitted}"), omitted=omitted)
+
+
+def texts(notes: list[Note]) -> list[str]:
+    return [note.text for note in notes]
+
+
+@dataclass
+class TableResult:
+    frame: pd.DataFrame
+    _: KW_ONLY
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
+    runs: list[dict[str, Any]] = field(default_factory=list)  # that its scores came from
+    command: str = ""  # that gives it again
+
+
+@dataclass
+class Summary(TableResult):
+    by: list[str]
+    spread: list[str] | None = None  # after a pivot, each V of the columns `V`, `V sd` and `V n`
+
+
+@dataclass
+class Contrast(TableResult):
+    testing: "Testing"
+    higher_is_better: dict[str, bool]  # by metric
+    originals: dict[str, str]  # for each dataset, the first that holds the same data
+
+    @property
+    def compared(self) -> pd.DataFrame:
+        """Without the rows of the reference itself."""
+        return self.frame[self.frame["verdict"] != "reference"]
+
+
+@dataclass
+class Comparison(Contrast):
+    reference: str | None  # None if each algorithm is its own
+    reference_at: str
+    record: dict[str, dict[str, int]]  # each algorithm's wins, ties, losses and untested
+
+
+@dataclass
+class Robustness(Contrast):
+    against: str  # "clean" or "uniform"
+
+
+class RankOverview(NamedTuple):
+    """The columns that are the same in every row of ranks."""
+
+    ratio: float
+    noise: str
+    metric: str
+    n_datasets: int
+    friedman_chi2: float
+    friedman_p: float
+    iman_davenport_f: float
+    iman_davenport_p: float
+    posthoc: str
+    alpha: float
+    critical_difference: float
+
+
+@dataclass
+class Ranking(TableResult):
+    pairs: pd.DataFrame  # the test of each pair, which is also the `frame` if that was asked for
+    overview: RankOverview
+    inputs: "RankInputs"
+    groups: list[list[str]]  # runs of algorithms in which no two differ
+    ranks: dict[str, dict[str, float]]  # by dataset and algorithm
+
+
+def command_line(command: str, store: str, **options: Any) -> str:
+    """The shell command for these arguments of a public function."""
+    words = ["sweep", command, store]
+    for name, value in options.items():
+        flag = f"--{name.replace('_', '-')}"
+        if name in ("where", "reference_at"):
+            values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
+        elif name in ("metric", "by"):
+            values = [import_path(given) if callable(given) else given for given in listed(value)]
+        else:
+            values = [] if value is None or isinstance(value, bool) else [str(value)]
+        words += [flag] if value is True else [word for text in values for word in (flag, text)]
+    return shlex.join(words)
