@@ -1,4 +1,4 @@
-"""The scores behind one table, and what its reader must be told about them."""
+"""The scores behind one table, and the notes and warnings that gather while it is made."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,13 +9,18 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.cautions import Caution
-from sweep.analysis.measures import BUILT_IN, Measure
+from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import rescore
+from sweep.analysis.results import (
+    Note,
+    TableResult,
+    omission,
+)
 from sweep.analysis.rows import Entries
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
+from sweep.metrics import ALL_METRICS
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
 
 
@@ -29,41 +34,58 @@ def stored_values(cube: xr.Dataset, name: str) -> Floats:
     return np.where(values == CELL_VARIABLES[name].fill, np.nan, values) if name in CELL_VARIABLES else values
 
 
+def lacks_values(cube: xr.Dataset, measure: Measure) -> bool:
+    """Whether a built-in metric has a variable, but no value there for some done cell of its task."""
+    if measure.metric is None or measure.variable is None:
+        return False
+    absent = np.isnan(cube[measure.variable].to_numpy()) & (cube["status"].to_numpy() == Status.DONE)
+    return bool(absent[np.isin(cube["task"], measure.tasks)].any())
+
+
 @dataclass
 class Scores:
     cube: xr.Dataset  # with its axes in the stored order
     measures: list[Measure]
     named: bool  # the user chose the measures
     entries: Entries | None  # absent for a cube in memory
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     _runs: set[int] = field(default_factory=set)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A variable or a coordinate."""
-        self._require(name)
+        self.require(name)
         return self.cube[name].to_numpy()
 
-    def _require(self, name: str) -> None:
+    def require(self, name: str) -> None:
         if name not in self.cube.variables:
             raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
 
-    def applicable(self, wanted: Mask) -> Iterator[tuple[Measure, Mask]]:
-        """Each measure, with those of the wanted cells that are neither skipped nor of another task."""
+    def note(self, text: str) -> None:
+        self.notes.append(Note(text))
+
+    def warn(self, text: str) -> None:
+        self.warnings.append(Note(text))
+
+    def applicable(self, wanted: Mask | None = None) -> Iterator[tuple[Measure, Mask]]:
+        """Each measure, with those of the wanted cells (by default all) that are neither skipped nor of another task."""
+        if wanted is None:
+            wanted = np.ones(self["status"].shape, bool)
         chosen = wanted.any(axis=(1, 2, 3, 4))
         covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
         if absent := never_ran(self.cube, wanted & covered[:, None, None, None, None]):
             reason = "skipped in every split, for too few rows or because it does not apply"
-            self.notes.append(Caution(f"Left out, {reason}: {'; '.join(absent)}."))
+            self.notes.append(omission(reason, "; ".join(absent)))
         wanted = wanted & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)
             if self.named and (chosen & ~fits).any():
                 message = f"{measure.name} does not apply to {listing(self['dataset'][chosen & ~fits], 12)}"
                 if not (chosen & fits).any():
-                    usable = [name for name, metric in BUILT_IN.items() if metric.task not in measure.tasks]
+                    usable = [name for name, metric in ALL_METRICS.items() if metric.task not in measure.tasks]
                     raise InputError(f"{message}. Use one of: {listing(usable)}.")
-                self.notes += [f"{message}."] * bool((chosen & ~covered).any())
+                if (chosen & ~covered).any():
+                    self.note(f"{message}.")
             if (cells := wanted & fits[:, None, None, None, None]).any():
                 yield measure, cells
 
@@ -79,16 +101,27 @@ class Scores:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
         return values
 
+    def computes(self, measure: Measure) -> bool:
+        """Whether some of its values may have to come from the stored predictions."""
+        has_predictions = self.entries is not None and "test_start" in self.cube
+        return measure.variable is None or (has_predictions and lacks_values(self.cube, measure))
+
     def _values(self, measure: Measure, done: Mask) -> Floats:
-        if measure.stored:
-            self._require(measure.variable)
-            return stored_values(self.cube, measure.variable)
+        """A cell's stored value if it has one, which depends on the version that ran it."""
+        if measure.variable is None:
+            values = np.full(done.shape, np.nan)
+        else:
+            self.require(measure.variable)
+            values = stored_values(self.cube, measure.variable)
+        if not self.computes(measure):
+            return values
         reason = f"{measure.name} is computed from the stored predictions"
         if self.entries is None:
             raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
         if "test_start" not in self.cube:
             raise InputError(f"{reason}, and this cube was run with predictions = false.")
-        return rescore(self.cube, self.entries, measure, done)
+        absent = np.isnan(values)
+        return np.where(absent, rescore(self.cube, self.entries, measure, done & absent), values)
 
     def _name_missing(self, name: str, missing: Mask, unusable: str) -> None:
         kinds = {
@@ -107,18 +140,14 @@ class Scores:
                 text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
                 if len(cells) > 3:
                     text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
-                self.warnings.append(Caution(text) if kind == Status.DONE else text)
+                self.warnings.append(Note(text, "caution" if kind == Status.DONE else "remark"))
 
-    def annotated(self, table: pd.DataFrame, **more: Any) -> pd.DataFrame:
-        """The table with its notes, its warnings and the runs that its scores came from."""
+    def annotated[R: TableResult](self, result: R) -> R:
+        """The result with its notes, its warnings and the runs that its scores came from."""
         log = self.cube.attrs["runs"]
-        table.attrs = {
-            "notes": list(dict.fromkeys(self.notes)),
-            "warnings": list(dict.fromkeys(self.warnings)),
-            "runs": [
-                {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
-                for i in sorted(self._runs)
-            ],
-        }
-        table.attrs.update(more.items())
-        return table
+        result.notes, result.warnings = list(dict.fromkeys(self.notes)), list(dict.fromkeys(self.warnings))
+        result.runs = [
+            {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
+            for i in sorted(self._runs)
+        ]
+        return result

@@ -1,32 +1,33 @@
 """The report and its figures. `store` is a path, an s3:// URL or a cube in memory."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 import sweep
 from sweep.analysis import measures
+from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
-from sweep.analysis.measures import Metrics
-from sweep.api import analysing
-from sweep.api.loading import Source, cube_of, scores_of, signed
+from sweep.analysis.measures import MetricsLike
+from sweep.analysis.results import (
+    Ranking,
+    command_line,
+)
+from sweep.api.analysing import Analyses
+from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
-from sweep.reporting.blocks import loss_note, titled
-from sweep.reporting.charts import Chart
-from sweep.reporting.curves import TIMES, Curves, curves_note, loss_charts
-from sweep.reporting.diagram import rank_sketch
-from sweep.reporting.drawing import draw
-from sweep.reporting.findings import missing
-from sweep.reporting.hub_bars import hub_sketch, mean_diagnostics, without_diagnostics
-from sweep.reporting.sketches import draw_sketch
-from sweep.reporting.study import Options, Study
-from sweep.reporting.styles import styles
+from sweep.reporting.figures.charts import Chart
+from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_charts, loss_note
+from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
+from sweep.reporting.figures.drawing import draw, draw_diagram
+from sweep.reporting.figures.styles import algorithm_styles
+from sweep.reporting.page.findings import incompleteness
+from sweep.reporting.page.items import curves_title
+from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -35,9 +36,9 @@ _SIZES = ("n_test", "n_train", "n_prototypes")
 
 
 def report(
-    store: Source,
+    store: CubeLike,
     out: str | os.PathLike[str],
-    metric: Metrics = None,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -74,24 +75,24 @@ def report(
     pathlib.Path
         The page.
     """
-    from sweep.reporting import folder
-    from sweep.reporting.bundle import bundle
+    from sweep.reporting.page import folder
+    from sweep.reporting.page.files import report_files
 
     target = Path(out).expanduser()
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
-    options = Options(testing, where, ratio, noise, reference, reference_at, posthoc, better)
-    study = _study(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
-    exported = [own.name for own in study.measures if given or own.name in DEFAULT_METRIC.values()]
+    options = ReportOptions(testing, where, ratio, noise, reference, reference_at, posthoc, better)
+    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
+    exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
-    command = _signer(store)(pd.DataFrame(), "report", {"out": out, "metric": given, **chosen, **vars(testing)})
-    folder.write(target, bundle(study, exported, command.attrs["command"], sweep.__version__))
+    command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
+    folder.write(target, report_files(tables, exported, command, sweep.__version__))
     return target / "index.html"
 
 
 def ratio_figure(
-    store: Source,
-    metric: Metrics = None,
+    store: CubeLike,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     noise: str | None = None,
@@ -100,14 +101,13 @@ def ratio_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, None, noise, better=better))
-    noise = study.view.noise
-    return _drawn(study, f"K/N: {study.setting(noise=noise)}", lambda curves: curves.by_ratio(noise), None, noise)
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, noise=noise, better=better))
+    return _curves_figure(tables, noise=tables.view.noise)
 
 
 def noise_figure(
-    store: Source,
-    metric: Metrics = None,
+    store: CubeLike,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -116,14 +116,13 @@ def noise_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
-    ratio = study.view.ratio
-    return _drawn(study, f"noise rate: {study.setting(ratio)}", lambda curves: curves.by_noise(ratio), ratio, None)
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
+    return _curves_figure(tables, ratio=tables.view.ratio)
 
 
 def time_figure(
-    store: Source,
-    metric: Metrics = None,
+    store: CubeLike,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -133,14 +132,14 @@ def time_figure(
     better: str | None = None,
 ) -> "Figure":
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
-    options = Options(Testing(test, "none", alpha, None), where, ratio, noise, better=better)
-    study = _study(store, metric, options, tuple(TIMES))
-    return _drawn(study, f"time: {study.setting(*study.view)}", lambda curves: curves.by_time(*study.view), *study.view)
+    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    tables = _report_tables(store, metric, options, TIMES)
+    return _curves_figure(tables, *tables.view)
 
 
 def robustness_figure(
-    store: Source,
-    metric: Metrics = None,
+    store: CubeLike,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     ratio: float | None = None,
@@ -150,16 +149,16 @@ def robustness_figure(
     better: str | None = None,
 ) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals."""
-    study = _study(store, metric, Options(Testing(test, "none", alpha, None), where, ratio, better=better))
-    tables = [study.robustness(measure, study.view.ratio, against) for measure in study.measures]
-    charts = [chart for table in tables for chart in loss_charts(table, study.looks)]
+    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
+    losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
+    charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
-    return draw(_some(charts), study.looks, f"{title}: {study.setting(study.view.ratio)}", loss_note(tables))
+    return draw(_some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses))
 
 
 def rank_figure(
-    store: Source,
-    metric: Metrics = None,
+    store: CubeLike,
+    metric: MetricsLike = None,
     where: Where = None,
     *,
     posthoc: str = "nemenyi",
@@ -167,14 +166,14 @@ def rank_figure(
     better: str | None = None,
 ) -> "Figure":
     """The critical-difference diagram of `rank`, which has the same arguments."""
-    return diagram_of(analysing.rank(store, metric, where, posthoc=posthoc, alpha=alpha, better=better), store)
+    return diagram_of(Analyses(store, metric, where, better).rank(posthoc, alpha), store)
 
 
-def diagram_of(ranks: pd.DataFrame, store: Source) -> "Figure":
-    return draw_sketch(rank_sketch(ranks), styles(cube_of(store, [])))
+def diagram_of(ranks: Ranking, store: CubeLike) -> "Figure":
+    return draw_diagram(rank_diagram(ranks), algorithm_styles(cube_of(store, [])))
 
 
-def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
+def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
     cube = select(cube_of(store, list(DIAGNOSTICS)), where)
     means = mean_diagnostics(cube)
@@ -184,33 +183,22 @@ def diagnostics_figure(store: Source, where: Where = None) -> "Figure":
     means = means[means["noise"] == noise]
     if unknown := without_diagnostics(cube, means):
         warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
-    return draw_sketch(hub_sketch(means, f"noise {noise}"), {})
+    return draw_diagram(hubness_diagram(means, f"noise {noise}"), {})
 
 
-def _signer(store: Source) -> Callable[[pd.DataFrame, str, dict[str, Any]], pd.DataFrame]:
-    """A report has hundreds of tables. Their warnings stand under them, and are not raised."""
-
-    def sign(table: pd.DataFrame, command: str, options: dict[str, Any]) -> pd.DataFrame:
-        warnings, table.attrs["warnings"] = table.attrs.get("warnings", []), []
-        signed(table, command, store, **options).attrs["warnings"] = warnings
-        return table
-
-    return sign
-
-
-def _study(
-    store: Source, metric: Metrics, options: Options, also: tuple[str, ...] = (), every_metric: bool = False
-) -> Study:
+def _report_tables(
+    store: CubeLike, metric: MetricsLike, options: ReportOptions, also: Sequence[str] = (), every_metric: bool = False
+) -> ReportTables:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
     with scores_of(store, metrics, options.better, also=(*_SIZES, *also)) as scores:
         for name in (*_SIZES, *also):
-            scores[name]  # refuses a Dataset that was cut down
+            scores.require(name)  # refuses a Dataset that was cut down
         scores.named = bool(given)
-        study = Study(scores, options, _signer(store))
-    if message := missing(study):
+        tables = ReportTables(scores, options, store_name(store))
+    if message := incompleteness(tables):
         warn(message)
-    return study
+    return tables
 
 
 def _some(charts: list[Chart]) -> list[Chart]:
@@ -219,10 +207,8 @@ def _some(charts: list[Chart]) -> list[Chart]:
     return charts
 
 
-def _drawn(
-    study: Study, against: str, charts_of: Callable[[Curves], Iterable[Chart]], ratio: float | None, noise: str | None
-) -> "Figure":
-    curves = [Curves(study.cube, measure, study.testing) for measure in study.measures]
-    charts = _some([chart for own in curves for chart in charts_of(own)])
-    title = titled((measure.name for measure in study.measures), f" against {against}")
-    return draw(charts, study.looks, title, curves_note(curves, charts, ratio, noise))
+def _curves_figure(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> "Figure":
+    curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
+    charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
+    title = curves_title(tables, tables.measures, ratio, noise)
+    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise))

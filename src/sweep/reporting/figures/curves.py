@@ -1,0 +1,194 @@
+"""One metric's means and intervals over splits, as charts against the ratio, the noise rate and time."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.analysis.contrasts import Testing
+from sweep.analysis.measures import Measure
+from sweep.analysis.noise_effects import noise_series
+from sweep.analysis.results import (
+    Robustness,
+)
+from sweep.analysis.scores import split_count, stored_values
+from sweep.arrays import Floats
+from sweep.errors import counted, listing
+from sweep.metrics import metric_title
+from sweep.reporting.figures.charts import Chart, Panel, Point, panels, points_of
+from sweep.reporting.figures.scales import ChartAxis, Scale, measured_axis, settings_axis
+from sweep.reporting.figures.styles import Style, algorithm_styles
+from sweep.schema import Status
+from sweep.stats.descriptive import moments
+from sweep.stats.differences import TESTS, Pairs
+
+_ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
+TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
+
+
+def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
+    """The positions of the noise settings that differ only in rate, by rising rate. Clean labels are in none."""
+    series, families = noise_series(cube), dict[str, list[int]]()
+    for i in np.argsort(cube["noise_rate"].to_numpy(), kind="stable").tolist():
+        if cube["noise_model"].to_numpy()[i] != "none":
+            families.setdefault(f"{series[cube['noise'].to_numpy()[i]]} noise", []).append(i)
+    return families
+
+
+def _against_settings(dataset: str, label: str, y: ChartAxis, parts: list[Panel]) -> Chart:
+    """With ratios or rates on x, at each of which the series stand side by side."""
+    x = settings_axis(label, (point.x for panel in parts for points in panel.series.values() for point in points))
+    settings = sorted({point.x for point in points_of(parts)})
+    gap = min(np.diff(settings), default=x.limits[1] - x.limits[0])
+    most = max(len(panel.series) for panel in parts)
+    return Chart(dataset, x, y, parts, float(min(0.3 * gap / most, 0.016 * (x.limits[1] - x.limits[0]))))
+
+
+class Curves:
+    """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
+
+    def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
+        self.measure, self._styles = measure, algorithm_styles(cube)
+        self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
+        self._datasets, self._ratios, self._algorithms, self._noises = (cube[dim].values.tolist() for dim in _ORDER[:4])
+        self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
+        self._done = cube["status"].to_numpy() == Status.DONE
+        assert measure.variable is not None
+        scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
+        share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
+        pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
+        overlap = testing.method.allows_for_overlap
+        interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
+        bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)
+        columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
+        self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
+        self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
+        self.intervals = f"{testing.level} t intervals " + (
+            "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
+        )
+
+    def _values(self, name: str) -> Floats:
+        values = stored_values(self._cube, name)
+        return np.where(self._done & np.isfinite(values), values, np.nan)
+
+    def gaps(self, ratio: float | None, noise: str | None) -> tuple[list[str], list[str]]:
+        """The algorithm of each point without a result, and of each that lacks some splits. None stands for all."""
+        n = self._points[..., -1]
+        shown = self._wanted.copy()
+        if ratio is not None:
+            shown &= np.equal(self._ratios, ratio)[:, None, None]
+        if noise is not None:
+            shown &= np.array(self._noises) == noise
+        absent, partial = shown & (n == 0), shown & (n > 0) & (n < self._n_wanted)
+        algorithms = np.array(self._algorithms, object)
+        return algorithms[np.nonzero(absent)[2]].tolist(), algorithms[np.nonzero(partial)[2]].tolist()
+
+    def charts(self, ratio: float | None, noise: str | None) -> Iterator[Chart]:
+        """Against the one that is None, or against time if both are given."""
+        if ratio is None:
+            assert noise is not None
+            return self._by_ratio(noise)
+        return self._by_noise(ratio) if noise is None else self._by_time(ratio, noise)
+
+    def _by_ratio(self, noise: str) -> Iterator[Chart]:
+        n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
+        for d, dataset in enumerate(self._datasets):
+            series = self._series(d, [(self._ratios[r], r, n) for r in order])
+            if series:
+                parts = panels(dataset, series, self._styles)
+                yield _against_settings(dataset, "K/N", self._y(parts), parts)
+
+    def _by_noise(self, ratio: float) -> Iterator[Chart]:
+        r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
+        clean, families = np.flatnonzero(self._cube["noise_model"] == "none").tolist(), noise_families(self._cube)
+        for d, dataset in enumerate(self._datasets):
+            parts = []
+            for family, noises in families.items():
+                if self._series(d, [(rates[n], r, n) for n in noises]):
+                    series = self._series(d, [(rates[n], r, n) for n in clean + noises])
+                    parts += panels(f"{dataset}\n{family}", series, self._styles)
+            if parts:
+                yield _against_settings(dataset, "noise rate", self._y(parts), parts)
+
+    def _by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
+        r, n = self._ratios.index(ratio), self._noises.index(noise)
+        spent = np.nansum([self._cube[name].to_numpy()[:, r, :, n] for name in TIMES], axis=0, dtype=float)
+        seconds = moments(np.where(self._done[:, r, :, n], spent, np.nan)).mean
+        for d, dataset in enumerate(self._datasets):
+            times = dict(zip(self._algorithms, (1000 * seconds[d]).tolist(), strict=True))
+            series = {name: [point._replace(x=times[name])] for name, (point,) in self._series(d, [(0, r, n)]).items()}
+            if series:
+                parts = [Panel(dataset, series)]
+                x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
+                yield Chart(dataset, x, self._y(parts), parts)
+
+    def _series(self, d: int, places: list[tuple[float, int, int]]) -> Mapping[str, list[Point]]:
+        """Each algorithm with a result at any of the places, which are (x, ratio's position, noise's position)."""
+        found = {}
+        for a, name in enumerate(self._algorithms):
+            rows = [(x, *self._points[d, r, a, n].tolist()) for x, r, n in places if self._wanted[d, r, a, n]]
+            if any(math.isfinite(row[1]) for row in rows):
+                found[name] = [Point(x, y, low, high, int(n)) for x, y, low, high, n in rows]
+        return found
+
+    def _y(self, parts: list[Panel]) -> ChartAxis:
+        points = points_of(parts)
+        wide: Scale = "linear" if self.measure.higher_is_better else "log"
+        if self.measure.name == "r2" and min(point.y for point in points) < -1:
+            wide = "shortfall"
+        ends = [end for point in points for end in (point.low, point.high)]
+        return measured_axis(metric_title(self.measure.name), [point.y for point in points], ends, wide)
+
+
+def curves_note(curves: Sequence[Curves], charts: Iterable[Chart], ratio: float | None, noise: str | None) -> str:
+    """What the points of these charts are, and whose are missing. A line without any point is in no chart."""
+    n = np.array([point.n for chart in charts for point in points_of(chart.panels)])
+    gaps = [one.gaps(ratio, noise) for one in curves]
+    missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
+    if n.max(initial=0) < 2:
+        return f"Scores of a single split, so there are no intervals.{missing}"
+    return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
+
+
+def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
+    """From the algorithm of each point without a result, and of each point that lacks some splits."""
+    text = ""
+    if absent:
+        text += f" {counted(len(absent), 'point')} left out for want of results ({listing(dict.fromkeys(absent), 6)})."
+    if partial:
+        text += f" Splits are missing in {counted(len(partial), 'point')} ({listing(dict.fromkeys(partial), 6)})."
+    return text
+
+
+def loss_charts(result: Robustness, styles: Mapping[str, Style]) -> Iterator[Chart]:
+    """The losses against the noise rate."""
+    table, clean = result.frame, result.against == "clean"
+    found: dict[tuple[str, str], dict[str, dict[str, list[Point]]]] = {}
+    keys = ["dataset", "metric", "noise_series", "algorithm", "noise_rate", "loss", "ci_low", "ci_high", "n_pairs"]
+    for dataset, metric, noise, algorithm, *point in zip(*(table[key].tolist() for key in keys), strict=True):
+        found.setdefault((dataset, metric), {}).setdefault(noise, {}).setdefault(algorithm, []).append(Point(*point))
+    for (dataset, metric), kinds in found.items():
+        parts = []
+        for noise, series in kinds.items():
+            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or clean else dataset
+            parts += panels(title, {name: sorted(line) for name, line in series.items()}, styles)
+        if points := points_of(parts):
+            label = f"{'loss' if clean else 'extra loss'} in {metric_title(metric)}"
+            ends = [end for point in points for end in (point.low, point.high)]
+            y = measured_axis(label, [point.y for point in points], ends, zero=True)
+            yield _against_settings(dataset, "noise rate", y, parts)._replace(baseline=True)
+
+
+def loss_note(results: Sequence[Robustness]) -> str:
+    """For a figure of these losses: what its points are, and which are missing."""
+    rows = pd.concat([result.frame for result in results], ignore_index=True)
+    absent = rows["loss"].isna()
+    partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
+    gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
+    unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
+    hurts = "the noise hurts" if results[0].against == "clean" else "noise on hubs hurts more"
+    estimate, level = results[0].testing.method.estimate, results[0].testing.level
+    meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
+    return " ".join([meaning + gaps, *unpaired])

@@ -1,0 +1,165 @@
+"""The critical-difference diagram and the hubness bars, as lines and text that both Matplotlib and the page draw."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import Literal, NamedTuple
+
+import pandas as pd
+
+from sweep.analysis.rank_inputs import RankInputs
+from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.results import (
+    Ranking,
+)
+from sweep.analysis.scores import split_count
+from sweep.errors import counted, listing
+from sweep.metrics import metric_title
+from sweep.reporting.figures.styles import FONT
+from sweep.reporting.tables.layouts import HUBNESS_COLUMNS
+
+Anchor = Literal["start", "middle", "end"]
+_LENGTH, _ROW, _BAR_ROW, _ARM = 270, 13, 6, 14
+_SHARES = ["hub_share", "antihub_share", "bad_hub_share"]
+_BARS = ["hubness_skewness", *_SHARES]
+_BAR, _COLUMN = 66, 108
+
+
+class Polyline(NamedTuple):
+    x: list[float]
+    y: list[float]
+    width: float = 0.7
+    colour: str = "#000000"
+    role: str = ""  # the line's id in Matplotlib, and its class on the page
+
+
+class Annotation(NamedTuple):
+    x: float
+    y: float
+    text: str
+    anchor: Anchor = "middle"
+
+
+class AlgorithmMarker(NamedTuple):
+    x: float
+    y: float
+    algorithm: str
+
+
+class Diagram(NamedTuple):
+    """In points, from the top left."""
+
+    width: float
+    height: float
+    lines: list[Polyline]
+    annotations: list[Annotation]
+    markers: list[AlgorithmMarker]
+
+
+def text_width(texts: Iterable[str]) -> float:
+    """A generous width for the longest, as the page's font is not known."""
+    return max(sum(map(_letter_width, text)) for text in texts) * FONT
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "mwMW@%" or letter > "\u2e7f":  # the scripts of East Asia
+        return 1
+    return 0.72 if letter.isupper() else 0.6
+
+
+def rank_diagram(result: Ranking) -> Diagram:
+    """As in Demšar (2006). The bars are the table's own groups, so the two cannot disagree."""
+    overview = result.overview
+    ranks: dict[str, float] = dict(pd.DataFrame(list(result.ranks.values())).mean())
+    k = len(ranks)
+    # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
+    found = overview.iman_davenport_p < overview.alpha
+    critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
+    caption = [*_caption(result), *_omissions(result.inputs)]
+    labels = {name: f"{name} ({rank:.2f})" for name, rank in ranks.items()}
+    side = text_width(labels.values()) + _ARM + 14
+    # With few datasets the critical difference is longer than the whole axis.
+    length = _LENGTH * (1.3 if k > 12 else 1)
+    unit = length / max(k - 1, critical or 0)
+    width = max(2 * side + length, text_width(caption) + 10)
+    left = (width - unit * (k - 1)) / 2
+
+    def at(rank: float) -> float:
+        return left + unit * (rank - 1)
+
+    top = 52 if critical else 32
+    lines = [Polyline([at(1), at(k)], [top, top])]
+    annotations = [Annotation(width / 2, top - 24, "mean rank (1 is best)")]
+    for rank in range(1, k + 1):
+        lines.append(Polyline([at(rank)] * 2, [top - 3, top]))
+        if (rank - 1) % math.ceil(14 / unit) == 0:
+            annotations.append(Annotation(at(rank), top - 10, str(rank)))
+    if critical:
+        start = min(at(1), (width - unit * critical) / 2)
+        end = start + unit * critical
+        lines.append(Polyline([start, end], [18, 18], 1, role="critical"))
+        lines += [Polyline([x, x], [15, 21]) for x in (start, end)]
+        annotations.append(Annotation(start, 8, f"critical difference {critical:.2f}", "start"))
+
+    bars = [[ranks[name] for name in group] for group in result.groups if len(group) > 1]
+    first_row, half = top + 14 + _BAR_ROW * len(bars), math.ceil(k / 2)
+    markers = []
+    for i, (name, mean) in enumerate(ranks.items()):
+        outward, edge = (-1, at(1) - _ARM) if i < half else (1, at(k) + _ARM)
+        y = first_row + _ROW * (i if i < half else k - 1 - i)
+        lines.append(Polyline([at(mean), at(mean), edge], [top, y, y], 0.6, "#666666", "rank"))
+        markers.append(AlgorithmMarker(edge, y, name))
+        annotations.append(Annotation(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
+    for i, bar in enumerate(bars):
+        # A bar juts out a little, so that one of tied algorithms shows, but never as far as another's line.
+        jut = min([2, *(unit * abs(end - mean) / 3 for mean in ranks.values() if mean not in bar for end in bar)])
+        ends = [at(min(bar)) - jut, at(max(bar)) + jut]
+        lines.append(Polyline(ends, [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
+    bottom = first_row + _ROW * half + 6
+    annotations += [Annotation(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
+    return Diagram(width, bottom + 11 * len(caption), lines, annotations, markers)
+
+
+def _omissions(inputs: RankInputs) -> Iterator[str]:
+    """The figure is also read without the notes of its table."""
+    if inputs.left_out:
+        yield f"Left out for want of results: {listing(inputs.left_out, 3)}."
+    if inputs.n_splits_lost:
+        yield f"Left out for all, as some algorithms lack a score: {counted(inputs.n_splits_lost, 'split')}."
+    if inputs.n_copies:
+        yield f"Counted with another of the same data: {counted(inputs.n_copies, 'dataset')}."
+
+
+def _caption(result: Ranking) -> list[str]:
+    overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
+    n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
+    scope = f"By {metrics} on {counted(n, 'dataset')}, K/N = {overview.ratio:g}, noise {overview.noise}."
+    if n < 2:
+        return [scope, "One dataset allows no test."]
+    if p >= alpha:
+        return [scope, f"Iman and Davenport's test finds no difference (p = {p:.2g}), so one bar joins all."]
+    return [scope, f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {alpha:g})."]
+
+
+def hubness_diagram(means: pd.DataFrame, setting: str) -> Diagram:
+    """From the rows of `mean_diagnostics` for one noise setting. The three shares have one scale."""
+    k, splits = listing(means["hubness_k"].unique()), split_count(means["n"].to_numpy())
+    title = f"Training rows at k = {k}, {setting}; means over {splits}"
+    left = text_width(means["dataset"]) + 14
+    width, rows = max(left + _COLUMN * len(_BARS), text_width([title])), [42 + _ROW * i for i in range(len(means))]
+    annotations = [Annotation(width / 2, 9, title)]
+    annotations += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, means["dataset"], strict=True)]
+    lines = []
+    for i, name in enumerate(_BARS):
+        heading, form = HUBNESS_COLUMNS[name]
+        scale = means[_SHARES if name in _SHARES else [name]].to_numpy()
+        low, high = min(scale.min(), 0), max(scale.max(), 0)
+        unit = _BAR / (high - low or 1)
+        zero = left + i * _COLUMN - low * unit
+        annotations.append(Annotation(left + i * _COLUMN, 27, heading, "start"))
+        for y, value in zip(rows, means[name], strict=True):
+            lines.append(Polyline([zero, zero + value * unit], [y, y], 8, "#7a8794", name))
+            annotations.append(
+                Annotation(zero + max(value, 0) * unit + 3, y, form.format(value).replace("-", "−"), "start")
+            )
+        lines.append(Polyline([zero, zero], [rows[0] - 7, rows[-1] + 7]))
+    return Diagram(width, rows[-1] + 12, lines, annotations, [])

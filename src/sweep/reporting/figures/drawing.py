@@ -1,0 +1,152 @@
+"""Charts and diagrams as Matplotlib figures, and those as the bytes of a file."""
+
+import io
+import math
+import textwrap
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from sweep.errors import warn
+from sweep.reporting.figures.charts import Chart, Panel
+from sweep.reporting.figures.diagrams import Diagram
+from sweep.reporting.figures.scales import ChartAxis, from_shortfall, shortfall
+from sweep.reporting.figures.styles import FONT, Style
+
+WIDTH = 7.2  # inches
+# Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
+_COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.85, 0.17
+# Without a date, the same figure is the same file.
+_METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
+
+
+def marker(style: Style) -> dict[str, Any]:
+    """Arguments of a line that give it the algorithm's style."""
+    return {
+        "color": style.colour,
+        "linestyle": (0, style.dashes) if style.dashes else "-",
+        "linewidth": 1,
+        "marker": style.shape,
+        "markersize": marker_size(style),
+        "markeredgewidth": 0.8,
+        "fillstyle": "full" if style.fill == "none" else style.fill,
+        "markerfacecolor": "white" if style.fill == "none" else style.colour,
+        "markerfacecoloralt": "white",
+    }
+
+
+def marker_size(style: Style) -> float:
+    """In points. At one size, squares would look much heavier than stars."""
+    return {"s": 4, "D": 3.6, "o": 4.4, "P": 6, "X": 6, "*": 8}.get(style.shape, 5)
+
+
+def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note: str) -> Figure:
+    """A grid of panels with one legend. Each line's label is its algorithm."""
+    widest = max(len(chart.panels) for chart in charts)
+    columns = len(charts) if widest == 1 else widest
+    columns = 2 if columns == 4 else min(columns, _COLUMNS)
+    places: list[tuple[int, Chart, Panel]] = []
+    for chart in charts:
+        start = places[-1][0] + 1 if places else 0
+        start += -start % columns if widest > 1 else 0  # a dataset with several panels begins a row
+        places += [(start + i, chart, panel) for i, panel in enumerate(chart.panels)]
+    rows = places[-1][0] // columns + 1
+
+    names = [name for name in styles if any(name in panel.series for _, _, panel in places)]
+    width = WIDTH if columns > 1 else 0.62 * WIDTH
+    fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
+    legend_rows = math.ceil(len(names) / fitting)
+    heading = [line for text in (title, note) for line in textwrap.wrap(text, int(width * 15.5))]
+    height = (
+        rows * (_ROW_HEIGHT if columns == _COLUMNS else 2.3) + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
+    )
+    figure = Figure(figsize=(width, height), layout="constrained")
+    figure.suptitle("\n".join(heading), **LITERAL)
+    grid = figure.add_gridspec(rows, columns)
+    taken = {place for place, _, _ in places}
+    one_label = len({chart.y.label for chart in charts}) == 1 or widest > 1
+    for place, chart, panel in places:
+        axes = figure.add_subplot(grid[divmod(place, columns)])
+        _panel(axes, chart, panel, styles)
+        if place + columns not in taken or len({other.x.label for other in charts}) > 1:
+            axes.set_xlabel(chart.x.label, **LITERAL)
+        if place % columns == 0 or not one_label:
+            axes.set_ylabel(chart.y.label, **LITERAL)
+
+    handles = [Line2D([], [], **marker(styles[name])) for name in names]
+    # A label that starts with an underscore would be left out, so the texts are set afterwards.
+    legend = figure.legend(
+        handles,
+        [" "] * len(names),
+        loc="outside lower center",
+        ncols=math.ceil(len(names) / legend_rows),
+        frameon=False,
+        fontsize=FONT,
+        handlelength=3,
+        columnspacing=1.2,
+        labelspacing=0.4,
+    )
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name, **LITERAL)
+    return figure
+
+
+def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) -> None:
+    _scale(axes, "x", chart.x)
+    _scale(axes, "y", chart.y)
+    for i, (name, points) in enumerate(panel.series.items()):
+        x, y, low, high, _ = np.array(points, float).T
+        x += (i - (len(panel.series) - 1) / 2) * chart.dodge
+        axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=styles[name].colour, linewidth=0.7, alpha=0.6)
+        axes.plot(x, y, label=name, **marker(styles[name]))
+    if chart.baseline:
+        axes.axhline(0, color="black", linewidth=0.6, zorder=1)
+    axes.set_title(panel.title, pad=3, y=1, **LITERAL)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)
+    axes.set_axisbelow(True)
+    axes.tick_params(labelsize=FONT - 1, length=2.5, pad=2)
+
+
+def _scale(axes: Axes, side: str, axis: ChartAxis) -> None:
+    scale = {"value": "function", "functions": (shortfall, from_shortfall)}
+    getattr(axes, f"set_{side}scale")(**scale if axis.scale == "shortfall" else {"value": axis.scale})
+    drawn = getattr(axes, f"{side}axis")
+    drawn.set_ticks([tick for tick, _ in axis.ticks], [text for _, text in axis.ticks])
+    drawn.set_ticks([], minor=True)
+    axes.set(**{f"{side}lim": axis.limits})
+
+
+def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> Figure:
+    figure = Figure(figsize=(diagram.width / 72, diagram.height / 72))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, diagram.width), ylim=(diagram.height, 0))
+    axes.set_axis_off()
+    for x, y, width, colour, role in diagram.lines:
+        axes.plot(x, y, color=colour, linewidth=width, solid_capstyle="butt", gid=role or None)
+    for label in diagram.annotations:
+        side = {"start": "left", "middle": "center", "end": "right"}[label.anchor]
+        axes.text(label.x, label.y, label.text, ha=side, va="center", **LITERAL)
+    for mark in diagram.markers:
+        axes.plot(mark.x, mark.y, label=mark.algorithm, **marker(styles[mark.algorithm]))
+    return figure
+
+
+def picture(figure: Figure, format: str) -> bytes:
+    buffer = io.BytesIO()
+    # Publishers refuse the default Type 3 fonts.
+    with rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        figure.savefig(buffer, format=format, dpi=200, metadata=_METADATA[format])
+    figure.set_layout_engine("none")  # laid out once, for all formats
+    messages = [str(warning.message) for warning in caught]
+    for message in dict.fromkeys(_BOXES if "missing from" in text else text for text in messages):
+        warn(message)
+    return buffer.getvalue()

@@ -1,0 +1,191 @@
+"""A cube with a report's options, and its tables at any ratio and noise setting."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sweep.analysis import comparison, noise_effects, ranking
+from sweep.analysis.contrasts import Testing
+from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
+from sweep.analysis.measures import Measure
+from sweep.analysis.results import (
+    Comparison,
+    Ranking,
+    Robustness,
+    Summary,
+    TableResult,
+    command_line,
+)
+from sweep.analysis.scores import Scores
+from sweep.analysis.summary import pivoted, summarise
+from sweep.errors import InputError, choices, listing
+from sweep.metrics import ALL_METRICS
+from sweep.reporting.figures.styles import algorithm_styles
+from sweep.schema import Status
+
+
+class View(NamedTuple):
+    ratio: float
+    noise: str
+
+
+@dataclass(frozen=True)
+class ReportOptions:
+    testing: Testing
+    where: Where = None
+    ratio: float | None = None
+    noise: str | None = None
+    reference: str | None = None
+    reference_at: Where = None
+    posthoc: str = "nemenyi"
+    better: str | None = None
+
+
+class ReportTables:
+    """The methods that give tables raise an InputError where the cube holds too little for one.
+
+    A report has hundreds of tables, so their warnings stand under them and are not issued.
+    """
+
+    def __init__(self, scores: Scores, options: ReportOptions, store: str) -> None:
+        self.options, self.testing, self._store = options, options.testing, store
+        if not scores["status"].size:
+            raise InputError("This cube has no cells yet.")
+        ranking.check_posthoc(options.posthoc)
+        self._where = dict(conditions(options.where))
+        self._whole, self.measures = scores.cube, list[Measure]()
+        self._keep(scores)
+        self.cube, self.styles = select(self._whole, self._where), algorithm_styles(self._whole)
+        wanted = self.cube["status"] < Status.SKIPPED
+        self._wanted = wanted.any("split").to_numpy()
+        self.ratios: list[float] = sorted(self._present(wanted, "ratio"))
+        self.noises: list[str] = self._present(wanted, "noise")
+        self.datasets: list[str] = self._present(wanted, "dataset")
+        self.view = self._opening()
+        if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
+            every = Scores(self._whole, self.measures, False, None)
+            comparison.compare(every, options.reference, options.reference_at, self._where, self.testing)
+
+    def _keep(self, scores: Scores) -> None:
+        chosen = crossed(masks(scores.cube, self._where))
+        for measure, _ in scores.applicable(chosen):
+            measure.sign()
+            if scores.computes(measure):
+                if measure.name in self._whole.data_vars and measure.name not in ALL_METRICS:
+                    raise InputError(f"The metric's name {measure.name} is taken in the cube. Rename the function.")
+                # A reference may lie outside the selection, but never on another dataset or split.
+                cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
+                cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
+                values = scores.of(measure, cells)
+                # Under its name alone, a metric such as kappa would replace the coordinate of a learner's parameter.
+                measure = replace(measure, variable=f"scores of {measure.name}")
+                self._whole = self._whole.assign({measure.variable: (self._whole["status"].dims, values)})
+            self.measures.append(measure)
+        if not self.measures:
+            raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
+
+    @staticmethod
+    def _present(cells: Any, axis: str) -> list[Any]:
+        return list(cells[axis][cells.any([other for other in cells.dims if other != axis])].to_numpy().tolist())
+
+    def _opening(self) -> View:
+        """Unless told, clean labels and the smallest ratio, where selectors differ most; with results, if any has."""
+        asked = {"ratio": self.options.ratio, "noise": self.options.noise}
+        allowed: dict[str, list[Any]] = {"ratio": self.ratios, "noise": self.noises}
+        for axis, value in asked.items():
+            if value is not None and value not in allowed[axis]:
+                labels = [f"{own:g}" if axis == "ratio" else own for own in allowed[axis]]
+                raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, labels)}")
+        views = [
+            View(ratio, noise)
+            for noise in sorted(self.noises, key=lambda own: not self.clean(own))
+            for ratio in self.ratios
+            if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
+        ]
+        done = (self.cube["status"] == Status.DONE).any(["dataset", "split", "algorithm"])
+        return next((view for view in views if done.sel(view._asdict())), views[0])
+
+    def clean(self, noise: str) -> bool:
+        return bool(self._whole["noise_model"].to_numpy()[self._place("noise", noise)] == "none")
+
+    def _axis(self, key: str) -> str:
+        return str(coordinate(self._whole, key, "--where").dims[0])
+
+    def _place(self, axis: str, label: object) -> int:
+        return int(self._whole[axis].to_numpy().tolist().index(label))
+
+    def covers(self, measure: Measure, view: View) -> np.ndarray:
+        """For each selected dataset and algorithm, whether the view has cells for it."""
+        r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
+        return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
+
+    def _table[R: TableResult](
+        self,
+        command: str,
+        measures: Sequence[Measure],
+        at: dict[str, Any],
+        free: Sequence[str],
+        make: Callable[[Scores, Where], R],
+        **options: Any,
+    ) -> R:
+        """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
+        where = {key: own for key, own in self._where.items() if self._axis(key) not in at}
+        where |= {axis: [label] for axis, label in at.items()}
+        cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
+        result = make(Scores(cut, list(measures), False, None), where)
+        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
+        undirected = command != "query" and any(measure.name not in ALL_METRICS for measure in measures)
+        better = self.options.better if undirected else None
+        result.command = command_line(command, self._store, metric=metric, where=where, **options, better=better)
+        return result
+
+    def summary(self, measure: Measure, view: View) -> Summary:
+        def make(scores: Scores, where: Where) -> Summary:
+            scores.cube = select(scores.cube, where)
+            return pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm")
+
+        return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
+
+    def comparison(self, measure: Measure, view: View) -> Comparison:
+        reference, at = self.options.reference, self.options.reference_at
+        if not reference and not at:
+            reference = self._most_complete(measure, view)
+        return self._compared(measure, view, reference, at)
+
+    def _most_complete(self, measure: Measure, view: View) -> str:
+        """The first with the most finished cells. Not the best: a winner picked afterwards would bias every test."""
+        covered = self.covers(measure, view)
+        done = (self.cube["status"].sel(view._asdict()).to_numpy() == Status.DONE).sum(axis=1) * covered
+        order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
+        return str(self.cube["algorithm"].to_numpy()[order[0]])
+
+    def editing(self, measure: Measure, view: View) -> Comparison:
+        """Each algorithm against itself at the largest ratio."""
+        return self._compared(measure, view, None, {"ratio": self.ratios[-1]})
+
+    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Comparison:
+        def make(scores: Scores, where: Where) -> Comparison:
+            return comparison.compare(scores, reference, at, where, self.testing)
+
+        free = [self._axis(key) for key, _ in conditions(at)]
+        options = {"reference": reference, "reference_at": at, **vars(self.testing)}
+        return self._table("compare", [measure], view._asdict(), free, make, **options)
+
+    def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
+        posthoc, alpha = self.options.posthoc, self.testing.alpha
+        make = partial(ranking.rank, posthoc=posthoc, alpha=alpha)
+        return self._table("rank", measures, view._asdict(), (), make, posthoc=posthoc, alpha=alpha)
+
+    def robustness(self, measure: Measure, ratio: float, against: str) -> Robustness:
+        def make(scores: Scores, where: Where) -> Robustness:
+            return noise_effects.robustness(scores, against, where, self.testing)
+
+        return self._table("robustness", [measure], {"ratio": ratio}, (), make, against=against, **vars(self.testing))
+
+    def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
+        """Such as "K/N = 0.2, clean labels"."""
+        parts = [] if ratio is None else [f"K/N = {ratio:g}"]
+        return listing(parts + ([] if noise is None else ["clean labels" if self.clean(noise) else f"noise {noise}"]))

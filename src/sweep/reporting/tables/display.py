@@ -1,0 +1,103 @@
+"""A table as a reader sees it, free of any format: plain text in cells, some of them bold."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import pandas as pd
+
+_MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
+
+
+class TableCell(NamedTuple):
+    text: str
+    bold: bool = False
+    detail: str = ""  # a second line, such as a mark and a p-value
+
+
+@dataclass
+class DisplayTable:
+    """All text is unescaped."""
+
+    header: list[str]
+    rows: list[list[TableCell]]
+    right: list[bool]  # the columns that are aligned to the right
+    title: str = ""  # what all rows have in common
+    footer: list[list[TableCell]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    source: str = ""  # the command and the runs
+    # If bold cells are the best means: of each "row" or "column", and whether some means are over fewer splits.
+    best_of: Literal["row", "column"] | None = None
+    uneven: bool = False
+
+    def annotated(self, result: TableResult) -> "DisplayTable":
+        """Add the notes, warnings and source of the result that this shows."""
+        self.notes += texts(result.notes)
+        self.warnings += texts(result.warnings)
+        self.source = source_of(result)
+        return self
+
+    def all_notes(self, best_is_marked: str = "is in bold") -> list[str]:
+        if self.best_of is None:
+            return self.notes
+        among = " among those with the most splits" if self.uneven else ""
+        return [f"Mean ± sd; the best mean of each {self.best_of}{among} {best_is_marked}.", *self.notes]
+
+    def caption(self) -> str:
+        """The title, notes and warnings as one paragraph."""
+        return " ".join(filter(None, [self.title, *self.all_notes(), *self.warnings]))
+
+
+def runs_of(result: TableResult) -> str:
+    runs = [f"{run['run']} ({run['name']}, {run['started']}, sweep {run['sweep']})" for run in result.runs]
+    return "; ".join(runs) or "none"
+
+
+def source_of(result: TableResult) -> str:
+    """The command and the runs behind a table from a cube, on one line."""
+    return result.command and text_of(f"{result.command} | Runs: {runs_of(result)}")
+
+
+def source_line(source: str) -> str:
+    return source and f"Command: {source}"
+
+
+def number(value: float, like: float | None = None) -> str:
+    """To four significant digits, or to as many decimals as `like` would get."""
+    if math.isnan(value):
+        return "-"
+    size = abs(value if like is None or not like or not math.isfinite(like) else like)
+    if size and not 1e-4 <= size < 1e9:
+        return f"{value:.3e}"
+    return f"{value:z.{max(0, 3 - int(f'{size:.3e}'.partition('e')[2]))}f}"
+
+
+def mean_and_sd(mean: float, sd: float, n: int, most: int) -> str:
+    """With n, if that is less than the table's `most`."""
+    like = max(abs(mean), sd)
+    text = number(mean) if math.isnan(sd) else f"{number(mean, like)} ± {number(sd, like)}"
+    return text + (f" (n={n})" if n < most else "")
+
+
+def probability(p: float) -> str:
+    return "-" if math.isnan(p) else f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" if p else "0"
+
+
+def text_of(value: Any, column: object = None) -> str:
+    if isinstance(value, float):
+        return number(value) if column in _MEASURED or math.isnan(value) else f"{value:.12g}"
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in " ".join(str(value).split()))
+
+
+def display_as_is(result: TableResult) -> DisplayTable:
+    table = result.frame
+    # Settings are never rounded, even if a parameter is named like a statistic.
+    settings = result.by if isinstance(result, Summary) else []
+    columns = [
+        [TableCell(text_of(value, None if name in settings else name)) for value in table[name].tolist()]
+        for name in table
+    ]
+    right = [pd.api.types.is_numeric_dtype(table[name]) for name in table]
+    rows = list(map(list, zip(*columns, strict=True)))
+    return DisplayTable([text_of(name) for name in table], rows, right).annotated(result)

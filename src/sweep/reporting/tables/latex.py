@@ -1,0 +1,118 @@
+"""A table as LaTeX that pdflatex compiles whatever its names hold. It needs `booktabs`, and `graphicx` to shrink."""
+
+import re
+import textwrap
+import unicodedata
+from itertools import zip_longest
+
+from sweep.reporting.tabulars.display import DisplayTable, TableCell, source_line
+
+# In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
+_PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
+# Without graphicx, a table keeps its size.
+_SHRINK = r"\providecommand{\resizebox}[3]{#3}\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
+_SMALL = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+_MATHS = {
+    "±": r"\pm",
+    "×": r"\times",
+    "−": "-",
+    "≈": r"\approx",
+    "▲": r"\bigtriangleup",
+    "▼": r"\bigtriangledown",
+    "²": "^2",
+    **{
+        letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+        for letter in "αβγδεζηθικλμνξπρστυφχψω"
+    },
+}
+_ESCAPES = {
+    **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
+    **{symbol: f"${code}$" for symbol, code in _MATHS.items()},
+    # After a row's \\, these would be read as its arguments.
+    **{symbol: f"{{{symbol}}}" for symbol in "[*"},
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "`": r"\`{}",
+    '"': r'\texttt{"}',
+    "…": r"\dots{}",
+    **{
+        letter: f"\\{code}{{}}"
+        for letter, code in zip("ßæÆœŒøØłŁ", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"], strict=True)
+    },
+}
+# The accents that LaTeX's default font has.
+_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
+)
+
+
+def escape(text: str) -> str:
+    escaped = "".join(map(_character, unicodedata.normalize("NFC", text)))
+    # A hyphen before a number is a minus sign, and two hyphens are no dash.
+    return re.sub(r"-(?=-)", "-{}", re.sub(r"(?:^|(?<=[ (])|(?<=\{\[\}))-(?=\d)", "$-$", escaped))
+
+
+def _character(character: str) -> str:
+    if character in _ESCAPES or (character.isascii() and character.isprintable()):
+        return _ESCAPES.get(character, character)
+    base, *marks = list(unicodedata.normalize("NFD", character))
+    if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
+        return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    code = f"{{[}}U+{ord(character):04X}]"
+    # pdflatex has no font for other scripts. XeLaTeX and LuaLaTeX, which define \Uchar, take the document's.
+    return rf"\ifdefined\Uchar {character}\else{code}\fi{{}}" if character.isprintable() else code
+
+
+def _lines(row: list[TableCell], widths: list[int]) -> list[str]:
+    """The row as lines of a `tabular`, with each cell wrapped to its column's width and its detail below."""
+    columns = [
+        [
+            *(rf"\textbf{{{escape(part)}}}" if cell.bold else escape(part) for part in textwrap.wrap(cell.text, width)),
+            *map(escape, textwrap.wrap(cell.detail, width)),
+        ]
+        or [""]
+        for cell, width in zip(row, widths, strict=True)
+    ]
+    return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
+
+
+def _widths(table: DisplayTable) -> tuple[list[int], bool]:
+    """Each column's width, and whether the table is wide. Then headers and text wrap, but never numbers."""
+    columns = [[row[j] for row in (*table.rows, *table.footer)] for j in range(len(table.header))]
+    bodies = [max([1, *(len(text) for cell in column for text in (cell.text, cell.detail))]) for column in columns]
+    natural = list(map(max, bodies, map(len, table.header)))
+    if sum(natural) + 2 * len(natural) <= _PAGE_WIDTH:
+        return natural, False
+    words = [max(map(len, re.split(r" |(?<=-)", text))) for text in table.header]
+    parts = zip(bodies, words, table.right, strict=True)
+    return [max(body if right else min(body, _COLUMN_WIDTH), word) for body, word, right in parts], True
+
+
+def latex(table: DisplayTable) -> str:
+    """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source is a comment."""
+    widths, wide = _widths(table)
+    rows = [_lines(row, widths) for row in table.rows]
+    tallest = max(map(len, rows), default=1)
+    between, size = "\n\\addlinespace\n" if tallest > 1 else "\n", max(1, _PAGE_LINES // tallest)
+    bodies = [between.join(map("\n".join, rows[i : i + size])) for i in range(0, max(len(rows), 1), size)]
+    if table.footer:
+        bodies[-1] += "\n".join(["", r"\midrule", *(line for row in table.footer for line in _lines(row, widths))])
+    head = [
+        "{" + (_SMALL if wide else "") + _SHRINK + "{%",
+        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in table.right) or 'l'}}}",
+        r"\toprule",
+        *_lines(list(map(TableCell, table.header)), widths),
+        r"\midrule",
+    ]
+    tabulars = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
+    remarks = table.caption()
+    lines = [
+        f"% {source_line(table.source)}" if table.source else "",
+        "\n\\par\\medskip\n".join(tabulars),
+        rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",
+    ]
+    return "\n".join(filter(None, lines))

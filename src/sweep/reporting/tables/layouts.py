@@ -1,0 +1,238 @@
+"""How the tables of `query`, `compare`, `robustness` and `rank` are set for a reader."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweep.analysis.results import (
+    Comparison,
+    Contrast,
+    Ranking,
+    Robustness,
+    Summary,
+)
+from sweep.reporting.tables.display import (
+    DisplayTable,
+    TableCell,
+    display_as_is,
+    mean_and_sd,
+    number,
+    probability,
+    text_of,
+)
+from sweep.stats.descriptive import difference
+
+ResultRow = dict[Any, Any]
+_MOMENTS = ("mean", "sd", "n")
+_POSTERIOR = {"p_worse": "P(worse)", "p_equivalent": "P(equivalent)", "p_better": "P(better)"}
+_MARKS = {"better": "▲", "worse": "▼", "tie": "≈", "equivalent": "=", "degenerate": "degenerate", "untested": ""}
+# By column, its heading and its format.
+HUBNESS_COLUMNS = {
+    "hubness_skewness": ("skewness", "{:z.2f}"),
+    "hub_share": ("hubs", "{:.1%}"),
+    "antihub_share": ("anti-hubs", "{:.1%}"),
+    "bad_hub_share": ("bad hubs", "{:.1%}"),
+    "robin_hood": ("Robin Hood index", "{:.3f}"),
+    "duplicate_share": ("duplicates", "{:.1%}"),
+}
+
+
+def display_summary(summary: Summary) -> DisplayTable:
+    """A pivot's three columns for each value become one."""
+    table, titles = summary.frame, summary.spread or []
+    display = display_as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]))
+    most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
+    for title in titles:
+        figures = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
+        for row, (mean, sd, n) in zip(display.rows, figures, strict=True):
+            row.append(TableCell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
+    display.header += map(text_of, titles)
+    display.right += [True] * len(titles)
+    if most:
+        display.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
+    return display
+
+
+def display_comparison(result: Comparison) -> DisplayTable:
+    """As in Maia et al.: a row for each dataset, the reference first, the best mean in bold."""
+    table = result.frame
+    most = int(max(table["n"].max(), table["reference_n"].max()))
+    first = [] if result.reference is None else [table["reference"].iloc[0]]
+    shown = table if result.reference is None else result.compared
+    names = list(dict.fromkeys(shown["algorithm"]))
+
+    def cells(rows: list[ResultRow]) -> list[TableCell]:
+        by_name = {row["algorithm"]: row for row in rows}
+        entries = [by_name.get(name) for name in names]
+        if first:
+            entries.insert(0, {key: rows[0][f"reference_{key}"] for key in _MOMENTS} | {"verdict": "reference"})
+        best = _best(entries, result.higher_is_better[rows[0]["metric"]])
+        return [
+            TableCell(mean_and_sd(row["mean"], row["sd"], row["n"], most), bold, _mark(row)) if row else TableCell("-")
+            for row, bold in zip(entries, best, strict=True)
+        ]
+
+    display = _grouped(shown, ["dataset", "ratio", "noise", "metric"], [*first, *names], cells)
+    record = [_wins(result.record.get(name)) for name in names]
+    blanks = [""] * (len(display.header) - len(names) - 1)
+    display.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
+    display.best_of, display.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
+    display.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
+    return display.annotated(result)
+
+
+def display_robustness(result: Robustness) -> DisplayTable:
+    """A row for each algorithm and kind of noise, with the rate growing to the right."""
+    table, clean = result.frame, result.against == "clean"
+    rates, most = sorted(set(table["noise_rate"])), int(table["n_pairs"].max())
+
+    def loss(row: ResultRow) -> TableCell:
+        fewer = f" (n={row['n_pairs']})" if row["n_pairs"] < most else ""
+        return TableCell(f"{number(row['loss'], _size(row))} {_interval(row)}".strip() + fewer, detail=_mark(row))
+
+    def cells(rows: list[ResultRow]) -> list[TableCell]:
+        by_rate = {row["noise_rate"]: row for row in rows}
+        losses = [loss(by_rate[rate]) if rate in by_rate else TableCell("-") for rate in rates]
+        mean, sd, n = (rows[0][f"reference_{key}"] for key in _MOMENTS)
+        return [TableCell(mean_and_sd(mean, sd, n, most)), *losses] if clean else losses
+
+    columns = [f"loss at {rate:g}" for rate in rates]
+    columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
+    renamed = table.drop(columns="noise").rename(columns={"noise_series": "noise"})
+    display = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
+    against = "clean labels" if clean else "as much uniformly placed noise"
+    meaning = _estimate_of(result, f"how much worse the score is than with {against}")
+    display.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
+    return display.annotated(result)
+
+
+def display_effects(result: Contrast) -> DisplayTable:
+    """A row for each comparison, with its interval and its effect size."""
+    gap, meaning = "difference", "the algorithm's score minus the reference's"
+    if isinstance(result, Robustness):
+        gap, meaning = "loss", "how much worse the score is"
+    chances = _POSTERIOR if result.testing.bayes else {"p": "p", "p_adjusted": "adjusted p"}
+
+    def cells(rows: list[ResultRow]) -> list[TableCell]:
+        (row,) = rows
+        mean, reference, change = (number(row[key], _size(row)) for key in ("mean", "reference_mean", gap))
+        sizes = [mean, reference, row["n_pairs"], change, _interval(row), number(row["effect_size"], 10)]
+        tests = [*(probability(row[key]) for key in chances), row["verdict"]]
+        return [TableCell(str(text) or "-") for text in (*sizes, *tests)]
+
+    columns = ["mean", "reference mean", "n", gap, "interval", "effect size", *chances.values(), "verdict"]
+    keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
+    display = _grouped(result.compared, keys, columns, cells)
+    effect = result.testing.method.effect
+    display.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
+    return display.annotated(result)
+
+
+def display_ranks(result: Ranking) -> DisplayTable:
+    """A row for each algorithm, or for each pair."""
+    records, title, notes = result.frame.to_dict("records"), _title(result.frame, ["ratio", "noise"]), []
+    if result.frame is result.pairs:
+        header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
+        rows = [
+            [row["algorithm"], row["other"], f"{row['rank_gap']:.2f}", probability(row["p_adjusted"]), row["verdict"]]
+            for row in records
+        ]
+    elif result.groups:
+        header, right = ["algorithm", "mean rank", "groups"], [False, True, False]
+        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}", row["groups"]] for row in records]
+        notes = ["Algorithms that share a letter do not differ significantly."]
+    else:
+        header, right = ["algorithm", "rank"], [False, True]
+        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}"] for row in records]
+    cells = [[TableCell(text_of(text)) for text in row] for row in rows]
+    return DisplayTable(header, cells, right, title, notes=notes).annotated(result)
+
+
+def display_hubness(means: pd.DataFrame) -> DisplayTable:
+    columns = {"hubness_k": ("k", "{}"), **HUBNESS_COLUMNS, "n": ("splits", "{}")}
+    rows = [
+        [
+            TableCell(text_of(row["dataset"])),
+            *(TableCell(form.format(row[name])) for name, (_, form) in columns.items()),
+        ]
+        for row in means.to_dict("records")
+    ]
+    notes = [
+        "Means over splits. The skewness is that of the number of training rows that have a row among their k nearest.",
+        "For a hub that number is above 2k, and for an anti-hub it is 0. A bad hub has an error above the mean.",
+        "Only the bad hubs depend on the noise.",
+    ]
+    header = ["dataset", *(heading for heading, _ in columns.values())]
+    title = f"Noise {text_of(means['noise'].iloc[0])}."
+    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes)
+
+
+def _title(table: pd.DataFrame, keys: list[str]) -> str:
+    text = ", ".join(f"{key} = {text_of(table[key].iloc[0])}" for key in keys)
+    return text and f"For {text}."
+
+
+def _grouped(
+    table: pd.DataFrame, keys: list[str], columns: list[str], cells: Callable[[list[ResultRow]], list[TableCell]]
+) -> DisplayTable:
+    """A row for each combination of the keys. Those that never vary go to the title, but for the first."""
+    varying = [key for key in keys if key == keys[0] or table[key].nunique() > 1]
+    groups: dict[tuple[Any, ...], list[ResultRow]] = {}
+    for record in table.to_dict("records"):
+        groups.setdefault(tuple(record[key] for key in varying), []).append(record)
+    rows = [[*(TableCell(text_of(label)) for label in labels), *cells(records)] for labels, records in groups.items()]
+    title = _title(table, [key for key in keys if key not in varying])
+    return DisplayTable([*varying, *map(text_of, columns)], rows, [False] * len(varying) + [True] * len(columns), title)
+
+
+def _best(entries: list[ResultRow | None], higher_is_better: bool) -> list[bool]:
+    """A mean over fewer splits may have lost the hard ones, so it does not compete."""
+    most = max(row["n"] for row in entries if row)
+    means = np.array([row["mean"] if row and row["n"] == most else np.nan for row in entries])
+    best = (np.fmax if higher_is_better else np.fmin).reduce(means)
+    return list(map(bool, difference(means, best) == 0))
+
+
+def _mark(row: ResultRow) -> str:
+    mark = _MARKS.get(row["verdict"], "")
+    if row["verdict"] in ("reference", "untested", "degenerate"):
+        return mark
+    if "p_better" in row:
+        return f"{mark} ({row['p_better']:.2f}/{row['p_equivalent']:.2f}/{row['p_worse']:.2f})"
+    adjusted = "" if row["correction"] == "none" else f", {probability(row['p_adjusted'])}"
+    return f"{mark} ({probability(row['p'])}{adjusted})"
+
+
+def _legend(result: Contrast, against: str) -> str:
+    marks = f"▲ better and ▼ worse than {against}"
+    if result.testing.bayes:
+        return f"{marks}, = equivalent, ≈ undecided; in brackets P(better)/P(equivalent)/P(worse)."
+    adjusted = "" if result.testing.correction == "none" else ", then the adjusted p that decides"
+    return f"{marks}, ≈ no significant difference; in brackets p{adjusted}."
+
+
+def _wins(record: dict[str, int] | None) -> str:
+    if not record:
+        return ""
+    untested = f" ({record['untested']} untested)" if record["untested"] else ""
+    return f"{record['wins']}/{record['ties']}/{record['losses']}{untested}"
+
+
+def _size(row: ResultRow) -> float:
+    """A difference gets the decimals of the scores that it lies between."""
+    return float(np.fmax(abs(row["mean"]), abs(row["reference_mean"])))
+
+
+def _interval(row: ResultRow) -> str:
+    low, high, like = row["ci_low"], row["ci_high"], _size(row)
+    return f"[{number(low, like)}, {number(high, like)}]" if math.isfinite(low) else ""
+
+
+def _estimate_of(result: Contrast, meaning: str) -> str:
+    testing = result.testing
+    kind = f"{testing.level} credible" if testing.bayes else f"unadjusted {testing.level} confidence"
+    return f"{testing.method.estimate} of {meaning}, with its {kind} interval"

@@ -1,0 +1,85 @@
+"""A table as CSV or JSON for programs, at full precision, or as Markdown for readers."""
+
+import csv
+import json
+import math
+import re
+from collections.abc import Callable, Iterator
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sweep.analysis.filters import PARAMETER_PREFIX
+from sweep.analysis.results import (
+    Summary,
+    TableResult,
+)
+from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of, source_line
+
+# An underscore inside a word is no markup.
+_SPECIAL = re.compile(r"[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+
+
+def with_source(result: TableResult) -> pd.DataFrame:
+    """With the `command` and the `runs` as last columns: neither CSV nor JSON has comments."""
+    if not result.command:
+        return result.frame
+    source = {"command": result.command, "runs": runs_of(result)}
+    # A parameter or a pivot's value may have one of these names.
+    spread = result.spread if isinstance(result, Summary) and result.spread else []
+    renamed = {name: f"{name} mean" if name in spread else PARAMETER_PREFIX + name for name in source}
+    return result.frame.rename(columns=renamed).assign(**source)
+
+
+def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[Any, ...]]:
+    """With None for what is missing. Each distinct value of a column is converted once."""
+    columns = (pd.factorize(table[name]) for name in table)
+    converted = (np.array([*map(convert, distinct.tolist()), None], object)[at].tolist() for at, distinct in columns)
+    return zip(*converted, strict=True)
+
+
+def _inert(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@]|[\t\r]|\s*-.", value) else str(value)
+
+
+def as_csv(table: pd.DataFrame) -> str:
+    lines: list[str] = []
+    # Its own line ending stays until here: with "\n", the writer would leave a carriage return in a name unquoted.
+    writer = csv.writer(SimpleNamespace(write=lines.append))
+    writer.writerow(map(_inert, table))
+    writer.writerows(_rows(table, _inert))
+    return "\n".join(line.removesuffix("\r\n") for line in lines)
+
+
+def as_json(table: pd.DataFrame) -> str:
+    """One record to a line, with null for NaN and infinity."""
+    names, encode = list(map(str, table)), json.JSONEncoder(ensure_ascii=False, default=np.generic.item).encode
+    rows = _rows(table, lambda value: None if isinstance(value, float) and math.isinf(value) else value)
+    return "[\n" + ",\n".join(encode(dict(zip(names, row, strict=True))) for row in rows) + "\n]"
+
+
+def _escape(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text)
+
+
+def _cell(cell: TableCell) -> str:
+    return " ".join(
+        filter(None, [f"**{_escape(cell.text)}**" if cell.bold else _escape(cell.text), _escape(cell.detail)])
+    )
+
+
+def markdown(table: DisplayTable) -> str:
+    """The table, then the notes and the source as paragraphs."""
+    header, *rows = [list(map(_cell, row)) for row in (map(TableCell, table.header), *table.rows, *table.footer)]
+    widths = [max(3, *map(len, column)) for column in zip(header, *rows, strict=True)]
+    rule = ["-" * (width - 1) + (":" if right else "-") for width, right in zip(widths, table.right, strict=True)]
+
+    def line(row: list[str]) -> str:
+        cells = zip(row, widths, table.right, strict=True)
+        return f"| {' | '.join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells)} |"
+
+    paragraphs = [_escape(" ".join(text.split())) for text in (table.caption(), source_line(table.source)) if text]
+    return "\n\n".join(["\n".join(map(line, (header, rule, *rows))), *paragraphs])
