@@ -5,7 +5,7 @@ import time
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from scripts.benchmarks import generated
+from scripts.benchmarks import workloads
 from sweep.execution.blocks import JobPlanner
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
@@ -27,7 +27,7 @@ CASES = [
 
 
 def estimated_and_measured(n, algorithm, ratios):
-    inputs, y = generated.normal(n, 10)
+    inputs, y = workloads.normal(n, 10)
     dataset = {"name": "d", "data": pd.DataFrame(inputs).add_prefix("x").assign(y=y), "target": "y"}
     content = {"datasets": dataset, "splits": {"repeats": 1}, "ratios": ratios, "algorithms": algorithm, "noise": NOISE}
     grid = Grid.of(load_spec(content))

@@ -6,10 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.results import (
-    Note,
-    TableResult,
-)
+from sweep.analysis.results import Note, TableResult
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.methods.hubness import DIAGNOSTICS

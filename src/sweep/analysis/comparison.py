@@ -6,10 +6,7 @@ import pandas as pd
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
 from sweep.analysis.duplicates import learners_of
 from sweep.analysis.filters import Where, constrained, crossed, masks
-from sweep.analysis.results import (
-    Comparison,
-    caution,
-)
+from sweep.analysis.results import Comparison, caution
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Mask

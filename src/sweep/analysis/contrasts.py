@@ -9,12 +9,7 @@ import pandas as pd
 
 from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import (
-    Contrast,
-    Note,
-    caution,
-    texts,
-)
+from sweep.analysis.results import Contrast, Note, caution, texts
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Ints, Mask

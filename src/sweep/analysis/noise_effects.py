@@ -6,11 +6,7 @@ import xarray as xr
 
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, contrast
 from sweep.analysis.filters import Where, crossed, masks
-from sweep.analysis.results import (
-    Contrast,
-    Note,
-    Robustness,
-)
+from sweep.analysis.results import Contrast, Note, Robustness
 from sweep.analysis.scores import Scores
 from sweep.arrays import Ints
 from sweep.errors import InputError, choices, listing

@@ -6,12 +6,7 @@ import numpy as np
 
 from sweep.analysis.duplicates import learners_of, named_copies, originals
 from sweep.analysis.filters import Where, constrained, crossed, masks
-from sweep.analysis.results import (
-    Note,
-    caution,
-    omission,
-    texts,
-)
+from sweep.analysis.results import Note, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
 from sweep.arrays import Floats, Mask

@@ -9,12 +9,7 @@ import pandas as pd
 from sweep.analysis.contrasts import check_alpha
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import RankInputs, rank_inputs
-from sweep.analysis.results import (
-    Note,
-    Ranking,
-    RankOverview,
-    caution,
-)
+from sweep.analysis.results import Note, Ranking, RankOverview, caution
 from sweep.analysis.scores import Scores
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted

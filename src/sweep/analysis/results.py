@@ -2,7 +2,7 @@
 
 import shlex
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -49,6 +49,9 @@ class TableResult:
     warnings: list[Note] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)  # that its scores came from
     command: str = ""  # that gives it again
+
+
+Result = TypeVar("Result", bound=TableResult)
 
 
 @dataclass

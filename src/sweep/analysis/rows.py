@@ -8,10 +8,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.results import (
-    Note,
-    TableResult,
-)
+from sweep.analysis.results import Note, TableResult
 from sweep.arrays import Ints
 from sweep.errors import InputError, counted
 from sweep.schema import DIMENSIONS, STARTS, Status, entry_counts
@@ -36,8 +33,11 @@ class RowTables:
 
     def _expand(self, part: str) -> tuple[pd.DataFrame, tuple[Ints, ...], Ints]:
         """One row for each entry: its cell's labels, its cell, and its place in the cell's list."""
-        lengths = entry_counts(part, self._cube.variables, self._datasets)[self._kept]
-        cells = tuple(np.repeat(index, lengths) for index in np.nonzero(self._kept))
+        if f"{part}_start" not in self._cube:
+            raise InputError(f"This cube keeps no list of the kind `{part}`.")
+        kept = self._kept & (self._cube[f"{part}_start"].to_numpy() >= 0)
+        lengths = entry_counts(part, self._cube.variables, self._datasets)[kept]
+        cells = tuple(np.repeat(index, lengths) for index in np.nonzero(kept))
         within = np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
         table = pd.DataFrame({axis: self._cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
         return table, cells, within
@@ -74,6 +74,9 @@ class RowTables:
     def prototypes(self) -> TableResult:
         table, cells, within = self._expand("prototype")
         rows = self._entries("prototype_row", self._starts("prototype", cells) + within)
+        if generated := int((self._kept & (self._cube["prototype_start"].to_numpy() < 0)).sum()):
+            reason = "whose prototypes are generated points, and no rows of the file"
+            self._warnings.append(Note(f"Left out: {counted(generated, 'cell')} {reason}."))
         return TableResult(table.assign(row=rows), warnings=self._warnings)
 
     def corrupted(self) -> TableResult:

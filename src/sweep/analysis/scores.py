@@ -11,11 +11,7 @@ from numpy.typing import NDArray
 
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import rescore
-from sweep.analysis.results import (
-    Note,
-    TableResult,
-    omission,
-)
+from sweep.analysis.results import Note, Result, omission
 from sweep.analysis.rows import Entries
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
 from sweep.arrays import Floats, Mask
@@ -68,7 +64,7 @@ class Scores:
         self.warnings.append(Note(text))
 
     def applicable(self, wanted: Mask | None = None) -> Iterator[tuple[Measure, Mask]]:
-        """Each measure, with those of the wanted cells (by default all) that are neither skipped nor of another task."""
+        """Each measure, with the wanted cells (by default all) that are neither skipped nor of another task."""
         if wanted is None:
             wanted = np.ones(self["status"].shape, bool)
         chosen = wanted.any(axis=(1, 2, 3, 4))
@@ -142,7 +138,7 @@ class Scores:
                     text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
                 self.warnings.append(Note(text, "caution" if kind == Status.DONE else "remark"))
 
-    def annotated[R: TableResult](self, result: R) -> R:
+    def annotated(self, result: Result) -> Result:
         """The result with its notes, its warnings and the runs that its scores came from."""
         log = self.cube.attrs["runs"]
         result.notes, result.warnings = list(dict.fromkeys(self.notes)), list(dict.fromkeys(self.warnings))

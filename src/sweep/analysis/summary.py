@@ -9,10 +9,7 @@ import xarray as xr
 from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.filters import column_names, coordinate
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import (
-    Summary,
-    TableResult,
-)
+from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Mask

@@ -16,6 +16,7 @@ from sweep.analysis.results import (
     Comparison,
     Contrast,
     Ranking,
+    Result,
     Robustness,
     Summary,
     TableResult,
@@ -69,7 +70,7 @@ class Analyses:
             result = rank(scores, self._where, posthoc, alpha, pairs)
         return self._finish(result, "rank", **self._chosen, posthoc=posthoc, alpha=alpha, pairs=pairs)
 
-    def _finish[R: TableResult](self, result: R, command: str, **options: Any) -> R:
+    def _finish(self, result: Result, command: str, **options: Any) -> Result:
         result.command = command_line(command, store_name(self._store), **options, better=self._better)
         issue_warnings(result)
         return result
@@ -77,7 +78,7 @@ class Analyses:
 
 def _with_attrs(result: TableResult) -> pd.DataFrame:
     """The public form of a result."""
-    attrs: dict[str, Any] = {"notes": texts(result.notes), "warnings": texts(result.warnings), "runs": result.runs}
+    attrs: dict[Any, Any] = {"notes": texts(result.notes), "warnings": texts(result.warnings), "runs": result.runs}
     if isinstance(result, Contrast):
         attrs |= {"higher_is_better": result.higher_is_better, "originals": result.originals}
     match result:

@@ -10,9 +10,7 @@ import xarray as xr
 from sweep.analysis import measures, rescoring
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
-from sweep.analysis.results import (
-    TableResult,
-)
+from sweep.analysis.results import TableResult
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader

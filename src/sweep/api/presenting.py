@@ -11,10 +11,7 @@ from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
-from sweep.analysis.results import (
-    Ranking,
-    command_line,
-)
+from sweep.analysis.results import Ranking, command_line
 from sweep.api.analysing import Analyses
 from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
 from sweep.errors import InputError, listing, warn

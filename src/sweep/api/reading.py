@@ -5,10 +5,7 @@ import xarray as xr
 
 from sweep.analysis import cell_details
 from sweep.analysis.filters import Where, select
-from sweep.analysis.results import (
-    TableResult,
-    texts,
-)
+from sweep.analysis.results import TableResult, texts
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.api.loading import CubeLike, cube_of, issue_warnings, selected
 from sweep.cube.reader import Reader

@@ -5,15 +5,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import sweep
 from sweep.cli.formats import Format, StoreArgument
 from sweep.cli.plots import check_plot, save_plot
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from sweep.cli.tables import Layout
+    from sweep.analysis.results import TableResult
+    from sweep.api.analysing import Analyses
 
 _SUFFIXES = {
     ".csv": Format.csv,
@@ -57,12 +55,17 @@ def _format(format: Format | None, out: Path | None) -> Format:
     return format or _SUFFIXES[suffix]
 
 
-def _show(table: "pd.DataFrame", layout: "Layout", format: Format, out: Path | None, long: bool = False) -> None:
-    from sweep.cli.tables import show
-    from sweep.reporting.tables.layouts import display_effects
+def _analyses(store: str, metric: Metric, where: Where, better: Better = None) -> "Analyses":
+    from sweep.api.analysing import Analyses  # not for `--help`
 
-    table.attrs["command"] += " --long" * long + f" --format {format}"
-    show(table, format, display_effects if long else layout, out)
+    return Analyses(store, metric, where, better)
+
+
+def _show(result: "TableResult", format: Format, out: Path | None, effects: bool = False) -> None:
+    from sweep.cli.tables import show_result
+
+    result.command += f" --long --format {format}" if effects else f" --format {format}"
+    show_result(result, format, out, effects)
 
 
 def query(
@@ -79,15 +82,11 @@ def query(
     out: Out = None,
 ) -> None:
     """Print mean, sd and n over splits."""
-    from sweep.reporting.tables.layouts import display_summary
-
     format = _format(format, out)
     if long and (by or pivot):
         raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
-    table = (
-        sweep.cells(store, metric, where) if long else sweep.query(store, metric, where, by, splits=splits, pivot=pivot)
-    )
-    _show(table, display_summary, format, out)
+    analyses = _analyses(store, metric, where)
+    _show(analyses.cells() if long else analyses.query(by, splits, pivot), format, out)
 
 
 def compare(
@@ -111,22 +110,11 @@ def compare(
     out: Out = None,
 ) -> None:
     """Test each algorithm against one, on each dataset."""
-    from sweep.reporting.tables.layouts import display_comparison
+    from sweep.analysis.contrasts import Testing
 
     format = _format(format, out)
-    table = sweep.compare(
-        store,
-        reference,
-        metric,
-        where,
-        reference_at=reference_at,
-        test=test,
-        correction=correction,
-        alpha=alpha,
-        rope=rope,
-        better=better,
-    )
-    _show(table, display_comparison, format, out, long)
+    testing = Testing(test, correction, alpha, rope)
+    _show(_analyses(store, metric, where, better).compare(reference, reference_at, testing), format, out, long)
 
 
 def rank(
@@ -144,16 +132,14 @@ def rank(
     out: Out = None,
 ) -> None:
     """Rank all algorithms across datasets."""
-    from sweep.reporting.tables.layouts import display_ranks
-
     format = _format(format, out)
     check_plot(plot)
-    table = sweep.rank(store, metric, where, posthoc=posthoc, alpha=alpha, pairs=pairs, better=better)
+    ranking = _analyses(store, metric, where, better).rank(posthoc, alpha, pairs)
     if plot:
         from sweep.api.presenting import diagram_of
 
-        save_plot(diagram_of(table, store), plot)
-    _show(table, display_ranks, format, out)
+        save_plot(diagram_of(ranking, store), plot)
+    _show(ranking, format, out)
 
 
 def robustness(
@@ -173,10 +159,8 @@ def robustness(
     out: Out = None,
 ) -> None:
     """Test what label noise costs each algorithm."""
-    from sweep.reporting.tables.layouts import display_robustness
+    from sweep.analysis.contrasts import Testing
 
     format = _format(format, out)
-    table = sweep.robustness(
-        store, metric, where, against=against, test=test, correction=correction, alpha=alpha, rope=rope, better=better
-    )
-    _show(table, display_robustness, format, out, long)
+    testing = Testing(test, correction, alpha, rope)
+    _show(_analyses(store, metric, where, better).robustness(against, testing), format, out, long)

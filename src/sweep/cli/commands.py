@@ -126,9 +126,7 @@ def status(
     elif failures:
         print("\n".join(describe_failures(causes, tracebacks=True)) or "No cell has failed.")
     else:
-        table = sweep.status(store)
-        table.attrs["notes"] += describe_failures(causes)
-        show(table, format)
+        show(sweep.status(store), format, describe_failures(causes))
 
 
 for command in (analysing.query, analysing.compare, analysing.rank, analysing.robustness):

@@ -51,9 +51,9 @@ def hubness(
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
         save_plot(found.figure(), plot)
-    for i, table in enumerate([found.rows] if rows else _tables(found, top, format)):
+    for i, (table, notes) in enumerate([(found.rows, [])] if rows else _tables(found, top, format)):
         print("\n" if i else "", end="")
-        show(table if format in _FOR_PROGRAMS else _rounded(table), format)
+        show(table if format in _FOR_PROGRAMS else _rounded(table), format, notes)
 
 
 def _key(text: str) -> tuple[str, Any]:
@@ -82,23 +82,22 @@ def _as_options(message: str, named: Container[str]) -> str:
     return f" On this command line: {listing(options)}." if options else ""
 
 
-def _tables(found: "DatasetHubness", top: int, format: Format) -> list["pd.DataFrame"]:
-    """A program gets one table, and the bad hubs as a note."""
+def _tables(found: "DatasetHubness", top: int, format: Format) -> list[tuple["pd.DataFrame", list[str]]]:
+    """Each with its notes. A program gets one table, and the bad hubs as a note."""
     bad = found.rows[found.rows["bad_hub"]]
     worst = bad.head(top)[["row", "label", "occurrences", "error", "badness"]]
     count = f"{counted(len(bad), 'bad hub')}."
     if worst.empty or format in _FOR_PROGRAMS:
         rows = f" The worst, by row from 0: {listing(worst['row'], top)}." if len(worst) else ""
-        found.summary.attrs["notes"] = [count + rows]
-        return [found.summary]
+        return [(found.summary, [count + rows])]
     numbers = worst["label"].dtype.kind == "f"
     error = "the mean absolute difference from their labels" if numbers else "how many of them are of another class"
-    worst.attrs["notes"] = [
+    notes = [
         f"The worst {len(worst):,} of {count} `row` counts the file's data rows from 0.",
         f"`occurrences` counts the rows that have it among their {found.k} nearest.",
         f"`error` is {error}, and `badness` is that in sds above the mean.",
     ]
-    return [found.summary, worst]
+    return [(found.summary, []), (worst, notes)]
 
 
 def _rounded(table: "pd.DataFrame") -> "pd.DataFrame":

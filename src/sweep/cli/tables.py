@@ -1,32 +1,39 @@
 """Printing a table, or saving it, in each format."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import pandas as pd
 from rich.cells import cell_len
 
+from sweep.analysis.results import Contrast, Note, TableResult, texts
 from sweep.errors import InputError, RunError, counted
-from sweep.reporting.tables.display import BOLD, DisplayTable, TableCell, display_as_is, source, stacked
+from sweep.reporting.tables.display import DisplayTable, TableCell, source_line, source_of
 from sweep.reporting.tables.latex import latex
+from sweep.reporting.tables.layouts import display, display_effects
 from sweep.reporting.tables.text_formats import as_csv, as_json, markdown, with_source
 from sweep.streams import best_effort
 
-Layout = Callable[[pd.DataFrame], DisplayTable]
 _FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
 
 
-def show(table: pd.DataFrame, format: str, layout: Layout = display_as_is, out: Path | None = None) -> None:
+def show(table: pd.DataFrame, format: str, notes: Iterable[str] = ()) -> None:
+    """A table from a public function as it stands, with its notes and then these."""
+    remarks = [Note(text) for text in (*table.attrs.get("notes", ()), *notes)]
+    show_result(TableResult(table, notes=remarks), format)
+
+
+def show_result(result: TableResult, format: str, out: Path | None = None, effects: bool = False) -> None:
     """A reader gets the layout with its notes. A program gets the table itself, and the notes go to stderr."""
     if format in _FOR_PROGRAMS:
-        text = _FOR_PROGRAMS[format](with_source(table) if out else table)
-        remarks = [*table.attrs.get("notes", []), "" if out else source(table)]
+        text = _FOR_PROGRAMS[format](with_source(result) if out else result.frame)
+        remarks = [*texts(result.notes), "" if out else source_line(source_of(result))]
     else:
-        sheet = layout(table)
+        table = display_effects(result) if effects and isinstance(result, Contrast) else display(result)
         if format == "table" and not out:
-            sheet.warnings, sheet.source = [], ""  # both are on the screen already
-        text, remarks = {"table": _plain, "markdown": markdown, "latex": latex}[format](sheet), []
+            table.warnings, table.source = [], ""  # both are on the screen already
+        text, remarks = {"table": _plain, "markdown": markdown, "latex": latex}[format](table), []
     if out:
         try:
             out.write_text(text + "\n", encoding="utf-8")
@@ -55,20 +62,23 @@ def describe_failures(causes: pd.DataFrame, tracebacks: bool = False) -> list[st
     return lines
 
 
-def _plain(sheet: DisplayTable) -> str:
-    def texts(rows: list[list[TableCell]]) -> list[list[str]]:
-        return [["*" * own.bold + own.text for own in line] for row in rows for line in stacked(row)]
+def _lines(rows: list[list[TableCell]]) -> Iterator[list[str]]:
+    for row in rows:
+        yield [f"*{cell.text}" if cell.bold else cell.text for cell in row]
+        if any(cell.detail for cell in row):
+            yield [cell.detail for cell in row]
 
-    body, footer = texts(sheet.rows), texts(sheet.footer)
-    widths = [max(map(cell_len, column)) for column in zip(sheet.header, *body, *footer, strict=True)]
+
+def _plain(table: DisplayTable) -> str:
+    body, footer = list(_lines(table.rows)), list(_lines(table.footer))
+    widths = [max(map(cell_len, column)) for column in zip(table.header, *body, *footer, strict=True)]
 
     def padded(text: str, width: int, to_right: bool) -> str:
         space = " " * (width - cell_len(text))
         return space + text if to_right else text + space
 
     rule = ["-" * width for width in widths]
-    rows = [sheet.header, rule, *body, *[rule] * bool(footer), *footer]
-    table = "\n".join("  ".join(map(padded, row, widths, sheet.right)).rstrip() for row in rows)
-    notes = [note.replace(f"is {BOLD}.", "has a *.") for note in sheet.notes]
-    remarks = "\n".join(filter(None, [*notes, *sheet.warnings, sheet.source]))
-    return "\n\n".join(filter(None, [sheet.title, table, remarks]))
+    rows = [table.header, rule, *body, *([rule, *footer] if footer else [])]
+    aligned = "\n".join("  ".join(map(padded, row, widths, table.right)).rstrip() for row in rows)
+    remarks = "\n".join(filter(None, [*table.all_notes("has a *"), *table.warnings, source_line(table.source)]))
+    return "\n\n".join(filter(None, [table.title, aligned, remarks]))

@@ -10,9 +10,7 @@ import xarray as xr
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
-from sweep.analysis.results import (
-    Robustness,
-)
+from sweep.analysis.results import Robustness
 from sweep.analysis.scores import split_count, stored_values
 from sweep.arrays import Floats
 from sweep.errors import counted, listing

@@ -8,9 +8,7 @@ import pandas as pd
 
 from sweep.analysis.rank_inputs import RankInputs
 from sweep.analysis.ranking import POSTHOC
-from sweep.analysis.results import (
-    Ranking,
-)
+from sweep.analysis.results import Ranking
 from sweep.analysis.scores import split_count
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title

@@ -8,7 +8,7 @@ from sweep.analysis.measures import Measure
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram, picture
-from sweep.reporting.page.findings import findings, missing
+from sweep.reporting.page.findings import findings, incompleteness
 from sweep.reporting.page.folder import file_name
 from sweep.reporting.page.html import page
 from sweep.reporting.page.items import ReportItem, report_items
@@ -25,10 +25,10 @@ def report_files(report: ReportTables, exported: Sequence[str], command: str, ve
     """By path in the folder. Figures and tables are those of the opening view, for the `exported` metrics."""
     together: list[Measure] = []  # the first for each task
     for measure in report.measures:
-        if measure.name in exported and all(set(own.tasks).isdisjoint(measure.tasks) for own in together):
+        if measure.name in exported and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
             together.append(measure)
-    opening = tuple(own.name for own in together)
-    metrics = list(dict.fromkeys([opening, *((own.name,) for own in report.measures)]))
+    opening = tuple(measure.name for measure in together)
+    metrics = list(dict.fromkeys([opening, *((measure.name,) for measure in report.measures)]))
     every = list(report_items(report, together))
     in_view = [item for item in every if item.belongs_to(report.view) and set(item.metrics) <= set(exported)]
     files: dict[str, bytes] = {}
@@ -41,13 +41,13 @@ def report_files(report: ReportTables, exported: Sequence[str], command: str, ve
     listed: dict[str, list[str]] = {}
     for stem, suffix in (path.rsplit(".", 1) for path in sorted(files)):
         listed.setdefault(stem, []).append(suffix)
-    sentences = findings(report, [own for own in in_view if set(own.metrics) <= set(opening) and not own.alone])
+    sentences = findings(report, [item for item in in_view if set(item.metrics) <= set(opening) and not item.alone])
     text = page(
         report,
         every,
         metrics,
         findings=sentences,
-        missing=missing(report),
+        missing=incompleteness(report),
         files=listed,
         command=command,
         version=version,
@@ -57,18 +57,19 @@ def report_files(report: ReportTables, exported: Sequence[str], command: str, ve
 
 def _files(report: ReportTables, item: ReportItem) -> Iterator[tuple[str, bytes]]:
     view = [word for key in ("ratio", "noise") if (label := getattr(item, key)) is not None for word in (key, label)]
-    stem = file_name(*item.metrics, item.name, *(f"{own:g}" if isinstance(own, float) else own for own in view))
+    stem = file_name(*item.metrics, item.name, *(f"{word:g}" if isinstance(word, float) else word for word in view))
     figures = {}
     if isinstance(item.content, DisplayTable):
-        assert item.table is not None
+        assert item.result is not None
         yield f"tables/{stem}.tex", f"{latex(item.content)}\n".encode(errors="replace")
-        yield f"tables/{stem}.csv", f"{as_csv(with_source(item.table))}\n".encode(errors="replace")
+        yield f"tables/{stem}.csv", f"{as_csv(with_source(item.result))}\n".encode(errors="replace")
     elif isinstance(item.content, Diagram):
         figures[stem] = draw_diagram(item.content, report.styles)
     elif item.content:
         pages = _pages(item.content)
         for i, charts in enumerate(pages):
-            figures[stem + f"-part-{i + 1}" * (len(pages) > 1)] = draw(charts, report.styles, item.title, item.notes[0])
+            name = f"{stem}-part-{i + 1}" if len(pages) > 1 else stem
+            figures[name] = draw(charts, report.styles, item.title, item.notes[0])
     for name, figure in figures.items():
         for format in ("png", "pdf"):
             yield f"figures/{name}.{format}", picture(figure, format)

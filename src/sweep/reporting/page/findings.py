@@ -1,5 +1,6 @@
 """A report's opening sentences. Each restates a table further down, and claims no more than its test."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -7,20 +8,20 @@ import pandas as pd
 
 from sweep.analysis import cell_details
 from sweep.analysis.cell_details import without_diagnostics
+from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.reporting.figures.diagrams import POSTHOC_TITLES
 from sweep.reporting.page.items import ReportItem, metrics_heading
 from sweep.reporting.page.noise_findings import direction, extremes
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.tables.layouts import ResultRow
 from sweep.stats.descriptive import TOLERANCE
-from sweep.stats.differences import TESTS
 
 
-def missing(report: ReportTables) -> str:
-    counts = cell_details.status_counts(report.cube).set_index("dataset")
+def incompleteness(report: ReportTables) -> str:
+    counts = cell_details.status_counts(report.cube).frame.set_index("dataset")
     counts["too_few"] = (report.cube["status"] == TOO_FEW_ROWS).to_numpy().sum(axis=(1, 2, 3, 4))
     states = {"pending": "still pending", "failed": "failed", "too_few": "skipped for too few rows"}
     parts = [
@@ -34,83 +35,85 @@ def missing(report: ReportTables) -> str:
 
 def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     """From the items that the page opens with."""
-    tables: dict[str, list[pd.DataFrame]] = {}
+    results: dict[str, list[TableResult]] = defaultdict(list)
     for item in shown:
-        if item.table is not None:
-            tables.setdefault(item.name, []).append(item.table)
-    sentences = [_leader(report, item) for item in shown if item.name == "ranks" and item.table is not None]
+        if item.result:
+            results[item.name].append(item.result)
+    sentences = [_leader(report, item, item.result) for item in shown if isinstance(item.result, Ranking)]
     sentences += dict.fromkeys(
-        note.replace("Left out,", "Left out of the ranks,", 1)
-        for table in tables.get("ranks", [])
-        for note in _cautions(table, "notes")
+        f"Left out of the ranks, {note.omitted}" if note.omitted else note.text
+        for ranking in results["ranks"]
+        for note in _cautions(ranking.notes)
     )
     sentences += [
         f"There are no ranks by {' and '.join(map(metric_title, item.metrics))}, for the reason given under Ranks."
         for item in shown
         if item.name == "ranks" and item.content is None and _entrants(report, item) > 1
     ]
-    references = listing(dict.fromkeys(own["reference"].iloc[0] for own in tables.get("compare", [])))
+    tallies = list(_tallies(report, results))
+    sentences += tallies
+    if results["compare"] and not tallies:
+        sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
+    tables = [result for name in ("compare", "scores", "loss", "hubs-or-uniform") for result in results[name]]
+    sentences += dict.fromkeys(warning.text for result in tables for warning in _cautions(result.warnings))
+    sentences += dict.fromkeys(
+        f"{metrics_heading(result.frame['metric'][:1], '')}: {note.clause}"
+        for result in tables
+        for note in _cautions(result.notes)
+    )
+    sentences += [_hubs(report, means.frame) for means in results["hubness"]]
+    return [*sentences, _method(report)] if tallies else sentences
+
+
+def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Iterator[str]:
+    references = listing(dict.fromkeys(result.frame["reference"].iloc[0] for result in results["compare"]))
     contrasts = {
         "compare": (f"with {references}", "the other algorithm"),
         "editing": (f"of an algorithm with itself at K/N = {report.ratios[-1]:g}", "the smaller ratio"),
         "loss": ("of noisy with clean labels, over all noise settings", "the noisy score"),
         "hubs-or-uniform": ("of noise on hubs with as much placed uniformly", "the score under noise on hubs"),
     }
-    tested = False
     for name, (compared, subject) in contrasts.items():
-        if name in tables:
-            rows = [row for own in tables[name] for row in own.to_dict("records") if row["verdict"] != "reference"]
-            if any(row["verdict"] != "untested" for row in rows):
-                sentences.append(_tally(compared, subject, rows, report.testing.bayes))
-                if "loss" in rows[0]:
-                    sentences[-1] += f" {direction(tables[name])}"
-                sentences += extremes(tables[name]) if name == "loss" else []
-                tested = True
-    if "compare" in tables and not tested:
-        sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
-    scores = tables.get("compare", []) + tables.get("scores", [])
-    counted_tables = scores + tables.get("loss", []) + tables.get("hubs-or-uniform", [])
-    sentences += dict.fromkeys(warning for table in counted_tables for warning in _cautions(table, "warnings"))
-    sentences += dict.fromkeys(
-        f"{metrics_heading(table['metric'][:1], '')}: {note[0].lower()}{note[1:]}"
-        for table in counted_tables
-        for note in _cautions(table, "notes")
-    )
-    return sentences + [_hubs(report, means) for means in tables.get("hubness", [])] + [_method(report)] * tested
+        tables = [result.compared for result in results[name] if isinstance(result, Contrast)]
+        rows = [row for table in tables for row in table.to_dict("records")]
+        if any(row["verdict"] != "untested" for row in rows):
+            tally = _tally(compared, subject, rows, report.testing.bayes)
+            losses = [result for result in results[name] if isinstance(result, Robustness)]
+            yield f"{tally} {direction(losses)}" if losses else tally
+            if name == "loss":
+                yield from extremes(losses)
 
 
 def _entrants(report: ReportTables, item: ReportItem) -> int:
-    """How many algorithms have cells for a item of ranks."""
+    """How many algorithms have cells for an item of ranks."""
     measures = [measure for measure in report.measures if measure.name in item.metrics]
     return int(np.any([report.covers(measure, report.view).any(axis=0) for measure in measures], axis=0).sum())
 
 
-def _leader(report: ReportTables, item: ReportItem) -> str:
-    table = item.table
-    assert table is not None
-    facts, best = table.attrs, table["mean_rank"].iloc[0]
+def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
+    table, overview = ranking.frame, ranking.overview
+    best = table["mean_rank"].iloc[0]
     first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
     lead = f"{_names([first, *level])} share" if level else f"{first} has"
-    measures = [own for own in report.measures if own.name in item.metrics]
-    entrants = _entrants(report, item)
-    metrics, field = " and ".join(map(metric_title, item.metrics)), f"of {len(table)} algorithms"
-    field += f" ({entrants - len(table)} more left out, as Ranks explains)" * bool(entrants > len(table))
-    if facts["n_datasets"] < 2:
-        (dataset,) = facts["ranks"]
-        return f"On {dataset}, {lead} the best mean {metrics} {field}; one dataset allows no test of ranks."
-    start = f"By {metrics} on {facts['n_datasets']} datasets, {lead} the best mean rank ({best:.2f}) {field}"
-    if facts["iman_davenport_p"] >= facts["alpha"]:
-        return f"{start}, but that may be chance (Iman and Davenport's test, p = {facts['iman_davenport_p']:.2g})."
-    pairs = report.ranks(measures, report.view, pairs=True)
-    own = pairs[pairs["algorithm"] == first]
-    behind, close = (own["other"][own["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
-    test, it = POSTHOC_TITLES[facts["posthoc"]], first if level else "it"
+    metrics, among = " and ".join(map(metric_title, item.metrics)), f"of {len(table)} algorithms"
+    if (n_left_out := _entrants(report, item) - len(table)) > 0:
+        among += f" ({n_left_out} more left out, as Ranks explains)"
+    if overview.n_datasets < 2:
+        (dataset,) = ranking.ranks
+        return f"On {dataset}, {lead} the best mean {metrics} {among}; one dataset allows no test of ranks."
+    start = f"By {metrics} on {overview.n_datasets} datasets, {lead} the best mean rank ({best:.2f}) {among}"
+    if overview.iman_davenport_p >= overview.alpha:
+        return f"{start}, but that may be chance (Iman and Davenport's test, p = {overview.iman_davenport_p:.2g})."
+    pairs = ranking.pairs[ranking.pairs["algorithm"] == first]
+    behind, close = (pairs["other"][pairs["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
+    test, it = POSTHOC[overview.posthoc], first if level else "it"
     if not behind:
-        hopeless = any(isinstance(warning, Powerless) for warning in facts["warnings"])
-        return f"{start}, but {test} puts {it} ahead of no other{', and with so few datasets never could' * hopeless}."
-    if len(behind) == len(own):
+        powerless = any(warning.kind == "powerless" for warning in ranking.warnings)
+        ending = ", and with so few datasets never could" if powerless else ""
+        return f"{start}, but {test} puts {it} ahead of no other{ending}."
+    if len(behind) == len(pairs):
         return f"{start}, and {test} puts {it} ahead of every other."
-    unseparated = f", but does not separate it from {_names(close)}" * bool(close)
+    unseparated = f", but does not separate it from {_names(close)}" if close else ""
     return f"{start}. {test} puts {it} ahead of {_names(behind[::-1])}{unseparated}."
 
 
@@ -142,12 +145,14 @@ def _tally(compared: str, subject: str, rows: list[ResultRow], bayes: bool) -> s
 def _lone(rows: list[ResultRow], verdict: str) -> str:
     """A single gain or loss is named."""
     first, *more = (row for row in rows if row["verdict"] == verdict)
-    noise = f" with {first['noise']}" * ("loss" in first)
-    return f" ({first['algorithm']} on {first['dataset']}{noise})" * (verdict in ("better", "worse") and not more)
+    if more or verdict not in ("better", "worse"):
+        return ""
+    noise = f" with {first['noise']}" if "loss" in first else ""
+    return f" ({first['algorithm']} on {first['dataset']}{noise})"
 
 
 def _method(report: ReportTables) -> str:
-    testing, method = report.testing, TESTS[report.testing.test]
+    testing, method = report.testing, report.testing.method
     start = f"Each comparison is on one dataset. {method.title}"
     if testing.bayes:
         return f"{start}: a verdict needs a probability above {1 - testing.alpha:g}."
@@ -159,8 +164,8 @@ def _method(report: ReportTables) -> str:
     )
 
 
-def _cautions(table: pd.DataFrame, among: str) -> Iterator[str]:
-    return (own for own in table.attrs[among] if isinstance(own, Caution))
+def _cautions(notes: list[Note]) -> list[Note]:
+    return [note for note in notes if note.kind != "remark"]
 
 
 def _hubs(report: ReportTables, means: pd.DataFrame) -> str:

@@ -43,7 +43,7 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
     """`metrics` are the choices of that switch, the first being the one to open with."""
     cube = report.cube
     tasks = dict(zip(cube["dataset"].values.tolist(), cube["task"].values.tolist(), strict=True))
-    fits = {own.name: own.tasks for own in report.measures}
+    fits = {measure.name: measure.tasks for measure in report.measures}
     usable = {
         dataset: [i for i, names in enumerate(metrics) if any(tasks[dataset] in fits[name] for name in names)]
         for dataset in report.datasets
@@ -55,7 +55,7 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
             {"name": None, "metrics": list(range(len(metrics)))},
             *({"name": text_of(dataset), "metrics": usable[dataset]} for dataset in datasets),
         ],
-        "blocks": [_item(report, item, metrics, [usable[own] for own in datasets]) for item in items],
+        "blocks": [_item(report, item, metrics, [usable[name] for name in datasets]) for item in items],
     }
     # Base64 cannot close its script element, whatever the names inside.
     packed = gzip.compress(json.dumps(data, separators=(",", ":"), allow_nan=False).encode(), 6, mtime=0)
@@ -82,12 +82,12 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
         sizes=[counted(cube.sizes[axis], axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
         setting=report.setting(*report.view),
         switches=switches,
-        sections={key: own for key, own in _SECTIONS.items() if in_grid.get(key, True)},
+        sections={key: texts for key, texts in _SECTIONS.items() if in_grid.get(key, True)},
         causes=cell_details.failures(cube).to_dict("records"),
         runs=list(zip(cube.attrs["runs"], np.bincount(runs, minlength=len(cube.attrs["runs"])).tolist(), strict=True)),
         protocol=cube.attrs["protocol"]["definition"],
         definitions={
-            own["label"]: own["definition"] for own in cube.attrs["labels"]["dataset"] if own["label"] in tasks
+            label["label"]: label["definition"] for label in cube.attrs["labels"]["dataset"] if label["label"] in tasks
         },
         data=base64.b64encode(packed).decode(),
     )
@@ -99,7 +99,7 @@ def _item(
     """`when` has the positions of the switches at which it shows. `usable` has each dataset's metrics."""
     when = {}
     if len(item.metrics) == 1:  # only with the datasets of its task
-        when["dataset"] = [0, *(i + 1 for i, own in enumerate(usable) if metrics.index(item.metrics) in own)]
+        when["dataset"] = [0, *(i + 1 for i, fitting in enumerate(usable) if metrics.index(item.metrics) in fitting)]
     if item.metrics:
         within = [i for i, names in enumerate(metrics) if set(item.metrics) <= set(names)]
         when["metric"] = [i for i in within if metrics[i] == item.metrics or not item.alone]
@@ -109,15 +109,12 @@ def _item(
         when["noise"] = [report.noises.index(item.noise)]
     found = {"section": item.section, "when": when, "title": item.title, "notes": item.notes, "warnings": []}
     match item.content:
-        case DisplayTable(header, rows, right, title, footer, notes, warnings, source):
+        case DisplayTable(header, rows, right, title, footer) as table:
             long = item.section == "robustness"
             content = {"header": header, "rows": _cells(rows), "footer": _cells(footer), "right": right, "long": long}
             # Where a long table has one algorithm or one kind of noise, only its title names them.
-            remarks = {
-                "notes": [title] * long + notes,
-                "warnings": warnings,
-                "source": source.removeprefix("Command: "),
-            }
+            notes = [title, *table.all_notes()] if long else table.all_notes()
+            remarks = {"notes": notes, "warnings": table.warnings, "source": table.source}
             return found | {"kind": "table", "content": content, **remarks}
         case Diagram():
             return found | {"kind": "sketch", "content": _rounded(item.content)}
@@ -139,7 +136,7 @@ def _chart(chart: Chart) -> list[Any]:
     low, high = chart.y.limits
     short = _short if high - low > 0.01 * abs(high) and chart.y.scale != "shortfall" else _exact
     panels = [
-        [title, [[name, [[_short(p.x), *map(short, p[1:4]), p.n] for p in own]] for name, own in series.items()]]
+        [title, [[name, [[_short(p.x), *map(short, p[1:4]), p.n] for p in line]] for name, line in series.items()]]
         for title, series in chart.panels
     ]
     return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline]
@@ -151,18 +148,17 @@ def _exact(value: float) -> float | None:
 
 def _rounded(value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return [_rounded(own) for own in value]
+        return list(map(_rounded, value))
     return round(value, 1) if isinstance(value, float) else value
 
 
 def _marker_paths(style: Style) -> dict[str, Any]:
     """The marker's outline and its inked part as SVG paths, taken from Matplotlib so that both draw the same."""
-
     size = marker_size(style)
 
     def outline(fill: Any) -> str:
-        own = MarkerStyle(style.shape, fill)
-        path = own.get_path().transformed(own.get_transform() + Affine2D().scale(size, -size))
+        marker = MarkerStyle(style.shape, fill)
+        path = marker.get_path().transformed(marker.get_transform() + Affine2D().scale(size, -size))
         letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE4: "C"}
         return "".join(
             letters[code] + " ".join(f"{place:.2f}" for place in places) if code in letters else "Z"

@@ -5,25 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
-import pandas as pd
-
 from sweep.analysis import cell_details
-from sweep.analysis.cell_details import mean_diagnostics
 from sweep.analysis.measures import Measure
-from sweep.errors import InputError, listing
+from sweep.analysis.results import Result, TableResult, caution
+from sweep.errors import InputError
 from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import Diagram, hubness_diagram, rank_diagram
 from sweep.reporting.page.report_tables import ReportTables, View
-from sweep.reporting.tables.display import DisplayTable, TableCell, display_as_is
-from sweep.reporting.tables.layouts import (
-    display_comparison,
-    display_hubness,
-    display_ranks,
-    display_robustness,
-    display_summary,
-)
+from sweep.reporting.tables.display import DisplayTable, TableCell
+from sweep.reporting.tables.layouts import display, display_hubness
 
 _MOST_COLUMNS = 7
 TIME_NOTE = (
@@ -44,7 +36,7 @@ class ReportItem:
     ratio: float | None = None
     noise: str | None = None
     notes: list[str] = field(default_factory=list)
-    table: pd.DataFrame | None = None  # what a sheet shows
+    result: TableResult | None = None  # what a table shows
     alone: bool = False  # not shown when its metric is chosen together with another
 
     def belongs_to(self, view: View) -> bool:
@@ -70,17 +62,15 @@ def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[
         for ratio in report.ratios:
             yield from _robustness(report, measure, ratio)
     yield from _hubness(report)
-    counts, causes = (
-        cell_details.status_counts(report.cube),
-        cell_details.failures(report.cube).drop(columns="traceback"),
-    )
-    yield ReportItem("failures", "cells", "Cells by state", display_as_is(counts), table=counts)
+    counts, causes = cell_details.status_counts(report.cube), cell_details.failures(report.cube)
+    yield ReportItem("failures", "cells", "Cells by state", display(counts), result=counts)
     if len(causes):
-        yield ReportItem("failures", "failures", "Failures by cause", display_as_is(causes), table=causes)
+        failures = TableResult(causes.drop(columns="traceback"))
+        yield ReportItem("failures", "failures", "Failures by cause", display(failures), result=failures)
 
 
-def _tried(make: Callable[[], pd.DataFrame]) -> tuple[pd.DataFrame | None, list[str]]:
-    """The table, or why there is none."""
+def _tried(make: Callable[[], Result]) -> tuple[Result | None, list[str]]:
+    """The result, or why there is none."""
     try:
         return make(), []
     except InputError as error:
@@ -90,57 +80,63 @@ def _tried(make: Callable[[], pd.DataFrame]) -> tuple[pd.DataFrame | None, list[
 def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[ReportItem]:
     metrics, setting = (measure.name,), report.setting(*view)
 
-    def item(name: str, rest: str, sheet: DisplayTable, table: pd.DataFrame) -> ReportItem:
-        return ReportItem(
-            "scores", name, metrics_heading(metrics, f"{rest}: {setting}"), _upright(sheet), metrics, *view, table=table
-        )
+    def item(section: str, name: str, rest: str, result: TableResult) -> ReportItem:
+        title = metrics_heading(metrics, rest)
+        return ReportItem(section, name, title, _upright(display(result)), metrics, *view, result=result)
 
-    table, reason = _tried(partial(report.comparison, measure, view))
-    if table is not None:
-        yield item("compare", f" against {table['reference'].iloc[0]}", display_comparison(table), table)
+    comparison, reasons = _tried(partial(report.comparison, measure, view))
+    if comparison:
+        yield item("scores", "compare", f" against {comparison.frame['reference'].iloc[0]}: {setting}", comparison)
     covered = report.covers(measure, view)
-    if table is None or table["dataset"].nunique() < covered.any(axis=1).sum():
+    if not comparison or comparison.frame["dataset"].nunique() < covered.any(axis=1).sum():
         summary = report.summary(measure, view)
-        summary.attrs["warnings"] += [*map(Caution, reason)] * bool(covered.any(axis=0).sum() > 1)
-        yield item("scores", ", untested", display_summary(summary), summary)
+        if covered.any(axis=0).sum() > 1:
+            summary.warnings += map(caution, reasons)
+        yield item("scores", "scores", f", untested: {setting}", summary)
     # In every view, these would take a third of the report's time.
     edited = view.ratio < report.ratios[-1] and view.noise == report.view.noise
-    if edited and (table := _tried(partial(report.editing, measure, view))[0]) is not None:
-        sheet = _upright(display_comparison(table[table["verdict"] != "reference"]))
-        title = metrics_heading(metrics, f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}")
-        yield ReportItem("ratio", "editing", title, sheet, metrics, *view, table=table)
+    if edited and (editing := _tried(partial(report.editing, measure, view))[0]):
+        yield item(
+            "ratio", "editing", f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}", editing
+        )
 
 
-def _upright(sheet: DisplayTable) -> DisplayTable:
+def _upright(table: DisplayTable) -> DisplayTable:
     """With many algorithms, they take the rows."""
-    if sheet.header[1:2] == ["metric"] and not sheet.right[1]:  # the title has it
-        rows = [[row[0], *row[2:]] for row in sheet.rows]
-        sheet = replace(sheet, header=[sheet.header[0], *sheet.header[2:]], rows=rows, right=[False, *sheet.right[2:]])
-    if len(sheet.header) - 1 <= max(_MOST_COLUMNS, len(sheet.rows)):
-        return sheet
-    header, *rows = map(list, zip(map(TableCell, sheet.header), *sheet.rows, *sheet.footer, strict=True))
+    if table.header[1:2] == ["metric"] and not table.right[1]:  # the title has it
+        rows = [[row[0], *row[2:]] for row in table.rows]
+        table = replace(table, header=[table.header[0], *table.header[2:]], rows=rows, right=[False, *table.right[2:]])
+    if len(table.header) - 1 <= max(_MOST_COLUMNS, len(table.rows)):
+        return table
+    header, *rows = map(list, zip(map(TableCell, table.header), *table.rows, *table.footer, strict=True))
     return replace(
-        sheet,
+        table,
         header=["algorithm", *(cell.text for cell in header[1:])],
         rows=rows,
         right=[False] + [True] * (len(header) - 1),
         footer=[],
-        notes=[note.replace("of each row", "of each column") for note in sheet.notes],
+        best_of=table.best_of and "column",
     )
 
 
+def curves_title(report: ReportTables, measures: Sequence[Measure], ratio: float | None, noise: str | None) -> str:
+    axis = "K/N" if ratio is None else "noise rate" if noise is None else "time"
+    return metrics_heading((measure.name for measure in measures), f" against {axis}: {report.setting(ratio, noise)}")
+
+
 def _curves(report: ReportTables, measure: Measure, views: list[View]) -> Iterator[ReportItem]:
-    curves, metrics = Curves(report.cube, measure, report.testing), (measure.name,)
-    kinds: list[tuple[str, str, Iterator[Chart], float | None, str | None]] = [
-        *(("ratio", "K/N", curves.by_ratio(noise), None, noise) for noise in report.noises if len(report.ratios) > 1),
-        *(("noise", "noise rate", curves.by_noise(ratio), ratio, None) for ratio in report.ratios),
-        *(("time", "time", curves.by_time(*view), *view) for view in views),
+    curves = Curves(report.cube, measure, report.testing)
+    kinds: list[tuple[str, float | None, str | None]] = [
+        *(("ratio", None, noise) for noise in report.noises if len(report.ratios) > 1),
+        *(("noise", ratio, None) for ratio in report.ratios),
+        *(("time", *view) for view in views),
     ]
-    for section, axis, found, ratio, noise in kinds:
-        if charts := list(found):
-            title = metrics_heading(metrics, f" against {axis}: {report.setting(ratio, noise)}")
-            notes = [curves_note([curves], charts, ratio, noise), *[TIME_NOTE] * (section == "time")]
-            yield ReportItem(section, f"by-{section}", title, charts, metrics, ratio, noise, notes)
+    for section, ratio, noise in kinds:
+        if charts := list(curves.charts(ratio, noise)):
+            title, notes = curves_title(report, [measure], ratio, noise), [curves_note([curves], charts, ratio, noise)]
+            if section == "time":
+                notes.append(TIME_NOTE)
+            yield ReportItem(section, f"by-{section}", title, charts, (measure.name,), ratio, noise, notes)
 
 
 def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterator[ReportItem]:
@@ -150,39 +146,40 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
         "uniform": ("hubs-or-uniform", "lost to noise on hubs, beyond uniform noise"),
     }
     for against, (name, words) in kinds.items():
-        if (table := _tried(partial(report.robustness, measure, ratio, against))[0]) is not None:
+        if losses := _tried(partial(report.robustness, measure, ratio, against))[0]:
             title = metrics_heading(metrics, f" {words}: {report.setting(ratio)}")
             # The loss against clean labels has its picture already, in the curves against the noise rate.
-            if against == "uniform" and (charts := list(loss_charts(table, report.styles))):
-                yield ReportItem("robustness", name, title, charts, metrics, ratio, notes=[loss_note([table])])
-            yield ReportItem("robustness", name, title, display_robustness(table), metrics, ratio, table=table)
+            if against == "uniform" and (charts := list(loss_charts(losses, report.styles))):
+                yield ReportItem("robustness", name, title, charts, metrics, ratio, notes=[loss_note([losses])])
+            yield ReportItem("robustness", name, title, display(losses), metrics, ratio, result=losses)
 
 
 def _ranks(report: ReportTables, together: Sequence[Measure], view: View) -> Iterator[ReportItem]:
     """By all metrics together. If that leaves an algorithm out, the ranks by each metric are shown beside it."""
-    present = [own for own in report.measures if report.covers(own, view).any()]
-    joint = [*together] if len(together) > 1 and all(own in present for own in together) else []
+    present = [measure for measure in report.measures if report.covers(measure, view).any()]
+    groups = [[measure] for measure in present]
+    if len(together) > 1 and all(measure in present for measure in together):
+        groups.insert(0, list(together))
     complete = False
-    for measures in [*[joint] * bool(joint), *([own] for own in present)]:
-        metrics = tuple(own.name for own in measures)
-        title = f"Mean ranks by {listing(map(metric_title, metrics)).replace(', ', ' and ')}: {report.setting(*view)}"
-        table, reason = _tried(partial(report.ranks, measures, view))
-        item = ReportItem("ranks", "ranks", title, None, metrics, *view, notes=reason, alone=complete)
-        if table is None:
+    for measures in groups:
+        metrics = tuple(measure.name for measure in measures)
+        title = f"Mean ranks by {' and '.join(map(metric_title, metrics))}: {report.setting(*view)}"
+        ranking, reasons = _tried(partial(report.ranks, measures, view))
+        item = ReportItem("ranks", "ranks", title, None, metrics, *view, notes=reasons, alone=complete)
+        if not ranking:
             yield item
             continue
-        yield replace(item, content=rank_diagram(table))
-        yield replace(item, title="", content=display_ranks(table), table=table)
-        if measures is joint:
-            entrants = [report.covers(own, view).any(axis=0) for own in joint]
-            complete = all((own == entrants[0]).all() for own in entrants)
+        yield replace(item, content=rank_diagram(ranking))
+        yield replace(item, title="", content=display(ranking), result=ranking)
+        if len(measures) > 1:
+            entrants = [report.covers(measure, view).any(axis=0) for measure in measures]
+            complete = all((of_metric == entrants[0]).all() for of_metric in entrants)
 
 
 def _hubness(report: ReportTables) -> Iterator[ReportItem]:
-    for noise, means in mean_diagnostics(report.cube).groupby("noise", sort=False):
-        title = f"Hubness of the training rows: {report.setting(noise=str(noise))}"
-        item = ReportItem(
-            "hubness", "hubness", title, hubness_diagram(means, report.setting(noise=str(noise))), noise=str(noise)
-        )
+    for noise, means in cell_details.mean_diagnostics(report.cube).groupby("noise", sort=False):
+        setting = report.setting(noise=str(noise))
+        title = f"Hubness of the training rows: {setting}"
+        item = ReportItem("hubness", "hubness", title, hubness_diagram(means, setting), noise=str(noise))
         yield item
-        yield replace(item, title="", content=display_hubness(means), table=means)
+        yield replace(item, title="", content=display_hubness(means), result=TableResult(means))

@@ -5,43 +5,46 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.results import Robustness
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.stats.descriptive import TOLERANCE
 
 
-def direction(tables: list[pd.DataFrame]) -> str:
-    """Each table is of one metric."""
-    losses = np.concatenate([table["loss"] for table in tables])
+def direction(results: list[Robustness]) -> str:
+    """Each result is of one metric."""
+    losses = np.concatenate([result.frame["loss"] for result in results])
     n_estimates = int((~np.isnan(losses)).sum())
     text = f"Significant or not, the estimate is a loss in {(losses > 0).sum():,} of {n_estimates:,}"
     if n_estimates < len(losses):
         text += f" ({len(losses) - n_estimates:,} more without an estimate)"
-    sizes = [_size(table) for table in tables if table["relative_loss"].notna().any()]
+    sizes = [_size(result) for result in results if result.frame["relative_loss"].notna().any()]
     return f"{text}; the median loss is {' and '.join(sizes)}." if sizes else f"{text}."
 
 
-def _size(table: pd.DataFrame) -> str:
+def _size(result: Robustness) -> str:
+    table = result.frame
     metric, shares = metric_title(table["metric"].iloc[0]), table["relative_loss"]
-    base = f"clean {metric}" if table.attrs["against"] == "clean" else f"{metric} under uniform noise"
+    base = f"clean {metric}" if result.against == "clean" else f"{metric} under uniform noise"
     details = f"range {shares.min():z.1%} to {shares.max():z.1%}"
     if n_undefined := int((table["loss"].notna() & shares.isna()).sum()):
         details += f", without {n_undefined:,} where that is 0"
-    median = np.nanmedian(_copies_as_one(_by_place(table, "relative_loss"), table))
+    median = np.nanmedian(_copies_as_one(_by_place(table, "relative_loss"), result))
     return f"{median:z.1%} of the {base} ({details})"
 
 
-def extremes(tables: list[pd.DataFrame]) -> Iterator[str]:
+def extremes(results: list[Robustness]) -> Iterator[str]:
     """The most and the least robust algorithm, and what is left out of that order."""
     parts, omissions = [], []
-    for table in tables:
+    for result in results:
+        table = result.frame
         metric = metric_title(table["metric"].iloc[0])
         shares, left_out = _comparable_shares(table)
         if shares.empty or shares.shape[1] < 2:
             if table["algorithm"].nunique() > 1:
                 omissions.append(f"In {metric}, too few algorithms have all their results for an order of robustness.")
             continue
-        medians = _copies_as_one(shares, table).median()
+        medians = _copies_as_one(shares, result).median()
         if medians.max() - medians.min() > TOLERANCE:
             least, most = (_at(medians, end) for end in (medians.min(), medians.max()))
             parts.append(f"in {metric}, the smallest for {least} and the largest for {most}")
@@ -61,9 +64,9 @@ def _by_place(table: pd.DataFrame, column: str) -> pd.DataFrame:
     return wide.reindex(columns=table["algorithm"].unique())
 
 
-def _copies_as_one(shares: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+def _copies_as_one(shares: pd.DataFrame, result: Robustness) -> pd.DataFrame:
     """Datasets of the same data weigh as one, with the mean of their shares."""
-    return shares.rename(index=table.attrs["originals"], level="dataset").groupby(["dataset", "noise"]).mean()
+    return shares.rename(index=result.originals, level="dataset").groupby(["dataset", "noise"]).mean()
 
 
 def _comparable_shares(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
@@ -85,5 +88,5 @@ def _comparable_shares(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
 
 def _at(medians: "pd.Series[float]", end: float) -> str:
     first, *level = medians.index[(medians - end).abs() <= TOLERANCE]
-    others = f", level with {counted(len(level), 'other')}" * bool(level)
+    others = f", level with {counted(len(level), 'other')}" if level else ""
     return f"{first} ({end:z.1%}{others})"

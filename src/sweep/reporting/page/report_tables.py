@@ -11,14 +11,7 @@ from sweep.analysis import comparison, noise_effects, ranking
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import (
-    Comparison,
-    Ranking,
-    Robustness,
-    Summary,
-    TableResult,
-    command_line,
-)
+from sweep.analysis.results import Comparison, Ranking, Result, Robustness, Summary, command_line
 from sweep.analysis.scores import Scores
 from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
@@ -97,11 +90,11 @@ class ReportTables:
         allowed: dict[str, list[Any]] = {"ratio": self.ratios, "noise": self.noises}
         for axis, value in asked.items():
             if value is not None and value not in allowed[axis]:
-                labels = [f"{own:g}" if axis == "ratio" else own for own in allowed[axis]]
+                labels = [f"{label:g}" if axis == "ratio" else label for label in allowed[axis]]
                 raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, labels)}")
         views = [
             View(ratio, noise)
-            for noise in sorted(self.noises, key=lambda own: not self.clean(own))
+            for noise in sorted(self.noises, key=lambda label: not self.clean(label))
             for ratio in self.ratios
             if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
         ]
@@ -122,17 +115,17 @@ class ReportTables:
         r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
         return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
 
-    def _table[R: TableResult](
+    def _table(
         self,
         command: str,
         measures: Sequence[Measure],
         at: dict[str, Any],
         free: Sequence[str],
-        make: Callable[[Scores, Where], R],
+        make: Callable[[Scores, Where], Result],
         **options: Any,
-    ) -> R:
+    ) -> Result:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
-        where = {key: own for key, own in self._where.items() if self._axis(key) not in at}
+        where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
         where |= {axis: [label] for axis, label in at.items()}
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
         result = make(Scores(cut, list(measures), False, None), where)

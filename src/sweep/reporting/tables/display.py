@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
+from sweep.analysis.results import Summary, TableResult, texts
+
 _MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
 
 

@@ -5,7 +5,7 @@ import textwrap
 import unicodedata
 from itertools import zip_longest
 
-from sweep.reporting.tabulars.display import DisplayTable, TableCell, source_line
+from sweep.reporting.tables.display import DisplayTable, TableCell, source_line
 
 # In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
 _PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24

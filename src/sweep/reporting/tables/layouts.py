@@ -8,13 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.results import (
-    Comparison,
-    Contrast,
-    Ranking,
-    Robustness,
-    Summary,
-)
+from sweep.analysis.results import Comparison, Contrast, Ranking, Robustness, Summary, TableResult
 from sweep.reporting.tables.display import (
     DisplayTable,
     TableCell,
@@ -41,23 +35,36 @@ HUBNESS_COLUMNS = {
 }
 
 
-def display_summary(summary: Summary) -> DisplayTable:
+def display(result: TableResult) -> DisplayTable:
+    match result:
+        case Summary():
+            return _summary(result)
+        case Comparison():
+            return _comparison(result)
+        case Robustness():
+            return _robustness(result)
+        case Ranking():
+            return _ranks(result)
+    return display_as_is(result)
+
+
+def _summary(summary: Summary) -> DisplayTable:
     """A pivot's three columns for each value become one."""
     table, titles = summary.frame, summary.spread or []
-    display = display_as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]))
+    laid_out = display_as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]))
     most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
     for title in titles:
         figures = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
-        for row, (mean, sd, n) in zip(display.rows, figures, strict=True):
+        for row, (mean, sd, n) in zip(laid_out.rows, figures, strict=True):
             row.append(TableCell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
-    display.header += map(text_of, titles)
-    display.right += [True] * len(titles)
+    laid_out.header += map(text_of, titles)
+    laid_out.right += [True] * len(titles)
     if most:
-        display.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
-    return display
+        laid_out.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
+    return laid_out
 
 
-def display_comparison(result: Comparison) -> DisplayTable:
+def _comparison(result: Comparison) -> DisplayTable:
     """As in Maia et al.: a row for each dataset, the reference first, the best mean in bold."""
     table = result.frame
     most = int(max(table["n"].max(), table["reference_n"].max()))
@@ -76,16 +83,16 @@ def display_comparison(result: Comparison) -> DisplayTable:
             for row, bold in zip(entries, best, strict=True)
         ]
 
-    display = _grouped(shown, ["dataset", "ratio", "noise", "metric"], [*first, *names], cells)
+    laid_out = _grouped(shown, ["dataset", "ratio", "noise", "metric"], [*first, *names], cells)
     record = [_wins(result.record.get(name)) for name in names]
-    blanks = [""] * (len(display.header) - len(names) - 1)
-    display.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
-    display.best_of, display.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
-    display.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
-    return display.annotated(result)
+    blanks = [""] * (len(laid_out.header) - len(names) - 1)
+    laid_out.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
+    laid_out.best_of, laid_out.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
+    laid_out.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
+    return laid_out.annotated(result)
 
 
-def display_robustness(result: Robustness) -> DisplayTable:
+def _robustness(result: Robustness) -> DisplayTable:
     """A row for each algorithm and kind of noise, with the rate growing to the right."""
     table, clean = result.frame, result.against == "clean"
     rates, most = sorted(set(table["noise_rate"])), int(table["n_pairs"].max())
@@ -103,11 +110,11 @@ def display_robustness(result: Robustness) -> DisplayTable:
     columns = [f"loss at {rate:g}" for rate in rates]
     columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
     renamed = table.drop(columns="noise").rename(columns={"noise_series": "noise"})
-    display = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
+    laid_out = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
     against = "clean labels" if clean else "as much uniformly placed noise"
     meaning = _estimate_of(result, f"how much worse the score is than with {against}")
-    display.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
-    return display.annotated(result)
+    laid_out.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
+    return laid_out.annotated(result)
 
 
 def display_effects(result: Contrast) -> DisplayTable:
@@ -126,13 +133,13 @@ def display_effects(result: Contrast) -> DisplayTable:
 
     columns = ["mean", "reference mean", "n", gap, "interval", "effect size", *chances.values(), "verdict"]
     keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
-    display = _grouped(result.compared, keys, columns, cells)
+    laid_out = _grouped(result.compared, keys, columns, cells)
     effect = result.testing.method.effect
-    display.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
-    return display.annotated(result)
+    laid_out.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
+    return laid_out.annotated(result)
 
 
-def display_ranks(result: Ranking) -> DisplayTable:
+def _ranks(result: Ranking) -> DisplayTable:
     """A row for each algorithm, or for each pair."""
     records, title, notes = result.frame.to_dict("records"), _title(result.frame, ["ratio", "noise"]), []
     if result.frame is result.pairs:

@@ -12,10 +12,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.filters import PARAMETER_PREFIX
-from sweep.analysis.results import (
-    Summary,
-    TableResult,
-)
+from sweep.analysis.results import Summary, TableResult
 from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of, source_line
 
 # An underscore inside a word is no markup.
