@@ -60,7 +60,7 @@ def main(trials: str = "4000") -> None:
         for name, pairs in results.items():
             print(f"| {name} | {' | '.join(f'{rate:.1%}' for rate in rates(pairs[case]).values())} |")
         compared = [pairs[case] for pairs in results.values()]
-        means = np.mean([(pairs.reference.mean, pairs.own.mean) for pairs in compared], axis=(0, 2))
+        means = np.mean([(pairs.reference.mean, pairs.subject.mean) for pairs in compared], axis=(0, 2))
         print(f"\nMean accuracies: {means[0]:.3f} and {means[1]:.3f}.\n")
 
 

@@ -1,3 +1,5 @@
+import warnings
+
 import baycomp
 import numpy as np
 import pytest
@@ -5,7 +7,9 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import sweep
-from sweep.reporting.tables.layouts import display_comparison, display_effects, display_robustness
+from sweep.analysis import contrasts
+from sweep.api.analysing import Analyses
+from sweep.reporting.tables.layouts import display, display_effects
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -18,6 +22,13 @@ def splits_of(cube, row, **instead):
 
 def compared(table):
     return table[table["verdict"] != "reference"]
+
+
+def typed(cube, reference=None, where=None, test="corrected", correction="holm"):
+    """The result behind `compare` or, without a reference, behind `robustness`."""
+    analyses, testing = Analyses(cube, None, where), contrasts.Testing(test, correction)
+    with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
+        return analyses.compare(reference, None, testing) if reference else analyses.robustness("clean", testing)
 
 
 def one(table, dataset, algorithm):
@@ -69,7 +80,7 @@ def test_the_reference_can_come_from_another_ratio(results, reference):
 
 def test_the_layout_has_the_reference_first_and_the_best_in_bold(results):
     table = sweep.compare(results, "knn-random-k7", where=EDITED | {"learner": "rbfn"}, correction="none")
-    sheet = display_comparison(table)
+    sheet = display(typed(results, "knn-random-k7", EDITED | {"learner": "rbfn"}, correction="none"))
     assert sheet.header == ["dataset", "metric", "knn-random-k7", "rbfn-pam", "rbfn-random"]
     assert sheet.title == "For ratio = 0.3, noise = none." and len(sheet.rows) == 6
     for dataset, metric, *cells in sheet.rows:
@@ -95,7 +106,8 @@ def test_missing_cells_are_named_and_only_common_splits_are_paired(results):
     assert (row["n"], row["n_pairs"], row["p"]) == (5, 4, pytest.approx(stats.ttest_rel(*sides.T).pvalue))
     assert one(table, "size50", "rbfn-pam")["verdict"] == "untested"
     assert table.attrs["record"]["rbfn-pam"]["untested"] == 1 and "n = 0 to 6 splits" in table.attrs["notes"][0]
-    cell = next(row for row in display_comparison(table).rows if row[0].text == "size40")[3]
+    sheet = display(typed(results, "knn-random-k7", EDITED, "paired"))
+    cell = next(row for row in sheet.rows if row[0].text == "size40")[3]
     assert cell.text.endswith("(n=5)") and not cell.bold
 
 
@@ -105,7 +117,8 @@ def test_one_split_gets_a_plain_message(results, test):
         table = sweep.compare(results, "rbfn-pam", where=EDITED | {"split": "r0-f0"}, test=test)
     assert set(table["verdict"]) == {"reference", "untested"} and table["mean"].notna().all()
     assert "no comparison in this table can be tested" in table.attrs["notes"][0]
-    assert "nan" not in str([display_comparison(table).rows, display_effects(table).rows])
+    result = typed(results, "rbfn-pam", EDITED | {"split": "r0-f0"}, test)
+    assert "nan" not in str([display(result).rows, display_effects(result).rows])
 
 
 def test_identical_scores_tie_and_a_constant_gap_is_flagged(results):
@@ -164,7 +177,7 @@ def test_a_loss_is_against_the_algorithms_own_clean_score_and_positive_where_noi
         np.testing.assert_allclose(
             own, [loss, loss / clean.mean(), expected.pvalue, *expected.confidence_interval()], atol=1e-12
         )
-    sheet = display_robustness(table)
+    sheet = display(typed(results, where={"ratio": 1, "algorithm": ["knn-k1", "rbfn-pam"]}, test="paired"))
     assert sheet.header[-3:] == ["clean", "loss at 0.1", "loss at 0.3"]
     assert {row[2].text for row in sheet.rows} == {
         "uniform",
@@ -199,8 +212,8 @@ def test_robustness_names_the_noise_that_it_needs(results, against):
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 @pytest.mark.parametrize(("test", "estimate"), [("wilcoxon", "the Hodges-Lehmann estimate"), ("paired", "the mean")])
 def test_the_notes_name_the_estimate(results, test, estimate):
-    losses, gaps = sweep.robustness(results, test=test), sweep.compare(results, "rbfn-pam", test=test)
-    for sheet in (display_robustness(losses), display_effects(losses), display_effects(gaps)):
+    losses, gaps = typed(results, test=test), typed(results, "rbfn-pam", test=test)
+    for sheet in (display(losses), display_effects(losses), display_effects(gaps)):
         assert f" is {estimate} of " in sheet.notes[0]
 
 

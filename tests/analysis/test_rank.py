@@ -5,7 +5,8 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.reporting.tables.layouts import display_ranks
+from sweep.api.analysing import Analyses
+from sweep.reporting.tables.layouts import display
 from sweep.stats.multiple_comparisons import friedman
 
 EDITED = {"ratio": 0.3, "noise": "none"}
@@ -82,7 +83,9 @@ def test_one_dataset_has_no_groups(results):
     with pytest.warns(sweep.SweepWarning, match="needs at least 2"):
         table = sweep.rank(results, where=EDITED | {"dataset": "size40"})
     assert not table.attrs["groups"] and set(table["groups"]) == {""}
-    assert "groups" not in display_ranks(table).header and "letter" not in " ".join(display_ranks(table).notes)
+    with pytest.warns(sweep.SweepWarning):
+        shown = display(Analyses(results, None, EDITED | {"dataset": "size40"}).rank("nemenyi", 0.05))
+    assert "groups" not in shown.header and "letter" not in " ".join(shown.notes)
 
 
 def test_too_few_datasets_are_pointed_out(results):

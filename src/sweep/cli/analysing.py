@@ -22,29 +22,31 @@ _SUFFIXES = {
     "": Format.table,
 }
 
-Metric = Annotated[
+MetricOption = Annotated[
     list[str] | None,
     typer.Option(
         metavar="M",
         help="From `sweep list metrics`, or module:function. Default: accuracy for classes, mse for numbers.",
     ),
 ]
-Where = Annotated[
+WhereOption = Annotated[
     list[str] | None, typer.Option(metavar="K=V", help="Such as ratio=0.2, k=1,3 or noise_rate=0.1..0.3.")
 ]
-Test = Annotated[str, typer.Option(metavar="T", help="corrected, student, welch, paired, wilcoxon or bayes.")]
-Correction = Annotated[str, typer.Option(metavar="C", help="holm, over the whole table, or none.")]
-Alpha = Annotated[float, typer.Option(metavar="A", help="The level of the tests, and 1 − that of the intervals.")]
-Rope = Annotated[
+TestOption = Annotated[str, typer.Option(metavar="T", help="corrected, student, welch, paired, wilcoxon or bayes.")]
+CorrectionOption = Annotated[str, typer.Option(metavar="C", help="holm, over the whole table, or none.")]
+AlphaOption = Annotated[float, typer.Option(metavar="A", help="The level of the tests, and 1 − that of the intervals.")]
+RopeOption = Annotated[
     float | None,
     typer.Option(
         metavar="R", help="For bayes: gaps within ±R are none; for errors, R × the reference's. Default: 0.01."
     ),
 ]
-Better = Annotated[str | None, typer.Option(metavar="higher|lower", help="For a metric that does not say.")]
-Effects = Annotated[bool, typer.Option("--long", help="A row for each comparison, with interval and effect size.")]
+BetterOption = Annotated[str | None, typer.Option(metavar="higher|lower", help="For a metric that does not say.")]
+EffectsOption = Annotated[
+    bool, typer.Option("--long", help="A row for each comparison, with interval and effect size.")
+]
 Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, or as the suffix of --out says.")]
-Out = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
+OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
 
 
 def _format(format: Format | None, out: Path | None) -> Format:
@@ -55,7 +57,7 @@ def _format(format: Format | None, out: Path | None) -> Format:
     return format or _SUFFIXES[suffix]
 
 
-def _analyses(store: str, metric: Metric, where: Where, better: Better = None) -> "Analyses":
+def _analyses(store: str, metric: MetricOption, where: WhereOption, better: BetterOption = None) -> "Analyses":
     from sweep.api.analysing import Analyses  # not for `--help`
 
     return Analyses(store, metric, where, better)
@@ -70,8 +72,8 @@ def _show(result: "TableResult", format: Format, out: Path | None, effects: bool
 
 def query(
     store: StoreArgument,
-    metric: Metric = None,
-    where: Where = None,
+    metric: MetricOption = None,
+    where: WhereOption = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="DIM", help="Keep only these, and average over the rest.")
     ] = None,
@@ -79,7 +81,7 @@ def query(
     splits: Annotated[bool, typer.Option("--splits", help="Keep each split as a row of its own.")] = False,
     long: Annotated[bool, typer.Option("--long", help="Every cell with its value and status; no means.")] = False,
     format: Shape = None,
-    out: Out = None,
+    out: OutOption = None,
 ) -> None:
     """Print mean, sd and n over splits."""
     format = _format(format, out)
@@ -98,16 +100,16 @@ def compare(
             metavar="K=V", help="Take the reference from, say, ratio=1. Alone: each algorithm against itself."
         ),
     ] = None,
-    metric: Metric = None,
-    where: Where = None,
-    test: Test = "corrected",
-    correction: Correction = "holm",
-    alpha: Alpha = 0.05,
-    rope: Rope = None,
-    better: Better = None,
-    long: Effects = False,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    test: TestOption = "corrected",
+    correction: CorrectionOption = "holm",
+    alpha: AlphaOption = 0.05,
+    rope: RopeOption = None,
+    better: BetterOption = None,
+    long: EffectsOption = False,
     format: Shape = None,
-    out: Out = None,
+    out: OutOption = None,
 ) -> None:
     """Test each algorithm against one, on each dataset."""
     from sweep.analysis.contrasts import Testing
@@ -119,17 +121,17 @@ def compare(
 
 def rank(
     store: StoreArgument,
-    metric: Metric = None,
-    where: Where = None,
+    metric: MetricOption = None,
+    where: WhereOption = None,
     posthoc: Annotated[str, typer.Option(metavar="T", help="nemenyi, or wilcoxon with Holm's correction.")] = "nemenyi",
-    alpha: Alpha = 0.05,
+    alpha: AlphaOption = 0.05,
     pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of each pair instead.")] = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the critical-difference diagram, as .png, .svg or .pdf.")
     ] = None,
-    better: Better = None,
+    better: BetterOption = None,
     format: Shape = None,
-    out: Out = None,
+    out: OutOption = None,
 ) -> None:
     """Rank all algorithms across datasets."""
     format = _format(format, out)
@@ -147,16 +149,16 @@ def robustness(
     against: Annotated[
         str, typer.Option(metavar="clean|uniform", help="uniform: noise on hubs against as much placed uniformly.")
     ] = "clean",
-    metric: Metric = None,
-    where: Where = None,
-    test: Test = "corrected",
-    correction: Correction = "holm",
-    alpha: Alpha = 0.05,
-    rope: Rope = None,
-    better: Better = None,
-    long: Effects = False,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    test: TestOption = "corrected",
+    correction: CorrectionOption = "holm",
+    alpha: AlphaOption = 0.05,
+    rope: RopeOption = None,
+    better: BetterOption = None,
+    long: EffectsOption = False,
     format: Shape = None,
-    out: Out = None,
+    out: OutOption = None,
 ) -> None:
     """Test what label noise costs each algorithm."""
     from sweep.analysis.contrasts import Testing

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.analysing import Alpha, Better, Correction, Rope, Test, Where
+from sweep.cli.analysing import AlphaOption, BetterOption, CorrectionOption, RopeOption, TestOption, WhereOption
 from sweep.cli.formats import StoreArgument
 
 
@@ -17,7 +17,7 @@ def report(
         list[str] | None,
         typer.Option(metavar="M", help="Default: every stored metric on the page, accuracy and mse in the files."),
     ] = None,
-    where: Where = None,
+    where: WhereOption = None,
     ratio: Annotated[
         float | None, typer.Option(metavar="R", help="The ratio of the findings and files. Default: the smallest.")
     ] = None,
@@ -30,12 +30,12 @@ def report(
     reference_at: Annotated[
         list[str] | None, typer.Option(metavar="K=V", help="Take the reference from, say, ratio=1.")
     ] = None,
-    test: Test = "corrected",
-    correction: Correction = "holm",
-    alpha: Alpha = 0.05,
-    rope: Rope = None,
+    test: TestOption = "corrected",
+    correction: CorrectionOption = "holm",
+    alpha: AlphaOption = 0.05,
+    rope: RopeOption = None,
     posthoc: Annotated[str, typer.Option(metavar="T", help="For ranks: nemenyi or wilcoxon.")] = "nemenyi",
-    better: Better = None,
+    better: BetterOption = None,
 ) -> None:
     """Write one HTML page, with figures and LaTeX tables beside it."""
     page = sweep.report(

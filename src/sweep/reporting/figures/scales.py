@@ -76,7 +76,7 @@ def _linear(label: str, low: float, high: float) -> ChartAxis:
     decimals = max(0, power - math.floor(math.log10(step) + 1e-9))
     texts = [f"{tick / 10.0**power:.{decimals}f}" + (f"e{power}" if power and tick else "") for tick in ticks]
     return ChartAxis(
-        label, "linear", (low, high), [(t, own.replace("-", "−")) for t, own in zip(ticks, texts, strict=True)]
+        label, "linear", (low, high), [(t, text.replace("-", "−")) for t, text in zip(ticks, texts, strict=True)]
     )
 
 
