@@ -46,6 +46,7 @@ def client():
     from sweep.clusters.local.cluster import local_cluster
 
     with local_cluster(1) as cluster:
+        cluster.client.wait_for_workers(1, timeout=120)  # or every run would wait for good
         yield cluster.client
 
 

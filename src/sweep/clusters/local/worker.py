@@ -49,7 +49,7 @@ def _import_and_compile(folders: list[str], selectors: tuple[str, ...]) -> None:
     signal.signal(signal.SIGALRM, lambda *_: _exit_with_driver(folders) if hang_up.poll(0) else None)
     signal.setitimer(signal.ITIMER_REAL, 0.2, 0.2)
     gc.disable()
-    import_module("sweep.trial.task")
+    import_module("sweep.trial.isolation")
     import_module("sweep.clusters.local.sockets")
     import_module("sweep.chain.settings").warm_up(selectors)
     gc.freeze()
