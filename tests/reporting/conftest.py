@@ -23,9 +23,7 @@ ESCAPE = "_$x^$/../../out"
 def opening_view(cube, test="corrected", **options):
     """The findings and the blocks of a report on MSE, without the time that drawing it takes."""
     with scores_of(cube, "mse") as scores:
-        study = ReportTables(
-            scores, ReportOptions(contrasts.Testing(test, "holm", 0.05, None), **options), lambda table, *_: table
-        )
+        study = ReportTables(scores, ReportOptions(contrasts.Testing(test, "holm", 0.05, None), **options), "STORE")
     shown = [block for block in report_items(study, study.measures) if block.belongs_to(study.view)]
     return findings(study, shown), shown
 
