@@ -14,7 +14,7 @@ from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
-from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, objection
+from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, has_coordinates, objection
 from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel
 from sweep.methods.selectors.base import Selector, prototype_count
@@ -104,12 +104,11 @@ class Grid:
 
 def suits(configured: Configured, data: Dataset) -> bool:
     method = configured.method
-    makes_inputs = (isinstance(method, Selector) and method.generates) or (
-        isinstance(method, NoiseModel) and method.changes_inputs
-    )
-    if makes_inputs and data.distance not in VECTOR_DISTANCES:
+    if isinstance(method, Selector) and method.generates and not has_coordinates(data.distance):
         return False
-    return data.task in method.tasks and (bool(data.inputs.shape[1]) or not configured.needs.inputs)
+    if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
+        return False
+    return data.task in configured.tasks and (bool(data.inputs.shape[1]) or not configured.needs.inputs)
 
 
 def _ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
@@ -179,6 +178,10 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
 def _algorithm_label(algorithm: Algorithm) -> Label:
     params = {key: value for key, value in algorithm.learner.params.items() if key not in algorithm.tune}
     k = params.pop("k") if type(params.get("k")) is int else 0
+    of_filter = {}
+    if algorithm.filter:
+        of_filter = {"filter": algorithm.filter.name, **_coordinates(algorithm.filter.params, "filter_", "filter")}
+    params = {f"learner_param_{key}" if key in of_filter else key: value for key, value in params.items()}
     coordinates = {
         "learner": algorithm.learner.name,
         "selector": algorithm.selector.name,
@@ -186,6 +189,7 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
         **({"tune": "_".join(algorithm.tune)} if algorithm.tune else {}),
         **_coordinates(params, "", "learner"),
         **_coordinates(algorithm.selector.params, "selector_", "selector"),
+        **of_filter,
     }
     return _label(algorithm.label, algorithm.definition, algorithm.revisions, coordinates)
 

@@ -5,6 +5,7 @@
 
 import json
 import tempfile
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -38,14 +39,26 @@ def specs():
         {"learner": "knn", "weights": "distance"},
         {"learner": "knn", "tune": {"k": [1, 4, 9]}},
         {"learner": "rbfn", "kernel": "gaussian", "c": 0.5},
+        {"learner": "rbfn", "bias": True, "ridge": 0.01},
         {"learner": "tree", "max_depth": 2},
     ]
     yield base | {"algorithms": [{"learner": list(LEARNERS)}, *variants]}
     selectors = [
-        {"selector": [name for name in SELECTORS if name != "none"]},
+        {"selector": ["pam", "spam", "random"]},
         {"selector": "spam", "selector_params": {"start": "build"}},
     ]
     yield base | {"ratios": 0.3, "algorithms": [base["algorithms"] | selector for selector in selectors]}
+    # Wrong labels give the editing rules something to remove.
+    noisy = base | {"ratios": [0.3, 1], "noise": {"model": "hubness", "rate": 0.3}}
+    chosen = [name for name, selector in SELECTORS.items() if not selector.only_as_filter]
+    nearest = {"learner": "knn", "k": 1}
+    yield noisy | {
+        "algorithms": [
+            nearest | {"selector": chosen},
+            nearest | {"selector": ["insight", "rsp3"], "selector_params": {"bins": 3}},
+            nearest | {"filter": ["sample", "clean"], "filter_params": {"share": 0.6}, "selector": "pam"},
+        ]
+    }
     yield base | {"noise": {"model": list(NOISE_MODELS), "rate": 0.3}}
     distances = [
         numbers(name, bits if distance.takes == "bits" else sizes, distance=name, scale="minmax")
@@ -64,7 +77,8 @@ def results(folder, client=None):
         store = Path(folder, f"{number}.zarr")
         cube = sweep.run(spec, store, client)
         assert not (cube["status"] == 2).any(), sweep.failures(cube)
-        lists = [table(store) for table in (sweep.predictions, sweep.prototypes, sweep.corrupted)]
+        with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):  # generated points are no rows
+            lists = [table(store) for table in (sweep.predictions, sweep.prototypes, sweep.corrupted)]
         for position in np.argwhere(cube["status"].to_numpy() == 1):
             cell = cube.isel(dict(zip(cube["status"].dims, position, strict=True)))
             values = [cell[name].item() for name in (*METRICS, *DIAGNOSTICS) if cell[name].notnull()]

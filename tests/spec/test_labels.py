@@ -63,7 +63,7 @@ def test_the_defaults_that_labels_leave_out_are_frozen():
     )
     knn, rbfn = both.algorithms
     assert knn.learner.params == {"k": 5, "weights": "uniform"}
-    assert rbfn.learner.params == {"kernel": "multiquadric", "c": 0, "bias": False}
+    assert rbfn.learner.params == {"kernel": "multiquadric", "c": 0, "bias": False, "ridge": 0}
     assert knn.selector.params == {"start": "pam"}
     assert [noise.model.params for noise in both.noises] == [{"sigma": 1}, {"k": 5, "sigma": 1}]
 

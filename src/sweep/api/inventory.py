@@ -9,7 +9,7 @@ from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.selectors import SELECTORS
+from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.metrics import ALL_METRICS
 from sweep.spec.load import PRESETS
 
@@ -23,14 +23,15 @@ def _described(method: Method) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, learners, selectors, noise models and metrics, or those of one kind."""
+    """The presets, datasets, learners, selectors, filters, noise models and metrics, or those of one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {
             name: f"{e.task}, {e.n_rows} rows × {e.n_inputs} inputs, from {e.origin}" for name, e in CATALOGUE.items()
         },
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
-        "selector": {name: _described(method) for name, method in SELECTORS.items()},
+        "selector": {name: _described(method) for name, method in SELECTORS.items() if not method.only_as_filter},
+        "filter": {name: _described(method) for name, method in FILTERS.items()},
         "noise": {name: _described(method) for name, method in NOISE_MODELS.items()},
         "metric": {name: metric.description for name, metric in ALL_METRICS.items()},
     }

@@ -7,8 +7,9 @@ from typing import Any, cast
 
 from sweep.arrays import Floats, Labels
 from sweep.chain.settings import SpaceSetting
-from sweep.chain.stages import AnyStage, SearchStage, Stage, Value
+from sweep.chain.stages import AnyStage, RankingStage, SearchStage, Stage, Value
 from sweep.methods.classes import Classes
+from sweep.methods.method import TooFewRows
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
@@ -24,10 +25,6 @@ class SplitData:
     space: Callable[[SpaceSetting, Floats | None], Space]  # with these raw inputs in place of its own, if any
 
 
-class TooFewRows(Exception):
-    """A method needs more neighbours than a filter or a selector has left."""
-
-
 class StageCache:
     def __init__(self, split: SplitData) -> None:
         self.split = split
@@ -37,6 +34,8 @@ class StageCache:
     def __getitem__(self, stage: Stage[Value]) -> Value:
         if isinstance(stage, SearchStage):
             self._deepen(stage)
+        elif isinstance(stage, RankingStage):
+            self._lengthen(stage)
         if stage.key not in self._values:
             self._values[stage.key] = self._evaluate(stage)
         return cast(Value, self._values[stage.key])
@@ -45,10 +44,12 @@ class StageCache:
         return None if stage is None else self[stage]
 
     def expect(self, stages: Iterable[AnyStage]) -> None:
-        """Announce stages, so that each search is made once, as deep as any of them needs."""
+        """Announce stages, so that each search and each ranking is made once, as deep as any of them needs."""
         for stage in {earlier for last in stages for earlier in last.lineage}:
             if isinstance(stage, SearchStage):
                 self._depths[stage.key].add(stage.depth)
+            elif isinstance(stage, RankingStage):
+                self._depths[stage.key].add(stage.n_prototypes)
 
     def forget(self, key: str) -> None:
         self._values.pop(key, None)
@@ -59,10 +60,18 @@ class StageCache:
             return
         n_prototypes = len(self[search.selection].rows)
         deepest = n_prototypes if search.from_test else n_prototypes - 1
-        if search.depth > deepest:
-            raise TooFewRows
-        depth = max(depth for depth in {search.depth, *self._depths[search.key]} if depth <= deepest)
-        self._values[search.key] = self._evaluate(replace(search, depth=depth))
+        if search.depth > deepest and not search.takes_fewer:
+            raise TooFewRows(f"fewer prototypes are left than k = {search.depth} needs")
+        if found is None or found.depth < deepest:
+            depths = {min(search.depth, deepest), *self._depths[search.key]}
+            depth = max(depth for depth in depths if depth <= deepest)
+            self._values[search.key] = self._evaluate(replace(search, depth=depth))
+
+    def _lengthen(self, ranking: RankingStage) -> None:
+        found = self._values.get(ranking.key)
+        if found is None or len(found.rows) < min(ranking.n_prototypes, found.space.n_train):
+            longest = max({ranking.n_prototypes, *self._depths[ranking.key]})
+            self._values[ranking.key] = self._evaluate(replace(ranking, n_prototypes=longest))
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
         for earlier in stage.inputs:

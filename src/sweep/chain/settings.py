@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
+from sweep.arrays import Task
 from sweep.methods import space
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
@@ -47,6 +48,10 @@ class Configured:
     def needs(self) -> Needs:
         declared = self.method.needs
         return declared(self.params) if callable(declared) else declared
+
+    @cached_property
+    def tasks(self) -> tuple[Task, ...]:
+        return self.method.tasks_with(self.params)
 
     @cached_property
     def key(self) -> str:
@@ -127,8 +132,8 @@ class Algorithm:
     @property
     def may_lack_rows(self) -> bool:
         """Whether only running it shows if its learner gets enough prototypes."""
-        selector = self.selector
-        return bool(self.filter or self.tune or selector.method.chooses_size or selector.needs.graph)
+        selector = self.selector.method
+        return bool(self.filter or self.tune or selector.chooses_size or selector.generates)
 
     @property
     def methods(self) -> list[Configured]:

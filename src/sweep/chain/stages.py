@@ -27,10 +27,11 @@ from sweep.chain.settings import (
 )
 from sweep.methods import hubness
 from sweep.methods.learners.base import Predictions, Problem
-from sweep.methods.method import FREE, Cost, Size
+from sweep.methods.method import FREE, Cost, Size, TooFewRows
 from sweep.methods.noise.base import NoiseRequest
 from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRequest, prototype_count
 from sweep.methods.space import Neighbours, Space, matrix_cost, search_cost
+from sweep.seeds import Seed
 
 if TYPE_CHECKING:
     from sweep.chain.cache import StageCache
@@ -157,7 +158,8 @@ class FilterStage(Stage[Space]):
         return self.kept.space.unfiltered
 
     def compute(self, cache: "StageCache") -> Space:
-        return cache[self.kept.space].subset(cache[self.kept].rows)
+        space, rows = cache[self.kept]
+        return space.subset(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -178,28 +180,60 @@ class SelectorStage(MethodStage[Prototypes]):
     start: "Selection | None"
 
     def compute(self, cache: "StageCache") -> Prototypes:
-        space, selector, split = cache[self.space], self.method, cache.split
-        if selector.method.keeps_all(self.n_prototypes, space.n_train):  # a filter has left no more than K
+        space = cache[self.space]
+        if self.method.method.keeps_all(self.n_prototypes, space.n_train):  # a filter has left no more than K
             return Prototypes.all_rows(space)
+        chosen = self.select(cache, cache.split.seed.child("selection", self.method.name, self.n_prototypes))
+        if isinstance(chosen, GeneratedPoints):
+            return Prototypes.all_rows(space.of_points(*chosen))
+        if not len(chosen):
+            raise TooFewRows(f"{self.method.name} keeps no row")
+        return Prototypes(space, chosen)
+
+    def select(self, cache: "StageCache", seed: Seed) -> Ints | GeneratedPoints:
+        space, needs, split = cache[self.space], self.method.needs, cache.split
+        noisy = cache.optional(self.noise)
         request = SelectorRequest(
             space=space,
-            y=cache[self.noise].y[space.rows] if self.noise else np.empty(0),
+            y=space.labels(noisy.y) if noisy else np.empty(0),
             n_prototypes=min(self.n_prototypes, space.n_train),
-            rng=split.seed.child("selection", selector.name, self.n_prototypes).rng(),
+            rng=seed.rng(),
             start=cache.optional(self.start),
             graph=cache.optional(self.graph),
             classes=split.classes,
+            clean_y=space.labels(split.y) if needs.clean_labels else None,
+            corrupted=np.isin(space.rows, noisy.hit) if noisy and needs.corrupted else None,
         )
-        chosen = selector.method.select(request, **selector.params)
-        if isinstance(chosen, GeneratedPoints):
-            return Prototypes(space.of_points(chosen.inputs), np.arange(len(chosen.labels)), chosen.labels)
-        return Prototypes(space, chosen)
+        return self.method.method.select(request, **self.method.params)
 
     def cost(self, size: Size) -> Cost:
         return super().cost(size.with_prototypes(self.n_prototypes))
 
 
-Selection = AllRowsStage | SelectorStage
+@dataclass(frozen=True, eq=False)
+class RankingStage(SelectorStage):
+    """The best rows, in order of merit. The longest ranking serves every K."""
+
+    n_prototypes: int = field(metadata=_OUTSIDE_KEY)
+
+    def compute(self, cache: "StageCache") -> Prototypes:
+        ranking = self.select(cache, cache.split.seed.child("selection", self.method.name))
+        assert not isinstance(ranking, GeneratedPoints)
+        return Prototypes(cache[self.space], ranking)
+
+
+@dataclass(frozen=True, eq=False)
+class BestRowsStage(Stage[Prototypes]):
+    space: SpaceStage | FilterStage
+    ranking: RankingStage
+    n_prototypes: int
+
+    def compute(self, cache: "StageCache") -> Prototypes:
+        space, ranking = cache[self.ranking]
+        return Prototypes(space, np.sort(ranking[: self.n_prototypes]))
+
+
+Selection = AllRowsStage | SelectorStage | BestRowsStage
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,7 +268,7 @@ class LearnerStage(MethodStage[Predictions]):
 
     def compute(self, cache: "StageCache") -> Predictions:
         problem, prepared = cache[self.preparation]
-        labels = np.stack([cache[noise].y[problem.space.rows] for noise in self.noises])
+        labels = np.stack([problem.space.labels(cache[noise].y) for noise in self.noises])
         predictions = self.method.method.predicted(prepared, problem, labels, self.method.params)
         if not all(np.isfinite(values).all() for values in predictions if values is not None):
             raise ValueError("some predictions are NaN or infinite")
@@ -284,10 +318,11 @@ class SearchStage(Stage[Neighbours]):
     selection: Selection
     from_test: bool
     depth: int = field(metadata=_OUTSIDE_KEY)
+    takes_fewer: bool = field(default=False, metadata=_OUTSIDE_KEY)  # if there are no more; else it is too few rows
     name = "searching neighbours"
 
     def compute(self, cache: "StageCache") -> Neighbours:
-        space, rows, _ = cache[self.selection]
+        space, rows = cache[self.selection]
         return space.test_neighbours(rows, self.depth) if self.from_test else space.graph(rows, self.depth)
 
     def cost(self, size: Size) -> Cost:
@@ -353,7 +388,8 @@ def _selection(
     if selector.method.keeps_all(n_prototypes, n_train):
         return _all_rows(space)
     start = _selection(selector.start, space, noise, n_prototypes, n_train) if selector.start else None
-    return _selector(selector, space, noise if selector.needs.labels else None, n_prototypes, start)
+    sees_noise = selector.needs.labels or selector.needs.corrupted
+    return _selector(selector, space, noise if sees_noise else None, n_prototypes, start)
 
 
 @_remembered
@@ -363,9 +399,11 @@ def _selector(
     noise: Noise | None,
     n_prototypes: int,
     start: Selection | None,
-) -> SelectorStage:
-    needed = _needed(selector, _all_rows(space))
-    return SelectorStage(selector, *needed, space, _noise(noise) if noise else None, n_prototypes, start)
+) -> Selection:
+    given = *_needed(selector, _all_rows(space)), space, _noise(noise) if noise else None, n_prototypes, start
+    if selector.method.ranks:
+        return BestRowsStage(space, RankingStage(selector, *given), n_prototypes)
+    return SelectorStage(selector, *given)
 
 
 @_remembered
@@ -386,4 +424,5 @@ def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, li
         groundwork.append(ImportStage(method.role, method.name, method))
     if method.needs.matrix:
         groundwork.append(MatrixStage(rows.space, False))
-    return SearchStage(rows, False, method.needs.graph) if method.needs.graph else None, groundwork
+    depth, takes_fewer = method.needs.graph, isinstance(method, ConfiguredSelector)
+    return SearchStage(rows, False, depth, takes_fewer) if depth else None, groundwork

@@ -68,7 +68,7 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         space = spaces.training_space(X, metric)
         cache = StageCache(SplitData(y, classes, arguments.seed_of(self.random_state), X.copy, lambda *_: space))
         prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
-        self.prototype_indices_ = prototypes.rows if prototypes.generated_labels is None else None
+        self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
         self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
         return cache
 

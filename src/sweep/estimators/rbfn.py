@@ -19,13 +19,14 @@ class _RBFN(Learning):
         c: float = 0.0,
         bias: bool = False,
         *,
+        ridge: float = 0.0,
         selector: str = "pam",
         selector_params: Mapping[str, Any] | None = None,
         ratio: float = 1.0,
         metric: str = "euclidean",
         random_state: RandomState = None,
     ) -> None:
-        self.kernel, self.c, self.bias = kernel, c, bias
+        self.kernel, self.c, self.bias, self.ridge = kernel, c, bias, ridge
         self._keep(selector, selector_params, ratio, metric, random_state)
 
 
@@ -40,6 +41,8 @@ class RBFNClassifier(Classifier, _RBFN):
         For "gaussian", 0 means twice the mean distance from a training row to the nearest other centre.
     bias : bool, default=False
         Add a constant column to Φ.
+    ridge : float, default=0.0
+        Penalise the centres' squared weights by λ = ridge · trace(ΦᵀΦ)/K. The bias goes free.
     $selector
     $metric
 
@@ -67,6 +70,8 @@ class RBFNRegressor(Regressor, _RBFN):
         For "gaussian", 0 means twice the mean distance from a training row to the nearest other centre.
     bias : bool, default=False
         Add a constant column to Φ.
+    ridge : float, default=0.0
+        Penalise the centres' squared weights by λ = ridge · trace(ΦᵀΦ)/K. The bias goes free.
     $selector
     $metric
 

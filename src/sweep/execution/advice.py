@@ -38,8 +38,9 @@ def _warn_of_idle_labels(grid: Grid) -> None:
 
 
 def _why_unsuited(grid: Grid, configured: Configured) -> str | None:
-    if not any(data.task in configured.method.tasks for data in grid.datasets):
-        return f"{configured.name} is for {configured.method.tasks[0]}, and no dataset is"
+    if not any(data.task in configured.tasks for data in grid.datasets):
+        hint = ". Its parameter `bins` opens it to numbers" if "bins" in configured.method.parameters else ""
+        return f"{configured.name} is for {configured.tasks[0]}, and no dataset is{hint}"
     if not any(suits(configured, data) for data in grid.datasets):
         return f"{configured.name} needs input columns, and the datasets have only distances"
     return None
@@ -117,8 +118,12 @@ def _pass_on_cautions(grid: Grid) -> None:
         for r, a in np.argwhere(grid.applies[i].any(axis=(0, 3))).tolist():
             algorithm, n_prototypes = grid.spec.algorithms[a], prototype_count(grid.spec.ratios[r], n_train)
             size = Size(n_train, n_test, n_prototypes, data.encoded_width, data.distance)
-            for learner in () if algorithm.selector.method.chooses_size else algorithm.learners:
-                if caution := learner.method.caution(size, learner.params, data.task):
+            selector = algorithm.selector
+            for learner in algorithm.learners:
+                found = [selector.method.caution(selector.params, learner.params)]
+                if not selector.method.chooses_size:
+                    found.append(learner.method.caution(size, learner.params, data.task))
+                for caution in filter(None, found):
                     cautions[caution][algorithm.label] = None
     for caution, labels in cautions.items():
         warn(f"{listing(labels, 5)}: {caution}")

@@ -43,6 +43,8 @@ class BlockEstimate:
                 number = numbers.setdefault((stage.key, inner), len(numbers))
                 if number == len(costs):
                     costs.append(self._cost(stage, inner))
+                elif isinstance(stage, stages.RankingStage):  # the longest is computed
+                    costs[number] = max(costs[number], self._cost(stage, inner))
                 uses.append((*cell, number))
                 if isinstance(stage, stages.MatrixStage) and not inner:
                     matrices[number] = costs[number].floats  # which the space keeps

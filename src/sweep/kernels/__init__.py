@@ -6,8 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from sweep.kernels.distances import euclidean as euclidean
     from sweep.kernels.least_squares import factorise as factorise
+    from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
+    from sweep.kernels.lvq import lvq_pass as lvq_pass
     from sweep.kernels.neighbours import nearest as nearest
+    from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
+    from sweep.kernels.poles import split_until_pure as split_until_pure
     from sweep.kernels.search import euclidean_nearest as euclidean_nearest
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
@@ -16,10 +20,14 @@ _HOMES = {
     "euclidean": "distances",
     "euclidean_nearest": "search",
     "factorise": "least_squares",
+    "factorise_ridge": "least_squares",
+    "forward_selection": "ols",
+    "lvq_pass": "lvq",
     "nearest": "neighbours",
     "pam_swap": "pam",
     "spam_swap": "spam",
     "spam_build": "spam_start",
+    "split_until_pure": "poles",
 }
 
 

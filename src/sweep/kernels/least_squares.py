@@ -1,7 +1,7 @@
 """W = Φ⁺Y for many Y, by the cheapest factorisation that agrees with the pseudo-inverse."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack, norm
@@ -37,6 +37,16 @@ def factorise(design: Floats) -> Factorisation:
         return Factorisation(_by_svd(design), well_conditioned=False)
     copies = np.bincount(group)[group, None]
     return Factorisation(lambda targets: solve(targets)[group] / copies, well_conditioned=True)
+
+
+def factorise_ridge(design: Floats, ridge: float, n_penalised: int) -> Factorisation:
+    """For W = (ΦᵀΦ + λI)⁻¹ΦᵀY, with the penalty on the first columns only. λ is `ridge` × their mean squared norm.
+
+    This is least squares with a further row for each of them, which holds √λ and has the target 0.
+    """
+    root = np.sqrt(ridge / n_penalised) * norm(design[:, :n_penalised].ravel(), check_finite=False)
+    augmented = factorise(np.concatenate([design, root * np.eye(n_penalised, design.shape[1])]))
+    return replace(augmented, solve=lambda targets: augmented.solve(np.pad(targets, ((0, n_penalised), (0, 0)))))
 
 
 def _distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:

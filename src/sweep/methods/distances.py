@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +11,7 @@ from sweep import kernels
 from sweep.arrays import Floats
 
 Between = Callable[[Any, Any], Floats]
+Embed = Callable[[Floats], Floats]
 
 
 class Points(NamedTuple):
@@ -20,7 +20,7 @@ class Points(NamedTuple):
     train: NDArray[Any]
     test: NDArray[Any]
     between: Between
-    embed: Callable[[Floats], Floats] | None = None  # brings further inputs into that form
+    embed: Embed | None = None  # brings further inputs into that form
 
 
 def euclidean(rows: Floats, columns: Floats) -> Floats:
@@ -47,55 +47,58 @@ def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
     return np.asarray(np.fmax(np.fmax(between(rows, columns), between(columns, rows).T), 0.0), order="C")
 
 
-def _as_given(inputs: Floats, n_train: int) -> Floats:
-    return inputs
-
-
-def _zeros_marked(inputs: Floats, n_train: int) -> Floats:
+def _zeros_marked(inputs: Floats) -> Floats:
     """A column that is 1 in rows of zeros: they then equal each other and share nothing with the rest."""
     return np.column_stack([inputs, ~inputs.any(axis=1)])
 
 
-def _amounts(inputs: Floats, n_train: int) -> Floats:
+def _amounts(inputs: Floats) -> Floats:
     """Under `minmax` a test row can fall below 0."""
-    return _zeros_marked(np.maximum(inputs, 0.0), n_train)
+    return _zeros_marked(np.maximum(inputs, 0.0))
 
 
-def _directions(inputs: Floats, n_train: int) -> Floats:
+def _directions(inputs: Floats) -> Floats:
     """Unit vectors, between which half the squared distance is 1 − cosine without its cancellation."""
-    marked = _zeros_marked(inputs, n_train)
+    marked = _zeros_marked(inputs)
     marked /= np.abs(marked).max(axis=1, keepdims=True)
     return np.asarray(marked / np.sqrt(np.square(marked).sum(axis=1, keepdims=True)))
 
 
-def _shapes(inputs: Floats, n_train: int) -> Floats:
+def _shapes(inputs: Floats) -> Floats:
     varies = np.ptp(inputs, axis=1, keepdims=True) > 0
-    return _directions((inputs - inputs.mean(axis=1, keepdims=True)) * varies, n_train)
+    return _directions((inputs - inputs.mean(axis=1, keepdims=True)) * varies)
 
 
-def _standardised(inputs: Floats, n_train: int) -> Floats:
-    spans = np.ptp(inputs[:n_train], axis=0)
+def _standardiser(train: Floats) -> Embed:
+    spans, means = np.ptp(train, axis=0), train.mean(axis=0)
     if not spans.any():
-        return np.zeros((len(inputs), 1))
-    centred = (inputs - inputs[:n_train].mean(axis=0))[:, spans > 0] / spans[spans > 0]
-    return np.asarray(centred / centred[:n_train].std(axis=0, ddof=1))
+        return lambda inputs: np.zeros((len(inputs), 1))
+
+    def centred(inputs: Floats) -> Floats:
+        return np.asarray((inputs - means)[:, spans > 0] / spans[spans > 0])
+
+    spreads = centred(train).std(axis=0, ddof=1)
+    return lambda inputs: centred(inputs) / spreads
 
 
-def _whitened(inputs: Floats, n_train: int) -> Floats:
+def _whitener(train: Floats) -> Embed:
     """Directions in which the training rows do not vary count for nothing, as under the pseudo-inverse."""
-    standard = _standardised(inputs, n_train)
-    _, spreads, axes = np.linalg.svd(standard[:n_train], full_matrices=False)
+    standardised = _standardiser(train)
+    _, spreads, axes = np.linalg.svd(standardised(train), full_matrices=False)
     kept = spreads > 1e-7 * spreads[0]
     if not kept.any():
-        return standard
+        return standardised
+    scaled_axes = axes[kept] * (np.sqrt(len(train) - 1) / spreads[kept, None])
     # Not a BLAS product, whose rounding can differ between equal rows.
-    return np.asarray(np.einsum("ij,kj->ik", standard, axes[kept] * (np.sqrt(n_train - 1) / spreads[kept, None])))
+    return lambda inputs: np.einsum("ij,kj->ik", standardised(inputs), scaled_axes)
 
 
 class VectorDistance(NamedTuple):
     between: Between
-    embed: Callable[[Floats, int], Floats] = _as_given  # learns from the first n_train rows only
+    embed: Embed = np.ascontiguousarray  # applied to each row first
     takes: Literal["any", "amounts", "bits"] = "any"
+    learn: Callable[[Floats], Embed] | None = None  # from the training rows to an `embed` that replaces the above
+    measures_means: bool = True  # else it only asks which values are equal, or are 0
     revision: int = 1
 
 
@@ -103,17 +106,24 @@ VECTOR_DISTANCES = {
     "euclidean": VectorDistance(euclidean),
     "manhattan": VectorDistance(_FromScipy("cityblock")),
     "cosine": VectorDistance(_half_square, _directions),
-    "mahalanobis": VectorDistance(euclidean, _whitened),
-    "seuclidean": VectorDistance(euclidean, _standardised),
+    "mahalanobis": VectorDistance(euclidean, learn=_whitener),
+    "seuclidean": VectorDistance(euclidean, learn=_standardiser),
     "correlation": VectorDistance(_half_square, _shapes),
     **{
         name: VectorDistance(_FromScipy(name))
-        for name in ("cityblock", "chebyshev", "sqeuclidean", "minkowski", "canberra", "hamming")
+        for name in ("cityblock", "chebyshev", "sqeuclidean", "minkowski", "canberra")
     },
+    "hamming": VectorDistance(_FromScipy("hamming"), measures_means=False),
     "braycurtis": VectorDistance(_FromScipy("braycurtis"), _amounts, "amounts"),
     "jensenshannon": VectorDistance(_jensen_shannon, _amounts, "amounts"),
-    **{name: VectorDistance(_FromScipy(name), _zeros_marked, "bits") for name in ("jaccard", "dice", "sokalsneath")},
-    **{name: VectorDistance(_FromScipy(name), takes="bits") for name in ("rogerstanimoto", "yule")},
+    **{
+        name: VectorDistance(_FromScipy(name), _zeros_marked, "bits", measures_means=False)
+        for name in ("jaccard", "dice", "sokalsneath")
+    },
+    **{
+        name: VectorDistance(_FromScipy(name), takes="bits", measures_means=False)
+        for name in ("rogerstanimoto", "yule")
+    },
 }
 # These depend on no split, so a dataset has one matrix of them.
 MATRIX_DISTANCES = {"dtw": 1, "levenshtein": 1, "precomputed": 1}  # with their revisions
@@ -133,16 +143,19 @@ def objection(name: str, inputs: Floats) -> str | None:
     return None
 
 
+def has_coordinates(name: str) -> bool:
+    """Whether the distance to a new point, such as a mean of rows, has a meaning."""
+    return name in VECTOR_DISTANCES and VECTOR_DISTANCES[name].measures_means
+
+
 def vector_points(name: str, train: Floats, test: Floats) -> Points:
-    between, embed, *_ = VECTOR_DISTANCES[name]
-    if embed is _as_given:
-        return Points(train, test, between, np.ascontiguousarray)
-    embedded = embed(np.concatenate([train, test]), len(train))
-    return Points(embedded[: len(train)], embedded[len(train) :], between, partial(_embedded, name, train))
-
-
-def _embedded(name: str, train: Floats, inputs: Floats) -> Floats:
-    return np.asarray(vector_points(name, train, inputs).test)
+    distance = VECTOR_DISTANCES[name]
+    if distance.embed is np.ascontiguousarray and not distance.learn:
+        return Points(train, test, distance.between, distance.embed if distance.measures_means else None)
+    embed = distance.learn(train) if distance.learn else distance.embed
+    embedded = embed(np.concatenate([train, test]))
+    train, test = embedded[: len(train)], embedded[len(train) :]
+    return Points(train, test, distance.between, embed if distance.measures_means else None)
 
 
 @dataclass(frozen=True)

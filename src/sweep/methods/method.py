@@ -18,6 +18,11 @@ class Parameter:
     default: bool | int | float | str
     options: tuple[str, ...] = ()
     least: float = 0
+    most: float = 1e15
+
+    def spread(self, given: object) -> list[Any]:
+        """The values that a spec means by this: a list is an axis."""
+        return given if isinstance(given, list) else [given]
 
     def checked(self, value: object) -> bool | int | float | str:
         """The value in its canonical type; a ValueError says what is allowed."""
@@ -32,9 +37,14 @@ class Parameter:
         whole = isinstance(self.default, int)
         is_number = isinstance(value, int | float) and not isinstance(value, bool)
         number = value if is_number and isinstance(value, int | float) else math.nan
-        if not self.least <= number <= 1e15 or (whole and number != int(number)):
-            raise ValueError(f"Allowed: a {'whole ' if whole else ''}number from {self.least:g} to 1e15.")
+        if not self.least <= number <= self.most or (whole and number != int(number)):
+            limits = f"from {self.least:g} to {self.most:g}".replace("e+", "e")
+            raise ValueError(f"Allowed: a {'whole ' if whole else ''}number {limits}.")
         return int(number) if whole else float(number) + 0.0
+
+
+class TooFewRows(Exception):
+    """A method cannot work on the rows that are left. Its cells are skipped, with the message as the reason."""
 
 
 class Correction(NamedTuple):
@@ -49,6 +59,8 @@ class Needs(NamedTuple):
     """What a method works on. The chain provides it, and shares it among all methods that need the same."""
 
     labels: bool = False  # for a selector; without them, its result serves every noise setting
+    clean_labels: bool = False  # for a selector, those before the noise
+    corrupted: bool = False  # for a selector, which rows the noise changed
     inputs: bool = False  # the input columns, which a dataset of texts or of distances lacks
     matrix: bool = False  # all distances to the training rows
     graph: int = 0  # how many nearest others of each row; for a learner, of each prototype
@@ -91,6 +103,7 @@ class Method:
     packages: tuple[str, ...] = ()  # whose versions count as part of the revision
     tasks: tuple[Task, ...] = TASKS
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
+    check: Callable[[Params], None] = lambda params: None  # a ValueError refuses a combination of them
     needs: Needs | Callable[[Params], Needs] = field(default_factory=Needs)
     cost: Callable[[Size, Params], Cost] = lambda size, params: FREE  # beyond that of its needs
     load: Callable[[], object] | None = None  # slow imports, kept out of its time
@@ -99,3 +112,6 @@ class Method:
     @property
     def defaults(self) -> dict[str, Any]:
         return {name: parameter.default for name, parameter in self.parameters.items()}
+
+    def tasks_with(self, params: Params) -> tuple[Task, ...]:
+        return self.tasks

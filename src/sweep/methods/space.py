@@ -3,13 +3,13 @@
 import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats, Ints, Labels
 from sweep.methods.distances import Lookup, Points, euclidean, vector_points
 from sweep.methods.method import Cost
 
@@ -45,11 +45,12 @@ class Space:
     """Distances among the training inputs (n, p), and from the test inputs (m, p) to them."""
 
     def __init__(self, train_inputs: Floats, test_inputs: Floats, distance: str | Points = "euclidean") -> None:
-        self._points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
+        self.points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
         self.train_inputs = train_inputs
         self.test_inputs = test_inputs
         self.n_train = len(train_inputs)
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
+        self.generated_labels: Labels | None = None  # if its training rows are generated points
         self.stopwatch = Stopwatch()  # of the time spent on distances
 
     @classmethod
@@ -61,22 +62,35 @@ class Space:
 
     def inner_split(self, train: Ints, test: Ints) -> "Space":
         """With some training rows as its training rows, and others as its test rows."""
-        points = self._points._replace(train=self._points.train[train], test=self._points.train[test])
+        points = self.points._replace(train=self.points.train[train], test=self.points.train[test])
         return Space(self.train_inputs[train], self.train_inputs[test], points)
 
     def subset(self, rows: Ints) -> "Space":
         """With only these training rows."""
-        space = self._with_training_rows(self.train_inputs[rows], self._points.train[rows])
+        space = self._with_training_rows(self.train_inputs[rows], self.points.train[rows])
         space.rows = self.rows[rows]
+        if self.generated_labels is not None:
+            space.generated_labels = self.generated_labels[rows]
         return space
 
-    def of_points(self, inputs: Floats) -> "Space":
+    def of_points(self, inputs: Floats, labels: Labels | None = None) -> "Space":
         """With generated points as its training rows, under the distance that the real ones have taught."""
-        assert self._points.embed, "only a distance between vectors can place new points"
-        return self._with_training_rows(inputs, self._points.embed(inputs))
+        space = self._with_training_rows(inputs, self.embedded(inputs))
+        space.generated_labels = labels
+        return space
+
+    def embedded(self, inputs: Floats) -> Floats:
+        """New points in the form of `points.train`."""
+        if self.points.embed is None:
+            raise ValueError("returned new points, which this distance cannot place")
+        return self.points.embed(inputs)
+
+    def labels(self, y: Labels) -> Labels:
+        """Those of its training rows, given those of the split's."""
+        return y[self.rows] if self.generated_labels is None else self.generated_labels
 
     def _with_training_rows(self, inputs: Floats, points: NDArray[Any]) -> "Space":
-        space = Space(inputs, self.test_inputs, self._points._replace(train=points))
+        space = Space(inputs, self.test_inputs, self.points._replace(train=points))
         space.stopwatch = self.stopwatch
         return space
 
@@ -88,37 +102,57 @@ class Space:
     @cached_property
     def test(self) -> Floats:
         """(m, n) distances."""
-        return self._between(self._points.test, self._points.train)
+        return self._between(self.points.test, self.points.train)
 
     def train_to(self, other: "Space") -> Floats:
         """The distances from its training rows to those of a space that was made from it."""
-        return self._between(self._points.train, other._points.train)
+        return self._between(self.points.train, other.points.train)
+
+    def distances(self, rows: Ints, columns: Ints) -> Floats:
+        """Between some training rows, without the whole matrix. They count toward the caller's time."""
+        return self.points.between(self.points.train[rows], self.points.train[columns])
+
+    def train_neighbours(self, rows: Ints, among: Ints, k: int) -> Neighbours:
+        """For each of these training rows, its k nearest among those. A row that is among them finds itself."""
+        return Neighbours(*self._search("train", rows, among, k))
+
+    def nearest_point(self, rows: Ints, inputs: Floats) -> tuple[Ints, Floats]:
+        """For each of these training rows, the nearest of some new points, and the distance to it."""
+        to_points = self.points._replace(train=self.embedded(inputs), test=self.points.train[rows])
+        positions, distances = Space(inputs, self.train_inputs[rows], to_points).test_neighbours(
+            np.arange(len(inputs)), 1
+        )
+        return positions[:, 0], distances[:, 0]
 
     def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> Neighbours:
         """For each test row, or for some, its k nearest among these training rows."""
-        return Neighbours(*self._search(False, np.arange(len(self.test_inputs)) if rows is None else rows, among, k))
+        return Neighbours(*self._search("test", np.arange(len(self.test_inputs)) if rows is None else rows, among, k))
 
     def graph(self, among: Ints, k: int) -> Neighbours:
         """For each of these training rows, its k nearest others among them."""
-        return Neighbours(*self._search(True, among, among, k))
+        if k == 0:
+            return Neighbours(np.empty((len(among), 0), np.int64), np.empty((len(among), 0)))
+        return Neighbours(*self._search("train", among, among, k, within=True))
 
     def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
         started = time.perf_counter()
-        distances = self._points.between(rows, columns)
+        distances = self.points.between(rows, columns)
         self.stopwatch.seconds += time.perf_counter() - started
         return distances
 
-    def _search(self, within: bool, rows: Ints, among: Ints, k: int) -> tuple[Ints, Floats]:
-        """From the training rows `among` (`within`), each leaving itself out, or from test rows."""
-        side, points = ("train", self._points.train) if within else ("test", self._points.test)
+    def _search(
+        self, side: Literal["train", "test"], rows: Ints, among: Ints, k: int, within: bool = False
+    ) -> tuple[Ints, Floats]:
+        """From ascending rows of one side. If they are those `among` which it searches, each leaves itself out."""
+        points = getattr(self.points, side)
         none = np.full(len(rows), -1)
         if side in vars(self) or len(points) * self.n_train <= _SMALL:
             whole = getattr(self, side)
             return kernels.nearest(
                 whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
             )
-        columns, positions = self._points.train[among], np.arange(len(among))
-        if self._points.between is euclidean:
+        columns, positions = self.points.train[among], np.arange(len(among))
+        if self.points.between is euclidean:
             return kernels.euclidean_nearest(columns if within else points[rows], None if within else columns, k)
         step, excluded = max(1, _BAND // len(among)), positions if within else none
         bands = [

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sweep.chain.settings import Algorithm, ConfiguredLearner, Noise
-from sweep.errors import InputError
+from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
+from sweep.errors import InputError, choices
+from sweep.methods.outside.code import is_import_path
+from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
-from sweep.spec.model import AlgorithmTable, NoiseTable, shown
+from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown
 
 Setting = TypeVar("Setting", Algorithm, Noise)
+# Not fields of the table, since an outside learner that has a parameter of such a name gets it.
+_FILTER_KEYS = ("filter", "filter_params")
 
 
 def check_name(place: str, name: str) -> None:
@@ -42,7 +47,9 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
             check_name(f"{place}.name", table.name)
         learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, folder)
         selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, folder)
-        params = table.model_extra or {}
+        params = dict(table.model_extra or {})
+        filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
+        filters = _filters(place, folder, filter_keys.get("filter", "none"), filter_keys.get("filter_params", {}))
         for key in params:
             if key in selectors.taken(()) and key not in learners.taken(params):
                 raise InputError(
@@ -50,10 +57,44 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
                     f"write selector_params = {{ {key} = {shown(params[key])} }}."
                 )
         configured_learners = _learners(place, learners, params, table.tune)
-        for selector in selectors.configured(f"{place}.selector_params", table.selector_params):
-            for learner, tune, candidates in configured_learners:
-                label = algorithm_label(table.name, learner, selector, tune)
-                yield place, Algorithm(label, learner, selector, tune, candidates)
+        configured_selectors = selectors.configured(f"{place}.selector_params", table.selector_params)
+        for selector in configured_selectors:
+            if selector.method.only_as_filter:
+                raise InputError(f"{place}.selector = {shown(selector.name)}: write filter = {shown(selector.name)}.")
+        for row_filter, selector, (learner, tune, candidates) in product(
+            filters, configured_selectors, configured_learners
+        ):
+            label = algorithm_label(table.name, learner, selector, tune, row_filter)
+            yield place, Algorithm(label, learner, selector, tune, candidates, filter=row_filter)
+
+
+def _sets_filter(key: str, table: AlgorithmTable, learners: NamedMethods[ConfiguredLearner]) -> bool:
+    """False if the key is absent, or is a learner's."""
+    given = table.model_extra or {}
+    if key not in given or learners.declare(key):
+        return False
+    names = listed(given.get("filter"))
+    names_filters = all(isinstance(name, str) and (name in SELECTORS or is_import_path(name)) for name in names)
+    return names_filters or not learners.take_any_key()
+
+
+def _filters(place: str, folder: Path, given: Any, params: Any) -> list[ConfiguredSelector | None]:
+    names = listed(given)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{place}.filter = {shown(given)}: should be a name, or a list of names.")
+    if not isinstance(params, dict):
+        raise InputError(f"{place}.filter_params = {shown(params)}: should be a table, such as {{ k = 3 }}.")
+    for name in names:
+        if name not in SELECTORS and not is_import_path(name):
+            raise InputError(f"{place}.filter = {shown(name)}: not known. {choices(name, ['none', *FILTERS])}")
+    filters = NamedMethods(SELECTOR, f"{place}.filter", names, folder).configured(f"{place}.filter_params", params)
+    for row_filter in filters:
+        if row_filter.name != "none" and not row_filter.method.chooses_size:
+            raise InputError(
+                f"{place}.filter = {shown(row_filter.name)}: a filter chooses how many rows it keeps, but this keeps "
+                "as many as the ratio says. Name it as the `selector`."
+            )
+    return [None if row_filter.name == "none" else row_filter for row_filter in filters]
 
 
 def _learners(
@@ -64,7 +105,7 @@ def _learners(
         raise InputError(f"{place}.{min(both)} is both set and tuned. Remove one of them.")
     grids = learners.grids(f"{place}.tune", tune)
     found = []
-    for learner in learners.configured(place, params, AlgorithmTable.model_fields, tuned=tune):
+    for learner in learners.configured(place, params, [*AlgorithmTable.model_fields, *_FILTER_KEYS], tuned=tune):
         grid = grids[learner.name]
         if "k" in learner.method.defaults and "k" not in grid:
             learner = replace(learner, given={"k": learner.params["k"]} | learner.given)

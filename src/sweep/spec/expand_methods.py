@@ -79,11 +79,18 @@ class NamedMethods(Generic[AnyMethod]):
 
     def _is_for_another(self, code: Code, key: str) -> bool:
         """XGBoost accepts any key, but a `k` in a table that also lists `knn` is not meant for it."""
-        return bool(code.declared) and key not in code.declared and any(key in self._declared(n) for n in self._codes)
+        return bool(code.declared) and key not in code.declared and self.declare(key)
 
     def _declared(self, name: str) -> Container[str]:
         code = self._codes[name]
         return {*code.defaults, *code.declared} if code else self._role.built_in[name].parameters
+
+    def declare(self, key: str) -> bool:
+        return any(key in self._declared(name) for name in self._codes)
+
+    def take_any_key(self) -> bool:
+        """Whether some code has `**params`, and does not tell which it knows."""
+        return any(code and code.takes_any and not code.declared for code in self._codes.values())
 
     def taken(self, given: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(key for name in self._codes for key in self._parameters(name, given)))
@@ -138,7 +145,13 @@ class NamedMethods(Generic[AnyMethod]):
     def _configure(self, name: str, settings: list[dict[str, Any]], placeholders: dict[str, Any]) -> list[AnyMethod]:
         parameters, code = self._parameters(name, settings[0]), self._codes[name]
         if code is None:
-            return [self._role.configured(name, _changed(values, parameters)) for values in settings]
+            methods = [self._role.configured(name, _changed(values, parameters)) for values in settings]
+            for method in methods:
+                try:
+                    method.method.check(method.params)
+                except ValueError as error:
+                    raise InputError(f"{self._place} = {shown(name)}: {error}") from None
+            return methods
         with self._about(name):
             whole = [placeholders | values for values in settings]
             codes = examined(code, whole) if self._role is LEARNER else [code] * len(settings)
@@ -164,7 +177,7 @@ def _changed(values: dict[str, Any], parameters: Mapping[str, Parameter]) -> dic
 
 def _checked(place: str, parameter: Parameter, values: Any) -> list[Any]:
     checked = []
-    for value in listed(values):
+    for value in parameter.spread(values):
         try:
             checked.append(parameter.checked(value))
         except ValueError as error:

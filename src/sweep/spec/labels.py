@@ -34,9 +34,14 @@ def _parts(method: Configured) -> list[str]:
 
 
 def algorithm_label(
-    name: str | None, learner: ConfiguredLearner, selector: ConfiguredSelector, tune: dict[str, list[Any]]
+    name: str | None,
+    learner: ConfiguredLearner,
+    selector: ConfiguredSelector,
+    tune: dict[str, list[Any]],
+    row_filter: ConfiguredSelector | None = None,
 ) -> str:
     stem = name or re.split("[.:]", learner.name)[-1]
+    filtered = ["_".join(["filter", row_filter.name.replace(":", "."), *_parts(row_filter)])] if row_filter else []
     chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
     tuned = [
         "_".join(
@@ -44,7 +49,7 @@ def algorithm_label(
         )
         for key, values in tune.items()
     ]
-    return "-".join([stem, *chooser, *_parts(selector), *_parts(learner), *tuned])
+    return "-".join([stem, *filtered, *chooser, *_parts(selector), *_parts(learner), *tuned])
 
 
 def noise_label(model: ConfiguredNoise, rate: float | None) -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from sweep.arrays import Ints
-from sweep.chain.cache import TooFewRows
 from sweep.chain.stages import CLEAN_SPACE, AnyStage, LearnerStage, NoisyData
 from sweep.methods.learners.base import Predictions
+from sweep.methods.method import TooFewRows
 from sweep.schema import Cause
 from sweep.trial.steps import GuardedCache, StageFailed
 
@@ -40,6 +40,7 @@ class Skipped(Generic[Key]):
     """Too few rows were left for these."""
 
     cells: list[Key]
+    reason: str
 
 
 Outcome = Predicted[Key] | Failed[Key] | Skipped[Key]
@@ -104,8 +105,8 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
         predictions = cache[merged]
     except StageFailed as failure:
         return Failed(list(batch), failure.cause)
-    except TooFewRows:
-        return Skipped(list(batch))
+    except TooFewRows as error:
+        return Skipped(list(batch), str(error))
     cache.forget(merged.key)
     selection = merged.preparation.selection
     prototypes, space = cache[selection], selection.space.unfiltered
@@ -122,7 +123,7 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
         noisy={key: cache[noise]._replace(inputs=None) for key, noise in noises.items()},
         selection=selection.key,
         n_prototypes=len(prototypes.rows),
-        prototype_rows=prototypes.space.rows[prototypes.rows] if prototypes.generated_labels is None else None,
+        prototype_rows=None if prototypes.are_generated else prototypes.space.rows[prototypes.rows],
         predictions=predictions,
         values=times,
     )

@@ -9,6 +9,7 @@ from typing import NamedTuple, cast
 
 from sweep.chain.cache import SplitData, StageCache
 from sweep.chain.stages import AnyStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
+from sweep.methods.method import TooFewRows
 from sweep.methods.space import Space, Stopwatch
 from sweep.schema import Cause
 
@@ -80,6 +81,7 @@ class GuardedCache(StageCache):
         super().__init__(split)
         self.failures, self.watch, self._fold = dict(failures), watch, fold
         self._seconds: dict[str, float] = {}
+        self._too_few: dict[str, TooFewRows] = {}
         self._stopwatches: dict[str, Stopwatch] = {}  # by space
 
     def __getitem__(self, stage: Stage[Value]) -> Value:
@@ -90,11 +92,16 @@ class GuardedCache(StageCache):
 
     def _compute(self, stage: Stage[Value]) -> Value:
         step = Step((self._fold, stage.key), stage.name, stage.limited)
+        if stage.key in self._too_few:
+            raise self._too_few[stage.key].with_traceback(None)
         if step.key not in self.failures:
             self.watch(step)
             started = self._clock()
             try:
                 return stage.compute(self)
+            except TooFewRows as error:
+                self._too_few[stage.key] = error
+                raise
             except BaseException as error:  # no Ctrl-C comes here, and a method may raise anything
                 cause = cause_of(step.name, error)
                 _raise_if_short(step, cause, error)

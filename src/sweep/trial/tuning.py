@@ -18,6 +18,7 @@ from sweep.trial.steps import GuardedCache
 
 # Losses this close are tied, and the earlier candidate wins.
 _TIE = 1e-9
+_NO_CANDIDATE = "no candidate has enough rows in every inner fold"
 
 
 class Pick(NamedTuple):
@@ -64,7 +65,7 @@ def tune(
         causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
         losses = {position: score.loss for position, score in by_candidate.items() if not score.skipped}
         if causes or not losses:
-            unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell]))
+            unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell], _NO_CANDIDATE))
             continue
         least = min(losses.values())
         best = min(position for position, loss in losses.items() if loss <= least * (1 + _TIE))

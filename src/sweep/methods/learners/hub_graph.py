@@ -16,7 +16,7 @@ class HubGraph:
 
     def __init__(self, problem: Problem, k: int) -> None:
         assert problem.graph and problem.neighbours
-        self._space, self._among, _ = problem.prototypes
+        self._space, self._among = problem.prototypes
         self._deep, self.k = problem.neighbours.positions, k
         self.graph = problem.graph.nearest(k).positions
         self.nearest, self.distances = problem.neighbours.nearest(k)

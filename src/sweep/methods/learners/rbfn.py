@@ -7,8 +7,10 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Labels, Task
+from sweep.methods import radial
 from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, one_hot
 from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.radial import activations
 
 if TYPE_CHECKING:
     from sweep.kernels.least_squares import Factorisation
@@ -30,15 +32,6 @@ class Network(NamedTuple):
     responses: Responses
 
 
-def activations(distances: Floats, kernel: str, c: float, bias: bool) -> Floats:
-    if kernel == "gaussian":
-        with np.errstate(over="ignore"):
-            values = np.exp(-0.5 * np.square(distances / c))
-    else:
-        values = np.hypot(distances, c) if c else distances
-    return np.column_stack([values, np.ones(len(values))]) if bias else values
-
-
 def _relative_gaussians(distances: Floats, c: float) -> tuple[Floats, Floats]:
     """Each row's activations over its largest, divided in logarithms, and that largest.
 
@@ -57,12 +50,13 @@ def automatic_width(distances: Floats) -> float:
     return 2 * float(finite.mean()) if len(finite) else 1.0
 
 
-def _factorised(problem: Problem, kernel: str, c: float, bias: bool) -> tuple["Factorisation", float]:
+def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> tuple["Factorisation", float]:
     """With the width that it used."""
     train = problem.prototypes.distances_from_train(problem.space)
     if kernel == "gaussian" and c == 0:
         c = automatic_width(train)
-    return kernels.factorise(activations(train, kernel, c, bias)), c
+    design = activations(train, kernel, c, bias)
+    return (kernels.factorise_ridge(design, ridge, train.shape[1]) if ridge else kernels.factorise(design)), c
 
 
 def _responses(problem: Problem, kernel: str, c: float, bias: bool) -> Responses:
@@ -87,8 +81,8 @@ def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictio
     return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
 
 
-def prepare(problem: Problem, kernel: str, c: float, bias: bool) -> Network:
-    factorisation, c = _factorised(problem, kernel, c, bias)
+def prepare(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> Network:
+    factorisation, c = _factorised(problem, kernel, c, bias, ridge)
     return Network(factorisation, _responses(problem, kernel, c, bias))
 
 
@@ -106,18 +100,21 @@ def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem
     return _answers(_responses(problem, kernel, c, bias), weights, problem.n_classes)
 
 
-def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool) -> Fitted:
-    factorisation, c = _factorised(problem, kernel, c, bias)
+def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool, ridge: float) -> Fitted:
+    factorisation, c = _factorised(problem, kernel, c, bias, ridge)
     return partial(_fitted, _weights(factorisation, labels, problem.n_classes), kernel, c, bias)
 
 
 def _has_more_weights_than_rows(size: Size, params: Params) -> bool:
-    return bool(params["bias"]) and size.n_prototypes == size.n_train
+    return bool(params["bias"]) and not params["ridge"] and size.n_prototypes == size.n_train
 
 
 def preparing_cost(size: Size, params: Params) -> Cost:
     n_activations, n_centres = size.n_train * size.n_prototypes, size.n_prototypes
     seconds = _SECONDS_PER_ACTIVATION * n_activations
+    if params["ridge"]:  # Φ, with a row more for each centre, and ΦᵀΦ
+        n_values = n_activations + n_centres**2
+        return Cost(seconds + _CHOLESKY_SECONDS * n_values * n_centres, n_activations + 2 * n_values)
     likely_singular = params["kernel"] == "gaussian" or _has_more_weights_than_rows(size, params)
     if likely_singular:
         return Cost(seconds + _SVD_SECONDS * n_activations * n_centres, 4 * (n_activations + n_centres**2))
@@ -140,13 +137,9 @@ def caution(size: Size, params: Params, task: Task) -> str | None:
 RBFN = Learner(
     description="Radial basis function network with the prototypes as centres",
     revision=1,
-    parameters={
-        "kernel": Parameter("multiquadric", options=("multiquadric", "gaussian")),
-        "c": Parameter(0.0),
-        "bias": Parameter(False),
-    },
+    parameters={**radial.PARAMETERS, "bias": Parameter(False), "ridge": Parameter(0.0)},
     prepare=prepare,
-    prepared_by=("kernel", "c", "bias"),
+    prepared_by=("kernel", "c", "bias", "ridge"),
     predict=predict,
     fit=fit,
     needs=Needs(matrix=True),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels
+from sweep.arrays import TASKS, Floats, Ints, Labels, Mask, Task
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import Method, Params
 from sweep.methods.space import Neighbours, Space
@@ -22,11 +22,14 @@ class Prototypes(NamedTuple):
 
     space: Space
     rows: Ints  # ascending
-    generated_labels: Labels | None = None
 
     @classmethod
     def all_rows(cls, space: Space) -> "Prototypes":
         return cls(space, np.arange(space.n_train))
+
+    @property
+    def are_generated(self) -> bool:
+        return self.space.generated_labels is not None
 
     @property
     def inputs(self) -> Floats:
@@ -34,9 +37,9 @@ class Prototypes(NamedTuple):
 
     def labels(self, label_sets: Labels) -> Labels:
         """Theirs, (label sets, K), under each set of the training rows' labels, (label sets, n)."""
-        if self.generated_labels is None:
+        if self.space.generated_labels is None:
             return label_sets[:, self.rows]
-        return np.tile(self.generated_labels, (len(label_sets), 1))
+        return np.tile(self.space.generated_labels[self.rows], (len(label_sets), 1))
 
     def distances_from_test(self) -> Floats:
         return self._columns(self.space.test)
@@ -55,8 +58,10 @@ class SelectorRequest:
     n_prototypes: int
     rng: np.random.Generator
     start: Prototypes | None = None  # of the selector that this one starts from
-    graph: Neighbours | None = None  # of all rows, at least as deep as the selector needs
+    graph: Neighbours | None = None  # of all rows: at least as deep as the selector needs, or else all others
     classes: Classes = NO_CLASSES
+    clean_y: Labels | None = None
+    corrupted: Mask | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,8 +69,14 @@ class Selector(Method):
     select: Callable[..., Ints | GeneratedPoints]  # (request, **params) to ascending training rows, or to points
     chooses_size: bool = False  # it ignores K, and so runs at ratio 1 only
     generates: bool = False  # it returns points
+    ranks: bool = False  # it returns K or more rows, the best first, in an order that K does not affect
     only_at_ratio_one: bool = False
+    only_as_filter: bool = False
+    caution: Callable[[Params, Params], str | None] = lambda params, learner_params: None  # told before a run
     starts_from: Callable[[Params], str | None] = lambda params: None
+
+    def tasks_with(self, params: Params) -> tuple[Task, ...]:
+        return TASKS if "bins" in self.parameters and params["bins"] else self.tasks
 
     def keeps_all(self, n_prototypes: int, n_train: int) -> bool:
         """Whether its result is known without calling it."""

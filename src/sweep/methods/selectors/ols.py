@@ -1,0 +1,49 @@
+"""Orthogonal least squares (Chen, Cowan and Grant, 1991): the centres that a radial basis network gains most from."""
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Ints, task_of
+from sweep.methods import radial
+from sweep.methods.method import Cost, Needs, Params
+from sweep.methods.selectors.base import Selector, SelectorRequest
+
+_SECONDS_PER_PAIR_AND_CENTRE = 8e-10
+
+
+def rank(request: SelectorRequest, kernel: str, c: float) -> Ints:
+    design, y = radial.activations(request.space.train, kernel, c, bias=False), request.y
+    if task_of(y) == "classification":
+        outputs, targets = y, np.ones(len(y))
+    else:
+        outputs, targets = np.zeros(len(y), np.int64), (y - y.mean()) / (np.ptp(y) or np.inf)
+    # A copy, scaled so that no square overflows.
+    return kernels.forward_selection(design / (design.max() or 1.0), outputs, targets, request.n_prototypes)
+
+
+def check(params: Params) -> None:
+    if params["kernel"] == "gaussian" and params["c"] == 0:
+        raise ValueError("a Gaussian kernel needs a width c above 0, since the automatic one depends on the centres.")
+
+
+def caution(params: Params, learner_params: Params) -> str | None:
+    is_network = "ridge" in learner_params and radial.PARAMETERS.keys() <= learner_params.keys()
+    if is_network and any(params[name] != learner_params[name] for name in radial.PARAMETERS):
+        return "`ols` picks the centres for another kernel or c than the network's. Set both in selector_params too."
+    return None
+
+
+OLS = Selector(
+    description="Centres picked in turn for the least squared error of a network (orthogonal least squares)",
+    revision=1,
+    parameters=radial.PARAMETERS,
+    check=check,
+    select=rank,
+    ranks=True,
+    needs=Needs(labels=True, matrix=True),
+    cost=lambda size, params: Cost(
+        _SECONDS_PER_PAIR_AND_CENTRE * size.n_train**2 * size.n_prototypes, floats=2 * size.n_train**2
+    ),
+    caution=caution,
+    warm_up=lambda: kernels.forward_selection(np.eye(2), np.arange(2), np.ones(2), 1),
+)
