@@ -28,5 +28,5 @@ def test_pip_gives_the_command_and_its_presets(tmp_path, source):
     options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "text": True}
     home = subprocess.check_output([sys.executable, "-c", "import sweep; print(sweep.__file__)"], **options)
     assert home.startswith(str(tmp_path / "site")) and (tmp_path / "site/sweep/py.typed").exists()
-    assert {own.suffix for own in tmp_path.glob("site/sweep/reporting/templates/*")} == {".html", ".css", ".js"}
+    assert {file.suffix for file in tmp_path.glob("site/sweep/reporting/page/templates/*")} == {".html", ".css", ".js"}
     assert "sklearn-wine" in subprocess.check_output([tmp_path / "site/bin/sweep", "plan", "demo"], **options)

@@ -18,7 +18,7 @@ _SMALL = 2**18
 _BAND = 2**22
 # Seconds for one pair of rows, and for each input column of it.
 _EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
-_EUCLIDEAN_SEARCH_SECONDS = 3e-10, 1.5e-11
+_EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
 _OTHER_DISTANCE_SECONDS = 2e-9, 1e-9
 
 

@@ -18,7 +18,7 @@ from sweep.reporting.tables.display import DisplayTable, TableCell
 from sweep.reporting.tables.latex import latex
 from sweep.reporting.tables.text_formats import as_csv, as_json
 from tests.conftest import needs
-from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP
+from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP, opening_view
 from tests.support import cli, files
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -190,6 +190,13 @@ def test_the_default_reference_is_complete_and_the_findings_repeat_the_cautions(
     text = findings(sweep.report(cube, tmp_path, "mse").parent)
     assert "comparisons with rbfn-pam," in text and "no evidence: 2 comparisons at ratio 1" in text
     assert "can reject too often" in text and "1 cell with mse undefined" in text
+
+
+def test_the_table_of_editing_has_each_algorithm_once_and_at_the_smaller_ratio(whole):
+    _, shown = opening_view(whole)
+    (table,) = (item.content for item in shown if item.name == "editing")
+    assert table.header == ["dataset", *whole["algorithm"].values]
+    assert [row[0].text for row in table.rows] == ["size45", "size90"]
 
 
 def test_the_noise_finding_gives_direction_size_extremes_and_a_lone_gain(whole, tmp_path):

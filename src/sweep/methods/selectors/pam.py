@@ -8,7 +8,7 @@ from sweep.methods.method import Cost, Needs
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.sample import select_random
 
-_SECONDS_PER_PAIR = 4e-9
+_SECONDS_PER_PAIR = 1.2e-8
 
 
 def select(request: SelectorRequest) -> Ints:

@@ -7,7 +7,7 @@ from sweep.arrays import Ints
 from sweep.methods.method import Cost, Needs, Parameter
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
-_SECONDS_PER_PAIR = 1e-8
+_SECONDS_PER_PAIR = 2e-8
 
 
 def select(request: SelectorRequest, start: str) -> Ints:

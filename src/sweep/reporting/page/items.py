@@ -96,9 +96,8 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     # In every view, these would take a third of the report's time.
     edited = view.ratio < report.ratios[-1] and view.noise == report.view.noise
     if edited and (editing := _tried(partial(report.editing, measure, view))[0]):
-        yield item(
-            "ratio", "editing", f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}", editing
-        )
+        rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
+        yield replace(item("ratio", "editing", rest, replace(editing, frame=editing.compared)), result=editing)
 
 
 def _upright(table: DisplayTable) -> DisplayTable:
