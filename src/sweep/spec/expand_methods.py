@@ -14,9 +14,10 @@ from sweep.errors import InputError, choices, listing
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method, Parameter
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.outside.code import Anything, Code, describe, is_import_path
+from sweep.methods.outside.code import DATA_ARGUMENTS, Anything, Code, describe, is_import_path
 from sweep.methods.outside.estimators import examined
 from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
+from sweep.methods.outside.samplers import examined_samplers
 from sweep.methods.selectors import SELECTORS
 from sweep.spec.limits import MAX_CANDIDATES, check_length
 from sweep.spec.model import listed, shown, unknown_key
@@ -30,14 +31,14 @@ class Role(Generic[AnyMethod]):
     configured: type[AnyMethod]
     built_in: Mapping[str, Method]
     example: str
-    n_positional: int = 0
+    gets_data: bool = False  # through the arguments of outside code
     supplied: tuple[str, ...] = ()  # arguments of outside code that are not the spec's to give
     on_request: tuple[str, ...] = ()  # arguments that the run supplies unless the spec does
 
 
 LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor")
-SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", 2, SELECTOR_ARGUMENTS, ("classes",))
-NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", 2, NOISE_ARGUMENTS, ("classes",))
+SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", True, SELECTOR_ARGUMENTS, ("X", "classes"))
+NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", True, NOISE_ARGUMENTS, ("X", "classes"))
 
 
 class NamedMethods(Generic[AnyMethod]):
@@ -63,7 +64,10 @@ class NamedMethods(Generic[AnyMethod]):
                 raise InputError(
                     f'not known. {choices(name, role.built_in)} For other code, give its import path: "{role.example}".'
                 )
-            return describe(name, folder, role.n_positional)
+            code = describe(name, folder, role.gets_data)
+            if role is NOISE and not code.takes_data:
+                raise InputError("it should have an argument `distances`, `X` or `y`.")
+            return code
 
     def _parameters(self, name: str, given: Iterable[str]) -> Mapping[str, Parameter]:
         code = self._codes[name]
@@ -74,7 +78,7 @@ class NamedMethods(Generic[AnyMethod]):
         return {
             key: Anything(default, takes_text=bool(code.files) and isinstance(default, str))
             for key, default in defaults.items()
-            if key not in self._role.supplied
+            if key not in (*self._role.supplied, *code.asks_for)
         }
 
     def _is_for_another(self, code: Code, key: str) -> bool:
@@ -120,8 +124,8 @@ class NamedMethods(Generic[AnyMethod]):
             needed = [key for key in code.required if key not in (*supplied, *self._role.on_request)] if code else []
             if missing := [key for key in needed if key not in axes and key not in (tuned or {})]:
                 with self._about(name):
-                    offered = listing([*supplied, *self._role.on_request])
-                    hint = f" The run itself supplies only {offered}." if offered else ""
+                    offered = listing(dict.fromkeys([*supplied, *DATA_ARGUMENTS, *self._role.on_request]))
+                    hint = f" The run itself supplies only {offered}." if supplied else ""
                     raise InputError(f"it needs {place}.{missing[0]}.{hint}")
             # An estimator must be built to be examined, so a required argument that is tuned gets a placeholder.
             placeholders = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
@@ -154,7 +158,8 @@ class NamedMethods(Generic[AnyMethod]):
             return methods
         with self._about(name):
             whole = [placeholders | values for values in settings]
-            codes = examined(code, whole) if self._role is LEARNER else [code] * len(settings)
+            examine = examined if self._role is LEARNER else examined_samplers
+            codes = [code] * len(settings) if code.takes_data else examine(code, whole)
         return [
             self._role.configured(name, _changed(values, parameters), variant, values)
             for values, variant in zip(settings, codes, strict=True)

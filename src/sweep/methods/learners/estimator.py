@@ -8,12 +8,13 @@ from sweep.arrays import Floats, Labels
 from sweep.methods.learners.base import Problem
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import set_parameter
+from sweep.seeds import Seed
 
 
 def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> tuple[Labels, Floats | None]:
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
     space = problem.space
-    _seed(estimator, problem)
+    seed_random_states(estimator, problem.seed)
     estimator.fit(problem.prototypes.inputs, y.copy())
     values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), n_classes)
     if not n_classes or not hasattr(estimator, "classes_"):
@@ -35,7 +36,7 @@ def _probabilities(estimator: Any, inputs: Floats, n_classes: int) -> Floats:
 def _margins(estimator: Any, inputs: Floats, n_classes: int) -> Floats | None:
     """None unless there is one finite score for each class. A class that it never saw scores below all others."""
     seen = estimator.classes_
-    by_pair = any(value == "ovo" for value in _named(estimator, "decision_function_shape").values())
+    by_pair = any(value == "ovo" for value in parameters_named(estimator, "decision_function_shape").values())
     if len(seen) < 2 or (by_pair and len(seen) > 2):
         return None
     margins = np.asarray(estimator.decision_function(inputs), np.float64)
@@ -48,13 +49,13 @@ def _margins(estimator: Any, inputs: Floats, n_classes: int) -> Floats | None:
     return scores
 
 
-def _named(estimator: Any, name: str) -> dict[str, Any]:
+def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of this name, also those inside a pipeline."""
-    params = estimator.get_params() if hasattr(estimator, "get_params") else vars(estimator)
+    params = estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", {})
     return {path: value for path, value in params.items() if path.rpartition("__")[2] == name}
 
 
-def _seed(estimator: Any, problem: Problem) -> None:
-    for path, state in _named(estimator, "random_state").items():
+def seed_random_states(estimator: Any, seed: Seed) -> None:
+    for path, state in parameters_named(estimator, "random_state").items():
         if state is None:
-            set_parameter(estimator, path, int(problem.seed.child(path).rng().random() * 2**31))
+            set_parameter(estimator, path, int(seed.child(path).rng().random() * 2**31))

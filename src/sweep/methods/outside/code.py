@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.arrays import TASKS, Task
-from sweep.errors import InputError, RunError, choices
+from sweep.errors import InputError, RunError, choices, warn
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
@@ -20,7 +20,9 @@ from sweep.methods.outside.revisions import Files, digest, installed_revision
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
-
+# What a selector or a noise function can ask for by name.
+DATA_ARGUMENTS = ("distances", "X", "y")
+_NAMES_OF_INPUTS = ("X", "x", "X_train", "x_train", "inputs", "features")
 
 CLASS_CODES = Correction(
     "classification",
@@ -69,6 +71,8 @@ class Code:
     tasks: tuple[Task, ...]
     declared: tuple[str, ...] = ()  # an estimator class's parameters, those that it inherits included
     positive_only: bool = False  # it refuses negative inputs
+    positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
+    asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
 
     @property
     def package(self) -> str:
@@ -76,6 +80,11 @@ class Code:
 
     def load(self) -> Any:
         return pkgutil.resolve_name(self.path)
+
+    @property
+    def takes_data(self) -> bool:
+        """False for code that only makes an object, such as an estimator or a sampler."""
+        return self.positional or bool(self.asks_for)
 
     def takes(self, name: str) -> bool:
         return name in self.defaults
@@ -126,38 +135,63 @@ def _place(error: BaseException, files: Files) -> str:
     return places[-1] if places else ""
 
 
-def describe(path: str, folder: Path, n_positional: int) -> Code:
-    """Find and import the code. Its first `n_positional` arguments may have any names."""
+def describe(path: str, folder: Path, gets_data: bool) -> Code:
+    """Find and import the code. A selector or a noise function `gets_data` through its arguments."""
     package = re.split("[.:]", path)[0]
     files = sources.beside(folder, package)
     revision = digest(files) if files else installed_revision(package)
     if revision is None:
         raise InputError(f"{package!r} is not installed, and there is no {package}.py in {folder}.")
     with imported(path, files) as target:
-        if not callable(target):
+        is_sampler = gets_data and hasattr(target, "fit_resample")
+        if not callable(target) and not is_sampler:
             raise InputError("this is neither a function nor a class.")
-        arguments = list(inspect.signature(target).parameters.values())
+        arguments = list(inspect.signature(maker_of(target)).parameters.values())
         declared = declared_parameters(target)
-        tasks = getattr(target, "tasks", TASKS) if n_positional else TASKS
+        tasks = getattr(target, "tasks", TASKS) if gets_data else TASKS
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
-    if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in arguments) < n_positional:
-        raise InputError("its first two arguments should be the distances and the labels.")
-    named = [
-        argument
-        for argument in arguments[n_positional:]
+    positional = gets_data and not is_sampler and _takes_data_by_position(arguments)
+    if positional and arguments[0].name in _NAMES_OF_INPUTS:
+        warn(
+            f"{path} gets the n × n distances as its first argument, though that is named {arguments[0].name}. "
+            "For the inputs, ask by name: `def f(*, X, y)`. If you do mean the distances, rename it."
+        )
+    named = {
+        argument.name: argument
+        for argument in arguments[2 if positional else 0 :]
         if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
-    ]
+    }
+    by_name = gets_data and not is_sampler and not positional
+    asks_for = tuple(name for name in DATA_ARGUMENTS if by_name and name in named)
+    parameters = [argument for name, argument in named.items() if name not in asks_for]
     return Code(
         path=path,
         revision=revision,
         files=files,
-        defaults={argument.name: _spellable(argument.default) for argument in named},
-        required=tuple(argument.name for argument in named if argument.default is argument.empty),
+        defaults={argument.name: _spellable(argument.default) for argument in parameters},
+        required=tuple(argument.name for argument in parameters if argument.default is argument.empty),
         takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
         tasks=tuple(tasks),
         declared=declared,
+        positional=positional,
+        asks_for=asks_for,
     )
+
+
+def maker_of(target: Any) -> Any:
+    """A spec may name a sampler that is already made."""
+    return target if callable(target) else lambda: target
+
+
+def _takes_data_by_position(arguments: list[inspect.Parameter]) -> bool:
+    """Any function with two positional arguments does, unless its names or a default show that it cannot be meant."""
+    if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in arguments) < 2:
+        return False
+    first, *others = arguments
+    is_a_setting = first.default is not first.empty and first.default is not None
+    asks_for_distances = any(other.name == "distances" and other.default is other.empty for other in others)
+    return not (is_a_setting or asks_for_distances or first.name == "y")
 
 
 def declared_parameters(target: Any) -> tuple[str, ...]:

@@ -36,15 +36,19 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
             predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
             if not (hasattr(estimator, "fit") and predicts):
                 raise InputError("a learner needs the methods `fit` and `predict`.")
-            # scikit-learn's own check, which it otherwise makes only in `fit`.
-            if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
-                estimator._validate_params()
+            check_parameters(estimator)
             unchecked |= _undeclared(estimator, params)
             positive = _refuses_negative_inputs(estimator)
             codes.append(variants.setdefault((tasks, positive), replace(code, tasks=tasks, positive_only=positive)))
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
+
+
+def check_parameters(estimator: Any) -> None:
+    """scikit-learn's own check, which it otherwise makes only in `fit`."""
+    if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
+        estimator._validate_params()
 
 
 def _tags(estimator: Any) -> Any:

@@ -1,5 +1,6 @@
 """A user's function as a selector or a noise model. It gets copies, which it may change."""
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -9,7 +10,8 @@ from sweep.methods.noise.base import NoiseModel, NoiseRequest
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code
-from sweep.methods.selectors.base import Selector, SelectorRequest
+from sweep.methods.outside.samplers import resampled, sampler_as_selector
+from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.seeds import seed_global_generators
 
 SELECTOR_ARGUMENTS = ("n_prototypes", "rng")
@@ -17,21 +19,36 @@ NOISE_ARGUMENTS = ("rate", "rng")
 _GUESSED_SECONDS_PER_PAIR = 1e-8
 
 
+def _data_arguments(code: Code, params: Params) -> tuple[str, ...]:
+    if not code.positional:
+        return code.asks_for
+    # With a default, or a value in the spec, `X` is a parameter like any other.
+    return ("distances", "y", "X") if "X" in code.required and "X" not in params else ("distances", "y")
+
+
 def _call(code: Code, request: SelectorRequest | NoiseRequest, supplied: dict[str, Any], params: Params) -> Any:
-    classes = request.classes
-    wanted = {name: value for name, value in supplied.items() if code.takes(name)}
-    # With a default, or a value in the spec, `classes` is a parameter like any other.
-    if "classes" in code.required:
+    space, classes = request.space, request.classes
+    data: dict[str, Callable[[], Any]] = {
+        "distances": lambda: space.train.copy(),
+        "X": lambda: space.train_inputs.copy(),
+        "y": lambda: classes.to_dataset(request.y),
+    }
+    wanted = {name: data[name]() for name in _data_arguments(code, params)}
+    leading = [wanted.pop("distances"), wanted.pop("y")] if code.positional else []
+    wanted |= {name: value for name, value in supplied.items() if code.takes(name)}
+    if "classes" in code.required:  # else it is a parameter, like `X`
         wanted["classes"] = list(classes.names)
     arguments = wanted | code.arguments(params, Translator(classes.names) if classes.names else None)
     seed_global_generators(supplied["rng"])
-    return code.load()(request.space.train.copy(), classes.to_dataset(request.y), **arguments)
+    return code.load()(*leading, **arguments)
 
 
-def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints:
-    supplied = {"n_prototypes": request.n_prototypes, "rng": request.rng}
-    chosen = _call(code, request, supplied, params)
-    return returns.rows(chosen, len(request.y), request.n_prototypes if code.takes("n_prototypes") else None)
+def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
+    chosen = _call(code, request, {"n_prototypes": request.n_prototypes, "rng": request.rng}, params)
+    count = request.n_prototypes if code.takes("n_prototypes") else None
+    if returns.are_points(chosen):
+        return resampled(request, chosen[0], chosen[1], count)
+    return returns.rows(chosen, request.space.n_train, count)
 
 
 def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
@@ -40,20 +57,28 @@ def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
     return classes.to_split(returns.labels(labels, len(y), len(classes.names)))
 
 
-def _guessed_cost(size: Size, params: Params) -> Cost:
-    return Cost(_GUESSED_SECONDS_PER_PAIR * size.n_train**2, floats=size.n_train**2)  # its copy of the distances
+def _needs(code: Code, params: Params) -> Needs:
+    names = _data_arguments(code, params)
+    return Needs(labels="y" in names, inputs="X" in names, matrix="distances" in names)
+
+
+def _guessed_cost(code: Code, size: Size, params: Params) -> Cost:
+    copied = size.n_train**2 if _needs(code, params).matrix else 0
+    return Cost(_GUESSED_SECONDS_PER_PAIR * size.n_train**2, floats=copied)
 
 
 @lru_cache(256)
 def as_selector(code: Code) -> Selector:
+    if not code.takes_data:
+        return sampler_as_selector(code)
     return Selector(
         description=code.path,
         revision=code.revision,
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        needs=Needs(labels=True, matrix=True),
-        cost=_guessed_cost,
+        needs=partial(_needs, code),
+        cost=partial(_guessed_cost, code),
         select=partial(_select, code),
         chooses_size=not code.takes("n_prototypes"),
     )
@@ -67,8 +92,8 @@ def as_noise_model(code: Code) -> NoiseModel:
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        needs=Needs(labels=True, matrix=True),
-        cost=_guessed_cost,
+        needs=partial(_needs, code),
+        cost=partial(_guessed_cost, code),
         corrupt=partial(_corrupt, code),
         takes_rate=code.takes("rate"),
     )

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Ints, Labels
+from sweep.arrays import Floats, Ints, Labels
 
 
 def _numbers(returned: Any, what: str) -> NDArray[Any]:
@@ -35,6 +35,21 @@ def rows(returned: Any, n: int, n_prototypes: int | None) -> Ints:
     if n_prototypes not in (None, len(array)):
         raise ValueError("returned another number of rows than n_prototypes; to choose the size, drop that argument")
     return distinct
+
+
+def are_points(returned: Any) -> bool:
+    return isinstance(returned, tuple | list) and len(returned) == 2 and np.ndim(returned[0]) == 2
+
+
+def points(returned: Any, width: int) -> Floats:
+    array = np.asarray(returned)
+    if array.dtype.kind not in "biuf" or array.shape[1:] != (width,):
+        raise ValueError(f"returned points that are not rows of {width} numbers, as those of X are")
+    if not len(array):
+        raise ValueError("returned no points")
+    if not np.isfinite(array).all():
+        raise ValueError("returned points that are NaN or infinite")
+    return np.array(array, np.float64, order="C")
 
 
 def labels(returned: Any, n: int, n_classes: int) -> Labels:

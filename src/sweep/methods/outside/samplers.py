@@ -1,0 +1,86 @@
+"""An object with `fit_resample`, such as imbalanced-learn's, as a selector."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sweep.arrays import Floats, Ints, Labels
+from sweep.errors import InputError
+from sweep.methods.learners.estimator import parameters_named, seed_random_states
+from sweep.methods.method import Cost, Needs, Params
+from sweep.methods.outside import returns
+from sweep.methods.outside.class_parameters import Translator
+from sweep.methods.outside.code import Code, imported, maker_of
+from sweep.methods.outside.estimators import built, check_parameters
+from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
+from sweep.seeds import Seed, seed_global_generators
+
+_GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9
+
+
+def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
+    """Build the sampler with each setting, to refuse bad ones early and to learn its task."""
+    for_classes, codes = replace(code, tasks=("classification",)), []
+    with imported(code.path, code.files) as target:
+        for params in settings:
+            sampler = maker_of(target)(**code.arguments(params))
+            if not hasattr(sampler, "fit_resample"):
+                raise InputError(
+                    "it should have an argument `distances`, `X` or `y`, or make an object with `fit_resample`."
+                )
+            check_parameters(sampler)
+            codes.append(for_classes if parameters_named(sampler, "sampling_strategy") else code)
+    return codes
+
+
+def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
+    classes = request.classes
+    seed_global_generators(request.rng)
+    sampler = built(code, maker_of(code.load()), params, Translator(classes.names) if classes.names else None)
+    seed_random_states(sampler, Seed((int(request.rng.random() * 2**53),)))
+    inputs, labels = sampler.fit_resample(request.space.train_inputs.copy(), classes.to_dataset(request.y))
+    return resampled(request, inputs, labels, stated_rows=getattr(sampler, "sample_indices_", ()))
+
+
+def resampled(
+    request: SelectorRequest, inputs: Any, labels: Any, count: int | None = None, stated_rows: Any = ()
+) -> Ints | GeneratedPoints:
+    """Rows if that is what the points are, each once and with its own label. The cube can then list and score them."""
+    space, classes = request.space, request.classes
+    points = returns.points(inputs, space.train_inputs.shape[1])
+    y = classes.to_split(returns.labels(labels, len(points), len(classes.names)))
+    if count not in (None, len(points)):
+        raise ValueError("returned another number of points than n_prototypes; to choose the size, drop that argument")
+    rows = _rows_equal_to(points, y, request, stated_rows) if len(request.y) else None
+    return GeneratedPoints(points, y) if rows is None else rows
+
+
+def _rows_equal_to(points: Floats, y: Labels, request: SelectorRequest, stated_rows: Any) -> Ints | None:
+    """Of rows that are equal in inputs and label, the stated ones count first, and then the lower."""
+    unused: dict[tuple[bytes, Any], list[int]] = defaultdict(list)
+    is_stated = np.isin(np.arange(len(request.y)), stated_rows)
+    for row in np.argsort(~is_stated, kind="stable")[::-1]:
+        unused[request.space.train_inputs[row].tobytes(), request.y[row]].append(row)
+    rows = []
+    for point, label in zip(points, y, strict=True):
+        if not (equal := unused[point.tobytes(), label]):
+            return None
+        rows.append(equal.pop())
+    return np.sort(rows)
+
+
+def sampler_as_selector(code: Code) -> Selector:
+    return Selector(
+        description=code.path,
+        revision=code.revision,
+        tasks=code.tasks,
+        load=code.load,
+        needs=Needs(labels=True, inputs=True),
+        cost=lambda size, params: Cost(_GUESSED_SECONDS + _GUESSED_SECONDS_PER_PAIR * size.n_train**2),
+        select=partial(_select, code),
+        chooses_size=True,
+    )
