@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
@@ -58,7 +58,7 @@ def test_insight_keeps_the_highest_scores_and_the_drawn_order_breaks_ties(case, 
     ]
     draws = Seed((0, "selection", "insight")).rng().random(n)
     expected = sorted(range(n), key=lambda j: (-merit[j], draws[j]))[:count]
-    assert select("insight", inputs, y, count, k=k, score=score)[2] == sorted(expected)
+    assert select("insight", inputs, y, count, k=k, merit=score)[2] == sorted(expected)
 
 
 def greedy_least_squares(design, targets, count):
@@ -87,6 +87,19 @@ def test_ols_picks_what_refitting_for_every_candidate_picks(case, numbers, param
     expected = greedy_least_squares(oracles.radial_basis(inputs, inputs, **params), targets, min(count, len(y) - 2))
     for length in range(1, len(expected) + 1):
         assert select("ols", inputs, y, length, **params)[2] == sorted(expected[:length])
+
+
+def test_ols_stays_exact_where_the_columns_are_nearly_dependent():
+    rng = np.random.default_rng(0)
+    inputs, y = rng.random((60, 1)), rng.normal(size=60)
+    rests = oracles.radial_basis(inputs, inputs, "gaussian", 0.3).astype(np.longdouble)
+    floors, picked = 1e-12 * np.square(rests).sum(axis=0), []
+    rests -= rests.mean(axis=0)
+    while (usable := (norms := np.square(rests).sum(axis=0)) > floors).any():
+        picked.append(max(np.flatnonzero(usable), key=lambda j: (y @ rests[:, j]) ** 2 / norms[j]))
+        rests -= np.outer(rests[:, picked[-1]], rests[:, picked[-1]] @ rests) / norms[picked[-1]]
+    assert 6 < len(picked) < 15
+    assert select("ols", inputs, y, len(picked), kernel="gaussian", c=0.3)[2] == sorted(picked)
 
 
 def test_ols_fills_in_row_order_once_only_duplicates_are_left():
@@ -127,6 +140,7 @@ def test_centres_are_shared_by_largest_remainders(total, sizes, most, expected):
 def test_kmeans_ends_where_each_centre_is_the_mean_of_its_nearest_rows(case, numbers):
     inputs, classes, count, rng = case
     y, groups = (rng.normal(size=len(classes)), classes * 0) if numbers else (classes, classes)
+    assume(count < len(y))  # else all rows are kept as they are
     if count <= groups.max():
         with pytest.raises(TooFewRows, match="below the number of classes"):
             select("kmeans", inputs, y, count)
@@ -156,7 +170,7 @@ def test_an_empty_cluster_takes_the_farthest_row_that_is_not_alone():
 @given(labelled(whole=False, least=4), st.sampled_from(["euclidean", "manhattan", "seuclidean"]))
 def test_lvq_moves_the_nearest_prototype_for_each_row_in_turn(case, distance):
     inputs, y, count, _ = case
-    count, n = max(count, y.max() + 1), len(y)
+    count, n = max(min(count, len(y) - 1), y.max() + 1), len(y)
     points, labels, _ = select("lvq", inputs, y, count, distance, passes=0)
     rng = Seed((0, "selection", "lvq", int(count))).rng()
     rng.random(len(points))  # the draws of k-means

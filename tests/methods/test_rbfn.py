@@ -55,6 +55,17 @@ def test_numbers_and_classes_agree_with_the_pseudo_inverse(bias, split, shape):
     assert_allclose(expected[np.arange(len(test)), values[0]], expected.max(axis=1), rtol=0, atol=1e-6)
 
 
+@given(oracles.splits(least=2), st.sampled_from(SHAPES), st.booleans(), st.sampled_from([1e-6, 1e-2, 10.0]))
+def test_ridge_solves_the_penalised_normal_equations_and_spares_the_bias(split, shape, bias, ridge):
+    train, test, kept, rng = split
+    y, design = rng.normal(50, 2, len(train)), oracles.radial_basis(train, train[kept], bias=bias, **shape)
+    penalty = ridge * np.square(design[:, : len(kept)]).sum() / len(kept)
+    assume(penalty > 0)
+    gram = design.T @ design + np.diag([penalty] * len(kept) + [0] * bias)
+    expected = oracles.radial_basis(test, train[kept], bias=bias, **shape) @ np.linalg.solve(gram, design.T @ y)
+    assert_allclose(learn("rbfn", train, y, test, kept, bias=bias, ridge=ridge, **shape).values[0], expected, atol=1e-4)
+
+
 @pytest.mark.parametrize("n_centres", [1, 40, 160, 200])
 @pytest.mark.parametrize("gap", [0, 1e-3, 1e-6])
 @pytest.mark.parametrize("bias", [False, True])

@@ -31,7 +31,8 @@ def one_of(name: str, value: object, allowed: Iterable[str]) -> str:
 def algorithm_of(learner: str, params: Mapping[str, Any], selector: str, selector_params: object) -> Algorithm:
     if not isinstance(selector_params, Mapping | None):
         raise InputError(f"selector_params = {selector_params!r}: should be a dict, or None.")
-    selector_params = _checked(SELECTORS[one_of("selector", selector, SELECTORS)], selector_params or {})
+    offered = [name for name in SELECTORS if not ConfiguredSelector(name, {}).needs.corrupted]
+    selector_params = _checked(SELECTORS[one_of("selector", selector, offered)], selector_params or {})
     configured = ConfiguredLearner(learner, _checked(LEARNERS[learner], params))
     return Algorithm(learner, configured, ConfiguredSelector(selector, selector_params))
 
@@ -45,6 +46,10 @@ def _checked(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:
             raise InputError(f"{name} = {value!r}: unknown parameter. {choices(name, params)}") from None
         except ValueError as error:
             raise InputError(f"{name} = {value!r}: not allowed. {error}") from None
+    try:
+        method.check(params)
+    except ValueError as error:
+        raise InputError(f"Not allowed: {error}") from None
     return params
 
 

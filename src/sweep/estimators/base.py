@@ -6,22 +6,34 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sweep.arrays import Floats, Labels
+from sweep.arrays import Floats, Labels, task_of
 from sweep.chain import stages
 from sweep.chain.cache import SplitData, StageCache
 from sweep.chain.settings import CLEAN_LABELS, Algorithm
 from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
 from sweep.methods.classes import Classes
+from sweep.methods.distances import has_coordinates
+from sweep.methods.method import TooFewRows
 from sweep.methods.space import Space
 
 _SELECTOR = """\
-selector : {"pam", "spam", "random", "none"}, default="pam"
-        Picks the prototypes. At ratio 1 all keep every row; below, "pam" and "spam" hold an n × n matrix.
+selector : str, default="pam"
+        Any that a spec can name, such as "spam", "kmeans" or "none". One that chooses its own size, such as
+        "drop3", needs ratio 1. There "pam" keeps every row; below, it holds an n × n matrix.
     selector_params : dict, optional
         Such as ``{"start": "build"}`` for "spam".
     ratio : float, default=1.0
         K = max(1, round(ratio · n)) of the n training rows become prototypes."""
+_RATIO = """\
+ratio : float, default=0.2
+        K = max(1, round(ratio · n)) of the n rows become prototypes."""
+_BINS = """\
+bins : int, default=0
+        Above 0, y holds numbers, and this many equally wide bins of them stand for classes."""
+_TASK = """\
+task : {"classification", "regression"}, optional
+        By default a y of floating-point type holds numbers, and any other holds classes."""
 _METRIC = """\
 metric : str, default="euclidean"
         A vector distance, such as "manhattan", "cosine" or "mahalanobis"; X is not scaled. With
@@ -31,10 +43,11 @@ metric : str, default="euclidean"
 
     Attributes
     ----------
-    prototype_indices_ : ndarray of shape (K,)
-        The prototypes, as ascending rows of the training set.
+    prototype_indices_ : ndarray of shape (K,) or None
+        The prototypes, as ascending rows of the training set; None if they are generated points.
     n_features_in_ : int
         The number of columns of X."""
+_COMMON_ENTRIES = {"$selector": _SELECTOR, "$ratio": _RATIO, "$bins": _BINS, "$task": _TASK, "$metric": _METRIC}
 
 
 class OnPrototypes(BaseEstimator):  # type: ignore[misc]
@@ -48,7 +61,7 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         if cls.__doc__:
             # From Python 3.13, docstrings come without their indentation.
             indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
-            for mark, text in (("$selector", _SELECTOR), ("$metric", _METRIC)):
+            for mark, text in _COMMON_ENTRIES.items():
                 cls.__doc__ = cls.__doc__.replace(mark, text.replace("\n    ", indent))
 
     def __sklearn_tags__(self) -> Any:
@@ -65,9 +78,17 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         metric = arguments.one_of("metric", self.metric, spaces.METRICS)
         if metric == spaces.PRECOMPUTED and (selector.needs.inputs or selector.method.generates):
             raise InputError(f"selector = {selector.name!r} needs inputs, and metric = 'precomputed' gives none.")
+        if selector.method.generates and not has_coordinates(metric):
+            raise InputError(f"selector = {selector.name!r} makes new points, which metric = {metric!r} cannot place.")
+        if task_of(y) not in selector.tasks:
+            hint = " Set its parameter `bins`." if "bins" in selector.params else ""
+            raise InputError(f"selector = {selector.name!r} is for {selector.tasks[0]}.{hint}")
         space = spaces.training_space(X, metric)
         cache = StageCache(SplitData(y, classes, arguments.seed_of(self.random_state), X.copy, lambda *_: space))
-        prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
+        try:
+            prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
+        except TooFewRows as error:
+            raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
         self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
         return cache

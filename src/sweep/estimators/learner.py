@@ -43,9 +43,12 @@ class Learning(OnPrototypes):
         algorithm = arguments.algorithm_of(self._learner, params, self.selector, self.selector_params)
         cache, learner = self._select(X, y, classes, algorithm), algorithm.learner
         if learner.needs.least_rows > len(self._prototype_inputs):
+            size = f"ratio = {self.ratio}"
+            if algorithm.selector.method.chooses_size:
+                size = f"selector = {self.selector!r}"
             raise InputError(
-                f"k = {learner.params['k']} needs {learner.needs.least_rows} prototypes, but ratio = {self.ratio} of "
-                f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or raise the ratio."
+                f"k = {learner.params['k']} needs {learner.needs.least_rows} prototypes, but {size} of "
+                f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or keep more rows."
             )
         problem = stages.chain(algorithm, learner, CLEAN_LABELS, float(self.ratio), len(X)).preparation.problem(cache)
         self._classes, self._n_neighbours = classes, learner.needs.neighbours

@@ -43,8 +43,7 @@ class RandomSelector(_Selector):
 
     Parameters
     ----------
-    ratio : float, default=0.2
-        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    $ratio
     $metric
 
     Notes
@@ -60,8 +59,7 @@ class PAMSelector(_Selector):
 
     Parameters
     ----------
-    ratio : float, default=0.2
-        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    $ratio
     $metric
 
     Notes
@@ -78,12 +76,10 @@ class SPAMSelector(_Selector):
 
     Parameters
     ----------
-    ratio : float, default=0.2
-        K = max(1, round(ratio · n)) of the n rows become prototypes.
+    $ratio
     start : {"pam", "build"}, default="pam"
         Start from PAM's medoids, or from the greedy build of Eick et al., which costs O(K n²).
-    task : {"classification", "regression"}, optional
-        By default a y of floating-point type holds numbers, and any other holds classes.
+    $task
     $metric
 
     Notes

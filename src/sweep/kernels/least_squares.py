@@ -30,7 +30,7 @@ def factorise(design: Floats) -> Factorisation:
     goes to LU if merging equal rows makes it square, else to Cholesky on the normal equations, and to
     the SVD if those are ill-conditioned.
     """
-    kept, group = _distinct_rows(design.T)
+    kept, group = distinct_rows(design.T)
     merged = design if len(kept) == design.shape[1] else design[:, kept]
     solve = _by_lu(merged) or _by_cholesky(merged)
     if solve is None:
@@ -49,7 +49,7 @@ def factorise_ridge(design: Floats, ridge: float, n_penalised: int) -> Factorisa
     return replace(augmented, solve=lambda targets: augmented.solve(np.pad(targets, ((0, n_penalised), (0, 0)))))
 
 
-def _distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
+def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
     """The first of each set of equal rows, and for every row the position of its set."""
     # Wrapping integer sums are exact, so equal rows get equal keys whatever the order of summation.
     keys = matrix.view(np.uint64).sum(axis=1)
@@ -62,7 +62,7 @@ def _distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
 
 
 def _by_lu(design: Floats) -> Solve | None:
-    kept, group = _distinct_rows(design)
+    kept, group = distinct_rows(design)
     if len(kept) != design.shape[1]:
         return None
     transposed = design[kept].T  # LAPACK's order, at no cost

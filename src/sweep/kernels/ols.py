@@ -1,60 +1,57 @@
-"""Orthogonal least squares: picking columns by modified Gram-Schmidt."""
+"""Orthogonal least squares: picking columns by Gram-Schmidt, with one pass over the matrix for each."""
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.kernels.jit import kernel
+from sweep.kernels.least_squares import distinct_rows
 
 # A column whose squared norm has fallen below this share of its start lies in the span of those picked.
 _EXHAUSTED = 1e-12
+# Norms are kept up by subtraction, which loses digits. One that has fallen by this factor is computed anew.
+_STALE = 1e-5
 # Gains this close are tied, and the lower column wins.
 _TIE = 1e-9
 
 
-@kernel
-def forward_selection(columns: Floats, outputs: Ints, targets: Floats, count: int) -> Ints:
-    """The `count` columns that explain most of Y beside a constant, in the order of picking. O(count · n · K).
+def forward_selection(transposed: Floats, targets: Floats, count: int) -> Ints:
+    """The `count` columns of Φ that explain most of the (n, P) targets beside a constant, in the order of picking.
 
-    Parameters
-    ----------
-    columns : (n, K) array
-        It is overwritten.
-    outputs, targets : (n,) arrays
-        Row i of Y is 0 but for `targets[i]` in the column `outputs[i]`.
+    `transposed` is Φᵀ. Once the rest add nothing, they follow in their own order. O(count) passes over Φ.
     """
-    n_rows, n_columns = columns.shape
-    floors = np.zeros(n_columns)
-    for i in range(n_rows):
-        floors += _EXHAUSTED * columns[i] * columns[i]
-    picked, is_picked = np.empty(count, np.int64), np.zeros(n_columns, np.bool_)
-    direction = np.full(n_rows, 1 / np.sqrt(n_rows))
-    for step in range(count):
-        norms, products = _project_out(columns, direction, outputs, targets)
-        usable = ~is_picked & (norms > floors)
-        if not usable.any():
-            picked[step:] = np.flatnonzero(~is_picked)[: count - step]
-            break
-        gains = np.where(usable, (products * products).sum(axis=0) / norms, -1.0)
-        best = np.argmax(gains >= gains.max() * (1 - _TIE))
-        picked[step], is_picked[best] = best, True
-        direction = columns[:, best] / np.sqrt(norms[best])
-    return picked
+    candidates = distinct_rows(transposed)[0]
+    columns = transposed[candidates]
+    floors = _EXHAUSTED * _squared_norms(columns)
+    basis = np.empty((count + 1, len(targets)))
+    basis[0] = 1 / np.sqrt(len(targets))
+    columns -= columns.mean(axis=1, keepdims=True)
+    norms, products = _squared_norms(columns), columns @ targets
+    last_computed, usable = norms.copy(), norms > floors
+    picked: list[int] = []
+    while len(picked) < count and usable.any():
+        gains = np.divide(_squared_norms(products), norms, out=np.full(len(norms), -1.0), where=usable)
+        best = int(np.argmax(gains >= gains.max() * (1 - _TIE)))
+        picked.append(candidates[best])
+        usable[best] = False
+        direction = _orthogonal_to(basis[: len(picked)], columns[best])
+        basis[len(picked)] = direction = direction / np.linalg.norm(direction)
+        along = columns @ direction
+        norms -= np.square(along)
+        products -= np.outer(along, direction @ targets)
+        if len(stale := np.flatnonzero(usable & (norms < _STALE * last_computed))):
+            columns[stale] = rests = _orthogonal_to(basis[: len(picked) + 1], columns[stale])
+            norms[stale] = last_computed[stale] = _squared_norms(rests)
+            products[stale] = rests @ targets
+        usable &= norms > floors
+    others = np.setdiff1d(np.arange(len(transposed)), picked)
+    return np.concatenate([np.array(picked, np.int64), others])[:count]
 
 
-@kernel
-def _project_out(columns: Floats, direction: Floats, outputs: Ints, targets: Floats) -> tuple[Floats, Floats]:
-    """Take a unit vector out of all columns. Returns their squared norms, and their products with Y's columns."""
-    n_rows, n_columns = columns.shape
-    along, norms, products = np.zeros(n_columns), np.zeros(n_columns), np.zeros((outputs.max() + 1, n_columns))
-    for i in range(n_rows):
-        row, weight = columns[i], direction[i]
-        for j in range(n_columns):
-            along[j] += weight * row[j]
-    for i in range(n_rows):
-        row, weight, product, target = columns[i], direction[i], products[outputs[i]], targets[i]
-        for j in range(n_columns):
-            rest = row[j] - weight * along[j]
-            row[j] = rest
-            norms[j] += rest * rest
-            product[j] += target * rest
-    return norms, products
+def _squared_norms(vectors: Floats) -> Floats:
+    return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
+
+
+def _orthogonal_to(basis: Floats, vectors: Floats) -> Floats:
+    """Projected twice, since once leaves rounding errors as large as a small remainder."""
+    for _ in range(2):
+        vectors = vectors - vectors @ basis.T @ basis
+    return vectors

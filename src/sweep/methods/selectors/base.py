@@ -80,7 +80,7 @@ class Selector(Method):
 
     def keeps_all(self, n_prototypes: int, n_train: int) -> bool:
         """Whether its result is known without calling it."""
-        return n_prototypes >= n_train and not self.chooses_size and not self.generates
+        return n_prototypes >= n_train and not self.chooses_size
 
     def runs_at(self, ratio: float) -> bool:
         return ratio == 1 or not (self.only_at_ratio_one or self.chooses_size)

@@ -9,22 +9,22 @@ from sweep.methods.selectors.bins import for_classes
 from sweep.seeds import shuffled
 
 
-def rank(request: SelectorRequest, k: int, score: str) -> Ints:
+def rank(request: SelectorRequest, k: int, merit: str) -> Ints:
     assert request.graph
     y, nearest = request.y, request.graph.nearest(k).positions
     agrees = y[nearest] == y[:, None]
     good, bad = (np.bincount(nearest[kind], minlength=len(y)) for kind in (agrees, ~agrees))
-    merit = {"good": good, "relative": good / (good + bad + 1), "xi": good - 2 * bad}[score]
+    merits = {"good": good, "relative": good / (good + bad + 1), "xi": good - 2 * bad}[merit]
     # Most scores tie, and in a file sorted by class the lower rows would be those of one class.
     order = shuffled(len(y), request.rng)
-    return order[np.argsort(-merit[order], kind="stable")]
+    return order[np.argsort(-merits[order], kind="stable")]
 
 
 INSIGHT = for_classes(
     Selector(
         description="The rows that are most often among the k nearest of their own class",
         revision=1,
-        parameters={"k": Parameter(1, least=1), "score": Parameter("good", options=("good", "relative", "xi"))},
+        parameters={"k": Parameter(1, least=1), "merit": Parameter("good", options=("good", "relative", "xi"))},
         select=rank,
         ranks=True,
         needs=lambda params: Needs(labels=True, graph=params["k"]),

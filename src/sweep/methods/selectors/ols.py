@@ -8,17 +8,20 @@ from sweep.methods import radial
 from sweep.methods.method import Cost, Needs, Params
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
-_SECONDS_PER_PAIR_AND_CENTRE = 8e-10
+_SECONDS_PER_PAIR_AND_CENTRE = 4e-10
+_LEAST_SCALE = 1e-100  # of Φ, at which its squares are safe
 
 
 def rank(request: SelectorRequest, kernel: str, c: float) -> Ints:
     design, y = radial.activations(request.space.train, kernel, c, bias=False), request.y
     if task_of(y) == "classification":
-        outputs, targets = y, np.ones(len(y))
+        targets = np.asarray(y[:, None] == np.unique(y), np.float64)
     else:
-        outputs, targets = np.zeros(len(y), np.int64), (y - y.mean()) / (np.ptp(y) or np.inf)
-    # A copy, scaled so that no square overflows.
-    return kernels.forward_selection(design / (design.max() or 1.0), outputs, targets, request.n_prototypes)
+        targets = (y[:, None] - y[0]) / (np.ptp(y) or 1.0)
+    if not _LEAST_SCALE < (scale := design.max() or 1.0) < 1 / _LEAST_SCALE:
+        design = design / scale
+    # Φ is symmetric. Centred, a target that is constant is exactly 0, and rounding picks nothing.
+    return kernels.forward_selection(design, targets - targets.mean(axis=0), request.n_prototypes)
 
 
 def check(params: Params) -> None:
@@ -45,5 +48,4 @@ OLS = Selector(
         _SECONDS_PER_PAIR_AND_CENTRE * size.n_train**2 * size.n_prototypes, floats=2 * size.n_train**2
     ),
     caution=caution,
-    warm_up=lambda: kernels.forward_selection(np.eye(2), np.arange(2), np.ones(2), 1),
 )
