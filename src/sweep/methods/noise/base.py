@@ -1,11 +1,11 @@
 """What a noise model gets, and the draws that the built-in ones share."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, task_of
+from sweep.arrays import Floats, Ints, Labels, Task, task_of
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import Method
 from sweep.methods.space import Neighbours, Space
@@ -31,6 +31,8 @@ class NoiseModel(Method):
     corrupt: Callable[..., Labels]  # (request, **params) to new labels
     changes_inputs: bool = False  # it returns new inputs instead, and so must need them
     takes_rate: bool = True
+    # By task, the model that `robustness` compares it with. Empty for the controls themselves.
+    control: Mapping[Task, str] = field(default_factory=dict)
 
 
 def weighted_order(weights: Floats | Ints, rng: np.random.Generator) -> Ints:

@@ -17,4 +17,5 @@ HUBNESS = NoiseModel(
     parameters={"k": Parameter(5, least=1), "sigma": Parameter(1.0)},
     corrupt=corrupt,
     needs=lambda params: Needs(graph=params["k"]),
+    control={"classification": "uniform", "regression": "gaussian"},
 )
