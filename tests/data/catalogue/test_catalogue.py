@@ -2,6 +2,7 @@ import io
 import sys
 import threading
 import zipfile
+from collections import Counter
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
@@ -150,6 +151,20 @@ def test_keel_sets_have_their_documented_shapes(public_data, name, shape, n_clas
     data = load(Source(name=name))
     assert (data.inputs.shape, len(data.classes)) == (shape, n_classes)
     assert np.isfinite(data.inputs).all()
+
+
+@pytest.mark.parametrize("name", [name for name, entry in CATALOGUE.items() if entry.origin == "KEEL"])
+def test_a_keel_set_is_read_as_its_file_declares(public_data, name):
+    header, _, body = (public_data / "keel" / f"{name}.dat").read_text().partition("@data")
+    *inputs, target = [line for line in header.splitlines() if line.lower().startswith("@attribute")]
+    labels = [line.rpartition(",")[2].strip() for line in body.splitlines() if line.strip()]
+    data = load(Source(name=name))
+    assert data.inputs.shape == (len(labels), len(inputs)) and np.isfinite(data.inputs).all()
+    assert list(data.categories) == [i for i, line in enumerate(inputs) if "{" in line]
+    if "{" in target:
+        assert sorted(np.bincount(data.target)) == sorted(Counter(labels).values())
+    else:
+        assert data.task == "regression" and data.target.tolist() == list(map(float, labels))
 
 
 @pytest.mark.parametrize(

@@ -44,19 +44,28 @@ _PARKINSONS = Uci(
 _FIRES = Uci("162/forest+fires.zip", "forestfires.csv", "area", "Cortez and Morais 2007")
 _BLOGS = Uci("304/blogfeedback.zip", "BlogFeedback/blogData_test-*.csv", "column281", "Buza 2014", header=False)
 
+# KEEL's sets, with their numbers of rows and inputs.
+_KEEL_CLASSIFICATION = {
+    "appendicitis": (106, 7), "balance": (625, 4), "bupa": (345, 6), "contraceptive": (1473, 9),
+    "crx": (653, 15), "dermatology": (358, 34), "ecoli": (336, 7), "glass": (214, 9),
+    "haberman": (306, 3), "hayes-roth": (160, 4), "heart": (270, 13), "ionosphere": (351, 33),
+    "iris": (150, 4), "led7digit": (500, 7), "lymphography": (148, 18), "mammographic": (830, 5),
+    "monk-2": (432, 6), "movement_libras": (360, 90), "newthyroid": (215, 5), "page-blocks": (5472, 10),
+    "pima": (768, 8), "saheart": (462, 9), "segment": (2310, 19), "spectfheart": (267, 44),
+    "splice": (3190, 60), "tae": (151, 5), "titanic": (2201, 3), "vehicle": (846, 18),
+    "vowel": (990, 13), "wdbc": (569, 30), "wine": (178, 13), "wisconsin": (683, 9),
+    "yeast": (1484, 8), "zoo": (101, 16),
+}  # fmt: skip
+_KEEL_REGRESSION = {
+    "abalone": (4177, 8), "autoMPG6": (392, 5), "autoMPG8": (392, 7), "baseball": (337, 16),
+    "california": (20640, 8), "forestFires": (517, 12), "friedman": (1200, 5), "house": (22784, 16),
+    "machineCPU": (209, 6), "mortgage": (1049, 15), "stock": (950, 9), "treasury": (1049, 15),
+    "wizmir": (1461, 9),
+}  # fmt: skip
+
 CATALOGUE = {
-    "dermatology": Entry("classification", 358, 34),
-    "glass": Entry("classification", 214, 9),
-    "heart": Entry("classification", 270, 13),
-    "wdbc": Entry("classification", 569, 30),
-    "wine": Entry("classification", 178, 13),
-    "yeast": Entry("classification", 1484, 8),
-    "autoMPG8": Entry("regression", 392, 7),
-    "baseball": Entry("regression", 337, 16),
-    "forestFires": Entry("regression", 517, 12),
-    "machineCPU": Entry("regression", 209, 6),
-    "stock": Entry("regression", 950, 9),
-    "treasury": Entry("regression", 1049, 15),
+    **{name: Entry("classification", *shape) for name, shape in _KEEL_CLASSIFICATION.items()},
+    **{name: Entry("regression", *shape) for name, shape in _KEEL_REGRESSION.items()},
     "winequality-red": Entry("regression", 1599, 11, uci=_wine("red")),
     "winequality-white": Entry("regression", 4898, 11, uci=_wine("white")),
     "parkinsons": Entry("regression", 5875, 16, uci=_PARKINSONS),
