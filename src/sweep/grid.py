@@ -16,7 +16,7 @@ from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, has_coordinates, objection
 from sweep.methods.method import Correction
-from sweep.methods.noise.base import NoiseModel
+from sweep.methods.noise.base import NoiseModel, TrainingClasses
 from sweep.methods.selectors.base import Selector, prototype_count
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
 
@@ -85,6 +85,28 @@ class Grid:
         """By dataset and split, the numbers of training and test rows. Both are 0 in a fold that a dataset lacks."""
         return [self.spec.splitter.sizes(data, self.spec.splits) for data in self.datasets]
 
+    def training_classes(self, data: Dataset, split: int) -> TrainingClasses:
+        train, _ = self.spec.splitter.rows(data, self.spec.splits[split])
+        return TrainingClasses.of(data.classes, data.target[train])
+
+    @cached_property
+    def noise_objections(self) -> list[list[dict[int, str]]]:
+        """By dataset and noise setting, the splits that the model itself objects to, with its reasons."""
+        return [self._noise_objections(data, sizes) for data, sizes in zip(self.datasets, self.sizes, strict=True)]
+
+    def _noise_objections(self, data: Dataset, sizes: list[tuple[int, int]]) -> list[dict[int, str]]:
+        objections: list[dict[int, str]] = [{} for _ in self.spec.noises]
+        by_split: dict[int, TrainingClasses] = {}  # drawn only if a model asks
+        for noise, found in zip(self.spec.noises, objections, strict=True):
+            objection_of = noise.model.method.objection
+            if not objection_of or not data.classes or why_unsuited(noise.model, data):
+                continue
+            by_split = by_split or {i: self.training_classes(data, i) for i, size in enumerate(sizes) if size[0]}
+            for split, training in by_split.items():
+                if reason := objection_of(training, noise.rate, noise.model.params):
+                    found[split] = reason
+        return objections
+
     @cached_property
     def applies(self) -> Mask:
         """False for the cells that are skipped."""
@@ -93,25 +115,36 @@ class Grid:
             sizes = np.array(self.sizes[i])[:, 0]
             for n_train in set(sizes.tolist()):
                 applies[i, sizes == n_train] = n_train > 0 and self._applies(data, n_train)
+            for noise, splits_objected_to in enumerate(self.noise_objections[i]):
+                applies[i, list(splits_objected_to), :, :, noise] = False
         return applies
 
     def _applies(self, data: Dataset, n_train: int) -> Mask:
         spec = self.spec
-        algorithms = [_ratios_that_suit(algorithm, spec.ratios, data, n_train) for algorithm in spec.algorithms]
+        algorithms = [ratios_that_suit(algorithm, spec.ratios, data, n_train) for algorithm in spec.algorithms]
         noises = [suits(noise.model, data) and n_train >= noise.model.needs.least_rows for noise in spec.noises]
         return np.asarray(np.array(algorithms).T[:, :, None] & noises)
 
 
-def suits(configured: Configured, data: Dataset) -> bool:
-    method = configured.method
+def why_unsuited(configured: Configured, data: Dataset) -> str | None:
+    """What keeps a method from every cell of a dataset, by what it declares."""
+    method, name, distance = configured.method, configured.name, f'distance = "{data.distance}"'
+    if data.task not in configured.tasks:
+        return f"{name} is for {configured.tasks[0]}"
     if isinstance(method, Selector) and method.generates and not has_coordinates(data.distance):
-        return False
+        return f"{name} generates new points, and {distance} has no coordinates in which to place them"
     if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
-        return False
-    return data.task in configured.tasks and (bool(data.inputs.shape[1]) or not configured.needs.inputs)
+        return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
+    if configured.needs.inputs and not data.inputs.shape[1]:
+        return f"{name} needs input columns, and there are only distances"
+    return None
 
 
-def _ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
+def suits(configured: Configured, data: Dataset) -> bool:
+    return why_unsuited(configured, data) is None
+
+
+def ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
     """A tuned algorithm needs enough prototypes in each inner fold, for at least one candidate."""
     if not all(suits(method, data) for method in algorithm.methods) or (algorithm.tune and n_train < TUNING_FOLDS):
         return [False] * len(ratios)

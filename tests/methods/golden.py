@@ -59,7 +59,15 @@ def specs():
             nearest | {"filter": ["sample", "clean"], "filter_params": {"share": 0.6}, "selector": "pam"},
         ]
     }
-    yield base | {"noise": {"model": list(NOISE_MODELS), "rate": 0.3}}
+    noises = [
+        {"model": list(NOISE_MODELS), "weights": {"ash": {"elm": 1, "oak": 3}, "elm": {"ash": 2}}},
+        {"model": "pair", "order": ["oak", "elm", "ash"]},
+        {"model": "boundary", "rows": "uniform"},
+        {"model": "attribute", "draw": "normal"},
+    ]
+    yield base | {"noise": [noise | {"rate": 0.3} for noise in noises]}
+    mixed = [numbers("gaps", gaps), numbers("jaccard", bits, distance="jaccard", scale="minmax")]
+    yield base | {"datasets": mixed, "noise": {"model": "attribute", "rate": 0.3}}
     distances = [
         numbers(name, bits if distance.takes == "bits" else sizes, distance=name, scale="minmax")
         for name, distance in VECTOR_DISTANCES.items()

@@ -23,6 +23,7 @@ class SplitData:
     seed: Seed
     raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
     space: Callable[[SpaceSetting, Floats | None], Space]  # with these raw inputs in place of its own, if any
+    categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
 
 
 class StageCache:

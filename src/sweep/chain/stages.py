@@ -123,7 +123,9 @@ class NoiseStage(MethodStage[NoisyData]):
         inputs = split.raw_inputs() if self.method.needs.inputs else None
         seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
         graph = cache.optional(self.graph)
-        request = NoiseRequest(cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes)
+        request = NoiseRequest(
+            cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes, split.categorical
+        )
         corrupted = model.corrupt(request, **self.method.params)
         if not model.changes_inputs:
             return NoisyData(corrupted, None, np.flatnonzero(corrupted != split.y))
@@ -365,7 +367,9 @@ def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) ->
 
 @_remembered
 def diagnostics(noise: Noise, k: int) -> DiagnosticsStage:
-    return DiagnosticsStage(SearchStage(_all_rows(CLEAN_SPACE), False, k), _noise(noise))
+    """Of the training rows as the noise leaves them, under the dataset's distance."""
+    space = _space(DATASET_SPACE, noise if noise.model.method.changes_inputs else None)
+    return DiagnosticsStage(SearchStage(_all_rows(space), False, k), _noise(noise))
 
 
 @_remembered

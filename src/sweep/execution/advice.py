@@ -1,13 +1,14 @@
-"""What a run can tell before it starts: cells that are all skipped, that will fail, or whose scores will mislead."""
+"""What a run can tell before it starts: cells that are skipped, that will fail, or whose scores will mislead."""
 
 from collections import defaultdict
 
 import numpy as np
 
-from sweep.chain.settings import Algorithm, Configured, ConfiguredLearner
+from sweep.chain.settings import Configured, ConfiguredLearner
 from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
-from sweep.grid import Grid, suits
+from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
+from sweep.grid import Grid
 from sweep.methods.method import Size
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
 from sweep.methods.outside.code import imported
@@ -16,45 +17,11 @@ from sweep.methods.selectors.base import prototype_count
 
 
 def check_grid(grid: Grid) -> None:
-    _warn_of_idle_labels(grid)
+    refuse_impossible_noise(grid)
+    warn_of_skips(grid)
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
     _pass_on_cautions(grid)
-
-
-def _warn_of_idle_labels(grid: Grid) -> None:
-    """An algorithm or a noise setting that runs nowhere is more likely a slip than a wish."""
-    idle: dict[str, list[str]] = defaultdict(list)
-    for i, algorithm in enumerate(grid.spec.algorithms):
-        if not grid.applies[..., i, :].any() and (reason := _why_idle(grid, algorithm)):
-            idle[reason].append(algorithm.label)
-    for noise in grid.spec.noises:
-        if reason := _why_unsuited(grid, noise.model):
-            idle[reason].append(noise.label)
-    for reason, labels in idle.items():
-        warn(f"Skipped everywhere: {listing(labels, 5)}, since {reason}.")
-    if not idle and not grid.applies.any():
-        warn("Every cell is skipped: no noise setting suits a dataset that an algorithm suits.")
-
-
-def _why_unsuited(grid: Grid, configured: Configured) -> str | None:
-    if not any(data.task in configured.tasks for data in grid.datasets):
-        hint = ". Its parameter `bins` opens it to numbers" if "bins" in configured.method.parameters else ""
-        return f"{configured.name} is for {configured.tasks[0]}, and no dataset is{hint}"
-    if not any(suits(configured, data) for data in grid.datasets):
-        return f"{configured.name} needs input columns, and the datasets have only distances"
-    return None
-
-
-def _why_idle(grid: Grid, algorithm: Algorithm) -> str | None:
-    for method in algorithm.methods:
-        if reason := _why_unsuited(grid, method):
-            return reason
-    if not any(map(algorithm.selector.method.runs_at, grid.spec.ratios)):
-        return f"selector {algorithm.selector.name} runs at ratio 1 only. Add that ratio, or name another `selector`"
-    if grid.applies.any() or algorithm.learner.needs.least_rows > 1:
-        return "no dataset suits it, or no ratio leaves enough prototypes for its k"
-    return None
 
 
 def _check_named_classes(grid: Grid) -> None:

@@ -4,6 +4,7 @@ Built-in methods number them by first appearance in the training rows, so that n
 sway a result. Users' code and the cube number them in the dataset's sorted order, which is the same in every split.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -38,3 +39,20 @@ class Classes:
 
 
 NO_CLASSES = Classes()
+
+
+def find_class(names: Sequence[str], label: object) -> int | None:
+    """The position of the class that a spec means by this, or None if it is none of them or could be several."""
+    if str(label) in names:
+        return names.index(str(label))
+    # The keys of a TOML table are text, and a file may spell the class 1 as 1.0 or True.
+    equal = [code for code, name in enumerate(names) if _as_number(name) == _as_number(str(label))]
+    return equal[0] if len(equal) == 1 else None
+
+
+def _as_number(text: str) -> float:
+    """NaN, which equals nothing, for a word."""
+    try:
+        return float({"false": "0", "true": "1"}.get(text.lower(), text))
+    except ValueError:
+        return float("nan")

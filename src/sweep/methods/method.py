@@ -15,7 +15,7 @@ Params = Mapping[str, Any]
 class Parameter:
     """A value of the default's type. Labels leave defaults out, so a default never changes."""
 
-    default: bool | int | float | str
+    default: Any  # a bool, a number or one of the options; other types are for subclasses
     options: tuple[str, ...] = ()
     least: float = 0
     most: float = 1e15
@@ -24,7 +24,7 @@ class Parameter:
         """The values that a spec means by this: a list is an axis."""
         return given if isinstance(given, list) else [given]
 
-    def checked(self, value: object) -> bool | int | float | str:
+    def checked(self, value: object) -> Any:
         """The value in its canonical type; a ValueError says what is allowed."""
         if isinstance(self.default, str):
             if isinstance(value, str) and value in self.options:
@@ -41,6 +41,10 @@ class Parameter:
             limits = f"from {self.least:g} to {self.most:g}".replace("e+", "e")
             raise ValueError(f"Allowed: a {'whole ' if whole else ''}number {limits}.")
         return int(number) if whole else float(number) + 0.0
+
+    def spelled(self, value: Any) -> str | None:
+        """How a label spells a checked value, if not in the usual way. Two values must never get one spelling."""
+        return None
 
 
 class TooFewRows(Exception):

@@ -30,7 +30,12 @@ def _part(name: str, value: Any, outside: bool) -> str:
 
 def _parts(method: Configured) -> list[str]:
     names = sorted(method.given, key=lambda name: (name != "k", name))
-    return [_part(re.sub(r"\W", "_", name), method.given[name], method.code is not None) for name in names]
+    parts = []
+    for name in names:
+        value, outside = method.given[name], method.code is not None
+        spelled = None if outside else method.method.parameters[name].spelled(value)
+        parts.append(f"{name}_{spelled}" if spelled else _part(re.sub(r"\W", "_", name), value, outside))
+    return parts
 
 
 def algorithm_label(

@@ -94,7 +94,8 @@ class SplitRows(NamedTuple):
         if self.data.classes:
             y, dataset_codes = by_first_appearance(y)
             classes = Classes(self.data.classes, dataset_codes)
-        return SplitData(y, classes, self.seed, lambda: self.data.inputs[self.train], self._space)
+        categorical = frozenset(self.data.categories)
+        return SplitData(y, classes, self.seed, lambda: self.data.inputs[self.train], self._space, categorical)
 
     def _space(self, setting: SpaceSetting, noisy_inputs: Floats | None) -> Space:
         data = self.data

@@ -1,6 +1,6 @@
-"""Noise models corrupt training labels. A new one is a file here and a line in the table."""
+"""Noise models corrupt training labels or inputs. A new one is a file here and a line in the table."""
 
-from sweep.methods.noise import evenly, hubness
+from sweep.methods.noise import attribute, boundary, evenly, hubness, outlier, transition
 from sweep.methods.noise.base import NoiseModel
 
 NOISE_MODELS: dict[str, NoiseModel] = {
@@ -8,4 +8,9 @@ NOISE_MODELS: dict[str, NoiseModel] = {
     "gaussian": evenly.GAUSSIAN,
     "uniform": evenly.UNIFORM,
     "hubness": hubness.HUBNESS,
+    "pair": transition.PAIR,
+    "transition": transition.TRANSITION,
+    "boundary": boundary.BOUNDARY,
+    "attribute": attribute.ATTRIBUTE,
+    "outlier": outlier.OUTLIER,
 }

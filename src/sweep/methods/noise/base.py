@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Task, task_of
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.method import Method
+from sweep.methods.method import Method, Params
 from sweep.methods.space import Neighbours, Space
 from sweep.seeds import Seed, exponential, normal
 
@@ -24,6 +25,22 @@ class NoiseRequest:
     graph: Neighbours | None = None  # of all rows, at least as deep as the model needs
     inputs: Floats | None = None  # if it needs them: a copy, before imputing, encoding and scaling
     classes: Classes = NO_CLASSES
+    categorical: frozenset[int] = frozenset()  # the columns of `inputs` that hold codes
+
+    @property
+    def n_hit(self) -> int:
+        return round(self.rate * len(self.y))
+
+
+class TrainingClasses(NamedTuple):
+    """The dataset's classes, sorted, and how many training rows of a split each has. Some may have none."""
+
+    names: tuple[str, ...]
+    counts: Ints
+
+    @classmethod
+    def of(cls, names: tuple[str, ...], dataset_codes: Ints) -> "TrainingClasses":
+        return cls(names, np.bincount(dataset_codes, minlength=len(names)))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,11 +50,31 @@ class NoiseModel(Method):
     takes_rate: bool = True
     # By task, the model that `robustness` compares it with. Empty for the controls themselves.
     control: Mapping[Task, str] = field(default_factory=dict)
+    # (classes, rate, parameters) to why it cannot run on a split of a dataset with classes. Asked before the run.
+    objection: Callable[[TrainingClasses, float, Params], str | None] | None = None
 
 
 def weighted_order(weights: Floats | Ints, rng: np.random.Generator) -> Ints:
     """Successive weighted draws without replacement, as a race of exponential clocks."""
-    return np.argsort(exponential(len(weights), rng) / weights, kind="stable")
+    with np.errstate(divide="ignore", invalid="ignore"):  # a weight of 0 comes last
+        return np.argsort(exponential(len(weights), rng) / weights, kind="stable")
+
+
+def rows_hit(request: NoiseRequest, weights: Floats | Ints | None = None) -> Ints:
+    """The start of the model's one order of rows, so a higher rate only adds rows. Without weights, all are equal."""
+    weights = np.ones(len(request.y)) if weights is None else weights
+    return weighted_order(weights, request.model_seed.rng())[: request.n_hit]
+
+
+def other_codes(codes: Ints, rng: np.random.Generator) -> Ints:
+    """For each code, one of the others, all equally likely. If there is no other, it stays."""
+    n_codes = int(codes.max()) + 1
+    return np.asarray((codes + 1 + (rng.random(len(codes)) * (n_codes - 1)).astype(np.int64)) % n_codes)
+
+
+def uniform_in_range(values: Floats, rng: np.random.Generator) -> Floats:
+    """For each value, a draw between the least and the greatest."""
+    return np.asarray(values.min() + np.ptp(values) * rng.random(len(values)))
 
 
 def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
@@ -47,13 +84,11 @@ def perturbed(y: Labels, sigma: float, rng: np.random.Generator) -> Labels:
         power = np.frexp(y.max() - y.min())[1]
         spread = float(np.ldexp(np.ldexp(y, -power).std(), power)) if y.min() < y.max() else 0.0
         return np.asarray(y + sigma * spread * normal(len(y), rng))
-    n_classes = int(y.max()) + 1
-    return np.asarray((y + 1 + (rng.random(len(y)) * (n_classes - 1)).astype(np.int64)) % n_classes)
+    return other_codes(y, rng)
 
 
 def corrupt_by_weight(request: NoiseRequest, weights: Floats | Ints, sigma: float) -> Labels:
-    y = request.y
-    hit = weighted_order(weights, request.model_seed.rng())[: round(request.rate * len(y))]
+    y, hit = request.y, rows_hit(request, weights)
     labels = y.copy()
     labels[hit] = perturbed(y, sigma, request.split_seed.rng())[hit]
     return labels

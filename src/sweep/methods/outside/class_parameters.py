@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweep.errors import listing
+from sweep.methods.classes import find_class
 
 # Tables whose keys are classes. The last is imbalanced-learn's, and may also list them.
 KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
@@ -74,7 +75,7 @@ class Translator:
 
     def _table(self, name: str, table: Mapping[Any, Any]) -> dict[int, Any]:
         self.used = True
-        codes = {label: self._find(label) for label in table}
+        codes = {label: find_class(self._names, label) for label in table}
         # As in scikit-learn, a table that covers every class may have more.
         if len(set(codes.values()) - {None}) < len(self._names):
             codes = {label: self._code(name, label) for label in table}
@@ -111,18 +112,11 @@ class Translator:
 
     def _code(self, name: str, label: Any) -> int:
         self.used = True
-        code = self._find(label)
+        code = find_class(self._names, label)
         if code is None:
             classes = listing(map(repr, sorted(self._names)), 10)
             raise UnknownClass(f"{name} names the class {label!r}, but the dataset's classes are {classes}")
         return code
-
-    def _find(self, label: Any) -> int | None:
-        if str(label) in self._names:
-            return self._names.index(str(label))
-        # The keys of a TOML table are text, and a file may spell the class 1 as 1.0 or True.
-        equal = [code for code, name in enumerate(self._names) if _as_number(name) == _as_number(str(label))]
-        return equal[0] if len(equal) == 1 else None
 
 
 def set_parameter(estimator: Any, name: str, value: Any) -> None:
@@ -134,11 +128,3 @@ def set_parameter(estimator: Any, name: str, value: Any) -> None:
 
 def _may_be_class(value: Any) -> bool:
     return isinstance(value, str | int | np.integer) and value != "most_frequent"
-
-
-def _as_number(text: str) -> float:
-    """NaN, which equals nothing, for a word."""
-    try:
-        return float({"false": "0", "true": "1"}.get(text.lower(), text))
-    except ValueError:
-        return float("nan")
