@@ -4,7 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sweep.kernels.condensing import absorb as absorb
+    from sweep.kernels.condensing import snapped as snapped
     from sweep.kernels.distances import euclidean as euclidean
+    from sweep.kernels.drop3 import drop_rows as drop_rows
+    from sweep.kernels.editing import edit_numbers as edit_numbers
+    from sweep.kernels.editing import strike_out_all as strike_out_all
+    from sweep.kernels.editing import thresholds as thresholds
+    from sweep.kernels.editing import votes as votes
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
     from sweep.kernels.lvq import lvq_pass as lvq_pass
@@ -17,6 +24,9 @@ if TYPE_CHECKING:
     from sweep.kernels.spam_start import spam_build as spam_build
 
 _HOMES = {
+    "absorb": "condensing",
+    "drop_rows": "drop3",
+    "edit_numbers": "editing",
     "euclidean": "distances",
     "euclidean_nearest": "search",
     "factorise": "least_squares",
@@ -25,9 +35,13 @@ _HOMES = {
     "lvq_pass": "lvq",
     "nearest": "neighbours",
     "pam_swap": "pam",
+    "snapped": "condensing",
     "spam_swap": "spam",
     "spam_build": "spam_start",
     "split_until_pure": "poles",
+    "strike_out_all": "editing",
+    "thresholds": "editing",
+    "votes": "editing",
 }
 
 

@@ -1,6 +1,19 @@
 """Selectors pick the prototypes. A new one is a file here and a line in the table."""
 
-from sweep.methods.selectors import insight, kmeans, lvq, ols, pam, rsp3, sample, spam
+from sweep.methods.selectors import (
+    condensing,
+    drop3,
+    editing,
+    insight,
+    kmeans,
+    local_sets,
+    lvq,
+    ols,
+    pam,
+    rsp3,
+    sample,
+    spam,
+)
 from sweep.methods.selectors.base import Selector
 
 SELECTORS: dict[str, Selector] = {
@@ -12,6 +25,19 @@ SELECTORS: dict[str, Selector] = {
     "ols": ols.OLS,
     "kmeans": kmeans.KMEANS,
     "lvq": lvq.LVQ,
+    "enn": editing.ENN,
+    "renn": editing.RENN,
+    "allknn": editing.ALLKNN,
+    "tomek": editing.TOMEK,
+    "lssm": local_sets.LSSM,
+    "cnn": condensing.CNN,
+    "fcnn": condensing.FCNN,
+    "drop3": drop3.DROP3,
+    "icf": local_sets.ICF,
+    "lsbo": local_sets.LSBO,
+    "regenn": editing.REGENN,
+    "regcnn": condensing.REGCNN,
+    "drop3re": drop3.DROP3RE,
     "rsp3": rsp3.RSP3,
     "sample": sample.SAMPLE,
     "clean": sample.CLEAN,
