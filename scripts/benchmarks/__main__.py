@@ -11,6 +11,7 @@ from pathlib import Path
 BENCHMARKS = {
     "grid": ("against_peers", "grid"),
     "medoids": ("medoids", "rows"),
+    "selectors": ("selectors", "rows"),
     "hubs": ("against_peers", "hubs"),
     "large": ("large", "rows"),
     "memory": ("scaling", "memory"),

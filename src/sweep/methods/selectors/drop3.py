@@ -23,38 +23,59 @@ _COPIES_OF_SHORTLISTS = 6
 
 
 def drop3(request: SelectorRequest, k: int, judges: str) -> Ints:
-    y, lists = request.y, Shortlists(request, k)
-    rows = editing.enn(request, k)
+    space, y, lists = request.space, request.y, Shortlists(request, k)
+    rows, to_enemy = editing.enn(request, k), np.zeros(len(y))
     lists.kept[:] = np.isin(np.arange(len(y)), rows)
-    _, to_enemy = nearest_enemies(request.space, y, rows)
-    return _drop(lists, y, kernels.snapped(to_enemy), judges)
+    to_enemy[rows] = kernels.snapped(nearest_enemies(space, y, rows)[1])
+    judging = np.arange(len(y)) if judges == "all" else rows
+    # As the inside of a class empties, its rows need new neighbours over and over. So the rows are tried in halves
+    # of those that wait, each without the judges whose vote cannot go wrong meanwhile. That changes no result.
+    waiting, safe = rows[np.argsort(-to_enemy[rows], kind="stable")], rows
+    while len(waiting):
+        half, waiting = np.split(waiting, [(len(waiting) + 1) // 2])
+        safe = _shielded(space, safe, to_enemy, np.sort(waiting), lists.k)
+        _drop(lists, y, half, np.setdiff1d(judging, safe, assume_unique=True))
+    return np.flatnonzero(lists.kept)
+
+
+def _shielded(space: Space, rows: Ints, to_enemy: Floats, staying: Ints, k: int) -> Ints:
+    """Those of the rows that have k + 1 others among `staying` that are nearer than any enemy."""
+    depth = k + 2  # a row may find itself
+    if not len(rows) or len(staying) < depth:
+        return rows[:0]
+    return rows[kernels.snapped(space.train_neighbours(rows, staying, depth).distances[:, -1]) < to_enemy[rows]]
 
 
 def drop3re(request: SelectorRequest, k: int, alpha: float, judges: str) -> Ints:
     y, lists = editing.rescaled(request.y), Shortlists(request, k)
     rows = editing.edit_numbers(lists, y, alpha)
-    tolerated = np.zeros(len(y))
-    tolerated[rows] = kernels.thresholds(y, np.ascontiguousarray(lists.nearest(rows)), alpha)
-    to_enemy = [_to_other_numbers(request.space, y, tolerated, band, rows) for band in bands(rows)]
-    return _drop(lists, y, np.concatenate(to_enemy), judges)
+    tolerated = kernels.thresholds(y, np.ascontiguousarray(lists.nearest(rows)), alpha)
+    order = rows[np.argsort(-_to_other_numbers(request.space, rows, y[rows], tolerated), kind="stable")]
+    _drop(lists, y, order, np.arange(len(y)) if judges == "all" else rows)
+    return np.flatnonzero(lists.kept)
 
 
-def _to_other_numbers(space: Space, y: Floats, tolerated: Floats, rows: Ints, among: Ints) -> Floats:
-    """For each row, the snapped distance to the nearest whose label differs by more than it tolerates."""
-    is_enemy = np.abs(y[among] - y[rows, None]) > tolerated[rows, None]
-    return kernels.snapped(np.where(is_enemy, space.distances(rows, among), np.inf).min(axis=1))
+def _to_other_numbers(space: Space, rows: Ints, labels: Floats, tolerated: Floats) -> Floats:
+    """For each row, the snapped distance to the nearest of them whose label differs by more than it tolerates."""
+    distances = np.full(len(rows), np.inf)
+    has_enemy = np.maximum(labels.max() - labels, labels - labels.min()) > tolerated
+    # Rows of like labels have much the same enemies, so a band of them needs few distances.
+    by_label = np.argsort(labels, kind="stable")
+    for band in bands(by_label[has_enemy[by_label]]):
+        is_enemy = np.abs(labels - labels[band, None]) > tolerated[band, None]
+        columns = np.flatnonzero(is_enemy.any(axis=0))
+        to_columns = space.distances(rows[band], rows[columns])
+        distances[band] = np.where(is_enemy[:, columns], to_columns, np.inf).min(axis=1)
+    return kernels.snapped(distances)
 
 
-def _drop(lists: Shortlists, y: Labels, to_enemy: Floats, judges: str) -> Ints:
-    """Try the kept rows once each, the farthest from an enemy first."""
-    rows = np.flatnonzero(lists.kept)
-    order, judging = rows[np.argsort(-to_enemy, kind="stable")], np.arange(len(y)) if judges == "all" else rows
+def _drop(lists: Shortlists, y: Labels, order: Ints, judges: Ints) -> None:
+    """Try the rows in `order` once each, and remove from the shortlists those that the judges can do without."""
     classes, numbers = (y, np.empty(0)) if task_of(y) == "classification" else (np.empty(0, np.int64), y)
     while len(order):
-        lists.refill(judging, lists.k + 1)
-        n_tried = kernels.drop_rows(classes, numbers, lists.rows, lists.lengths, lists.kept, order, judging, lists.k)
+        lists.refill(judges, lists.k + 1)
+        n_tried = kernels.drop_rows(classes, numbers, lists.rows, lists.lengths, lists.kept, order, judges, lists.k)
         order = order[n_tried:]
-    return np.flatnonzero(lists.kept)
 
 
 def _cost(size: Size, params: Params) -> Cost:
