@@ -179,14 +179,11 @@ class LSBoSampler(_OfItsOwnSizeForClasses):
 
     Parameters
     ----------
-    count_self : bool, default=False
-        Count each row as a member of its own local set.
     $bins
     $metric
     """
 
     _selector = "lsbo"
-    count_self: bool = False
 
 
 @_with_fields
@@ -248,12 +245,15 @@ class DROP3RESampler(_OfItsOwnSize):
         The number of neighbours.
     alpha : float, default=5.0
         An error counts if it exceeds alpha × the sd of y among the row's k nearest.
+    judges : {"all", "kept"}, default="all"
+        Whether the rows that the editing removed are associates too.
     $metric
     """
 
     _selector = "drop3re"
     k: int = 9
     alpha: float = 5.0
+    judges: str = "all"
 
 
 @_with_fields
