@@ -62,8 +62,14 @@ def test_in_a_pipeline_a_sampler_predicts_as_the_sweep_does(stored, name):
 
 def test_a_grid_search_reaches_a_samplers_parameters():
     pipeline = make_pipeline(estimators.ENNSampler(), estimators.RBFNClassifier(ratio=0.3, random_state=0))
-    search = GridSearchCV(pipeline, {"ennsampler__k": [1, 9]}, cv=2, error_score="raise").fit(X, KINDS)
-    assert len(set(search.cv_results_["mean_test_score"])) == 2
+    train, test = np.arange(80), np.arange(80, 120)
+
+    def n_kept(fitted, *_):
+        return len(fitted[0].sample_indices_)
+
+    search = GridSearchCV(pipeline, {"ennsampler__k": [1, 9]}, scoring=n_kept, cv=[(train, test)]).fit(X, KINDS)
+    alone = [len(estimators.ENNSampler(k).fit_resample(X[:80], KINDS[:80])[1]) for k in (1, 9)]
+    assert search.cv_results_["mean_test_score"].tolist() == alone and alone[0] != alone[1]
 
 
 def test_tables_stay_tables_and_rows_keep_their_index():
