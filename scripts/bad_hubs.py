@@ -1,6 +1,6 @@
 """The tables of docs/bad-hubs.md, from the cubes of the presets `bad-hubs` and `full`.
 
-Usage: .venv/bin/python scripts/bad_hubs.py store/bad-hubs.zarr store/full.zarr
+Usage: .venv/bin/python -m scripts.bad_hubs store/bad-hubs.zarr store/full.zarr
 """
 
 import sys
@@ -8,17 +8,11 @@ import sys
 import pandas as pd
 
 import sweep
+from scripts.markdown_table import show
 
 REGRESSORS = ["ecknn", "ewknn", "ewcknn"]
 CLASSIFIERS = ["hwknn", "hfnn", "nhbnn", "hiknn"]
 MARKS = {"better": " ▲", "worse": " ▼"}
-
-
-def show(rows: list[dict]) -> None:
-    print("|", " | ".join(rows[0]), "|\n" + "|---" * len(rows[0]) + "|")
-    for row in rows:
-        print("|", " | ".join(map(str, row.values())), "|")
-    print()
 
 
 def hubness(cube) -> list[dict]:

@@ -7,6 +7,8 @@ from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
+from scripts.markdown_table import show
+
 # By name, the module and the function that yields the rows of its table.
 BENCHMARKS = {
     "grid": ("against_peers", "grid"),
@@ -38,9 +40,7 @@ def main(names):
         rows = getattr(module, function_name)
         print(f"\n## {name}\n{rows.__doc__ or module.__doc__}\n", flush=True)
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            for i, row in enumerate(rows()):
-                for cells in ([row, ["---"] * len(row)] if i == 0 else []) + [row.values()]:
-                    print("|", " | ".join(map(str, cells)), "|", flush=True)
+            show(rows())
 
 
 main(sys.argv[1:])
