@@ -16,7 +16,7 @@ import sweep
 from sweep.schema import DIMENSIONS
 
 COMMAND = [sys.executable, "-m", "sweep"]
-BOOKKEEPING = ["time_prepare", "time_select", "time_shared", "time_own", "time_tune", "run", "failure"]
+BOOKKEEPING = ["time_prepare", "time_select", "time_shared", "time_own", "time_tune", "run", "failure", "skip_reason"]
 
 SPEC = """\
 ratios = [0.3, 1.0]

@@ -6,18 +6,20 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
-    from sweep.api.analysing import cells, compare, query, rank, robustness
+    from sweep.api.analysing import cells, compare, query, rank, robustness, tradeoff
     from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.init import init
     from sweep.api.inventory import list as list
     from sweep.api.presenting import (
         diagnostics_figure,
+        learning_figure,
         noise_figure,
         rank_figure,
         ratio_figure,
         report,
         robustness_figure,
         time_figure,
+        tradeoff_figure,
     )
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
     from sweep.api.reading import open as open
@@ -39,6 +41,7 @@ __all__ = [
     "hubness",
     "hubness_figure",
     "init",
+    "learning_figure",
     "noise_figure",
     "plan",
     "predictions",
@@ -54,10 +57,12 @@ __all__ = [
     "run",
     "status",
     "time_figure",
+    "tradeoff",
+    "tradeoff_figure",
     "tuned",
 ]
 _HOMES = {
-    **dict.fromkeys(("cells", "compare", "query", "rank", "robustness"), "analysing"),
+    **dict.fromkeys(("cells", "compare", "query", "rank", "robustness", "tradeoff"), "analysing"),
     "init": "init",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
@@ -67,7 +72,10 @@ _HOMES = {
     ),
     **dict.fromkeys(("plan", "resume", "run"), "running"),
     "report": "presenting",
-    **{f"{kind}_figure": "presenting" for kind in ("diagnostics", "noise", "rank", "ratio", "robustness", "time")},
+    **{
+        f"{kind}_figure": "presenting"
+        for kind in ("diagnostics", "learning", "noise", "rank", "ratio", "robustness", "time", "tradeoff")
+    },
 }
 
 

@@ -1,15 +1,20 @@
-"""The built-in metrics. Each scores many cells at once: `truth` has shape (n_test,), `predicted` (n_cells, n_test)."""
+"""The built-in metrics, of predictions and of the choice of prototypes.
+
+Each scores many cells at once: `truth` has shape (n_test,), `predicted` (n_cells, n_test), and class scores
+(n_cells, n_test, n_classes), with a column for each class of the dataset.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, Task
+from sweep.arrays import TASKS, Floats, Ints, Labels, Task
 
 REVISION = 1
+_LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn
 
 
 @dataclass(frozen=True)
@@ -18,15 +23,53 @@ class Metric:
     higher_is_better: bool
     description: str
     score: Callable[[Labels, Labels], Floats]
-    needs: Literal["predictions", "class scores"] = "predictions"  # the second argument of `score`
+    needs: Literal["predictions", "class scores", "probabilities"] = "predictions"  # the second argument of `score`
     stored: bool = False  # by runs; a cell without a stored value is scored from its stored predictions
     has_unit: bool = False  # its size depends on the scale of the target
     lowest: float = 0
     title: str = ""  # in sentences and on axes, if not the name with spaces
+    note: str = ""  # for the reader of any table of it
+
+    @property
+    def tasks(self) -> tuple[Task, ...]:
+        return (self.task,)
 
     @property
     def bounds(self) -> tuple[float, float]:
         return self.lowest, 1 if self.higher_is_better else np.inf
+
+
+class RowCounts(NamedTuple):
+    """For each cell. A training row counts as removed if it is no prototype, whichever stage dropped it."""
+
+    train: Floats
+    prototypes: Floats
+    corrupted: Floats
+    corrupted_kept: Floats  # NaN where it is not known
+
+    @property
+    def removed(self) -> Floats:
+        return self.train - self.prototypes
+
+    @property
+    def corrupted_removed(self) -> Floats:
+        return self.corrupted - self.corrupted_kept
+
+
+@dataclass(frozen=True)
+class SelectionMetric:
+    """A quotient of numbers of training rows, for both tasks."""
+
+    higher_is_better: bool
+    description: str
+    quotient: Callable[[RowCounts], tuple[Floats, Floats]]
+    undefined: str = ""  # what a denominator of 0 means
+    needs_rows: bool = True  # it asks which rows were kept, and generated points are none
+    bounds: tuple[float, float] = (0, 1)
+    title: str = ""
+    tasks = TASKS
+    has_unit = False
+    note = ""
 
 
 def class_counts(truth: Ints, predicted: Ints) -> tuple[Floats, Ints, Ints]:
@@ -104,12 +147,22 @@ def mcc(truth: Ints, predicted: Ints) -> Floats:
 
 
 def roc_auc(truth: Ints, scores: Floats) -> Floats:
-    """`scores` has shape (n_cells, n_test, n_classes)."""
     from scipy.stats import rankdata  # takes most of a second
 
     classes, sizes = np.unique(truth, return_counts=True)
     rank_sums = (rankdata(scores[..., classes], axis=1) * (truth[:, None] == classes)).sum(axis=1)
     return np.asarray(((rank_sums - sizes * (sizes + 1) / 2) / (sizes * (len(truth) - sizes))).mean(axis=1))
+
+
+def log_loss(truth: Ints, probabilities: Floats) -> Floats:
+    of_truth = probabilities[:, np.arange(len(truth)), truth]
+    return np.asarray(-np.log(of_truth.clip(_LEAST_PROBABILITY, 1 - _LEAST_PROBABILITY)).mean(axis=1))
+
+
+def brier(truth: Ints, probabilities: Floats) -> Floats:
+    n_classes = probabilities.shape[2]
+    summed = np.square(probabilities - (truth[:, None] == np.arange(n_classes))).sum(axis=2).mean(axis=1)
+    return np.asarray(summed / 2 if n_classes == 2 else summed)
 
 
 def median_ae(truth: Floats, predicted: Floats) -> Floats:
@@ -126,7 +179,7 @@ def mape(truth: Floats, predicted: Floats) -> Floats:
 
 _for_classes = partial(Metric, "classification")
 _error = partial(Metric, "regression", False, has_unit=True)
-ALL_METRICS = {
+PREDICTION_METRICS = {
     "accuracy": _for_classes(True, "Share of test rows classified right, 0 to 1", accuracy, stored=True),
     "balanced_accuracy": _for_classes(
         True, "Mean recall of the classes among the test rows", balanced_accuracy, stored=True
@@ -156,11 +209,72 @@ ALL_METRICS = {
     "roc_auc": _for_classes(
         True, "Mean area under the ROC curve of each true class against the rest", roc_auc, needs="class scores"
     ),
+    "log_loss": _for_classes(
+        False,
+        "Mean of −ln(the probability of the true class); for learners that give probabilities",
+        log_loss,
+        needs="probabilities",
+        note=f"log_loss clips probabilities at {_LEAST_PROBABILITY:.1e} from 0 and 1, as scikit-learn does: "
+        f"a test row whose class gets none costs {-np.log(_LEAST_PROBABILITY):.2f}.",
+    ),
+    "brier": _for_classes(
+        False,
+        "Mean squared error of the probabilities, summed over the classes and halved if there are two",
+        brier,
+        needs="probabilities",
+        title="Brier score",
+    ),
     "median_ae": _error("Median absolute error", median_ae),
     "max_error": _error("Largest absolute error", max_error),
     "mape": _error("Mean of |error / true label|; NaN if a true label is 0", mape, has_unit=False),
 }
-METRICS = {name: metric for name, metric in ALL_METRICS.items() if metric.stored}
+SELECTION_METRICS = {
+    "kept": SelectionMetric(
+        False,
+        "Prototypes over training rows",
+        lambda n: (n.prototypes, n.train),
+        needs_rows=False,
+        bounds=(0, np.inf),  # a sampler can add points
+        title="share kept",
+    ),
+    "reduction_rate": SelectionMetric(
+        True, "1 − kept", lambda n: (n.removed, n.train), needs_rows=False, bounds=(-np.inf, 1)
+    ),
+    "filter_precision": SelectionMetric(
+        True,
+        "Share of the removed rows that were corrupted",
+        lambda n: (n.corrupted_removed, n.removed),
+        "no row was removed",
+    ),
+    "filter_recall": SelectionMetric(
+        True,
+        "Share of the corrupted rows that were removed",
+        lambda n: (n.corrupted_removed, n.corrupted),
+        "no row was corrupted",
+    ),
+    "filter_f1": SelectionMetric(
+        True,
+        "Harmonic mean of filter_precision and filter_recall",
+        lambda n: (2 * n.corrupted_removed, n.removed + n.corrupted),
+        "no row was removed or corrupted",
+        title="filter F1",
+    ),
+    "clean_lost": SelectionMetric(
+        False,
+        "Share of the uncorrupted rows that were removed",
+        lambda n: (n.removed - n.corrupted_removed, n.train - n.corrupted),
+        "every row was corrupted",
+        title="share of clean rows lost",
+    ),
+    "residual_noise": SelectionMetric(
+        False,
+        "Share of the prototypes that are corrupted",
+        lambda n: (n.corrupted_kept, n.prototypes),
+        "no row was kept",
+    ),
+}
+ALL_METRICS: dict[str, Metric | SelectionMetric] = {**PREDICTION_METRICS, **SELECTION_METRICS}
+METRICS = {name: metric for name, metric in PREDICTION_METRICS.items() if metric.stored}
 DEFAULT_METRIC: dict[str, str] = {"classification": "accuracy", "regression": "mse"}
 
 

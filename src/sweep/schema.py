@@ -31,6 +31,9 @@ class Variable(NamedTuple):
     description: str
 
 
+GENERATED = -2  # as `n_corrupted_kept`, whose fill value stands for a version that did not count them
+SKIP_REASON = "skip_reason"  # the one variable that a skipped cell can have
+
 STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 skipped, 4 not requested")
 
 # One value for each cell.
@@ -40,6 +43,7 @@ CELL_VARIABLES = {
     "n_test": Variable("int32", -1, "Test rows"),
     "n_prototypes": Variable("int32", -1, "Prototypes kept"),
     "n_corrupted": Variable("int32", -1, "Training labels that the noise changed"),
+    "n_corrupted_kept": Variable("int32", -1, "Corrupted rows among the prototypes; -2 if those are generated points"),
     "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
     "time_prepare": Variable("float32", np.nan, "Seconds to split, scale, take distances and corrupt; shared"),
     "time_select": Variable("float32", np.nan, "Seconds to select the prototypes; shared"),
@@ -51,6 +55,7 @@ CELL_VARIABLES = {
     **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},
     "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
     "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
+    SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why a run skipped the cell"),
 }
 
 # Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
@@ -87,7 +92,7 @@ STARTS = {
 # Digests tie the files of a cell together. There are several, so that a reader needs only those of what it reads.
 SCORES_DIGEST, DETAILS_DIGEST = "scores_digest", "details_digest"
 CELL_DIGESTS = {
-    SCORES_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run, metrics and failure"),
+    SCORES_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run, metrics, failure and skip_reason"),
     DETAILS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run and other values"),
 }
 LIST_DIGESTS = {
@@ -126,10 +131,12 @@ class Results:
     """The cells of one block. Positions are in the spec's axes."""
 
     cells: Ints  # (5, cells)
-    # By path in the cube. `failure` points into `causes`, and starts count from this record's own entries.
+    # By path in the cube. `failure` points into `causes`, `skip_reason` into `skip_reasons`, and starts count from
+    # this record's own entries.
     values: dict[str, NDArray[Any]]
     entries: dict[str, NDArray[Any]] = field(default_factory=dict)
     causes: list[Cause] = field(default_factory=list)
+    skip_reasons: list[str] = field(default_factory=list)
 
 
 def count_variable(part: str) -> str:

@@ -78,9 +78,10 @@ def test_splits_with_too_few_rows_are_missing_and_not_inapplicable(edited):
 
 
 def test_a_setting_that_never_had_enough_rows_is_named(edited):
-    assert "skipped in every split, for too few rows or because it does not apply: knn-keep.two-k3 on sizes." in told(
-        sweep.query(edited, where=CLEAN)
-    )
+    said = told(sweep.query(edited, where=CLEAN))
+    assert "skipped in every split, as fewer prototypes are left than k = 3 needs: knn-keep.two-k3 on sizes." in said
+    said = told(sweep.query(sweep.open(edited).drop_vars("skip_reason"), where=CLEAN))  # as an earlier version left it
+    assert "skipped in every split, for too few rows or because it does not apply: knn-keep.two-k3 on sizes." in said
     where = {"dataset": "sizes", "selector": "keep:two_if_noisy"}
     table = sweep.query(edited, where=where, by="algorithm")  # not the clean mean, beside others' means over both
     assert table["n"].item() == 0 and "8 cells skipped for too few rows" in told(table)

@@ -11,7 +11,7 @@ import pytest
 from sklearn import metrics
 
 import sweep
-from sweep.metrics import ALL_METRICS, METRICS
+from sweep.metrics import PREDICTION_METRICS
 from sweep.schema import DIMENSIONS
 from tests.support import cli, toml
 
@@ -38,9 +38,12 @@ def auc(rows):
     return np.mean([metrics.roc_auc_score(rows["true"] == own, rows[f"score_{own}"]) for own in set(rows["true"])])
 
 
-@pytest.mark.parametrize("name", [name for name in ALL_METRICS if name not in METRICS])
+@pytest.mark.parametrize(
+    "name",
+    [name for name, metric in PREDICTION_METRICS.items() if not metric.stored and metric.needs != "probabilities"],
+)
 def test_further_metrics_agree_with_scikit_learn(study, name):
-    where = WHERE | {"task": ALL_METRICS[name].task}
+    where = WHERE | {"task": PREDICTION_METRICS[name].task}
     cells = sweep.predictions(study, where).groupby(list(DIMENSIONS), sort=False)
     oracle = auc if name == "roc_auc" else lambda rows: ORACLES[name](list(rows["true"]), list(rows["predicted"]))
     np.testing.assert_allclose(

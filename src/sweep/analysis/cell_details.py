@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis.results import Note, TableResult
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, skips_by_reason
+from sweep.arrays import Mask
 from sweep.errors import counted, listing
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.schema import DIMENSIONS, Status
@@ -64,7 +65,28 @@ def status_counts(cube: xr.Dataset) -> TableResult:
     table = pd.DataFrame({"dataset": cube["dataset"].to_numpy(), **columns})
     done, pending, failed, skipped, _ = (int(column.sum()) for column in columns.values())
     progress = f"{done:,} of {done + pending + failed:,} cells done, {pending:,} pending, {failed:,} failed"
-    return TableResult(table, notes=[Note(f"{progress}; {skipped:,} skipped.")])
+    notes = [f"{progress}; {skipped:,} skipped."]
+    for skip in skips(cube).to_dict("records"):
+        places = f"datasets: {skip['datasets']}; algorithms: {skip['algorithms']}"
+        notes.append(f"{counted(skip['cells'], 'cell')} skipped: {skip['reason']} ({places}).")
+    return TableResult(table, notes=list(map(Note, notes)))
+
+
+def skips(cube: xr.Dataset) -> pd.DataFrame:
+    """One row for each reason for which a run skipped cells, the most frequent first."""
+    by_reason = skips_by_reason(cube, np.ones(cube["status"].shape, bool))
+    rows = [
+        {"cells": int(cells.sum()), "reason": reason, **_places(cube, cells)} for reason, cells in by_reason.items()
+    ]
+    table = pd.DataFrame(rows, columns=["cells", "reason", "datasets", "algorithms"])
+    return table.sort_values("cells", ascending=False, kind="stable", ignore_index=True)
+
+
+def _places(cube: xr.Dataset, cells: Mask) -> dict[str, str]:
+    positions = dict(zip(DIMENSIONS, np.nonzero(cells), strict=True))
+    return {
+        f"{axis}s": listing(cube[axis].to_numpy()[np.unique(positions[axis])], 3) for axis in ("dataset", "algorithm")
+    }
 
 
 def failures(cube: xr.Dataset) -> pd.DataFrame:
@@ -72,10 +94,7 @@ def failures(cube: xr.Dataset) -> pd.DataFrame:
     cause = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
     rows = []
     for number in np.unique(cause[cause >= 0]):
-        cells = dict(zip(DIMENSIONS, np.nonzero(cause == number), strict=True))
-        places = {
-            f"{axis}s": listing(cube[axis].to_numpy()[np.unique(cells[axis])], 3) for axis in ("dataset", "algorithm")
-        }
-        rows.append({"cells": len(cells["dataset"]), **places, **cube.attrs["failures"][number]})
+        cells = cause == number
+        rows.append({"cells": int(cells.sum()), **_places(cube, cells), **cube.attrs["failures"][number]})
     columns = ["cells", "step", "error", "datasets", "algorithms", "traceback"]
     return pd.DataFrame(rows, columns=columns).sort_values("cells", ascending=False, kind="stable", ignore_index=True)

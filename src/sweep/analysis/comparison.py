@@ -5,19 +5,29 @@ import pandas as pd
 
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
 from sweep.analysis.duplicates import learners_of
-from sweep.analysis.filters import Where, constrained, crossed, masks
+from sweep.analysis.entrants import enter, entrant_name, entrants_named, names_an_entrant, note_other_ratios
+from sweep.analysis.filters import Where, conditions, constrained, crossed, masks
 from sweep.analysis.results import Comparison, caution
 from sweep.analysis.scores import Scores
+from sweep.analysis.sizes import keeps_every_row, kept_note, off_ratio, share_kept
+from sweep.analysis.skipped_cells import RATIOS_RUN
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, counted, listing
 from sweep.schema import Status
+from sweep.stats.descriptive import moments
 
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 
 
-def compare(scores: Scores, reference: str | None, at: Where, where: Where, testing: Testing) -> Comparison:
+def compare(
+    scores: Scores, reference: str | None, at: Where, where: Where, testing: Testing, across_ratios: bool = False
+) -> Comparison:
+    if across_ratios or names_an_entrant(scores.cube, where, reference):
+        where = enter(scores, where)
+        reference, at = _entered_reference(scores, reference, at)
     keep, fixed = masks(scores.cube, where), _fixed(scores, reference, at)
+    note_other_ratios(scores, keep, "use --where ratio={ratios} and name the reference as ALGORITHM@RATIO")
     # The reference is shown too, whatever `where` says, if it takes the place of one label only.
     if len(fixed) == 1:
         ((axis, position),) = fixed.items()
@@ -38,11 +48,56 @@ def compare(scores: Scores, reference: str | None, at: Where, where: Where, test
     table = result.frame
     if (table["verdict"] == "reference").all():
         raise InputError("There is nothing to compare: only the reference is selected. Widen --where.")
+    subjects = _settings_in(scores, table)
+    _add_shares_kept(scores, table, subjects, _references(subjects, fixed), keep["split"])
     if count := _n_self_comparisons(scores, table, fixed, keep["split"]):
         reason = "where both sides have the same learner and their selectors keep every row"
         comparisons = f"{counted(count, 'comparison')} at ratio 1"
         scores.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
-    return scores.annotated(Comparison(**vars(result), reference=reference, reference_at=place, record=_record(table)))
+    described = {"reference": reference, "reference_at": place, "across_ratios": scores.across_ratios}
+    return scores.annotated(Comparison(**vars(result), **described, record=_record(table)))
+
+
+def _entered_reference(scores: Scores, reference: str | None, at: Where) -> tuple[str, Where]:
+    """The reference's name among the entrants, and what is left of `at` without the ratio."""
+    if reference is None:
+        hint = choices("", scores["algorithm"])
+        raise InputError(f"Across ratios, name the algorithm to compare with in --reference. {hint}")
+    rest = dict(conditions(at, "--reference-at"))
+    name = "@".join([reference, *map(str, rest.pop("ratio", []))])
+    found = scores["algorithm"][entrants_named(scores, name, "--reference ")]
+    if len(found) > 1:
+        raise InputError(f"--reference {reference} runs at several ratios. Choose one of {listing(found)}.")
+    return str(found[0]), rest
+
+
+def _settings_in(scores: Scores, table: pd.DataFrame) -> SettingIndex:
+    settings = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(table[axis])) for axis in SETTINGS])
+    if scores.across_ratios:
+        settings[SETTINGS.index("ratio")] = 0
+    return settings
+
+
+def _add_shares_kept(
+    scores: Scores, table: pd.DataFrame, subjects: SettingIndex, references: SettingIndex, splits: Mask
+) -> None:
+    """As columns across ratios. Elsewhere as a note, for the algorithms whose ratio would mislead."""
+    if "n_prototypes" not in scores.cube:
+        return
+    shares, settings = share_kept(scores.cube), np.concatenate([subjects, references], axis=1)
+    if scores.across_ratios:
+        table["kept"], table["reference_kept"] = np.split(moments(by_split(shares, settings)[:, splits]).mean, 2)
+        return
+    settings = np.unique(settings, axis=1)
+    kept = moments(by_split(shares, settings)[:, splits]).mean
+    own_size = by_split(off_ratio(scores.cube), settings)[:, splits].any(axis=1)
+    means = {}
+    for a, r in np.unique(settings[[2, 1]][:, own_size], axis=1).T:
+        label, ratio = scores["algorithm"][a], scores["ratio"][r]
+        name = label if ratio == 1 else entrant_name(label, ratio)
+        means[name] = float(np.nanmean(kept[(settings[1] == r) & (settings[2] == a)]))
+    if means:
+        scores.note(kept_note(means))
 
 
 def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: Mask) -> int:
@@ -50,13 +105,12 @@ def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, in
     ties = table[(table["flag"] == "identical") & (table["ratio"] == 1)]
     if ties.empty or "n_prototypes" not in scores.cube:
         return 0
-    subjects = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(ties[axis])) for axis in SETTINGS])
+    subjects = _settings_in(scores, ties)
     references = _references(subjects, fixed)
     by_label = learners_of(scores.cube)
     learners = np.array([by_label[label] for label in scores["algorithm"]])
     same = (learners[subjects[2]] == learners[references[2]]) & (subjects[3] == references[3])
-    # Equal scores do not show equal rows: a selector that chooses its own size may drop rows to no effect.
-    done, edited = scores["status"] == Status.DONE, scores["n_prototypes"] != scores["n_train"]
+    done, edited = scores["status"] == Status.DONE, ~keeps_every_row(scores.cube)
     paired = by_split(done, subjects) & by_split(done, references) & splits
     either_edited = by_split(edited, subjects) | by_split(edited, references)
     return int((same & ~(paired & either_edited).any(axis=1)).sum())
@@ -94,15 +148,22 @@ def _fixed(scores: Scores, reference: str | None, at: Where) -> dict[str, int]:
 
 def _explain_absence(scores: Scores, reference: str, absent: SettingIndex) -> None:
     datasets, ratios, algorithms, _ = map(np.unique, absent)
-    at_one = absent.copy()
-    at_one[1] = scores["ratio"].argmax()
-    unedited = (scores["selector"][algorithms] == "none").all() and applies(scores, at_one).any()
-    ratio = f" at ratio {listing(map(_text, scores['ratio'][ratios]))}" if unedited else ""
-    advice = " It runs at ratio 1 only: add --reference-at ratio=1." if unedited else ""
+    ratio = advice = ""
+    if (elsewhere := _other_ratios(scores, absent)) and len(algorithms) == 1:
+        ratio = f" at ratio {listing(map(_text, scores['ratio'][ratios]))}"
+        advice = f" It runs at ratio {listing(elsewhere)} only: add --reference-at ratio={elsewhere[-1]}."
     places = f"{listing(scores['dataset'][datasets], 12)}{ratio}"
     scores.warnings.append(
         caution(f"left out where the reference {reference} is skipped or was not requested: {places}.{advice}")
     )
+
+
+def _other_ratios(scores: Scores, absent: SettingIndex) -> list[str]:
+    """Those at which some of these settings do apply, rising."""
+    if scores.across_ratios or RATIOS_RUN not in scores.cube:
+        return []
+    run = zip(scores[RATIOS_RUN][absent[0], absent[2]], scores["ratio"][absent[1]], strict=True)
+    return list(map(_text, sorted(set().union(*(ratios for ratios, here in run if here not in ratios)))))
 
 
 def _record(table: pd.DataFrame) -> dict[str, dict[str, int]]:

@@ -132,6 +132,7 @@ def _rows(
     gain = np.sign(result.effect_size) * measure.sign()
     columns = {
         **{axis: scores[axis][index] for axis, index in zip(SETTINGS, subjects, strict=True)},
+        "ratio": scores.ratios[subjects[1], subjects[2]],
         "metric": measure.name,
         **moments(subject)._asdict(),
         **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},

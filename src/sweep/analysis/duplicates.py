@@ -29,10 +29,11 @@ def named_copies(original_of: dict[str, str]) -> str:
 
 
 def learners_of(cube: xr.Dataset) -> dict[str, str]:
-    """By label, a text that is the same for algorithms that differ only in their selector."""
-    return {
-        label["label"]: json.dumps(
-            {key: value for key, value in label["definition"].items() if "selector" not in key}, sort_keys=True
-        )
-        for label in cube.attrs["labels"]["algorithm"]
-    }
+    """By label, a text that is the same for algorithms that differ only in their selector and their filter."""
+    learners = {}
+    for label in cube.attrs["labels"]["algorithm"]:
+        definition = {key: value for key, value in label["definition"].items() if "selector" not in key}
+        if "tune" not in definition:  # a filter that keeps every row of a split may drop some in an inner fold
+            definition.pop("filter", None)
+        learners[label["label"]] = json.dumps(definition, sort_keys=True)
+    return learners

@@ -34,6 +34,17 @@ def conditions(where: Where, option: str = "--where") -> list[tuple[str, list[An
     return list(parsed.items())
 
 
+def with_filter_named(cube: xr.Dataset) -> xr.Dataset:
+    """With the filter `none` for an algorithm without one, as a spec has it, also if the cube has no filter at all."""
+    labels = cube.attrs["labels"]["algorithm"]
+    if "filter" in cube.data_vars or any(
+        "filter" in label["coordinates"] and "filter" not in label["definition"] for label in labels
+    ):
+        return cube  # the name is that of a learner's parameter
+    names = cube["filter"].to_numpy() if "filter" in cube.coords else [""] * cube.sizes["algorithm"]
+    return cube.assign_coords(filter=("algorithm", np.array([name or "none" for name in names], object)))
+
+
 def column_names(cube: xr.Dataset) -> dict[str, str]:
     """By coordinate, the column of each learner's parameter that is named like a column of `query`."""
     return {name: PARAMETER_PREFIX + name for name in ("metric", "mean", "sd", "n") if name in cube.coords}
@@ -77,6 +88,8 @@ def select(cube: xr.Dataset, where: Where) -> xr.Dataset:
 
 def _matches(given: str, coordinate: xr.DataArray, value: Any) -> Mask:
     values = coordinate.to_numpy()
+    if coordinate.name == "filter" and value == "" and "" not in values:
+        value = "none"  # which the stored cube leaves empty
     if values.dtype.kind in "if":
         low, dots, high = str(value).partition("..")
         try:
@@ -84,11 +97,10 @@ def _matches(given: str, coordinate: xr.DataArray, value: Any) -> Mask:
         except ValueError:
             bounds = np.nan, np.nan
         matches = (values >= bounds[0] - 1e-13) & (values <= bounds[1] + 1e-13)
-        allowed = [f"{number:.12g}" for number in np.unique(values) if not np.isnan(number)]
-        hint = choices("", allowed)
+        near, allowed = "", [f"{number:.12g}" for number in np.unique(values) if not np.isnan(number)]
     else:
         matches = values == (str(value).lower() if isinstance(value, bool) else str(value))
-        hint = choices(value, filter(None, values))
+        near, allowed = value, list(filter(None, values))
     if not matches.any():
-        raise InputError(f"{given}={value}: no such value. {hint}")
+        raise InputError(f"{given}={value}: no such value. {choices(near, allowed)}")
     return np.asarray(matches)

@@ -6,18 +6,19 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweep.analysis.filters import names_in
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, choices
-from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric
-from sweep.schema import CELL_VARIABLES, STARTS
+from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric, SelectionMetric
+from sweep.schema import CELL_VARIABLES, SKIP_REASON, STARTS
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
-_NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", "tuned")]
+_NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", SKIP_REASON, "tuned")]
+_ROW_ARGUMENTS = ("prototypes", "corrupted", "n_train")
 _DIRECTIONS = {"higher": True, "lower": False}
 
 
@@ -29,7 +30,7 @@ class Measure:
     tasks: tuple[Task, ...] = TASKS
     higher_is_better: bool | None = None
     variable: str | None = None
-    metric: Metric | None = None  # scores many cells at once
+    metric: Metric | SelectionMetric | None = None  # scores many cells at once
     function: MetricFunction | None = None  # scores one cell
 
     def has_unit(self, task: str) -> bool:
@@ -78,7 +79,7 @@ def _measure(given: str | MetricFunction, variables: Container[object], stack: E
         return _of_function(_name_of(given), given)
     if given in ALL_METRICS:
         metric = ALL_METRICS[given]
-        return Measure(given, (metric.task,), metric.higher_is_better, given if given in variables else None, metric)
+        return Measure(given, metric.tasks, metric.higher_is_better, given if given in variables else None, metric)
     if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES, *STARTS)):
         return Measure(given, higher_is_better=False if given.startswith("time_") else None, variable=given)
     if ":" in given:
@@ -139,16 +140,28 @@ def import_path(function: MetricFunction) -> str:
     return f"{path}(...)" if partials else path
 
 
-def takes_scores(function: MetricFunction) -> bool:
-    """Whether it has a parameter `scores` that no partial has given a value."""
-    if any(isinstance(layer, partial) and "scores" in layer.keywords for layer in _layers(function)):
-        return False
+class Arguments(NamedTuple):
+    """How a user's function is called."""
+
+    labels_first: bool  # the true and the predicted labels, whatever it calls them
+    named: tuple[str, ...]
+
+
+def arguments_of(function: MetricFunction) -> Arguments:
+    """What it asks for by name, less what a partial has given a value."""
+    bound = {name for layer in _layers(function) if isinstance(layer, partial) for name in layer.keywords}
     try:
-        parameters = inspect.signature(function, follow_wrapped=False).parameters
+        parameters = dict(inspect.signature(function, follow_wrapped=False).parameters)
         kinds = {parameter.kind for parameter in parameters.values()}
         # What a decorator wraps counts only if the decorator passes its arguments on.
-        if "scores" not in parameters and kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
-            parameters = inspect.signature(function).parameters
+        if kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
+            parameters = {**inspect.signature(function).parameters, **parameters}
     except (TypeError, ValueError):  # compiled functions may have no signature
-        return False
-    return "scores" in parameters
+        return Arguments(True, ())
+    # With a default, one of these is a parameter like any other.
+    named = [
+        name for name in _ROW_ARGUMENTS if name in parameters and parameters[name].default is inspect.Parameter.empty
+    ]
+    labels_first = not set(named) & set(list(parameters)[:2])
+    named += [name for name in (("scores",) if labels_first else ("true", "predicted", "scores")) if name in parameters]
+    return Arguments(labels_first, tuple(name for name in named if name not in bound))

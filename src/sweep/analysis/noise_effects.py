@@ -1,43 +1,82 @@
-"""What noise costs: against clean labels, or on hubs against the same amount placed uniformly."""
+"""What noise costs: against clean data, or beyond the control that its model declares."""
+
+import json
+from collections import Counter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, contrast
+from sweep.analysis.entrants import note_own_sizes_elsewhere
 from sweep.analysis.filters import Where, crossed, masks
 from sweep.analysis.results import Contrast, Note, Robustness
 from sweep.analysis.scores import Scores
-from sweep.arrays import Ints
+from sweep.arrays import TASKS, Ints, Task
 from sweep.errors import InputError, choices, listing
+from sweep.methods.noise import NOISE_MODELS
 
-_NEEDS = {
-    "clean": 'a noise setting and model = "none"',
-    "uniform": 'model = "hubness" and, at the same rate and sigma, "uniform" for classes or "gaussian" for numbers',
-}
+_AGAINST = ("clean", "uniform", "control")
+_CLEAN = "none"
+_DATA: dict[Task, str] = {"classification": "classes", "regression": "numbers"}
 
 
 def noise_series(cube: xr.Dataset) -> dict[str, str]:
-    """By label, the name that noise settings share if they differ only in rate, such as `hubness-sigma2`."""
-    names = {}
+    """By label, the name that noise settings share exactly if they differ only in rate: the model and its parameters."""
+    names: dict[str, str] = {}
+    by_definition: dict[str, str] = {}
+    uses = Counter[str]()
     for label in cube.attrs["labels"]["noise"]:
         definition = label["definition"]
-        parts = (
-            f"{key}{value}".removesuffix(".0") if type(value) in (int, float) else f"{key}_{value}"
-            for key, value in sorted(definition["params"].items())
-        )
-        names[label["label"]] = "-".join([definition["model"].replace(":", "."), *parts])
+        key = json.dumps([definition["model"], definition["params"]], sort_keys=True)
+        if key not in by_definition:
+            name = _series_name(label["label"], definition)
+            uses[name] += 1
+            by_definition[key] = name if uses[name] == 1 else f"{name} ({uses[name]})"
+        names[label["label"]] = by_definition[key]
     return names
 
 
+def _series_name(label: str, definition: dict[str, Any]) -> str:
+    model, params = definition["model"], definition["params"]
+    if model in NOISE_MODELS and any(isinstance(value, list | dict) for value in params.values()):
+        return label.replace(f"-{definition['rate']!r}".removesuffix(".0"), "", 1)  # which spells a table shortly
+    parts = (
+        f"{key}{value}".removesuffix(".0") if type(value) in (int, float) else f"{key}_{value}"
+        for key, value in sorted(params.items())
+    )
+    return "-".join([model.replace(":", "."), *parts])
+
+
+def controls_of(model: str, against: str) -> dict[Task, str]:
+    """By task, the model that this one is compared with. Empty if it has no place in such a table."""
+    if against == "clean":
+        return {} if model == _CLEAN else dict.fromkeys(TASKS, _CLEAN)
+    declared = NOISE_MODELS[model].control if model in NOISE_MODELS else {}
+    return {task: control for task, control in declared.items() if against == "control" or control != _CLEAN}
+
+
+def changes_inputs(model: str) -> bool:
+    return model in NOISE_MODELS and NOISE_MODELS[model].changes_inputs
+
+
 def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> Robustness:
-    if against not in _NEEDS:
-        raise InputError(f"--against {against}: not known. {choices(against, _NEEDS)}")
+    if against not in _AGAINST:
+        raise InputError(f"--against {against}: not known. {choices(against, _AGAINST)}")
     keep, models = masks(scores.cube, where), scores["noise_model"]
-    keep["noise"] &= models != "none" if against == "clean" else models == "hubness"
+    note_own_sizes_elsewhere(scores, keep)
+    chosen = keep["noise"].copy()
+    keep["noise"] &= np.array([bool(controls_of(model, against)) for model in models], bool)
     partners = _partners(scores, against)
     if not (partners[:, keep["noise"]] >= 0).any():
-        raise InputError(f"This table needs {_NEEDS[against]}. Add them to the spec's [[noise]], or widen --where.")
+        needs = _needs(list(dict.fromkeys(models[keep["noise"]])), against)
+        raise InputError(f"This table needs {needs}. Add them to the spec's [[noise]], or widen --where.")
+    controls = {_CLEAN, *(control for model in NOISE_MODELS.values() for control in model.control.values())}
+    if (uncontrolled := chosen & ~keep["noise"] & ~np.isin(models, list(controls))).any():
+        kind = "uniformly placed control" if against == "uniform" else "control"
+        names = listing(scores["noise"][uncontrolled], 12)
+        scores.note(f"Left out, as their models declare no {kind}: {names}. --against clean has them.")
 
     def pair(subjects: SettingIndex) -> tuple[SettingIndex, SettingIndex]:
         references = np.array([*subjects[:3], partners[subjects[0], subjects[3]]])
@@ -45,25 +84,54 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
         if not present.all():
             datasets, _, _, noises = map(np.unique, subjects[:, ~present])
             places = f"{listing(scores['noise'][noises], 12)} on {listing(scores['dataset'][datasets], 12)}"
-            scores.warnings.append(Note(f"Left out for want of a {against} counterpart: {places}.", "unpaired"))
+            counterpart = "control" if against == "control" else f"{against} counterpart"
+            scores.warnings.append(Note(f"Left out for want of a {counterpart}: {places}.", "unpaired"))
         return subjects[:, present], references[:, present]
 
     result = contrast(scores, crossed(keep), keep["split"], pair, lambda index: scores["noise"][index[3]], testing)
     result.frame = _as_losses(scores, result)
-    return scores.annotated(Robustness(**vars(result), against=against))
+    compared = list(dict.fromkeys(models[np.isin(scores["noise"], result.frame["noise"].unique())]))
+    if against != "clean":
+        scores.note(f"The controls: {'; '.join(_pairing(model, against) for model in compared)}.")
+    on_inputs = any(map(changes_inputs, compared))
+    return scores.annotated(Robustness(**vars(result), against=against, models=compared, changes_inputs=on_inputs))
+
+
+def _pairing(model: str, against: str) -> str:
+    controls = controls_of(model, against)
+    if set(controls.values()) == {_CLEAN}:
+        return f'"{model}" against "{_CLEAN}"'
+    named = " or ".join(f'"{control}" for {_DATA[task]}' for task, control in controls.items())
+    shared = [name for name in NOISE_MODELS[model].parameters if any(name in _defaults(c) for c in controls.values())]
+    return f'"{model}" against {named}, at the same {" and ".join(["rate", *shared])}'
+
+
+def _needs(models: list[str], against: str) -> str:
+    if against == "clean":
+        return f'a noise setting and model = "{_CLEAN}"'
+    candidates = models or [model for model in NOISE_MODELS if controls_of(model, against)]
+    return f"a noise model and its control: {'; '.join(_pairing(model, against) for model in candidates)}"
+
+
+def _defaults(model: str) -> dict[str, Any]:
+    return NOISE_MODELS[model].defaults if model in NOISE_MODELS else {}
 
 
 def _partners(scores: Scores, against: str) -> Ints:
-    """For each dataset and noise setting, the position of the setting to compare with, or −1."""
-    models, rates = scores["noise_model"], scores["noise_rate"]
-    if against == "clean":
-        matches = np.broadcast_to(models == "none", (2, len(models), len(models)))
-    else:
-        sigmas = scores["noise_sigma"] if "noise_sigma" in scores.cube.coords else np.ones(len(models))
-        same_rate, same_sigma = np.equal.outer(rates, rates), np.equal.outer(sigmas, sigmas)
-        matches = np.array([same_rate & (models == "uniform"), same_rate & same_sigma & (models == "gaussian")])
-    by_task = np.where(matches.any(axis=2), matches.argmax(axis=2), -1) if len(models) else np.zeros((2, 0), int)
-    return np.asarray(by_task[(scores["task"] == "regression").astype(int)])
+    """For each dataset and noise setting, the position of the setting to compare with, or −1.
+
+    A control has the setting's rate and those of its parameters that both have. Its others are at their defaults.
+    """
+    by_label = {label["label"]: label["definition"] for label in scores.cube.attrs["labels"]["noise"]}
+    definitions = [by_label[label] for label in scores["noise"]]
+    settings = [(one["model"], one["rate"], _defaults(one["model"]) | one["params"]) for one in definitions]
+    partners = np.full((len(scores["task"]), len(settings)), -1)
+    for i, (model, rate, params) in enumerate(settings):
+        for task, control in controls_of(model, against).items():
+            shared = {name: params.get(name, default) for name, default in _defaults(control).items()}
+            wanted = (control, 0 if control == _CLEAN else rate, shared)
+            partners[scores["task"] == task, i] = settings.index(wanted) if wanted in settings else -1
+    return partners
 
 
 def _as_losses(scores: Scores, result: Contrast) -> pd.DataFrame:

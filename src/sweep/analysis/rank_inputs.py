@@ -5,17 +5,19 @@ from typing import NamedTuple
 import numpy as np
 
 from sweep.analysis.duplicates import learners_of, named_copies, originals
+from sweep.analysis.entrants import labels_of_entrants, note_other_ratios
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.results import Note, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
+from sweep.analysis.sizes import filters_of, keeps_every_row, off_ratio, share_kept, size_is_open
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import moments
 
 
 class RankInputs(NamedTuple):
-    ratio: float
+    ratio: float  # NaN across ratios
     noise: str
     metrics: list[str]
     datasets: list[str]
@@ -25,11 +27,16 @@ class RankInputs(NamedTuple):
     left_out: list[str]  # datasets and algorithms without the results to be ranked
     n_splits_lost: int  # that some ranked algorithms have, and others lack
     n_copies: int  # datasets that are counted with another of the same data
+    ratios: Floats  # for each algorithm
+    kept: Floats  # for each algorithm, the mean over the datasets of its share of the training rows
+    own_size: Mask  # for each algorithm, whether that share is not the ratio's
+    labels: dict[str, str]  # each one's algorithm, which across ratios is not its name
 
 
 def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     keep = masks(scores.cube, where)
-    ratio, noise = (_narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    ratio, noise = (narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
     at = (slice(None), slice(None), ratio, slice(None), noise)
     wanted = np.zeros(scores["status"][at].shape, bool)  # (dataset, split, algorithm), like `losses`
     losses, has_unit, metrics = np.full(wanted.shape, np.nan), np.zeros(len(wanted), bool), []
@@ -55,7 +62,7 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     _note_omitted(scores, "algorithm", unfinished, "no finished split on some datasets")
     left_out = scores["algorithm"][keep["algorithm"] & ~algorithms].tolist()
     if scores["ratio"][ratio] == 1:
-        algorithms = _without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
+        algorithms = without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
     # A mean over easier splits than its rivals' would rank too well.
     common = scored[:, :, algorithms].all(axis=2)
     _note_omitted(scores, "dataset", datasets & ~common.any(axis=1), "no split that every algorithm has finished")
@@ -71,8 +78,10 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     scores.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}."))
     means, distinct = moments(shared.transpose(0, 2, 1)).mean, list(dict.fromkeys(original_of.values()))
     groups = [[original == name for original in original_of.values()] for name in distinct]
+    shares = np.where(common[:, :, None], share_kept(scores.cube)[at], np.nan)[datasets][:, :, algorithms]
+    kept = moments(shares.transpose(0, 2, 1)).mean
     return RankInputs(
-        float(scores["ratio"][ratio]),
+        np.nan if scores.across_ratios else float(scores["ratio"][ratio]),
         str(scores["noise"][noise]),
         metrics,
         distinct,
@@ -82,6 +91,10 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
         scores["dataset"][keep["dataset"] & covered & ~datasets].tolist() + left_out,
         n_splits_lost,
         len(original_of) - len(distinct),
+        scores.ratios[ratio][algorithms],
+        np.mean([kept[group].mean(axis=0) for group in groups], axis=0),
+        (off_ratio(scores.cube, scores.ratios)[at] & common[:, :, None])[datasets].any(axis=(0, 1))[algorithms],
+        labels_of_entrants(scores),
     )
 
 
@@ -98,7 +111,9 @@ def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithm
     return count
 
 
-def _narrow(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
+def narrow(
+    scores: Scores, axis: str, keep: dict[str, Mask], asked: bool, things: str = "Ranks", doing: str = "Ranking"
+) -> int:
     """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
     labels, places = scores[axis], np.flatnonzero(keep[axis])
     if not len(places):
@@ -108,8 +123,9 @@ def _narrow(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> in
         names = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
         others = listing(np.array(names)[places])
         if asked:
-            raise InputError(f"Ranks are taken at one {axis}, and --where leaves {others}. Choose one.")
-        scores.warn(f"Ranking at {axis}={names[place]}. Choose with --where {axis}=…, from {others}.")
+            advice = "Choose one, or add --across-ratios" if axis == "ratio" else "Choose one"
+            raise InputError(f"{things} are taken at one {axis}, and --where leaves {others}. {advice}.")
+        scores.warn(f"{doing} at {axis}={names[place]}. Choose with --where {axis}=…, from {others}.")
     keep[axis] = np.arange(len(labels)) == place
     return int(place)
 
@@ -119,19 +135,20 @@ def _note_omitted(scores: Scores, axis: str, dropped: Mask, reason: str) -> None
         scores.notes.append(omission(reason, listing(scores[axis][dropped])))
 
 
-def _without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
+def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
-    learners = learners_of(scores.cube)
-    edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & scored
+    learners, filters = learners_of(scores.cube), filters_of(scores.cube)
+    edited = ~keeps_every_row(scores.cube)[at] & scored
     # A selector of its own size has also dropped rows where it left too few, in a split that others could use.
-    outside = np.array([is_outside(name) for name in scores["selector"]], bool)
-    edited |= (scores["status"][at] == TOO_FEW_ROWS) & outside & scored.any(axis=2, keepdims=True)
+    edited |= (scores["status"][at] == TOO_FEW_ROWS) & size_is_open(scores.cube) & scored.any(axis=2, keepdims=True)
     by_learner: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
         by_learner.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
     kept, merged = algorithms.copy(), []
     for group in by_learner.values():
-        first, *rest = sorted(group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none"))
+        first, *rest = sorted(
+            group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none", filters[a])
+        )
         kept[rest] = False
         if rest:
             merged.append(f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}")

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.contrasts import check_alpha
+from sweep.analysis.entrants import enter, names_an_entrant
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import RankInputs, rank_inputs
 from sweep.analysis.results import Note, Ranking, RankOverview, caution
 from sweep.analysis.scores import Scores
+from sweep.analysis.sizes import kept_note
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
 from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
@@ -25,9 +27,13 @@ def check_posthoc(posthoc: str) -> None:
         raise InputError(f"--posthoc {posthoc}: not known. {choices(posthoc, POSTHOC)}")
 
 
-def rank(scores: Scores, where: Where, posthoc: str, alpha: float, by_pair: bool = False) -> Ranking:
+def rank(
+    scores: Scores, where: Where, posthoc: str, alpha: float, by_pair: bool = False, across_ratios: bool = False
+) -> Ranking:
     check_posthoc(posthoc)
     check_alpha(alpha)
+    if across_ratios or names_an_entrant(scores.cube, where):
+        where = enter(scores, where)
     inputs = rank_inputs(scores, where)
     ranks = rank_rows(inputs.losses)
     order = np.argsort(ranks.mean(axis=0), kind="stable")
@@ -45,6 +51,12 @@ def rank(scores: Scores, where: Where, posthoc: str, alpha: float, by_pair: bool
     letters = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
     table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": letters} | overview._asdict())
 
+    kept, ratios = inputs.kept[order], inputs.ratios[order]
+    if scores.across_ratios:
+        table = table.assign(ratio=ratios, kept=kept)
+        pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
+    elif (own_size := inputs.own_size[order]).any():
+        scores.note(kept_note(dict(zip(names[own_size], kept[own_size], strict=True))))
     scores.notes[:0] = _method_notes(inputs, overall, posthoc, alpha, critical)
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
     if runs and not by_pair and n_with_common_letter < (~differ).sum():

@@ -1,47 +1,108 @@
 """Scoring cells from their stored predictions."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.measures import Measure, takes_scores
-from sweep.analysis.rows import Entries
+from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues
+from sweep.analysis.measures import Arguments, Measure, arguments_of
+from sweep.analysis.rows import Entries, read_lists
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.errors import InputError
+from sweep.metrics import Metric
 from sweep.streams import printing_to_stderr
 
-NEEDED = ["rows/test_start", "rows/prediction_start", "rows/score_start", "n_test"]
+_PREDICTIONS = ["rows/test_start", "rows/prediction_start", "rows/score_start", "n_test"]
+_ROWS = {
+    "prototypes": ["rows/prototype_start", "n_prototypes"],
+    "corrupted": ["rows/corrupted_start", "n_corrupted"],
+    "n_train": ["n_train"],
+}
+# A least-squares fit can land between 0 and 1, so these learners' values alone would not tell.
+_WITH_RAW_OUTPUTS = ("rbfn",)
+_SUM_TOLERANCE = 1e-4  # some libraries compute probabilities in single precision
 
 
-def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -> Floats:
+class _Split(NamedTuple):
+    """The chosen cells of one split, in the cube's order."""
+
+    truth: Labels
+    predicted: Labels  # (cells, test rows)
+    scores: Floats | None  # (cells, test rows, classes)
+
+
+def needed_to_rescore(measure: Measure) -> list[str]:
+    named = arguments_of(measure.function).named if measure.function else ()
+    return [*_PREDICTIONS, *(path for name in named for path in _ROWS.get(name, ()))]
+
+
+def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -> CellValues:
     """The scores of the given done cells. NaN for all others, and where the cube kept too little."""
-    values = np.full(cells.shape, np.nan)
+    found = CellValues(np.full(cells.shape, np.nan))
+    metric = measure.metric if isinstance(measure.metric, Metric) else None
+    needs = metric.needs if metric else "predictions"
+    arguments = arguments_of(measure.function) if measure.function else Arguments(True, ())
+    found.leave_out(cells & (cube["prediction_start"].to_numpy() < 0), WITHOUT_PREDICTIONS)
+    if needs != "predictions":
+        found.leave_out(cells & (cube["score_start"].to_numpy() < 0), "the learner gives no class scores")
+    if needs == "probabilities":
+        raw = np.isin(cube["learner"], _WITH_RAW_OUTPUTS)[:, None]
+        found.leave_out(cells & raw, "the learner's scores are raw outputs, and no probabilities")
+    if "prototypes" in arguments.named:
+        found.leave_out(cells & (cube["prototype_start"].to_numpy() < 0), GENERATED_POINTS)
+    for left_out in found.undefined.values():
+        cells = cells & ~left_out
+
     definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["dataset"]}
-    n_test, test, prediction, score = (
-        cube[name].to_numpy() for name in ("n_test", "test_start", "prediction_start", "score_start")
-    )
-    needs_scores = measure.metric is not None and measure.metric.needs == "class scores"
-    with_scores = needs_scores or (measure.function is not None and takes_scores(measure.function))
-    cells = cells & ((score if needs_scores else prediction) >= 0)
+    with_scores, improper = needs != "predictions" or "scores" in arguments.named, np.zeros(cells.shape, bool)
     # One dataset at a time bounds the memory, and its splits share the chunks that are read.
-    for d in np.flatnonzero(cells.any(axis=(1, 2, 3, 4))):
+    for d in np.flatnonzero(cells.any(axis=(1, 2, 3, 4))).tolist():
         name, chosen = str(cube["dataset"].to_numpy()[d]), cells[d]
         classes = np.array(definitions[name]["classes"], str)
-        counts = chosen.sum(axis=(1, 2, 3))
-        counts = counts[counts > 0]
-        firsts = np.cumsum(counts) - counts
-        lengths = n_test[d][chosen][firsts].astype(np.int64)
-        truths = _lists(entries, "test_label", test[d][chosen][firsts], np.ones_like(counts), lengths)
-        predictions = _lists(entries, "prediction", prediction[d][chosen], counts, lengths)
-        scores: list[Any] = [None] * len(counts)
-        if with_scores and len(classes):
-            flat = _lists(entries, "score", score[d][chosen], counts, lengths * len(classes))
-            scores = [split.reshape(len(split), -1, len(classes)) for split in flat]
-        splits = zip(truths, predictions, scores, strict=True)
-        values[d][chosen] = np.concatenate([_of_split(measure, name, classes, t[0], p, s) for t, p, s in splits])
-    return values
+        splits = list(_splits(cube, entries, d, chosen, len(classes), with_scores))
+        if metric is None:
+            calls = _calls(splits, classes, _training_rows(cube, entries, d, chosen, arguments))
+            found.values[d][chosen] = _of_function(measure, name, arguments, calls)
+            continue
+        with np.errstate(all="ignore"):  # an undefined score is NaN, and is reported as missing
+            values = [
+                metric.score(truth, predicted if scores is None else scores) for truth, predicted, scores in splits
+            ]
+        found.values[d][chosen] = np.concatenate(values)
+        if needs == "probabilities":
+            proper = [_are_probabilities(split.scores) for split in splits if split.scores is not None]
+            improper[d][chosen] = ~np.concatenate(proper)
+    found.leave_out(improper, "the learner's scores are no probabilities, but such as a decision function's margins")
+    return found
+
+
+def _are_probabilities(scores: Floats) -> Mask:
+    """For each cell."""
+    return np.asarray(((scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) <= _SUM_TOLERANCE)).all(axis=1))
+
+
+def _splits(
+    cube: xr.Dataset, entries: Entries, d: int, chosen: Mask, n_classes: int, with_scores: bool
+) -> Iterator[_Split]:
+    n_test, test, prediction, score = (
+        cube[name].to_numpy()[d][chosen] for name in ("n_test", "test_start", "prediction_start", "score_start")
+    )
+    counts = chosen.sum(axis=(1, 2, 3))
+    counts = counts[counts > 0]
+    firsts = np.cumsum(counts) - counts
+    lengths = n_test[firsts].astype(np.int64)
+    truths = _lists(entries, "test_label", test[firsts], np.ones_like(counts), lengths)
+    predictions = _lists(entries, "prediction", prediction, counts, lengths)
+    scores: list[Any] = [None] * len(counts)
+    if with_scores and n_classes:
+        flat = _lists(entries, "score", score, counts, lengths * n_classes)
+        scores = [split.reshape(len(split), -1, n_classes) for split in flat]
+    kind = np.int64 if n_classes else np.float64
+    for truth, predicted, of_split in zip(truths, predictions, scores, strict=True):
+        yield _Split(truth[0].astype(kind, copy=False), predicted.astype(kind, copy=False), of_split)
 
 
 def _lists(entries: Entries, name: str, starts: Ints, counts: Ints, lengths: Ints) -> list[Floats]:
@@ -55,28 +116,44 @@ def _lists(entries: Entries, name: str, starts: Ints, counts: Ints, lengths: Int
     return [piece.reshape(count, -1) for piece, count in zip(pieces, counts, strict=True)]
 
 
-def _of_split(
-    measure: Measure, dataset: str, classes: NDArray[Any], truth: Labels, predicted: Labels, scores: Floats | None
-) -> Floats:
-    if len(classes):
-        truth, predicted = truth.astype(np.int64), predicted.astype(np.int64)
-    if measure.metric is not None:
-        with np.errstate(all="ignore"):  # an undefined score is NaN, and is reported as missing
-            return measure.metric.score(truth, predicted if scores is None else scores)
-    if len(classes):
-        truth, predicted = classes[truth], classes[predicted]
+def _training_rows(
+    cube: xr.Dataset, entries: Entries, d: int, chosen: Mask, arguments: Arguments
+) -> dict[str, Iterator[Any]]:
+    """By the argument that asks for it, a value for each chosen cell. Cells share lists, so each gets a copy."""
+    found: dict[str, Iterator[Any]] = {
+        name: (rows.astype(np.int64) for rows in read_lists(cube, entries, part, d, chosen))
+        for name, part in (("prototypes", "prototype"), ("corrupted", "corrupted"))
+        if name in arguments.named
+    }
+    if "n_train" in arguments.named:
+        found["n_train"] = iter(cube["n_train"].to_numpy()[d][chosen].tolist())
+    return found
+
+
+def _calls(splits: list[_Split], classes: NDArray[Any], rows: dict[str, Iterator[Any]]) -> Iterator[dict[str, Any]]:
+    """For each cell, all that a function could ask for."""
+    for truth, predicted, scores in splits:
+        if len(classes):
+            truth, predicted = classes[truth], classes[predicted]
+        for i, of_cell in enumerate(predicted):
+            labels = {"true": truth.copy(), "predicted": of_cell, "scores": None if scores is None else scores[i]}
+            yield labels | {name: next(values) for name, values in rows.items()}
+
+
+def _of_function(measure: Measure, dataset: str, arguments: Arguments, calls: Iterator[dict[str, Any]]) -> Floats:
     assert measure.function is not None
-    wanted = takes_scores(measure.function)
-    keywords = [{"scores": cell} if wanted else {} for cell in ([None] * len(predicted) if scores is None else scores)]
+    first = ("true", "predicted") if arguments.labels_first else ()
     try:
         with printing_to_stderr():
             results = [
-                measure.function(truth.copy(), row, **more) for row, more in zip(predicted, keywords, strict=True)
+                measure.function(*(given[name] for name in first), **{name: given[name] for name in arguments.named})
+                for given in calls
             ]
     except (Exception, SystemExit) as error:
+        supplied = "the true and the predicted labels" if first else " and ".join(arguments.named)
         raise InputError(
             f"The metric {measure.name} failed on {dataset}: {type(error).__name__}: {str(error).rstrip('.')}. "
-            "It is called with the true and the predicted labels; if it suits one task only, add --where task=…."
+            f"It is called with {supplied}; if it suits one task only, add --where task=…."
         ) from error
     for result in results:
         if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":

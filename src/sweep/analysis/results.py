@@ -77,17 +77,43 @@ class Comparison(Contrast):
     reference: str | None  # None if each algorithm is its own
     reference_at: str
     record: dict[str, dict[str, int]]  # each algorithm's wins, ties, losses and untested
+    across_ratios: bool = False
 
 
 @dataclass
 class Robustness(Contrast):
-    against: str  # "clean" or "uniform"
+    against: str  # "clean", "uniform" or "control"
+    models: list[str]  # of the noise settings that are compared
+    changes_inputs: bool  # some of them leave the labels alone
+
+    @property
+    def noise(self) -> str:
+        """What is compared, as a sentence names it."""
+        return f"{' or '.join(self.models)} noise"
+
+    @property
+    def baseline(self) -> str:
+        """What it is compared with."""
+        clean = "clean data" if self.changes_inputs else "clean labels"
+        return {"clean": clean, "uniform": "as much uniformly placed noise", "control": "its control"}[self.against]
+
+
+@dataclass
+class Tradeoff(TableResult):
+    """Its `frame` is one of the two tables."""
+
+    overall: pd.DataFrame
+    per_dataset: pd.DataFrame
+    noise: str
+    higher_is_better: dict[str, bool]  # by metric
+    labels: dict[str, str]  # each entrant's algorithm
+    left_out: dict[str, list[str]]  # by metric, the datasets and entrants that the overall front lacks
 
 
 class RankOverview(NamedTuple):
     """The columns that are the same in every row of ranks."""
 
-    ratio: float
+    ratio: float  # NaN across ratios
     noise: str
     metric: str
     n_datasets: int

@@ -9,12 +9,22 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.results import Note, TableResult
-from sweep.arrays import Ints
+from sweep.arrays import Ints, Mask
 from sweep.errors import InputError, counted
-from sweep.schema import DIMENSIONS, STARTS, Status, entry_counts
+from sweep.schema import DIMENSIONS, STARTS, Status, count_variable, entry_counts
 
 Entries = Callable[[str, Ints], NDArray[Any]]
 NEEDED = [*STARTS, "n_test", "n_prototypes", "n_corrupted"]
+
+
+def read_lists(cube: xr.Dataset, entries: Entries, part: str, d: int, chosen: Mask) -> list[NDArray[Any]]:
+    """The row numbers in one part, for each chosen cell of dataset `d`. Cells that share a list get the same array."""
+    pointers = [cube[name].to_numpy()[d][chosen] for name in (f"{part}_start", count_variable(part))]
+    (starts, lengths), of_cell = np.unique(np.array(pointers, np.int64), axis=1, return_inverse=True)
+    ends = np.cumsum(lengths)
+    positions = np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1])
+    lists = np.split(entries(f"{part}_row", positions), ends[:-1])
+    return [lists[number] for number in of_cell.ravel()]
 
 
 class RowTables:

@@ -9,25 +9,24 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.cell_values import CellValues
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import rescore
-from sweep.analysis.results import Note, Result, omission
+from sweep.analysis.results import Note, Result
 from sweep.analysis.rows import Entries
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran
+from sweep.analysis.selection_scores import COUNTS, score_selection, two_stage_note
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran, skips_by_reason
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
-from sweep.metrics import ALL_METRICS
-from sweep.schema import CELL_VARIABLES, DIMENSIONS, Status
+from sweep.metrics import PREDICTION_METRICS, SelectionMetric
+from sweep.schema import Status
+
+# In a cube whose algorithms are entrants from several ratios, the coordinate that holds each one's.
+ENTRANT_RATIO = "ratio of the entrant"
 
 
 def split_count(n: NDArray[Any]) -> str:
     return f"{n.min()} to {n.max()} splits" if len(set(n)) > 1 else counted(int(n.max(initial=0)), "split")
-
-
-def stored_values(cube: xr.Dataset, name: str) -> Floats:
-    """NaN where the variable has its fill value, which for integers is a number."""
-    values = cube[name].to_numpy().astype(float)
-    return np.where(values == CELL_VARIABLES[name].fill, np.nan, values) if name in CELL_VARIABLES else values
 
 
 def lacks_values(cube: xr.Dataset, measure: Measure) -> bool:
@@ -53,6 +52,17 @@ class Scores:
         self.require(name)
         return self.cube[name].to_numpy()
 
+    @property
+    def across_ratios(self) -> bool:
+        return ENTRANT_RATIO in self.cube.coords
+
+    @property
+    def ratios(self) -> Floats:
+        """By position on the axes of ratio and algorithm."""
+        if self.across_ratios:
+            return self[ENTRANT_RATIO][None, :]
+        return np.broadcast_to(self["ratio"][:, None], (len(self["ratio"]), len(self["algorithm"])))
+
     def require(self, name: str) -> None:
         if name not in self.cube.variables:
             raise InputError(f"This cube has no variable {name}: it is from an earlier version, or was cut down.")
@@ -69,16 +79,14 @@ class Scores:
             wanted = np.ones(self["status"].shape, bool)
         chosen = wanted.any(axis=(1, 2, 3, 4))
         covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
-        if absent := never_ran(self.cube, wanted & covered[:, None, None, None, None]):
-            reason = "skipped in every split, for too few rows or because it does not apply"
-            self.notes.append(omission(reason, "; ".join(absent)))
+        self.notes += never_ran(self.cube, wanted & covered[:, None, None, None, None], self.ratios)
         wanted = wanted & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)
             if self.named and (chosen & ~fits).any():
                 message = f"{measure.name} does not apply to {listing(self['dataset'][chosen & ~fits], 12)}"
                 if not (chosen & fits).any():
-                    usable = [name for name, metric in ALL_METRICS.items() if metric.task not in measure.tasks]
+                    usable = [name for name, metric in PREDICTION_METRICS.items() if metric.task not in measure.tasks]
                     raise InputError(f"{message}. Use one of: {listing(usable)}.")
                 if (chosen & ~covered).any():
                     self.note(f"{message}.")
@@ -88,55 +96,74 @@ class Scores:
     def of(self, measure: Measure, cells: Mask, finite: bool = False) -> Floats:
         """NaN outside the given cells and where one has no usable score. Those are named in a warning."""
         done = cells & (self["status"] == Status.DONE)
-        values = np.where(done, self._values(measure, done), np.nan)
+        found = self.cell_values(measure, done)
+        values = np.where(done, found.values, np.nan)
         if finite:
             values[np.isinf(values)] = np.nan
         absent = np.isnan(values)
-        self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined")
+        self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined", found)
         if "run" in self.cube:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
+        if measure.metric and measure.metric.note and not absent.all():
+            self.note(measure.metric.note)
+        scores_rows = isinstance(measure.metric, SelectionMetric) and measure.metric.needs_rows
+        if scores_rows and (text := two_stage_note(self.cube, ~absent, self.ratios)):
+            self.note(text)
         return values
 
     def computes(self, measure: Measure) -> bool:
-        """Whether some of its values may have to come from the stored predictions."""
+        """Whether some of its values may have to come from other variables, or from the stored predictions."""
         has_predictions = self.entries is not None and "test_start" in self.cube
         return measure.variable is None or (has_predictions and lacks_values(self.cube, measure))
 
-    def _values(self, measure: Measure, done: Mask) -> Floats:
+    def cell_values(self, measure: Measure, done: Mask) -> CellValues:
         """A cell's stored value if it has one, which depends on the version that ran it."""
-        if measure.variable is None:
-            values = np.full(done.shape, np.nan)
-        else:
+        if measure.variable is not None:
             self.require(measure.variable)
-            values = stored_values(self.cube, measure.variable)
-        if not self.computes(measure):
-            return values
+            stored = CellValues.stored(self.cube, measure.variable)
+            if not self.computes(measure):
+                return stored
+        elif isinstance(measure.metric, SelectionMetric):
+            for name in COUNTS:
+                self.require(name)
+            return score_selection(self.cube, self.entries, measure.metric, done)
+        else:
+            stored = CellValues(np.full(done.shape, np.nan))
         reason = f"{measure.name} is computed from the stored predictions"
         if self.entries is None:
             raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
         if "test_start" not in self.cube:
             raise InputError(f"{reason}, and this cube was run with predictions = false.")
-        absent = np.isnan(values)
-        return np.where(absent, rescore(self.cube, self.entries, measure, done & absent), values)
+        absent = np.isnan(stored.values)
+        computed = rescore(self.cube, self.entries, measure, done & absent)
+        return CellValues(np.where(absent, computed.values, stored.values), computed.undefined)
 
-    def _name_missing(self, name: str, missing: Mask, unusable: str) -> None:
-        kinds = {
-            Status.FAILED: "failed",
-            Status.PENDING: "pending",
-            TOO_FEW_ROWS: "skipped for too few rows",
-            Status.DONE: f"with {name} {unusable}",
+    def _name_missing(self, name: str, missing: Mask, unusable: str, found: CellValues) -> None:
+        if not missing.any():
+            return
+        status = self["status"]
+        kinds = {"failed": status == Status.FAILED, "pending": status == Status.PENDING}
+        kinds |= {
+            f"skipped for too few rows, as {reason}": cells
+            for reason, cells in skips_by_reason(self.cube, missing).items()
         }
-        for kind, word in kinds.items():
-            of_kind = missing & (self["status"] == kind)
+        kinds["skipped for too few rows"] = status == TOO_FEW_ROWS
+        kinds |= {f"with {name} undefined, as {reason}": cells for reason, cells in found.undefined.items()}
+        kinds[f"with {name} {unusable}"] = status == Status.DONE
+        for words, of_kind in kinds.items():
+            of_kind, missing = missing & of_kind, missing & ~of_kind
             cells = np.flatnonzero(of_kind)
             if len(cells):
-                places = zip(DIMENSIONS, np.unravel_index(cells[:3], missing.shape), strict=True)
-                labels = [map(str, self[dimension][index]) for dimension, index in places]
-                first = ", ".join(map("/".join, zip(*labels, strict=True))) + (", ..." if len(cells) > 3 else "")
-                text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {word} ({first})."
+                first = ", ".join(map(self._cell_name, cells[:3])) + (", ..." if len(cells) > 3 else "")
+                text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {words} ({first})."
                 if len(cells) > 3:
                     text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
-                self.warnings.append(Note(text, "caution" if kind == Status.DONE else "remark"))
+                self.warnings.append(Note(text, "caution" if status.flat[cells[0]] == Status.DONE else "remark"))
+
+    def _cell_name(self, position: int) -> str:
+        d, s, r, a, n = np.unravel_index(position, self["status"].shape)
+        labels = self["dataset"][d], self["split"][s], self.ratios[r, a], self["algorithm"][a], self["noise"][n]
+        return "/".join(map(str, labels))
 
     def annotated(self, result: Result) -> Result:
         """The result with its notes, its warnings and the runs that its scores came from."""

@@ -1,31 +1,48 @@
 """Skipped cells whose setting does apply, but which had too few rows. Tables treat them as missing.
 
-The cube has one status for both kinds, so they are told apart by the cells around them.
+A run stores its reason for each cell that it skips. One that the plan or an earlier version skipped has none, and is
+told from a cell that does not apply by the cells around it.
 """
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
-from sweep.arrays import Mask
+from sweep.analysis.results import Note, omission
+from sweep.analysis.sizes import size_is_open
+from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.noise import NOISE_MODELS
-from sweep.schema import Status
+from sweep.schema import SKIP_REASON, Status
 
 # A status in memory only. Like pending and failed it is below SKIPPED, so a table expects a score of the cell.
 TOO_FEW_ROWS = -1
+# A variable in memory only: by dataset and algorithm, the ratios at which the whole cube has cells that apply.
+RATIOS_RUN = "ratios run"
 
 
 def with_too_few_rows_marked(cube: xr.Dataset) -> xr.Dataset:
     """Call it before any selection, which would hide the splits in which a setting ran."""
     status = cube["status"].to_numpy()
     skipped, applies = status == Status.SKIPPED, status < Status.SKIPPED
+    cube = cube.assign({RATIOS_RUN: (("dataset", "algorithm"), _ratios_run(cube, applies))})
     if not skipped.any():
         return cube
     algorithm_applies = applies.any(axis=(1, 4), keepdims=True)  # to this dataset and ratio
     noise_applies = applies.any(axis=(1, 2, 3)) | _built_in_noise_applies(cube)
     marked = skipped & algorithm_applies & noise_applies[:, None, None, None, :]
     marked &= _has_split(cube)[:, :, None, None, None]
+    for of_reason in skips_by_reason(cube, skipped & algorithm_applies).values():
+        marked |= of_reason
     return cube.assign(status=cube["status"].copy(data=np.where(marked, TOO_FEW_ROWS, status)))
+
+
+def _ratios_run(cube: xr.Dataset, applies: Mask) -> NDArray[np.object_]:
+    by_ratio, ratios = np.asarray(applies.any(axis=(1, 4))), cube["ratio"].to_numpy()
+    found = np.empty((cube.sizes["dataset"], cube.sizes["algorithm"]), object)
+    for d, a in np.ndindex(found.shape):
+        found[d, a] = frozenset(ratios[by_ratio[d, :, a]].tolist())
+    return found
 
 
 def _built_in_noise_applies(cube: xr.Dataset) -> Mask:
@@ -48,24 +65,69 @@ def _has_split(cube: xr.Dataset) -> Mask:
     return has_split
 
 
-def is_outside(selector: str) -> bool:
-    """Whether it is a user's `module:function`. Only those can choose how many rows they keep."""
-    return ":" in selector
+def skips_by_reason(cube: xr.Dataset, cells: Mask) -> dict[str, Mask]:
+    """Those of the cells that a run skipped, by the reason that it stored."""
+    if SKIP_REASON not in cube:
+        return {}
+    codes, found = cube[SKIP_REASON].to_numpy(), {}
+    cells = cells & np.isin(cube["status"].to_numpy(), (Status.SKIPPED, TOO_FEW_ROWS))
+    for code, reason in enumerate(cube[SKIP_REASON].attrs.get("reasons", ())):
+        if (of_reason := cells & (codes == code)).any():
+            found[reason] = of_reason
+    return found
 
 
-def never_ran(cube: xr.Dataset, cells: Mask) -> list[str]:
-    """Each tuned algorithm, or one with an outside selector, with the datasets on which all its `cells` are skipped.
+def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
+    """Names the algorithms that are skipped in all their `cells` of a dataset, where no plan has told of that.
 
-    Whether such an algorithm has enough rows shows only in the run, so no plan has told of these.
+    `ratios` are by position on the axes of ratio and algorithm.
     """
     status = cube["status"].to_numpy()
-    skipped = (cells & (status == Status.SKIPPED)).any(axis=(1, 2, 4))
-    absent = skipped & ~(cells & (status < Status.SKIPPED)).any(axis=(1, 2, 4))
-    decided_in_run = np.array([is_outside(selector) for selector in cube["selector"].to_numpy()], bool)
+    skipped, applies = cells & (status == Status.SKIPPED), cells & (status < Status.SKIPPED)
+    if not skipped.any():
+        return []
+    datasets, algorithms = cube["dataset"].to_numpy(), cube["algorithm"].to_numpy()
+    notes, explained = [], runs_elsewhere(cube, cells)
+    for reason, of_reason in skips_by_reason(cube, skipped).items():
+        places = np.asarray(of_reason.any(axis=(1, 4)))
+        names = []
+        for a in np.flatnonzero(places.any(axis=(0, 1))):
+            at = listing(f"{ratio:g}" for ratio in ratios[places[:, :, a].any(axis=0), a])
+            name = algorithms[a] if at == "1" or algorithms[a].endswith(f"@{at}") else f"{algorithms[a]} at ratio {at}"
+            names.append(f"{name} on {listing(datasets[places[:, :, a].any(axis=1)], 4)}")
+        notes.append(omission(f"skipped in every split, as {reason}", "; ".join(names)))
+        explained |= places.any(axis=1)
+    decided_in_run = size_is_open(cube)
     if "tune" in cube.coords:
         decided_in_run |= cube["tune"].to_numpy() != ""
-    datasets, algorithms = cube["dataset"].to_numpy(), cube["algorithm"].to_numpy()
-    return [
-        f"{algorithms[i]} on {listing(datasets[absent[:, i]], 4)}"
-        for i in np.flatnonzero(absent.any(axis=0) & decided_in_run)
-    ]
+    absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained & decided_in_run
+    # Any algorithm is absent where the chosen noise does not suit the dataset.
+    absent &= np.any(cells.any(axis=(1, 2, 3)) & _noise_may_apply(cube), axis=1, keepdims=True)
+    names = [f"{algorithms[a]} on {listing(datasets[absent[:, a]], 4)}" for a in np.flatnonzero(absent.any(axis=0))]
+    if names:
+        reason = "skipped in every split, for too few rows or because it does not apply"
+        notes.append(omission(reason, "; ".join(names)))
+    return notes
+
+
+def _noise_may_apply(cube: xr.Dataset) -> Mask:
+    return np.asarray(_built_in_noise_applies(cube) | ~np.isin(cube["noise_model"], list(NOISE_MODELS)))
+
+
+def runs_elsewhere(cube: xr.Dataset, cells: Mask) -> Mask:
+    """By dataset and algorithm: it was chosen, and the cube has it only at other ratios than the chosen ones."""
+    chosen = cells.any(axis=(1, 2, 4))
+    if RATIOS_RUN not in cube:
+        return np.zeros_like(chosen)
+    ratios = set(cube["ratio"].to_numpy()[cells.any(axis=(0, 1, 3, 4))].tolist())
+    elsewhere = [[bool(run) and ratios.isdisjoint(run) for run in row] for row in cube[RATIOS_RUN].to_numpy()]
+    return np.asarray(chosen & np.array(elsewhere, bool).reshape(chosen.shape))
+
+
+def at_other_ratios(cube: xr.Dataset, cells: Mask) -> dict[str, list[float]]:
+    """The algorithms of `runs_elsewhere`, with the ratios at which the cube has them."""
+    elsewhere = runs_elsewhere(cube, cells)
+    return {
+        str(cube["algorithm"].to_numpy()[a]): sorted(set().union(*cube[RATIOS_RUN].to_numpy()[elsewhere[:, a], a]))
+        for a in np.flatnonzero(elsewhere.any(axis=0))
+    }

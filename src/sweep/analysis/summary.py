@@ -7,7 +7,8 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis.duplicates import named_copies, originals
-from sweep.analysis.filters import column_names, coordinate
+from sweep.analysis.entrants import note_own_sizes_elsewhere
+from sweep.analysis.filters import column_names, coordinate, masks
 from sweep.analysis.measures import Measure
 from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
@@ -35,6 +36,7 @@ def query(scores: Scores, by: list[str], splits: bool, pivot: str | None) -> Sum
     for parameter, column in columns.items():
         if column in keys:
             scores.note(f"{column} is the learners' parameter `{parameter}`.")
+    note_own_sizes_elsewhere(scores, masks(scores.cube, None))
     summary = summarise(scores, keys)
     return pivoted(summary, pivot) if pivot else summary
 
@@ -86,6 +88,7 @@ def summarise(scores: Scores, keys: list[str]) -> Summary:
 
 def long_table(scores: Scores) -> TableResult:
     """One row for each cell and metric, missing cells included."""
+    note_own_sizes_elsewhere(scores, masks(scores.cube, None))
     tables = []
     states = np.array([status.name.lower() for status in Status], object)
     for measure, cells in scores.applicable():

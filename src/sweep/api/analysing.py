@@ -20,9 +20,11 @@ from sweep.analysis.results import (
     Robustness,
     Summary,
     TableResult,
+    Tradeoff,
     command_line,
     texts,
 )
+from sweep.analysis.sizes import SIZES
 from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name
 
 if TYPE_CHECKING:
@@ -48,13 +50,16 @@ class Analyses:
         with scores_of(self._store, self._metric, where=self._where) as scores:
             return self._finish(summary.long_table(scores), "query", **self._chosen, long=True)
 
-    def compare(self, reference: str | None, reference_at: Where, testing: "Testing") -> Comparison:
+    def compare(
+        self, reference: str | None, reference_at: Where, testing: "Testing", across_ratios: bool = False
+    ) -> Comparison:
         from sweep.analysis.comparison import compare
 
         at = dict(conditions(reference_at, "--reference-at"))
-        with scores_of(self._store, self._metric, self._better, ("n_test", "n_train", "n_prototypes")) as scores:
-            result = compare(scores, reference, at, self._where, testing)
-        return self._finish(result, "compare", reference=reference, reference_at=at, **self._chosen, **vars(testing))
+        with scores_of(self._store, self._metric, self._better, ("n_test", *SIZES)) as scores:
+            result = compare(scores, reference, at, self._where, testing, across_ratios)
+        against = {"reference": reference, "reference_at": at, "across_ratios": across_ratios}
+        return self._finish(result, "compare", **against, **self._chosen, **vars(testing))
 
     def robustness(self, against: str, testing: "Testing") -> Robustness:
         from sweep.analysis.noise_effects import robustness
@@ -63,12 +68,22 @@ class Analyses:
             result = robustness(scores, against, self._where, testing)
         return self._finish(result, "robustness", against=against, **self._chosen, **vars(testing))
 
-    def rank(self, posthoc: str, alpha: float, pairs: bool = False) -> Ranking:
+    def rank(self, posthoc: str, alpha: float, pairs: bool = False, across_ratios: bool = False) -> Ranking:
         from sweep.analysis.ranking import rank
 
-        with scores_of(self._store, self._metric, self._better, ("n_train", "n_prototypes")) as scores:
-            result = rank(scores, self._where, posthoc, alpha, pairs)
-        return self._finish(result, "rank", **self._chosen, posthoc=posthoc, alpha=alpha, pairs=pairs)
+        with scores_of(self._store, self._metric, self._better, SIZES) as scores:
+            result = rank(scores, self._where, posthoc, alpha, pairs, across_ratios)
+        options = {"across_ratios": across_ratios, "posthoc": posthoc, "alpha": alpha, "pairs": pairs}
+        return self._finish(result, "rank", **self._chosen, **options)
+
+    def tradeoff(self, per_dataset: bool = False) -> Tradeoff:
+        from sweep.analysis.tradeoffs import tradeoff
+
+        with scores_of(self._store, self._metric, self._better, SIZES) as scores:
+            for name in ("n_train", "n_prototypes"):
+                scores.require(name)
+            result = tradeoff(scores, self._where, per_dataset)
+        return self._finish(result, "tradeoff", **self._chosen, per_dataset=per_dataset)
 
     def _finish(self, result: Result, command: str, **options: Any) -> Result:
         result.command = command_line(command, store_name(self._store), **options, better=self._better)
@@ -88,6 +103,8 @@ def _with_attrs(result: TableResult) -> pd.DataFrame:
             attrs |= {"reference": result.reference, "reference_at": result.reference_at, "record": result.record}
         case Robustness():
             attrs["against"] = result.against
+        case Tradeoff():
+            attrs |= {"higher_is_better": result.higher_is_better, "left_out": result.left_out}
         case Ranking(inputs=inputs):
             omitted = {"left_out": inputs.left_out, "n_splits_lost": inputs.n_splits_lost, "n_copies": inputs.n_copies}
             attrs |= result.overview._asdict() | omitted | {"groups": result.groups, "ranks": result.ranks}
@@ -143,6 +160,7 @@ def compare(
     where: Where = None,
     *,
     reference_at: Where = None,
+    across_ratios: bool = False,
     test: str = "corrected",
     correction: str = "holm",
     alpha: float = 0.05,
@@ -159,6 +177,9 @@ def compare(
         An algorithm's label. Without one, each algorithm is its own reference, at `reference_at`.
     reference_at : dict or list of "key=value", optional
         The ratio or noise setting to take the reference from, such as ``{"ratio": 1}``.
+    across_ratios : bool
+        Compare each algorithm at each selected ratio with the one reference, and add the columns ``kept`` and
+        ``reference_kept``. A name such as ``"knn-pam-k1@0.1"``, as the reference or in `where`, implies it.
     test : {"corrected", "student", "welch", "paired", "wilcoxon", "bayes"}
         Every test uses only the splits that both sides have.
     correction : {"holm", "none"}
@@ -180,7 +201,7 @@ def compare(
     from sweep.analysis.contrasts import Testing
 
     testing = Testing(test, correction, alpha, rope)
-    return _with_attrs(Analyses(store, metric, where, better).compare(reference, reference_at, testing))
+    return _with_attrs(Analyses(store, metric, where, better).compare(reference, reference_at, testing, across_ratios))
 
 
 def robustness(
@@ -199,9 +220,10 @@ def robustness(
 
     Parameters
     ----------
-    against : {"clean", "uniform"}
-        ``"clean"`` compares each noise setting with the same algorithm on clean labels. ``"uniform"`` compares
-        hubness-proportional noise with uniformly placed noise of the same rate and sigma.
+    against : {"clean", "uniform", "control"}
+        ``"clean"`` compares each noise setting with the same algorithm on clean data, and ``"control"`` with the
+        control that its model declares, at the same rate. ``"uniform"`` keeps those whose control is uniformly
+        placed noise.
     store, metric, where, test, correction, alpha, rope, better
         As for `compare`.
 
@@ -225,6 +247,7 @@ def rank(
     posthoc: str = "nemenyi",
     alpha: float = 0.05,
     pairs: bool = False,
+    across_ratios: bool = False,
     better: str | None = None,
 ) -> pd.DataFrame:
     """Mean ranks across datasets, with Friedman's test and a post-hoc test (Demšar, 2006).
@@ -239,6 +262,9 @@ def rank(
     alpha : float
     pairs : bool
         Give a row for each pair: ``algorithm, other, rank_gap, p, p_adjusted, verdict``.
+    across_ratios : bool
+        Rank each algorithm at each selected ratio, under a name such as ``"knn-pam-k1@0.1"``, and add the column
+        ``kept``. Such a name among the algorithms of `where` implies it.
 
     Returns
     -------
@@ -247,4 +273,34 @@ def rank(
         ``attrs`` too, such as ``critical_difference`` (NaN unless Nemenyi's), with ``groups``, the runs of
         algorithms in which no two differ, ``ranks``, by dataset and algorithm, and the names that are ``left_out``.
     """
-    return _with_attrs(Analyses(store, metric, where, better).rank(posthoc, alpha, pairs))
+    return _with_attrs(Analyses(store, metric, where, better).rank(posthoc, alpha, pairs, across_ratios))
+
+
+def tradeoff(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    per_dataset: bool = False,
+    better: str | None = None,
+) -> pd.DataFrame:
+    """Score against the share of training rows kept, with the Pareto front, for each algorithm at each ratio.
+
+    Parameters
+    ----------
+    store, metric, where, better
+        As for `compare`, with one noise setting (by default none). `where` can name an algorithm at one ratio, as
+        ``"knn-pam-k1@0.1"``.
+    per_dataset : bool
+        Give each dataset's front, in place of the overall one.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``algorithm, ratio, noise, metric, kept, score, combined, n_datasets, front, dominated_by, n_fronts``, by
+        rising ``kept``. ``score`` is the mean over the datasets, of which those with the same data count once; for a
+        metric in the target's units, it is the geometric mean of the score over each dataset's best. Per dataset:
+        ``dataset, algorithm, ratio, noise, metric, kept, mean, sd, n, front, dominated_by, flag``.
+        ``attrs["left_out"]`` has, by metric, the datasets and algorithms that the overall front lacks.
+    """
+    return _with_attrs(Analyses(store, metric, where, better).tradeoff(per_dataset))

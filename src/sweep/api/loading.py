@@ -7,23 +7,25 @@ from contextlib import contextmanager
 import numpy as np
 import xarray as xr
 
-from sweep.analysis import measures, rescoring
-from sweep.analysis.filters import Where, select
-from sweep.analysis.measures import MetricsLike
+from sweep.analysis import measures, selection_scores
+from sweep.analysis.filters import Where, select, with_filter_named
+from sweep.analysis.measures import Measure, MetricsLike
+from sweep.analysis.rescoring import needed_to_rescore
 from sweep.analysis.results import TableResult
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
-from sweep.schema import DIMENSIONS
+from sweep.metrics import SelectionMetric
+from sweep.schema import DIMENSIONS, SKIP_REASON
 
 CubeLike = StoreLike | xr.Dataset
 
 
 def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
     if not isinstance(store, xr.Dataset):
-        return _in_order(Reader(store).dataset(variables))
+        return _read(Reader(store), variables)
     if "labels" not in store.attrs or "status" not in store:
         raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
     # `.sel(ratio=0.2)` turns an axis and its coordinates into scalars.
@@ -37,7 +39,11 @@ def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
             )
     # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
     as_text = {name: var.astype(object) for name, var in store.coords.variables.items() if var.dtype.kind in "TU"}
-    return _in_order(store.assign_coords(as_text).transpose(*DIMENSIONS, ...))
+    return with_filter_named(_in_order(store.assign_coords(as_text).transpose(*DIMENSIONS, ...)))
+
+
+def _read(reader: Reader, variables: list[str]) -> xr.Dataset:
+    return with_filter_named(_in_order(reader.dataset([SKIP_REASON, *variables])))
 
 
 def _in_order(cube: xr.Dataset) -> xr.Dataset:
@@ -58,15 +64,24 @@ def scores_of(
     reader = None if isinstance(store, xr.Dataset) else Reader(store)
     variables = reader.manifest.cell_arrays if reader else cube_of(store, []).data_vars
     with measures.resolved(given, better, variables) as chosen:
-        paths = ["run", *also, *(measure.variable for measure in chosen if measure.variable)]
+        paths = ["run", *also, *(path for measure in chosen for path in _needed(measure))]
 
         def read(more: list[str]) -> xr.Dataset:
-            return selected(_in_order(reader.dataset([*paths, *more])) if reader else cube_of(store, []), where)
+            return selected(_read(reader, [*paths, *more]) if reader else cube_of(store, []), where)
 
-        cube = read([]) if all(measure.variable for measure in chosen) else None
-        if cube is None or (reader and any(lacks_values(cube, measure) for measure in chosen)):
-            cube = read(rescoring.NEEDED)
+        cube = read([])
+        lacking = [path for measure in chosen if lacks_values(cube, measure) for path in needed_to_rescore(measure)]
+        if reader and not set(lacking) <= set(paths):
+            cube = read(lacking)
         yield Scores(cube, chosen, bool(given), reader.entries if reader else None)
+
+
+def _needed(measure: Measure) -> list[str]:
+    if measure.variable:
+        return [measure.variable]
+    if isinstance(measure.metric, SelectionMetric):
+        return [*selection_scores.COUNTS, *(selection_scores.LISTS if measure.metric.needs_rows else ())]
+    return needed_to_rescore(measure)
 
 
 def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:

@@ -4,13 +4,14 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import cell_details
-from sweep.analysis.filters import Where, select
+from sweep.analysis.filters import Where, select, with_filter_named
 from sweep.analysis.results import TableResult, texts
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.api.loading import CubeLike, cube_of, issue_warnings, selected
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.methods.hubness import DIAGNOSTICS
+from sweep.schema import SKIP_REASON
 
 
 def open(store: StoreLike) -> xr.Dataset:
@@ -66,4 +67,4 @@ def _with_warnings(result: TableResult) -> pd.DataFrame:
 
 def _rows(store: StoreLike, where: Where) -> RowTables:
     reader = Reader(store)
-    return RowTables(selected(reader.dataset(NEEDED), where), reader.entries)
+    return RowTables(selected(with_filter_named(reader.dataset([SKIP_REASON, *NEEDED])), where), reader.entries)

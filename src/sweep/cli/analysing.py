@@ -45,6 +45,10 @@ BetterOption = Annotated[str | None, typer.Option(metavar="higher|lower", help="
 EffectsOption = Annotated[
     bool, typer.Option("--long", help="A row for each comparison, with interval and effect size.")
 ]
+AcrossOption = Annotated[
+    bool,
+    typer.Option("--across-ratios", help="Set each algorithm at each ratio, as ALGORITHM@RATIO, against the rest."),
+]
 Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, or as the suffix of --out says.")]
 OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
 
@@ -100,6 +104,7 @@ def compare(
             metavar="K=V", help="Take the reference from, say, ratio=1. Alone: each algorithm against itself."
         ),
     ] = None,
+    across_ratios: AcrossOption = False,
     metric: MetricOption = None,
     where: WhereOption = None,
     test: TestOption = "corrected",
@@ -116,13 +121,15 @@ def compare(
 
     format = _format(format, out)
     testing = Testing(test, correction, alpha, rope)
-    _show(_analyses(store, metric, where, better).compare(reference, reference_at, testing), format, out, long)
+    comparison = _analyses(store, metric, where, better).compare(reference, reference_at, testing, across_ratios)
+    _show(comparison, format, out, long)
 
 
 def rank(
     store: StoreArgument,
     metric: MetricOption = None,
     where: WhereOption = None,
+    across_ratios: AcrossOption = False,
     posthoc: Annotated[str, typer.Option(metavar="T", help="nemenyi, or wilcoxon with Holm's correction.")] = "nemenyi",
     alpha: AlphaOption = 0.05,
     pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of each pair instead.")] = False,
@@ -136,7 +143,7 @@ def rank(
     """Rank all algorithms across datasets."""
     format = _format(format, out)
     check_plot(plot)
-    ranking = _analyses(store, metric, where, better).rank(posthoc, alpha, pairs)
+    ranking = _analyses(store, metric, where, better).rank(posthoc, alpha, pairs, across_ratios)
     if plot:
         from sweep.api.presenting import diagram_of
 
@@ -144,10 +151,37 @@ def rank(
     _show(ranking, format, out)
 
 
+def tradeoff(
+    store: StoreArgument,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    per_dataset: Annotated[
+        bool, typer.Option("--per-dataset", help="Each dataset's front, not the overall one.")
+    ] = False,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
+    better: BetterOption = None,
+    format: Shape = None,
+    out: OutOption = None,
+) -> None:
+    """Set the score against the share of rows kept, and find the Pareto front."""
+    format = _format(format, out)
+    check_plot(plot)
+    result = _analyses(store, metric, where, better).tradeoff(per_dataset)
+    if plot:
+        from sweep.api.presenting import figure_of_tradeoff
+
+        save_plot(figure_of_tradeoff(result, store), plot)
+    _show(result, format, out)
+
+
 def robustness(
     store: StoreArgument,
     against: Annotated[
-        str, typer.Option(metavar="clean|uniform", help="uniform: noise on hubs against as much placed uniformly.")
+        str,
+        typer.Option(
+            metavar="clean|uniform|control",
+            help="control: each model against the one that it declares; uniform: only where that is noise.",
+        ),
     ] = "clean",
     metric: MetricOption = None,
     where: WhereOption = None,

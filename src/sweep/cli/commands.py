@@ -129,7 +129,7 @@ def status(
         show(sweep.status(store), format, describe_failures(causes))
 
 
-for command in (analysing.query, analysing.compare, analysing.rank, analysing.robustness):
+for command in (analysing.query, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff):
     app.command()(command)
 app.command()(report)
 app.command()(hubness)

@@ -33,10 +33,15 @@ def launch(spec: Spec, store: str | None, **options: Any) -> None:
     except RunError as error:
         raise RunError(f"{error} To go on:\n  {again}") from error
     work = f"computed {counted(outcome.computed, 'cell')} in {time.monotonic() - started:.1f} s"
+    skipped = f"{outcome.skipped:,} skipped" + ("" if outcome.skip_reasons else " (do not apply)")
     print(
         f"{store}: {work if outcome.computed else 'nothing computed'}; "
-        f"{outcome.already_done:,} already done, {outcome.failed:,} failed, {outcome.skipped:,} skipped (do not apply)."
+        f"{outcome.already_done:,} already done, {outcome.failed:,} failed, {skipped}."
     )
+    for reason, count in outcome.skip_reasons.most_common():
+        print(f"  {counted(count, 'cell')} skipped: {reason}")
+    if outcome.skip_reasons and (others := outcome.skipped - outcome.skip_reasons.total()):
+        print(f"  {counted(others, 'cell')} skipped: {'does' if others == 1 else 'do'} not apply")
     if outcome.pending:
         print(f"Stopped at the first failure, with {counted(outcome.pending, 'cell')} pending.")
     if outcome.failed:

@@ -20,6 +20,7 @@ from sweep.schema import (
     PARTS,
     ROWS,
     SCORES_DIGEST,
+    SKIP_REASON,
     STARTS,
     STATUS,
     Label,
@@ -117,6 +118,7 @@ def documents(
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
     for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS | LIST_DIGESTS if keep_rows else {})).items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
+    nodes[SKIP_REASON]["attributes"]["reasons"] = skip_reasons(existing)
     for path, covers in _digest_contents(keep_rows).items():
         node = existing.get(path) or array_document(CELL_DIGESTS[path], DIMENSIONS, shape, chunks)
         # A later version may have added variables that this one does not know.
@@ -134,8 +136,13 @@ def documents(
     return nodes
 
 
+def skip_reasons(nodes: Mapping[str, Document]) -> list[str]:
+    """They are an attribute of their array, since an earlier version keeps those and drops the root's."""
+    return list(nodes.get(SKIP_REASON, {}).get("attributes", {}).get("reasons", []))
+
+
 def _digest_contents(keep_rows: bool) -> dict[str, list[str]]:
     """The arrays behind each digest. `status` and `run` go into both."""
-    scores = [name for name in CELL_VARIABLES if name in METRICS or name == "failure"]
+    scores = [name for name in CELL_VARIABLES if name in METRICS or name in ("failure", SKIP_REASON)]
     details = [name for name in CELL_VARIABLES if name not in (*scores, "run")]
     return {SCORES_DIGEST: scores, DETAILS_DIGEST: [*details, *LIST_DIGESTS] if keep_rows else details}

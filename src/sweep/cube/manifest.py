@@ -10,7 +10,7 @@ from sweep.cube.backends.base import ROOT
 from sweep.cube.chunks import StoredArray
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
-from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, Cause, Label, start_path
+from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, SKIP_REASON, Cause, Label, start_path
 
 _MARK = "sweep"
 # Causes beyond this many are pooled by step and kind of error, so the root document stays small.
@@ -92,6 +92,18 @@ class Manifest:
         if cause._asdict() not in self.failures:
             self.failures.append(cause._asdict())
         return self.failures.index(cause._asdict())
+
+    @property
+    def skip_reasons(self) -> list[str]:
+        return layout.skip_reasons(self.nodes)
+
+    def add_skip_reason(self, reason: str) -> int:
+        """Its position in `skip_reasons`, where it is appended if it is new."""
+        if reason not in self.skip_reasons:
+            node = self.nodes[SKIP_REASON]
+            attributes = node["attributes"] | {"reasons": [*self.skip_reasons, reason]}
+            self.nodes[SKIP_REASON] = node | {"attributes": attributes}
+        return self.skip_reasons.index(reason)
 
     def is_same_run(self, other: "Manifest") -> bool:
         """Whether only commits lie between the two, so that no finished cell has changed."""

@@ -20,7 +20,18 @@ from sweep.cube.integrity.renewal import renew_digests
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
-from sweep.schema import CELL_DIGESTS, PARTS, ROWS, Label, Results, Status, digest_path, entry_counts, start_path
+from sweep.schema import (
+    CELL_DIGESTS,
+    PARTS,
+    ROWS,
+    SKIP_REASON,
+    Label,
+    Results,
+    Status,
+    digest_path,
+    entry_counts,
+    start_path,
+)
 
 
 @dataclass(frozen=True)
@@ -133,7 +144,7 @@ class Writer:
         with self._writing():
             self.storage.each(lambda path: new.array(self.storage, path).append(appended[path]), appended)
             self._publish(new)
-            self._write_documents(appended)
+            self._write_documents([*appended, SKIP_REASON] if new.skip_reasons != old.skip_reasons else appended)
             self.storage.each(put, new.cell_arrays)
             self._backend.flush()
             self._backend.confirm()
@@ -143,11 +154,12 @@ class Writer:
     def _cell_digests(
         self, manifest: Manifest, cells: tuple[Ints, ...], values: dict[str, NDArray[Any]]
     ) -> dict[str, NDArray[Any]]:
-        # As a reader sees them, for whom a skipped cell has no values.
+        # As a reader sees them, for whom a skipped cell has no value but its reason.
         skipped, visible = values["status"] == Status.SKIPPED, {"status": values["status"]}
         for path in values.keys() & set(manifest.cell_arrays):
             array = manifest.array(self.storage, path)
-            visible[path] = np.where(skipped, array.fill, values[path].astype(array.dtype, copy=False))
+            stored = values[path].astype(array.dtype, copy=False)
+            visible[path] = stored if path == SKIP_REASON else np.where(skipped, array.fill, stored)
         label_terms = self._label_terms.of(cells)
         return {path: digests.cell_digests(manifest, path, label_terms, visible) for path in CELL_DIGESTS}
 
@@ -220,11 +232,13 @@ def _new_entries(batch: list[Results], part: str) -> dict[str, NDArray[Any]]:
 
 
 def _with_cube_pointers(results: Results, manifest: Manifest, lengths: dict[str, int]) -> dict[str, NDArray[Any]]:
-    """A block's values, pointing into the cube's tables and lists. Extends `manifest.failures` and `lengths`."""
+    """A block's values, pointing into the cube's tables and lists. Extends `manifest`'s tables and `lengths`."""
     values = dict(results.values)
     values["run"] = np.full_like(values["run"], len(manifest.runs) - 1)
     numbers = [*(manifest.add_failure(cause) for cause in results.causes), -1]
     values["failure"] = np.array(numbers, np.int32)[values["failure"]]
+    numbers = [*map(manifest.add_skip_reason, results.skip_reasons), -1]
+    values[SKIP_REASON] = np.array(numbers, np.int32)[values[SKIP_REASON]]
     for part, length in lengths.items():
         starts = values[start_path(part)]
         values[start_path(part)] = np.where(starts < 0, -1, starts + length)

@@ -1,13 +1,14 @@
 """Counting results as they arrive, and committing them in batches."""
 
 import time
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from sweep.cube.writer import Writer
 from sweep.execution.events import Listener
-from sweep.schema import Cause, Results, Status
+from sweep.schema import SKIP_REASON, Cause, Results, Status
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
 _SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
@@ -23,6 +24,7 @@ class CellCounts:
     failed: int = 0
     skipped: int = 0
     pending: int = 0
+    skip_reasons: Counter[str] = field(default_factory=Counter)  # the other skipped cells do not apply
 
 
 class Collector:
@@ -40,6 +42,8 @@ class Collector:
         self._counts.computed += by_status[Status.DONE]
         self._counts.failed += by_status[Status.FAILED]
         self._counts.skipped += by_status[Status.SKIPPED]
+        reasons = results.values[SKIP_REASON]
+        self._counts.skip_reasons.update(results.skip_reasons[number] for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
         self._work += work
         self._n_cells += sum(by_status)

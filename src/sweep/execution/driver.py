@@ -99,7 +99,11 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
         by_status = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
         counts = CellCounts(
-            0, by_status[Status.DONE], by_status[Status.FAILED], by_status[Status.SKIPPED], by_status[Status.PENDING]
+            already_done=by_status[Status.DONE],
+            failed=by_status[Status.FAILED],
+            skipped=by_status[Status.SKIPPED],
+            pending=by_status[Status.PENDING],
+            skip_reasons=plan.skip_reasons.copy(),
         )
         if options.local and by_status[Status.PENDING] and not new:
             processes.prepare()

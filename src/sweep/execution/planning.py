@@ -1,5 +1,6 @@
 """Which of a grid's cells a run must compute, given what the cube holds."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +26,7 @@ class Plan:
     # Why results that the cube holds cannot stay. Unless it is told to recompute, a run refuses.
     objections: list[str]
     n_lost: int  # finished cells that recomputing discards
+    skip_reasons: Counter[str]  # of the grid's cells that an earlier run has skipped, and that stay so
 
     @property
     def status(self) -> NDArray[np.int8]:
@@ -52,18 +54,21 @@ def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, ret
     shape = tuple(map(len, match.labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
     old_region, grid_region = tuple(map(slice, old_status.shape)), np.ix_(*match.positions)
+    requested = np.zeros(shape, bool)
+    requested[grid_region] = True
 
     reset = match.outdated | found.damaged_cells
     if recompute and grid.spec.predictions:
-        requested = np.zeros(shape, bool)
-        requested[grid_region] = True
         reset |= found.without_rows & requested[old_region]
     reopened = (reset & (old_status != Status.NOT_REQUESTED)) | (match.gained_folds & (old_status == Status.SKIPPED))
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
     status[old_region] = np.where(reopened, Status.PENDING, old_status)
     status[grid_region] = _requested_status(grid, status[grid_region], retry_failed)
     target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions)
-    return Plan(grid, target, match.conflicts + found.damage, int((reset & held).sum()))
+    still_skipped = (requested & (status == Status.SKIPPED))[old_region] & ~reset & (found.skip_reasons >= 0)
+    numbers, counts = np.unique(found.skip_reasons[still_skipped], return_counts=True)
+    skips = Counter({found.manifest.skip_reasons[number]: int(n) for number, n in zip(numbers, counts, strict=True)})
+    return Plan(grid, target, match.conflicts + found.damage, int((reset & held).sum()), skips)
 
 
 def _requested_status(grid: Grid, before: NDArray[np.int8], retry_failed: bool) -> NDArray[np.int8]:

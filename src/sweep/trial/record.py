@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints
 from sweep.methods.classes import Classes
 from sweep.metrics import METRICS
-from sweep.schema import CELL_VARIABLES, PARTS, ROWS, STARTS, Results, Status
+from sweep.schema import CELL_VARIABLES, GENERATED, PARTS, ROWS, SKIP_REASON, STARTS, Results, Status
 from sweep.trial.block import Block, Cell, SplitRows
 from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped
 
@@ -49,13 +49,15 @@ def record(block: Block, rows: SplitRows, outcomes: list[Outcome[Cell]], keep_ro
             values["status"][span], values["failure"][span] = Status.FAILED, len(results.causes)
             results.causes.append(outcome.cause)
         elif isinstance(outcome, Skipped):
-            values["status"][span] = Status.SKIPPED
+            values["status"][span], values[SKIP_REASON][span] = Status.SKIPPED, len(results.skip_reasons)
+            results.skip_reasons.append(outcome.reason)
         else:
             predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
             values["n_prototypes"][span] = outcome.n_prototypes
             values["n_corrupted"][span] = np.take(
                 [len(noisy.hit) for noisy in outcome.noisy.values()], outcome.label_sets
             )
+            values["n_corrupted_kept"][span] = _n_corrupted_kept(outcome, len(rows.train))
             for name, value in outcome.values.items():
                 values[name][span] = value
             for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
@@ -70,6 +72,14 @@ def record(block: Block, rows: SplitRows, outcomes: list[Outcome[Cell]], keep_ro
                 values[name][done] = metric.score(truth, together)
     results.entries = entries.joined()
     return results
+
+
+def _n_corrupted_kept(outcome: Predicted[Cell], n_train: int) -> int | Ints:
+    if outcome.prototype_rows is None:
+        return GENERATED
+    is_prototype = np.zeros(n_train, bool)
+    is_prototype[outcome.prototype_rows] = True
+    return np.take([np.count_nonzero(is_prototype[noisy.hit]) for noisy in outcome.noisy.values()], outcome.label_sets)
 
 
 def _keep(

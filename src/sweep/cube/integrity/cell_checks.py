@@ -16,7 +16,16 @@ from sweep.cube.integrity.list_digests import pointer_paths
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.errors import counted
-from sweep.schema import CELL_DIGESTS, DIMENSIONS, SCORES_DIGEST, Status, digest_path, entry_counts, start_path
+from sweep.schema import (
+    CELL_DIGESTS,
+    DIMENSIONS,
+    SCORES_DIGEST,
+    SKIP_REASON,
+    Status,
+    digest_path,
+    entry_counts,
+    start_path,
+)
 
 _CAUSE = "as in a copy made during a run"
 STALE_STATUS = f"`status` lacks cells that a run asked for, {_CAUSE}"
@@ -47,7 +56,7 @@ def check_cells(
     label_terms, with_values = LabelTerms(manifest), finished(status)
     # A version without digests leaves no trace of which cells it skipped.
     with_digests = finished_or_skipped(status) if is_up_to_date(manifest) else with_values
-    expected = {path: with_digests if path in CELL_DIGESTS else with_values for path in arrays}
+    expected = {path: with_digests if path in (*CELL_DIGESTS, SKIP_REASON) else with_values for path in arrays}
     whole = {path: np.empty(status.shape, arrays[path].dtype) for path in returned}
     damaged, mismatched, undigested = np.zeros((3, *status.shape), bool)
     damaged_keys: dict[str, dict[str, None]] = {path: {} for path in arrays}

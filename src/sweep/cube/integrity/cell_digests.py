@@ -11,7 +11,7 @@ from sweep.arrays import Ints
 from sweep.cube.integrity import hashing
 from sweep.cube.integrity.hashing import Digests
 from sweep.cube.manifest import Manifest
-from sweep.schema import DIMENSIONS, SCORES_DIGEST, Status
+from sweep.schema import DIMENSIONS, SCORES_DIGEST, SKIP_REASON, Status
 
 # Either may change without outdating a cell. A ready-made fold counts for the cells of its split alone.
 _NOT_MEANING = ("given_folds", "classes")
@@ -111,6 +111,8 @@ def terms(manifest: Manifest, path: str, values: NDArray[Any]) -> Digests:
         return _table_terms(path, [[run["started"], run["name"]] for run in manifest.runs], values)
     if path == "failure":
         return _table_terms(path, manifest.failures, values)
+    if path == SKIP_REASON:
+        return _table_terms(path, manifest.skip_reasons, values)
     return hashing.value_terms(path, values, manifest.nodes[path]["fill_value"])
 
 

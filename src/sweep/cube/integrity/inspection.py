@@ -11,7 +11,7 @@ from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage
 from sweep.errors import listing
-from sweep.schema import Status, start_path
+from sweep.schema import SKIP_REASON, Status, start_path
 
 # Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
@@ -27,12 +27,13 @@ class Inspection:
     damaged_cells: Mask
     damaged_keys: list[str]  # of missing or corrupt chunks
     damage: list[str]  # in words; empty if there is none
+    skip_reasons: NDArray[np.int32]  # positions in the manifest's; −1 for a cell without one
 
     @classmethod
     def of_no_cube(cls) -> "Inspection":
         manifest = Manifest.empty()
         no_cells = np.empty(manifest.shape, bool)
-        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [])
+        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [], no_cells.astype(np.int32))
 
 
 def inspect_cube(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
@@ -47,7 +48,9 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     status, lost_status = manifest.array(storage, "status").load()
     if (latest := read_manifest(storage)).is_same_run(manifest):
         manifest = latest  # which knows the lists and causes of a commit that has just landed
-    checked = check_cells(storage, manifest, status, manifest.cell_arrays)
+    checked = check_cells(
+        storage, manifest, status, manifest.cell_arrays, returned=manifest.nodes.keys() & {SKIP_REASON}
+    )
     for chunk in lost_status:
         checked.damaged[chunk.region] = True
     done = status == Status.DONE
@@ -66,7 +69,8 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         damage.append(f"damage: {describe_mismatch(manifest, cells)}")
     if not lost_status and lacks_requests(manifest, status):
         damage.append(f"damage: {STALE_STATUS}")
-    return Inspection(manifest, status, without_rows, checked.damaged | checked.mismatched, keys, damage)
+    reasons = checked.values.get(SKIP_REASON, np.broadcast_to(np.int32(-1), status.shape))
+    return Inspection(manifest, status, without_rows, checked.damaged | checked.mismatched, keys, damage, reasons)
 
 
 def _check_part(

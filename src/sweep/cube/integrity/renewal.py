@@ -11,7 +11,7 @@ from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Document, Storage
-from sweep.schema import CELL_DIGESTS, Status, digest_path
+from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status, digest_path
 
 
 def renew_digests(
@@ -34,8 +34,12 @@ def renew_digests(
         for part in new.entries:
             _add_list_digests(storage, new, part, committed, undigested)
 
+    reasons = _lasting_skip_reasons(storage, old, status)
+    new.array(storage, SKIP_REASON).ensure(reasons, finished_or_skipped(target))
     for digest in CELL_DIGESTS:
-        values = label_terms + digests.terms(new, "status", target)  # a skipped cell has nothing more
+        values = label_terms + digests.terms(new, "status", target)
+        if SKIP_REASON in digests.covered(new, digest):
+            values += digests.terms(new, SKIP_REASON, reasons)  # a skipped cell has nothing more
         if undigested.any():
             for path in ("run", *digests.covered(new, digest)):
                 values += digests.terms(new, path, new.array(storage, path).values_of(undigested))
@@ -47,6 +51,15 @@ def renew_digests(
             new = replace(new, nodes=new.nodes | {digest: _with_other_names(new.nodes[digest])})
         new.array(storage, digest).ensure(values, finished_or_skipped(target))
     return new
+
+
+def _lasting_skip_reasons(storage: Storage, old: Manifest, status: NDArray[np.int8]) -> NDArray[np.int32]:
+    """Those of the cells that stay skipped. Under any other cell, one may be left from half a commit."""
+    reasons, old_region = np.full(status.shape, -1, np.int32), tuple(map(slice, old.shape))
+    # After a version without digests, nothing shows that a reason is still that of its cell.
+    if SKIP_REASON in old.nodes and digests.is_up_to_date(old):
+        reasons[old_region] = old.array(storage, SKIP_REASON).values_of(status[old_region] == Status.SKIPPED)
+    return reasons
 
 
 def _add_list_digests(storage: Storage, manifest: Manifest, part: str, committed: Mask, undigested: Mask) -> None:

@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cell_values import stored_values
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness
-from sweep.analysis.scores import split_count, stored_values
+from sweep.analysis.scores import split_count
 from sweep.arrays import Floats
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title

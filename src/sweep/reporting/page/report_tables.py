@@ -72,10 +72,11 @@ class ReportTables:
                 # A reference may lie outside the selection, but never on another dataset or split.
                 cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
                 cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
-                values = scores.of(measure, cells)
+                values = scores.cell_values(measure, cells)
                 # Under its name alone, a metric such as kappa would replace the coordinate of a learner's parameter.
-                measure = replace(measure, variable=f"scores of {measure.name}")
-                self._whole = self._whole.assign({measure.variable: (self._whole["status"].dims, values)})
+                variable = f"scores of {measure.name}"
+                measure = replace(measure, variable=variable)
+                self._whole = self._whole.assign(values.as_variables(variable))
             self.measures.append(measure)
         if not self.measures:
             raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
@@ -130,7 +131,7 @@ class ReportTables:
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
         result = make(Scores(cut, list(measures), False, None), where)
         metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
-        undirected = command != "query" and any(measure.name not in ALL_METRICS for measure in measures)
+        undirected = command != "query" and any(measure.metric is None for measure in measures)
         better = self.options.better if undirected else None
         result.command = command_line(command, self._store, metric=metric, where=where, **options, better=better)
         return result

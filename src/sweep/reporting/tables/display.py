@@ -82,6 +82,10 @@ def mean_and_sd(mean: float, sd: float, n: int, most: int) -> str:
     return text + (f" (n={n})" if n < most else "")
 
 
+def percent(share: float) -> str:
+    return "-" if math.isnan(share) else f"{share:.1%}" if share >= 0.01 else f"{100 * share:.2g}%"
+
+
 def probability(p: float) -> str:
     return "-" if math.isnan(p) else f"{p:.3f}" if p >= 0.001 else f"{p:.0e}" if p else "0"
 

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.results import Comparison, Contrast, Ranking, Robustness, Summary, TableResult
+from sweep.analysis.results import Comparison, Contrast, Ranking, Robustness, Summary, TableResult, Tradeoff
 from sweep.reporting.tables.display import (
     DisplayTable,
     TableCell,
     display_as_is,
     mean_and_sd,
     number,
+    percent,
     probability,
     text_of,
 )
@@ -45,6 +46,8 @@ def display(result: TableResult) -> DisplayTable:
             return _robustness(result)
         case Ranking():
             return _ranks(result)
+        case Tradeoff():
+            return _tradeoff(result)
     return display_as_is(result)
 
 
@@ -83,10 +86,16 @@ def _comparison(result: Comparison) -> DisplayTable:
             for row, bold in zip(entries, best, strict=True)
         ]
 
-    laid_out = _grouped(shown, ["dataset", "ratio", "noise", "metric"], [*first, *names], cells)
+    keys = ["dataset", "noise", "metric"] if result.across_ratios else ["dataset", "ratio", "noise", "metric"]
+    laid_out = _grouped(shown, keys, [*first, *names], cells)
     record = [_wins(result.record.get(name)) for name in names]
     blanks = [""] * (len(laid_out.header) - len(names) - 1)
     laid_out.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
+    if result.across_ratios:
+        kept = shown.groupby("algorithm", sort=False)["kept"].mean()
+        of_reference = shown.drop_duplicates(keys)["reference_kept"].mean()
+        shares = map(percent, [of_reference, *kept[names]])
+        laid_out.footer.append(list(map(TableCell, ["mean share kept", *blanks[1:], *shares])))
     laid_out.best_of, laid_out.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
     laid_out.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
     return laid_out.annotated(result)
@@ -111,7 +120,7 @@ def _robustness(result: Robustness) -> DisplayTable:
     columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
     renamed = table.drop(columns="noise").rename(columns={"noise_series": "noise"})
     laid_out = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
-    against = "clean labels" if clean else "as much uniformly placed noise"
+    against = result.baseline
     meaning = _estimate_of(result, f"how much worse the score is than with {against}")
     laid_out.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
     return laid_out.annotated(result)
@@ -124,16 +133,18 @@ def display_effects(result: Contrast) -> DisplayTable:
         gap, meaning = "loss", "how much worse the score is"
     chances = _POSTERIOR if result.testing.bayes else {"p": "p", "p_adjusted": "adjusted p"}
 
+    shares = {key: key.replace("_", " ") for key in ("kept", "reference_kept") if key in result.frame}
+
     def cells(rows: list[ResultRow]) -> list[TableCell]:
         (row,) = rows
         mean, reference, change = (number(row[key], _size(row)) for key in ("mean", "reference_mean", gap))
         sizes = [mean, reference, row["n_pairs"], change, _interval(row), number(row["effect_size"], 10)]
         tests = [*(probability(row[key]) for key in chances), row["verdict"]]
-        return [TableCell(str(text) or "-") for text in (*sizes, *tests)]
+        return [TableCell(str(text) or "-") for text in (*sizes, *tests, *(percent(row[key]) for key in shares))]
 
     columns = ["mean", "reference mean", "n", gap, "interval", "effect size", *chances.values(), "verdict"]
     keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
-    laid_out = _grouped(result.compared, keys, columns, cells)
+    laid_out = _grouped(result.compared, keys, [*columns, *shares.values()], cells)
     effect = result.testing.method.effect
     laid_out.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
     return laid_out.annotated(result)
@@ -141,7 +152,9 @@ def display_effects(result: Contrast) -> DisplayTable:
 
 def _ranks(result: Ranking) -> DisplayTable:
     """A row for each algorithm, or for each pair."""
-    records, title, notes = result.frame.to_dict("records"), _title(result.frame, ["ratio", "noise"]), []
+    shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
+    title = _title(result.frame, ["noise"] if shares else ["ratio", "noise"])
+    records, notes = result.frame.to_dict("records"), []
     if result.frame is result.pairs:
         header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
         rows = [
@@ -155,8 +168,33 @@ def _ranks(result: Ranking) -> DisplayTable:
     else:
         header, right = ["algorithm", "rank"], [False, True]
         rows = [[row["algorithm"], f"{row['mean_rank']:.2f}"] for row in records]
+    if shares:
+        header, right = [*header, *shares.values()], right + [True] * len(shares)
+        rows = [[*row, *(percent(record[key]) for key in shares)] for row, record in zip(rows, records, strict=True)]
+        notes.append("The share of the training rows kept is a mean over the datasets, and plays no part in the ranks.")
     cells = [[TableCell(text_of(text)) for text in row] for row in rows]
     return DisplayTable(header, cells, right, title, notes=notes).annotated(result)
+
+
+def _tradeoff(result: Tradeoff) -> DisplayTable:
+    """A row for each algorithm, from the smallest to the largest."""
+    table, overall = result.frame, result.frame is result.overall
+    if table.empty:
+        return display_as_is(result)
+    most = int(result.per_dataset["n"].max())
+
+    def cells(rows: list[ResultRow]) -> list[TableCell]:
+        (row,) = rows
+        score = number(row["score"]) if overall else mean_and_sd(row["mean"], row["sd"], row["n"], most)
+        place = "on the front" if row["front"] else row.get("flag") or f"behind {row['dominated_by']}"
+        fronts = [TableCell(f"{row['n_fronts']} of {row['n_datasets']}")] if overall else []
+        return [TableCell(percent(row["kept"])), TableCell(score), *fronts, TableCell(text_of(place))]
+
+    columns = ["kept", "score", *(["datasets' fronts"] if overall else []), "overall" if overall else "place"]
+    keys = ["algorithm", "noise", "metric"] if overall else ["dataset", "algorithm", "noise", "metric"]
+    laid_out = _grouped(table, keys, columns, cells)
+    laid_out.right[-1] = False
+    return laid_out.annotated(result)
 
 
 def display_hubness(means: pd.DataFrame) -> DisplayTable:

@@ -1,0 +1,49 @@
+"""One number for each cell, with the reasons why some have none."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import xarray as xr
+
+from sweep.arrays import Floats, Mask
+from sweep.schema import CELL_VARIABLES, DIMENSIONS
+
+WITHOUT_PREDICTIONS = "they were run with predictions = false"
+GENERATED_POINTS = "the prototypes are generated points, and no rows"
+
+
+@dataclass
+class CellValues:
+    values: Floats
+    # By a clause that can follow "as", the cells that it leaves without a value. No cell has two.
+    undefined: dict[str, Mask] = field(default_factory=dict)
+
+    def leave_out(self, cells: Mask, reason: str) -> None:
+        for earlier in self.undefined.values():
+            cells = cells & ~earlier
+        if cells.any():
+            self.values[cells] = np.nan
+            self.undefined[reason] = self.undefined.get(reason, False) | cells
+
+    def as_variables(self, name: str) -> dict[str, xr.Variable]:
+        """To be put into a cube, where they follow any selection, and read back with `stored`."""
+        codes = np.full(self.values.shape, -1, np.int8)
+        for code, cells in enumerate(self.undefined.values()):
+            codes[cells] = code
+        reasons = xr.Variable(DIMENSIONS, codes, {"reasons": list(self.undefined)})
+        return {name: xr.Variable(DIMENSIONS, self.values), f"gaps in {name}": reasons}
+
+    @classmethod
+    def stored(cls, cube: xr.Dataset, name: str) -> "CellValues":
+        found = cls(stored_values(cube, name))
+        if (codes := cube.get(f"gaps in {name}")) is not None:
+            found.undefined = {text: codes.to_numpy() == code for code, text in enumerate(codes.attrs["reasons"])}
+        return found
+
+
+def stored_values(cube: xr.Dataset, name: str) -> Floats:
+    """NaN where the variable has no value, which a count or a position shows by being negative."""
+    values = cube[name].to_numpy().astype(float)
+    if name in CELL_VARIABLES and CELL_VARIABLES[name].dtype.startswith("int"):
+        values[values < 0] = np.nan
+    return values

@@ -1,0 +1,58 @@
+"""Scoring the choice of prototypes: how many were kept, and how many of them are corrupted."""
+
+import numpy as np
+import xarray as xr
+
+from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, stored_values
+from sweep.analysis.rows import Entries, read_lists
+from sweep.analysis.sizes import SIZES, filters_of, generated, keeps_every_row
+from sweep.arrays import Floats, Mask
+from sweep.errors import listing
+from sweep.methods.selectors import SELECTORS
+from sweep.metrics import RowCounts, SelectionMetric
+
+COUNTS = (*SIZES, "n_corrupted")
+LISTS = ("rows/prototype_start", "rows/corrupted_start")
+
+
+def score_selection(cube: xr.Dataset, entries: Entries | None, metric: SelectionMetric, cells: Mask) -> CellValues:
+    """The scores of the given done cells, and NaN for all others."""
+    corrupted_kept = _corrupted_kept(cube, entries, cells) if metric.needs_rows else np.full(cells.shape, np.nan)
+    train, prototypes, corrupted = (stored_values(cube, name) for name in ("n_train", "n_prototypes", "n_corrupted"))
+    above, below = metric.quotient(RowCounts(train, prototypes, corrupted, corrupted_kept))
+    found = CellValues(np.divide(above, below, out=np.full(cells.shape, np.nan), where=cells & (below != 0)))
+    if metric.needs_rows:
+        found.leave_out(cells & generated(cube), GENERATED_POINTS)
+        found.leave_out(cells & (below == 0), metric.undefined)
+        lack = WITHOUT_PREDICTIONS if entries else "a Dataset lacks their lists, which the store's path would give"
+        found.leave_out(cells & np.isnan(corrupted_kept), f"an earlier version computed them, and {lack}")
+    return found
+
+
+def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> Floats:
+    """As stored. For a cell of an earlier version, from its other counts or else from its lists."""
+    counts, n_corrupted = stored_values(cube, "n_corrupted_kept"), cube["n_corrupted"].to_numpy()
+    unknown = cells & np.isnan(counts) & ~generated(cube)
+    evident = unknown & ((n_corrupted == 0) | keeps_every_row(cube))
+    counts[evident] = n_corrupted[evident]
+    if entries is None or "prototype_start" not in cube:
+        return counts
+    listed = unknown & ~evident & (cube["prototype_start"].to_numpy() >= 0) & (cube["corrupted_start"].to_numpy() >= 0)
+    for d in np.flatnonzero(listed.any(axis=(1, 2, 3, 4))).tolist():  # one at a time bounds the memory
+        prototypes, corrupted = (read_lists(cube, entries, part, d, listed[d]) for part in ("prototype", "corrupted"))
+        counts[d][listed[d]] = [np.isin(hit, kept).sum() for hit, kept in zip(corrupted, prototypes, strict=True)]
+    return counts
+
+
+def two_stage_note(cube: xr.Dataset, cells: Mask, ratios: Floats) -> str:
+    """Empty unless some of the cells have a filter and, after it, a selector that may remove more."""
+    names = cube["selector"].to_numpy()
+    own_size = np.array([name not in SELECTORS or SELECTORS[name].chooses_size for name in names], bool)
+    selects = (ratios < 1) | own_size
+    both = (cells.any(axis=(0, 1, 4)) & selects).any(axis=0) & np.array(filters_of(cube), bool)
+    if not both.any():
+        return ""
+    return (
+        "Every training row that is no prototype counts as removed, whether the filter or the selector dropped it: "
+        f"{listing(cube['algorithm'].to_numpy()[both], 6)}. To score a filter alone, run it without a selector."
+    )
