@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
-from sweep.analysis.duplicates import learners_of
+from sweep.analysis.duplicates import filtered_learners, learners_of
 from sweep.analysis.entrants import enter, entrant_name, entrants_named, names_an_entrant, note_other_ratios
 from sweep.analysis.filters import Where, conditions, constrained, crossed, masks
 from sweep.analysis.results import Comparison, caution
@@ -113,7 +113,11 @@ def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, in
     done, edited = scores["status"] == Status.DONE, ~keeps_every_row(scores.cube)
     paired = by_split(done, subjects) & by_split(done, references) & splits
     either_edited = by_split(edited, subjects) | by_split(edited, references)
-    return int((same & ~(paired & either_edited).any(axis=1)).sum())
+    after_filter = filtered_learners(scores.cube)
+    filtered = np.array([after_filter.get(label, "") for label in scores["algorithm"]])
+    same_filter = (filtered[subjects[2]] != "") & (filtered[subjects[2]] == filtered[references[2]])
+    same_filter &= scores.ratios[references[1], references[2]] == 1
+    return int((same & (same_filter | ~(paired & either_edited).any(axis=1))).sum())
 
 
 def _references(subjects: SettingIndex, fixed: dict[str, int]) -> SettingIndex:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import xarray as xr
 
 from sweep.errors import listing
+from sweep.methods.selectors import SELECTORS
 
 
 def originals(cube: xr.Dataset, datasets: Iterable[str]) -> dict[str, str]:
@@ -37,3 +38,15 @@ def learners_of(cube: xr.Dataset) -> dict[str, str]:
             definition.pop("filter", None)
         learners[label["label"]] = json.dumps(definition, sort_keys=True)
     return learners
+
+
+def filtered_learners(cube: xr.Dataset) -> dict[str, str]:
+    """By label, a text for the learner and its filter, where at ratio 1 the selector keeps all that the filter leaves."""
+    found = {}
+    for label in cube.attrs["labels"]["algorithm"]:
+        definition = label["definition"]
+        selector = SELECTORS.get(definition["selector"])
+        if "filter" in definition and selector and not selector.chooses_size:
+            rest = {key: value for key, value in definition.items() if "selector" not in key}
+            found[label["label"]] = json.dumps(rest, sort_keys=True)
+    return found

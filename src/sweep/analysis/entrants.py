@@ -107,13 +107,17 @@ def entrants_named(scores: Scores, name: str, option: str) -> Mask:
     return np.asarray(found)
 
 
-def note_other_ratios(scores: Scores, keep: dict[str, Mask], advice: str) -> None:
-    """Name the chosen algorithms that are absent because they run at other ratios. `{ratios}` has all that it takes."""
+def note_other_ratios(scores: Scores, keep: dict[str, Mask], advice: str) -> list[str]:
+    """Name and return the chosen algorithms that are absent because they run at other ratios.
+
+    In `advice`, `{ratios}` stands for all the ratios that it takes to include them.
+    """
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     absent = at_other_ratios(scores.cube, crossed(keep | {"dataset": keep["dataset"] & covered}))
     if absent:
         ratios = sorted(set(scores["ratio"][keep["ratio"]].tolist()).union(*absent.values()))
         scores.notes.append(_absence(absent, advice.format(ratios=",".join(f"{ratio:.12g}" for ratio in ratios))))
+    return list(absent)
 
 
 def note_own_sizes_elsewhere(scores: Scores, keep: dict[str, Mask]) -> None:

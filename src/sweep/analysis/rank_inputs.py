@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.analysis.duplicates import learners_of, named_copies, originals
+from sweep.analysis.duplicates import filtered_learners, learners_of, named_copies, originals
 from sweep.analysis.entrants import labels_of_entrants, note_other_ratios
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.results import Note, caution, omission, texts
@@ -31,12 +31,13 @@ class RankInputs(NamedTuple):
     kept: Floats  # for each algorithm, the mean over the datasets of its share of the training rows
     own_size: Mask  # for each algorithm, whether that share is not the ratio's
     labels: dict[str, str]  # each one's algorithm, which across ratios is not its name
+    at_other_ratios: list[str]  # the algorithms that are left out for that reason
 
 
 def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     keep = masks(scores.cube, where)
     ratio, noise = (narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
-    note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
+    elsewhere = note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
     at = (slice(None), slice(None), ratio, slice(None), noise)
     wanted = np.zeros(scores["status"][at].shape, bool)  # (dataset, split, algorithm), like `losses`
     losses, has_unit, metrics = np.full(wanted.shape, np.nan), np.zeros(len(wanted), bool), []
@@ -56,7 +57,10 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    _note_omitted(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
+    # That a selector of its own size has no cells at this ratio is no gap in the results.
+    by_design = np.isin(scores["algorithm"], elsewhere) & size_is_open(scores.cube)
+    absent = keep["algorithm"] & ~everywhere & ~by_design
+    _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms
     _note_omitted(scores, "algorithm", unfinished, "no finished split on some datasets")
@@ -95,6 +99,7 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
         np.mean([kept[group].mean(axis=0) for group in groups], axis=0),
         (off_ratio(scores.cube, scores.ratios)[at] & common[:, :, None])[datasets].any(axis=(0, 1))[algorithms],
         labels_of_entrants(scores),
+        elsewhere,
     )
 
 
@@ -144,6 +149,11 @@ def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple
     by_learner: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
         by_learner.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
+    after_filter = filtered_learners(scores.cube)
+    at_ratio_one = scores.ratios[at[2]] == 1
+    for a in np.flatnonzero(algorithms & edited.any(axis=(0, 1)) & at_ratio_one):
+        if (label := scores["algorithm"][a]) in after_filter:
+            by_learner.setdefault(f"filtered {after_filter[label]}", []).append(int(a))
     kept, merged = algorithms.copy(), []
     for group in by_learner.values():
         first, *rest = sorted(
@@ -153,5 +163,6 @@ def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple
         if rest:
             merged.append(f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}")
     if merged:
-        scores.note(f"At ratio 1 these selectors keep every row, and count once: {'; '.join(merged)}.")
+        rows = "every row that reaches them" if edited[:, :, algorithms & ~kept].any() else "every row"
+        scores.note(f"At ratio 1 these selectors keep {rows}, and count once: {'; '.join(merged)}.")
     return kept

@@ -89,7 +89,7 @@ class Robustness(Contrast):
     @property
     def noise(self) -> str:
         """What is compared, as a sentence names it."""
-        return f"{' or '.join(self.models)} noise"
+        return "noise on hubs" if self.models == ["hubness"] else f"{' or '.join(self.models)} noise"
 
     @property
     def baseline(self) -> str:

@@ -11,25 +11,27 @@ from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
-from sweep.analysis.results import Ranking, command_line
+from sweep.analysis.results import Ranking, Tradeoff, command_line, texts
+from sweep.analysis.sizes import SIZES
 from sweep.api.analysing import Analyses
 from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
+from sweep.reporting.figures import fronts
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.reporting.page.findings import incompleteness
-from sweep.reporting.page.items import curves_title
+from sweep.reporting.page.items import curves_title, learning_title, metrics_heading
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_SIZES = ("n_test", "n_train", "n_prototypes")
+_COUNTS = ("n_test", "n_train", "n_prototypes")
 
 
 def report(
@@ -97,7 +99,10 @@ def ratio_figure(
     alpha: float = 0.05,
     better: str | None = None,
 ) -> "Figure":
-    """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals."""
+    """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals.
+
+    An algorithm whose size is a result stands at the mean share of the rows that it kept.
+    """
     tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, noise=noise, better=better))
     return _curves_figure(tables, noise=tables.view.noise)
 
@@ -149,7 +154,8 @@ def robustness_figure(
     tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
     losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
-    title = f"Loss against {'clean labels' if against == 'clean' else 'uniformly placed noise'}"
+    baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
+    title = f"Loss against {baselines[against]}"
     return draw(_some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses))
 
 
@@ -160,14 +166,71 @@ def rank_figure(
     *,
     posthoc: str = "nemenyi",
     alpha: float = 0.05,
+    across_ratios: bool = False,
     better: str | None = None,
 ) -> "Figure":
     """The critical-difference diagram of `rank`, which has the same arguments."""
-    return diagram_of(Analyses(store, metric, where, better).rank(posthoc, alpha), store)
+    return diagram_of(Analyses(store, metric, where, better).rank(posthoc, alpha, across_ratios=across_ratios), store)
 
 
 def diagram_of(ranks: Ranking, store: CubeLike) -> "Figure":
     return draw_diagram(rank_diagram(ranks), algorithm_styles(cube_of(store, [])))
+
+
+def tradeoff_figure(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    per_dataset: bool = False,
+    better: str | None = None,
+) -> "Figure":
+    """The score against the share of rows kept, with the Pareto front of `tradeoff`, which has the same arguments."""
+    return figure_of_tradeoff(Analyses(store, metric, where, better).tradeoff(per_dataset), store)
+
+
+def figure_of_tradeoff(result: Tradeoff, store: CubeLike) -> "Figure":
+    if result.frame is not result.overall:
+        charts, note = fronts.dataset_charts(result), fronts.datasets_note(result)
+    elif result.overall.empty:
+        raise InputError(" ".join(texts([note for note in result.notes if note.kind != "remark"])))
+    else:
+        charts, note = fronts.overall_charts(result), fronts.overall_note(result)
+    title = metrics_heading(result.frame["metric"].unique(), f" against the share of rows kept: noise {result.noise}")
+    return draw(charts, algorithm_styles(cube_of(store, [])), title, note)
+
+
+def learning_figure(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    noise: str | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> "Figure":
+    """The metric against the training rows that ``filter = "sample"`` leaves, for each dataset.
+
+    The same algorithm without a filter ends its curve. `ratio` is by default the largest at which a sample has
+    cells. See `ratio_figure` for the rest.
+    """
+    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    tables = _report_tables(store, metric, options)
+    members, ratios = tables.sampled()
+    if not ratios:
+        raise InputError(
+            'A learning curve needs algorithms with filter = "sample" and filter_params = { share = [0.1, 0.5] }, '
+            "and none is selected."
+        )
+    if ratio is not None and ratio not in ratios:
+        raise InputError(f"No sample runs at ratio {ratio:g}. Choose from {listing(f'{one:g}' for one in ratios)}.")
+    ratio, noise = ratio or ratios[-1], tables.view.noise
+    curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
+    charts = _some([chart for of_metric in curves for chart in of_metric.learning_charts(ratio, noise)])
+    title = learning_title(tables, tables.measures, ratio, noise)
+    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members))
 
 
 def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
@@ -188,8 +251,8 @@ def _report_tables(
 ) -> ReportTables:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    with scores_of(store, metrics, options.better, also=(*_SIZES, *also)) as scores:
-        for name in (*_SIZES, *also):
+    with scores_of(store, metrics, options.better, also=(*_COUNTS, *SIZES, *also)) as scores:
+        for name in (*_COUNTS, *also):
             scores.require(name)  # refuses a Dataset that was cut down
         scores.named = bool(given)
         tables = ReportTables(scores, options, store_name(store))

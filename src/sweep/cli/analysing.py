@@ -180,7 +180,7 @@ def robustness(
         str,
         typer.Option(
             metavar="clean|uniform|control",
-            help="control: each model against the one that it declares; uniform: only where that is noise.",
+            help="control: each model against the control that it declares; uniform: only if that is uniform noise.",
         ),
     ] = "clean",
     metric: MetricOption = None,
@@ -194,7 +194,7 @@ def robustness(
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
-    """Test what label noise costs each algorithm."""
+    """Test what noise costs each algorithm."""
     from sweep.analysis.contrasts import Testing
 
     format = _format(format, out)

@@ -1,13 +1,15 @@
 """What a chart shows, apart from how it is drawn: Matplotlib and the page's script both take these."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sweep.reporting.figures.scales import ChartAxis
 from sweep.reporting.figures.styles import Style
 
-_MOST_IN_A_PANEL = 8
+ALL_DATASETS = ""  # in place of a dataset's name, for a chart that sums them up
+SHARE_KEPT = "share of the training rows kept"
+_MOST_IN_A_PANEL, _MOST_SELECTORS_APART = 8, 4
 
 
 class Point(NamedTuple):
@@ -33,15 +35,18 @@ class Chart(NamedTuple):
     # Series that have the same settings on x stand side by side, this far apart, or intervals would hide each other.
     dodge: float = 0
     baseline: bool = False  # a line at y = 0
+    front: Sequence[tuple[float, float]] = ()  # the corners of a Pareto front's staircase
 
 
 def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, Style]) -> list[Panel]:
-    """One panel, or one for each selector if there would be too many lines to follow."""
+    """One panel, or one for each selector if there would be too many lines to follow. Many selectors share panels."""
     if len(series) <= _MOST_IN_A_PANEL:
         return [Panel(title, dict(series))]
     selectors: dict[str, list[str]] = {}
     for name in series:
         selectors.setdefault(styles[name].selector, []).append(name)
+    if len(selectors) > _MOST_SELECTORS_APART:
+        selectors = {"": [name for names in selectors.values() for name in names]}
     found = []
     for selector, names in selectors.items():
         parts = math.ceil(len(names) / _MOST_IN_A_PANEL)

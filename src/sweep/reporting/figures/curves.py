@@ -1,7 +1,8 @@
-"""One metric's means and intervals over splits, as charts against the ratio, the noise rate and time."""
+"""One metric's means and intervals over splits, as charts against the ratio, the noise rate, time and a sample's size."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -9,16 +10,18 @@ import xarray as xr
 
 from sweep.analysis.cell_values import stored_values
 from sweep.analysis.contrasts import Testing
+from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness
 from sweep.analysis.scores import split_count
-from sweep.arrays import Floats
+from sweep.analysis.sizes import off_ratio
+from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.reporting.figures.charts import Chart, Panel, Point, panels, points_of
+from sweep.reporting.figures.charts import SHARE_KEPT, Chart, Panel, Point, panels, points_of
 from sweep.reporting.figures.scales import ChartAxis, Scale, measured_axis, settings_axis
-from sweep.reporting.figures.styles import Style, algorithm_styles
+from sweep.reporting.figures.styles import Style, with_learning_curves
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
@@ -49,13 +52,14 @@ class Curves:
     """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
 
     def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
-        self.measure, self._styles = measure, algorithm_styles(cube)
+        self.measure, self._styles = measure, with_learning_curves(cube)
         self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
         self._datasets, self._ratios, self._algorithms, self._noises = (cube[dim].values.tolist() for dim in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
         self._done = cube["status"].to_numpy() == Status.DONE
         assert measure.variable is not None
         scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
+        self._scored = ~np.isnan(scores).reshape(self._done.shape)
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
         pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
         overlap = testing.method.allows_for_overlap
@@ -72,10 +76,10 @@ class Curves:
         values = stored_values(self._cube, name)
         return np.where(self._done & np.isfinite(values), values, np.nan)
 
-    def gaps(self, ratio: float | None, noise: str | None) -> tuple[list[str], list[str]]:
+    def gaps(self, ratio: float | None, noise: str | None, only: Sequence[str] = ()) -> tuple[list[str], list[str]]:
         """The algorithm of each point without a result, and of each that lacks some splits. None stands for all."""
         n = self._points[..., -1]
-        shown = self._wanted.copy()
+        shown = self._wanted & np.isin(self._algorithms, only or self._algorithms)[:, None]
         if ratio is not None:
             shown &= np.equal(self._ratios, ratio)[:, None, None]
         if noise is not None:
@@ -93,11 +97,46 @@ class Curves:
 
     def _by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
+        kept, own_size = self._shares_kept
         for d, dataset in enumerate(self._datasets):
-            series = self._series(d, [(self._ratios[r], r, n) for r in order])
+            series = self._series(d, [(kept[d, r, :, n], r, n) for r in order])
+            if not series:
+                continue
+            parts = panels(dataset, series, self._styles)
+            if own_size[d, :, :, n].any():  # x is a result then, and nothing may stand beside its place
+                x = measured_axis(SHARE_KEPT, [point.x for point in points_of(parts)], zero=True)
+                yield Chart(dataset, x, self._y(parts), parts)
+            else:
+                yield _against_settings(dataset, "K/N", self._y(parts), parts)
+
+    @cached_property
+    def _shares_kept(self) -> tuple[Floats, Mask]:
+        """For each point its ratio, or else the mean share that it kept in its splits; and where it is the latter."""
+        own_size = np.asarray((off_ratio(self._cube) & self._scored).any(axis=-1))
+        shares = np.where(self._scored, self._values("n_prototypes") / self._values("n_train"), np.nan)
+        return np.where(own_size, moments(shares).mean, np.array(self._ratios)[:, None, None]), own_size
+
+    def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
+        """Against the number of training rows that a sample leaves."""
+        r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
+        n_train = self._values("n_train")
+        for d, dataset in enumerate(self._datasets):
+            points, series = self._series(d, [(0, r, n)]), {}
+            for name, shares in curves.items():
+                line = []
+                for label, share in shares.items():
+                    if label in points:
+                        a = self._algorithms.index(label)
+                        rows = np.round(share * n_train[d, r, a, n][self._scored[d, r, a, n]]).clip(1)
+                        line.append(points[label][0]._replace(x=float(rows.mean())))
+                    elif label in self._algorithms and self._wanted[d, r, self._algorithms.index(label), n]:
+                        line.append(Point(math.nan, math.nan))
+                if any(label in points for label in shares if label != name):
+                    series[name] = line
             if series:
                 parts = panels(dataset, series, self._styles)
-                yield _against_settings(dataset, "K/N", self._y(parts), parts)
+                x = measured_axis("training rows", [point.x for point in points_of(parts)], wide="log", zero=True)
+                yield Chart(dataset, x, self._y(parts), parts)
 
     def _by_noise(self, ratio: float) -> Iterator[Chart]:
         r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
@@ -123,11 +162,15 @@ class Curves:
                 x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
                 yield Chart(dataset, x, self._y(parts), parts)
 
-    def _series(self, d: int, places: list[tuple[float, int, int]]) -> Mapping[str, list[Point]]:
-        """Each algorithm with a result at any of the places, which are (x, ratio's position, noise's position)."""
+    def _series(self, d: int, places: Sequence[tuple[float | Floats, int, int]]) -> Mapping[str, list[Point]]:
+        """Each algorithm with a result at any of the places.
+
+        A place is x, for all algorithms or for each, then the positions of the ratio and the noise.
+        """
         found = {}
+        spread = [(np.full(len(self._algorithms), x, float).tolist(), r, n) for x, r, n in places]
         for a, name in enumerate(self._algorithms):
-            rows = [(x, *self._points[d, r, a, n].tolist()) for x, r, n in places if self._wanted[d, r, a, n]]
+            rows = [(x[a], *self._points[d, r, a, n].tolist()) for x, r, n in spread if self._wanted[d, r, a, n]]
             if any(math.isfinite(row[1]) for row in rows):
                 found[name] = [Point(x, y, low, high, int(n)) for x, y, low, high, n in rows]
         return found
@@ -141,11 +184,15 @@ class Curves:
         return measured_axis(metric_title(self.measure.name), [point.y for point in points], ends, wide)
 
 
-def curves_note(curves: Sequence[Curves], charts: Iterable[Chart], ratio: float | None, noise: str | None) -> str:
+def curves_note(
+    curves: Sequence[Curves], charts: Sequence[Chart], ratio: float | None, noise: str | None, only: Sequence[str] = ()
+) -> str:
     """What the points of these charts are, and whose are missing. A line without any point is in no chart."""
     n = np.array([point.n for chart in charts for point in points_of(chart.panels)])
-    gaps = [one.gaps(ratio, noise) for one in curves]
+    gaps = [one.gaps(ratio, noise, only) for one in curves]
     missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
+    if any(chart.x.label == SHARE_KEPT for chart in charts):
+        missing = f" An algorithm whose size is a result stands at the mean share that it kept.{missing}"
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
@@ -171,7 +218,7 @@ def loss_charts(result: Robustness, styles: Mapping[str, Style]) -> Iterator[Cha
     for (dataset, metric), kinds in found.items():
         parts = []
         for noise, series in kinds.items():
-            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or clean else dataset
+            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or clean or len(result.models) > 1 else dataset
             parts += panels(title, {name: sorted(line) for name, line in series.items()}, styles)
         if points := points_of(parts):
             label = f"{'loss' if clean else 'extra loss'} in {metric_title(metric)}"
@@ -187,7 +234,8 @@ def loss_note(results: Sequence[Robustness]) -> str:
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
     unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
-    hurts = "the noise hurts" if results[0].against == "clean" else "noise on hubs hurts more"
+    noises = " or ".join(dict.fromkeys(result.noise for result in results))
+    hurts = "the noise hurts" if results[0].against == "clean" else f"{noises} hurts more"
     estimate, level = results[0].testing.method.estimate, results[0].testing.level
     meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
     return " ".join([meaning + gaps, *unpaired])

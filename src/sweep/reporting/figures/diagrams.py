@@ -13,6 +13,7 @@ from sweep.analysis.scores import split_count
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.figures.styles import FONT
+from sweep.reporting.tables.display import percent
 from sweep.reporting.tables.layouts import HUBNESS_COLUMNS
 
 Anchor = Literal["start", "middle", "end"]
@@ -73,7 +74,12 @@ def rank_diagram(result: Ranking) -> Diagram:
     found = overview.iman_davenport_p < overview.alpha
     critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
     caption = [*_caption(result), *_omissions(result.inputs)]
-    labels = {name: f"{name} ({rank:.2f})" for name, rank in ranks.items()}
+    inputs = result.inputs
+    kept = {
+        name: f", keeps {percent(share)}" if own_size else ""
+        for name, share, own_size in zip(inputs.algorithms, inputs.kept, inputs.own_size, strict=True)
+    }
+    labels = {name: f"{name} ({rank:.2f}{kept[name]})" for name, rank in ranks.items()}
     side = text_width(labels.values()) + _ARM + 14
     # With few datasets the critical difference is longer than the whole axis.
     length = _LENGTH * (1.3 if k > 12 else 1)
@@ -105,7 +111,7 @@ def rank_diagram(result: Ranking) -> Diagram:
         outward, edge = (-1, at(1) - _ARM) if i < half else (1, at(k) + _ARM)
         y = first_row + _ROW * (i if i < half else k - 1 - i)
         lines.append(Polyline([at(mean), at(mean), edge], [top, y, y], 0.6, "#666666", "rank"))
-        markers.append(AlgorithmMarker(edge, y, name))
+        markers.append(AlgorithmMarker(edge, y, inputs.labels[name]))
         annotations.append(Annotation(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
     for i, bar in enumerate(bars):
         # A bar juts out a little, so that one of tied algorithms shows, but never as far as another's line.
@@ -119,8 +125,10 @@ def rank_diagram(result: Ranking) -> Diagram:
 
 def _omissions(inputs: RankInputs) -> Iterator[str]:
     """The figure is also read without the notes of its table."""
-    if inputs.left_out:
-        yield f"Left out for want of results: {listing(inputs.left_out, 3)}."
+    if lacking := [name for name in inputs.left_out if name not in inputs.at_other_ratios]:
+        yield f"Left out for want of results: {listing(lacking, 3)}."
+    if inputs.at_other_ratios:
+        yield f"Not here, as they run at another ratio: {listing(inputs.at_other_ratios, 3)}."
     if inputs.n_splits_lost:
         yield f"Left out for all, as some algorithms lack a score: {counted(inputs.n_splits_lost, 'split')}."
     if inputs.n_copies:
@@ -130,7 +138,8 @@ def _omissions(inputs: RankInputs) -> Iterator[str]:
 def _caption(result: Ranking) -> list[str]:
     overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
     n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
-    scope = f"By {metrics} on {counted(n, 'dataset')}, K/N = {overview.ratio:g}, noise {overview.noise}."
+    ratio = "across ratios" if math.isnan(overview.ratio) else f"K/N = {overview.ratio:g}"
+    scope = f"By {metrics} on {counted(n, 'dataset')}, {ratio}, noise {overview.noise}."
     if n < 2:
         return [scope, "One dataset allows no test."]
     if p >= alpha:

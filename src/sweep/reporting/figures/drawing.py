@@ -23,6 +23,7 @@ WIDTH = 7.2  # inches
 # Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
 _COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.85, 0.17
+_TALL_ROW, _LONE_FRONT = 2.3, 3.6  # heights with fewer columns, and of a panel that holds every algorithm
 # Without a date, the same figure is the same file.
 _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
@@ -61,13 +62,13 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     rows = places[-1][0] // columns + 1
 
     names = [name for name in styles if any(name in panel.series for _, _, panel in places)]
-    width = WIDTH if columns > 1 else 0.62 * WIDTH
+    lone_front = columns == 1 and bool(charts[0].front)
+    width = WIDTH if columns > 1 or lone_front else 0.62 * WIDTH
     fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
     legend_rows = math.ceil(len(names) / fitting)
     heading = [line for text in (title, note) for line in textwrap.wrap(text, int(width * 15.5))]
-    height = (
-        rows * (_ROW_HEIGHT if columns == _COLUMNS else 2.3) + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
-    )
+    row_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
+    height = rows * row_height + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
     figure = Figure(figsize=(width, height), layout="constrained")
     figure.suptitle("\n".join(heading), **LITERAL)
     grid = figure.add_gridspec(rows, columns)
@@ -107,6 +108,8 @@ def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) 
         x += (i - (len(panel.series) - 1) / 2) * chart.dodge
         axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=styles[name].colour, linewidth=0.7, alpha=0.6)
         axes.plot(x, y, label=name, **marker(styles[name]))
+    if chart.front:
+        axes.plot(*zip(*chart.front, strict=True), color="#c4c4c4", linewidth=2.5, zorder=1, gid="front")
     if chart.baseline:
         axes.axhline(0, color="black", linewidth=0.6, zorder=1)
     axes.set_title(panel.title, pad=3, y=1, **LITERAL)

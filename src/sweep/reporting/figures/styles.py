@@ -1,10 +1,12 @@
-"""Each algorithm's plotting style. Colour and shape tell the learner; fill and dashes tell the selector."""
+"""Each algorithm's plotting style. Colour and shape tell the learner; fill and dashes tell the first four selectors."""
 
 import json
 from collections import Counter
 from typing import NamedTuple
 
 import xarray as xr
+
+from sweep.analysis.learning_curves import learning_curves
 
 FONT = 8  # points
 # Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
@@ -24,7 +26,7 @@ class Style(NamedTuple):
 
 def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
     """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a style."""
-    learners: dict[str, int] = {}
+    looks: dict[tuple[str, int | None], int] = {}
     selectors: dict[tuple[str, int], int] = {}
     repeats = Counter[tuple[str, str]]()  # one definition under several names
     found = {}
@@ -34,9 +36,10 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
             json.dumps({key: value for key, value in definition.items() if key.startswith("selector") == side})
             for side in (False, True)
         )
-        i = learners.setdefault(learner, len(learners))
         j = selectors.setdefault((selector, repeats[learner, selector]), len(selectors))
         repeats[learner, selector] += 1
+        # A lone marker shows no dashes, so once the fills are used up, a selector takes a colour and a shape.
+        i = looks.setdefault((learner, j if j >= len(_FILLS) else None), len(looks))
         # Once the shapes are used up, the dashes move on, so that colour is never the only difference.
         dashes = _DASHES[(j + i // len(_SHAPES)) % len(_DASHES)]
         found[label["label"]] = Style(
@@ -47,3 +50,9 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
             definition["selector"],
         )
     return found
+
+
+def with_learning_curves(cube: xr.Dataset) -> dict[str, Style]:
+    """Also for the curves whose name is no algorithm's. Such a one looks like its first point."""
+    styles = algorithm_styles(cube)
+    return styles | {name: styles.get(name, styles[next(iter(curve))]) for name, curve in learning_curves(cube).items()}

@@ -9,13 +9,14 @@ import pandas as pd
 from sweep.analysis import cell_details
 from sweep.analysis.cell_details import without_diagnostics
 from sweep.analysis.ranking import POSTHOC
-from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult
+from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult, Tradeoff
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.page.items import ReportItem, metrics_heading
 from sweep.reporting.page.noise_findings import direction, extremes
 from sweep.reporting.page.report_tables import ReportTables
+from sweep.reporting.page.size_findings import fronts, own_sizes
 from sweep.reporting.tables.layouts import ResultRow
 from sweep.stats.descriptive import TOLERANCE
 
@@ -42,7 +43,7 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     sentences = [_leader(report, item, item.result) for item in shown if isinstance(item.result, Ranking)]
     sentences += dict.fromkeys(
         f"Left out of the ranks, {note.omitted}" if note.omitted else note.text
-        for ranking in results["ranks"]
+        for ranking in results["ranks"] + results["ranks-across-ratios"]
         for note in _cautions(ranking.notes)
     )
     sentences += [
@@ -50,11 +51,14 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
         for item in shown
         if item.name == "ranks" and item.content is None and _entrants(report, item) > 1
     ]
+    sentences += [text for result in results["tradeoff"] if isinstance(result, Tradeoff) for text in fronts(result)]
+    sentences += own_sizes(report)
     tallies = list(_tallies(report, results))
     sentences += tallies
     if results["compare"] and not tallies:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
-    tables = [result for name in ("compare", "scores", "loss", "hubs-or-uniform") for result in results[name]]
+    names = ("compare", "scores", "loss", "hubs-or-uniform", "beyond-uniform")
+    tables = [result for name in names for result in results[name]]
     sentences += dict.fromkeys(warning.text for result in tables for warning in _cautions(result.warnings))
     sentences += dict.fromkeys(
         f"{metrics_heading(result.frame['metric'][:1], '')}: {note.clause}"
@@ -67,18 +71,22 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
 
 def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Iterator[str]:
     references = listing(dict.fromkeys(result.frame["reference"].iloc[0] for result in results["compare"]))
+    noises = {name: [result for result in results[name] if isinstance(result, Robustness)] for name in results}
+    labels = "data" if any(result.changes_inputs for result in noises.get("loss", ())) else "labels"
+    placed = " or ".join(dict.fromkeys(result.noise for result in noises.get("beyond-uniform", ())))
     contrasts = {
         "compare": (f"with {references}", "the other algorithm"),
         "editing": (f"of an algorithm with itself at K/N = {report.ratios[-1]:g}", "the smaller ratio"),
-        "loss": ("of noisy with clean labels, over all noise settings", "the noisy score"),
+        "loss": (f"of noisy with clean {labels}, over all noise settings", "the noisy score"),
         "hubs-or-uniform": ("of noise on hubs with as much placed uniformly", "the score under noise on hubs"),
+        "beyond-uniform": (f"of {placed} with as much placed uniformly", f"the score under {placed}"),
     }
     for name, (compared, subject) in contrasts.items():
         tables = [result.compared for result in results[name] if isinstance(result, Contrast)]
         rows = [row for table in tables for row in table.to_dict("records")]
         if any(row["verdict"] != "untested" for row in rows):
             tally = _tally(compared, subject, rows, report.testing.bayes)
-            losses = [result for result in results[name] if isinstance(result, Robustness)]
+            losses = noises[name]
             yield f"{tally} {direction(losses)}" if losses else tally
             if name == "loss":
                 yield from extremes(losses)
@@ -96,7 +104,9 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
     first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
     lead = f"{_names([first, *level])} share" if level else f"{first} has"
     metrics, among = " and ".join(map(metric_title, item.metrics)), f"of {len(table)} algorithms"
-    if (n_left_out := _entrants(report, item) - len(table)) > 0:
+    if item.name == "ranks-across-ratios":
+        among += ", now with those at K/N = 1 and those of their own size"
+    elif (n_left_out := _entrants(report, item) - len(table)) > 0:
         among += f" ({n_left_out} more left out, as Ranks explains)"
     if overview.n_datasets < 2:
         (dataset,) = ranking.ranks

@@ -29,6 +29,8 @@ from sweep.schema import DIMENSIONS, Status
 _SECTIONS = {
     "scores": ("Scores", "No cell has this setting."),
     "ratio": ("Against K/N", "No result for this setting at more than one ratio."),
+    "tradeoff": ("Score against size", "No result for this setting."),
+    "learning": ("Learning curves", "No result of a sample for this setting."),
     "noise": ("Against noise", "No result with label noise for this setting."),
     "robustness": ("Robustness", "This needs results with both clean and noisy labels."),
     "ranks": ("Ranks", "No cell has this setting."),
@@ -73,6 +75,7 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
     }
     noisy = not all(map(report.clean, report.noises))
     in_grid = {"ratio": len(report.ratios) > 1, "noise": noisy, "robustness": noisy}
+    in_grid |= {key: any(item.section == key for item in items) for key in ("tradeoff", "learning")}
     runs = cube["run"].to_numpy()[cube["status"].to_numpy() == Status.DONE]
     environment = Environment(loader=PackageLoader("sweep.reporting.page"), autoescape=True, undefined=StrictUndefined)
     environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
@@ -82,6 +85,7 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
         sizes=[counted(cube.sizes[axis], axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
         setting=report.setting(*report.view),
         switches=switches,
+        own_sizes=bool(report.own_shares(report.view.noise)),
         sections={key: texts for key, texts in _SECTIONS.items() if in_grid.get(key, True)},
         causes=cell_details.failures(cube).to_dict("records"),
         runs=list(zip(cube.attrs["runs"], np.bincount(runs, minlength=len(cube.attrs["runs"])).tolist(), strict=True)),
@@ -139,7 +143,7 @@ def _chart(chart: Chart) -> list[Any]:
         [title, [[name, [[_short(p.x), *map(short, p[1:4]), p.n] for p in line]] for name, line in series.items()]]
         for title, series in chart.panels
     ]
-    return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline]
+    return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline, chart.front]
 
 
 def _exact(value: float) -> float | None:

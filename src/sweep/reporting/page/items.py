@@ -5,14 +5,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import product
 
+import numpy as np
+
 from sweep.analysis import cell_details
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Result, TableResult, caution
+from sweep.analysis.results import Ranking, Result, TableResult, caution
 from sweep.errors import InputError
-from sweep.metrics import metric_title
+from sweep.metrics import SelectionMetric, metric_title
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import Diagram, hubness_diagram, rank_diagram
+from sweep.reporting.figures.fronts import dataset_charts, datasets_note, overall_charts, overall_note
 from sweep.reporting.page.report_tables import ReportTables, View
 from sweep.reporting.tables.display import DisplayTable, TableCell
 from sweep.reporting.tables.layouts import display, display_hubness
@@ -54,8 +57,14 @@ def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[
     views = list(map(View._make, product(report.ratios, report.noises)))
     for view in views:
         yield from _ranks(report, together, view)
+        if report.only_at_ratio_one(view):
+            yield from _ranks(report, together, view, across_ratios=True)
+    own_sizes = {noise: bool(report.own_shares(noise)) for noise in report.noises}
     for measure in report.measures:
         yield from _curves(report, measure, views)
+        for noise, has_own_sizes in own_sizes.items():
+            if has_own_sizes or len(report.ratios) > 1:
+                yield from _tradeoff(report, measure, noise, per_dataset=has_own_sizes)
         for view in views:
             if report.covers(measure, view).any():
                 yield from _scores(report, measure, view)
@@ -136,16 +145,48 @@ def _curves(report: ReportTables, measure: Measure, views: list[View]) -> Iterat
             if section == "time":
                 notes.append(TIME_NOTE)
             yield ReportItem(section, f"by-{section}", title, charts, (measure.name,), ratio, noise, notes)
+    members, ratios = report.sampled()
+    for noise in report.noises if ratios else ():
+        if charts := list(curves.learning_charts(ratios[-1], noise)):
+            title = learning_title(report, [measure], ratios[-1], noise)
+            notes = [curves_note([curves], charts, ratios[-1], noise, members)]
+            yield ReportItem("learning", "learning-curves", title, charts, (measure.name,), noise=noise, notes=notes)
+
+
+def learning_title(report: ReportTables, measures: Sequence[Measure], ratio: float, noise: str) -> str:
+    setting = report.setting(None if ratio == 1 else ratio, noise)
+    return metrics_heading((measure.name for measure in measures), f" against the size of a sample: {setting}")
+
+
+def _tradeoff(report: ReportTables, measure: Measure, noise: str, per_dataset: bool) -> Iterator[ReportItem]:
+    """Where every size is a ratio, the curves against K/N show each dataset already."""
+    if isinstance(measure.metric, SelectionMetric) and not measure.metric.needs_rows:
+        return  # size against size
+    if not any(report.covers(measure, View(ratio, noise)).any() for ratio in report.ratios):
+        return
+    title = metrics_heading([measure.name], f" against the share of rows kept: {report.setting(noise=noise)}")
+    result, reasons = _tried(partial(report.tradeoff, measure, noise))
+    item = ReportItem("tradeoff", "tradeoff", title, None, (measure.name,), noise=noise)
+    if not result:
+        yield replace(item, notes=reasons)
+        return
+    if charts := overall_charts(result):
+        yield replace(item, content=charts, notes=[overall_note(result)])
+        yield replace(item, title="", content=display(result), result=result)
+    if per_dataset or not charts:
+        notes = [datasets_note(result)]
+        yield replace(item, name="tradeoff-per-dataset", content=dataset_charts(result), notes=notes)
 
 
 def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterator[ReportItem]:
     metrics = (measure.name,)
-    kinds = {
-        "clean": ("loss", "lost to noise"),
-        "uniform": ("hubs-or-uniform", "lost to noise on hubs, beyond uniform noise"),
-    }
-    for against, (name, words) in kinds.items():
+    # A model whose control is clean data has that comparison in the first table.
+    for against in ("clean", "uniform"):
         if losses := _tried(partial(report.robustness, measure, ratio, against))[0]:
+            name, words = "loss", "lost to noise"
+            if against == "uniform":
+                name = "hubs-or-uniform" if losses.models == ["hubness"] else "beyond-uniform"
+                words = f"lost to {losses.noise}, beyond uniform noise"
             title = metrics_heading(metrics, f" {words}: {report.setting(ratio)}")
             # The loss against clean labels has its picture already, in the curves against the noise rate.
             if against == "uniform" and (charts := list(loss_charts(losses, report.styles))):
@@ -153,25 +194,32 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
             yield ReportItem("robustness", name, title, display(losses), metrics, ratio, result=losses)
 
 
-def _ranks(report: ReportTables, together: Sequence[Measure], view: View) -> Iterator[ReportItem]:
+def _ranks(
+    report: ReportTables, together: Sequence[Measure], view: View, across_ratios: bool = False
+) -> Iterator[ReportItem]:
     """By all metrics together. If that leaves an algorithm out, the ranks by each metric are shown beside it."""
     present = [measure for measure in report.measures if report.covers(measure, view).any()]
     groups = [[measure] for measure in present]
     if len(together) > 1 and all(measure in present for measure in together):
         groups.insert(0, list(together))
-    complete = False
+    complete, name, setting = False, "ranks", report.setting(*view)
+    make: Callable[[Sequence[Measure], View], Ranking] = report.ranks
+    if across_ratios:
+        make, name = report.ranks_across, "ranks-across-ratios"
+        setting += ", with the algorithms at K/N = 1 and those of their own size"
     for measures in groups:
         metrics = tuple(measure.name for measure in measures)
-        title = f"Mean ranks by {' and '.join(map(metric_title, metrics))}: {report.setting(*view)}"
-        ranking, reasons = _tried(partial(report.ranks, measures, view))
-        item = ReportItem("ranks", "ranks", title, None, metrics, *view, notes=reasons, alone=complete)
+        title = f"Mean ranks by {' and '.join(map(metric_title, metrics))}: {setting}"
+        ranking, reasons = _tried(partial(make, measures, view))
+        item = ReportItem("ranks", name, title, None, metrics, *view, notes=reasons, alone=complete)
         if not ranking:
             yield item
             continue
         yield replace(item, content=rank_diagram(ranking))
         yield replace(item, title="", content=display(ranking), result=ranking)
         if len(measures) > 1:
-            entrants = [report.covers(measure, view).any(axis=0) for measure in measures]
+            views = [view, View(1.0, view.noise)] if across_ratios else [view]
+            entrants = [np.array([report.covers(measure, one).any(axis=0) for one in views]) for measure in measures]
             complete = all((of_metric == entrants[0]).all() for of_metric in entrants)
 
 

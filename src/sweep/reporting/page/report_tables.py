@@ -7,17 +7,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.analysis import comparison, noise_effects, ranking
+from sweep.analysis import comparison, noise_effects, ranking, tradeoffs
 from sweep.analysis.contrasts import Testing
+from sweep.analysis.entrants import entrant_name
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
+from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Comparison, Ranking, Result, Robustness, Summary, command_line
+from sweep.analysis.results import Comparison, Ranking, Result, Robustness, Summary, Tradeoff, command_line
 from sweep.analysis.scores import Scores
+from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
 from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
-from sweep.metrics import ALL_METRICS
-from sweep.reporting.figures.styles import algorithm_styles
+from sweep.metrics import ALL_METRICS, SelectionMetric
+from sweep.reporting.figures.styles import with_learning_curves
 from sweep.schema import Status
+from sweep.stats.descriptive import moments
 
 
 class View(NamedTuple):
@@ -51,7 +55,7 @@ class ReportTables:
         self._where = dict(conditions(options.where))
         self._whole, self.measures = scores.cube, list[Measure]()
         self._keep(scores)
-        self.cube, self.styles = select(self._whole, self._where), algorithm_styles(self._whole)
+        self.cube, self.styles = select(self._whole, self._where), with_learning_curves(self._whole)
         wanted = self.cube["status"] < Status.SKIPPED
         self._wanted = wanted.any("split").to_numpy()
         self.ratios: list[float] = sorted(self._present(wanted, "ratio"))
@@ -93,9 +97,11 @@ class ReportTables:
             if value is not None and value not in allowed[axis]:
                 labels = [f"{label:g}" if axis == "ratio" else label for label in allowed[axis]]
                 raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, labels)}")
+        # On clean labels there is nothing for a filter to find.
+        needs_noise = all(isinstance(one.metric, SelectionMetric) and one.metric.needs_rows for one in self.measures)
         views = [
             View(ratio, noise)
-            for noise in sorted(self.noises, key=lambda label: not self.clean(label))
+            for noise in sorted(self.noises, key=lambda label: self.clean(label) == needs_noise)
             for ratio in self.ratios
             if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
         ]
@@ -116,6 +122,33 @@ class ReportTables:
         r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
         return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
 
+    def only_at_ratio_one(self, view: View) -> list[str]:
+        """The algorithms whose size is a result, and which the view lacks since they run at ratio 1."""
+        if 1 not in self.ratios:
+            return []
+        here, at_one = (
+            np.any([self.covers(measure, View(ratio, view.noise)) for measure in self.measures], axis=(0, 1))
+            for ratio in (view.ratio, 1.0)
+        )
+        return list(self.cube["algorithm"].to_numpy()[at_one & ~here & size_is_open(self.cube)])
+
+    def own_shares(self, noise: str) -> dict[str, float]:
+        """Rising, the mean share of rows that an algorithm keeps, where that is not its ratio."""
+        cube = self.cube.sel(noise=[noise])
+        by_dataset = moments(np.moveaxis(share_kept(cube), 1, -1)).mean
+        means, shares = moments(np.moveaxis(by_dataset, 0, -1)).mean, {}
+        for r, a in np.argwhere(off_ratio(cube).any(axis=(0, 1, 4))):
+            label, ratio = str(cube["algorithm"].to_numpy()[a]), float(cube["ratio"][r])
+            shares[label if ratio == 1 else entrant_name(label, ratio)] = float(means[r, a, 0])
+        return dict(sorted(shares.items(), key=lambda named: named[1]))
+
+    def sampled(self) -> tuple[list[str], list[float]]:
+        """The algorithms of the learning curves, and the ratios at which a selected sample has cells."""
+        curves, labels = learning_curves(self.cube), self.cube["algorithm"].to_numpy()
+        samples = np.isin(labels, [label for name, curve in curves.items() for label in curve if label != name])
+        ratios = self.cube["ratio"].to_numpy()[self._wanted[:, :, samples].any(axis=(0, 2, 3))]
+        return [label for curve in curves.values() for label in curve], sorted(ratios.tolist())
+
     def _table(
         self,
         command: str,
@@ -127,7 +160,7 @@ class ReportTables:
     ) -> Result:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
         where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
-        where |= {axis: [label] for axis, label in at.items()}
+        where |= {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
         cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
         result = make(Scores(cut, list(measures), False, None), where)
         metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
@@ -172,6 +205,15 @@ class ReportTables:
         posthoc, alpha = self.options.posthoc, self.testing.alpha
         make = partial(ranking.rank, posthoc=posthoc, alpha=alpha)
         return self._table("rank", measures, view._asdict(), (), make, posthoc=posthoc, alpha=alpha)
+
+    def ranks_across(self, measures: Sequence[Measure], view: View) -> Ranking:
+        """Of the algorithms at the view's ratio, together with those at ratio 1."""
+        options: dict[str, Any] = {"across_ratios": True, "posthoc": self.options.posthoc, "alpha": self.testing.alpha}
+        at = {"ratio": [view.ratio, 1.0], "noise": view.noise}
+        return self._table("rank", measures, at, ["ratio"], partial(ranking.rank, **options), **options)
+
+    def tradeoff(self, measure: Measure, noise: str) -> Tradeoff:
+        return self._table("tradeoff", [measure], {"noise": noise}, (), tradeoffs.tradeoff)
 
     def robustness(self, measure: Measure, ratio: float, against: str) -> Robustness:
         def make(scores: Scores, where: Where) -> Robustness:

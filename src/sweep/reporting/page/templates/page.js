@@ -5,6 +5,7 @@
 const PANEL = { width: 260, height: 172, left: 44, right: 6, top: 5, bottom: 28 };
 const SCALES = { linear: (v) => v, log: Math.log10, shortfall: (v) => -Math.log10(1 - v) };
 const FIRST_ROWS = 12; // of a long table, until the reader asks for the rest
+const ALL_DATASETS = ""; // in place of the name, in a chart that sums them up
 const picked = new Set(); // algorithms that the reader has singled out
 let report;
 
@@ -41,7 +42,7 @@ function placer([, scale, [low, high]], start, end) {
   return (value) => start + ((end - start) * (f(Math.min(Math.max(value, low), high)) - f(low))) / (f(high) - f(low));
 }
 
-function panel([, xAxis, yAxis, , dodge, baseline], [title, series]) {
+function panel([, xAxis, yAxis, , dodge, baseline, front], [title, series]) {
   const [left, right, top, bottom] = [PANEL.left, PANEL.width - PANEL.right, PANEL.top, PANEL.height - PANEL.bottom];
   const [x, y] = [placer(xAxis, left, right), placer(yAxis, bottom, top)];
   const frame = [
@@ -53,6 +54,7 @@ function panel([, xAxis, yAxis, , dodge, baseline], [title, series]) {
       line(x(tick), bottom, x(tick), bottom + 2.5, "#000"),
       words(x(tick), bottom + 8, text, "middle", { class: "tick" }),
     ]),
+    front.length ? svg("polyline", { class: "front", points: front.map(([share, score]) => `${x(share)},${y(score)}`).join(" ") }) : [],
     baseline ? line(left, y(0), right, y(0), "#000") : [],
     line(left, top, left, bottom, "#000"),
     line(left, bottom, right, bottom, "#000"),
@@ -98,8 +100,8 @@ function emphasise() {
     const buttons = [...figure.querySelectorAll(".legend button")];
     const any = buttons.some((button) => picked.has(button.value));
     for (const button of buttons) button.setAttribute("aria-pressed", picked.has(button.value));
-    for (const own of figure.querySelectorAll("[data-algorithm]"))
-      own.classList.toggle("faint", any && !picked.has(own.dataset.algorithm));
+    for (const series of figure.querySelectorAll("[data-algorithm]"))
+      series.classList.toggle("faint", any && !picked.has(series.dataset.algorithm));
   }
 }
 
@@ -107,11 +109,11 @@ function emphasise() {
 const KINDS = {
   text: () => [],
   charts(all, dataset) {
-    const charts = all.filter(([own]) => dataset === null || own === dataset);
+    const charts = all.filter(([name]) => dataset === null || name === ALL_DATASETS || name === dataset);
     if (!charts.length) return null;
     const widest = Math.max(...charts.map((chart) => chart[3].length));
     const panels = charts.flatMap((chart) =>
-      chart[3].map((own, i) => filled(panel(chart, own), !i && widest > 2 ? { class: "panel first" } : {}, [])),
+      chart[3].map((part, i) => filled(panel(chart, part), !i && widest > 2 ? { class: "panel first" } : {}, [])),
     );
     const few = widest === 2 || panels.length < 3;
     return [legend(charts), html("div", { class: few ? "panels few" : "panels" }, panels)];
@@ -119,10 +121,10 @@ const KINDS = {
   sketch([width, height, strokes, texts, marks]) {
     const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${1.65 * width}px; min-width: ${width}px` };
     const lines = strokes.map(([x, y, thickness, colour, role]) => {
-      const points = x.map((own, i) => `${own},${y[i]}`).join(" ");
+      const points = x.map((across, i) => `${across},${y[i]}`).join(" ");
       return svg("polyline", { points, fill: "none", stroke: colour, "stroke-width": thickness, class: role });
     });
-    const rest = [...texts.map((own) => words(...own)), ...marks.map(([x, y, name]) => mark(name, x, y))];
+    const rest = [...texts.map((annotation) => words(...annotation)), ...marks.map(([x, y, name]) => mark(name, x, y))];
     return [html("div", { class: "scroll" }, svg("svg", { class: "sketch", ...size }, lines, rest))];
   },
   table({ header, rows: all, footer, right, long }, dataset) {
@@ -162,7 +164,7 @@ function figure({ kind, title, content, notes, warnings, source }, dataset) {
   return html("figure", { class: kind }, title ? html("figcaption", {}, title) : [], parts, remarks);
 }
 
-const switches = Object.fromEntries([...document.querySelectorAll("#controls select")].map((own) => [own.name, own]));
+const switches = Object.fromEntries([...document.querySelectorAll("#controls select")].map((select) => [select.name, select]));
 
 function show() {
   const dataset = report.datasets[switches.dataset.selectedIndex];
@@ -173,7 +175,7 @@ function show() {
     Object.entries(when).every(([name, positions]) => positions.includes(switches[name].selectedIndex)),
   );
   for (const place of document.querySelectorAll("[data-section]")) {
-    const figures = blocks.filter((own) => own.section === place.dataset.section).flatMap((own) => figure(own, dataset.name));
+    const figures = blocks.filter((block) => block.section === place.dataset.section).flatMap((block) => figure(block, dataset.name));
     place.replaceChildren(...(figures.length ? figures : [html("p", { class: "soft" }, place.dataset.empty)]));
   }
   emphasise();
@@ -182,7 +184,7 @@ function show() {
 // Sections above change their height, so the one being read is held in place.
 function switched() {
   const edge = document.getElementById("controls").getBoundingClientRect().bottom;
-  const reading = [...document.querySelectorAll("main section")].find((own) => own.getBoundingClientRect().bottom > edge + 60);
+  const reading = [...document.querySelectorAll("main section")].find((section) => section.getBoundingClientRect().bottom > edge + 60);
   const before = reading.getBoundingClientRect().top;
   show();
   const { top, height } = reading.getBoundingClientRect();
@@ -190,7 +192,7 @@ function switched() {
 }
 
 async function start() {
-  const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (own) => own.charCodeAt(0));
+  const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (letter) => letter.charCodeAt(0));
   report = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
   report.looks = new Map(report.looks);
   const controls = document.getElementById("controls");
