@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.analysis.duplicates import learners_of, named_copies, originals
+from sweep.analysis.duplicates import filtered_learners, learners_of, named_copies, originals
+from sweep.analysis.entrants import labels_of_entrants, note_other_ratios
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.results import Note, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, is_outside
+from sweep.analysis.sizes import filters_of, keeps_every_row, off_ratio, share_kept, size_is_open
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import moments
 
 
 class RankInputs(NamedTuple):
-    ratio: float
+    ratio: float  # NaN across ratios
     noise: str
     metrics: list[str]
     datasets: list[str]
@@ -25,11 +27,17 @@ class RankInputs(NamedTuple):
     left_out: list[str]  # datasets and algorithms without the results to be ranked
     n_splits_lost: int  # that some ranked algorithms have, and others lack
     n_copies: int  # datasets that are counted with another of the same data
+    ratios: Floats  # for each algorithm
+    kept: Floats  # for each algorithm, the mean over the datasets of its share of the training rows
+    own_size: Mask  # for each algorithm, whether that share is not the ratio's
+    labels: dict[str, str]  # each one's algorithm, which across ratios is not its name
+    at_other_ratios: list[str]  # the algorithms that are left out for that reason
 
 
 def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     keep = masks(scores.cube, where)
-    ratio, noise = (_narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    ratio, noise = (narrow(scores, axis, keep, axis in constrained(scores.cube, where)) for axis in ("ratio", "noise"))
+    elsewhere = note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
     at = (slice(None), slice(None), ratio, slice(None), noise)
     wanted = np.zeros(scores["status"][at].shape, bool)  # (dataset, split, algorithm), like `losses`
     losses, has_unit, metrics = np.full(wanted.shape, np.nan), np.zeros(len(wanted), bool), []
@@ -49,13 +57,16 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    _note_omitted(scores, "algorithm", keep["algorithm"] & ~everywhere, "skipped or not requested on some datasets")
+    # That a selector of its own size has no cells at this ratio is no gap in the results.
+    by_design = np.isin(scores["algorithm"], elsewhere) & size_is_open(scores.cube)
+    absent = keep["algorithm"] & ~everywhere & ~by_design
+    _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms
     _note_omitted(scores, "algorithm", unfinished, "no finished split on some datasets")
     left_out = scores["algorithm"][keep["algorithm"] & ~algorithms].tolist()
     if scores["ratio"][ratio] == 1:
-        algorithms = _without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
+        algorithms = without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
     # A mean over easier splits than its rivals' would rank too well.
     common = scored[:, :, algorithms].all(axis=2)
     _note_omitted(scores, "dataset", datasets & ~common.any(axis=1), "no split that every algorithm has finished")
@@ -71,8 +82,10 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     scores.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}."))
     means, distinct = moments(shared.transpose(0, 2, 1)).mean, list(dict.fromkeys(original_of.values()))
     groups = [[original == name for original in original_of.values()] for name in distinct]
+    shares = np.where(common[:, :, None], share_kept(scores.cube)[at], np.nan)[datasets][:, :, algorithms]
+    kept = moments(shares.transpose(0, 2, 1)).mean
     return RankInputs(
-        float(scores["ratio"][ratio]),
+        np.nan if scores.across_ratios else float(scores["ratio"][ratio]),
         str(scores["noise"][noise]),
         metrics,
         distinct,
@@ -82,6 +95,11 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
         scores["dataset"][keep["dataset"] & covered & ~datasets].tolist() + left_out,
         n_splits_lost,
         len(original_of) - len(distinct),
+        scores.ratios[ratio][algorithms],
+        np.mean([kept[group].mean(axis=0) for group in groups], axis=0),
+        (off_ratio(scores.cube, scores.ratios)[at] & common[:, :, None])[datasets].any(axis=(0, 1))[algorithms],
+        labels_of_entrants(scores),
+        elsewhere,
     )
 
 
@@ -98,7 +116,9 @@ def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithm
     return count
 
 
-def _narrow(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> int:
+def narrow(
+    scores: Scores, axis: str, keep: dict[str, Mask], asked: bool, things: str = "Ranks", doing: str = "Ranking"
+) -> int:
     """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
     labels, places = scores[axis], np.flatnonzero(keep[axis])
     if not len(places):
@@ -108,8 +128,9 @@ def _narrow(scores: Scores, axis: str, keep: dict[str, Mask], asked: bool) -> in
         names = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
         others = listing(np.array(names)[places])
         if asked:
-            raise InputError(f"Ranks are taken at one {axis}, and --where leaves {others}. Choose one.")
-        scores.warn(f"Ranking at {axis}={names[place]}. Choose with --where {axis}=…, from {others}.")
+            advice = "Choose one, or add --across-ratios" if axis == "ratio" else "Choose one"
+            raise InputError(f"{things} are taken at one {axis}, and --where leaves {others}. {advice}.")
+        scores.warn(f"{doing} at {axis}={names[place]}. Choose with --where {axis}=…, from {others}.")
     keep[axis] = np.arange(len(labels)) == place
     return int(place)
 
@@ -119,22 +140,29 @@ def _note_omitted(scores: Scores, axis: str, dropped: Mask, reason: str) -> None
         scores.notes.append(omission(reason, listing(scores[axis][dropped])))
 
 
-def _without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
+def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
-    learners = learners_of(scores.cube)
-    edited = (scores["n_prototypes"][at] != scores["n_train"][at]) & scored
+    learners, filters = learners_of(scores.cube), filters_of(scores.cube)
+    edited = ~keeps_every_row(scores.cube)[at] & scored
     # A selector of its own size has also dropped rows where it left too few, in a split that others could use.
-    outside = np.array([is_outside(name) for name in scores["selector"]], bool)
-    edited |= (scores["status"][at] == TOO_FEW_ROWS) & outside & scored.any(axis=2, keepdims=True)
+    edited |= (scores["status"][at] == TOO_FEW_ROWS) & size_is_open(scores.cube) & scored.any(axis=2, keepdims=True)
     by_learner: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
         by_learner.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
+    after_filter = filtered_learners(scores.cube)
+    at_ratio_one = scores.ratios[at[2]] == 1
+    for a in np.flatnonzero(algorithms & edited.any(axis=(0, 1)) & at_ratio_one):
+        if (label := scores["algorithm"][a]) in after_filter:
+            by_learner.setdefault(f"filtered {after_filter[label]}", []).append(int(a))
     kept, merged = algorithms.copy(), []
     for group in by_learner.values():
-        first, *rest = sorted(group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none"))
+        first, *rest = sorted(
+            group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none", filters[a])
+        )
         kept[rest] = False
         if rest:
             merged.append(f"{scores['algorithm'][first]} stands for {listing(scores['algorithm'][rest])}")
     if merged:
-        scores.note(f"At ratio 1 these selectors keep every row, and count once: {'; '.join(merged)}.")
+        rows = "every row that reaches them" if edited[:, :, algorithms & ~kept].any() else "every row"
+        scores.note(f"At ratio 1 these selectors keep {rows}, and count once: {'; '.join(merged)}.")
     return kept
