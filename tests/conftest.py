@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import sweep
 from sweep.chain.settings import warm_up
+from tests.sized import run_study
 from tests.support import toml, write_project
 
 gc.set_threshold(100_000)  # with so many libraries loaded, each full collection is slow
@@ -82,3 +83,9 @@ def run(project, client):
         return sweep.run("changed.toml", store, client, **options or {})
 
     return run
+
+
+@pytest.fixture(scope="session")
+def sized(tmp_path_factory, client):
+    """A cube with selectors of their own size, filters, generators and samples. Not to be changed."""
+    return run_study(tmp_path_factory.mktemp("sized"), client)

@@ -1,5 +1,7 @@
 """Each algorithm against a reference, on each dataset."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -54,7 +56,7 @@ def compare(
         reason = "where both sides have the same learner and their selectors keep every row"
         comparisons = f"{counted(count, 'comparison')} at ratio 1"
         scores.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
-    described = {"reference": reference, "reference_at": place, "across_ratios": scores.across_ratios}
+    described: dict[str, Any] = {"reference": reference, "reference_at": place, "across_ratios": scores.across_ratios}
     return scores.annotated(Comparison(**vars(result), **described, record=_record(table)))
 
 

@@ -41,7 +41,7 @@ def learners_of(cube: xr.Dataset) -> dict[str, str]:
 
 
 def filtered_learners(cube: xr.Dataset) -> dict[str, str]:
-    """By label, a text for the learner and its filter, where at ratio 1 the selector keeps all that the filter leaves."""
+    """By label, a text for the learner and its filter, if at ratio 1 the selector keeps all that the filter leaves."""
     found = {}
     for label in cube.attrs["labels"]["algorithm"]:
         definition = label["definition"]

@@ -23,7 +23,7 @@ _DATA: dict[Task, str] = {"classification": "classes", "regression": "numbers"}
 
 
 def noise_series(cube: xr.Dataset) -> dict[str, str]:
-    """By label, the name that noise settings share exactly if they differ only in rate: the model and its parameters."""
+    """By label, the name that noise settings share exactly if they differ only in rate: model and parameters."""
     names: dict[str, str] = {}
     by_definition: dict[str, str] = {}
     uses = Counter[str]()

@@ -57,9 +57,9 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    # That a selector of its own size has no cells at this ratio is no gap in the results.
-    by_design = np.isin(scores["algorithm"], elsewhere) & size_is_open(scores.cube)
-    absent = keep["algorithm"] & ~everywhere & ~by_design
+    absent, at_other_ratios = keep["algorithm"] & ~everywhere, np.isin(scores["algorithm"], elsewhere)
+    if (at_other_ratios & size_is_open(scores.cube)).any():  # no gap in the results, and the note above has them
+        absent &= ~at_other_ratios
     _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms

@@ -108,6 +108,8 @@ class Tradeoff(TableResult):
     higher_is_better: dict[str, bool]  # by metric
     labels: dict[str, str]  # each entrant's algorithm
     left_out: dict[str, list[str]]  # by metric, the datasets and entrants that the overall front lacks
+    without_scores: list[str]  # the datasets that have no score, and the entrants that lack one on some dataset
+    twins: list[str]  # the entrants for which another stands, as both use the same rows
 
 
 class RankOverview(NamedTuple):

@@ -39,7 +39,7 @@ def off_ratio(cube: xr.Dataset, ratios: Floats | None = None) -> Mask:
     `ratios` replace the cube's, by position on the axes of ratio and algorithm.
     """
     ratio = cube["ratio"].variable if ratios is None else xr.Variable(("ratio", "algorithm"), ratios)
-    asked = (cube["n_train"].variable * ratio).round().clip(1)
+    asked = np.maximum((cube["n_train"].variable * ratio).round(), 1)
     return np.asarray(((cube["status"].variable == Status.DONE) & (cube["n_prototypes"].variable != asked)).to_numpy())
 
 

@@ -13,6 +13,7 @@ from sweep.analysis.rank_inputs import narrow, without_duplicates
 from sweep.analysis.results import Note, Tradeoff, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import share_kept
+from sweep.analysis.skipped_cells import skips_by_reason
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import Moments, difference, moments
@@ -50,6 +51,7 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
     noise = narrow(scores, "noise", keep, "noise" in constrained(scores.cube, where), "Trade-offs", "Trade-offs")
     at = (slice(None), slice(None), 0, slice(None), noise)
     each, overall, higher_is_better, left_out = [], [], {}, {}
+    without_scores, merged = list[str](), list[str]()
     for measure, cells in scores.applicable(crossed(keep)):
         higher_is_better[measure.name] = measure.sign() > 0
         values = scores.of(measure, cells, finite=True)[at]
@@ -57,10 +59,17 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         datasets = np.asarray(scored.any(axis=(1, 2)))
         lacking = keep["dataset"] & np.isin(scores["task"], measure.tasks) & ~datasets
         _note_omitted(scores, f"no {measure.name} at this noise", scores["dataset"][lacking])
+        without_scores += scores["dataset"][lacking].tolist()
         if not datasets.any():
             continue
-        everywhere = scored[datasets].any(axis=1).all(axis=0)
+        everywhere = np.asarray(scored[datasets].any(axis=1).all(axis=0))
         twins = everywhere & ~without_duplicates(scores, everywhere, scored, at)
+        # An entrant that a run skipped in every split was tried, and is missed.
+        of_task = crossed(keep | {"dataset": datasets})
+        for skipped in skips_by_reason(scores.cube, of_task).values():
+            wanted |= skipped[at].any(axis=1)
+        without_scores += scores["algorithm"][(wanted & ~scored.any(axis=1))[datasets].any(axis=0)].tolist()
+        merged += scores["algorithm"][twins].tolist()
         scored &= ~twins
         score, kept = (
             moments(np.where(scored, array, np.nan).transpose(0, 2, 1))
@@ -89,7 +98,8 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         Note(f"On a dataset, each is a mean over {split_count(by_dataset['n'].to_numpy())}."),
     ]
     frame, labels = by_dataset if per_dataset else combined, labels_of_entrants(scores)
-    return scores.annotated(Tradeoff(frame, combined, by_dataset, noise_label, higher_is_better, labels, left_out))
+    absent = left_out, list(dict.fromkeys(without_scores)), list(dict.fromkeys(merged))
+    return scores.annotated(Tradeoff(frame, combined, by_dataset, noise_label, higher_is_better, labels, *absent))
 
 
 def _note_omitted(scores: Scores, reason: str, names: np.ndarray) -> None:

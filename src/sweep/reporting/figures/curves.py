@@ -1,4 +1,4 @@
-"""One metric's means and intervals over splits, as charts against the ratio, the noise rate, time and a sample's size."""
+"""One metric's means and intervals over splits, as charts against the ratio, noise, time and a sample's size."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,7 @@ from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness
 from sweep.analysis.scores import split_count
 from sweep.analysis.sizes import off_ratio
+from sweep.analysis.skipped_cells import skips_by_reason
 from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -27,6 +28,7 @@ from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
 
 _ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
+_LEARNING_DODGE = 0.005  # of the axis
 TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
 
 
@@ -56,6 +58,8 @@ class Curves:
         self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
         self._datasets, self._ratios, self._algorithms, self._noises = (cube[dim].values.tolist() for dim in _ORDER[:4])
         self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
+        for skipped in skips_by_reason(cube, np.ones(cube["status"].shape, bool)).values():
+            self._wanted |= skipped.any(axis=-1)  # tried, and so missed even if no split was left
         self._done = cube["status"].to_numpy() == Status.DONE
         assert measure.variable is not None
         scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
@@ -116,6 +120,9 @@ class Curves:
         shares = np.where(self._scored, self._values("n_prototypes") / self._values("n_train"), np.nan)
         return np.where(own_size, moments(shares).mean, np.array(self._ratios)[:, None, None]), own_size
 
+    def has_own_sizes(self, ratio: float) -> bool:
+        return bool(self._shares_kept[1][:, self._ratios.index(ratio)].any())
+
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
         r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
@@ -136,7 +143,8 @@ class Curves:
             if series:
                 parts = panels(dataset, series, self._styles)
                 x = measured_axis("training rows", [point.x for point in points_of(parts)], wide="log", zero=True)
-                yield Chart(dataset, x, self._y(parts), parts)
+                dodge = _LEARNING_DODGE * (x.limits[1] - x.limits[0]) if x.scale == "linear" else 0
+                yield Chart(dataset, x, self._y(parts), parts, dodge)
 
     def _by_noise(self, ratio: float) -> Iterator[Chart]:
         r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
@@ -193,6 +201,8 @@ def curves_note(
     missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
     if any(chart.x.label == SHARE_KEPT for chart in charts):
         missing = f" An algorithm whose size is a result stands at the mean share that it kept.{missing}"
+    elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
+        missing = f" K/N is not the share kept by an algorithm whose size is a result.{missing}"
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"

@@ -66,7 +66,9 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     width = WIDTH if columns > 1 or lone_front else 0.62 * WIDTH
     fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
     legend_rows = math.ceil(len(names) / fitting)
-    heading = [line for text in (title, note) for line in textwrap.wrap(text, int(width * 15.5))]
+    heading = [
+        line for text in (title, note) for line in textwrap.wrap(text, int(width * 15.5), break_on_hyphens=False)
+    ]
     row_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
     height = rows * row_height + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
     figure = Figure(figsize=(width, height), layout="constrained")

@@ -57,7 +57,7 @@ def overall_note(result: Tradeoff) -> str:
         sentences.append(f"On it in {metric_title(str(metric))}, from the left: {listing(rows['algorithm'], 8)}.")
     if left_out := dict.fromkeys(name for names in result.left_out.values() for name in names):
         sentences.append(f"Left out for want of usable results: {listing(left_out, 6)}.")
-    return " ".join(sentences)
+    return " ".join(sentences) + _twins_note(result)
 
 
 def datasets_note(result: Tradeoff) -> str:
@@ -65,6 +65,10 @@ def datasets_note(result: Tradeoff) -> str:
     sentences = [f"Means over {split_count(table['n'].to_numpy())}.", _STAIRCASE]
     if short := dict.fromkeys(table["algorithm"][table["flag"] != ""]):
         sentences.append(f"On no front where they lack splits: {listing(short, 6)}.")
-    if left_out := dict.fromkeys(name for names in result.left_out.values() for name in names):
-        sentences.append(f"Without usable results in some or all panels: {listing(left_out, 6)}.")
-    return " ".join(sentences)
+    if result.without_scores:
+        sentences.append(f"Left out where they have no result: {listing(result.without_scores, 6)}.")
+    return " ".join(sentences) + _twins_note(result)
+
+
+def _twins_note(result: Tradeoff) -> str:
+    return f" Not drawn, as another uses the same rows: {listing(result.twins, 3)}." if result.twins else ""

@@ -116,7 +116,8 @@ const KINDS = {
       chart[3].map((part, i) => filled(panel(chart, part), !i && widest > 2 ? { class: "panel first" } : {}, [])),
     );
     const few = widest === 2 || panels.length < 3;
-    return [legend(charts), html("div", { class: few ? "panels few" : "panels" }, panels)];
+    const loneFront = panels.length === 1 && charts[0][6].length > 0; // it holds every algorithm
+    return [legend(charts), html("div", { class: loneFront ? "panels lone" : few ? "panels few" : "panels" }, panels)];
   },
   sketch([width, height, strokes, texts, marks]) {
     const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${1.65 * width}px; min-width: ${width}px` };

@@ -1,0 +1,96 @@
+"""Figures and findings of a study in which size is a result."""
+
+import numpy as np
+import pytest
+
+import sweep
+from sweep.analysis import contrasts
+from sweep.analysis.sizes import SIZES
+from sweep.api.loading import scores_of
+from sweep.reporting.figures.styles import algorithm_styles
+from sweep.reporting.page.findings import findings
+from sweep.reporting.page.items import report_items
+from sweep.reporting.page.report_tables import ReportOptions, ReportTables
+from tests.sized import NOISY
+
+pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+
+
+@pytest.fixture(scope="module")
+def opened(sized):
+    return sweep.open(sized)
+
+
+def line_of(figure, label):
+    (line,) = (line for axes in figure.axes for line in axes.lines if line.get_label() == label)
+    return np.array(line.get_data())
+
+
+def opening_view(store, metric, **options):
+    with scores_of(store, metric, also=("n_test", *SIZES)) as scores:
+        report = ReportTables(scores, ReportOptions(contrasts.Testing("corrected", "holm"), **options), "STORE")
+    shown = [item for item in report_items(report, report.measures) if item.belongs_to(report.view)]
+    return " ".join(findings(report, shown)), shown
+
+
+def test_a_selector_stands_at_the_share_that_it_kept(opened):
+    figure = sweep.ratio_figure(opened, where="dataset=kind60")
+    means = opened.sel(dataset="kind60", noise="none")[["n_prototypes", "accuracy"]].mean("split")
+    for label, ratios in {"knn-drop3-k1": [1], "knn-pam-k1": [0.2, 1], "knn-filter_enn-pam-k1": [0.2, 1]}.items():
+        points = means.sel(algorithm=label, ratio=ratios)
+        np.testing.assert_allclose(line_of(figure, label), [points["n_prototypes"] / 40, points["accuracy"]])
+    assert len(figure.axes) == 2  # and not one for each selector
+    assert len({(style.colour, style.shape, style.fill) for style in algorithm_styles(opened).values()}) == 15
+
+
+def test_a_learning_curve_joins_the_samples_and_ends_without_a_filter(opened):
+    figure = sweep.learning_figure(opened, where="dataset=kind60", noise=NOISY)
+    means = opened["accuracy"].sel(dataset="kind60", noise=NOISY, ratio=1).mean("split")
+    for k, rest in ((1, ["knn-k1"]), (3, [])):
+        labels = [f"knn-filter_sample_share{share}-k{k}" for share in (0.3, 0.6)] + rest
+        x, y = line_of(figure, f"knn-k{k}")
+        np.testing.assert_allclose(x, [12, 24, 40][: len(labels)], atol=0.2)
+        np.testing.assert_allclose(y, means.sel(algorithm=labels))
+    with pytest.raises(sweep.InputError, match='filter = "sample"'):
+        sweep.learning_figure(opened, where="filter=none")
+
+
+@pytest.mark.parametrize("per_dataset", [False, True])
+def test_the_staircase_runs_through_the_front(opened, per_dataset):
+    where = ["noise=none", "dataset=kind45"] if per_dataset else ["noise=none"]
+    table = sweep.tradeoff(opened, where=where, per_dataset=per_dataset).rename(columns={"mean": "score"})
+    figure = sweep.tradeoff_figure(opened, where=where, per_dataset=per_dataset)
+    (staircase,) = (line for line in figure.axes[0].lines if line.get_gid() == "front")
+    np.testing.assert_allclose(staircase.get_xydata()[::2], table.loc[table["front"], ["kept", "score"]])
+    of_network = table[table["algorithm"].str.startswith("rbfn")]
+    np.testing.assert_allclose(line_of(figure, "rbfn-pam").T, of_network[["kept", "score"]])
+
+
+def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
+    text, shown = opening_view(sized, "accuracy")
+    drop3 = opened.sel(algorithm="knn-drop3-k1", ratio=1, noise="none")
+    assert f"knn-drop3-k1 {float((drop3['n_prototypes'] / drop3['n_train']).mean()):.1%}" in text
+    table = sweep.tradeoff(sized, where="noise=none")
+    assert all(f"{name} (keeps" in text for name in table["algorithm"][table["front"]])
+    assert "boundary noise with as much placed uniformly" in text and "noise on hubs" not in text
+    assert "skipped or not requested" not in text
+    (across,) = (item.result for item in shown if item.name == "ranks-across-ratios" and item.result)
+    assert {"knn-drop3-k1", "knn-pam-k1@0.2", "knn-k1"} < set(across.frame["algorithm"])
+    assert {"tradeoff", "tradeoff-per-dataset", "learning-curves", "beyond-uniform"} < {item.name for item in shown}
+
+
+def test_a_report_on_a_filters_score_opens_where_there_is_noise(sized):
+    _, shown = opening_view(sized, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
+    assert {item.noise for item in shown} == {None, NOISY}
+    assert any("generated points" in warning.text for item in shown if item.result for warning in item.result.warnings)
+
+
+@pytest.mark.slow
+def test_the_page_draws_the_fronts_and_the_learning_curves(sized, tmp_path, visit):
+    page = visit(sweep.report(sized, tmp_path / "report", "accuracy,kept", f"noise=none,{NOISY}").parent)
+    assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind45", "kind60"]
+    assert page.locator("#tradeoff polyline.front").count() == 3
+    page.select_option("[name=dataset]", label="kind60")
+    assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind60"]
+    assert page.locator("#learning .legend button").all_inner_texts() == ["knn-k1", "knn-k3"]
+    assert "NaN" not in page.inner_html("main")
