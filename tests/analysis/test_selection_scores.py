@@ -90,7 +90,7 @@ def test_an_empty_denominator_and_a_second_stage_are_explained(sized):
         "clean_lost": "knn-k1",
         "filter_recall": "knn-drop3-k1",
         "filter_f1": "knn-drop3-k1",
-        "residual_noise": "knn-filter_clean-k1",
+        "residual_noise": "knn-enn-k1",
     }.items(),
 )
 def test_ranks_and_verdicts_know_the_direction(sized, metric, winner):
@@ -99,6 +99,10 @@ def test_ranks_and_verdicts_know_the_direction(sized, metric, winner):
     assert sweep.rank(sized, metric, where)["algorithm"].tolist() == [winner, loser]
     verdicts = sweep.compare(sized, loser, metric, where, test="paired", correction="none")["verdict"]
     assert "better" in set(verdicts) and "worse" not in set(verdicts)
+
+
+def test_a_filters_score_is_ranked_under_noise_unless_told(sized):
+    assert set(sweep.rank(sized, "filter_recall")["noise"]) == {NOISY}
 
 
 def test_more_residual_noise_is_a_loss(sized):

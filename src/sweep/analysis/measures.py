@@ -37,6 +37,11 @@ class Measure:
         """Whether its size may depend on the scale of a dataset's target."""
         return task == "regression" and (self.metric.has_unit if self.metric else self.function is not None)
 
+    @property
+    def needs_noise(self) -> bool:
+        """Whether it asks which corrupted rows were kept, and so says little on clean data."""
+        return isinstance(self.metric, SelectionMetric) and self.metric.needs_rows
+
     def sign(self) -> int:
         """1 if more is better, −1 if less is."""
         if self.higher_is_better is None:

@@ -119,11 +119,12 @@ def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithm
 def narrow(
     scores: Scores, axis: str, keep: dict[str, Mask], asked: bool, things: str = "Ranks", doing: str = "Ranking"
 ) -> int:
-    """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
+    """Narrow the axis to one label. Unasked, that is the largest ratio, or clean labels if the metrics suit those."""
     labels, places = scores[axis], np.flatnonzero(keep[axis])
     if not len(places):
         raise InputError("This cube has no cells yet.")
-    place = places[(labels.max() - labels if axis == "ratio" else scores["noise_model"] != "none")[places].argmin()]
+    unsuited = (scores["noise_model"] == "none") == all(measure.needs_noise for measure in scores.measures)
+    place = places[(labels.max() - labels if axis == "ratio" else unsuited)[places].argmin()]
     if len(places) > 1:
         names = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
         others = listing(np.array(names)[places])

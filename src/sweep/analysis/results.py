@@ -1,6 +1,7 @@
 """What `analysis` hands to `reporting` and the API: a table, with what its reader must know about it."""
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
@@ -87,15 +88,18 @@ class Robustness(Contrast):
     changes_inputs: bool  # some of them leave the labels alone
 
     @property
-    def noise(self) -> str:
-        """What is compared, as a sentence names it."""
-        return "noise on hubs" if self.models == ["hubness"] else f"{' or '.join(self.models)} noise"
-
-    @property
     def baseline(self) -> str:
         """What it is compared with."""
         clean = "clean data" if self.changes_inputs else "clean labels"
         return {"clean": clean, "uniform": "as much uniformly placed noise", "control": "its control"}[self.against]
+
+
+def compared_noise(results: Iterable[Robustness]) -> str:
+    """What these compare with a control, as a sentence names it."""
+    *first, last = dict.fromkeys(model for result in results for model in result.models)
+    if first:
+        return f"{', '.join(first)} or {last} noise"
+    return "noise on hubs" if last == "hubness" else f"{last} noise"
 
 
 @dataclass

@@ -106,8 +106,7 @@ class Scores:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
         if measure.metric and measure.metric.note and not absent.all():
             self.note(measure.metric.note)
-        scores_rows = isinstance(measure.metric, SelectionMetric) and measure.metric.needs_rows
-        if scores_rows and (text := two_stage_note(self.cube, ~absent, self.ratios)):
+        if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values
 

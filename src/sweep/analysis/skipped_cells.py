@@ -9,10 +9,10 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.results import Note, omission
-from sweep.analysis.sizes import size_is_open
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.selectors import SELECTORS
 from sweep.schema import SKIP_REASON, Status
 
 # A status in memory only. Like pending and failed it is below SKIPPED, so a table expects a score of the cell.
@@ -97,7 +97,8 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
             names.append(f"{name} on {listing(datasets[places[:, :, a].any(axis=1)], 4)}")
         notes.append(omission(f"skipped in every split, as {reason}", "; ".join(names)))
         explained |= places.any(axis=1)
-    decided_in_run = size_is_open(cube)
+    # Only these could be skipped by a version that stored no reason.
+    decided_in_run = ~np.isin(cube["selector"], list(SELECTORS))
     if "tune" in cube.coords:
         decided_in_run |= cube["tune"].to_numpy() != ""
     absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained & decided_in_run

@@ -1,5 +1,6 @@
 """Score against the share of training rows kept, and the Pareto front: on each dataset, and over all of them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -78,7 +79,8 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         complete = (scored == scored.any(axis=2, keepdims=True)).all(axis=1) & datasets[:, None]
         means = _Means(score, kept.mean, complete)
         each += [_on_dataset(scores, measure, means, d) for d in np.flatnonzero(datasets).tolist()]
-        table, omitted = _overall(scores, measure, means, datasets, wanted.any(axis=0) & ~twins)
+        of_overall = replace(scores, notes=[]) if per_dataset else scores  # its notes are for its own table
+        table, omitted = _overall(of_overall, measure, means, datasets, wanted.any(axis=0) & ~twins)
         left_out[measure.name] = [*scores["dataset"][lacking], *omitted]
         overall += [] if table is None else [table]
     if not each:
@@ -151,7 +153,7 @@ def _overall(
     omitted = [*scores["algorithm"][entrants & ~competing], *scores["dataset"][datasets & ~used]]
     if omitted:
         scores.notes.append(caution(f"left out of {over_all}, for want of results: {listing(omitted)}."))
-    relative = any(map(measure.has_unit, scores["task"][used]))
+    relative = used.sum() > 1 and any(map(measure.has_unit, scores["task"][used]))
     if relative and (not_positive := used & (means.score.mean[:, competing] <= 0).any(axis=1)).any():
         names = scores["dataset"][not_positive]
         scores.notes.append(caution(f"left out of {over_all}, as a score there is not above 0: {listing(names)}."))

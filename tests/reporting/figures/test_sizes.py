@@ -5,7 +5,6 @@ import pytest
 
 import sweep
 from sweep.analysis import contrasts
-from sweep.analysis.sizes import SIZES
 from sweep.api.loading import scores_of
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.reporting.page.findings import findings
@@ -27,7 +26,7 @@ def line_of(figure, label):
 
 
 def opening_view(store, metric, **options):
-    with scores_of(store, metric, also=("n_test", *SIZES)) as scores:
+    with scores_of(store, metric) as scores:
         report = ReportTables(scores, ReportOptions(contrasts.Testing("corrected", "holm"), **options), "STORE")
     shown = [item for item in report_items(report, report.measures) if item.belongs_to(report.view)]
     return " ".join(findings(report, shown)), shown
@@ -67,7 +66,7 @@ def test_the_staircase_runs_through_the_front(opened, per_dataset):
 
 
 def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
-    text, shown = opening_view(sized, "accuracy")
+    text, shown = opening_view(opened, "accuracy")
     drop3 = opened.sel(algorithm="knn-drop3-k1", ratio=1, noise="none")
     assert f"knn-drop3-k1 {float((drop3['n_prototypes'] / drop3['n_train']).mean()):.1%}" in text
     table = sweep.tradeoff(sized, where="noise=none")
@@ -79,8 +78,8 @@ def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
     assert {"tradeoff", "tradeoff-per-dataset", "learning-curves", "beyond-uniform"} < {item.name for item in shown}
 
 
-def test_a_report_on_a_filters_score_opens_where_there_is_noise(sized):
-    _, shown = opening_view(sized, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
+def test_a_report_on_a_filters_score_opens_where_there_is_noise(opened):
+    _, shown = opening_view(opened, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
     assert {item.noise for item in shown} == {None, NOISY}
     assert any("generated points" in warning.text for item in shown if item.result for warning in item.result.warnings)
 

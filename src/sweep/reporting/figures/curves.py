@@ -13,7 +13,7 @@ from sweep.analysis.contrasts import Testing
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
-from sweep.analysis.results import Robustness
+from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
 from sweep.analysis.sizes import off_ratio
 from sweep.analysis.skipped_cells import skips_by_reason
@@ -244,8 +244,7 @@ def loss_note(results: Sequence[Robustness]) -> str:
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
     unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
-    noises = " or ".join(dict.fromkeys(result.noise for result in results))
-    hurts = "the noise hurts" if results[0].against == "clean" else f"{noises} hurts more"
+    hurts = "the noise hurts" if results[0].against == "clean" else f"{compared_noise(results)} hurts more"
     estimate, level = results[0].testing.method.estimate, results[0].testing.level
     meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
     return " ".join([meaning + gaps, *unpaired])

@@ -9,7 +9,7 @@ import pandas as pd
 from sweep.analysis import cell_details
 from sweep.analysis.cell_details import without_diagnostics
 from sweep.analysis.ranking import POSTHOC
-from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult, Tradeoff
+from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult, Tradeoff, compared_noise
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -73,7 +73,7 @@ def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Ite
     references = listing(dict.fromkeys(result.frame["reference"].iloc[0] for result in results["compare"]))
     noises = {name: [result for result in results[name] if isinstance(result, Robustness)] for name in results}
     labels = "data" if any(result.changes_inputs for result in noises.get("loss", ())) else "labels"
-    placed = " or ".join(dict.fromkeys(result.noise for result in noises.get("beyond-uniform", ())))
+    placed = compared_noise(noises["beyond-uniform"]) if noises.get("beyond-uniform") else ""
     contrasts = {
         "compare": (f"with {references}", "the other algorithm"),
         "editing": (f"of an algorithm with itself at K/N = {report.ratios[-1]:g}", "the smaller ratio"),

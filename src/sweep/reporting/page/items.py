@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.analysis import cell_details
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Ranking, Result, TableResult, caution
+from sweep.analysis.results import Ranking, Result, TableResult, caution, compared_noise
 from sweep.errors import InputError
 from sweep.metrics import SelectionMetric, metric_title
 from sweep.reporting.figures.charts import Chart
@@ -186,7 +186,7 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
             name, words = "loss", "lost to noise"
             if against == "uniform":
                 name = "hubs-or-uniform" if losses.models == ["hubness"] else "beyond-uniform"
-                words = f"lost to {losses.noise}, beyond uniform noise"
+                words = f"lost to {compared_noise([losses])}, beyond uniform noise"
             title = metrics_heading(metrics, f" {words}: {report.setting(ratio)}")
             # The loss against clean labels has its picture already, in the curves against the noise rate.
             if against == "uniform" and (charts := list(loss_charts(losses, report.styles))):

@@ -18,7 +18,7 @@ from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
 from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
-from sweep.metrics import ALL_METRICS, SelectionMetric
+from sweep.metrics import ALL_METRICS
 from sweep.reporting.figures.styles import with_learning_curves
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
@@ -97,8 +97,7 @@ class ReportTables:
             if value is not None and value not in allowed[axis]:
                 labels = [f"{label:g}" if axis == "ratio" else label for label in allowed[axis]]
                 raise InputError(f"--{axis} {value}: not among the selected cells. {choices(value, labels)}")
-        # On clean labels there is nothing for a filter to find.
-        needs_noise = all(isinstance(one.metric, SelectionMetric) and one.metric.needs_rows for one in self.measures)
+        needs_noise = all(measure.needs_noise for measure in self.measures)
         views = [
             View(ratio, noise)
             for noise in sorted(self.noises, key=lambda label: self.clean(label) == needs_noise)
