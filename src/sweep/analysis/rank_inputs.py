@@ -57,9 +57,9 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    # That a selector of its own size has no cells at this ratio is no gap in the results.
-    by_design = np.isin(scores["algorithm"], elsewhere) & size_is_open(scores.cube)
-    absent = keep["algorithm"] & ~everywhere & ~by_design
+    absent, at_other_ratios = keep["algorithm"] & ~everywhere, np.isin(scores["algorithm"], elsewhere)
+    if (at_other_ratios & size_is_open(scores.cube)).any():  # no gap in the results, and the note above has them
+        absent &= ~at_other_ratios
     _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms
@@ -119,11 +119,12 @@ def _explain_lost_splits(scores: Scores, scored: Mask, datasets: Mask, algorithm
 def narrow(
     scores: Scores, axis: str, keep: dict[str, Mask], asked: bool, things: str = "Ranks", doing: str = "Ranking"
 ) -> int:
-    """Narrow the axis to one label. Unasked, that is the largest ratio or the clean labels."""
+    """Narrow the axis to one label. Unasked, that is the largest ratio, or clean labels if the metrics suit those."""
     labels, places = scores[axis], np.flatnonzero(keep[axis])
     if not len(places):
         raise InputError("This cube has no cells yet.")
-    place = places[(labels.max() - labels if axis == "ratio" else scores["noise_model"] != "none")[places].argmin()]
+    unsuited = (scores["noise_model"] == "none") == all(measure.needs_noise for measure in scores.measures)
+    place = places[(labels.max() - labels if axis == "ratio" else unsuited)[places].argmin()]
     if len(places) > 1:
         names = [f"{label:.12g}" if axis == "ratio" else label for label in labels]
         others = listing(np.array(names)[places])

@@ -1,5 +1,6 @@
 """Score against the share of training rows kept, and the Pareto front: on each dataset, and over all of them."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from sweep.analysis.rank_inputs import narrow, without_duplicates
 from sweep.analysis.results import Note, Tradeoff, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import share_kept
+from sweep.analysis.skipped_cells import skips_by_reason
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import Moments, difference, moments
@@ -50,6 +52,7 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
     noise = narrow(scores, "noise", keep, "noise" in constrained(scores.cube, where), "Trade-offs", "Trade-offs")
     at = (slice(None), slice(None), 0, slice(None), noise)
     each, overall, higher_is_better, left_out = [], [], {}, {}
+    without_scores, merged = list[str](), list[str]()
     for measure, cells in scores.applicable(crossed(keep)):
         higher_is_better[measure.name] = measure.sign() > 0
         values = scores.of(measure, cells, finite=True)[at]
@@ -57,10 +60,17 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         datasets = np.asarray(scored.any(axis=(1, 2)))
         lacking = keep["dataset"] & np.isin(scores["task"], measure.tasks) & ~datasets
         _note_omitted(scores, f"no {measure.name} at this noise", scores["dataset"][lacking])
+        without_scores += scores["dataset"][lacking].tolist()
         if not datasets.any():
             continue
-        everywhere = scored[datasets].any(axis=1).all(axis=0)
+        everywhere = np.asarray(scored[datasets].any(axis=1).all(axis=0))
         twins = everywhere & ~without_duplicates(scores, everywhere, scored, at)
+        # An entrant that a run skipped in every split was tried, and is missed.
+        of_task = crossed(keep | {"dataset": datasets})
+        for skipped in skips_by_reason(scores.cube, of_task).values():
+            wanted |= skipped[at].any(axis=1)
+        without_scores += scores["algorithm"][(wanted & ~scored.any(axis=1))[datasets].any(axis=0)].tolist()
+        merged += scores["algorithm"][twins].tolist()
         scored &= ~twins
         score, kept = (
             moments(np.where(scored, array, np.nan).transpose(0, 2, 1))
@@ -69,7 +79,8 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         complete = (scored == scored.any(axis=2, keepdims=True)).all(axis=1) & datasets[:, None]
         means = _Means(score, kept.mean, complete)
         each += [_on_dataset(scores, measure, means, d) for d in np.flatnonzero(datasets).tolist()]
-        table, omitted = _overall(scores, measure, means, datasets, wanted.any(axis=0) & ~twins)
+        of_overall = replace(scores, notes=[]) if per_dataset else scores  # its notes are for its own table
+        table, omitted = _overall(of_overall, measure, means, datasets, wanted.any(axis=0) & ~twins)
         left_out[measure.name] = [*scores["dataset"][lacking], *omitted]
         overall += [] if table is None else [table]
     if not each:
@@ -89,7 +100,8 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
         Note(f"On a dataset, each is a mean over {split_count(by_dataset['n'].to_numpy())}."),
     ]
     frame, labels = by_dataset if per_dataset else combined, labels_of_entrants(scores)
-    return scores.annotated(Tradeoff(frame, combined, by_dataset, noise_label, higher_is_better, labels, left_out))
+    absent = left_out, list(dict.fromkeys(without_scores)), list(dict.fromkeys(merged))
+    return scores.annotated(Tradeoff(frame, combined, by_dataset, noise_label, higher_is_better, labels, *absent))
 
 
 def _note_omitted(scores: Scores, reason: str, names: np.ndarray) -> None:
@@ -141,7 +153,7 @@ def _overall(
     omitted = [*scores["algorithm"][entrants & ~competing], *scores["dataset"][datasets & ~used]]
     if omitted:
         scores.notes.append(caution(f"left out of {over_all}, for want of results: {listing(omitted)}."))
-    relative = any(map(measure.has_unit, scores["task"][used]))
+    relative = used.sum() > 1 and any(map(measure.has_unit, scores["task"][used]))
     if relative and (not_positive := used & (means.score.mean[:, competing] <= 0).any(axis=1)).any():
         names = scores["dataset"][not_positive]
         scores.notes.append(caution(f"left out of {over_all}, as a score there is not above 0: {listing(names)}."))
