@@ -7,14 +7,22 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep import metrics
-from sweep.arrays import Mask
-from sweep.chain.settings import TUNING_FOLDS, Algorithm, Configured, Noise, inner_training_rows, methods_of
+from sweep.arrays import Mask, Task
+from sweep.chain.settings import (
+    TUNING_FOLDS,
+    Algorithm,
+    Configured,
+    Noise,
+    SpaceSetting,
+    inner_training_rows,
+    methods_of,
+)
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
-from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, has_coordinates, objection
+from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, has_coordinates, objection
 from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel, TrainingClasses
 from sweep.methods.selectors.base import Selector, prototype_count
@@ -36,6 +44,7 @@ _RESERVED = {
     *(path.removeprefix(f"{ROWS}/") for path in STARTS),
     *(name for names in COORDINATES.values() for name in names),
 }
+_objections: dict[tuple[str, str, str], str | None] = {}  # every algorithm asks, and an answer scales all the data
 
 
 @dataclass(frozen=True)
@@ -131,13 +140,59 @@ def why_unsuited(configured: Configured, data: Dataset) -> str | None:
     method, name, distance = configured.method, configured.name, f'distance = "{data.distance}"'
     if data.task not in configured.tasks:
         return f"{name} is for {configured.tasks[0]}"
-    if isinstance(method, Selector) and method.generates and not has_coordinates(data.distance):
-        return f"{name} generates new points, and {distance} has no coordinates in which to place them"
     if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
         return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
     if configured.needs.inputs and not data.inputs.shape[1]:
         return f"{name} needs input columns, and there are only distances"
     return None
+
+
+def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None:
+    """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
+    reasons = [*(why_unsuited(method, data) for method in algorithm.methods), _why_no_space(algorithm.space, data)]
+    if reason := next(filter(None, reasons), None):
+        return reason
+    space = algorithm.space
+    distance, reduction = space.distance.name if space.distance else data.distance, space.hubness_reduction
+    for configured in algorithm.methods:
+        generates = isinstance(configured.method, Selector) and configured.method.generates
+        if generates and (reduction or not has_coordinates(distance)):
+            setting = f'hubness_reduction = "{reduction.name}"' if reduction else f'distance = "{distance}"'
+            return f"{configured.name} generates new points, and {setting} has no coordinates in which to place them"
+    if reduction and (name := _weigher_of_negatives(algorithm, data.task)):
+        return f"{reduction.name} gives negative distances, which only rank, and {name} weighs by their size"
+    return None
+
+
+def _weigher_of_negatives(algorithm: Algorithm, task: Task) -> str | None:
+    reduction = algorithm.space.hubness_reduction
+    if not reduction or not reduction.method.goes_negative:
+        return None
+    methods = [*algorithm.learners, *filter(None, [algorithm.filter, algorithm.selector])]
+    return next((method.name for method in methods if method.method.weighs_distances(method.params, task)), None)
+
+
+def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:
+    distance = space.distance.name if space.distance else data.distance
+    if distance in MATRIX_DISTANCES:
+        if distance != data.distance:
+            return f'distance = "{distance}" has one matrix for a dataset, so it must be set in [[datasets]]'
+        if space.transform or space.scale not in (None, data.scale):
+            return f'distance = "{distance}" has one matrix, which would follow no other scale and no transform'
+    elif distance in VECTOR_DISTANCES and not space.transform and (space.scale or space.distance):
+        scale = space.scale or data.scale
+        if need := _objection(data, scale, distance):
+            return f'distance = "{distance}" needs {need}, and with scale = "{scale}" they are not'
+    return None
+
+
+def _objection(data: Dataset, scale: str, distance: str) -> str | None:
+    if VECTOR_DISTANCES[distance].takes == "any":
+        return None
+    if (key := (data.fingerprint, scale, distance)) not in _objections:
+        rows = np.arange(data.n_rows)
+        _objections[key] = objection(distance, prepare.prepare(replace(data, scale=scale), rows, rows[:0])[0])
+    return _objections[key]
 
 
 def suits(configured: Configured, data: Dataset) -> bool:
@@ -146,23 +201,21 @@ def suits(configured: Configured, data: Dataset) -> bool:
 
 def ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
     """A tuned algorithm needs enough prototypes in each inner fold, for at least one candidate."""
-    if not all(suits(method, data) for method in algorithm.methods) or (algorithm.tune and n_train < TUNING_FOLDS):
+    n_rows = inner_training_rows(n_train) if algorithm.tune else n_train
+    too_few = n_rows < algorithm.space.least_rows or (algorithm.tune and n_train < TUNING_FOLDS)
+    if too_few or why_algorithm_is_unsuited(algorithm, data):
         return [False] * len(ratios)
     least = min(learner.needs.least_rows for learner in algorithm.learners)
-    n_rows = inner_training_rows(n_train) if algorithm.tune else n_train
     return [algorithm.selector.method.runs_at(ratio) and prototype_count(ratio, n_rows) >= least for ratio in ratios]
 
 
 def check_distance(data: Dataset) -> None:
-    if data.distance in VECTOR_DISTANCES and VECTOR_DISTANCES[data.distance].takes != "any":
-        rows = np.arange(data.n_rows)
-        if need := objection(data.distance, prepare.prepare(data, rows, rows[:0])[0]):
-            helps = not objection(data.distance, prepare.prepare(replace(data, scale="minmax"), rows, rows[:0])[0])
-            advice = 'Set scale = "minmax".' if helps else "Choose another distance."
-            raise InputError(
-                f'Dataset {data.name!r}: distance = "{data.distance}" needs {need}, '
-                f'and with scale = "{data.scale}" they are not. {advice}'
-            )
+    if data.distance in VECTOR_DISTANCES and (need := _objection(data, data.scale, data.distance)):
+        advice = "Choose another distance." if _objection(data, "minmax", data.distance) else 'Set scale = "minmax".'
+        raise InputError(
+            f'Dataset {data.name!r}: distance = "{data.distance}" needs {need}, '
+            f'and with scale = "{data.scale}" they are not. {advice}'
+        )
 
 
 def _with_diagnostics(data: Dataset, k: int | None) -> Dataset:
@@ -211,10 +264,10 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
 def _algorithm_label(algorithm: Algorithm) -> Label:
     params = {key: value for key, value in algorithm.learner.params.items() if key not in algorithm.tune}
     k = params.pop("k") if type(params.get("k")) is int else 0
-    of_filter = {}
+    optional = _space_coordinates(algorithm.space)
     if algorithm.filter:
-        of_filter = {"filter": algorithm.filter.name, **_coordinates(algorithm.filter.params, "filter_", "filter")}
-    params = {f"learner_param_{key}" if key in of_filter else key: value for key, value in params.items()}
+        optional |= {"filter": algorithm.filter.name, **_coordinates(algorithm.filter.params, "filter_", "filter")}
+    params = {f"learner_param_{key}" if key in optional else key: value for key, value in params.items()}
     coordinates = {
         "learner": algorithm.learner.name,
         "selector": algorithm.selector.name,
@@ -222,9 +275,18 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
         **({"tune": "_".join(algorithm.tune)} if algorithm.tune else {}),
         **_coordinates(params, "", "learner"),
         **_coordinates(algorithm.selector.params, "selector_", "selector"),
-        **of_filter,
+        **optional,
     }
-    return _label(algorithm.label, algorithm.definition, algorithm.revisions, coordinates)
+    revisions = algorithm.revisions | prepare.scale_revisions(algorithm.space.scale)
+    return _label(algorithm.label, algorithm.definition, revisions, coordinates)
+
+
+def _space_coordinates(space: SpaceSetting) -> dict[str, Any]:
+    coordinates: dict[str, Any] = {"space_scale": space.scale} if space.scale else {}
+    for key, method in space.methods.items():
+        prefix = f"space_{key.removeprefix('hubness_')}_"
+        coordinates |= {f"space_{key}": method.name, **_coordinates(method.params, prefix, "space")}
+    return coordinates
 
 
 def _noise_label(noise: Noise) -> Label:

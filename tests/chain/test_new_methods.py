@@ -11,7 +11,7 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import sweep
 from sweep import kernels
-from sweep.chain.settings import ConfiguredSelector, SpaceSetting
+from sweep.chain.settings import ConfiguredDistance, ConfiguredSelector, SpaceSetting
 from sweep.estimators import EditedKNNClassifier, RBFNClassifier
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.driver import Options, execute
@@ -132,7 +132,10 @@ def test_generated_points_lie_in_the_space_that_the_real_rows_taught():
 def test_one_block_holds_several_spaces_and_a_filter(threads, monkeypatch):
     loaded = load_spec(spec({"learner": ["knn", "rbfn"], "k": 1, "selector": "pam"}, ratios=[0.2, 1]))
     knn, rbfn = loaded.algorithms
-    other, edited = SpaceSetting("manhattan", "minmax"), ConfiguredSelector("costly", {})
+    other, edited = (
+        SpaceSetting("minmax", distance=ConfiguredDistance("manhattan", {})),
+        ConfiguredSelector("costly", {}),
+    )
     algorithms = [knn, replace(knn, label="other", space=other), replace(rbfn, label="edited", filter=edited)]
     monkeypatch.setitem(SELECTORS, "costly", replace(costly.COSTLY, cost=centroids.CENTROIDS.cost))
     swaps, pam_swap = [], kernels.pam_swap

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from sweep.arrays import Floats, Labels
-from sweep.chain.settings import SpaceSetting
 from sweep.chain.stages import AnyStage, RankingStage, SearchStage, Stage, Value
 from sweep.methods.classes import Classes
 from sweep.methods.method import TooFewRows
@@ -22,7 +21,7 @@ class SplitData:
     classes: Classes
     seed: Seed
     raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
-    space: Callable[[SpaceSetting, Floats | None], Space]  # with these raw inputs in place of its own, if any
+    space: Callable[[str | None, str | None, Floats | None], Space]  # with another scale, distance or raw inputs
     categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
 
 

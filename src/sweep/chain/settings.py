@@ -3,26 +3,34 @@
 import json
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 from sweep.arrays import Task
 from sweep.methods import space
+from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import NoiseModel
 from sweep.methods.outside.code import Code
+from sweep.methods.outside.distances import Distance, as_distance
 from sweep.methods.outside.estimators import as_learner
 from sweep.methods.outside.functions import as_noise_model, as_selector
 from sweep.methods.outside.revisions import installed_revision
+from sweep.methods.outside.transforms import Transform, as_transform
+from sweep.methods.reductions import REDUCTIONS, Reduction
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
 
 TUNING_FOLDS = 5
 TUNING_REVISION = 1
+DISTANCES = {
+    name: Distance(description=name, revision=revision, needs=Needs(inputs=name in VECTOR_DISTANCES))
+    for name, revision in distance_revisions().items()
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,11 +112,60 @@ class ConfiguredNoise(Configured):
         return as_noise_model(self.code) if self.code else NOISE_MODELS[self.name]
 
 
-class SpaceSetting(NamedTuple):
-    """How inputs become distances. None stands for the dataset's own setting."""
+class ConfiguredDistance(Configured):
+    role = "distance"
 
-    distance: str | None = None
+    @property
+    def method(self) -> Distance:
+        return as_distance(self.code) if self.code else DISTANCES[self.name]
+
+
+class ConfiguredTransform(Configured):
+    role = "transform"
+
+    @property
+    def method(self) -> Transform:
+        assert self.code
+        return as_transform(self.code)
+
+
+class ConfiguredReduction(Configured):
+    role = "hubness reduction"
+
+    @property
+    def method(self) -> Reduction:
+        return REDUCTIONS[self.name]
+
+
+class SpaceSetting(NamedTuple):
+    """How inputs become distances, in this order. Without a scale or a distance, the dataset's applies."""
+
     scale: str | None = None
+    transform: ConfiguredTransform | None = None
+    distance: ConfiguredDistance | None = None
+    hubness_reduction: ConfiguredReduction | None = None
+
+    @property
+    def methods(self) -> dict[str, Configured]:
+        return {key: value for key, value in self._asdict().items() if isinstance(value, Configured)}
+
+    @property
+    def definition(self) -> dict[str, Any]:
+        scale = {"scale": self.scale} if self.scale else {}
+        return scale | {key: [method.name, method.given] for key, method in self.methods.items()}
+
+    @property
+    def least_rows(self) -> int:
+        return max(2, self.hubness_reduction.needs.least_rows) if self.hubness_reduction else 1
+
+    def on_dataset(self, scale: str, distance: str) -> "SpaceSetting":
+        """In one form whether or not it repeats the dataset's settings, so that equal spaces share their work."""
+        measure = self.distance
+        if self.transform:  # the transformed rows have no distance yet
+            measure = measure or ConfiguredDistance(distance, {})
+        elif measure and measure.name == distance:
+            measure = None
+        return self._replace(scale=None if self.scale == scale else self.scale, distance=measure)
 
 
 DATASET_SPACE = SpaceSetting()
@@ -130,14 +187,16 @@ class Algorithm:
         return self.candidates or (self.learner,)
 
     @property
-    def may_lack_rows(self) -> bool:
-        """Whether only running it shows if its learner gets enough prototypes."""
-        selector = self.selector.method
-        return bool(self.filter or self.tune or selector.chooses_size or selector.generates)
+    def may_be_skipped_late(self) -> bool:
+        """Whether only running it shows if a cell is skipped, as for want of prototypes."""
+        selector, space = self.selector.method, self.space
+        uncertain_space = space.transform or space.hubness_reduction
+        return bool(uncertain_space or self.filter or self.tune or selector.chooses_size or selector.generates)
 
     @property
     def methods(self) -> list[Configured]:
-        return [method for method in (self.learner, self.selector, self.selector.start, self.filter) if method]
+        methods = self.learner, self.selector, self.selector.start, self.filter, *self.space.methods.values()
+        return [method for method in methods if method]
 
     @property
     def definition(self) -> dict[str, Any]:
@@ -149,7 +208,7 @@ class Algorithm:
         }
         optional = {
             "tune": self.tune,
-            "space": {name: value for name, value in self.space._asdict().items() if value},
+            "space": self.space.definition,
             "filter": self.filter and [self.filter.name, self.filter.given],
         }
         return definition | {name: value for name, value in optional.items() if value}
@@ -164,6 +223,12 @@ class Algorithm:
         """The installed packages that its built-in methods' results depend on."""
         names = (name for configured in self.methods for name in configured.method.packages)
         return {name: installed_revision(name) or "" for name in names}
+
+
+@lru_cache(2**14)
+def on_dataset(algorithm: Algorithm, scale: str, distance: str) -> Algorithm:
+    space = algorithm.space.on_dataset(scale, distance)
+    return algorithm if space == algorithm.space else replace(algorithm, space=space)
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,6 +258,6 @@ def warm_up(names: Iterable[str]) -> None:
     """Compile the kernels of the built-in methods of these names, ahead of a timeout or for all workers at once."""
     space.warm_up()
     for name in set(names):
-        for family in (LEARNERS, SELECTORS, NOISE_MODELS):
+        for family in (LEARNERS, SELECTORS, NOISE_MODELS, REDUCTIONS):
             if name in family:
                 family[name].warm_up()

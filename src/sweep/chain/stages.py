@@ -4,7 +4,7 @@
 
 A stage describes work and does none. Its fields are what its value depends on, and its key is made of them, so
 cells share a value exactly when their stages' keys are equal. The functions at the end choose those fields, and
-are the only place that says what is shared.
+are the only place that says what is shared. A space is itself a chain: scale → transform → distance → reduction.
 """
 
 from dataclasses import dataclass, field, fields
@@ -16,21 +16,27 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels
 from sweep.chain.settings import (
+    CLEAN_LABELS,
     DATASET_SPACE,
     Algorithm,
     Configured,
+    ConfiguredDistance,
     ConfiguredLearner,
     ConfiguredNoise,
+    ConfiguredReduction,
     ConfiguredSelector,
+    ConfiguredTransform,
     Noise,
     SpaceSetting,
 )
 from sweep.methods import hubness
+from sweep.methods.distances import objection
 from sweep.methods.learners.base import Predictions, Problem
-from sweep.methods.method import FREE, Cost, Size, TooFewRows
+from sweep.methods.method import FREE, Cost, Size, TooFewRows, Unsuited
 from sweep.methods.noise.base import NoiseRequest
+from sweep.methods.reductions import Rows
 from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRequest, prototype_count
-from sweep.methods.space import Neighbours, Space, matrix_cost, search_cost
+from sweep.methods.space import Neighbours, Side, Space, matrix_cost, search_cost
 from sweep.seeds import Seed
 
 if TYPE_CHECKING:
@@ -58,6 +64,11 @@ class Stage(Generic[Value]):
     @property
     def limited(self) -> bool:
         """Whether the spec's timeout applies."""
+        return False
+
+    @property
+    def serves_inner_folds(self) -> bool:
+        """Whether the folds of tuning take their rows from its value. Any other stage is computed anew in each."""
         return False
 
     @cached_property
@@ -115,8 +126,9 @@ class NoisyData(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class NoiseStage(MethodStage[NoisyData]):
     method: ConfiguredNoise
-    space: "SpaceStage"  # the dataset's, so that every algorithm gets the same noise
+    space: "ScalingStage"  # the dataset's, so that every algorithm gets the same noise
     rate: float
+    serves_inner_folds = True
 
     def compute(self, cache: "StageCache") -> NoisyData:
         split, model = cache.split, self.method.method
@@ -135,29 +147,115 @@ class NoiseStage(MethodStage[NoisyData]):
 
 @dataclass(frozen=True, eq=False)
 class SpaceStage(Stage[Space]):
-    setting: SpaceSetting
-    noise: NoiseStage | None  # only if it changes the inputs
+    """Any stage that gives a space."""
 
     @property
-    def unfiltered(self) -> "SpaceStage":
-        return self
+    def source(self) -> "SpaceStage | None":
+        """The space that it is made from."""
+        return None
+
+    @property
+    def links(self) -> "list[SpaceStage]":
+        """From the scaled inputs to itself."""
+        return [*(self.source.links if self.source else []), self]
+
+    def measured(self, size: Size) -> Size:
+        """With the distance that its searches and matrices cost."""
+        return self.source.measured(size) if self.source else size
+
+
+@dataclass(frozen=True, eq=False)
+class ScalingStage(SpaceStage):
+    """The prepared inputs, under a built-in distance. None stands for the dataset's setting."""
+
+    scale: str | None
+    distance: str | None
+    noise: NoiseStage | None  # only if it changes the inputs
+    serves_inner_folds = True
 
     def compute(self, cache: "StageCache") -> Space:
-        return cache.split.space(self.setting, cache[self.noise].inputs if self.noise else None)
+        return cache.split.space(self.scale, self.distance, cache[self.noise].inputs if self.noise else None)
 
     def cost(self, size: Size) -> Cost:
         return Cost(_PREPARING_SECONDS_PER_VALUE * (size.n_train + size.n_test) * size.width)
 
+    def measured(self, size: Size) -> Size:
+        return size._replace(distance=self.distance or size.distance)
+
 
 @dataclass(frozen=True, eq=False)
-class FilterStage(Stage[Space]):
+class DerivedSpaceStage(MethodStage[Space], SpaceStage):
+    space: SpaceStage
+
+    @property
+    def source(self) -> SpaceStage:
+        return self.space
+
+
+@dataclass(frozen=True, eq=False)
+class TransformStage(DerivedSpaceStage):
+    """New inputs. A `DistanceStage` follows, so that one fit serves every distance."""
+
+    method: ConfiguredTransform
+    noise: NoiseStage | None  # only if it reads the labels
+
+    def compute(self, cache: "StageCache") -> Space:
+        y, split = cache[self.noise].y if self.noise else None, cache.split
+        seed = split.seed.child("transform", self.method.name)
+        return Space(*self.method.method.transform(cache[self.space], y, split.classes, seed, **self.method.params))
+
+
+@dataclass(frozen=True, eq=False)
+class DistanceStage(DerivedSpaceStage):
+    """The same inputs under a user's distance or, after a transform, under a built-in one."""
+
+    method: ConfiguredDistance
+
+    @property
+    def serves_inner_folds(self) -> bool:
+        return self.space.serves_inner_folds
+
+    def compute(self, cache: "StageCache") -> Space:
+        space, name, measure = cache[self.space], self.method.name, self.method.method.measure
+        if measure:
+            return space.with_matrices(*measure(space, cache.split.seed.child("distance"), **self.method.params))
+        if need := objection(name, space.train_inputs):
+            raise Unsuited(f'distance = "{name}" needs {need}, and the transform gives others')
+        return Space(space.train_inputs, space.test_inputs, name)
+
+    def measured(self, size: Size) -> Size:
+        return size._replace(width=0) if self.method.code else size._replace(distance=self.method.name)
+
+
+@dataclass(frozen=True, eq=False)
+class ReductionStage(DerivedSpaceStage):
+    method: ConfiguredReduction
+    neighbours: "SearchStage | None"
+
+    def compute(self, cache: "StageCache") -> Space:
+        of_train, of_test = self.statistics(cache, "train"), self.statistics(cache, "test")
+        return self.method.method.apply(cache[self.space], of_train, of_test)
+
+    def statistics(self, cache: "StageCache", side: Side) -> Floats:
+        search = self.graph if side == "train" else self.neighbours
+        nearest = cache[search].nearest(search.depth) if search else None
+        return self.method.method.describe(Rows(cache[self.space], side, nearest))
+
+    def measured(self, size: Size) -> Size:
+        """It takes every distance, which a Euclidean search does not."""
+        measured = self.space.measured(size)
+        return measured._replace(distance=self.method.name, width=0 if self.method.needs.matrix else measured.width)
+
+
+@dataclass(frozen=True, eq=False)
+class FilterStage(SpaceStage):
     """The space of the rows that a selector keeps. The others reach nothing after it."""
 
     kept: "SelectorStage"
 
     @property
-    def unfiltered(self) -> SpaceStage:
-        return self.kept.space.unfiltered
+    def source(self) -> SpaceStage:
+        return self.kept.space
 
     def compute(self, cache: "StageCache") -> Space:
         space, rows = cache[self.kept]
@@ -166,7 +264,7 @@ class FilterStage(Stage[Space]):
 
 @dataclass(frozen=True, eq=False)
 class AllRowsStage(Stage[Prototypes]):
-    space: SpaceStage | FilterStage
+    space: SpaceStage
     n_prototypes = None
 
     def compute(self, cache: "StageCache") -> Prototypes:
@@ -176,7 +274,7 @@ class AllRowsStage(Stage[Prototypes]):
 @dataclass(frozen=True, eq=False)
 class SelectorStage(MethodStage[Prototypes]):
     method: ConfiguredSelector
-    space: SpaceStage | FilterStage
+    space: SpaceStage
     noise: NoiseStage | None  # only if it reads the labels
     n_prototypes: int
     start: "Selection | None"
@@ -226,7 +324,7 @@ class RankingStage(SelectorStage):
 
 @dataclass(frozen=True, eq=False)
 class BestRowsStage(Stage[Prototypes]):
-    space: SpaceStage | FilterStage
+    space: SpaceStage
     ranking: RankingStage
     n_prototypes: int
 
@@ -301,16 +399,22 @@ class ImportStage(Stage[object]):
 class MatrixStage(Stage[Floats]):
     """All distances to the training rows, from those or from the test rows. The space keeps them."""
 
-    space: SpaceStage | FilterStage
+    space: SpaceStage
     from_test: bool
     name = "computing distances"
 
     def compute(self, cache: "StageCache") -> Floats:
-        return cache[self.space].test if self.from_test else cache[self.space].train
+        distances = cache[self.space].test if self.from_test else cache[self.space].train
+        is_reduced = any(isinstance(link, ReductionStage) for link in self.space.links)
+        if is_reduced and distances.max(initial=0) == np.inf:
+            raise Unsuited("some reduced distances are infinite, as a row has reduction_k duplicates or more")
+        return distances
 
     def cost(self, size: Size) -> Cost:
         n_pairs = (size.n_test if self.from_test else size.n_train) * size.n_train
-        return matrix_cost(n_pairs, size.width, self.space.unfiltered.setting.distance or size.distance)
+        size = self.space.measured(size)
+        seconds, floats = matrix_cost(n_pairs, size.width, size.distance)
+        return Cost(seconds, 2 * floats if isinstance(self.space, ReductionStage) else floats)  # ranked, and converted
 
 
 @dataclass(frozen=True, eq=False)
@@ -330,7 +434,8 @@ class SearchStage(Stage[Neighbours]):
     def cost(self, size: Size) -> Cost:
         n_prototypes = self.selection.n_prototypes or size.n_train
         n_pairs = (size.n_test if self.from_test else n_prototypes) * n_prototypes
-        return search_cost(n_pairs, size.width, self.selection.space.unfiltered.setting.distance or size.distance)
+        size = self.selection.space.measured(size)
+        return search_cost(n_pairs, size.width, size.distance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -346,7 +451,7 @@ class DiagnosticsStage(Stage[dict[str, float]]):
 # Linking. The blocks of a run ask for the same stages over and over, so these functions remember them.
 
 _remembered = lru_cache(2**14)
-CLEAN_SPACE = SpaceStage(DATASET_SPACE, None)
+CLEAN_SPACE = ScalingStage(None, None, None)
 
 
 @_remembered
@@ -358,7 +463,7 @@ def chain(algorithm: Algorithm, learner: ConfiguredLearner, noise: Noise, ratio:
 
 def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:
     """The chain up to the prototypes."""
-    space: SpaceStage | FilterStage = _space(algorithm.space, noise if noise.model.method.changes_inputs else None)
+    space = space_of(algorithm.space, noise)
     if algorithm.filter:
         kept = _selection(algorithm.filter, space, noise, n_train, n_train)
         space = _filtered(kept) if isinstance(kept, SelectorStage) else space
@@ -366,10 +471,9 @@ def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) ->
 
 
 @_remembered
-def diagnostics(noise: Noise, k: int) -> DiagnosticsStage:
-    """Of the training rows as the noise leaves them, under the dataset's distance."""
-    space = _space(DATASET_SPACE, noise if noise.model.method.changes_inputs else None)
-    return DiagnosticsStage(SearchStage(_all_rows(space), False, k), _noise(noise))
+def diagnostics(noise: Noise, k: int, space: SpaceSetting = DATASET_SPACE) -> DiagnosticsStage:
+    """Of all training rows as the noise leaves them."""
+    return DiagnosticsStage(SearchStage(_all_rows(space_of(space, noise)), False, k), _noise(noise))
 
 
 @_remembered
@@ -377,9 +481,26 @@ def _noise(noise: Noise) -> NoiseStage:
     return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, noise.rate)
 
 
+def space_of(setting: SpaceSetting, noise: Noise) -> SpaceStage:
+    """The chain up to the space. With a transform, the setting must name its distance, as `on_dataset` makes it."""
+    sees_noise = noise.model.method.changes_inputs or (setting.transform and setting.transform.needs.labels)
+    return _space(setting, noise if sees_noise else CLEAN_LABELS)
+
+
 @_remembered
-def _space(setting: SpaceSetting, noise: Noise | None) -> SpaceStage:
-    return SpaceStage(setting, _noise(noise) if noise else None)
+def _space(setting: SpaceSetting, noise: Noise) -> SpaceStage:
+    scale, transform, distance, reduction = setting
+    built_in = distance.name if distance and not distance.code and not transform else None
+    space: SpaceStage = ScalingStage(scale, built_in, _noise(noise) if noise.model.method.changes_inputs else None)
+    if transform:
+        labels = _noise(noise) if transform.needs.labels else None
+        space = TransformStage(transform, *_needed(transform, _all_rows(space)), space, labels)
+    if distance and not built_in:
+        space = DistanceStage(distance, *_needed(distance, _all_rows(space)), space)
+    if reduction:
+        graph, groundwork, neighbours = _needed_for_test_rows(reduction, _all_rows(space))
+        space = ReductionStage(reduction, graph, groundwork, space, neighbours)
+    return space
 
 
 _all_rows = _remembered(AllRowsStage)
@@ -387,7 +508,7 @@ _filtered = _remembered(FilterStage)
 
 
 def _selection(
-    selector: ConfiguredSelector, space: SpaceStage | FilterStage, noise: Noise, n_prototypes: int, n_train: int
+    selector: ConfiguredSelector, space: SpaceStage, noise: Noise, n_prototypes: int, n_train: int
 ) -> Selection:
     if selector.method.keeps_all(n_prototypes, n_train):
         return _all_rows(space)
@@ -399,7 +520,7 @@ def _selection(
 @_remembered
 def _selector(
     selector: ConfiguredSelector,
-    space: SpaceStage | FilterStage,
+    space: SpaceStage,
     noise: Noise | None,
     n_prototypes: int,
     start: Selection | None,
@@ -412,10 +533,7 @@ def _selector(
 
 @_remembered
 def _preparation(learner: ConfiguredLearner, prototypes: Selection) -> PreparationStage:
-    graph, groundwork = _needed(learner, prototypes)
-    if learner.needs.matrix:
-        groundwork.append(MatrixStage(prototypes.space, True))
-    neighbours = SearchStage(prototypes, True, learner.needs.neighbours) if learner.needs.neighbours else None
+    graph, groundwork, neighbours = _needed_for_test_rows(learner, prototypes)
     # What it prepares holds the searches, which must be as deep as this learner needs.
     key = f"{learner.preparation_key}{learner.needs}"
     return PreparationStage(learner, graph, groundwork, key, prototypes, neighbours)
@@ -430,3 +548,13 @@ def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, li
         groundwork.append(MatrixStage(rows.space, False))
     depth, takes_fewer = method.needs.graph, isinstance(method, ConfiguredSelector)
     return SearchStage(rows, False, depth, takes_fewer) if depth else None, groundwork
+
+
+def _needed_for_test_rows(
+    method: Configured, rows: Selection
+) -> tuple[SearchStage | None, list[AnyStage], SearchStage | None]:
+    """The same for a method that sees the test rows too, and their neighbours."""
+    graph, groundwork = _needed(method, rows)
+    if method.needs.matrix:
+        groundwork.append(MatrixStage(rows.space, True))
+    return graph, groundwork, SearchStage(rows, True, method.needs.neighbours) if method.needs.neighbours else None

@@ -5,6 +5,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, by_first_appearance
 from sweep.data.dataset import Dataset
 
+SCALES = ("zscore", "minmax", "none")
 _REVISIONS = {"impute": 1, "one-hot": 1, "zscore": 1, "minmax": 1}
 # A column is constant if its range is within this share of its largest magnitude.
 _CONSTANT = 16 * np.finfo(np.float64).eps
@@ -14,6 +15,10 @@ def revisions(data: Dataset) -> dict[str, int]:
     """The revisions of the steps that this dataset goes through."""
     applies = {"impute": np.isnan(data.inputs).any(), "one-hot": bool(data.categories), data.scale: True}
     return {step: revision for step, revision in _REVISIONS.items() if applies.get(step)}
+
+
+def scale_revisions(scale: str | None) -> dict[str, int]:
+    return {step: revision for step, revision in _REVISIONS.items() if step == scale}
 
 
 def prepare(data: Dataset, train: Ints, test: Ints) -> tuple[Floats, Floats]:

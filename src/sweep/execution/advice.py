@@ -4,14 +4,14 @@ from collections import defaultdict
 
 import numpy as np
 
-from sweep.chain.settings import Configured, ConfiguredLearner
+from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredTransform
 from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
 from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
 from sweep.grid import Grid
 from sweep.methods.method import Size
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
-from sweep.methods.outside.code import imported
+from sweep.methods.outside.code import imported, maker_of
 from sweep.methods.outside.estimators import built
 from sweep.methods.selectors.base import prototype_count
 
@@ -29,7 +29,11 @@ def _check_named_classes(grid: Grid) -> None:
     datasets = [data for data in grid.datasets if data.classes]
     methods: list[Configured] = [noise.model for noise in grid.spec.noises]
     for algorithm in grid.spec.algorithms:
-        methods += [algorithm.selector, *algorithm.learners, *filter(None, [algorithm.filter])]
+        methods += [
+            algorithm.selector,
+            *algorithm.learners,
+            *filter(None, [algorithm.filter, algorithm.space.transform]),
+        ]
     by_path: dict[str, dict[str, Configured]] = defaultdict(dict)
     for method in methods:
         if datasets and method.code and "classification" in method.code.tasks:
@@ -51,8 +55,8 @@ def _unknown_classes(method: Configured, target: object, datasets: list[Dataset]
     for data in datasets:
         translator = Translator(data.classes)
         try:
-            if isinstance(method, ConfiguredLearner):
-                built(method.code, target, method.params, translator)
+            if isinstance(method, ConfiguredLearner | ConfiguredTransform):
+                built(method.code, maker_of(target), method.params, translator)
             else:
                 method.code.arguments(method.params, translator)
         except UnknownClass as error:
@@ -62,20 +66,20 @@ def _unknown_classes(method: Configured, target: object, datasets: list[Dataset]
 
 def _warn_of_negative_inputs(grid: Grid) -> None:
     for i, data in enumerate(grid.datasets):
-        learners = {
-            algorithm.learner.name: None
-            for a, algorithm in enumerate(grid.spec.algorithms)
-            if algorithm.learner.code and algorithm.learner.code.positive_only and grid.applies[i, :, :, a].any()
-        }
-        if not learners or data.scale == "minmax":
-            continue
-        negative = (data.inputs < 0).any()
-        if negative or data.scale == "zscore":
-            choices = '"minmax"' if negative else '"none" or "minmax"'
-            warn(
-                f"{listing(learners, 5)} will fail on {data.name}: it takes no negative inputs, and with "
-                f'scale = "{data.scale}" there are some. Set scale = {choices} for that dataset.'
-            )
+        by_scale: dict[str, dict[str, None]] = defaultdict(dict)
+        for a, algorithm in enumerate(grid.spec.algorithms):
+            first = algorithm.space.transform or algorithm.learner  # to get the scaled inputs
+            if first.code and first.code.positive_only and grid.applies[i, :, :, a].any():
+                by_scale[algorithm.space.scale or data.scale][first.name] = None
+        for scale, names in by_scale.items():
+            negative = (data.inputs < 0).any()
+            if scale == "zscore" or (negative and scale == "none"):
+                choices = '"minmax"' if negative else '"none" or "minmax"'
+                place = "for that dataset" if scale == data.scale else "in its `space`"
+                warn(
+                    f"{listing(names, 5)} will fail on {data.name}: it takes no negative inputs, and with "
+                    f'scale = "{scale}" there are some. Set scale = {choices} {place}.'
+                )
 
 
 def _pass_on_cautions(grid: Grid) -> None:

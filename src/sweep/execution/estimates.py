@@ -21,7 +21,7 @@ _BYTES_PER_CELL, _BYTES_PER_NUMBER, _BYTES_PER_CLASS_SCORE, _BYTES_PER_TRAINING_
 
 def _in_a_fold(stage: stages.AnyStage) -> Iterator[stages.AnyStage]:
     """What an inner fold computes anew of a chain."""
-    if not isinstance(stage, stages.NoiseStage | stages.SpaceStage):
+    if not stage.serves_inner_folds:
         yield stage
         for earlier in stage.inputs:
             yield from _in_a_fold(earlier)
@@ -46,7 +46,7 @@ class BlockEstimate:
                 elif isinstance(stage, stages.RankingStage):  # the longest is computed
                     costs[number] = max(costs[number], self._cost(stage, inner))
                 uses.append((*cell, number))
-                if isinstance(stage, stages.MatrixStage) and not inner:
+                if isinstance(stage, stages.MatrixStage | stages.DerivedSpaceStage) and not inner:
                     matrices[number] = costs[number].floats  # which the space keeps
                 else:
                     working = max(working, costs[number].floats)
@@ -57,12 +57,12 @@ class BlockEstimate:
     def _stages(self, cell: Cell) -> Iterator[tuple[stages.AnyStage, bool]]:
         """Each with whether it runs in the inner folds. For a tuned cell's pick, the first candidate stands in."""
         design, n_train, k = self._design, self._size.n_train, self._data.hubness_k
-        outer = design.chains(cell, n_train)[0].lineage
+        outer = design.chains(self._data, cell, n_train)[0].lineage
         if k:
             outer = outer + stages.diagnostics(design.noises[cell.noise], k).lineage
         yield from ((stage, False) for stage in outer)
         if design.algorithms[cell.algorithm].tune:
-            for chain in design.chains(cell, inner_training_rows(n_train)):
+            for chain in design.chains(self._data, cell, inner_training_rows(n_train)):
                 yield from ((stage, True) for stage in _in_a_fold(chain))
 
     def _cost(self, stage: stages.AnyStage, inner: bool) -> Cost:

@@ -76,6 +76,6 @@ def _requested_status(grid: Grid, before: NDArray[np.int8], retry_failed: bool) 
     if not retry_failed:
         stays |= before == Status.FAILED
     # Whether such a selector, or an inner fold, leaves too few prototypes is known only once it has run.
-    late = [[algorithm.may_lack_rows] for algorithm in grid.spec.algorithms]
+    late = [[algorithm.may_be_skipped_late] for algorithm in grid.spec.algorithms]
     stays |= (before == Status.SKIPPED) & late
     return np.where(stays, before, np.where(grid.applies, np.int8(Status.PENDING), np.int8(Status.SKIPPED)))

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from sweep.chain.settings import Algorithm, Configured
 from sweep.errors import InputError, listing, warn
-from sweep.grid import Grid, ratios_that_suit, why_unsuited
+from sweep.grid import Grid, ratios_that_suit, why_algorithm_is_unsuited, why_unsuited
 
 Places = dict[str, list[str]]  # by reason, the datasets concerned
 _EVERYWHERE = "everywhere"
@@ -63,11 +63,12 @@ def _algorithm_skips(grid: Grid, position: int) -> list[tuple[str, str]]:
 def _why_algorithm_is_skipped(grid: Grid, algorithm: Algorithm, dataset: int) -> str | None:
     """None if it is only for want of a noise setting."""
     data, (n_train, _) = grid.datasets[dataset], max(grid.sizes[dataset])
-    for method in algorithm.methods:
-        if reason := why_unsuited(method, data):
-            return reason
+    if reason := why_algorithm_is_unsuited(algorithm, data):
+        return reason
     if any(ratios_that_suit(algorithm, grid.spec.ratios, data, n_train)):
         return None
+    if n_train < algorithm.space.least_rows:
+        return f"its hubness reduction needs {algorithm.space.least_rows:,} training rows or more"
     if algorithm.tune:
         return "the training rows are too few to tune on, or no ratio leaves enough prototypes for any candidate"
     return "no ratio leaves enough prototypes for its k"

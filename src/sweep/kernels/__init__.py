@@ -19,12 +19,18 @@ if TYPE_CHECKING:
     from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
     from sweep.kernels.poles import split_until_pure as split_until_pure
+    from sweep.kernels.reductions import divide_by_scales as divide_by_scales
+    from sweep.kernels.reductions import means_and_sds as means_and_sds
+    from sweep.kernels.reductions import mutual_proximity as mutual_proximity
+    from sweep.kernels.reductions import subtract_offsets as subtract_offsets
+    from sweep.kernels.reductions import summed_log_tails as summed_log_tails
     from sweep.kernels.search import euclidean_nearest as euclidean_nearest
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
 
 _HOMES = {
     "absorb": "condensing",
+    "divide_by_scales": "reductions",
     "drop_rows": "drop3",
     "edit_numbers": "editing",
     "euclidean": "distances",
@@ -33,13 +39,17 @@ _HOMES = {
     "factorise_ridge": "least_squares",
     "forward_selection": "ols",
     "lvq_pass": "lvq",
+    "means_and_sds": "reductions",
+    "mutual_proximity": "reductions",
     "nearest": "neighbours",
     "pam_swap": "pam",
     "snapped": "condensing",
-    "spam_swap": "spam",
     "spam_build": "spam_start",
+    "spam_swap": "spam",
     "split_until_pure": "poles",
     "strike_out_all": "editing",
+    "subtract_offsets": "reductions",
+    "summed_log_tails": "reductions",
     "thresholds": "editing",
     "votes": "editing",
 }

@@ -21,6 +21,8 @@ class Points(NamedTuple):
     test: NDArray[Any]
     between: Between
     embed: Embed | None = None  # brings further inputs into that form
+    magnitude: Callable[[Floats], Floats] | None = None  # the distances, if `between` only ranks as they do
+    is_square: bool = False  # of a Euclidean distance
 
 
 def euclidean(rows: Floats, columns: Floats) -> Floats:
@@ -99,18 +101,19 @@ class VectorDistance(NamedTuple):
     takes: Literal["any", "amounts", "bits"] = "any"
     learn: Callable[[Floats], Embed] | None = None  # from the training rows to an `embed` that replaces the above
     measures_means: bool = True  # else it only asks which values are equal, or are 0
+    is_square: bool = False  # of a Euclidean distance
     revision: int = 1
 
 
 VECTOR_DISTANCES = {
     "euclidean": VectorDistance(euclidean),
     "manhattan": VectorDistance(_FromScipy("cityblock")),
-    "cosine": VectorDistance(_half_square, _directions),
+    "cosine": VectorDistance(_half_square, _directions, is_square=True),
     "mahalanobis": VectorDistance(euclidean, learn=_whitener),
     "seuclidean": VectorDistance(euclidean, learn=_standardiser),
-    "correlation": VectorDistance(_half_square, _shapes),
+    "correlation": VectorDistance(_half_square, _shapes, is_square=True),
     **{
-        name: VectorDistance(_FromScipy(name))
+        name: VectorDistance(_FromScipy(name), is_square=name == "sqeuclidean")
         for name in ("cityblock", "chebyshev", "sqeuclidean", "minkowski", "canberra")
     },
     "hamming": VectorDistance(_FromScipy("hamming"), measures_means=False),
@@ -150,12 +153,10 @@ def has_coordinates(name: str) -> bool:
 
 def vector_points(name: str, train: Floats, test: Floats) -> Points:
     distance = VECTOR_DISTANCES[name]
-    if distance.embed is np.ascontiguousarray and not distance.learn:
-        return Points(train, test, distance.between, distance.embed if distance.measures_means else None)
     embed = distance.learn(train) if distance.learn else distance.embed
-    embedded = embed(np.concatenate([train, test]))
-    train, test = embedded[: len(train)], embedded[len(train) :]
-    return Points(train, test, distance.between, embed if distance.measures_means else None)
+    if embed is not np.ascontiguousarray:
+        train, test = np.split(embed(np.concatenate([train, test])), [len(train)])
+    return Points(train, test, distance.between, embed if distance.measures_means else None, None, distance.is_square)
 
 
 @dataclass(frozen=True)

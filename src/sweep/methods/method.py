@@ -47,8 +47,12 @@ class Parameter:
         return None
 
 
-class TooFewRows(Exception):
-    """A method cannot work on the rows that are left. Its cells are skipped, with the message as the reason."""
+class Unsuited(Exception):
+    """A method cannot work on what the chain gives it. Its cells are skipped, with the message as the reason."""
+
+
+class TooFewRows(Unsuited):
+    """A filter or a selector has left too few."""
 
 
 class Correction(NamedTuple):
@@ -98,6 +102,10 @@ class Cost(NamedTuple):
 FREE = Cost(0.0)
 
 
+def always(params: Params, task: Task) -> bool:
+    return True
+
+
 @dataclass(frozen=True, kw_only=True)
 class Method:
     description: str
@@ -109,6 +117,8 @@ class Method:
     parameters: Mapping[str, Parameter] = field(default_factory=dict)
     check: Callable[[Params], None] = lambda params: None  # a ValueError refuses a combination of them
     needs: Needs | Callable[[Params], Needs] = field(default_factory=Needs)
+    # Whether it sums distances, divides by them or puts them in a kernel, for which they must not be negative.
+    weighs_distances: Callable[[Params, Task], bool] = lambda params, task: False
     cost: Callable[[Size, Params], Cost] = lambda size, params: FREE  # beyond that of its needs
     load: Callable[[], object] | None = None  # slow imports, kept out of its time
     warm_up: Callable[[], object] = lambda: None  # calls its kernels on tiny arrays, to have them compiled

@@ -21,6 +21,8 @@ _EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
 _EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
 _OTHER_DISTANCE_SECONDS = 2e-9, 1e-9
 
+Side = Literal["train", "test"]
+
 
 class Neighbours(NamedTuple):
     """For each of some rows, its nearest among others, the nearest first."""
@@ -42,7 +44,11 @@ class Stopwatch:
 
 
 class Space:
-    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them."""
+    """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
+
+    Under a hubness reduction, searches and `distances` give values that only rank as the distances do. `magnitudes`
+    converts them, and `train` and `test` are converted.
+    """
 
     def __init__(self, train_inputs: Floats, test_inputs: Floats, distance: str | Points = "euclidean") -> None:
         self.points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
@@ -52,13 +58,20 @@ class Space:
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
         self.generated_labels: Labels | None = None  # if its training rows are generated points
         self.stopwatch = Stopwatch()  # of the time spent on distances
+        self._matrices: dict[Side, Floats] = {}
 
     @classmethod
     def of_matrices(cls, train: Floats, test: Floats) -> "Space":
         """From (n, n) and (m, n) distances, without inputs."""
-        rows, none = np.arange(len(train) + len(test)), np.empty((len(train) + len(test), 0))
-        points = Points(rows[: len(train)], rows[len(train) :], Lookup(np.concatenate([train, test])))
-        return cls(none[: len(train)], none[len(train) :], points)
+        return cls(train[:, :0].copy(), test[:, :0].copy()).with_matrices(train, test)
+
+    def with_matrices(self, train: Floats, test: Floats) -> "Space":
+        """With the same inputs, and these (n, n) and (m, n) distances."""
+        matrix, n = np.concatenate([train, test]), self.n_train
+        rows = np.arange(len(matrix))
+        space = Space(self.train_inputs, self.test_inputs, Points(rows[:n], rows[n:], Lookup(matrix)))
+        space._matrices = {"train": matrix[:n], "test": matrix[n:]}
+        return space
 
     def inner_split(self, train: Ints, test: Ints) -> "Space":
         """With some training rows as its training rows, and others as its test rows."""
@@ -97,20 +110,32 @@ class Space:
     @cached_property
     def train(self) -> Floats:
         """(n, n) distances."""
-        return self.train_to(self)
+        return self.magnitudes(self._matrix("train"))
 
     @cached_property
     def test(self) -> Floats:
         """(m, n) distances."""
-        return self._between(self.points.test, self.points.train)
+        return self.magnitudes(self._matrix("test"))
+
+    def magnitudes(self, distances: Floats) -> Floats:
+        return self.points.magnitude(distances) if self.points.magnitude else distances
 
     def train_to(self, other: "Space") -> Floats:
         """The distances from its training rows to those of a space that was made from it."""
         return self._between(self.points.train, other.points.train)
 
-    def distances(self, rows: Ints, columns: Ints) -> Floats:
-        """Between some training rows, without the whole matrix. They count toward the caller's time."""
-        return self.points.between(self.points.train[rows], self.points.train[columns])
+    def distances(self, rows: Ints, columns: Ints, side: Side = "train") -> Floats:
+        """A new array, from some rows to some training rows. It counts toward the caller's time."""
+        if side not in self._matrices:
+            return self.points.between(getattr(self.points, side)[rows], self.points.train[columns])
+        matrix = self._matrices[side]
+        return matrix[rows] if np.array_equal(columns, np.arange(self.n_train)) else matrix[np.ix_(rows, columns)]
+
+    def distances_within(self, groups: Ints) -> Floats:
+        """For (g, k) training rows, the (g, k, k) distances within each group."""
+        if "train" in self._matrices:
+            return self._matrices["train"][groups[:, :, None], groups[:, None, :]]
+        return np.array([self.distances(rows, rows) for rows in groups]).reshape(*groups.shape, groups.shape[1])
 
     def train_neighbours(self, rows: Ints, among: Ints, k: int) -> Neighbours:
         """For each of these training rows, its k nearest among those. A row that is among them finds itself."""
@@ -134,20 +159,23 @@ class Space:
             return Neighbours(np.empty((len(among), 0), np.int64), np.empty((len(among), 0)))
         return Neighbours(*self._search("train", among, among, k, within=True))
 
+    def _matrix(self, side: Side) -> Floats:
+        if side not in self._matrices:
+            self._matrices[side] = self._between(getattr(self.points, side), self.points.train)
+        return self._matrices[side]
+
     def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
         started = time.perf_counter()
         distances = self.points.between(rows, columns)
         self.stopwatch.seconds += time.perf_counter() - started
         return distances
 
-    def _search(
-        self, side: Literal["train", "test"], rows: Ints, among: Ints, k: int, within: bool = False
-    ) -> tuple[Ints, Floats]:
+    def _search(self, side: Side, rows: Ints, among: Ints, k: int, within: bool = False) -> tuple[Ints, Floats]:
         """From ascending rows of one side. If they are those `among` which it searches, each leaves itself out."""
         points = getattr(self.points, side)
         none = np.full(len(rows), -1)
-        if side in vars(self) or len(points) * self.n_train <= _SMALL:
-            whole = getattr(self, side)
+        if side in self._matrices or len(points) * self.n_train <= _SMALL:
+            whole = self._matrix(side)
             return kernels.nearest(
                 whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
             )

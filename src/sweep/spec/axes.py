@@ -14,6 +14,7 @@ from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
 from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown
+from sweep.spec.spaces import SPACE_KEYS, spaces
 
 Setting = TypeVar("Setting", Algorithm, Noise)
 # Not fields of the table, since an outside learner that has a parameter of such a name gets it.
@@ -50,7 +51,12 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
         params = dict(table.model_extra or {})
         filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
         filters = _filters(place, folder, filter_keys.get("filter", "none"), filter_keys.get("filter_params", {}))
+        settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, folder)
         for key in params:
+            if key in SPACE_KEYS and key not in learners.taken(params):
+                raise InputError(
+                    f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}."
+                )
             if key in selectors.taken(()) and key not in learners.taken(params):
                 raise InputError(
                     f"{place}.{key} belongs to the selector: "
@@ -61,11 +67,19 @@ def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[st
         for selector in configured_selectors:
             if selector.method.only_as_filter:
                 raise InputError(f"{place}.selector = {shown(selector.name)}: write filter = {shown(selector.name)}.")
-        for row_filter, selector, (learner, tune, candidates) in product(
-            filters, configured_selectors, configured_learners
+        for space, row_filter, selector, (learner, tune, candidates) in product(
+            settings, filters, configured_selectors, configured_learners
         ):
-            label = algorithm_label(table.name, learner, selector, tune, row_filter)
-            yield place, Algorithm(label, learner, selector, tune, candidates, filter=row_filter)
+            label = algorithm_label(table.name, learner, selector, tune, row_filter, space)
+            yield place, Algorithm(label, learner, selector, tune, candidates, space, row_filter)
+
+
+def _sets_space(params: dict[str, Any], learners: NamedMethods[ConfiguredLearner]) -> bool:
+    """False if the key is absent, or is a learner's."""
+    if "space" not in params or learners.declare("space"):
+        return False
+    has_our_keys = isinstance(params["space"], dict) and not params["space"].keys().isdisjoint(SPACE_KEYS)
+    return has_our_keys or not learners.take_any_key()
 
 
 def _sets_filter(key: str, table: AlgorithmTable, learners: NamedMethods[ConfiguredLearner]) -> bool:
@@ -105,7 +119,9 @@ def _learners(
         raise InputError(f"{place}.{min(both)} is both set and tuned. Remove one of them.")
     grids = learners.grids(f"{place}.tune", tune)
     found = []
-    for learner in learners.configured(place, params, [*AlgorithmTable.model_fields, *_FILTER_KEYS], tuned=tune):
+    for learner in learners.configured(
+        place, params, [*AlgorithmTable.model_fields, "space", *_FILTER_KEYS], tuned=tune
+    ):
         grid = grids[learner.name]
         if "k" in learner.method.defaults and "k" not in grid:
             learner = replace(learner, given={"k": learner.params["k"]} | learner.given)

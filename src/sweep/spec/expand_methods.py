@@ -2,22 +2,33 @@
 
 import json
 import math
-from collections.abc import Container, Iterable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector
+from sweep.chain.settings import (
+    DISTANCES,
+    Configured,
+    ConfiguredDistance,
+    ConfiguredLearner,
+    ConfiguredNoise,
+    ConfiguredSelector,
+    ConfiguredTransform,
+)
 from sweep.errors import InputError, choices, listing
 from sweep.methods.learners import LEARNERS
-from sweep.methods.method import Method, Parameter
+from sweep.methods.method import Method, Parameter, Params
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.outside.code import DATA_ARGUMENTS, Anything, Code, describe, is_import_path
+from sweep.methods.outside.distances import describe_distance
 from sweep.methods.outside.estimators import examined
 from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
 from sweep.methods.outside.samplers import examined_samplers
+from sweep.methods.outside.transforms import examined_transformers
 from sweep.methods.selectors import SELECTORS
 from sweep.spec.limits import MAX_CANDIDATES, check_length
 from sweep.spec.model import listed, shown, unknown_key
@@ -31,14 +42,23 @@ class Role(Generic[AnyMethod]):
     configured: type[AnyMethod]
     built_in: Mapping[str, Method]
     example: str
-    gets_data: bool = False  # through the arguments of outside code
+    describe: Callable[[str, Path], Code]
+    examine: Callable[[Code, Iterable[Params]], list[Code]] | None = (
+        None  # code that makes an object, with each setting
+    )
     supplied: tuple[str, ...] = ()  # arguments of outside code that are not the spec's to give
     on_request: tuple[str, ...] = ()  # arguments that the run supplies unless the spec does
 
 
-LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor")
-SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", True, SELECTOR_ARGUMENTS, ("X", "classes"))
-NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", True, NOISE_ARGUMENTS, ("X", "classes"))
+_MAKER, _FUNCTION = partial(describe, gets_data=False), partial(describe, gets_data=True)
+_ON_REQUEST = ("X", "classes")
+LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor", _MAKER, examined)
+SELECTOR = Role(
+    ConfiguredSelector, SELECTORS, "module:function", _FUNCTION, examined_samplers, SELECTOR_ARGUMENTS, _ON_REQUEST
+)
+NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", _FUNCTION, None, NOISE_ARGUMENTS, _ON_REQUEST)
+TRANSFORM = Role(ConfiguredTransform, {}, "sklearn.decomposition.PCA", _MAKER, examined_transformers)
+DISTANCE = Role(ConfiguredDistance, DISTANCES, "module:function", describe_distance)
 
 
 class NamedMethods(Generic[AnyMethod]):
@@ -61,10 +81,9 @@ class NamedMethods(Generic[AnyMethod]):
             return None
         with self._about(name):
             if not is_import_path(name):
-                raise InputError(
-                    f'not known. {choices(name, role.built_in)} For other code, give its import path: "{role.example}".'
-                )
-            code = describe(name, folder, role.gets_data)
+                known = f"{choices(name, role.built_in)} For other code, give its" if role.built_in else "Give an"
+                raise InputError(f'not known. {known} import path: "{role.example}".')
+            code = role.describe(name, folder)
             if role is NOISE and not code.takes_data:
                 raise InputError("it should have an argument `distances`, `X` or `y`.")
             return code
@@ -105,12 +124,12 @@ class NamedMethods(Generic[AnyMethod]):
         for key, value in params.items():
             if key not in taken:
                 raise unknown_key(f"{place}.", key, value, [*other_keys, *taken])
-            if value == []:
-                raise InputError(f"{place}.{key} = []: should not be empty.")
         found = {}
         for name in self._codes:
             known = self._parameters(name, params)
-            found[name] = {key: _checked(f"{place}.{key}", known[key], params[key]) for key in params if key in known}
+            found[name] = {
+                key: checked_values(f"{place}.{key}", known[key], params[key]) for key in params if key in known
+            }
             check_length(place, math.prod(map(len, found[name].values())))
         return found
 
@@ -158,8 +177,8 @@ class NamedMethods(Generic[AnyMethod]):
             return methods
         with self._about(name):
             whole = [placeholders | values for values in settings]
-            examine = examined if self._role is LEARNER else examined_samplers
-            codes = [code] * len(settings) if code.takes_data else examine(code, whole)
+            examine = self._role.examine
+            codes = examine(code, whole) if examine and not code.takes_data else [code] * len(settings)
         return [
             self._role.configured(name, _changed(values, parameters), variant, values)
             for values, variant in zip(settings, codes, strict=True)
@@ -180,7 +199,9 @@ def _changed(values: dict[str, Any], parameters: Mapping[str, Parameter]) -> dic
     return {key: value for key, value in values.items() if json.dumps(value) != defaults[key]}
 
 
-def _checked(place: str, parameter: Parameter, values: Any) -> list[Any]:
+def checked_values(place: str, parameter: Parameter, values: Any) -> list[Any]:
+    if values == []:
+        raise InputError(f"{place} = []: should not be empty.")
     checked = []
     for value in parameter.spread(values):
         try:

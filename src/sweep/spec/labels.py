@@ -4,7 +4,14 @@ import json
 import re
 from typing import Any
 
-from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector
+from sweep.chain.settings import (
+    DATASET_SPACE,
+    Configured,
+    ConfiguredLearner,
+    ConfiguredNoise,
+    ConfiguredSelector,
+    SpaceSetting,
+)
 
 NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 
@@ -38,12 +45,21 @@ def _parts(method: Configured) -> list[str]:
     return parts
 
 
+def space_parts(space: SpaceSetting) -> list[str]:
+    parts = [f"scale_{space.scale}"] if space.scale else []
+    for key, method in space.methods.items():
+        name = re.split("[.:]", method.name)[-1] if key == "transform" else method.name.replace(":", ".")
+        parts.append("_".join([name, *_parts(method)]))
+    return parts
+
+
 def algorithm_label(
     name: str | None,
     learner: ConfiguredLearner,
     selector: ConfiguredSelector,
     tune: dict[str, list[Any]],
     row_filter: ConfiguredSelector | None = None,
+    space: SpaceSetting = DATASET_SPACE,
 ) -> str:
     stem = name or re.split("[.:]", learner.name)[-1]
     filtered = ["_".join(["filter", row_filter.name.replace(":", "."), *_parts(row_filter)])] if row_filter else []
@@ -54,7 +70,7 @@ def algorithm_label(
         )
         for key, values in tune.items()
     ]
-    return "-".join([stem, *filtered, *chooser, *_parts(selector), *_parts(learner), *tuned])
+    return "-".join([stem, *space_parts(space), *filtered, *chooser, *_parts(selector), *_parts(learner), *tuned])
 
 
 def noise_label(model: ConfiguredNoise, rate: float | None) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Mask, by_first_appearance
 from sweep.chain.cache import SplitData
-from sweep.chain.settings import DATASET_SPACE, Algorithm, Noise, SpaceSetting, methods_of
+from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
 from sweep.chain.stages import LearnerStage, chain
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare
@@ -50,9 +50,12 @@ class Design:
     def needs_isolation(self) -> bool:
         return self.timeout is not None or bool(self.outside_code)
 
-    def chains(self, cell: "Cell", n_train: int) -> list[LearnerStage]:
+    def algorithm_on(self, data: Dataset, cell: "Cell") -> Algorithm:
+        return on_dataset(self.algorithms[cell.algorithm], data.scale, data.distance)
+
+    def chains(self, data: Dataset, cell: "Cell", n_train: int) -> list[LearnerStage]:
         """The cell's chain or, if it is tuned, one for each candidate."""
-        algorithm, noise, ratio = self.algorithms[cell.algorithm], self.noises[cell.noise], self.ratios[cell.ratio]
+        algorithm, noise, ratio = self.algorithm_on(data, cell), self.noises[cell.noise], self.ratios[cell.ratio]
         return [chain(algorithm, learner, noise, ratio, n_train) for learner in algorithm.learners]
 
 
@@ -97,16 +100,16 @@ class SplitRows(NamedTuple):
         categorical = frozenset(self.data.categories)
         return SplitData(y, classes, self.seed, lambda: self.data.inputs[self.train], self._space, categorical)
 
-    def _space(self, setting: SpaceSetting, noisy_inputs: Floats | None) -> Space:
+    def _space(self, scale: str | None, distance: str | None, noisy_inputs: Floats | None) -> Space:
         data = self.data
         if noisy_inputs is not None:
             data = replace(data, inputs=data.inputs.copy())
             data.inputs[self.train] = noisy_inputs
-        return space_of(data, self.train, self.test, setting)
+        return space_of(data, self.train, self.test, scale, distance)
 
 
-def space_of(data: Dataset, train: Ints, test: Ints, setting: SpaceSetting = DATASET_SPACE) -> Space:
-    inputs = prepare(replace(data, scale=setting.scale or data.scale), train, test)
-    if setting.distance is None and data.matrix is not None:
+def space_of(data: Dataset, train: Ints, test: Ints, scale: str | None = None, distance: str | None = None) -> Space:
+    inputs = prepare(replace(data, scale=scale or data.scale), train, test)
+    if distance is None and data.matrix is not None:
         return Space(*inputs, Points(train, test, Lookup(data.matrix)))
-    return Space(*inputs, setting.distance or data.distance)
+    return Space(*inputs, distance or data.distance)

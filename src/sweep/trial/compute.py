@@ -23,7 +23,7 @@ def block_outcomes(
     """Every cell, once. The last two arguments are those of `GuardedCache`."""
     cache = GuardedCache(rows.split_data(), failures, watch)
     n_train, k = len(rows.train), rows.data.hubness_k
-    candidates = {cell: design.chains(cell, n_train) for cell in cells_in(todo)}
+    candidates = {cell: design.chains(rows.data, cell, n_train) for cell in cells_in(todo)}
     diagnostics = {}
     if 0 < k < n_train:
         diagnostics = {cell: stages.diagnostics(design.noises[cell.noise], k) for cell in candidates}

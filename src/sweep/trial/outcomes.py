@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 from sweep.arrays import Ints
 from sweep.chain.stages import CLEAN_SPACE, AnyStage, LearnerStage, NoisyData
 from sweep.methods.learners.base import Predictions
-from sweep.methods.method import TooFewRows
+from sweep.methods.method import Unsuited
 from sweep.schema import Cause
 from sweep.trial.steps import GuardedCache, StageFailed
 
@@ -37,7 +37,7 @@ class Failed(Generic[Key]):
 
 @dataclass
 class Skipped(Generic[Key]):
-    """Too few rows were left for these."""
+    """A method could not work on what it got, such as too few rows."""
 
     cells: list[Key]
     reason: str
@@ -74,10 +74,10 @@ def _batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]
 
     def order(batch: dict[Key, LearnerStage]) -> tuple[int, ...]:
         preparation = next(iter(batch.values())).preparation
-        space = preparation.selection.space
-        shared = space.unfiltered, space, preparation.selection, preparation
+        spaces = preparation.selection.space.links
+        shared = *spaces, preparation.selection, preparation
         # The noise keeps the clean space to the end, so its matrices are not held beside another space's.
-        is_last = space.unfiltered.key == CLEAN_SPACE.key
+        is_last = spaces[0].key == CLEAN_SPACE.key
         return is_last, *(first_seen.setdefault(stage.key, len(first_seen)) for stage in shared)
 
     return sorted(batches.values(), key=order)
@@ -105,13 +105,13 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
         predictions = cache[merged]
     except StageFailed as failure:
         return Failed(list(batch), failure.cause)
-    except TooFewRows as error:
+    except Unsuited as error:
         return Skipped(list(batch), str(error))
     cache.forget(merged.key)
     selection = merged.preparation.selection
-    prototypes, space = cache[selection], selection.space.unfiltered
+    prototypes, space_seconds = cache[selection], sum(map(cache.seconds, selection.space.links))
     times = {
-        "time_prepare": [cache.seconds(space) + cache.seconds(stage.noises[0]) for stage in batch.values()],
+        "time_prepare": [space_seconds + cache.seconds(stage.noises[0]) for stage in batch.values()],
         "time_select": cache.selecting_seconds(selection),
         "time_shared": cache.seconds(merged.preparation),
         "time_own": cache.seconds(merged) / len(noises),

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import SplitData, StageCache
-from sweep.chain.stages import AnyStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
-from sweep.methods.method import TooFewRows
+from sweep.chain.stages import AnyStage, FilterStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
+from sweep.methods.method import Unsuited
 from sweep.methods.space import Space, Stopwatch
 from sweep.schema import Cause
 
@@ -81,26 +81,26 @@ class GuardedCache(StageCache):
         super().__init__(split)
         self.failures, self.watch, self._fold = dict(failures), watch, fold
         self._seconds: dict[str, float] = {}
-        self._too_few: dict[str, TooFewRows] = {}
+        self._unsuited: dict[str, Unsuited] = {}
         self._stopwatches: dict[str, Stopwatch] = {}  # by space
 
     def __getitem__(self, stage: Stage[Value]) -> Value:
         value = super().__getitem__(stage)
-        if isinstance(stage, SpaceStage):
+        if isinstance(stage, SpaceStage) and not isinstance(stage, FilterStage):  # which keeps its source's
             self._stopwatches[stage.key] = cast(Space, value).stopwatch
         return value
 
     def _compute(self, stage: Stage[Value]) -> Value:
         step = Step((self._fold, stage.key), stage.name, stage.limited)
-        if stage.key in self._too_few:
-            raise self._too_few[stage.key].with_traceback(None)
+        if stage.key in self._unsuited:
+            raise self._unsuited[stage.key].with_traceback(None)
         if step.key not in self.failures:
             self.watch(step)
             started = self._clock()
             try:
                 return stage.compute(self)
-            except TooFewRows as error:
-                self._too_few[stage.key] = error
+            except Unsuited as error:
+                self._unsuited[stage.key] = error
                 raise
             except BaseException as error:  # no Ctrl-C comes here, and a method may raise anything
                 cause = cause_of(step.name, error)

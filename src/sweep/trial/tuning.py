@@ -36,7 +36,7 @@ class _Score:
 
 
 class _FoldCache(GuardedCache):
-    """An inner fold keeps the split's noise and scaling. Everything after those is computed anew."""
+    """An inner fold keeps the split's noise and scaling. It fits its own transform, reduction and all that follows."""
 
     def __init__(self, outer: GuardedCache, fold: int, train: Ints, test: Ints) -> None:
         split = replace(outer.split, y=outer.split.y[train], seed=outer.split.seed.child("inner fold", fold))
@@ -44,7 +44,7 @@ class _FoldCache(GuardedCache):
         self._outer, self._train, self._test = outer, train, test
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
-        if isinstance(stage, SpaceStage):
+        if isinstance(stage, SpaceStage) and stage.serves_inner_folds:
             return cast(Value, self._outer[stage].inner_split(self._train, self._test))
         if isinstance(stage, NoiseStage):
             noisy = self._outer[stage]
@@ -78,7 +78,9 @@ def tune(
 def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]) -> dict[Cell, dict[int, _Score]]:
     scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
     for fold, (train, test) in enumerate(inner_folds(rows, design.splitter)):
-        chains = {(cell, i): chain for cell in cells for i, chain in enumerate(design.chains(cell, len(train)))}
+        chains = {
+            (cell, i): chain for cell in cells for i, chain in enumerate(design.chains(rows.data, cell, len(train)))
+        }
         for outcome in run_chains(_FoldCache(cache, fold, train, test), chains):
             for number, (cell, candidate) in enumerate(outcome.cells):
                 score = scores[cell][candidate]

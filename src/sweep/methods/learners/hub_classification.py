@@ -1,5 +1,7 @@
 """Hubness-aware classifiers (after Radovanović, Tomašev and others), with N′ = N_k + 1 for rare neighbours."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sweep.arrays import Floats, Ints
@@ -7,6 +9,7 @@ from sweep.methods.hubness import badness, class_occurrences
 from sweep.methods.learners.base import Predictions, one_hot
 from sweep.methods.learners.hub_graph import HubGraph, hub_learner, relative_exp
 from sweep.methods.learners.voting import decide, inverse_weights
+from sweep.methods.method import always
 
 _FUZZY_SMOOTHING = 0.001
 
@@ -46,4 +49,7 @@ def _summed(weights: Floats, votes: Floats, hubs: HubGraph, y: Ints) -> Predicti
 HWKNN = hub_learner("kNN votes weighted down by bad occurrences", "classification", hwknn)
 HFNN = hub_learner("Fuzzy kNN votes from the classes of reverse neighbours", "classification", hfnn)
 NHBNN = hub_learner("Naive Bayes on the occurrences of the neighbours", "classification", nhbnn)
-HIKNN = hub_learner("kNN votes weighted by the information in each occurrence", "classification", hiknn)
+HIKNN = replace(
+    hub_learner("kNN votes weighted by the information in each occurrence", "classification", hiknn),
+    weighs_distances=always,
+)

@@ -19,7 +19,8 @@ class HubGraph:
         self._space, self._among = problem.prototypes
         self._deep, self.k = problem.neighbours.positions, k
         self.graph = problem.graph.nearest(k).positions
-        self.nearest, self.distances = problem.neighbours.nearest(k)
+        self.nearest, distances = problem.neighbours.nearest(k)
+        self.distances = self._space.magnitudes(distances)
 
     @cached_property
     def nearest_occurring(self) -> Ints:

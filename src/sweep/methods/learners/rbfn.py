@@ -9,7 +9,7 @@ from sweep import kernels
 from sweep.arrays import Floats, Labels, Task
 from sweep.methods import radial
 from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, one_hot
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import Cost, Needs, Parameter, Params, Size, always
 from sweep.methods.radial import activations
 
 if TYPE_CHECKING:
@@ -143,6 +143,7 @@ RBFN = Learner(
     predict=predict,
     fit=fit,
     needs=Needs(matrix=True),
+    weighs_distances=always,
     preparing_cost=preparing_cost,
     cost=BATCHED_COST,
     caution=caution,

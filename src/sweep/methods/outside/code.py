@@ -73,6 +73,8 @@ class Code:
     positive_only: bool = False  # it refuses negative inputs
     positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
     asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
+    reads_labels: bool = False  # a transformer
+    takes_matrices: bool = False  # a distance function, which else takes two rows
 
     @property
     def package(self) -> str:

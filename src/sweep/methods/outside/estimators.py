@@ -31,14 +31,14 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
     with imported(code.path, code.files) as make:
         for params in settings:
             estimator = make(**code.arguments(params))
-            tasks = _TASKS.get(getattr(_tags(estimator), "estimator_type", None), TASKS)
+            tasks = tasks_of(estimator)
             # A stack of classifiers shows its `predict` only once it is fitted.
             predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
             if not (hasattr(estimator, "fit") and predicts):
                 raise InputError("a learner needs the methods `fit` and `predict`.")
             check_parameters(estimator)
             unchecked |= _undeclared(estimator, params)
-            positive = _refuses_negative_inputs(estimator)
+            positive = refuses_negative_inputs(estimator)
             codes.append(variants.setdefault((tasks, positive), replace(code, tasks=tasks, positive_only=positive)))
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
@@ -51,11 +51,15 @@ def check_parameters(estimator: Any) -> None:
         estimator._validate_params()
 
 
+def tasks_of(estimator: Any) -> tuple[Task, ...]:
+    return _TASKS.get(getattr(_tags(estimator), "estimator_type", None), TASKS)
+
+
 def _tags(estimator: Any) -> Any:
     return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
 
 
-def _refuses_negative_inputs(estimator: Any) -> bool:
+def refuses_negative_inputs(estimator: Any) -> bool:
     with suppress(AttributeError, TypeError):
         first = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator
         return bool(_tags(first).input_tags.positive_only)

@@ -89,7 +89,8 @@ def _central_rows(space: Space, y: Ints) -> Ints:
     for label in range(y.max() + 1):
         rows = np.flatnonzero(y == label)
         if means is None:
-            remoteness = np.concatenate([space.distances(band, rows).sum(axis=1) for band in bands(rows)])
+            sums = [space.magnitudes(space.distances(band, rows)).sum(axis=1) for band in bands(rows)]
+            remoteness = np.concatenate(sums)
         else:
             _, remoteness = space.nearest_point(rows, means[label : label + 1])
         central.append(rows[kernels.snapped(remoteness).argmin()])

@@ -5,7 +5,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Ints, task_of
 from sweep.methods import radial
-from sweep.methods.method import Cost, Needs, Params
+from sweep.methods.method import Cost, Needs, Params, always
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
 _SECONDS_PER_PAIR_AND_CENTRE = 4e-10
@@ -44,6 +44,7 @@ OLS = Selector(
     select=rank,
     ranks=True,
     needs=Needs(labels=True, matrix=True),
+    weighs_distances=always,
     cost=lambda size, params: Cost(
         _SECONDS_PER_PAIR_AND_CENTRE * size.n_train**2 * size.n_prototypes, floats=2 * size.n_train**2
     ),

@@ -4,7 +4,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Ints
-from sweep.methods.method import Cost, Needs, Parameter
+from sweep.methods.method import Cost, Needs, Parameter, always
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
 _SECONDS_PER_PAIR = 2e-8
@@ -23,6 +23,7 @@ SPAM = Selector(
     select=select,
     starts_from=lambda params: "pam" if params["start"] == "pam" else None,
     needs=Needs(labels=True, matrix=True),
+    weighs_distances=always,
     cost=lambda size, params: Cost(_SECONDS_PER_PAIR * size.n_train**2),
     warm_up=lambda: kernels.spam_swap(1 - np.eye(2), np.arange(2), np.arange(2)),
 )

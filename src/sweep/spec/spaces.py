@@ -1,0 +1,76 @@
+"""Expanding an algorithm's `space`, in which every list is an axis."""
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from sweep.chain.settings import ConfiguredReduction, SpaceSetting
+from sweep.data.prepare import SCALES
+from sweep.errors import InputError, choices
+from sweep.methods.reductions import REDUCTIONS
+from sweep.spec.expand_methods import DISTANCE, TRANSFORM, AnyMethod, NamedMethods, Role, checked_values
+from sweep.spec.limits import check_length
+from sweep.spec.model import listed, shown, unknown_key
+
+SPACE_KEYS = (
+    *("scale", "transform", "transform_params", "distance", "distance_params"),
+    *("hubness_reduction", "reduction_k"),
+)
+
+
+def spaces(place: str, table: Any, folder: Path) -> list[SpaceSetting]:
+    if not isinstance(table, dict):
+        raise InputError(f'{place} = {shown(table)}: should be a table, such as {{ distance = "cosine" }}.')
+    for key, value in table.items():
+        if key not in SPACE_KEYS:
+            raise unknown_key(f"{place}.", key, value, list(SPACE_KEYS))
+    scales = _names(place, table, "scale", SCALES) or [None]
+    transforms = _methods(TRANSFORM, place, table, "transform", folder)
+    distances = _methods(DISTANCE, place, table, "distance", folder)
+    reductions = _reductions(place, table)
+    check_length(place, len(scales) * len(transforms) * len(distances) * len(reductions))
+    return [SpaceSetting(*parts) for parts in product(scales, transforms, distances, reductions)]
+
+
+def _names(place: str, table: dict[str, Any], key: str, allowed: Iterable[str] | None = None) -> list[Any]:
+    """Empty if the key is absent."""
+    if key not in table:
+        return []
+    names = listed(table[key])
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{place}.{key} = {shown(table[key])}: should be a name, or a list of names.")
+    for name in names:
+        if allowed is not None and name not in allowed:
+            raise InputError(f"{place}.{key} = {shown(name)}: not known. {choices(name, allowed)}")
+    return list(dict.fromkeys(names))
+
+
+def _methods(
+    role: Role[AnyMethod], place: str, table: dict[str, Any], key: str, folder: Path
+) -> list[AnyMethod | None]:
+    """None where there is no transform, or the distance is the dataset's."""
+    names, params = _names(place, table, key), table.get(f"{key}_params", {})
+    if not isinstance(params, dict):
+        raise InputError(f"{place}.{key}_params = {shown(params)}: should be a table.")
+    named = [name for name in names if name != "none" or role is DISTANCE]
+    if params and not set(named) - set(role.built_in):
+        raise InputError(f"{place}.{key}_params: only a `{key}` that is given by its import path has parameters.")
+    methods = NamedMethods(role, f"{place}.{key}", named, folder).configured(f"{place}.{key}_params", params)
+    return [*([None] if not names or named != names else []), *methods]
+
+
+def _reductions(place: str, table: dict[str, Any]) -> list[ConfiguredReduction | None]:
+    names = _names(place, table, "hubness_reduction", ["none", *REDUCTIONS]) or ["none"]
+    with_k = [name for name, reduction in REDUCTIONS.items() if "k" in reduction.parameters]
+    if "reduction_k" in table and not set(names) & set(with_k):
+        raise InputError(f"{place}.reduction_k: only these values of hubness_reduction take it: {', '.join(with_k)}.")
+    reductions: list[ConfiguredReduction | None] = []
+    for name in names:
+        if name in with_k:
+            k = REDUCTIONS[name].parameters["k"]
+            values = checked_values(f"{place}.reduction_k", k, table.get("reduction_k", k.default))
+            reductions += [ConfiguredReduction(name, {} if value == k.default else {"k": value}) for value in values]
+        else:
+            reductions.append(None if name == "none" else ConfiguredReduction(name, {}))
+    return reductions
