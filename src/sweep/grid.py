@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep import metrics
-from sweep.arrays import Mask, Task
+from sweep.arrays import Mask
 from sweep.chain.settings import (
     TUNING_FOLDS,
     Algorithm,
@@ -22,10 +22,10 @@ from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
-from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, has_coordinates, objection
+from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, objection
 from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel, TrainingClasses
-from sweep.methods.selectors.base import Selector, prototype_count
+from sweep.methods.selectors.base import prototype_count
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
 
 if TYPE_CHECKING:
@@ -150,26 +150,7 @@ def why_unsuited(configured: Configured, data: Dataset) -> str | None:
 def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None:
     """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
     reasons = [*(why_unsuited(method, data) for method in algorithm.methods), _why_no_space(algorithm.space, data)]
-    if reason := next(filter(None, reasons), None):
-        return reason
-    space = algorithm.space
-    distance, reduction = space.distance.name if space.distance else data.distance, space.hubness_reduction
-    for configured in algorithm.methods:
-        generates = isinstance(configured.method, Selector) and configured.method.generates
-        if generates and (reduction or not has_coordinates(distance)):
-            setting = f'hubness_reduction = "{reduction.name}"' if reduction else f'distance = "{distance}"'
-            return f"{configured.name} generates new points, and {setting} has no coordinates in which to place them"
-    if reduction and (name := _weigher_of_negatives(algorithm, data.task)):
-        return f"{reduction.name} gives negative distances, which only rank, and {name} weighs by their size"
-    return None
-
-
-def _weigher_of_negatives(algorithm: Algorithm, task: Task) -> str | None:
-    reduction = algorithm.space.hubness_reduction
-    if not reduction or not reduction.method.goes_negative:
-        return None
-    methods = [*algorithm.learners, *filter(None, [algorithm.filter, algorithm.selector])]
-    return next((method.name for method in methods if method.method.weighs_distances(method.params, task)), None)
+    return next(filter(None, reasons), None) or algorithm.conflict(data.task, data.distance)
 
 
 def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:

@@ -25,7 +25,14 @@ def test_each_selector_has_a_sampler_with_its_parameters_and_defaults():
     for name, make in SAMPLERS.items():
         params = make().get_params()
         assert params.items() >= SELECTORS[name].defaults.items()
-        assert params.keys() - SELECTORS[name].defaults.keys() <= {"ratio", "task", "metric", "random_state"}
+        assert params.keys() - SELECTORS[name].defaults.keys() <= {
+            "ratio",
+            "task",
+            "metric",
+            "hubness_reduction",
+            "reduction_k",
+            "random_state",
+        }
         assert ("ratio" in params) != SELECTORS[name].chooses_size
 
 

@@ -15,6 +15,7 @@ from sweep.methods.distances import VECTOR_DISTANCES
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.metrics import METRICS
 from tests.support import frames
@@ -57,6 +58,12 @@ def specs():
             nearest | {"selector": chosen},
             nearest | {"selector": ["insight", "rsp3"], "selector_params": {"bins": 3}},
             nearest | {"filter": ["sample", "clean"], "filter_params": {"share": 0.6}, "selector": "pam"},
+        ]
+    }
+    reduced = {"weights": "distance", "space": {"hubness_reduction": ["mp", "mp_gaussian", "local_scaling", "nicdm"]}}
+    yield base | {
+        "algorithms": [
+            base["algorithms"] | keys for keys in (reduced, {"space": {"hubness_reduction": list(REDUCTIONS)}})
         ]
     }
     noises = [

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from sweep.arrays import Task
 from sweep.methods import space
-from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions
+from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, has_coordinates
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
@@ -197,6 +197,22 @@ class Algorithm:
     def methods(self) -> list[Configured]:
         methods = self.learner, self.selector, self.selector.start, self.filter, *self.space.methods.values()
         return [method for method in methods if method]
+
+    def conflict(self, task: Task, distance: str) -> str | None:
+        """Why one of its methods cannot work in its space, on a dataset with this distance."""
+        distance, reduction = (
+            self.space.distance.name if self.space.distance else distance,
+            self.space.hubness_reduction,
+        )
+        selectors = [selector for selector in (self.filter, self.selector) if selector]
+        for selector in selectors:
+            if selector.method.generates and (reduction or not has_coordinates(distance)):
+                setting = f'hubness_reduction = "{reduction.name}"' if reduction else f'distance = "{distance}"'
+                return f"{selector.name} generates new points, and {setting} has no coordinates in which to place them"
+        for method in (*selectors, *self.learners):
+            if reduction and reduction.method.goes_negative and method.method.weighs_distances(method.params, task):
+                return f"{reduction.name} gives negative distances, which only rank, and {method.name} uses their size"
+        return None
 
     @property
     def definition(self) -> dict[str, Any]:

@@ -7,10 +7,18 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector
+from sweep.chain.settings import (
+    DATASET_SPACE,
+    Algorithm,
+    ConfiguredLearner,
+    ConfiguredReduction,
+    ConfiguredSelector,
+    SpaceSetting,
+)
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
+from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.seeds import Seed
 
@@ -35,6 +43,17 @@ def algorithm_of(learner: str, params: Mapping[str, Any], selector: str, selecto
     selector_params = _checked(SELECTORS[one_of("selector", selector, offered)], selector_params or {})
     configured = ConfiguredLearner(learner, _checked(LEARNERS[learner], params))
     return Algorithm(learner, configured, ConfiguredSelector(selector, selector_params))
+
+
+def space_of(hubness_reduction: object, reduction_k: object) -> SpaceSetting:
+    if hubness_reduction is None or one_of("hubness_reduction", hubness_reduction, ["none", *REDUCTIONS]) == "none":
+        return DATASET_SPACE
+    name = str(hubness_reduction)
+    try:
+        params = {key: k.checked(_as_python(reduction_k)) for key, k in REDUCTIONS[name].parameters.items()}
+    except ValueError as error:
+        raise InputError(f"reduction_k = {reduction_k!r}: not allowed. {error}") from None
+    return SpaceSetting(hubness_reduction=ConfiguredReduction(name, params))
 
 
 def _checked(method: Method, given: Mapping[str, Any]) -> dict[str, Any]:

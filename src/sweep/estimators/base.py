@@ -1,5 +1,6 @@
 """What all the estimators share: a metric, and prototypes selected from the training rows."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
 from sweep.methods.classes import Classes
 from sweep.methods.distances import has_coordinates
-from sweep.methods.method import TooFewRows
+from sweep.methods.method import Params, Unsuited
 from sweep.methods.space import Space
 
 _SELECTOR = """\
@@ -38,6 +39,11 @@ _METRIC = """\
 metric : str, default="euclidean"
         A vector distance, such as "manhattan", "cosine" or "mahalanobis"; X is not scaled. With
         "precomputed", X holds distances: shape (n, n) in `fit`, and (m, n) to the training rows afterwards.
+    hubness_reduction : {"mp", "mp_gaussian", "local_scaling", "nicdm", "csls", "dissim_local"}, optional
+        Rescales the distances by statistics of the training rows, so no new row affects another. Each new row
+        then takes its distances to all training rows. The last two go negative, and serve only to rank.
+    reduction_k : int, default=10
+        The neighbours in the statistics of the last four.
     random_state : int, RandomState or tuple, optional
         Seeds the selector. The tuple ``(seed, dataset, repeat, fold)`` draws as that split of a sweep does.
 
@@ -53,6 +59,8 @@ _COMMON_ENTRIES = {"$selector": _SELECTOR, "$ratio": _RATIO, "$bins": _BINS, "$t
 class OnPrototypes(BaseEstimator):  # type: ignore[misc]
     ratio: float
     metric: str
+    hubness_reduction: str | None
+    reduction_k: int
     random_state: arguments.RandomState
 
     def __init_subclass__(cls, **options: Any) -> None:
@@ -69,6 +77,10 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == spaces.PRECOMPUTED
         return tags
 
+    def _algorithm(self, learner: str, params: Params, selector: str, selector_params: object) -> Algorithm:
+        space = arguments.space_of(self.hubness_reduction, self.reduction_k)
+        return replace(arguments.algorithm_of(learner, params, selector, selector_params), space=space)
+
     def _select(self, X: Floats, y: Labels, classes: Classes, algorithm: Algorithm) -> StageCache:
         """Run the algorithm's chain up to the prototypes, and keep those."""
         selector, ratio = algorithm.selector, arguments.ratio_of(self.ratio)
@@ -80,6 +92,10 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"selector = {selector.name!r} needs inputs, and metric = 'precomputed' gives none.")
         if selector.method.generates and not has_coordinates(metric):
             raise InputError(f"selector = {selector.name!r} makes new points, which metric = {metric!r} cannot place.")
+        if conflict := algorithm.conflict(task_of(y), metric):
+            raise InputError(f"{conflict}.")
+        if len(X) < algorithm.space.least_rows:
+            raise InputError(f"hubness_reduction needs {algorithm.space.least_rows} rows, but n_samples = {len(X)}.")
         if task_of(y) not in selector.tasks:
             hint = " Set its parameter `bins`." if "bins" in selector.params else ""
             raise InputError(f"selector = {selector.name!r} is for {selector.tasks[0]}.{hint}")
@@ -87,10 +103,14 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         cache = StageCache(SplitData(y, classes, arguments.seed_of(self.random_state), X.copy, lambda *_: space))
         try:
             prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
-        except TooFewRows as error:
+        except Unsuited as error:
             raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
         self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
+        self._reduction = None
+        if isinstance(stage := stages.space_of(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
+            matrix = space.train if metric == spaces.PRECOMPUTED else None
+            self._reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)
         return cache
 
     def _space_to_prototypes(self, X: Any) -> Space:
@@ -98,6 +118,8 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self, "prototype_indices_")
         X = validate_data(self, X, reset=False, dtype=np.float64, order="C")
         space = spaces.testing_space(self._train, X, self._metric)
+        if self._reduction:
+            space = self._reduction.applied_to(space)
         if self.prototype_indices_ is None:
             return space.of_points(self._prototype_inputs)
         return space.subset(self.prototype_indices_)

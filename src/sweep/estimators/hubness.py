@@ -16,10 +16,12 @@ class _HubnessAware(Learning):
         selector_params: Mapping[str, Any] | None = None,
         ratio: float = 1.0,
         metric: str = "euclidean",
+        hubness_reduction: str | None = None,
+        reduction_k: int = 10,
         random_state: RandomState = None,
     ) -> None:
         self.k = k
-        self._keep(selector, selector_params, ratio, metric, random_state)
+        self._keep(selector, selector_params, ratio, metric, hubness_reduction, reduction_k, random_state)
 
 
 class ECKNNRegressor(Regressor, _HubnessAware):

@@ -20,6 +20,7 @@ from sweep.estimators.base import OnPrototypes
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Predictions, Problem
+from sweep.methods.method import Unsuited
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import Neighbours
 
@@ -33,14 +34,17 @@ class Learning(OnPrototypes):
         selector_params: Mapping[str, Any] | None,
         ratio: float,
         metric: str,
+        hubness_reduction: str | None,
+        reduction_k: int,
         random_state: arguments.RandomState,
     ) -> None:
         self.selector, self.selector_params, self.ratio = selector, selector_params, ratio
         self.metric, self.random_state = metric, random_state
+        self.hubness_reduction, self.reduction_k = hubness_reduction, reduction_k
 
     def _fit(self, X: Floats, y: Labels, classes: Classes) -> Self:
         params = {name: getattr(self, name) for name in LEARNERS[self._learner].parameters}
-        algorithm = arguments.algorithm_of(self._learner, params, self.selector, self.selector_params)
+        algorithm = self._algorithm(self._learner, params, self.selector, self.selector_params)
         cache, learner = self._select(X, y, classes, algorithm), algorithm.learner
         if learner.needs.least_rows > len(self._prototype_inputs):
             size = f"ratio = {self.ratio}"
@@ -50,7 +54,13 @@ class Learning(OnPrototypes):
                 f"k = {learner.params['k']} needs {learner.needs.least_rows} prototypes, but {size} of "
                 f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or keep more rows."
             )
-        problem = stages.chain(algorithm, learner, CLEAN_LABELS, float(self.ratio), len(X)).preparation.problem(cache)
+        preparation = stages.chain(algorithm, learner, CLEAN_LABELS, float(self.ratio), len(X)).preparation
+        if algorithm.space.hubness_reduction and learner.needs.matrix:
+            try:
+                cache[stages.MatrixStage(preparation.selection.space, False)]
+            except Unsuited as error:
+                raise InputError(f"With n_samples = {len(X)}, {error}.") from None
+        problem = preparation.problem(cache)
         self._classes, self._n_neighbours = classes, learner.needs.neighbours
         if learner.method.fit:
             self._fitted = learner.method.fit(problem, y[None], **learner.params)

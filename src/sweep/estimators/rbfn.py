@@ -24,10 +24,12 @@ class _RBFN(Learning):
         selector_params: Mapping[str, Any] | None = None,
         ratio: float = 1.0,
         metric: str = "euclidean",
+        hubness_reduction: str | None = None,
+        reduction_k: int = 10,
         random_state: RandomState = None,
     ) -> None:
         self.kernel, self.c, self.bias, self.ridge = kernel, c, bias, ridge
-        self._keep(selector, selector_params, ratio, metric, random_state)
+        self._keep(selector, selector_params, ratio, metric, hubness_reduction, reduction_k, random_state)
 
 
 class RBFNClassifier(Classifier, _RBFN):

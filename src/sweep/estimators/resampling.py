@@ -26,6 +26,8 @@ class Sampler(OnPrototypes):
 
     _selector: ClassVar[str]
     metric: str = "euclidean"
+    hubness_reduction: str | None = None
+    reduction_k: int = 10
     random_state: arguments.RandomState = None
 
     def __sklearn_tags__(self) -> Any:
@@ -36,7 +38,7 @@ class Sampler(OnPrototypes):
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes for X, of shape (n, p), and its labels y, of shape (n,)."""
         params = {name: getattr(self, name) for name in SELECTORS[self._selector].parameters}
-        algorithm = arguments.algorithm_of("dummy", {}, self._selector, params)  # the chain stops before its learner
+        algorithm = self._algorithm("dummy", {}, self._selector, params)  # the chain stops before its learner
         inputs, labels = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
         if self._task(labels, algorithm.selector.params) == "regression":
             coded, classes = labels.astype(np.float64), None

@@ -8,7 +8,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from sweep.arrays import TASKS, Floats, Labels, by_first_appearance, task_of
-from sweep.estimators.arguments import RandomState, algorithm_of, one_of
+from sweep.estimators.arguments import RandomState, one_of
 from sweep.estimators.base import OnPrototypes
 from sweep.methods.classes import NO_CLASSES
 
@@ -16,8 +16,17 @@ from sweep.methods.classes import NO_CLASSES
 class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes):  # type: ignore[misc]
     _selector: ClassVar[str]
 
-    def __init__(self, ratio: float = 0.2, *, metric: str = "euclidean", random_state: RandomState = None) -> None:
+    def __init__(
+        self,
+        ratio: float = 0.2,
+        *,
+        metric: str = "euclidean",
+        hubness_reduction: str | None = None,
+        reduction_k: int = 10,
+        random_state: RandomState = None,
+    ) -> None:
         self.ratio, self.metric, self.random_state = ratio, metric, random_state
+        self.hubness_reduction, self.reduction_k = hubness_reduction, reduction_k
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
@@ -26,7 +35,7 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
 
     def _fit(self, X: Floats, y: Labels, params: dict[str, Any]) -> Self:
         # The chain stops before its learner, so any will do.
-        self._select(X, y, NO_CLASSES, algorithm_of("dummy", {}, self._selector, params))
+        self._select(X, y, NO_CLASSES, self._algorithm("dummy", {}, self._selector, params))
         return self
 
     def transform(self, X: ArrayLike) -> Floats:
@@ -98,9 +107,17 @@ class SPAMSelector(_Selector):
         start: str = "pam",
         task: str | None = None,
         metric: str = "euclidean",
+        hubness_reduction: str | None = None,
+        reduction_k: int = 10,
         random_state: RandomState = None,
     ) -> None:
-        super().__init__(ratio, metric=metric, random_state=random_state)
+        super().__init__(
+            ratio,
+            metric=metric,
+            hubness_reduction=hubness_reduction,
+            reduction_k=reduction_k,
+            random_state=random_state,
+        )
         self.start, self.task = start, task
 
     def __sklearn_tags__(self) -> Any:

@@ -1,11 +1,15 @@
 """From an estimator's X, which holds vectors or distances, to a space."""
 
+from typing import NamedTuple
+
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
 from sweep.arrays import Floats
+from sweep.chain.settings import ConfiguredReduction
 from sweep.errors import InputError
 from sweep.methods.distances import VECTOR_DISTANCES, Lookup, Points, objection
+from sweep.methods.reductions import Rows
 from sweep.methods.space import Space
 
 PRECOMPUTED = "precomputed"
@@ -40,6 +44,19 @@ def testing_space(train: Floats, X: Floats, metric: str) -> Space:
     if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
         _check_vectors(X, metric)
     return Space(train, X, metric)
+
+
+class FittedReduction(NamedTuple):
+    reduction: ConfiguredReduction
+    statistics: Floats  # of the training rows
+    matrix: Floats | None  # among them, if the distances are precomputed
+
+    def applied_to(self, space: Space) -> Space:
+        if self.matrix is not None:
+            space = Space.of_matrices(self.matrix, space.test)
+        method, k = self.reduction.method, self.reduction.needs.neighbours
+        nearest = space.test_neighbours(space.rows, k) if k else None
+        return method.apply(space, self.statistics, method.describe(Rows(space, "test", nearest)))
 
 
 def _check_vectors(X: Floats, metric: str) -> None:

@@ -19,9 +19,10 @@ if TYPE_CHECKING:
     from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
     from sweep.kernels.poles import split_until_pure as split_until_pure
+    from sweep.kernels.reductions import counts_not_beyond as counts_not_beyond
+    from sweep.kernels.reductions import distance_ranks as distance_ranks
     from sweep.kernels.reductions import divide_by_scales as divide_by_scales
     from sweep.kernels.reductions import means_and_sds as means_and_sds
-    from sweep.kernels.reductions import mutual_proximity as mutual_proximity
     from sweep.kernels.reductions import subtract_offsets as subtract_offsets
     from sweep.kernels.reductions import summed_log_tails as summed_log_tails
     from sweep.kernels.search import euclidean_nearest as euclidean_nearest
@@ -30,6 +31,8 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "absorb": "condensing",
+    "counts_not_beyond": "reductions",
+    "distance_ranks": "reductions",
     "divide_by_scales": "reductions",
     "drop_rows": "drop3",
     "edit_numbers": "editing",
@@ -40,7 +43,6 @@ _HOMES = {
     "forward_selection": "ols",
     "lvq_pass": "lvq",
     "means_and_sds": "reductions",
-    "mutual_proximity": "reductions",
     "nearest": "neighbours",
     "pam_swap": "pam",
     "snapped": "condensing",

@@ -117,10 +117,11 @@ def _summed_log_tails(distances: Floats, of_rows: Floats, of_columns: Floats, pi
     return distances
 
 
-def mutual_proximity(train: Floats, test: Floats) -> tuple[Floats, Floats]:
-    """The share of training rows that are not farther from both rows of a pair than those are from each other.
+def distance_ranks(train: Floats, test: Floats) -> tuple[Ranks, Ranks, Ranks]:
+    """A rank counts the training rows that are no farther. A vector register holds four times as many as distances.
 
-    It compares ranks, of which a vector register holds four times as many as distances. The cost is O((n + m) n²).
+    Returns those of each training row's distances, (n, n), and of each test row's, (m, n); and the rank that each
+    test row would have among the distances of each training row, (m, n).
     """
     n = len(train)
     kind = np.uint16 if n < 2**16 else np.uint32
@@ -133,25 +134,25 @@ def mutual_proximity(train: Floats, test: Floats) -> tuple[Floats, Floats]:
         ascending = row[order]
         train_ranks[i, order] = np.searchsorted(ascending, ascending, side="right")
         test_among_train[:, i] = np.searchsorted(ascending, test[:, i], side="right")
-    return (
-        _shares_not_beyond(train_ranks, train_ranks, train_ranks, True),
-        _shares_not_beyond(test_ranks, train_ranks, test_among_train, False),
-    )
+    return train_ranks, test_ranks, test_among_train
 
 
 @kernel
-def _shares_not_beyond(ranks: Ranks, train_ranks: Ranks, among_train: Ranks, symmetric: bool) -> Floats:
-    """`among_train[i, j]` is the rank that row i would have among the distances of training row j."""
+def counts_not_beyond(ranks: Ranks, train_ranks: Ranks, among_train: Ranks, symmetric: bool) -> Ranks:
+    """For each pair, the training rows that are not farther from both than they are from each other, in O(m n²).
+
+    If the rows are the training rows, the result is `symmetric`, with 0 on its diagonal, and `among_train` unused.
+    """
     m, n = ranks.shape
-    shares = np.zeros((m, n))
+    counts = np.zeros_like(ranks)
     for top in range(0, m, _TILE):
         for j in range(top if symmetric else 0, n):
             for i in range(top, min(top + _TILE, j if symmetric else m)):
                 theirs = train_ranks[j, i] if symmetric else among_train[i, j]
-                shares[i, j] = (n - _count_beyond(ranks[i], ranks[i, j], train_ranks[j], theirs)) / n
+                counts[i, j] = n - _count_beyond(ranks[i], ranks[i, j], train_ranks[j], theirs)
                 if symmetric:
-                    shares[j, i] = shares[i, j]
-    return shares
+                    counts[j, i] = counts[i, j]
+    return counts
 
 
 @inner

@@ -5,20 +5,21 @@ A row's statistics run over the training rows other than itself, so a test row s
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
-from sweep.methods.distances import Points
+from sweep.methods.distances import Between, Points
 from sweep.methods.method import Cost, Method, Needs, Parameter, Params, Size
 from sweep.methods.space import Neighbours, Side, Space
 
 _SECONDS_PER_TRIPLE, _SECONDS_PER_RANK = 3e-11, 5e-8
 _SECONDS_PER_CENTROID = 2e-5
-_COPIES_IN_MP = 2.5  # of the matrix: the ranks, the result, and that joined with the test rows'
+_FLOATS_PER_PAIR_IN_MP = 0.6  # a rank and a count, of two bytes each; a test row has more
 
 
 class Rows(NamedTuple):
@@ -43,9 +44,19 @@ class Reduction(Method):
     goes_negative: bool = False  # so it can only rank
 
 
+def _reduced(space: Space, between: Between, magnitude: Callable[[Floats], Floats] | None = None) -> Space:
+    """Its points number the training rows, and then the test rows."""
+    train, test = np.split(np.arange(space.n_train + len(space.test_inputs)), [space.n_train])
+    return Space(space.train_inputs, space.test_inputs, Points(train, test, between, magnitude=magnitude))
+
+
+def _are_test_rows(points: Ints, n_train: int) -> bool:
+    return bool((points >= n_train).all())
+
+
 @dataclass(frozen=True)
 class _Combined:
-    """Reduced distances on demand, between points that number the training rows and then the test rows."""
+    """Reduced distances on demand, so that a search needs no matrix."""
 
     space: Space
     combine: Callable[[Space, Floats, Floats, Floats], Floats]  # (space, distances, of the rows, of the columns)
@@ -54,7 +65,7 @@ class _Combined:
 
     def __call__(self, rows: Ints, columns: Ints) -> Floats:
         n = self.space.n_train
-        if len(rows) and rows[0] >= n:
+        if _are_test_rows(rows, n):
             distances = self.space.distances(rows - n, columns, "test")
         else:
             distances = self.space.distances(rows, columns)
@@ -72,9 +83,7 @@ def _pair_by_pair(
     magnitude: Callable[[Floats], Floats] | None = None,
     zero_diagonal: bool = False,
 ) -> Space:
-    between = _Combined(space, combine, np.concatenate([of_train, of_test]), zero_diagonal)
-    train, test = np.split(np.arange(len(of_train) + len(of_test)), [len(of_train)])
-    return Space(space.train_inputs, space.test_inputs, Points(train, test, between, magnitude=magnitude))
+    return _reduced(space, _Combined(space, combine, np.concatenate([of_train, of_test]), zero_diagonal), magnitude)
 
 
 def _divided(space: Space, distances: Floats, of_rows: Floats, of_columns: Floats) -> Floats:
@@ -105,15 +114,39 @@ def _to_centroid(rows: Rows) -> Floats:
     return np.asarray(_squares(rows.space, rows.nearest_distances.copy()).mean(axis=1) - among.mean(axis=(1, 2)) / 2)
 
 
+class _MutualProximity:
+    """A pair costs O(n), so those of each side are computed once, when the first is asked for."""
+
+    def __init__(self, train: Floats, test: Floats) -> None:
+        self._train, self._test, self._test_among_train = kernels.distance_ranks(train, test)
+
+    @cached_property
+    def _train_counts(self) -> NDArray[np.unsignedinteger]:
+        return kernels.counts_not_beyond(self._train, self._train, self._train, True)
+
+    @cached_property
+    def _test_counts(self) -> NDArray[np.unsignedinteger]:
+        return kernels.counts_not_beyond(self._test, self._train, self._test_among_train, False)
+
+    def __call__(self, rows: Ints, columns: Ints) -> Floats:
+        n = len(self._train)
+        counts = self._test_counts[rows - n] if _are_test_rows(rows, n) else self._train_counts[rows]
+        return np.asarray(counts.take(columns, axis=1) / n)
+
+
 def _mutual_proximity(space: Space, train: Floats, test: Floats) -> Space:
-    """Each pair costs O(n), so all are computed once."""
-    return space.with_matrices(*kernels.mutual_proximity(train, test))
+    return _reduced(space, _MutualProximity(train, test))
+
+
+def _warm_up_mp() -> None:
+    _MutualProximity(np.eye(2), np.eye(2))(np.arange(2), np.arange(2))
 
 
 def _mp_cost(size: Size, params: Params) -> Cost:
     n, n_pairs = size.n_train, size.n_train * (size.n_train + size.n_test)
     return Cost(
-        _SECONDS_PER_TRIPLE * n * n * (n / 2 + size.n_test) + _SECONDS_PER_RANK * n_pairs, _COPIES_IN_MP * n_pairs
+        _SECONDS_PER_TRIPLE * n * n * (n / 2 + size.n_test) + _SECONDS_PER_RANK * n_pairs,
+        _FLOATS_PER_PAIR_IN_MP * n_pairs,
     )
 
 
@@ -145,7 +178,7 @@ REDUCTIONS = {
         apply=_mutual_proximity,
         needs=Needs(matrix=True),
         cost=_mp_cost,
-        warm_up=lambda: kernels.mutual_proximity(np.eye(2), np.eye(2)),
+        warm_up=_warm_up_mp,
     ),
     "mp_gaussian": Reduction(
         description="Mutual proximity, with each row's distances taken to be normal",
