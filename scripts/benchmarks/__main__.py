@@ -14,6 +14,7 @@ BENCHMARKS = {
     "grid": ("against_peers", "grid"),
     "medoids": ("medoids", "rows"),
     "selectors": ("selectors", "rows"),
+    "reductions": ("reductions", "rows"),
     "hubs": ("against_peers", "hubs"),
     "large": ("large", "rows"),
     "memory": ("scaling", "memory"),

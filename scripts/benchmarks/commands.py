@@ -27,7 +27,7 @@ def startup():
 
 def presets():
     """The presets on public data, and their reports, whole process."""
-    for name in ("rbfn-vs-knn", "full", "bad-hubs"):
+    for name in ("rbfn-vs-knn", "full", "bad-hubs", "selection", "hubness-reduction"):
         store = f"store/{name}.zarr"
         ran, reported = measure("sweep", "run", name), measure("sweep", "report", store, "--out", name)
         yield {

@@ -259,7 +259,7 @@ def test_an_edited_distance_outdates_its_own_cells_alone(project, client):
     own, manhattan, chebyshev = sweep.run(content, "cube.zarr", client)["mse"].values.ravel()
     assert own == manhattan != chebyshev
     Path("mine.py").write_text("def measure(a, b): return abs(a - b).max()")
-    with pytest.raises(sweep.InputError, match="knn-mine.measure-k5"):
+    with pytest.raises(sweep.InputError, match=r"knn-mine\.measure-k5"):
         sweep.run(content, "cube.zarr", client)
     cube = sweep.run(content, "cube.zarr", client, recompute=True)
     assert cube["mse"].values.ravel()[0] == chebyshev and cube["run"].values.ravel().tolist() == [1, 0, 0]

@@ -9,6 +9,7 @@ from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
 from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.metrics import ALL_METRICS
 from sweep.spec.load import PRESETS
@@ -23,7 +24,7 @@ def _described(method: Method) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, learners, selectors, filters, noise models and metrics, or those of one kind."""
+    """The presets, datasets, learners, selectors, filters, hubness reductions, noise models and metrics, or one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {
@@ -32,6 +33,9 @@ def list(kind: str | None = None) -> pd.DataFrame:
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
         "selector": {name: _described(method) for name, method in SELECTORS.items() if not method.only_as_filter},
         "filter": {name: _described(method) for name, method in FILTERS.items()},
+        "reduction": {
+            name: _described(method).replace("(k =", "(reduction_k =") for name, method in REDUCTIONS.items()
+        },
         "noise": {name: _described(method) for name, method in NOISE_MODELS.items()},
         "metric": {name: metric.description for name, metric in ALL_METRICS.items()},
     }
