@@ -24,7 +24,7 @@ def _described(method: Method) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, learners, selectors, filters, hubness reductions, noise models and metrics, or one kind."""
+    """The presets, datasets, learners, selectors, filters, reductions, noise models and metrics, or one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {

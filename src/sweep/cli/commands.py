@@ -139,7 +139,8 @@ app.command()(init)
 @app.command("list")
 def list_(
     kind: Annotated[
-        str | None, typer.Argument(help="Only presets, datasets, learners, selectors, noise or metrics.")
+        str | None,
+        typer.Argument(help="Only presets, datasets, learners, selectors, filters, reductions, noise or metrics."),
     ] = None,
     format: FormatOption = Format.table,
 ) -> None:

@@ -107,6 +107,13 @@ def _squares(space: Space, distances: Floats) -> Floats:
     return distances if space.points.is_square else np.square(distances, out=distances)
 
 
+def _saturated(keys: Floats, power: int) -> Floats:
+    """1 − exp(−key ** power), without a temporary array."""
+    with np.errstate(over="ignore"):
+        result = keys**power
+    return np.asarray(np.negative(np.expm1(np.negative(result, out=result), out=result), out=result))
+
+
 def _to_centroid(rows: Rows) -> Floats:
     """The squared distance to the centroid of the k nearest, from distances alone."""
     assert rows.nearest
@@ -184,7 +191,7 @@ REDUCTIONS = {
         description="Mutual proximity, with each row's distances taken to be normal",
         revision=1,
         describe=lambda rows: kernels.means_and_sds(_all_distances(rows), rows.side == "train"),
-        apply=partial(_pair_by_pair, _log_tails, magnitude=lambda key: -np.expm1(-key), zero_diagonal=True),
+        apply=partial(_pair_by_pair, _log_tails, magnitude=partial(_saturated, power=1), zero_diagonal=True),
         needs=Needs(matrix=True),
         warm_up=_warm_up_gaussian,
     ),
@@ -193,7 +200,7 @@ REDUCTIONS = {
         revision=1,
         parameters=_K,
         describe=lambda rows: np.sqrt(rows.nearest_distances[:, -1]),
-        apply=partial(_pair_by_pair, _divided, magnitude=lambda key: -np.expm1(-np.square(np.minimum(key, 1e100)))),
+        apply=partial(_pair_by_pair, _divided, magnitude=partial(_saturated, power=2)),
         needs=_needs_nearest,
         warm_up=lambda: _warm_up(kernels.divide_by_scales),
     ),
