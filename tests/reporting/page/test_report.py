@@ -132,7 +132,7 @@ def test_the_command_reports_a_released_cube_and_each_table_names_its_own_comman
     assert "comparisons with knn-k2 at ratio=1" in findings(project / "out")
     assert "<option>RMSE</option>" in Path("out/index.html").read_text() and not list(project.glob("out/*/*hubness*"))
     tables = [pd.read_csv(path) for path in project.glob("out/tables/mse-*.csv")]
-    assert len(tables) == 5
+    assert len(tables) == 6
     for table in tables:
         CliRunner().invoke(app, [*shlex.split(table["command"][0])[1:], "--out", "again.csv"], catch_exceptions=False)
         pd.testing.assert_frame_equal(pd.read_csv("again.csv").drop(columns="command"), table.drop(columns="command"))

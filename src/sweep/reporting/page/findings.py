@@ -43,8 +43,10 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     sentences = [_leader(report, item, item.result) for item in shown if isinstance(item.result, Ranking)]
     sentences += dict.fromkeys(
         f"Left out of the ranks, {note.omitted}" if note.omitted else note.text
-        for ranking in results["ranks"] + results["ranks-across-ratios"]
+        for name in ("ranks", "ranks-across-ratios")
+        for ranking in results[name]
         for note in _cautions(ranking.notes)
+        if name == "ranks" or not note.omitted  # the second lists would nearly repeat the first
     )
     sentences += [
         f"There are no ranks by {' and '.join(map(metric_title, item.metrics))}, for the reason given under Ranks."
@@ -106,6 +108,8 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
     metrics, among = " and ".join(map(metric_title, item.metrics)), f"of {len(table)} algorithms"
     if item.name == "ranks-across-ratios":
         among += ", now with those at K/N = 1 and those of their own size"
+        if ranking.inputs.left_out:
+            among += f" (without {listing(ranking.inputs.left_out, 3)}, as Ranks explains)"
     elif (n_left_out := _entrants(report, item) - len(table)) > 0:
         among += f" ({n_left_out} more left out, as Ranks explains)"
     if overview.n_datasets < 2:
