@@ -1,6 +1,7 @@
 """What `analysis` hands to `reporting` and the API: a table, with what its reader must know about it."""
 
 import shlex
+from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
@@ -77,17 +78,48 @@ class Comparison(Contrast):
     reference: str | None  # None if each algorithm is its own
     reference_at: str
     record: dict[str, dict[str, int]]  # each algorithm's wins, ties, losses and untested
+    across_ratios: bool = False
 
 
 @dataclass
 class Robustness(Contrast):
-    against: str  # "clean" or "uniform"
+    against: str  # "clean", "uniform" or "control"
+    models: list[str]  # of the noise settings that are compared
+    changes_inputs: bool  # some of them leave the labels alone
+
+    @property
+    def baseline(self) -> str:
+        """What it is compared with."""
+        clean = "clean data" if self.changes_inputs else "clean labels"
+        return {"clean": clean, "uniform": "as much uniformly placed noise", "control": "its control"}[self.against]
+
+
+def compared_noise(results: Iterable[Robustness]) -> str:
+    """What these compare with a control, as a sentence names it."""
+    *first, last = dict.fromkeys(model for result in results for model in result.models)
+    if first:
+        return f"{', '.join(first)} or {last} noise"
+    return "noise on hubs" if last == "hubness" else f"{last} noise"
+
+
+@dataclass
+class Tradeoff(TableResult):
+    """Its `frame` is one of the two tables."""
+
+    overall: pd.DataFrame
+    per_dataset: pd.DataFrame
+    noise: str
+    higher_is_better: dict[str, bool]  # by metric
+    labels: dict[str, str]  # each entrant's algorithm
+    left_out: dict[str, list[str]]  # by metric, the datasets and entrants that the overall front lacks
+    without_scores: list[str]  # the datasets that have no score, and the entrants that lack one on some dataset
+    twins: list[str]  # the entrants for which another stands, as both use the same rows
 
 
 class RankOverview(NamedTuple):
     """The columns that are the same in every row of ranks."""
 
-    ratio: float
+    ratio: float  # NaN across ratios
     noise: str
     metric: str
     n_datasets: int
