@@ -96,9 +96,9 @@ def _exact_log_tail(z: float) -> float:
 
 
 @inner
-def _log_tail(distance: float, mean: float, sd: float, pieces: Floats) -> float:
-    z = (distance - mean) / sd
-    if not -_REACH < z < _REACH - 1e-9:
+def _log_tail(distance: float, mean: float, inverse_sd: float, pieces: Floats) -> float:
+    z = (distance - mean) * inverse_sd
+    if not abs(z) < _REACH - 1e-9:
         return _exact_log_tail(0.0 if abs(distance - mean) <= _ROUNDING * mean else z)
     place = (z + _REACH) * _PIECES_PER_UNIT
     piece = np.uint64(np.int64(place))
@@ -110,10 +110,12 @@ def _log_tail(distance: float, mean: float, sd: float, pieces: Floats) -> float:
 
 @kernel
 def _summed_log_tails(distances: Floats, of_rows: Floats, of_columns: Floats, pieces: Floats) -> Floats:
+    means, inverse_sds = of_columns[:, 0].copy(), 1 / of_columns[:, 1]
     for i in range(len(distances)):
-        row, mean, sd = distances[i], of_rows[i, 0], of_rows[i, 1]
+        row, mean, inverse_sd = distances[i], of_rows[i, 0], 1 / of_rows[i, 1]
         for j in range(len(row)):
-            row[j] = _log_tail(row[j], mean, sd, pieces) + _log_tail(row[j], of_columns[j, 0], of_columns[j, 1], pieces)
+            of_row = _log_tail(row[j], mean, inverse_sd, pieces)
+            row[j] = of_row + _log_tail(row[j], means[j], inverse_sds[j], pieces)
     return distances
 
 
