@@ -149,8 +149,9 @@ def why_unsuited(configured: Configured, data: Dataset) -> str | None:
 
 def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None:
     """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
-    reasons = [*(why_unsuited(method, data) for method in algorithm.methods), _why_no_space(algorithm.space, data)]
-    return next(filter(None, reasons), None) or algorithm.conflict(data.task, data.distance)
+    of_methods = [why_unsuited(method, data) for method in algorithm.methods]
+    reason = algorithm.conflict(data.task, data.distance) or next(filter(None, of_methods), None)
+    return reason or _why_no_space(algorithm.space, data)
 
 
 def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:

@@ -60,6 +60,15 @@ def test_a_filter_that_leaves_nothing_skips_its_cells_and_a_resume_leaves_them(p
     assert sweep.plan(grid, "cube.zarr")["to_do"].sum() == 0
 
 
+def test_a_users_selector_or_filter_that_keeps_nothing_is_skipped_like_ours(project, client):
+    returned = {"indices": "[]", "mask": "y < 0", "points": "X[:0], y[:0]"}
+    Path("mine.py").write_text("".join(f"def {name}(*, X, y): return {value}\n" for name, value in returned.items()))
+    tables = [{"learner": "knn", key: [f"mine:{name}" for name in returned]} for key in ("filter", "selector")]
+    cube = sweep.run(spec(tables), "cube.zarr", client)
+    assert cube["status"].values.ravel().tolist() == [3] * 6
+    assert set(cube["skip_reason"].attrs["reasons"]) == {f"mine:{name} keeps no row" for name in returned}
+
+
 def test_a_filter_is_the_same_work_as_that_selector_and_works_under_tuning(project, client):
     tables = [{"learner": "knn", "tune": {"k": [1, 3]}, key: "rsp3"} for key in ("filter", "selector")]
     cube = sweep.run(spec(tables, noise=NOISY), "cube.zarr", client).squeeze()

@@ -24,6 +24,8 @@ def rows(returned: Any, n: int, n_prototypes: int | None) -> Ints:
     if array.dtype.kind == "b" and len(array) == n:
         array = np.flatnonzero(array)
     if not len(array):
+        if n_prototypes is None:  # a result like any other, which skips the cell
+            return np.empty(0, np.int64)
         raise ValueError("returned no rows")
     if array.dtype.kind not in "iu":
         raise ValueError(f"returned {array.dtype} values, not row indices")
@@ -45,8 +47,6 @@ def points(returned: Any, width: int) -> Floats:
     array = np.asarray(returned)
     if array.dtype.kind not in "biuf" or array.shape[1:] != (width,):
         raise ValueError(f"returned points that are not rows of {width} numbers, as those of X are")
-    if not len(array):
-        raise ValueError("returned no points")
     if not np.isfinite(array).all():
         raise ValueError("returned points that are NaN or infinite")
     return np.array(array, np.float64, order="C")

@@ -55,6 +55,8 @@ def resampled(
     y = classes.to_split(returns.labels(labels, len(points), len(classes.names)))
     if count not in (None, len(points)):
         raise ValueError("returned another number of points than n_prototypes; to choose the size, drop that argument")
+    if not len(points):
+        return np.empty(0, np.int64)
     rows = _rows_equal_to(points, y, request, stated_rows) if len(request.y) else None
     return GeneratedPoints(points, y) if rows is None else rows
 
