@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue import CATALOGUE, Entry
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
@@ -22,13 +22,16 @@ def _described(method: Method) -> str:
     return method.description + (f" ({', '.join(parameters)})" if parameters else "")
 
 
+def _described_dataset(entry: Entry) -> str:
+    settings = "".join(f", {key} = {value}" for key, value in entry.settings.items())
+    return f"{entry.task}, {entry.n_rows} rows × {entry.n_inputs} inputs{settings}, from {entry.origin}"
+
+
 def list(kind: str | None = None) -> pd.DataFrame:
     """The presets, datasets, learners, selectors, filters, noise models and metrics, or those of one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
-        "dataset": {
-            name: f"{e.task}, {e.n_rows} rows × {e.n_inputs} inputs, from {e.origin}" for name, e in CATALOGUE.items()
-        },
+        "dataset": {name: _described_dataset(entry) for name, entry in CATALOGUE.items()},
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
         "selector": {name: _described(method) for name, method in SELECTORS.items() if not method.only_as_filter},
         "filter": {name: _described(method) for name, method in FILTERS.items()},

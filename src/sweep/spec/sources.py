@@ -119,6 +119,8 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "categorical": tuple(table.categorical),
         "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
     }
+    if table.path is None and not table.data:
+        resolved |= {key: value for key, value in CATALOGUE[name].settings.items() if key not in table.model_fields_set}
     return Source(**(dict(table) | resolved))
 
 

@@ -1,8 +1,10 @@
 """Datasets known by name."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from sweep.arrays import Task
+
+SETTINGS_FOR_COUNTS = {"scale": "none", "distance": "cosine"}
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,7 @@ class Uci:
     credit: str
     unused: tuple[str, ...] = ()
     header: bool = True
+    sparse: bool = False  # two files: rows of index:count pairs, and their labels
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Entry:
     n_inputs: int
     loader: str | None = None  # in sklearn.datasets
     uci: Uci | None = None
+    settings: dict[str, str] = field(default_factory=dict)  # keys of a dataset, unless the spec sets them
 
     @property
     def origin(self) -> str:
@@ -43,6 +47,7 @@ _PARKINSONS = Uci(
 )
 _FIRES = Uci("162/forest+fires.zip", "forestfires.csv", "area", "Cortez and Morais 2007")
 _BLOGS = Uci("304/blogfeedback.zip", "BlogFeedback/blogData_test-*.csv", "column281", "Buza 2014", header=False)
+_DEXTER = Uci("168/dexter.zip", "DEXTER/dexter_train.*", "label", "Guyon et al. 2004", sparse=True)
 
 # KEEL's sets, with their numbers of rows and inputs.
 _KEEL_CLASSIFICATION = {
@@ -71,6 +76,7 @@ CATALOGUE = {
     "parkinsons": Entry("regression", 5875, 16, uci=_PARKINSONS),
     "uci-forestfires": Entry("regression", 517, 12, uci=_FIRES),
     "blogfeedback": Entry("regression", 7624, 280, uci=_BLOGS),
+    "dexter": Entry("classification", 300, 20_000, uci=_DEXTER, settings=SETTINGS_FOR_COUNTS),
     # These copies differ from KEEL's in their values, hence their own names.
     "sklearn-wine": Entry("classification", 178, 13, "load_wine"),
     "sklearn-breast-cancer": Entry("classification", 569, 30, "load_breast_cancer"),

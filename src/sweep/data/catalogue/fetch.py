@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue import CATALOGUE, index_counts
 from sweep.data.dataset import Source
 from sweep.data.reading.formats import arff, columnar, delimited
 from sweep.data.reading.table import Table, joined
@@ -64,6 +64,9 @@ def _read(name: str, folder: Path) -> Table:
     uci, files = CATALOGUE[name].uci, _files(name, folder)
     if not uci:
         return arff.read_keel(files[0], Source(name=name))
+    if uci.sparse:
+        rows = folder / _pattern(name).with_suffix(".data")
+        return index_counts.read(rows, rows.with_suffix(".labels"), uci.target, CATALOGUE[name].n_inputs)
     table = joined(delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
     table.target = table.position(uci.target, "target")
     table.unused = {table.position(column, "column") for column in uci.unused}
