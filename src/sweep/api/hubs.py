@@ -1,43 +1,64 @@
 """The hubness of one whole dataset, without a sweep."""
 
 import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from sweep.api.space_survey import survey
+from sweep.arrays import Ints
+from sweep.chain.settings import DATASET_SPACE, SpaceSetting
+from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
-from sweep.errors import InputError, choices, counted
+from sweep.errors import InputError, choices, counted, listing, warn
 from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
+from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.sources import home_expanded, lone_source
-from sweep.trial.block import space_of
-from sweep.trial.matrices import with_matrix
+from sweep.spec.spaces import spaces
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 DataLike = str | os.PathLike[str] | pd.DataFrame
+_DEFAULT_SCORE_KS = (1, 5)
+_DATASET_KEYS = ("scale", "distance")  # of a space too
+_SPACE_KEYS = (*_DATASET_KEYS, "distance_params", "hubness_reduction", "reduction_k")
 
 
 class DatasetHubness(NamedTuple):
     dataset: str
     k: int
-    summary: pd.DataFrame
+    summary: pd.DataFrame  # a row for each space
     rows: pd.DataFrame
 
     def figure(self) -> "Figure":
         from sweep.reporting.figures.occurrences import occurrence_figure
 
+        if len(self.summary) > 1:
+            raise InputError(
+                f"The figure shows one space, not {len(self.summary):,}. Give one scale, distance and reduction."
+            )
         return occurrence_figure(self.rows, self.dataset, self.k)
 
 
-def hubness(data: DataLike, *, k: int = formulas.DEFAULT_K, rows: bool = False, **keys: Any) -> pd.DataFrame:
-    """The hubness diagnostics of all rows of a dataset, under its own labels.
+def hubness(
+    data: DataLike,
+    *,
+    k: int = formulas.DEFAULT_K,
+    rows: bool = False,
+    score_k: int | Sequence[int] | None = None,
+    **keys: Any,
+) -> pd.DataFrame:
+    """The hubness diagnostics of all rows of a dataset under its own labels, in one space or in several.
 
-    Takes up to n² distances. Of equally near rows, the earlier one is the neighbour.
+    Takes up to n² distances for each scale and distance. Of equally near rows, the earlier one is the neighbour.
 
     Parameters
     ----------
@@ -46,8 +67,13 @@ def hubness(data: DataLike, *, k: int = formulas.DEFAULT_K, rows: bool = False, 
         The k of N_k, below the number of rows.
     rows : bool, default=False
         Describe each row in place of the whole.
+    score_k : int or list of int, optional
+        The k of each leave-one-out score of `knn`. Where spaces are compared, 1 and 5 by default. Only the row's
+        label is left out: the scaling and the reduction are fitted on all rows.
     **keys
-        Keys of a spec's dataset, such as `target`, `task`, `drop`, `scale` and `distance`.
+        Keys of a spec's dataset, such as `target`, `task`, `drop`, `scale` and `distance`; and `hubness_reduction`,
+        `reduction_k` and `distance_params` of an algorithm's `space`. Any of the last three, a list of scales or
+        distances, a distance of your own or `score_k` compares spaces: every combination is one.
 
     Returns
     -------
@@ -55,27 +81,106 @@ def hubness(data: DataLike, *, k: int = formulas.DEFAULT_K, rows: bool = False, 
         One row: ``dataset, n_rows, hubness_k`` and the columns of `diagnostics`. With `rows`, one for each
         usable row, the bad hubs first and the highest error first: ``row`` (in the file, from 0), ``label,
         occurrences`` (N_k), ``error, badness, high_error, hub, bad_hub``.
+
+        Where spaces are compared, that for each space, with ``scale, distance, hubness_reduction, reduction_k``
+        and, without `rows`, scores such as ``accuracy_k5`` or ``mse_k5``. ``attrs["notes"]`` names the spaces
+        that do not apply.
     """
-    found = dataset_hubness(data, k, keys)
+    found = dataset_hubness(data, k, keys, score_k)
     return found.rows if rows else found.summary
 
 
 def hubness_figure(data: DataLike, *, k: int = formulas.DEFAULT_K, **keys: Any) -> "Figure":
-    """The distribution of N_k for all rows, beside that of the high-error rows. The arguments are `hubness`'s."""
+    """The distribution of N_k in one space, for all rows and the high-error ones. The arguments are `hubness`'s."""
     return dataset_hubness(data, k, keys).figure()
 
 
-def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any]) -> DatasetHubness:
-    data = _loaded(given, keys)
+def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any], score_k: Any = None) -> DatasetHubness:
+    compares = score_k is not None or any(_needs_a_space(key, keys[key]) for key in _SPACE_KEYS if key in keys)
+    settings, dataset_keys = _spaces_and_dataset_keys(keys) if compares else ([DATASET_SPACE], keys)
+    data = _loaded(given, dataset_keys)
+    k, score_ks = _checked_k("k", k, data), _score_ks(score_k, data) if compares else []
+    if not compares:
+        check_distance(data)
+    if "scale" not in keys and data.scale == "zscore" and (counts := sparse_counts(data)):
+        warn(f'{data.name}: {counts.finding}, and {HARM}. Try scale "{counts.fitting_scale}" and distance "cosine".')
+    summaries, row_tables, reasons = [], [], []
+    for setting, found in zip(settings, survey(data, settings, k, score_ks), strict=True):
+        space = _space_columns(setting, data) if compares else {}
+        if isinstance(found, str):
+            reasons.append(found)
+            continue
+        whole = {"dataset": data.name, "n_rows": data.n_rows, "hubness_k": k}
+        summaries.append(whole | space | found.diagnostics | found.scores)
+        rows = _worst_first(data, found.graph)
+        row_tables.append(rows.assign(**space)[[*space, *rows]])
+    if not summaries:
+        raise InputError(f"Dataset {data.name!r}: {'; '.join(dict.fromkeys(reasons))}.")
+    summary, rows = pd.DataFrame(summaries), pd.concat(row_tables, ignore_index=True)
+    if reasons:
+        notes = [f"{counted(count, 'space')} left out: {reason}." for reason, count in Counter(reasons).items()]
+        summary.attrs["notes"] = rows.attrs["notes"] = notes
+    return DatasetHubness(data.name, k, summary, rows)
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim > 0)
+
+
+def _listed(value: Any) -> list[Any]:
+    return [item.item() if isinstance(item, np.generic) else item for item in (value if _is_list(value) else [value])]
+
+
+def _needs_a_space(key: str, value: Any) -> bool:
+    """Whether it is more than a dataset's key can say."""
+    is_import_path = key == "distance" and isinstance(value, str) and (":" in value or "." in value)
+    return key not in _DATASET_KEYS or _is_list(value) or is_import_path
+
+
+def _spaces_and_dataset_keys(keys: dict[str, Any]) -> tuple[list[SpaceSetting], dict[str, Any]]:
+    table = {key: keys[key] if key == "distance_params" else _listed(keys[key]) for key in _SPACE_KEYS if key in keys}
+    try:
+        settings = spaces("space", table, Path.cwd())
+    except InputError as error:
+        raise InputError(str(error).removeprefix("space").lstrip(".: ")) from error.__cause__
+    dataset_keys = {key: value for key, value in keys.items() if key not in table}
+    # These decide how the file is read, so they are the dataset's.
+    if of_matrix := [name for name in table.get("distance", ()) if name in MATRIX_DISTANCES]:
+        dataset_keys["distance"] = of_matrix[0]
+        if of_matrix[0] == "precomputed" and "scale" in table:
+            dataset_keys["scale"] = table["scale"][0]
+    return settings, dataset_keys
+
+
+def _checked_k(name: str, k: Any, data: Dataset) -> int:
     if isinstance(k, bool) or not isinstance(k, int | np.integer) or not 0 < k < data.n_rows:
         raise InputError(
-            f"k = {k!r}: not allowed. {data.name} has {counted(data.n_rows, 'row')}, "
-            f"so k is a whole number from 1 to {data.n_rows - 1:,}."
+            f"{name} = {k!r}: not allowed. {data.name} has {counted(data.n_rows, 'row')}, "
+            f"so {name} is a whole number from 1 to {data.n_rows - 1:,}."
         )
-    check_distance(data)
-    everything, y, k = np.arange(data.n_rows), data.target, int(k)
-    graph, distances = space_of(with_matrix(data), everything, everything[:0]).graph(everything, k)
-    summary = {"dataset": data.name, "n_rows": data.n_rows, "hubness_k": k} | formulas.diagnose(graph, distances, y)
+    return int(k)
+
+
+def _score_ks(given: Any, data: Dataset) -> list[int]:
+    if given is None:
+        return [k for k in _DEFAULT_SCORE_KS if k < data.n_rows]
+    return list(dict.fromkeys(_checked_k("score_k", k, data) for k in _listed(given)))
+
+
+def _space_columns(space: SpaceSetting, data: Dataset) -> dict[str, Any]:
+    """As in the cube, a k that does not apply is 0."""
+    distance, reduction = space.distance, space.hubness_reduction
+    given = listing(f"{name}={value}" for name, value in distance.given.items()) if distance else ""
+    return {
+        "scale": space.scale or data.scale,
+        "distance": (distance.name if distance else data.distance) + (f"({given})" if given else ""),
+        "hubness_reduction": reduction.name if reduction else "none",
+        "reduction_k": reduction.params.get("k", 0) if reduction else 0,
+    }
+
+
+def _worst_first(data: Dataset, graph: Ints) -> pd.DataFrame:
+    y = data.target
     rows = pd.DataFrame(
         {
             "row": data.source_rows,
@@ -90,8 +195,7 @@ def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any]) -> DatasetHub
     rows["bad_hub"] = rows["hub"] & rows["high_error"]
     if not data.classes:  # a mean over no rows
         rows.loc[rows["occurrences"] == 0, ["error", "badness"]] = np.nan
-    worst_first = rows.sort_values(["bad_hub", "error", "occurrences"], ascending=False, ignore_index=True)
-    return DatasetHubness(data.name, k, pd.DataFrame([summary]), worst_first)
+    return rows.sort_values(["bad_hub", "error", "occurrences"], ascending=False, ignore_index=True)
 
 
 def _loaded(data: DataLike, keys: dict[str, Any]) -> Dataset:

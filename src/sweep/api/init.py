@@ -7,6 +7,7 @@ from typing import Any
 
 from sweep.data.advice import checks
 from sweep.data.advice.describe import described
+from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.advice.suggest import Suggestion, suggest
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Dataset, Source
@@ -19,7 +20,7 @@ _EXAMPLE = "sklearn-wine"
 _FOLDS = 5
 _MOST_ROWS_FOR_FOLDS = 20_000
 _FILE_KEYS = ("test_path", "format", "sheet", "encoding", "sep", "decimal", "header", "target", "task", "group")
-_KEYS = (*_FILE_KEYS, "categorical", "missing_values", "distance")
+_KEYS = (*_FILE_KEYS, "categorical", "missing_values", "scale", "distance")
 
 
 def init(
@@ -61,6 +62,10 @@ def init(
     if found.source.path is not None:
         found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
     dataset = load(found.source)
+    if counts := sparse_counts(dataset):
+        beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
+        found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
+        found.set("distance", "cosine", "compares the rows' proportions, whatever their totals")
     lines = [
         f"# {found.source.name}: {dataset.task}, {counted(dataset.n_rows, 'row')}.",
         *(f"# - {phrase}" for phrase in described(dataset)),

@@ -24,9 +24,31 @@ def hubness(
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The labels. Required for CSV.")] = None,
     task: Annotated[str | None, typer.Option(help="classification or regression. Default: inferred.")] = None,
     k: Annotated[int, typer.Option("--k", "-k", help="The k of N_k.")] = 10,
-    distance: Annotated[str | None, typer.Option(help="Any distance of a spec. Default: euclidean.")] = None,
+    distance: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,…", help="Any distances of a spec. Default: the dataset's.")
+    ] = None,
     drop: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Ignore this column.")] = None,
-    scale: Annotated[str | None, typer.Option(help="zscore (default), minmax or none.")] = None,
+    scale: Annotated[
+        list[str] | None, typer.Option(metavar="NAME,…", help="zscore, minmax or none. Default: the dataset's.")
+    ] = None,
+    reduction: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--reduction",
+            "--hubness-reduction",
+            metavar="NAME,…",
+            help="none, mp, mp_gaussian, local_scaling, nicdm, csls or dissim_local.",
+        ),
+    ] = None,
+    reduction_k: Annotated[
+        list[str] | None, typer.Option(metavar="K,…", help="The k of the reductions that have one. Default: 10.")
+    ] = None,
+    score_k: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="K,…", help="The k of leave-one-out kNN scores. Default, beside reductions or lists: 1,5."
+        ),
+    ] = None,
     others: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a dataset, such as format=ucr or window=5."),
@@ -38,15 +60,22 @@ def hubness(
     ] = None,
     format: FormatOption = Format.table,
 ) -> None:
-    """Print a dataset's hubness and its worst bad hubs."""
+    """Print a dataset's hubness and its worst bad hubs, or compare scales, distances and reductions."""
     from sweep.api.hubs import dataset_hubness
     from sweep.cli.tables import show
 
     check_plot(plot)
-    named = {"target": target, "task": task, "distance": distance, "drop": drop, "scale": scale}
+    named: dict[str, Any] = {
+        "target": target,
+        "task": task,
+        "drop": drop,
+        "distance": _values(distance),
+        "scale": _values(scale),
+    }
+    named |= {"hubness_reduction": _values(reduction), "reduction_k": _values(reduction_k)}
     keys = dict(map(_key, others or [])) | {key: value for key, value in named.items() if value is not None}
     try:
-        found = dataset_hubness(data, k, keys)
+        found = dataset_hubness(data, k, keys, _values(score_k))
     except InputError as error:
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
@@ -54,6 +83,13 @@ def hubness(
     for i, (table, notes) in enumerate([(found.rows, [])] if rows else _tables(found, top, format)):
         print("\n" if i else "", end="")
         show(table if format in _FOR_PROGRAMS else _rounded(table), format, notes)
+
+
+def _values(options: list[str] | None) -> Any:
+    """Of an option that is repeated or has commas: None, the one value, or a list."""
+    texts = [text.strip() for option in options or [] for text in option.split(",")]
+    values = [int(text) if re.fullmatch(r"-?[0-9]{1,18}", text) else text for text in texts]
+    return values[0] if len(values) == 1 else values or None
 
 
 def _key(text: str) -> tuple[str, Any]:
@@ -84,12 +120,15 @@ def _as_options(message: str, named: Container[str]) -> str:
 
 def _tables(found: "DatasetHubness", top: int, format: Format) -> list[tuple["pd.DataFrame", list[str]]]:
     """Each with its notes. A program gets one table, and the bad hubs as a note."""
+    summary, about = _summary(found, format)
+    if len(found.summary) > 1:
+        return [(summary, [*about, "Bad hubs are listed for one space at a time, or with --rows."])]
     bad = found.rows[found.rows["bad_hub"]]
     worst = bad.head(top)[["row", "label", "occurrences", "error", "badness"]]
     count = f"{counted(len(bad), 'bad hub')}."
     if worst.empty or format in _FOR_PROGRAMS:
         rows = f" The worst, by row from 0: {listing(worst['row'], top)}." if len(worst) else ""
-        return [(found.summary, [count + rows])]
+        return [(summary, [*about, count + rows])]
     numbers = worst["label"].dtype.kind == "f"
     error = "the mean absolute difference from their labels" if numbers else "how many of them are of another class"
     notes = [
@@ -97,7 +136,24 @@ def _tables(found: "DatasetHubness", top: int, format: Format) -> list[tuple["pd
         f"`occurrences` counts the rows that have it among their {found.k} nearest.",
         f"`error` is {error}, and `badness` is that in sds above the mean.",
     ]
-    return [(found.summary, []), (worst, notes)]
+    return [(summary, about), (worst, notes)]
+
+
+def _summary(found: "DatasetHubness", format: Format) -> tuple["pd.DataFrame", list[str]]:
+    """For a reader, what all spaces have in common moves to a note."""
+    table = found.summary
+    if "hubness_reduction" not in table or format in _FOR_PROGRAMS:
+        return table, []
+    first = table.iloc[0]
+    same = [name for name in ("scale", "distance", "duplicate_share") if table[name].nunique() == 1]
+    values = "".join(f", {name} = {first[name]:{'.4g' if name == 'duplicate_share' else ''}}" for name in same)
+    notes = [f"{found.dataset}: {counted(first['n_rows'], 'row')}, hubness_k = {found.k}{values}."]
+    if any(re.search(r"_k\d+$", name) for name in table.columns):
+        notes.append("Scores are kNN's, leaving out each row's label in turn. Scales and reductions see all rows.")
+    table = table.drop(columns=["dataset", "n_rows", "hubness_k", *same])
+    if not table["reduction_k"].any():
+        return table.drop(columns="reduction_k"), notes
+    return table.assign(reduction_k=[str(k or "") for k in table["reduction_k"]]), notes
 
 
 def _rounded(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -10,7 +10,7 @@ import numpy as np
 
 from sweep.data.limits import check_shape
 from sweep.data.reading import files
-from sweep.data.reading.table import NUL, Origin, Table
+from sweep.data.reading.table import NUL, Origin, Segment, Table
 from sweep.data.text import EXCERPT
 from sweep.errors import InputError, counted
 
@@ -38,10 +38,11 @@ def read(path: Path, labels_path: Path, target: str, width: int) -> Table:
                 )
             previous = int(pair[1])
             counts[row, previous - 1] = int(pair[2])
+    columns: list[Segment] = [NUL.join(labels.values()), *counts.T]
     return Table(
         str(path),
         [target, *(f"x{i + 1}" for i in range(width))],
-        [[NUL.join(labels.values())], *([column] for column in counts.T)],
+        [[column] for column in columns],
         [Origin(f"{path}, line", np.array(list(rows), np.int64))],
         numeric=set(range(1, width + 1)),
         target=0,

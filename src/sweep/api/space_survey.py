@@ -1,0 +1,87 @@
+"""All rows of one dataset in several spaces, computed by the chain's stages so that the spaces share their work."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from sweep import metrics
+from sweep.arrays import Ints
+from sweep.chain.cache import StageCache
+from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredLearner, ConfiguredSelector, SpaceSetting
+from sweep.chain.stages import DiagnosticsStage, SearchStage, diagnostics
+from sweep.data.dataset import Dataset
+from sweep.data.limits import MAX_MATRIX_ROWS
+from sweep.grid import why_algorithm_is_unsuited
+from sweep.methods.learners.base import Problem
+from sweep.methods.method import Unsuited
+from sweep.methods.space import Neighbours
+from sweep.seeds import Seed
+from sweep.trial.block import SplitRows
+from sweep.trial.matrices import with_matrix
+
+
+class Surveyed(NamedTuple):
+    graph: Ints  # each row's k nearest others
+    diagnostics: dict[str, float]
+    scores: dict[str, float]  # by names such as accuracy_k5
+
+
+class _Stages(NamedTuple):
+    diagnosis: DiagnosticsStage
+    unreduced: DiagnosticsStage  # which tells the duplicates: a reduction moves them from distance 0
+    search: SearchStage  # deep enough for every score
+
+
+def survey(data: Dataset, spaces: list[SpaceSetting], k: int, score_ks: list[int]) -> Iterator[Surveyed | str]:
+    """For each space its figures, or the reason why it has none."""
+    reasons = [_why_unsuited(space, data) for space in spaces]
+    planned = [_stages(space.on_dataset(data.scale, data.distance), k, max([k, *score_ks])) for space in spaces]
+    rows = np.arange(data.n_rows)
+    cache = StageCache(SplitRows(with_matrix(data), rows, rows[:0], Seed((0, data.name))).split_data())
+    cache.expect(stage for stages in planned for stage in stages)
+    last_use = {used.key: i for i, stages in enumerate(planned) for stage in stages for used in stage.lineage}
+    for i, (stages, reason) in enumerate(zip(planned, reasons, strict=True)):
+        try:
+            yield reason or _surveyed(cache, stages, k, score_ks)
+        except Unsuited as error:
+            yield str(error)
+        for key in [key for key, last in last_use.items() if last == i]:
+            cache.forget(key)
+
+
+def _why_unsuited(space: SpaceSetting, data: Dataset) -> str | None:
+    reduction = space.hubness_reduction
+    if reduction and data.n_rows < space.least_rows:
+        return f"{reduction.name} needs more rows than reduction_k = {reduction.params['k']:,}"
+    if reduction and reduction.needs.matrix and data.n_rows > MAX_MATRIX_ROWS:
+        return f"{reduction.name} keeps all distances, for which the limit is {MAX_MATRIX_ROWS:,} rows"
+    return why_algorithm_is_unsuited(Algorithm("", _knn(1), ConfiguredSelector("none", {}), space=space), data)
+
+
+def _knn(k: int) -> ConfiguredLearner:
+    return ConfiguredLearner("knn", {"k": k})
+
+
+def _stages(space: SpaceSetting, k: int, depth: int) -> _Stages:
+    unreduced = diagnostics(CLEAN_LABELS, k, space._replace(hubness_reduction=None))
+    return _Stages(diagnostics(CLEAN_LABELS, k, space), unreduced, diagnostics(CLEAN_LABELS, depth, space).graph)
+
+
+def _surveyed(cache: StageCache, stages: _Stages, k: int, score_ks: list[int]) -> Surveyed:
+    found = cache[stages.diagnosis] | {"duplicate_share": cache[stages.unreduced]["duplicate_share"]}
+    graph = cache[stages.search]
+    return Surveyed(graph.nearest(k).positions, found, _leave_one_out(cache, stages.search, graph, score_ks))
+
+
+def _leave_one_out(cache: StageCache, search: SearchStage, graph: Neighbours, ks: list[int]) -> dict[str, float]:
+    """`knn`, with each row as a test row whose neighbours are its nearest others."""
+    prototypes, y = cache[search.selection], cache.split.y
+    problem = Problem(prototypes.space, prototypes, neighbours=graph, classes=cache.split.classes)
+    name = "accuracy" if problem.n_classes else "mse"
+    scores = {}
+    for k in ks:
+        knn = _knn(k)
+        predicted = knn.method.predicted(None, problem, y[None], knn.params).values
+        scores[f"{name}_k{k}"] = float(metrics.METRICS[name].score(y, predicted)[0])
+    return scores
