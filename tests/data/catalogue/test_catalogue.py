@@ -15,6 +15,7 @@ from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
 from sweep.data.load import load
 from sweep.errors import InputError
+from sweep.spec.sources import lone_source
 
 pytestmark = pytest.mark.filterwarnings("error::sweep.errors.SweepWarning")
 
@@ -210,6 +211,70 @@ def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, mon
     publisher.body = archive("training rows", "blogData_train.csv", days)
     assert load(Source(name="blogfeedback")).target.tolist() == [1, 2, 3]
     assert {path.parent for path in cache.parent.rglob("*.csv")} == {cache / "uci/BlogFeedback"}
+
+
+def test_dexter_is_what_scikit_learn_reads_from_its_two_files(public_data):
+    rows, labels = ((public_data / f"uci/DEXTER/dexter_train.{end}").read_text().splitlines() for end in ("data", "labels"))
+    text = "\n".join(map(" ".join, zip(labels, rows, strict=True)))
+    counts, y = datasets.load_svmlight_file(io.BytesIO(text.encode()), n_features=20_000, zero_based=False)
+    data = load(Source(name="dexter"))
+    assert np.array_equal(data.inputs, counts.toarray())
+    assert [float(data.classes[code]) for code in data.target] == y.tolist()
+
+
+@pytest.mark.parametrize(
+    "keys, expected",
+    [
+        ({}, ("none", "cosine")),
+        ({"scale": "zscore"}, ("zscore", "cosine")),
+        ({"distance": "euclidean"}, ("none", "euclidean")),
+        ({"path": "mine.csv"}, ("zscore", "euclidean")),
+    ],
+)
+def test_dexter_brings_the_settings_that_the_spec_leaves_out(keys, expected):
+    source = lone_source({"name": "dexter"} | keys)
+    assert (source.scale, source.distance) == expected
+
+
+@pytest.fixture
+def small_dexter(publisher, monkeypatch):
+    """Offers these rows and labels, beside the archive's other files."""
+    monkeypatch.setitem(CATALOGUE, "dexter", replace(CATALOGUE["dexter"], n_rows=2, n_inputs=4))
+
+    def offer(rows, labels):
+        others = [("dexter_valid.labels", "1"), *([("DEXTER/dexter_train.labels", labels)] if labels else [])]
+        publisher.body = archive(rows, "DEXTER/dexter_train.data", others)
+
+    return offer
+
+
+def test_dexter_is_downloaded_with_its_labels(small_dexter, publisher, cache):
+    small_dexter("1:5 3:2 \r\n2:7 \r\n\r\n", "1\r\n-1\r\n")
+    for _ in range(2):
+        data = load(Source(name="dexter"))
+        assert (data.inputs.tolist(), data.target.tolist()) == ([[5, 0, 2, 0], [0, 7, 0, 0]], [1, 0])
+    assert publisher.requests == ["/public/168/dexter.zip"]
+    assert sorted(path.name for path in cache.glob("uci/DEXTER/*")) == ["dexter_train.data", "dexter_train.labels"]
+
+
+@pytest.mark.parametrize(
+    "rows, labels, cause",
+    [
+        ("1:5\n2:7\n", None, "Cannot read .*dexter_train.labels"),
+        ("1:5\n2:7\n", "1\n", "has 2 rows, and .* 1 label"),
+        ("1:5\n2:7\n", "1\nNA\n", "line 2: expected 1 or -1"),
+        ("1:5\n0:7\n", "1\n-1\n", "line 2: cannot read '0:7'"),
+        ("1:5\n5:7\n", "1\n-1\n", "line 2: cannot read '5:7'"),
+        ("1:5 1:6\n2:7\n", "1\n-1\n", "line 1: cannot read '1:6'"),
+        ("1:5\n2:\n", "1\n-1\n", "line 2: cannot read '2:'"),
+        ("1:5\n", "1\n", "download has 1 rows"),
+    ],
+)
+def test_a_damaged_dexter_is_explained_and_not_cached(small_dexter, cache, rows, labels, cause):
+    small_dexter(rows, labels)
+    with pytest.raises(InputError, match=cause):
+        load(Source(name="dexter"))
+    assert not list(cache.glob("uci/*"))
 
 
 @pytest.mark.parametrize("name", ["sklearn-wine", "sklearn-diabetes"])

@@ -1,0 +1,102 @@
+"""Word counts are told from other wide data, and z-scoring them draws a warning."""
+
+import tomllib
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import dump_svmlight_file
+from sklearn.model_selection import cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import minmax_scale, scale
+
+import sweep
+from sweep.data.advice.sparsity import sparse_counts
+from sweep.data.catalogue import CATALOGUE
+from sweep.data.dataset import Source
+from sweep.data.load import load
+
+RNG = np.random.default_rng(0)
+TOPICS = np.arange(80) % 2
+ZIPF = 1 / np.arange(1, 601)
+RATES = ZIPF * RNG.gamma(2, size=(2, 600))
+COUNTS = RNG.poisson(RATES[TOPICS] * RNG.uniform(1, 5, size=(80, 1))).astype(float)
+CODES = pd.DataFrame(RNG.integers(20, size=(80, 15))).astype("category")
+
+
+def found(inputs):
+    return sparse_counts(load(Source(name="own", data=(inputs, TOPICS), task="classification")))
+
+
+def warnings_of(call, *arguments, **keys):
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        call(*arguments, **keys)
+    return [str(warning.message) for warning in caught if "z-scores" in str(warning.message)]
+
+
+@pytest.mark.parametrize("inputs", [COUNTS, np.sign(COUNTS), COUNTS / COUNTS.sum(axis=1, keepdims=True)])
+def test_counts_bits_and_frequencies_of_words_are_found(inputs):
+    counts, used = found(inputs), COUNTS[:, COUNTS.any(axis=0)]
+    assert counts.n_columns == pytest.approx(used.shape[1], rel=0.05)  # common words may pass for one-hot bits
+    assert counts.zero_share == pytest.approx((used == 0).mean(), abs=0.02) and counts.fitting_scale == "none"
+
+
+QUIET = {
+    "categories": pd.DataFrame(np.where(COUNTS > 0, "yes", "no")),
+    "one-hot": pd.get_dummies(CODES, dtype=float),
+    "one-hot without the first, beside numbers": pd.get_dummies(CODES, dtype=float, drop_first=True).assign(age=ZIPF[:80]),
+    "dense": COUNTS + 1,
+    "narrow, beside empty columns": COUNTS * (np.arange(600) < 150),
+}
+
+
+@pytest.mark.parametrize("inputs", QUIET.values(), ids=QUIET)
+def test_other_wide_data_is_not(inputs):
+    assert inputs.shape[1] > 200 and found(inputs) is None
+
+
+def test_in_the_catalogue_only_dexter_is(public_data):
+    wide = [name for name, entry in CATALOGUE.items() if entry.n_inputs >= 60]
+    assert [name for name in wide if sparse_counts(load(Source(name=name)))] == ["dexter"]
+
+
+@pytest.mark.parametrize("with_price", [False, True])
+def test_init_writes_settings_that_beat_z_scores_and_says_why(tmp_path, with_price):
+    inputs = np.column_stack([COUNTS, np.linspace(1e3, 1e5, 80)]) if with_price else COUNTS
+    dump_svmlight_file(inputs, TOPICS, str(tmp_path / "words.svm"))
+    text = sweep.init(tmp_path / "words.svm", task="classification")
+    spec = tomllib.loads(text)
+    (keys,) = spec["datasets"]
+    assert (keys["scale"], keys["distance"]) == ("minmax" if with_price else "none", "cosine")
+    assert "like word counts: z-scores" in text and not warnings_of(sweep.plan, spec, tmp_path / "cube.zarr")
+    fitting = cross_val_score(KNeighborsClassifier(metric="cosine"), minmax_scale(inputs) if with_price else inputs, TOPICS)
+    assert fitting.mean() > cross_val_score(KNeighborsClassifier(), scale(inputs), TOPICS).mean() + 0.1
+
+
+@pytest.mark.parametrize(
+    ("dataset", "algorithm", "place"),
+    [
+        ({}, {"learner": "knn"}, "for that dataset"),
+        ({}, {"learner": "rbfn"}, "for that dataset"),
+        ({}, {"learner": "tree", "filter": "cnn"}, "for that dataset"),
+        ({}, {"learner": "sklearn.neighbors.KNeighborsClassifier"}, "for that dataset"),
+        ({"scale": "none"}, {"learner": "knn", "space": {"scale": ["none", "zscore"]}}, "in `space`"),
+        ({"scale": "none"}, {"learner": "knn"}, None),
+        ({}, {"learner": "knn", "space": {"scale": ["none", "minmax"]}}, None),
+        ({}, {"learner": "linear", "filter": "sample", "selector": "random"}, None),
+        ({}, {"learner": "ecknn"}, None),  # for numbers, so it is skipped
+    ],
+)
+def test_a_plan_warns_only_where_z_scores_reach_a_distance(tmp_path, dataset, algorithm, place):
+    datasets = [{"name": "words", "data": (COUNTS, TOPICS), "task": "classification", **dataset}]
+    spec = {"datasets": datasets, "algorithms": [algorithm, {"learner": "dummy"}]}
+    messages = warnings_of(sweep.plan, spec, tmp_path / "cube.zarr")
+    assert len(messages) == bool(place)
+    assert all(f'Set scale = "none" {place},' in message and "dummy" not in message for message in messages)
+
+
+def test_hubness_warns_unless_the_scale_was_chosen():
+    frame = pd.DataFrame(COUNTS).assign(topic=np.array(["a", "b"])[TOPICS])
+    assert warnings_of(sweep.hubness, frame, target="topic")
+    assert not warnings_of(sweep.hubness, frame, target="topic", scale=["zscore", "none"])
