@@ -9,6 +9,7 @@ from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
 from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.metrics import ALL_METRICS
 from sweep.spec.load import PRESETS
@@ -28,13 +29,16 @@ def _described_dataset(entry: Entry) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, learners, selectors, filters, noise models and metrics, or those of one kind."""
+    """The presets, datasets, learners, selectors, filters, reductions, noise models and metrics, or one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {name: _described_dataset(entry) for name, entry in CATALOGUE.items()},
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
         "selector": {name: _described(method) for name, method in SELECTORS.items() if not method.only_as_filter},
         "filter": {name: _described(method) for name, method in FILTERS.items()},
+        "reduction": {
+            name: _described(method).replace("(k =", "(reduction_k =") for name, method in REDUCTIONS.items()
+        },
         "noise": {name: _described(method) for name, method in NOISE_MODELS.items()},
         "metric": {name: metric.description for name, metric in ALL_METRICS.items()},
     }
