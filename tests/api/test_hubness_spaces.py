@@ -42,7 +42,9 @@ def literal_score(distances, y, k):
     for i, row in enumerate(distances):
         labels = y[oracles.neighbours(row, k, leave_out=i)]
         # Of equally common classes, Counter gives the first that it met, which is the nearest.
-        scores.append((labels.mean() - y[i]) ** 2 if y.dtype.kind == "f" else Counter(labels).most_common()[0][0] == y[i])
+        scores.append(
+            (labels.mean() - y[i]) ** 2 if y.dtype.kind == "f" else Counter(labels).most_common()[0][0] == y[i]
+        )
     return np.mean(scores)
 
 
@@ -57,7 +59,7 @@ def test_every_combination_has_its_literal_diagnostics_and_scores(metric):
         expected = hub_oracles.diagnostics(distances, y, 3)
         expected |= {f"{metric}_k{k}": literal_score(distances, y, k) for k in (1, 4)}
         assert found[list(expected)].to_dict() == pytest.approx(expected)
-        occurrences = rows[(rows[SPACE] == space).all(axis=1)].sort_values("row")["occurrences"]
+        occurrences = rows[(rows[SPACE] == list(space)).all(axis=1)].sort_values("row")["occurrences"]
         assert occurrences.tolist() == list(map(len, hub_oracles.reverse_neighbours(distances, 3)))
 
 
@@ -88,7 +90,9 @@ def test_spaces_share_their_scaling_and_searches(monkeypatch):
         return compute(cache, stage)
 
     monkeypatch.setattr(StageCache, "_compute", counting)
-    sweep.hubness(frame(), target="y", hubness_reduction=["none", "nicdm", "csls"], reduction_k=[2, 20], score_k=[1, 30])
+    sweep.hubness(
+        frame(), target="y", hubness_reduction=["none", "nicdm", "csls"], reduction_k=[2, 20], score_k=[1, 30]
+    )
     # The unreduced space is searched from the training rows and from the test rows, and each reduced one once.
     assert (computed["ScalingStage"], computed["ReductionStage"], computed["SearchStage"]) == (1, 4, 2 + 4)
 
@@ -100,7 +104,9 @@ def test_duplicates_stay_duplicates_under_a_reduction():
 
 
 def test_spaces_that_do_not_apply_are_left_out_with_the_reason():
-    table = sweep.hubness(frame(), target="y", distance=["cosine", "jaccard"], hubness_reduction="csls", reduction_k=[39, 40])
+    table = sweep.hubness(
+        frame(), target="y", distance=["cosine", "jaccard"], hubness_reduction="csls", reduction_k=[39, 40]
+    )
     assert table[SPACE].to_numpy().tolist() == [["zscore", "cosine", "csls", 39]]
     too_few, no_bits = table.attrs["notes"]
     assert too_few == "2 spaces left out: csls needs more rows than reduction_k = 40."

@@ -1,6 +1,7 @@
 """All rows of one dataset in several spaces, computed by the chain's stages so that the spaces share their work."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -12,9 +13,11 @@ from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredLearner, Con
 from sweep.chain.stages import DiagnosticsStage, SearchStage, diagnostics
 from sweep.data.dataset import Dataset
 from sweep.data.limits import MAX_MATRIX_ROWS
+from sweep.errors import InputError
 from sweep.grid import why_algorithm_is_unsuited
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
+from sweep.methods.outside.code import imported
 from sweep.methods.space import Neighbours
 from sweep.seeds import Seed
 from sweep.trial.block import SplitRows
@@ -41,13 +44,26 @@ def survey(data: Dataset, spaces: list[SpaceSetting], k: int, score_ks: list[int
     cache = StageCache(SplitRows(with_matrix(data), rows, rows[:0], Seed((0, data.name))).split_data())
     cache.expect(stage for stages in planned for stage in stages)
     last_use = {used.key: i for i, stages in enumerate(planned) for stage in stages for used in stage.lineage}
-    for i, (stages, reason) in enumerate(zip(planned, reasons, strict=True)):
-        try:
-            yield reason or _surveyed(cache, stages, k, score_ks)
-        except Unsuited as error:
-            yield str(error)
+    for i, (space, stages, reason) in enumerate(zip(spaces, planned, reasons, strict=True)):
+        with _users_code(space):
+            found = reason or _surveyed(cache, stages, k, score_ks)
+        yield found
         for key in [key for key, last in last_use.items() if last == i]:
             cache.forget(key)
+
+
+@contextmanager
+def _users_code(space: SpaceSetting) -> Iterator[None]:
+    """Makes a user's distance importable, and names it in what it raises."""
+    code = space.distance.code if space.distance else None
+    if code is None:
+        yield
+        return
+    try:
+        with imported(code.path, code.files):
+            yield
+    except InputError as error:
+        raise InputError(f"distance {code.path}: {error}") from error.__cause__
 
 
 def _why_unsuited(space: SpaceSetting, data: Dataset) -> str | None:
@@ -68,8 +84,11 @@ def _stages(space: SpaceSetting, k: int, depth: int) -> _Stages:
     return _Stages(diagnostics(CLEAN_LABELS, k, space), unreduced, diagnostics(CLEAN_LABELS, depth, space).graph)
 
 
-def _surveyed(cache: StageCache, stages: _Stages, k: int, score_ks: list[int]) -> Surveyed:
-    found = cache[stages.diagnosis] | {"duplicate_share": cache[stages.unreduced]["duplicate_share"]}
+def _surveyed(cache: StageCache, stages: _Stages, k: int, score_ks: list[int]) -> Surveyed | str:
+    try:
+        found = cache[stages.diagnosis] | {"duplicate_share": cache[stages.unreduced]["duplicate_share"]}
+    except Unsuited as error:
+        return str(error)
     graph = cache[stages.search]
     return Surveyed(graph.nearest(k).positions, found, _leave_one_out(cache, stages.search, graph, score_ks))
 

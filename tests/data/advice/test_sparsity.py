@@ -45,7 +45,9 @@ def test_counts_bits_and_frequencies_of_words_are_found(inputs):
 QUIET = {
     "categories": pd.DataFrame(np.where(COUNTS > 0, "yes", "no")),
     "one-hot": pd.get_dummies(CODES, dtype=float),
-    "one-hot without the first, beside numbers": pd.get_dummies(CODES, dtype=float, drop_first=True).assign(age=ZIPF[:80]),
+    "one-hot without the first, beside numbers": pd.get_dummies(CODES, dtype=float, drop_first=True).assign(
+        age=ZIPF[:80]
+    ),
     "dense": COUNTS + 1,
     "narrow, beside empty columns": COUNTS * (np.arange(600) < 150),
 }
@@ -70,7 +72,9 @@ def test_init_writes_settings_that_beat_z_scores_and_says_why(tmp_path, with_pri
     (keys,) = spec["datasets"]
     assert (keys["scale"], keys["distance"]) == ("minmax" if with_price else "none", "cosine")
     assert "like word counts: z-scores" in text and not warnings_of(sweep.plan, spec, tmp_path / "cube.zarr")
-    fitting = cross_val_score(KNeighborsClassifier(metric="cosine"), minmax_scale(inputs) if with_price else inputs, TOPICS)
+    fitting = cross_val_score(
+        KNeighborsClassifier(metric="cosine"), minmax_scale(inputs) if with_price else inputs, TOPICS
+    )
     assert fitting.mean() > cross_val_score(KNeighborsClassifier(), scale(inputs), TOPICS).mean() + 0.1
 
 

@@ -214,7 +214,9 @@ def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, mon
 
 
 def test_dexter_is_what_scikit_learn_reads_from_its_two_files(public_data):
-    rows, labels = ((public_data / f"uci/DEXTER/dexter_train.{end}").read_text().splitlines() for end in ("data", "labels"))
+    rows, labels = (
+        (public_data / f"uci/DEXTER/dexter_train.{end}").read_text().splitlines() for end in ("data", "labels")
+    )
     text = "\n".join(map(" ".join, zip(labels, rows, strict=True)))
     counts, y = datasets.load_svmlight_file(io.BytesIO(text.encode()), n_features=20_000, zero_based=False)
     data = load(Source(name="dexter"))
