@@ -8,13 +8,9 @@ import sys
 import numpy as np
 import pandas as pd
 from scipy import stats
-from sklearn.model_selection import PredefinedSplit, cross_val_score
 
 import sweep
 from scripts.markdown_table import show
-from sweep.data.dataset import Source
-from sweep.data.load import load
-from sweep.estimators import EditedKNNClassifier
 from sweep.stats.multiple_comparisons import holm
 
 DISTANCES = ["euclidean", "cosine"]
@@ -121,27 +117,10 @@ def adding_up(scores: Accuracies) -> list[dict]:
     return rows
 
 
-def unseen_words(store: str) -> list[dict]:
-    """On dexter's folds. An estimator keeps the columns that are constant in training, which a sweep drops."""
-    data, scores = load(Source(name="dexter")), Accuracies(store)
-    used = data.inputs[:, data.inputs.any(axis=0)]
-    tested = sweep.predictions(store, {"dataset": "dexter", "algorithm": "knn-cosine-k5", "noise": "none"})
-    folds = PredefinedSplit(pd.factorize(tested.sort_values("row")["split"])[0])
-    rows = {"dropped, as in the preset": {}, "kept": {}}
-    for reduction in ["none", *REDUCTIONS]:
-        dropped = scores.of("knn", "cosine", reduction, "none").loc["dexter"]
-        knn = EditedKNNClassifier(k=5, selector="none", ratio=1.0, metric="cosine", hubness_reduction=reduction)
-        kept = 100 * cross_val_score(knn, used, data.target, cv=folds)
-        for row, accuracies in zip(rows.values(), (dropped, kept), strict=True):
-            row[f"`{reduction}`"] = f"{accuracies.mean():.1f}"
-    return [{"unseen words": title} | row for title, row in rows.items()]
-
-
 def main(store: str) -> None:
     scores = Accuracies(store)
     for table in (skewness, gains_of_knn, learners_by_reduction, adding_up):
         show(table(scores))
-    show(unseen_words(store))
 
 
 if __name__ == "__main__":

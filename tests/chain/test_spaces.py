@@ -117,7 +117,7 @@ def test_weights_and_kernels_get_the_reduced_distances_themselves(name):
 
 def test_changing_one_test_row_changes_no_others_prediction_under_any_space():
     space = {
-        "scale": ["zscore", "minmax"],
+        "scale": ["zscore", "none"],
         "transform": ["none", "sklearn.decomposition.PCA", f"{BESIDE}:centred_by_batch"],
         "distance": ["cosine", "mahalanobis", f"{BESIDE}:by_both_sets"],
         "hubness_reduction": ["none", *REDUCTIONS],
@@ -183,6 +183,17 @@ def test_tuning_picks_as_cross_validation_of_the_pipeline_does(project, client):
             labels = y[train][np.argsort(keys[len(train) :], axis=1)]
             losses += [np.square(labels[:, :k].mean(axis=1) - y[test]).sum() for k in ks]
         assert pick == ks[losses.argmin()]
+
+
+def test_a_reduction_of_unscaled_counts_sees_the_words_that_training_never_saw():
+    rng = np.random.default_rng(1)
+    counts, y = rng.poisson(np.repeat([1.5, 0.01], [6, 400]), (75, 406)), rng.random(75)
+    words = {"datasets": {"name": "d", "data": (counts, y), "scale": "none", "distance": "cosine"}}
+    rows, found = in_process(spec({"learner": "knn", "space": {"hubness_reduction": "mp_gaussian"}}) | words)
+    assert counts[rows.test][:, ~counts[rows.train].any(axis=0)].any()
+    distances = cdist(counts, counts[rows.train], "cosine")
+    _, keys = reduced_by_hand.reduced("mp_gaussian", distances[rows.train], distances[rows.test])
+    np.testing.assert_allclose(*found.values(), y[rows.train][keys[50:].argsort(axis=1)[:, :5]].mean(axis=1))
 
 
 def test_duplicates_stay_at_distance_zero_after_a_transform():

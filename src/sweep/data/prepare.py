@@ -3,6 +3,7 @@
 import numpy as np
 
 from sweep.arrays import Floats, Ints, by_first_appearance
+from sweep.chain.settings import ALL_COLUMNS_UNSCALED
 from sweep.data.dataset import Dataset
 
 SCALES = ("zscore", "minmax", "none")
@@ -26,7 +27,8 @@ def prepare(data: Dataset, train: Ints, test: Ints) -> tuple[Floats, Floats]:
     if data.categories or np.isnan(inputs).any():
         encoded = [_encoded(column, len(train), i in data.categories) for i, column in enumerate(inputs.T)]
         inputs = np.column_stack(encoded)
-    inputs = _scaled(inputs, len(train), data.scale)
+    if data.scale != ALL_COLUMNS_UNSCALED:
+        inputs = _scaled(inputs, len(train), data.scale)
     return inputs[: len(train)], inputs[len(train) :]
 
 
