@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
-from sweep.methods.hubness import DIAGNOSTICS
+from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.metrics import METRICS
 
 FORMAT_VERSION = 1
@@ -33,6 +33,7 @@ class Variable(NamedTuple):
 
 GENERATED = -2  # as `n_corrupted_kept`, whose fill value stands for a version that did not count them
 SKIP_REASON = "skip_reason"  # the one variable that a skipped cell can have
+DIAGNOSTICS_PENDING = "diagnostics_pending"  # where it is 1, the stored diagnostics count as NaN
 
 STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 skipped, 4 not requested")
 
@@ -53,6 +54,11 @@ CELL_VARIABLES = {
     "tuned": Variable("int32", -1, "The pick's position among the combinations in the algorithm's definition"),
     "tuned_k": Variable("int32", -1, "The k of the candidate that tuning picked"),
     **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},
+    **{
+        name: Variable("float64", np.nan, f"{DIAGNOSTICS[plain]}; in the algorithm's own space")
+        for name, plain in SPACE_DIAGNOSTICS.items()
+    },
+    DIAGNOSTICS_PENDING: Variable("int8", 0, "1 if a done cell's diagnostics wait for a run, as hubness_k has changed"),
     "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
     "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
     SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why a run skipped the cell"),
@@ -137,6 +143,7 @@ class Results:
     entries: dict[str, NDArray[Any]] = field(default_factory=dict)
     causes: list[Cause] = field(default_factory=list)
     skip_reasons: list[str] = field(default_factory=list)
+    only_diagnostics: bool = False  # of cells that are done already
 
 
 def count_variable(part: str) -> str:

@@ -37,13 +37,14 @@ class Sweep:
         self.grid = Grid.of(load_spec(TINY | keys))
         self.entry, self._results = run_entry(self.grid), {}
 
-    def results(self, todo):
+    def results(self, todo, only_diagnostics=False):
         spec = self.grid.spec
         design = Design.of(spec)
         for i, j in np.argwhere(todo.any(axis=(2, 3, 4))).tolist():
-            key = i, j, todo[i, j].tobytes()
+            key = i, j, todo[i, j].tobytes(), only_diagnostics
             if key not in self._results:
-                self._results[key] = run_block(self.grid.datasets[i], design, Block(i, j, spec.splits[j], todo[i, j]))
+                block = Block(i, j, spec.splits[j], todo[i, j], only_diagnostics=only_diagnostics)
+                self._results[key] = run_block(self.grid.datasets[i], design, block)
             yield self._results[key]
 
     @contextmanager
@@ -54,6 +55,8 @@ class Sweep:
             plan = make_plan(self.grid, found, recompute)
             assert recompute or not plan.objections
             writer.begin(found, plan.target, log_run=True)
+            for results in self.results(plan.to_diagnose, only_diagnostics=True):
+                writer.commit_diagnostics([results])
             yield writer, list(self.results(plan.todo))
 
     def run(self, store, recompute=False):

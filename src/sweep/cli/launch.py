@@ -32,10 +32,13 @@ def launch(spec: Spec, store: str | None, **options: Any) -> None:
         sys.exit(130)
     except RunError as error:
         raise RunError(f"{error} To go on:\n  {again}") from error
-    work = f"computed {counted(outcome.computed, 'cell')} in {time.monotonic() - started:.1f} s"
+    parts = [counted(outcome.computed, "cell")] if outcome.computed else []
+    if outcome.diagnosed:
+        parts.append(f"the diagnostics of {counted(outcome.diagnosed, 'done cell')}")
+    work = f"computed {' and '.join(parts)} in {time.monotonic() - started:.1f} s"
     skipped = f"{outcome.skipped:,} skipped" + ("" if outcome.skip_reasons else " (do not apply)")
     print(
-        f"{store}: {work if outcome.computed else 'nothing computed'}; "
+        f"{store}: {work if parts else 'nothing computed'}; "
         f"{outcome.already_done:,} already done, {outcome.failed:,} failed, {skipped}."
     )
     for reason, count in outcome.skip_reasons.most_common():

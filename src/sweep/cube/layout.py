@@ -15,6 +15,7 @@ from sweep.schema import (
     CELL_VARIABLES,
     COORDINATES,
     DETAILS_DIGEST,
+    DIAGNOSTICS_PENDING,
     DIMENSIONS,
     LIST_DIGESTS,
     PARTS,
@@ -82,6 +83,12 @@ def chunk_key(document: Document, index: Sequence[int]) -> str:
     return separator.join(["c", *map(str, index)])
 
 
+def with_other_names(document: Document) -> Document:
+    """The same array in other files, which can be written while the root document still points to the present ones."""
+    separator = "/" if document["chunk_key_encoding"]["configuration"]["separator"] == "." else "."
+    return document | {"chunk_key_encoding": {"name": "default", "configuration": {"separator": separator}}}
+
+
 def coordinates(labels: Mapping[str, list[Label]]) -> dict[str, tuple[str, NDArray[Any]]]:
     """Each coordinate's dimension and values, the axes' own labels included."""
     found: dict[str, tuple[str, NDArray[Any]]] = {}
@@ -119,6 +126,8 @@ def documents(
     for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS | LIST_DIGESTS if keep_rows else {})).items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
     nodes[SKIP_REASON]["attributes"]["reasons"] = skip_reasons(existing)
+    if DIAGNOSTICS_PENDING in existing:  # its files change their names, as those of the digests do
+        nodes[DIAGNOSTICS_PENDING] = existing[DIAGNOSTICS_PENDING] | {"shape": shape}
     for path, covers in _digest_contents(keep_rows).items():
         node = existing.get(path) or array_document(CELL_DIGESTS[path], DIMENSIONS, shape, chunks)
         # A later version may have added variables that this one does not know.

@@ -10,7 +10,18 @@ from sweep.cube.backends.base import ROOT
 from sweep.cube.chunks import StoredArray
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
-from sweep.schema import DIMENSIONS, FORMAT_VERSION, PARTS, ROWS, SCORES_DIGEST, SKIP_REASON, Cause, Label, start_path
+from sweep.schema import (
+    DETAILS_DIGEST,
+    DIMENSIONS,
+    FORMAT_VERSION,
+    PARTS,
+    ROWS,
+    SCORES_DIGEST,
+    SKIP_REASON,
+    Cause,
+    Label,
+    start_path,
+)
 
 _MARK = "sweep"
 # Causes beyond this many are pooled by step and kind of error, so the root document stays small.
@@ -107,7 +118,10 @@ class Manifest:
 
     def is_same_run(self, other: "Manifest") -> bool:
         """Whether only commits lie between the two, so that no finished cell has changed."""
-        ours, theirs = ((each.runs, each.checksum, each.nodes.get(SCORES_DIGEST)) for each in (self, other))
+        ours, theirs = (
+            (each.runs, each.checksum, each.nodes.get(SCORES_DIGEST), each.nodes.get(DETAILS_DIGEST))
+            for each in (self, other)
+        )
         return ours == theirs
 
     def encoded(self) -> bytes:

@@ -36,6 +36,7 @@ def match_labels(old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str,
     """Join the axes, and find the old cells whose labels mean something else among the new.
 
     Only a change that outdates one of the `held` cells is a conflict. `reasons` explains corrections, by their names.
+    A change of a dataset's diagnostics outdates no cell: see `diagnostics_differ`.
     """
     outdated = np.zeros(held.shape, bool)
     subjects: dict[str, list[str]] = {}
@@ -55,7 +56,7 @@ def match_labels(old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str,
         gained = _folds(after).keys() - _folds(before).keys()
         gained_folds[i, [split["label"] in gained for split in old.labels["split"]]] = True
         # The cells of a fold that is no longer listed stay, and so must its fingerprint.
-        if _folds(before).keys() - _folds(after).keys() and not _changes(before, after):
+        if _folds(before).keys() - _folds(after).keys() and not _changes(before, with_diagnostics_of(before, after)):
             definition = after["definition"] | {"given_folds": _folds(before) | _folds(after)}
             labels["dataset"][i] = {**after, "definition": definition}
     conflicts = [f"{listing(names, 5)}: {changes}" for changes, names in subjects.items()]
@@ -73,10 +74,34 @@ def _differences(old: Labelled, new: Labelled, reasons: Mapping[str, str]) -> It
             after = new_labels.get(before["label"], before)
             if after == before:
                 continue
+            if dimension == "dataset":
+                after = with_diagnostics_of(before, after)
             subject, cells = f"{dimension} {before['label']}", (slice(None),) * axis + (i,)
             yield subject, _changes(before, after), cells
             for task, reason in _corrections(before["revisions"], after["revisions"], reasons):
                 yield subject, [f"on datasets for {task}, {reason}"], (tasks == task, *cells[1:])
+
+
+def diagnostics_differ(before: Label, after: Label) -> bool:
+    """Whether a dataset's diagnostics mean something else under its new label. No other result depends on them."""
+    revision = before["revisions"].get("diagnostics")
+    if revision is not None and revision != after["revisions"].get("diagnostics", revision):
+        return True
+    return bool(before["definition"].get("hubness_k") != after["definition"].get("hubness_k"))
+
+
+def with_diagnostics_of(before: Label, after: Label) -> Label:
+    """A dataset's new label, except for what it says of the diagnostics."""
+
+    def mixed(old: dict[str, Any], new: dict[str, Any], key: str) -> dict[str, Any]:
+        return {name: value for name, value in new.items() if name != key} | ({key: old[key]} if key in old else {})
+
+    return {
+        "label": after["label"],
+        "definition": mixed(before["definition"], after["definition"], "hubness_k"),
+        "revisions": mixed(before["revisions"], after["revisions"], "diagnostics"),
+        "coordinates": mixed(before["coordinates"], after["coordinates"], "hubness_k"),
+    }
 
 
 def _folds(dataset: Mapping[str, Any]) -> dict[str, str]:

@@ -16,6 +16,7 @@ from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import InputError, RunError
+from sweep.methods.hubness import SPACE_DIAGNOSTICS
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, PARTS, ROWS, STARTS, start_path
 
 _ATTEMPTS = 5
@@ -36,10 +37,12 @@ class Reader:
         A variable that the cube lacks reads as its fill value, and so do the starts of a part if the cube has rows.
         """
         wanted = None if paths is None else list(paths)
+        if wanted:
+            wanted += [plain for name, plain in SPACE_DIAGNOSTICS.items() if name in wanted and plain not in wanted]
         for _ in range(_ATTEMPTS):
             values = self._read_once(wanted)
             if values is not None:
-                return _as_dataset(self.manifest, values, wanted)
+                return with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
         raise RunError(f"{self.storage.name} kept changing while it was read. Try again.")
 
     def _read_once(self, wanted: list[str] | None) -> dict[str, NDArray[Any]] | None:
@@ -90,6 +93,19 @@ class Reader:
     def _refuse(self, mismatched: Ints) -> None:
         if len(mismatched):
             raise damage_error(self.storage, describe_mismatch(self.manifest, mismatched))
+
+
+def with_space_diagnostics(cube: xr.Dataset, wanted: Iterable[str] | None = None) -> xr.Dataset:
+    """An earlier version stored none. For an algorithm without a space, they are the dataset's."""
+    names = [name for name in (SPACE_DIAGNOSTICS if wanted is None else wanted) if SPACE_DIAGNOSTICS.get(name) in cube]
+    plain = {label["label"] for label in cube.attrs["labels"]["algorithm"] if "space" not in label["definition"]}
+    has_no_space = cube["algorithm"].isin(list(plain))
+    for name in names:
+        values = cube[SPACE_DIAGNOSTICS[name]].where(has_no_space)
+        if name in cube:
+            values = cube[name].fillna(values)
+        cube = cube.assign({name: (values.dims, values.data, {"long_name": CELL_VARIABLES[name].description})})
+    return cube
 
 
 def _as_dataset(manifest: Manifest, values: dict[str, NDArray[Any]], wanted: list[str] | None) -> xr.Dataset:

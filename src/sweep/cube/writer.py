@@ -13,15 +13,19 @@ from sweep.arrays import Ints, Mask
 from sweep.cube import layout
 from sweep.cube.backends.base import ROOT
 from sweep.cube.chunks import DamageError, finished
+from sweep.cube.diagnostics import diagnostic_arrays, marked_cells, with_marks
 from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.inspection import Inspection
 from sweep.cube.integrity.list_digests import new_list_digests
 from sweep.cube.integrity.renewal import renew_digests
 from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.matching import with_diagnostics_of
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
 from sweep.schema import (
     CELL_DIGESTS,
+    DETAILS_DIGEST,
+    DIAGNOSTICS_PENDING,
     PARTS,
     ROWS,
     SKIP_REASON,
@@ -44,6 +48,7 @@ class RunSetup:
     reset: Mask  # cells to clear, in the shape that the cube has now
     positions: list[Ints]  # by axis, from the spec's positions to the cube's
     keep_rows: bool
+    rediagnosed: tuple[int, ...] = ()  # datasets whose done cells stay, while the diagnostics change their meaning
 
 
 class Writer:
@@ -73,7 +78,21 @@ class Writer:
         self._backend.unlock()
 
     def begin(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
-        """Reset, repair and grow. Until the root document has the new labels, the cube is the old one."""
+        """Make the cube what `setup` describes. A dataset gets its new `hubness_k` last, once nothing is of the old."""
+        datasets = list(setup.labels["dataset"])
+        for i in setup.rediagnosed:
+            datasets[i] = with_diagnostics_of(self.manifest.labels["dataset"][i], datasets[i])
+        self._reset_and_grow(found, replace(setup, labels=setup.labels | {"dataset": datasets}), log_run)
+        if setup.rediagnosed or found.diagnostics_pending.any():
+            with self._writing():
+                if setup.rediagnosed:
+                    self._discard_diagnostics(setup)
+                # Where they are off, there is nothing to wait for.
+                off = np.array([label["coordinates"].get("hubness_k") == 0 for label in setup.labels["dataset"]])
+                self._mark(marked_cells(self.storage, self.manifest) & off.reshape(-1, 1, 1, 1, 1), pending=False)
+
+    def _reset_and_grow(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
+        """Until the root document has the new labels, the cube is the old one."""
         old = self.manifest
         runs = [*old.runs, self._run] if log_run and old.runs[-1] != self._run else old.runs
         new = replace(old.with_labels(setup.labels, setup.keep_rows), protocol=setup.protocol, runs=runs)
@@ -114,6 +133,48 @@ class Writer:
         staying = finished(status)
         self.storage.each(lambda path: old.array(self.storage, path).clear(cells, staying), old.cell_arrays)
 
+    def _discard_diagnostics(self, setup: RunSetup) -> None:
+        cells = np.zeros(setup.status.shape, bool)
+        cells[list(setup.rediagnosed)] = True
+        self._mark(cells & (setup.status == Status.DONE), pending=True)
+        old = self.manifest
+        # Plain xarray heeds no mark, so the values must be gone before the coordinate changes.
+        self.storage.each(
+            lambda path: old.array(self.storage, path).clear(cells, self._committed), diagnostic_arrays(old)
+        )
+        self._backend.flush()
+        new = old.with_labels(setup.labels, setup.keep_rows)
+        new.array(self.storage, "hubness_k").ensure(layout.coordinates(new.labels)["hubness_k"][1])
+        new = renew_digests(self.storage, old, new, setup.status, setup.status)
+        self._label_terms = digests.LabelTerms(new)
+        self._publish(new)
+        self._write_documents(new.nodes)
+
+    def commit_diagnostics(self, batch: list[Results]) -> None:
+        """Store the diagnostics of done cells that wait for them. It rewrites a digest of all cells."""
+        cells, manifest = self._cells_of(batch), self.manifest
+
+        def put(path: str) -> None:
+            values = np.concatenate([results.values[path] for results in batch])
+            manifest.array(self.storage, path).put(cells, values, self._committed)
+
+        arrived = np.zeros(manifest.shape, bool)
+        arrived[cells] = True
+        with self._writing():
+            self.storage.each(put, diagnostic_arrays(manifest))
+            self._mark(arrived, pending=False)
+
+    def _mark(self, cells: Mask, pending: bool) -> None:
+        new = with_marks(self.storage, self.manifest, cells, pending)
+        self._backend.confirm()
+        self._publish(new)
+        self._write_documents([DIAGNOSTICS_PENDING, DETAILS_DIGEST])
+
+    def _cells_of(self, batch: list[Results]) -> tuple[Ints, ...]:
+        """Their positions in the cube."""
+        in_spec = np.concatenate([results.cells for results in batch], axis=1)
+        return tuple(positions[indices] for positions, indices in zip(self._positions, in_spec, strict=True))
+
     def commit(self, batch: list[Results]) -> None:
         """Store results: their lists, the root document, their values, and last their status."""
         if not batch:
@@ -123,9 +184,7 @@ class Writer:
         lengths = old.entries
         columns = [_with_cube_pointers(results, new, lengths) for results in batch]
         values = {path: np.concatenate([column[path] for column in columns]) for path in columns[0]}
-        in_spec = np.concatenate([results.cells for results in batch], axis=1)
-        cells = tuple(positions[indices] for positions, indices in zip(self._positions, in_spec, strict=True))
-        appended = {}
+        cells, appended = self._cells_of(batch), {}
         for part, length in old.entries.items():
             entries = _new_entries(batch, part)
             starts, counts = values[start_path(part)], entry_counts(part, values, old.labels["dataset"], cells[0])

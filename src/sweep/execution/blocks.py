@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.arrays import Mask
 from sweep.execution.estimates import BlockEstimate
+from sweep.execution.planning import Plan
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.trial.block import Block, Design
@@ -37,19 +38,21 @@ class Job(NamedTuple):
 class JobPlanner:
     """Cuts a grid's cells into jobs. It keeps its estimates, since a run asks more than once."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid, self.design = grid, Design.of(grid.spec)
+    def __init__(self, grid: Grid, only_diagnostics: bool = False) -> None:
+        self._grid, self.design, self._only_diagnostics = grid, Design.of(grid.spec), only_diagnostics
         self._estimates: dict[tuple[int, tuple[int, int]], BlockEstimate] = {}
 
     def estimate(self, dataset: int, split: int) -> BlockEstimate:
         grid, size = self._grid, self._grid.sizes[dataset][split]
         if (dataset, size) not in self._estimates:
             cells = grid.applies[dataset, split]
-            self._estimates[dataset, size] = BlockEstimate(self.design, grid.datasets[dataset], *size, cells)
+            self._estimates[dataset, size] = BlockEstimate(
+                self.design, grid.datasets[dataset], *size, cells, self._only_diagnostics
+            )
         return self._estimates[dataset, size]
 
     def jobs(self, todo: Mask, n_workers: int) -> list[Job]:
-        groups, datasets = list(self._similar_blocks(todo)), self._grid.datasets
+        groups = list(self._similar_blocks(todo))
         load = sum(self.estimate(i, splits[0]).seconds(todo[i, splits[0]]) * len(splits) for i, splits in groups)
         load /= n_workers
         # Outside code and timeouts are there for methods whose time nobody knows.
@@ -58,10 +61,22 @@ class JobPlanner:
         for i, splits in groups:
             estimate = self.estimate(i, splits[0])
             for piece, seconds in self._pieces(estimate, todo[i, splits[0]], load):
-                blocks = [Block(i, j, self._grid.spec.splits[j], piece) for j in splits]
+                blocks = [
+                    Block(i, j, self._grid.spec.splits[j], piece, only_diagnostics=self._only_diagnostics)
+                    for j in splits
+                ]
                 size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
                 bundles = [tuple(blocks[start : start + count]) for start in range(0, len(blocks), count)]
                 jobs += [Job(bundle, seconds * len(bundle), size) for bundle in bundles]
+        return self._in_order(jobs)
+
+    def jobs_of(self, plan: Plan, n_workers: int) -> list[Job]:
+        """For its pending cells, and for the done ones that lack their diagnostics."""
+        diagnosing = JobPlanner(self._grid, only_diagnostics=True)
+        return self._in_order(self.jobs(plan.todo, n_workers) + diagnosing.jobs(plan.to_diagnose, n_workers))
+
+    def _in_order(self, jobs: list[Job]) -> list[Job]:
+        datasets = self._grid.datasets
         # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
         turns = [i if data.distance in MATRIX_DISTANCES else len(datasets) for i, data in enumerate(datasets)]
         return sorted(jobs, key=lambda job: (turns[job.dataset], -job.seconds))

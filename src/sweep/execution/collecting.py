@@ -13,6 +13,7 @@ from sweep.schema import SKIP_REASON, Cause, Results, Status
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
 _SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
 _COMMIT_BYTES = 64e6
+_DIAGNOSTICS_GAP = 30.0  # such a commit makes readers start over
 
 
 @dataclass
@@ -20,6 +21,7 @@ class CellCounts:
     """Counts of the spec's cells."""
 
     computed: int = 0
+    diagnosed: int = 0  # among those already done
     already_done: int = 0
     failed: int = 0
     skipped: int = 0
@@ -33,9 +35,17 @@ class Collector:
         self._total_work, self._work, self._n_cells = total_work, 0.0, 0
         self._batch: list[Results] = []
         self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
+        self._diagnostics: list[Results] = []
+        self._diagnostics_due = time.monotonic() + _DIAGNOSTICS_GAP
         self.causes: set[Cause] = set()
 
     def add(self, dataset: str, work: float, results: Results) -> None:
+        self._work += work
+        self._n_cells += results.cells.shape[1]
+        if results.only_diagnostics:
+            self._diagnostics.append(results)
+            self._counts.diagnosed += results.cells.shape[1]
+            return
         self._batch.append(results)
         self._batch_bytes += sum(entries.nbytes for entries in results.entries.values())
         by_status = np.bincount(results.values["status"], minlength=len(Status)).tolist()
@@ -45,8 +55,6 @@ class Collector:
         reasons = results.values[SKIP_REASON]
         self._counts.skip_reasons.update(results.skip_reasons[number] for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
-        self._work += work
-        self._n_cells += sum(by_status)
         for cause in results.causes:
             if cause not in self.causes:
                 self.causes.add(cause)
@@ -56,9 +64,18 @@ class Collector:
         self._listener.advanced(self._n_cells, self._work / self._total_work)
         if time.monotonic() > self._due or self._batch_bytes > _COMMIT_BYTES:
             self._commit()
+        if time.monotonic() > self._diagnostics_due:
+            self._commit_diagnostics()
 
     def close(self) -> None:
         self._commit()
+        self._commit_diagnostics()
+
+    def _commit_diagnostics(self) -> None:
+        if self._diagnostics:
+            batch, self._diagnostics = self._diagnostics, []
+            self._writer.commit_diagnostics(batch)
+            self._diagnostics_due = time.monotonic() + _DIAGNOSTICS_GAP
 
     def _commit(self) -> None:
         if self._batch:

@@ -105,12 +105,15 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             pending=by_status[Status.PENDING],
             skip_reasons=plan.skip_reasons.copy(),
         )
-        if options.local and by_status[Status.PENDING] and not new:
+        has_work = bool(by_status[Status.PENDING] or plan.to_diagnose.any())
+        if options.local and has_work and not new:
             processes.prepare()
-            check_memory(grid, planner.jobs(plan.todo, options.n_local_workers))
+            check_memory(grid, planner.jobs_of(plan, options.n_local_workers))
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
-        writer.begin(found, plan.target, log_run=bool(by_status[Status.PENDING]) or not same_spec)
-        if by_status[Status.PENDING]:
+        writer.begin(found, plan.target, log_run=has_work or not same_spec)
+        for note in plan.diagnostics_notes:
+            options.listener.note(note)
+        if has_work:
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
     return counts
@@ -122,7 +125,7 @@ def _cluster(
     grid, n_workers = plan.grid, options.n_local_workers
     libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
     if not libraries:
-        n_workers = min(n_workers, len(planner.jobs(plan.todo, n_workers)))
+        n_workers = min(n_workers, len(planner.jobs_of(plan, n_workers)))
     if options.local:
         from sweep.clusters.local.cluster import local_cluster
 
@@ -145,8 +148,8 @@ def _compute(
     from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
-    jobs = planner.jobs(plan.todo, n_threads)
-    options.listener.started(int(plan.todo.sum()), len(jobs), n_threads)
+    jobs = planner.jobs_of(plan, n_threads)
+    options.listener.started(int(plan.todo.sum() + plan.to_diagnose.sum()), len(jobs), n_threads)
     collector = Collector(writer, options.listener, counts, sum(job.seconds for job in jobs))
     with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
         while not dispatcher.finished and not (options.fail_fast and collector.causes):

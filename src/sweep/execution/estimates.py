@@ -30,8 +30,10 @@ def _in_a_fold(stage: stages.AnyStage) -> Iterator[stages.AnyStage]:
 class BlockEstimate:
     """For the blocks of one dataset and size. `cells` and each `todo` within it mask (ratio, algorithm, noise)."""
 
-    def __init__(self, design: Design, data: Dataset, n_train: int, n_test: int, cells: Mask) -> None:
-        self._design, self._data = design, data
+    def __init__(
+        self, design: Design, data: Dataset, n_train: int, n_test: int, cells: Mask, only_diagnostics: bool = False
+    ) -> None:
+        self._design, self._data, self._only_diagnostics = design, data, only_diagnostics
         self._size = Size(n_train, n_test, n_train, data.encoded_width, data.distance)
         self._floats = np.zeros(cells.shape)
         numbers: dict[tuple[str, bool], int] = {}
@@ -56,11 +58,12 @@ class BlockEstimate:
 
     def _stages(self, cell: Cell) -> Iterator[tuple[stages.AnyStage, bool]]:
         """Each with whether it runs in the inner folds. For a tuned cell's pick, the first candidate stands in."""
-        design, n_train, k = self._design, self._size.n_train, self._data.hubness_k
-        outer = design.chains(self._data, cell, n_train)[0].lineage
-        if k:
-            outer = outer + stages.diagnostics(design.noises[cell.noise], k).lineage
-        yield from ((stage, False) for stage in outer)
+        design, n_train = self._design, self._size.n_train
+        for diagnostics in design.diagnostics(self._data, cell, n_train):
+            yield from ((stage, False) for stage in diagnostics.lineage)
+        if self._only_diagnostics:
+            return
+        yield from ((stage, False) for stage in design.chains(self._data, cell, n_train)[0].lineage)
         if design.algorithms[cell.algorithm].tune:
             for chain in design.chains(self._data, cell, inner_training_rows(n_train)):
                 yield from ((stage, True) for stage in _in_a_fold(chain))

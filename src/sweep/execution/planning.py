@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,11 +10,11 @@ from numpy.typing import NDArray
 from sweep.arrays import Mask
 from sweep.cube.chunks import finished
 from sweep.cube.integrity.inspection import Inspection
-from sweep.cube.matching import match_labels
+from sweep.cube.matching import diagnostics_differ, match_labels
 from sweep.cube.writer import RunSetup
-from sweep.errors import InputError, counted
+from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
-from sweep.schema import Status
+from sweep.schema import Label, Status
 from sweep.spec.limits import check_cell_count
 
 
@@ -27,6 +28,8 @@ class Plan:
     objections: list[str]
     n_lost: int  # finished cells that recomputing discards
     skip_reasons: Counter[str]  # of the grid's cells that an earlier run has skipped, and that stay so
+    undiagnosed: Mask  # the cube's done cells that lack their diagnostics once the run has begun
+    diagnostic_changes: list[str]  # in words
 
     @property
     def status(self) -> NDArray[np.int8]:
@@ -36,6 +39,22 @@ class Plan:
     @property
     def todo(self) -> Mask:
         return np.asarray(self.status == Status.PENDING)
+
+    @cached_property
+    def to_diagnose(self) -> Mask:
+        """The grid's cells that are done, and of which the run computes only the diagnostics."""
+        return np.asarray(self.undiagnosed[np.ix_(*self.target.positions)] & self.grid.applies)
+
+    @property
+    def diagnostics_notes(self) -> list[str]:
+        notes, n_cells = [*self.diagnostic_changes], int(self.to_diagnose.sum())
+        if n_cells:
+            cells = counted(n_cells, "done cell")
+            notes.append(f"Only the hubness diagnostics of {cells} are computed again; their other results stay.")
+        if n_others := int(self.undiagnosed.sum()) - n_cells:
+            cells = counted(n_others, "done cell")
+            notes.append(f"No diagnostics for {cells} outside this spec, until a spec asks for those cells again.")
+        return notes
 
     def refusal(self, store: str) -> InputError:
         reasons = "".join(f"\n  - {reason}" for reason in self.objections[:20])
@@ -64,11 +83,33 @@ def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, ret
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
     status[old_region] = np.where(reopened, Status.PENDING, old_status)
     status[grid_region] = _requested_status(grid, status[grid_region], retry_failed)
-    target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions)
+    done, datasets = (
+        status == Status.DONE,
+        list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False)),
+    )
+    rediagnosed = tuple(i for i, labels in enumerate(datasets) if diagnostics_differ(*labels) and done[i].any())
+    undiagnosed = np.zeros(shape, bool)
+    undiagnosed[old_region] = found.diagnostics_pending
+    undiagnosed[list(rediagnosed)] = True
+    undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
+    changes = _diagnostic_changes([datasets[i] for i in rediagnosed])
+    target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed)
     still_skipped = (requested & (status == Status.SKIPPED))[old_region] & ~reset & (found.skip_reasons >= 0)
     numbers, counts = np.unique(found.skip_reasons[still_skipped], return_counts=True)
     skips = Counter({found.manifest.skip_reasons[number]: int(n) for number, n in zip(numbers, counts, strict=True)})
-    return Plan(grid, target, match.conflicts + found.damage, int((reset & held).sum()), skips)
+    return Plan(
+        grid, target, match.conflicts + found.damage, int((reset & held).sum()), skips, undiagnosed & done, changes
+    )
+
+
+def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:
+    """From the old and the new label of each dataset."""
+    names: dict[str, list[str]] = {}
+    for before, after in datasets:
+        was, now = (label["coordinates"].get("hubness_k", "not set") for label in (before, after))
+        change = "the code of the diagnostics has changed" if was == now else f"hubness_k was {was} and is now {now}"
+        names.setdefault(change + (", which discards the diagnostics" if now == 0 else ""), []).append(after["label"])
+    return [f"{listing(datasets, 5)}: {change}." for change, datasets in names.items()]
 
 
 def _requested_status(grid: Grid, before: NDArray[np.int8], retry_failed: bool) -> NDArray[np.int8]:

@@ -27,7 +27,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo
     planner = JobPlanner(grid)
-    jobs = planner.jobs(todo, options.n_local_workers)
+    jobs = planner.jobs_of(plan, options.n_local_workers)
     tasks = [job.dataset for job in jobs]
     try:
         check_memory(grid, jobs)
@@ -58,6 +58,8 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
             }
         )
     table = pd.DataFrame(rows)
+    if plan.to_diagnose.any():
+        table["to_diagnose"] = plan.to_diagnose.sum(axis=(1, 2, 3, 4))
     axes = " × ".join(
         counted(n, dimension if dimension != "noise" else "noise setting")
         for n, dimension in zip(grid.shape, DIMENSIONS, strict=True)
@@ -67,6 +69,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         f"{axes} = {counted(status.size, 'cell')}.",
         f"{table['to_do'].sum():,} to do in {counted(len(tasks), 'task')}, {table['done'].sum():,} done, "
         f"{table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",
+        *plan.diagnostics_notes,
         f"Estimated memory per worker: {table['memory_mb'].max():,} MB. "
         f"Estimated size on disk: {table['disk_mb'].sum():,.1f} MB in {storage.name}.",
     ]

@@ -20,6 +20,9 @@ DIAGNOSTICS = {
     "bad_hub_share": "Share of training rows that are hubs with an error above the mean, under the cell's noise",
     "duplicate_share": "Share of training rows at distance 0 from an earlier one",
 }
+# By the name of each in an algorithm's own space. After a hubness reduction, a distance of 0 marks no duplicate.
+SPACE_DIAGNOSTICS = {f"space_{name}": name for name in DIAGNOSTICS if name != "duplicate_share"}
+ALL_DIAGNOSTICS = (*DIAGNOSTICS, *SPACE_DIAGNOSTICS)
 
 
 def occurrences(graph: Ints) -> Ints:

@@ -10,7 +10,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Mask, by_first_appearance
 from sweep.chain.cache import SplitData
 from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
-from sweep.chain.stages import LearnerStage, chain
+from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare
 from sweep.data.splits import Split, Splitter
@@ -58,6 +58,13 @@ class Design:
         algorithm, noise, ratio = self.algorithm_on(data, cell), self.noises[cell.noise], self.ratios[cell.ratio]
         return [chain(algorithm, learner, noise, ratio, n_train) for learner in algorithm.learners]
 
+    def diagnostics(self, data: Dataset, cell: "Cell", n_train: int) -> tuple[DiagnosticsStage, ...]:
+        """In the dataset's space and in the algorithm's, which may be the same; none if they are off."""
+        if not 0 < data.hubness_k < n_train:
+            return ()
+        noise, space = self.noises[cell.noise], self.algorithm_on(data, cell).space
+        return diagnostics(noise, data.hubness_k), diagnostics(noise, data.hubness_k, space)
+
 
 class Cell(NamedTuple):
     """Positions in the spec's axes, within a block."""
@@ -80,6 +87,7 @@ class Block:
     split: Split
     todo: Mask  # (ratio, algorithm, noise)
     suspect: bool = False  # it was on a worker that died
+    only_diagnostics: bool = False  # the cells are done already
 
 
 class SplitRows(NamedTuple):

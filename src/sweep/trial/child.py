@@ -42,7 +42,7 @@ def _serve(parent: Connection) -> None:
             if design.timeout:
                 warm_up(method.name for method in methods_of(design.algorithms, design.noises))
         rows = SplitRows.of(data, design.splitter, block.split)
-        for outcome in block_outcomes(rows, design, block.todo, failures, parent.send):
+        for outcome in block_outcomes(rows, design, block.todo, failures, parent.send, block.only_diagnostics):
             parent.send(outcome)
 
 

@@ -5,11 +5,11 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 import numpy as np
 
 from sweep.arrays import Mask
-from sweep.chain import stages
 from sweep.schema import Cause
 from sweep.trial.block import Cell, Design, SplitRows, cells_in
-from sweep.trial.outcomes import Outcome, Predicted, run_chains
-from sweep.trial.steps import GuardedCache, StageFailed, Step
+from sweep.trial.diagnostics import diagnose_only, diagnostic_values
+from sweep.trial.outcomes import BlockOutcome, Predicted, run_chains
+from sweep.trial.steps import GuardedCache, Step
 from sweep.trial.tuning import Pick, tune
 
 
@@ -19,16 +19,18 @@ def block_outcomes(
     todo: Mask,
     failures: Mapping[Hashable, Cause] = {},
     watch: Callable[[Step | None], None] = lambda step: None,
-) -> Iterator[Outcome[Cell]]:
-    """Every cell, once. The last two arguments are those of `GuardedCache`."""
+    only_diagnostics: bool = False,
+) -> Iterator[BlockOutcome[Cell]]:
+    """Every cell, once. `failures` and `watch` are those of `GuardedCache`."""
     cache = GuardedCache(rows.split_data(), failures, watch)
-    n_train, k = len(rows.train), rows.data.hubness_k
-    candidates = {cell: design.chains(rows.data, cell, n_train) for cell in cells_in(todo)}
-    diagnostics = {}
-    if 0 < k < n_train:
-        diagnostics = {cell: stages.diagnostics(design.noises[cell.noise], k) for cell in candidates}
-    cache.expect(diagnostics.values())
+    n_train = len(rows.train)
+    diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
+    cache.expect({stage for stages in diagnostics.values() for stage in stages})
+    if only_diagnostics:
+        yield from diagnose_only(cache, diagnostics)
+        return
 
+    candidates = {cell: design.chains(rows.data, cell, n_train) for cell in diagnostics}
     tuned = [cell for cell in candidates if design.algorithms[cell.algorithm].tune]
     cache.expect(chain for cell in tuned for chain in candidates[cell])
     picks, unpicked = tune(cache, rows, design, tuned)
@@ -40,8 +42,8 @@ def block_outcomes(
         if isinstance(outcome, Predicted):
             if picks:
                 outcome.values |= _tuning_values([picks.get(cell) for cell in outcome.cells])
-            if diagnostics:
-                outcome.values |= _diagnostics(cache, [diagnostics[cell] for cell in outcome.cells])
+            found = [diagnostic_values(cache, diagnostics[cell]) for cell in outcome.cells]
+            outcome.values |= {name: [values[name] for values in found] for name in found[0]}
         yield outcome
 
 
@@ -51,12 +53,3 @@ def _tuning_values(picks: list[Pick | None]) -> dict[str, list[float]]:
         "tuned_k": [pick.k if pick else -1 for pick in picks],
         "time_tune": [pick.seconds if pick else np.nan for pick in picks],
     }
-
-
-def _diagnostics(cache: GuardedCache, wanted: list[stages.DiagnosticsStage]) -> dict[str, list[float]]:
-    """Empty if they cannot be had, which fails no cell."""
-    try:
-        found = [cache[stage] for stage in wanted]
-    except StageFailed:
-        return {}
-    return {name: [values[name] for values in found] for name in found[0]}

@@ -22,7 +22,7 @@ from sweep.methods.outside.sources import unpack
 from sweep.schema import Cause, Results
 from sweep.trial.block import Block, Cell, Design, SplitRows
 from sweep.trial.compute import block_outcomes
-from sweep.trial.outcomes import Failed, Outcome
+from sweep.trial.outcomes import BlockOutcome, Failed
 from sweep.trial.process_group import ONE_THREAD, end_group
 from sweep.trial.record import record
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
@@ -81,7 +81,7 @@ class _Child:
 
     def outcomes(
         self, data: Dataset, design: Design, block: Block, failures: dict[Hashable, Cause], wanted: Callable[[], bool]
-    ) -> Iterator[Outcome[Cell]]:
+    ) -> Iterator[BlockOutcome[Cell]]:
         step, started, left = _BETWEEN_STEPS, 0.0, int(block.todo.sum())
         try:
             with suppress(ConnectionError):  # it has ended, and may have said why
@@ -169,7 +169,7 @@ def run_block(
     """A child process keeps its files under `scratch`, and is ended once `wanted` turns false."""
     rows = SplitRows.of(data, design.splitter, block.split)
 
-    def results(outcomes: Iterator[Outcome[Cell]]) -> Results:
+    def results(outcomes: Iterator[BlockOutcome[Cell]]) -> Results:
         finished = []
         for outcome in outcomes:
             finished.append(outcome)
@@ -179,13 +179,13 @@ def run_block(
 
     if not block.suspect and not design.needs_isolation:
         with suppress(Exhausted):
-            return results(block_outcomes(rows, design, block.todo))
+            return results(block_outcomes(rows, design, block.todo, only_diagnostics=block.only_diagnostics))
     return results(_isolated_outcomes(data, design, block, scratch, wanted))
 
 
 def _isolated_outcomes(
     data: Dataset, design: Design, block: Block, scratch: str | None, wanted: Callable[[], bool]
-) -> Iterator[Outcome[Cell]]:
+) -> Iterator[BlockOutcome[Cell]]:
     """Every cell of the block, once. After a loss, a new child takes the cells that are left."""
     block = replace(block, todo=block.todo.copy())
     failures: dict[Hashable, Cause] = {}

@@ -1,7 +1,7 @@
 """What becomes of cells: running their chains so that a failed stage fails only those that need it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -43,26 +43,40 @@ class Skipped(Generic[Key]):
     reason: str
 
 
+@dataclass
+class Diagnosed(Generic[Key]):
+    """Cells that were done already, with new diagnostics."""
+
+    cells: list[Key]
+    values: dict[str, float]  # by variable of the cube
+
+
 Outcome = Predicted[Key] | Failed[Key] | Skipped[Key]
+BlockOutcome = Outcome[Key] | Diagnosed[Key]
 
 
 def run_chains(
-    cache: GuardedCache, chains: Mapping[Key, LearnerStage], also: Mapping[Key, AnyStage] = {}
+    cache: GuardedCache, chains: Mapping[Key, LearnerStage], also: Mapping[Key, Sequence[AnyStage]] = {}
 ) -> Iterator[Outcome[Key]]:
-    """Every cell, once. A value is kept until the last cell that needs it, for its chain or its stage in `also`."""
+    """Every cell, once. A value is kept until the last cell that needs it, for its chain or its stages in `also`."""
     cache.expect(chains.values())
     batches = _batches(chains)
+    uses = [{*batch.values(), *(stage for cell in batch for stage in also.get(cell, ()))} for batch in batches]
+    for batch, expiring in zip(batches, last_uses(uses), strict=True):
+        yield from _run_batch(cache, batch)
+        for key in expiring:
+            cache.forget(key)
+
+
+def last_uses(steps: Sequence[Iterable[AnyStage]]) -> list[list[str]]:
+    """For each step, the keys of the values that no later step needs."""
     last_use: dict[str, int] = {}
-    for position, batch in enumerate(batches):
-        stages = {*batch.values(), *(also[cell] for cell in batch if cell in also)}
+    for position, stages in enumerate(steps):
         last_use |= {earlier.key: position for stage in stages for earlier in stage.lineage}
-    expiring = defaultdict(list)
+    expiring: list[list[str]] = [[] for _ in steps]
     for key, position in last_use.items():
         expiring[position].append(key)
-    for position, batch in enumerate(batches):
-        yield from _run_batch(cache, batch)
-        for key in expiring[position]:
-            cache.forget(key)
+    return expiring
 
 
 def _batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]]:

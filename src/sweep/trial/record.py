@@ -12,7 +12,7 @@ from sweep.methods.classes import Classes
 from sweep.metrics import METRICS
 from sweep.schema import CELL_VARIABLES, GENERATED, PARTS, ROWS, SKIP_REASON, STARTS, Results, Status
 from sweep.trial.block import Block, Cell, SplitRows
-from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped
+from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed, Predicted, Skipped
 
 
 class _Entries:
@@ -35,13 +35,14 @@ class _Entries:
         return {name: np.concatenate(pieces) for name, pieces in self._pieces.items()}
 
 
-def record(block: Block, rows: SplitRows, outcomes: list[Outcome[Cell]], keep_rows: bool) -> Results:
+def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], keep_rows: bool) -> Results:
     inner = np.array([cell for outcome in outcomes for cell in outcome.cells], np.int64).T
     n_cells = inner.shape[1]
     outer = np.repeat([[block.dataset_position], [block.split_position]], n_cells, axis=1)
     values = {name: np.full(n_cells, v.fill, v.dtype) for name, v in (CELL_VARIABLES | STARTS).items()}
     values["status"] = np.full(n_cells, Status.DONE, np.int8)
     results, entries, classes = Results(np.concatenate([outer, inner]), values), _Entries(), rows.split_data().classes
+    results.only_diagnostics = block.only_diagnostics
     predicted, end = [], 0
     for number, outcome in enumerate(outcomes):
         span = slice(end, end := end + len(outcome.cells))
@@ -51,6 +52,9 @@ def record(block: Block, rows: SplitRows, outcomes: list[Outcome[Cell]], keep_ro
         elif isinstance(outcome, Skipped):
             values["status"][span], values[SKIP_REASON][span] = Status.SKIPPED, len(results.skip_reasons)
             results.skip_reasons.append(outcome.reason)
+        elif isinstance(outcome, Diagnosed):
+            for name, value in outcome.values.items():
+                values[name][span] = value
         else:
             predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
             values["n_prototypes"][span] = outcome.n_prototypes

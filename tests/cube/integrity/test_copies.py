@@ -17,7 +17,7 @@ from sweep.cube.integrity import inspection
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.execution.planning import make_plan
-from sweep.methods.hubness import DIAGNOSTICS
+from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, STARTS, Cause, Status
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, mixed, random_mix, recording, without_digests
@@ -232,7 +232,9 @@ def test_a_mix_that_lacks_the_digests_does_not_pass_for_an_older_cube(tiny):
 @pytest.mark.slow
 def test_a_mix_of_the_growth_of_a_cube_without_digests(monkeypatch):
     # Where a done cell may rightly have no value, only a digest can tell that it has lost one.
-    required = {name: variable for name, variable in CELL_VARIABLES.items() if name not in (*DIAGNOSTICS, "tuned_k")}
+    required = {
+        name: variable for name, variable in CELL_VARIABLES.items() if name not in (*ALL_DIAGNOSTICS, "tuned_k")
+    }
     monkeypatch.setattr(layout, "CELL_VARIABLES", required)
     moments, last, truths = story("growth")
     chance, older = random.Random(0), list(map(without_digests, moments))

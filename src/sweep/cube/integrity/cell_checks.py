@@ -16,8 +16,10 @@ from sweep.cube.integrity.list_digests import pointer_paths
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.errors import counted
+from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import (
     CELL_DIGESTS,
+    DIAGNOSTICS_PENDING,
     DIMENSIONS,
     SCORES_DIGEST,
     SKIP_REASON,
@@ -66,13 +68,16 @@ def check_cells(
         for chunk in lost:
             damaged_keys[path][chunk.key] = None
             damaged[chunk.region][expected[path][chunk.region]] = True
-        if path in whole:
-            whole[path][region] = values
         return values
 
     for _, region, _ in manifest.array(storage, "status").chunks():
         values = {"status": status[region]}
         values |= zip(arrays, storage.each(partial(load, region), arrays), strict=True)
+        if DIAGNOSTICS_PENDING in values and (pending := values[DIAGNOSTICS_PENDING] == 1).any():
+            for path in values.keys() & set(ALL_DIAGNOSTICS):
+                values[path][pending] = np.nan
+        for path, array in whole.items():
+            array[region] = values[path]
         undigested[region] = values["run"] >= basis_of(manifest)["n_runs"]
         digested = with_digests[region] & ~undigested[region]
         mismatched[region] = _mismatched(manifest, label_terms, region, values, digested)
@@ -81,6 +86,8 @@ def check_cells(
 
 def _paths_to_read(manifest: Manifest, wanted: Iterable[str]) -> list[str]:
     paths = {"run", "failure", *wanted}
+    if not paths.isdisjoint(ALL_DIAGNOSTICS):
+        paths.add(DIAGNOSTICS_PENDING)
     for part in manifest.entries:
         if start_path(part) in paths:
             paths.update(pointer_paths(manifest, part))

@@ -11,7 +11,7 @@ from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage
 from sweep.errors import listing
-from sweep.schema import SKIP_REASON, Status, start_path
+from sweep.schema import DIAGNOSTICS_PENDING, SKIP_REASON, Status, start_path
 
 # Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
@@ -28,12 +28,13 @@ class Inspection:
     damaged_keys: list[str]  # of missing or corrupt chunks
     damage: list[str]  # in words; empty if there is none
     skip_reasons: NDArray[np.int32]  # positions in the manifest's; −1 for a cell without one
+    diagnostics_pending: Mask
 
     @classmethod
     def of_no_cube(cls) -> "Inspection":
         manifest = Manifest.empty()
         no_cells = np.empty(manifest.shape, bool)
-        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [], no_cells.astype(np.int32))
+        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [], no_cells.astype(np.int32), no_cells)
 
 
 def inspect_cube(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
@@ -49,7 +50,11 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     if (latest := read_manifest(storage)).is_same_run(manifest):
         manifest = latest  # which knows the lists and causes of a commit that has just landed
     checked = check_cells(
-        storage, manifest, status, manifest.cell_arrays, returned=manifest.nodes.keys() & {SKIP_REASON}
+        storage,
+        manifest,
+        status,
+        manifest.cell_arrays,
+        returned=manifest.nodes.keys() & {SKIP_REASON, DIAGNOSTICS_PENDING},
     )
     for chunk in lost_status:
         checked.damaged[chunk.region] = True
@@ -70,7 +75,9 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     if not lost_status and lacks_requests(manifest, status):
         damage.append(f"damage: {STALE_STATUS}")
     reasons = checked.values.get(SKIP_REASON, np.broadcast_to(np.int32(-1), status.shape))
-    return Inspection(manifest, status, without_rows, checked.damaged | checked.mismatched, keys, damage, reasons)
+    pending = done & (checked.values.get(DIAGNOSTICS_PENDING, 0) == 1)
+    damaged = checked.damaged | checked.mismatched
+    return Inspection(manifest, status, without_rows, damaged, keys, damage, reasons, pending)
 
 
 def _check_part(

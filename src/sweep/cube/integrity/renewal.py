@@ -9,8 +9,9 @@ from sweep.arrays import Mask
 from sweep.cube.chunks import finished, finished_or_skipped
 from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
+from sweep.cube.layout import with_other_names
 from sweep.cube.manifest import Manifest
-from sweep.cube.storage import Document, Storage
+from sweep.cube.storage import Storage
 from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status, digest_path
 
 
@@ -48,7 +49,7 @@ def renew_digests(
         values[~finished_or_skipped(target)] = 0
         if digest in old.nodes and shift[finished_or_skipped(status)].any():
             # The old digests must last until the root document changes, so the new ones get other file names.
-            new = replace(new, nodes=new.nodes | {digest: _with_other_names(new.nodes[digest])})
+            new = replace(new, nodes=new.nodes | {digest: with_other_names(new.nodes[digest])})
         new.array(storage, digest).ensure(values, finished_or_skipped(target))
     return new
 
@@ -68,8 +69,3 @@ def _add_list_digests(storage: Storage, manifest: Manifest, part: str, committed
     values = np.zeros(manifest.shape, np.uint32)
     values.flat[lists.cells] = lists.completed_digests()
     manifest.array(storage, digest_path(part)).ensure(values, committed)
-
-
-def _with_other_names(node: Document) -> Document:
-    separator = "/" if node["chunk_key_encoding"]["configuration"]["separator"] == "." else "."
-    return node | {"chunk_key_encoding": {"name": "default", "configuration": {"separator": separator}}}
