@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         ratio_figure,
         report,
         robustness_figure,
+        space_figure,
         time_figure,
         tradeoff_figure,
     )
@@ -55,6 +56,7 @@ __all__ = [
     "robustness",
     "robustness_figure",
     "run",
+    "space_figure",
     "status",
     "time_figure",
     "tradeoff",
@@ -74,7 +76,7 @@ _HOMES = {
     "report": "presenting",
     **{
         f"{kind}_figure": "presenting"
-        for kind in ("diagnostics", "learning", "noise", "rank", "ratio", "robustness", "time", "tradeoff")
+        for kind in ("diagnostics", "learning", "noise", "rank", "ratio", "robustness", "space", "time", "tradeoff")
     },
 }
 

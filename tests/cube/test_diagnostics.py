@@ -69,7 +69,8 @@ def test_cells_outside_the_spec_wait_for_their_diagnostics(project, client):
         assert view["space_hub_share"].notnull().all("split").values.ravel().tolist() == [True, False, True]
     with pytest.warns(sweep.SweepWarning, match="2 cells with space_hub_share undefined, as hubness_k has changed"):
         sweep.query("cube.zarr", "space_hub_share")
-    assert "2 done cells" in sweep.status("cube.zarr").attrs["notes"][-1]
+    with pytest.warns(sweep.SweepWarning, match="2 done cells"):
+        assert set(sweep.diagnostics("cube.zarr", per_algorithm=True)["algorithm"]) == {"knn-k1", "knn-k2"}
     whole = spec(5, algorithms=[*SPACES, {"learner": "knn", "k": 2}])
     for store in ("cube.zarr", "fresh.zarr"):
         sweep.run(whole, store, client)
@@ -101,7 +102,7 @@ def test_a_released_cube_gets_them(project, client):
     shutil.unpack_archive(formats / "1.zip", "cube.zarr")
     shutil.copy(formats / "golden.toml", project)
     before = sweep.resume("cube.zarr", client, recompute=True)
-    Path("golden.toml").write_text(Path("golden.toml").read_text().replace("target =", "hubness_k = 3\ntarget ="))
+    Path("golden.toml").write_text(Path("golden.toml").read_text().replace("target =", "hubness_k = 3, target ="))
     shutil.rmtree("cube.zarr")
     shutil.unpack_archive(formats / "1.zip", "cube.zarr")
     after = sweep.run("golden.toml", "cube.zarr", client, recompute=True)

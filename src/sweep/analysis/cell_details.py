@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cell_values import NOT_DIAGNOSED_YET
 from sweep.analysis.results import Note, TableResult
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, skips_by_reason
 from sweep.arrays import Mask
 from sweep.errors import counted, listing
-from sweep.methods.hubness import DIAGNOSTICS
-from sweep.schema import DIMENSIONS, Status
+from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
+from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, Status
 
 
 def tuned(cube: xr.Dataset) -> TableResult:
@@ -40,6 +41,28 @@ def diagnostics(cube: xr.Dataset) -> pd.DataFrame:
         return pd.DataFrame(columns=columns)
     table = done.reduce(np.fmax.reduce, ["ratio", "algorithm"]).to_dataframe().reset_index()
     return table.dropna(subset=list(DIAGNOSTICS), how="all")[columns].reset_index(drop=True)
+
+
+def space_diagnostics(cube: xr.Dataset) -> pd.DataFrame:
+    """As `diagnostics`, with a row for each algorithm, in its own space."""
+    names = list(SPACE_DIAGNOSTICS)
+    columns = ["dataset", "split", "algorithm", "noise", "hubness_k", *names]
+    if not cube["status"].size:
+        return pd.DataFrame(columns=columns)
+    done = cube[names].where(cube["status"] == Status.DONE).reduce(np.fmax.reduce, "ratio")
+    table = done.to_dataframe(columns[:4]).reset_index()
+    return table.dropna(subset=names, how="all")[columns].reset_index(drop=True)
+
+
+def undiagnosed(cube: xr.Dataset) -> list[Note]:
+    """A warning, if some done cells wait for their diagnostics."""
+    if DIAGNOSTICS_PENDING not in cube:
+        return []
+    cells = ((cube[DIAGNOSTICS_PENDING] == 1) & (cube["status"] == Status.DONE)).to_numpy()
+    if not cells.any():
+        return []
+    places = "; ".join(f"{axis}: {names}" for axis, names in _places(cube, cells).items())
+    return [Note(f"No diagnostics for {counted(int(cells.sum()), 'done cell')}, as {NOT_DIAGNOSED_YET} ({places}).")]
 
 
 def mean_diagnostics(cube: xr.Dataset) -> pd.DataFrame:

@@ -6,10 +6,12 @@ import numpy as np
 import xarray as xr
 
 from sweep.arrays import Floats, Mask
-from sweep.schema import CELL_VARIABLES, DIMENSIONS
+from sweep.methods.hubness import ALL_DIAGNOSTICS
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, DIMENSIONS
 
 WITHOUT_PREDICTIONS = "they were run with predictions = false"
 GENERATED_POINTS = "the prototypes are generated points, and no rows"
+NOT_DIAGNOSED_YET = "hubness_k has changed, and no run has computed their diagnostics since"
 
 
 @dataclass
@@ -38,6 +40,8 @@ class CellValues:
         found = cls(stored_values(cube, name))
         if (codes := cube.get(f"gaps in {name}")) is not None:
             found.undefined = {text: codes.to_numpy() == code for code, text in enumerate(codes.attrs["reasons"])}
+        if name in ALL_DIAGNOSTICS and DIAGNOSTICS_PENDING in cube:
+            found.leave_out(cube[DIAGNOSTICS_PENDING].to_numpy() == 1, NOT_DIAGNOSED_YET)
         return found
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast
+from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast, record_of, settings_in
 from sweep.analysis.duplicates import filtered_learners, learners_of
 from sweep.analysis.entrants import enter, entrant_name, entrants_named, names_an_entrant, note_other_ratios
 from sweep.analysis.filters import Where, conditions, constrained, crossed, masks
@@ -13,18 +13,24 @@ from sweep.analysis.results import Comparison, caution
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import keeps_every_row, kept_note, off_ratio, share_kept
 from sweep.analysis.skipped_cells import RATIOS_RUN
+from sweep.analysis.space_comparison import compare_spaces, names_a_space
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, counted, listing
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
 
-_OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
-
 
 def compare(
     scores: Scores, reference: str | None, at: Where, where: Where, testing: Testing, across_ratios: bool = False
 ) -> Comparison:
+    if names_a_space(at):
+        if reference or across_ratios:
+            raise InputError(
+                "With a space in --reference-at, each algorithm is its own reference at its own ratio. "
+                "Leave out --reference and --across-ratios."
+            )
+        return compare_spaces(scores, at, where, testing)
     if across_ratios or names_an_entrant(scores.cube, where, reference):
         where = enter(scores, where)
         reference, at = _entered_reference(scores, reference, at)
@@ -50,14 +56,14 @@ def compare(
     table = result.frame
     if (table["verdict"] == "reference").all():
         raise InputError("There is nothing to compare: only the reference is selected. Widen --where.")
-    subjects = _settings_in(scores, table)
+    subjects = settings_in(scores, table)
     _add_shares_kept(scores, table, subjects, _references(subjects, fixed), keep["split"])
     if count := _n_self_comparisons(scores, table, fixed, keep["split"]):
         reason = "where both sides have the same learner and their selectors keep every row"
         comparisons = f"{counted(count, 'comparison')} at ratio 1"
         scores.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
     described: dict[str, Any] = {"reference": reference, "reference_at": place, "across_ratios": scores.across_ratios}
-    return scores.annotated(Comparison(**vars(result), **described, record=_record(table)))
+    return scores.annotated(Comparison(**vars(result), **described, record=record_of(table)))
 
 
 def _entered_reference(scores: Scores, reference: str | None, at: Where) -> tuple[str, Where]:
@@ -71,13 +77,6 @@ def _entered_reference(scores: Scores, reference: str | None, at: Where) -> tupl
     if len(found) > 1:
         raise InputError(f"--reference {reference} runs at several ratios. Choose one of {listing(found)}.")
     return str(found[0]), rest
-
-
-def _settings_in(scores: Scores, table: pd.DataFrame) -> SettingIndex:
-    settings = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(table[axis])) for axis in SETTINGS])
-    if scores.across_ratios:
-        settings[SETTINGS.index("ratio")] = 0
-    return settings
 
 
 def _add_shares_kept(
@@ -107,7 +106,7 @@ def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, in
     ties = table[(table["flag"] == "identical") & (table["ratio"] == 1)]
     if ties.empty or "n_prototypes" not in scores.cube:
         return 0
-    subjects = _settings_in(scores, ties)
+    subjects = settings_in(scores, ties)
     references = _references(subjects, fixed)
     by_label = learners_of(scores.cube)
     learners = np.array([by_label[label] for label in scores["algorithm"]])
@@ -170,13 +169,3 @@ def _other_ratios(scores: Scores, absent: SettingIndex) -> list[str]:
         return []
     run = zip(scores[RATIOS_RUN][absent[0], absent[2]], scores["ratio"][absent[1]], strict=True)
     return list(map(_text, sorted(set().union(*(ratios for ratios, here in run if here not in ratios)))))
-
-
-def _record(table: pd.DataFrame) -> dict[str, dict[str, int]]:
-    """Each algorithm's wins, ties and losses against the reference."""
-    compared = table[table["verdict"] != "reference"]
-    outcomes = compared["verdict"].map(_OUTCOMES).fillna("untested")
-    return {
-        str(algorithm): {kind: int((group == kind).sum()) for kind in ("wins", "ties", "losses", "untested")}
-        for algorithm, group in outcomes.groupby(compared["algorithm"], sort=False)
-    }

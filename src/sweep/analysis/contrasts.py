@@ -23,6 +23,7 @@ from sweep.stats.signed_rank import least_p
 DEFAULT_ROPE = 0.01
 # Positions along dataset, ratio, algorithm and noise, with shape (4, n).
 SettingIndex = Ints
+_OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 _COLUMNS = [
     *SETTINGS,
     *["metric", "mean", "sd", "n", "statistic", "p", "p_adjusted", "verdict"],
@@ -75,6 +76,13 @@ def settings_of(cells: Mask) -> SettingIndex:
     return np.array(np.nonzero(cells.any(axis=1)))
 
 
+def settings_in(scores: Scores, table: pd.DataFrame) -> SettingIndex:
+    settings = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(table[axis])) for axis in SETTINGS])
+    if scores.across_ratios:
+        settings[SETTINGS.index("ratio")] = 0
+    return settings
+
+
 def by_split(values: np.ndarray, settings: SettingIndex) -> np.ndarray:
     """With shape (settings, splits)."""
     return np.asarray(values[settings[0], :, settings[1], settings[2], settings[3]])
@@ -114,6 +122,16 @@ def contrast(
         scores.notes.append(caution(f"any count of these verdicts has the same data in it more than once: {copies}."))
     higher_is_better = {metric: sign > 0 for metric, sign in signs.items()}
     return Contrast(table, testing, higher_is_better, original_of)
+
+
+def record_of(table: pd.DataFrame) -> dict[str, dict[str, int]]:
+    """Each algorithm's wins, ties and losses against the reference."""
+    compared = table[table["verdict"] != "reference"]
+    outcomes = compared["verdict"].map(_OUTCOMES).fillna("untested")
+    return {
+        str(algorithm): {kind: int((group == kind).sum()) for kind in ("wins", "ties", "losses", "untested")}
+        for algorithm, group in outcomes.groupby(compared["algorithm"], sort=False)
+    }
 
 
 def _rows(

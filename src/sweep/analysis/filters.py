@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, with_spaces_named
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices
 from sweep.schema import DIMENSIONS
@@ -34,7 +35,12 @@ def conditions(where: Where, option: str = "--where") -> list[tuple[str, list[An
     return list(parsed.items())
 
 
-def with_filter_named(cube: xr.Dataset) -> xr.Dataset:
+def with_absences_named(cube: xr.Dataset) -> xr.Dataset:
+    """The stored coordinates are empty where an algorithm has no filter, or its space lacks a key."""
+    return with_spaces_named(_with_filter_named(cube))
+
+
+def _with_filter_named(cube: xr.Dataset) -> xr.Dataset:
     """With the filter `none` for an algorithm without one, as a spec has it, also if the cube has no filter at all."""
     labels = cube.attrs["labels"]["algorithm"]
     if "filter" in cube.data_vars or any(
@@ -86,10 +92,25 @@ def select(cube: xr.Dataset, where: Where) -> xr.Dataset:
     return cube.isel({dimension: mask for dimension, mask in masks(cube, where).items() if not mask.all()})
 
 
+def _absences(given: str, coordinate: xr.DataArray, value: Any) -> Mask:
+    """The algorithms that lack this part of a space, if the value asks for those."""
+    values, key = coordinate.to_numpy(), SPACE_COORDINATES.get(str(coordinate.name))
+    if value not in ("", "none") or (value == "none" and "none" in values.tolist()):
+        return np.zeros(len(values), bool)
+    if key == "scale" and value == "none":
+        raise InputError(
+            f'{given}=none: no algorithm has scale = "none", which leaves the inputs unscaled. '
+            f"For those that take the dataset's scale, write space_scale={ABSENT[key]}."
+        )
+    return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == ABSENT.get(key or "", ""))
+
+
 def _matches(given: str, coordinate: xr.DataArray, value: Any) -> Mask:
     values = coordinate.to_numpy()
     if coordinate.name == "filter" and value == "" and "" not in values:
         value = "none"  # which the stored cube leaves empty
+    if str(coordinate.name).startswith("space_") and (absent := _absences(given, coordinate, value)).any():
+        return absent
     if values.dtype.kind in "if":
         low, dots, high = str(value).partition("..")
         try:

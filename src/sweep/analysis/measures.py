@@ -12,12 +12,16 @@ from sweep.analysis.filters import names_in
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, choices
 from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric, SelectionMetric
-from sweep.schema import CELL_VARIABLES, SKIP_REASON, STARTS
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, SKIP_REASON, STARTS
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
-_NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", SKIP_REASON, "tuned")]
+_NAMES = [
+    name
+    for name in ALL_METRICS | CELL_VARIABLES
+    if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_PENDING)
+]
 _ROW_ARGUMENTS = ("prototypes", "corrupted", "n_train")
 _DIRECTIONS = {"higher": True, "lower": False}
 

@@ -82,6 +82,13 @@ class Comparison(Contrast):
 
 
 @dataclass
+class SpaceComparison(Comparison):
+    """Each algorithm has the same one in another space as its reference."""
+
+    with_unit: set[str] = field(default_factory=set)  # the metrics whose size depends on a dataset's target
+
+
+@dataclass
 class Robustness(Contrast):
     against: str  # "clean", "uniform" or "control"
     models: list[str]  # of the noise settings that are compared

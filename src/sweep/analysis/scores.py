@@ -15,9 +15,11 @@ from sweep.analysis.rescoring import rescore
 from sweep.analysis.results import Note, Result
 from sweep.analysis.rows import Entries
 from sweep.analysis.selection_scores import COUNTS, score_selection, two_stage_note
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, never_ran, skips_by_reason
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, may_lack_space, never_ran, skips_by_reason
+from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
+from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import PREDICTION_METRICS, SelectionMetric
 from sweep.schema import Status
 
@@ -106,6 +108,8 @@ class Scores:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
         if measure.metric and measure.metric.note and not absent.all():
             self.note(measure.metric.note)
+        if measure.variable in DIAGNOSTICS and cells[:, :, :, list(map(bool, spaces_of(self.cube)))].any():
+            self.note(dataset_space_note([measure.name]))
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values
@@ -142,10 +146,10 @@ class Scores:
             return
         status = self["status"]
         kinds = {"failed": status == Status.FAILED, "pending": status == Status.PENDING}
-        kinds |= {
-            f"skipped for too few rows, as {reason}": cells
-            for reason, cells in skips_by_reason(self.cube, missing).items()
-        }
+        of_space = may_lack_space(self.cube)[:, None]
+        for reason, skipped in skips_by_reason(self.cube, missing).items():
+            kinds[f"skipped for too few rows, as {reason}"] = skipped & ~of_space
+            kinds[f"skipped, as {reason}"] = skipped & of_space
         kinds["skipped for too few rows"] = status == TOO_FEW_ROWS
         kinds |= {f"with {name} undefined, as {reason}": cells for reason, cells in found.undefined.items()}
         kinds[f"with {name} {unusable}"] = status == Status.DONE

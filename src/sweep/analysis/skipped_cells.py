@@ -9,6 +9,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.results import Note, omission
+from sweep.analysis.spaces import definitions_of, spaces_of
+from sweep.analysis.unsuited import why_not_for_task, why_not_in_space
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.noise import NOISE_MODELS
@@ -101,14 +103,31 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
     decided_in_run = ~np.isin(cube["selector"], list(SELECTORS))
     if "tune" in cube.coords:
         decided_in_run |= cube["tune"].to_numpy() != ""
-    absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained & decided_in_run
+    absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained
     # Any algorithm is absent where the chosen noise does not suit the dataset.
     absent &= np.any(cells.any(axis=(1, 2, 3)) & _noise_may_apply(cube), axis=1, keepdims=True)
-    names = [f"{algorithms[a]} on {listing(datasets[absent[:, a]], 4)}" for a in np.flatnonzero(absent.any(axis=0))]
-    if names:
-        reason = "skipped in every split, for too few rows or because it does not apply"
-        notes.append(omission(reason, "; ".join(names)))
+    for reason, places in _by_likely_reason(cube, absent, decided_in_run).items():
+        names = [f"{algorithms[a]} on {listing(datasets[places[:, a]], 4)}" for a in np.flatnonzero(places.any(axis=0))]
+        notes.append(omission(f"skipped in every split, {reason}", "; ".join(names)))
     return notes
+
+
+def _by_likely_reason(cube: xr.Dataset, absent: Mask, decided_in_run: Mask) -> dict[str, Mask]:
+    """By dataset and algorithm. That a plain built-in algorithm is for the other task goes without saying."""
+    datasets, algorithms, tasks = definitions_of(cube, "dataset"), definitions_of(cube), cube["task"].to_numpy()
+    found: dict[str, Mask] = {}
+    for d, a in np.argwhere(absent).tolist():
+        reason = why_not_for_task(algorithms[a], tasks[d])
+        if decided_in_run[a] or ("space" in algorithms[a] and not reason):
+            reason = reason or why_not_in_space(algorithms[a], datasets[d], tasks[d])
+            words = f"as {reason}" if reason else "for too few rows or because it does not apply"
+            found.setdefault(words, np.zeros_like(absent))[d, a] = True
+    return found
+
+
+def may_lack_space(cube: xr.Dataset) -> Mask:
+    """By algorithm, whether a run can skip it for a space that cannot be had, and not only for too few rows."""
+    return np.array(["transform" in space or "hubness_reduction" in space for space in spaces_of(cube)], bool)
 
 
 def _noise_may_apply(cube: xr.Dataset) -> Mask:

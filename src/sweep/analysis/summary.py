@@ -13,6 +13,7 @@ from sweep.analysis.measures import Measure
 from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
+from sweep.analysis.spaces import Space, spaces_of
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import DIMENSIONS, Status
@@ -164,6 +165,12 @@ def _cover_different_settings(wanted: Mask, groups: list[np.ndarray]) -> bool:
     return bool((is_row & in_some_row & ~covers).any())
 
 
+def _pools_spaces(cube: xr.Dataset, groups: np.ndarray, used: Mask | np.bool_) -> bool:
+    spaces = spaces_of(cube)
+    first: dict[int, Space] = {}
+    return any(first.setdefault(groups[a], spaces[a]) != spaces[a] for a in np.flatnonzero(used))
+
+
 def _explain_pooling(
     scores: Scores, measure: Measure, wanted: Mask, groups: list[np.ndarray], n_wanted: np.ndarray
 ) -> None:
@@ -182,6 +189,8 @@ def _explain_pooling(
             scores.note("The rows are means over different numbers of cells: not every setting applies to all.")
         elif _cover_different_settings(wanted, groups):
             scores.note("The rows are means over different settings: not every setting applies to all.")
+    if "algorithm" in pooled and _pools_spaces(scores.cube, groups[DIMENSIONS.index("algorithm")], used["algorithm"]):
+        scores.note("Some rows are means over algorithms of different spaces. --by algorithm parts them.")
     if "dataset" in pooled:
         dataset_groups = groups[DIMENSIONS.index("dataset")]
         for group in np.unique(dataset_groups):

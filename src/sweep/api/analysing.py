@@ -54,9 +54,11 @@ class Analyses:
         self, reference: str | None, reference_at: Where, testing: "Testing", across_ratios: bool = False
     ) -> Comparison:
         from sweep.analysis.comparison import compare
+        from sweep.analysis.space_comparison import SKEWNESS, names_a_space
 
         at = dict(conditions(reference_at, "--reference-at"))
-        with scores_of(self._store, self._metric, self._better, ("n_test", *SIZES)) as scores:
+        also = ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else []))
+        with scores_of(self._store, self._metric, self._better, also) as scores:
             result = compare(scores, reference, at, self._where, testing, across_ratios)
         against = {"reference": reference, "reference_at": at, "across_ratios": across_ratios}
         return self._finish(result, "compare", **against, **self._chosen, **vars(testing))
@@ -176,7 +178,9 @@ def compare(
     reference : str, optional
         An algorithm's label. Without one, each algorithm is its own reference, at `reference_at`.
     reference_at : dict or list of "key=value", optional
-        The ratio or noise setting to take the reference from, such as ``{"ratio": 1}``.
+        The ratio or noise setting to take the reference from, such as ``{"ratio": 1}``. Or, without `reference`, a
+        space: ``{"space": "baseline"}`` for the nearest simpler one, or such as ``{"space_distance": "cosine"}``.
+        That adds the columns ``change``, ``skewness`` and ``reference_skewness``.
     across_ratios : bool
         Compare each algorithm at each selected ratio with the one reference, and add the columns ``kept`` and
         ``reference_kept``. A name such as ``"knn-pam-k1@0.1"``, as the reference or in `where`, implies it.

@@ -8,17 +8,18 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import measures, selection_scores
-from sweep.analysis.filters import Where, select, with_filter_named
+from sweep.analysis.filters import Where, select, with_absences_named
 from sweep.analysis.measures import Measure, MetricsLike
 from sweep.analysis.rescoring import needed_to_rescore
 from sweep.analysis.results import TableResult
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
-from sweep.cube.reader import Reader
+from sweep.cube.reader import Reader, with_space_diagnostics
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
+from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import DIMENSIONS, SKIP_REASON
+from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, SKIP_REASON
 
 CubeLike = StoreLike | xr.Dataset
 
@@ -39,11 +40,12 @@ def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
             )
     # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
     as_text = {name: var.astype(object) for name, var in store.coords.variables.items() if var.dtype.kind in "TU"}
-    return with_filter_named(_in_order(store.assign_coords(as_text).transpose(*DIMENSIONS, ...)))
+    cube = with_space_diagnostics(store.assign_coords(as_text).transpose(*DIMENSIONS, ...))
+    return with_absences_named(_in_order(cube))
 
 
 def _read(reader: Reader, variables: list[str]) -> xr.Dataset:
-    return with_filter_named(_in_order(reader.dataset([SKIP_REASON, *variables])))
+    return with_absences_named(_in_order(reader.dataset([SKIP_REASON, *variables])))
 
 
 def _in_order(cube: xr.Dataset) -> xr.Dataset:
@@ -78,7 +80,7 @@ def scores_of(
 
 def _needed(measure: Measure) -> list[str]:
     if measure.variable:
-        return [measure.variable]
+        return [measure.variable, *([DIAGNOSTICS_PENDING] if measure.variable in ALL_DIAGNOSTICS else [])]
     if isinstance(measure.metric, SelectionMetric):
         return [*selection_scores.COUNTS, *(selection_scores.LISTS if measure.metric.needs_rows else ())]
     return needed_to_rescore(measure)

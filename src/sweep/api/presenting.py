@@ -13,6 +13,8 @@ from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
 from sweep.analysis.results import Ranking, Tradeoff, command_line, texts
 from sweep.analysis.sizes import SIZES
+from sweep.analysis.space_comparison import SKEWNESS
+from sweep.analysis.spaces import spaces_of
 from sweep.api.analysing import Analyses
 from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
 from sweep.errors import InputError, listing, warn
@@ -23,15 +25,18 @@ from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
+from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.reporting.page.findings import incompleteness
-from sweep.reporting.page.items import curves_title, learning_title, metrics_heading
+from sweep.reporting.page.items import curves_title, learning_title, metrics_heading, spaces_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
+from sweep.schema import DIAGNOSTICS_PENDING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COUNTS = ("n_test", "n_train", "n_prototypes")
+_OF_SPACES = (SKEWNESS, DIAGNOSTICS_PENDING)
 
 
 def report(
@@ -81,7 +86,7 @@ def report(
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
     options = ReportOptions(testing, where, ratio, noise, reference, reference_at, posthoc, better)
-    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
+    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), _OF_SPACES, every_metric=True)
     exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
@@ -233,6 +238,40 @@ def learning_figure(
     return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members))
 
 
+def space_figure(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    ratio: float | None = None,
+    noise: str | None = None,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+) -> "Figure":
+    """The gain in score against the fall in skewness, of each algorithm against itself in its baseline space.
+
+    There is a panel for each change of space, and a point for each dataset. The numbers are those of `compare` with
+    ``reference_at={"space": "baseline"}``. See `ratio_figure` for the arguments.
+    """
+    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    tables = _report_tables(store, metric, options, (SKEWNESS,))
+    if not tables.has_spaces:
+        raise InputError('This figure needs algorithms with a space, such as space = { hubness_reduction = "nicdm" }.')
+    results, compared, refusals = [], [], []
+    for measure in tables.measures:
+        try:
+            results.append(tables.spaces(measure, tables.view))
+            compared.append(measure)
+        except InputError as error:
+            refusals.append(f"{measure.name}: {error}")
+    if not results:
+        raise InputError(" ".join(refusals))
+    charts = _some([chart for result in results for chart in space_charts(result)])
+    note = " ".join([spaces_note(results), *refusals])
+    return draw(charts, tables.styles, spaces_title(tables, compared, tables.view), note)
+
+
 def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
     cube = select(cube_of(store, list(DIAGNOSTICS)), where)
@@ -243,15 +282,21 @@ def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     means = means[means["noise"] == noise]
     if unknown := without_diagnostics(cube, means):
         warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
-    return draw_diagram(hubness_diagram(means, f"noise {noise}"), {})
+    space = ", in the dataset's space" if any(spaces_of(cube)) else ""
+    return draw_diagram(hubness_diagram(means, f"noise {noise}{space}"), {})
 
 
 def _report_tables(
-    store: CubeLike, metric: MetricsLike, options: ReportOptions, also: Sequence[str] = (), every_metric: bool = False
+    store: CubeLike,
+    metric: MetricsLike,
+    options: ReportOptions,
+    also: Sequence[str] = (),
+    optional: Sequence[str] = (),
+    every_metric: bool = False,
 ) -> ReportTables:
     given = measures.listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    with scores_of(store, metrics, options.better, also=(*_COUNTS, *SIZES, *also)) as scores:
+    with scores_of(store, metrics, options.better, also=(*_COUNTS, *SIZES, *also, *optional)) as scores:
         for name in (*_COUNTS, *also):
             scores.require(name)  # refuses a Dataset that was cut down
         scores.named = bool(given)

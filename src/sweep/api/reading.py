@@ -4,14 +4,15 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import cell_details
-from sweep.analysis.filters import Where, select, with_filter_named
+from sweep.analysis.filters import Where, select, with_absences_named
 from sweep.analysis.results import TableResult, texts
 from sweep.analysis.rows import NEEDED, RowTables
+from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.api.loading import CubeLike, cube_of, issue_warnings, selected
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
-from sweep.methods.hubness import DIAGNOSTICS
-from sweep.schema import SKIP_REASON
+from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
+from sweep.schema import DIAGNOSTICS_PENDING, SKIP_REASON
 
 
 def open(store: StoreLike) -> xr.Dataset:
@@ -39,9 +40,16 @@ def tuned(store: CubeLike, where: Where = None) -> pd.DataFrame:
     return _with_warnings(cell_details.tuned(selected(cube_of(store, ["tuned"]), where)))
 
 
-def diagnostics(store: CubeLike, where: Where = None) -> pd.DataFrame:
-    """The hubness of the training rows, for each dataset, split and noise setting."""
-    return cell_details.diagnostics(select(cube_of(store, list(DIAGNOSTICS)), where))
+def diagnostics(store: CubeLike, where: Where = None, *, per_algorithm: bool = False) -> pd.DataFrame:
+    """The hubness of the training rows in the dataset's space, for each dataset, split and noise setting.
+
+    With `per_algorithm`, a row for each algorithm too, with the ``space_`` diagnostics of its own space.
+    """
+    cube = select(cube_of(store, [*(SPACE_DIAGNOSTICS if per_algorithm else DIAGNOSTICS), DIAGNOSTICS_PENDING]), where)
+    table = cell_details.space_diagnostics(cube) if per_algorithm else cell_details.diagnostics(cube)
+    if not per_algorithm and any(spaces_of(cube)):
+        table.attrs["notes"] = [f"{dataset_space_note(DIAGNOSTICS)} per_algorithm=True gives those."]
+    return _with_warnings(TableResult(table, warnings=cell_details.undiagnosed(cube)))
 
 
 def predictions(store: StoreLike, where: Where = None) -> pd.DataFrame:
@@ -67,4 +75,4 @@ def _with_warnings(result: TableResult) -> pd.DataFrame:
 
 def _rows(store: StoreLike, where: Where) -> RowTables:
     reader = Reader(store)
-    return RowTables(selected(with_filter_named(reader.dataset([SKIP_REASON, *NEEDED])), where), reader.entries)
+    return RowTables(selected(with_absences_named(reader.dataset([SKIP_REASON, *NEEDED])), where), reader.entries)

@@ -101,7 +101,8 @@ def compare(
     reference_at: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="K=V", help="Take the reference from, say, ratio=1. Alone: each algorithm against itself."
+            metavar="K=V",
+            help="Take the reference from, say, ratio=1. Alone: each algorithm against itself, also at space=baseline.",
         ),
     ] = None,
     across_ratios: AcrossOption = False,

@@ -18,6 +18,7 @@ class Point(NamedTuple):
     low: float = math.nan
     high: float = math.nan
     n: int = 0
+    dataset: str = ""  # in a chart that has a point for each
 
 
 class Panel(NamedTuple):
@@ -36,6 +37,7 @@ class Chart(NamedTuple):
     dodge: float = 0
     baseline: bool = False  # a line at y = 0
     front: Sequence[tuple[float, float]] = ()  # the corners of a Pareto front's staircase
+    scatter: bool = False  # its points are not joined, and there is a line at x = 0
 
 
 def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, Style]) -> list[Panel]:

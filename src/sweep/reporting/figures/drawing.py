@@ -29,12 +29,12 @@ _METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
 
 
-def marker(style: Style) -> dict[str, Any]:
+def marker(style: Style, joined: bool = True) -> dict[str, Any]:
     """Arguments of a line that give it the algorithm's style."""
     return {
         "color": style.colour,
-        "linestyle": (0, style.dashes) if style.dashes else "-",
-        "linewidth": 1,
+        "linestyle": (0, style.dashes) if style.dashes and joined else "-",
+        "linewidth": 1 if joined else 0,
         "marker": style.shape,
         "markersize": marker_size(style),
         "markeredgewidth": 0.8,
@@ -62,7 +62,7 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     rows = places[-1][0] // columns + 1
 
     names = [name for name in styles if any(name in panel.series for _, _, panel in places)]
-    lone_front = columns == 1 and bool(charts[0].front)
+    lone_front = columns == 1 and bool(charts[0].front or charts[0].scatter)
     width = WIDTH if columns > 1 or lone_front else 0.62 * WIDTH
     fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(map(len, names))))))
     legend_rows = math.ceil(len(names) / fitting)
@@ -84,7 +84,7 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
         if place % columns == 0 or not one_label:
             axes.set_ylabel(chart.y.label, **LITERAL)
 
-    handles = [Line2D([], [], **marker(styles[name])) for name in names]
+    handles = [Line2D([], [], **marker(styles[name], joined=not charts[0].scatter)) for name in names]
     # A label that starts with an underscore would be left out, so the texts are set afterwards.
     legend = figure.legend(
         handles,
@@ -106,14 +106,16 @@ def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) 
     _scale(axes, "x", chart.x)
     _scale(axes, "y", chart.y)
     for i, (name, points) in enumerate(panel.series.items()):
-        x, y, low, high, _ = np.array(points, float).T
+        x, y, low, high = np.array([point[:4] for point in points], float).T
         x += (i - (len(panel.series) - 1) / 2) * chart.dodge
         axes.vlines(x, *np.clip([low, high], *chart.y.limits), color=styles[name].colour, linewidth=0.7, alpha=0.6)
-        axes.plot(x, y, label=name, **marker(styles[name]))
+        axes.plot(x, y, label=name, **marker(styles[name], joined=not chart.scatter))
     if chart.front:
         axes.plot(*zip(*chart.front, strict=True), color="#c4c4c4", linewidth=2.5, zorder=1, gid="front")
     if chart.baseline:
         axes.axhline(0, color="black", linewidth=0.6, zorder=1)
+    if chart.scatter:
+        axes.axvline(0, color="black", linewidth=0.6, zorder=1)
     axes.set_title(panel.title, pad=3, y=1, **LITERAL)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)

@@ -9,14 +9,24 @@ import pandas as pd
 from sweep.analysis import cell_details
 from sweep.analysis.cell_details import without_diagnostics
 from sweep.analysis.ranking import POSTHOC
-from sweep.analysis.results import Contrast, Note, Ranking, Robustness, TableResult, Tradeoff, compared_noise
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS
+from sweep.analysis.results import (
+    Contrast,
+    Note,
+    Ranking,
+    Robustness,
+    SpaceComparison,
+    TableResult,
+    Tradeoff,
+    compared_noise,
+)
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, may_lack_space
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.page.items import ReportItem, metrics_heading
 from sweep.reporting.page.noise_findings import direction, extremes
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.page.size_findings import fronts, own_sizes
+from sweep.reporting.page.space_findings import space_changes
 from sweep.reporting.tables.layouts import ResultRow
 from sweep.stats.descriptive import TOLERANCE
 
@@ -25,6 +35,8 @@ def incompleteness(report: ReportTables) -> str:
     counts = cell_details.status_counts(report.cube).frame.set_index("dataset")
     counts["too_few"] = (report.cube["status"] == TOO_FEW_ROWS).to_numpy().sum(axis=(1, 2, 3, 4))
     states = {"pending": "still pending", "failed": "failed", "too_few": "skipped for too few rows"}
+    if (report.cube["status"].isel(algorithm=may_lack_space(report.cube)) == TOO_FEW_ROWS).any():
+        states["too_few"] += " or for their space"
     parts = [
         f"{counts[state].sum():,} {words} (on {listing(counts.index[counts[state] > 0], 4)})"
         for state, words in states.items()
@@ -59,7 +71,10 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     sentences += tallies
     if results["compare"] and not tallies:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
-    names = ("compare", "scores", "loss", "hubs-or-uniform", "beyond-uniform")
+    sentences += [
+        text for result in results["spaces"] if isinstance(result, SpaceComparison) for text in space_changes(result)
+    ]
+    names = ("compare", "scores", "spaces", "loss", "hubs-or-uniform", "beyond-uniform")
     tables = [result for name in names for result in results[name]]
     sentences += dict.fromkeys(warning.text for result in tables for warning in _cautions(result.warnings))
     sentences += dict.fromkeys(
@@ -185,6 +200,8 @@ def _cautions(notes: list[Note]) -> list[Note]:
 def _hubs(report: ReportTables, means: pd.DataFrame) -> str:
     top = means.iloc[means["hubness_skewness"].argmax()]
     place = f"Hubness is highest on {top['dataset']}" if len(means) > 1 else f"Hubness on {top['dataset']}"
+    if report.has_spaces:
+        place += ", in the dataset's own space"
     unknown = without_diagnostics(report.cube, means)
     caveat = f" There are no diagnostics for {listing(unknown, 4)}." if unknown else ""
     return (

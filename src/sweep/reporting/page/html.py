@@ -16,7 +16,7 @@ from matplotlib.transforms import Affine2D
 from sweep.analysis import cell_details
 from sweep.errors import counted
 from sweep.metrics import metric_title
-from sweep.reporting.figures.charts import Chart
+from sweep.reporting.figures.charts import Chart, Point
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.drawing import marker_size
 from sweep.reporting.figures.styles import Style
@@ -34,6 +34,7 @@ _SECTIONS = {
     "noise": ("Against noise", "No result with label noise for this setting."),
     "robustness": ("Robustness", "This needs results with both clean and noisy labels."),
     "ranks": ("Ranks", "No cell has this setting."),
+    "spaces": ("Spaces", "No algorithm has a result in two spaces for this setting."),
     "hubness": ("Hubness", "The cube holds no diagnostics for this setting."),
     "time": ("Time against quality", "No result for this setting."),
     "failures": ("Progress and failures", ""),
@@ -75,7 +76,7 @@ def page(report: ReportTables, items: Sequence[ReportItem], metrics: list[tuple[
     }
     noisy = not all(map(report.clean, report.noises))
     in_grid = {"ratio": len(report.ratios) > 1, "noise": noisy, "robustness": noisy}
-    in_grid |= {key: any(item.section == key for item in items) for key in ("tradeoff", "learning")}
+    in_grid |= {key: any(item.section == key for item in items) for key in ("tradeoff", "learning", "spaces")}
     runs = cube["run"].to_numpy()[cube["status"].to_numpy() == Status.DONE]
     environment = Environment(loader=PackageLoader("sweep.reporting.page"), autoescape=True, undefined=StrictUndefined)
     environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
@@ -114,7 +115,7 @@ def _item(
     found = {"section": item.section, "when": when, "title": item.title, "notes": item.notes, "warnings": []}
     match item.content:
         case DisplayTable(header, rows, right, title, footer) as table:
-            long = item.section == "robustness"
+            long = item.section in ("robustness", "spaces")
             content = {"header": header, "rows": _cells(rows), "footer": _cells(footer), "right": right, "long": long}
             # Where a long table has one algorithm or one kind of noise, only its title names them.
             notes = [title, *table.all_notes()] if long else table.all_notes()
@@ -139,11 +140,15 @@ def _chart(chart: Chart) -> list[Any]:
     # Five digits are enough for the eye, unless the whole axis lies within the fifth.
     low, high = chart.y.limits
     short = _short if high - low > 0.01 * abs(high) and chart.y.scale != "shortfall" else _exact
+
+    def packed(point: Point) -> list[Any]:
+        dataset = [text_of(point.dataset)] if chart.scatter else []
+        return [_short(point.x), *map(short, point[1:4]), point.n, *dataset]
+
     panels = [
-        [title, [[name, [[_short(p.x), *map(short, p[1:4]), p.n] for p in line]] for name, line in series.items()]]
-        for title, series in chart.panels
+        [title, [[name, list(map(packed, line))] for name, line in series.items()]] for title, series in chart.panels
     ]
-    return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline, chart.front]
+    return [text_of(chart.dataset), chart.x, chart.y, panels, chart.dodge, chart.baseline, chart.front, chart.scatter]
 
 
 def _exact(value: float) -> float | None:

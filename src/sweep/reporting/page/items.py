@@ -9,13 +9,16 @@ import numpy as np
 
 from sweep.analysis import cell_details
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Ranking, Result, TableResult, caution, compared_noise
+from sweep.analysis.results import Ranking, Result, TableResult, caution, compared_noise, texts
+from sweep.analysis.spaces import dataset_space_note
 from sweep.errors import InputError
+from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import SelectionMetric, metric_title
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import Diagram, hubness_diagram, rank_diagram
 from sweep.reporting.figures.fronts import dataset_charts, datasets_note, overall_charts, overall_note
+from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.page.report_tables import ReportTables, View
 from sweep.reporting.tables.display import DisplayTable, TableCell
 from sweep.reporting.tables.layouts import display, display_hubness
@@ -68,6 +71,8 @@ def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[
         for view in views:
             if report.covers(measure, view).any():
                 yield from _scores(report, measure, view)
+                if report.has_spaces:
+                    yield from _spaces(report, measure, view)
         for ratio in report.ratios:
             yield from _robustness(report, measure, ratio)
     yield from _hubness(report)
@@ -107,6 +112,25 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     if edited and (editing := _tried(partial(report.editing, measure, view))[0]):
         rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
         yield replace(item("ratio", "editing", rest, replace(editing, frame=editing.compared)), result=editing)
+
+
+def spaces_title(report: ReportTables, measures: Sequence[Measure], view: View) -> str:
+    names = " and ".join(metric_title(measure.name) for measure in measures)
+    return f"Gain in {names} against the fall in skewness: {report.setting(*view)}"
+
+
+def _spaces(report: ReportTables, measure: Measure, view: View) -> Iterator[ReportItem]:
+    title = metrics_heading(
+        [measure.name], f" against the same algorithm in its baseline space: {report.setting(*view)}"
+    )
+    result, reasons = _tried(partial(report.spaces, measure, view))
+    item = ReportItem("spaces", "spaces", title, None, (measure.name,), *view)
+    if not result:
+        yield replace(item, notes=reasons)
+        return
+    if charts := list(space_charts(result)):
+        yield replace(item, title=spaces_title(report, [measure], view), content=charts, notes=[spaces_note([result])])
+    yield replace(item, content=display(result), result=result)
 
 
 def _upright(table: DisplayTable) -> DisplayTable:
@@ -226,7 +250,12 @@ def _ranks(
 def _hubness(report: ReportTables) -> Iterator[ReportItem]:
     for noise, means in cell_details.mean_diagnostics(report.cube).groupby("noise", sort=False):
         setting = report.setting(noise=str(noise))
+        table = display_hubness(means)
+        if report.has_spaces:
+            setting += ", in the dataset's space"
+            table.notes.append(dataset_space_note(DIAGNOSTICS))
+        table.warnings += texts(cell_details.undiagnosed(report.cube.sel(noise=[noise])))
         title = f"Hubness of the training rows: {setting}"
         item = ReportItem("hubness", "hubness", title, hubness_diagram(means, setting), noise=str(noise))
         yield item
-        yield replace(item, title="", content=display_hubness(means), result=TableResult(means))
+        yield replace(item, title="", content=table, result=TableResult(means))

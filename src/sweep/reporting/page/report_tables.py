@@ -13,9 +13,20 @@ from sweep.analysis.entrants import entrant_name
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Comparison, Ranking, Result, Robustness, Summary, Tradeoff, command_line
+from sweep.analysis.results import (
+    Comparison,
+    Ranking,
+    Result,
+    Robustness,
+    SpaceComparison,
+    Summary,
+    Tradeoff,
+    command_line,
+)
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
+from sweep.analysis.space_comparison import BASELINE, compare_spaces, names_a_space
+from sweep.analysis.spaces import spaces_of
 from sweep.analysis.summary import pivoted, summarise
 from sweep.errors import InputError, choices, listing
 from sweep.metrics import ALL_METRICS
@@ -62,6 +73,11 @@ class ReportTables:
         self.noises: list[str] = self._present(wanted, "noise")
         self.datasets: list[str] = self._present(wanted, "dataset")
         self.view = self._opening()
+        self.has_spaces = any(spaces_of(self.cube))
+        if names_a_space(options.reference_at):
+            raise InputError(
+                "A report compares spaces in a section of its own. Give a space to `compare --reference-at`."
+            )
         if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
             every = Scores(self._whole, self.measures, False, None)
             comparison.compare(every, options.reference, options.reference_at, self._where, self.testing)
@@ -199,6 +215,14 @@ class ReportTables:
         free = [self._axis(key) for key, _ in conditions(at)]
         options = {"reference": reference, "reference_at": at, **vars(self.testing)}
         return self._table("compare", [measure], view._asdict(), free, make, **options)
+
+    def spaces(self, measure: Measure, view: View) -> SpaceComparison:
+        """Each algorithm against itself in its baseline space."""
+
+        def make(scores: Scores, where: Where) -> SpaceComparison:
+            return compare_spaces(scores, BASELINE, where, self.testing)
+
+        return self._table("compare", [measure], view._asdict(), (), make, reference_at=BASELINE, **vars(self.testing))
 
     def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
         posthoc, alpha = self.options.posthoc, self.testing.alpha

@@ -8,7 +8,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.results import Comparison, Contrast, Ranking, Robustness, Summary, TableResult, Tradeoff
+from sweep.analysis.results import (
+    Comparison,
+    Contrast,
+    Ranking,
+    Robustness,
+    SpaceComparison,
+    Summary,
+    TableResult,
+    Tradeoff,
+)
 from sweep.reporting.tables.display import (
     DisplayTable,
     TableCell,
@@ -40,6 +49,8 @@ def display(result: TableResult) -> DisplayTable:
     match result:
         case Summary():
             return _summary(result)
+        case SpaceComparison():
+            return _spaces(result)
         case Comparison():
             return _comparison(result)
         case Robustness():
@@ -98,6 +109,32 @@ def _comparison(result: Comparison) -> DisplayTable:
         laid_out.footer.append(list(map(TableCell, ["mean share kept", *blanks[1:], *shares])))
     laid_out.best_of, laid_out.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
     laid_out.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
+    return laid_out.annotated(result)
+
+
+def _spaces(result: SpaceComparison) -> DisplayTable:
+    """A row for each comparison, since each has a reference of its own."""
+    table = result.frame
+    most = int(max(table["n"].max(), table["reference_n"].max()))
+
+    def cells(rows: list[ResultRow]) -> list[TableCell]:
+        (row,) = rows
+        own = mean_and_sd(row["mean"], row["sd"], row["n"], most)
+        other = mean_and_sd(row["reference_mean"], row["reference_sd"], row["reference_n"], most)
+        gap = f"{number(row['difference'], _size(row))} {_interval(row)}".strip()
+        skewness = "-" if math.isnan(row["skewness"]) else f"{row['reference_skewness']:z.2f} to {row['skewness']:z.2f}"
+        reference = TableCell(text_of(row["reference"]))
+        return [reference, TableCell(own), TableCell(other), TableCell(gap, detail=_mark(row)), TableCell(skewness)]
+
+    columns = ["reference", "score", "reference's", "difference", "skewness"]
+    laid_out = _grouped(table, ["dataset", "ratio", "noise", "metric", "algorithm"], columns, cells)
+    laid_out.right[-len(columns)] = False
+    meaning = _estimate_of(result, "the score minus the reference's")
+    laid_out.notes = [
+        f"Each reference is the same algorithm in another space. Mean ± sd; the difference is {meaning}.",
+        _legend(result, "the reference"),
+        "The skewness is space_hubness_skewness, from the reference's space to the algorithm's.",
+    ]
     return laid_out.annotated(result)
 
 

@@ -42,7 +42,7 @@ function placer([, scale, [low, high]], start, end) {
   return (value) => start + ((end - start) * (f(Math.min(Math.max(value, low), high)) - f(low))) / (f(high) - f(low));
 }
 
-function panel([, xAxis, yAxis, , dodge, baseline, front], [title, series]) {
+function panel([, xAxis, yAxis, , dodge, baseline, front, scatter], [title, series]) {
   const [left, right, top, bottom] = [PANEL.left, PANEL.width - PANEL.right, PANEL.top, PANEL.height - PANEL.bottom];
   const [x, y] = [placer(xAxis, left, right), placer(yAxis, bottom, top)];
   const frame = [
@@ -56,6 +56,7 @@ function panel([, xAxis, yAxis, , dodge, baseline, front], [title, series]) {
     ]),
     front.length ? svg("polyline", { class: "front", points: front.map(([share, score]) => `${x(share)},${y(score)}`).join(" ") }) : [],
     baseline ? line(left, y(0), right, y(0), "#000") : [],
+    scatter ? line(x(0), top, x(0), bottom, "#000") : [],
     line(left, top, left, bottom, "#000"),
     line(left, bottom, right, bottom, "#000"),
     words((left + right) / 2, bottom + 20, xAxis[0], "middle"),
@@ -65,18 +66,19 @@ function panel([, xAxis, yAxis, , dodge, baseline, front], [title, series]) {
     const shift = (i - (series.length - 1) / 2) * dodge;
     const parts = [];
     let path = "";
-    points.forEach(([setting, mean, low, high, n], j) => {
+    points.forEach(([setting, mean, low, high, n, dataset], j) => {
       if (mean === null) return;
       const [across, up] = [x(setting + shift), y(mean)];
-      path += `${j && points[j - 1][1] !== null ? "L" : "M"}${across} ${up}`;
+      path += `${j && points[j - 1][1] !== null && !scatter ? "L" : "M"}${across} ${up}`;
       if (low !== null) parts.push(line(across, y(low), across, y(high), report.looks.get(name).colour, { opacity: 0.6 }));
       const interval = low === null ? "" : ` (${low} to ${high})`;
-      parts.push(mark(name, across, up, svg("title", {}, `${name} at ${setting}: ${mean}${interval}, n = ${n}`)));
+      const place = scatter ? ` on ${dataset}` : "";
+      parts.push(mark(name, across, up, svg("title", {}, `${name}${place} at ${setting}: ${mean}${interval}, n = ${n}`)));
     });
     return svg("g", { "data-algorithm": name }, stroke(name, path), parts);
   });
   const box = { viewBox: `0 0 ${PANEL.width} ${PANEL.height}`, role: "img", "aria-label": `${yAxis[0]} against ${xAxis[0]}` };
-  return html("div", { class: "panel" }, html("h4", {}, title.replace("\n", ", ")), svg("svg", box, ...frame, drawn));
+  return html("div", { class: "panel" }, html("h4", {}, title.replaceAll("\n", scatter ? " " : ", ")), svg("svg", box, ...frame, drawn));
 }
 
 function legend(charts) {
@@ -84,7 +86,7 @@ function legend(charts) {
   const buttons = [...report.looks.keys()]
     .filter((name) => present.has(name))
     .map((name) => {
-      const sample = svg("svg", { viewBox: "0 0 28 10" }, stroke(name, "M0 5H28"), mark(name, 14, 5));
+      const sample = svg("svg", { viewBox: "0 0 28 10" }, stroke(name, charts[0][7] ? "" : "M0 5H28"), mark(name, 14, 5));
       const button = html("button", { type: "button", value: name, title: "Single out" }, sample, name);
       button.onclick = () => {
         if (!picked.delete(name)) picked.add(name);

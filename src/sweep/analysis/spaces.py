@@ -1,0 +1,86 @@
+"""The spaces of a cube's algorithms: their names in tables, and which algorithm is which in a simpler space."""
+
+import json
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from sweep.methods.hubness import SPACE_DIAGNOSTICS
+
+Space = dict[str, Any]  # as in an algorithm's definition
+# In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.
+ABSENT = {"scale": "dataset", "transform": "none", "distance": "dataset", "hubness_reduction": "none"}
+SPACE_COORDINATES = {f"space_{key}": key for key in ABSENT}
+# What an algorithm's baseline lacks, from the nearest baseline to the farthest.
+_DROPPED = [
+    {"hubness_reduction"},
+    {"hubness_reduction", "transform"},
+    {"hubness_reduction", "transform", "distance"},
+    {"hubness_reduction", "transform", "scale"},
+    set(ABSENT),
+]
+
+
+def definitions_of(cube: xr.Dataset, axis: str = "algorithm") -> list[dict[str, Any]]:
+    """By position. That of a label that was renamed in memory is empty."""
+    by_label = {label["label"]: label["definition"] for label in cube.attrs["labels"][axis]}
+    return [by_label.get(label, {}) for label in cube[axis].to_numpy()]
+
+
+def spaces_of(cube: xr.Dataset) -> list[Space]:
+    return [definition.get("space", {}) for definition in definitions_of(cube)]
+
+
+def with_spaces_named(cube: xr.Dataset) -> xr.Dataset:
+    """With a name for each key that an algorithm's space lacks, also if the cube has no space at all."""
+    for name, key in SPACE_COORDINATES.items():
+        is_parameter = any(
+            name in label["coordinates"] and key not in label["definition"].get("space", {})
+            for label in cube.attrs["labels"]["algorithm"]
+        )
+        if not is_parameter and name not in cube.data_vars:
+            values = cube[name].to_numpy() if name in cube.coords else [""] * cube.sizes["algorithm"]
+            named = np.array([value or ABSENT[key] for value in values], object)
+            cube = cube.assign_coords({name: ("algorithm", named)})
+    return cube
+
+
+def dataset_space_note(names: Iterable[str]) -> str:
+    """For a table that has these diagnostics beside algorithms with spaces of their own."""
+    names = list(names)
+    counterparts = [name for name, plain in SPACE_DIAGNOSTICS.items() if plain in names]
+    subject = f"{names[0]} is" if len(names) == 1 else "These diagnostics are"
+    advice = f" For each algorithm's own space, see {', '.join(counterparts)}." if counterparts else ""
+    return f"{subject} of the dataset's space, also for algorithms that have another.{advice}"
+
+
+def without_space(definition: dict[str, Any]) -> str:
+    """The same text for algorithms that differ only in their space."""
+    return json.dumps({key: value for key, value in definition.items() if key != "space"}, sort_keys=True)
+
+
+def on_dataset(space: Space, dataset: dict[str, Any]) -> Space:
+    """Without the keys that only repeat the dataset's definition."""
+    repeated: Space = {"scale": dataset.get("scale"), "distance": [dataset.get("distance"), {}]}
+    return {key: value for key, value in space.items() if value != repeated.get(key)}
+
+
+def simpler_spaces(space: Space) -> list[Space]:
+    """The nearest first."""
+    found = [{key: value for key, value in space.items() if key not in dropped} for dropped in _DROPPED]
+    return [simpler for i, simpler in enumerate(found) if simpler != space and simpler not in found[:i]]
+
+
+def change_between(baseline: Space, space: Space) -> str:
+    """Such as "hubness_reduction = nicdm (k=5)"."""
+    keys = [key for key in ABSENT if space.get(key) != baseline.get(key)]
+    return " and ".join(f"{key} = {_spelled(space.get(key, ABSENT[key]))}" for key in keys)
+
+
+def _spelled(value: str | list[Any]) -> str:
+    if isinstance(value, str):
+        return value
+    name, given = value
+    return f"{name} ({', '.join(f'{key}={number}' for key, number in given.items())})" if given else str(name)
