@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import sweep
 from sweep.chain.settings import warm_up
+from tests import spaced
 from tests.sized import run_study
 from tests.support import toml, write_project
 
@@ -89,3 +90,9 @@ def run(project, client):
 def sized(tmp_path_factory, client):
     """A cube with selectors of their own size, filters, generators and samples. Not to be changed."""
     return run_study(tmp_path_factory.mktemp("sized"), client)
+
+
+@pytest.fixture(scope="session")
+def in_spaces(tmp_path_factory, client):
+    """A cube with algorithms in several spaces. Not to be changed."""
+    return spaced.run_study(tmp_path_factory.mktemp("spaces"), client)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
@@ -54,6 +55,12 @@ def dataset_space_note(names: Iterable[str]) -> str:
     subject = f"{names[0]} is" if len(names) == 1 else "These diagnostics are"
     advice = f" For each algorithm's own space, see {', '.join(counterparts)}." if counterparts else ""
     return f"{subject} of the dataset's space, also for algorithms that have another.{advice}"
+
+
+def at_which_k(table: pd.DataFrame) -> str:
+    """Such as " at k = 10", for the rows that have a skewness. Datasets may differ in it."""
+    values = sorted(set(table["hubness_k"][table["skewness"].notna()]))
+    return f" at k = {' or '.join(f'{k:g}' for k in values)}" if values else ""
 
 
 def without_space(definition: dict[str, Any]) -> str:

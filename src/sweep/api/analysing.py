@@ -180,7 +180,7 @@ def compare(
     reference_at : dict or list of "key=value", optional
         The ratio or noise setting to take the reference from, such as ``{"ratio": 1}``. Or, without `reference`, a
         space: ``{"space": "baseline"}`` for the nearest simpler one, or such as ``{"space_distance": "cosine"}``.
-        That adds the columns ``change``, ``skewness`` and ``reference_skewness``.
+        That adds the columns ``change``, ``skewness``, ``reference_skewness`` and ``hubness_k``.
     across_ratios : bool
         Compare each algorithm at each selected ratio with the one reference, and add the columns ``kept`` and
         ``reference_kept``. A name such as ``"knn-pam-k1@0.1"``, as the reference or in `where`, implies it.

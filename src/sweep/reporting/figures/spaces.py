@@ -8,6 +8,7 @@ import pandas as pd
 from sweep.analysis.duplicates import named_copies
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
+from sweep.analysis.spaces import at_which_k
 from sweep.errors import listing
 from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import ALL_DATASETS, Chart, Panel, Point, points_of
@@ -22,20 +23,22 @@ def _drawable(table: pd.DataFrame) -> "pd.Series[bool]":
 
 
 def space_charts(result: SpaceComparison) -> Iterator[Chart]:
-    """With a panel for each change of space. The result is of one metric, ratio and noise setting."""
+    """One for each change of space. The result is of one metric, ratio and noise setting."""
     table = gains(result)
     by_change: dict[str, dict[str, list[Point]]] = {}
     for row in table[_drawable(table)].to_dict("records"):
         point = Point(row["fall"], row["gain"], row["gain_low"], row["gain_high"], row["n_pairs"], row["dataset"])
         by_change.setdefault(row["change"], {}).setdefault(row["algorithm"], []).append(point)
     parts = [Panel(textwrap.fill(change, _TITLE_WIDTH), series) for change, series in by_change.items()]
-    if points := points_of(parts):
-        metric = table["metric"].iloc[0]
-        label = f"{'relative gain' if metric in result.with_unit else 'gain'} in {metric_title(metric)}"
-        x = measured_axis("fall in skewness", [point.x for point in points], zero=True)
+    metric = table["metric"].iloc[0]
+    label = f"{'relative gain' if metric in result.with_unit else 'gain'} in {metric_title(metric)}"
+    for panel in parts:
+        # On one scale, a change that ruins a score would flatten the small gains of the others.
+        points = points_of([panel])
+        x = measured_axis("fall in skewness", [point.x for point in points_of(parts)], zero=True)
         ends = [end for point in points for end in (point.low, point.high)]
         y = measured_axis(label, [point.y for point in points], ends, zero=True)
-        yield Chart(ALL_DATASETS, x, y, parts, baseline=True, scatter=True)
+        yield Chart(ALL_DATASETS, x, y, [panel], baseline=True, scatter=True)
 
 
 def spaces_note(results: Sequence[SpaceComparison]) -> str:
@@ -46,7 +49,7 @@ def spaces_note(results: Sequence[SpaceComparison]) -> str:
     sentences = [
         "A point is one dataset: an algorithm against itself without that change of space, "
         f"with the unadjusted {testing.level} interval of the gain. Above 0 it scores better, and right of 0 it has "
-        f"less hubness.{gaps_note([], table['algorithm'][partial].tolist())}"
+        f"less hubness{at_which_k(table)}.{gaps_note([], table['algorithm'][partial].tolist())}"
     ]
     if any(result.with_unit for result in results):
         sentences.append("A relative gain is a share of the reference's score.")

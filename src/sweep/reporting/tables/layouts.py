@@ -18,6 +18,7 @@ from sweep.analysis.results import (
     TableResult,
     Tradeoff,
 )
+from sweep.analysis.spaces import at_which_k
 from sweep.reporting.tables.display import (
     DisplayTable,
     TableCell,
@@ -133,7 +134,7 @@ def _spaces(result: SpaceComparison) -> DisplayTable:
     laid_out.notes = [
         f"Each reference is the same algorithm in another space. Mean ± sd; the difference is {meaning}.",
         _legend(result, "the reference"),
-        "The skewness is space_hubness_skewness, from the reference's space to the algorithm's.",
+        f"The skewness is space_hubness_skewness{at_which_k(table)}, from the reference's space to the algorithm's.",
     ]
     return laid_out.annotated(result)
 
