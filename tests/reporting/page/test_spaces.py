@@ -51,12 +51,12 @@ def test_the_findings_take_one_change_at_a_time(in_spaces, reference):
 
 
 @pytest.mark.slow
-def test_the_page_names_the_dataset_of_a_point(in_spaces, tmp_path, browse):
+def test_the_page_names_the_dataset_of_a_point(in_spaces, tmp_path, visit):
     cube = sweep.open(in_spaces).assign_coords(dataset=[MARKUP, "kind2", "size"])
     cube.attrs["labels"]["dataset"][0]["label"] = MARKUP
     sweep.report(cube, tmp_path, "accuracy")
     assert (tmp_path / "tables/accuracy-spaces-ratio-1-noise-none.tex").exists()
-    with browse(tmp_path) as page:
-        tips = page.locator('[data-section="spaces"] .panel .mark title').all_text_contents()
-        assert len(tips) == 10 and sum(f" on {MARKUP} at " in tip for tip in tips) == 5
-        assert page.locator('[data-section="spaces"] tbody tr').count() == 10
+    page = visit(tmp_path)
+    tips = page.locator('[data-section="spaces"] .panel .mark title').all_text_contents()
+    assert len(tips) == 10 and sum(f" on {MARKUP} at " in tip for tip in tips) == 5
+    assert page.locator('[data-section="spaces"] tbody tr').count() == 10
