@@ -22,6 +22,7 @@ from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError
 from sweep.methods import hubness
+from sweep.methods.conflicts import matrix_conflict
 from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, objection
 from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel, TrainingClasses
@@ -157,11 +158,8 @@ def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None
 def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:
     distance = space.distance.name if space.distance else data.distance
     if distance in MATRIX_DISTANCES:
-        if distance != data.distance:
-            return f'distance = "{distance}" has one matrix for a dataset, so it must be set in [[datasets]]'
-        if space.transform or space.scale not in (None, data.scale):
-            return f'distance = "{distance}" has one matrix, which would follow no other scale and no transform'
-    elif distance in VECTOR_DISTANCES and not space.transform and (space.scale or space.distance):
+        return matrix_conflict(distance, data.distance, bool(space.transform) or space.scale not in (None, data.scale))
+    if distance in VECTOR_DISTANCES and not space.transform and (space.scale or space.distance):
         scale = space.scale or data.scale
         if need := _objection(data, scale, distance):
             return f'distance = "{distance}" needs {need}, and with scale = "{scale}" they are not'

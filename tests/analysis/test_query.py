@@ -119,12 +119,12 @@ def test_splits_come_by_repeat_and_fold_however_the_cube_grew(results):
 
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 def test_every_documented_variable_is_a_metric_and_its_fill_is_undefined(study, results):
-    for name in set(CELL_VARIABLES) - {"run", "failure", "skip_reason", "tuned"}:
+    for name in set(CELL_VARIABLES) - {"run", "failure", "skip_reason", "tuned", "diagnostics_pending"}:
         results[name][:] = CELL_VARIABLES[name].fill
         table = sweep.query(results, name, by="dataset")
         assert table["mean"].isna().all() and set(table["n"]) == {0}
     assert sweep.query(study, "tuned_k")["mean"].isna().all()
-    for name in ("status", "run", "failure", "skip_reason", "tuned", *STARTS):
+    for name in ("status", "run", "failure", "skip_reason", "tuned", "diagnostics_pending", *STARTS):
         with pytest.raises(sweep.InputError, match="not known"):
             sweep.query(study, name)
 

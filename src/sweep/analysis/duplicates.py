@@ -41,12 +41,12 @@ def learners_of(cube: xr.Dataset) -> dict[str, str]:
 
 
 def filtered_learners(cube: xr.Dataset) -> dict[str, str]:
-    """By label, a text for the learner and its filter, if at ratio 1 the selector keeps all that the filter leaves."""
+    """By label, a text for the learner and its filter, if at ratio 1 the selector may keep all that is left."""
     found = {}
     for label in cube.attrs["labels"]["algorithm"]:
         definition = label["definition"]
         selector = SELECTORS.get(definition["selector"])
-        if "filter" in definition and selector and not selector.chooses_size:
+        if "filter" in definition and not (selector and selector.chooses_size):
             rest = {key: value for key, value in definition.items() if "selector" not in key}
             found[label["label"]] = json.dumps(rest, sort_keys=True)
     return found

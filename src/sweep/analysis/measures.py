@@ -22,7 +22,7 @@ _NAMES = [
     for name in ALL_METRICS | CELL_VARIABLES
     if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_PENDING)
 ]
-_ROW_ARGUMENTS = ("prototypes", "corrupted", "n_train")
+_ASKED_FOR = ("prototypes", "corrupted", "n_train", "classes")
 _DIRECTIONS = {"higher": True, "lower": False}
 
 
@@ -168,9 +168,9 @@ def arguments_of(function: MetricFunction) -> Arguments:
     except (TypeError, ValueError):  # compiled functions may have no signature
         return Arguments(True, ())
     # With a default, one of these is a parameter like any other.
-    named = [
-        name for name in _ROW_ARGUMENTS if name in parameters and parameters[name].default is inspect.Parameter.empty
-    ]
-    labels_first = not set(named) & set(list(parameters)[:2])
+    named = [name for name in _ASKED_FOR if name in parameters and parameters[name].default is inspect.Parameter.empty]
+    labels_first = not (set(named) - {"classes"}) & set(list(parameters)[:2])
+    if labels_first and "classes" in list(parameters)[:2]:  # it is then a name for the labels
+        named = [name for name in named if name != "classes"]
     named += [name for name in (("scores",) if labels_first else ("true", "predicted", "scores")) if name in parameters]
     return Arguments(labels_first, tuple(name for name in named if name not in bound))

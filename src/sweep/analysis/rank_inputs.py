@@ -9,10 +9,11 @@ from sweep.analysis.entrants import labels_of_entrants, note_other_ratios
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.results import Note, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
-from sweep.analysis.sizes import filters_of, keeps_every_row, off_ratio, share_kept, size_is_open
+from sweep.analysis.sizes import filters_of, generated, keeps_every_row, off_ratio, share_kept, size_is_open
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
+from sweep.methods.selectors import SELECTORS
 from sweep.stats.descriptive import moments
 
 
@@ -63,7 +64,7 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms
-    _note_omitted(scores, "algorithm", unfinished, "no finished split on some datasets")
+    _note_omitted(scores, "algorithm", unfinished, "no split with a score on some datasets")
     left_out = scores["algorithm"][keep["algorithm"] & ~algorithms].tolist()
     if scores["ratio"][ratio] == 1:
         algorithms = without_duplicates(scores, algorithms, scored & datasets[:, None, None], at)
@@ -141,6 +142,23 @@ def _note_omitted(scores: Scores, axis: str, dropped: Mask, reason: str) -> None
         scores.notes.append(omission(reason, listing(scores[axis][dropped])))
 
 
+def _alike_after_filter(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> list[list[int]]:
+    """Groups with one learner and filter, whose selectors keep all that it leaves."""
+    after_filter, groups = filtered_learners(scores.cube), dict[str, list[int]]()
+    sizes = np.where(generated(scores.cube), -1, scores["n_prototypes"])[at]
+    is_users = ~np.isin(scores["selector"], list(SELECTORS))
+    for a in sorted(np.flatnonzero(algorithms).tolist(), key=lambda a: is_users[a]):
+        if (key := after_filter.get(scores["algorithm"][a])) is None:
+            continue
+        if not is_users[a]:
+            groups.setdefault(key, []).append(a)
+        elif key in groups:  # only its sizes show whether a user's selector dropped rows
+            twin, own = groups[key][0], scored[:, :, a]
+            if (sizes[:, :, a] == sizes[:, :, twin])[own].all() and (sizes[:, :, a][own] > 0).all():
+                groups[key].append(a)
+    return list(groups.values())
+
+
 def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[slice | int, ...]) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several."""
     learners, filters = learners_of(scores.cube), filters_of(scores.cube)
@@ -150,13 +168,9 @@ def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple
     by_learner: dict[str, list[int]] = {}
     for a in np.flatnonzero(algorithms & ~edited.any(axis=(0, 1))):
         by_learner.setdefault(learners[scores["algorithm"][a]], []).append(int(a))
-    after_filter = filtered_learners(scores.cube)
-    at_ratio_one = scores.ratios[at[2]] == 1
-    for a in np.flatnonzero(algorithms & edited.any(axis=(0, 1)) & at_ratio_one):
-        if (label := scores["algorithm"][a]) in after_filter:
-            by_learner.setdefault(f"filtered {after_filter[label]}", []).append(int(a))
+    filtered = algorithms & edited.any(axis=(0, 1)) & (scores.ratios[at[2]] == 1)
     kept, merged = algorithms.copy(), []
-    for group in by_learner.values():
+    for group in (*by_learner.values(), *_alike_after_filter(scores, filtered, scored, at)):
         first, *rest = sorted(
             group, key=lambda a: (-scored[:, :, a].sum(), scores["selector"][a] != "none", filters[a])
         )

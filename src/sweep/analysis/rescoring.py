@@ -8,10 +8,12 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues
+from sweep.analysis.class_names import class_names, sort_differently_as_text
 from sweep.analysis.measures import Arguments, Measure, arguments_of
 from sweep.analysis.rows import Entries, read_lists
+from sweep.analysis.spaces import definitions_of
 from sweep.arrays import Floats, Ints, Labels, Mask
-from sweep.errors import InputError
+from sweep.errors import InputError, listing
 from sweep.metrics import Metric
 from sweep.streams import printing_to_stderr
 
@@ -61,7 +63,7 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
     # One dataset at a time bounds the memory, and its splits share the chunks that are read.
     for d in np.flatnonzero(cells.any(axis=(1, 2, 3, 4))).tolist():
         name, chosen = str(cube["dataset"].to_numpy()[d]), cells[d]
-        classes = np.array(definitions[name]["classes"], str)
+        classes = class_names(definitions[name]["classes"])
         splits = list(_splits(cube, entries, d, chosen, len(classes), with_scores))
         if metric is None:
             calls = _calls(splits, classes, _training_rows(cube, entries, d, chosen, arguments))
@@ -77,6 +79,21 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
             improper[d][chosen] = ~np.concatenate(proper)
     found.leave_out(improper, "the learner's scores are no probabilities, but such as a decision function's margins")
     return found
+
+
+def column_order_warning(cube: xr.Dataset, measure: Measure, cells: Mask) -> str:
+    """Empty unless a function gets class scores, and may well take their columns for other classes."""
+    named = arguments_of(measure.function).named if measure.function else ()
+    if "scores" not in named or "classes" in named:
+        return ""
+    at_risk = [sort_differently_as_text(dataset.get("classes", ())) for dataset in definitions_of(cube, "dataset")]
+    if not len(datasets := cube["dataset"].to_numpy()[cells.any(axis=(1, 2, 3, 4)) & np.array(at_risk, bool)]):
+        return ""
+    return (
+        f"{measure.name} may be wrong on {listing(datasets, 6)}: the columns of `scores` are in the order of the "
+        "classes' numbers, but the labels are text, which scikit-learn's metrics sort in another order. "
+        "Give those true.astype(float). A parameter `classes` gets the columns' names, and ends this warning."
+    )
 
 
 def _are_probabilities(scores: Floats) -> Mask:
@@ -137,6 +154,7 @@ def _calls(splits: list[_Split], classes: NDArray[Any], rows: dict[str, Iterator
             truth, predicted = classes[truth], classes[predicted]
         for i, of_cell in enumerate(predicted):
             labels = {"true": truth.copy(), "predicted": of_cell, "scores": None if scores is None else scores[i]}
+            labels["classes"] = classes.copy() if len(classes) else None
             yield labels | {name: next(values) for name, values in rows.items()}
 
 
@@ -153,7 +171,7 @@ def _of_function(measure: Measure, dataset: str, arguments: Arguments, calls: It
         supplied = "the true and the predicted labels" if first else " and ".join(arguments.named)
         raise InputError(
             f"The metric {measure.name} failed on {dataset}: {type(error).__name__}: {str(error).rstrip('.')}. "
-            f"It is called with {supplied}; if it suits one task only, add --where task=…."
+            f"It is called with {supplied}, and classes are text; if it suits one task only, add --where task=…."
         ) from error
     for result in results:
         if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":

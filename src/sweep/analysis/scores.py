@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 
 from sweep.analysis.cell_values import CellValues
 from sweep.analysis.measures import Measure
-from sweep.analysis.rescoring import rescore
+from sweep.analysis.rescoring import column_order_warning, rescore
 from sweep.analysis.results import Note, Result
 from sweep.analysis.rows import Entries
-from sweep.analysis.selection_scores import COUNTS, score_selection, two_stage_note
+from sweep.analysis.selection_scores import COUNTS, nothing_to_find_note, score_selection, two_stage_note
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, may_lack_space, never_ran, skips_by_reason
 from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.arrays import Floats, Mask
@@ -110,6 +110,12 @@ class Scores:
             self.note(measure.metric.note)
         if measure.variable in DIAGNOSTICS and cells[:, :, :, list(map(bool, spaces_of(self.cube)))].any():
             self.note(dataset_space_note([measure.name]))
+        for text in (
+            column_order_warning(self.cube, measure, ~absent),
+            nothing_to_find_note(self.cube, measure, ~absent),
+        ):
+            if text:
+                self.warnings.append(Note(text, "caution"))
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values

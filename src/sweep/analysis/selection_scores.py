@@ -4,6 +4,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, stored_values
+from sweep.analysis.measures import Measure
 from sweep.analysis.rows import Entries, read_lists
 from sweep.analysis.sizes import SIZES, filters_of, generated, keeps_every_row
 from sweep.arrays import Floats, Mask
@@ -42,6 +43,20 @@ def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> F
         prototypes, corrupted = (read_lists(cube, entries, part, d, listed[d]) for part in ("prototype", "corrupted"))
         counts[d][listed[d]] = [np.isin(hit, kept).sum() for hit, kept in zip(corrupted, prototypes, strict=True)]
     return counts
+
+
+def nothing_to_find_note(cube: xr.Dataset, measure: Measure, cells: Mask) -> str:
+    """Empty unless some of the cells score 0 only because no row is corrupted."""
+    if measure.name not in ("filter_precision", "filter_f1") or not measure.needs_noise:
+        return ""
+    clean = (cells & (cube["n_corrupted"].to_numpy() == 0)).any(axis=(0, 1, 2, 3))
+    if not clean.any():
+        return ""
+    settings = listing(cube["noise"].to_numpy()[clean], 4)
+    return (
+        f"{measure.name} is 0 for every method where no row is corrupted, as at {settings}. "
+        "Those cells are included; choose others with --where noise=…, and use clean_lost on clean labels."
+    )
 
 
 def two_stage_note(cube: xr.Dataset, cells: Mask, ratios: Floats) -> str:

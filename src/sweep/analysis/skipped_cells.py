@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.analysis.results import Note, omission
 from sweep.analysis.spaces import definitions_of, spaces_of
-from sweep.analysis.unsuited import why_not_for_task, why_not_in_space
+from sweep.analysis.unsuited import why_no_noise, why_not_for_task, why_not_in_space
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.noise import NOISE_MODELS
@@ -53,7 +53,20 @@ def _built_in_noise_applies(cube: xr.Dataset) -> Mask:
     for i, model in enumerate(cube["noise_model"].to_numpy()):
         if model in NOISE_MODELS:
             applies[:, i] = np.isin(cube["task"], NOISE_MODELS[model].tasks)
+    for places in _unsuited_noise(cube).values():
+        applies &= ~places
     return applies
+
+
+def _unsuited_noise(cube: xr.Dataset) -> dict[str, Mask]:
+    """For each reason, by dataset and noise setting."""
+    found: dict[str, Mask] = {}
+    noises = definitions_of(cube, "noise")
+    for d, dataset in enumerate(definitions_of(cube, "dataset")):
+        for n, noise in enumerate(noises):
+            if reason := why_no_noise(noise, dataset):
+                found.setdefault(reason, np.zeros((cube.sizes["dataset"], len(noises)), bool))[d, n] = True
+    return found
 
 
 def _has_split(cube: xr.Dataset) -> Mask:
@@ -80,7 +93,7 @@ def skips_by_reason(cube: xr.Dataset, cells: Mask) -> dict[str, Mask]:
 
 
 def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
-    """Names the algorithms that are skipped in all their `cells` of a dataset, where no plan has told of that.
+    """Names the algorithms and noise settings that are skipped in all their `cells` of a dataset, and why.
 
     `ratios` are by position on the axes of ratio and algorithm.
     """
@@ -90,6 +103,11 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
         return []
     datasets, algorithms = cube["dataset"].to_numpy(), cube["algorithm"].to_numpy()
     notes, explained = [], runs_elsewhere(cube, cells)
+    for reason, places in _unsuited_noise(cube).items():
+        places = places & skipped.any(axis=(1, 2, 3))
+        for n in np.flatnonzero(places.any(axis=0)):
+            where = f"{cube['noise'].to_numpy()[n]} on {listing(datasets[places[:, n]], 4)}"
+            notes.append(omission(f"skipped in every split, as {reason}", where))
     for reason, of_reason in skips_by_reason(cube, skipped).items():
         places = np.asarray(of_reason.any(axis=(1, 4)))
         names = []

@@ -9,7 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 
 from sweep.arrays import Task
 from sweep.methods import space
-from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions, has_coordinates
+from sweep.methods.conflicts import method_conflict
+from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
@@ -201,19 +202,10 @@ class Algorithm:
 
     def conflict(self, task: Task, distance: str) -> str | None:
         """Why one of its methods cannot work in its space, on a dataset with this distance."""
-        distance, reduction = (
-            self.space.distance.name if self.space.distance else distance,
-            self.space.hubness_reduction,
-        )
-        selectors = [selector for selector in (self.filter, self.selector) if selector]
-        for selector in selectors:
-            if selector.method.generates and (reduction or not has_coordinates(distance)):
-                setting = f'hubness_reduction = "{reduction.name}"' if reduction else f'distance = "{distance}"'
-                return f"{selector.name} generates new points, and {setting} has no coordinates in which to place them"
-        for method in (*selectors, *self.learners):
-            if reduction and reduction.method.goes_negative and method.method.weighs_distances(method.params, task):
-                return f"{reduction.name} gives negative distances, which only rank, and {method.name} uses their size"
-        return None
+        space, stages = self.space, (self.filter, self.selector, *self.learners)
+        methods = [(stage.name, stage.method, stage.params) for stage in stages if stage]
+        reduction = space.hubness_reduction.name if space.hubness_reduction else None
+        return method_conflict(methods, task, space.distance.name if space.distance else distance, reduction)
 
     @property
     def definition(self) -> dict[str, Any]:

@@ -15,7 +15,7 @@ from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
-from sweep.analysis.sizes import off_ratio
+from sweep.analysis.sizes import off_ratio, size_is_open
 from sweep.analysis.skipped_cells import skips_by_reason
 from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
@@ -123,6 +123,13 @@ class Curves:
     def has_own_sizes(self, ratio: float) -> bool:
         return bool(self._shares_kept[1][:, self._ratios.index(ratio)].any())
 
+    def at_ratio_one_only(self, ratio: float) -> list[str]:
+        """The algorithms whose size is a result, and which charts at this ratio lack."""
+        if 1 not in self._ratios:
+            return []
+        here, at_one = (self._wanted[:, self._ratios.index(one)].any(axis=(0, 2)) for one in (ratio, 1))
+        return list(np.array(self._algorithms, object)[at_one & ~here & size_is_open(self._cube)])
+
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
         r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
@@ -203,6 +210,8 @@ def curves_note(
         missing = f" An algorithm whose size is a result stands at the mean share that it kept.{missing}"
     elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
         missing = f" K/N is not the share kept by an algorithm whose size is a result.{missing}"
+    if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
+        missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"

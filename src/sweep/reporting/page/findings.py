@@ -54,11 +54,11 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
             results[item.name].append(item.result)
     sentences = [_leader(report, item, item.result) for item in shown if isinstance(item.result, Ranking)]
     sentences += dict.fromkeys(
-        f"Left out of the ranks, {note.omitted}" if note.omitted else note.text
-        for name in ("ranks", "ranks-across-ratios")
-        for ranking in results[name]
-        for note in _cautions(ranking.notes)
-        if name == "ranks" or not note.omitted  # the second lists would nearly repeat the first
+        f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.text
+        for item in shown
+        if isinstance(item.result, Ranking)
+        for note in _cautions(item.result.notes)
+        if item.name == "ranks" or not note.omitted  # those across ratios would nearly repeat them
     )
     sentences += [
         f"There are no ranks by {' and '.join(map(metric_title, item.metrics))}, for the reason given under Ranks."
@@ -84,6 +84,10 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     )
     sentences += [_hubs(report, means.frame) for means in results["hubness"]]
     return [*sentences, _method(report)] if tallies else sentences
+
+
+def _which(ranks: ReportItem, results: dict[str, list[TableResult]]) -> str:
+    return f" by {' and '.join(map(metric_title, ranks.metrics))}" if len(results["ranks"]) > 1 else ""
 
 
 def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Iterator[str]:
@@ -126,7 +130,7 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
         if ranking.inputs.left_out:
             among += f" (without {listing(ranking.inputs.left_out, 3)}, as Ranks explains)"
     elif (n_left_out := _entrants(report, item) - len(table)) > 0:
-        among += f" ({n_left_out} more left out, as Ranks explains)"
+        among += f" ({n_left_out} more left out or counted with a twin, as Ranks explains)"
     if overview.n_datasets < 2:
         (dataset,) = ranking.ranks
         return f"On {dataset}, {lead} the best mean {metrics} {among}; one dataset allows no test of ranks."

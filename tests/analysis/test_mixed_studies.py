@@ -1,0 +1,85 @@
+"""Numbered classes in users' metrics, noise that suits only some datasets, and twins behind a filter."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import sweep
+from tests.cube.harness import Sweep
+
+pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+KNN = {"learner": "knn", "k": 3}
+
+
+def numbered(name, classes):
+    labels = np.repeat(classes, 30)
+    inputs = np.random.default_rng(len(name)).normal(size=(len(labels), 2)) + np.arange(len(labels))[:, None] // 30
+    pd.DataFrame({"a": inputs[:, 0], "b": inputs[:, 1], "kind": labels}).to_csv(f"{name}.csv", index=False)
+    return {"path": f"{name}.csv", "target": "kind", "task": "classification"}
+
+
+def warned(*arguments, **keys):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        table = sweep.query(*arguments, **keys)
+    return table, " ".join(str(warning.message) for warning in caught)
+
+
+def test_numbered_classes_equal_their_numbers_and_their_order_is_told(project):
+    store = Sweep(datasets=[numbered("tens", [1, 2, 10])], algorithms=[KNN]).run("cube.zarr")
+
+    def unaware(true, predicted, scores):
+        return roc_auc_score(true, scores, multi_class="ovr")
+
+    def aware(true, predicted, scores, classes):
+        assert classes.tolist() == ["1", "2", "10"]
+        return roc_auc_score(true.astype(float), scores, multi_class="ovr")
+
+    assert "unaware may be wrong on tens" in warned(store, unaware)[1]
+    table, text = warned(store, aware)
+    assert not text and table["mean"].tolist() == pytest.approx(sweep.query(store, "roc_auc")["mean"].tolist())
+    for share in (
+        lambda true, _: (true == 10).mean(),
+        lambda true, _: (true == "10").mean(),
+        lambda true, _: 1 - (true != 10.0).mean(),
+        lambda classes, _: np.isin(classes, ["10"]).mean(),
+    ):
+        assert sweep.query(store, share)["mean"].tolist() == pytest.approx([1 / 3] * len(table))
+
+
+def test_noise_that_names_an_absent_class_does_not_apply_there(project):
+    datasets = [numbered("low", [1, 2]), numbered("high", [2, 3])]
+    noise = [{"model": "pair", "order": [1, 2], "rate": 0.2}]
+    store = Sweep(datasets=datasets, algorithms=[KNN], noise=noise).run("cube.zarr")
+    table, text = warned(store, where="noise_model=pair", by="algorithm")
+    assert "too few rows" not in text and table["mean"].notna().all()
+    assert "names the class '1', which the dataset does not have: pair" in " ".join(table.attrs["notes"])
+
+
+def test_scores_of_a_filter_on_clean_labels_draw_a_warning(project):
+    noise = [{"model": "none"}, {"model": "uniform", "rate": 0.2}]
+    store = Sweep(algorithms=[KNN | {"selector": "enn"}], noise=noise).run("cube.zarr")
+    for metric in ("filter_f1", "filter_precision"):
+        assert "is 0 for every method where no row is corrupted, as at none" in warned(store, metric)[1]
+        assert not warned(store, metric, where="noise_model=uniform")[1]
+
+
+def test_a_users_selector_that_keeps_what_the_filter_left_is_ranked_once(project):
+    Path("mine.py").write_text(
+        "def first(distances, y, n_prototypes, rng):\n    return list(range(n_prototypes))\n\n\n"
+        "def every_other(distances, y, rng):\n    return list(range(0, len(y), 2))\n"
+    )
+    filtered = KNN | {"filter": "enn", "selector": ["none", "mine:first", "mine:every_other"]}
+    store = Sweep(algorithms=[KNN, filtered]).run("cube.zarr")
+    ranked = " ".join(sweep.rank(store)["algorithm"])
+    assert "every_other" in ranked and "first" not in ranked
+
+
+def test_a_figure_at_a_small_ratio_names_the_selectors_that_it_lacks(project):
+    store = Sweep(algorithms=[KNN | {"selector": ["random", "enn"]}], ratios=[0.5, 1]).run("cube.zarr")
+    caption = sweep.noise_figure(store, ratio=0.5).get_suptitle().replace("\n", " ")
+    assert "run at K/N = 1: knn-enn-k3" in caption
