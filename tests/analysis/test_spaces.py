@@ -49,7 +49,7 @@ def test_tables_say_whose_space_they_show(in_spaces):
     assert "see space_hub_share" in notes("hub_share") and "see space" not in notes("hub_share", "algorithm=knn-k1")
     assert "see space_hubness_skewness" in sweep.diagnostics(in_spaces).attrs["notes"][0]
     assert "different spaces" in notes("mse", None, "k") and "different spaces" not in notes("mse", None, "algorithm")
-    assert "as csls gives negative distances, which only rank, and knn weighs by their size" in notes("mse")
+    assert "as csls gives negative distances, which only rank, and knn uses their size" in notes("mse")
 
 
 def test_the_baseline_is_the_nearest_simpler_space(in_spaces):
