@@ -55,8 +55,9 @@ class Sweep:
             plan = make_plan(self.grid, found, recompute)
             assert recompute or not plan.objections
             writer.begin(found, plan.target, log_run=True)
-            for results in self.results(plan.to_diagnose, only_diagnostics=True):
-                writer.commit_diagnostics([results])
+            if plan.to_diagnose.any():
+                for results in self.results(plan.to_diagnose, only_diagnostics=True):
+                    writer.commit_diagnostics([results])
             yield writer, list(self.results(plan.todo))
 
     def run(self, store, recompute=False):
