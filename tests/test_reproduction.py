@@ -1,8 +1,11 @@
+import pytest
+
 import sweep
 from scripts.reproduce import against_paper, conclusions
 from sweep.spec.load import load_spec
 
 
+@pytest.mark.slow
 def test_the_first_papers_table_is_reproduced(public_data, tmp_path):
     cube = sweep.run(load_spec("rbfn-vs-knn").content | {"ratios": [0.2]}, tmp_path / "cube.zarr")
     table = against_paper(cube, "spam")

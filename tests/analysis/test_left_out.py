@@ -144,6 +144,7 @@ def test_means_over_as_many_but_other_settings_are_pointed_out(results):
     assert "different" not in told(sweep.query(results, where=alike, by="algorithm"))
 
 
+@pytest.mark.slow
 def test_the_same_data_counts_once_whatever_its_name_scale_or_distance(run):
     Path("copy.csv").write_text(Path("sizes.csv").read_text())
     frames(60)[1].to_csv("other.csv", index=False)

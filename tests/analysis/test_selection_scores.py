@@ -110,6 +110,7 @@ def test_more_residual_noise_is_a_loss(sized):
     np.testing.assert_allclose(table["loss"], 0.25, atol=0.02)
 
 
+@pytest.mark.slow
 def test_a_released_cube_is_scored_from_its_lists_also_beside_new_cells(project, client):
     shutil.unpack_archive(FORMATS / "1.zip", "released.zarr")
     assert_agrees_with_sets("released.zarr")
@@ -124,6 +125,7 @@ def test_a_released_cube_is_scored_from_its_lists_also_beside_new_cells(project,
     assert_agrees_with_sets("released.zarr")
 
 
+@pytest.mark.slow
 def test_a_cube_without_lists_has_the_same_scores(run, reference):
     run(predictions="false")
     for name in SELECTION_METRICS:
@@ -161,6 +163,7 @@ def test_log_loss_and_brier_agree_with_scikit_learn_or_say_why_not(sized):
         assert not table["n"].any() and "raw outputs" in warnings_of(table)
 
 
+@pytest.mark.slow
 def test_brier_for_two_classes_and_margins_that_are_no_probabilities(project, client):
     table = frames()[0]
     table.assign(kind=table["kind"] == "elm").to_csv("two.csv", index=False)

@@ -12,6 +12,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 FILTERED = "knn-filter_enn-k1"
 
 
+@pytest.mark.slow
 def test_the_reason_is_stored_shown_and_kept_when_the_spec_grows(project, client, capsys):
     spec = emptying_spec(project)
     sweep.run(spec, "cube.zarr", client)

@@ -72,6 +72,7 @@ def counts(calls, n_train=50):
     return Counter(type(stage).__name__.removesuffix("Stage") for stage, n in calls if n == n_train)
 
 
+@pytest.mark.slow
 def test_a_sweep_equals_scikit_learns_pipelines_on_the_same_rows_and_noise(project, client):
     shutil.copy(spaces_beside.__file__, "mine.py")
     cases = {
@@ -167,6 +168,7 @@ def test_inner_folds_fit_their_own_transform_and_reduction_but_keep_a_users_dist
     assert (inner["Transform"], inner["Distance"], inner["Reduction"], inner["Scaling"]) == (5, 5, 5, 0)
 
 
+@pytest.mark.slow
 def test_tuning_picks_as_cross_validation_of_the_pipeline_does(project, client):
     ks = list(range(1, 12))
     content = spec({"learner": "knn", "tune": {"k": ks}, "space": BY_PCA | {"hubness_reduction": "csls"}}, "size")
@@ -225,6 +227,7 @@ def test_what_cannot_combine_is_skipped_with_the_reason(project, keys, dataset, 
         assert sweep.plan(spec({"learner": "knn"} | keys, dataset=dataset))["to_do"].sum() == 0
 
 
+@pytest.mark.slow
 def test_what_shows_only_in_the_run_is_skipped_there_and_not_tried_again(project, client):
     repeated = FRAMES["kind"].iloc[[0] * 30 + list(range(45))].reset_index(drop=True)
     tables = [
@@ -264,6 +267,7 @@ def test_code_that_returns_nonsense_fails_its_own_cells_with_the_cause(key, name
     assert message in failure.cause.error
 
 
+@pytest.mark.slow
 def test_an_edited_distance_outdates_its_own_cells_alone(project, client):
     Path("mine.py").write_text("def measure(a, b): return abs(a - b).sum()")
     content = spec({"learner": "knn", "space": {"distance": ["mine:measure", "manhattan", "chebyshev"]}}, "size")

@@ -35,6 +35,7 @@ def test_status_and_list(reference):
     assert {("preset", "demo"), ("dataset", "yeast"), ("selector", "spam"), ("metric", "r2")} <= listed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("form", "read"), [("csv", pd.read_csv), ("json", pd.read_json)])
 def test_query_prints_full_precision_for_programs(reference, form, read):
     printed = cli("query", reference, "--metric", "r2", "--where", "k=1,3", "--by", "k", "--format", form).stdout

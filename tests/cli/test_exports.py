@@ -71,6 +71,7 @@ def test_a_comparison_states_its_test_n_and_correction(reference, form):
     assert {"table": " *", "markdown": " **", "latex": r"\textbf{"}[form] in text and "wins/ties/losses" in text
 
 
+@pytest.mark.slow
 def test_a_pivot_for_programs_holds_numbers_and_a_function_can_be_typed(reference, project):
     (project / "mine.py").write_text(
         "def worst(true, predicted):\n    print('hi')\n    return max(abs(true - predicted))"
@@ -83,6 +84,7 @@ def test_a_pivot_for_programs_holds_numbers_and_a_function_can_be_typed(referenc
     )
 
 
+@pytest.mark.slow
 def test_every_latex_table_compiles(reference, tmp_path):
     needs(shutil.which("pdflatex"), "pdflatex is not installed")
     rows = [[TableCell(name), TableCell(name, True, name)] for name in HOSTILE]

@@ -38,8 +38,9 @@ def connects_as(uid, path):
     return {0: True, 1: False}[os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("name", ["a:é%", pytest.param("long" * 40, marks=pytest.mark.slow)], ids=["odd", "long"])
+@pytest.mark.parametrize("name", ["a:é%", pytest.param("long" * 40, marks=pytest.mark.exhaustive)], ids=["odd", "long"])
 def test_only_its_owner_can_reach_the_default_run_and_it_leaves_nothing(gated, spawn, public_folder, name):
     temporary = public_folder / name
     temporary.mkdir(0o755)

@@ -147,6 +147,7 @@ def test_a_kill_at_any_write_of_growth_and_its_commit(tiny):
     )
 
 
+@pytest.mark.slow
 def test_a_kill_at_any_write_of_a_recompute_never_mixes_old_and_new(tiny):
     before, old_labels = done_cells(tiny.run(STORE)), root_of(STORE)["labels"]
     frames(50)[0].to_csv("kinds.csv", index=False)
@@ -181,6 +182,7 @@ def test_a_kill_while_an_empty_folder_becomes_a_cube(tiny):
     assert done_cells(tiny.run(killed[0][1])) == expected
 
 
+@pytest.mark.slow
 def test_what_a_killed_run_leaves_never_shows_under_other_labels(tiny):
     other = Sweep(algorithms=[{"learner": "knn", "k": 5}], ratios=[1.0], splits=TINY["splits"] | {"repeats": 4})
     undisturbed = other.run(copy(tiny.run(STORE), Path("undisturbed.zarr")))

@@ -41,6 +41,7 @@ def others_of(cube):
     return cube.drop_vars([*ALL_DIAGNOSTICS, "hubness_k", "diagnostics_pending"], errors="ignore")
 
 
+@pytest.mark.slow
 def test_only_the_diagnostics_are_computed_again(project, client):
     Path("counted.py").write_text(COUNTED.format(log=str(project / "calls")))
     keys = {"ratios": [0.5], "algorithms": [algorithm | {"selector": "counted:first"} for algorithm in SPACES]}
@@ -60,6 +61,7 @@ def test_only_the_diagnostics_are_computed_again(project, client):
     assert "to_diagnose" not in sweep.plan(spec(5, **keys), "cube.zarr")
 
 
+@pytest.mark.slow
 def test_cells_outside_the_spec_wait_for_their_diagnostics(project, client):
     sweep.run(spec(3), "cube.zarr", client)
     narrow = spec(5, algorithms=[SPACES[0], {"learner": "knn", "k": 2}])
@@ -96,6 +98,7 @@ def test_another_change_beside_it_is_still_refused(project, client):
     assert done_cells(Sweep(**changed).run("cube.zarr", True)) == done_cells(Sweep(**changed).run("fresh.zarr"))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*with a bias")
 def test_a_released_cube_gets_them(project, client):
     formats = Path(__file__).with_name("formats")

@@ -62,6 +62,7 @@ def test_methods_of_the_same_revision_give_a_released_cubes_results(released, cl
     assert_same_results(released, "fresh.zarr", as_stored(released).data_vars)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*undefined")
 def test_a_released_cube_answers_for_the_variables_added_since(released):
     before = files(released)
@@ -96,6 +97,7 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     assert set(sweep.diagnostics(released, where | {"split": ["r0-f0", "r1-f0", "r2-f0"]})["split"]) == {"r2-f0"}
 
 
+@pytest.mark.slow
 def test_a_correction_outdates_only_the_cells_of_its_task_and_says_why(project, client):
     shutil.unpack_archive(FORMATS / "corrected/1.zip", "old.zarr")
     for name in ("mine.py", "spec.toml"):

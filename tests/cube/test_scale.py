@@ -1,6 +1,7 @@
 from contextlib import closing
 
 import numpy as np
+import pytest
 
 import sweep
 from sweep.cube.integrity.inspection import inspect_cube
@@ -14,6 +15,7 @@ from sweep.trial.block import Block, Design
 from sweep.trial.isolation import run_block
 
 
+@pytest.mark.slow
 def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
     datasets = [{"name": f"d{i}", "path": "sizes.csv", "target": "size"} for i in range(100)]
     algorithms = {"learner": "knn", "k": list(range(1, 11))}

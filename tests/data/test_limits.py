@@ -77,6 +77,7 @@ def test_rows_under_a_distance_with_one_matrix(named):
         named(name="a", data=(np.zeros((20_001, 2)), np.zeros(20_001)), distance="dtw")
 
 
+@pytest.mark.slow
 def test_a_long_file_keeps_its_values_and_lines_in_little_memory(read):
     values = np.random.default_rng(0).normal(size=(20_000, 8)).round(6)
     text = pd.DataFrame(values).to_csv(index=False).encode()

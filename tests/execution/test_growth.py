@@ -17,6 +17,7 @@ def redone(cube):
     return cube["run"] > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "part",
     [
@@ -64,6 +65,7 @@ def test_moving_a_file_or_changing_its_line_ends_is_no_change(cube, run):
     assert not redone(run(datasets='{ name = "kinds", path = "moved.csv", target = "kind" }')).any()
 
 
+@pytest.mark.slow
 def test_changed_content_is_refused_and_recompute_redoes_that_dataset_alone(cube, run):
     sizes = frames()[1]
     sizes.loc[3, "size"] += 1
@@ -108,6 +110,7 @@ def test_an_upgrade_that_changes_no_result_is_no_change(cube, run, monkeypatch):
     assert not redone(run()).any()
 
 
+@pytest.mark.slow
 def test_rows_can_be_left_out_and_added_later(run, reference):
     run(predictions="false")
     with pytest.raises(sweep.InputError, match="predictions = false"):

@@ -41,6 +41,7 @@ def test_a_stopped_run_leaves_no_process_and_resumes_with_what_is_missing(projec
     assert_same(store, "undisturbed.zarr")
 
 
+@pytest.mark.slow
 def test_stopping_frees_a_shared_worker_from_a_method_that_hangs(project, client, run):
     gate = project / "gate"
     gate.mkdir()

@@ -41,14 +41,15 @@ def counts():
     return sweep.status(STORE)[["done", "pending", "failed"]].sum().tolist()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command, redirection",
     [
         pytest.param(FROM_SHELL, ">/dev/full 2>&1", id="shell-full"),
-        pytest.param(FROM_SHELL, "", id="shell-pipe", marks=pytest.mark.slow),
-        pytest.param(FROM_SHELL, "<&- >&- 2>&-", id="shell-closed", marks=pytest.mark.slow),
-        pytest.param(FROM_PYTHON, "", id="python-pipe", marks=pytest.mark.slow),
-        pytest.param(FROM_PYTHON, "<&- >&- 2>&-", id="python-closed", marks=pytest.mark.slow),
+        pytest.param(FROM_SHELL, "", id="shell-pipe", marks=pytest.mark.exhaustive),
+        pytest.param(FROM_SHELL, "<&- >&- 2>&-", id="shell-closed", marks=pytest.mark.exhaustive),
+        pytest.param(FROM_PYTHON, "", id="python-pipe", marks=pytest.mark.exhaustive),
+        pytest.param(FROM_PYTHON, "<&- >&- 2>&-", id="python-closed", marks=pytest.mark.exhaustive),
     ],
 )
 def test_a_run_finishes_with_nowhere_to_print(write_spec, command, redirection):
@@ -108,7 +109,8 @@ def test_a_metric_that_prints_leaves_json_whole(write_spec, cube):
     assert all(text in done.stderr for text in [*PRINTED, "scoring"])
 
 
-@pytest.mark.parametrize("what", ["memory", pytest.param("files", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("what", ["memory", pytest.param("files", marks=pytest.mark.exhaustive)])
 def test_a_leak_fails_no_cell(write_spec, client, what):
     write_spec(f'{{ learner = "troubled.Leaking", what = "{what}" }}', repeats=3)
     sweep.run("spec.toml", client=client)

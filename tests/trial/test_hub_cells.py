@@ -78,6 +78,7 @@ def test_a_noisy_cell_on_prototypes_equals_the_literal_formula(store, name):
         np.testing.assert_allclose(stored.filter(like="score_"), shares, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_the_cube_diagnoses_the_training_rows_under_each_noise(store):
     table = sweep.diagnostics(store)
     assert len(table) == 8 and set(table["hubness_k"]) == {2} and table["duplicate_share"].min() > 0

@@ -28,6 +28,7 @@ def test_a_cell_alone_equals_the_cell_in_a_grid(run, reference, dataset, algorit
     assert_same("cube.zarr", reference, whole=False)
 
 
+@pytest.mark.slow
 def test_reordering_the_spec_changes_no_value(run, reference):
     run(
         ratios="[1.0, 0.3]",
@@ -39,11 +40,13 @@ def test_reordering_the_spec_changes_no_value(run, reference):
     assert_same("cube.zarr", reference)
 
 
+@pytest.mark.slow
 def test_two_workers_give_the_cube_of_one(project, reference):
     assert "on 2 worker threads" in cli("run", "small.toml", "--workers", 2).stderr
     assert_same("store/small.zarr", reference)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("frame", frames(), ids=["classes", "numbers"])
 def test_nothing_is_learned_from_test_rows(run, frame):
     target, test = frame.columns[-1], frame[35:].copy()

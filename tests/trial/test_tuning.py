@@ -127,6 +127,7 @@ def test_without_a_candidate_that_fits_the_inner_folds_a_cell_is_skipped(tmp_pat
     assert (cube["status"].isel(algorithm=1) == 3).all() and sweep.tuned(cube)["k"].tolist() == [24] * 12
 
 
+@pytest.mark.slow
 def test_an_outside_estimator_is_tuned_and_a_candidate_that_fails_fails_the_cell(tmp_path, client):
     learner = "sklearn.neighbors.KNeighborsRegressor"
     tables = [{"learner": learner, "tune": {"n_neighbors": ks}} for ks in ([1, 25], [1, 3, 5])]

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+import zarr
 
 import sweep
 from sweep.cube import layout
@@ -158,7 +159,8 @@ def check_mix(store, last, truths):
     return not named
 
 
-@pytest.mark.parametrize("n_mixes", [3, pytest.param(30, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("n_mixes", [3, pytest.param(30, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", ["first run", "growth", "recompute"])
 def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
     moments, last, truths = story(name)
@@ -167,7 +169,7 @@ def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
     assert sound[True] and sound[False]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_each_array_alone_may_be_from_before_a_recompute():
     moments, last, truths = story("recompute")
     first, final = moments[0], moments[-1]
@@ -229,7 +231,15 @@ def test_a_mix_that_lacks_the_digests_does_not_pass_for_an_older_cube(tiny):
         sweep.open(laid_out(without_digests(whole) | {"zarr.json": whole["zarr.json"]}))
 
 
-@pytest.mark.slow
+def test_a_cube_without_digests_cannot_lose_its_class_scores_unnoticed(tiny):
+    older = without_digests(cube_files(tiny.run(STORE)))
+    store = laid_out(older)
+    zarr.open_array(store / "rows/score_start", mode="r+", config={"write_empty_chunks": True})[:] = -1
+    with pytest.raises(sweep.InputError, match=NAMED):
+        sweep.predictions(store)
+
+
+@pytest.mark.exhaustive
 def test_a_mix_of_the_growth_of_a_cube_without_digests(monkeypatch):
     # Where a done cell may rightly have no value, only a digest can tell that it has lost one.
     required = {

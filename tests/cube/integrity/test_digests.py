@@ -117,6 +117,7 @@ def begin_with_a_new_revision(run):
         writer.begin(found, replace(target, labels=labels, status=status, reset=reset), log_run=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("older", [False, True], ids=["with digests", "without"])
 def test_cells_that_outlive_a_change_of_revision_are_valid_at_every_write(few_variables, older):
     run = Sweep(datasets=BOTH_TASKS, noise=[{"model": "none"}], algorithms=[{"learner": "knn", "k": [1, 99]}])

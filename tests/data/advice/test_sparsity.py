@@ -58,6 +58,7 @@ def test_other_wide_data_is_not(inputs):
     assert inputs.shape[1] > 200 and found(inputs) is None
 
 
+@pytest.mark.slow
 def test_in_the_catalogue_only_dexter_is(public_data):
     wide = [name for name, entry in CATALOGUE.items() if entry.n_inputs >= 60]
     assert [name for name in wide if sparse_counts(load(Source(name=name)))] == ["dexter"]

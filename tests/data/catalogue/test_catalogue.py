@@ -182,6 +182,7 @@ def test_uci_sets_have_their_documented_shapes(public_data, name, shape, first_t
     assert (data.inputs.shape, data.task, data.target[0]) == (shape, "regression", first_target)
 
 
+@pytest.mark.slow
 def test_blogfeedback_is_its_test_files_in_order(public_data):
     whole = np.concatenate([np.loadtxt(file, delimiter=",") for file in sorted(public_data.glob("uci/Blog*/*test*"))])
     data = load(Source(name="blogfeedback"))

@@ -58,6 +58,7 @@ def test_refusals(grid, splits, keys, message):
         grid(splits, **{"path": "toy-3-*tra.dat"} | keys)
 
 
+@pytest.mark.slow
 def test_folds_grow_and_a_changed_one_is_noticed(client):
     def run(**options):
         datasets = [{"path": "toy-3-*tra.dat"}, {"path": "whole-*tra.dat"}]

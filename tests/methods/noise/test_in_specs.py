@@ -172,6 +172,7 @@ def test_each_dataset_on_which_a_method_cannot_run_is_named_with_the_reason():
     assert [re.match(r"Skipped everywhere: .*since (\w+) generates", text)[1] for text in messages] == ["kmeans", "lvq"]
 
 
+@pytest.mark.slow
 def test_results_are_paired_and_the_same_whatever_else_the_spec_holds(client):
     weights = {"ash": {"elm": 1, "oak": 2}, "elm": {"ash": 1}}
     noise = {"model": ["pair", "transition", "boundary", "attribute", "outlier"], "rate": 0.3, "weights": weights}

@@ -61,14 +61,15 @@ def predicted(estimator, train, test):
     return list(map(str, encoder.inverse_transform(answers) if coded else answers))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::UserWarning:sklearn")
 @pytest.mark.parametrize(
     ("classes", "label", "models"),
     [
-        pytest.param((0, 1), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"], marks=pytest.mark.slow),
+        pytest.param((0, 1), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"], marks=pytest.mark.exhaustive),
         ((1, 2), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"]),
-        pytest.param(("no", "yes"), "no", [*ANY_CLASSES, *TWO_CLASSES], marks=pytest.mark.slow),
-        pytest.param((2, 9, 10), 9, ANY_CLASSES, marks=pytest.mark.slow),
+        pytest.param(("no", "yes"), "no", [*ANY_CLASSES, *TWO_CLASSES], marks=pytest.mark.exhaustive),
+        pytest.param((2, 9, 10), 9, ANY_CLASSES, marks=pytest.mark.exhaustive),
     ],
 )
 def test_predictions_equal_scikit_learns_own_for_every_order_of_the_classes(project, client, classes, label, models):
@@ -83,8 +84,9 @@ def test_predictions_equal_scikit_learns_own_for_every_order_of_the_classes(proj
             np.testing.assert_allclose(scores, estimator.predict_proba(test[INPUTS].to_numpy()), atol=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    "lacking", [[0], *(pytest.param(codes, marks=pytest.mark.slow) for codes in ([1], [3], [0, 1, 3]))], ids=str
+    "lacking", [[0], *(pytest.param(codes, marks=pytest.mark.exhaustive) for codes in ([1], [3], [0, 1, 3]))], ids=str
 )
 def test_a_fit_that_lacks_a_class_weighs_the_named_one_and_xgboost_runs(project, client, lacking):
     Path("more.py").write_text(
@@ -116,6 +118,7 @@ def test_a_fit_that_lacks_a_class_weighs_the_named_one_and_xgboost_runs(project,
         assert stored["predicted"].tolist() == expected, algorithm
 
 
+@pytest.mark.slow
 def test_noise_functions_and_selectors_get_sorted_codes_and_their_names(project, client):
     Path("one_way.py").write_text(
         "def by_code(distances, y): return y * (y != 2)\n"
@@ -132,6 +135,7 @@ def test_noise_functions_and_selectors_get_sorted_codes_and_their_names(project,
         assert set(frame["y"][sweep.prototypes("cube.zarr", {"dataset": name, "noise": "none"})["row"]]) == {1, 2}
 
 
+@pytest.mark.slow
 def test_a_spec_names_classes_as_the_file_does(project, client):
     Path("plain.py").write_text(
         "class Plain:\n"
@@ -151,6 +155,7 @@ def test_a_spec_names_classes_as_the_file_does(project, client):
         )
 
 
+@pytest.mark.slow
 def test_a_class_that_the_data_lacks_is_refused_or_fails_that_dataset_alone(project, client):
     learner = {"learner": "models:logistic", "label": 0}
     with pytest.raises(sweep.InputError, match=r"class_weight names the class 0, but .* classes are '1', '2'"):
@@ -179,6 +184,7 @@ def test_other_spellings_of_a_class_and_values_that_are_none():
         Translator(["1.10", "1.100"]).arguments({"pos_label": 1.1})
 
 
+@pytest.mark.slow
 def test_roc_auc_comes_from_the_decision_function_without_probabilities(project, client):
     tables = {"two": table(["lo", "hi"]), "three": table([3, 1, 2])}
     by_pair = {"learner": "sklearn.svm.SVC", "name": "pairs", "decision_function_shape": "ovo"}

@@ -31,6 +31,7 @@ def test_the_example_in_the_docs_runs_from_another_directory(tmp_path):
     assert cli(*query.split(), cwd=tmp_path).stdout == table
 
 
+@pytest.mark.slow
 def test_estimators_train_on_the_scaled_prototypes_and_are_seeded(project, client):
     Path("models.py").write_text(
         "from sklearn.pipeline import make_pipeline\nfrom sklearn.tree import ExtraTreeRegressor\n"
@@ -49,6 +50,7 @@ def test_estimators_train_on_the_scaled_prototypes_and_are_seeded(project, clien
     )
 
 
+@pytest.mark.slow
 def test_own_selectors_and_noise(run):
     cube = run(
         algorithms='{ learner = "knn", k = [1, 3], selector = ["own:first_rows", "own:two_rows"] }',
@@ -66,6 +68,7 @@ def test_own_selectors_and_noise(run):
     assert sweep.plan(sweep.open("cube.zarr").attrs["runs"][-1]["spec"], "cube.zarr")["to_do"].sum() == 0
 
 
+@pytest.mark.slow
 def test_a_change_in_an_imported_module_is_a_change_of_the_method(project, client):
     Path("choose.py").write_text("def select(distances, y):\n    from parts.size import N\n    return range(N)\n")
     Path("parts").mkdir()
@@ -155,6 +158,7 @@ def test_usual_forms_are_taken():
     assert returns.labels([[1], [2]], 2, 0).dtype == float and returns.labels([1.0, 0.0], 2, 2).dtype == int
 
 
+@pytest.mark.slow
 def test_code_that_draws_from_the_global_generators_repeats(run):
     Path("draws.py").write_text(
         "import random\nimport numpy as np\n"
@@ -173,6 +177,7 @@ def test_code_that_draws_from_the_global_generators_repeats(run):
     assert_same("one.zarr", "other.zarr")
 
 
+@pytest.mark.slow
 def test_whatever_a_learner_raises_fails_only_its_cells_with_a_printable_cause(run):
     Path("rude.py").write_text(
         "class Rude:\n    def fit(self, X, y): raise KeyboardInterrupt('a \\udcff \\x00 é')\n    predict = fit\n"

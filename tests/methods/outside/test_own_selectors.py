@@ -62,6 +62,7 @@ def listed(table, cube, position, column="row"):
     return table("cube.zarr", {"algorithm": cube["algorithm"][position].item()})[column].tolist()
 
 
+@pytest.mark.slow
 def test_every_way_of_asking_for_the_inputs_gets_them(study):
     cube = study({"selector": ["mine:positive", "mine:positive_too", "mine:positive_as_points"]})
     inputs, _, train, _ = split()
@@ -77,16 +78,19 @@ def test_a_function_needs_only_what_it_names(project):
     assert needs == [(False, False), (True, True), (False, True), (False, True)]
 
 
+@pytest.mark.slow
 def test_a_first_argument_named_x_still_gets_the_distances_and_the_user_is_told(study):
     with pytest.warns(sweep.SweepWarning, match=r"mine:misnamed gets the n × n distances.*\(\*, X, y\)"):
         cube = study({"selector": "mine:misnamed"})
     assert cube["n_prototypes"].item() == cube["n_train"].item() - 1
 
 
+@pytest.mark.slow
 def test_an_x_that_the_spec_gives_stays_a_parameter(study):
     assert study({"selector": "mine:scaled", "selector_params": {"X": 4}})["n_prototypes"].item() == 4
 
 
+@pytest.mark.slow
 def test_generated_points_are_the_prototypes_as_a_selector_and_as_a_filter(study):
     cube = study({"selector": "mine:means"}, {"filter": "mine:means"})
     inputs, y, train, test = split()
@@ -98,6 +102,7 @@ def test_generated_points_are_the_prototypes_as_a_selector_and_as_a_filter(study
     assert (cube["n_prototypes"] == 3).all()
 
 
+@pytest.mark.slow
 def test_samplers_keep_the_rows_that_they_keep_alone(study):
     edited = {"sampling_strategy": "all", "kind_sel": "mode"}
     cube = study(
@@ -114,6 +119,7 @@ def test_samplers_keep_the_rows_that_they_keep_alone(study):
     assert (kept == "ash").sum() == 3 and (kept != "ash").sum() == (y[train] != "ash").sum()
 
 
+@pytest.mark.slow
 def test_oversampling_is_seeded_and_reaches_the_selector_and_the_learner(study):
     oversampled = {"filter": ["imblearn.over_sampling.SMOTE", "imblearn.over_sampling.RandomOverSampler"]}
     tables = [oversampled | {"selector": "spam"}, oversampled | {"selector": "spam"}]
@@ -130,6 +136,7 @@ def test_a_sampler_for_classes_skips_numbers(study):
     assert cube["status"].values.ravel().tolist() == [1, 3]
 
 
+@pytest.mark.slow
 def test_bad_points_fail_their_cells_with_the_cause(study):
     with warnings.catch_warnings(action="ignore"):
         names = ["mine:narrow", "mine:unlabelled", "mine:too_few", "mine:means"]
@@ -139,6 +146,7 @@ def test_bad_points_fail_their_cells_with_the_cause(study):
         assert cause in causes
 
 
+@pytest.mark.slow
 def test_a_noise_function_can_ask_for_the_inputs(study):
     study({}, noise={"model": "mine:flip"})
     inputs, y, train, _ = split()

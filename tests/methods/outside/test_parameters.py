@@ -63,6 +63,7 @@ def test_a_key_that_nothing_declares_is_named(project, learner, keys):
         labels(learner=learner, max_depth=3)
 
 
+@pytest.mark.slow
 def test_none_and_infinity_reach_the_code_and_survive_a_resume(project, client):
     Path("echo.py").write_text(
         "class Echo:\n"
@@ -82,6 +83,7 @@ def test_none_and_infinity_reach_the_code_and_survive_a_resume(project, client):
     assert tree == ["RandomForestClassifier-max_depth3-max_features_null", "RandomForestClassifier-max_features_null"]
 
 
+@pytest.mark.slow
 def test_a_stack_runs_and_a_pipeline_without_a_predictor_is_refused(project, client):
     Path("nested.py").write_text(
         "from sklearn import ensemble, naive_bayes, pipeline, preprocessing\n"

@@ -65,6 +65,7 @@ def test_the_staircase_runs_through_the_front(opened, per_dataset):
     np.testing.assert_allclose(line_of(figure, "rbfn-pam").T, of_network[["kept", "score"]])
 
 
+@pytest.mark.slow
 def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
     text, shown = opening_view(opened, "accuracy")
     drop3 = opened.sel(algorithm="knn-drop3-k1", ratio=1, noise="none")

@@ -44,7 +44,7 @@ def with_gaps(blank, seed):
 
 
 def seeds(quick, total):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(quick, total))]
+    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(quick, total))]
 
 
 def others(table):
@@ -110,6 +110,7 @@ def starting(sentences, *starts):
     return [sentence for sentence in sentences if sentence.startswith(starts)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(quick=3, total=12))
 def test_the_findings_and_figures(blank, seed):
     without, cube = with_gaps(blank, seed)
@@ -155,6 +156,7 @@ def with_losses(blank, shares):
 SHARES = [[0.1, 0.2, 0.3, 0.4, 0.25]] * 3 + [[0.9, 0.2, 0.3, 0.4, 0.25]]
 
 
+@pytest.mark.slow
 def test_an_algorithm_that_fails_on_two_datasets_takes_them_from_nobody(blank):
     cube = with_losses(blank, SHARES)
     cube["status"].loc[{"dataset": ["d0", "d1"], "algorithm": "broken"}] = Status.FAILED

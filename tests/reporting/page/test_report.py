@@ -138,6 +138,7 @@ def test_the_command_reports_a_released_cube_and_each_table_names_its_own_comman
         pd.testing.assert_frame_equal(pd.read_csv("again.csv").drop(columns="command"), table.drop(columns="command"))
 
 
+@pytest.mark.slow
 def test_one_cell_of_each_algorithm_is_reported_without_a_claim(whole, tmp_path):
     sweep.report(whole.sel(dataset="size45", split="r0-f0", ratio=0.3, noise="none"), tmp_path, "mae")
     scores = whole["mae"].sel(dataset="size45", split="r0-f0", ratio=0.3, noise="none")
@@ -183,6 +184,7 @@ def test_rank_draws_the_same_diagram_with_and_without_pairs(stored, tmp_path):
     assert ".pdf" in str(CliRunner().invoke(app, ["rank", str(stored), "--plot", "a.doc"]).exception)
 
 
+@pytest.mark.slow
 def test_the_default_reference_is_complete_and_the_findings_repeat_the_cautions(stored, tmp_path):
     cube = sweep.open(stored).isel(algorithm=[4, 2, 0, 1]).sel(ratio=1, noise="none")
     cube["status"].loc[{"dataset": "size45", "split": "r0-f0", "algorithm": "knn-random-k1"}] = 2
@@ -192,6 +194,7 @@ def test_the_default_reference_is_complete_and_the_findings_repeat_the_cautions(
     assert "can reject too often" in text and "1 cell with mse undefined" in text
 
 
+@pytest.mark.slow
 def test_the_table_of_editing_has_each_algorithm_once_and_at_the_smaller_ratio(whole):
     _, shown = opening_view(whole)
     (table,) = (item.content for item in shown if item.name == "editing")
@@ -199,6 +202,7 @@ def test_the_table_of_editing_has_each_algorithm_once_and_at_the_smaller_ratio(w
     assert [row[0].text for row in table.rows] == ["size45", "size90"]
 
 
+@pytest.mark.slow
 def test_the_noise_finding_gives_direction_size_extremes_and_a_lone_gain(whole, tmp_path):
     cube = whole.sel(dataset=["size45", "size90"], ratio=[0.3], noise=["none", "gaussian-0.3"]).copy(deep=True)
     shares = np.array([[-0.5, 0.2, 0.3, 0.8], [0.1, 0.2, 0.3, 0.6]])[:, None, None, :]

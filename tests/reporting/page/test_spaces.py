@@ -38,6 +38,7 @@ def test_it_names_the_points_without_diagnostics_and_needs_spaces(in_spaces, ref
         sweep.space_figure(reference)
 
 
+@pytest.mark.slow
 def test_the_findings_take_one_change_at_a_time(in_spaces, reference):
     cube = sweep.open(in_spaces)
     sentences, shown = opening_view(cube)

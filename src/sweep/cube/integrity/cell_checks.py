@@ -17,6 +17,7 @@ from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.errors import counted
 from sweep.methods.hubness import ALL_DIAGNOSTICS
+from sweep.methods.learners import LEARNERS
 from sweep.schema import (
     CELL_DIGESTS,
     DIAGNOSTICS_PENDING,
@@ -144,6 +145,11 @@ def _implausible(manifest: Manifest, region: Region, values: dict[str, NDArray[A
     kept_rows = np.array([bool(entry["spec"].get("predictions", True)) for entry in manifest.runs])[run]
     for path in values.keys() & set(map(start_path, _OLD_PARTS)):
         wrong |= done & (kept_rows != (values[path] >= 0))
+    if (starts := values.get(start_path("score"))) is not None:
+        has_classes = np.array([dataset["coordinates"]["task"] == "classification" for dataset in datasets])
+        algorithms = manifest.labels["algorithm"][region[3]]
+        gives_scores = np.array([label["coordinates"]["learner"] in LEARNERS for label in algorithms])
+        wrong |= done & kept_rows & (starts < 0) & has_classes[:, None, None, None, None] & gives_scores[:, None]
     return wrong
 
 
