@@ -35,6 +35,7 @@ def test_the_examples_print_what_the_page_shows(demo, monkeypatch):
         assert BEYOND_BLAS.sub("", printed) == BEYOND_BLAS.sub("", shown)
 
 
+@pytest.mark.slow
 def test_the_cookbook_agrees_with_the_commands(demo, monkeypatch):
     monkeypatch.chdir(demo)
     made = {}

@@ -29,6 +29,7 @@ def warned(*arguments, **keys):
     return table, " ".join(str(warning.message) for warning in caught)
 
 
+@pytest.mark.slow
 def test_numbered_classes_equal_their_numbers_and_their_order_is_told(project):
     store = Sweep(datasets=[numbered("tens", [1, 2, 10])], algorithms=[KNN]).run("cube.zarr")
 
@@ -68,6 +69,7 @@ def test_scores_of_a_filter_on_clean_labels_draw_a_warning(project):
         assert not warned(store, metric, where="noise_model=uniform")[1]
 
 
+@pytest.mark.slow
 def test_a_users_selector_that_keeps_what_the_filter_left_is_ranked_once(project):
     Path("mine.py").write_text(
         "def first(distances, y, n_prototypes, rng):\n    return list(range(n_prototypes))\n\n\n"

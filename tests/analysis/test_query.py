@@ -101,6 +101,7 @@ def test_an_unset_count_is_no_score(results):
         assert sweep.query(results, "tuned_k")["mean"].isna().all()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning", "error::RuntimeWarning")
 def test_a_cube_with_nothing_done_yet_can_be_read(results):
     results["status"] = results["status"].where(results["status"] != 1, 0)

@@ -55,6 +55,7 @@ def warnings_of(table):
     return " ".join(table.attrs["warnings"])
 
 
+@pytest.mark.slow
 def test_every_score_agrees_with_the_sets_of_rows(sized):
     assert_agrees_with_sets(sized)
     control = sweep.query(sweep.open(sized), OF_ROWS, {"filter": "clean", "noise_rate": 0.25}, by="filter")

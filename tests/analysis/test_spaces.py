@@ -23,6 +23,7 @@ def references(store, at, where=CLEAN):
     return dict(zip(table["algorithm"], table["reference"], strict=True))
 
 
+@pytest.mark.slow
 def test_where_names_the_absence_of_a_key(in_spaces, reference):
     plain = {"knn-euclidean-k3", "knn-cosine-k3", PCA, "knn-k1", "knn-scale_none-k1"}
     for cube in (in_spaces, sweep.open(in_spaces)):

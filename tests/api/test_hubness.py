@@ -74,6 +74,7 @@ def test_the_figure_counts_all_rows_and_the_high_error_ones(repeats):
             assert bars.datavalues.tolist() == counts and sum(counts) == kind.sum()
 
 
+@pytest.mark.slow
 def test_the_command_prints_both_tables_and_draws():
     summary, worst, notes = invoke(*OPTIONS, "--top", "1", "--plot", "n.png").stdout.split("\n\n")
     assert f"{sweep.hubness('own.csv', **KEYS)['robin_hood'].item():.4g}" in summary.split()

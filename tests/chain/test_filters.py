@@ -54,6 +54,7 @@ def test_clean_removes_exactly_the_corrupted_rows_and_they_reach_no_weight(proje
     np.testing.assert_allclose(predicted["predicted"], cdist(inputs[predicted["row"]], inputs[centres]) @ weights)
 
 
+@pytest.mark.slow
 def test_a_filter_that_leaves_nothing_skips_its_cells_and_a_resume_leaves_them(project, client):
     grid = spec({"learner": ["rbfn", "tree"], "filter": "clean"}, noise={"model": "uniform", "rate": [0.5, 1.0]})
     assert sweep.run(grid, "cube.zarr", client)["status"].values.ravel().tolist() == [1, 3, 1, 3]

@@ -22,6 +22,7 @@ def test_the_demo_runs_and_its_next_command_works(project):
     assert "nothing computed" in again.stdout and not again.stderr
 
 
+@pytest.mark.slow
 def test_plan_counts_cells_and_touches_nothing(project, cube):
     fresh = pd.read_csv(io.StringIO(cli("plan", "small.toml", "--format", "csv").stdout))
     assert fresh[["to_do", "done", "skipped"]].sum().tolist() == [120, 0, 24]
@@ -71,6 +72,7 @@ def test_bad_input_exits_2_with_one_message_and_no_store(project, monkeypatch, k
     assert not Path("store").exists()
 
 
+@pytest.mark.slow
 def test_a_table_that_cannot_be_printed_is_an_error_without_a_traceback(reference):
     with Path("/dev/full").open("w") as full:
         done = subprocess.run([*COMMAND, "query", reference], stdout=full, stderr=subprocess.PIPE, text=True)

@@ -43,6 +43,7 @@ def printed(line, store, *more):
     return CliRunner().invoke(app, [command, str(store), *options, *more], catch_exceptions=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", COMMANDS)
 def test_a_saved_table_names_its_runs_and_a_command_that_gives_it_again(reference, tmp_path, line):
     for suffix in ("csv", "json", "md", "txt"):

@@ -79,6 +79,7 @@ def test_cells_outside_the_spec_wait_for_their_diagnostics(project, client):
     assert_same("cube.zarr", "fresh.zarr")
 
 
+@pytest.mark.slow
 def test_they_can_be_turned_off_and_on_and_follow_their_revision(project, monkeypatch):
     on = done_cells(Sweep(**spec(3)).run("cube.zarr"))
     off = done_cells(Sweep(**spec(0)).run("cube.zarr"))

@@ -35,6 +35,7 @@ def assert_all_done(cube):
     assert (cube["status"] == 1).all()
 
 
+@pytest.mark.slow
 @examples("console")
 def test_commands_print_what_the_page_shows(example):
     for line, shown in re.findall(r"\$ (.*)\n((?:(?!\$ ).*\n)*)", example):

@@ -107,6 +107,7 @@ def test_an_adaptive_cluster_is_asked_for_a_worker(tmp_path):
         assert (sweep.run(spec(20, {"learner": "knn"}), tmp_path / "cube.zarr", client)["status"] == 1).all()
 
 
+@pytest.mark.slow
 def test_workers_that_cannot_start_end_the_run(project, monkeypatch):
     crash = "import os, sys\nif 'sweep.clusters.local.worker' in sys.orig_argv: os.kill(os.getpid(), 9)"
     Path("sitecustomize.py").write_text(crash)

@@ -60,6 +60,7 @@ def test_a_failed_shared_step_fails_just_the_cells_that_need_it(cube, run, refer
     assert_same(reference, cube, whole=False)
 
 
+@pytest.mark.slow
 def test_labels_that_break_a_learner_spare_the_other_noise_settings(run):
     Path("huge.py").write_text("def labels(distances, y):\n    return y * 0 + 1e308")
     noise = '{ model = ["none", "huge:labels"] }'

@@ -61,6 +61,7 @@ def test_stopping_frees_a_shared_worker_from_a_method_that_hangs(project, client
     assert client.submit(abs, -1).result(60) == 1
 
 
+@pytest.mark.slow
 def test_resume_names_the_datasets_that_came_from_memory(project, client, reference):
     content = sweep.open(reference).attrs["runs"][0]["spec"]
     datasets = [{"name": "kinds", "data": frames()[0], "target": "kind"}, content["datasets"][1]]

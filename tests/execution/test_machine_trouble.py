@@ -88,6 +88,7 @@ def test_what_a_learner_prints_reaches_stderr_and_does_not_put_off_its_timeout(w
     assert sweep.failures(STORE)["error"].tolist() == ["TimeoutError: still running after timeout = 2 s"]
 
 
+@pytest.mark.slow
 def test_a_module_that_prints_on_import_leaves_json_whole(write_spec):
     Path("loud.py").write_text(
         "import sys, troubled\ntroubled.Printing().fit(0, 0)\nprint('past sys.stdout', file=sys.__stdout__)\n"

@@ -47,6 +47,7 @@ def test_they_equal_the_formulas_on_distances_taken_by_hand(in_spaces, dataset, 
         np.testing.assert_allclose(sweep.open(in_spaces)[name].sel(where).dropna("algorithm"), [[value] * 8])
 
 
+@pytest.mark.slow
 def test_cells_of_an_earlier_version_have_those_of_the_dataset(project):
     earlier = {name: variable for name, variable in CELL_VARIABLES.items() if name not in SPACE_DIAGNOSTICS}
     with pytest.MonkeyPatch.context() as patch:

@@ -42,6 +42,7 @@ def assert_same_as_matrix(client, cube, target, matrix):
     xr.testing.assert_allclose(given.isel(algorithm=on_distances), cube.isel(algorithm=on_distances), rtol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "scipys"), [("manhattan", "cityblock"), ("cosine", "cosine"), ("dtw", "euclidean")])
 def test_a_distance_gives_the_cube_of_its_matrix(project, client, name, scipys):
     frame = frames()[1]

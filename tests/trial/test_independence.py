@@ -14,6 +14,7 @@ GIVEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "algorithm", "noise"),
     [

@@ -55,6 +55,7 @@ def loss(learner, x, y, folds, params):
     return round(total, 8)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("learner", "grid", "n_cells"),
     [
@@ -101,6 +102,7 @@ def test_a_tuned_cell_equals_the_fixed_cell_that_it_picked(tmp_path, client):
     assert sweep.tuned(untuned).empty and untuned["time_tune"].isnull().all()
 
 
+@pytest.mark.slow
 def test_test_rows_sway_neither_a_pick_nor_the_diagnostics(tmp_path, client):
     def run(name, spoil):
         datasets = []

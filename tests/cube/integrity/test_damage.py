@@ -10,6 +10,7 @@ def flip_a_bit(path):
     path.write_bytes(content)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("harm", [flip_a_bit, lambda path: path.unlink()], ids=["flipped", "missing"])
 @pytest.mark.parametrize("array", ["mse", "status", "rows/prediction", "rows/prototype_start"])
 def test_a_damaged_chunk_is_named_and_can_be_recomputed(cube, run, reference, array, harm):

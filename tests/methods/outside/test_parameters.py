@@ -22,6 +22,7 @@ def labels(**algorithm):
     return [algorithm.label for algorithm in load_spec(spec(algorithm)).algorithms]
 
 
+@pytest.mark.slow
 def test_what_a_call_changes_in_its_parameters_reaches_no_other(project, client):
     Path("greedy.py").write_text(
         "class Counts:\n"

@@ -64,6 +64,7 @@ def ranked(cube):
     return table, told(table)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(quick=6, total=24))
 def test_the_tables(blank, seed):
     without, cube = with_gaps(blank, seed)
@@ -184,6 +185,7 @@ def test_copies_of_a_dataset_weigh_once_in_the_findings(blank):
     assert "more than once: d1, d2 hold the same data as d0" in text
 
 
+@pytest.mark.slow
 def test_a_dataset_without_diagnostics_is_named(blank):
     cube = blank.copy(deep=True)
     cube["status"].loc["d2"] = Status.PENDING
