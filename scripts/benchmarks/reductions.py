@@ -24,7 +24,7 @@ def seconds(work):
 def times(name, inputs, y):
     """Of the distance matrix, and then of the reduction, and the two matrices."""
     cache = new_cache(inputs, y)
-    reduced = stages.space_of(SpaceSetting(hubness_reduction=ConfiguredReduction(name, {})), CLEAN_LABELS)
+    reduced = stages.space_stage(SpaceSetting(hubness_reduction=ConfiguredReduction(name, {})), CLEAN_LABELS)
     spent = [seconds(lambda stage=stage: cache[stage].train) for stage in (stages.CLEAN_SPACE, reduced)]
     return spent, cache[stages.CLEAN_SPACE].train, cache[reduced].train
 

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +17,9 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import sweep
 from sweep import estimators
+from sweep.chain import stages
 from sweep.chain.cache import StageCache
+from sweep.chain.settings import CLEAN_LABELS
 from sweep.grid import Grid
 from sweep.methods.reductions import REDUCTIONS
 from sweep.spec.load import load_spec
@@ -347,3 +350,29 @@ def test_the_estimators_predict_as_the_sweep_does_from_inputs_and_from_distances
 def test_an_estimator_explains_what_cannot_combine(model, message):
     with pytest.raises(sweep.InputError, match=message):
         model.fit(X[[0, *range(75)]], np.arange(76.0))
+
+
+@pytest.mark.parametrize("distance", ["cosine", "correlation"])
+def test_a_constant_column_does_not_set_an_unscaled_space_apart_from_its_baseline(distance):
+    identity = {"transform": "sklearn.preprocessing.FunctionTransformer"}
+    dataset = {"data": FRAMES["kind"].assign(constant=50.0), "scale": "none", "distance": distance}
+    algorithms = [{"learner": "knn", "k": 1}, {"learner": "knn", "k": 1, "space": identity}]
+    with warnings.catch_warnings(action="ignore"):
+        plain, transformed = in_process(spec(algorithms, dataset=dataset))[1].values()
+    np.testing.assert_array_equal(plain, transformed)
+
+
+def test_a_tuned_cell_is_skipped_with_the_reason_of_its_inner_fold():
+    space = BY_PCA | {"distance": "braycurtis"}
+    (tuned,) = in_process(spec({"learner": "knn", "space": space, "tune": {"k": [1, 3]}}))[1].values()
+    assert "braycurtis" in tuned.reason
+
+
+def test_diagnostics_of_another_k_are_another_stage():
+    assert stages.diagnostics(CLEAN_LABELS, 5).key != stages.diagnostics(CLEAN_LABELS, 10).key
+
+
+def test_a_plan_warns_of_a_transform_that_reads_labels_beyond_the_sample(project):
+    sampled = {"learner": "knn", "k": 1, "filter": "sample", "filter_params": {"share": 0.5}}
+    with pytest.warns(sweep.SweepWarning, match="^knn-Linear[^,]*: the transform reads the labels of all training"):
+        sweep.plan(spec([sampled | {"space": BY_LDA}, sampled | {"space": BY_PCA}]), "cube.zarr")

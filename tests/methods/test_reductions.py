@@ -22,7 +22,7 @@ from tests.methods.selectors.selecting import FOR_CLASSES, expected, select
 def reduce(space, name, k=10):
     reduction = ConfiguredReduction(name, {"k": k} if REDUCTIONS[name].parameters else {})
     return cache_of(space, np.zeros(space.n_train))[
-        stages.space_of(SpaceSetting(hubness_reduction=reduction), CLEAN_LABELS)
+        stages.space_stage(SpaceSetting(hubness_reduction=reduction), CLEAN_LABELS)
     ]
 
 

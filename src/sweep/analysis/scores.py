@@ -15,7 +15,7 @@ from sweep.analysis.rescoring import column_order_warning, rescore
 from sweep.analysis.results import Note, Result
 from sweep.analysis.rows import Entries
 from sweep.analysis.selection_scores import COUNTS, nothing_to_find_note, score_selection, two_stage_note
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, may_lack_space, never_ran, skips_by_reason
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, never_ran, skips_by_reason
 from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
@@ -152,7 +152,7 @@ class Scores:
             return
         status = self["status"]
         kinds = {"failed": status == Status.FAILED, "pending": status == Status.PENDING}
-        of_space = may_lack_space(self.cube)[:, None]
+        of_space = has_fitted_space(self.cube)[:, None]
         for reason, skipped in skips_by_reason(self.cube, missing).items():
             kinds[f"skipped for too few rows, as {reason}"] = skipped & ~of_space
             kinds[f"skipped, as {reason}"] = skipped & of_space

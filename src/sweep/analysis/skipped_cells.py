@@ -143,8 +143,8 @@ def _by_likely_reason(cube: xr.Dataset, absent: Mask, decided_in_run: Mask) -> d
     return found
 
 
-def may_lack_space(cube: xr.Dataset) -> Mask:
-    """By algorithm, whether a run can skip it for a space that cannot be had, and not only for too few rows."""
+def has_fitted_space(cube: xr.Dataset) -> Mask:
+    """By algorithm. A run can skip such a one for its space, and not only for too few rows."""
     return np.array(["transform" in space or "hubness_reduction" in space for space in spaces_of(cube)], bool)
 
 

@@ -12,7 +12,7 @@ from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, c
 from sweep.analysis.filters import Where, conditions, crossed, masks
 from sweep.analysis.results import SpaceComparison, omission
 from sweep.analysis.scores import Scores
-from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, Space
+from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, SpaceDefinition
 from sweep.errors import InputError, listing
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
@@ -36,8 +36,8 @@ class Counterparts:
         for a, family in enumerate(self._families):
             self._members[family].append(a)
 
-    def space(self, d: int, a: int) -> Space:
-        return spaces.on_dataset(self._spaces[a], self._datasets[d])
+    def space(self, d: int, a: int) -> SpaceDefinition:
+        return spaces.without_repeats(self._spaces[a], self._datasets[d])
 
     def is_reference(self, d: int, a: int) -> bool:
         """Whether it is in the space that the others are compared with."""
@@ -60,7 +60,7 @@ class Counterparts:
             )
         return found
 
-    def _free_keys(self, d: int, a: int) -> Space:
+    def _free_keys(self, d: int, a: int) -> SpaceDefinition:
         return {key: value for key, value in self.space(d, a).items() if key not in self._fixed}
 
     def _has_fixed_keys(self, d: int, a: int) -> bool:

@@ -10,7 +10,7 @@ import xarray as xr
 
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
 
-Space = dict[str, Any]  # as in an algorithm's definition
+SpaceDefinition = dict[str, Any]  # as in an algorithm's definition
 # In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.
 ABSENT = {"scale": "dataset", "transform": "none", "distance": "dataset", "hubness_reduction": "none"}
 SPACE_COORDINATES = {f"space_{key}": key for key in ABSENT}
@@ -30,7 +30,7 @@ def definitions_of(cube: xr.Dataset, axis: str = "algorithm") -> list[dict[str, 
     return [by_label.get(label, {}) for label in cube[axis].to_numpy()]
 
 
-def spaces_of(cube: xr.Dataset) -> list[Space]:
+def spaces_of(cube: xr.Dataset) -> list[SpaceDefinition]:
     return [definition.get("space", {}) for definition in definitions_of(cube)]
 
 
@@ -68,19 +68,19 @@ def without_space(definition: dict[str, Any]) -> str:
     return json.dumps({key: value for key, value in definition.items() if key != "space"}, sort_keys=True)
 
 
-def on_dataset(space: Space, dataset: dict[str, Any]) -> Space:
+def without_repeats(space: SpaceDefinition, dataset: dict[str, Any]) -> SpaceDefinition:
     """Without the keys that only repeat the dataset's definition."""
-    repeated: Space = {"scale": dataset.get("scale"), "distance": [dataset.get("distance"), {}]}
+    repeated: SpaceDefinition = {"scale": dataset.get("scale"), "distance": [dataset.get("distance"), {}]}
     return {key: value for key, value in space.items() if value != repeated.get(key)}
 
 
-def simpler_spaces(space: Space) -> list[Space]:
+def simpler_spaces(space: SpaceDefinition) -> list[SpaceDefinition]:
     """The nearest first."""
     found = [{key: value for key, value in space.items() if key not in dropped} for dropped in _DROPPED]
     return [simpler for i, simpler in enumerate(found) if simpler != space and simpler not in found[:i]]
 
 
-def change_between(baseline: Space, space: Space) -> str:
+def change_between(baseline: SpaceDefinition, space: SpaceDefinition) -> str:
     """Such as "hubness_reduction = nicdm (k=5)"."""
     keys = [key for key in ABSENT if space.get(key) != baseline.get(key)]
     return " and ".join(f"{key} = {_spelled(space.get(key, ABSENT[key]))}" for key in keys)

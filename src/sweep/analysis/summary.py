@@ -13,7 +13,7 @@ from sweep.analysis.measures import Measure
 from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
-from sweep.analysis.spaces import Space, spaces_of
+from sweep.analysis.spaces import SpaceDefinition, spaces_of
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import DIMENSIONS, Status
@@ -167,7 +167,7 @@ def _cover_different_settings(wanted: Mask, groups: list[np.ndarray]) -> bool:
 
 def _pools_spaces(cube: xr.Dataset, groups: np.ndarray, used: Mask | np.bool_) -> bool:
     spaces = spaces_of(cube)
-    first: dict[int, Space] = {}
+    first: dict[int, SpaceDefinition] = {}
     return any(first.setdefault(groups[a], spaces[a]) != spaces[a] for a in np.flatnonzero(used))
 
 

@@ -22,6 +22,7 @@ from sweep.methods.space import Neighbours
 from sweep.seeds import Seed
 from sweep.trial.block import SplitRows
 from sweep.trial.matrices import with_matrix
+from sweep.trial.outcomes import last_uses
 
 
 class Surveyed(NamedTuple):
@@ -43,12 +44,11 @@ def survey(data: Dataset, spaces: list[SpaceSetting], k: int, score_ks: list[int
     rows = np.arange(data.n_rows)
     cache = StageCache(SplitRows(with_matrix(data), rows, rows[:0], Seed((0, data.name))).split_data())
     cache.expect(stage for stages in planned for stage in stages)
-    last_use = {used.key: i for i, stages in enumerate(planned) for stage in stages for used in stage.lineage}
-    for i, (space, stages, reason) in enumerate(zip(spaces, planned, reasons, strict=True)):
+    for space, stages, reason, expiring in zip(spaces, planned, reasons, last_uses(planned), strict=True):
         with _users_code(space):
             found = reason or _surveyed(cache, stages, k, score_ks)
         yield found
-        for key in [key for key, last in last_use.items() if last == i]:
+        for key in expiring:
             cache.forget(key)
 
 

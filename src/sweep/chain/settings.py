@@ -28,7 +28,7 @@ from sweep.methods.selectors.base import Selector
 
 TUNING_FOLDS = 5
 TUNING_REVISION = 1
-ALL_COLUMNS_UNSCALED = "none, with the constant columns"  # a scale that no spec names
+UNSCALED_WITH_EMPTY_COLUMNS = "none, with the empty columns"  # a scale that no spec names
 DISTANCES = {
     name: Distance(description=name, revision=revision, needs=Needs(inputs=name in VECTOR_DISTANCES))
     for name, revision in distance_revisions().items()
@@ -237,11 +237,11 @@ class Algorithm:
 @lru_cache(2**14)
 def on_dataset(algorithm: Algorithm, scale: str, distance: str) -> Algorithm:
     space = algorithm.space.on_dataset(scale, distance)
-    # Without the words that training never saw, a test row seems nearer to every row. That changes none of its
-    # plain neighbours, but misleads whatever compares its distances with those among training rows.
+    # Without the words that training never saw, a test row seems nearer to every row. That misleads
+    # whatever compares its distances with those among training rows.
     is_derived = space.transform or space.hubness_reduction or (space.distance and space.distance.code)
     if is_derived and (space.scale or scale) == "none" and (space.distance or distance in VECTOR_DISTANCES):
-        space = space._replace(scale=ALL_COLUMNS_UNSCALED)
+        space = space._replace(scale=UNSCALED_WITH_EMPTY_COLUMNS)
     return algorithm if space == algorithm.space else replace(algorithm, space=space)
 
 

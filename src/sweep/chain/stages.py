@@ -442,10 +442,11 @@ class SearchStage(Stage[Neighbours]):
 class DiagnosticsStage(Stage[dict[str, float]]):
     graph: SearchStage
     noise: NoiseStage
+    k: int  # the graph's depth, which is outside its key
     name = "hubness diagnostics"
 
     def compute(self, cache: "StageCache") -> dict[str, float]:
-        return hubness.diagnose(*cache[self.graph].nearest(self.graph.depth), cache[self.noise].y)
+        return hubness.diagnose(*cache[self.graph].nearest(self.k), cache[self.noise].y)
 
 
 # Linking. The blocks of a run ask for the same stages over and over, so these functions remember them.
@@ -463,7 +464,7 @@ def chain(algorithm: Algorithm, learner: ConfiguredLearner, noise: Noise, ratio:
 
 def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:
     """The chain up to the prototypes."""
-    space = space_of(algorithm.space, noise)
+    space = space_stage(algorithm.space, noise)
     if algorithm.filter:
         kept = _selection(algorithm.filter, space, noise, n_train, n_train)
         space = _filtered(kept) if isinstance(kept, SelectorStage) else space
@@ -473,7 +474,7 @@ def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) ->
 @_remembered
 def diagnostics(noise: Noise, k: int, space: SpaceSetting = DATASET_SPACE) -> DiagnosticsStage:
     """Of all training rows as the noise leaves them."""
-    return DiagnosticsStage(SearchStage(_all_rows(space_of(space, noise)), False, k), _noise(noise))
+    return DiagnosticsStage(SearchStage(_all_rows(space_stage(space, noise)), False, k), _noise(noise), k)
 
 
 @_remembered
@@ -481,7 +482,7 @@ def _noise(noise: Noise) -> NoiseStage:
     return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, noise.rate)
 
 
-def space_of(setting: SpaceSetting, noise: Noise) -> SpaceStage:
+def space_stage(setting: SpaceSetting, noise: Noise) -> SpaceStage:
     """The chain up to the space. With a transform, the setting must name its distance, as `on_dataset` makes it."""
     sees_noise = noise.model.method.changes_inputs or (setting.transform and setting.transform.needs.labels)
     return _space(setting, noise if sees_noise else CLEAN_LABELS)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweep.arrays import Floats, Ints, by_first_appearance
-from sweep.chain.settings import ALL_COLUMNS_UNSCALED
+from sweep.chain.settings import UNSCALED_WITH_EMPTY_COLUMNS
 from sweep.data.dataset import Dataset
 
 SCALES = ("zscore", "minmax", "none")
@@ -27,8 +27,7 @@ def prepare(data: Dataset, train: Ints, test: Ints) -> tuple[Floats, Floats]:
     if data.categories or np.isnan(inputs).any():
         encoded = [_encoded(column, len(train), i in data.categories) for i, column in enumerate(inputs.T)]
         inputs = np.column_stack(encoded)
-    if data.scale != ALL_COLUMNS_UNSCALED:
-        inputs = _scaled(inputs, len(train), data.scale)
+    inputs = _scaled(inputs, len(train), data.scale)
     return inputs[: len(train)], inputs[len(train) :]
 
 
@@ -47,8 +46,9 @@ def _encoded(column: Floats, n_train: int, categorical: bool) -> Floats:
 def _scaled(inputs: Floats, n_train: int, scale: str) -> Floats:
     low, high = inputs[:n_train].min(axis=0), inputs[:n_train].max(axis=0)
     varies = high - low > _CONSTANT * np.maximum(np.abs(low), np.abs(high))
-    inputs, low, high = inputs[:, varies], low[varies], high[varies]
-    if not varies.any():
+    kept = varies | ((low == 0) & (high == 0)) if scale == UNSCALED_WITH_EMPTY_COLUMNS else varies
+    inputs, low, high = inputs[:, kept], low[kept], high[kept]
+    if not kept.any():
         return np.zeros((len(inputs), 1))
     if scale == "minmax":
         return np.asarray((inputs - low) / (high - low))

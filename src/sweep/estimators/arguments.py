@@ -45,7 +45,7 @@ def algorithm_of(learner: str, params: Mapping[str, Any], selector: str, selecto
     return Algorithm(learner, configured, ConfiguredSelector(selector, selector_params))
 
 
-def space_of(hubness_reduction: object, reduction_k: object) -> SpaceSetting:
+def space_setting(hubness_reduction: object, reduction_k: object) -> SpaceSetting:
     if hubness_reduction is None or one_of("hubness_reduction", hubness_reduction, ["none", *REDUCTIONS]) == "none":
         return DATASET_SPACE
     name = str(hubness_reduction)

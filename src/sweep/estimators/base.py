@@ -78,7 +78,7 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _algorithm(self, learner: str, params: Params, selector: str, selector_params: object) -> Algorithm:
-        space = arguments.space_of(self.hubness_reduction, self.reduction_k)
+        space = arguments.space_setting(self.hubness_reduction, self.reduction_k)
         return replace(arguments.algorithm_of(learner, params, selector, selector_params), space=space)
 
     def _select(self, X: Floats, y: Labels, classes: Classes, algorithm: Algorithm) -> StageCache:
@@ -108,7 +108,7 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
         self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
         self._reduction = None
-        if isinstance(stage := stages.space_of(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
+        if isinstance(stage := stages.space_stage(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
             matrix = space.train if metric == spaces.PRECOMPUTED else None
             self._reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)
         return cache

@@ -23,6 +23,7 @@ def check_grid(grid: Grid) -> None:
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
     _warn_of_z_scored_counts(grid)
+    _warn_of_labels_beyond_sample(grid)
     _pass_on_cautions(grid)
 
 
@@ -110,6 +111,20 @@ def _uses_distances(algorithm: Algorithm) -> bool:
         method.needs.matrix or method.needs.graph or method.needs.neighbours or "sklearn.neighbors" in method.name
         for method in (*algorithm.learners, *selectors)
     )
+
+
+def _warn_of_labels_beyond_sample(grid: Grid) -> None:
+    flattered = [
+        algorithm.label
+        for algorithm in grid.spec.algorithms
+        if (transform := algorithm.space.transform) and transform.needs.labels
+        if algorithm.filter and algorithm.filter.name == "sample" and algorithm.filter.params["share"] < 1
+    ]
+    if flattered:
+        warn(
+            f"{listing(flattered, 5)}: the transform reads the labels of all training rows, before the sample is "
+            "drawn, so small samples score too well. For a true learning curve, put it in a pipeline as the learner."
+        )
 
 
 def _pass_on_cautions(grid: Grid) -> None:

@@ -82,7 +82,9 @@ def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, ret
     reopened = (reset & (old_status != Status.NOT_REQUESTED)) | (match.gained_folds & (old_status == Status.SKIPPED))
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
     status[old_region] = np.where(reopened, Status.PENDING, old_status)
-    status[grid_region] = _requested_status(grid, status[grid_region], retry_failed)
+    skipped_by_run = np.zeros(shape, bool)
+    skipped_by_run[old_region] = found.skip_reasons >= 0
+    status[grid_region] = _requested_status(grid, status[grid_region], skipped_by_run[grid_region], retry_failed)
     done, datasets = (
         status == Status.DONE,
         list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False)),
@@ -112,11 +114,14 @@ def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:
     return [f"{listing(datasets, 5)}: {change}." for change, datasets in names.items()]
 
 
-def _requested_status(grid: Grid, before: NDArray[np.int8], retry_failed: bool) -> NDArray[np.int8]:
+def _requested_status(
+    grid: Grid, before: NDArray[np.int8], skipped_by_run: Mask, retry_failed: bool
+) -> NDArray[np.int8]:
     stays = before == Status.DONE
     if not retry_failed:
         stays |= before == Status.FAILED
-    # Whether such a selector, or an inner fold, leaves too few prototypes is known only once it has run.
+    # Whether such a selector, or an inner fold, leaves too few prototypes is known only once it has run, and an
+    # earlier version stored no reason.
     late = [[algorithm.may_be_skipped_late] for algorithm in grid.spec.algorithms]
-    stays |= (before == Status.SKIPPED) & late
+    stays |= (before == Status.SKIPPED) & (skipped_by_run | late)
     return np.where(stays, before, np.where(grid.applies, np.int8(Status.PENDING), np.int8(Status.SKIPPED)))

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sweep import kernels
 from sweep.arrays import Floats, Ints, Labels
 from sweep.methods.distances import Lookup, Points, euclidean, vector_points
-from sweep.methods.method import Cost
+from sweep.methods.method import Cost, Unsuited
 
 # A search among more distances than this goes without their whole matrix, a band at a time.
 _SMALL = 2**18
@@ -95,7 +95,7 @@ class Space:
     def embedded(self, inputs: Floats) -> Floats:
         """New points in the form of `points.train`."""
         if self.points.embed is None:
-            raise ValueError("returned new points, which this distance cannot place")
+            raise Unsuited("the selector makes new points, which this distance cannot place")
         return self.points.embed(inputs)
 
     def labels(self, y: Labels) -> Labels:

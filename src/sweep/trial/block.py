@@ -113,10 +113,12 @@ class SplitRows(NamedTuple):
         if noisy_inputs is not None:
             data = replace(data, inputs=data.inputs.copy())
             data.inputs[self.train] = noisy_inputs
-        return space_of(data, self.train, self.test, scale, distance)
+        return prepared_space(data, self.train, self.test, scale, distance)
 
 
-def space_of(data: Dataset, train: Ints, test: Ints, scale: str | None = None, distance: str | None = None) -> Space:
+def prepared_space(
+    data: Dataset, train: Ints, test: Ints, scale: str | None = None, distance: str | None = None
+) -> Space:
     inputs = prepare(replace(data, scale=scale or data.scale), train, test)
     if distance is None and data.matrix is not None:
         return Space(*inputs, Points(train, test, Lookup(data.matrix)))

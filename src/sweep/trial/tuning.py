@@ -18,7 +18,6 @@ from sweep.trial.steps import GuardedCache
 
 # Losses this close are tied, and the earlier candidate wins.
 _TIE = 1e-9
-_NO_CANDIDATE = "no candidate has enough rows in every inner fold"
 
 
 class Pick(NamedTuple):
@@ -31,7 +30,7 @@ class Pick(NamedTuple):
 class _Score:
     loss: float = 0.0  # summed over the inner test rows: squared errors, or wrong classes
     seconds: float = 0.0
-    skipped: bool = False
+    skipped: str = ""  # why
     cause: Cause | None = None
 
 
@@ -65,7 +64,7 @@ def tune(
         causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
         losses = {position: score.loss for position, score in by_candidate.items() if not score.skipped}
         if causes or not losses:
-            unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell], _NO_CANDIDATE))
+            unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell], _why_no_candidate(by_candidate)))
             continue
         least = min(losses.values())
         best = min(position for position, loss in losses.items() if loss <= least * (1 + _TIE))
@@ -73,6 +72,12 @@ def tune(
         storable_k = k if type(k) is int and abs(k) < 2**31 else -1
         picks[cell] = Pick(best, storable_k, sum(score.seconds for score in by_candidate.values()))
     return picks, unpicked
+
+
+def _why_no_candidate(by_candidate: dict[int, _Score]) -> str:
+    if not by_candidate:
+        return "the training rows allow no inner fold"
+    return f"no candidate runs in every inner fold: {by_candidate[min(by_candidate)].skipped}"
 
 
 def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]) -> dict[Cell, dict[int, _Score]]:
@@ -91,7 +96,7 @@ def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Ce
                 elif isinstance(outcome, Failed):
                     score.cause = score.cause or outcome.cause
                 else:
-                    score.skipped = True
+                    score.skipped = score.skipped or outcome.reason
     return scores
 
 

@@ -142,8 +142,9 @@ def test_bad_points_fail_their_cells_with_the_cause(study):
         names = ["mine:narrow", "mine:unlabelled", "mine:too_few", "mine:means"]
         study({"selector": names}, ratios=[0.5, 1.0], dataset={"distance": "hamming"})
     causes = " ".join(sweep.failures("cube.zarr")["error"])
-    for cause in ("rows of 3 numbers", "fewer labels", "another number of points", "this distance cannot place"):
+    for cause in ("rows of 3 numbers", "fewer labels", "another number of points"):
         assert cause in causes
+    assert "cannot place" not in causes and "cannot place" in " ".join(sweep.status("cube.zarr").attrs["notes"])
 
 
 @pytest.mark.slow

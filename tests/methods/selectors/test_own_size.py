@@ -114,7 +114,7 @@ def keel(folder, name, n_rows):
     """The z-scored inputs and the classes of a set's first rows."""
     data = load(Source(name=name, path=folder / "keel" / f"{name}.dat"))
     rows = np.arange(min(n_rows, data.n_rows))
-    return block.space_of(data, rows, rows[:1]), data.target[rows]
+    return block.prepared_space(data, rows, rows[:1]), data.target[rows]
 
 
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")

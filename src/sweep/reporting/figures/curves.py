@@ -16,7 +16,7 @@ from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
 from sweep.analysis.sizes import off_ratio, size_is_open
-from sweep.analysis.skipped_cells import skips_by_reason
+from sweep.analysis.skipped_cells import has_fitted_space, skips_by_reason
 from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -130,6 +130,9 @@ class Curves:
         here, at_one = (self._wanted[:, self._ratios.index(one)].any(axis=(0, 2)) for one in (ratio, 1))
         return list(np.array(self._algorithms, object)[at_one & ~here & size_is_open(self._cube)])
 
+    def fits_spaces(self, algorithms: Sequence[str]) -> bool:
+        return bool(has_fitted_space(self._cube)[np.isin(self._algorithms, algorithms)].any())
+
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
         r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
@@ -212,6 +215,8 @@ def curves_note(
         missing = f" K/N is not the share kept by an algorithm whose size is a result.{missing}"
     if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
         missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
+    if only and any(one.fits_spaces(only) for one in curves):
+        missing += " Transforms and hubness reductions were fitted on all training rows, before the sample was drawn."
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"

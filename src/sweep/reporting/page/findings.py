@@ -19,7 +19,7 @@ from sweep.analysis.results import (
     Tradeoff,
     compared_noise,
 )
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, may_lack_space
+from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.page.items import ReportItem, metrics_heading
@@ -35,7 +35,7 @@ def incompleteness(report: ReportTables) -> str:
     counts = cell_details.status_counts(report.cube).frame.set_index("dataset")
     counts["too_few"] = (report.cube["status"] == TOO_FEW_ROWS).to_numpy().sum(axis=(1, 2, 3, 4))
     states = {"pending": "still pending", "failed": "failed", "too_few": "skipped for too few rows"}
-    if (report.cube["status"].isel(algorithm=may_lack_space(report.cube)) == TOO_FEW_ROWS).any():
+    if (report.cube["status"].isel(algorithm=has_fitted_space(report.cube)) == TOO_FEW_ROWS).any():
         states["too_few"] += " or for their space"
     parts = [
         f"{counts[state].sum():,} {words} (on {listing(counts.index[counts[state] > 0], 4)})"
