@@ -85,3 +85,28 @@ def test_a_figure_at_a_small_ratio_names_the_selectors_that_it_lacks(project):
     store = Sweep(algorithms=[KNN | {"selector": ["random", "enn"]}], ratios=[0.5, 1]).run("cube.zarr")
     caption = sweep.noise_figure(store, ratio=0.5).get_suptitle().replace("\n", " ")
     assert "run at K/N = 1: knn-enn-k3" in caption
+
+
+def test_a_learner_without_distances_is_no_evidence_on_a_reduction(project):
+    spaces = {"hubness_reduction": ["none", "nicdm"], "scale": ["zscore", "minmax"]}
+    store = Sweep(algorithms=[KNN | {"space": spaces}, {"learner": "dummy", "space": spaces}]).run("cube.zarr")
+    with pytest.warns(sweep.SweepWarning, match="use no distances and so equal their references: dummy"):
+        table = sweep.compare(store, reference_at="space=baseline")
+    reduced = table["algorithm"][table["algorithm"].str.contains("nicdm")]
+    assert len(reduced) and reduced.str.startswith("knn").all() and table["algorithm"].str.startswith("dummy").any()
+
+
+def test_diagnostics_at_different_k_are_not_pooled_in_silence(project):
+    datasets = [numbered("low", [1, 2]) | {"hubness_k": 3}, numbered("high", [2, 3])]
+    store = Sweep(datasets=datasets, algorithms=[KNN]).run("cube.zarr")
+    assert "k = 3 on low; k = 10 on high" in warned(store, "hub_share", by="algorithm")[1]
+    assert not warned(store, "hub_share", where="dataset=low")[1]
+
+
+@pytest.mark.slow
+def test_findings_at_a_small_ratio_point_to_the_spaces_at_ratio_one(project):
+    algorithms = [KNN | {"selector": ["pam", "random"]}, KNN | {"space": {"hubness_reduction": ["none", "mp"]}}]
+    store = Sweep(algorithms=algorithms, ratios=[0.5, 1]).run("cube.zarr")
+    page = sweep.report(store, "report").read_text()
+    assert "at K/N = 1 only: knn-k3, knn-mp-k3. For findings on them and their spaces" in page
+    assert "skipped or not requested" not in " ".join(sweep.rank(store, where="ratio=0.5").attrs["notes"])

@@ -114,3 +114,14 @@ def test_a_mistake_is_explained(sampler, inputs, y, message):
 def test_a_learner_refuses_a_selector_of_the_other_task():
     with pytest.raises(sweep.InputError, match=r"'enn' is for classification\. Set its parameter `bins`"):
         estimators.EditedKNNRegressor(selector="enn").fit(X, SIZES)
+
+
+@pytest.mark.parametrize("reduction", ["csls", "dissim_local"])
+def test_a_selector_that_keeps_every_row_does_not_refuse_negative_distances(reduction):
+    default, unselected = (
+        estimators.EditedKNNClassifier(hubness_reduction=reduction, **keys).fit(X[:90], KINDS[:90]).predict(X[90:])
+        for keys in ({}, {"selector": "none"})
+    )
+    assert default.tolist() == unselected.tolist()
+    with pytest.raises(ValueError, match="pam uses their size"):
+        estimators.EditedKNNClassifier(hubness_reduction=reduction, ratio=0.5).fit(X, KINDS)

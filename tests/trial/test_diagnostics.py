@@ -86,10 +86,15 @@ def test_a_transform_that_crashes_at_the_new_k_leaves_its_cells_done(project, cl
     before = sweep.run(spec, "cube.zarr", client)
     assert before[list(ALL_DIAGNOSTICS)].to_array().notnull().all()
     Path("flag").touch()
-    after = sweep.run(spec | {"datasets": [TINY["datasets"][0] | {"hubness_k": 3}]}, "cube.zarr", client)
+    spec |= {"datasets": [TINY["datasets"][0] | {"hubness_k": 3}]}
+    with pytest.warns(sweep.SweepWarning, match="The diagnostics of 2 done cells failed with ProcessDied"):
+        after = sweep.run(spec, "cube.zarr", client)
     np.testing.assert_array_equal(after["accuracy"], before["accuracy"])
-    assert (after["status"] == 1).all() and after["hub_share"].notnull().all()
+    assert (after["status"] == 1).all()
     assert (after["space_hub_share"].notnull() == (after["space_transform"] == "")).all()
+    Path("flag").unlink()
+    mended, fresh = (sweep.run(spec, store, client)[list(ALL_DIAGNOSTICS)] for store in ("cube.zarr", "fresh.zarr"))
+    assert mended.to_array().notnull().all() and mended.equals(fresh)
 
 
 def test_each_space_adds_one_search_to_the_estimate(project):

@@ -58,9 +58,8 @@ def rank_inputs(scores: Scores, where: Where) -> RankInputs:
     covered = np.isin(scores["task"], [task for measure in scores.measures for task in measure.tasks])
     _note_omitted(scores, "dataset", keep["dataset"] & covered & ~datasets, "no result at this ratio and noise")
     everywhere = wanted[datasets].any(axis=1).all(axis=0)
-    absent, at_other_ratios = keep["algorithm"] & ~everywhere, np.isin(scores["algorithm"], elsewhere)
-    if (at_other_ratios & size_is_open(scores.cube)).any():  # no gap in the results, and the note above has them
-        absent &= ~at_other_ratios
+    # One that runs at other ratios leaves no gap in the results, and the note above has it.
+    absent = keep["algorithm"] & ~everywhere & ~np.isin(scores["algorithm"], elsewhere)
     _note_omitted(scores, "algorithm", absent, "skipped or not requested on some datasets")
     algorithms = everywhere & keep["algorithm"] & scored[datasets].any(axis=1).all(axis=0)
     unfinished = keep["algorithm"] & everywhere & ~algorithms

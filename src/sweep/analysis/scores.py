@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from sweep.analysis.cell_values import CellValues
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import column_order_warning, rescore
-from sweep.analysis.results import Note, Result
+from sweep.analysis.results import Note, Result, caution
 from sweep.analysis.rows import Entries
 from sweep.analysis.selection_scores import COUNTS, nothing_to_find_note, score_selection, two_stage_note
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, never_ran, skips_by_reason
 from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
-from sweep.methods.hubness import DIAGNOSTICS
+from sweep.methods.hubness import ALL_DIAGNOSTICS, DIAGNOSTICS
 from sweep.metrics import PREDICTION_METRICS, SelectionMetric
 from sweep.schema import Status
 
@@ -110,6 +110,8 @@ class Scores:
             self.note(measure.metric.note)
         if measure.variable in DIAGNOSTICS and cells[:, :, :, list(map(bool, spaces_of(self.cube)))].any():
             self.note(dataset_space_note([measure.name]))
+        if measure.variable in ALL_DIAGNOSTICS and "hubness_k" in self.cube.coords:
+            self._note_differing_k(measure.name, np.asarray(~absent.all(axis=(1, 2, 3, 4))))
         for text in (
             column_order_warning(self.cube, measure, ~absent),
             nothing_to_find_note(self.cube, measure, ~absent),
@@ -119,6 +121,12 @@ class Scores:
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values
+
+    def _note_differing_k(self, name: str, datasets: Mask) -> None:
+        ks, names = self["hubness_k"][datasets], self["dataset"][datasets]
+        if len(distinct := np.unique(ks[ks > 0])) > 1:
+            places = "; ".join(f"k = {k:g} on {listing(names[ks == k], 4)}" for k in distinct)
+            self.warnings.append(caution(f"the values of {name} are not comparable across datasets: {places}."))
 
     def computes(self, measure: Measure) -> bool:
         """Whether some of its values may have to come from other variables, or from the stored predictions."""

@@ -32,6 +32,7 @@ class Counterparts:
         self._datasets, self._spaces = spaces.definitions_of(cube, "dataset"), spaces.spaces_of(cube)
         self._labels, self._fixed = cube["algorithm"].to_numpy(), _fixed_keys(cube, at)
         self._families = list(map(spaces.without_space, spaces.definitions_of(cube)))
+        self._ignores_distances = list(map(spaces.ignores_distances, spaces.definitions_of(cube)))
         self._members: dict[str, list[int]] = defaultdict(list)
         for a, family in enumerate(self._families):
             self._members[family].append(a)
@@ -59,6 +60,12 @@ class Counterparts:
                 "Name one with --reference."
             )
         return found
+
+    def must_agree(self, d: int, a: int, b: int) -> bool:
+        """Whether the two differ only in distances, which they do not use."""
+        return self._ignores_distances[a] and all(
+            self.space(d, a).get(key) == self.space(d, b).get(key) for key in ("scale", "transform")
+        )
 
     def _free_keys(self, d: int, a: int) -> SpaceDefinition:
         return {key: value for key, value in self.space(d, a).items() if key not in self._fixed}
@@ -103,7 +110,12 @@ def compare_spaces(scores: Scores, at: Where, where: Where, testing: Testing) ->
                     references[2, waiting] = b
                     found[waiting] = applies(scores, references[:, waiting])
         _name_unpaired(scores, counterparts, subjects[:, ~found], references[:, found], place)
-        return subjects[:, found], references[:, found]
+        pairs = zip(subjects[0].tolist(), subjects[2].tolist(), references[2].tolist(), strict=True)
+        alike = found & np.array([counterparts.must_agree(d, a, b) for d, a, b in pairs], bool)
+        if alike.any():
+            names = listing(dict.fromkeys(scores["algorithm"][subjects[2, alike]]), 8)
+            scores.warnings.append(omission("as they use no distances and so equal their references", names))
+        return subjects[:, found & ~alike], references[:, found & ~alike]
 
     result = contrast(scores, crossed(keep), keep["split"], pair, lambda at: scores["algorithm"][at[2]], testing)
     table = result.frame

@@ -9,7 +9,9 @@ import pandas as pd
 import xarray as xr
 
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
+from sweep.methods.learners import LEARNERS, baselines
 
+_ON_INPUTS = (baselines.TREE, baselines.MLP, baselines.LINEAR, baselines.DUMMY)
 SpaceDefinition = dict[str, Any]  # as in an algorithm's definition
 # In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.
 ABSENT = {"scale": "dataset", "transform": "none", "distance": "dataset", "hubness_reduction": "none"}
@@ -61,6 +63,13 @@ def at_which_k(table: pd.DataFrame) -> str:
     """Such as " at k = 10", for the rows that have a skewness. Datasets may differ in it."""
     values = sorted(set(table["hubness_k"][table["skewness"].notna()]))
     return f" at k = {' or '.join(f'{k:g}' for k in values)}" if values else ""
+
+
+def ignores_distances(algorithm: dict[str, Any]) -> bool:
+    """Whether no distance or hubness reduction can change its results."""
+    if not algorithm or (algorithm["learner"] in LEARNERS and LEARNERS[algorithm["learner"]] not in _ON_INPUTS):
+        return False
+    return {algorithm["selector"], algorithm.get("filter", ["none"])[0]} <= {"none", "random", "sample", "clean"}
 
 
 def without_space(definition: dict[str, Any]) -> str:

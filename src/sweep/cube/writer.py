@@ -151,11 +151,17 @@ class Writer:
         self._write_documents(new.nodes)
 
     def commit_diagnostics(self, batch: list[Results]) -> None:
-        """Store the diagnostics of done cells that wait for them. It rewrites a digest of all cells."""
-        cells, manifest = self._cells_of(batch), self.manifest
+        """Store the diagnostics of done cells that wait for them. It rewrites a digest of all cells.
+
+        Those whose diagnostics failed go on waiting.
+        """
+        succeeded = np.concatenate([results.values["status"] for results in batch]) == Status.DONE
+        if not succeeded.any():
+            return
+        cells, manifest = tuple(positions[succeeded] for positions in self._cells_of(batch)), self.manifest
 
         def put(path: str) -> None:
-            values = np.concatenate([results.values[path] for results in batch])
+            values = np.concatenate([results.values[path] for results in batch])[succeeded]
             manifest.array(self.storage, path).put(cells, values, self._committed)
 
         arrived = np.zeros(manifest.shape, bool)

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from sweep.arrays import Floats, Labels, task_of
 from sweep.chain import stages
 from sweep.chain.cache import SplitData, StageCache
-from sweep.chain.settings import CLEAN_LABELS, Algorithm
+from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredSelector
 from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
 from sweep.methods.classes import Classes
@@ -92,7 +92,9 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"selector = {selector.name!r} needs inputs, and metric = 'precomputed' gives none.")
         if selector.method.generates and not has_coordinates(metric):
             raise InputError(f"selector = {selector.name!r} makes new points, which metric = {metric!r} cannot place.")
-        if conflict := algorithm.conflict(task_of(y), metric):
+        idle = ratio == 1 and not selector.method.chooses_size  # as the default one is
+        working = replace(algorithm, selector=ConfiguredSelector("none", {})) if idle else algorithm
+        if conflict := working.conflict(task_of(y), metric):
             raise InputError(f"{conflict}.")
         if len(X) < algorithm.space.least_rows:
             raise InputError(f"hubness_reduction needs {algorithm.space.least_rows} rows, but n_samples = {len(X)}.")

@@ -22,6 +22,7 @@ class CellCounts:
 
     computed: int = 0
     diagnosed: int = 0  # among those already done
+    failed_diagnostics: Counter[str] = field(default_factory=Counter)  # likewise, by the error
     already_done: int = 0
     failed: int = 0
     skipped: int = 0
@@ -44,7 +45,9 @@ class Collector:
         self._n_cells += results.cells.shape[1]
         if results.only_diagnostics:
             self._diagnostics.append(results)
-            self._counts.diagnosed += results.cells.shape[1]
+            failures = results.values["failure"]
+            self._counts.diagnosed += int((failures < 0).sum())
+            self._counts.failed_diagnostics.update(results.causes[number].error for number in failures[failures >= 0])
             return
         self._batch.append(results)
         self._batch_bytes += sum(entries.nbytes for entries in results.entries.values())

@@ -116,6 +116,12 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if has_work:
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
+    for error, n_cells in counts.failed_diagnostics.items():
+        cells = counted(n_cells, "done cell")
+        warn(
+            f"The diagnostics of {cells} failed with {error.rstrip('.')}. "
+            "Their scores stay, and the next run tries again."
+        )
     return counts
 
 

@@ -2,12 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 
 import numpy as np
 
 from sweep.chain.stages import DiagnosticsStage
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.method import Unsuited
+from sweep.schema import Cause
 from sweep.trial.block import Cell
 from sweep.trial.outcomes import Diagnosed, last_uses
 from sweep.trial.steps import GuardedCache, StageFailed
@@ -29,6 +31,16 @@ def _value_or_unknown(cache: GuardedCache, stage: DiagnosticsStage) -> dict[str,
         return _UNKNOWN
 
 
+def _failure(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> Cause | None:
+    try:
+        with suppress(Unsuited):
+            for stage in stages:
+                cache[stage]
+    except StageFailed as failure:
+        return failure.cause
+    return None
+
+
 def diagnose_only(
     cache: GuardedCache, wanted: Mapping[Cell, tuple[DiagnosticsStage, ...]]
 ) -> Iterator[Diagnosed[Cell]]:
@@ -40,6 +52,6 @@ def diagnose_only(
         cells_of, key=lambda stages: [link.key for stage in stages for link in stage.graph.selection.space.links]
     )
     for stages, expiring in zip(steps, last_uses(steps), strict=True):
-        yield Diagnosed(cells_of[stages], diagnostic_values(cache, stages))
+        yield Diagnosed(cells_of[stages], diagnostic_values(cache, stages), _failure(cache, stages))
         for key in expiring:
             cache.forget(key)

@@ -49,6 +49,7 @@ class Diagnosed(Generic[Key]):
 
     cells: list[Key]
     values: dict[str, float]  # by variable of the cube
+    cause: Cause | None = None  # if they failed, and so still wait for them
 
 
 Outcome = Predicted[Key] | Failed[Key] | Skipped[Key]

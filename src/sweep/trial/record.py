@@ -46,7 +46,7 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
     predicted, end = [], 0
     for number, outcome in enumerate(outcomes):
         span = slice(end, end := end + len(outcome.cells))
-        if isinstance(outcome, Failed):
+        if isinstance(outcome, Failed | Diagnosed) and outcome.cause:
             values["status"][span], values["failure"][span] = Status.FAILED, len(results.causes)
             results.causes.append(outcome.cause)
         elif isinstance(outcome, Skipped):
@@ -55,7 +55,7 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
         elif isinstance(outcome, Diagnosed):
             for name, value in outcome.values.items():
                 values[name][span] = value
-        else:
+        elif isinstance(outcome, Predicted):
             predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
             values["n_prototypes"][span] = outcome.n_prototypes
             values["n_corrupted"][span] = np.take(

@@ -67,6 +67,12 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     ]
     sentences += [text for result in results["tradeoff"] if isinstance(result, Tradeoff) for text in fronts(result)]
     sentences += own_sizes(report)
+    if unedited := report.only_at_ratio_one(report.view, own_size=False):
+        sentences.append(
+            f"The ranks and verdicts at K/N = {report.view.ratio:g} lack those that run at K/N = 1 only: "
+            f"{listing(unedited, 8)}. For findings on them{' and their spaces' * report.has_spaces}, "
+            "write the report with --ratio 1."
+        )
     tallies = list(_tallies(report, results))
     sentences += tallies
     if results["compare"] and not tallies:

@@ -137,15 +137,15 @@ class ReportTables:
         r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
         return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
 
-    def only_at_ratio_one(self, view: View) -> list[str]:
-        """The algorithms whose size is a result, and which the view lacks since they run at ratio 1."""
+    def only_at_ratio_one(self, view: View, own_size: bool = True) -> list[str]:
+        """The algorithms that the view lacks since they run at ratio 1: those whose size is a result, or the rest."""
         if 1 not in self.ratios:
             return []
         here, at_one = (
             np.any([self.covers(measure, View(ratio, view.noise)) for measure in self.measures], axis=(0, 1))
             for ratio in (view.ratio, 1.0)
         )
-        return list(self.cube["algorithm"].to_numpy()[at_one & ~here & size_is_open(self.cube)])
+        return list(self.cube["algorithm"].to_numpy()[at_one & ~here & (size_is_open(self.cube) == own_size)])
 
     def own_shares(self, noise: str) -> dict[str, float]:
         """Rising, the mean share of rows that an algorithm keeps, where that is not its ratio."""

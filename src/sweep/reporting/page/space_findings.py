@@ -6,6 +6,7 @@ import pandas as pd
 
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
+from sweep.analysis.spaces import at_which_k
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 
@@ -21,7 +22,7 @@ def space_changes(result: SpaceComparison) -> Iterator[str]:
         # Datasets of the same data weigh as one.
         by_dataset = rows.dropna(subset=["fall", "gain"]).groupby(rows["dataset"].map(result.originals))
         means = by_dataset[["reference_skewness", "skewness", "fall", "gain"]].mean()
-        yield f"With {change}, {_verdicts(rows, metric, result.testing.bayes)}.{_hubness(means)}"
+        yield f"With {change}, {_verdicts(rows, metric, result.testing.bayes)}.{_hubness(means, rows)}"
     if rest := [str(change) for change, _ in changes[_MOST_CHANGES:]]:
         yield f"Spaces has {counted(len(rest), 'more change')} for {metric}: {listing(rest, 4)}."
 
@@ -36,15 +37,19 @@ def _verdicts(rows: pd.DataFrame, metric: str, bayes: bool) -> str:
     )
 
 
-def _hubness(means: pd.DataFrame) -> str:
-    """From a row for each dataset."""
+def _hubness(means: pd.DataFrame, rows: pd.DataFrame) -> str:
+    """`means` has a row for each dataset."""
     if means.empty:
         return ""
     before, after = means["reference_skewness"].median(), means["skewness"].median()
+    known = rows.dropna(subset=["fall", "gain"])
+    subject = f" The skewness{at_which_k(known) if known['hubness_k'].nunique() > 1 else ''}"
+    if unknown := [name for name in rows["dataset"].unique() if name not in set(known["dataset"])]:
+        subject += f", leaving out {listing(unknown, 4)} for want of values,"
     if len(means) == 1:
-        return f" The skewness goes from {before:z.2f} to {after:z.2f}."
+        return f"{subject} goes from {before:z.2f} to {after:z.2f}."
     text = (
-        f" The skewness falls on {(means['fall'] > 0).sum()} of {len(means)} datasets, "
+        f"{subject} falls on {(means['fall'] > 0).sum()} of {len(means)} datasets, "
         f"and its median goes from {before:z.2f} to {after:z.2f}."
     )
     if len(means) >= _LEAST_DATASETS_CORRELATED and means[["fall", "gain"]].nunique().min() > 1:
