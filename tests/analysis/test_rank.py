@@ -27,7 +27,8 @@ def test_ranks_agree_with_scipy_and_name_who_is_left_out(study, results):
     np.testing.assert_allclose(
         table.loc[0, ["friedman_chi2", "friedman_p"]].tolist(), stats.friedmanchisquare(*means.T)
     )
-    assert "on some datasets: knn-k1, knn-k7, ecknn-random-k3." in table.attrs["notes"][-1]
+    assert "on some datasets: ecknn-random-k3." in table.attrs["notes"][-1]
+    assert "they run at another ratio: knn-k1, knn-k7 (ratio 1)" in " ".join(table.attrs["notes"])
 
 
 def test_groups_pairs_and_the_critical_difference_tell_one_story(results):
