@@ -45,6 +45,7 @@ def test_a_dominated_point_names_one_on_the_front_that_beats_it(points):
     assert all(front[j] and dominates(points[j], points[i]) for i, j in enumerate(beaten_by) if j >= 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("metric", "sign"), [("accuracy", -1), ("error_rate", 1)])
 def test_the_fronts_agree_with_the_cube(sized, opened, metric, sign):
     overall, each = (sweep.tradeoff(sized, metric, f"noise={NOISY}", per_dataset=flag) for flag in (False, True))
@@ -124,6 +125,7 @@ def test_each_noise_model_meets_its_control(opened):
     assert uniform["noise"].tolist() == ["boundary-0.25"] and "attribute-0.25" in " ".join(uniform.attrs["notes"])
 
 
+@pytest.mark.slow
 def test_the_commands_print_and_draw(sized, tmp_path):
     def printed(*words):
         return CliRunner().invoke(app, [words[0], str(sized), *map(str, words[1:])], catch_exceptions=False).stdout

@@ -57,6 +57,7 @@ def edited(tmp_path_factory, client):
     return folder / "grid.zarr"
 
 
+@pytest.mark.slow
 def test_splits_with_too_few_rows_are_missing_and_not_inapplicable(edited):
     name = "knn-keep.sometimes_two-k3"
     where = CLEAN | {"algorithm": name}

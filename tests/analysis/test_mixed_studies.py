@@ -52,6 +52,7 @@ def test_numbered_classes_equal_their_numbers_and_their_order_is_told(project):
         assert sweep.query(store, share)["mean"].tolist() == pytest.approx([1 / 3] * len(table))
 
 
+@pytest.mark.slow
 def test_noise_that_names_an_absent_class_does_not_apply_there(project):
     datasets = [numbered("low", [1, 2]), numbered("high", [2, 3])]
     noise = [{"model": "pair", "order": [1, 2], "rate": 0.2}]
@@ -61,6 +62,7 @@ def test_noise_that_names_an_absent_class_does_not_apply_there(project):
     assert "names the class '1', which the dataset does not have: pair" in " ".join(table.attrs["notes"])
 
 
+@pytest.mark.slow
 def test_scores_of_a_filter_on_clean_labels_draw_a_warning(project):
     noise = [{"model": "none"}, {"model": "uniform", "rate": 0.2}]
     store = Sweep(algorithms=[KNN | {"selector": "enn"}], noise=noise).run("cube.zarr")
@@ -87,6 +89,7 @@ def test_a_figure_at_a_small_ratio_names_the_selectors_that_it_lacks(project):
     assert "run at K/N = 1: knn-enn-k3" in caption
 
 
+@pytest.mark.slow
 def test_a_learner_without_distances_is_no_evidence_on_a_reduction(project):
     spaces = {"hubness_reduction": ["none", "nicdm"], "scale": ["zscore", "minmax"]}
     store = Sweep(algorithms=[KNN | {"space": spaces}, {"learner": "dummy", "space": spaces}]).run("cube.zarr")

@@ -51,6 +51,7 @@ def test_further_metrics_agree_with_scikit_learn(study, name):
     )
 
 
+@pytest.mark.slow
 def test_a_function_serves_query_compare_and_rank(study):
     def loss(true, predicted):
         return np.mean((true - predicted) ** 2) if true.dtype.kind == "f" else np.mean(true != predicted)

@@ -118,6 +118,7 @@ def test_splits_come_by_repeat_and_fold_however_the_cube_grew(results):
     pd.testing.assert_frame_equal(sweep.cells(grown), sweep.cells(results))
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 def test_every_documented_variable_is_a_metric_and_its_fill_is_undefined(study, results):
     names = set(CELL_VARIABLES) - {"run", "failure", "skip_reason", "tuned", "diagnostics_pending"}

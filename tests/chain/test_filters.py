@@ -25,6 +25,7 @@ def rows(table, **where):
     return set(table("cube.zarr", where)["row"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("target", FRAMES)
 def test_samples_are_nested_stratified_and_the_same_under_noise(project, client, target):
     shares = [0.1, 0.25, 0.5, 1.0]
@@ -40,6 +41,7 @@ def test_samples_are_nested_stratified_and_the_same_under_noise(project, client,
         assert gaps.abs().max() < 1
 
 
+@pytest.mark.slow
 def test_clean_removes_exactly_the_corrupted_rows_and_they_reach_no_weight(project, client):
     tables = [{"learner": "rbfn", "filter": "clean", "selector": "pam"}]
     cube = sweep.run(spec(tables, "size", noise=NOISY, ratios=[0.3, 0.9]), "cube.zarr", client).squeeze()
@@ -61,6 +63,7 @@ def test_a_filter_that_leaves_nothing_skips_its_cells_and_a_resume_leaves_them(p
     assert sweep.plan(grid, "cube.zarr")["to_do"].sum() == 0
 
 
+@pytest.mark.slow
 def test_a_users_selector_or_filter_that_keeps_nothing_is_skipped_like_ours(project, client):
     returned = {"indices": "[]", "mask": "y < 0", "points": "X[:0], y[:0]"}
     Path("mine.py").write_text("".join(f"def {name}(*, X, y): return {value}\n" for name, value in returned.items()))

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pytest
 from scipy.spatial.distance import cdist
 
 import sweep
@@ -15,6 +16,7 @@ from tests.support import frames
 PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
 
 
+@pytest.mark.slow
 def test_the_selector_the_noise_model_and_the_space_run_together(project, threads, monkeypatch):
     examples = {}
     for code in re.findall(r"```python\n(.*?)```", PAGE, re.S):

@@ -79,6 +79,7 @@ def test_estimates_count_a_declared_cost_once_for_each_time_that_it_is_paid():
     assert sweep.plan(spec(shared))["memory_mb"].item() == 250 + 8 * 60
 
 
+@pytest.mark.slow
 def test_a_selector_runs_once_for_each_noise_and_fold_and_gives_the_rows_found_by_hand(threads):
     algorithms = [{"learner": ["knn", "rbfn"], "k": [1, 500]}, {"learner": "knn", "tune": {"k": [1, 3]}}]
     content = spec([algorithm | {"selector": "costly"} for algorithm in algorithms], noise=MIRRORED)
@@ -95,6 +96,7 @@ def test_a_selector_runs_once_for_each_noise_and_fold_and_gives_the_rows_found_b
     assert hit["row"].tolist() == train[:15].tolist() and hit["label"].tolist() == Y[train[:15]].tolist()
 
 
+@pytest.mark.slow
 def test_generated_points_serve_every_kind_of_learner_and_tuning(threads):
     algorithms = [{"learner": ["knn", "rbfn", "tree"], "k": [1, 4]}, {"learner": "knn", "tune": {"k": [1, 4]}}]
     content = spec([algorithm | {"selector": "centroids"} for algorithm in algorithms], noise=MIRRORED)
@@ -129,6 +131,7 @@ def test_generated_points_lie_in_the_space_that_the_real_rows_taught():
     assert found.tolist() == means.classes_[distances.argmin(axis=1)].tolist()
 
 
+@pytest.mark.slow
 def test_one_block_holds_several_spaces_and_a_filter(threads, monkeypatch):
     loaded = load_spec(spec({"learner": ["knn", "rbfn"], "k": 1, "selector": "pam"}, ratios=[0.2, 1]))
     knn, rbfn = loaded.algorithms

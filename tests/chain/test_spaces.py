@@ -119,6 +119,7 @@ def test_weights_and_kernels_get_the_reduced_distances_themselves(name):
     np.testing.assert_allclose(found[f"rbfn-{name}-ridge0.1", "none"], values[50:] @ network)
 
 
+@pytest.mark.slow
 def test_changing_one_test_row_changes_no_others_prediction_under_any_space():
     space = {
         "scale": ["zscore", "none"],
@@ -164,6 +165,7 @@ def test_a_transform_is_fitted_once_for_all_distances_and_again_only_for_labels_
     assert counts(computed).items() >= {"Scaling": 1, "Transform": n_fits, "Distance": 2 * n_fits}.items()
 
 
+@pytest.mark.slow
 def test_inner_folds_fit_their_own_transform_and_reduction_but_keep_a_users_distances(computed):
     spaces = [BY_PCA | {"hubness_reduction": "nicdm"}, {"distance": f"{BESIDE}:fractional"}]
     in_process(spec([{"learner": "knn", "tune": {"k": [1, 3]}, "space": space} for space in spaces]))

@@ -30,6 +30,7 @@ def test_plan_counts_cells_and_touches_nothing(project, cube):
     assert sweep.plan("small.toml", cube)[["to_do", "done", "tasks"]].sum().tolist() == [0, 120, 0]
 
 
+@pytest.mark.slow
 def test_status_and_list(reference):
     assert "120 of 120 cells done" in cli("status", reference).stdout
     listed = {(row["kind"], row["name"]) for row in json.loads(cli("list", "--format", "json").stdout)}
@@ -53,6 +54,7 @@ def test_text_stays_text(capsys, form, expected):
     assert expected in capsys.readouterr().out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

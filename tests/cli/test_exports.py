@@ -56,6 +56,7 @@ def test_a_saved_table_names_its_runs_and_a_command_that_gives_it_again(referenc
     assert f"Command: {saved['command'][0]} | Runs: {saved['runs'][0]}" in again.stderr
 
 
+@pytest.mark.slow
 def test_only_the_runs_behind_the_table_are_named(cube, run):
     run(algorithms='{ learner = "knn", k = 2 }')
     assert [[own["run"] for own in sweep.query(cube, where=f"k={k}").attrs["runs"]] for k in ("1", "2", "1,2")] == [

@@ -120,6 +120,7 @@ def test_job_scripts_ask_for_the_resources_and_start_the_workers(queues, name, h
         assert part in command
 
 
+@pytest.mark.slow
 def test_a_batch_launcher_loads_outside_the_main_thread(queues):
     program = "import concurrent.futures as f, sys; f.ThreadPoolExecutor().submit(__import__, sys.argv[1]).result()"
     subprocess.run([sys.executable, "-c", program, queues.__name__], check=True)

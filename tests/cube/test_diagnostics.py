@@ -89,6 +89,7 @@ def test_they_can_be_turned_off_and_on_and_follow_their_revision(project, monkey
     assert sweep.plan(spec(3), "cube.zarr")[["to_do", "to_diagnose"]].values.tolist() == [[0, 4]]
 
 
+@pytest.mark.slow
 def test_another_change_beside_it_is_still_refused(project, client):
     Sweep(**spec(3)).run("cube.zarr")
     changed = spec(5, datasets=[TINY["datasets"][0] | {"hubness_k": 5, "scale": "minmax"}])

@@ -29,6 +29,7 @@ cp -r disk/cube.zarr .
 """
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_a_clear_error_and_no_commit_follows_it(project):
     (project / "disk").mkdir()
     trial = [*PRIVATE_MOUNTS, "mount", "-t", "tmpfs", "tmpfs", "disk"]

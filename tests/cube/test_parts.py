@@ -50,6 +50,7 @@ def less(part, cells):
     return {cell: {k: v for k, v in values.items() if k not in PARTS[part]} for cell, values in cells.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("older", [False, True], ids=["with digests", "without"])
 @pytest.mark.parametrize("part", ["corrupted", "score"])
 def test_a_cube_that_lacks_a_part_is_read_resumed_and_gains_it_in_new_cells(part, older):

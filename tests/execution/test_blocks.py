@@ -126,6 +126,7 @@ def test_workers_that_are_still_compiling_end_with_their_driver(project, monkeyp
     assert not list(Path("empty").rglob("spam._search*"))
 
 
+@pytest.mark.slow
 def test_a_run_with_nothing_to_do_imports_neither_dask_nor_numba(cube, monkeypatch):
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.split("|")[-1].strip() for line in cli("run", "small.toml", "--store", cube).stderr.splitlines()}

@@ -79,6 +79,7 @@ def test_changed_content_is_refused_and_recompute_redoes_that_dataset_alone(cube
     assert_same(cube, "fresh.zarr")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "message"),
     [({"seed": "1"}, "seed was 0 and is now 1"), ({"splits": '{ kind = "kfold", folds = 2 }'}, "folds was 3")],
@@ -91,12 +92,14 @@ def test_another_seed_or_split_outdates_also_the_cells_outside_the_spec(cube, ru
     assert (redone(after) == (after["status"] == 1)).all()
 
 
+@pytest.mark.slow
 def test_a_label_cannot_change_its_meaning(run):
     run(algorithms='{ name = "mine-pam", learner = "rbfn" }')
     with pytest.raises(sweep.InputError, match="algorithm mine-pam: selector was 'none' and is now 'pam'"):
         run(algorithms='{ name = "mine", learner = "rbfn", selector = "pam" }')
 
 
+@pytest.mark.slow
 def test_a_new_revision_outdates_the_methods_that_start_from_it(cube, run, monkeypatch):
     monkeypatch.setitem(SELECTORS, "pam", replace(SELECTORS["pam"], revision=99))
     with pytest.raises(sweep.InputError, match=r"rbfn-spam: the code of pam has changed \(revision 1, now 99\)"):

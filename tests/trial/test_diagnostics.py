@@ -28,6 +28,7 @@ class Fickle(StandardScaler):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("dataset", "noise"), [("kind1", "hubness-0.3"), ("size", "hubness-0.3"), ("kind2", "none")])
 def test_they_equal_the_formulas_on_distances_taken_by_hand(in_spaces, dataset, noise):
     where = {"dataset": dataset, "split": "r0-f1", "noise": noise}

@@ -51,6 +51,7 @@ def test_a_distance_gives_the_cube_of_its_matrix(project, client, name, scipys):
     assert_same_as_matrix(client, cube, frame["size"], cdist(frame.iloc[:, :3], frame.iloc[:, :3], scipys))
 
 
+@pytest.mark.slow
 def test_edit_distances_are_computed_once_in_bands(project, client):
     lengths, kinds = np.arange(45) * 7 % 31 + 1, frames()[0]["kind"]
     pd.DataFrame({"word": ["a" * n for n in lengths], "kind": kinds}).to_csv("words.csv", index=False)
@@ -67,6 +68,7 @@ def test_a_distance_that_does_not_suit_the_inputs_is_refused(project, name, need
     assert not (project / "cube.zarr").exists()
 
 
+@pytest.mark.slow
 def test_another_window_outdates_the_cells(project, client):
     run(client, "cube.zarr", path="sizes.csv", target="size", distance="dtw")
     with pytest.raises(sweep.InputError, match="window was not set and is now 1"):

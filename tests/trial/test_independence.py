@@ -66,6 +66,7 @@ def test_nothing_is_learned_from_test_rows(run, frame):
     assert (moved[35] != plain[35]).any()
 
 
+@pytest.mark.slow
 def test_renaming_classes_changes_no_result(run, reference):
     names = {"ash": "z", "elm": "a", "oak": "m"}
     kinds = frames()[0]

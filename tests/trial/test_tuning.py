@@ -87,6 +87,7 @@ def test_the_pick_and_its_predictions_are_those_of_a_literal_search(tmp_path, cl
         assert cube["tuned_k"].sel(cell) == pick.get("k", -1) and cube["time_tune"].sel(cell) > 0
 
 
+@pytest.mark.slow
 def test_a_tuned_cell_equals_the_fixed_cell_that_it_picked(tmp_path, client):
     shared = {"learner": ["knn", "hfnn", "ewknn"], "selector": "spam"}
     both = spec(shared | {"tune": {"k": KS}}, shared | {"k": KS}, ratios=[0.3, 1])
@@ -122,6 +123,7 @@ def test_test_rows_sway_neither_a_pick_nor_the_diagnostics(tmp_path, client):
         pd.testing.assert_frame_equal(table(plain), table(spoilt))
 
 
+@pytest.mark.slow
 def test_without_a_candidate_that_fits_the_inner_folds_a_cell_is_skipped(tmp_path, client):
     # Of 30 training rows, an inner fold trains on 24.
     tables = [{"learner": "knn", "tune": {"k": ks}} for ks in ([24, 25], [25, 26])]
@@ -161,6 +163,7 @@ def test_a_bad_table_is_explained(keys, message):
         load_spec(spec({"learner": "knn"} | keys))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("splits", [{"kind": "kfold", "folds": 2}, {"kind": "forward", "folds": 2}])
 def test_inner_folds_do_not_reward_what_the_outer_ones_forbid(project, client, splits):
     """Runs of five near copies with a random label: k = 1 wins only if copies are on both sides."""

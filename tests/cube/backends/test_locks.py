@@ -48,6 +48,7 @@ def test_readers_see_only_whole_cells_while_another_process_commits(store, few_v
     assert counts == [1, 2, 3, 4, 5]
 
 
+@pytest.mark.slow
 def test_a_reader_starts_over_if_cells_are_recomputed_under_it(tiny):
     reader, reseeded = Reader(tiny.run("cube.zarr")), Sweep(seed=1)
     read, interruptions = reader.storage.read, [lambda: reseeded.run("cube.zarr", recompute=True)]
@@ -64,6 +65,7 @@ def test_a_reader_starts_over_if_cells_are_recomputed_under_it(tiny):
     assert not before["accuracy"].equals(sweep.open("cube.zarr")["accuracy"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("place", ["folder", "empty folder", "s3"])
 def test_of_writers_that_start_together_exactly_one_gets_the_store(tiny, place, request):
     store = request.getfixturevalue("s3") if place == "s3" else "cube.zarr"

@@ -178,6 +178,7 @@ def test_each_array_alone_may_be_from_before_a_recompute():
         check_mix(laid_out(mix), last, truths)
 
 
+@pytest.mark.slow
 def test_old_cells_under_a_recomputed_root_are_named_also_if_they_are_whole():
     moments, _, truths = story("recompute")
     store = laid_out(mixed(moments[0], moments[-1], lambda key: key != "zarr.json" and "_start/" not in key))
@@ -197,6 +198,7 @@ def test_status_from_before_growth_does_not_pass_for_cells_that_nobody_asked_for
     assert done_cells(grown.run(store, recompute=True)) == done_cells(STORE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("consolidated", [None, False])
 def test_any_run_mends_what_only_other_readers_read(tiny, consolidated):
     before = cube_files(tiny.run(STORE))
@@ -211,6 +213,7 @@ def test_any_run_mends_what_only_other_readers_read(tiny, consolidated):
         xr.testing.assert_identical(*plain)
 
 
+@pytest.mark.slow
 def test_a_stale_chunk_in_a_list_too_long_for_a_run_to_read_stays_noticed(few_variables, monkeypatch):
     monkeypatch.setattr(inspection, "_ENTRIES_READ", 0)
     first, grown = (Sweep(splits=TINY["splits"] | {"repeats": n}) for n in (10, 11))

@@ -214,6 +214,7 @@ def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, mon
     assert {path.parent for path in cache.parent.rglob("*.csv")} == {cache / "uci/BlogFeedback"}
 
 
+@pytest.mark.slow
 def test_dexter_is_what_scikit_learn_reads_from_its_two_files(public_data):
     rows, labels = (
         (public_data / f"uci/DEXTER/dexter_train.{end}").read_text().splitlines() for end in ("data", "labels")

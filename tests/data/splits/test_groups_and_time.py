@@ -95,6 +95,7 @@ def test_a_given_split_must_keep_groups_apart(named):
         named(path="a.csv", test_path="b.csv", target="y", group="who")
 
 
+@pytest.mark.slow
 def test_a_forward_run_skips_by_each_folds_own_training_rows(here, client):
     spec = {
         "splits": {"kind": "forward", "folds": 3},

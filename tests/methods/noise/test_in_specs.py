@@ -122,6 +122,7 @@ def test_classes_are_named_as_in_the_file(client, in_file, in_spec, stored):
     assert ((pairs["row"] % 3 == 0) == (pairs["label"].astype(str) == stored)).all()
 
 
+@pytest.mark.slow
 def test_a_setting_that_only_some_datasets_or_splits_allow_is_skipped_there_with_the_reason(client):
     rare = PETS | {"name": "rare", "data": KINDS.assign(kind=["cat", "dog"] * 19 + ["cat", "emu"])}
     noise = [{"model": "pair", "rate": 0.2}, {"model": "transition", "rate": 0.5, "weights": {"dog": {"cat": 1}}}]

@@ -130,6 +130,7 @@ def test_oversampling_is_seeded_and_reaches_the_selector_and_the_learner(study):
     assert listed(sweep.predictions, cube, 0, "predicted") == listed(sweep.predictions, cube, 2, "predicted")
 
 
+@pytest.mark.slow
 def test_a_sampler_for_classes_skips_numbers(study):
     with pytest.warns(sweep.SweepWarning, match="is for classification"):
         cube = study({"selector": ["none", "mine:LINKS"]}, dataset={"path": "sizes.csv", "target": "size"})

@@ -35,6 +35,7 @@ def test_curves_have_the_means_of_the_tables_and_t_intervals(whole, test, overla
     np.testing.assert_allclose(intervals.T, [table["mean"] - half, table["mean"] + half])
 
 
+@pytest.mark.slow
 def test_noise_loss_time_and_hubness_figures_have_the_numbers_of_the_cube(whole):
     at = {"dataset": "size45", "algorithm": "rbfn-pam", "ratio": 1}
     cells = whole.sel(at).mean("split")
@@ -128,6 +129,7 @@ def with_ranks(whole, orders):
     return cube
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("orders", "bars", "sentence"),
     [
@@ -172,6 +174,7 @@ def findings_of(cube, test="corrected"):
     return opening_view(cube, test)[0]
 
 
+@pytest.mark.slow
 def test_the_findings_count_the_verdicts_and_warn_of_a_lax_test(whole):
     cube = with_ranks(whole, [[10, 5, 20, 30], [10, 10, 20, 10]])
     cube["mse"] *= xr.DataArray([1, 1.01, 0.99, 1.02], dims="split")

@@ -79,6 +79,7 @@ def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
     assert {"tradeoff", "tradeoff-per-dataset", "learning-curves", "beyond-uniform"} < {item.name for item in shown}
 
 
+@pytest.mark.slow
 def test_a_report_on_a_filters_score_opens_where_there_is_noise(opened):
     _, shown = opening_view(opened, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
     assert {item.noise for item in shown} == {None, NOISY}

@@ -172,6 +172,7 @@ def test_an_algorithm_that_fails_on_two_datasets_takes_them_from_nobody(blank):
     )
 
 
+@pytest.mark.slow
 def test_copies_of_a_dataset_weigh_once_in_the_findings(blank):
     cube = with_losses(blank, SHARES)
     cube.attrs = copy.deepcopy(cube.attrs)

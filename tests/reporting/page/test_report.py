@@ -149,6 +149,7 @@ def test_one_cell_of_each_algorithm_is_reported_without_a_claim(whole, tmp_path)
     assert "significant" not in text and 'id="noise"' not in (tmp_path / "index.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_cube_without_a_result_yet_says_so(whole, tmp_path):
     cube = whole.isel(dataset=[0], noise=[0, 3])
     sweep.report(cube.assign(status=cube["status"] * 0), tmp_path, "accuracy")
@@ -175,6 +176,7 @@ def test_a_wrong_option_is_refused_before_anything_is_written(whole, tmp_path, o
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.slow
 def test_rank_draws_the_same_diagram_with_and_without_pairs(stored, tmp_path):
     for name, more in (("a.png", []), ("b.png", ["--pairs"])):
         words = ["rank", str(stored), "--where", "ratio=0.3", "--plot", str(tmp_path / name), *more]
