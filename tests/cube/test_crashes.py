@@ -99,7 +99,7 @@ def assert_all_recover(killed, again, expected, whole, recompute=False):
         shutil.rmtree(store.parent)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_kill_at_any_write_of_a_first_run(tiny):
     with kills() as killed:
         expected = done_cells(tiny.run(STORE))

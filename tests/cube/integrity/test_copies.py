@@ -165,7 +165,10 @@ def check_mix(store, last, truths):
 def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
     moments, last, truths = story(name)
     chance = random.Random(f"{name} {n_mixes}")
-    sound = Counter(check_mix(laid_out(random_mix(moments, chance)), last, truths) for _ in range(n_mixes))
+    sound = Counter()
+    # Which mixes a seed draws changes with the cube's files, so go on until both kinds have been seen.
+    while sound.total() < n_mixes or (len(sound) < 2 and sound.total() < 30):
+        sound[check_mix(laid_out(random_mix(moments, chance)), last, truths)] += 1
     assert sound[True] and sound[False]
 
 
