@@ -213,7 +213,7 @@ def test_inputs_are_redrawn_as_defined_and_each_by_itself():
     redrawn = noisy(data, "attribute", 1).inputs
     errors = noisy(data, "attribute", 1, draw="normal").inputs - data.inputs
     assert stats.kstest(redrawn[:, :2].ravel(), "uniform", (-3, 10)).pvalue > LEVEL
-    assert stats.kstest(errors[:, :2].ravel(), "norm", (0, 0.2 * 10)).pvalue > LEVEL
+    assert stats.kstest(errors[:, :2].ravel(), stats.norm(0, 0.2 * 10).cdf).pvalue > LEVEL
     assert abs(np.corrcoef(redrawn[:, 0], redrawn[:, 1])[0, 1]) < 0.1
     assert_allclose((noisy(data, "attribute", 1, draw="normal", c=0.6).inputs - data.inputs)[:, :2], 3 * errors[:, :2])
     assert set(redrawn[:900, 2]) == {0, 1} and stats.binomtest(int(redrawn[:900, 2].sum()), 900).pvalue > LEVEL
