@@ -1,0 +1,80 @@
+"""The commands that run or plan a spec."""
+
+from typing import Annotated
+
+import typer
+
+import sweep
+from sweep.cli.formats import Format, FormatOption, StoreArgument
+
+SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
+StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Worker processes. Default: one for each core.")]
+Recompute = Annotated[bool, typer.Option("--recompute", help="Discard and redo outdated or damaged cells.")]
+RetryFailed = Annotated[bool, typer.Option("--retry-failed", help="Try failed cells again.")]
+ClusterOption = Annotated[
+    str | None,
+    typer.Option("--cluster", help="tcp://… or tls://…, a scheduler file, or a TOML file that starts a cluster."),
+]
+FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed cell.")]
+
+
+def run(
+    spec: SpecArgument,
+    store: StoreOption = None,
+    workers: Workers = None,
+    cluster: ClusterOption = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+    fail_fast: FailFast = False,
+) -> None:
+    """Compute the cells that the store lacks, and print a summary."""
+    from sweep.cli.launch import launch
+    from sweep.spec.load import load_spec
+
+    launch(
+        load_spec(spec),
+        store,
+        workers=workers,
+        cluster=cluster,
+        recompute=recompute,
+        retry_failed=retry_failed,
+        fail_fast=fail_fast,
+    )
+
+
+def resume(
+    store: StoreArgument,
+    workers: Workers = None,
+    cluster: ClusterOption = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+    fail_fast: FailFast = False,
+) -> None:
+    """Run again, from the spec kept in the store."""
+    from sweep.api.running import stored_spec
+    from sweep.cli.launch import launch
+
+    launch(
+        stored_spec(store),
+        store,
+        workers=workers,
+        cluster=cluster,
+        recompute=recompute,
+        retry_failed=retry_failed,
+        fail_fast=fail_fast,
+    )
+
+
+def plan(
+    spec: SpecArgument,
+    store: StoreOption = None,
+    workers: Workers = None,
+    recompute: Recompute = False,
+    retry_failed: RetryFailed = False,
+    format: FormatOption = Format.table,
+) -> None:
+    """Show what a run would do, and compute nothing."""
+    from sweep.cli.tables import show
+
+    show(sweep.plan(spec, store, workers=workers, recompute=recompute, retry_failed=retry_failed), format)
