@@ -18,6 +18,7 @@ from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SplitsTable, shown, validate
 from sweep.spec.sources import home_expanded, sources
+from sweep.spec.titles import check_titles
 from sweep.spec.to_json import to_json
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))}
@@ -121,6 +122,8 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         )
         shape = len(spec.sources), len(splits), len(spec.ratios), len(spec.algorithms), len(spec.noises)
         check_cell_count("the grid", shape)
+        names = [source.name for source in found]
+        check_titles(file.titles, [names, [one.label for one in spec.algorithms], [one.label for one in spec.noises]])
     except InputError as error:
         raise InputError(f"{origin}: {error}") from error.__cause__
     return spec

@@ -82,6 +82,7 @@ class SpecFile(_StrictModel):
     datasets: OneOrMore[DatasetTable]
     algorithms: OneOrMore[AlgorithmTable]
     noise: OneOrMore[NoiseTable] = [NoiseTable(model=["none"])]
+    titles: dict[str, Any] = {}
 
 
 _TABLES: dict[str, type[_StrictModel]] = {
