@@ -1,6 +1,6 @@
 # Sourced by .ci/run: puts the servers that the tests start on the PATH, and says how to install them.
 
-export PATH=$PATH:/usr/sbin:$PWD/.tools/seaweedfs/bin
+export PATH=$PATH:/usr/sbin:$PWD/.tools/seaweedfs/bin:$PWD/.tools/firefox/bin
 
 install_debian_packages() {
   local pair missing=() as_root=() policy=/usr/sbin/policy-rc.d
@@ -24,4 +24,5 @@ install_debian_packages() {
 install_servers() {
   install_debian_packages
   command -v weed >/dev/null || micromamba create -q -y -p "$PWD/.tools/seaweedfs" -c conda-forge seaweedfs
+  command -v geckodriver >/dev/null || micromamba create -q -y -p "$PWD/.tools/firefox" -c conda-forge firefox geckodriver
 }
