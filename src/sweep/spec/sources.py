@@ -20,6 +20,7 @@ from sweep.spec.model import DatasetTable, shown, validate
 from sweep.spec.to_json import to_json
 
 _FILE_KEYS = ("test_path", "format", *LAYOUT_KEYS)
+_GROUP_KEYS = ("each", "suite", "exclude", "override", "prefix")
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
@@ -121,7 +122,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     }
     if table.path is None and not table.data:
         resolved |= {key: value for key, value in CATALOGUE[name].settings.items() if key not in table.model_fields_set}
-    return Source(**(dict(table) | resolved))
+    return Source(**({key: value for key, value in table if key not in _GROUP_KEYS} | resolved))
 
 
 def _check_distance(place: str, table: DatasetTable) -> None:
