@@ -9,6 +9,7 @@ import pandas as pd
 
 from sweep.analysis.filters import conditions
 from sweep.analysis.measures import import_path, listed
+from sweep.analysis.titles import Titles
 
 if TYPE_CHECKING:
     from sweep.analysis.contrasts import Testing
@@ -50,6 +51,7 @@ class TableResult:
     warnings: list[Note] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)  # that its scores came from
     command: str = ""  # that gives it again
+    titles: Titles = field(default_factory=Titles)  # for readers; the frame and the notes have the labels
 
 
 Result = TypeVar("Result", bound=TableResult)

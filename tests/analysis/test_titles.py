@@ -1,0 +1,56 @@
+import pytest
+import xarray as xr
+
+from sweep.analysis.titles import titles_of
+
+LABELS = {
+    "dataset": ["wine", "wine red", "test", "a@1"],
+    "algorithm": ["knn-k1", "knn-k10", "knn-pam-k1"],
+    "noise": ["none", "hubness-0.3"],
+}
+
+
+def titles(*runs):
+    """Each run is the name of a spec and its titles."""
+    log = [{"name": name, "folder": "/study", "spec": {"titles": given} if given else {}} for name, given in runs]
+    labels = {axis: [{"label": label} for label in names] for axis, names in LABELS.items()}
+    return titles_of(xr.Dataset(attrs={"runs": log, "labels": labels}))
+
+
+def test_the_latest_run_of_each_spec_counts_and_later_ones_win():
+    first = {"knn-k1": "old", "wine": "Wine", "hubness-0": {"3": "On hubs"}}
+    found = titles(("a", first | {"test": "gone"}), ("b", {"knn-k1": "b's", "knn-k10": "Ten"}), ("a", first))
+    assert found.by_label == {"knn-k1": "old", "wine": "Wine", "hubness-0.3": "On hubs", "knn-k10": "Ten"}
+    assert not titles(("a", first), ("a", None))
+
+
+def test_an_algorithm_at_a_ratio_takes_its_title():
+    found = titles(("a", {"knn-pam-k1": "PAM", "a": "no such label"}))
+    names = ["knn-pam-k1@0.1", "knn-pam-k1@1e-05", "knn-k1@0.1", "a@1"]
+    assert list(map(found, names)) == ["PAM @ 0.1", "PAM @ 1e-05", "knn-k1@0.1", "a@1"]
+    assert found.key(names) == "In commands, PAM is knn-pam-k1."
+
+
+def test_labels_with_one_title_stay_apart():
+    found = titles(("a", {"knn-k1": "kNN", "wine": "test"}), ("b", {"knn-k10": "kNN", "none": "kNN"}))
+    assert found.by_label == {
+        "knn-k1": "kNN (knn-k1)",
+        "knn-k10": "kNN (knn-k10)",
+        "wine": "test (wine)",
+        "none": "kNN",
+    }
+
+
+@pytest.mark.parametrize(
+    ("written", "shown"),
+    [
+        ("Left out: knn-k1, knn-k10, knn-k1@0.5.", r"Left out: \1-NN, knn-k10, \1-NN @ 0.5."),
+        ("2 splits of wine, wine red, test.", "2 splits of Wine, wine red, Trial."),
+        ("Nemenyi's test finds none of them.", None),
+        ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None),
+        ('It needs model = "none" (wine/r0/1.0/knn-k1/none).', None),
+    ],
+)
+def test_sentences_get_titles_for_names_alone(written, shown):
+    found = titles(("a", {"knn-k1": r"\1-NN", "wine": "Wine", "test": "Trial", "none": "Clean"}))
+    assert found.in_sentence(written) == (shown or written)
