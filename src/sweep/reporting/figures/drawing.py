@@ -16,6 +16,7 @@ from matplotlib.lines import Line2D
 from sweep.errors import warn
 from sweep.reporting.figures.charts import Chart, Panel
 from sweep.reporting.figures.diagrams import Diagram
+from sweep.reporting.figures.notebook import NotebookFigure
 from sweep.reporting.figures.scales import ChartAxis, from_shortfall, shortfall
 from sweep.reporting.figures.styles import FONT, Style
 
@@ -71,7 +72,7 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     ]
     row_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
     height = rows * row_height + legend_rows * _LEGEND_ROW + 0.14 * len(heading) + 0.3
-    figure = Figure(figsize=(width, height), layout="constrained")
+    figure = NotebookFigure(figsize=(width, height), layout="constrained")
     figure.suptitle("\n".join(heading), **LITERAL)
     grid = figure.add_gridspec(rows, columns)
     taken = {place for place, _, _ in places}
@@ -133,7 +134,7 @@ def _scale(axes: Axes, side: str, axis: ChartAxis) -> None:
 
 
 def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> Figure:
-    figure = Figure(figsize=(diagram.width / 72, diagram.height / 72))
+    figure = NotebookFigure(figsize=(diagram.width / 72, diagram.height / 72))
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, diagram.width), ylim=(diagram.height, 0))
     axes.set_axis_off()
     for x, y, width, colour, role in diagram.lines:

@@ -7,6 +7,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from sweep.errors import counted
+from sweep.reporting.figures.notebook import NotebookFigure
 
 _OTHERS, _HUBS, _BAD_HUBS = "#a6a6a6", "#0072b2", "#d55e00"
 _MOST_BARS = 60
@@ -25,7 +26,7 @@ def occurrence_figure(rows: pd.DataFrame, dataset: str, k: int) -> Figure:
     top = max(int(counts.max()), 2 * k + 1)
     width = -(-top // _MOST_BARS)
     edges = (np.arange(0, top + width + 1, width) - 0.5).tolist()
-    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    figure = NotebookFigure(figsize=(9, 3.8), layout="constrained")
     figure.suptitle(f"{dataset}: how often a row is among the {k} nearest of the others", parse_math=False)
     panels = figure.subplots(1, 2, sharex=True, sharey=True)
     titles = f"All {counted(len(rows), 'row')}", f"The {counted(int(high.sum()), 'row')} with an error above the mean"
