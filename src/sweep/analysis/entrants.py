@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks
+from sweep.analysis.filters import (
+    Where,
+    conditions,
+    coordinate,
+    crossed,
+    masks,
+    names_a_ratio,
+    pairs_named,
+    spec_in,
+    unchecked_masks,
+)
 from sweep.analysis.results import Note
 from sweep.analysis.scores import ENTRANT_RATIO, Scores
 from sweep.analysis.sizes import size_is_open
@@ -23,8 +33,9 @@ def entrant_name(label: str, ratio: float) -> str:
 
 
 def names_an_entrant(cube: xr.Dataset, where: Where, reference: str | None = None) -> bool:
-    names = [reference or "", *map(str, dict(conditions(where)).get("algorithm", []))]
-    return any("@" in name and name not in cube["algorithm"].to_numpy() for name in names)
+    given = dict(conditions(where))
+    names = [reference or "", *given.get("algorithm", []), *given.get("algorithm!", [])]
+    return any(names_a_ratio(cube, name) for name in names)
 
 
 def labels_of_entrants(scores: Scores) -> dict[str, str]:
@@ -38,8 +49,8 @@ def enter(scores: Scores, where: Where) -> dict[str, list[Any]]:
     One that the cube has at ratio 1 alone keeps its label, as that ratio says nothing of what it keeps.
     """
     cube, given = scores.cube, dict(conditions(where))
-    named = given.pop("algorithm", None)
-    keep = masks(cube, given)
+    named, excluded = given.pop("algorithm", None), given.pop("algorithm!", [])
+    keep = unchecked_masks(cube, given)
     ratios, algorithms = _pairs(cube)
     labels, values = cube["algorithm"].to_numpy()[algorithms], cube["ratio"].to_numpy()[ratios]
     n_ratios = Counter(labels)
@@ -59,11 +70,25 @@ def enter(scores: Scores, where: Where) -> dict[str, list[Any]]:
     scores.cube.attrs = cube.attrs | {"labels": cube.attrs["labels"] | {"algorithm": renamed}}
 
     asked = keep["algorithm"][algorithms]
+
+    def matching(key: str, name: Any) -> Mask:
+        try:
+            found = pairs_named(cube, f"--where {key}", name)[ratios, algorithms]
+        except InputError:
+            found = np.zeros(len(labels), bool)
+        if not found.any():
+            raise _no_such_entrant(scores, str(name), f"--where {key}=")
+        return np.asarray(found)
+
     if named is not None:
-        asked &= np.any([entrants_named(scores, str(name), "--where algorithm=") for name in named], axis=0)
+        asked &= np.any([matching("algorithm", name) for name in named], axis=0)
+    for name in excluded:
+        asked &= ~matching("algorithm!", name)
     chosen = asked & keep["ratio"][ratios]
     if not chosen.any():
         raise InputError("No algorithm in the cube runs at a ratio that meets all the conditions.")
+    if spec_in(given):  # which is checked against the algorithms that are left
+        masks(cube, given | {"algorithm": list(set(labels[chosen]))})
     absent: dict[str, list[float]] = {}
     for i in np.flatnonzero(asked & ~np.isin(labels, labels[chosen])):
         absent.setdefault(labels[i], []).append(values[i])
@@ -101,10 +126,14 @@ def entrants_named(scores: Scores, name: str, option: str) -> Mask:
         except ValueError:
             found = np.zeros(len(labels), bool)
     if not found.any():
-        of_label = scores["algorithm"][labels == label]
-        hint = choices(name, of_label if len(of_label) else scores["algorithm"])
-        raise InputError(f"{option}{name}: the cube has no such algorithm at such a ratio. {hint}")
+        raise _no_such_entrant(scores, name, option)
     return np.asarray(found)
+
+
+def _no_such_entrant(scores: Scores, name: str, option: str) -> InputError:
+    of_label = scores["algorithm"][scores[_ENTRANT_LABEL] == name.rpartition("@")[0]]
+    hint = choices(name, of_label if len(of_label) else scores["algorithm"])
+    return InputError(f"{option}{name}: the cube has no such algorithm at such a ratio. {hint}")
 
 
 def note_other_ratios(scores: Scores, keep: dict[str, Mask], advice: str) -> list[str]:

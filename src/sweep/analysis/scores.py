@@ -47,6 +47,7 @@ class Scores:
     entries: Entries | None  # absent for a cube in memory
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    command: str = ""  # that gives the table, for advice that can be pasted
     _runs: set[int] = field(default_factory=set)
 
     def __getitem__(self, name: str) -> NDArray[Any]:

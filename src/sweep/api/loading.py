@@ -8,20 +8,36 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import measures, selection_scores
-from sweep.analysis.filters import Where, select, with_absences_named
+from sweep.analysis.filters import SPEC_KEYS, Where, conditions, select, spec_in, unchecked_masks, with_absences_named
 from sweep.analysis.measures import Measure, MetricsLike
 from sweep.analysis.rescoring import needed_to_rescore
-from sweep.analysis.results import TableResult
+from sweep.analysis.results import Note, TableResult
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
+from sweep.api.spec_cells import SpecCells
 from sweep.cube.reader import Reader, with_space_diagnostics
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
 from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, SKIP_REASON
+from sweep.spec.load import SpecLike
 
 CubeLike = StoreLike | xr.Dataset
+
+
+def within_spec(where: Where, spec: SpecLike | None) -> Where:
+    """The conditions, and that a cell is one that the spec asks for. The spec is read now, and no data file."""
+    if spec is None:
+        return where
+    return dict(conditions(where)) | dict.fromkeys(SPEC_KEYS, SpecCells(spec))
+
+
+def spec_warnings(cube: xr.Dataset, where: Where) -> list[Note]:
+    """How the whole cube falls short of the spec in `where`, if there is one."""
+    if not (spec := spec_in(where)):
+        return []
+    return [Note(text, "caution") for text in spec.warnings(cube, unchecked_masks(cube, where))]
 
 
 def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
@@ -59,23 +75,35 @@ def _in_order(cube: xr.Dataset) -> xr.Dataset:
 
 @contextmanager
 def scores_of(
-    store: CubeLike, metric: MetricsLike, better: str | None = None, also: Sequence[str] = (), where: Where = None
+    store: CubeLike,
+    metric: MetricsLike,
+    better: str | None = None,
+    also: Sequence[str] = (),
+    where: Where = None,
+    *,
+    asked: Where = None,
+    command: str = "",
 ) -> Iterator[Scores]:
-    """Reads `status`, `run`, the variables in `also` and what the metrics need."""
+    """Reads `status`, `run`, the variables in `also` and what the metrics need.
+
+    `where` cuts the cube down. A table that needs the whole cube gives its conditions as `asked`, for the warnings
+    about a spec. Advice in messages builds on `command`.
+    """
     given = measures.listed(metric)
     reader = None if isinstance(store, xr.Dataset) else Reader(store)
     variables = reader.manifest.cell_arrays if reader else cube_of(store, []).data_vars
     with measures.resolved(given, better, variables) as chosen:
         paths = ["run", *also, *(path for measure in chosen for path in _needed(measure))]
 
-        def read(more: list[str]) -> xr.Dataset:
-            return selected(_read(reader, [*paths, *more]) if reader else cube_of(store, []), where)
+        def read(more: list[str]) -> tuple[xr.Dataset, list[Note]]:
+            whole = _read(reader, [*paths, *more]) if reader else cube_of(store, [])
+            return selected(whole, where), spec_warnings(whole, where or asked)
 
-        cube = read([])
+        cube, warnings = read([])
         lacking = [path for measure in chosen if lacks_values(cube, measure) for path in needed_to_rescore(measure)]
         if reader and not set(lacking) <= set(paths):
-            cube = read(lacking)
-        yield Scores(cube, chosen, bool(given), reader.entries if reader else None)
+            cube, warnings = read(lacking)
+        yield Scores(cube, chosen, bool(given), reader.entries if reader else None, warnings=warnings, command=command)
 
 
 def _needed(measure: Measure) -> list[str]:
