@@ -1,18 +1,25 @@
 """Launching, planning and resuming."""
 
 import os
+import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.failed_cells import SPEC_FORM, SpecForm, describe_failures, failures, spec_form
+from sweep.api import reading
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
-from sweep.errors import counted, warn
-from sweep.execution.driver import Options, default_store, execute
+from sweep.errors import SweepWarning, counted
+from sweep.execution.driver import Options, default_store
 from sweep.execution.preview import preview
+from sweep.execution.progress import current_screen
+from sweep.execution.summary import INTERRUPTED, execute_in_view
 from sweep.spec.load import Spec, SpecLike, load_spec, parse_spec
+
+_MOST_CAUSES = 3
 
 
 def run(
@@ -25,6 +32,8 @@ def run(
     retry_failed: bool = False,
     cluster: str | os.PathLike[str] | None = None,
     fail_fast: bool = False,
+    progress: bool = True,
+    dashboard: bool = False,
 ) -> xr.Dataset:
     """Compute the cells of a spec that the store lacks, and return the cube.
 
@@ -45,13 +54,25 @@ def run(
         A scheduler's address or file, or a TOML file that says how to start a cluster.
     fail_fast : bool
         Stop at the first failed cell, and leave the rest pending.
+    progress : bool
+        Show progress, the time left and a closing summary: in a notebook's cell, or else on stderr.
+    dashboard : bool
+        Open Dask's dashboard on loopback until the run ends, and print its address. Needs bokeh.
+        Of a cluster that is running already, only print the address.
+
+    Returns
+    -------
+    xarray.Dataset
+        The whole cube, as `open` gives it.
 
     Raises
     ------
     InputError
         For bad input or a refusal, before any result is touched.
     RunError
-        If the run could not finish. Failed cells only warn: see `status`.
+        If the run could not finish. Failed cells only warn: see `failures` and `cell`.
+    KeyboardInterrupt
+        After saving what had finished. The same call goes on from there.
     """
     loaded = load_spec(spec)
     options = Options(
@@ -61,13 +82,23 @@ def run(
         recompute=recompute,
         retry_failed=retry_failed,
         fail_fast=fail_fast,
+        dashboard=dashboard,
+        spec_form=spec_form(spec),
     )
-    return _run(loaded, store or default_store(loaded), options)
+    return _run(loaded, store or default_store(loaded), options, progress)
 
 
-def resume(store: StoreLike, client: Any = None, **options: Any) -> xr.Dataset:
-    """`run`, from the latest spec kept in the store, with the same options."""
-    return _run(stored_spec(store), store, Options(client=client, **options))
+def resume(store: StoreLike, client: Any = None, *, progress: bool = True, **options: Any) -> xr.Dataset:
+    """Run the latest spec that the store keeps, and return the cube.
+
+    Parameters
+    ----------
+    store : path
+    client, progress, **options
+        As in `run`.
+    """
+    spec, form = latest_spec(store)
+    return _run(spec, store, Options(client=client, spec_form=form, **options), progress)
 
 
 def plan(
@@ -84,13 +115,45 @@ def plan(
     return preview(loaded, store or default_store(loaded), options)
 
 
-def stored_spec(store: StoreLike) -> Spec:
+def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
     latest = Reader(store).manifest.runs[-1]
-    return parse_spec(latest["spec"], latest["name"], Path(latest["folder"]), f"the spec in {store}")
+    return spec_of_run(latest, os.fspath(store)), latest.get(SPEC_FORM, "file")
 
 
-def _run(spec: Spec, store: StoreLike, options: Options) -> xr.Dataset:
-    outcome = execute(spec, store, options)
-    if outcome.failed:
-        warn(f"{counted(outcome.failed, 'cell')} failed; sweep.failures(store) gives the causes.")
-    return Reader(store).dataset()
+def spec_of_run(entry: dict[str, Any], store: str) -> Spec:
+    return parse_spec(entry["spec"], entry["name"], Path(entry["folder"]), f"the spec in {store}")
+
+
+def labels_of(spec: Spec) -> dict[str, list[Any]]:
+    return {
+        "dataset": [source.name for source in spec.sources],
+        "split": [split.label for split in spec.splits],
+        "ratio": spec.ratios,
+        "algorithm": [algorithm.label for algorithm in spec.algorithms],
+        "noise": [noise.label for noise in spec.noises],
+    }
+
+
+def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.Dataset:
+    try:
+        counts, summary = execute_in_view(spec, store, options, progress)
+    except KeyboardInterrupt:
+        if progress:
+            current_screen().say(f"{INTERRUPTED} Run it again to go on.")
+        raise KeyboardInterrupt from None  # where in the driver it came is of no interest
+    if progress:
+        current_screen().say(summary)
+    cube = reading.open(store)
+    if counts.failed:
+        _warn_of_failures(cube, spec, os.fspath(store), counts.failed)
+    return cube
+
+
+def _warn_of_failures(cube: xr.Dataset, spec: Spec, store: str, n_failed: int) -> None:
+    """The store may also hold failures of cells that this spec no longer asks for."""
+    causes = failures(cube[["status", "failure", "run"]].sel(labels_of(spec)), store)
+    head = f"{counted(n_failed, 'cell')} failed; sweep.failures({store!r}) gives the causes, with tracebacks."
+    lines = [head, *describe_failures(causes.head(_MOST_CAUSES))]
+    if len(causes) > _MOST_CAUSES:
+        lines.append(f"And {counted(len(causes) - _MOST_CAUSES, 'further cause')}.")
+    warnings.warn("\n".join(lines), SweepWarning, stacklevel=4)

@@ -17,6 +17,10 @@ ClusterOption = Annotated[
     typer.Option("--cluster", help="tcp://… or tls://…, a scheduler file, or a TOML file that starts a cluster."),
 ]
 FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed cell.")]
+Dashboard = Annotated[
+    bool, typer.Option("--dashboard", help="Open Dask's dashboard on loopback, and print its address.")
+]
+ShowProgress = Annotated[bool, typer.Option("--progress/--no-progress", help="Show progress and time left on stderr.")]
 
 
 def run(
@@ -27,6 +31,8 @@ def run(
     recompute: Recompute = False,
     retry_failed: RetryFailed = False,
     fail_fast: FailFast = False,
+    dashboard: Dashboard = False,
+    progress: ShowProgress = True,
 ) -> None:
     """Compute the cells that the store lacks, and print a summary."""
     from sweep.cli.launch import launch
@@ -35,11 +41,13 @@ def run(
     launch(
         load_spec(spec),
         store,
+        progress,
         workers=workers,
         cluster=cluster,
         recompute=recompute,
         retry_failed=retry_failed,
         fail_fast=fail_fast,
+        dashboard=dashboard,
     )
 
 
@@ -50,19 +58,25 @@ def resume(
     recompute: Recompute = False,
     retry_failed: RetryFailed = False,
     fail_fast: FailFast = False,
+    dashboard: Dashboard = False,
+    progress: ShowProgress = True,
 ) -> None:
     """Run again, from the spec kept in the store."""
-    from sweep.api.running import stored_spec
+    from sweep.api.running import latest_spec
     from sweep.cli.launch import launch
 
+    spec, form = latest_spec(store)
     launch(
-        stored_spec(store),
+        spec,
         store,
+        progress,
         workers=workers,
         cluster=cluster,
         recompute=recompute,
         retry_failed=retry_failed,
         fail_fast=fail_fast,
+        dashboard=dashboard,
+        spec_form=form,
     )
 
 

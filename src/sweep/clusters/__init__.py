@@ -8,18 +8,23 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
+from sweep.clusters.dashboard import check_bokeh
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster, Notify
 
 
-def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None) -> None:
-    """Refuse a bad `--cluster` or `client` before a store is touched."""
+def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None, dashboard: bool = False) -> None:
+    """Refuse a bad `--cluster` or `client`, or a dashboard that cannot open, before a store is touched."""
+    schedules_here = client is None
     if cluster is not None:
-        from sweep.clusters.settings import check_requirements, read_cluster
+        from sweep.clusters.settings import Existing, Ssh, check_requirements, read_cluster
 
-        check_requirements(read_cluster(cluster))
+        check_requirements(settings := read_cluster(cluster))
+        schedules_here = not isinstance(settings, Existing | Ssh)
+    if dashboard and schedules_here:
+        check_bokeh()
     if client is not None:
         from distributed import Client
 
@@ -40,6 +45,7 @@ def open_cluster(
     n_local_workers: int,
     packages: Mapping[str, str],
     notify: "Notify",
+    dashboard: bool = False,
 ) -> "AbstractContextManager[Cluster]":
     """`packages` gives the revision that a worker must have of each package."""
     from sweep.clusters.local.cluster import local_cluster
@@ -48,16 +54,16 @@ def open_cluster(
 
     if client is not None:
         check_cluster(None, client)
-        return existing_cluster(client, packages, notify)
+        return existing_cluster(client, packages, notify, dashboard)
     settings = Local() if cluster is None else read_cluster(cluster)
     if isinstance(settings, Local):
-        return local_cluster(settings.workers or n_local_workers)
+        return local_cluster(settings.workers or n_local_workers, dashboard=dashboard)
     if isinstance(settings, Existing):
-        return existing_cluster(settings, packages, notify)
+        return existing_cluster(settings, packages, notify, dashboard)
     if isinstance(settings, Ssh):
         from sweep.clusters.launched.ssh import ssh_cluster
 
-        return ssh_cluster(settings, packages, notify)
+        return ssh_cluster(settings, packages, notify, dashboard)
     from sweep.clusters.launched.batch import batch_cluster
 
-    return batch_cluster(settings, packages, notify)
+    return batch_cluster(settings, packages, notify, dashboard)

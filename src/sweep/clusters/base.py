@@ -13,6 +13,8 @@ Notify = Callable[[str], None]
 class Cluster:
     """A client, and whatever it takes to keep its workers going."""
 
+    dashboard = ""  # if one was asked for, the sentence that says where it is
+
     def __init__(self, client: Client, n_threads: int | None = None) -> None:
         self.client, self._n_threads = client, n_threads
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.cube.writer import Writer
 from sweep.execution.events import Listener
+from sweep.grid import Grid
 from sweep.schema import SKIP_REASON, Cause, Results, Status
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
@@ -31,8 +32,8 @@ class CellCounts:
 
 
 class Collector:
-    def __init__(self, writer: Writer, listener: Listener, counts: CellCounts, total_work: float) -> None:
-        self._writer, self._listener, self._counts = writer, listener, counts
+    def __init__(self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, total_work: float) -> None:
+        self._grid, self._writer, self._listener, self._counts = grid, writer, listener, counts
         self._total_work, self._work, self._n_cells = total_work, 0.0, 0
         self._batch: list[Results] = []
         self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
@@ -40,7 +41,7 @@ class Collector:
         self._diagnostics_due = time.monotonic() + _DIAGNOSTICS_GAP
         self.causes: set[Cause] = set()
 
-    def add(self, dataset: str, work: float, results: Results) -> None:
+    def add(self, work: float, results: Results) -> None:
         self._work += work
         self._n_cells += results.cells.shape[1]
         if results.only_diagnostics:
@@ -58,10 +59,12 @@ class Collector:
         reasons = results.values[SKIP_REASON]
         self._counts.skip_reasons.update(results.skip_reasons[number] for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
-        for cause in results.causes:
+        for number, cause in enumerate(results.causes):
             if cause not in self.causes:
                 self.causes.add(cause)
-                self._listener.failed(dataset, cause)
+                position = results.cells[:, np.argmax(results.values["failure"] == number)]
+                axes = zip(self._grid.labels.items(), position, strict=True)
+                self._listener.failed({axis: labels[i]["label"] for (axis, labels), i in axes}, cause)
 
     def tend(self) -> None:
         self._listener.advanced(self._n_cells, self._work / self._total_work)

@@ -18,7 +18,8 @@ from sweep.execution.memory import refuse_oversized
 from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
-from sweep.trial.steps import MachineTrouble, cause_of
+from sweep.trial.causes import cause_of
+from sweep.trial.steps import MachineTrouble
 
 # A block that is lost this often, all but once in a child process, is left pending.
 _MOST_LOSSES = 5

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from sweep.analysis.failed_cells import SPEC_FORM, SpecForm
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
@@ -46,6 +47,8 @@ class Options:
     recompute: bool = False
     retry_failed: bool = False
     fail_fast: bool = False
+    dashboard: bool = False
+    spec_form: SpecForm = "file"
     listener: Listener = field(default_factory=Listener)
 
     def __post_init__(self) -> None:
@@ -73,9 +76,9 @@ def default_store(spec: Spec) -> str:
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
     fill_closed_descriptors()
-    check_cluster(options.cluster, options.client)
+    check_cluster(options.cluster, options.client, options.dashboard)
     built_in = [method.name for method in methods_of(spec.algorithms, spec.noises) if not method.code]
-    with _outliving_terminal(), closing(WorkerProcesses(built_in)) as processes:
+    with _outliving_terminal(), closing(WorkerProcesses(built_in, options.dashboard)) as processes:
         return _execute(spec, store, options, processes)
 
 
@@ -88,7 +91,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     planner = JobPlanner(grid)
     if new:
         check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
-    entry = run_entry(grid)
+    entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
     with closing(Writer(store, grid.shape, entry)) as writer:
         found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
         plan = make_plan(grid, found, options.recompute, options.retry_failed)
@@ -135,11 +138,11 @@ def _cluster(
     if options.local:
         from sweep.clusters.local.cluster import local_cluster
 
-        return local_cluster(n_workers, processes)
+        return local_cluster(n_workers, processes, options.dashboard)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
     packages |= {name: found for algorithm in grid.spec.algorithms for name, found in algorithm.packages.items()}
     packages |= {code.package: code.revision for code in planner.design.outside_code if not code.files}
-    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note)
+    return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note, options.dashboard)
 
 
 def _compute(
@@ -155,8 +158,10 @@ def _compute(
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
     jobs = planner.jobs_of(plan, n_threads)
+    if cluster.dashboard:
+        options.listener.dashboard(cluster.dashboard)
     options.listener.started(int(plan.todo.sum() + plan.to_diagnose.sum()), len(jobs), n_threads)
-    collector = Collector(writer, options.listener, counts, sum(job.seconds for job in jobs))
+    collector = Collector(plan.grid, writer, options.listener, counts, sum(job.seconds for job in jobs))
     with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
         while not dispatcher.finished and not (options.fail_fast and collector.causes):
             if interrupted.is_set():
@@ -164,7 +169,7 @@ def _compute(
             cluster.poll()
             for job, arrived in dispatcher.collect():
                 for results in arrived:
-                    collector.add(datasets[job.dataset].name, job.seconds / len(arrived), results)
+                    collector.add(job.seconds / len(arrived), results)
             collector.tend()
     if dispatcher.given_up:
         by_reason: dict[str, list[str]] = defaultdict(list)

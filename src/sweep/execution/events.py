@@ -1,5 +1,6 @@
 """What a run tells its caller while it goes."""
 
+from sweep.analysis.failed_cells import CellLabels
 from sweep.schema import Cause
 
 
@@ -13,5 +14,8 @@ class Listener:
     def note(self, message: str) -> None:
         """Something that the user is waiting to hear, such as that workers are queued."""
 
-    def failed(self, dataset: str, cause: Cause) -> None:
-        """Cells have failed, for a cause not yet seen in this run."""
+    def dashboard(self, message: str) -> None:
+        """Where the dashboard is that the user asked for."""
+
+    def failed(self, cell: CellLabels, cause: Cause) -> None:
+        """This cell has failed, for a cause not yet seen in this run."""

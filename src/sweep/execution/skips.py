@@ -7,8 +7,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from sweep.chain.settings import Algorithm, Configured
-from sweep.errors import InputError, listing, warn
+from sweep.errors import InputError, counted, listing, warn
 from sweep.grid import Grid, ratios_that_suit, why_algorithm_is_unsuited, why_unsuited
+from sweep.methods.selectors.base import prototype_count
 
 Places = dict[str, list[str]]  # by reason, the datasets concerned
 _EVERYWHERE = "everywhere"
@@ -27,6 +28,31 @@ def refuse_impossible_noise(grid: Grid) -> None:
                 f"Noise {noise.label} can run nowhere. On dataset {data.name!r}, {reason}. "
                 f"The training rows of split {grid.spec.splits[split].label} are {counts}."
             )
+
+
+def why_cell_is_skipped(grid: Grid, position: tuple[int, ...]) -> str | None:
+    """None if the cell applies."""
+    if grid.applies[position]:
+        return None
+    dataset, split, ratio, algorithm_position, noise = position
+    data, (n_train, _) = grid.datasets[dataset], grid.sizes[dataset][split]
+    algorithm, model = grid.spec.algorithms[algorithm_position], grid.spec.noises[noise].model
+    if not n_train:
+        return f"{data.name} has no split {grid.spec.splits[split].label}"
+    if reason := why_algorithm_is_unsuited(algorithm, data) or why_unsuited(model, data):
+        return reason
+    if reason := grid.noise_objections[dataset][noise].get(split):
+        return reason
+    if n_train < model.needs.least_rows:
+        return f"{model.name} needs {model.needs.least_rows:,} training rows or more"
+    if not algorithm.selector.method.runs_at(grid.spec.ratios[ratio]):
+        return f"selector {algorithm.selector.name} runs at ratio 1 only"
+    if n_train < algorithm.space.least_rows:
+        return f"its hubness reduction needs {algorithm.space.least_rows:,} training rows or more"
+    if algorithm.tune:
+        return "the training rows are too few to tune on, or this ratio leaves too few prototypes for any candidate"
+    kept = counted(prototype_count(grid.spec.ratios[ratio], n_train), "prototype")
+    return f"this ratio leaves {kept}, and {algorithm.learner.name} needs {algorithm.learner.needs.least_rows:,}"
 
 
 def warn_of_skips(grid: Grid) -> None:

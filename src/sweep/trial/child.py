@@ -5,6 +5,7 @@ It reports each step as it starts, so that its parent knows which one hung or ki
 
 import gc
 import os
+import pdb
 import shutil
 import sys
 from contextlib import suppress
@@ -13,9 +14,10 @@ from pathlib import Path
 
 from sweep.chain.settings import methods_of, warm_up
 from sweep.trial.block import SplitRows
+from sweep.trial.causes import cause_of, refuse_breakpoint
 from sweep.trial.compute import block_outcomes
 from sweep.trial.process_group import end_group
-from sweep.trial.steps import Exhausted, MachineTrouble, cause_of
+from sweep.trial.steps import Exhausted, MachineTrouble
 
 
 def _die_with_parent(parent: Connection, folder: str) -> None:
@@ -55,6 +57,8 @@ def _main(descriptor: int, folder: str) -> None:
         with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
             Path("/proc/self/oom_score_adj").write_text("1000")
         sys.path.insert(0, folder)
+        if not os.environ.get("PYTHONBREAKPOINT"):  # which may turn them off, or name a remote debugger
+            sys.breakpointhook = pdb.set_trace = refuse_breakpoint
         _serve(parent)
     except (Exhausted, MachineTrouble) as error:
         parent.send(error)

@@ -18,11 +18,12 @@ from pathlib import Path
 import numpy as np
 
 from sweep.data.dataset import Dataset
-from sweep.methods.outside.sources import unpack
+from sweep.methods.outside.sources import SourceFiles, unpack
 from sweep.schema import Cause, Results
 from sweep.trial.block import Block, Cell, Design, SplitRows
+from sweep.trial.causes import in_real_files
 from sweep.trial.compute import block_outcomes
-from sweep.trial.outcomes import BlockOutcome, Failed
+from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed
 from sweep.trial.process_group import ONE_THREAD, end_group
 from sweep.trial.record import record
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
@@ -60,8 +61,11 @@ class _Child:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
         )
+        self._origins: dict[str, Path] = {}
         for code in design.outside_code:
             unpack(code.files, Path(folder))
+            if code.files and isinstance(code.files, SourceFiles):
+                self._origins[folder] = code.files.folder
         self._connection, theirs = Pipe()
         stack.enter_context(self._connection)
         with theirs:
@@ -98,11 +102,13 @@ class _Child:
                     if message is None or isinstance(message, Step):
                         step, started = message or _BETWEEN_STEPS, time.monotonic()
                     elif isinstance(message, Exhausted):
-                        raise _Lost(message.step, message.cause)
+                        raise _Lost(message.step, self._in_real_files(message.cause))
                     elif isinstance(message, MachineTrouble):
                         raise _Lost(_BETWEEN_STEPS, Cause(_BETWEEN_STEPS.name, str(message)))
                     else:
                         left -= len(message.cells)
+                        if isinstance(message, Failed | Diagnosed) and message.cause:
+                            message.cause = self._in_real_files(message.cause)
                         yield message
                 elif self._connection.poll():
                     continue
@@ -113,6 +119,11 @@ class _Child:
                     raise _Lost(step, Cause(step.name, error), certain=True)
         except (EOFError, OSError):
             raise _Lost(step, Cause(step.name, _ending(self.end()))) from None
+
+    def _in_real_files(self, cause: Cause) -> Cause:
+        for copy, origin in self._origins.items():
+            cause = in_real_files(cause, copy, origin)
+        return cause
 
     def _pass_on_printed(self) -> float:
         """Copy what the child printed to stderr, whose faults so never reach a method. Returns the seconds it took."""

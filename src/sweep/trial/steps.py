@@ -2,9 +2,7 @@
 
 import errno
 import time
-import traceback
 from collections.abc import Callable, Hashable, Mapping
-from pathlib import Path
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import SplitData, StageCache
@@ -12,6 +10,7 @@ from sweep.chain.stages import AnyStage, FilterStage, SearchStage, Selection, Se
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Space, Stopwatch
 from sweep.schema import Cause
+from sweep.trial.causes import cause_of
 
 _MACHINE_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE)
 _PROCESS_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
@@ -54,28 +53,18 @@ def _raise_if_short(step: Step, cause: Cause, error: BaseException) -> None:
             raise Exhausted(step, cause) from None
 
 
-def cause_of(step: str, error: BaseException) -> Cause:
-    frames = traceback.extract_tb(error.__traceback__)[-6:]
-    places = [f"{Path(frame.filename).name}:{frame.lineno} in {frame.name}" for frame in frames]
-    message = f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000].removesuffix(": ")
-    return Cause(step, _printable(message), "\n".join(map(_printable, places)))
-
-
-def _printable(text: str) -> str:
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-
-
 class GuardedCache(StageCache):
     """A stage that fails raises StageFailed from then on; a shortage raises Exhausted or MachineTrouble.
 
     `failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends.
+    Without a `watch`, nothing is guarded: a stage's exception propagates as it is, for a debugger.
     """
 
     def __init__(
         self,
         split: SplitData,
         failures: Mapping[Hashable, Cause],
-        watch: Callable[[Step | None], None],
+        watch: Callable[[Step | None], None] | None,
         fold: int | None = None,
     ) -> None:
         super().__init__(split)
@@ -91,6 +80,8 @@ class GuardedCache(StageCache):
         return value
 
     def _compute(self, stage: Stage[Value]) -> Value:
+        if self.watch is None:
+            return stage.compute(self)
         step = Step((self._fold, stage.key), stage.name, stage.limited)
         if stage.key in self._unsuited:
             raise self._unsuited[stage.key].with_traceback(None)

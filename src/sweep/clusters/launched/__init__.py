@@ -1,5 +1,10 @@
 """Clusters that sweep starts by SSH or in batch jobs, and the settings of their workers and scheduler."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from sweep.clusters.dashboard import ADDRESS, serving_pages
 from sweep.trial.process_group import ONE_THREAD
 
 LAUNCHED_WORKER = ONE_THREAD | {
@@ -11,11 +16,18 @@ LAUNCHED_WORKER = ONE_THREAD | {
     # TLS does not cover the HTTP port, which anyone on the host can reach.
     "DASK_DISTRIBUTED__WORKER__HTTP__ROUTES": "[]",
 }
-# For the same reason. Its pages show the logs, tasks and call stacks of all workers.
-LAUNCHED_SCHEDULER: dict[str, list[str]] = {"distributed.scheduler.http.routes": []}
 
 # Without a dashboard, schedulers and workers still serve HTTP, by default on every interface.
 HTTP_ADDRESS = "127.0.0.1:0"
 
 # How long a starting worker looks for its scheduler.
 SCHEDULER_WAIT_SECONDS = 60
+
+
+@contextmanager
+def scheduler_pages(dashboard: bool) -> Iterator[dict[str, Any]]:
+    """The options of a scheduler that starts within. Its pages show all logs and tasks, so by default it has none."""
+    import dask
+
+    with serving_pages() if dashboard else dask.config.set({"distributed.scheduler.http.routes": []}):
+        yield {"dashboard": dashboard, "dashboard_address": ADDRESS if dashboard else HTTP_ADDRESS}

@@ -15,12 +15,12 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
-import dask
 from distributed import Client, LocalCluster
 from distributed.utils import get_ip_interface
 
 from sweep.clusters.base import Cluster, Notify
-from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_SCHEDULER, cancel_jobs
+from sweep.clusters.dashboard import announcement, port_of
+from sweep.clusters.launched import cancel_jobs, scheduler_pages
 from sweep.clusters.launched.batch_systems import listing_command, live_jobs, queue_job
 from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
 from sweep.clusters.settings import Batch
@@ -31,10 +31,12 @@ _COMMAND_SECONDS = 60
 
 
 @contextmanager
-def batch_cluster(settings: Batch, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+def batch_cluster(
+    settings: Batch, packages: Mapping[str, str], notify: Notify, dashboard: bool = False
+) -> Iterator[Cluster]:
     pem = new_pem() if settings.tls else None
     # Jobs are cancelled after the scheduler has closed, so that their workers see an orderly end.
-    with closing(_Queue(settings, pem)) as queue, _scheduler(settings, pem) as client:
+    with closing(_Queue(settings, pem)) as queue, _scheduler(settings, pem, dashboard) as client:
         address = client.scheduler_info()["address"]
         warn_if_open(address)
         if not settings.scheduler_host and is_loopback(address):
@@ -43,27 +45,30 @@ def batch_cluster(settings: Batch, packages: Mapping[str, str], notify: Notify) 
         awaited = f"{counted(settings.jobs, 'job')} in {settings.system}'s queue, with logs in {settings.log_directory}"
         try:
             with closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited)) as cluster:
+                if dashboard:
+                    cluster.dashboard = announcement(port_of(client))
                 yield cluster
         finally:
             client.sync(queue.stop_submitting)
 
 
 @contextmanager
-def _scheduler(settings: Batch, pem: str | None) -> Iterator[Client]:
-    with dask.config.set(LAUNCHED_SCHEDULER), ExitStack() as stack:
+def _scheduler(settings: Batch, pem: str | None, dashboard: bool) -> Iterator[Client]:
+    with ExitStack() as stack:
         host = settings.scheduler_host or settings.interface or socket.gethostname()
         try:
             by_interface = settings.interface and not settings.scheduler_host
-            scheduler = LocalCluster(
-                n_workers=0,
-                host=get_ip_interface(host) if by_interface else host,
-                scheduler_port=settings.scheduler_port or 0,
-                protocol="tls" if pem else "tcp",
-                security=security_of(pem),
-                dashboard_address=None,
-                scheduler_kwargs={"dashboard_address": HTTP_ADDRESS},
-                silence_logs=logging.CRITICAL,
-            )
+            with scheduler_pages(dashboard) as http:
+                scheduler = LocalCluster(
+                    n_workers=0,
+                    host=get_ip_interface(host) if by_interface else host,
+                    scheduler_port=settings.scheduler_port or 0,
+                    protocol="tls" if pem else "tcp",
+                    security=security_of(pem),
+                    dashboard_address=None,
+                    scheduler_kwargs=http,
+                    silence_logs=logging.CRITICAL,
+                )
         except (RuntimeError, ValueError) as error:
             while error.__cause__:
                 error = error.__cause__  # type: ignore[assignment]

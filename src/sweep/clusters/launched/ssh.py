@@ -18,6 +18,7 @@ from dask.utils import parse_bytes
 from distributed.utils import LoopRunner
 
 from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.dashboard import LOOPBACK, announcement, port_of
 from sweep.clusters.launched import ssh_host
 from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
 from sweep.clusters.remote.existing import connected
@@ -32,9 +33,11 @@ _LOG_CHARACTERS = 10_000
 
 
 @contextmanager
-def ssh_cluster(settings: Ssh, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+def ssh_cluster(
+    settings: Ssh, packages: Mapping[str, str], notify: Notify, dashboard: bool = False
+) -> Iterator[Cluster]:
     pem = new_pem() if settings.tls else None
-    scheduler = _Session(settings, settings.hosts[0], _scheduler_request(settings, pem))
+    scheduler = _Session(settings, settings.hosts[0], _scheduler_request(settings, pem) | {"dashboard": dashboard})
     sessions: list[_Session] = []
 
     def session(host: str, name: str) -> _Session:
@@ -55,7 +58,13 @@ def ssh_cluster(settings: Ssh, packages: Mapping[str, str], notify: Notify) -> I
         stack.callback(client.sync, end_sessions)
         slots = [partial(session, host) for host in settings.hosts]
         awaited = f"they are starting on {counted(len(slots), 'host')}"
-        yield stack.enter_context(closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited)))
+        cluster = stack.enter_context(
+            closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited))
+        )
+        if dashboard:
+            port = runner.run_sync(scheduler.forward, port_of(client))
+            cluster.dashboard = announcement(port, f"this machine and of {settings.hosts[0]}")
+        yield cluster
 
 
 def _scheduler_request(settings: Ssh, pem: str | None) -> dict[str, Any]:
@@ -140,6 +149,11 @@ class _Session:
                 with suppress(TimeoutError):
                     text = await asyncio.wait_for(remote.stdout.read(_LOG_CHARACTERS), _HEARTBEAT_SECONDS)
                     self._log = (self._log + text)[-_LOG_CHARACTERS:]
+
+    async def forward(self, port: int) -> int:
+        """A port on our loopback that leads to this one on the host's, for as long as the session lasts."""
+        assert self._connection
+        return (await self._connection.forward_local_port(LOOPBACK, 0, LOOPBACK, port)).get_port()
 
     async def has_ended(self) -> bool:
         return self._log_reader is None or self._log_reader.done()

@@ -19,7 +19,8 @@ from typing import Any, NoReturn
 
 import psutil
 
-from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_SCHEDULER, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
+from sweep.clusters.dashboard import check_bokeh
+from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS, scheduler_pages
 from sweep.trial.process_group import is_resource_tracker
 
 READY = "sweep is ready at "
@@ -48,7 +49,6 @@ def _end_with_driver(folder: str) -> None:
 async def _serve(request: dict[str, Any], folder: str) -> None:
     # Dask reads the environment when it is imported.
     os.environ.update(LAUNCHED_WORKER)
-    import dask
     from distributed import Nanny, Scheduler
     from distributed.comm.addressing import get_address_host, unparse_host_port
     from distributed.utils import get_ip
@@ -56,19 +56,21 @@ async def _serve(request: dict[str, Any], folder: str) -> None:
     from sweep.clusters.tls import security_of
 
     options = request["options"] | {"security": security_of(request["pem"])}
-    options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
     servers: list[Any]
     # Told neither a host nor an interface, Dask listens on all of them.
     if scheduler := request.get("scheduler"):
         if not options["interface"]:
             options["host"] = unparse_host_port(get_ip(get_address_host(scheduler)))
         options |= {"nthreads": 1, "local_directory": folder, "death_timeout": SCHEDULER_WAIT_SECONDS}
+        options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
         servers = [Nanny(scheduler, name=name, **options) for name in request["names"]]
     else:
         if not options["interface"] and not options["host"]:
             options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
-        with dask.config.set(LAUNCHED_SCHEDULER):
-            servers = [Scheduler(**options)]
+        if dashboard := request.get("dashboard", False):
+            check_bokeh()
+        with scheduler_pages(dashboard) as http:
+            servers = [Scheduler(**options, **http)]
     await asyncio.gather(*servers)
     print(f"\n{READY}{servers[0].address}", flush=True)
     await asyncio.gather(*(server.finished() for server in servers))

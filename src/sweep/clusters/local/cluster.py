@@ -11,13 +11,14 @@ from distributed import Client, SpecCluster
 from distributed.utils import silence_logging_cmgr
 
 from sweep.clusters.base import Cluster
-from sweep.clusters.local.processes import LESS_MONITORING, WorkerProcesses
-from sweep.clusters.local.sockets import PrivateScheduler
+from sweep.clusters.dashboard import announcement, port_of
+from sweep.clusters.local.processes import WorkerProcesses
+from sweep.clusters.local.sockets import PrivateScheduler, SchedulerWithDashboard
 from sweep.clusters.memory import Pool
 from sweep.errors import RunError, counted
 
 # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
-_SCHEDULER_CONFIG = LESS_MONITORING | {"distributed.scheduler.worker-ttl": None}
+_SCHEDULER_CONFIG = {"distributed.scheduler.worker-ttl": None}
 # The scheduler's loop, its client and a commit need these; each worker keeps two connections open.
 _DRIVER_FILES, _FILES_PER_WORKER = 16, 2
 
@@ -46,16 +47,21 @@ def _check_file_limit(n_workers: int) -> None:
 
 
 @contextmanager
-def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> Iterator[Cluster]:
-    workers = processes or WorkerProcesses()
+def local_cluster(
+    n_workers: int, processes: WorkerProcesses | None = None, dashboard: bool = False
+) -> Iterator[Cluster]:
+    workers = processes or WorkerProcesses(monitored=dashboard)
     with ExitStack() as stack:
         # The cluster's own silence ends before its connections to the killed workers have said that they are closed.
         stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
-        stack.enter_context(dask.config.set(_SCHEDULER_CONFIG))
+        stack.enter_context(dask.config.set(workers.monitoring | _SCHEDULER_CONFIG))
         stack.enter_context(closing(workers))
         workers.prepare()
         _check_file_limit(n_workers)
-        spec = {"cls": PrivateScheduler, "options": {"folder": workers.socket_folder}}
+        spec = {
+            "cls": SchedulerWithDashboard if dashboard else PrivateScheduler,
+            "options": {"folder": workers.socket_folder},
+        }
         try:
             scheduler = stack.enter_context(SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL))
             client = stack.enter_context(Client(scheduler, set_as_default=False))
@@ -63,4 +69,7 @@ def local_cluster(n_workers: int, processes: WorkerProcesses | None = None) -> I
             raise RunError(f"Cannot start the local scheduler: {error.__cause__ or error}.") from error
         stack.callback(workers.kill)  # or the scheduler would wait for their tasks
         workers.join(scheduler.scheduler_address, n_workers)
-        yield _LocalCluster(client, workers, n_workers)
+        cluster = _LocalCluster(client, workers, n_workers)
+        if dashboard:
+            cluster.dashboard = announcement(port_of(client))
+        yield cluster

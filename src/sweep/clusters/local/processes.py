@@ -18,8 +18,8 @@ from sweep.streams import error_descriptor
 from sweep.trial.process_group import ONE_THREAD
 
 _MOST_DEATHS = 5
-# Dask's monitoring of itself, which nobody reads here, takes CPU time from the work.
-LESS_MONITORING = {
+# Dask's monitoring of itself, which only a dashboard shows, takes CPU time from the work.
+_LESS_MONITORING = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system_monitor.interval": "10s",
@@ -42,7 +42,8 @@ def _takes_sockets(folder: str) -> bool:
 
 
 class WorkerProcesses:
-    def __init__(self, selectors: Iterable[str] = ()) -> None:
+    def __init__(self, selectors: Iterable[str] = (), monitored: bool = False) -> None:
+        self.monitoring = {} if monitored else _LESS_MONITORING
         self._selectors = sorted(set(selectors))
         self._parent: subprocess.Popen[bytes] | None = None
         self._request, self._deaths = b"", 0
@@ -69,7 +70,7 @@ class WorkerProcesses:
         settings = ONE_THREAD | {
             "PYTHONPATH": os.pathsep.join(sys.path),
             "DASK_LOGGING__DISTRIBUTED": "critical",
-            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in LESS_MONITORING.items()},
+            **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in self.monitoring.items()},
         }
         arguments = [self._scratch, self.socket_folder, *self._selectors]
         with error_descriptor() as stderr:

@@ -20,6 +20,8 @@ from distributed.comm.tcp import MAX_BUFFER_SIZE, TCP
 from tornado.iostream import IOStream
 from tornado.netutil import add_accept_handler
 
+from sweep.clusters.dashboard import ADDRESS, serving_pages
+
 SCHEME = "sweep+unix"
 
 
@@ -134,6 +136,14 @@ class _WithoutHttp:
 class PrivateScheduler(_WithoutHttp, Scheduler):
     def __init__(self, folder: str) -> None:
         super().__init__(protocol=SCHEME, host=_host_of(folder), port=0, dashboard=False)
+
+
+class SchedulerWithDashboard(Scheduler):
+    """Its pages are on a port. Its workers and clients still come by the private socket."""
+
+    def __init__(self, folder: str) -> None:
+        with serving_pages():
+            super().__init__(protocol=SCHEME, host=_host_of(folder), port=0, dashboard=True, dashboard_address=ADDRESS)
 
 
 class PrivateWorker(_WithoutHttp, Worker):

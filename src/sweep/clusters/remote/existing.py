@@ -15,6 +15,7 @@ from distributed.core import send_recv
 from distributed.utils import silence_logging_cmgr
 
 from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.dashboard import announcement_of_existing
 from sweep.clusters.remote.monitoring import MonitoredCluster
 from sweep.clusters.settings import Existing, client_security
 from sweep.clusters.tls import warn_if_open
@@ -25,12 +26,16 @@ _ANSWER_SECONDS = 6
 
 
 @contextmanager
-def existing_cluster(given: Client | Existing, packages: Mapping[str, str], notify: Notify) -> Iterator[Cluster]:
+def existing_cluster(
+    given: Client | Existing, packages: Mapping[str, str], notify: Notify, dashboard: bool = False
+) -> Iterator[Cluster]:
     """A caller's client stays open."""
     opened = nullcontext(given) if isinstance(given, Client) else connected(str(given.address), client_security(given))
     with opened as client, closing(MonitoredCluster(client, packages, notify)) as cluster:
         if client is given:
             warn_if_open(cluster.address)
+        if dashboard:
+            cluster.dashboard = announcement_of_existing(client)
         yield cluster
 
 

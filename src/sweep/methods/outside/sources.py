@@ -1,4 +1,4 @@
-"""Modules beside the spec: finding them, and importing them from a copy."""
+"""Modules beside the spec: finding them, and importing them from a copy or, for a debugger, in place."""
 
 import ast
 import importlib
@@ -6,26 +6,37 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from sweep.errors import InputError
 from sweep.methods.outside.revisions import Files, files_of
 
 MAX_BYTES = 20_000_000
+_in_place = ContextVar("in_place", default=False)
 
 
-def beside(folder: Path, package: str) -> dict[str, bytes]:
+class SourceFiles(dict[str, bytes]):
+    """Files that know the folder which they were read from."""
+
+    folder: Path
+
+
+def beside(folder: Path, package: str) -> SourceFiles:
     """The files of a module in the folder, and of those there that it imports. Empty if it is not there."""
     if package in sys.stdlib_module_names and (folder / f"{package}.py").is_file():
         raise InputError(f"{package}.py has the name of a module in Python's standard library. Rename it.")
-    files: dict[str, bytes] = {}
+    files = SourceFiles()
+    files.folder = folder
     waiting, seen = [package], {"sweep", *sys.stdlib_module_names}
     while waiting:
         name = waiting.pop()
         if name not in seen and (home := _home(folder, name)):
             found = files_of(home)
-            files |= found
+            files.update(found)
             if sum(map(len, files.values())) > MAX_BYTES:
                 raise InputError(f"{home} makes over {MAX_BYTES // 10**6} MB of code to send. Install it instead.")
             waiting += [imported for source in found.values() for imported in _imports(source)]
@@ -60,21 +71,63 @@ def unpack(files: Files, folder: Path) -> None:
 
 
 @contextmanager
+def in_place() -> Iterator[None]:
+    """Meanwhile `importable` takes the user's own files, so that a debugger shows those and can stop in them."""
+    token = _in_place.set(True)
+    try:
+        yield
+    finally:
+        _in_place.reset(token)
+
+
+@contextmanager
 def importable(files: Files) -> Iterator[None]:
     """Import exactly these sources for a while, though a notebook may hold older ones under their names."""
     packages = {Path(name).parts[0].removesuffix(".py") for name in files}
 
-    def withdrawn() -> dict[str, object]:
+    def withdrawn() -> dict[str, Any]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
 
-    with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
-        unpack(files, Path(folder))
+    folder = files.folder if files and isinstance(files, SourceFiles) and _in_place.get() else None
+    with _found_in(str(folder), packages) if folder else _copied(files):
         before = withdrawn()
-        sys.path.insert(0, folder)
         importlib.invalidate_caches()
         try:
             yield
         finally:
-            sys.path.remove(folder)
             withdrawn()
-            sys.modules.update(before)  # type: ignore[arg-type]
+            sys.modules.update(before)
+
+
+@contextmanager
+def _copied(files: Files) -> Iterator[None]:
+    with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
+        unpack(files, Path(folder))
+        sys.path.insert(0, folder)
+        try:
+            yield
+        finally:
+            sys.path.remove(folder)
+
+
+class _Finder(NamedTuple):
+    """Puts the folder first for these packages alone. Its other files hide no library, as in a run."""
+
+    folder: str
+    packages: set[str]
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self.folder]) if name in self.packages else None
+
+
+@contextmanager
+def _found_in(folder: str, packages: set[str]) -> Iterator[None]:
+    finder, before = _Finder(folder, packages), (sys.path, sys.dont_write_bytecode)
+    sys.meta_path.insert(0, finder)
+    # pdb's `break mine.py:12` and a method's subprocesses look on the path. Bytecode could outlive a quick edit.
+    sys.path, sys.dont_write_bytecode = [*sys.path, folder], True
+    try:
+        yield
+    finally:
+        sys.meta_path.remove(finder)
+        sys.path, sys.dont_write_bytecode = before

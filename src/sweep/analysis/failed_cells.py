@@ -1,0 +1,97 @@
+"""Failed cells by cause, each cause with the command that computes one of its cells again."""
+
+import json
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from sweep.errors import counted, listing
+from sweep.schema import DIMENSIONS, Status
+
+CellLabels = Mapping[str, Any]  # by axis
+# How a run got its spec. The cube can give back a file's or a dict's, but no object or dataset in memory.
+SpecForm = Literal["file", "dict", "objects"]
+SPEC_FORM = "spec_form"  # its key in the run's entry
+
+_COLUMNS = ["cells", "step", "error", "datasets", "algorithms", "traceback", "splits", "ratios", "noises", "command"]
+
+
+def spec_form(spec: object) -> SpecForm:
+    if not isinstance(spec, Mapping):
+        return "file"
+    try:
+        json.dumps(spec, default=os.fspath)
+    except (TypeError, ValueError):
+        return "objects"
+    return "dict"
+
+
+def shell_command(*words: str) -> str:
+    return shlex.join([os.environ.get("SWEEP_COMMAND", "sweep"), *words])
+
+
+def label_text(label: Any) -> str:
+    return f"{label:.12g}" if isinstance(label, float) else str(label)
+
+
+class RerunHint(NamedTuple):
+    """Spells the command, or the call in Python, that computes one cell."""
+
+    source: str | None  # a store or a spec file; None for a cube in memory
+    form: SpecForm
+
+    def of(self, cell: CellLabels) -> str:
+        if self.source is not None and self.form == "file":
+            conditions = (word for axis, label in cell.items() for word in ("--where", f"{axis}={label_text(label)}"))
+            return shell_command(
+                "cell", f"./{self.source}" if self.source.startswith("-") else self.source, *conditions
+            )
+        source = "spec" if self.form == "objects" else "cube" if self.source is None else repr(self.source)
+        return f"sweep.cell({source}, {json.dumps(dict(cell), ensure_ascii=False)})"
+
+
+def labels_at(cube: xr.Dataset, position: tuple[int, ...]) -> CellLabels:
+    return {axis: cube[axis].to_numpy().item(i) for axis, i in zip(DIMENSIONS, position, strict=True)}
+
+
+def run_of(cube: xr.Dataset, position: tuple[int, ...]) -> dict[str, Any] | None:
+    """The entry of the run that computed a cell, if one has."""
+    number = int(cube["run"].transpose(*DIMENSIONS).to_numpy()[position]) if "run" in cube else -1
+    return cube.attrs["runs"][number] if number >= 0 else None
+
+
+def failures(cube: xr.Dataset, store: str | None = None) -> pd.DataFrame:
+    """One row for each cause, the most frequent first. Without the store's name, commands are calls on `cube`."""
+    causes = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
+    rows = []
+    for number in np.unique(causes[causes >= 0]):
+        positions = np.nonzero(causes == number)
+        places = {
+            f"{axis}s": listing(map(label_text, cube[axis].to_numpy()[np.unique(along)]), 3)
+            for axis, along in zip(DIMENSIONS, positions, strict=True)
+        }
+        first = tuple(int(along[0]) for along in positions)
+        run = run_of(cube, first) or cube.attrs["runs"][-1]
+        command = RerunHint(store, run.get(SPEC_FORM, "file")).of(labels_at(cube, first))
+        rows.append({"cells": len(positions[0]), **places, **cube.attrs["failures"][number], "command": command})
+    return pd.DataFrame(rows, columns=_COLUMNS).sort_values("cells", ascending=False, kind="stable", ignore_index=True)
+
+
+def describe_failures(causes: pd.DataFrame, tracebacks: bool = False) -> list[str]:
+    """The rows of `failures` as lines of text."""
+    lines = []
+    for cause in causes.to_dict("records"):
+        lines += [
+            f"{counted(cause['cells'], 'cell')} failed in {cause['step']}: {cause['error']}",
+            f"  datasets: {cause['datasets']}; algorithms: {cause['algorithms']}",
+            f"  splits: {cause['splits']}; ratios: {cause['ratios']}; noise: {cause['noises']}",
+            *(f"    {line}" for line in cause["traceback"].splitlines() if tracebacks),
+            "  To compute one of them again:",
+            f"    {cause['command']}",
+        ]
+    return lines

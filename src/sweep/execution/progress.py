@@ -1,0 +1,174 @@
+"""Showing how far a run is: on one line that is redrawn in a terminal or a notebook, and now and then in a log."""
+
+import os
+import sys
+import time
+from datetime import timedelta
+from typing import Any, TextIO
+
+from sweep.analysis.failed_cells import CellLabels, RerunHint
+from sweep.errors import counted
+from sweep.execution.events import Listener
+from sweep.schema import Cause
+from sweep.streams import best_effort
+
+_BAR_WIDTH = 20
+_MOST_CAUSES = 20
+_PATIENCE_SECONDS = 8
+
+
+class Log:
+    """Takes lines and never changes them."""
+
+    redraws = False
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = best_effort(stream)
+
+    def pause(self, elapsed: float) -> float:
+        """The least seconds between two drawings of the bar."""
+        return min(60, max(3, elapsed / 10))
+
+    def say(self, text: str) -> None:
+        print(text, file=self._stream, flush=True)
+
+    def draw(self, bar: str) -> None:
+        self.say(bar)
+
+    def close(self) -> None:
+        """Leave the bar as it stands."""
+
+
+class Terminal(Log):
+    """The bar is the last line, and messages go above it."""
+
+    redraws = True
+    _bar = ""
+
+    def pause(self, elapsed: float) -> float:
+        return 0.1
+
+    def say(self, text: str) -> None:
+        super().say(f"\r{' ' * len(self._bar)}\r{text}" if self._bar else text)
+        if self._bar:
+            self.draw(self._bar)
+
+    def draw(self, bar: str) -> None:
+        # A line that wraps cannot be redrawn.
+        self._bar = bar.ljust(len(self._bar))[: self._columns() - 1]
+        print(f"\r{self._bar}", end="", file=self._stream, flush=True)
+
+    def _columns(self) -> int:
+        try:
+            return os.get_terminal_size(self._stream.fileno()).columns or 80
+        except (OSError, ValueError):  # the terminal has been closed
+            return 80
+
+    def close(self) -> None:
+        if self._bar:
+            self._bar = ""
+            self.say("")
+
+
+class Notebook(Log):
+    """The bar is one output of the cell, in plain text, which the kernel replaces."""
+
+    redraws = True
+    _output: Any = None
+
+    def pause(self, elapsed: float) -> float:
+        return 0.25
+
+    def draw(self, bar: str) -> None:
+        from IPython.display import display
+
+        if self._output:
+            self._output.update({"text/plain": bar}, raw=True)
+        else:
+            self._output = display({"text/plain": bar}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+
+
+def current_screen() -> Log:
+    """Standard error, which keeps a script's own output clean. A notebook would paint that red."""
+    ipython = sys.modules.get("IPython")
+    if ipython and hasattr(ipython.get_ipython(), "kernel"):
+        return Notebook(sys.stdout)
+    is_terminal = sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
+    return Terminal(sys.stderr) if is_terminal else Log(sys.stderr)
+
+
+class TimeLeft:
+    """Estimated from the pace so far whenever results arrive, and counted down in between."""
+
+    def __init__(self, started: float) -> None:
+        self._started = self._end = started
+        self._share = 0.0
+        self._first: tuple[float, float] | None = None  # time and share of the first result
+
+    def seconds(self, now: float, share: float) -> float | None:
+        if not share:
+            return None
+        first_time, first_share = self._first = self._first or (now, share)
+        if share != self._share or now >= self._end:
+            # The wait for the first result includes starting and compiling. It is left out once as much time has
+            # passed again; before that, the results of workers that began together would suggest any speed.
+            if share > first_share and now - first_time >= first_time - self._started:
+                pace = (now - first_time) / (share - first_share)
+            else:
+                pace = (now - self._started) / share
+            self._share, self._end = share, now + pace * (1 - share)
+        return max(0.0, self._end - now)
+
+
+class Quiet(Listener):
+    """Shows only what was asked for by name."""
+
+    def __init__(self, screen: Log) -> None:
+        self._screen = screen
+
+    def dashboard(self, message: str) -> None:
+        self._screen.say(message)
+
+
+class Progress(Quiet):
+    def __init__(self, screen: Log, hint: RerunHint) -> None:
+        super().__init__(screen)
+        self._hint = hint
+        self._total = self._n_causes = 0
+        self._has_explained_wait = False
+        self._started = self._drawn = time.monotonic()
+        self._time_left = TimeLeft(self._started)
+
+    def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
+        self._total, self._started = n_cells, time.monotonic()
+        self._time_left = TimeLeft(self._started)
+        threads = counted(n_threads, "worker thread")
+        self._screen.say(f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {threads}.")
+
+    def advanced(self, n_cells: int, share_of_work: float) -> None:
+        now, is_last = time.monotonic(), n_cells == self._total
+        elapsed, share = now - self._started, 1.0 if is_last else min(share_of_work, 0.99)
+        left = self._time_left.seconds(now, share)
+        if not n_cells and not self._has_explained_wait and elapsed > _PATIENCE_SECONDS:
+            self.note("No result yet. Results come a task at a time, and the very first run also compiles.")
+        is_due = now - self._drawn >= self._screen.pause(elapsed) and (n_cells or self._screen.redraws)
+        if is_due or is_last:
+            self._drawn = now
+            bar = ("#" * int(_BAR_WIDTH * share)).ljust(_BAR_WIDTH, ".")
+            times = f"{_clock(left)} left, {_clock(elapsed)} so far"
+            self._screen.draw(f"[{bar}] {share:4.0%}  {n_cells:,}/{self._total:,} cells  {times}")
+
+    def note(self, message: str) -> None:
+        self._has_explained_wait = True
+        self._screen.say(message)
+
+    def failed(self, cell: CellLabels, cause: Cause) -> None:
+        self._n_causes += 1
+        if self._n_causes <= _MOST_CAUSES:
+            self._screen.say(f"failed: {cause.step} on {cell['dataset']}: {cause.error}\n  {self._hint.of(cell)}")
+        elif self._n_causes == _MOST_CAUSES + 1:
+            self._screen.say("Cells have failed for further causes, which are stored but not shown here.")
+
+
+def _clock(seconds: float | None) -> str:
+    return "-:--:--" if seconds is None else str(timedelta(seconds=round(seconds)))
