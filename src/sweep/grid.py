@@ -242,11 +242,17 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
 
 
 def _algorithm_label(algorithm: Algorithm) -> Label:
-    params = {key: value for key, value in algorithm.learner.params.items() if key not in algorithm.tune}
+    def fixed(method: Configured, prefix: str = "") -> dict[str, Any]:
+        return {key: value for key, value in method.params.items() if prefix + key not in algorithm.tune}
+
+    params = fixed(algorithm.learner)
     k = params.pop("k") if type(params.get("k")) is int else 0
     optional = _space_coordinates(algorithm.space)
     if algorithm.filter:
-        optional |= {"filter": algorithm.filter.name, **_coordinates(algorithm.filter.params, "filter_", "filter")}
+        optional["filter"] = algorithm.filter.name
+        optional |= _coordinates(fixed(algorithm.filter, "filter_"), "filter_", "filter")
+    if algorithm.tune_metrics:
+        optional["tune_metric"] = "_".join(algorithm.tune_metrics)
     params = {f"learner_param_{key}" if key in optional else key: value for key, value in params.items()}
     coordinates = {
         "learner": algorithm.learner.name,
@@ -254,7 +260,7 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
         "k": k,
         **({"tune": "_".join(algorithm.tune)} if algorithm.tune else {}),
         **_coordinates(params, "", "learner"),
-        **_coordinates(algorithm.selector.params, "selector_", "selector"),
+        **_coordinates(fixed(algorithm.selector, "selector_"), "selector_", "selector"),
         **optional,
     }
     revisions = algorithm.revisions | prepare.scale_revisions(algorithm.space.scale)

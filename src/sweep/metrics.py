@@ -11,9 +11,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Ints, Labels, Task
+from sweep.arrays import TASKS, Floats, Ints, Labels, Mask, Task
 
 REVISION = 1
+_SUM_TOLERANCE = 1e-4  # some libraries compute probabilities in single precision
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn
 
 
@@ -276,6 +277,11 @@ SELECTION_METRICS = {
 ALL_METRICS: dict[str, Metric | SelectionMetric] = {**PREDICTION_METRICS, **SELECTION_METRICS}
 METRICS = {name: metric for name, metric in PREDICTION_METRICS.items() if metric.stored}
 DEFAULT_METRIC: dict[str, str] = {"classification": "accuracy", "regression": "mse"}
+
+
+def are_probabilities(scores: Floats) -> Mask:
+    """For each cell."""
+    return np.asarray(((scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) <= _SUM_TOLERANCE)).all(axis=1))
 
 
 def metric_title(name: str) -> str:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
+from itertools import product
 from typing import Any, ClassVar, NamedTuple
 
 from sweep.arrays import Task
@@ -178,15 +179,31 @@ class Algorithm:
     label: str
     learner: ConfiguredLearner
     selector: ConfiguredSelector
-    tune: dict[str, list[Any]] = field(default_factory=dict)  # names and values both sorted
-    candidates: tuple[ConfiguredLearner, ...] = ()  # one for each combination of those, the last name varying fastest
+    # The learner's parameters, then the selector's as `selector_k`, then the filter's; names and values both sorted.
+    tune: dict[str, list[Any]] = field(default_factory=dict)
+    candidates: "tuple[Algorithm, ...]" = ()  # one for each combination of those, the last name varying fastest
     space: SpaceSetting = DATASET_SPACE
     filter: ConfiguredSelector | None = None
+    tune_metrics: tuple[str, ...] = ()  # at most one for each task; else errors are counted, or squared
 
     @property
+    def variants(self) -> "tuple[Algorithm, ...]":
+        """The untuned algorithms that a cell may end up with."""
+        return self.candidates or (self,)
+
+    @cached_property
     def learners(self) -> tuple[ConfiguredLearner, ...]:
-        """Those that a cell may end up with."""
-        return self.candidates or (self.learner,)
+        return tuple(dict.fromkeys(variant.learner for variant in self.variants))
+
+    @cached_property
+    def selectors(self) -> tuple[ConfiguredSelector, ...]:
+        """Those of all its variants, with their filters."""
+        stages = (stage for variant in self.variants for stage in (variant.filter, variant.selector))
+        return tuple(dict.fromkeys(filter(None, stages)))
+
+    def picked(self, position: int) -> dict[str, Any]:
+        """The tuned values of one candidate."""
+        return dict(zip(self.tune, list(product(*self.tune.values()))[position], strict=True))
 
     @property
     def may_be_skipped_late(self) -> bool:
@@ -197,13 +214,13 @@ class Algorithm:
 
     @property
     def methods(self) -> list[Configured]:
-        methods = self.learner, self.selector, self.selector.start, self.filter, *self.space.methods.values()
-        return [method for method in methods if method]
+        stages = (stage for one in self.variants for stage in (one.selector, one.selector.start, one.filter))
+        return [self.learner, *dict.fromkeys(filter(None, stages)), *self.space.methods.values()]
 
     def conflict(self, task: Task, distance: str) -> str | None:
         """Why one of its methods cannot work in its space, on a dataset with this distance."""
-        space, stages = self.space, (self.filter, self.selector, *self.learners)
-        methods = [(stage.name, stage.method, stage.params) for stage in stages if stage]
+        space, stages = self.space, (*self.selectors, *self.learners)
+        methods = [(stage.name, stage.method, stage.params) for stage in stages]
         reduction = space.hubness_reduction.name if space.hubness_reduction else None
         return method_conflict(methods, task, space.distance.name if space.distance else distance, reduction)
 
@@ -217,6 +234,7 @@ class Algorithm:
         }
         optional = {
             "tune": self.tune,
+            "tune_metric": list(self.tune_metrics),
             "space": self.space.definition,
             "filter": self.filter and [self.filter.name, self.filter.given],
         }
@@ -242,7 +260,10 @@ def on_dataset(algorithm: Algorithm, scale: str, distance: str) -> Algorithm:
     is_derived = space.transform or space.hubness_reduction or (space.distance and space.distance.code)
     if is_derived and (space.scale or scale) == "none" and (space.distance or distance in VECTOR_DISTANCES):
         space = space._replace(scale=UNSCALED_WITH_EMPTY_COLUMNS)
-    return algorithm if space == algorithm.space else replace(algorithm, space=space)
+    if space == algorithm.space:
+        return algorithm
+    candidates = tuple(replace(candidate, space=space) for candidate in algorithm.candidates)
+    return replace(algorithm, space=space, candidates=candidates)
 
 
 @dataclass(frozen=True, eq=False)

@@ -456,10 +456,10 @@ CLEAN_SPACE = ScalingStage(None, None, None)
 
 
 @_remembered
-def chain(algorithm: Algorithm, learner: ConfiguredLearner, noise: Noise, ratio: float, n_train: int) -> LearnerStage:
-    """The last stage of a cell. `learner` is the algorithm's, or one of its candidates."""
-    preparation = _preparation(learner, selection(algorithm, noise, ratio, n_train))
-    return LearnerStage(learner, None, [], preparation, [_noise(noise)])
+def chain(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> LearnerStage:
+    """The last stage of a cell. Of a tuned algorithm, give one of its candidates."""
+    preparation = _preparation(algorithm.learner, selection(algorithm, noise, ratio, n_train))
+    return LearnerStage(algorithm.learner, None, [], preparation, [_noise(noise)])
 
 
 def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:

@@ -54,7 +54,7 @@ class Learning(OnPrototypes):
                 f"k = {learner.params['k']} needs {learner.needs.least_rows} prototypes, but {size} of "
                 f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or keep more rows."
             )
-        preparation = stages.chain(algorithm, learner, CLEAN_LABELS, float(self.ratio), len(X)).preparation
+        preparation = stages.chain(algorithm, CLEAN_LABELS, float(self.ratio), len(X)).preparation
         if algorithm.space.hubness_reduction and learner.needs.matrix:
             try:
                 cache[stages.MatrixStage(preparation.selection.space, False)]

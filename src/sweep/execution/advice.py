@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from sweep.arrays import Task
 from sweep.chain.settings import Algorithm, Configured, ConfiguredLearner, ConfiguredTransform
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.dataset import Dataset
@@ -15,6 +16,7 @@ from sweep.methods.outside.class_parameters import Translator, UnknownClass
 from sweep.methods.outside.code import imported, maker_of
 from sweep.methods.outside.estimators import built
 from sweep.methods.selectors.base import prototype_count
+from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
 
 
 def check_grid(grid: Grid) -> None:
@@ -24,6 +26,7 @@ def check_grid(grid: Grid) -> None:
     _warn_of_negative_inputs(grid)
     _warn_of_z_scored_counts(grid)
     _warn_of_labels_beyond_sample(grid)
+    _warn_of_unused_tune_metrics(grid)
     _pass_on_cautions(grid)
 
 
@@ -32,11 +35,7 @@ def _check_named_classes(grid: Grid) -> None:
     datasets = [data for data in grid.datasets if data.classes]
     methods: list[Configured] = [noise.model for noise in grid.spec.noises]
     for algorithm in grid.spec.algorithms:
-        methods += [
-            algorithm.selector,
-            *algorithm.learners,
-            *filter(None, [algorithm.filter, algorithm.space.transform]),
-        ]
+        methods += [*algorithm.selectors, *algorithm.learners, *filter(None, [algorithm.space.transform])]
     by_path: dict[str, dict[str, Configured]] = defaultdict(dict)
     for method in methods:
         if datasets and method.code and "classification" in method.code.tasks:
@@ -103,7 +102,7 @@ def _warn_of_z_scored_counts(grid: Grid) -> None:
 
 def _uses_distances(algorithm: Algorithm) -> bool:
     """By what its methods declare. Outside code that takes distances by itself cannot be told, but for one module."""
-    selectors = list(filter(None, [algorithm.filter, algorithm.selector]))
+    selectors = algorithm.selectors
     # A built-in selector that reads labels takes distances as it goes, without declaring a search.
     if any(selector.needs.labels and not selector.code for selector in selectors):
         return True
@@ -127,6 +126,19 @@ def _warn_of_labels_beyond_sample(grid: Grid) -> None:
         )
 
 
+def _warn_of_unused_tune_metrics(grid: Grid) -> None:
+    unmatched: dict[Task, list[str]] = defaultdict(list)
+    for a, algorithm in enumerate(grid.spec.algorithms):
+        tasks = {data.task for i, data in enumerate(grid.datasets) if grid.applies[i, :, :, a].any()}
+        if algorithm.tune_metrics and tasks.isdisjoint(
+            PREDICTION_METRICS[name].task for name in algorithm.tune_metrics
+        ):
+            for task in tasks:
+                unmatched[task].append(algorithm.label)
+    for task, labels in unmatched.items():
+        warn(f"{listing(labels, 5)}: tune_metric is not for {task}, so the tuning goes by {DEFAULT_METRIC[task]}.")
+
+
 def _pass_on_cautions(grid: Grid) -> None:
     cautions: dict[str, dict[str, None]] = defaultdict(dict)
     for i, data in enumerate(grid.datasets):
@@ -134,8 +146,8 @@ def _pass_on_cautions(grid: Grid) -> None:
         for r, a in np.argwhere(grid.applies[i].any(axis=(0, 3))).tolist():
             algorithm, n_prototypes = grid.spec.algorithms[a], prototype_count(grid.spec.ratios[r], n_train)
             size = Size(n_train, n_test, n_prototypes, data.encoded_width, data.distance)
-            selector = algorithm.selector
-            for learner in algorithm.learners:
+            for variant in algorithm.variants:
+                selector, learner = variant.selector, variant.learner
                 found = [selector.method.caution(selector.params, learner.params)]
                 if not selector.method.chooses_size:
                     found.append(learner.method.caution(size, learner.params, data.task))

@@ -13,12 +13,14 @@ from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
-from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown
+from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown, unknown_key
 from sweep.spec.spaces import SPACE_KEYS, spaces
+from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 
 Setting = TypeVar("Setting", Algorithm, Noise)
 # Not fields of the table, since an outside learner that has a parameter of such a name gets it.
 _FILTER_KEYS = ("filter", "filter_params")
+_TUNED_TABLES = ("selector_params", "filter_params")
 
 
 def check_name(place: str, name: str) -> None:
@@ -44,34 +46,67 @@ def _distinct(axis: str, settings: Iterable[tuple[str, Setting]]) -> list[Settin
 def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[str, Algorithm]]:
     for i, table in enumerate(tables):
         place = f"algorithms[{i}]"
-        if table.name is not None:
-            check_name(f"{place}.name", table.name)
-        learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, folder)
-        selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, folder)
-        params = dict(table.model_extra or {})
-        filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
-        filters = _filters(place, folder, filter_keys.get("filter", "none"), filter_keys.get("filter_params", {}))
-        settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, folder)
-        for key in params:
-            if key in SPACE_KEYS and key not in learners.taken(params):
-                raise InputError(
-                    f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}."
+        yield from ((place, algorithm) for algorithm in _algorithms_of(place, table, folder))
+
+
+def _algorithms_of(place: str, table: AlgorithmTable, folder: Path) -> Iterator[Algorithm]:
+    if table.name is not None:
+        check_name(f"{place}.name", table.name)
+    learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, folder)
+    selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, folder)
+    params, tune = dict(table.model_extra or {}), dict(table.tune)
+    filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
+    tuned = {key: tune.pop(key) for key in _TUNED_TABLES if _tunes_table(key, tune, learners)}
+    metrics = _tune_metrics(place, table, params, learners)
+    filters = _filters(place, folder, filter_keys, tuned.get("filter_params", {}))
+    settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, folder)
+    for key in params:
+        if key in SPACE_KEYS and key not in learners.taken(params):
+            raise InputError(f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}.")
+        if key in selectors.taken(()) and key not in learners.taken(params):
+            raise InputError(
+                f"{place}.{key} belongs to the selector: write selector_params = {{ {key} = {shown(params[key])} }}."
+            )
+    for key, values in tune.items():
+        if key in selectors.taken(()) and key not in learners.taken(tune):
+            raise InputError(
+                f"{unknown_key(f'{place}.tune.', key, values, learners.taken(()))} "
+                f"For the selector's, write tune = {{ selector_params = {{ {key} = {shown(values)} }} }}."
+            )
+    all_learners = _learners(place, learners, params, tune)
+    all_selectors = _selectors(place, selectors, table.selector_params, tuned.get("selector_params", {}))
+    for space, row_filter, selector, learner in product(settings, filters, all_selectors, all_learners):
+        grid = joined_grid(f"{place}.tune", learner.grid, selector.grid, row_filter.grid)
+        algorithm = _with_filter(Algorithm("", learner.method, selector.method, space=space), row_filter.method)
+        if grid:
+            candidates = tuple(
+                _with_filter(replace(algorithm, learner=of_learner, selector=of_selector), of_filter)
+                for of_learner, of_selector, of_filter in product(
+                    learner.candidates, selector.candidates, row_filter.candidates
                 )
-            if key in selectors.taken(()) and key not in learners.taken(params):
-                raise InputError(
-                    f"{place}.{key} belongs to the selector: "
-                    f"write selector_params = {{ {key} = {shown(params[key])} }}."
-                )
-        configured_learners = _learners(place, learners, params, table.tune)
-        configured_selectors = selectors.configured(f"{place}.selector_params", table.selector_params)
-        for selector in configured_selectors:
-            if selector.method.only_as_filter:
-                raise InputError(f"{place}.selector = {shown(selector.name)}: write filter = {shown(selector.name)}.")
-        for space, row_filter, selector, (learner, tune, candidates) in product(
-            settings, filters, configured_selectors, configured_learners
-        ):
-            label = algorithm_label(table.name, learner, selector, tune, row_filter, space)
-            yield place, Algorithm(label, learner, selector, tune, candidates, space, row_filter)
+            )
+            algorithm = replace(algorithm, tune=grid, candidates=candidates, tune_metrics=metrics)
+        yield replace(algorithm, label=algorithm_label(table.name, algorithm))
+
+
+def _with_filter(algorithm: Algorithm, row_filter: ConfiguredSelector) -> Algorithm:
+    return replace(algorithm, filter=None if row_filter.name == "none" else row_filter)
+
+
+def _tunes_table(key: str, tune: dict[str, Any], learners: NamedMethods[ConfiguredLearner]) -> bool:
+    """False if the key is absent, or is a learner's."""
+    return key in tune and not learners.declare(key) and (isinstance(tune[key], dict) or not learners.take_any_key())
+
+
+def _tune_metrics(
+    place: str, table: AlgorithmTable, params: dict[str, Any], learners: NamedMethods[ConfiguredLearner]
+) -> tuple[str, ...]:
+    """Takes the key out of `params`, unless it is a learner's."""
+    if "tune_metric" not in params or learners.declare("tune_metric") or (learners.take_any_key() and not table.tune):
+        return ()
+    if not table.tune:
+        raise InputError(f"{place}.tune_metric: applies only with `tune`, such as tune = {{ k = [1, 3] }}.")
+    return tune_metrics(f"{place}.tune_metric", params.pop("tune_metric"))
 
 
 def _sets_space(params: dict[str, Any], learners: NamedMethods[ConfiguredLearner]) -> bool:
@@ -92,7 +127,8 @@ def _sets_filter(key: str, table: AlgorithmTable, learners: NamedMethods[Configu
     return names_filters or not learners.take_any_key()
 
 
-def _filters(place: str, folder: Path, given: Any, params: Any) -> list[ConfiguredSelector | None]:
+def _filters(place: str, folder: Path, keys: dict[str, Any], tune: Any) -> list[Tunable[ConfiguredSelector]]:
+    given, params = keys.get("filter", "none"), keys.get("filter_params", {})
     names = listed(given)
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"{place}.filter = {shown(given)}: should be a name, or a list of names.")
@@ -101,31 +137,37 @@ def _filters(place: str, folder: Path, given: Any, params: Any) -> list[Configur
     for name in names:
         if name not in SELECTORS and not is_import_path(name):
             raise InputError(f"{place}.filter = {shown(name)}: not known. {choices(name, ['none', *FILTERS])}")
-    filters = NamedMethods(SELECTOR, f"{place}.filter", names, folder).configured(f"{place}.filter_params", params)
-    for row_filter in filters:
+    named = NamedMethods(SELECTOR, f"{place}.filter", names, folder)
+    filters = tunable(named, f"{place}.filter_params", params, f"{place}.tune.filter_params", tune)
+    for row_filter, grid, _ in filters:
+        if row_filter.name == "sample" and grid:
+            raise InputError(f"{place}.tune.filter_params: a sample's share is an axis. Put it in `filter_params`.")
         if row_filter.name != "none" and not row_filter.method.chooses_size:
             raise InputError(
                 f"{place}.filter = {shown(row_filter.name)}: a filter chooses how many rows it keeps, but this keeps "
                 "as many as the ratio says. Name it as the `selector`."
             )
-    return [None if row_filter.name == "none" else row_filter for row_filter in filters]
+    return filters
+
+
+def _selectors(
+    place: str, selectors: NamedMethods[ConfiguredSelector], params: dict[str, Any], tune: Any
+) -> list[Tunable[ConfiguredSelector]]:
+    found = tunable(selectors, f"{place}.selector_params", params, f"{place}.tune.selector_params", tune)
+    for selector, _, _ in found:
+        if selector.method.only_as_filter:
+            raise InputError(f"{place}.selector = {shown(selector.name)}: write filter = {shown(selector.name)}.")
+    return found
 
 
 def _learners(
     place: str, learners: NamedMethods[ConfiguredLearner], params: dict[str, Any], tune: dict[str, Any]
-) -> list[tuple[ConfiguredLearner, dict[str, list[Any]], tuple[ConfiguredLearner, ...]]]:
-    """Each learner with its fixed parameters, the values that it tunes, and its candidates."""
-    if both := tune.keys() & params.keys():
-        raise InputError(f"{place}.{min(both)} is both set and tuned. Remove one of them.")
-    grids = learners.grids(f"{place}.tune", tune)
-    found = []
-    for learner in learners.configured(
-        place, params, [*AlgorithmTable.model_fields, "space", *_FILTER_KEYS], tuned=tune
-    ):
-        grid = grids[learner.name]
-        if "k" in learner.method.defaults and "k" not in grid:
-            learner = replace(learner, given={"k": learner.params["k"]} | learner.given)
-        found.append((learner, grid, learners.candidates(learner, grid) if grid else ()))
+) -> list[Tunable[ConfiguredLearner]]:
+    other_keys = (*AlgorithmTable.model_fields, "space", *_FILTER_KEYS, "tune_metric")
+    found = tunable(learners, place, params, f"{place}.tune", tune, other_keys)
+    for i, (learner, grid, _) in enumerate(found):
+        if "k" in learner.method.defaults and "k" not in grid:  # a label always has k
+            found[i] = found[i]._replace(method=replace(learner, given={"k": learner.params["k"]} | learner.given))
     return found
 
 

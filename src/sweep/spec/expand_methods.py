@@ -30,7 +30,7 @@ from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
 from sweep.methods.outside.samplers import examined_samplers
 from sweep.methods.outside.transforms import examined_transformers
 from sweep.methods.selectors import SELECTORS
-from sweep.spec.limits import MAX_CANDIDATES, check_length
+from sweep.spec.limits import check_candidates, check_length
 from sweep.spec.model import listed, shown, unknown_key
 
 AnyMethod = TypeVar("AnyMethod", bound=Configured)
@@ -157,8 +157,7 @@ class NamedMethods(Generic[AnyMethod]):
         for name, axes in self._axes(place, tune, ()).items():
             distinct = {key: {json.dumps(value, sort_keys=True): value for value in axes[key]} for key in sorted(axes)}
             grids[name] = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
-            if math.prod(map(len, grids[name].values())) > MAX_CANDIDATES:
-                raise InputError(f"{place} gives more than {MAX_CANDIDATES:,} combinations, which is the limit.")
+            check_candidates(place, grids[name])
         return grids
 
     def candidates(self, method: AnyMethod, grid: Axes) -> tuple[AnyMethod, ...]:

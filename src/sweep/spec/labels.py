@@ -5,11 +5,9 @@ import re
 from typing import Any
 
 from sweep.chain.settings import (
-    DATASET_SPACE,
+    Algorithm,
     Configured,
-    ConfiguredLearner,
     ConfiguredNoise,
-    ConfiguredSelector,
     SpaceSetting,
 )
 
@@ -53,24 +51,24 @@ def space_parts(space: SpaceSetting) -> list[str]:
     return parts
 
 
-def algorithm_label(
-    name: str | None,
-    learner: ConfiguredLearner,
-    selector: ConfiguredSelector,
-    tune: dict[str, list[Any]],
-    row_filter: ConfiguredSelector | None = None,
-    space: SpaceSetting = DATASET_SPACE,
-) -> str:
+def algorithm_label(name: str | None, algorithm: Algorithm) -> str:
+    learner, selector, row_filter = algorithm.learner, algorithm.selector, algorithm.filter
     stem = name or re.split("[.:]", learner.name)[-1]
     filtered = ["_".join(["filter", row_filter.name.replace(":", "."), *_parts(row_filter)])] if row_filter else []
     chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
-    tuned = [
-        "_".join(
-            ["tune", safe_name(key), *(_part("", value, learner.code is not None).lstrip("_") for value in values)]
-        )
-        for key, values in tune.items()
-    ]
-    return "-".join([stem, *space_parts(space), *filtered, *chooser, *_parts(selector), *_parts(learner), *tuned])
+    stages = [*space_parts(algorithm.space), *filtered, *chooser, *_parts(selector), *_parts(learner)]
+    return "-".join([stem, *stages, *_tuned_parts(algorithm)])
+
+
+def _tuned_parts(algorithm: Algorithm) -> list[str]:
+    parts = []
+    for key, values in algorithm.tune.items():
+        owner: Configured | None = algorithm.learner
+        if key not in algorithm.learners[0].params:
+            owner = algorithm.selector if key.startswith("selector_") else algorithm.filter
+        outside = bool(owner and owner.code)
+        parts.append("_".join(["tune", safe_name(key), *(_part("", value, outside).lstrip("_") for value in values)]))
+    return parts + [f"by_{metric}" for metric in algorithm.tune_metrics]
 
 
 def noise_label(model: ConfiguredNoise, rate: float | None) -> str:

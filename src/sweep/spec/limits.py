@@ -1,6 +1,7 @@
 """How large a grid and its values may be. Checked on the counts, before anything of that size is built."""
 
 import math
+from collections.abc import Mapping, Sized
 
 from sweep.errors import InputError
 
@@ -30,6 +31,11 @@ def check_value(place: str, value: object, depth: int = 0) -> None:
 def check_length(what: str, length: int) -> None:
     if length > MAX_LABELS:
         raise InputError(f"{what} gives {length:,} labels on one axis; the limit is {MAX_LABELS:,}.")
+
+
+def check_candidates(what: str, grid: Mapping[str, Sized]) -> None:
+    if math.prod(map(len, grid.values())) > MAX_CANDIDATES:
+        raise InputError(f"{what} gives more than {MAX_CANDIDATES:,} combinations, which is the limit.")
 
 
 def check_cell_count(what: str, shape: tuple[int, ...]) -> None:

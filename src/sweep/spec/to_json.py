@@ -1,6 +1,7 @@
 """A spec that was given as a dict, in JSON's types, which the cube's log can keep."""
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,7 +17,7 @@ IN_MEMORY = "in memory"
 
 def to_json(value: Any, in_memory: dict[str, Any], place: str = "", depth: int = 0) -> Any:
     """Datasets in memory are replaced by a mark, and put in `in_memory` under their place."""
-    if place.startswith("datasets") and place.endswith(".data") and not isinstance(value, str | None):
+    if re.fullmatch(r"datasets(\[\d+\])?\.data", place) and not isinstance(value, str | None):
         in_memory["datasets[0]" if place == "datasets.data" else place.removesuffix(".data")] = value
         return IN_MEMORY
     if isinstance(value, np.ndarray | np.generic):

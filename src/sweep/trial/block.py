@@ -56,7 +56,7 @@ class Design:
     def chains(self, data: Dataset, cell: "Cell", n_train: int) -> list[LearnerStage]:
         """The cell's chain or, if it is tuned, one for each candidate."""
         algorithm, noise, ratio = self.algorithm_on(data, cell), self.noises[cell.noise], self.ratios[cell.ratio]
-        return [chain(algorithm, learner, noise, ratio, n_train) for learner in algorithm.learners]
+        return [chain(variant, noise, ratio, n_train) for variant in algorithm.variants]
 
     def diagnostics(self, data: Dataset, cell: "Cell", n_train: int) -> tuple[DiagnosticsStage, ...]:
         """In the dataset's space and in the algorithm's, which may be the same; none if they are off."""

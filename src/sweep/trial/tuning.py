@@ -1,15 +1,18 @@
 """Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from sweep.arrays import Ints, Labels, by_first_appearance
-from sweep.chain.settings import TUNING_FOLDS
+from sweep.arrays import Ints, Labels, Task, by_first_appearance
+from sweep.chain.settings import TUNING_FOLDS, Algorithm
 from sweep.chain.stages import NoiseStage, NoisyData, SpaceStage, Stage, Value
 from sweep.data.splits import Splitter
+from sweep.methods.learners.base import Predictions
+from sweep.methods.method import Unsuited
+from sweep.metrics import PREDICTION_METRICS, are_probabilities
 from sweep.schema import Cause
 from sweep.seeds import shuffled
 from sweep.trial.block import Cell, Design, SplitRows
@@ -28,7 +31,8 @@ class Pick(NamedTuple):
 
 @dataclass
 class _Score:
-    loss: float = 0.0  # summed over the inner test rows: squared errors, or wrong classes
+    truth: list[Labels] = field(default_factory=list)  # by fold
+    predictions: list[Predictions] = field(default_factory=list)
     seconds: float = 0.0
     skipped: str = ""  # why
     cause: Cause | None = None
@@ -62,13 +66,14 @@ def tune(
     for cell in cells:
         by_candidate = scores.get(cell, {})  # empty if the training rows allow no inner fold
         causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
-        losses = {position: score.loss for position, score in by_candidate.items() if not score.skipped}
-        if causes or not losses:
+        algorithm = design.algorithms[cell.algorithm]
+        losses = {} if causes else _losses(by_candidate, algorithm, rows.data.task)
+        if not losses:
             unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell], _why_no_candidate(by_candidate)))
             continue
         least = min(losses.values())
-        best = min(position for position, loss in losses.items() if loss <= least * (1 + _TIE))
-        k = design.algorithms[cell.algorithm].candidates[best].params.get("k")
+        best = min(position for position, loss in losses.items() if loss <= least + abs(least) * _TIE)
+        k = algorithm.candidates[best].learner.params.get("k")
         storable_k = k if type(k) is int and abs(k) < 2**31 else -1
         picks[cell] = Pick(best, storable_k, sum(score.seconds for score in by_candidate.values()))
     return picks, unpicked
@@ -90,8 +95,11 @@ def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Ce
             for number, (cell, candidate) in enumerate(outcome.cells):
                 score = scores[cell][candidate]
                 if isinstance(outcome, Predicted):
-                    y = cache[chains[cell, candidate].noises[0]].y
-                    score.loss += _loss(y, test, outcome.predictions.values[outcome.label_sets[number]])
+                    (values, by_class), own = outcome.predictions, [outcome.label_sets[number]]
+                    if not design.algorithms[cell.algorithm].tune_metrics:
+                        by_class = None
+                    score.truth.append(cache[chains[cell, candidate].noises[0]].y[test])
+                    score.predictions.append(Predictions(values[own], None if by_class is None else by_class[own]))
                     score.seconds += outcome.values["time_own"] + outcome.values["time_shared"]
                 elif isinstance(outcome, Failed):
                     score.cause = score.cause or outcome.cause
@@ -112,7 +120,36 @@ def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:
     return [(train, test) for train, test in folds if len(train) and len(test)]
 
 
-def _loss(y: Labels, tested: Ints, predicted: Labels) -> float:
-    if y.dtype.kind != "f":
-        return float((predicted != y[tested]).sum())
-    return float(np.square((predicted - y[tested]) / (np.ptp(y) or 1.0)).sum())
+def _losses(by_candidate: dict[int, _Score], algorithm: Algorithm, task: Task) -> dict[int, float]:
+    """Of the candidates that have one. The others are marked as skipped."""
+    name = next((name for name in algorithm.tune_metrics if PREDICTION_METRICS[name].task == task), None)
+    losses = {}
+    for position, score in by_candidate.items():
+        if not score.skipped:
+            try:
+                losses[position] = _metric_loss(name, score) if name else _default_loss(score)
+            except Unsuited as error:
+                score.skipped = str(error)
+    return losses
+
+
+def _default_loss(score: _Score) -> float:
+    truth, predicted = np.concatenate(score.truth), np.concatenate([fold.values[0] for fold in score.predictions])
+    if truth.dtype.kind != "f":
+        return float((predicted != truth).sum())
+    return float(np.square((predicted - truth) / (np.ptp(truth) or 1.0)).sum())
+
+
+def _metric_loss(name: str, score: _Score) -> float:
+    """Of all folds' predictions together: a fold by itself may lack a rare class."""
+    metric = PREDICTION_METRICS[name]
+    by_fold = [fold.values if metric.needs == "predictions" else fold.scores for fold in score.predictions]
+    given = [values for values in by_fold if values is not None]
+    predicted = np.concatenate(given, axis=1) if len(given) == len(by_fold) else None
+    if predicted is None or (metric.needs == "probabilities" and not are_probabilities(predicted).all()):
+        raise Unsuited(f'tune_metric = "{name}" needs {metric.needs}, and the learner gives none')
+    with np.errstate(invalid="ignore", divide="ignore"):
+        value = float(metric.score(np.concatenate(score.truth), predicted)[0])
+    if np.isnan(value):
+        raise Unsuited(f'tune_metric = "{name}" is undefined on the training rows')
+    return -value if metric.higher_is_better else value

@@ -25,6 +25,7 @@ class Problem:
     graph: Neighbours | None = None
     classes: Classes = NO_CLASSES
     seed: Seed = NO_SEED  # the same for every learner in the split
+    on_fit: Callable[[Any], None] | None = None  # is given the fitted outside estimator, which `sweep.cell` returns
 
     @property
     def n_classes(self) -> int:

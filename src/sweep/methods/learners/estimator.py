@@ -16,6 +16,8 @@ def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> 
     space = problem.space
     seed_random_states(estimator, problem.seed)
     estimator.fit(problem.prototypes.inputs, y.copy())
+    if problem.on_fit:
+        problem.on_fit(estimator)
     values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), n_classes)
     if not n_classes or not hasattr(estimator, "classes_"):
         return values, None
