@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 PUBLIC_DATA = os.environ.setdefault("SWEEP_TESTS_DATA", os.environ.pop("SWEEP_DATA", ""))
 # No test may reach a publisher: unless a test starts a server, downloads meet a closed local port.
 os.environ["SWEEP_KEEL_URL"] = os.environ["SWEEP_UCI_URL"] = "http://127.0.0.1:9"
+os.environ["SWEEP_OPENML_URL"] = os.environ["SWEEP_PMLB_URL"] = "http://127.0.0.1:9"
 os.environ["SWEEP_CACHE"] = os.devnull
 
 

@@ -22,6 +22,8 @@ class Source:
     name: str
     path: Path | None = None  # a file, or a pattern
     data: object = field(default=None, compare=False, repr=False)  # a DataFrame or arrays, in place of a file
+    remote: str | None = None  # such as "openml:61" or "pmlb:adult", in place of a file
+    member: str | None = None  # in a suite or a folder, what `exclude` and `override` call it
     test_path: Path | None = None
     fold_files: dict[int, tuple[Path, Path]] = field(default_factory=dict)  # if `path` stands for ready-made folds
     format: str | None = None
@@ -60,6 +62,7 @@ class ReadSummary(NamedTuple):
     incomplete_dropped: int = 0
     imputed: int = 0  # rows
     newest_first: str | None = None  # a column of dates that descend
+    credit: str = ""  # of public data
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -36,6 +36,11 @@ class DatasetTable(_StrictModel):
     name: str | None = None
     path: str | None = Field(default=None, min_length=1)
     data: Literal["in memory"] | None = None  # stands in the log for a DataFrame or arrays
+    each: str | None = Field(default=None, min_length=1)
+    suite: str | None = Field(default=None, min_length=1)
+    exclude: ZeroOrMore[str] = []
+    override: dict[str, dict[str, Any]] = {}
+    prefix: str = ""
     test_path: str | None = Field(default=None, min_length=1)
     format: str | None = None
     target: str | None = None
