@@ -28,7 +28,7 @@ def test_an_algorithm_at_a_ratio_takes_its_title():
     found = titles(("a", {"knn-pam-k1": "PAM", "a": "no such label"}))
     names = ["knn-pam-k1@0.1", "knn-pam-k1@1e-05", "knn-k1@0.1", "a@1"]
     assert list(map(found, names)) == ["PAM @ 0.1", "PAM @ 1e-05", "knn-k1@0.1", "a@1"]
-    assert found.key(names) == "In commands, PAM is knn-pam-k1."
+    assert found.key(names) == 'Labels to type: knn-pam-k1 for "PAM".'
 
 
 def test_labels_with_one_title_stay_apart():
@@ -48,6 +48,8 @@ def test_labels_with_one_title_stay_apart():
         ("2 splits of wine, wine red, test.", "2 splits of Wine, wine red, Trial."),
         ("Nemenyi's test finds none of them.", None),
         ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None),
+        ("Choose with --where noise=…, from none, hubness-0.3.", None),
+        ("To leave them out: sweep rank knn-k1 --where 'dataset!=test,wine'", None),
         ('It needs model = "none" (wine/r0/1.0/knn-k1/none).', None),
     ],
 )

@@ -15,6 +15,7 @@ from sweep.analysis.sizes import keeps_every_row, kept_note, off_ratio, share_ke
 from sweep.analysis.skipped_cells import RATIOS_RUN
 from sweep.analysis.space_comparison import compare_spaces, names_a_space
 from sweep.analysis.summary import SETTINGS
+from sweep.analysis.titles import titles_of
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, counted, listing
 from sweep.schema import Status
@@ -33,7 +34,7 @@ def compare(
         return compare_spaces(scores, at, where, testing)
     if across_ratios or names_an_entrant(scores.cube, where, reference):
         where = enter(scores, where)
-        reference, at = _entered_reference(scores, reference, at)
+        reference, at = entered_reference(scores, reference, at)
     keep, fixed = masks(scores.cube, where), _fixed(scores, reference, at)
     note_other_ratios(scores, keep, "use --where ratio={ratios} and name the reference as ALGORITHM@RATIO")
     # The reference is shown too, whatever `where` says, if it takes the place of one label only.
@@ -66,7 +67,7 @@ def compare(
     return scores.annotated(Comparison(**vars(result), **described, record=record_of(table)))
 
 
-def _entered_reference(scores: Scores, reference: str | None, at: Where) -> tuple[str, Where]:
+def entered_reference(scores: Scores, reference: str | None, at: Where) -> tuple[str, Where]:
     """The reference's name among the entrants, and what is left of `at` without the ratio."""
     if reference is None:
         hint = choices("", scores["algorithm"])
@@ -132,13 +133,20 @@ def _text(label: object) -> str:
     return f"{label:.12g}" if isinstance(label, float) else str(label)
 
 
+def position_of_reference(scores: Scores, reference: str) -> int:
+    labels = scores["algorithm"].tolist()
+    if reference not in labels:
+        titled = [label for label, title in titles_of(scores.cube).by_label.items() if title == reference]
+        hint = f"That is the title of {titled[0]}: give the label." if titled else choices(reference, labels)
+        raise InputError(f"--reference {reference}: the cube has no such algorithm. {hint}")
+    return int(labels.index(reference))
+
+
 def _fixed(scores: Scores, reference: str | None, at: Where) -> dict[str, int]:
     """The reference's position on the axes where it does not follow the cell that is compared."""
     fixed, labels = {}, scores["algorithm"].tolist()
     if reference is not None:
-        if reference not in labels:
-            raise InputError(f"--reference {reference}: the cube has no such algorithm. {choices(reference, labels)}")
-        fixed["algorithm"] = labels.index(reference)
+        fixed["algorithm"] = position_of_reference(scores, reference)
     keep = masks(scores.cube, at, "--reference-at")
     for axis in sorted(constrained(scores.cube, at, "--reference-at"), reverse=True):
         if axis not in ("ratio", "noise"):

@@ -11,11 +11,13 @@ import xarray as xr
 from sweep.analysis.contrasts import SettingIndex, Testing, applies, contrast
 from sweep.analysis.entrants import note_own_sizes_elsewhere
 from sweep.analysis.filters import Where, crossed, masks
-from sweep.analysis.results import Contrast, Note, Robustness
+from sweep.analysis.results import Contrast, Note, Robustness, caution
 from sweep.analysis.scores import Scores
-from sweep.arrays import TASKS, Ints, Task
+from sweep.analysis.split_losses import SplitLosses, at_one_ratio
+from sweep.arrays import TASKS, Ints, Mask, Task
 from sweep.errors import InputError, choices, listing
 from sweep.methods.noise import NOISE_MODELS
+from sweep.schema import Status
 
 _AGAINST = ("clean", "uniform", "control")
 _CLEAN = "none"
@@ -61,12 +63,11 @@ def changes_inputs(model: str) -> bool:
     return model in NOISE_MODELS and NOISE_MODELS[model].changes_inputs
 
 
-def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> Robustness:
+def _select_noise(scores: Scores, against: str, keep: dict[str, Mask]) -> Ints:
+    """Narrow `keep` to the noise settings that have something to be compared with, and return their `_partners`."""
     if against not in _AGAINST:
         raise InputError(f"--against {against}: not known. {choices(against, _AGAINST)}")
-    keep, models = masks(scores.cube, where), scores["noise_model"]
-    note_own_sizes_elsewhere(scores, keep)
-    chosen = keep["noise"].copy()
+    chosen, models = keep["noise"].copy(), scores["noise_model"]
     keep["noise"] &= np.array([bool(controls_of(model, against)) for model in models], bool)
     partners = _partners(scores, against)
     if not (partners[:, keep["noise"]] >= 0).any():
@@ -77,24 +78,80 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
         kind = "uniformly placed control" if against == "uniform" else "control"
         names = listing(scores["noise"][uncontrolled], 12)
         scores.note(f"Left out, as their models declare no {kind}: {names}. --against clean has them.")
+    return partners
+
+
+def _warn_unpaired(scores: Scores, against: str, datasets: Ints, noises: Ints) -> None:
+    places = f"{listing(scores['noise'][noises], 12)} on {listing(scores['dataset'][datasets], 12)}"
+    counterpart = "control" if against == "control" else f"{against} counterpart"
+    scores.warnings.append(Note(f"Left out for want of a {counterpart}: {places}.", "unpaired"))
+
+
+def _note_controls(scores: Scores, against: str, models: list[str]) -> None:
+    if against != "clean":
+        scores.note(f"The controls: {'; '.join(_pairing(model, against) for model in models)}.")
+
+
+def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> Robustness:
+    keep, models = masks(scores.cube, where), scores["noise_model"]
+    note_own_sizes_elsewhere(scores, keep)
+    partners = _select_noise(scores, against, keep)
 
     def pair(subjects: SettingIndex) -> tuple[SettingIndex, SettingIndex]:
         references = np.array([*subjects[:3], partners[subjects[0], subjects[3]]])
         present = (references[3] >= 0) & applies(scores, references)
         if not present.all():
             datasets, _, _, noises = map(np.unique, subjects[:, ~present])
-            places = f"{listing(scores['noise'][noises], 12)} on {listing(scores['dataset'][datasets], 12)}"
-            counterpart = "control" if against == "control" else f"{against} counterpart"
-            scores.warnings.append(Note(f"Left out for want of a {counterpart}: {places}.", "unpaired"))
+            _warn_unpaired(scores, against, datasets, noises)
         return subjects[:, present], references[:, present]
 
     result = contrast(scores, crossed(keep), keep["split"], pair, lambda index: scores["noise"][index[3]], testing)
     result.frame = _as_losses(scores, result)
     compared = list(dict.fromkeys(models[np.isin(scores["noise"], result.frame["noise"].unique())]))
-    if against != "clean":
-        scores.note(f"The controls: {'; '.join(_pairing(model, against) for model in compared)}.")
+    _note_controls(scores, against, compared)
     on_inputs = any(map(changes_inputs, compared))
     return scores.annotated(Robustness(**vars(result), against=against, models=compared, changes_inputs=on_inputs))
+
+
+def losses_to_noise(against: str, scores: Scores, where: Where, reference: int | None, doing: str) -> SplitLosses:
+    """For the tests across datasets; with `against` bound, this is a `LossesOf`.
+
+    The noise settings of a dataset are no independent evidence, so a split's score is the mean over them, and
+    counts only if it has them all.
+    """
+    keep = at_one_ratio(scores, where, reference, doing)
+    partners = _select_noise(scores, against, keep)
+    losses = SplitLosses.empty(scores, keep)
+    losses.against, losses.baseline = against, np.full_like(losses.values, np.nan)
+    ran = scores["status"] < Status.SKIPPED
+    used = np.zeros(partners.shape, bool)  # by dataset and noise setting
+    for measure, cells, _ in losses.applicable():
+        selected = cells.any(axis=(1, 2, 3))
+        d, n = np.nonzero(selected)
+        present = (partners[d, n] >= 0) & ran[d, :, losses.ratio, :, partners[d, n]].any(axis=(1, 2))
+        if not present.all():
+            _warn_unpaired(scores, against, np.unique(d[~present]), np.unique(n[~present]))
+        d, n = d[present], n[present]
+        used[d, n] = True
+        needed = np.zeros_like(cells)
+        for noises in (n, partners[d, n]):
+            needed[d, :, :, :, noises] = cells[d].any(axis=4)
+        values = -measure.sign() * scores.of(measure, needed & ran, finite=True)[:, :, losses.ratio]
+        for i in np.unique(d):
+            losses.values[i] = values[i][..., n[d == i]].mean(axis=-1)
+            losses.baseline[i] = values[i][..., partners[i, n[d == i]]].mean(axis=-1)
+    losses.values[np.isnan(losses.baseline)] = np.nan
+    if used.any():
+        keep["noise"] = np.asarray(used.any(axis=0))
+    losses.involved = keep["noise"] | np.isin(np.arange(len(keep["noise"])), partners[used])
+    base = {"clean": "the clean score", "uniform": "the score with uniformly placed noise"}.get(
+        against, "the control's"
+    )
+    score = "mean score over the dataset's noise settings" if used.sum(axis=1).max() > 1 else "noisy score"
+    scores.note(f"The relative loss is the share by which the {score} is worse than {base}.")
+    scores.notes.append(caution("an algorithm that starts worse has less to lose, so also rank the noisy scores."))
+    _note_controls(scores, against, list(dict.fromkeys(scores["noise_model"][keep["noise"]])))
+    return losses
 
 
 def _pairing(model: str, against: str) -> str:

@@ -13,6 +13,7 @@ from sweep.analysis.rank_inputs import RankInputs, rank_inputs
 from sweep.analysis.results import Note, Ranking, RankOverview, caution
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import kept_note
+from sweep.analysis.split_losses import LossesOf, split_losses
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
 from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
@@ -28,13 +29,20 @@ def check_posthoc(posthoc: str) -> None:
 
 
 def rank(
-    scores: Scores, where: Where, posthoc: str, alpha: float, by_pair: bool = False, across_ratios: bool = False
+    scores: Scores,
+    where: Where,
+    posthoc: str,
+    alpha: float,
+    by_pair: bool = False,
+    across_ratios: bool = False,
+    losses_of: LossesOf = split_losses,
 ) -> Ranking:
     check_posthoc(posthoc)
     check_alpha(alpha)
     if across_ratios or names_an_entrant(scores.cube, where):
         where = enter(scores, where)
-    inputs = rank_inputs(scores, where)
+    losses = losses_of(scores, where, None, "Ranking")
+    inputs = rank_inputs(losses)
     ranks = rank_rows(inputs.losses)
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     ranks, names = ranks[:, order], np.array(inputs.algorithms, object)[order]
@@ -50,6 +58,8 @@ def rank(
     pairs = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | overview._asdict())
     letters = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
     table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": letters} | overview._asdict())
+    if inputs.against:
+        table.insert(3, "median_loss", np.median(inputs.losses, axis=0)[order])
 
     kept, ratios = inputs.kept[order], inputs.ratios[order]
     if scores.across_ratios:
@@ -57,7 +67,7 @@ def rank(
         pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
     elif (own_size := inputs.own_size[order]).any():
         scores.note(kept_note(dict(zip(names[own_size], kept[own_size], strict=True))))
-    scores.notes[:0] = _method_notes(inputs, overall, posthoc, alpha, critical)
+    scores.notes[:0] = _method_notes(inputs, losses.subject, overview)
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
     if runs and not by_pair and n_with_common_letter < (~differ).sum():
         scores.note("Some algorithms without a common letter do not differ either: see --pairs.")
@@ -92,14 +102,15 @@ def _letter(number: int) -> str:
     return ascii_lowercase[place] + (str(lap + 1) if lap else "")
 
 
-def _method_notes(inputs: RankInputs, overall: Friedman, posthoc: str, alpha: float, critical: float) -> Iterator[Note]:
-    n, k = inputs.losses.shape
-    yield Note(f"{k} algorithms on n = {counted(n, 'dataset')}, by {' and '.join(inputs.metrics)}; rank 1 is the best.")
+def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview) -> Iterator[Note]:
+    (n, k), alpha = inputs.losses.shape, overview.alpha
+    yield Note(f"{k} algorithms on n = {counted(n, 'dataset')}, by {subject}; rank 1 is the best.")
     if n < 2:
         return
     yield Note(
-        f"Friedman χ²({k - 1}) = {overall.chi2:.2f}, p = {overall.chi2_p:.2g}; "
-        f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overall.f:.2f}, p = {overall.f_p:.2g}."
+        f"Friedman χ²({k - 1}) = {overview.friedman_chi2:.2f}, p = {overview.friedman_p:.2g}; "
+        f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overview.iman_davenport_f:.2f}, "
+        f"p = {overview.iman_davenport_p:.2g}."
     )
     if n < _ENOUGH_DATASETS:
         yield caution(
@@ -107,10 +118,11 @@ def _method_notes(inputs: RankInputs, overall: Friedman, posthoc: str, alpha: fl
             "(19% in place of 5% for 3 algorithms on 3), so take its p as rough."
         )
     family = counted(k * (k - 1) // 2, "pair")
-    if posthoc == "nemenyi":
+    if overview.posthoc == "nemenyi":
+        critical = overview.critical_difference
         yield Note(f"Nemenyi's test over the {family}, α = {alpha:g}: the critical difference is {critical:.2f}.")
     else:
         relative = "; errors in a target's units are compared by relative differences" if inputs.has_unit.any() else ""
         yield Note(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
-    if overall.f_p >= alpha:
+    if overview.iman_davenport_p >= alpha:
         yield Note("Iman and Davenport's test finds no difference, so no pair counts as different.")

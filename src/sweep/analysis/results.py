@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
 
-from sweep.analysis.filters import conditions
+from sweep.analysis.filters import arguments
 from sweep.analysis.measures import import_path, listed
 from sweep.analysis.titles import Titles
 
@@ -61,6 +61,7 @@ Result = TypeVar("Result", bound=TableResult)
 class Summary(TableResult):
     by: list[str]
     spread: list[str] | None = None  # after a pivot, each V of the columns `V`, `V sd` and `V n`
+    pivot: str | None = None  # what those are values of
 
 
 @dataclass
@@ -149,6 +150,27 @@ class Ranking(TableResult):
     groups: list[list[str]]  # runs of algorithms in which no two differ
     ranks: dict[str, dict[str, float]]  # by dataset and algorithm
 
+    @property
+    def is_tested(self) -> bool:
+        return self.overview.n_datasets > 1
+
+
+@dataclass
+class ReferenceRanking(TableResult):
+    """A row for each algorithm but the reference. Wins, R⁺ and verdicts are the algorithm's, as in a `Comparison`."""
+
+    reference: str
+    testing: "Testing"
+    datasets: list[str]  # on which the reference has a score, without copies
+    against: str = ""  # as in `Robustness`, if this compares what noise costs
+
+
+@dataclass
+class ResultsTable(TableResult):
+    """A row for each dataset and algorithm. The figures of the table's foot are repeated on an algorithm's rows."""
+
+    higher_is_better: dict[str, bool]  # by metric
+
 
 def command_line(command: str, store: str, **options: Any) -> str:
     """The shell command for these arguments of a public function."""
@@ -156,8 +178,9 @@ def command_line(command: str, store: str, **options: Any) -> str:
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
         if name in ("where", "reference_at"):
-            values = [f"{key}={','.join(map(str, wanted))}" for key, wanted in conditions(value)]
-        elif name in ("metric", "by"):
+            words += arguments(value, flag)
+            continue
+        if name in ("metric", "by"):
             values = [import_path(given) if callable(given) else given for given in listed(value)]
         else:
             values = [] if value is None or isinstance(value, bool) else [str(value)]

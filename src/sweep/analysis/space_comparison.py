@@ -91,7 +91,12 @@ def _fixed_keys(cube: xr.Dataset, at: Where) -> dict[str, str | None]:
                 f"or one value for any of {listing(SPACE_COORDINATES)}."
             )
         key = SPACE_COORDINATES[name]
-        value = cube[name].to_numpy()[masks(cube, {name: values}, "--reference-at")["algorithm"]][0]
+        matching = masks(cube, {name: values}, "--reference-at")["algorithm"]
+        value, *others = dict.fromkeys(cube[name].to_numpy()[matching])
+        if others:
+            raise InputError(
+                f"--reference-at {name}={values[0]} should pick one value, not {listing([value, *others])}."
+            )
         fixed[key] = None if value == ABSENT[key] else str(value)
     return fixed
 

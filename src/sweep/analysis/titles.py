@@ -11,8 +11,16 @@ import xarray as xr
 _TITLED_AXES = ("dataset", "algorithm", "noise")
 _RATIO = r"\d+(?:\.\d+)?(?:e-\d+)?"
 _ENTRANT = re.compile(rf"(.+)@({_RATIO})", re.DOTALL)
-# What the reader is to type, or finds in a spec: code, a quotation, an option with its value, and a cell's address.
-_TYPED = r'`[^`]*`|"[^"]*"|--(?:where|reference|reference-at|spec|metric|against|test) \S+|[^\s(]+(?:/[^\s/]+){3,}'
+# What the reader is to type, or finds in a spec.
+_TYPED = "|".join(
+    [
+        r'`[^`]*`|"[^"]*"',
+        r"(?<=: )sweep [a-z]+ .*",  # a command, which ends its note
+        r"--where \w+=…, from .*",
+        r"--(?:where|reference|reference-at|spec|metric|against|test) (?:'[^']*'|\S+)",
+        r"(?<![^\s(])[^\s(/]+(?:/[^\s/]+){3,}",  # the address of a cell
+    ]
+)
 # A label such as "test" or "none" is also a word. It names something only in a list, or after one of these.
 _BEFORE_A_NAME = re.compile(r"(?:^|[:;,] |\(|\b(?:against|and|as|at|behind|for|from|of|on|or|than|to|under) )$")
 _AFTER_A_NAME = re.compile(r"$|[:;,.)]| [(\d]| (?:against|and|at|by|for|has|holds?|in|is|on|or|stands|under|with)\b")
@@ -42,8 +50,8 @@ class Titles:
     def key(self, names: Iterable[str]) -> str:
         """A sentence that gives the label behind each title of these names. Empty if none has a title."""
         labels = dict.fromkeys(map(self._label_in, names))
-        pairs = [f"{self.by_label[label]} is {label}" for label in labels if label in self.by_label]
-        return f"In commands, {'; '.join(pairs)}." if pairs else ""
+        pairs = [f'{label} for "{self.by_label[label]}"' for label in labels if label in self.by_label]
+        return f"Labels to type: {', '.join(pairs)}." if pairs else ""
 
     def in_sentence(self, text: str) -> str:
         """A note that was written with labels, with titles in their place. What is to be typed stays as it is."""

@@ -10,11 +10,12 @@ from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.entrants import enter, labels_of_entrants
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.measures import Measure
-from sweep.analysis.rank_inputs import narrow, without_duplicates
+from sweep.analysis.rank_inputs import without_duplicates
 from sweep.analysis.results import Note, Tradeoff, caution, omission, texts
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import share_kept
 from sweep.analysis.skipped_cells import skips_by_reason
+from sweep.analysis.split_losses import narrow
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.stats.descriptive import Moments, difference, moments

@@ -1,10 +1,12 @@
 """Summaries and tests. `store` is a path, an s3:// URL or a cube in memory.
 
 Each table has in its `attrs` the `notes` to print under it, the `warnings` that it drew, the `command` that gives
-it and the `runs` that its scores came from.
+it and the `runs` that its scores came from. It is a plain DataFrame with labels. Until it is changed, a notebook shows
+it in the layout for readers, with titles and notes, and `to_latex` gives that layout.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -16,7 +18,9 @@ from sweep.analysis.results import (
     Comparison,
     Contrast,
     Ranking,
+    ReferenceRanking,
     Result,
+    ResultsTable,
     Robustness,
     Summary,
     TableResult,
@@ -24,31 +28,45 @@ from sweep.analysis.results import (
     command_line,
     texts,
 )
+from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import SIZES
-from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name
+from sweep.analysis.titles import titles_of
+from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name, within_spec
+from sweep.errors import InputError
+from sweep.reporting.tables.notebook import frame_with_layout, result_behind
 
 if TYPE_CHECKING:
     from sweep.analysis.contrasts import Testing
+    from sweep.analysis.rank_options import AcrossDatasets
+    from sweep.analysis.split_losses import LossesOf
+    from sweep.spec.load import SpecLike
 
 
 class Analyses:
     """The typed results for some metrics and cells of a cube. Tests import SciPy only when they are asked for."""
 
-    def __init__(self, store: CubeLike, metric: MetricsLike, where: Where, better: str | None = None) -> None:
+    def __init__(
+        self,
+        store: CubeLike,
+        metric: MetricsLike,
+        where: Where,
+        better: str | None = None,
+        spec: "SpecLike | None" = None,
+    ) -> None:
         self._store, self._better = store, better
         # Both are read more than once, which an iterator would not survive.
-        self._metric, self._where = listed(metric), dict(conditions(where))
+        self._metric, self._where = listed(metric), dict(conditions(within_spec(where, spec)))
         self._chosen = {"metric": self._metric, "where": self._where}
 
     def query(self, by: Iterable[str] | str | None, splits: bool, pivot: str | None) -> Summary:
         by = names_in(by)
-        with scores_of(self._store, self._metric, where=self._where) as scores:
-            result = summary.query(scores, by, splits, pivot)
-        return self._finish(result, "query", **self._chosen, by=by, splits=splits, pivot=pivot)
+        command = self._command("query", **self._chosen, by=by, splits=splits, pivot=pivot)
+        result = self._made(command, lambda scores: summary.query(scores, by, splits, pivot), whole_cube=False)
+        result.pivot = pivot
+        return result
 
     def cells(self) -> TableResult:
-        with scores_of(self._store, self._metric, where=self._where) as scores:
-            return self._finish(summary.long_table(scores), "query", **self._chosen, long=True)
+        return self._made(self._command("query", **self._chosen, long=True), summary.long_table, whole_cube=False)
 
     def compare(
         self, reference: str | None, reference_at: Where, testing: "Testing", across_ratios: bool = False
@@ -57,38 +75,92 @@ class Analyses:
         from sweep.analysis.space_comparison import SKEWNESS, names_a_space
 
         at = dict(conditions(reference_at, "--reference-at"))
-        also = ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else []))
-        with scores_of(self._store, self._metric, self._better, also) as scores:
-            result = compare(scores, reference, at, self._where, testing, across_ratios)
         against = {"reference": reference, "reference_at": at, "across_ratios": across_ratios}
-        return self._finish(result, "compare", **against, **self._chosen, **vars(testing))
+        return self._made(
+            self._command("compare", **against, **self._chosen, **vars(testing)),
+            lambda scores: compare(scores, reference, at, self._where, testing, across_ratios),
+            ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else [])),
+        )
 
     def robustness(self, against: str, testing: "Testing") -> Robustness:
         from sweep.analysis.noise_effects import robustness
 
-        with scores_of(self._store, self._metric, self._better, ("n_test", "n_train")) as scores:
-            result = robustness(scores, against, self._where, testing)
-        return self._finish(result, "robustness", against=against, **self._chosen, **vars(testing))
+        command = self._command("robustness", against=against, **self._chosen, **vars(testing))
+        return self._made(
+            command, lambda scores: robustness(scores, against, self._where, testing), ("n_test", "n_train")
+        )
 
-    def rank(self, posthoc: str, alpha: float, pairs: bool = False, across_ratios: bool = False) -> Ranking:
+    def rank(
+        self, posthoc: str, alpha: float, pairs: bool = False, across_ratios: bool = False, against: str | None = None
+    ) -> Ranking:
+        """With `against`, as for `robustness`, this ranks what noise costs."""
         from sweep.analysis.ranking import rank
 
-        with scores_of(self._store, self._metric, self._better, SIZES) as scores:
-            result = rank(scores, self._where, posthoc, alpha, pairs, across_ratios)
         options = {"across_ratios": across_ratios, "posthoc": posthoc, "alpha": alpha, "pairs": pairs}
-        return self._finish(result, "rank", **self._chosen, **options)
+        command, losses_of = self._across_datasets(against, **self._chosen, **options)
+        return self._made(
+            command, lambda scores: rank(scores, self._where, posthoc, alpha, pairs, across_ratios, losses_of), SIZES
+        )
+
+    def rank_against(
+        self, reference: str, testing: "Testing", across_ratios: bool = False, against: str | None = None
+    ) -> ReferenceRanking:
+        """With `against`, as for `robustness`, this compares what noise costs."""
+        from sweep.analysis.reference_ranking import rank_against
+
+        options = {"reference": reference, **self._chosen, "across_ratios": across_ratios, **vars(testing)}
+        command, losses_of = self._across_datasets(against, **options)
+        return self._made(
+            command,
+            lambda scores: rank_against(scores, reference, self._where, testing, across_ratios, losses_of),
+            SIZES,
+        )
+
+    def across_datasets(self, options: "AcrossDatasets") -> Ranking | ReferenceRanking:
+        """`rank` or `rank_against`, as the options say."""
+        if options.reference is not None:
+            return self.rank_against(options.reference, options.testing(), options.across_ratios, options.against)
+        posthoc = "nemenyi" if options.posthoc is None else options.posthoc
+        return self.rank(posthoc, options.alpha, options.pairs, options.across_ratios, options.against)
+
+    def table(self, across_ratios: bool = False) -> ResultsTable:
+        from sweep.analysis.results_table import results_table
+
+        command = self._command("table", **self._chosen, across_ratios=across_ratios)
+        return self._made(command, lambda scores: results_table(scores, self._where, across_ratios), SIZES)
 
     def tradeoff(self, per_dataset: bool = False) -> Tradeoff:
         from sweep.analysis.tradeoffs import tradeoff
 
-        with scores_of(self._store, self._metric, self._better, SIZES) as scores:
+        def make(scores: Scores) -> Tradeoff:
             for name in ("n_train", "n_prototypes"):
                 scores.require(name)
-            result = tradeoff(scores, self._where, per_dataset)
-        return self._finish(result, "tradeoff", **self._chosen, per_dataset=per_dataset)
+            return tradeoff(scores, self._where, per_dataset)
 
-    def _finish(self, result: Result, command: str, **options: Any) -> Result:
-        result.command = command_line(command, store_name(self._store), **options, better=self._better)
+        return self._made(self._command("tradeoff", **self._chosen, per_dataset=per_dataset), make, SIZES)
+
+    def _command(self, name: str, **options: Any) -> str:
+        return command_line(name, store_name(self._store), **options, better=self._better)
+
+    def _across_datasets(self, against: str | None, **options: Any) -> tuple[str, "LossesOf"]:
+        """The command, and where its scores come from."""
+        from sweep.analysis.noise_effects import losses_to_noise
+        from sweep.analysis.split_losses import split_losses
+
+        if against is None:
+            return self._command("rank", **options), split_losses
+        command = self._command("robustness", across_datasets=True, against=against, **options)
+        return command, partial(losses_to_noise, against)
+
+    def _made(
+        self, command: str, make: Callable[[Scores], Result], also: Sequence[str] = (), whole_cube: bool = True
+    ) -> Result:
+        """`also` names the variables that `make` needs beside the metrics."""
+        cut, asked = (None, self._where) if whole_cube else (self._where, None)
+        with scores_of(self._store, self._metric, self._better, also, cut, asked=asked, command=command) as scores:
+            titles = titles_of(scores.cube)
+            result = make(scores)
+        result.command, result.titles = command, titles
         issue_warnings(result)
         return result
 
@@ -105,13 +177,18 @@ def _with_attrs(result: TableResult) -> pd.DataFrame:
             attrs |= {"reference": result.reference, "reference_at": result.reference_at, "record": result.record}
         case Robustness():
             attrs["against"] = result.against
+        case ReferenceRanking():
+            attrs |= {"reference": result.reference, "datasets": result.datasets}
+        case ResultsTable():
+            attrs["higher_is_better"] = result.higher_is_better
         case Tradeoff():
             attrs |= {"higher_is_better": result.higher_is_better, "left_out": result.left_out}
         case Ranking(inputs=inputs):
             omitted = {"left_out": inputs.left_out, "n_splits_lost": inputs.n_splits_lost, "n_copies": inputs.n_copies}
             attrs |= result.overview._asdict() | omitted | {"groups": result.groups, "ranks": result.ranks}
-    result.frame.attrs = {**attrs, "command": result.command}
-    return result.frame
+    frame = frame_with_layout(result)
+    frame.attrs = {**attrs, "command": result.command}
+    return frame
 
 
 def query(
@@ -122,6 +199,7 @@ def query(
     *,
     splits: bool = False,
     pivot: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Mean, sample sd and n over splits.
 
@@ -132,7 +210,8 @@ def query(
         By default accuracy for classes and MSE for numbers. A function, or ``"module:function"``, gets each
         cell's true and predicted labels. It needs the store's path, like any metric that the cube does not hold.
     where : dict or list of "key=value", optional
-        Dimensions or coordinates, such as ``{"ratio": 0.2, "k": [1, 3]}``.
+        Dimensions or coordinates, such as ``{"ratio": 0.2, "k": [1, 3]}``, ``"dataset!=iris"`` or
+        ``"algorithm=knn-*"``.
     by : str or list of str, optional
         The dimensions or coordinates to keep; by default all dimensions but split. The rest are
         averaged within each split, and a split counts only if none of those cells is missing.
@@ -140,6 +219,8 @@ def query(
         Keep each split as a row of its own.
     pivot : str, optional
         Spread this over the columns: ``V``, ``V sd`` and ``V n`` for each of its values V.
+    spec : path, name of a preset, or dict, optional
+        Keep only the cells that this spec asks for.
 
     Returns
     -------
@@ -147,12 +228,14 @@ def query(
         A column for each of `by`, then ``metric, mean, sd, n``. A learner's parameter with one of those names
         gets the column ``learner_param_<name>``. Missing cells draw a warning.
     """
-    return _with_attrs(Analyses(store, metric, where).query(by, splits, pivot))
+    return _with_attrs(Analyses(store, metric, where, spec=spec).query(by, splits, pivot))
 
 
-def cells(store: CubeLike, metric: MetricsLike = None, where: Where = None) -> pd.DataFrame:
+def cells(
+    store: CubeLike, metric: MetricsLike = None, where: Where = None, *, spec: "SpecLike | None" = None
+) -> pd.DataFrame:
     """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
-    return _with_attrs(Analyses(store, metric, where).cells())
+    return _with_attrs(Analyses(store, metric, where, spec=spec).cells())
 
 
 def compare(
@@ -168,12 +251,13 @@ def compare(
     alpha: float = 0.05,
     rope: float | None = None,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Each algorithm against a reference, for each dataset, ratio and noise setting.
 
     Parameters
     ----------
-    store, metric, where
+    store, metric, where, spec
         As for `query`. `where` does not apply to the reference's algorithm.
     reference : str, optional
         An algorithm's label. Without one, each algorithm is its own reference, at `reference_at`.
@@ -205,7 +289,8 @@ def compare(
     from sweep.analysis.contrasts import Testing
 
     testing = Testing(test, correction, alpha, rope)
-    return _with_attrs(Analyses(store, metric, where, better).compare(reference, reference_at, testing, across_ratios))
+    analyses = Analyses(store, metric, where, better, spec)
+    return _with_attrs(analyses.compare(reference, reference_at, testing, across_ratios))
 
 
 def robustness(
@@ -214,13 +299,19 @@ def robustness(
     where: Where = None,
     *,
     against: str = "clean",
-    test: str = "corrected",
+    across_datasets: bool = False,
+    reference: str | None = None,
+    posthoc: str | None = None,
+    pairs: bool = False,
+    across_ratios: bool = False,
+    test: str | None = None,
     correction: str = "holm",
     alpha: float = 0.05,
     rope: float | None = None,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
-    """What each noise setting costs each algorithm.
+    """What each noise setting costs each algorithm, or who loses least across datasets.
 
     Parameters
     ----------
@@ -228,19 +319,28 @@ def robustness(
         ``"clean"`` compares each noise setting with the same algorithm on clean data, and ``"control"`` with the
         control that its model declares, at the same rate. ``"uniform"`` keeps those whose control is uniformly
         placed noise.
-    store, metric, where, test, correction, alpha, rope, better
-        As for `compare`.
+    across_datasets : bool
+        Give the table of `rank`, of each algorithm's relative loss on each dataset. That loss is a mean over the
+        selected noise settings, at one ratio (by default the largest).
+    reference, posthoc, pairs, across_ratios
+        As for `rank`, across datasets. A `reference` implies `across_datasets`.
+    store, metric, where, test, correction, alpha, rope, better, spec
+        As for `compare`, or across datasets as for `rank`.
 
     Returns
     -------
     pandas.DataFrame
         As from `compare`, with ``loss`` in place of ``difference``: it, its interval and its effect size are
         positive where the noise hurts. ``noise_series`` is the noise's label without its ``noise_rate``.
+        Across datasets: as from `rank`, and the mean ranks come with each algorithm's ``median_loss``.
     """
-    from sweep.analysis.contrasts import Testing
+    from sweep.analysis.rank_options import AcrossDatasets, robustness_options
 
-    testing = Testing(test, correction, alpha, rope)
-    return _with_attrs(Analyses(store, metric, where, better).robustness(against, testing))
+    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
+    options, analyses = robustness_options(given, across_datasets), Analyses(store, metric, where, better, spec)
+    if isinstance(options, AcrossDatasets):
+        return _with_attrs(analyses.across_datasets(options))
+    return _with_attrs(analyses.robustness(against, options))
 
 
 def rank(
@@ -248,27 +348,43 @@ def rank(
     metric: MetricsLike = None,
     where: Where = None,
     *,
-    posthoc: str = "nemenyi",
+    reference: str | None = None,
+    posthoc: str | None = None,
     alpha: float = 0.05,
     pairs: bool = False,
     across_ratios: bool = False,
+    test: str | None = None,
+    correction: str = "holm",
+    rope: float | None = None,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
-    """Mean ranks across datasets, with Friedman's test and a post-hoc test (Demšar, 2006).
+    """Mean ranks across datasets, with Friedman's test and a post-hoc test, or each against one (Demšar, 2006).
 
     Parameters
     ----------
-    store, metric, where, better
+    store, metric, where, better, spec
         As for `compare`, with one metric for each task, one ratio (by default the largest) and one noise
         setting (by default none). Scores equal up to rounding tie. Datasets of the same data count once.
-    posthoc : {"nemenyi", "wilcoxon"}
-        The second with Holm's correction. No pair differs unless Iman and Davenport's test rejects.
+    reference : str, optional
+        Test each other algorithm against this one, with no overall test in front. Each pair uses the datasets and
+        splits that both have. `where` does not apply to the reference.
+    posthoc : {"nemenyi", "wilcoxon"}, optional
+        Without a reference; by default the first. The second has Holm's correction. No pair differs unless Iman
+        and Davenport's test rejects.
     alpha : float
     pairs : bool
         Give a row for each pair: ``algorithm, other, rank_gap, p, p_adjusted, verdict``.
     across_ratios : bool
         Rank each algorithm at each selected ratio, under a name such as ``"knn-pam-k1@0.1"``, and add the column
-        ``kept``. Such a name among the algorithms of `where` implies it.
+        ``kept``. Such a name among the algorithms of `where`, or as the reference, implies it.
+    test : {"wilcoxon", "bayes"}, optional
+        With a reference: Wilcoxon's signed-rank test (the default), or the Bayesian one.
+    correction : {"holm", "none"}
+        With a reference. The family is the comparisons with it.
+    rope : float, optional
+        Half the width of the region of practical equivalence for ``"bayes"``, by default 0.01. For scores with a
+        unit, such as MSE, it is a share of the mean of the two scores.
 
     Returns
     -------
@@ -276,8 +392,42 @@ def rank(
         ``algorithm, mean_rank, groups``, the best first, then the overall figures on every row. Those are in
         ``attrs`` too, such as ``critical_difference`` (NaN unless Nemenyi's), with ``groups``, the runs of
         algorithms in which no two differ, ``ranks``, by dataset and algorithm, and the names that are ``left_out``.
+
+        With a reference, a row for each other algorithm: ``algorithm, reference, n_datasets, wins, ties, losses,
+        r_plus, r_minus, p, p_adjusted, verdict, effect_size``, and for ``"bayes"`` ``p_worse, p_equivalent,
+        p_better``. As in `compare`, all are from the side of the row's algorithm.
     """
-    return _with_attrs(Analyses(store, metric, where, better).rank(posthoc, alpha, pairs, across_ratios))
+    from sweep.analysis.rank_options import AcrossDatasets
+
+    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
+    return _with_attrs(Analyses(store, metric, where, better, spec).across_datasets(options))
+
+
+def table(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    across_ratios: bool = False,
+    better: str | None = None,
+    spec: "SpecLike | None" = None,
+) -> pd.DataFrame:
+    """The results table of a paper: datasets by algorithms, with the best in bold, and mean ranks and wins.
+
+    Parameters
+    ----------
+    store, metric, where, across_ratios, better, spec
+        As for `rank`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each dataset and algorithm: ``dataset, algorithm, ratio, noise, metric, mean, sd, n, best``, then
+        the algorithm's ``overall_mean, mean_rank, wins``. A mean over fewer splits than another on its dataset is
+        never the best. ``overall_mean`` is NaN for an algorithm with gaps, and for a metric in the target's units.
+        ``mean_rank`` is that of `rank`, and NaN for an algorithm which that leaves out.
+    """
+    return _with_attrs(Analyses(store, metric, where, better, spec).table(across_ratios))
 
 
 def tradeoff(
@@ -287,12 +437,13 @@ def tradeoff(
     *,
     per_dataset: bool = False,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Score against the share of training rows kept, with the Pareto front, for each algorithm at each ratio.
 
     Parameters
     ----------
-    store, metric, where, better
+    store, metric, where, better, spec
         As for `compare`, with one noise setting (by default none). `where` can name an algorithm at one ratio, as
         ``"knn-pam-k1@0.1"``.
     per_dataset : bool
@@ -307,4 +458,42 @@ def tradeoff(
         ``dataset, algorithm, ratio, noise, metric, kept, mean, sd, n, front, dominated_by, flag``.
         ``attrs["left_out"]`` has, by metric, the datasets and algorithms that the overall front lacks.
     """
-    return _with_attrs(Analyses(store, metric, where, better).tradeoff(per_dataset))
+    return _with_attrs(Analyses(store, metric, where, better, spec).tradeoff(per_dataset))
+
+
+def to_latex(table: pd.DataFrame, *, long: bool = False) -> str:
+    """A table in the layout for readers, exactly as its command prints it with ``--format latex``.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        As `query`, `compare`, `rank`, `robustness`, `tradeoff` or `table` returned it. One that was changed,
+        filtered or copied is refused, since its tests and notes might no longer hold.
+    long : bool
+        For `compare` and `robustness`: a row for each comparison, with its interval and effect size.
+
+    Returns
+    -------
+    str
+        It needs the LaTeX package ``booktabs``, and ``graphicx`` to shrink a wide table.
+    """
+    return _exported(table, "latex", long)
+
+
+def to_markdown(table: pd.DataFrame, *, long: bool = False) -> str:
+    """As `to_latex`, for ``--format markdown``."""
+    return _exported(table, "markdown", long)
+
+
+def _exported(table: pd.DataFrame, format: str, long: bool) -> str:
+    from sweep.reporting.tables.export import exported
+
+    result = result_behind(table) if isinstance(table, pd.DataFrame) else None
+    if result is None:
+        raise InputError(
+            f"sweep.to_{format} takes a table as sweep returned it. The tests and notes may not hold for one that was "
+            f"changed, filtered or copied. Choose the rows with where=, or use pandas' own table.to_{format}()."
+        )
+    if long and not isinstance(result, Contrast):
+        raise InputError("long=True is for the tables of `compare` and `robustness` that test on each dataset.")
+    return exported(result, format, long) + "\n"

@@ -7,6 +7,8 @@ import typer
 
 from sweep.cli.formats import Format, StoreArgument
 from sweep.cli.plots import check_plot, save_plot
+from sweep.cli.selection import SpecOption
+from sweep.cli.selection import WhereOption as WhereOption
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -29,9 +31,6 @@ MetricOption = Annotated[
         help="From `sweep list metrics`, or module:function. Default: accuracy for classes, mse for numbers.",
     ),
 ]
-WhereOption = Annotated[
-    list[str] | None, typer.Option(metavar="K=V", help="Such as ratio=0.2, k=1,3 or noise_rate=0.1..0.3.")
-]
 TestOption = Annotated[str, typer.Option(metavar="T", help="corrected, student, welch, paired, wilcoxon or bayes.")]
 CorrectionOption = Annotated[str, typer.Option(metavar="C", help="holm, over the whole table, or none.")]
 AlphaOption = Annotated[float, typer.Option(metavar="A", help="The level of the tests, and 1 − that of the intervals.")]
@@ -49,6 +48,16 @@ AcrossOption = Annotated[
     bool,
     typer.Option("--across-ratios", help="Set each algorithm at each ratio, as ALGORITHM@RATIO, against the rest."),
 ]
+PosthocOption = Annotated[
+    str | None, typer.Option(metavar="T", help="nemenyi (the default), or wilcoxon with Holm's correction.")
+]
+PairsOption = Annotated[bool, typer.Option("--pairs", help="Print the test of each pair of algorithms instead.")]
+ControlOption = Annotated[
+    str | None,
+    typer.Option(
+        "--reference", metavar="ALGORITHM", help="Test each other algorithm against this one, across datasets."
+    ),
+]
 Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, or as the suffix of --out says.")]
 OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
 
@@ -61,16 +70,17 @@ def _format(format: Format | None, out: Path | None) -> Format:
     return format or _SUFFIXES[suffix]
 
 
-def _analyses(store: str, metric: MetricOption, where: WhereOption, better: BetterOption = None) -> "Analyses":
+def _analyses(
+    store: str, metric: MetricOption, where: WhereOption, spec: SpecOption, better: BetterOption = None
+) -> "Analyses":
     from sweep.api.analysing import Analyses  # not for `--help`
 
-    return Analyses(store, metric, where, better)
+    return Analyses(store, metric, where, better, spec)
 
 
 def _show(result: "TableResult", format: Format, out: Path | None, effects: bool = False) -> None:
     from sweep.cli.tables import show_result
 
-    result.command += f" --long --format {format}" if effects else f" --format {format}"
     show_result(result, format, out, effects)
 
 
@@ -78,6 +88,7 @@ def query(
     store: StoreArgument,
     metric: MetricOption = None,
     where: WhereOption = None,
+    spec: SpecOption = None,
     by: Annotated[
         list[str] | None, typer.Option(metavar="DIM", help="Keep only these, and average over the rest.")
     ] = None,
@@ -91,7 +102,7 @@ def query(
     format = _format(format, out)
     if long and (by or pivot):
         raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
-    analyses = _analyses(store, metric, where)
+    analyses = _analyses(store, metric, where, spec)
     _show(analyses.cells() if long else analyses.query(by, splits, pivot), format, out)
 
 
@@ -108,6 +119,7 @@ def compare(
     across_ratios: AcrossOption = False,
     metric: MetricOption = None,
     where: WhereOption = None,
+    spec: SpecOption = None,
     test: TestOption = "corrected",
     correction: CorrectionOption = "holm",
     alpha: AlphaOption = 0.05,
@@ -122,7 +134,7 @@ def compare(
 
     format = _format(format, out)
     testing = Testing(test, correction, alpha, rope)
-    comparison = _analyses(store, metric, where, better).compare(reference, reference_at, testing, across_ratios)
+    comparison = _analyses(store, metric, where, spec, better).compare(reference, reference_at, testing, across_ratios)
     _show(comparison, format, out, long)
 
 
@@ -130,10 +142,17 @@ def rank(
     store: StoreArgument,
     metric: MetricOption = None,
     where: WhereOption = None,
+    spec: SpecOption = None,
     across_ratios: AcrossOption = False,
-    posthoc: Annotated[str, typer.Option(metavar="T", help="nemenyi, or wilcoxon with Holm's correction.")] = "nemenyi",
+    reference: ControlOption = None,
+    test: Annotated[
+        str | None, typer.Option(metavar="T", help="With --reference: wilcoxon (the default) or bayes.")
+    ] = None,
+    correction: CorrectionOption = "holm",
+    rope: RopeOption = None,
+    posthoc: PosthocOption = None,
     alpha: AlphaOption = 0.05,
-    pairs: Annotated[bool, typer.Option("--pairs", help="Print the test of each pair instead.")] = False,
+    pairs: PairsOption = False,
     plot: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw the critical-difference diagram, as .png, .svg or .pdf.")
     ] = None,
@@ -141,21 +160,43 @@ def rank(
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
-    """Rank all algorithms across datasets."""
+    """Rank all algorithms across datasets, or test each against one."""
+    from sweep.analysis.rank_options import AcrossDatasets
+    from sweep.analysis.results import Ranking
+
     format = _format(format, out)
+    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
+    if plot and reference is not None:
+        raise InputError("--plot draws the ranks of all algorithms. Leave it out, or leave out --reference.")
     check_plot(plot)
-    ranking = _analyses(store, metric, where, better).rank(posthoc, alpha, pairs, across_ratios)
-    if plot:
+    ranking = _analyses(store, metric, where, spec, better).across_datasets(options)
+    if plot and isinstance(ranking, Ranking):
         from sweep.api.presenting import diagram_of
 
         save_plot(diagram_of(ranking, store), plot)
     _show(ranking, format, out)
 
 
+def table(
+    store: StoreArgument,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    spec: SpecOption = None,
+    across_ratios: AcrossOption = False,
+    better: BetterOption = None,
+    format: Shape = None,
+    out: OutOption = None,
+) -> None:
+    """Print datasets by algorithms, with the best marked, mean ranks and wins."""
+    format = _format(format, out)
+    _show(_analyses(store, metric, where, spec, better).table(across_ratios), format, out)
+
+
 def tradeoff(
     store: StoreArgument,
     metric: MetricOption = None,
     where: WhereOption = None,
+    spec: SpecOption = None,
     per_dataset: Annotated[
         bool, typer.Option("--per-dataset", help="Each dataset's front, not the overall one.")
     ] = False,
@@ -167,7 +208,7 @@ def tradeoff(
     """Set the score against the share of rows kept, and find the Pareto front."""
     format = _format(format, out)
     check_plot(plot)
-    result = _analyses(store, metric, where, better).tradeoff(per_dataset)
+    result = _analyses(store, metric, where, spec, better).tradeoff(per_dataset)
     if plot:
         from sweep.api.presenting import figure_of_tradeoff
 
@@ -186,7 +227,21 @@ def robustness(
     ] = "clean",
     metric: MetricOption = None,
     where: WhereOption = None,
-    test: TestOption = "corrected",
+    spec: SpecOption = None,
+    across_datasets: Annotated[
+        bool, typer.Option("--across-datasets", help="Rank the algorithms by how little they lose, with a test.")
+    ] = False,
+    reference: ControlOption = None,
+    posthoc: PosthocOption = None,
+    pairs: PairsOption = False,
+    across_ratios: AcrossOption = False,
+    test: Annotated[
+        str | None,
+        typer.Option(
+            metavar="T",
+            help="corrected (the default), student, welch, paired, wilcoxon or bayes; with --reference, the last two.",
+        ),
+    ] = None,
     correction: CorrectionOption = "holm",
     alpha: AlphaOption = 0.05,
     rope: RopeOption = None,
@@ -195,9 +250,15 @@ def robustness(
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
-    """Test what noise costs each algorithm."""
-    from sweep.analysis.contrasts import Testing
+    """Test what noise costs each algorithm, or who loses least."""
+    from sweep.analysis.rank_options import AcrossDatasets, robustness_options
 
     format = _format(format, out)
-    testing = Testing(test, correction, alpha, rope)
-    _show(_analyses(store, metric, where, better).robustness(against, testing), format, out, long)
+    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
+    options, analyses = robustness_options(given, across_datasets), _analyses(store, metric, where, spec, better)
+    if not isinstance(options, AcrossDatasets):
+        _show(analyses.robustness(against, options), format, out, long)
+    elif long:
+        raise InputError("--long is for the tests on each dataset. Leave it out.")
+    else:
+        _show(analyses.across_datasets(options), format, out)

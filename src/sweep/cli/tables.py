@@ -7,15 +7,11 @@ from pathlib import Path
 import pandas as pd
 from rich.cells import cell_len
 
-from sweep.analysis.results import Contrast, Note, TableResult, texts
+from sweep.analysis.results import Note, Ranking, TableResult, texts
 from sweep.errors import InputError, RunError, counted
 from sweep.reporting.tables.display import DisplayTable, TableCell, source_line, source_of
-from sweep.reporting.tables.latex import latex
-from sweep.reporting.tables.layouts import display, display_effects
-from sweep.reporting.tables.text_formats import as_csv, as_json, markdown, with_source
+from sweep.reporting.tables.export import FOR_PROGRAMS, exported, in_format, layout
 from sweep.streams import best_effort
-
-_FOR_PROGRAMS = {"csv": as_csv, "json": as_json}
 
 
 def show(table: pd.DataFrame, format: str, notes: Iterable[str] = ()) -> None:
@@ -26,14 +22,18 @@ def show(table: pd.DataFrame, format: str, notes: Iterable[str] = ()) -> None:
 
 def show_result(result: TableResult, format: str, out: Path | None = None, effects: bool = False) -> None:
     """A reader gets the layout with its notes. A program gets the table itself, and the notes go to stderr."""
-    if format in _FOR_PROGRAMS:
-        text = _FOR_PROGRAMS[format](with_source(result) if out else result.frame)
-        remarks = [*texts(result.notes), "" if out else source_line(source_of(result))]
-    else:
-        table = display_effects(result) if effects and isinstance(result, Contrast) else display(result)
-        if format == "table" and not out:
+    remarks = []
+    if format == "table":
+        table = layout(in_format(result, format, effects), effects)
+        if not out:
             table.warnings, table.source = [], ""  # both are on the screen already
-        text, remarks = {"table": _plain, "markdown": markdown, "latex": latex}[format](table), []
+        text = _plain(table)
+    else:
+        text = exported(result, format, effects, saved=bool(out))
+    if format in FOR_PROGRAMS:
+        remarks = [*texts(result.notes), "" if out else source_line(source_of(in_format(result, format, effects)))]
+    if isinstance(result, Ranking) and result.is_tested:
+        remarks.append("To test one algorithm against each other one, add --reference ALGORITHM.")
     if out:
         try:
             out.write_text(text + "\n", encoding="utf-8")
@@ -80,5 +80,7 @@ def _plain(table: DisplayTable) -> str:
     rule = ["-" * width for width in widths]
     rows = [table.header, rule, *body, *([rule, *footer] if footer else [])]
     aligned = "\n".join("  ".join(map(padded, row, widths, table.right)).rstrip() for row in rows)
-    remarks = "\n".join(filter(None, [*table.all_notes("has a *"), *table.warnings, source_line(table.source)]))
+    remarks = "\n".join(
+        filter(None, [*table.all_notes("has a *"), *table.warnings, table.key, source_line(table.source)])
+    )
     return "\n\n".join(filter(None, [table.title, aligned, remarks]))

@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from sweep.arrays import Floats, Mask
-from sweep.stats.descriptive import average_ranks, difference, slack
+from sweep.stats.across_datasets import commensurable_differences
+from sweep.stats.descriptive import average_ranks, slack
 from sweep.stats.signed_rank import signed_rank
 
 
@@ -59,15 +60,10 @@ def nemenyi(mean_ranks: Floats, n_datasets: int, alpha: float) -> tuple[Floats, 
 def pairwise_wilcoxon(losses: Floats, relative: Mask) -> tuple[Floats, Floats]:
     """Each pair's unadjusted p, and its rank-biserial correlation: negative if the first has the smaller losses.
 
-    `losses` has shape (datasets, algorithms). On the `relative` datasets a difference is divided by the mean of
-    its two scores, or else the unit of a dataset's target would decide its weight.
+    `losses` has shape (datasets, algorithms). The `relative` datasets are compared by relative differences.
     """
-    tests = []
-    for i, j in zip(*np.triu_indices(losses.shape[1], 1), strict=True):
-        first, second = losses[:, i], losses[:, j]
-        size = (np.abs(first) + np.abs(second)) / 2
-        unit = np.where(relative & (size > 0), size, 1)
-        tests.append(signed_rank(difference(first, second) / unit, slack(first, second) / unit))
+    pairs = zip(*np.triu_indices(losses.shape[1], 1), strict=True)
+    tests = [signed_rank(*commensurable_differences(losses[:, i], losses[:, j], relative)) for i, j in pairs]
     p, correlation = [test.p for test in tests], [test.correlation for test in tests]
     return np.array(p, float), np.array(correlation, float)
 

@@ -29,6 +29,13 @@ def _cumulative(doubled_ranks: tuple[int, ...]) -> Floats:
     return np.cumsum(chances)
 
 
+def rank_sums(differences: Floats, slacks: Floats) -> tuple[float, float]:
+    """R⁺ and R⁻: the sums of the ranks, by size, of the positive and of the negative differences. Zeros have none."""
+    moved = differences != 0
+    ranks, positive = average_ranks(np.abs(differences[moved]), slacks[moved]), differences[moved] > 0
+    return float(ranks[positive].sum()), float(ranks[~positive].sum())
+
+
 def signed_rank(differences: Floats, slacks: Floats) -> SignedRank:
     """Zeros are dropped. Differences whose sizes are within `slacks` of each other tie."""
     moved = differences != 0

@@ -7,14 +7,41 @@ from typing import Any, Literal, NamedTuple
 import pandas as pd
 
 from sweep.analysis.results import Summary, TableResult, texts
+from sweep.analysis.titles import Titles
 
 _MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
+_OF_LABELS = {"dataset", "algorithm", "noise", "reference", "other"}
 
 
 class TableCell(NamedTuple):
     text: str
     bold: bool = False
     detail: str = ""  # a second line, such as a mark and a p-value
+
+
+@dataclass
+class Names:
+    """Gives a table the titles of labels, and remembers for which, so that it can list them."""
+
+    titles: Titles
+    shown: dict[str, str] = field(default_factory=dict)
+
+    def __call__(self, label: str) -> str:
+        if label not in self.shown:
+            self.shown[label] = text_of(self.titles(label))
+        return self.shown[label]
+
+    def in_column(self, column: object, value: Any) -> str:
+        """Only some columns hold labels: the selector `none` is not the noise setting of that name."""
+        if column not in _OF_LABELS or not isinstance(value, str):
+            return text_of(value)
+        return self(value) if value in self.titles.labels else text_of(self.in_sentence(value))  # "knn at ratio=1"
+
+    def in_sentence(self, text: str) -> str:
+        for label in self.titles.named_in(text):
+            self(label)
+        titled = self.titles.in_sentence(text)
+        return text if titled == text else text_of(titled)
 
 
 @dataclass
@@ -32,12 +59,14 @@ class DisplayTable:
     # If bold cells are the best means: of each "row" or "column", and whether some means are over fewer splits.
     best_of: Literal["row", "column"] | None = None
     uneven: bool = False
+    key: str = ""  # a sentence with the label behind each title. It is for the user, so no caption has it.
 
-    def annotated(self, result: TableResult) -> "DisplayTable":
-        """Add the notes, warnings and source of the result that this shows."""
-        self.notes += texts(result.notes)
-        self.warnings += texts(result.warnings)
-        self.source = source_of(result)
+    def annotated(self, result: TableResult, names: Names | None = None) -> "DisplayTable":
+        """Add the notes, warnings and source of the result that this shows, and the key to its `names`."""
+        names = names or Names(result.titles)
+        self.notes += map(names.in_sentence, texts(result.notes))
+        self.warnings += map(names.in_sentence, texts(result.warnings))
+        self.source, self.key = source_of(result), text_of(names.titles.key(names.shown))
         return self
 
     def all_notes(self, best_is_marked: str = "is in bold") -> list[str]:
@@ -93,17 +122,35 @@ def probability(p: float) -> str:
 def text_of(value: Any, column: object = None) -> str:
     if isinstance(value, float):
         return number(value) if column in _MEASURED or math.isnan(value) else f"{value:.12g}"
-    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in " ".join(str(value).split()))
+    text = " ".join(str(value).split())
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
+
+
+def common_settings(table: pd.DataFrame, keys: list[str], names: Names) -> str:
+    """A table's title, from the columns that never vary."""
+    text = ", ".join(f"{key} = {names.in_column(key, table[key].iloc[0])}" for key in keys)
+    return text and f"For {text}."
 
 
 def display_as_is(result: TableResult) -> DisplayTable:
+    names = Names(result.titles)
+    return as_is(result, names).annotated(result, names)
+
+
+def as_is(result: TableResult, names: Names) -> DisplayTable:
+    """Without notes."""
     table = result.frame
     # Settings are never rounded, even if a parameter is named like a statistic.
     settings = result.by if isinstance(result, Summary) else []
-    columns = [
-        [TableCell(text_of(value, None if name in settings else name)) for value in table[name].tolist()]
-        for name in table
-    ]
+
+    def text(column: object, value: Any) -> str:
+        if names.titles and column in _OF_LABELS:
+            return names.in_column(column, value)
+        return text_of(value, None if column in settings else column)
+
+    columns = [[TableCell(text(name, value)) for value in table[name].tolist()] for name in table]
     right = [pd.api.types.is_numeric_dtype(table[name]) for name in table]
     rows = list(map(list, zip(*columns, strict=True)))
-    return DisplayTable([text_of(name) for name in table], rows, right).annotated(result)
+    return DisplayTable([text_of(name) for name in table], rows, right)

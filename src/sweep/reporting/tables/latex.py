@@ -20,6 +20,8 @@ _MATHS = {
     "▲": r"\bigtriangleup",
     "▼": r"\bigtriangledown",
     "²": "^2",
+    "⁺": "^+",
+    "⁻": "^-",
     **{
         letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
         for letter in "αβγδεζηθικλμνξπρστυφχψω"
@@ -93,7 +95,7 @@ def _widths(table: DisplayTable) -> tuple[list[int], bool]:
 
 
 def latex(table: DisplayTable) -> str:
-    """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source is a comment."""
+    """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source and key are comments."""
     widths, wide = _widths(table)
     rows = [_lines(row, widths) for row in table.rows]
     tallest = max(map(len, rows), default=1)
@@ -112,6 +114,7 @@ def latex(table: DisplayTable) -> str:
     remarks = table.caption()
     lines = [
         f"% {source_line(table.source)}" if table.source else "",
+        f"% {table.key}" if table.key else "",
         "\n\\par\\medskip\n".join(tabulars),
         rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",
     ]

@@ -1,4 +1,4 @@
-"""How the tables of `query`, `compare`, `robustness` and `rank` are set for a reader."""
+"""How a result is set for a reader. The layouts of `rank` and `table` are in `across_datasets`."""
 
 import math
 from collections.abc import Callable
@@ -12,6 +12,8 @@ from sweep.analysis.results import (
     Comparison,
     Contrast,
     Ranking,
+    ReferenceRanking,
+    ResultsTable,
     Robustness,
     SpaceComparison,
     Summary,
@@ -19,9 +21,14 @@ from sweep.analysis.results import (
     Tradeoff,
 )
 from sweep.analysis.spaces import at_which_k
+from sweep.analysis.titles import Titles
+from sweep.reporting.tables.across_datasets import against_reference, ranks, results_table
 from sweep.reporting.tables.display import (
     DisplayTable,
+    Names,
     TableCell,
+    as_is,
+    common_settings,
     display_as_is,
     mean_and_sd,
     number,
@@ -57,7 +64,11 @@ def display(result: TableResult) -> DisplayTable:
         case Robustness():
             return _robustness(result)
         case Ranking():
-            return _ranks(result)
+            return ranks(result)
+        case ReferenceRanking():
+            return against_reference(result)
+        case ResultsTable():
+            return results_table(result)
         case Tradeoff():
             return _tradeoff(result)
     return display_as_is(result)
@@ -65,18 +76,18 @@ def display(result: TableResult) -> DisplayTable:
 
 def _summary(summary: Summary) -> DisplayTable:
     """A pivot's three columns for each value become one."""
-    table, titles = summary.frame, summary.spread or []
-    laid_out = display_as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]))
+    table, titles, names = summary.frame, summary.spread or [], Names(summary.titles)
+    laid_out = as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]), names)
     most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
     for title in titles:
         figures = table[[title, f"{title} sd", f"{title} n"]].to_numpy(float).tolist()
         for row, (mean, sd, n) in zip(laid_out.rows, figures, strict=True):
             row.append(TableCell(mean_and_sd(mean, sd, int(n), most) if n else "-"))
-    laid_out.header += map(text_of, titles)
+    laid_out.header += [names.in_column(summary.pivot, title) for title in titles]
     laid_out.right += [True] * len(titles)
     if most:
         laid_out.notes.insert(0, f"Mean ± sd over {most} splits." if most > 1 else "Each entry is of one split.")
-    return laid_out
+    return laid_out.annotated(summary, names)
 
 
 def _comparison(result: Comparison) -> DisplayTable:
@@ -85,11 +96,11 @@ def _comparison(result: Comparison) -> DisplayTable:
     most = int(max(table["n"].max(), table["reference_n"].max()))
     first = [] if result.reference is None else [table["reference"].iloc[0]]
     shown = table if result.reference is None else result.compared
-    names = list(dict.fromkeys(shown["algorithm"]))
+    algorithms, names = list(dict.fromkeys(shown["algorithm"])), Names(result.titles)
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
         by_name = {row["algorithm"]: row for row in rows}
-        entries = [by_name.get(name) for name in names]
+        entries = [by_name.get(name) for name in algorithms]
         if first:
             entries.insert(0, {key: rows[0][f"reference_{key}"] for key in _MOMENTS} | {"verdict": "reference"})
         best = _best(entries, result.higher_is_better[rows[0]["metric"]])
@@ -99,23 +110,24 @@ def _comparison(result: Comparison) -> DisplayTable:
         ]
 
     keys = ["dataset", "noise", "metric"] if result.across_ratios else ["dataset", "ratio", "noise", "metric"]
-    laid_out = _grouped(shown, keys, [*first, *names], cells)
-    record = [_wins(result.record.get(name)) for name in names]
-    blanks = [""] * (len(laid_out.header) - len(names) - 1)
+    columns = [names.in_column("algorithm", name) for name in (*first, *algorithms)]
+    laid_out = _grouped(shown, keys, columns, cells, names)
+    record = [_wins(result.record.get(name)) for name in algorithms]
+    blanks = [""] * (len(laid_out.header) - len(algorithms) - 1)
     laid_out.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
     if result.across_ratios:
         kept = shown.groupby("algorithm", sort=False)["kept"].mean()
         of_reference = shown.drop_duplicates(keys)["reference_kept"].mean()
-        shares = map(percent, [of_reference, *kept[names]])
+        shares = map(percent, [of_reference, *kept[algorithms]])
         laid_out.footer.append(list(map(TableCell, ["mean share kept", *blanks[1:], *shares])))
     laid_out.best_of, laid_out.uneven = "row", len({*table["n"], *table["reference_n"]}) > 1
-    laid_out.notes = [_legend(result, first[0] if first else f"itself at {result.reference_at}")]
-    return laid_out.annotated(result)
+    laid_out.notes = [_legend(result, columns[0] if first else f"itself at {result.reference_at}")]
+    return laid_out.annotated(result, names)
 
 
 def _spaces(result: SpaceComparison) -> DisplayTable:
     """A row for each comparison, since each has a reference of its own."""
-    table = result.frame
+    table, names = result.frame, Names(result.titles)
     most = int(max(table["n"].max(), table["reference_n"].max()))
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
@@ -124,11 +136,11 @@ def _spaces(result: SpaceComparison) -> DisplayTable:
         other = mean_and_sd(row["reference_mean"], row["reference_sd"], row["reference_n"], most)
         gap = f"{number(row['difference'], _size(row))} {_interval(row)}".strip()
         skewness = "-" if math.isnan(row["skewness"]) else f"{row['reference_skewness']:z.2f} to {row['skewness']:z.2f}"
-        reference = TableCell(text_of(row["reference"]))
+        reference = TableCell(names.in_column("reference", row["reference"]))
         return [reference, TableCell(own), TableCell(other), TableCell(gap, detail=_mark(row)), TableCell(skewness)]
 
     columns = ["reference", "score", "reference's", "difference", "skewness"]
-    laid_out = _grouped(table, ["dataset", "ratio", "noise", "metric", "algorithm"], columns, cells)
+    laid_out = _grouped(table, ["dataset", "ratio", "noise", "metric", "algorithm"], columns, cells, names)
     laid_out.right[-len(columns)] = False
     meaning = _estimate_of(result, "the score minus the reference's")
     laid_out.notes = [
@@ -136,12 +148,12 @@ def _spaces(result: SpaceComparison) -> DisplayTable:
         _legend(result, "the reference"),
         f"The skewness is space_hubness_skewness{at_which_k(table)}, from the reference's space to the algorithm's.",
     ]
-    return laid_out.annotated(result)
+    return laid_out.annotated(result, names)
 
 
 def _robustness(result: Robustness) -> DisplayTable:
     """A row for each algorithm and kind of noise, with the rate growing to the right."""
-    table, clean = result.frame, result.against == "clean"
+    table, clean, names = result.frame, result.against == "clean", Names(result.titles)
     rates, most = sorted(set(table["noise_rate"])), int(table["n_pairs"].max())
 
     def loss(row: ResultRow) -> TableCell:
@@ -156,12 +168,18 @@ def _robustness(result: Robustness) -> DisplayTable:
 
     columns = [f"loss at {rate:g}" for rate in rates]
     columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
-    renamed = table.drop(columns="noise").rename(columns={"noise_series": "noise"})
-    laid_out = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells)
+    # A title is of one rate, so it can name a row only if that has no other.
+    titled = table["noise"].isin(result.titles.by_label)
+    alone = table.groupby("noise_series")["noise"].transform("nunique") == 1
+    renamed = table.assign(noise=table["noise"].where(titled & alone, table["noise_series"]))
+    laid_out = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells, names)
     against = result.baseline
     meaning = _estimate_of(result, f"how much worse the score is than with {against}")
     laid_out.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
-    return laid_out.annotated(result)
+    settings = table.loc[titled & ~alone, ["noise", "noise_series", "noise_rate"]].drop_duplicates().to_numpy()
+    if named := [f"{names(label)} is {text_of(series)} at {rate:g}" for label, series, rate in settings]:
+        laid_out.notes.append(f"{'; '.join(named)}.")
+    return laid_out.annotated(result, names)
 
 
 def display_effects(result: Contrast) -> DisplayTable:
@@ -182,36 +200,11 @@ def display_effects(result: Contrast) -> DisplayTable:
 
     columns = ["mean", "reference mean", "n", gap, "interval", "effect size", *chances.values(), "verdict"]
     keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
-    laid_out = _grouped(result.compared, keys, [*columns, *shares.values()], cells)
+    names = Names(result.titles)
+    laid_out = _grouped(result.compared, keys, [*columns, *shares.values()], cells, names)
     effect = result.testing.method.effect
     laid_out.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
-    return laid_out.annotated(result)
-
-
-def _ranks(result: Ranking) -> DisplayTable:
-    """A row for each algorithm, or for each pair."""
-    shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
-    title = _title(result.frame, ["noise"] if shares else ["ratio", "noise"])
-    records, notes = result.frame.to_dict("records"), []
-    if result.frame is result.pairs:
-        header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
-        rows = [
-            [row["algorithm"], row["other"], f"{row['rank_gap']:.2f}", probability(row["p_adjusted"]), row["verdict"]]
-            for row in records
-        ]
-    elif result.groups:
-        header, right = ["algorithm", "mean rank", "groups"], [False, True, False]
-        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}", row["groups"]] for row in records]
-        notes = ["Algorithms that share a letter do not differ significantly."]
-    else:
-        header, right = ["algorithm", "rank"], [False, True]
-        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}"] for row in records]
-    if shares:
-        header, right = [*header, *shares.values()], right + [True] * len(shares)
-        rows = [[*row, *(percent(record[key]) for key in shares)] for row, record in zip(rows, records, strict=True)]
-        notes.append("The share of the training rows kept is a mean over the datasets, and plays no part in the ranks.")
-    cells = [[TableCell(text_of(text)) for text in row] for row in rows]
-    return DisplayTable(header, cells, right, title, notes=notes).annotated(result)
+    return laid_out.annotated(result, names)
 
 
 def _tradeoff(result: Tradeoff) -> DisplayTable:
@@ -219,27 +212,28 @@ def _tradeoff(result: Tradeoff) -> DisplayTable:
     table, overall = result.frame, result.frame is result.overall
     if table.empty:
         return display_as_is(result)
-    most = int(result.per_dataset["n"].max())
+    most, names = int(result.per_dataset["n"].max()), Names(result.titles)
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
         (row,) = rows
         score = number(row["score"]) if overall else mean_and_sd(row["mean"], row["sd"], row["n"], most)
-        place = "on the front" if row["front"] else row.get("flag") or f"behind {row['dominated_by']}"
+        place = "on the front" if row["front"] else row.get("flag") or f"behind {names(row['dominated_by'])}"
         fronts = [TableCell(f"{row['n_fronts']} of {row['n_datasets']}")] if overall else []
         return [TableCell(percent(row["kept"])), TableCell(score), *fronts, TableCell(text_of(place))]
 
     columns = ["kept", "score", *(["datasets' fronts"] if overall else []), "overall" if overall else "place"]
     keys = ["algorithm", "noise", "metric"] if overall else ["dataset", "algorithm", "noise", "metric"]
-    laid_out = _grouped(table, keys, columns, cells)
+    laid_out = _grouped(table, keys, columns, cells, names)
     laid_out.right[-1] = False
-    return laid_out.annotated(result)
+    return laid_out.annotated(result, names)
 
 
-def display_hubness(means: pd.DataFrame) -> DisplayTable:
+def display_hubness(means: pd.DataFrame, titles: Titles | None = None) -> DisplayTable:
+    names = Names(titles or Titles())
     columns = {"hubness_k": ("k", "{}"), **HUBNESS_COLUMNS, "n": ("splits", "{}")}
     rows = [
         [
-            TableCell(text_of(row["dataset"])),
+            TableCell(names(row["dataset"])),
             *(TableCell(form.format(row[name])) for name, (_, form) in columns.items()),
         ]
         for row in means.to_dict("records")
@@ -250,25 +244,27 @@ def display_hubness(means: pd.DataFrame) -> DisplayTable:
         "Only the bad hubs depend on the noise.",
     ]
     header = ["dataset", *(heading for heading, _ in columns.values())]
-    title = f"Noise {text_of(means['noise'].iloc[0])}."
-    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes)
-
-
-def _title(table: pd.DataFrame, keys: list[str]) -> str:
-    text = ", ".join(f"{key} = {text_of(table[key].iloc[0])}" for key in keys)
-    return text and f"For {text}."
+    title = f"Noise {names(means['noise'].iloc[0])}."
+    key = text_of(names.titles.key(names.shown))
+    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes, key=key)
 
 
 def _grouped(
-    table: pd.DataFrame, keys: list[str], columns: list[str], cells: Callable[[list[ResultRow]], list[TableCell]]
+    table: pd.DataFrame,
+    keys: list[str],
+    columns: list[str],
+    cells: Callable[[list[ResultRow]], list[TableCell]],
+    names: Names,
 ) -> DisplayTable:
     """A row for each combination of the keys. Those that never vary go to the title, but for the first."""
     varying = [key for key in keys if key == keys[0] or table[key].nunique() > 1]
     groups: dict[tuple[Any, ...], list[ResultRow]] = {}
     for record in table.to_dict("records"):
         groups.setdefault(tuple(record[key] for key in varying), []).append(record)
-    rows = [[*(TableCell(text_of(label)) for label in labels), *cells(records)] for labels, records in groups.items()]
-    title = _title(table, [key for key in keys if key not in varying])
+    rows = [
+        [*map(TableCell, map(names.in_column, varying, labels)), *cells(records)] for labels, records in groups.items()
+    ]
+    title = common_settings(table, [key for key in keys if key not in varying], names)
     return DisplayTable([*varying, *map(text_of, columns)], rows, [False] * len(varying) + [True] * len(columns), title)
 
 

@@ -78,5 +78,6 @@ def markdown(table: DisplayTable) -> str:
         cells = zip(row, widths, table.right, strict=True)
         return f"| {' | '.join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells)} |"
 
-    paragraphs = [_escape(" ".join(text.split())) for text in (table.caption(), source_line(table.source)) if text]
+    remarks = (table.caption(), table.key, source_line(table.source))
+    paragraphs = [_escape(" ".join(text.split())) for text in remarks if text]
     return "\n\n".join(["\n".join(map(line, (header, rule, *rows))), *paragraphs])

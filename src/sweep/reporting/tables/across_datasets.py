@@ -1,0 +1,123 @@
+"""How the tables of `rank` and `table` are set for a reader."""
+
+import math
+
+import pandas as pd
+
+from sweep.analysis.results import Ranking, ReferenceRanking, ResultsTable
+from sweep.reporting.tables.display import (
+    DisplayTable,
+    Names,
+    TableCell,
+    common_settings,
+    mean_and_sd,
+    number,
+    percent,
+    probability,
+    text_of,
+)
+
+
+def ranks(result: Ranking) -> DisplayTable:
+    """A row for each algorithm, or for each pair."""
+    shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
+    names, notes = Names(result.titles), []
+    title = _title(result.frame, names)
+    titled = {column: result.frame[column].map(names) for column in ("algorithm", "other") if column in result.frame}
+    records = result.frame.assign(**titled).to_dict("records")
+    if result.frame is result.pairs:
+        header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
+        rows = [
+            [row["algorithm"], row["other"], f"{row['rank_gap']:.2f}", probability(row["p_adjusted"]), row["verdict"]]
+            for row in records
+        ]
+    elif result.groups:
+        header, right = ["algorithm", "mean rank", "groups"], [False, True, False]
+        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}", row["groups"]] for row in records]
+        notes = ["Algorithms that share a letter do not differ significantly."]
+    else:
+        header, right = ["algorithm", "rank"], [False, True]
+        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}"] for row in records]
+    if "median_loss" in result.frame:
+        header, right = [*header, "median loss"], [*right, True]
+        rows = [[*row, f"{record['median_loss']:z.1%}"] for row, record in zip(rows, records, strict=True)]
+    if shares:
+        header, right = [*header, *shares.values()], right + [True] * len(shares)
+        rows = [[*row, *(percent(record[key]) for key in shares)] for row, record in zip(rows, records, strict=True)]
+        notes.append("The share of the training rows kept is a mean over the datasets, and plays no part in the ranks.")
+    cells = [[TableCell(text_of(text)) for text in row] for row in rows]
+    return DisplayTable(header, cells, right, title, notes=notes).annotated(result, names)
+
+
+def against_reference(result: ReferenceRanking) -> DisplayTable:
+    """A row for each algorithm but the reference."""
+    table, names = result.frame, Names(result.titles)
+    reference = names(result.reference)
+    chances = {"p": "p", "p_adjusted": "adjusted p"} if result.testing.correction == "holm" else {"p": "p"}
+    if result.testing.bayes:
+        chances = {f"p_{side}": f"P({side})" for side in ("better", "equivalent", "worse")}
+    # A share of the draws says nothing below their resolution.
+    chance = (lambda share: "-" if math.isnan(share) else f"{share:.3f}") if result.testing.bayes else probability
+    columns = {
+        "algorithm": table["algorithm"].map(names),
+        "datasets": table["n_datasets"],
+        **{name: table[name] for name in ("wins", "ties", "losses")},
+        "R⁺": table["r_plus"].map("{:.1f}".format),
+        "R⁻": table["r_minus"].map("{:.1f}".format),
+        **{heading: table[name].map(chance) for name, heading in chances.items()},
+        "verdict": table["verdict"],
+    }
+    if table["n_datasets"].nunique() == 1:
+        del columns["datasets"]  # a note has it
+    better = "loses less than" if result.against else "is better than"
+    notes = [
+        f"An algorithm wins on a dataset if it {better} {reference}, and the verdict is on the algorithm too. "
+        "R⁺ sums the ranks of its wins and R⁻ those of its losses; ties have no rank."
+    ]
+    if "tie" in set(table["verdict"]):
+        notes.append("The verdict tie means that the test does not decide, and not that the two are alike.")
+    if "kept" in table:
+        columns["kept"] = table["kept"].map(percent)
+        notes.append(f"{reference} keeps {percent(table['reference_kept'].iloc[0])} of the training rows on average.")
+    rows = [[TableCell(str(text)) for text in row] for row in zip(*columns.values(), strict=True)]
+    right = [heading not in ("algorithm", "verdict") for heading in columns]
+    title = f"Against {reference}. {_title(table, names)}"
+    return DisplayTable(list(columns), rows, right, title, notes=notes).annotated(result, names)
+
+
+def results_table(result: ResultsTable) -> DisplayTable:
+    """A row for each dataset and a column for each algorithm."""
+    table, names = result.frame, Names(result.titles)
+    keys = ["dataset", "metric"] if table["metric"].nunique() > 1 else ["dataset"]
+    algorithms, most = table.drop_duplicates("algorithm"), int(table["n"].max())
+    header = [*keys, *map(names, algorithms["algorithm"])]
+    rows: dict[str, list[TableCell]] = {}
+    for row in table.to_dict("records"):
+        cells = rows.setdefault(row["dataset"], [TableCell(names.in_column(key, row[key])) for key in keys])
+        cells.append(TableCell(mean_and_sd(row["mean"], row["sd"], row["n"], most) if row["n"] else "-", row["best"]))
+
+    foot = {
+        "overall_mean": ("mean", number),
+        "mean_rank": ("mean rank", lambda rank: "-" if math.isnan(rank) else f"{rank:.2f}"),
+        "wins": ("wins", str),
+        "kept": ("mean share kept", percent),
+    }
+    footer = [
+        list(map(TableCell, [heading, *[""] * (len(keys) - 1), *map(form, algorithms[column].tolist())]))
+        for column, (heading, form) in foot.items()
+        if column in table and table[column].notna().any()
+    ]
+    ranks = "Rank 1 is the best. " if table["mean_rank"].notna().any() else ""
+    notes = [f"{ranks}Wins count the datasets on which an algorithm is the best, alone or not. Nothing here is a test."]
+    if (table["n"] == 0).any():
+        notes.append("A dash stands where there is no score: the cells failed, are pending or are skipped.")
+    title = _title(table, names, *([] if "metric" in keys else ["metric"]))
+    right = [False] * len(keys) + [True] * len(algorithms)
+    uneven = table.loc[table["n"] > 0].groupby("dataset")["n"].nunique().max() > 1
+    laid_out = DisplayTable(header, list(rows.values()), right, title, footer, notes, best_of="row", uneven=uneven)
+    return laid_out.annotated(result, names)
+
+
+def _title(table: pd.DataFrame, names: Names, *more: str) -> str:
+    """Across ratios, which is where a table has the shares kept, each algorithm has a ratio of its own."""
+    return common_settings(table, [*([] if "kept" in table else ["ratio"]), "noise", *more], names)
