@@ -80,11 +80,11 @@ def without_diagnostics(cube: xr.Dataset, means: pd.DataFrame) -> list[str]:
     return [name for name in cube["dataset"].to_numpy()[has_cells] if name not in set(means["dataset"])]
 
 
-def status_counts(cube: xr.Dataset) -> TableResult:
+def status_counts(cube: xr.Dataset, cells: Mask | bool = True) -> TableResult:
     status = cube["status"].transpose(*DIMENSIONS).to_numpy()
     status = np.where(status == TOO_FEW_ROWS, Status.SKIPPED, status)
     kinds = (Status.DONE, Status.PENDING, Status.FAILED, Status.SKIPPED, Status.NOT_REQUESTED)
-    columns = {kind.name.lower(): (status == kind).sum(axis=(1, 2, 3, 4)) for kind in kinds}
+    columns = {kind.name.lower(): ((status == kind) & cells).sum(axis=(1, 2, 3, 4)) for kind in kinds}
     table = pd.DataFrame({"dataset": cube["dataset"].to_numpy(), **columns})
     done, pending, failed, skipped, _ = (int(column.sum()) for column in columns.values())
     progress = f"{done:,} of {done + pending + failed:,} cells done, {pending:,} pending, {failed:,} failed"

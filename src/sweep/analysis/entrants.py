@@ -7,6 +7,8 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.filters import (
+    ENTRANT_LABEL,
+    ENTRANT_RATIO,
     Where,
     conditions,
     coordinate,
@@ -18,14 +20,12 @@ from sweep.analysis.filters import (
     unchecked_masks,
 )
 from sweep.analysis.results import Note
-from sweep.analysis.scores import ENTRANT_RATIO, Scores
+from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import size_is_open
 from sweep.analysis.skipped_cells import RATIOS_RUN, at_other_ratios, skips_by_reason
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import Status
-
-_ENTRANT_LABEL = "label of the entrant"
 
 
 def entrant_name(label: str, ratio: float) -> str:
@@ -40,7 +40,7 @@ def names_an_entrant(cube: xr.Dataset, where: Where, reference: str | None = Non
 
 def labels_of_entrants(scores: Scores) -> dict[str, str]:
     """By the name that a table gives it, each algorithm's label."""
-    return dict(zip(scores["algorithm"], scores[_ENTRANT_LABEL if scores.across_ratios else "algorithm"], strict=True))
+    return dict(zip(scores["algorithm"], scores[ENTRANT_LABEL if scores.across_ratios else "algorithm"], strict=True))
 
 
 def enter(scores: Scores, where: Where) -> dict[str, list[Any]]:
@@ -62,7 +62,7 @@ def enter(scores: Scores, where: Where) -> dict[str, list[Any]]:
     entered = cube.drop_vars(RATIOS_RUN, errors="ignore").isel(
         ratio=xr.Variable("entrant", ratios), algorithm=xr.Variable("entrant", algorithms)
     )
-    entered = entered.rename_vars(ratio=ENTRANT_RATIO, algorithm=_ENTRANT_LABEL).rename_dims(entrant="algorithm")
+    entered = entered.rename_vars(ratio=ENTRANT_RATIO, algorithm=ENTRANT_LABEL).rename_dims(entrant="algorithm")
     entered = entered.assign_coords(algorithm=np.array(names, object)).expand_dims(ratio=[1.0])
     by_label = {label["label"]: label for label in cube.attrs["labels"]["algorithm"]}
     renamed = [by_label[label] | {"label": name} for label, name in zip(labels, names, strict=True)]
@@ -118,7 +118,7 @@ def _pairs(cube: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
 
 def entrants_named(scores: Scores, name: str, option: str) -> Mask:
     """The entrant `label@ratio`, or all those of a label."""
-    labels, (label, _, ratio) = scores[_ENTRANT_LABEL], name.rpartition("@")
+    labels, (label, _, ratio) = scores[ENTRANT_LABEL], name.rpartition("@")
     found = labels == name
     if not found.any():
         try:
@@ -131,7 +131,7 @@ def entrants_named(scores: Scores, name: str, option: str) -> Mask:
 
 
 def _no_such_entrant(scores: Scores, name: str, option: str) -> InputError:
-    of_label = scores["algorithm"][scores[_ENTRANT_LABEL] == name.rpartition("@")[0]]
+    of_label = scores["algorithm"][scores[ENTRANT_LABEL] == name.rpartition("@")[0]]
     hint = choices(name, of_label if len(of_label) else scores["algorithm"])
     return InputError(f"{option}{name}: the cube has no such algorithm at such a ratio. {hint}")
 

@@ -26,6 +26,8 @@ PARAMETER_PREFIX = "learner_param_"
 SPEC_KEYS = {f"--spec {axis}": axis for axis in DIMENSIONS}
 # Among the masks, by ratio and algorithm. Only there if `label@ratio` names leave out some pairs of the kept labels.
 PAIRS = "pairs"
+# In a cube whose algorithms are entrants from several ratios, the coordinates that hold each one's ratio and label.
+ENTRANT_RATIO, ENTRANT_LABEL = "ratio of the entrant", "label of the entrant"
 _WILDCARD = re.compile("[*?]")
 _TOLERANCE = 1e-13
 

@@ -10,6 +10,8 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.cell_values import CellValues
+from sweep.analysis.filters import ENTRANT_RATIO
+from sweep.analysis.leftovers import left_behind, unrequested_advice
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import column_order_warning, rescore
 from sweep.analysis.results import Note, Result, caution
@@ -22,9 +24,6 @@ from sweep.errors import InputError, counted, listing
 from sweep.methods.hubness import ALL_DIAGNOSTICS, DIAGNOSTICS
 from sweep.metrics import PREDICTION_METRICS, SelectionMetric
 from sweep.schema import Status
-
-# In a cube whose algorithms are entrants from several ratios, the coordinate that holds each one's.
-ENTRANT_RATIO = "ratio of the entrant"
 
 
 def split_count(n: NDArray[Any]) -> str:
@@ -76,6 +75,12 @@ class Scores:
     def warn(self, text: str) -> None:
         self.warnings.append(Note(text))
 
+    def note_unrequested(self, cells: Mask) -> None:
+        """For a table that needs every algorithm on every dataset."""
+        covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
+        if advice := unrequested_advice(self.cube, cells & covered[:, None, None, None, None], self.command):
+            self.note(advice)
+
     def applicable(self, wanted: Mask | None = None) -> Iterator[tuple[Measure, Mask]]:
         """Each measure, with the wanted cells (by default all) that are neither skipped nor of another task."""
         if wanted is None:
@@ -83,6 +88,8 @@ class Scores:
         chosen = wanted.any(axis=(1, 2, 3, 4))
         covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
         self.notes += never_ran(self.cube, wanted & covered[:, None, None, None, None], self.ratios)
+        if left := left_behind(self.cube, wanted & covered[:, None, None, None, None]):
+            self.warn(left.advice(self.command))
         wanted = wanted & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import numpy as np
 import xarray as xr
@@ -14,22 +15,25 @@ from sweep.analysis.rescoring import needed_to_rescore
 from sweep.analysis.results import Note, TableResult
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
-from sweep.api.spec_cells import SpecCells
 from sweep.cube.reader import Reader, with_space_diagnostics
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
 from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, SKIP_REASON
-from sweep.spec.load import SpecLike
+
+if TYPE_CHECKING:
+    from sweep.spec.load import SpecLike
 
 CubeLike = StoreLike | xr.Dataset
 
 
-def within_spec(where: Where, spec: SpecLike | None) -> Where:
+def within_spec(where: Where, spec: "SpecLike | None") -> Where:
     """The conditions, and that a cell is one that the spec asks for. The spec is read now, and no data file."""
     if spec is None:
         return where
+    from sweep.api.spec_cells import SpecCells  # imports Pydantic, which reading a cube otherwise does without
+
     return dict(conditions(where)) | dict.fromkeys(SPEC_KEYS, SpecCells(spec))
 
 
