@@ -122,7 +122,9 @@ def _alike_after_filter(scores: Scores, algorithms: Mask, scored: Mask, at: tupl
     return list(groups.values())
 
 
-def without_duplicates(scores: Scores, algorithms: Mask, scored: Mask, at: tuple[Any, ...], reference: int | None = None) -> Mask:
+def without_duplicates(
+    scores: Scores, algorithms: Mask, scored: Mask, at: tuple[Any, ...], reference: int | None = None
+) -> Mask:
     """Algorithms that differ only in a selector that kept every row are one, and would weigh as several.
 
     The one at the position `reference` stands for its own twins.
