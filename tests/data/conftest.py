@@ -5,6 +5,7 @@ from sweep.data.dataset import Dataset, Source
 from sweep.data.load import load
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
+from tests.data.catalogue.repositories import CLOSED_PORT, serving
 
 
 @pytest.fixture
@@ -57,3 +58,27 @@ def dataset():
         return Dataset(inputs=inputs, target=target, classes=tuple(classes.tolist()), **fields)
 
     return dataset
+
+
+@pytest.fixture
+def server(here, monkeypatch):
+    """OpenML and PMLB on loopback, and an empty cache."""
+    with serving() as (repositories, address):
+        monkeypatch.setenv("SWEEP_CACHE", str(here / "cache"))
+        monkeypatch.setenv("SWEEP_OPENML_URL", address)
+        monkeypatch.setenv("SWEEP_PMLB_URL", f"{address}/datasets")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        # A request that was not turned to this server meets a closed port, not the real host.
+        monkeypatch.setenv("https_proxy", CLOSED_PORT)
+        monkeypatch.setenv("http_proxy", CLOSED_PORT)
+        monkeypatch.setattr("urllib.request._opener", None)
+        yield repositories
+
+
+@pytest.fixture
+def go_offline(monkeypatch):
+    def go_offline():
+        for variable in ("SWEEP_OPENML_URL", "SWEEP_PMLB_URL"):
+            monkeypatch.setenv(variable, CLOSED_PORT)
+
+    return go_offline

@@ -14,12 +14,14 @@ from sweep.arrays import Ints
 from sweep.chain.settings import DATASET_SPACE, SpaceSetting
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue.fetch import is_remote
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
 from sweep.errors import InputError, choices, counted, listing, warn
 from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
 from sweep.methods.distances import MATRIX_DISTANCES
+from sweep.spec.members import is_suite
 from sweep.spec.sources import home_expanded, lone_source
 from sweep.spec.spaces import spaces
 
@@ -62,7 +64,8 @@ def hubness(
 
     Parameters
     ----------
-    data : path, name in the catalogue, or pandas.DataFrame
+    data : path, name or pandas.DataFrame
+        A name is one in the catalogue, or such as ``"openml:61"`` or ``"pmlb:adult"``.
     k : int, default=10
         The k of N_k, below the number of rows.
     rows : bool, default=False
@@ -207,7 +210,12 @@ def _loaded(data: DataLike, keys: dict[str, Any]) -> Dataset:
         table = {"name": "data", "data": data}
     elif os.path.isfile(home_expanded(data)):  # noqa: PTH113  (Path.is_file raises for a name that is too long)
         table = {"path": data}
-    elif data in CATALOGUE:
+    elif is_suite(str(data)) or (os.path.isdir(home_expanded(data)) and data not in CATALOGUE):  # noqa: PTH112
+        raise InputError(
+            f"{str(data)!r} stands for many datasets, and this describes one. Name one of them, or run a spec with "
+            "`suite` or `each`, whose cube has the diagnostics of all."
+        )
+    elif data in CATALOGUE or is_remote(str(data)):
         table = {"name": data}
     else:
         raise InputError(f"{str(data)!r} is neither a file nor in the catalogue. {choices(data, CATALOGUE)}")

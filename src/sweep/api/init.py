@@ -1,8 +1,11 @@
 """`sweep.init`: a commented spec to start from."""
 
 import os
-from collections.abc import Sequence
+import textwrap
+import warnings
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from sweep.data.advice import checks
@@ -10,14 +13,18 @@ from sweep.data.advice.describe import described
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.advice.suggest import Suggestion, suggest
 from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue.fetch import catalogue_name, is_remote
 from sweep.data.dataset import Dataset, Source
 from sweep.data.load import load
-from sweep.errors import InputError, counted, quoted
+from sweep.errors import InputError, SweepWarning, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
+from sweep.spec.members import files_of, is_suite, suite_members
 from sweep.spec.sources import default_name, home_expanded, lone_source
 
 _EXAMPLE = "sklearn-wine"
 _FOLDS = 5
+_COMMENT_WIDTH = 118
+_HUBNESS_AWARE = {"classification": "hwknn", "regression": "ecknn"}
 _MOST_ROWS_FOR_FOLDS = 20_000
 _FILE_KEYS = ("test_path", "format", "sheet", "encoding", "sep", "decimal", "header", "target", "task", "group")
 _KEYS = (*_FILE_KEYS, "categorical", "missing_values", "scale", "distance")
@@ -38,15 +45,19 @@ def init(
     decimal: str | None = None,
     encoding: str | None = None,
     header: bool = True,
+    each: bool = False,
 ) -> str:
-    """The text of a spec that compares a few learners on a dataset, and says what was found in it.
+    """The text of a spec that compares a few learners on one dataset or many, and says what was found in them.
 
     Parameters
     ----------
-    data : path, pattern, or name in the catalogue, optional
+    data : path, pattern or name, optional
+        A name is a suite, a set of the catalogue, or such as ``"openml:61"``. A folder gives a dataset for each file.
         A relative path stays relative, so save the spec in the working directory.
     target, task, drop, categorical, group, missing_values, format, sheet, sep, decimal, encoding, header
         As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
+    each : bool, default=False
+        Make a dataset of each file that a pattern fits, where otherwise they are joined into one.
     """
     name = _EXAMPLE if data is None else os.fspath(data)
     if any("\ud800" <= character <= "\udfff" for character in name):
@@ -55,10 +66,28 @@ def init(
     keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
     keys["missing_values"] = missing_values
     keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
-    if name in CATALOGUE and not os.path.isfile(name):  # noqa: PTH113
-        found = suggest(lone_source({"name": name} | keys))
-    else:  # the path is kept out of the check, which would refuse a pattern for ready-made folds
-        found = suggest(replace(lone_source({"name": "data", "path": os.devnull} | keys), path=home_expanded(name)))
+    is_file = os.path.isfile(name)  # noqa: PTH113
+    is_folder = os.path.isdir(home_expanded(name)) and name not in CATALOGUE  # noqa: PTH112
+    if each or is_folder:
+        return _folder_spec(name, keys)
+    if is_suite(name) and not is_file:
+        return _suite_spec(name, keys)
+    if (name in CATALOGUE or is_remote(name)) and not is_file:
+        found, dataset = _examined(lone_source({"name": name} | keys))
+    else:
+        found, dataset = _examined(_file_source(keys, home_expanded(name)))
+    summary = [f"{found.source.name}: {dataset.task}, {counted(dataset.n_rows, 'row')}."]
+    summary += [f"- {phrase}" for phrase in described(dataset)]
+    return _spec(summary, _splits([dataset]), _dataset(found, name, dataset), {dataset.task}, {dataset.distance})
+
+
+def _file_source(keys: dict[str, Any], path: Path, test_path: Path | None = None) -> Source:
+    """The path is kept out of the check, which would refuse a pattern for ready-made folds."""
+    return replace(lone_source({"name": "data", "path": os.devnull} | keys), path=path, test_path=test_path)
+
+
+def _examined(source: Source) -> tuple[Suggestion, Dataset]:
+    found = suggest(source)
     if found.source.path is not None:
         found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
     dataset = load(found.source)
@@ -66,21 +95,100 @@ def init(
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
         found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
         found.set("distance", "cosine", "compares the rows' proportions, whatever their totals")
+    return found, dataset
+
+
+def _spec(summary: list[str], splits: list[str], table: list[str], tasks: set[str], distances: set[str]) -> str:
     lines = [
-        f"# {found.source.name}: {dataset.task}, {counted(dataset.n_rows, 'row')}.",
-        *(f"# - {phrase}" for phrase in described(dataset)),
+        *(f"# {line}" for line in summary),
         "seed = 0",
         "# ratios = [0.2, 0.5, 1.0]  # the share of training rows to keep; below 1, an algorithm needs a `selector`",
-        *("", "[splits]", *_splits(found.source, dataset)),
-        *("", "[[datasets]]", *_dataset(found, name, dataset)),
-        *_algorithms(dataset),
+        *("", "[splits]", *splits),
+        *("", "[[datasets]]", *table),
+        *_algorithms(tasks, distances),
         "",
         "# To corrupt training labels as well:",
         "# [[noise]]",
-        f'# model = ["none", "{"uniform" if dataset.classes else "gaussian"}", "hubness"]',
+        f'# model = ["none", "{"uniform" if "classification" in tasks else "gaussian"}", "hubness"]',
         "# rate = [0.1, 0.3]",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _suite_spec(suite: str, keys: dict[str, Any]) -> str:
+    """From what is known of the members, none of which is downloaded."""
+    if given := [key for key, value in keys.items() if value not in ((), [])]:
+        raise InputError(f"{suite} is a suite, whose members bring their own columns. Leave out `{given[0]}`.")
+    members = suite_members(suite)
+    known = (CATALOGUE[one.name].task if one.name in CATALOGUE else one.keys.get("task") for one in members)
+    summary = [f"{suite}: {counted(len(members), 'dataset')}."]
+    summary += textwrap.wrap(", ".join(one.name for one in members), _COMMENT_WIDTH, break_on_hyphens=False)
+    table = [f"suite = {quoted(suite)}", f"# exclude = [{quoted(members[-1].name)}]  # names or patterns"]
+    splits = ['kind = "kfold"', f"folds = {_FOLDS}", "repeats = 2"]
+    return _spec(summary, splits, table, {task for task in known if task} or {"classification"}, {"euclidean"})
+
+
+def _folder_spec(each: str, keys: dict[str, Any]) -> str:
+    """Ready-made splits are used if they give more datasets than the whole files do."""
+    whole, split = (files_of(each, Path(), given, keys.get("format")) for given in (False, True))
+    members = max(whole, split, key=lambda members: sum(not one.left_out for one in members))
+    excluded = {one.aliases[0]: one.left_out for one in members if one.left_out}
+    examined: dict[str, tuple[Suggestion, Dataset]] = {}
+    for one in members:
+        file = one.aliases[0]
+        if one.left_out:
+            continue
+        if one.name in examined:
+            excluded[file] = f"another file gives the name {one.name}"
+            continue
+        paths = {key: Path(path) for key, path in one.keys.items()}
+        try:
+            with warnings.catch_warnings(action="ignore", category=SweepWarning):  # `plan` and `run` give them
+                examined[one.name] = _examined(_file_source(keys, **paths))
+        except InputError as error:
+            excluded[file] = str(error).replace(f"{Path.cwd()}{os.sep}", "")
+            warn(f"{file} cannot be read, and is left out: {excluded[file]}")
+    if not examined:
+        reasons = (f"{quoted(file)} ({reason})" for file, reason in excluded.items())
+        raise InputError(f"{each} holds no dataset that can be read. Left out: {listing(reasons, 5)}.")
+    if guessed := [name for name, (found, _) in examined.items() if found.has_guesses]:
+        warn(f"Check the keys that are marked as guesses, of {listing(guessed, 5)}.")
+    datasets = [data for _, data in examined.values()]
+    summary = [f"{quoted(each)}: {counted(len(examined), 'dataset')}."]
+    for name, (_, data) in examined.items():
+        summary.append(f"- {name}: {data.task}, {counted(data.n_rows, 'row')}, {described(data)[0]}")
+    table = [f"each = {quoted(each)}"]
+    if excluded:
+        table += ["exclude = [", *(f"  {quoted(file)},{_comment(why)}" for file, why in excluded.items()), "]"]
+    table += _member_keys({name: found for name, (found, _) in examined.items()})
+    tasks: set[str] = {data.task for data in datasets}
+    return _spec(summary, _splits(datasets), table, tasks, {data.distance for data in datasets})
+
+
+def _member_keys(suggestions: dict[str, Suggestion]) -> list[str]:
+    """The keys that all members have alike, and then a table for each member that has others."""
+    lines = {name: _key_lines(found, [*_KEYS[1:], "drop"]) for name, found in suggestions.items()}
+    shared = [line for line in next(iter(lines.values())) if all(line in others for others in lines.values())]
+    table = list(shared)
+    for name, all_lines in lines.items():
+        if own := [line for line in all_lines if line not in shared]:
+            table += ["", f"[datasets.override.{quoted(name)}]", *own]
+    return table
+
+
+def _key_lines(found: Suggestion, keys: Iterable[str]) -> list[str]:
+    """Of those that differ from the default."""
+    reasons = found.reasons | {"drop": "; ".join(f"{quoted(name)} {why}" for name, why in found.dropped.items())}
+    values = {key: getattr(found.source, key) for key in keys}
+    return [
+        f"{key} = {_value(value)}{_comment(reasons.get(key, ''))}"
+        for key, value in values.items()
+        if value != getattr(Source, key)
+    ]
+
+
+def _comment(text: str) -> str:
+    return text and "  # " + "".join(char if char.isprintable() else " " for char in text)
 
 
 def _value(value: Any) -> str:
@@ -89,28 +197,27 @@ def _value(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool) else quoted(str(value))
 
 
-def _splits(source: Source, data: Dataset) -> list[str]:
-    if source.fold_files or source.test_path:
+def _splits(datasets: list[Dataset]) -> list[str]:
+    if datasets[0].folds or datasets[0].n_given_test:
         return ['kind = "given"']
     forward = '  # if the rows are in time order, use "forward" and keep only `folds`'
-    if data.n_rows > _MOST_ROWS_FOR_FOLDS:
+    if max(data.n_rows for data in datasets) > _MOST_ROWS_FOR_FOLDS:
         return ['kind = "holdout"', "test_size = 0.1", "repeats = 3"]
-    return [f'kind = "kfold"{forward}', f"folds = {max(2, min(_FOLDS, data.n_groups))}", "repeats = 2"]
+    folds = max(2, min(_FOLDS, *(data.n_groups for data in datasets)))
+    return [f'kind = "kfold"{forward}', f"folds = {folds}", "repeats = 2"]
 
 
 def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
     source = found.source
-    values: dict[str, Any] = {"name": source.name}
-    if source.path is not None:
-        values["path"] = source.path if "path" in found.reasons else given
-    values |= {key: getattr(source, key) for key in _KEYS if getattr(source, key) != getattr(Source, key)}
-    lines = [
-        f"{key} = {_value(value)}" + (f"  # {found.reasons[key]}" if key in found.reasons else "")
-        for key, value in values.items()
-    ]
+    lines = [f"name = {quoted(source.remote or source.name)}"]
+    if "path" in found.reasons:
+        lines += _key_lines(found, ["path"])
+    elif source.path is not None:
+        lines.append(f"path = {quoted(given)}")
+    lines += _key_lines(found, _KEYS)
     if source.task is None:
         lines.append(f'task = "{data.task}"')
-    issues = dict(checks.input_issues(data)) if source.path is not None else {}
+    issues = dict(checks.input_issues(data)) if not catalogue_name(source) else {}
     copies = ", ".join(quoted(name) for name, issue in issues.items() if issue == checks.COPY)
     if source.drop:
         reasons = {name: f"  # {reason}" for name, reason in found.dropped.items()}
@@ -129,7 +236,8 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
     return lines
 
 
-def _algorithms(data: Dataset) -> list[str]:
-    neighbours = f'learner = ["knn", "{"hwknn" if data.classes else "ecknn"}"]  # plain and hubness-aware'
-    baselines = '"dummy"' if data.distance in MATRIX_DISTANCES else '["linear", "tree", "dummy"]'
+def _algorithms(tasks: set[str], distances: set[str]) -> list[str]:
+    learners = ("knn", *(learner for task, learner in _HUBNESS_AWARE.items() if task in tasks))
+    neighbours = f"learner = {_value(learners)}  # plain and hubness-aware"
+    baselines = '"dummy"' if distances <= set(MATRIX_DISTANCES) else '["linear", "tree", "dummy"]'
     return ["", "[[algorithms]]", neighbours, "k = [1, 5]", "", "[[algorithms]]", f"learner = {baselines}"]

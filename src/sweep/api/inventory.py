@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 
-from sweep.data.catalogue import CATALOGUE, Entry
+from sweep.data.catalogue import CATALOGUE, SUITES, Entry
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
@@ -29,10 +29,12 @@ def _described_dataset(entry: Entry) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, learners, selectors, filters, reductions, noise models and metrics, or one kind."""
+    """The presets, datasets, suites, learners, selectors, filters, reductions, noise and metrics, or one kind."""
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {name: _described_dataset(entry) for name, entry in CATALOGUE.items()},
+        "suite": {name: f"{len(members)} datasets: {', '.join(members)}" for name, members in SUITES.items()}
+        | {"openml:CC18": "OpenML's curated suite for classification, downloaded; any other is openml:s/ID"},
         "learner": {name: _described(method) for name, method in LEARNERS.items()},
         "selector": {name: _described(method) for name, method in SELECTORS.items() if not method.only_as_filter},
         "filter": {name: _described(method) for name, method in FILTERS.items()},

@@ -10,7 +10,11 @@ import sweep
 
 def init(
     data: Annotated[
-        str | None, typer.Argument(metavar="[DATA]", help="A file, a pattern in quotes, or a name in the catalogue.")
+        str | None,
+        typer.Argument(
+            metavar="[DATA]",
+            help="A file, a folder, a pattern in quotes, a suite, or a name such as iris or openml:61.",
+        ),
     ] = None,
     target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")] = None,
     task: Annotated[str | None, typer.Option(help="classification or regression.")] = None,
@@ -29,8 +33,9 @@ def init(
     decimal: Annotated[str | None, typer.Option(help="The decimal mark.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp1252 or utf-16.")] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row holds values.")] = False,
+    each: Annotated[bool, typer.Option("--each", help="Make a dataset of each file that the pattern fits.")] = False,
 ) -> None:
-    """Print a commented spec for a dataset, to save and run."""
+    """Print a commented spec for one dataset or many, to save and run."""
     try:
         text = sweep.init(
             data,
@@ -46,6 +51,7 @@ def init(
             decimal=decimal,
             encoding=encoding,
             header=not no_header,
+            each=each,
         )
     except sweep.InputError as error:
         hint = (

@@ -1,10 +1,12 @@
 """Reading a dataset, whatever its format."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sweep.data import limits
 from sweep.data.advice import checks
-from sweep.data.catalogue.fetch import catalogue_table
+from sweep.data.catalogue.cache import Unreachable
+from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.reading import files, formats
 from sweep.data.reading.formats import columnar, read_table
@@ -12,8 +14,33 @@ from sweep.data.reading.interpret import interpret
 from sweep.data.reading.roles import assign_roles, with_decimal_mark
 from sweep.data.reading.table import Table, joined
 from sweep.data.splits.ready_made import read_folds
-from sweep.errors import InputError
+from sweep.errors import InputError, quoted
 from sweep.methods.distances import MATRIX_DISTANCES
+
+_MOST_FAULTS_SHOWN = 10
+
+
+def load_all(sources: Iterable[Source], check: Callable[[Dataset], None] = lambda data: None) -> list[Dataset]:
+    """The members of suites and folders that cannot be used are reported together, with the way to leave them out."""
+    datasets, faults = [], []
+    for source in sources:
+        try:
+            datasets.append(load(source))
+            check(datasets[-1])
+        except InputError as error:
+            if source.member is None or isinstance(error, Unreachable):
+                raise
+            faults.append((source.member, error))
+    if faults:
+        causes = [f"{member}: {error}" for member, error in faults[:_MOST_FAULTS_SHOWN]]
+        if len(faults) > len(causes):
+            causes.append(f"{len(faults) - len(causes):,} more cannot be used.")
+        names = [quoted(member) for member, _ in faults]
+        raise InputError(
+            "\n".join(causes) + f"\nTo go on without {'it' if len(names) == 1 else 'them'}, add to the [[datasets]] "
+            f"table: exclude = [{', '.join(names)}]\nA key for one member alone goes in override.{names[0]}.KEY"
+        ) from faults[0][1]
+    return datasets
 
 
 def load(source: Source) -> Dataset:
@@ -27,7 +54,7 @@ def load(source: Source) -> Dataset:
     roles = assign_roles(source, table)
     table = with_decimal_mark(source, table, roles)
     data = interpret(source, table, roles, n_test, folds)
-    if source.path is not None or source.data is not None:  # the catalogue's sets are known
+    if not catalogue_name(source):  # the catalogue's sets are known
         checks.warn_of_issues(table, roles, data)
     return replace(data, reading=data.reading._replace(newest_first=checks.newest_first(table, roles, data)))
 
@@ -38,7 +65,7 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
         table, folds = read_folds(source)
         return table, 0, folds
     if source.path is None:
-        table = catalogue_table(source.name) if source.data is None else columnar.from_memory(source)
+        table = named_table(source) if source.data is None else columnar.from_memory(source)
         return formats.checked(table, source), 0, {}
     if source.target is None and formats.is_spreadsheet(first := formats.files_at(source.path, source)[0], source):
         raise InputError(f"{first}: say which column to predict, with `target`. `sweep init` lists the columns.")

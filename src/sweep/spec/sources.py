@@ -1,14 +1,16 @@
 """From a spec's `[[datasets]]` tables to checked sources."""
 
-import os
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue import CATALOGUE, SUITES
+from sweep.data.catalogue.fetch import catalogue_name, identify, is_remote
 from sweep.data.dataset import Source
 from sweep.data.reading import files
+from sweep.data.reading.files import home_expanded as home_expanded
 from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
 from sweep.data.splits import ready_made
 from sweep.errors import InputError, choices, listing
@@ -16,17 +18,13 @@ from sweep.methods.distances import distance_revisions
 from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
+from sweep.spec.members import MEMBER_KEYS, key_error_of, members
 from sweep.spec.model import DatasetTable, shown, validate
 from sweep.spec.to_json import to_json
 
 _FILE_KEYS = ("test_path", "format", *LAYOUT_KEYS)
-_GROUP_KEYS = ("each", "suite", "exclude", "override", "prefix")
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
-
-
-def home_expanded(path: str | os.PathLike[str]) -> Path:
-    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file such as ~a.csv)
 
 
 def default_name(path: Path) -> str:
@@ -34,7 +32,7 @@ def default_name(path: Path) -> str:
     if files.is_pattern(path):
         fixed = (safe_name(files.WILDCARD.split(part.name)[0]) for part in (path, *path.parents))
         return next(filter(None, fixed), "data")
-    return safe_name((Path(path.stem) if files.is_compressed(path) else path).stem)
+    return safe_name(files.stem(path))
 
 
 def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> list[Source]:
@@ -46,16 +44,27 @@ def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_mem
         )
     found: dict[str, Source] = {}
     for i, table in enumerate(tables):
-        source = _source(f"datasets[{i}]", table, folder, given_splits, in_memory)
-        if source.name in found:
-            raise InputError(f"datasets[{i}].name = {shown(source.name)}: another dataset has this name.")
-        found[source.name] = source
+        place = f"datasets[{i}]"
+        for member, keys in members(place, table, folder, given_splits):
+            where = place if member is None else f"{place}[{shown(member)}]"
+            source = replace(_source(where, keys, folder, given_splits, in_memory), member=member)
+            if source.name in found:
+                hint = ""
+                if shared := member or found[source.name].member:
+                    hint = (
+                        f" To change a member, use override.{shown(shared)}.KEY in its table. To leave it out, set "
+                        f"exclude = [{shown(shared)}] there; to keep both, set `prefix`."
+                    )
+                raise InputError(f"{where}.name = {shown(source.name)}: another dataset has this name.{hint}")
+            found[source.name] = source
     return list(found.values())
 
 
 def lone_source(keys: dict[str, Any]) -> Source:
     """A dataset's keys, checked as in a spec that has no other. Errors name the key alone."""
     in_memory: dict[str, Any] = {}
+    if many := [key for key in MEMBER_KEYS if key in keys]:
+        raise InputError(f"The key {many[0]} does not apply here, to one dataset.")
     try:
         file = validate(to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
         return sources(file.datasets, Path(), file.datasets[0].test_path is not None, in_memory)[0]
@@ -63,16 +72,15 @@ def lone_source(keys: dict[str, Any]) -> Source:
         raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
 
 
-def _key_error(place: str, table: DatasetTable, key: str, problem: str) -> InputError:
-    return InputError(f"{place}.{key} = {shown(getattr(table, key))}: {problem}")
-
-
 def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> Source:
-    key_error = partial(_key_error, place, table)
+    key_error = partial(key_error_of, place, table)
     if table.data and (table.name is None or table.path is not None):
         raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
     if table.name is None and table.path is None:
-        raise InputError(f"{place} needs a `path`, or the `name` of a set in the catalogue.")
+        raise InputError(
+            f"{place} needs a `path`, or the `name` of a set in the catalogue; for many, `each` or `suite`."
+        )
+    table, remote = _with_remote_identified(place, table, folder)
     written = {key: getattr(table, key) for key in ("path", "test_path", "matrix")}
     for key, text in written.items():
         if "\0" in (text or ""):
@@ -80,10 +88,13 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     path, test_path, matrix = (None if text is None else folder / home_expanded(text) for text in written.values())
     name = table.name if table.name is not None else default_name(path or Path())
     check_name(f"{place}.name", name)
-    if table.path is None and name not in CATALOGUE and not table.data:
+    in_catalogue = table.path is None and not table.data and not remote
+    if in_catalogue and name in SUITES:
+        raise key_error("name", f'this is a suite. Write suite = "{name}".')
+    if in_catalogue and name not in CATALOGUE:
         raise key_error("name", f"no `path`, and not in the catalogue. {choices(name, CATALOGUE)}")
     if table.path is None and (file_keys := table.model_fields_set.intersection(_FILE_KEYS)):
-        raise key_error(min(file_keys), "applies only with a `path`.")
+        raise key_error(min(file_keys), "applies only with a `path`." if not remote else "applies only to a file.")
     fold_files = ready_made.fold_files(path, test_path) if path else {}
     if fold_files and not given_splits:
         raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
@@ -112,6 +123,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "name": name,
         "data": in_memory.get(place),
         "path": path,
+        "remote": remote,
         "test_path": test_path,
         "fold_files": fold_files,
         "matrix": matrix,
@@ -120,24 +132,38 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "categorical": tuple(table.categorical),
         "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
     }
-    if table.path is None and not table.data:
-        resolved |= {key: value for key, value in CATALOGUE[name].settings.items() if key not in table.model_fields_set}
-    return Source(**({key: value for key, value in table if key not in _GROUP_KEYS} | resolved))
+    source = Source(**({key: value for key, value in table if key not in MEMBER_KEYS} | resolved))
+    settings: dict[str, Any] = CATALOGUE[known].settings if (known := catalogue_name(source)) else {}
+    return replace(source, **{key: value for key, value in settings.items() if key not in table.model_fields_set})
+
+
+def _with_remote_identified(place: str, table: DatasetTable, folder: Path) -> tuple[DatasetTable, str | None]:
+    """For a name such as `openml:61`, the table with its label and without a path, and the set's lasting reference."""
+    key = "name" if table.path is None else "path"
+    given = getattr(table, key)
+    if table.data or not is_remote(given) or (table.path and files.matches(folder / given.replace("\0", ""))):
+        return table, None
+    try:
+        remote, words = identify(given)
+    except InputError as error:
+        raise key_error_of(place, table, key, str(error)) from error.__cause__
+    name = table.name if key == "path" and table.name is not None else safe_name(words)
+    return table.model_copy(update={"name": name, "path": None}), remote
 
 
 def _check_distance(place: str, table: DatasetTable) -> None:
     distance = f'distance = "{table.distance}"'
     for key, required in _DISTANCE_KEYS.items():
         if getattr(table, key) is not None and table.distance != required:
-            raise _key_error(place, table, key, f'applies only with distance = "{required}".')
+            raise key_error_of(place, table, key, f'applies only with distance = "{required}".')
     if table.distance == "precomputed" and table.matrix is None:
         raise InputError(f"{place}.matrix is missing: {distance} needs a .npy or CSV file of distances.")
     if table.distance not in PACKAGES:
         return
     if "scale" in table.model_fields_set and table.scale != "none":
-        raise _key_error(place, table, "scale", f"{distance} takes the values as they are. Remove it.")
+        raise key_error_of(place, table, "scale", f"{distance} takes the values as they are. Remove it.")
     if "missing" in table.model_fields_set and table.missing == "impute":
-        raise _key_error(place, table, "missing", f'nothing is imputed under {distance}. Use "drop" or "error".')
+        raise key_error_of(place, table, "missing", f'nothing is imputed under {distance}. Use "drop" or "error".')
     if find_spec(PACKAGES[table.distance]) is None:
         raise InputError(
             f"{place}: {distance} needs the package {PACKAGES[table.distance]}. "

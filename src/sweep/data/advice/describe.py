@@ -36,6 +36,8 @@ def described(data: Dataset) -> list[str]:
     if reading.imputed:
         names = _names(reading.inputs[i] for i in np.flatnonzero(np.isnan(data.inputs).any(axis=0)))
         phrases.append(f"missing values imputed in {counted(reading.imputed, 'row')}, of {names}")
+    if reading.credit:
+        phrases.append("from " + "".join(filter(str.isprintable, reading.credit)).rstrip("."))
     return phrases
 
 

@@ -12,10 +12,11 @@ import numpy as np
 from sweep.data import limits
 from sweep.data.advice import checks
 from sweep.data.advice.checks import ColumnIssue
+from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
 from sweep.data.reading import columns, files
 from sweep.data.reading.columns import Column
-from sweep.data.reading.formats import is_spreadsheet, read_table
+from sweep.data.reading.formats import checked, is_spreadsheet, read_table
 from sweep.data.reading.interpret import could_be_classes
 from sweep.data.reading.roles import assign_roles, with_decimal_mark
 from sweep.data.reading.table import Table
@@ -37,21 +38,27 @@ class Suggestion:
     source: Source
     reasons: dict[str, str] = field(default_factory=dict)  # by key
     dropped: dict[str, str] = field(default_factory=dict)  # by column, why
+    has_guesses: bool = False
 
     def set(self, key: str, value: Any, reason: str) -> None:
         self.source, self.reasons[key] = replace(self.source, **{key: value}), reason
 
     def guess(self, key: str, value: Any, reason: str) -> None:
         self.set(key, value, f"a guess: {reason}")
+        self.has_guesses = True
         warn(f"{key} = {str(value).lower() if value is False else repr(value)} is a guess: {reason}.")
 
 
 def suggest(source: Source) -> Suggestion:
     """Keys that are set stay as they are."""
     found = Suggestion(source)
-    if source.path is None:
+    if source.path is not None:
+        table = _table(found, _find_related_files(found, source.path))
+    elif not catalogue_name(source):
+        with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
+            table = checked(named_table(source), source)
+    else:
         return found
-    table = _table(found, _find_related_files(found, source.path))
     if found.source.target is None and table.target is None:
         names = [name for i, name in enumerate(table.names) if any(table.texts(i))] or table.names
         usual = [name for wanted in _USUAL_TARGETS for name in names if caseless(name) == wanted]
@@ -70,7 +77,7 @@ def suggest(source: Source) -> Suggestion:
     elif len(certain) < len(issues):
         for i, issue in certain.items():
             _drop(found, table.names[i], issue.finding)
-    if table.task == "classification":
+    if table.task == "classification" and not source.remote:
         _use_distance(found, "dtw", "the rows are time series", table)
     return found
 

@@ -82,3 +82,11 @@ CATALOGUE = {
     "sklearn-breast-cancer": Entry("classification", 569, 30, "load_breast_cancer"),
     "sklearn-diabetes": Entry("regression", 442, 10, "load_diabetes"),
 }
+
+# Released specs keep their meaning, so a set that joins the catalogue joins none of these.
+SUITES = {
+    "keel-classification": tuple(_KEEL_CLASSIFICATION),
+    "keel-regression": tuple(_KEEL_REGRESSION),
+    "uci-regression": ("winequality-red", "winequality-white", "parkinsons", "uci-forestfires", "blogfeedback"),
+    "sklearn": ("sklearn-wine", "sklearn-breast-cancer", "sklearn-diabetes"),
+}

@@ -1,4 +1,4 @@
-"""Finding a catalogue set: inside scikit-learn, under SWEEP_DATA, in the cache, or at its publisher."""
+"""Finding a set by its name: inside scikit-learn, under SWEEP_DATA, in the cache, or at its publisher."""
 
 import io
 import os
@@ -12,29 +12,61 @@ from fnmatch import fnmatchcase
 from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
+from urllib.error import HTTPError
 
 import numpy as np
-from platformdirs import user_cache_path
 
-from sweep.data.catalogue import CATALOGUE, index_counts
+from sweep.data.catalogue import CATALOGUE, index_counts, openml, pmlb
+from sweep.data.catalogue.cache import TIMEOUT_SECONDS, Unreachable, address, cache_folder, searched_folders
 from sweep.data.dataset import Source
 from sweep.data.reading.formats import arff, columnar, delimited
 from sweep.data.reading.table import Table, joined
-from sweep.errors import InputError
+from sweep.errors import InputError, choices
 
 KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
 UCI_URL = "https://archive.ics.uci.edu/static/public"
-_TIMEOUT_SECONDS = 20
+_REPOSITORIES = {"openml": openml, "pmlb": pmlb}  # each has `identify` and `table`
+IN_CATALOGUE = "catalogue:"  # as a `path`, lets a set of the catalogue have another name
+
+
+def is_remote(name: str) -> bool:
+    return name.startswith((IN_CATALOGUE, *(f"{repository}:" for repository in _REPOSITORIES)))
+
+
+def identify(given: str) -> tuple[str, str]:
+    """Of a name such as `openml:iris`, the reference that always means the same set, and the words of its label."""
+    repository, _, name = given.partition(":")
+    if given.startswith(IN_CATALOGUE):
+        if name not in CATALOGUE:
+            raise InputError(f"not in the catalogue. {choices(name, CATALOGUE)}")
+        return given, name
+    reference, words = _REPOSITORIES[repository].identify(name.strip())
+    return f"{repository}:{reference}", f"{repository}-{words}"
+
+
+def catalogue_name(source: Source) -> str | None:
+    """None for a dataset from elsewhere."""
+    if source.remote:
+        return source.remote.removeprefix(IN_CATALOGUE) if source.remote.startswith(IN_CATALOGUE) else None
+    return source.name if source.path is None and source.data is None else None
+
+
+def named_table(source: Source) -> Table:
+    if name := catalogue_name(source):
+        return catalogue_table(name)
+    repository, _, reference = (source.remote or "").partition(":")
+    table: Table = _REPOSITORIES[repository].table(reference, source)
+    return table
 
 
 def catalogue_table(name: str) -> Table:
-    entry, cache = CATALOGUE[name], Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
+    entry, cache = CATALOGUE[name], cache_folder()
     table = replace(_bundled(name, entry.loader, cache), where=name) if entry.loader else _published(name, cache)
     return replace(table, task=entry.task)  # a copy may declare its classes as integers
 
 
 def _published(name: str, cache: Path) -> Table:
-    folders = [Path(os.environ["SWEEP_DATA"]).expanduser(), cache] if os.environ.get("SWEEP_DATA") else [cache]
+    folders = searched_folders()
     folder = next((folder for folder in folders if _files(name, folder)), cache)
     if not _files(name, folder):
         _download(name, cache, by_hand=folders[0])
@@ -52,8 +84,8 @@ def _pattern(name: str) -> Path:
 def _url(name: str) -> str:
     entry = CATALOGUE[name]
     if entry.uci:
-        return f"{(os.environ.get('SWEEP_UCI_URL') or UCI_URL).rstrip('/')}/{entry.uci.archive}"
-    return f"{(os.environ.get('SWEEP_KEEL_URL') or KEEL_URL).rstrip('/')}/{entry.task}/{name}.zip"
+        return f"{address('SWEEP_UCI_URL', UCI_URL)}/{entry.uci.archive}"
+    return f"{address('SWEEP_KEEL_URL', KEEL_URL)}/{entry.task}/{name}.zip"
 
 
 def _files(name: str, folder: Path) -> list[Path]:
@@ -85,7 +117,7 @@ def _shape_mismatch(name: str, table: Table) -> str | None:
 def _download(name: str, cache: Path, by_hand: Path) -> None:
     url, pattern = _url(name), _pattern(name)
     try:
-        with urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
             archive = zipfile.ZipFile(io.BytesIO(response.read()))
         members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
         if not members:
@@ -101,7 +133,8 @@ def _download(name: str, cache: Path, by_hand: Path) -> None:
             if not _files(name, cache):  # another run may have been quicker
                 Path(fresh, whole).replace(cache / whole)
     except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
-        raise InputError(
+        offline = isinstance(error, OSError) and not isinstance(error, HTTPError)
+        raise (Unreachable if offline else InputError)(
             f"Dataset {name!r} is not on this machine, and downloading it failed ({error}). Get {url} and put "
             f"its {pattern.name} at {by_hand / pattern}, or set SWEEP_DATA to a folder that holds {pattern}."
         ) from error

@@ -42,8 +42,16 @@ _COMPRESSED: dict[str, Callable[[Path, str], Any]] = {
 _READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, RuntimeError)
 
 
+def home_expanded(path: str | os.PathLike[str]) -> Path:
+    return Path(os.path.expanduser(path))  # noqa: PTH111  (Path.expanduser raises for a file such as ~a.csv)
+
+
 def is_compressed(path: Path) -> bool:
     return path.suffix.lower() in _COMPRESSED
+
+
+def stem(path: Path) -> str:
+    return (Path(path.stem) if is_compressed(path) else path).stem
 
 
 def unpacked_name(path: Path) -> Path:
@@ -55,22 +63,22 @@ def unpacked_name(path: Path) -> Path:
 
 def is_pattern(path: Path) -> bool:
     """A file that is really called `a[1].csv` is no pattern."""
-    return bool(WILDCARD.search(str(_below_existing(path)[1]))) and not os.path.exists(path)  # noqa: PTH110
+    return bool(WILDCARD.search(str(below_existing(path)[1]))) and not os.path.exists(path)  # noqa: PTH110
 
 
-def _below_existing(path: Path) -> tuple[Path, Path]:
+def below_existing(path: Path) -> tuple[Path, Path]:
     # Path.is_dir and Path.exists raise on a closed folder or an overlong name.
     root = next((folder for folder in path.parents if os.path.isdir(folder)), Path())  # noqa: PTH112
     return root, path.relative_to(root)
 
 
-def matches(path: Path) -> list[Path]:
+def matches(path: Path, wanted: Callable[[Path], bool] = os.path.isfile) -> list[Path]:
     """The files that a path or a pattern names, with `part2` before `part10`."""
-    root, rest = _below_existing(path)
+    root, rest = below_existing(path)
     names = glob.glob(str(rest), root_dir=root, recursive=True) if is_pattern(path) else [str(rest)]  # noqa: PTH207
     names.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
     found = [root / name for name in names if not Path(name).name.startswith("~$")]  # Excel's lock files
-    return list(filter(os.path.isfile, found))
+    return list(filter(wanted, found))
 
 
 def not_found(where: str, path: Path) -> InputError:

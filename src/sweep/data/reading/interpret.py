@@ -1,5 +1,6 @@
 """From a table to a checked dataset."""
 
+import textwrap
 from collections.abc import Iterable
 
 import numpy as np
@@ -16,6 +17,7 @@ from sweep.errors import InputError, counted, listing, quoted, warn
 NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
 # An integer target with at most this many values could be either task.
 _FEW_VALUES = 30
+_CREDIT_CHARACTERS = 250
 
 
 def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, folds: dict[int, Fold]) -> Dataset:
@@ -55,6 +57,7 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
             without_target=int(np.isnan(y).sum()),
             incomplete_dropped=n_incomplete if source.missing == "drop" else 0,
             imputed=n_incomplete if source.missing == "impute" and not texts else 0,
+            credit=", ".join(textwrap.shorten(text, _CREDIT_CHARACTERS) for text in table.credit if text.strip()),
         ),
     )
     widest = sorted(categories, key=lambda i: -len(categories[i]))[:3]

@@ -52,6 +52,7 @@ class Table:
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
     missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
     decimal: str = "."
+    credit: tuple[str, ...] = ()  # of public data: where it is from, and whom to cite
 
     @property
     def n_rows(self) -> int:

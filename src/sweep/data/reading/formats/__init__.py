@@ -13,6 +13,10 @@ from sweep.data.reading.table import Table, joined
 from sweep.errors import InputError, listing, warn
 
 
+class UnknownFormat(InputError):
+    """The file's name does not tell its format."""
+
+
 class FileFormat(NamedTuple):
     read: Callable[[Path, Source], Table]
     suffixes: tuple[str, ...]
@@ -44,7 +48,10 @@ def files_at(path: Path, source: Source) -> list[Path]:
     if found := files.matches(path):
         return found
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
-        raise InputError(f"Dataset {source.name!r}: {path} is a folder. Name its files, as in {path / '*.csv'}.")
+        raise InputError(
+            f"Dataset {source.name!r}: {path} is a folder. Name its files, as in {path / '*.csv'}. "
+            "For one dataset from each file, write `each` in place of `path`."
+        )
     raise files.not_found(f"Dataset {source.name!r}", path)
 
 
@@ -90,5 +97,5 @@ def _by_name(path: Path, source: Source) -> str:
     if name.stem.endswith(("_TRAIN", "_TEST")) and source.target is None and kind in ("csv", None):
         return "ucr"
     if kind is None:
-        raise InputError(f"{path}: the name does not tell the format. Set `format` to one of: {listing(FORMATS)}.")
+        raise UnknownFormat(f"{path}: the name does not tell the format. Set `format` to one of: {listing(FORMATS)}.")
     return kind

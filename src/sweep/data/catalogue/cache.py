@@ -1,0 +1,85 @@
+"""Where downloads are kept. A file enters the cache whole and checked, or not at all."""
+
+import os
+import sys
+import tempfile
+import urllib.request
+import zlib
+from collections.abc import Callable
+from http.client import HTTPException
+from pathlib import Path
+from urllib.error import HTTPError
+
+from platformdirs import user_cache_path
+
+from sweep.data import limits
+from sweep.errors import InputError
+from sweep.streams import best_effort
+
+TIMEOUT_SECONDS = 20
+_BYTES_AT_ONCE = 2**20
+
+
+class Unreachable(InputError):
+    """The network or the cache is at fault, not the dataset, so trying another is pointless."""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("SWEEP_CACHE") or user_cache_path("sweep")).expanduser()
+
+
+def searched_folders() -> list[Path]:
+    given = os.environ.get("SWEEP_DATA")
+    return [Path(given).expanduser(), cache_folder()] if given else [cache_folder()]
+
+
+def address(variable: str, default: str) -> str:
+    return (os.environ.get(variable) or default).rstrip("/")
+
+
+def cached(what: str, file: Path, server: str, write: Callable[[Path], None]) -> Path:
+    """The file below SWEEP_DATA or the cache. If neither has it, `write` makes it at the path that it is given."""
+    for folder in searched_folders():
+        if os.path.isfile(folder / file):  # noqa: PTH113 (Path.is_file raises on a closed folder)
+            return folder / file
+    final = cache_folder() / file
+    try:
+        final.parent.mkdir(parents=True, exist_ok=True)
+        scratch = tempfile.TemporaryDirectory(dir=final.parent, prefix=".partial-")
+    except OSError as error:
+        raise Unreachable(
+            f"{what} is not on this machine, and {final.parent} cannot be written ({error.strerror}). "
+            "Set SWEEP_CACHE to a folder that can."
+        ) from error
+    with scratch as fresh:
+        try:
+            write(Path(fresh, file.name))
+            return Path(fresh, file.name).replace(final)  # atomic, so two runs may both do it
+        except InputError:
+            raise
+        except (HTTPError, HTTPException, EOFError, zlib.error, ValueError) as error:
+            raise InputError(f"Downloading {what} from {server} failed ({error}). It was not kept.") from error
+        except OSError as error:
+            raise Unreachable(
+                f"{what} is not on this machine, and downloading it from {server} failed "
+                f"({getattr(error, 'reason', error)}). Run `sweep plan` on the spec where there is a network, "
+                f"and copy that machine's cache folder {file.parts[0]}/ to {cache_folder() / file.parts[0]}."
+            ) from error
+
+
+def download(url: str, path: Path) -> None:
+    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+        limits.check_bytes(url, response.length or 0)
+        while block := response.read(_BYTES_AT_ONCE):
+            file.write(block)
+            limits.check_bytes(url, file.tell())
+        if response.length:
+            raise EOFError(f"it was cut off after {file.tell():,} bytes")
+
+
+def announce(what: str) -> None:
+    print(f"Downloading {what}", file=best_effort(sys.stderr), flush=True)
+
+
+def damaged(path: Path, error: object) -> InputError:
+    return InputError(f"{path} is damaged ({error}). Delete it, and it is downloaded again.")

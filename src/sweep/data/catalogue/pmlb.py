@@ -1,0 +1,95 @@
+"""The Penn Machine Learning Benchmarks: for each set, a table and a file of metadata in a Git repository."""
+
+import gzip
+import re
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.error import HTTPError
+
+from sweep.data import limits
+from sweep.data.catalogue.cache import address, announce, cached, damaged, download
+from sweep.data.dataset import Source
+from sweep.data.reading.formats import delimited
+from sweep.data.reading.table import Table
+from sweep.errors import InputError
+
+# The tables are in Git LFS. This address redirects to them, where raw.githubusercontent.com gives only a pointer.
+PMLB_URL = "https://github.com/EpistasisLab/pmlb/raw/master/datasets"
+_LFS_POINTER = b"version https://git-lfs"
+_CATEGORICAL = ("categorical", "nominal")
+_UNFILLED = "None yet"
+
+
+def identify(name: str) -> tuple[str, str]:
+    """The set's lasting reference, and the words of its label."""
+    if not re.fullmatch(r"\w[\w.+-]{0,99}", name, re.ASCII):
+        raise InputError("expected the name of a set, as in pmlb:adult.")
+    return name, name
+
+
+def table(name: str, source: Source) -> Table:
+    what, base = f"pmlb:{name}", address("SWEEP_PMLB_URL", PMLB_URL)
+
+    def get_metadata(path: Path) -> None:
+        try:
+            download(f"{base}/{name}/{path.name}", path)
+        except HTTPError as error:
+            if error.code == 404:
+                raise InputError(f"PMLB has no set {name!r} at {base}. Its names are case-sensitive.") from error
+            raise
+        _metadata(path)
+
+    def get_rows(path: Path) -> None:
+        announce(what)
+        download(f"{base}/{name}/{path.name}", path)
+        _check_whole(path)
+
+    path = cached(what, Path("pmlb", name, "metadata.yaml"), base, get_metadata)
+    try:
+        metadata = _metadata(path)
+        path = cached(what, Path("pmlb", name, f"{name}.tsv.gz"), base, get_rows)
+        _check_whole(path)
+    except InputError:
+        raise
+    except ValueError as error:
+        raise damaged(path, error) from error
+    rows = delimited.read(path, Source(name=name, target="target", sep="\t"))
+    features = [feature for feature in metadata.get("features") or () if isinstance(feature, dict)]
+    categorical = {str(feature.get("name")) for feature in features if feature.get("type") in _CATEGORICAL}
+    credits = (str(metadata.get(key, "")) for key in ("source", "publication"))
+    return replace(
+        rows,
+        target=rows.position("target", "target"),
+        task=metadata["task"],
+        nominal={i: None for i, column in enumerate(rows.names) if column in categorical},
+        is_spreadsheet=False,
+        credit=(f"PMLB's {name}", *(text for text in credits if not text.startswith(_UNFILLED))),
+    )
+
+
+def _metadata(path: Path) -> dict[str, Any]:
+    import yaml  # type: ignore[import-untyped]
+
+    try:
+        metadata = yaml.load(path.read_bytes(), yaml.BaseLoader)  # only texts, so that a column `on` or `01` stays one
+    except yaml.YAMLError as error:
+        raise ValueError("its metadata is not YAML") from error
+    if not isinstance(metadata, dict) or metadata.get("task") not in ("classification", "regression"):
+        raise ValueError("its metadata names no task")
+    return metadata
+
+
+def _check_whole(path: Path) -> None:
+    with path.open("rb") as file:
+        if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
+            raise ValueError("it is a Git LFS pointer in place of the table")
+    try:
+        with gzip.open(path) as rows:
+            while rows.read(2**20):
+                limits.check_bytes(path.name, rows.tell())
+            if not rows.tell():
+                raise ValueError("it is empty")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is not a whole gzip file: {error}") from error
