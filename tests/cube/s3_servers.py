@@ -150,7 +150,7 @@ class _Request(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_PUT = do_GET
+    do_PUT = do_DELETE = do_GET
 
     def log_message(self, *_):
         pass

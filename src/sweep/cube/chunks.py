@@ -109,6 +109,11 @@ class StoredArray:
         whole[chunk.used] = values
         self.storage.backend.write(chunk.key, codec.encode(self.document, whole))
 
+    def write_all(self, values: NDArray[Any], needed: Mask | None = None) -> None:
+        """Write a new array, less the chunks with no `needed` cell."""
+        chunks = [chunk for chunk in self.chunks() if needed is None or needed[chunk.region].any()]
+        self.storage.each(lambda chunk: self.write(chunk, values[chunk.region]), chunks)
+
     def ensure(self, values: NDArray[Any], needed: Mask | None = None) -> None:
         """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left."""
         for chunk in self.chunks():

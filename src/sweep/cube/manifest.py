@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from sweep.cube import layout
-from sweep.cube.backends.base import ROOT
+from sweep.cube.backends.base import ROOT, UNFINISHED_COPY
 from sweep.cube.chunks import StoredArray
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError
@@ -22,6 +22,9 @@ from sweep.schema import (
     Label,
     start_path,
 )
+
+# A key of an entry in `runs`: the cube has only some labels of this spec, and `resume` keeps to those.
+TRIMMED = "trimmed"
 
 _MARK = "sweep"
 # Causes beyond this many are pooled by step and kind of error, so the root document stays small.
@@ -142,6 +145,11 @@ def read_manifest(storage: Storage) -> Manifest:
         if storage.is_vacant():
             raise InputError(f"There is no cube at {storage.name}.")
         content = storage.read(ROOT)  # a writer may have created it just now
+    if content is None and storage.read(UNFINISHED_COPY) is not None:
+        raise InputError(
+            f"There is no cube at {storage.name}: a copy to it has not finished. "
+            "If that was stopped, run `sweep copy` again."
+        )
     advice = (
         "It looks like a spec, which goes to `run` or `plan`."
         if storage.name.endswith(".toml")

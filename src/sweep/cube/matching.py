@@ -108,7 +108,7 @@ def _folds(dataset: Mapping[str, Any]) -> dict[str, str]:
     return dict(dataset["definition"].get("given_folds", {}))
 
 
-def _is_correction(revision_name: str) -> bool:
+def is_correction(revision_name: str) -> bool:
     """A revision such as `tree for regression` holds for the datasets of one task."""
     return revision_name.endswith(tuple(f" for {task}" for task in TASKS))
 
@@ -117,7 +117,7 @@ def _corrections(
     before: dict[str, Any], after: dict[str, Any], reasons: Mapping[str, str]
 ) -> Iterator[tuple[str, str]]:
     """The task and the reason of each correction that differs. A label that lacks one has its revision 1."""
-    for name in sorted(filter(_is_correction, before | after)):
+    for name in sorted(filter(is_correction, before | after)):
         method, _, task = name.rpartition(" for ")
         was, now = before.get(name, 1), after.get(name, 1)
         # A correction that went with its method's code is no further change.
@@ -139,7 +139,7 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
             changes.append("its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}")
     for name, was in old["revisions"].items():
         now = new["revisions"].get(name, was)
-        if was != now and not _is_correction(name):
+        if was != now and not is_correction(name):
             changes.append(_code_change(name, was, now))
     return changes
 

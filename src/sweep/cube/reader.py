@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints
 from sweep.cube import layout
 from sweep.cube.chunks import chunk_damage, damage_error, finished_or_skipped
-from sweep.cube.integrity.cell_checks import STALE_STATUS, check_cells, describe_mismatch, lacks_requests
+from sweep.cube.integrity.cell_checks import STALE_STATUS, CheckedCells, check_cells, describe_mismatch, lacks_requests
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
@@ -20,6 +20,14 @@ from sweep.methods.hubness import SPACE_DIAGNOSTICS
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, PARTS, ROWS, STARTS, start_path
 
 _ATTEMPTS = 5
+
+
+class Snapshot(NamedTuple):
+    """A cube's cells as of one moment. The lists that they point to stay as they are, whatever is written later."""
+
+    manifest: Manifest
+    status: NDArray[np.int8]
+    checked: CheckedCells
 
 
 class Reader:
@@ -39,37 +47,45 @@ class Reader:
         wanted = None if paths is None else list(paths)
         if wanted:
             wanted += [plain for name, plain in SPACE_DIAGNOSTICS.items() if name in wanted and plain not in wanted]
+
+        def named(manifest: Manifest) -> list[str]:
+            paths = [path for path in manifest.cell_arrays if ("/" not in path if wanted is None else path in wanted)]
+            return [path for path in paths if path not in CELL_DIGESTS | LIST_DIGESTS]
+
+        manifest, status, checked = self.snapshot(named)
+        if checked.damaged_keys:
+            raise chunk_damage(self.storage, sorted(checked.damaged_keys))
+        self._refuse(np.flatnonzero(checked.mismatched))
+        for part in manifest.entries:
+            if start_path(part) in checked.values:
+                lists = partial(StoredLists, self.storage, manifest, part, checked.values, checked.undigested)
+                self._lists[part] = cache(lists)
+        values = {"status": status} | {name: checked.values[name] for name in named(manifest)}
+        return with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
+
+    def snapshot(self, named: Callable[[Manifest], list[str]]) -> Snapshot:
+        """The arrays that `named` picks, and the pointers that go with any starts. The caller must see to damage."""
         for _ in range(_ATTEMPTS):
-            values = self._read_once(wanted)
-            if values is not None:
-                return with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
+            if snapshot := self._read_once(named):
+                if lacks_requests(snapshot.manifest, snapshot.status):
+                    raise damage_error(self.storage, STALE_STATUS)
+                return snapshot
         raise RunError(f"{self.storage.name} kept changing while it was read. Try again.")
 
-    def _read_once(self, wanted: list[str] | None) -> dict[str, NDArray[Any]] | None:
+    def _read_once(self, named: Callable[[Manifest], list[str]]) -> Snapshot | None:
         """None if a run began meanwhile."""
         before, status = self.manifest, self._status()
         manifest = self.manifest = read_manifest(self.storage)
         if not manifest.is_same_run(before):
             return None
-        names = [path for path in manifest.cell_arrays if ("/" not in path if wanted is None else path in wanted)]
-        names = [path for path in names if path not in CELL_DIGESTS | LIST_DIGESTS]
+        names = named(manifest)
         parts = [part for part in manifest.entries if start_path(part) in names]
         pointers = [path for part in parts for path in pointer_paths(manifest, part)]
         checked = check_cells(self.storage, manifest, status, names, returned={*names, *pointers})
         # Such cells change only when a run begins by resetting them, and then the reading starts over.
         changed = (finished_or_skipped(status) & (self._status() != status)).any()
         self.manifest = read_manifest(self.storage)
-        if changed or not self.manifest.is_same_run(before):
-            return None
-        if checked.damaged_keys:
-            raise chunk_damage(self.storage, sorted(checked.damaged_keys))
-        self._refuse(np.flatnonzero(checked.mismatched))
-        if lacks_requests(manifest, status):
-            raise damage_error(self.storage, STALE_STATUS)
-        for part in parts:
-            lists = partial(StoredLists, self.storage, manifest, part, checked.values, checked.undigested)
-            self._lists[part] = cache(lists)
-        return {"status": status} | {name: checked.values[name] for name in names}
+        return None if changed or not self.manifest.is_same_run(before) else Snapshot(manifest, status, checked)
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
         """Entries of one of the arrays in `rows`. A part that the cube lacks has none."""

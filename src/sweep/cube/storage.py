@@ -29,11 +29,11 @@ class UnreadableError(InputError):
 
 
 class Storage:
-    """Reads a store. Only the Writer goes past this, to `backend`."""
+    """Reads a store. Only the Writer and a copy go past this, to `backend`."""
 
-    def __init__(self, location: StoreLike) -> None:
+    def __init__(self, location: StoreLike, backend: Backend | None = None) -> None:
         self.name = os.fspath(location)
-        self.backend = _backend(self.name)
+        self.backend = backend or _backend(self.name)
 
     def is_vacant(self) -> bool:
         with self._reading():

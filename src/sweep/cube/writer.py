@@ -1,4 +1,4 @@
-"""The only code that changes a cube. The order of its writes is what makes a crash harmless."""
+"""The only code that changes an existing cube. The order of its writes is what makes a crash harmless."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -18,7 +18,7 @@ from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.inspection import Inspection
 from sweep.cube.integrity.list_digests import new_list_digests
 from sweep.cube.integrity.renewal import renew_digests
-from sweep.cube.manifest import Manifest, read_manifest
+from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
 from sweep.cube.matching import with_diagnostics_of
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
@@ -94,6 +94,8 @@ class Writer:
     def _reset_and_grow(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
         """Until the root document has the new labels, the cube is the old one."""
         old = self.manifest
+        if old.runs[-1].get(TRIMMED) and setup.status.shape == old.shape:
+            self._run = self._run | {TRIMMED: True}  # until a run adds labels, `resume` adds none
         runs = [*old.runs, self._run] if log_run and old.runs[-1] != self._run else old.runs
         new = replace(old.with_labels(setup.labels, setup.keep_rows), protocol=setup.protocol, runs=runs)
         self._positions, self._committed = setup.positions, finished(setup.status)

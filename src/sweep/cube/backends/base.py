@@ -9,12 +9,15 @@ from sweep.errors import InputError
 ROOT = "zarr.json"
 # Inside an array's folder, where Zarr does not look for members of the group.
 LOCK = "status/writer.lock"
+# In a place without a root document, it shows that the files there are those of a copy that has not finished.
+UNFINISHED_COPY = "status/unfinished.copy"
 
 
 class Backend(Protocol):
     """Files by key, for many readers and one writer. A failure is an OSError, worded for the user."""
 
     n_threads: int  # how many requests are worth making at once
+    address: str  # the same for every spelling of the place, and ending in a slash
 
     def is_vacant(self) -> bool: ...
 
@@ -35,6 +38,12 @@ class Backend(Protocol):
 
     def write(self, key: str, content: bytes) -> None:
         """Replace a file in one step. Only under the lock."""
+
+    def remove(self, key: str) -> None:
+        """Delete a file, if it exists. Only under the lock."""
+
+    def clear(self) -> None:
+        """Delete all but the lock and the mark of an unfinished copy. Only under the lock."""
 
     def flush(self) -> None:
         """Make the writes so far outlast a power cut."""

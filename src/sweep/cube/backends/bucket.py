@@ -58,6 +58,9 @@ class Bucket:
             none_for=("PreconditionFailed", "NoSuchKey"),
         )
 
+    def delete(self, key: str, retry_seconds: float) -> None:
+        self._retried(lambda: self._call("delete_object", Key=key), retry_seconds, none_for=("NoSuchKey",))
+
     def etags(self, prefix: str, retry_seconds: float, most: int | None = None) -> dict[str, str]:
         """Of the keys that start with `prefix`: all, or the first `most`."""
         found: dict[str, str] = {}

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from sweep.cube.backends import file_lock
-from sweep.cube.backends.base import LOCK, ROOT
+from sweep.cube.backends.base import LOCK, ROOT, UNFINISHED_COPY
 
 _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 
@@ -18,9 +18,10 @@ _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 class Folder:
     n_threads = 4
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, path: Path | None = None) -> None:
         self._name = name
-        self._path = Path(name).expanduser().resolve()
+        self._path = path or Path(name).expanduser().resolve()
+        self.address = f"{str(self._path).rstrip('/')}/"
         self._lock: file_lock.FileLock | None = None
         self._unsynced: set[Path] = set()
 
@@ -78,6 +79,26 @@ class Folder:
         finally:
             lock.release()
 
+    def staging(self) -> "Folder | None":
+        """A hidden folder beside this one, in which to build it. None if this one exists, and so must be kept."""
+        return None if self._path.exists() else Folder(self._name, self._staging_of_copy)
+
+    @property
+    def _staging_of_copy(self) -> Path:
+        return self._path.with_name(f".{self._path.name}.copy.partial")
+
+    def make(self) -> None:
+        self._path.mkdir(parents=True, exist_ok=True)
+
+    def move_to(self, place: "Folder") -> None:
+        self.confirm()
+        self._path.rename(place._path)
+        _sync_folder(self._path.parent)
+
+    def delete(self) -> None:
+        self.confirm()
+        shutil.rmtree(self._path)
+
     def lock(self) -> None:
         self._lock = file_lock.FileLock(self._path / LOCK, self._name)
         with suppress(OSError):
@@ -103,6 +124,21 @@ class Folder:
             self._unsynced.update(self._path / parent for parent in Path(key).parents)
         _replace_file(path, content)
         self._unsynced.add(path.parent)
+
+    def remove(self, key: str) -> None:
+        self.confirm()
+        (self._path / key).unlink(missing_ok=True)
+
+    def clear(self) -> None:
+        self.remove(ROOT)  # first, so that what is left is never taken for a cube
+        kept = {self._path / LOCK, self._path / UNFINISHED_COPY}
+        for path in sorted(self._path.rglob("*"), reverse=True):  # a folder's files come before it
+            if not path.is_dir() or path.is_symlink():
+                if path not in kept:
+                    path.unlink()
+            elif path != (self._path / LOCK).parent:
+                path.rmdir()
+        self._unsynced = {self._path}
 
     def flush(self) -> None:
         # Otherwise a power cut could keep a later rename and lose an earlier one.

@@ -3,7 +3,7 @@
 import re
 
 from sweep.cube.backends import lease
-from sweep.cube.backends.base import LOCK, ROOT
+from sweep.cube.backends.base import LOCK, ROOT, UNFINISHED_COPY
 from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, Bucket
 from sweep.errors import InputError
 
@@ -18,6 +18,7 @@ class S3Prefix:
             raise InputError("An S3 store is written s3://bucket/prefix, with no credentials, port or options.")
         self._name, self._bucket = url, Bucket(bucket)
         self._prefix = "".join(f"{step}/" for step in steps if step)
+        self.address = f"s3://{bucket}/{self._prefix}"
         self._lease: lease.Lease | None = None
         self._etags: dict[str, str] = {}
 
@@ -26,8 +27,9 @@ class S3Prefix:
         return self._lease.retry_seconds if self._lease else BRIEF_RETRY_SECONDS
 
     def is_vacant(self) -> bool:
-        # Consoles mark an empty folder with a key that ends in a slash.
-        if self._bucket.etags(self._prefix, self._retry_seconds, most=2).keys() - {self._prefix}:
+        # Consoles mark an empty folder with a key that ends in a slash. A copy that failed leaves its lease.
+        ignored = {self._prefix, self._prefix + LOCK}
+        if self._bucket.etags(self._prefix, self._retry_seconds, most=len(ignored) + 1).keys() - ignored:
             return False
         as_a_file = self._prefix.removesuffix("/")
         return not as_a_file or as_a_file not in self._bucket.etags(as_a_file, self._retry_seconds, most=1)
@@ -68,6 +70,19 @@ class S3Prefix:
                 raise OSError(f"another process has changed {key} during this run")
             etag = stored.etag
         self._etags[path] = etag
+
+    def remove(self, key: str) -> None:
+        assert self._lease
+        self._lease.renew_if_old()
+        self._bucket.delete(self._prefix + key, self._retry_seconds)
+        self._etags.pop(self._prefix + key, None)
+
+    def clear(self) -> None:
+        self.confirm()
+        keys = {path.removeprefix(self._prefix) for path in self._bucket.etags(self._prefix, self._retry_seconds)}
+        # The root document goes first, so that what is left is never taken for a cube.
+        for key in sorted(keys - {"", LOCK, UNFINISHED_COPY}, key=lambda key: key != ROOT):
+            self.remove(key)
 
     def flush(self) -> None:
         """A write that S3 has answered is durable."""

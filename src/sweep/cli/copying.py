@@ -1,0 +1,22 @@
+"""The command that backs up, trims and merges cubes."""
+
+from typing import Annotated
+
+import typer
+
+from sweep.cli.formats import Format, FormatOption
+from sweep.cli.selection import SpecOption, WhereOption
+
+
+def copy(
+    stores: Annotated[list[str], typer.Argument(metavar="STORE...", help="One cube, or several to merge.")],
+    to: Annotated[str, typer.Option("--to", metavar="NEW", help="The new cube: a folder, or s3://bucket/prefix.")],
+    where: WhereOption = None,
+    spec: SpecOption = None,
+    format: FormatOption = Format.table,
+) -> None:
+    """Write a new cube from others: a backup, a trimmed cube or a merger. Works during a run."""
+    from sweep.api.copying import copy as copy_stores
+    from sweep.cli.tables import show
+
+    show(copy_stores(stores, to, where, spec), format)
