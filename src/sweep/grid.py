@@ -243,7 +243,7 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
 
 def _algorithm_label(algorithm: Algorithm) -> Label:
     def fixed(method: Configured, prefix: str = "") -> dict[str, Any]:
-        return {key: value for key, value in method.params.items() if prefix + key not in algorithm.tune}
+        return {key: value for key, value in method.settings.items() if prefix + key not in algorithm.tune}
 
     params = fixed(algorithm.learner)
     k = params.pop("k") if type(params.get("k")) is int else 0
@@ -271,11 +271,11 @@ def _space_coordinates(space: SpaceSetting) -> dict[str, Any]:
     coordinates: dict[str, Any] = {"space_scale": space.scale} if space.scale else {}
     for key, method in space.methods.items():
         prefix = f"space_{key.removeprefix('hubness_')}_"
-        coordinates |= {f"space_{key}": method.name, **_coordinates(method.params, prefix, "space")}
+        coordinates |= {f"space_{key}": method.name, **_coordinates(method.settings, prefix, "space")}
     return coordinates
 
 
 def _noise_label(noise: Noise) -> Label:
     coordinates = {"noise_model": noise.model.name, "noise_rate": noise.rate}
-    coordinates |= _coordinates(noise.model.params, "noise_", "noise")
+    coordinates |= _coordinates(noise.model.settings, "noise_", "noise")
     return _label(noise.label, noise.definition, noise.model.revisions, coordinates)

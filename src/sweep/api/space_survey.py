@@ -17,7 +17,6 @@ from sweep.errors import InputError
 from sweep.grid import why_algorithm_is_unsuited
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
-from sweep.methods.outside.code import imported
 from sweep.methods.space import Neighbours
 from sweep.seeds import Seed
 from sweep.trial.block import SplitRows
@@ -60,7 +59,7 @@ def _users_code(space: SpaceSetting) -> Iterator[None]:
         yield
         return
     try:
-        with imported(code.path, code.files):
+        with code.imported():
             yield
     except InputError as error:
         raise InputError(f"distance {code.path}: {error}") from error.__cause__

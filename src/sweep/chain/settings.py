@@ -55,6 +55,11 @@ class Configured:
     def params(self) -> dict[str, Any]:
         return self.method.defaults | self.given if self.arguments is None else self.arguments
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Its parameters, with those that an object from Python came with."""
+        return (self.code.by_value.settings if self.code and self.code.by_value else {}) | self.params
+
     @cached_property
     def needs(self) -> Needs:
         declared = self.method.needs
@@ -64,9 +69,14 @@ class Configured:
     def tasks(self) -> tuple[Task, ...]:
         return self.method.tasks_with(self.params)
 
+    @property
+    def identity(self) -> str:
+        """Its name, with the fingerprint of an object from Python, since two of those may have one name."""
+        return self.code.by_value.identity if self.code and self.code.by_value else self.name
+
     @cached_property
     def key(self) -> str:
-        return json.dumps([self.role, self.name, self.given], sort_keys=True)
+        return json.dumps([self.role, self.identity, self.given], sort_keys=True)
 
     @property
     def corrections(self) -> dict[str, Correction]:
@@ -76,6 +86,8 @@ class Configured:
 
     @property
     def revisions(self) -> dict[str, int | str]:
+        if self.code and self.code.by_value:
+            return self.code.by_value.revisions
         return {self.name: self.method.revision} | {name: fix.revision for name, fix in self.corrections.items()}
 
 
@@ -90,7 +102,7 @@ class ConfiguredLearner(Configured):
     def preparation_key(self) -> str:
         """The same for learners that prepare with the same function and the same parameters."""
         method = self.method
-        first = next((name for name, other in LEARNERS.items() if other.prepare is method.prepare), self.name)
+        first = next((name for name, other in LEARNERS.items() if other.prepare is method.prepare), self.identity)
         return repr([first, *(self.params[name] for name in method.prepared_by)])
 
 
@@ -155,7 +167,7 @@ class SpaceSetting(NamedTuple):
     @property
     def definition(self) -> dict[str, Any]:
         scale = {"scale": self.scale} if self.scale else {}
-        return scale | {key: [method.name, method.given] for key, method in self.methods.items()}
+        return scale | {key: [method.identity, method.given] for key, method in self.methods.items()}
 
     @property
     def least_rows(self) -> int:
@@ -227,16 +239,16 @@ class Algorithm:
     @property
     def definition(self) -> dict[str, Any]:
         definition: dict[str, Any] = {
-            "learner": self.learner.name,
+            "learner": self.learner.identity,
             "params": self.learner.given,
-            "selector": self.selector.name,
+            "selector": self.selector.identity,
             "selector_params": self.selector.given,
         }
         optional = {
             "tune": self.tune,
             "tune_metric": list(self.tune_metrics),
             "space": self.space.definition,
-            "filter": self.filter and [self.filter.name, self.filter.given],
+            "filter": self.filter and [self.filter.identity, self.filter.given],
         }
         return definition | {name: value for name, value in optional.items() if value}
 
@@ -274,7 +286,7 @@ class Noise:
 
     @property
     def definition(self) -> dict[str, Any]:
-        return {"model": self.model.name, "rate": self.rate, "params": self.model.given}
+        return {"model": self.model.identity, "rate": self.rate, "params": self.model.given}
 
 
 CLEAN_LABELS = Noise("none", ConfiguredNoise("none", {}), 0.0)

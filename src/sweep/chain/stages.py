@@ -384,12 +384,12 @@ class LearnerStage(MethodStage[Predictions]):
 @dataclass(frozen=True, eq=False)
 class ImportStage(Stage[object]):
     role: str
-    method_name: str
+    identity: str
     method: Configured = field(metadata=_OUTSIDE_KEY)
 
     @property
     def name(self) -> str:
-        return f"importing {self.role} {self.method_name}"
+        return f"importing {self.role} {self.method.name}"
 
     def compute(self, cache: "StageCache") -> object:
         return self.method.method.load and self.method.method.load()
@@ -544,7 +544,7 @@ def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, li
     """The graph and the groundwork of a method that works on these rows."""
     groundwork: list[AnyStage] = []
     if method.method.load:
-        groundwork.append(ImportStage(method.role, method.name, method))
+        groundwork.append(ImportStage(method.role, method.identity, method))
     if method.needs.matrix:
         groundwork.append(MatrixStage(rows.space, False))
     depth, takes_fewer = method.needs.graph, isinstance(method, ConfiguredSelector)

@@ -50,7 +50,9 @@ app.command()(init)
 def list_(
     kind: Annotated[
         str | None,
-        typer.Argument(help="Only presets, datasets, learners, selectors, filters, reductions, noise or metrics."),
+        typer.Argument(
+            help="Only presets, datasets, suites, learners, selectors, filters, reductions, noise or metrics."
+        ),
     ] = None,
     format: FormatOption = Format.table,
 ) -> None:

@@ -13,7 +13,6 @@ from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
 from sweep.grid import Grid
 from sweep.methods.method import Size
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
-from sweep.methods.outside.code import imported, maker_of
 from sweep.methods.outside.estimators import built
 from sweep.methods.selectors.base import prototype_count
 from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
@@ -36,13 +35,14 @@ def _check_named_classes(grid: Grid) -> None:
     methods: list[Configured] = [noise.model for noise in grid.spec.noises]
     for algorithm in grid.spec.algorithms:
         methods += [*algorithm.selectors, *algorithm.learners, *filter(None, [algorithm.space.transform])]
-    by_path: dict[str, dict[str, Configured]] = defaultdict(dict)
+    by_code: dict[str, dict[str, Configured]] = defaultdict(dict)
     for method in methods:
         if datasets and method.code and "classification" in method.code.tasks:
-            by_path[method.name][method.key] = method
-    for path, settings in by_path.items():
+            by_code[method.identity][method.key] = method
+    for settings in by_code.values():
         code = next(method.code for method in settings.values() if method.code)
-        with imported(path, code.files) as target:
+        path = code.path
+        with code.imported() as target:
             problems = [_unknown_classes(method, target, datasets) for method in settings.values()]
         for by_dataset in filter(None, problems):
             name, problem = next(iter(by_dataset.items()))
@@ -57,8 +57,8 @@ def _unknown_classes(method: Configured, target: object, datasets: list[Dataset]
     for data in datasets:
         translator = Translator(data.classes)
         try:
-            if isinstance(method, ConfiguredLearner | ConfiguredTransform):
-                built(method.code, maker_of(target), method.params, translator)
+            if method.code.is_made or isinstance(method, ConfiguredLearner | ConfiguredTransform):
+                built(method.code, target, method.params, translator)
             else:
                 method.code.arguments(method.params, translator)
         except UnknownClass as error:

@@ -7,6 +7,7 @@ from typing import Any
 
 import sweep
 from sweep.grid import Grid
+from sweep.methods.outside.revisions import PYTHON
 from sweep.trial.block import Design
 
 _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "xarray", "zarr")
@@ -14,12 +15,16 @@ _PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "
 
 def run_entry(grid: Grid) -> dict[str, Any]:
     versions = {"sweep": sweep.__version__, "python": platform.python_version()}
-    outside = {code.path: code.revision for code in Design.of(grid.spec).outside_code}
+    outside: dict[str, str] = {}
+    for code in Design.of(grid.spec).outside_code:
+        outside |= code.packages if code.by_value else {code.path: code.revision}
+    outside.pop(PYTHON, None)  # which `versions` has in full
     return {
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "name": grid.spec.name,
         "spec": grid.spec.content,
         "folder": str(grid.spec.folder),
         "versions": versions | outside | {package: version(package) for package in _PACKAGES},
+        "asked": {axis: [label["label"] for label in labels] for axis, labels in grid.labels.items()},
         "fingerprints": {data.name: data.fingerprint for data in grid.datasets},
     }

@@ -3,17 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import product
-from pathlib import Path
 from typing import Any, TypeVar
 
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
 from sweep.errors import InputError, choices
-from sweep.methods.outside.code import is_import_path
 from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
 from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown, unknown_key
+from sweep.spec.objects import Scope, names_outside_code
 from sweep.spec.spaces import SPACE_KEYS, spaces
 from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 
@@ -36,30 +35,32 @@ def _distinct(axis: str, settings: Iterable[tuple[str, Setting]]) -> list[Settin
     for place, setting in settings:
         first_place, first = found.setdefault(setting.label, (place, setting))
         if first.definition != setting.definition:
-            raise InputError(
-                f"{place} and {first_place} both get the label {setting.label!r}, but differ. Give one another `name`."
-            )
+            places = f"Two methods of {place}" if place == first_place else f"{place} and {first_place}"
+            remedy = "Give one another `name`" + (", in a table of its own" if place == first_place else "")
+            if axis == "noise":
+                remedy = "Rename a function"
+            raise InputError(f"{places} both get the label {setting.label!r}, but differ. {remedy}.")
         check_length(axis, len(found))
     return [setting for _, setting in found.values()]
 
 
-def _algorithms(tables: list[AlgorithmTable], folder: Path) -> Iterator[tuple[str, Algorithm]]:
+def _algorithms(tables: list[AlgorithmTable], scope: Scope) -> Iterator[tuple[str, Algorithm]]:
     for i, table in enumerate(tables):
         place = f"algorithms[{i}]"
-        yield from ((place, algorithm) for algorithm in _algorithms_of(place, table, folder))
+        yield from ((place, algorithm) for algorithm in _algorithms_of(place, table, scope))
 
 
-def _algorithms_of(place: str, table: AlgorithmTable, folder: Path) -> Iterator[Algorithm]:
+def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[Algorithm]:
     if table.name is not None:
         check_name(f"{place}.name", table.name)
-    learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, folder)
-    selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, folder)
+    learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, scope)
+    selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, scope)
     params, tune = dict(table.model_extra or {}), dict(table.tune)
     filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
     tuned = {key: tune.pop(key) for key in _TUNED_TABLES if _tunes_table(key, tune, learners)}
     metrics = _tune_metrics(place, table, params, learners)
-    filters = _filters(place, folder, filter_keys, tuned.get("filter_params", {}))
-    settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, folder)
+    filters = _filters(place, scope, filter_keys, tuned.get("filter_params", {}))
+    settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, *scope)
     for key in params:
         if key in SPACE_KEYS and key not in learners.taken(params):
             raise InputError(f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}.")
@@ -123,11 +124,11 @@ def _sets_filter(key: str, table: AlgorithmTable, learners: NamedMethods[Configu
     if key not in given or learners.declare(key):
         return False
     names = listed(given.get("filter"))
-    names_filters = all(isinstance(name, str) and (name in SELECTORS or is_import_path(name)) for name in names)
+    names_filters = all(isinstance(name, str) and (name in SELECTORS or names_outside_code(name)) for name in names)
     return names_filters or not learners.take_any_key()
 
 
-def _filters(place: str, folder: Path, keys: dict[str, Any], tune: Any) -> list[Tunable[ConfiguredSelector]]:
+def _filters(place: str, scope: Scope, keys: dict[str, Any], tune: Any) -> list[Tunable[ConfiguredSelector]]:
     given, params = keys.get("filter", "none"), keys.get("filter_params", {})
     names = listed(given)
     if not names or not all(isinstance(name, str) for name in names):
@@ -135,9 +136,9 @@ def _filters(place: str, folder: Path, keys: dict[str, Any], tune: Any) -> list[
     if not isinstance(params, dict):
         raise InputError(f"{place}.filter_params = {shown(params)}: should be a table, such as {{ k = 3 }}.")
     for name in names:
-        if name not in SELECTORS and not is_import_path(name):
+        if name not in SELECTORS and not names_outside_code(name):
             raise InputError(f"{place}.filter = {shown(name)}: not known. {choices(name, ['none', *FILTERS])}")
-    named = NamedMethods(SELECTOR, f"{place}.filter", names, folder)
+    named = NamedMethods(SELECTOR, f"{place}.filter", names, scope)
     filters = tunable(named, f"{place}.filter_params", params, f"{place}.tune.filter_params", tune)
     for row_filter, grid, _ in filters:
         if row_filter.name == "sample" and grid:
@@ -171,10 +172,10 @@ def _learners(
     return found
 
 
-def _noises(tables: list[NoiseTable], folder: Path) -> Iterator[tuple[str, Noise]]:
+def _noises(tables: list[NoiseTable], scope: Scope) -> Iterator[tuple[str, Noise]]:
     for i, table in enumerate(tables):
         place = f"noise[{i}]"
-        models = NamedMethods(NOISE, f"{place}.model", table.model, folder)
+        models = NamedMethods(NOISE, f"{place}.model", table.model, scope)
         configured = models.configured(place, table.model_extra or {}, NoiseTable.model_fields)
         if table.rate is not None and not any(model.method.takes_rate for model in configured):
             raise InputError(f"{place}.rate = {shown(table.rate)}: model {shown(configured[0].name)} takes no rate.")
@@ -188,9 +189,9 @@ def _noises(tables: list[NoiseTable], folder: Path) -> Iterator[tuple[str, Noise
                 yield place, Noise(noise_label(model, rate), model, rate)
 
 
-def algorithms(tables: list[AlgorithmTable], folder: Path) -> list[Algorithm]:
-    return _distinct("algorithms", _algorithms(tables, folder))
+def algorithms(tables: list[AlgorithmTable], scope: Scope) -> list[Algorithm]:
+    return _distinct("algorithms", _algorithms(tables, scope))
 
 
-def noises(tables: list[NoiseTable], folder: Path) -> list[Noise]:
-    return _distinct("noise", _noises(tables, folder))
+def noises(tables: list[NoiseTable], scope: Scope) -> list[Noise]:
+    return _distinct("noise", _noises(tables, scope))

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
-from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from sweep.chain.settings import (
@@ -23,15 +22,16 @@ from sweep.errors import InputError, choices, listing
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method, Parameter, Params
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.outside.code import DATA_ARGUMENTS, Anything, Code, describe, is_import_path
+from sweep.methods.outside.code import DATA_ARGUMENTS, Anything, Code, describe
 from sweep.methods.outside.distances import describe_distance
-from sweep.methods.outside.estimators import examined
+from sweep.methods.outside.estimators import examined, nested_parameters
 from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
 from sweep.methods.outside.samplers import examined_samplers
 from sweep.methods.outside.transforms import examined_transformers
 from sweep.methods.selectors import SELECTORS
 from sweep.spec.limits import check_candidates, check_length
 from sweep.spec.model import listed, shown, unknown_key
+from sweep.spec.objects import OBJECT_HINT, Scope, holds_objects, names_outside_code
 
 AnyMethod = TypeVar("AnyMethod", bound=Configured)
 Axes = dict[str, list[Any]]
@@ -42,7 +42,7 @@ class Role(Generic[AnyMethod]):
     configured: type[AnyMethod]
     built_in: Mapping[str, Method]
     example: str
-    describe: Callable[[str, Path], Code]
+    describe: Callable[[Code], Code]
     examine: Callable[[Code, Iterable[Params]], list[Code]] | None = (
         None  # code that makes an object, with each setting
     )
@@ -64,9 +64,10 @@ DISTANCE = Role(ConfiguredDistance, DISTANCES, "module:function", describe_dista
 class NamedMethods(Generic[AnyMethod]):
     """The methods that one key of a table names."""
 
-    def __init__(self, role: Role[AnyMethod], place: str, names: list[str], folder: Path) -> None:
+    def __init__(self, role: Role[AnyMethod], place: str, names: list[str], scope: Scope) -> None:
         self._role, self._place = role, place
-        self._codes = {name: self._code(name, folder) for name in names}
+        self._codes = {name: self._code(name, scope) for name in names}
+        self._nested: dict[str, list[str] | None] = {}
 
     @contextmanager
     def _about(self, name: str) -> Iterator[None]:
@@ -75,15 +76,15 @@ class NamedMethods(Generic[AnyMethod]):
         except InputError as error:
             raise InputError(f"{self._place} = {shown(name)}: {error}") from error.__cause__
 
-    def _code(self, name: str, folder: Path) -> Code | None:
+    def _code(self, name: str, scope: Scope) -> Code | None:
         role = self._role
         if name in role.built_in:
             return None
         with self._about(name):
-            if not is_import_path(name):
+            if not names_outside_code(name):
                 known = f"{choices(name, role.built_in)} For other code, give its" if role.built_in else "Give an"
                 raise InputError(f'not known. {known} import path: "{role.example}".')
-            code = role.describe(name, folder)
+            code = role.describe(scope.find(name))
             if role is NOISE and not code.takes_data:
                 raise InputError("it should have an argument `distances`, `X` or `y`.")
             return code
@@ -93,12 +94,23 @@ class NamedMethods(Generic[AnyMethod]):
         if code is None:
             return self._role.built_in[name].parameters
         further = [key for key in given if code.takes_any and not self._is_for_another(code, key)]
-        defaults: dict[str, Any] = dict.fromkeys(further, ...) | code.defaults
+        defaults: dict[str, Any] = dict.fromkeys([*further, *self._nested_keys(name, given)], ...) | code.defaults
         return {
-            key: Anything(default, takes_text=bool(code.files) and isinstance(default, str))
+            key: Anything(default, takes_text=code.is_own and isinstance(default, str))
             for key, default in defaults.items()
             if key not in (*self._role.supplied, *code.asks_for)
         }
+
+    def _nested_keys(self, name: str, given: Iterable[str]) -> list[str]:
+        """Those of the form `svc__C` that it takes. Finding out builds the estimator, so only if one is given."""
+        code = self._codes[name]
+        if not code or code.is_made or code.takes_data or not (asked := list(filter(code.sets_afterwards, given))):
+            return []
+        if name not in self._nested:
+            with self._about(name):
+                self._nested[name] = nested_parameters(code)
+        known = self._nested[name]
+        return asked if known is None else known
 
     def _is_for_another(self, code: Code, key: str) -> bool:
         """XGBoost accepts any key, but a `k` in a table that also lists `knn` is not meant for it."""
@@ -122,6 +134,8 @@ class NamedMethods(Generic[AnyMethod]):
         """For each method, the checked values of the parameters that it takes."""
         taken = self.taken(params)
         for key, value in params.items():
+            if holds_objects(value):
+                raise InputError(f"{place}.{key} is a method's parameter, so it cannot be an object. {OBJECT_HINT}")
             if key not in taken:
                 raise unknown_key(f"{place}.", key, value, [*other_keys, *taken])
         found = {}
@@ -156,13 +170,14 @@ class NamedMethods(Generic[AnyMethod]):
         grids = {}
         for name, axes in self._axes(place, tune, ()).items():
             distinct = {key: {json.dumps(value, sort_keys=True): value for value in axes[key]} for key in sorted(axes)}
-            grids[name] = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
-            check_candidates(place, grids[name])
+            grid = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
+            check_candidates(place, grid)
+            grids[name] = grid
         return grids
 
     def candidates(self, method: AnyMethod, grid: Axes) -> tuple[AnyMethod, ...]:
         fixed = method.given if method.arguments is None else method.arguments
-        return tuple(self._configure(method.name, [fixed | values for values in _combinations(grid)], {}))
+        return tuple(self._configure(method.identity, [fixed | values for values in _combinations(grid)], {}))
 
     def _configure(self, name: str, settings: list[dict[str, Any]], placeholders: dict[str, Any]) -> list[AnyMethod]:
         parameters, code = self._parameters(name, settings[0]), self._codes[name]
@@ -179,7 +194,7 @@ class NamedMethods(Generic[AnyMethod]):
             examine = self._role.examine
             codes = examine(code, whole) if examine and not code.takes_data else [code] * len(settings)
         return [
-            self._role.configured(name, _changed(values, parameters), variant, values)
+            self._role.configured(code.path, _changed(values, parameters), variant, values)
             for values, variant in zip(settings, codes, strict=True)
         ]
 

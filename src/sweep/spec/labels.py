@@ -10,6 +10,7 @@ from sweep.chain.settings import (
     ConfiguredNoise,
     SpaceSetting,
 )
+from sweep.methods.outside.objects import PREFIX
 
 NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 
@@ -43,21 +44,28 @@ def _parts(method: Configured) -> list[str]:
     return parts
 
 
+def _spelled(method: Configured, short: bool = False) -> list[str]:
+    """A method's name and, for an object from Python, the settings that it came with."""
+    if method.code and (by_value := method.code.by_value):
+        settings = [_part(re.sub(r"\W", "_", key), value, True) for key, value in sorted(by_value.settings.items())]
+        return [method.name.removeprefix(PREFIX), *settings]
+    return [re.split("[.:]", method.name)[-1] if short else method.name.replace(":", ".")]
+
+
 def space_parts(space: SpaceSetting) -> list[str]:
     parts = [f"scale_{space.scale}"] if space.scale else []
     for key, method in space.methods.items():
-        name = re.split("[.:]", method.name)[-1] if key == "transform" else method.name.replace(":", ".")
-        parts.append("_".join([name, *_parts(method)]))
+        parts.append("_".join([*_spelled(method, short=key == "transform"), *_parts(method)]))
     return parts
 
 
 def algorithm_label(name: str | None, algorithm: Algorithm) -> str:
     learner, selector, row_filter = algorithm.learner, algorithm.selector, algorithm.filter
-    stem = name or re.split("[.:]", learner.name)[-1]
-    filtered = ["_".join(["filter", row_filter.name.replace(":", "."), *_parts(row_filter)])] if row_filter else []
-    chooser = [selector.name.replace(":", ".")] if selector.name != "none" else []
+    stem = [name] if name else _spelled(learner, short=True)
+    filtered = ["_".join(["filter", *_spelled(row_filter), *_parts(row_filter)])] if row_filter else []
+    chooser = _spelled(selector) if selector.name != "none" else []
     stages = [*space_parts(algorithm.space), *filtered, *chooser, *_parts(selector), *_parts(learner)]
-    return "-".join([stem, *stages, *_tuned_parts(algorithm)])
+    return "-".join([*stem, *stages, *_tuned_parts(algorithm)])
 
 
 def _tuned_parts(algorithm: Algorithm) -> list[str]:
@@ -72,4 +80,4 @@ def _tuned_parts(algorithm: Algorithm) -> list[str]:
 
 
 def noise_label(model: ConfiguredNoise, rate: float | None) -> str:
-    return "-".join([model.name.replace(":", "."), *([number_text(rate)] if rate is not None else []), *_parts(model)])
+    return "-".join([*_spelled(model), *([number_text(rate)] if rate is not None else []), *_parts(model)])

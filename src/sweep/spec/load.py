@@ -17,6 +17,7 @@ from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SplitsTable, shown, validate
+from sweep.spec.objects import with_objects_named
 from sweep.spec.sources import home_expanded, sources
 from sweep.spec.titles import check_titles
 from sweep.spec.to_json import to_json
@@ -100,6 +101,7 @@ def _check_nested(place: str, value: Any, depth: int) -> None:
 def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str) -> Spec:
     try:
         in_memory: dict[str, Any] = {}
+        content, scope = with_objects_named(content, folder)
         written = to_json(content, in_memory)
         file = validate(written)
         splitter, splits = _splits(file.splits, file.seed)
@@ -115,8 +117,8 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
             splitter=splitter,
             splits=splits,
             ratios=list(dict.fromkeys(map(rounded, file.ratios))),
-            algorithms=axes.algorithms(file.algorithms, folder),
-            noises=axes.noises(file.noise, folder),
+            algorithms=axes.algorithms(file.algorithms, scope),
+            noises=axes.noises(file.noise, scope),
             predictions=file.predictions,
             timeout=file.timeout,
         )

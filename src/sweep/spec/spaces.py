@@ -1,6 +1,6 @@
 """Expanding an algorithm's `space`, in which every list is an axis."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -8,10 +8,12 @@ from typing import Any
 from sweep.chain.settings import ConfiguredReduction, SpaceSetting
 from sweep.data.prepare import SCALES
 from sweep.errors import InputError, choices
+from sweep.methods.outside.objects import ByValue
 from sweep.methods.reductions import REDUCTIONS
 from sweep.spec.expand_methods import DISTANCE, TRANSFORM, AnyMethod, NamedMethods, Role, checked_values
 from sweep.spec.limits import check_length
 from sweep.spec.model import listed, shown, unknown_key
+from sweep.spec.objects import Scope
 
 SPACE_KEYS = (
     *("scale", "transform", "transform_params", "distance", "distance_params"),
@@ -19,15 +21,16 @@ SPACE_KEYS = (
 )
 
 
-def spaces(place: str, table: Any, folder: Path) -> list[SpaceSetting]:
+def spaces(place: str, table: Any, folder: Path, objects: Mapping[str, ByValue] = {}) -> list[SpaceSetting]:
+    scope = Scope(folder, objects)
     if not isinstance(table, dict):
         raise InputError(f'{place} = {shown(table)}: should be a table, such as {{ distance = "cosine" }}.')
     for key, value in table.items():
         if key not in SPACE_KEYS:
             raise unknown_key(f"{place}.", key, value, list(SPACE_KEYS))
     scales = _names(place, table, "scale", SCALES) or [None]
-    transforms = _methods(TRANSFORM, place, table, "transform", folder)
-    distances = _methods(DISTANCE, place, table, "distance", folder)
+    transforms = _methods(TRANSFORM, place, table, "transform", scope)
+    distances = _methods(DISTANCE, place, table, "distance", scope)
     reductions = _reductions(place, table)
     check_length(place, len(scales) * len(transforms) * len(distances) * len(reductions))
     return [SpaceSetting(*parts) for parts in product(scales, transforms, distances, reductions)]
@@ -47,7 +50,7 @@ def _names(place: str, table: dict[str, Any], key: str, allowed: Iterable[str] |
 
 
 def _methods(
-    role: Role[AnyMethod], place: str, table: dict[str, Any], key: str, folder: Path
+    role: Role[AnyMethod], place: str, table: dict[str, Any], key: str, scope: Scope
 ) -> list[AnyMethod | None]:
     """None where there is no transform, or the distance is the dataset's."""
     names, params = _names(place, table, key), table.get(f"{key}_params", {})
@@ -55,8 +58,8 @@ def _methods(
         raise InputError(f"{place}.{key}_params = {shown(params)}: should be a table.")
     named = [name for name in names if name != "none" or role is DISTANCE]
     if params and not set(named) - set(role.built_in):
-        raise InputError(f"{place}.{key}_params: only a `{key}` that is given by its import path has parameters.")
-    methods = NamedMethods(role, f"{place}.{key}", named, folder).configured(f"{place}.{key}_params", params)
+        raise InputError(f"{place}.{key}_params: only a `{key}` of your own has parameters.")
+    methods = NamedMethods(role, f"{place}.{key}", named, scope).configured(f"{place}.{key}_params", params)
     return [*([None] if not names or named != names else []), *methods]
 
 

@@ -11,6 +11,7 @@ from sweep.errors import InputError
 from sweep.methods.outside.class_parameters import KEYED_BY_CLASS
 from sweep.spec.limits import MAX_LABELS, check_length, check_value
 from sweep.spec.model import shown
+from sweep.spec.objects import OBJECT_HINT
 
 IN_MEMORY = "in memory"
 
@@ -40,7 +41,7 @@ def to_json(value: Any, in_memory: dict[str, Any], place: str = "", depth: int =
         return os.fspath(value)
     if value is None or isinstance(value, str | int | float):
         return value
-    hint = " Name a class or function by its import path." if callable(value) or hasattr(value, "fit") else ""
+    hint = f" {OBJECT_HINT}" if callable(value) or hasattr(value, "fit") else ""
     raise InputError(
         f"{place} = {shown(value)}: a spec holds text, numbers, lists and tables, not a {type(value).__name__}.{hint}"
     )

@@ -33,7 +33,7 @@ def tunable(
     grids = methods.grids(tune_place, tune)
     found = []
     for method in methods.configured(place, params, other_keys, tuned=tune):
-        grid = grids[method.name]
+        grid = grids[method.identity]
         found.append(Tunable(method, grid, methods.candidates(method, grid) if grid else (method,)))
     return found
 

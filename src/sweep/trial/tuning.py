@@ -10,7 +10,7 @@ from sweep.arrays import Ints, Labels, Task, by_first_appearance
 from sweep.chain.settings import TUNING_FOLDS, Algorithm
 from sweep.chain.stages import NoiseStage, NoisyData, SpaceStage, Stage, Value
 from sweep.data.splits import Splitter
-from sweep.methods.learners.base import Predictions
+from sweep.methods.learners.base import Learner, Predictions
 from sweep.methods.method import Unsuited
 from sweep.metrics import PREDICTION_METRICS, are_probabilities
 from sweep.schema import Cause
@@ -127,7 +127,7 @@ def _losses(by_candidate: dict[int, _Score], algorithm: Algorithm, task: Task) -
     for position, score in by_candidate.items():
         if not score.skipped:
             try:
-                losses[position] = _metric_loss(name, score) if name else _default_loss(score)
+                losses[position] = _metric_loss(name, score, algorithm.learner.method) if name else _default_loss(score)
             except Unsuited as error:
                 score.skipped = str(error)
     return losses
@@ -140,13 +140,14 @@ def _default_loss(score: _Score) -> float:
     return float(np.square((predicted - truth) / (np.ptp(truth) or 1.0)).sum())
 
 
-def _metric_loss(name: str, score: _Score) -> float:
+def _metric_loss(name: str, score: _Score, learner: Learner) -> float:
     """Of all folds' predictions together: a fold by itself may lack a rare class."""
     metric = PREDICTION_METRICS[name]
     by_fold = [fold.values if metric.needs == "predictions" else fold.scores for fold in score.predictions]
     given = [values for values in by_fold if values is not None]
     predicted = np.concatenate(given, axis=1) if len(given) == len(by_fold) else None
-    if predicted is None or (metric.needs == "probabilities" and not are_probabilities(predicted).all()):
+    is_proper = predicted is not None and metric.needs == "probabilities" and are_probabilities(predicted).all()
+    if predicted is None or (metric.needs == "probabilities" and (learner.raw_outputs or not is_proper)):
         raise Unsuited(f'tune_metric = "{name}" needs {metric.needs}, and the learner gives none')
     with np.errstate(invalid="ignore", divide="ignore"):
         value = float(metric.score(np.concatenate(score.truth), predicted)[0])

@@ -58,6 +58,7 @@ class Learner(Method):
 
     predict: Callable[..., Predictions]
     batched: bool = True  # else `predict` gets one label set at a time
+    raw_outputs: bool = False  # its class scores are no probabilities, even where they happen to look so
     prepare: Callable[..., Any] | None = None
     prepared_by: tuple[str, ...] = ()
     preparing_cost: Callable[[Size, Params], Cost] = lambda size, params: FREE

@@ -135,6 +135,7 @@ def caution(size: Size, params: Params, task: Task) -> str | None:
 
 
 RBFN = Learner(
+    raw_outputs=True,
     description="Radial basis function network with the prototypes as centres",
     revision=1,
     parameters={**radial.PARAMETERS, "bias": Parameter(False), "ridge": Parameter(0.0)},

@@ -6,8 +6,10 @@ import math
 import pkgutil
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +18,7 @@ from sweep.errors import InputError, RunError, choices, warn
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
+from sweep.methods.outside.objects import ByValue, constructor_arguments
 from sweep.methods.outside.revisions import Files, digest, installed_revision
 from sweep.streams import printing_to_stderr
 
@@ -65,23 +68,46 @@ class Code:
     path: str
     revision: str
     files: Files  # empty if it is installed
-    defaults: dict[str, Any]  # by argument; `...` for one that must be given or that a spec cannot spell
-    required: tuple[str, ...]
-    takes_any: bool  # it has **params
-    tasks: tuple[Task, ...]
+    # By argument; `...` for one that must be given or that a spec cannot spell.
+    defaults: dict[str, Any] = field(default_factory=dict)
+    required: tuple[str, ...] = ()
+    takes_any: bool = False  # it has **params
+    tasks: tuple[Task, ...] = TASKS
     declared: tuple[str, ...] = ()  # an estimator class's parameters, those that it inherits included
     positive_only: bool = False  # it refuses negative inputs
     positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
     asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
     reads_labels: bool = False  # a transformer
     takes_matrices: bool = False  # a distance function, which else takes two rows
+    by_value: ByValue | None = None  # if the spec holds the object itself; `path` is then only a name
+    is_made: bool = False  # an estimator or a sampler, and nothing that makes one
 
     @property
     def package(self) -> str:
         return re.split("[.:]", self.path)[0]
 
+    @property
+    def packages(self) -> dict[str, str]:
+        """What a worker must have installed, with the revision of each."""
+        if self.by_value:
+            return self.by_value.packages
+        return {} if self.files else {self.package: self.revision}
+
+    @property
+    def is_own(self) -> bool:
+        """Whether the user wrote it, beside the spec or in the calling process."""
+        return bool(self.files or self.by_value) and not self.is_made
+
     def load(self) -> Any:
-        return pkgutil.resolve_name(self.path)
+        return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)
+
+    def imported(self) -> AbstractContextManager[Any]:
+        """The object, in the driver's process. Whatever its code raises meanwhile becomes an InputError."""
+        return _explaining(self.by_value) if self.by_value else imported(self.path, self.files)
+
+    def sets_afterwards(self, name: str) -> bool:
+        """Whether the parameter goes to `set_params` of what is made, as `svc__C` does for a function's pipeline."""
+        return self.is_made or ("__" in name and not self.takes_any and not self.takes(name))
 
     @property
     def takes_data(self) -> bool:
@@ -96,6 +122,8 @@ class Code:
         arguments: dict[str, Any] = map_values(dict(params), lambda v: float(v) if v in ("inf", "-inf") else v)
         if translator:
             defaults = {name: default for name, default in self.defaults.items() if default is not ...}
+            if self.is_made:  # its own are translated in place
+                defaults = {}
             arguments |= translator.arguments(defaults | arguments)
         return arguments
 
@@ -120,6 +148,17 @@ def imported(path: str, files: Files) -> Iterator[Any]:
             raise InputError(f"{type(error).__name__}: {error}{_place(error, files)}") from error
 
 
+@contextmanager
+def _explaining(by_value: ByValue) -> Iterator[Any]:
+    with printing_to_stderr():
+        try:
+            yield by_value.load()
+        except InputError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise InputError(f"{type(error).__name__}: {error}") from error
+
+
 def _resolved(path: str) -> Any:
     module, name = re.split(r":|\.(?=\w+$)", path, maxsplit=1)
     found = pkgutil.resolve_name(f"{module}:")
@@ -137,20 +176,34 @@ def _place(error: BaseException, files: Files) -> str:
     return places[-1] if places else ""
 
 
-def describe(path: str, folder: Path, gets_data: bool) -> Code:
-    """Find and import the code. A selector or a noise function `gets_data` through its arguments."""
+def located(path: str, folder: Path) -> Code:
+    """The code at an import path, not yet imported or described."""
     package = re.split("[.:]", path)[0]
     files = sources.beside(folder, package)
     revision = digest(files) if files else installed_revision(package)
     if revision is None:
         raise InputError(f"{package!r} is not installed, and there is no {package}.py in {folder}.")
-    with imported(path, files) as target:
+    return Code(path, revision, files)
+
+
+def of_object(by_value: ByValue) -> Code:
+    """Not yet described."""
+    return Code(by_value.name, by_value.fingerprint, by_value.files, by_value=by_value)
+
+
+def describe(code: Code, gets_data: bool) -> Code:
+    """With what its signature says. A selector or a noise function `gets_data` through its arguments."""
+    path = code.path
+    with code.imported() as target:
         is_sampler = gets_data and hasattr(target, "fit_resample")
-        if not callable(target) and not is_sampler:
+        tasks = _tasks_of(target) if gets_data else TASKS
+        if callable(target):
+            arguments = list(inspect.signature(target).parameters.values())
+        elif is_sampler or (hasattr(target, "fit") and not gets_data):
+            arguments = _parameters_of(target)
+        else:
             raise InputError("this is neither a function nor a class.")
-        arguments = list(inspect.signature(maker_of(target)).parameters.values())
-        declared = declared_parameters(target)
-        tasks = getattr(target, "tasks", TASKS) if gets_data else TASKS
+        declared, is_made = declared_parameters(target), not callable(target)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
     positional = gets_data and not is_sampler and _takes_data_by_position(arguments)
@@ -167,10 +220,9 @@ def describe(path: str, folder: Path, gets_data: bool) -> Code:
     by_name = gets_data and not is_sampler and not positional
     asks_for = tuple(name for name in DATA_ARGUMENTS if by_name and name in named)
     parameters = [argument for name, argument in named.items() if name not in asks_for]
-    return Code(
-        path=path,
-        revision=revision,
-        files=files,
+    return replace(
+        code,
+        is_made=is_made,
         defaults={argument.name: _spellable(argument.default) for argument in parameters},
         required=tuple(argument.name for argument in parameters if argument.default is argument.empty),
         takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
@@ -181,9 +233,16 @@ def describe(path: str, folder: Path, gets_data: bool) -> Code:
     )
 
 
-def maker_of(target: Any) -> Any:
-    """A spec may name a sampler that is already made."""
-    return target if callable(target) else lambda: target
+def _tasks_of(target: Any) -> Any:
+    """A partial copies no attribute of its function."""
+    return getattr(target, "tasks", _tasks_of(target.func) if isinstance(target, partial) else TASKS)
+
+
+def _parameters_of(estimator: Any) -> list[inspect.Parameter]:
+    """Those that a spec can set on an object, nested ones too. Its own values are their defaults."""
+    params = estimator.get_params() if hasattr(estimator, "get_params") else {}
+    named = {name: value for name, value in params.items() if name.isidentifier() and not iskeyword(name)}
+    return [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value) for name, value in named.items()]
 
 
 def _takes_data_by_position(arguments: list[inspect.Parameter]) -> bool:
@@ -200,13 +259,7 @@ def declared_parameters(target: Any) -> tuple[str, ...]:
     """Of an estimator class, which may pass `**kwargs` on to its bases as XGBoost's do. Empty for other code."""
     if not (isinstance(target, type) and hasattr(target, "get_params")):
         return ()
-    constructors = [vars(base).get("__init__") for base in target.__mro__]
-    return tuple(
-        argument.name
-        for constructor in filter(inspect.isfunction, constructors)
-        for argument in list(inspect.signature(constructor).parameters.values())[1:]
-        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
-    )
+    return tuple(constructor_arguments(target))
 
 
 def _spellable(default: Any) -> Any:

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.methods.method import Cost, Method, Needs, Params, Size
-from sweep.methods.outside.code import Code, describe, imported
+from sweep.methods.outside.code import Code, describe
 from sweep.methods.space import Space
 from sweep.seeds import Seed, seed_global_generators
 
@@ -27,10 +26,10 @@ class Distance(Method):
     measure: Callable[..., tuple[Floats, Floats]] | None = None  # of outside code: (space, seed, **params) to matrices
 
 
-def describe_distance(path: str, folder: Path) -> Code:
+def describe_distance(code: Code) -> Code:
     """Its first two arguments get rows, and the others are its parameters."""
-    code = describe(path, folder, gets_data=False)
-    with imported(path, code.files) as function:
+    code = describe(code, gets_data=False)
+    with code.imported() as function:
         leading = list(inspect.signature(function).parameters.values())[:2]
     if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in leading) < 2:
         raise InputError(f"a distance function takes two arguments. {_FORMS}.")

@@ -15,7 +15,7 @@ from sweep.methods.learners.base import Learner, Predictions, Problem, linear_co
 from sweep.methods.learners.estimator import fit_predict
 from sweep.methods.method import Needs, Params
 from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters, imported
+from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters
 from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
@@ -28,15 +28,15 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
     variants: dict[tuple[tuple[Task, ...], bool], Code] = {}
     codes = []
     unchecked: dict[str, str] = {}
-    with imported(code.path, code.files) as make:
+    with code.imported() as target:
         for params in settings:
-            estimator = make(**code.arguments(params))
+            estimator = made(code, target, code.arguments(params))
             tasks = tasks_of(estimator)
             # A stack of classifiers shows its `predict` only once it is fitted.
             predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
             if not (hasattr(estimator, "fit") and predicts):
                 raise InputError("a learner needs the methods `fit` and `predict`.")
-            check_parameters(estimator)
+            check_parameters(estimator, params)
             unchecked |= _undeclared(estimator, params)
             positive = refuses_negative_inputs(estimator)
             codes.append(variants.setdefault((tasks, positive), replace(code, tasks=tasks, positive_only=positive)))
@@ -45,10 +45,12 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
     return codes
 
 
-def check_parameters(estimator: Any) -> None:
-    """scikit-learn's own check, which it otherwise makes only in `fit`."""
-    if hasattr(estimator, "_parameter_constraints") and hasattr(estimator, "_validate_params"):
-        estimator._validate_params()
+def check_parameters(estimator: Any, params: Params) -> None:
+    """scikit-learn's own check, which it otherwise makes only in `fit`. Also of the parts that `params` reach."""
+    parts = estimator.get_params() if hasattr(estimator, "get_params") and any("__" in name for name in params) else {}
+    for part in (estimator, *(parts.get(name.rpartition("__")[0]) for name in params)):
+        if part is not None and hasattr(part, "_parameter_constraints") and hasattr(part, "_validate_params"):
+            part._validate_params()
 
 
 def tasks_of(estimator: Any) -> tuple[Task, ...]:
@@ -75,12 +77,31 @@ def _undeclared(estimator: Any, params: Params) -> dict[str, str]:
     return {name: near_miss(name, declared) for name in params if name in swallowed}
 
 
-def built(code: Code, make: Any, params: Params, translator: Translator | None = None) -> Any:
-    """An estimator that shares nothing with any other fit, and whose parameters name classes by their codes."""
-    hides_parameters = isinstance(make, type) and not hasattr(make, "get_params")
+def nested_parameters(code: Code) -> list[str] | None:
+    """Such as `svc__C`, of the estimator that a function or a class makes. None if its arguments must tell."""
+    if code.required:
+        return None
+    with code.imported() as target:
+        estimator = made(code, target, {})
+        return [name for name in estimator.get_params() if "__" in name] if hasattr(estimator, "get_params") else []
+
+
+def made(code: Code, target: Any, arguments: dict[str, Any]) -> Any:
+    """An estimator, transformer or sampler that shares nothing with any other."""
+    afterwards = {name: value for name, value in arguments.items() if code.sets_afterwards(name)}
+    given = {name: value for name, value in arguments.items() if name not in afterwards}
+    estimator = _unshared(target if code.is_made else target(**given))
+    if afterwards:
+        estimator.set_params(**afterwards)
+    return estimator
+
+
+def built(code: Code, target: Any, params: Params, translator: Translator | None = None) -> Any:
+    """As `made`, but its parameters name classes by their codes."""
+    hides_parameters = isinstance(target, type) and not hasattr(target, "get_params")
     if translator is None or hides_parameters:
-        return _unshared(make(**code.arguments(params, translator)))
-    estimator = _unshared(make(**code.arguments(params)))
+        return made(code, target, code.arguments(params, translator))
+    estimator = made(code, target, code.arguments(params))
     translator.estimator(estimator)
     if translator.used:
         from sklearn.base import clone
@@ -88,7 +109,7 @@ def built(code: Code, make: Any, params: Params, translator: Translator | None =
         return clone(estimator, safe=False)  # a constructor may have passed the names on
     # A function may have put an argument that names a class where no parameter shows it.
     arguments = code.arguments(params, translator)
-    return _unshared(make(**arguments)) if translator.used else estimator
+    return made(code, target, arguments) if translator.used else estimator
 
 
 def _unshared(estimator: Any) -> Any:

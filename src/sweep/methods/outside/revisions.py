@@ -10,7 +10,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 Files = Mapping[str, bytes]  # by path from the folder that they are imported from
-
+PYTHON = "Python"  # named like a package where its version matters, as it does to code that is sent by value
 
 _distributions = cache(packages_distributions)
 
@@ -32,13 +32,23 @@ def installed_revision(package: str) -> str | None:
 
     Only a version under site-packages is trusted: a checkout's code changes while its version stays.
     """
+    if package == PYTHON:
+        return f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
     if package in sys.stdlib_module_names:
         return "standard library"
-    found = None if package == "__main__" else find_spec(package)
-    if found is None:
+    if not (homes := _homes(package)):
         return None
-    homes = [Path(home) for home in found.submodule_search_locations or [found.origin or ""]]
-    if package != "sweep" and {"site-packages", "dist-packages"} & set(homes[0].parts):
-        for distribution in sorted(_distributions().get(package, [])):
-            return version(distribution)
+    if is_versioned(package):
+        return version(min(_distributions()[package]))
     return digest({name: content for home in homes for name, content in files_of(home).items()})
+
+
+def is_versioned(package: str) -> bool:
+    """Whether it is known by its distribution's version, and not by its files."""
+    in_site = any({"site-packages", "dist-packages"} & set(home.parts) for home in _homes(package)[:1])
+    return package != "sweep" and in_site and package in _distributions()
+
+
+def _homes(package: str) -> list[Path]:
+    found = None if package == "__main__" else find_spec(package)
+    return [] if found is None else [Path(home) for home in found.submodule_search_locations or [found.origin or ""]]

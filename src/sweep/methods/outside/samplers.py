@@ -14,8 +14,8 @@ from sweep.methods.learners.estimator import parameters_named, seed_random_state
 from sweep.methods.method import Cost, Needs, Params
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import Code, imported, maker_of
-from sweep.methods.outside.estimators import built, check_parameters
+from sweep.methods.outside.code import Code
+from sweep.methods.outside.estimators import built, check_parameters, made
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.seeds import Seed, seed_global_generators
 
@@ -25,14 +25,14 @@ _GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9
 def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
     """Build the sampler with each setting, to refuse bad ones early and to learn its task."""
     for_classes, codes = replace(code, tasks=("classification",)), []
-    with imported(code.path, code.files) as target:
+    with code.imported() as target:
         for params in settings:
-            sampler = maker_of(target)(**code.arguments(params))
+            sampler = made(code, target, code.arguments(params))
             if not hasattr(sampler, "fit_resample"):
                 raise InputError(
                     "it should have an argument `distances`, `X` or `y`, or make an object with `fit_resample`."
                 )
-            check_parameters(sampler)
+            check_parameters(sampler, params)
             codes.append(for_classes if parameters_named(sampler, "sampling_strategy") else code)
     return codes
 
@@ -40,7 +40,7 @@ def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
     classes = request.classes
     seed_global_generators(request.rng)
-    sampler = built(code, maker_of(code.load()), params, Translator(classes.names) if classes.names else None)
+    sampler = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
     seed_random_states(sampler, Seed((int(request.rng.random() * 2**53),)))
     inputs, labels = sampler.fit_resample(request.space.train_inputs.copy(), classes.to_dataset(request.y))
     return resampled(request, inputs, labels, stated_rows=getattr(sampler, "sample_indices_", ()))

@@ -14,8 +14,8 @@ from sweep.methods.classes import Classes
 from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import Cost, Method, Needs, Params, Size
 from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import Code, imported, maker_of
-from sweep.methods.outside.estimators import built, check_parameters, refuses_negative_inputs, tasks_of
+from sweep.methods.outside.code import Code
+from sweep.methods.outside.estimators import built, check_parameters, made, refuses_negative_inputs, tasks_of
 from sweep.methods.space import Space
 from sweep.seeds import Seed, seed_global_generators
 
@@ -37,14 +37,14 @@ class Transform(Method):
 def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
     """Build the transformer with each setting, to refuse bad ones early and to learn what it needs."""
     codes = []
-    with imported(code.path, code.files) as target:
+    with code.imported() as target:
         for params in settings:
-            transformer = maker_of(target)(**code.arguments(params))
+            transformer = made(code, target, code.arguments(params))
             if not (hasattr(transformer, "fit") and hasattr(transformer, "transform")):
                 raise InputError(
                     "a transform needs the methods `fit` and `transform`, to place rows that it never saw."
                 )
-            check_parameters(transformer)
+            check_parameters(transformer, params)
             reads_labels = _reads_labels(transformer)
             tasks = tasks_of(transformer) if reads_labels else TASKS
             positive_only = refuses_negative_inputs(transformer)
@@ -69,7 +69,7 @@ def _transform(
     code: Code, space: Space, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
 ) -> tuple[Floats, Floats]:
     seed_global_generators(seed.rng())
-    transformer = built(code, maker_of(code.load()), params, Translator(classes.names) if classes.names else None)
+    transformer = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
     seed_random_states(transformer, seed)
     data = (space.train_inputs.copy(),) if y is None else (space.train_inputs.copy(), classes.to_dataset(y))
     if hasattr(transformer, "fit_transform"):
