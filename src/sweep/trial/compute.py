@@ -7,7 +7,7 @@ import numpy as np
 from sweep.arrays import Mask
 from sweep.schema import Cause
 from sweep.trial.block import Cell, Design, SplitRows, cells_in
-from sweep.trial.diagnostics import diagnose_only, diagnostic_values
+from sweep.trial.diagnostics import diagnose, diagnose_only
 from sweep.trial.outcomes import BlockOutcome, Predicted, run_chains
 from sweep.trial.steps import GuardedCache, Step
 from sweep.trial.tuning import Pick, tune
@@ -42,7 +42,8 @@ def block_outcomes(
         if isinstance(outcome, Predicted):
             if picks:
                 outcome.values |= _tuning_values([picks.get(cell) for cell in outcome.cells])
-            found = [diagnostic_values(cache, diagnostics[cell]) for cell in outcome.cells]
+            # Diagnostics that cannot be had fail no cell.
+            found = [diagnose(cache, diagnostics[cell])[0] for cell in outcome.cells]
             outcome.values |= {name: [values[name] for values in found] for name in found[0]}
         yield outcome
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 
 import numpy as np
 
@@ -17,28 +16,19 @@ from sweep.trial.steps import GuardedCache, StageFailed
 _UNKNOWN = dict.fromkeys(DIAGNOSTICS, np.nan)
 
 
-def diagnostic_values(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> dict[str, float]:
-    """By variable of the cube, from a cell's `Design.diagnostics`."""
-    of_dataset, of_algorithm = [_value_or_unknown(cache, stage) for stage in stages] or [_UNKNOWN, _UNKNOWN]
-    return of_dataset | {name: of_algorithm[plain] for name, plain in SPACE_DIAGNOSTICS.items()}
-
-
-def _value_or_unknown(cache: GuardedCache, stage: DiagnosticsStage) -> dict[str, float]:
-    """Diagnostics that cannot be had fail no cell."""
-    try:
-        return cache[stage]
-    except (StageFailed, Unsuited):
-        return _UNKNOWN
-
-
-def _failure(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> Cause | None:
-    try:
-        with suppress(Unsuited):
-            for stage in stages:
-                cache[stage]
-    except StageFailed as failure:
-        return failure.cause
-    return None
+def diagnose(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> tuple[dict[str, float], Cause | None]:
+    """From a cell's `Design.diagnostics`: the values by variable of the cube, NaN where they cannot be had, and the
+    cause of the first that failed."""
+    found, cause = [_UNKNOWN, _UNKNOWN], None
+    for position, stage in enumerate(stages):
+        try:
+            found[position] = cache[stage]
+        except StageFailed as failure:
+            cause = cause or failure.cause
+        except Unsuited:
+            continue
+    of_dataset, of_algorithm = found
+    return of_dataset | {name: of_algorithm[plain] for name, plain in SPACE_DIAGNOSTICS.items()}, cause
 
 
 def diagnose_only(
@@ -52,6 +42,6 @@ def diagnose_only(
         cells_of, key=lambda stages: [link.key for stage in stages for link in stage.graph.selection.space.links]
     )
     for stages, expiring in zip(steps, last_uses(steps), strict=True):
-        yield Diagnosed(cells_of[stages], diagnostic_values(cache, stages), _failure(cache, stages))
+        yield Diagnosed(cells_of[stages], *diagnose(cache, stages))
         for key in expiring:
             cache.forget(key)
