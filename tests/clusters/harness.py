@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import socket
 import subprocess
@@ -59,8 +60,8 @@ class Gated:
         algorithms = f'[{{ learner = "knn", selector = "random", k = 3 }}, {waiting}]'
         (project / "gated.toml").write_text(toml(algorithms=algorithms, noise='[{ model = "none" }]'))
 
-    def run(self, spawn, cluster, store="cube.zarr", before=(), env=None):
-        words = ("run", "gated.toml", "--store", store, "--cluster", cluster)
+    def run(self, spawn, cluster, store="cube.zarr", before=(), env=None, options=()):
+        words = ("run", "gated.toml", "--store", store, "--cluster", cluster, *options)
         return spawn(*before, *COMMAND, *words, cwd=self.project, env=env)
 
     def held(self):
@@ -109,6 +110,17 @@ def pages(processes):
             connection.request("GET", "/sitemap.json")
             found.append(set(json.load(connection.getresponse())["paths"]) - {"/sitemap.json"})
     return found
+
+
+def dashboard_of(driver):
+    """The address that a run prints, once its status page is seen to answer."""
+    address = driver.until(lambda: re.search(r"Dashboard: http://(127\.0\.0\.1):(\d+)/status", driver.log))
+    host, port = address[1], int(address[2])
+    with closing(HTTPConnection(host, port, timeout=60)) as connection:
+        connection.request("GET", "/status")
+        page = connection.getresponse()
+        assert page.status == 200 and b"Bokeh" in page.read()
+    return host, port
 
 
 def free_port():

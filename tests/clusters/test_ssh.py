@@ -13,6 +13,7 @@ import pytest
 import sweep
 from tests.clusters.harness import (
     alive,
+    dashboard_of,
     free_port,
     listening,
     needs_module,
@@ -113,3 +114,15 @@ def test_ssh_explains_why_it_cannot_start(sshd, project):
             with pytest.raises(sweep.RunError, match=message):
                 sweep.run("small.toml", "cube.zarr", cluster=write_cluster("ssh.toml", **sshd.keys | keys))
     until(lambda: not psutil.Process(sshd.pid).children())
+
+
+@pytest.mark.exhaustive
+def test_the_dashboard_on_the_first_host_is_forwarded_from_loopback_to_loopback(sshd, gated, spawn):
+    needs_module("bokeh")
+    driver = gated.run(spawn, write_cluster("ssh.toml", **sshd.keys), options=["--dashboard"])
+    address = dashboard_of(driver)
+    assert listening([psutil.Process(driver.pid)]) == {address}
+    driver.until(gated.held)
+    assert {host for host, _ in listening(sshd.descendants())} == {"127.0.0.1"}
+    gated.open()
+    driver.ends(0)

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 ADDRESS = f"{LOOPBACK}:8787"  # Dask takes a free port if its usual one is in use
-# Without Dask's proxy to the workers, which serve no pages.
-_ROUTES = ["distributed.http.scheduler.info", "distributed.http.scheduler.json", "distributed.http.statics"]
+# Only those that the pages need: no metrics, JSON or proxy to the workers.
+_ROUTES = ["distributed.http.scheduler.info", "distributed.http.statics"]
 
 
 def check_bokeh() -> None:

@@ -22,15 +22,16 @@ from tornado.netutil import add_accept_handler
 
 from sweep.clusters.dashboard import ADDRESS, serving_pages
 
-SCHEME = "sweep+unix"
+SCHEME = "sweep-unix"
 
 
 def _host_of(folder: str) -> str:
-    return quote(os.fsencode(folder), safe="")
+    """With ~ for %, since the dashboard unquotes a worker's address twice."""
+    return quote(os.fsencode(folder), safe="").replace("~", "%7E").replace("%", "~")
 
 
 def _path(host: str, port: int) -> str:
-    return f"{unquote(host, errors='surrogateescape')}/{port}"
+    return f"{unquote(host.replace('~', '%'), errors='surrogateescape')}/{port}"
 
 
 class _Socket(socket.socket):
