@@ -10,6 +10,7 @@ import xarray as xr
 
 from sweep.analysis.failed_cells import SPEC_FORM, SpecForm, describe_failures, failures, spec_form
 from sweep.api import reading
+from sweep.api.resumed_spec import run_to_resume
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import SweepWarning, counted
@@ -116,8 +117,8 @@ def plan(
 
 
 def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
-    latest = Reader(store).manifest.runs[-1]
-    return spec_of_run(latest, os.fspath(store)), latest.get(SPEC_FORM, "file")
+    entry, spec = run_to_resume(Reader(store).manifest, lambda entry: spec_of_run(entry, os.fspath(store)))
+    return spec, entry.get(SPEC_FORM, "file")
 
 
 def spec_of_run(entry: dict[str, Any], store: str) -> Spec:
@@ -146,6 +147,8 @@ def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.D
     cube = reading.open(store)
     if counts.failed:
         _warn_of_failures(cube, spec, os.fspath(store), counts.failed)
+    if advice := reading.left_behind_advice(store):
+        warnings.warn(advice, SweepWarning, stacklevel=3)
     return cube
 
 
