@@ -1,0 +1,59 @@
+"""The command that computes one cell in its own process, for debugging."""
+
+import faulthandler
+import sys
+import traceback
+from typing import Annotated, Any
+
+import typer
+
+from sweep.errors import SweepError
+
+
+def cell(
+    spec: Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, a preset, or a store.")],
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Conditions that leave one cell, such as split=r0-f0.")
+    ] = None,
+    pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger at an exception, or at Ctrl-C.")] = False,
+) -> None:
+    """Compute one cell in this process, where breakpoint() works, and print each stage. Stores nothing."""
+    from bdb import BdbQuit
+
+    from sweep.analysis.failed_cells import RerunHint
+    from sweep.api.debugging import compute_cell
+    from sweep.trial.causes import passes_through_user_code
+    from sweep.trial.cell_result import stage_in_words
+
+    def show(name: str, value: Any) -> None:
+        print(stage_in_words(name, value), flush=True)
+
+    faulthandler.enable(2)  # a method that crashes the process still leaves its traceback
+    try:
+        compute_cell(spec, where, RerunHint(spec, "file"), show)
+    except BdbQuit:
+        sys.exit(1)
+    except SweepError as error:
+        # A module that fails as it is imported, or a constructor, is refused with the spec.
+        if not (pdb and error.__cause__ and passes_through_user_code(error.__cause__)):
+            raise
+        _examine(error.__cause__, pdb)
+        raise
+    except BrokenPipeError:
+        raise  # the reader has had enough, as `head` does
+    except BaseException as error:
+        _examine(error, pdb)
+        sys.exit(130 if isinstance(error, KeyboardInterrupt) else 1)
+
+
+def _examine(error: BaseException, debug: bool) -> None:
+    from sweep.trial.causes import from_outside_code
+
+    frames = from_outside_code(error.__traceback__)
+    traceback.print_exception(type(error), error, frames)
+    if debug:
+        import pdb
+
+        pdb.post_mortem(frames)
+    else:
+        print("To look around in it, add --pdb.", file=sys.stderr)

@@ -1,0 +1,150 @@
+"""One cell in this process, stage by stage. Nothing is guarded, so a method's exception reaches the debugger."""
+
+import random
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import NDArray
+from threadpoolctl import threadpool_limits
+
+from sweep.arrays import Floats, Labels
+from sweep.chain.cache import SplitData
+from sweep.chain.settings import UNSCALED_WITH_EMPTY_COLUMNS, Algorithm, methods_of
+from sweep.chain.stages import FilterStage, PreparationStage, Stage, Value
+from sweep.data.dataset import Dataset
+from sweep.data.splits import Split
+from sweep.methods.learners.base import Problem
+from sweep.methods.method import Unsuited
+from sweep.methods.outside.sources import importable
+from sweep.methods.selectors.base import Prototypes
+from sweep.metrics import PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
+from sweep.trial.block import Cell, Design, SplitRows
+from sweep.trial.cell_result import (
+    LearnerResult,
+    NoiseResult,
+    SelectionResult,
+    SpaceResult,
+    SplitResult,
+    TuningResult,
+)
+from sweep.trial.matrices import with_matrix
+from sweep.trial.outcomes import Skipped
+from sweep.trial.steps import GuardedCache
+from sweep.trial.tuning import tune
+
+
+class _DebuggingCache(GuardedCache):
+    """Keeps the outside estimator that the learner fits."""
+
+    estimator: Any = None
+
+    def __init__(self, split: SplitData) -> None:
+        super().__init__(split, {}, watch=None)
+
+    def _compute(self, stage: Stage[Value]) -> Value:
+        value = super()._compute(stage)
+        if isinstance(stage, PreparationStage):
+            problem, prepared = cast(tuple[Problem, Any], value)
+            return cast(Value, (replace(problem, on_fit=self._keep), prepared))
+        return value
+
+    def _keep(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+
+@contextmanager
+def as_on_a_worker(design: Design, cell: Cell) -> Iterator[None]:
+    """With the cell's own modules importable, and one thread. A method reseeds the global generators, so those are
+    put back."""
+    methods = methods_of([design.algorithms[cell.algorithm]], [design.noises[cell.noise]])
+    with ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        for code in dict.fromkeys(method.code for method in methods if method.code):
+            stack.enter_context(importable(code.files))
+        stack.enter_context(threadpool_limits(1))
+        yield
+
+
+def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> Iterator[tuple[str, Any]]:
+    """The fields of a `CellResult`, each as soon as it is computed. Raises Unsuited if a run would skip the cell."""
+    rows = SplitRows.of(with_matrix(data), design.splitter, split)
+    cache, algorithm = _DebuggingCache(rows.split_data()), design.algorithm_on(data, cell)
+    classes, file_rows, truth = cache.split.classes, data.source_rows[rows.train], data.target[rows.test]
+
+    def named(codes: Labels) -> NDArray[Any]:
+        return np.array(data.classes, object)[codes] if data.classes else codes
+
+    def selected(method: str, kept: Prototypes, n_given: int) -> SelectionResult:
+        kept_rows = None if kept.are_generated else file_rows[kept.space.rows[kept.rows]]
+        labels = named(classes.to_dataset(kept.space.labels(noisy.y)[kept.rows]))
+        return SelectionResult(method, kept_rows, kept.inputs, labels, n_given)
+
+    test_rows = data.source_rows[rows.test]
+    yield "split", SplitResult(file_rows, test_rows, named(data.target[rows.train]), named(truth), data.classes)
+
+    chain, *others = design.chains(data, cell, len(rows.train))
+    cache.expect([chain, *others])
+    noisy = cache[chain.noises[0]]
+    yield "noise", NoiseResult(named(classes.to_dataset(noisy.y)), noisy.inputs, file_rows[noisy.hit])
+
+    if algorithm.tune:
+        picks, unpicked = tune(cache, rows, design, [cell])
+        if cell not in picks:
+            raise Unsuited(cast(Skipped[Cell], unpicked[0]).reason)
+        chain = [chain, *others][picks[cell].position]
+        yield "tuning", TuningResult(algorithm.picked(picks[cell].position), 1 + len(others))
+
+    selection = chain.preparation.selection
+    left = selection.space
+    space = cache[left.source if isinstance(left, FilterStage) else left]
+    yield "space", SpaceResult(_steps(algorithm, data), space.train_inputs, space.test_inputs, space)
+
+    if algorithm.filter:
+        yield "filter", selected(algorithm.filter.name, Prototypes.all_rows(cache[left]), space.n_train)
+
+    prototypes = selected(algorithm.selector.name, cache[selection], cache[left].n_train)
+    yield "selector", prototypes
+
+    values, split_scores = cache[chain]
+    predicted, class_scores = classes.to_dataset(values[0]), None
+    if split_scores is not None:
+        class_scores = np.zeros((len(truth), len(data.classes)))
+        class_scores[:, classes.dataset_codes] = split_scores[0]
+    yield "learner", LearnerResult(algorithm.learner.name, named(predicted), class_scores, cache.estimator)
+
+    corrupted_kept = np.nan if prototypes.rows is None else np.isin(file_rows[noisy.hit], prototypes.rows).sum()
+    counts = RowCounts(*np.array([[len(file_rows)], [len(prototypes.labels)], [len(noisy.hit)], [corrupted_kept]]))
+    yield "scores", _scores(data, algorithm, truth, predicted, class_scores, counts)
+
+
+def _steps(algorithm: Algorithm, data: Dataset) -> tuple[str, ...]:
+    scale, transform, distance, reduction = algorithm.space
+    steps = {
+        "scale": "none" if scale == UNSCALED_WITH_EMPTY_COLUMNS else scale or data.scale,
+        "transform": transform and transform.name,
+        "distance": distance.name if distance else data.distance,
+        "hubness_reduction": reduction and reduction.name,
+    }
+    return tuple(f"{key} = {name}" for key, name in steps.items() if name)
+
+
+def _scores(
+    data: Dataset, algorithm: Algorithm, truth: Labels, predicted: Labels, by_class: Floats | None, counts: RowCounts
+) -> dict[str, float]:
+    given = {"predictions": predicted[None]}
+    if by_class is not None:
+        given["class scores"] = by_class[None]
+        if algorithm.learner.name != "rbfn" and are_probabilities(by_class[None]).all():
+            given["probabilities"] = by_class[None]
+    with np.errstate(all="ignore"):  # an undefined score is NaN
+        scores = {
+            name: metric.score(truth, given[metric.needs])
+            for name, metric in PREDICTION_METRICS.items()
+            if metric.task == data.task and metric.needs in given
+        }
+        scores |= {name: np.divide(*metric.quotient(counts)) for name, metric in SELECTION_METRICS.items()}
+    return {name: float(values[0]) for name, values in scores.items() if not np.isnan(values[0])}
