@@ -125,6 +125,7 @@ def losses_to_noise(against: str, scores: Scores, where: Where, reference: int |
     losses.against, losses.baseline = against, np.full_like(losses.values, np.nan)
     ran = scores["status"] < Status.SKIPPED
     used = np.zeros(partners.shape, bool)  # by dataset and noise setting
+    not_run = np.zeros(scores["status"].shape[3:], bool)  # by algorithm and noise setting
     for measure, cells, _ in losses.applicable():
         selected = cells.any(axis=(1, 2, 3))
         d, n = np.nonzero(selected)
@@ -136,11 +137,17 @@ def losses_to_noise(against: str, scores: Scores, where: Where, reference: int |
         needed = np.zeros_like(cells)
         for noises in (n, partners[d, n]):
             needed[d, :, :, :, noises] = cells[d].any(axis=4)
+        not_run |= (needed & ~ran).any(axis=(0, 1, 2))
         values = -measure.sign() * scores.of(measure, needed & ran, finite=True)[:, :, losses.ratio]
         for i in np.unique(d):
             losses.values[i] = values[i][..., n[d == i]].mean(axis=-1)
             losses.baseline[i] = values[i][..., partners[i, n[d == i]]].mean(axis=-1)
     losses.values[np.isnan(losses.baseline)] = np.nan
+    if not_run.any():
+        algorithms, noises = scores["algorithm"][not_run.any(axis=1)], scores["noise"][not_run.any(axis=0)]
+        places = f"{listing(algorithms, 12)} under {listing(noises, 12)}"
+        advice = "Choose settings that all have with --where noise=…."
+        scores.notes.append(caution(f"a loss needs every noise setting, and some were not run: {places}. {advice}"))
     if used.any():
         keep["noise"] = np.asarray(used.any(axis=0))
     losses.involved = keep["noise"] | np.isin(np.arange(len(keep["noise"])), partners[used])

@@ -4,12 +4,12 @@ The frame is a plain DataFrame, since pandas' own tests of equality, and pickles
 hangs on the one instance, so that nothing which pandas derives from it has one.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 import pandas as pd
 
-from sweep.analysis.results import Ranking, TableResult
+from sweep.analysis.results import Ranking, Summary, TableResult
 from sweep.errors import counted
 from sweep.reporting.tables.display import DisplayTable, TableCell, source_line
 
@@ -32,7 +32,14 @@ class _Layout:
         hints = [f"The DataFrame has the columns {', '.join(map(str, self.frame))}. Its .copy() shows them."]
         if isinstance(self.result, Ranking) and self.result.is_tested:
             hints.insert(0, "To test one algorithm against each other one, add reference=.")
-        return html(display(self.result), hints, pd.get_option("display.max_rows"))
+        result, most = self.result, pd.get_option("display.max_rows") or None
+        if type(result) is TableResult or (isinstance(result, Summary) and result.spread is None):
+            # These may have a million rows, each of which is laid out by itself.
+            table, n_rows = display(replace(result, frame=result.frame.iloc[:most])), len(result.frame)
+        else:
+            table = display(result)
+            table.rows, n_rows = table.rows[:most], len(table.rows)
+        return html(table, n_rows - len(table.rows), hints)
 
 
 def frame_with_layout(result: TableResult) -> pd.DataFrame:
@@ -47,16 +54,15 @@ def result_behind(frame: pd.DataFrame) -> TableResult | None:
     return layout.result if isinstance(layout, _Layout) and layout.is_current() else None
 
 
-def html(table: DisplayTable, hints: list[str], max_rows: int | None) -> str:
+def html(table: DisplayTable, n_hidden: int, hints: list[str]) -> str:
     """The notebook's theme styles it."""
 
     def row(cells: list[TableCell], tag: str = "td", style: str = "") -> str:
         return f"<tr{style}>{''.join(map(_cell, cells, table.right, [tag] * len(cells)))}</tr>"
 
-    rows, cut = table.rows[: max_rows or None], ""
-    if len(rows) < len(table.rows):
-        more = counted(len(table.rows) - len(rows), "more row")
-        text = f"{more}: raise pd.options.display.max_rows."
+    cut = ""
+    if n_hidden:
+        text = f"{counted(n_hidden, 'more row')}: raise pd.options.display.max_rows."
         cut = f'<tr><td colspan="{len(table.header)}" style="text-align:left">{text}</td></tr>'
     rule = ' style="border-top:1px solid"'
     footer = "".join(row(cells, style="" if i else rule) for i, cells in enumerate(table.footer))
@@ -66,7 +72,7 @@ def html(table: DisplayTable, hints: list[str], max_rows: int | None) -> str:
         '<div class="tex2jax_ignore mathjax_ignore">',
         f"<p>{escape(table.title)}</p>" if table.title else "",
         f'<table class="dataframe"><thead>{row(list(map(TableCell, table.header)), "th")}</thead>',
-        f"<tbody>{''.join(map(row, rows))}{cut}</tbody>",
+        f"<tbody>{''.join(map(row, table.rows))}{cut}</tbody>",
         f"<tfoot>{footer}</tfoot></table>" if footer else "</table>",
         f'<p style="font-size:smaller">{"<br>".join(escape(text) for text in remarks if text)}</p></div>',
     ]
