@@ -1,5 +1,7 @@
 """A spec with its data: the labels of each axis, and which cells apply."""
 
+import hashlib
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -80,7 +82,7 @@ class Grid:
             "dataset": [_dataset_label(data) for data in self.datasets],
             "split": [_label(split.label, {}, {}, split._asdict()) for split in spec.splits],
             "ratio": [_label(ratio, {}, {}, {}) for ratio in spec.ratios],
-            "algorithm": [_algorithm_label(algorithm) for algorithm in spec.algorithms],
+            "algorithm": [_algorithm_label(algorithm, self.datasets) for algorithm in spec.algorithms],
             "noise": [_noise_label(noise) for noise in spec.noises],
         }
 
@@ -241,7 +243,7 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, A
     return named
 
 
-def _algorithm_label(algorithm: Algorithm) -> Label:
+def _algorithm_label(algorithm: Algorithm, datasets: list[Dataset]) -> Label:
     def fixed(method: Configured, prefix: str = "") -> dict[str, Any]:
         return {key: value for key, value in method.settings.items() if prefix + key not in algorithm.tune}
 
@@ -251,6 +253,8 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
     if algorithm.filter:
         optional["filter"] = algorithm.filter.name
         optional |= _coordinates(fixed(algorithm.filter, "filter_"), "filter_", "filter")
+    if algorithm.learner.inputs:
+        optional["inputs"] = algorithm.learner.inputs
     if algorithm.tune_metrics:
         optional["tune_metric"] = "_".join(algorithm.tune_metrics)
     params = {f"learner_param_{key}" if key in optional else key: value for key, value in params.items()}
@@ -264,7 +268,13 @@ def _algorithm_label(algorithm: Algorithm) -> Label:
         **optional,
     }
     revisions = algorithm.revisions | prepare.scale_revisions(algorithm.space.scale)
+    if algorithm.takes_raw_inputs:  # a dataset's fingerprint leaves the names out
+        revisions |= {f"the column names of {data.name}": _names_digest(data) for data in datasets}
     return _label(algorithm.label, algorithm.definition, revisions, coordinates)
+
+
+def _names_digest(data: Dataset) -> str:
+    return hashlib.sha256(json.dumps([data.reading.inputs, data.reading.nominal]).encode()).hexdigest()[:16]
 
 
 def _space_coordinates(space: SpaceSetting) -> dict[str, Any]:

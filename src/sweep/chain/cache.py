@@ -9,6 +9,7 @@ from sweep.arrays import Floats, Labels
 from sweep.chain.stages import AnyStage, RankingStage, SearchStage, Stage, Value
 from sweep.methods.classes import Classes
 from sweep.methods.method import TooFewRows
+from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
@@ -23,6 +24,7 @@ class SplitData:
     raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
     space: Callable[[str | None, str | None, Floats | None], Space]  # with another scale, distance or raw inputs
     categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
+    as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
 
 
 class StageCache:

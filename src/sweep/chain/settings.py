@@ -91,12 +91,24 @@ class Configured:
         return {self.name: self.method.revision} | {name: fix.revision for name, fix in self.corrections.items()}
 
 
+@dataclass(frozen=True, eq=False)
 class ConfiguredLearner(Configured):
     role = "learner"
+    inputs: str = ""  # "raw" or "prepared", if outside code gets others than it would by itself
 
     @property
     def method(self) -> Learner:
-        return as_learner(self.code) if self.code else LEARNERS[self.name]
+        if not self.code:
+            return LEARNERS[self.name]
+        return as_learner(self.code, (self.inputs or self.default_inputs) == "raw")
+
+    @property
+    def default_inputs(self) -> str:
+        return "raw" if self.code and self.code.picks_columns == "name" else "prepared"
+
+    @cached_property
+    def key(self) -> str:
+        return json.dumps([self.role, self.identity, self.given, self.inputs], sort_keys=True)
 
     @cached_property
     def preparation_key(self) -> str:
@@ -218,6 +230,10 @@ class Algorithm:
         return dict(zip(self.tune, list(product(*self.tune.values()))[position], strict=True))
 
     @property
+    def takes_raw_inputs(self) -> bool:
+        return any(method.needs.raw_inputs for method in (*self.learners, *self.space.methods.values()))
+
+    @property
     def may_be_skipped_late(self) -> bool:
         """Whether only running it shows if a cell is skipped, as for want of prototypes."""
         selector, space = self.selector.method, self.space
@@ -245,6 +261,7 @@ class Algorithm:
             "selector_params": self.selector.given,
         }
         optional = {
+            "inputs": self.learner.inputs,
             "tune": self.tune,
             "tune_metric": list(self.tune_metrics),
             "space": self.space.definition,

@@ -34,6 +34,7 @@ from sweep.methods.distances import objection
 from sweep.methods.learners.base import Predictions, Problem
 from sweep.methods.method import FREE, Cost, Size, TooFewRows, Unsuited
 from sweep.methods.noise.base import NoiseRequest
+from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.reductions import Rows
 from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRequest, prototype_count
 from sweep.methods.space import Neighbours, Side, Space, matrix_cost, search_cost
@@ -146,6 +147,17 @@ class NoiseStage(MethodStage[NoisyData]):
 
 
 @dataclass(frozen=True, eq=False)
+class RawInputsStage(Stage[RawInputs]):
+    noise: NoiseStage | None  # only if it changes the inputs
+    serves_inner_folds = True
+
+    def compute(self, cache: "StageCache") -> RawInputs:
+        assert cache.split.as_read
+        raw, noisy = cache.split.as_read(), cache[self.noise].inputs if self.noise else None
+        return raw if noisy is None else raw._replace(train=noisy)
+
+
+@dataclass(frozen=True, eq=False)
 class SpaceStage(Stage[Space]):
     """Any stage that gives a space."""
 
@@ -198,11 +210,13 @@ class TransformStage(DerivedSpaceStage):
 
     method: ConfiguredTransform
     noise: NoiseStage | None  # only if it reads the labels
+    raw: RawInputsStage | None
 
     def compute(self, cache: "StageCache") -> Space:
         y, split = cache[self.noise].y if self.noise else None, cache.split
         seed = split.seed.child("transform", self.method.name)
-        return Space(*self.method.method.transform(cache[self.space], y, split.classes, seed, **self.method.params))
+        inputs = cache[self.space], cache.optional(self.raw)
+        return Space(*self.method.method.transform(*inputs, y, split.classes, seed, **self.method.params))
 
 
 @dataclass(frozen=True, eq=False)
@@ -344,6 +358,7 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
     preparation_key: str
     selection: Selection
     neighbours: "SearchStage | None"
+    raw: RawInputsStage | None
 
     def compute(self, cache: "StageCache") -> tuple[Problem, Any]:
         problem = self.problem(cache, cache.optional(self.neighbours))
@@ -351,8 +366,8 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
 
     def problem(self, cache: "StageCache", neighbours: Neighbours | None = None) -> Problem:
         space, prototypes, split = cache[self.selection.space], cache[self.selection], cache.split
-        graph = cache.optional(self.graph)
-        return Problem(space, prototypes, neighbours, graph, split.classes, split.seed.child("learner"))
+        graph, raw = cache.optional(self.graph), cache.optional(self.raw)
+        return Problem(space, prototypes, neighbours, graph, split.classes, split.seed.child("learner"), raw)
 
     def cost(self, size: Size) -> Cost:
         return self.method.method.preparing_cost(size.with_prototypes(self.selection.n_prototypes), self.method.params)
@@ -495,7 +510,7 @@ def _space(setting: SpaceSetting, noise: Noise) -> SpaceStage:
     space: SpaceStage = ScalingStage(scale, built_in, _noise(noise) if noise.model.method.changes_inputs else None)
     if transform:
         labels = _noise(noise) if transform.needs.labels else None
-        space = TransformStage(transform, *_needed(transform, _all_rows(space)), space, labels)
+        space = TransformStage(transform, *_needed(transform, _all_rows(space)), space, labels, _raw(transform, space))
     if distance and not built_in:
         space = DistanceStage(distance, *_needed(distance, _all_rows(space)), space)
     if reduction:
@@ -537,7 +552,14 @@ def _preparation(learner: ConfiguredLearner, prototypes: Selection) -> Preparati
     graph, groundwork, neighbours = _needed_for_test_rows(learner, prototypes)
     # What it prepares holds the searches, which must be as deep as this learner needs.
     key = f"{learner.preparation_key}{learner.needs}"
-    return PreparationStage(learner, graph, groundwork, key, prototypes, neighbours)
+    return PreparationStage(learner, graph, groundwork, key, prototypes, neighbours, _raw(learner, prototypes.space))
+
+
+def _raw(method: Configured, space: SpaceStage) -> RawInputsStage | None:
+    """What the space was made of, if the method needs that."""
+    scaling = space.links[0]
+    assert isinstance(scaling, ScalingStage)
+    return RawInputsStage(scaling.noise) if method.needs.raw_inputs else None
 
 
 def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, list[AnyStage]]:

@@ -53,10 +53,11 @@ class Fold(NamedTuple):
 
 
 class ReadSummary(NamedTuple):
-    """What was read and what was left out, for messages. No result depends on it."""
+    """What was read and what was left out, for messages. Only a method that takes raw inputs sees the names."""
 
     target: str = ""
     inputs: tuple[str, ...] = ()
+    nominal: tuple[str, ...] = ()  # the inputs that the source itself declares as categories
     left_out: tuple[str, ...] = ()  # columns
     without_target: int = 0  # rows, all dropped
     incomplete_dropped: int = 0

@@ -23,6 +23,7 @@ def check_grid(grid: Grid) -> None:
     warn_of_skips(grid)
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
+    _warn_of_moved_columns(grid)
     _warn_of_z_scored_counts(grid)
     _warn_of_labels_beyond_sample(grid)
     _warn_of_unused_tune_metrics(grid)
@@ -71,7 +72,12 @@ def _warn_of_negative_inputs(grid: Grid) -> None:
         by_scale: dict[str, dict[str, None]] = defaultdict(dict)
         for a, algorithm in enumerate(grid.spec.algorithms):
             first = algorithm.space.transform or algorithm.learner  # to get the scaled inputs
-            if first.code and first.code.positive_only and grid.applies[i, :, :, a].any():
+            if (
+                first.code
+                and first.code.positive_only
+                and not first.needs.raw_inputs
+                and grid.applies[i, :, :, a].any()
+            ):
                 by_scale[algorithm.space.scale or data.scale][first.name] = None
         for scale, names in by_scale.items():
             negative = (data.inputs < 0).any()
@@ -81,6 +87,19 @@ def _warn_of_negative_inputs(grid: Grid) -> None:
                 warn(
                     f"{listing(names, 5)} will fail on {data.name}: it takes no negative inputs, and with "
                     f'scale = "{scale}" there are some. Set scale = {choices} {place}.'
+                )
+
+
+def _warn_of_moved_columns(grid: Grid) -> None:
+    for algorithm in grid.spec.algorithms:
+        first = algorithm.space.transform or algorithm.learner
+        if first.code and first.code.picks_columns == "position" and not first.needs.raw_inputs:
+            moved = [data.name for data in grid.datasets if data.categories or not np.ptp(data.inputs, axis=0).all()]
+            if moved:
+                remedy = ', or set inputs = "raw"' if first is algorithm.learner else ""
+                warn(
+                    f"{algorithm.label} picks columns by position, but on {listing(moved, 5)} they have moved: "
+                    f"categories are encoded and constant columns dropped before it. Pick them by name{remedy}."
                 )
 
 

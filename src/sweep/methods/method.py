@@ -70,6 +70,7 @@ class Needs(NamedTuple):
     clean_labels: bool = False  # for a selector, those before the noise
     corrupted: bool = False  # for a selector, which rows the noise changed
     inputs: bool = False  # the input columns, which a dataset of texts or of distances lacks
+    raw_inputs: bool = False  # for a learner or a transform, those columns as they were read
     matrix: bool = False  # all distances to the training rows
     graph: int = 0  # how many nearest others of each row; for a learner, of each prototype
     neighbours: int = 0  # for a learner, how many nearest prototypes of each test row

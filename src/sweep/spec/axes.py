@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
 from sweep.errors import InputError, choices
+from sweep.methods.method import Parameter
 from sweep.methods.selectors import FILTERS, SELECTORS
-from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods
+from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods, checked_values
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
 from sweep.spec.limits import check_length
 from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown, unknown_key
@@ -19,6 +20,7 @@ from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 Setting = TypeVar("Setting", Algorithm, Noise)
 # Not fields of the table, since an outside learner that has a parameter of such a name gets it.
 _FILTER_KEYS = ("filter", "filter_params")
+_INPUTS = Parameter("prepared", ("prepared", "raw"))
 _TUNED_TABLES = ("selector_params", "filter_params")
 
 
@@ -164,12 +166,23 @@ def _selectors(
 def _learners(
     place: str, learners: NamedMethods[ConfiguredLearner], params: dict[str, Any], tune: dict[str, Any]
 ) -> list[Tunable[ConfiguredLearner]]:
-    other_keys = (*AlgorithmTable.model_fields, "space", *_FILTER_KEYS, "tune_metric")
+    other_keys = (*AlgorithmTable.model_fields, "space", *_FILTER_KEYS, "inputs", "tune_metric")
+    sets_inputs = "inputs" in params and not learners.declare("inputs") and not learners.take_any_key()
+    inputs = checked_values(f"{place}.inputs", _INPUTS, params.pop("inputs")) if sets_inputs else []
     found = tunable(learners, place, params, f"{place}.tune", tune, other_keys)
     for i, (learner, grid, _) in enumerate(found):
         if "k" in learner.method.defaults and "k" not in grid:  # a label always has k
             found[i] = found[i]._replace(method=replace(learner, given={"k": learner.params["k"]} | learner.given))
-    return found
+    if inputs and not any(learner.code for learner, _, _ in found):
+        raise InputError(f"{place}.inputs: applies only to a learner of your own, such as a pipeline.")
+    return [_with_inputs(learner, choice) for learner in found for choice in inputs] or found
+
+
+def _with_inputs(learner: Tunable[ConfiguredLearner], choice: str) -> Tunable[ConfiguredLearner]:
+    def changed(one: ConfiguredLearner) -> ConfiguredLearner:
+        return replace(one, inputs=choice) if one.code and choice != one.default_inputs else one
+
+    return Tunable(changed(learner.method), learner.grid, tuple(map(changed, learner.candidates)))
 
 
 def _noises(tables: list[NoiseTable], scope: Scope) -> Iterator[tuple[str, Noise]]:

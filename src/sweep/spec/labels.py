@@ -65,7 +65,8 @@ def algorithm_label(name: str | None, algorithm: Algorithm) -> str:
     filtered = ["_".join(["filter", *_spelled(row_filter), *_parts(row_filter)])] if row_filter else []
     chooser = _spelled(selector) if selector.name != "none" else []
     stages = [*space_parts(algorithm.space), *filtered, *chooser, *_parts(selector), *_parts(learner)]
-    return "-".join([*stem, *stages, *_tuned_parts(algorithm)])
+    inputs = [f"inputs_{learner.inputs}"] if learner.inputs else []
+    return "-".join([*stem, *stages, *inputs, *_tuned_parts(algorithm)])
 
 
 def _tuned_parts(algorithm: Algorithm) -> list[str]:

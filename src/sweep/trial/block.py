@@ -17,6 +17,7 @@ from sweep.data.splits import Split, Splitter
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.distances import Lookup, Points
 from sweep.methods.outside.code import Code
+from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
@@ -106,7 +107,14 @@ class SplitRows(NamedTuple):
             y, dataset_codes = by_first_appearance(y)
             classes = Classes(self.data.classes, dataset_codes)
         categorical = frozenset(self.data.categories)
-        return SplitData(y, classes, self.seed, lambda: self.data.inputs[self.train], self._space, categorical)
+        return SplitData(
+            y, classes, self.seed, lambda: self.data.inputs[self.train], self._space, categorical, self._as_read
+        )
+
+    def _as_read(self) -> RawInputs:
+        data = self.data
+        columns = data.reading.inputs, data.categories, data.reading.nominal
+        return RawInputs(data.inputs[self.train], data.inputs[self.test], *columns)
 
     def _space(self, scale: str | None, distance: str | None, noisy_inputs: Floats | None) -> Space:
         data = self.data

@@ -8,10 +8,12 @@ import numpy as np
 
 from sweep.arrays import Ints, Labels, Task, by_first_appearance
 from sweep.chain.settings import TUNING_FOLDS, Algorithm
-from sweep.chain.stages import NoiseStage, NoisyData, SpaceStage, Stage, Value
+from sweep.chain.stages import AnyStage, NoiseStage, NoisyData, RawInputsStage, SpaceStage, Stage, Value
 from sweep.data.splits import Splitter
 from sweep.methods.learners.base import Learner, Predictions
 from sweep.methods.method import Unsuited
+from sweep.methods.raw_inputs import RawInputs
+from sweep.methods.space import Space
 from sweep.metrics import PREDICTION_METRICS, are_probabilities
 from sweep.schema import Cause
 from sweep.seeds import shuffled
@@ -47,8 +49,9 @@ class _FoldCache(GuardedCache):
         self._outer, self._train, self._test = outer, train, test
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
-        if isinstance(stage, SpaceStage) and stage.serves_inner_folds:
-            return cast(Value, self._outer[stage].inner_split(self._train, self._test))
+        if isinstance(stage, SpaceStage | RawInputsStage) and stage.serves_inner_folds:
+            whole: Space | RawInputs = self._outer[cast(AnyStage, stage)]
+            return cast(Value, whole.inner_split(self._train, self._test))
         if isinstance(stage, NoiseStage):
             noisy = self._outer[stage]
             hit = np.flatnonzero(np.isin(self._train, noisy.hit))

@@ -9,6 +9,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import FREE, Cost, Method, Params, Size
+from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import Neighbours, Space
 from sweep.seeds import NO_SEED, Seed
@@ -25,6 +26,7 @@ class Problem:
     graph: Neighbours | None = None
     classes: Classes = NO_CLASSES
     seed: Seed = NO_SEED  # the same for every learner in the split
+    raw: RawInputs | None = None  # of all the split's rows, if the learner needs them
     on_fit: Callable[[Any], None] | None = None  # is given the fitted outside estimator, which `sweep.cell` returns
 
     @property

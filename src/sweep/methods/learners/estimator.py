@@ -1,4 +1,4 @@
-"""A scikit-learn estimator as a learner: fitted on the prototypes' scaled inputs, one label set at a time."""
+"""A scikit-learn estimator as a learner: fitted on the prototypes' inputs, one label set at a time."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Labels
 from sweep.methods.learners.base import Problem
+from sweep.methods.method import Unsuited
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import set_parameter
 from sweep.seeds import Seed
@@ -13,29 +14,39 @@ from sweep.seeds import Seed
 
 def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> tuple[Labels, Floats | None]:
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
-    space = problem.space
+    train, test = _inputs(problem)
     seed_random_states(estimator, problem.seed)
-    estimator.fit(problem.prototypes.inputs, y.copy())
+    estimator.fit(train, y.copy())
     if problem.on_fit:
         problem.on_fit(estimator)
-    values = returns.labels(estimator.predict(space.test_inputs.copy()), len(space.test_inputs), n_classes)
+    values = returns.labels(estimator.predict(test.copy()), len(test), n_classes)
     if not n_classes or not hasattr(estimator, "classes_"):
         return values, None
     if hasattr(estimator, "predict_proba"):
-        return values, _probabilities(estimator, space.test_inputs.copy(), n_classes)
+        return values, _probabilities(estimator, test.copy(), n_classes)
     if hasattr(estimator, "decision_function"):
-        return values, _margins(estimator, space.test_inputs.copy(), n_classes)
+        return values, _margins(estimator, test.copy(), n_classes)
     return values, None
 
 
-def _probabilities(estimator: Any, inputs: Floats, n_classes: int) -> Floats:
+def _inputs(problem: Problem) -> tuple[Any, Any]:
+    """Of the prototypes and of the test rows, as arrays or as DataFrames."""
+    raw, prototypes = problem.raw, problem.prototypes
+    if raw is None:
+        return prototypes.inputs, problem.space.test_inputs
+    if prototypes.are_generated:
+        raise Unsuited("the learner takes the raw inputs, which generated points do not have")
+    return raw.table(raw.train[prototypes.space.rows[prototypes.rows]]), raw.table(raw.test)
+
+
+def _probabilities(estimator: Any, inputs: Any, n_classes: int) -> Floats:
     scores = np.zeros((len(inputs), n_classes))
     # XGBoost and LightGBM answer with two columns even if they have seen one class.
     scores[:, estimator.classes_] = estimator.predict_proba(inputs) if len(estimator.classes_) > 1 else 1.0
     return scores
 
 
-def _margins(estimator: Any, inputs: Floats, n_classes: int) -> Floats | None:
+def _margins(estimator: Any, inputs: Any, n_classes: int) -> Floats | None:
     """None unless there is one finite score for each class. A class that it never saw scores below all others."""
     seen = estimator.classes_
     by_pair = any(value == "ovo" for value in parameters_named(estimator, "decision_function_shape").values())

@@ -79,6 +79,7 @@ class Code:
     asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
     reads_labels: bool = False  # a transformer
     takes_matrices: bool = False  # a distance function, which else takes two rows
+    picks_columns: str = ""  # by "name" or by "position", if it starts with a ColumnTransformer
     by_value: ByValue | None = None  # if the spec holds the object itself; `path` is then only a name
     is_made: bool = False  # an estimator or a sampler, and nothing that makes one
 

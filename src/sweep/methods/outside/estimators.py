@@ -16,6 +16,7 @@ from sweep.methods.learners.estimator import fit_predict
 from sweep.methods.method import Needs, Params
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters
+from sweep.methods.raw_inputs import how_columns_are_picked
 from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
@@ -25,7 +26,7 @@ _XGBOOST_ON_HOLES = "Invalid classes inferred from unique values"
 
 def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
     """Build the estimator with each setting, to refuse bad ones early and to learn what it needs."""
-    variants: dict[tuple[tuple[Task, ...], bool], Code] = {}
+    variants: dict[tuple[object, ...], Code] = {}
     codes = []
     unchecked: dict[str, str] = {}
     with code.imported() as target:
@@ -38,8 +39,9 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
                 raise InputError("a learner needs the methods `fit` and `predict`.")
             check_parameters(estimator, params)
             unchecked |= _undeclared(estimator, params)
-            positive = refuses_negative_inputs(estimator)
-            codes.append(variants.setdefault((tasks, positive), replace(code, tasks=tasks, positive_only=positive)))
+            positive, picks = refuses_negative_inputs(estimator), how_columns_are_picked(estimator)
+            variant = replace(code, tasks=tasks, positive_only=positive, picks_columns=picks)
+            codes.append(variants.setdefault((tasks, positive, picks), variant))
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
@@ -150,7 +152,7 @@ def _in_dataset_codes(code: Code, params: Params, problem: Problem, y: Labels) -
 
 
 @lru_cache(256)
-def as_learner(code: Code) -> Learner:
+def as_learner(code: Code, raw_inputs: bool) -> Learner:
     return Learner(
         description=code.path,
         revision=code.revision,
@@ -159,6 +161,6 @@ def as_learner(code: Code) -> Learner:
         load=code.load,
         predict=partial(_predict, code),
         batched=False,
-        needs=Needs(inputs=True),
+        needs=Needs(inputs=True, raw_inputs=raw_inputs),
         cost=_GUESSED_COST,
     )

@@ -16,6 +16,7 @@ from sweep.methods.method import Cost, Method, Needs, Params, Size
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import Code
 from sweep.methods.outside.estimators import built, check_parameters, made, refuses_negative_inputs, tasks_of
+from sweep.methods.raw_inputs import RawInputs, how_columns_are_picked
 from sweep.methods.space import Space
 from sweep.seeds import Seed, seed_global_generators
 
@@ -31,7 +32,8 @@ _COPIES_OF_INPUTS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Transform(Method):
-    transform: Callable[..., tuple[Floats, Floats]]  # (space, y or None, classes, seed, **params) to its new inputs
+    # From (space, raw inputs or None, y or None, classes, seed, **params) to the space's new inputs.
+    transform: Callable[..., tuple[Floats, Floats]]
 
 
 def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
@@ -48,7 +50,8 @@ def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
             reads_labels = _reads_labels(transformer)
             tasks = tasks_of(transformer) if reads_labels else TASKS
             positive_only = refuses_negative_inputs(transformer)
-            codes.append(replace(code, tasks=tasks, reads_labels=reads_labels, positive_only=positive_only))
+            variant = replace(code, tasks=tasks, reads_labels=reads_labels, positive_only=positive_only)
+            codes.append(replace(variant, picks_columns=how_columns_are_picked(transformer)))
     return codes
 
 
@@ -66,20 +69,22 @@ def _reads_labels(transformer: Any) -> bool:
 
 
 def _transform(
-    code: Code, space: Space, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
+    code: Code, space: Space, raw: RawInputs | None, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
 ) -> tuple[Floats, Floats]:
     seed_global_generators(seed.rng())
     transformer = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
     seed_random_states(transformer, seed)
-    data = (space.train_inputs.copy(),) if y is None else (space.train_inputs.copy(), classes.to_dataset(y))
+    train_inputs, test_inputs = (raw.train, raw.test) if raw else (space.train_inputs, space.test_inputs)
+    handed_over: Callable[[Floats], Any] = raw.table if raw else np.copy
+    data = (handed_over(train_inputs),) if y is None else (handed_over(train_inputs), classes.to_dataset(y))
     if hasattr(transformer, "fit_transform"):
         train = _columns(transformer.fit_transform(*data), space.n_train)
     else:
         transformer.fit(*data)
-        train = _columns(transformer.transform(space.train_inputs.copy()), space.n_train)
+        train = _columns(transformer.transform(handed_over(train_inputs)), space.n_train)
     test = np.empty((len(space.test_inputs), train.shape[1]))
-    for i, row in enumerate(space.test_inputs):
-        test[i : i + 1] = _columns(transformer.transform(row[None].copy()), 1, train.shape[1])
+    for i, row in enumerate(test_inputs):
+        test[i : i + 1] = _columns(transformer.transform(handed_over(row[None])), 1, train.shape[1])
     _equalise_duplicates(space, train, test)
     return train, test
 
@@ -118,7 +123,7 @@ def as_transform(code: Code) -> Transform:
         revision=code.revision,
         tasks=code.tasks,
         load=code.load,
-        needs=Needs(inputs=True, labels=code.reads_labels),
+        needs=Needs(inputs=True, raw_inputs=code.picks_columns == "name", labels=code.reads_labels),
         cost=_transform_cost,
         transform=partial(_transform, code),
     )
