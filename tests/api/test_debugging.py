@@ -130,6 +130,20 @@ def test_an_exception_arrives_with_the_frames_of_the_users_own_files(project, tu
     assert set(cell(spec, ONE).learner.predictions) == {"ash"}
 
 
+def test_a_breakpoint_that_a_run_meets_while_checking_the_spec_is_refused_with_the_advice(project):
+    Path("early.py").write_text("def model():\n    breakpoint()\n")
+    hook = sys.breakpointhook
+    with pytest.raises(sweep.InputError, match=r"early.py:2 in model: .* Use `sweep cell`"):
+        sweep.run(TINY | {"algorithms": [{"learner": "early:model"}]})
+    assert sys.breakpointhook is hook and not Path("store").exists()
+
+
+def test_an_estimator_object_is_fitted_as_a_copy(project):
+    given = LogisticRegression(C=3)
+    fitted = cell(TINY | {"algorithms": [{"learner": given}]}, ONE).learner.estimator
+    assert fitted.C == 3 and fitted.coef_.shape == (3, 3) and not hasattr(given, "coef_")
+
+
 def test_open_axes_are_named_with_a_call_that_works(project):
     with pytest.raises(sweep.InputError) as raised:
         cell("small.toml", {"dataset": "kinds", "learner": "rbfn", "ratio": 0.3})
@@ -195,6 +209,10 @@ def test_the_command_in_a_warning_fails_as_the_run_did(project, client, capsys, 
         f"{project}/helper.py:2 in check",
         "    raise ZeroDivisionError('as requested')",
     ]
+    if form == "objects":
+        with pytest.raises(sweep.InputError, match="does not keep") as raised:
+            cell("my cube.zarr", {"split": "r0-f0"})
+        assert str(raised.value).endswith(cause["command"])
     with pytest.raises(ZeroDivisionError):
         if form == "file":
             words = shlex.split(cause["command"])

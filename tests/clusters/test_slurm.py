@@ -6,6 +6,7 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -138,3 +139,16 @@ def test_slurm_runs_that_fail_or_are_stopped_end_clearly_and_leave_no_job(slurm,
     workers = killed.until(gated.held)
     killed.kill()
     until(lambda: not alive(workers) and not slurm.jobs() and not list(Path().glob("*-logs/.key-*")))
+
+
+@pytest.mark.exhaustive
+def test_the_dashboard_of_a_batch_run_is_on_loopback_whatever_the_schedulers_host(slurm, gated, spawn):
+    needs_module("bokeh")
+    file = cluster_file("queued", queue="closed", scheduler_host="127.0.0.2")
+    driver = gated.run(spawn, file, before=slurm.inside, options=["--dashboard"])
+    driver.says("Dashboard: http://127.0.0.1:8787/status")
+    assert slurm.listening([driver]) == {"127.0.0.1", "127.0.0.2"}
+    fetch = "import urllib.request as u; print(u.build_opener(u.ProxyHandler({})).open('http://127.0.0.1:8787').read())"
+    assert "Bokeh" in slurm.command(sys.executable, "-c", fetch)
+    driver.send_signal(signal.SIGINT)
+    driver.ends(130)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.failed_cells import CellLabels, RerunHint, label_text, labels_at, run_of
+from sweep.analysis.failed_cells import SPEC_FORM, CellLabels, RerunHint, label_text, labels_at, run_of
 from sweep.analysis.filters import Where, crossed, masks, with_absences_named
 from sweep.api.loading import CubeLike, cube_of
 from sweep.api.running import labels_of, spec_of_run
@@ -129,12 +129,24 @@ def _find_in_cube(store: CubeLike, where: Where, hint: RerunHint) -> tuple[Grid,
     # A cell that no run has finished belongs to the latest one that asked for it.
     own_run = run_of(cube, position) if status[position] in (Status.DONE, Status.FAILED) else None
     for entry in [own_run] if own_run else reversed(cube.attrs["runs"]):
-        spec = spec_of_run(entry, hint.source or "the cube")
+        try:
+            spec = spec_of_run(entry, hint.source or "the cube")
+        except InputError:
+            if entry.get(SPEC_FORM) == "objects":
+                raise _not_kept(labels) from None
+            raise
         if all(labels[axis] in along for axis, along in labels_of(spec).items()):
             grid = _grid_of_dataset(spec, labels["dataset"])
             _warn_of_changes(cube, grid, labels, is_done=status[position] == Status.DONE)
             return grid, labels
     raise InputError("No run of this cube has asked for that cell. Give a spec that has it, in place of the store.")
+
+
+def _not_kept(labels: CellLabels) -> InputError:
+    call = RerunHint(None, "objects").of(labels)
+    return InputError(
+        f"That run's spec held objects or data, which a cube does not keep. Give the spec itself:\n  {call}"
+    )
 
 
 def _warn_of_changes(cube: xr.Dataset, grid: Grid, labels: CellLabels, is_done: bool) -> None:

@@ -19,6 +19,7 @@ from sweep.execution.preview import preview
 from sweep.execution.progress import current_screen
 from sweep.execution.summary import INTERRUPTED, execute_in_view
 from sweep.spec.load import Spec, SpecLike, load_spec, parse_spec
+from sweep.trial.breakpoints import breakpoints_refused
 
 _MOST_CAUSES = 3
 
@@ -75,7 +76,8 @@ def run(
     KeyboardInterrupt
         After saving what had finished. The same call goes on from there.
     """
-    loaded = load_spec(spec)
+    with breakpoints_refused():
+        loaded = load_spec(spec)
     options = Options(
         workers=workers,
         client=client,
@@ -117,7 +119,8 @@ def plan(
 
 
 def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
-    entry, spec = run_to_resume(Reader(store).manifest, lambda entry: spec_of_run(entry, os.fspath(store)))
+    with breakpoints_refused():
+        entry, spec = run_to_resume(Reader(store).manifest, lambda entry: spec_of_run(entry, os.fspath(store)))
     return spec, entry.get(SPEC_FORM, "file")
 
 

@@ -34,10 +34,11 @@ def cell(
     except BdbQuit:
         sys.exit(1)
     except SweepError as error:
+        if isinstance(error.__cause__, BdbQuit):
+            sys.exit(1)
         # A module that fails as it is imported, or a constructor, is refused with the spec.
-        if not (pdb and error.__cause__ and passes_through_user_code(error.__cause__)):
-            raise
-        _examine(error.__cause__, pdb)
+        if pdb and error.__cause__ and passes_through_user_code(error.__cause__):
+            _examine(error.__cause__, pdb)
         raise
     except BrokenPipeError:
         raise  # the reader has had enough, as `head` does

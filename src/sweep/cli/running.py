@@ -37,9 +37,12 @@ def run(
     """Compute the cells that the store lacks, and print a summary."""
     from sweep.cli.launch import launch
     from sweep.spec.load import load_spec
+    from sweep.trial.breakpoints import breakpoints_refused
 
+    with breakpoints_refused():
+        loaded = load_spec(spec)
     launch(
-        load_spec(spec),
+        loaded,
         store,
         progress,
         workers=workers,

@@ -141,7 +141,7 @@ def _cluster(
         return local_cluster(n_workers, processes, options.dashboard)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
     packages |= {name: found for algorithm in grid.spec.algorithms for name, found in algorithm.packages.items()}
-    packages |= {code.package: code.revision for code in planner.design.outside_code if not code.files}
+    packages |= {name: found for code in planner.design.outside_code for name, found in code.packages.items()}
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note, options.dashboard)
 
 

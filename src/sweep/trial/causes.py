@@ -8,6 +8,8 @@ from types import TracebackType
 
 import sweep
 from sweep.schema import Cause
+from sweep.trial import breakpoints
+from sweep.trial.breakpoints import BREAKPOINT_ADVICE, BreakpointInRun
 
 _SWEEP = f"{Path(sweep.__file__).parent}/"
 _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
@@ -15,17 +17,9 @@ _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
 _MOST_USER_FRAMES, _MOST_OTHER_FRAMES, _MOST_CHAINED, _LONGEST_LINE = 6, 4, 2, 160
 
 
-class BreakpointInRun(BaseException):
-    """No `except Exception` in a method hides it."""
-
-
-def refuse_breakpoint(*args: object, **options: object) -> None:
-    raise BreakpointInRun
-
-
 def cause_of(step: str, error: BaseException) -> Cause:
     if isinstance(error, BreakpointInRun | bdb.BdbQuit):
-        message = "Breakpoint: a run cannot stop for a debugger. Use `sweep cell`, or sweep.cell in Python."
+        message = BREAKPOINT_ADVICE
     else:
         message = f"{type(error).__name__}: {' '.join(str(error).split())}"[:1000].removesuffix(": ")
     lines = _frames(error)
@@ -62,7 +56,7 @@ def _frames(error: BaseException) -> list[str]:
     """The last few, and the user's own however deep in a library the error arose."""
     frames = list(traceback.extract_tb(from_outside_code(error.__traceback__)))
     if isinstance(error, BreakpointInRun | bdb.BdbQuit):
-        frames = [frame for frame in frames if frame.filename not in (__file__, bdb.__file__)]
+        frames = [frame for frame in frames if frame.filename not in (breakpoints.__file__, bdb.__file__)]
     users = [i for i, frame in enumerate(frames) if _is_users(frame)]
     shown = {*users[:1], *users[1 - _MOST_USER_FRAMES :], *range(len(frames))[-_MOST_OTHER_FRAMES:]}
     lines = []

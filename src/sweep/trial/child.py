@@ -5,7 +5,6 @@ It reports each step as it starts, so that its parent knows which one hung or ki
 
 import gc
 import os
-import pdb
 import shutil
 import sys
 from contextlib import suppress
@@ -14,7 +13,8 @@ from pathlib import Path
 
 from sweep.chain.settings import methods_of, warm_up
 from sweep.trial.block import SplitRows
-from sweep.trial.causes import cause_of, refuse_breakpoint
+from sweep.trial.breakpoints import breakpoints_refused
+from sweep.trial.causes import cause_of
 from sweep.trial.compute import block_outcomes
 from sweep.trial.process_group import end_group
 from sweep.trial.steps import Exhausted, MachineTrouble
@@ -57,9 +57,8 @@ def _main(descriptor: int, folder: str) -> None:
         with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
             Path("/proc/self/oom_score_adj").write_text("1000")
         sys.path.insert(0, folder)
-        if not os.environ.get("PYTHONBREAKPOINT"):  # which may turn them off, or name a remote debugger
-            sys.breakpointhook = pdb.set_trace = refuse_breakpoint
-        _serve(parent)
+        with breakpoints_refused():
+            _serve(parent)
     except (Exhausted, MachineTrouble) as error:
         parent.send(error)
     except Exception as error:

@@ -138,7 +138,7 @@ def _scores(
     given = {"predictions": predicted[None]}
     if by_class is not None:
         given["class scores"] = by_class[None]
-        if algorithm.learner.name != "rbfn" and are_probabilities(by_class[None]).all():
+        if not algorithm.learner.method.raw_outputs and are_probabilities(by_class[None]).all():
             given["probabilities"] = by_class[None]
     with np.errstate(all="ignore"):  # an undefined score is NaN
         scores = {
