@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
-    from sweep.api.analysing import cells, compare, query, rank, robustness, tradeoff
+    from sweep.api.analysing import cells, compare, query, rank, robustness, table, to_latex, to_markdown, tradeoff
+    from sweep.api.copying import copy
+    from sweep.api.debugging import CellResult, cell
     from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.init import init
     from sweep.api.inventory import list as list
@@ -29,12 +31,15 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 # `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
 __all__ = [
+    "CellResult",
     "InputError",
     "RunError",
     "SweepError",
     "SweepWarning",
+    "cell",
     "cells",
     "compare",
+    "copy",
     "corrupted",
     "diagnostics",
     "diagnostics_figure",
@@ -58,13 +63,20 @@ __all__ = [
     "run",
     "space_figure",
     "status",
+    "table",
     "time_figure",
+    "to_latex",
+    "to_markdown",
     "tradeoff",
     "tradeoff_figure",
     "tuned",
 ]
 _HOMES = {
-    **dict.fromkeys(("cells", "compare", "query", "rank", "robustness", "tradeoff"), "analysing"),
+    **dict.fromkeys(
+        ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
+    ),
+    "copy": "copying",
+    **dict.fromkeys(("CellResult", "cell"), "debugging"),
     "init": "init",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),

@@ -6,6 +6,8 @@ import typer
 
 import sweep
 from sweep.cli import analysing, running
+from sweep.cli.cell import cell
+from sweep.cli.copying import copy
 from sweep.cli.formats import Format, FormatOption
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
@@ -37,9 +39,16 @@ def _common(
     pass
 
 
-for command in (running.run, running.resume, running.plan, status):
+for command in (running.run, running.resume, running.plan, status, cell, copy):
     app.command()(command)
-for analysis in (analysing.query, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff):
+for analysis in (
+    analysing.query,
+    analysing.table,
+    analysing.compare,
+    analysing.rank,
+    analysing.robustness,
+    analysing.tradeoff,
+):
     app.command()(analysis)
 app.command()(report)
 app.command()(hubness)

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweep.errors import InputError, listing, near_miss, quoted, warn
-from sweep.spec.model import shown
 
 MAX_TITLE_CHARACTERS = 100
 
@@ -27,7 +26,7 @@ def check_titles(table: Mapping[str, Any], axes: list[list[str]]) -> None:
     titles = titles_in(table)
     for label, title in titles.items():
         if not isinstance(title, str) or not title.strip():
-            raise InputError(f'titles.{label} = {shown(title)}: should be a text, such as "1-NN (ours)".')
+            raise InputError(f'titles.{label}: should be a text, such as "1-NN (ours)".')
         if len(title) > MAX_TITLE_CHARACTERS or len(title.splitlines()) > 1 or "\0" in title:
             raise InputError(f"titles.{label}: a title is one line of up to {MAX_TITLE_CHARACTERS} characters.")
     for labels in axes:
