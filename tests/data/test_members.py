@@ -39,7 +39,7 @@ def sources(*tables, **keys):
         ("d", ["d/set10.csv", "d/set2.csv.gz", "d/a b[1].arff"], ["a_b_1", "set2", "set10"]),
         ("d/set*.csv", ["d/set1.csv", "d/other.csv"], ["set1"]),
         ("d/*/data.csv", ["d/a/data.csv", "d/b/data.csv"], ["a-data", "b-data"]),
-        ("d/**", ["d/a/a.csv", "d/b/a.csv", "d/c.csv", "d/__MACOSX/c.csv"], ["a", "b-a", "c"]),
+        ("d/**", ["d/a/a.csv", "d/b/a.csv", "d/c.csv", "d/__MACOSX/c.csv", "d/s.zarr/0"], ["a", "b-a", "c"]),
         ("d[1]", [unicodedata.normalize("NFD", "d[1]/Zürich.csv")], ["Zürich"]),
         ("d", ["d/a.csv", "d/.a.csv", "d/~$a.xlsx", "d/.~lock.a.csv#", "d/a.csv~", "d/Thumbs.db"], ["a"]),
         ("d/*_train.csv", ["d/a_train.csv", "d/a_test.csv"], ["a_train"]),
@@ -75,8 +75,8 @@ def test_what_is_left_out_is_said_until_it_is_excluded():
     write_fold(1, "d/k-2-")
     with pytest.warns(SweepWarning) as caught:
         assert list(sources(each="d")) == ["a"]
-    assert re.findall(r'"([\w.-]+)"[, ]', str(caught[0].message).partition("leaves out")[2]) == [
-        *("README.txt", "a.names", "b.xyz", "k-2-1tra.dat", "k-2-1tst.dat", "p_test.csv", "p_train.csv", "sub")
+    assert re.findall(r'"([\w./-]+)"[, ]', str(caught[0].message).partition("leaves out")[2]) == [
+        *("README.txt", "a.names", "b.xyz", "k-2-1tra.dat", "k-2-1tst.dat", "p_test.csv", "p_train.csv", "sub/")
     ]
     exclude = ["README.txt", "*.names", "k-*", "p_*", "sub"]
     assert list(sources(each="d", exclude=exclude, format="csv")) == ["a", "b"]
@@ -110,6 +110,23 @@ def test_keys_apply_to_each_and_overrides_to_those_that_they_fit():
         "last": "minmax",
     }
     assert {(source.target, source.distance) for source in found.values()} == {("y", "cosine")}
+
+
+def test_a_file_that_is_excluded_takes_no_other_with_it():
+    write("d/a1.csv", "d/a[1].csv", "d/b", "d/b.csv", "d/c/x.csv", "d/c.csv")
+    assert list(sources(each="d", exclude=["a[1].csv", "b", "c/"])) == ["a1", "b", "c"]
+
+
+def test_a_broken_link_does_not_vanish():
+    write("d/a.csv")
+    Path("d/b.csv").symlink_to("not-fetched")
+    with pytest.raises(InputError, match=r"^b: .*no readable file"):
+        load_all(sources(each="d", target="y").values())
+
+
+def test_init_corrects_a_name():
+    with pytest.raises(InputError, match="Did you mean 'keel-regression'"):
+        sweep.init("keel-regresion")
 
 
 def test_namesakes_are_refused_and_both_ways_out_work():

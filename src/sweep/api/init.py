@@ -12,16 +12,18 @@ from sweep.data.advice import checks
 from sweep.data.advice.describe import described
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.advice.suggest import Suggestion, suggest
-from sweep.data.catalogue import CATALOGUE
+from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, is_remote
 from sweep.data.dataset import Dataset, Source
 from sweep.data.load import load
-from sweep.errors import InputError, SweepWarning, counted, listing, quoted, warn
+from sweep.data.reading import files
+from sweep.errors import InputError, SweepWarning, counted, listing, near_miss, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import files_of, is_suite, suite_members
 from sweep.spec.sources import default_name, home_expanded, lone_source
 
 _EXAMPLE = "sklearn-wine"
+_NAMES = (*CATALOGUE, *SUITES)
 _FOLDS = 5
 _COMMENT_WIDTH = 118
 _HUBNESS_AWARE = {"classification": "hwknn", "regression": "ecknn"}
@@ -74,6 +76,8 @@ def init(
         return _suite_spec(name, keys)
     if (name in CATALOGUE or is_remote(name)) and not is_file:
         found, dataset = _examined(lone_source({"name": name} | keys))
+    elif not files.matches(home_expanded(name)) and not Path(name).suffix and (hint := near_miss(name, _NAMES)):
+        raise InputError(f"{name!r} is neither a file, a folder nor a name in the catalogue. {hint}")
     else:
         found, dataset = _examined(_file_source(keys, home_expanded(name)))
     summary = [f"{found.source.name}: {dataset.task}, {counted(dataset.n_rows, 'row')}."]
@@ -144,7 +148,7 @@ def _folder_spec(each: str, keys: dict[str, Any]) -> str:
         paths = {key: Path(path) for key, path in one.keys.items()}
         try:
             with warnings.catch_warnings(action="ignore", category=SweepWarning):  # `plan` and `run` give them
-                examined[one.name] = _examined(_file_source(keys, **paths))
+                examined[one.name] = _examined(replace(_file_source(keys, **paths), name=one.name))
         except InputError as error:
             excluded[file] = str(error).replace(f"{Path.cwd()}{os.sep}", "")
             warn(f"{file} cannot be read, and is left out: {excluded[file]}")

@@ -56,7 +56,7 @@ def init(
     except sweep.InputError as error:
         hint = (
             "Here, keys are options, such as --sep ';' or --drop id."
-            if "`" in str(error) or " = " in str(error)
+            if "`" in str(error).replace("`sweep plan`", "") or " = " in str(error)
             else ""
         )
         raise sweep.InputError(f"{error}\n{hint}".strip()) from error

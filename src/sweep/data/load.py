@@ -37,8 +37,8 @@ def load_all(sources: Iterable[Source], check: Callable[[Dataset], None] = lambd
             causes.append(f"{len(faults) - len(causes):,} more cannot be used.")
         names = [quoted(member) for member, _ in faults]
         raise InputError(
-            "\n".join(causes) + f"\nTo go on without {'it' if len(names) == 1 else 'them'}, add to the [[datasets]] "
-            f"table: exclude = [{', '.join(names)}]\nA key for one member alone goes in override.{names[0]}.KEY"
+            "\n".join(causes) + f"\nTo go on without {'it' if len(names) == 1 else 'them'}, set or extend "
+            f"exclude = [{', '.join(names)}]\nA key for one member alone goes in override.{names[0]}.KEY"
         ) from faults[0][1]
     return datasets
 

@@ -19,6 +19,7 @@ from sweep.spec.model import DatasetTable, shown, validate
 
 MEMBER_KEYS = ("each", "suite", "exclude", "override", "prefix")
 _KEYS_OF_ONE = ("name", "path", "data", "test_path", "matrix")
+_Overrides = dict[tuple[str, ...], dict[str, Any]]  # by a member's aliases
 
 
 class Member(NamedTuple):
@@ -26,10 +27,6 @@ class Member(NamedTuple):
     aliases: tuple[str, ...]  # that `exclude` and `override` also take: a file's name, or OpenML's name and id
     keys: dict[str, Any]  # that say where it is
     left_out: str | None = None  # why, if it is no dataset
-
-    def fits(self, pattern: str) -> bool:
-        pattern = _composed(pattern)
-        return any(pattern == text or fnmatchcase(text, pattern) for text in map(_composed, (self.name, *self.aliases)))
 
 
 def members(place: str, table: DatasetTable, folder: Path, given_splits: bool) -> list[tuple[str | None, DatasetTable]]:
@@ -52,13 +49,10 @@ def members(place: str, table: DatasetTable, folder: Path, given_splits: bool) -
             found = suite_members(table.suite or "", table.exclude)
     except InputError as error:
         raise key_error_of(place, table, key, str(error)) from error.__cause__
-    found = [one._replace(aliases=(*one.aliases, table.prefix + one.name)) for one in found]
-    kept = _kept(place, table, key, found)
-    for pattern in table.override:
-        if not any(one.fits(pattern) for one in found if not one.left_out):
-            names = [one.name for one in kept]
-            raise InputError(f"{place}.override.{shown(pattern)}: no member has this name. {choices(pattern, names)}")
-    return _tables(place, table, kept)
+    found = [
+        one._replace(aliases=tuple(map(_composed, (*one.aliases, one.name, table.prefix + one.name)))) for one in found
+    ]
+    return _tables(place, table, _kept(place, table, key, found), _overrides(place, table, found))
 
 
 def files_of(each: str, folder: Path, given_splits: bool, format: str | None) -> list[Member]:
@@ -69,7 +63,7 @@ def files_of(each: str, folder: Path, given_splits: bool, format: str | None) ->
     for entry in folders.entries(place, given_splits, format):
         keys = {key: str(path) for key, path in (("path", entry.path), ("test_path", entry.test_path)) if path}
         name = entry.file if entry.left_out else safe_name(_composed(entry.words)) or "data"
-        found.append(Member(name, (entry.file,), keys, entry.left_out))
+        found.append(Member(name.removesuffix("/"), (entry.file,), keys, entry.left_out))
     if not found:
         problem = "is a folder without files" if os.path.isdir(place) else "is no folder, and fits no file"  # noqa: PTH112
         raise InputError(f"{place} {problem}. Paths are relative to the spec.")
@@ -107,12 +101,12 @@ def suite_members(suite: str, exclude: Iterable[str] = ()) -> list[Member]:
     return found
 
 
-def left_out(found: Iterable[Member]) -> list[str]:
+def _left_out(found: Iterable[Member]) -> list[str]:
     """A phrase for each reason."""
     by_reason = defaultdict(list)
     for one in found:
         if one.left_out:
-            by_reason[one.left_out].append(quoted(one.name))
+            by_reason[one.left_out].append(quoted(one.aliases[0]))
     return [f"{listing(names, 5)} ({reason})" for reason, names in by_reason.items()]
 
 
@@ -125,16 +119,29 @@ def key_error_of(place: str, table: DatasetTable, key: str, problem: str) -> Inp
     return InputError(f"{place}.{key} = {shown(getattr(table, key))}: {problem}")
 
 
+def _fitting(pattern: str, found: list[Member]) -> list[Member]:
+    """An exact name comes first, so that the file a[1].csv does not stand for a1.csv, nor the file a for a.csv."""
+    pattern = _composed(pattern)
+    return (
+        [one for one in found if pattern == one.aliases[0]]
+        or [one for one in found if pattern in one.aliases]
+        or [one for one in found if any(fnmatchcase(alias, pattern) for alias in one.aliases)]
+    )
+
+
 def _kept(place: str, table: DatasetTable, key: str, found: list[Member]) -> list[Member]:
+    excluded: set[tuple[str, ...]] = set()
     for pattern in table.exclude:
-        if not any(one.fits(pattern) for one in found):
-            hint = near_miss(pattern, [text for one in found for text in (*one.aliases, one.name)])
+        fitting = _fitting(pattern, found)
+        excluded.update(one.aliases for one in fitting)
+        if not fitting:
+            hint = near_miss(pattern, [alias for one in found for alias in one.aliases])
             problem = f"{place}.exclude: {shown(pattern)} fits no member. {hint}".rstrip()
             if key == "suite":
                 raise InputError(problem)
             warn(problem)  # the file may have been removed since
-    wanted = [one for one in found if not any(map(one.fits, table.exclude))]
-    kept, others = [one for one in wanted if not one.left_out], "; ".join(left_out(wanted))
+    wanted = [one for one in found if one.aliases not in excluded]
+    kept, others = [one for one in wanted if not one.left_out], "; ".join(_left_out(wanted))
     if not kept:
         raise key_error_of(place, table, key, f"no dataset is left. Left out: {others or 'all, by `exclude`'}.")
     if others:
@@ -142,16 +149,15 @@ def _kept(place: str, table: DatasetTable, key: str, found: list[Member]) -> lis
     return kept
 
 
-def _tables(place: str, table: DatasetTable, kept: list[Member]) -> list[tuple[str | None, DatasetTable]]:
+def _tables(
+    place: str, table: DatasetTable, kept: list[Member], overrides: _Overrides
+) -> list[tuple[str | None, DatasetTable]]:
     shared = table.model_dump(exclude_unset=True, exclude_none=True, exclude=set(MEMBER_KEYS))
     tables: list[tuple[str | None, DatasetTable]] = []
     named: dict[str, Member] = {}
     n_called = Counter(one.name for one in kept)
     for one in kept:
-        given = dict(shared)
-        for pattern, changes in table.override.items():
-            if one.fits(pattern):
-                given |= _checked_override(f"{place}.override.{shown(pattern)}", changes)
+        given = shared | overrides.get(one.aliases, {})
         keys = {"name": table.prefix + one.name} | one.keys | given
         if "target" in given and "task" not in given:  # a suite's task is that of its own target
             keys.pop("task", None)
@@ -165,11 +171,19 @@ def _tables(place: str, table: DatasetTable, kept: list[Member]) -> list[tuple[s
     return tables
 
 
-def _checked_override(place: str, changes: dict[str, Any]) -> dict[str, Any]:
-    if fixed := changes.keys() & {*MEMBER_KEYS, "path", "data"}:
-        raise InputError(f"{place}.{min(fixed)}: cannot be set for one member.")
-    try:
-        validate({"datasets": [changes], "algorithms": {"learner": "knn"}})
-    except InputError as error:
-        raise InputError(place + str(error).removeprefix("datasets[0]")) from None
-    return {key: value for key, value in changes.items() if value is not None}
+def _overrides(place: str, table: DatasetTable, found: list[Member]) -> _Overrides:
+    datasets = [one for one in found if not one.left_out]
+    overrides: _Overrides = defaultdict(dict)
+    for pattern, changes in table.override.items():
+        where = f"{place}.override.{shown(pattern)}"
+        if not (fitting := _fitting(pattern, datasets)):
+            raise InputError(f"{where}: no member has this name. {choices(pattern, [one.name for one in datasets])}")
+        if fixed := changes.keys() & {*MEMBER_KEYS, "path", "data"}:
+            raise InputError(f"{where}.{min(fixed)}: cannot be set for one member.")
+        try:
+            validate({"datasets": [changes], "algorithms": {"learner": "knn"}})
+        except InputError as error:
+            raise InputError(where + str(error).removeprefix("datasets[0]")) from None
+        for one in fitting:
+            overrides[one.aliases] |= {key: value for key, value in changes.items() if value is not None}
+    return overrides

@@ -68,7 +68,8 @@ class Repositories:
                 "is_row_identifier": json.dumps(column == row_id),
                 "number_of_missing_values": "0",
             }
-            for i, (column, kind) in enumerate(re.findall(r"@attribute (\S+) (\S+)", text))
+            | ({"nominal_value": re.findall(r"'[^']*'|[^,{}]+", kind)} if kind[0] == "{" else {})
+            for i, (column, kind) in enumerate(re.findall(r"@attribute (\S+) (.+)", text))
         ]
         size = {
             "name": "NumberOfInstances",

@@ -73,6 +73,9 @@ SAME_AS_THE_FILE = {
     "gap in the first row": (["x integer", "y real", "class {a,b}"], ["?,?,a", "2,2,b", "3,1,a"]),
     "gap in a later row": (["x integer", "y real", "class {a,b}"], ["1,1.5,a", "?,?,b", "3,1,a"]),
     "gaps in all later rows": (["x integer", "y real", "class {a,b}"], ["1,1.5,a", "?,?,b", "?,?,a"]),
+    "spaces": (["x integer", "class {a,b}"], ["1.5 , a ", "2 , 'b'", "3,a % a comment"]),
+    "gap before a space": (["x real", "class {a,b}"], ["? ,a", "2,b"]),
+    "sparse, but not marked so": (["c {u,v}", "class {a,b}"], ["{0 v,1 b}", "{0 u,1 a}", "{1 b}"]),
     "strings": (["s string", "class {a,b}"], ["'it\\'s',a", '"so, so",b', "?,a"]),
     "dates": (["d date", "x real", "class {a,b}"], ["2020-01-01,0.1234567890123456789,a", "2020-01-02,2,b"]),
 }
@@ -129,14 +132,15 @@ def test_a_set_without_a_default_target_needs_one(server):
         get()
 
 
-def test_a_deactivated_set_needs_its_version_and_draws_a_warning(server, go_offline):
+def test_a_deactivated_set_needs_its_version_and_draws_a_warning(server):
     server.add_set(7, "old", flowers(), status="deactivated")
     with pytest.raises(InputError, match=r"openml:old \(No results, code 372\).*deactivated one needs its id"):
         get("openml:old")
-    for _ in ("online", "offline"):
+    for _ in ("downloaded", "cached"):
+        server.requests.clear()
         with pytest.warns(SweepWarning, match="openml-old-7: OpenML marks this set as deactivated"):
             get("openml:old@1")
-        go_offline()
+    assert not server.requests
 
 
 @pytest.mark.slow

@@ -34,6 +34,8 @@ OPENML_URL = "https://www.openml.org"
 SUITE = re.compile(r"s/.+|cc18|openml-.+", re.IGNORECASE)  # what can only be a suite
 _OPENML_HOST = re.compile(r"^https?://([\w-]+\.)?openml\.org(?=/)")
 _NUMBER = re.compile(r"[0-9]{1,9}")
+_PLAIN_VALUE = re.compile(r"[\w.+<>=-]+")
+_PARSED_MB_AT_ONCE = 32
 _REFUSED = 412  # OpenML's status for every error of its own, which the body explains
 _TASKS: dict[str, Task] = {"Supervised Classification": "classification", "Supervised Regression": "regression"}
 
@@ -48,6 +50,19 @@ class SuiteTask(NamedTuple):
     data_id: str
     target: str | None
     task: Task | None
+
+
+class _Feature(NamedTuple):
+    name: str
+    is_numeric: bool
+    values: list[str]  # of a nominal one
+    is_target: bool
+    is_ignored: bool
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether none of its values needs quotes."""
+        return self.is_numeric or (bool(self.values) and all(map(_PLAIN_VALUE.fullmatch, self.values)))
 
 
 def identify(given: str) -> tuple[str, str]:
@@ -87,13 +102,14 @@ def table(data_id: str, source: Source) -> Table:
     for kind in ("error", "warning"):
         if about.get(kind):
             warn(f"{source.name}: OpenML has recorded this {kind} for the set: {str(about[kind])[:200]!r}.")
-    targets, ignored, width = _ask(what, f"data/features/{data_id}", _roles)
+    features = _ask(what, f"data/features/{data_id}", _features)
+    targets, ignored = [one.name for one in features if one.is_target], [one.name for one in features if one.is_ignored]
     for key in ("target", "group", "text"):
         if (name := getattr(source, key)) and caseless(name) in map(caseless, ignored):
             raise InputError(f"{what}: {key} = {name!r} is a column that OpenML says to ignore, so it is not fetched.")
     if len(targets) > 1 and source.target is None:
         raise InputError(f"{what} has {len(targets)} targets: {listing(targets)}. Choose one with `target`.")
-    path = cached(what, Path("openml", "sets", f"{data_id}.npz"), _server(), partial(_fetch, data_id, width))
+    path = cached(what, Path("openml", "sets", f"{data_id}.npz"), _server(), partial(_fetch, data_id, features))
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
             values, columns = saved["values"], json.loads(saved["columns"].tobytes())
@@ -144,8 +160,8 @@ def _part_of_address(text: str) -> str:
     return quote(text, safe="")
 
 
-def _ask(what: str, question: str, read: Callable[[Any], Answer]) -> Answer:
-    """What `read` takes from the API's answer, which is kept for good."""
+def _ask(what: str, question: str, read: Callable[[Any], Answer], otherwise: str | None = None) -> Answer:
+    """What `read` takes from the API's answer, which is kept for good. `otherwise` is asked if OpenML refuses."""
 
     def checked(path: Path) -> Answer:
         try:
@@ -153,12 +169,15 @@ def _ask(what: str, question: str, read: Callable[[Any], Answer]) -> Answer:
         except (ValueError, LookupError, TypeError, AttributeError) as error:
             raise ValueError("it is not the answer that OpenML's API gives") from error
 
-    def write(path: Path) -> None:
+    def write(path: Path, asked: str = question) -> None:
         try:
-            download(f"{_server()}/api/v1/json/{question}", path)
+            download(f"{_server()}/api/v1/json/{asked}", path)
         except HTTPError as error:
             if error.code != _REFUSED:
                 raise
+            if otherwise and asked != otherwise:
+                write(path, otherwise)
+                return
             reason = "no reason given"
             with error, suppress(ValueError, LookupError, TypeError, HTTPException):
                 reason = "{message}, code {code}".format_map(json.load(error)["error"])
@@ -182,22 +201,12 @@ def _id_of_name(given: str) -> str:
         first, *others = sorted((int(one["version"]), int(one["did"])) for one in _listed(answer["data"]["dataset"]))
         return [first, *others]
 
-    def versions(condition: str) -> list[tuple[int, int]]:
-        return _ask(
-            f"openml:{given}", f"data/list/data_name/{_part_of_address(name.lower())}/limit/2/{condition}", read
-        )
-
+    what, search = f"openml:{given}", f"data/list/data_name/{_part_of_address(name.lower())}/limit/2"
     if version:
-        deactivated = f"data_version/{version}/status/deactivated"
-        try:
-            return str(versions(f"data_version/{version}")[0][1])
-        except InputError as error:  # also without a network, since the cache may hold the second answer
-            try:
-                return str(versions(deactivated)[0][1])
-            except InputError:
-                raise error from error.__cause__
+        search += f"/data_version/{version}"
+        return str(_ask(what, search, read, otherwise=f"{search}/status/deactivated")[0][1])
     try:
-        (oldest, data_id), *others = versions("status/active/")
+        (oldest, data_id), *others = _ask(what, f"{search}/status/active/", read)
     except Refused as error:
         raise Refused(f"{error} No active set has this name. A deactivated one needs its id or @VERSION.") from error
     if others:
@@ -208,12 +217,17 @@ def _id_of_name(given: str) -> str:
     return str(data_id)
 
 
-def _roles(answer: Any) -> tuple[list[str], list[str], int]:
-    """The default targets, the columns to ignore, and the number of all."""
-    features = _listed(answer["data_features"]["feature"])
-    targets = [one["name"] for one in features if one["is_target"] == "true"]
-    ignored = [one["name"] for one in features if "true" in (one["is_ignore"], one["is_row_identifier"])]
-    return targets, ignored, len(features)
+def _features(answer: Any) -> list[_Feature]:
+    return [
+        _Feature(
+            one["name"],
+            one["data_type"] in ("numeric", "real", "integer"),
+            list(map(str, _listed(one.get("nominal_value", [])))),
+            one["is_target"] == "true",
+            "true" in (one["is_ignore"], one["is_row_identifier"]),
+        )
+        for one in _listed(answer["data_features"]["feature"])
+    ]
 
 
 def _n_rows(answer: Any) -> int:
@@ -221,37 +235,48 @@ def _n_rows(answer: Any) -> int:
     return int(float(qualities.get("NumberOfInstances") or 0))
 
 
-def _fetch(data_id: str, width: int, path: Path) -> None:
+def _fetch(data_id: str, features: list[_Feature], path: Path) -> None:
     """Save the parsed set, so that later runs need not import scikit-learn, nor depend on its version."""
     what, n_rows = f"openml:{data_id}", 0
     with suppress(Refused):
         n_rows = _ask(what, f"data/qualities/{data_id}", _n_rows)
-    check_shape(what, n_rows, width, "It was not downloaded.")
+    check_shape(what, n_rows, len(features), "It was not downloaded.")
     announce(f"{what} ({description(data_id)['name']})")
-    bunch = _fetch_openml(data_id, path.parent)
-    check_shape(what, bunch.data.shape[0], bunch.data.shape[1], "It was not kept.")
-    values, categories = _coded(bunch, n_rows)
-    columns = json.dumps([(name, categories.get(name)) for name in bunch.feature_names])
+    wanted = [one for one in features if not one.is_ignored]
+    # pandas is many times faster and reads dates, but takes a quoted % for the start of a comment.
+    is_plain = all(one.is_plain for one in features)
+    is_sparse = str(description(data_id).get("format")).lower() == "sparse_arff"
+    parsers = ["liac-arff"] if is_sparse else ["pandas", "liac-arff"] if is_plain else ["liac-arff", "pandas"]
+    errors = []
+    for parser in parsers:
+        try:
+            values, categories = _coded(_fetch_openml(data_id, parser, path.parent), wanted, n_rows)
+            break
+        except (InputError, OSError, HTTPException, EOFError, zlib.error):
+            raise
+        except Exception as error:  # parsers raise errors of any type
+            if "md5 checksum" in str(error):
+                raise ValueError("its MD5 checksum is not the one that OpenML states") from error
+            errors.append(error)
+    else:
+        raise ValueError(f"scikit-learn cannot read it: {str(errors[0])[:200]}") from errors[0]
+    columns = json.dumps([(one.name, categories.get(one.name)) for one in wanted])
     np.savez_compressed(path, values=values, columns=np.frombuffer(columns.encode(), np.uint8))
 
 
-def _fetch_openml(data_id: str, scratch: Path) -> Any:
+def _fetch_openml(data_id: str, parser: str, scratch: Path) -> Any:
+    from sklearn import config_context
     from sklearn.datasets import fetch_openml
 
-    # Without a target, all columns come as one table, and rows that lack a target are no error.
-    fetch = partial(fetch_openml, data_id=int(data_id), target_column=None, data_home=os.fspath(scratch))
-    with _requests_to_server(), warnings.catch_warnings(action="ignore"):  # `table` gives those that matter
-        try:
-            return fetch(parser="liac-arff")  # the default parser takes a quoted % for the start of a comment
-        except (OSError, HTTPException, EOFError, zlib.error):
-            raise
-        except Exception as error:  # parsers raise errors of any type
-            if "md5" in str(error):
-                raise ValueError("its MD5 checksum is not the one that OpenML states") from error
-            try:
-                return fetch(parser="pandas", read_csv_kwargs={"float_precision": "round_trip"})  # reads dates too
-            except Exception:
-                raise ValueError(f"scikit-learn cannot read it: {str(error)[:200]}") from error
+    quietly = warnings.catch_warnings(action="ignore")  # `table` gives those that matter
+    with _requests_to_server(), quietly, config_context(working_memory=_PARSED_MB_AT_ONCE):
+        return fetch_openml(
+            data_id=int(data_id),
+            target_column=None,  # all columns come as one table, and rows that lack a target are no error
+            data_home=os.fspath(scratch),
+            parser=parser,
+            read_csv_kwargs={"float_precision": "round_trip"},
+        )
 
 
 @contextmanager
@@ -275,19 +300,23 @@ def _requests_to_server() -> Iterator[None]:
         urllib.request.install_opener(installed)
 
 
-def _coded(bunch: Any, n_rows: int) -> tuple[Floats, dict[str, list[str]]]:
+def _coded(bunch: Any, features: list[_Feature], n_rows: int) -> tuple[Floats, dict[str, list[str]]]:
     """All columns as numbers, and by column the texts that its numbers stand for."""
+    shape = bunch.data.shape[0], len(features)
+    check_shape("This set", *shape)
     if hasattr(bunch.data, "toarray"):
-        height, width = bunch.data.shape
-        bunch.data.resize(max(height, n_rows), width)  # scikit-learn loses last rows that are all 0
+        bunch.data.resize(max(shape[0], n_rows), shape[1])  # scikit-learn loses last rows that are all 0
         return bunch.data.toarray(order="F"), bunch.categories
-    values, categories = np.empty(bunch.data.shape, order="F"), {}
-    for i, (name, column) in enumerate(bunch.data[bunch.feature_names].items()):
-        if column.dtype.kind in "iuf":
+    values, categories = np.empty(shape, order="F"), {}
+    for i, feature in enumerate(features):
+        column = bunch.data[feature.name]
+        if feature.is_numeric:
             values[:, i] = column.to_numpy(float, na_value=np.nan)
         else:
             codes, texts = column.factorize()
-            values[:, i], categories[name] = np.where(codes < 0, np.nan, codes), list(map(str, texts))
+            values[:, i], categories[feature.name] = np.where(codes < 0, np.nan, codes), list(map(str, texts))
+            if feature.is_plain and not {*feature.values} >= {text.strip() for text in categories[feature.name]}:
+                raise ValueError(f"column {feature.name!r} has values that it does not declare")
     return values, categories
 
 

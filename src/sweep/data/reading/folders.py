@@ -15,7 +15,7 @@ _NOTES = re.compile(
     r"(read_?me|licen[cs]e|copying|citation|changelog|requirements)(\..*)?|.*\.(md|rst|pdf|html|names|toml|ipynb|py)",
     re.IGNORECASE,
 )
-_HIDDEN = re.compile(r"\..*|~\$.*|.*~|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.DOTALL)
+_HIDDEN = re.compile(r"\..*|~\$.*|.*~|.*\.zarr|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.DOTALL)
 _FOLD = re.compile(r"(?P<stem>.*?)\d{1,6}(?P<side>tra|tst)(?P<suffix>(\.\w+)*)")
 _HALF = re.compile(r"(?P<stem>|.*[_. -])(?P<side>train|test|Train|Test|TRAIN|TEST)(?P<suffix>(\.\w+)*)")
 _OTHER_SIDE = {"tra": "tst", "train": "test", "Train": "Test", "TRAIN": "TEST"}
@@ -35,15 +35,15 @@ class FolderEntry(NamedTuple):
 
 
 def entries(place: Path, given_splits: bool, format: str | None) -> list[FolderEntry]:
-    """In the order of their names. Hidden files, lock files and editors' backups are passed over."""
+    """In the order of their names. Hidden files, lock files, editors' backups and stores are passed over."""
     is_folder = os.path.isdir(place)  # noqa: PTH112 (Path.is_dir raises on an overlong name)
     root = place if is_folder else files.below_existing(place)[0]
-    found = files.matches(place / "*" if is_folder else place, os.path.exists)
+    found = files.matches(place / "*" if is_folder else place, os.path.lexists)  # a broken link is reported
     found = [file for file in found if not any(map(_HIDDEN.fullmatch, file.relative_to(root).parts))]
-    matched = set(found)
+    matched, entered = set(found), {folder for file in found for folder in file.parents}
     by_path: dict[Path, FolderEntry] = {}
     for file in found:
-        if file.is_dir() and not is_folder and any(file in other.parents for other in found):
+        if file in entered:
             continue
         if entry := _entry(file, root, matched, given_splits, format):
             by_path.setdefault(entry.path or file, entry)
@@ -55,7 +55,7 @@ def _entry(file: Path, root: Path, matched: set[Path], given_splits: bool, forma
     below = file.relative_to(root)
     entry = FolderEntry(below.as_posix())
     if file.is_dir():
-        return entry._replace(left_out="folders, whose files a pattern with ** would reach")
+        return FolderEntry(f"{entry.file}/", left_out="subfolders need a pattern with **")
     if _NOTES.fullmatch(file.name):
         return entry._replace(left_out="not data")
     if format is None and not _has_format(file):
