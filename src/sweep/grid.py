@@ -21,7 +21,7 @@ from sweep.chain.settings import (
 )
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
-from sweep.data.load import load
+from sweep.data.load import load_all
 from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.conflicts import matrix_conflict
@@ -58,11 +58,13 @@ class Grid:
     @classmethod
     def of(cls, spec: "Spec") -> "Grid":
         """Read and check every dataset."""
-        datasets = [_with_diagnostics(load(source), source.hubness_k) for source in spec.sources]
-        for data in datasets:
+
+        def check(data: Dataset) -> None:
             spec.splitter.check(data, spec.splits)
             check_distance(data)
-        return cls(spec, datasets)
+
+        loaded = zip(load_all(spec.sources, check), spec.sources, strict=True)
+        return cls(spec, [_with_diagnostics(data, source.hubness_k) for data, source in loaded])
 
     @property
     def shape(self) -> tuple[int, ...]:

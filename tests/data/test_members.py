@@ -1,6 +1,7 @@
 """Folders and suites as many datasets."""
 
 import re
+import tomllib
 import unicodedata
 from pathlib import Path
 
@@ -112,6 +113,13 @@ def test_keys_apply_to_each_and_overrides_to_those_that_they_fit():
     assert {(source.target, source.distance) for source in found.values()} == {("y", "cosine")}
 
 
+def test_a_member_that_cannot_be_split_is_named_with_the_way_out():
+    write("d/a.csv")
+    Path("d/few.csv").write_text("x,y\n1,a\n2,b\n")
+    with pytest.raises(InputError, match=r'(?s)^few: .*exclude = \["few"\]'):
+        sweep.plan(spec(each="d", target="y", splits={"kind": "kfold"}))
+
+
 def test_a_file_that_is_excluded_takes_no_other_with_it():
     write("d/a1.csv", "d/a[1].csv", "d/b", "d/b.csv", "d/c/x.csv", "d/c.csv")
     assert list(sources(each="d", exclude=["a[1].csv", "b", "c/"])) == ["a1", "b", "c"]
@@ -122,6 +130,15 @@ def test_a_broken_link_does_not_vanish():
     Path("d/b.csv").symlink_to("not-fetched")
     with pytest.raises(InputError, match=r"^b: .*no readable file"):
         load_all(sources(each="d", target="y").values())
+
+
+def test_the_examples_of_the_manual():
+    write("data/a.csv")
+    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
+    folder, suites = (tomllib.loads(text)["datasets"] for text in re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
+    assert list(sources(*folder)) == ["a"]
+    found = sources(*suites)
+    assert (len(found), found["vowel"].group, found["cosine-vowel"].group) == (32 + 34, "SpeakerNumber", None)
 
 
 def test_init_corrects_a_name():
@@ -142,7 +159,7 @@ def test_all_unusable_members_are_named_at_once_and_the_advice_works():
     write("d/b.csv", target="other")
     Path("d/c.csv").write_text("x,y\n1,a\n2,a\n")
     with pytest.raises(InputError, match=r'(?s)^b: .*\nc: .*only one class.*exclude = \["b", "c"\].*override."b".KEY'):
-        load_all(sources(each="d", target="y").values())
+        sweep.plan(spec(each="d", target="y"))
     table = sweep.plan(spec(each="d", target="y", exclude=["c"], override={"b": {"target": "other"}}))
     assert table["dataset"].tolist() == ["a", "b"]
 

@@ -121,7 +121,7 @@ class Repositories:
         elif body is None:
             status, body = (412, NO_RESULTS) if path.startswith(API) else (404, b"Not Found")
         elif self.compresses and "gzip" in handler.headers.get("Accept-Encoding", ""):
-            body, headers = gzip.compress(body), {"Content-Encoding": "gzip"}
+            body, headers = gzip.compress(body, 1), {"Content-Encoding": "gzip"}
         handler.send_response(status)
         for header in (headers | {"Content-Length": str(len(body))}).items():
             handler.send_header(*header)

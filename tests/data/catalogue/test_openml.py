@@ -12,7 +12,7 @@ import sklearn.datasets
 import sweep
 from sweep.data.advice.describe import described
 from sweep.data.catalogue import openml
-from sweep.data.load import load, load_all
+from sweep.data.load import load
 from sweep.errors import InputError, SweepWarning
 from sweep.spec.load import load_spec
 from sweep.spec.sources import lone_source
@@ -76,6 +76,7 @@ SAME_AS_THE_FILE = {
     "spaces": (["x integer", "class {a,b}"], ["1.5 , a ", "2 , 'b'", "3,a % a comment"]),
     "gap before a space": (["x real", "class {a,b}"], ["? ,a", "2,b"]),
     "sparse, but not marked so": (["c {u,v}", "class {a,b}"], ["{0 v,1 b}", "{0 u,1 a}", "{1 b}"]),
+    "codes": (["c {01,1,2}", "class {0,1}"], ["01,0", "1,'1'", "?,1"]),
     "strings": (["s string", "class {a,b}"], ["'it\\'s',a", '"so, so",b', "?,a"]),
     "dates": (["d date", "x real", "class {a,b}"], ["2020-01-01,0.1234567890123456789,a", "2020-01-02,2,b"]),
 }
@@ -115,6 +116,16 @@ def test_answers_that_scikit_learn_recorded_from_the_real_service(server, number
     read = get("file", path=str(file), target=target, drop=left_out, missing_values=["?"])
     assert fetched.reading.left_out == left_out
     assert fetched.fingerprint == read.fingerprint
+
+
+def test_a_plain_set_is_parsed_by_the_fast_parser_alone(server, monkeypatch):
+    parsers, fetch = [], sklearn.datasets.fetch_openml
+    monkeypatch.setattr(
+        sklearn.datasets, "fetch_openml", lambda **keys: parsers.append(keys["parser"]) or fetch(**keys)
+    )
+    server.add_set(7, "set", arff(*SAME_AS_THE_FILE["codes"]))
+    assert get().classes == ("0", "1")
+    assert parsers == ["pandas"]
 
 
 def test_of_several_targets_one_is_chosen_and_the_others_are_no_inputs(server):
@@ -222,7 +233,7 @@ def test_offline_the_message_says_how_to_bring_the_set_and_that_works(server, go
     assert get().n_rows == 20
 
 
-@pytest.mark.parametrize("file", ["sets/7.npz", "api/data-7.json"])
+@pytest.mark.parametrize("file", ["sets/7.zip", "api/data-7.json"])
 def test_a_damaged_copy_is_named(server, file):
     server.add_set(7, "flowers", flowers())
     get()
@@ -240,7 +251,7 @@ def test_two_processes_download_one_set_at_once(server):
         first, second = pool.map(load, [lone_source({"name": "openml:7"})] * 2, 1)
     assert first.fingerprint == second.fingerprint == get().fingerprint
     assert server.requests.count(file) == 2
-    assert kept_sets() == ["7.npz"]
+    assert kept_sets() == ["7.zip"]
 
 
 @pytest.fixture
@@ -269,7 +280,7 @@ def test_reading_a_spec_downloads_no_data(suite):
 
 def test_a_member_that_is_too_large_is_named_with_the_way_out(suite):
     with pytest.raises(InputError, match=r'(?s)openml-huge-9: .*the limit.*exclude = \["openml-huge-9"\]'):
-        load_all(load_spec(spec(suite="openml:CC18")).sources)
+        sweep.plan(spec(suite="openml:CC18"))
 
 
 def test_a_member_that_openml_withholds_can_be_left_out(suite):

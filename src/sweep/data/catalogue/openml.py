@@ -109,10 +109,10 @@ def table(data_id: str, source: Source) -> Table:
             raise InputError(f"{what}: {key} = {name!r} is a column that OpenML says to ignore, so it is not fetched.")
     if len(targets) > 1 and source.target is None:
         raise InputError(f"{what} has {len(targets)} targets: {listing(targets)}. Choose one with `target`.")
-    path = cached(what, Path("openml", "sets", f"{data_id}.npz"), _server(), partial(_fetch, data_id, features))
+    path = cached(what, Path("openml", "sets", f"{data_id}.zip"), _server(), partial(_fetch, data_id, features))
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as saved:
-            values, columns = saved["values"], json.loads(saved["columns"].tobytes())
+        with zipfile.ZipFile(path) as saved, saved.open("values.npy") as file:
+            values, columns = np.lib.format.read_array(file), json.loads(saved.read("columns.json"))
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise damaged(path, error) from error
     names = [name for name, _ in columns]
@@ -250,7 +250,7 @@ def _fetch(data_id: str, features: list[_Feature], path: Path) -> None:
     errors = []
     for parser in parsers:
         try:
-            values, categories = _coded(_fetch_openml(data_id, parser, path.parent), wanted, n_rows)
+            values, categories = _coded(_fetch_openml(data_id, features, parser, path.parent), wanted, n_rows)
             break
         except (InputError, OSError, HTTPException, EOFError, zlib.error):
             raise
@@ -261,22 +261,31 @@ def _fetch(data_id: str, features: list[_Feature], path: Path) -> None:
     else:
         raise ValueError(f"scikit-learn cannot read it: {str(errors[0])[:200]}") from errors[0]
     columns = json.dumps([(one.name, categories.get(one.name)) for one in wanted])
-    np.savez_compressed(path, values=values, columns=np.frombuffer(columns.encode(), np.uint8))
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as saved:  # NumPy's level is far slower
+        saved.writestr("columns.json", columns)
+        with saved.open("values.npy", "w", force_zip64=True) as file:
+            np.save(file, values)
 
 
-def _fetch_openml(data_id: str, parser: str, scratch: Path) -> Any:
+def _fetch_openml(data_id: str, features: list[_Feature], parser: str, scratch: Path) -> Any:
     from sklearn import config_context
     from sklearn.datasets import fetch_openml
 
+    # Left to itself, pandas may take the codes of a nominal column for numbers.
+    texts = {i: str for i, one in enumerate(features) if not one.is_numeric}
     quietly = warnings.catch_warnings(action="ignore")  # `table` gives those that matter
     with _requests_to_server(), quietly, config_context(working_memory=_PARSED_MB_AT_ONCE):
-        return fetch_openml(
+        bunch = fetch_openml(
             data_id=int(data_id),
             target_column=None,  # all columns come as one table, and rows that lack a target are no error
             data_home=os.fspath(scratch),
             parser=parser,
-            read_csv_kwargs={"float_precision": "round_trip"},
+            read_csv_kwargs={"float_precision": "round_trip", "dtype": texts},
         )
+    if parser == "pandas":  # which knows only double quotes
+        for name in (one.name for one in features if not one.is_numeric and not one.is_ignored):
+            bunch.data[name] = bunch.data[name].str.replace(r"^'(.*)'$", r"\1", regex=True)
+    return bunch
 
 
 @contextmanager
