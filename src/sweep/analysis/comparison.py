@@ -104,10 +104,10 @@ def _add_shares_kept(
 
 def _n_self_comparisons(scores: Scores, table: pd.DataFrame, fixed: dict[str, int], splits: Mask) -> int:
     """How many rows compare a learner with itself on the same training rows."""
-    ties = table[(table["flag"] == "identical") & (table["ratio"] == 1)]
-    if ties.empty or "n_prototypes" not in scores.cube:
+    ties = (table["flag"].to_numpy() == "identical") & (table["ratio"].to_numpy() == 1)
+    if not ties.any() or "n_prototypes" not in scores.cube:
         return 0
-    subjects = settings_in(scores, ties)
+    subjects = settings_in(scores, table)[:, ties]
     references = _references(subjects, fixed)
     by_label = learners_of(scores.cube)
     learners = np.array([by_label[label] for label in scores["algorithm"]])

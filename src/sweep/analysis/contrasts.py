@@ -1,5 +1,6 @@
 """Testing cells against reference cells, split by split. `compare` and `robustness` differ only in the pairing."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from numbers import Real
@@ -23,6 +24,8 @@ from sweep.stats.signed_rank import least_p
 DEFAULT_ROPE = 0.01
 # Positions along dataset, ratio, algorithm and noise, with shape (4, n).
 SettingIndex = Ints
+# A table before it is a DataFrame, on which each step would cost more than the tests do. A report makes thousands.
+Columns = dict[str, np.ndarray]
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 _COLUMNS = [
     *SETTINGS,
@@ -77,7 +80,8 @@ def settings_of(cells: Mask) -> SettingIndex:
 
 
 def settings_in(scores: Scores, table: pd.DataFrame) -> SettingIndex:
-    settings = np.array([pd.Index(scores[axis]).get_indexer(pd.Index(table[axis])) for axis in SETTINGS])
+    positions = {axis: {label: i for i, label in enumerate(scores[axis].tolist())} for axis in SETTINGS}
+    settings = np.array([[positions[axis].get(label, -1) for label in table[axis].tolist()] for axis in SETTINGS], int)
     if scores.across_ratios:
         settings[SETTINGS.index("ratio")] = 0
     return settings
@@ -110,33 +114,33 @@ def contrast(
         if subjects.size:
             signs[measure.name] = measure.sign()
             tables.append(
-                _rows(scores, measure, subjects, references, splits, testing).assign(reference=name(references))
+                _rows(scores, measure, subjects, references, splits, testing) | {"reference": name(references)}
             )
     if not tables:
         raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(texts(scores.warnings))]))
-    table = _with_verdicts(pd.concat(tables, ignore_index=True), testing)
+    table = _with_verdicts({key: np.concatenate([part[key] for part in tables]) for key in tables[0]}, testing)
     scores.notes[:0] = map(Note, _method_notes(table, testing, signs))
     scores.warnings += _warnings(table, testing)
-    original_of = originals(scores.cube, table["dataset"].unique())
+    original_of = originals(scores.cube, dict.fromkeys(table["dataset"]))
     if copies := named_copies(original_of):
         scores.notes.append(caution(f"any count of these verdicts has the same data in it more than once: {copies}."))
     higher_is_better = {metric: sign > 0 for metric, sign in signs.items()}
-    return Contrast(table, testing, higher_is_better, original_of)
+    return Contrast(pd.DataFrame(table), testing, higher_is_better, original_of)
 
 
 def record_of(table: pd.DataFrame) -> dict[str, dict[str, int]]:
     """Each algorithm's wins, ties and losses against the reference."""
-    compared = table[table["verdict"] != "reference"]
-    outcomes = compared["verdict"].map(_OUTCOMES).fillna("untested")
-    return {
-        str(algorithm): {kind: int((group == kind).sum()) for kind in ("wins", "ties", "losses", "untested")}
-        for algorithm, group in outcomes.groupby(compared["algorithm"], sort=False)
-    }
+    counts: dict[str, Counter[str]] = {}
+    for algorithm, verdict in zip(table["algorithm"].tolist(), table["verdict"].tolist(), strict=True):
+        if verdict != "reference":
+            counts.setdefault(algorithm, Counter())[_OUTCOMES.get(verdict, "untested")] += 1
+    kinds = ("wins", "ties", "losses", "untested")
+    return {algorithm: {kind: outcomes[kind] for kind in kinds} for algorithm, outcomes in counts.items()}
 
 
 def _rows(
     scores: Scores, measure: Measure, subjects: SettingIndex, references: SettingIndex, splits: Mask, testing: Testing
-) -> pd.DataFrame:
+) -> Columns:
     needed = np.zeros(scores["status"].shape, bool)
     for d, r, a, n in (subjects, references):
         needed[d, :, r, a, n] = splits
@@ -151,7 +155,7 @@ def _rows(
     columns = {
         **{axis: scores[axis][index] for axis, index in zip(SETTINGS, subjects, strict=True)},
         "ratio": scores.ratios[subjects[1], subjects[2]],
-        "metric": measure.name,
+        "metric": np.full(len(gain), measure.name, object),
         **moments(subject)._asdict(),
         **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},
         **result._asdict(),
@@ -162,7 +166,8 @@ def _rows(
     }
     if testing.bayes:
         columns |= _posterior_columns(pairs, testing.width, measure.sign())
-    return pd.DataFrame(columns).rename(columns={"low": "ci_low", "high": "ci_high"})
+    columns["ci_low"], columns["ci_high"] = columns.pop("low"), columns.pop("high")
+    return columns
 
 
 def _posterior_columns(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats]:
@@ -170,29 +175,31 @@ def _posterior_columns(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats
     return dict(zip(("p_worse", "p_equivalent", "p_better"), posterior(pairs, widths)[::sign], strict=True))
 
 
-def _with_verdicts(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
+def _with_verdicts(table: Columns, testing: Testing) -> Columns:
     """Adjust over the whole table, and give the verdicts."""
     itself = table["is_reference"]
-    measured = ["statistic", "p", "difference", "ci_low", "ci_high", "effect_size", *table.filter(regex="^p_")]
-    table.loc[itself, measured] = np.nan
-    table.loc[itself, "flag"] = ""
-    verdicts = {"reference": itself, "untested": table["flag"] == "too few splits", "degenerate": table["p"].isna()}
-    table = table.assign(test=testing.test, correction=testing.correction, alpha=testing.alpha)
+    for name in table:
+        if name in ("statistic", "p", "difference", "ci_low", "ci_high", "effect_size") or name.startswith("p_"):
+            table[name][itself] = np.nan
+    table["flag"][itself] = ""
+    verdicts = {"reference": itself, "untested": table["flag"] == "too few splits", "degenerate": np.isnan(table["p"])}
+    constants: dict[str, object] = {"test": testing.test, "correction": testing.correction, "alpha": testing.alpha}
     if testing.bayes:
-        table = table.assign(p=np.nan, p_adjusted=np.nan, correction="none", rope=testing.width)
+        constants |= {"p": np.nan, "p_adjusted": np.nan, "correction": "none", "rope": testing.width}
         verdicts |= {side: table[f"p_{side}"] > 1 - testing.alpha for side in ("worse", "equivalent", "better")}
     else:
-        table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"].to_numpy())
+        table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"])
         verdicts |= {
             side: (table["p_adjusted"] < testing.alpha) & (table["side"] == side) for side in ("worse", "better")
         }
+    table |= {name: np.full(len(itself), value) for name, value in constants.items()}
     table["verdict"] = np.select(list(verdicts.values()), list(verdicts), "tie")
-    return table[[column for column in _COLUMNS if column in table]]
+    return {column: table[column] for column in _COLUMNS if column in table}
 
 
-def _method_notes(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) -> list[str]:
-    method, size = testing.method, split_count(table.loc[table["verdict"] != "reference", "n_pairs"].to_numpy())
-    if table["verdict"].isin(["reference", "untested", "degenerate"]).all():
+def _method_notes(table: Columns, testing: Testing, signs: dict[str, int]) -> list[str]:
+    method, size = testing.method, split_count(table["n_pairs"][table["verdict"] != "reference"])
+    if np.isin(table["verdict"], ["reference", "untested", "degenerate"]).all():
         return [f"{method.title}, n = {size}: no comparison in this table can be tested."]
     if testing.bayes:
         ropes = [
@@ -203,7 +210,7 @@ def _method_notes(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) 
             f"{method.title}, n = {size}; a verdict needs a probability above {1 - testing.alpha:g}. No correction.",
             f"The region of practical equivalence is {listing(ropes)}.",
         ]
-    family = counted(int(table["p"].notna().sum()), "comparison")
+    family = counted(int((~np.isnan(table["p"])).sum()), "comparison")
     correction = "Holm's correction over" if testing.correction == "holm" else "No correction for"
     notes = [f"{method.title}, two-sided, n = {size}, α = {testing.alpha:g}. {correction} the {family} in this table."]
     if not method.allows_for_overlap:
@@ -211,13 +218,13 @@ def _method_notes(table: pd.DataFrame, testing: Testing, signs: dict[str, int]) 
     return notes
 
 
-def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
+def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
     def named(flag: str) -> tuple[str, str]:
-        rows = table.loc[table["flag"] == flag, SETTINGS].astype(str).itertuples(index=False)
-        places = list(map("/".join, rows))
+        rows = zip(*(table[axis][table["flag"] == flag].tolist() for axis in SETTINGS), strict=True)
+        places = ["/".join(map(str, row)) for row in rows]
         return counted(len(places), "comparison"), listing(places, 3)
 
-    (count, places), tested = named("too few splits"), table[table["p"].notna()]
+    (count, places), tested = named("too few splits"), ~np.isnan(table["p"])
     if places and max(table["n"].max(), table["reference_n"].max()) < 2:
         yield Note("A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec.")
     elif places:
@@ -225,8 +232,8 @@ def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
     count, places = named("degenerate")
     if places:
         yield Note(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
-    if testing.test == "wilcoxon" and len(tested):
-        most, family = int(tested["n_pairs"].max()), len(tested) if testing.correction == "holm" else 1
-        if least_p(most) * family >= testing.alpha and (tested["p_adjusted"] >= testing.alpha).all():
+    if testing.test == "wilcoxon" and tested.any():
+        most, family = int(table["n_pairs"][tested].max()), int(tested.sum()) if testing.correction == "holm" else 1
+        if least_p(most) * family >= testing.alpha and (table["p_adjusted"][tested] >= testing.alpha).all():
             problem = f"With {most} splits, no gap is large enough for this test to find it in this table."
             yield Note(f"{problem} Add splits, or narrow the table with --where.", "powerless")

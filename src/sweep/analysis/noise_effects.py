@@ -200,16 +200,19 @@ def _partners(scores: Scores, against: str) -> Ints:
 
 def _as_losses(scores: Scores, result: Contrast) -> pd.DataFrame:
     """Turn the differences so that more is worse, whatever the metric."""
-    table = result.frame
-    higher = table["metric"].map(result.higher_is_better).to_numpy(bool)
-    low, high = table["ci_low"].to_numpy(), table["ci_high"].to_numpy()
+    table: dict[str, Any] = {str(name): column.array for name, column in result.frame.items()}
+    higher = np.array([result.higher_is_better[metric] for metric in table["metric"].tolist()], bool)
+    low, high = np.asarray(table["ci_low"]), np.asarray(table["ci_high"])
     table["ci_low"], table["ci_high"] = np.where(higher, 0 - high, low), np.where(higher, 0 - low, high)
-    for column in ("difference", "effect_size"):
-        table[column] = np.where(higher, 0 - table[column], table[column])
-    table = table.rename(columns={"difference": "loss"})
-    share = table["loss"] / table["reference_mean"].abs().replace(0, np.nan)
-    table.insert(list(table).index("effect_size"), "relative_loss", share)
-    noise = pd.Index(scores["noise"]).get_indexer(pd.Index(table["noise"]))
-    table.insert(4, "noise_series", table["noise"].map(noise_series(scores.cube)))
-    table.insert(5, "noise_rate", scores["noise_rate"][noise])
-    return table
+    for name, column in (("loss", "difference"), ("effect_size", "effect_size")):
+        table[name] = np.where(higher, 0 - np.asarray(table[column]), table[column])
+    size = np.abs(np.asarray(table["reference_mean"]))
+    table["relative_loss"] = table["loss"] / np.where(size == 0, np.nan, size)
+    noises, series = table["noise"].tolist(), noise_series(scores.cube)
+    rates = dict(zip(scores["noise"], scores["noise_rate"], strict=True))
+    table["noise_series"] = [series.get(noise) for noise in noises]
+    table["noise_rate"] = np.array([rates[noise] for noise in noises])
+    order = ["loss" if name == "difference" else name for name in map(str, result.frame)]
+    order.insert(order.index("effect_size"), "relative_loss")
+    order[4:4] = ["noise_series", "noise_rate"]
+    return pd.DataFrame({name: table[name] for name in order})

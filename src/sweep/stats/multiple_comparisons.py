@@ -5,6 +5,7 @@ Pairs of algorithms come in the order of `np.triu_indices(k, 1)`.
 
 import math
 from collections.abc import Callable
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -46,15 +47,27 @@ def friedman(ranks: Floats) -> Friedman:
 
 def nemenyi(mean_ranks: Floats, n_datasets: int, alpha: float) -> tuple[Floats, float]:
     """Each pair's p, which allows for all pairs, and the critical difference of mean ranks."""
-    from scipy.stats import studentized_range  # takes most of a second
-
     k = len(mean_ranks)
     first, second = np.triu_indices(k, 1)
     unit = np.sqrt(k * (k + 1) / (12 * n_datasets))
     # Each p is an integral, and many pairs have the same gap.
     gaps, places = np.unique(np.abs(mean_ranks[first] - mean_ranks[second]).round(12), return_inverse=True)
-    p = np.asarray(studentized_range.sf(gaps / unit, k, np.inf))[places]
-    return p, float(studentized_range.ppf(1 - alpha, k, np.inf) * unit)
+    p = np.array([_range_above(gap / unit, k) for gap in gaps.tolist()])[places]
+    return p, float(_critical_range(alpha, k) * unit)
+
+
+@lru_cache(2**14)  # a report ranks the same number of algorithms hundreds of times
+def _range_above(width: float, k: int) -> float:
+    from scipy.stats import studentized_range  # takes most of a second
+
+    return float(studentized_range.sf(width, k, np.inf))
+
+
+@lru_cache
+def _critical_range(alpha: float, k: int) -> float:
+    from scipy.stats import studentized_range
+
+    return float(studentized_range.ppf(1 - alpha, k, np.inf))
 
 
 def pairwise_wilcoxon(losses: Floats, relative: Mask) -> tuple[Floats, Floats]:

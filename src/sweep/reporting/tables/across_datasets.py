@@ -14,6 +14,7 @@ from sweep.reporting.tables.display import (
     number,
     percent,
     probability,
+    records_of,
     text_of,
 )
 
@@ -92,7 +93,7 @@ def results_table(result: ResultsTable) -> DisplayTable:
     algorithms, most = table.drop_duplicates("algorithm"), int(table["n"].max())
     header = [*keys, *map(names, algorithms["algorithm"])]
     rows: dict[str, list[TableCell]] = {}
-    for row in table.to_dict("records"):
+    for row in records_of(table):
         cells = rows.setdefault(row["dataset"], [TableCell(names.in_column(key, row[key])) for key in keys])
         cells.append(TableCell(mean_and_sd(row["mean"], row["sd"], row["n"], most) if row["n"] else "-", row["best"]))
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 import pandas as pd
@@ -101,7 +102,12 @@ def number(value: float, like: float | None = None) -> str:
     size = abs(value if like is None or not like or not math.isfinite(like) else like)
     if size and not 1e-4 <= size < 1e9:
         return f"{value:.3e}"
-    return f"{value:z.{max(0, 3 - int(f'{size:.3e}'.partition('e')[2]))}f}"
+    return format(value, _fixed_point(size))
+
+
+@lru_cache(16)  # the numbers of one cell have the same size
+def _fixed_point(size: float) -> str:
+    return f"z.{max(0, 3 - int(f'{size:.3e}'.partition('e')[2]))}f"
 
 
 def mean_and_sd(mean: float, sd: float, n: int, most: int) -> str:
@@ -126,6 +132,12 @@ def text_of(value: Any, column: object = None) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)
+
+
+def records_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
+    """As `to_dict("records")`, in a third of the time."""
+    names = table.columns.tolist()
+    return [dict(zip(names, row, strict=True)) for row in table.to_numpy(object).tolist()]
 
 
 def common_settings(table: pd.DataFrame, keys: list[str], names: Names) -> str:

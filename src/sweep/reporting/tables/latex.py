@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+from functools import lru_cache
 from itertools import zip_longest
 
 from sweep.reporting.tables.display import DisplayTable, TableCell, source_line
@@ -53,9 +54,22 @@ _ACCENTS = dict(
 
 
 def escape(text: str) -> str:
-    escaped = "".join(map(_character, unicodedata.normalize("NFC", text)))
+    escaped = unicodedata.normalize("NFC", text).translate(_CHARACTERS)
+    if "-" not in escaped:
+        return escaped
     # A hyphen before a number is a minus sign, and two hyphens are no dash.
-    return re.sub(r"-(?=-)", "-{}", re.sub(r"(?:^|(?<=[ (])|(?<=\{\[\}))-(?=\d)", "$-$", escaped))
+    return _DASH.sub("-{}", _MINUS.sub("$-$", escaped))
+
+
+class _Characters(dict[int, str]):
+    """A table for `str.translate` that fills itself."""
+
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, _character(chr(code)))
+
+
+_CHARACTERS = _Characters()
+_MINUS, _DASH = re.compile(r"-(?:(?<=^-)|(?<=[ (]-)|(?<=\{\[\}-))(?=\d)"), re.compile(r"-(?=-)")
 
 
 def _character(character: str) -> str:
@@ -71,15 +85,21 @@ def _character(character: str) -> str:
 
 def _lines(row: list[TableCell], widths: list[int]) -> list[str]:
     """The row as lines of a `tabular`, with each cell wrapped to its column's width and its detail below."""
-    columns = [
-        [
-            *(rf"\textbf{{{escape(part)}}}" if cell.bold else escape(part) for part in textwrap.wrap(cell.text, width)),
-            *map(escape, textwrap.wrap(cell.detail, width)),
-        ]
-        or [""]
-        for cell, width in zip(row, widths, strict=True)
-    ]
+    columns = [_cell_lines(cell, width) for cell, width in zip(row, widths, strict=True)]
     return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
+
+
+def _cell_lines(cell: TableCell, width: int) -> tuple[str, ...]:
+    lines = _wrapped(cell.text, width)
+    if cell.bold:
+        lines = tuple(rf"\textbf{{{line}}}" for line in lines)
+    return lines + _wrapped(cell.detail, width) or ("",)
+
+
+@lru_cache(2**16)  # a report sets a million cells, most of them more than once
+def _wrapped(text: str, width: int) -> tuple[str, ...]:
+    fits = 0 < len(text) <= width and text.isprintable() and not text.endswith(" ")
+    return (escape(text),) if fits else tuple(map(escape, textwrap.wrap(text, width)))
 
 
 def _widths(table: DisplayTable) -> tuple[list[int], bool]:

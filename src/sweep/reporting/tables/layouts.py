@@ -1,6 +1,7 @@
 """How a result is set for a reader. The layouts of `rank` and `table` are in `across_datasets`."""
 
 import math
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -34,6 +35,7 @@ from sweep.reporting.tables.display import (
     number,
     percent,
     probability,
+    records_of,
     text_of,
 )
 from sweep.stats.descriptive import difference
@@ -169,15 +171,20 @@ def _robustness(result: Robustness) -> DisplayTable:
     columns = [f"loss at {rate:g}" for rate in rates]
     columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
     # A title is of one rate, so it can name a row only if that has no other.
-    titled = table["noise"].isin(result.titles.by_label)
-    alone = table.groupby("noise_series")["noise"].transform("nunique") == 1
-    renamed = table.assign(noise=table["noise"].where(titled & alone, table["noise_series"]))
+    settings = dict.fromkeys(
+        zip(*(table[key].tolist() for key in ("noise", "noise_series", "noise_rate")), strict=True)
+    )
+    n_rates = Counter(series for _, series, _ in settings)
+    titled = [setting for setting in settings if setting[0] in result.titles.by_label]
+    alone = {series: label for label, series, _ in titled if n_rates[series] == 1}
+    renamed = table.assign(noise=[alone.get(series, series) for series in table["noise_series"].tolist()])
     laid_out = _grouped(renamed, ["dataset", "ratio", "algorithm", "noise", "metric"], columns, cells, names)
     against = result.baseline
     meaning = _estimate_of(result, f"how much worse the score is than with {against}")
     laid_out.notes = [f"A loss is {meaning}.", _legend(result, f"with {against}")]
-    settings = table.loc[titled & ~alone, ["noise", "noise_series", "noise_rate"]].drop_duplicates().to_numpy()
-    if named := [f"{names(label)} is {text_of(series)} at {rate:g}" for label, series, rate in settings]:
+    if named := [
+        f"{names(label)} is {text_of(series)} at {rate:g}" for label, series, rate in titled if series not in alone
+    ]:
         laid_out.notes.append(f"{'; '.join(named)}.")
     return laid_out.annotated(result, names)
 
@@ -257,13 +264,12 @@ def _grouped(
     names: Names,
 ) -> DisplayTable:
     """A row for each combination of the keys. Those that never vary go to the title, but for the first."""
-    varying = [key for key in keys if key == keys[0] or table[key].nunique() > 1]
+    records = records_of(table)
+    varying = [key for key in keys if key == keys[0] or len({record[key] for record in records}) > 1]
     groups: dict[tuple[Any, ...], list[ResultRow]] = {}
-    for record in table.to_dict("records"):
+    for record in records:
         groups.setdefault(tuple(record[key] for key in varying), []).append(record)
-    rows = [
-        [*map(TableCell, map(names.in_column, varying, labels)), *cells(records)] for labels, records in groups.items()
-    ]
+    rows = [[*map(TableCell, map(names.in_column, varying, labels)), *cells(group)] for labels, group in groups.items()]
     title = common_settings(table, [key for key in keys if key not in varying], names)
     return DisplayTable([*varying, *map(text_of, columns)], rows, [False] * len(varying) + [True] * len(columns), title)
 
