@@ -87,9 +87,10 @@ def _warn_unpaired(scores: Scores, against: str, datasets: Ints, noises: Ints) -
     scores.warnings.append(Note(f"Left out for want of a {counterpart}: {places}.", "unpaired"))
 
 
-def _note_controls(scores: Scores, against: str, models: list[str]) -> None:
-    if against != "clean":
-        scores.note(f"The controls: {'; '.join(_pairing(model, against) for model in models)}.")
+def _control_notes(against: str, models: list[str]) -> list[Note]:
+    if against == "clean":
+        return []
+    return [Note(f"The controls: {'; '.join(_pairing(model, against) for model in models)}.")]
 
 
 def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> Robustness:
@@ -108,7 +109,7 @@ def robustness(scores: Scores, against: str, where: Where, testing: Testing) -> 
     result = contrast(scores, crossed(keep), keep["split"], pair, lambda index: scores["noise"][index[3]], testing)
     result.frame = _as_losses(scores, result)
     compared = list(dict.fromkeys(models[np.isin(scores["noise"], result.frame["noise"].unique())]))
-    _note_controls(scores, against, compared)
+    scores.notes += _control_notes(against, compared)
     on_inputs = any(map(changes_inputs, compared))
     return scores.annotated(Robustness(**vars(result), against=against, models=compared, changes_inputs=on_inputs))
 
@@ -155,9 +156,11 @@ def losses_to_noise(against: str, scores: Scores, where: Where, reference: int |
         against, "the control's"
     )
     score = "mean score over the dataset's noise settings" if used.sum(axis=1).max() > 1 else "noisy score"
-    scores.note(f"The relative loss is the share by which the {score} is worse than {base}.")
-    scores.notes.append(caution("an algorithm that starts worse has less to lose, so also rank the noisy scores."))
-    _note_controls(scores, against, list(dict.fromkeys(scores["noise_model"][keep["noise"]])))
+    losses.method_notes = [
+        Note(f"The relative loss is the share by which the {score} is worse than {base}."),
+        *_control_notes(against, list(dict.fromkeys(scores["noise_model"][keep["noise"]]))),
+        caution("an algorithm that starts worse has less to lose, so also rank the noisy scores."),
+    ]
     return losses
 
 

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 
 from sweep.analysis.duplicates import filtered_learners, learners_of
 from sweep.analysis.entrants import labels_of_entrants
-from sweep.analysis.results import Note, caution, texts
+from sweep.analysis.results import Note, caution
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import filters_of, generated, keeps_every_row, size_is_open
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.analysis.split_losses import SplitLosses, copies_as_one
 from sweep.arrays import Floats, Mask
-from sweep.errors import InputError, counted, listing
+from sweep.errors import counted, listing
 from sweep.methods.selectors import SELECTORS
 from sweep.schema import Status
 
@@ -61,8 +61,7 @@ def rank_inputs(losses: SplitLosses) -> RankInputs:
         losses.note_omitted("dataset", undefined, "a score of 0 to start from, and so no relative loss")
         datasets &= ~undefined
     if not datasets.any() or algorithms.sum() < 2:
-        problem = "Ranks need two algorithms with results on the same datasets."
-        raise InputError(" ".join([problem, *texts(scores.notes + scores.warnings), "Choose others with --where."]))
+        raise losses.refusal("Ranks need two algorithms with results on the same datasets.")
     n_splits_lost = _explain_lost_splits(scores, scored, datasets, algorithms)
     distinct = losses.distinct(datasets)
     scores.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=(1, 2)))}."))

@@ -67,7 +67,7 @@ def rank(
         pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
     elif (own_size := inputs.own_size[order]).any():
         scores.note(kept_note(dict(zip(names[own_size], kept[own_size], strict=True))))
-    scores.notes[:0] = _method_notes(inputs, losses.subject, overview)
+    scores.notes[:0] = [*_method_notes(inputs, losses.subject, overview), *losses.method_notes]
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
     if runs and not by_pair and n_with_common_letter < (~differ).sum():
         scores.note("Some algorithms without a common letter do not differ either: see --pairs.")

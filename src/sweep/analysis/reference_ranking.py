@@ -12,7 +12,7 @@ from sweep.analysis.contrasts import Testing
 from sweep.analysis.entrants import enter, entrant_name, names_an_entrant
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import without_duplicates
-from sweep.analysis.results import Note, ReferenceRanking, caution, texts
+from sweep.analysis.results import Note, ReferenceRanking, caution
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import kept_note
 from sweep.analysis.split_losses import LossesOf, SplitLosses, copies_as_one, split_losses
@@ -68,6 +68,7 @@ def rank_against(
     n_splits = common.sum(axis=1)
     scores.notes[:0] = [
         *_method_notes(table, losses, testing, relative),
+        *losses.method_notes,
         *([Note(f"Each score is a mean over {split_count(n_splits[n_splits > 0])}.")] if common.any() else []),
         *_gap_notes(losses, control, datasets[:, None] & others, common, paired),
     ]
@@ -81,7 +82,7 @@ def _datasets_and_others(losses: SplitLosses, control: int) -> tuple[Mask, Mask]
     reference, datasets = scores["algorithm"][control], losses.datasets_with_results()
     has_reference = np.asarray(losses.scored[:, :, control].any(axis=1))
     if not has_reference.any():
-        raise InputError(_why_absent(losses, control))
+        raise _absent_reference(losses, control)
     losses.note_omitted("dataset", datasets & ~has_reference, f"no score of the reference {reference}")
     selected = losses.keep["algorithm"] & (scores["algorithm"] != reference)
     others = selected & losses.wanted[has_reference].any(axis=(0, 1))
@@ -91,19 +92,18 @@ def _datasets_and_others(losses: SplitLosses, control: int) -> tuple[Mask, Mask]
         scored = losses.scored & has_reference[:, None, None]
         others &= without_duplicates(scores, others | (scores["algorithm"] == reference), scored, losses.at, control)
     if not others.any():
-        problem = f"There is no other algorithm to set against {reference}."
-        raise InputError(" ".join([problem, *texts(scores.notes), "Widen --where."]))
+        raise losses.refusal(f"There is no other algorithm to set against {reference}.")
     return has_reference, others
 
 
-def _why_absent(losses: SplitLosses, control: int) -> str:
+def _absent_reference(losses: SplitLosses, control: int) -> InputError:
     scores = losses.scores
     reference, ratio = scores["algorithm"][control], scores.ratios[losses.ratio, control]
     problem = f"--reference {reference} has no score at ratio {ratio:.12g} and noise {losses.noise}."
     if reference not in losses.at_other_ratios:
-        return " ".join([problem, *texts(scores.notes + scores.warnings), "Choose others with --where."])
+        return losses.refusal(problem)
     other = scores["ratio"][scores["status"][:, :, :, control].min(axis=(0, 1, 3)) < Status.SKIPPED].max()
-    return f"{problem} Use --where ratio={other:.12g}, or --reference {entrant_name(reference, other)}."
+    return InputError(f"{problem} Use --where ratio={other:.12g}, or --reference {entrant_name(reference, other)}.")
 
 
 def _is_relative(losses: SplitLosses) -> Mask:

@@ -8,7 +8,7 @@ import pandas as pd
 from sweep.analysis.entrants import enter, names_an_entrant
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import rank_inputs, without_duplicates
-from sweep.analysis.results import Note, ResultsTable, caution, texts
+from sweep.analysis.results import Note, ResultsTable, caution
 from sweep.analysis.scores import Scores, split_count
 from sweep.analysis.sizes import kept_note
 from sweep.analysis.split_losses import SplitLosses, split_losses
@@ -25,8 +25,7 @@ def results_table(scores: Scores, where: Where, across_ratios: bool = False) -> 
     losses = split_losses(scores, where, doing="The table is")
     datasets = losses.datasets_with_results()
     if not datasets.any():
-        problem = "There is no score for this table."
-        raise InputError(" ".join([problem, *texts(scores.notes + scores.warnings), "Choose others with --where."]))
+        raise losses.refusal("There is no score for this table.")
     algorithms = np.asarray(losses.wanted[datasets].any(axis=(0, 1)))
     absent = losses.keep["algorithm"] & ~algorithms & ~np.isin(scores["algorithm"], losses.at_other_ratios)
     losses.note_omitted("algorithm", absent, "skipped or not requested on these datasets")

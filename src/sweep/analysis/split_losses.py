@@ -1,7 +1,7 @@
 """What every table across datasets starts from: each algorithm's score on each split, at one ratio."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.entrants import note_other_ratios
 from sweep.analysis.filters import Where, constrained, crossed, masks
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import caution, omission
+from sweep.analysis.results import Note, caution, omission, texts
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import off_ratio, share_kept
 from sweep.arrays import Floats, Mask
@@ -32,10 +32,12 @@ class SplitLosses:
     baseline: Floats | None = None
     against: str = ""
     involved: Mask | None = None
+    method_notes: list[Note] = field(default_factory=list)  # on what these values are
 
     @classmethod
     def empty(cls, scores: Scores, keep: dict[str, Mask]) -> "SplitLosses":
         elsewhere = note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
+        scores.note_unrequested(crossed(keep))
         shape = scores["status"][:, :, 0, :, 0].shape
         return cls(scores, keep, elsewhere, np.full(shape, np.nan), np.zeros(shape, bool), {})
 
@@ -120,6 +122,13 @@ class SplitLosses:
     def note_omitted(self, axis: str, dropped: Mask, reason: str) -> None:
         if dropped.any():
             self.scores.notes.append(omission(reason, listing(self.scores[axis][dropped])))
+
+    def refusal(self, problem: str) -> InputError:
+        """With the notes and warnings so far, which say what is missing. Those that end in a command get a line."""
+        remarks = texts(self.scores.notes + self.scores.warnings)
+        commands = [text for text in remarks if ": sweep " in text]
+        sentences = [problem, *(text for text in remarks if text not in commands), "Choose others with --where."]
+        return InputError("\n".join([" ".join(sentences), *commands]))
 
     def datasets_with_results(self) -> Mask:
         """The others are named in a note."""

@@ -51,6 +51,7 @@ def tradeoff(scores: Scores, where: Where, per_dataset: bool = False) -> Tradeof
     where = enter(scores, where)
     keep = masks(scores.cube, where)
     noise = narrow(scores, "noise", keep, "noise" in constrained(scores.cube, where), "Trade-offs", "Trade-offs")
+    scores.note_unrequested(crossed(keep))
     at = (slice(None), slice(None), 0, slice(None), noise)
     each, overall, higher_is_better, left_out = [], [], {}, {}
     without_scores, merged = list[str](), list[str]()
