@@ -3,12 +3,14 @@
 import inspect
 import io
 import linecache
+import marshal
 import pickle
 import re
 import sys
 from contextlib import ExitStack
 from functools import lru_cache, partial
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import cloudpickle
@@ -108,8 +110,9 @@ def _unfitted(value: Any) -> Any:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        # Else it is pickled by its name, which a worker lacks.
-        if is_cached_function(value):
+        if isinstance(value, CodeType):  # cloudpickle drops its file name, which tracebacks need
+            return marshal.loads, (marshal.dumps(value),)
+        if is_cached_function(value):  # else it is pickled by its name, which a worker lacks
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
 
