@@ -1,6 +1,7 @@
 import pytest
 
 import sweep
+from tests.cube.harness import Sweep
 from tests.support import frames
 
 
@@ -41,3 +42,34 @@ def _opened(study):
 def results(_opened):
     """The study in memory, free to change."""
     return _opened.copy(deep=True)
+
+
+TITLES = {"knn-k1": r"1-NN (ours) <b>$x_1$ & \bye", "kind20": "Ash | elm", "none": "Clean", "uniform-0.3": "Heavy"}
+
+
+@pytest.fixture(scope="session")
+def benchmark(tmp_path_factory):
+    """Fourteen datasets of classes and a copy of the first, with titles. At ratio 1, two algorithms are twins."""
+    folder, datasets = tmp_path_factory.mktemp("benchmark"), []
+    for n in range(20, 34):
+        frames(2 * n)[0].to_csv(folder / f"kind{n}.csv", index=False)
+        datasets.append({"path": str(folder / f"kind{n}.csv"), "target": "kind"})
+    return Sweep(
+        datasets=[*datasets, datasets[0] | {"name": "copy", "scale": "none"}],
+        ratios=[0.5, 1.0],
+        splits={"kind": "kfold", "folds": 3},
+        algorithms=[{"learner": "knn", "k": [1, 3, 5]}, {"learner": "knn", "k": 1, "selector": "random"}],
+        noise=[{"model": "none"}, {"model": "uniform", "rate": [0.1, 0.3]}],
+        titles=TITLES,
+    ).run(folder / "benchmark.zarr")
+
+
+@pytest.fixture(scope="session")
+def _opened_benchmark(benchmark):
+    return sweep.open(benchmark)
+
+
+@pytest.fixture
+def suite(_opened_benchmark):
+    """The benchmark in memory without the copy, free to change."""
+    return _opened_benchmark.drop_sel(dataset="copy").copy(deep=True)

@@ -14,7 +14,9 @@ from sweep.cli.commands import app
 
 DOCS, STORE = Path(__file__).parents[2] / "docs", "store/demo.zarr"
 EXAMPLES = re.findall(
-    r"\$ sweep ((?:query|compare|rank|robustness|tradeoff) .*?)\n(.*?)```", (DOCS / "commands.md").read_text(), re.S
+    r"\$ sweep ((?:query|table|compare|rank|robustness|tradeoff) .*?)\n(.*?)```",
+    (DOCS / "commands.md").read_text(),
+    re.S,
 )
 BEYOND_BLAS = re.compile(r"(?<=\.\d{8})\d+")  # the last digits of full precision differ between machines
 WINE = {"dataset": "sklearn-wine", "ratio": 0.2, "noise": "none"}
@@ -29,7 +31,7 @@ def demo(tmp_path_factory, client):
 
 def test_the_examples_print_what_the_page_shows(demo, monkeypatch):
     monkeypatch.chdir(demo)
-    assert {line.split()[0] for line, _ in EXAMPLES} == {"query", "compare", "rank", "robustness", "tradeoff"}
+    assert {line.split()[0] for line, _ in EXAMPLES} >= {"query", "compare", "rank", "robustness", "tradeoff"}
     for line, shown in EXAMPLES:
         printed = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False).stdout
         assert BEYOND_BLAS.sub("", printed) == BEYOND_BLAS.sub("", shown)

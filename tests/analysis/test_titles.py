@@ -49,7 +49,7 @@ def test_labels_with_one_title_stay_apart():
         ("Nemenyi's test finds none of them.", None),
         ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None),
         ("Choose with --where noise=…, from none, hubness-0.3.", None),
-        ("To leave them out: sweep rank knn-k1 --where 'dataset!=test,wine'", None),
+        ("To leave them out: `sweep rank knn-k1`, or add --where 'dataset!=test,wine red'", None),
         ('It needs model = "none" (wine/r0/1.0/knn-k1/none).', None),
     ],
 )

@@ -126,3 +126,4 @@ def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview) -> I
         yield Note(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
     if overview.iman_davenport_p >= alpha:
         yield Note("Iman and Davenport's test finds no difference, so no pair counts as different.")
+        yield Note("A test against one algorithm, with --reference, has no such test in front of it.")

@@ -124,11 +124,9 @@ class SplitLosses:
             self.scores.notes.append(omission(reason, listing(self.scores[axis][dropped])))
 
     def refusal(self, problem: str) -> InputError:
-        """With the notes and warnings so far, which say what is missing. Those that end in a command get a line."""
+        """With the notes and warnings so far, which say what is missing."""
         remarks = texts(self.scores.notes + self.scores.warnings)
-        commands = [text for text in remarks if ": sweep " in text]
-        sentences = [problem, *(text for text in remarks if text not in commands), "Choose others with --where."]
-        return InputError("\n".join([" ".join(sentences), *commands]))
+        return InputError(" ".join([problem, *remarks, "Choose others with --where."]))
 
     def datasets_with_results(self) -> Mask:
         """The others are named in a note."""

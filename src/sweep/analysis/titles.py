@@ -15,7 +15,6 @@ _ENTRANT = re.compile(rf"(.+)@({_RATIO})", re.DOTALL)
 _TYPED = "|".join(
     [
         r'`[^`]*`|"[^"]*"',
-        r"(?<=: )sweep [a-z]+ .*",  # a command, which ends its note
         r"--where \w+=…, from .*",
         r"--(?:where|reference|reference-at|spec|metric|against|test) (?:'[^']*'|\S+)",
         r"(?<![^\s(])[^\s(/]+(?:/[^\s/]+){3,}",  # the address of a cell
