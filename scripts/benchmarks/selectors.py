@@ -8,6 +8,7 @@ import numpy as np
 from imblearn.under_sampling import AllKNN, EditedNearestNeighbours, TomekLinks
 from threadpoolctl import threadpool_limits
 
+from scripts.benchmarks.workloads import clusters
 from sweep.chain import stages
 from sweep.chain.cache import SplitData, StageCache
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector, Noise, warm_up
@@ -16,7 +17,7 @@ from sweep.methods.selectors import SELECTORS
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
-N_ROWS, WIDTH, N_CLUSTERS = 5_000, 20, 10
+N_ROWS, WIDTH = 5_000, 20
 RATE, TEN_RATES = 0.1, np.linspace(0.02, 0.2, 10)
 RATIO = 0.1  # of the selectors that take one
 REPEATS, ENOUGH_SECONDS = 9, 3
@@ -30,14 +31,6 @@ OTHERS = (
     *("regenn", "regcnn", "drop3re"),
     *("insight", "ols", "kmeans", "lvq", "rsp3"),
 )
-
-
-def problem():
-    """Overlapping clusters, with two classes and a number that depend on them."""
-    rng = np.random.default_rng(0)
-    cluster = rng.integers(N_CLUSTERS, size=N_ROWS)
-    inputs = rng.normal(size=(N_CLUSTERS, WIDTH))[cluster] + rng.normal(size=(N_ROWS, WIDTH))
-    return inputs, cluster % 2, inputs[:, :3].sum(axis=1) + rng.normal(size=N_ROWS)
 
 
 def noise_of(y, rate):
@@ -69,7 +62,7 @@ def timed(work):
 
 
 def rows():
-    inputs, classes, numbers = problem()
+    inputs, classes, numbers = clusters(N_ROWS, WIDTH)
     flipped = new_cache(inputs, classes)[stages.diagnostics(noise_of(classes, RATE), 1).noise].y
     warm_up([*PEERS, *OTHERS])
     with threadpool_limits(1):

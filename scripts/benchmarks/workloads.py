@@ -1,9 +1,13 @@
-"""The grids that sweep and its peers both run, and generated regression sets."""
+"""The grids that sweep and its peers both run, generated sets, and two large real ones."""
+
+import os
+from pathlib import Path
 
 import numpy as np
 
 CLASSES = ["dermatology", "glass", "heart", "wdbc", "wine", "yeast"]
 NUMBERS = ["autoMPG8", "baseball", "forestFires", "machineCPU", "stock", "treasury"]
+LARGE_REAL = ["california", "house"]  # 20,640 × 8 and 22,784 × 16, for regression
 REPEATS, RATIOS, KS, RATES = 10, [0.2, 0.4, 0.6, 0.8, 1.0], [1, 3, 5], [0.0, 0.1, 0.2, 0.3, 0.4]
 HUB_KS, HUB_RATES = [1, 3, 5, 10, 20], [0.1, 0.2, 0.3]
 
@@ -47,7 +51,21 @@ def normal(n, p, seed=0):
     return inputs, np.sin(inputs).sum(axis=1) + rng.normal(size=n)
 
 
+def clusters(n, p, seed=0):
+    """Ten overlapping clusters, with two classes and a number that depend on them."""
+    rng = np.random.default_rng(seed)
+    cluster = rng.integers(10, size=n)
+    inputs = rng.normal(size=(10, p))[cluster] + rng.normal(size=(n, p))
+    return inputs, cluster % 2, inputs[:, :3].sum(axis=1) + rng.normal(size=n)
+
+
+def real(name):
+    """The inputs, unscaled, and the target of one of LARGE_REAL."""
+    table = np.loadtxt(Path(os.environ["SWEEP_DATA"], "keel", f"{name}.dat"), delimiter=",", comments="@")
+    return table[:, :-1], table[:, -1]
+
+
 def saved(inputs, y, name="data"):
-    """The dataset's table in a spec."""
+    """The dataset's table in a spec. Whole numbers in `y` are classes."""
     np.savez(name, X=inputs, y=y)
-    return f'{{ path = "{name}.npz", task = "regression" }}'
+    return f'{{ path = "{name}.npz", task = "{"regression" if y.dtype.kind == "f" else "classification"}" }}'

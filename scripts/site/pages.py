@@ -17,7 +17,6 @@ REFERENCE_MARK = re.compile(r"<!-- reference: (\S+) -->")
 NAME = re.compile(r"`(\w+)`")
 
 
-
 def on_files(files, config):
     def add(path, content, **options):
         files.append(File.generated(config, path, content=content, **options))
