@@ -16,6 +16,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, with_spaces_named
+from sweep.analysis.titles import titles_of
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import CELL_VARIABLES, DIMENSIONS, STATUS
@@ -183,6 +184,7 @@ def unchecked_masks(cube: xr.Dataset, where: Where, option: str = "--where") -> 
         else:
             found = np.zeros(len(values), bool)
             for value in wanted:
+                _refuse_title(cube, f"{option} {key}", values, value)
                 found |= _matches(f"{option} {key}", values, value)
             found = found != _excludes(cube, key)
         keep[dimension] &= found
@@ -190,6 +192,13 @@ def unchecked_masks(cube: xr.Dataset, where: Where, option: str = "--where") -> 
             last = "--spec" if key in SPEC_KEYS else f"on {values.name}"
             raise InputError(f"No {dimension} in the cube meets all the conditions, the last being {last}.")
     return keep if pairs.all() else _with_pairs(keep, pairs)
+
+
+def _refuse_title(cube: xr.Dataset, given: str, values: xr.DataArray, value: Any) -> None:
+    if values.name in ("dataset", "algorithm", "noise") and not _named(values.to_numpy(), str(value)).any():
+        for label, title in titles_of(cube).by_label.items():
+            if title == value and label in values.to_numpy():
+                raise InputError(f"{given}={value}: that is a title. Conditions take the label, which is {label}.")
 
 
 def _asked_by_spec(spec: SpecCondition, axis: xr.DataArray) -> Mask:
@@ -213,7 +222,7 @@ def _with_pairs(keep: dict[str, Mask], pairs: Mask) -> dict[str, Mask]:
 
 def names_a_ratio(cube: xr.Dataset, name: Any) -> bool:
     """Whether an algorithm's name has the form `label@ratio`, and is no label or pattern of labels itself."""
-    return "@" in str(name) and not _named(cube["algorithm"].to_numpy(), str(name)).any()
+    return "@" in str(name) and not _named(cube.variables["algorithm"].values, str(name)).any()
 
 
 def pairs_named(cube: xr.Dataset, given: str, name: Any) -> Mask:
@@ -224,6 +233,7 @@ def pairs_named(cube: xr.Dataset, given: str, name: Any) -> Mask:
     algorithms = _matches(given, cube["algorithm"], label)
     # A report cuts its cube down to one ratio, and the name is no less valid there.
     ratios = np.array([stored["label"] for stored in cube.attrs["labels"]["ratio"]], float)
+    ratios = np.union1d(ratios, cube["ratio"].to_numpy())
     if not _in_range(ratios, ratio).any():
         hint = choices("", map(_number_text, np.sort(ratios)))
         raise InputError(f"{given}={name}: the cube has no such algorithm at such a ratio. {hint}")

@@ -14,7 +14,8 @@ from sweep.analysis.rows import Entries, read_lists
 from sweep.analysis.spaces import definitions_of
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.errors import InputError, listing
-from sweep.metrics import Metric
+from sweep.methods.learners import LEARNERS
+from sweep.metrics import Metric, are_probabilities
 from sweep.streams import printing_to_stderr
 
 _PREDICTIONS = ["rows/test_start", "rows/prediction_start", "rows/score_start", "n_test"]
@@ -23,9 +24,6 @@ _ROWS = {
     "corrupted": ["rows/corrupted_start", "n_corrupted"],
     "n_train": ["n_train"],
 }
-# A least-squares fit can land between 0 and 1, so these learners' values alone would not tell.
-_WITH_RAW_OUTPUTS = ("rbfn",)
-_SUM_TOLERANCE = 1e-4  # some libraries compute probabilities in single precision
 
 
 class _Split(NamedTuple):
@@ -51,7 +49,7 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
     if needs != "predictions":
         found.leave_out(cells & (cube["score_start"].to_numpy() < 0), "the learner gives no class scores")
     if needs == "probabilities":
-        raw = np.isin(cube["learner"], _WITH_RAW_OUTPUTS)[:, None]
+        raw = np.isin(cube["learner"], [name for name, learner in LEARNERS.items() if learner.raw_outputs])[:, None]
         found.leave_out(cells & raw, "the learner's scores are raw outputs, and no probabilities")
     if "prototypes" in arguments.named:
         found.leave_out(cells & (cube["prototype_start"].to_numpy() < 0), GENERATED_POINTS)
@@ -75,7 +73,7 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
             ]
         found.values[d][chosen] = np.concatenate(values)
         if needs == "probabilities":
-            proper = [_are_probabilities(split.scores) for split in splits if split.scores is not None]
+            proper = [are_probabilities(split.scores) for split in splits if split.scores is not None]
             improper[d][chosen] = ~np.concatenate(proper)
     found.leave_out(improper, "the learner's scores are no probabilities, but such as a decision function's margins")
     return found
@@ -94,11 +92,6 @@ def column_order_warning(cube: xr.Dataset, measure: Measure, cells: Mask) -> str
         "classes' numbers, but the labels are text, which scikit-learn's metrics sort in another order. "
         "Give those true.astype(float). A parameter `classes` gets the columns' names, and ends this warning."
     )
-
-
-def _are_probabilities(scores: Floats) -> Mask:
-    """For each cell."""
-    return np.asarray(((scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) <= _SUM_TOLERANCE)).all(axis=1))
 
 
 def _splits(

@@ -15,6 +15,20 @@ from sweep.schema import DIMENSIONS, STARTS, Status, count_variable, entry_count
 
 Entries = Callable[[str, Ints], NDArray[Any]]
 NEEDED = [*STARTS, "n_test", "n_prototypes", "n_corrupted"]
+# A variable in memory only: the done cells of a Dataset whose rows cannot be had, with the attribute `reason`.
+WITHOUT_ROWS = "without rows"
+_NO_CLASSES: Any = {
+    "definition": {"classes": []}
+}  # for a dataset that only a user's Dataset has, and without done cells
+
+
+def without_rows(cube: xr.Dataset) -> Mask:
+    return np.asarray(cube[WITHOUT_ROWS].to_numpy() if WITHOUT_ROWS in cube else np.zeros(cube["status"].shape), bool)
+
+
+def require_rows(cube: xr.Dataset, cells: Mask, need: str) -> None:
+    if count := int((cells & without_rows(cube)).sum()):
+        raise InputError(f"{need}. For {counted(count, 'cell')}, {cube[WITHOUT_ROWS].attrs['reason']}")
 
 
 def read_lists(cube: xr.Dataset, entries: Entries, part: str, d: int, chosen: Mask) -> list[NDArray[Any]]:
@@ -30,12 +44,15 @@ def read_lists(cube: xr.Dataset, entries: Entries, part: str, d: int, chosen: Ma
 class RowTables:
     """From a cube with the `NEEDED` variables, and a reader of the lists that they point into."""
 
-    def __init__(self, cube: xr.Dataset, entries: Entries) -> None:
+    def __init__(self, cube: xr.Dataset, entries: Entries | None) -> None:
+        require_rows(cube, cube["status"].to_numpy() == Status.DONE, "Rows are read from the store")
+        if entries is None:
+            raise InputError("No cell here has rows: none is done.")
         if "test_start" not in cube:
             raise InputError("This cube keeps no rows: it was run with predictions = false.")
         self._cube, self._entries = cube, entries
         by_name = {label["label"]: label for label in cube.attrs["labels"]["dataset"]}
-        self._datasets = [by_name[name] for name in cube["dataset"].to_numpy()]
+        self._datasets = [by_name.get(name, _NO_CLASSES) for name in cube["dataset"].to_numpy()]
         self._kept = (cube["status"].to_numpy() == Status.DONE) & (cube["test_start"].to_numpy() >= 0)
         absent = int(((cube["status"].to_numpy() < Status.SKIPPED) & ~self._kept).sum())
         reasons = "pending, failed, skipped for too few rows or run without predictions"

@@ -15,25 +15,39 @@ from sweep.analysis.leftovers import left_behind, unrequested_advice
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import column_order_warning, rescore
 from sweep.analysis.results import Note, Result, caution
-from sweep.analysis.rows import Entries
+from sweep.analysis.rows import Entries, require_rows
 from sweep.analysis.selection_scores import COUNTS, nothing_to_find_note, score_selection, two_stage_note
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, never_ran, skips_by_reason
 from sweep.analysis.spaces import dataset_space_note, spaces_of
+from sweep.analysis.titles import Titles, titles_of
 from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, counted, listing
 from sweep.methods.hubness import ALL_DIAGNOSTICS, DIAGNOSTICS
 from sweep.metrics import PREDICTION_METRICS, SelectionMetric
-from sweep.schema import Status
+from sweep.schema import DIMENSIONS, Status
+
+# An attribute in memory only: what every table should say of the changes that a user has made to a Dataset.
+REMARKS = "remarks"
 
 
 def split_count(n: NDArray[Any]) -> str:
     return f"{n.min()} to {n.max()} splits" if len(set(n)) > 1 else counted(int(n.max(initial=0)), "split")
 
 
+def check_scores(cube: xr.Dataset, name: str) -> None:
+    """A user's own variable may be of any shape and type."""
+    if cube[name].dims != DIMENSIONS or cube[name].dtype.kind not in "biuf":
+        raise InputError(
+            f"--metric {name}: a metric has a number for each cell, along {listing(DIMENSIONS)}. "
+            f"This variable has {cube[name].dtype} along {listing(cube[name].dims) or 'no axis'}."
+        )
+
+
 def lacks_values(cube: xr.Dataset, measure: Measure) -> bool:
     """Whether a built-in metric has a variable, but no value there for some done cell of its task."""
     if measure.metric is None or measure.variable is None:
         return False
+    check_scores(cube, measure.variable)
     absent = np.isnan(cube[measure.variable].to_numpy()) & (cube["status"].to_numpy() == Status.DONE)
     return bool(absent[np.isin(cube["task"], measure.tasks)].any())
 
@@ -43,16 +57,20 @@ class Scores:
     cube: xr.Dataset  # with its axes in the stored order
     measures: list[Measure]
     named: bool  # the user chose the measures
-    entries: Entries | None  # absent for a cube in memory
+    entries: Entries | None  # absent if no rows are needed, or none can be had
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     command: str = ""  # that gives the table, for advice that can be pasted
     _runs: set[int] = field(default_factory=set)
+    titles: Titles = field(init=False)  # taken before entrants replace the labels
+
+    def __post_init__(self) -> None:
+        self.titles = titles_of(self.cube)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A variable or a coordinate."""
         self.require(name)
-        return self.cube[name].to_numpy()
+        return self.cube.variables[name].values
 
     @property
     def across_ratios(self) -> bool:
@@ -145,6 +163,7 @@ class Scores:
         """A cell's stored value if it has one, which depends on the version that ran it."""
         if measure.variable is not None:
             self.require(measure.variable)
+            check_scores(self.cube, measure.variable)
             stored = CellValues.stored(self.cube, measure.variable)
             if not self.computes(measure):
                 return stored
@@ -155,13 +174,16 @@ class Scores:
         else:
             stored = CellValues(np.full(done.shape, np.nan))
         reason = f"{measure.name} is computed from the stored predictions"
-        if self.entries is None:
-            raise InputError(f"{reason}, which a Dataset does not hold. Pass the store's path.")
+        absent = np.isnan(stored.values)
+        for explained in stored.undefined.values():
+            absent &= ~explained
+        require_rows(self.cube, done & absent, reason)
+        if self.entries is None:  # and so no cell is wanted
+            return stored
         if "test_start" not in self.cube:
             raise InputError(f"{reason}, and this cube was run with predictions = false.")
-        absent = np.isnan(stored.values)
         computed = rescore(self.cube, self.entries, measure, done & absent)
-        return CellValues(np.where(absent, computed.values, stored.values), computed.undefined)
+        return CellValues(np.where(absent, computed.values, stored.values), stored.undefined | computed.undefined)
 
     def _name_missing(self, name: str, missing: Mask, unusable: str, found: CellValues) -> None:
         if not missing.any():
@@ -194,8 +216,10 @@ class Scores:
         """The result with its notes, its warnings and the runs that its scores came from."""
         log = self.cube.attrs["runs"]
         result.notes, result.warnings = list(dict.fromkeys(self.notes)), list(dict.fromkeys(self.warnings))
+        result.notes += [Note(text, "caution") for text in self.cube.attrs.get(REMARKS, ())]
+        result.titles = self.titles
         result.runs = [
             {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}
-            for i in sorted(self._runs)
+            for i in sorted(self._runs - {-1})
         ]
         return result

@@ -5,12 +5,13 @@ import xarray as xr
 
 from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, stored_values
 from sweep.analysis.measures import Measure
-from sweep.analysis.rows import Entries, read_lists
+from sweep.analysis.rows import WITHOUT_ROWS, Entries, read_lists, without_rows
 from sweep.analysis.sizes import SIZES, filters_of, generated, keeps_every_row
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.selectors import SELECTORS
 from sweep.metrics import RowCounts, SelectionMetric
+from sweep.schema import Status
 
 COUNTS = (*SIZES, "n_corrupted")
 LISTS = ("rows/prototype_start", "rows/corrupted_start")
@@ -25,9 +26,18 @@ def score_selection(cube: xr.Dataset, entries: Entries | None, metric: Selection
     if metric.needs_rows:
         found.leave_out(cells & generated(cube), GENERATED_POINTS)
         found.leave_out(cells & (below == 0), metric.undefined)
-        lack = WITHOUT_PREDICTIONS if entries else "a Dataset lacks their lists, which the store's path would give"
-        found.leave_out(cells & np.isnan(corrupted_kept), f"an earlier version computed them, and {lack}")
+        unknown, earlier = cells & np.isnan(corrupted_kept), "an earlier version computed them, and"
+        if WITHOUT_ROWS in cube:
+            found.leave_out(unknown & without_rows(cube), f"{earlier} this Dataset's store no longer has their lists")
+        found.leave_out(unknown, f"{earlier} {WITHOUT_PREDICTIONS}")
     return found
+
+
+def lacks_counts(cube: xr.Dataset) -> bool:
+    """Whether some done cell is of a version that did not count the corrupted rows that it kept."""
+    if "n_corrupted_kept" not in cube:
+        return True
+    return bool(((cube["n_corrupted_kept"] == -1) & (cube["status"] == Status.DONE)).any())
 
 
 def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> Floats:
@@ -39,6 +49,7 @@ def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> F
     if entries is None or "prototype_start" not in cube:
         return counts
     listed = unknown & ~evident & (cube["prototype_start"].to_numpy() >= 0) & (cube["corrupted_start"].to_numpy() >= 0)
+    listed &= ~without_rows(cube)
     for d in np.flatnonzero(listed.any(axis=(1, 2, 3, 4))).tolist():  # one at a time bounds the memory
         prototypes, corrupted = (read_lists(cube, entries, part, d, listed[d]) for part in ("prototype", "corrupted"))
         counts[d][listed[d]] = [np.isin(hit, kept).sum() for hit, kept in zip(corrupted, prototypes, strict=True)]

@@ -25,7 +25,7 @@ RATIOS_RUN = "ratios run"
 
 def with_too_few_rows_marked(cube: xr.Dataset) -> xr.Dataset:
     """Call it before any selection, which would hide the splits in which a setting ran."""
-    status = cube["status"].to_numpy()
+    status = cube.variables["status"].values
     skipped, applies = status == Status.SKIPPED, status < Status.SKIPPED
     cube = cube.assign({RATIOS_RUN: (("dataset", "algorithm"), _ratios_run(cube, applies))})
     if not skipped.any():
@@ -40,7 +40,7 @@ def with_too_few_rows_marked(cube: xr.Dataset) -> xr.Dataset:
 
 
 def _ratios_run(cube: xr.Dataset, applies: Mask) -> NDArray[np.object_]:
-    by_ratio, ratios = np.asarray(applies.any(axis=(1, 4))), cube["ratio"].to_numpy()
+    by_ratio, ratios = np.asarray(applies.any(axis=(1, 4))), cube.variables["ratio"].values
     found = np.empty((cube.sizes["dataset"], cube.sizes["algorithm"]), object)
     for d, a in np.ndindex(found.shape):
         found[d, a] = frozenset(ratios[by_ratio[d, :, a]].tolist())
@@ -50,9 +50,9 @@ def _ratios_run(cube: xr.Dataset, applies: Mask) -> NDArray[np.object_]:
 def _built_in_noise_applies(cube: xr.Dataset) -> Mask:
     """By dataset and noise setting."""
     applies = np.zeros((cube.sizes["dataset"], cube.sizes["noise"]), bool)
-    for i, model in enumerate(cube["noise_model"].to_numpy()):
+    for i, model in enumerate(cube.variables["noise_model"].values):
         if model in NOISE_MODELS:
-            applies[:, i] = np.isin(cube["task"], NOISE_MODELS[model].tasks)
+            applies[:, i] = np.isin(cube.variables["task"].values, NOISE_MODELS[model].tasks)
     for places in _unsuited_noise(cube).values():
         applies &= ~places
     return applies
@@ -74,9 +74,9 @@ def _has_split(cube: xr.Dataset) -> Mask:
     has_split = np.ones((cube.sizes["dataset"], cube.sizes["split"]), bool)
     if cube.attrs["protocol"]["definition"]["kind"] == "given":
         definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["dataset"]}
-        for i, dataset in enumerate(cube["dataset"].to_numpy()):
+        for i, dataset in enumerate(cube.variables["dataset"].values):
             folds = definitions.get(dataset, {}).get("given_folds", ["r0-f0"])  # a test file is the only fold
-            has_split[i] = np.isin(cube["split"], list(folds))
+            has_split[i] = np.isin(cube.variables["split"].values, list(folds))
     return has_split
 
 
@@ -84,8 +84,8 @@ def skips_by_reason(cube: xr.Dataset, cells: Mask) -> dict[str, Mask]:
     """Those of the cells that a run skipped, by the reason that it stored."""
     if SKIP_REASON not in cube:
         return {}
-    codes, found = cube[SKIP_REASON].to_numpy(), {}
-    cells = cells & np.isin(cube["status"].to_numpy(), (Status.SKIPPED, TOO_FEW_ROWS))
+    codes, found = cube.variables[SKIP_REASON].values, {}
+    cells = cells & np.isin(cube.variables["status"].values, (Status.SKIPPED, TOO_FEW_ROWS))
     for code, reason in enumerate(cube[SKIP_REASON].attrs.get("reasons", ())):
         if (of_reason := cells & (codes == code)).any():
             found[reason] = of_reason
@@ -97,11 +97,11 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
 
     `ratios` are by position on the axes of ratio and algorithm.
     """
-    status = cube["status"].to_numpy()
+    status = cube.variables["status"].values
     skipped, applies = cells & (status == Status.SKIPPED), cells & (status < Status.SKIPPED)
     if not skipped.any():
         return []
-    datasets, algorithms = cube["dataset"].to_numpy(), cube["algorithm"].to_numpy()
+    datasets, algorithms = cube.variables["dataset"].values, cube.variables["algorithm"].values
     notes, explained = [], runs_elsewhere(cube, cells)
     for reason, places in _unsuited_noise(cube).items():
         places = places & skipped.any(axis=(1, 2, 3))
@@ -118,9 +118,9 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
         notes.append(omission(f"skipped in every split, as {reason}", "; ".join(names)))
         explained |= places.any(axis=1)
     # Only these could be skipped by a version that stored no reason.
-    decided_in_run = ~np.isin(cube["selector"], list(SELECTORS))
+    decided_in_run = ~np.isin(cube.variables["selector"].values, list(SELECTORS))
     if "tune" in cube.coords:
-        decided_in_run |= cube["tune"].to_numpy() != ""
+        decided_in_run |= cube.variables["tune"].values != ""
     absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained
     # Any algorithm is absent where the chosen noise does not suit the dataset.
     absent &= np.any(cells.any(axis=(1, 2, 3)) & _noise_may_apply(cube), axis=1, keepdims=True)
@@ -132,7 +132,7 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
 
 def _by_likely_reason(cube: xr.Dataset, absent: Mask, decided_in_run: Mask) -> dict[str, Mask]:
     """By dataset and algorithm. That a plain built-in algorithm is for the other task goes without saying."""
-    datasets, algorithms, tasks = definitions_of(cube, "dataset"), definitions_of(cube), cube["task"].to_numpy()
+    datasets, algorithms, tasks = definitions_of(cube, "dataset"), definitions_of(cube), cube.variables["task"].values
     found: dict[str, Mask] = {}
     for d, a in np.argwhere(absent).tolist():
         reason = why_not_for_task(algorithms[a], tasks[d])
@@ -149,7 +149,9 @@ def has_fitted_space(cube: xr.Dataset) -> Mask:
 
 
 def _noise_may_apply(cube: xr.Dataset) -> Mask:
-    return np.asarray(_built_in_noise_applies(cube) | ~np.isin(cube["noise_model"], list(NOISE_MODELS)))
+    return np.asarray(
+        _built_in_noise_applies(cube) | ~np.isin(cube.variables["noise_model"].values, list(NOISE_MODELS))
+    )
 
 
 def runs_elsewhere(cube: xr.Dataset, cells: Mask) -> Mask:
@@ -157,8 +159,8 @@ def runs_elsewhere(cube: xr.Dataset, cells: Mask) -> Mask:
     chosen = cells.any(axis=(1, 2, 4))
     if RATIOS_RUN not in cube:
         return np.zeros_like(chosen)
-    ratios = set(cube["ratio"].to_numpy()[cells.any(axis=(0, 1, 3, 4))].tolist())
-    elsewhere = [[bool(run) and ratios.isdisjoint(run) for run in row] for row in cube[RATIOS_RUN].to_numpy()]
+    ratios = set(cube.variables["ratio"].values[cells.any(axis=(0, 1, 3, 4))].tolist())
+    elsewhere = [[bool(run) and ratios.isdisjoint(run) for run in row] for row in cube.variables[RATIOS_RUN].values]
     return np.asarray(chosen & np.array(elsewhere, bool).reshape(chosen.shape))
 
 
@@ -166,6 +168,8 @@ def at_other_ratios(cube: xr.Dataset, cells: Mask) -> dict[str, list[float]]:
     """The algorithms of `runs_elsewhere`, with the ratios at which the cube has them."""
     elsewhere = runs_elsewhere(cube, cells)
     return {
-        str(cube["algorithm"].to_numpy()[a]): sorted(set().union(*cube[RATIOS_RUN].to_numpy()[elsewhere[:, a], a]))
+        str(cube.variables["algorithm"].values[a]): sorted(
+            set().union(*cube.variables[RATIOS_RUN].values[elsewhere[:, a], a])
+        )
         for a in np.flatnonzero(elsewhere.any(axis=0))
     }

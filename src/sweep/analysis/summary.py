@@ -222,7 +222,7 @@ def pivoted(summary: Summary, key: str) -> Summary:
     columns: dict[str, np.ndarray] = {}
     for title, (mean, sd, n) in zip(titles, grid.transpose(1, 2, 0), strict=True):
         columns |= {title: mean, f"{title} sd": sd, f"{title} n": n.astype(int)}
-    return replace(summary, frame=pd.concat([labels, pd.DataFrame(columns)], axis=1), spread=titles)
+    return replace(summary, frame=pd.concat([labels, pd.DataFrame(columns)], axis=1), spread=titles, pivot=key)
 
 
 def _title(key: str, value: object, taken: list[str]) -> str:

@@ -1,12 +1,11 @@
 """Advice about pending cells that the latest spec no longer asks for."""
 
-import os
-import shlex
 from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
+from sweep.analysis.failed_cells import shell_command
 from sweep.analysis.filters import Where, arguments, spec_in
 from sweep.analysis.leftovers import left_behind
 from sweep.errors import InputError
@@ -21,16 +20,13 @@ def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]
         return lines
     spec = None if spec_in(where) else _spec_argument(cube.attrs["runs"][-1])
     chosen = [*arguments(where), *(["--spec", spec] if spec else arguments(left.exclusions))]
-    program, trimmed = (
-        os.environ.get("SWEEP_COMMAND", "sweep"),
-        f"{store.rstrip('/').removesuffix('.zarr')}-trimmed.zarr",
-    )
+    trimmed = f"{store.rstrip('/').removesuffix('.zarr')}-trimmed.zarr"
     return [
         *lines,
         "To leave them out of this table, and likewise of any other:",
-        f"  {shlex.join([program, 'status', store, *chosen])}",
+        f"  {shell_command('status', store, *chosen)}",
         "To make a cube without them:",
-        f"  {shlex.join([program, 'copy', store, '--to', trimmed, *chosen])}",
+        f"  {shell_command('copy', store, '--to', trimmed, *chosen)}",
     ]
 
 

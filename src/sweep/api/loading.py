@@ -13,19 +13,23 @@ from sweep.analysis.filters import SPEC_KEYS, Where, conditions, select, spec_in
 from sweep.analysis.measures import Measure, MetricsLike
 from sweep.analysis.rescoring import needed_to_rescore
 from sweep.analysis.results import Note, TableResult
+from sweep.analysis.rows import Entries
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
+from sweep.api.in_memory import as_cube, undescribed, undescribed_error
+from sweep.api.stored_rows import source_of, with_rows
 from sweep.cube.reader import Reader, with_space_diagnostics
 from sweep.cube.storage import StoreLike
-from sweep.errors import InputError, warn
+from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, SKIP_REASON
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, SKIP_REASON
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
 
 CubeLike = StoreLike | xr.Dataset
+_OPTIONAL = ("run", SKIP_REASON, DIAGNOSTICS_PENDING)
 
 
 def within_spec(where: Where, spec: "SpecLike | None") -> Where:
@@ -45,23 +49,30 @@ def spec_warnings(cube: xr.Dataset, where: Where) -> list[Note]:
 
 
 def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
+    """With `status` and the variables. A Dataset keeps all its others, and is refused if it lacks one of these."""
     if not isinstance(store, xr.Dataset):
-        return _read(Reader(store), variables)
-    if "labels" not in store.attrs or "status" not in store:
-        raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
-    # `.sel(ratio=0.2)` turns an axis and its coordinates into scalars.
-    for dimension, labels in store.attrs["labels"].items():
-        if dimension not in store.dims:
-            if dimension not in store.coords:
-                raise InputError(f"This Dataset has lost its {dimension} axis. Select with .sel, and do not reduce.")
-            scalars = {name for label in labels for name in label["coordinates"]} & set(store.coords)
-            store = store.expand_dims(dimension).assign_coords(
-                {name: (dimension, [store[name].item()]) for name in scalars}
-            )
-    # Zarr's own text type, or the fixed width that `.sel` leaves, would not compare and join like Python's.
-    as_text = {name: var.astype(object) for name, var in store.coords.variables.items() if var.dtype.kind in "TU"}
-    cube = with_space_diagnostics(store.assign_coords(as_text).transpose(*DIMENSIONS, ...))
-    return with_absences_named(_in_order(cube))
+        return _read(_reader(store), variables)
+    cube = with_absences_named(_in_order(with_space_diagnostics(as_cube(store))))
+    if lacking := [name for name in variables if name not in cube and name not in _OPTIONAL]:
+        raise InputError(f"This Dataset has no variable {listing(lacking)}. Pass one that has, or the store's path.")
+    return cube
+
+
+def cube_with_rows(store: CubeLike, paths: list[str]) -> tuple[xr.Dataset, Entries | None]:
+    """`cube_of` with the arrays at `paths`, and a reader of the lists that those point into."""
+    if isinstance(store, xr.Dataset):
+        return with_rows(cube_of(store, []), source_of(store), paths)
+    reader = _reader(store)
+    return _read(reader, paths), reader.entries
+
+
+def _reader(store: StoreLike) -> Reader:
+    if not isinstance(store, str | os.PathLike):
+        raise InputError(
+            f"A {type(store).__name__} is no cube. Pass a store's path, or the whole Dataset from sweep.open or "
+            "sweep.run, and name a variable with `metric`."
+        )
+    return Reader(store)
 
 
 def _read(reader: Reader, variables: list[str]) -> xr.Dataset:
@@ -94,20 +105,45 @@ def scores_of(
     about a spec. Advice in messages builds on `command`.
     """
     given = measures.listed(metric)
-    reader = None if isinstance(store, xr.Dataset) else Reader(store)
-    variables = reader.manifest.cell_arrays if reader else cube_of(store, []).data_vars
+    source = store if isinstance(store, xr.Dataset) else _reader(store)
+    variables = source.manifest.cell_arrays if isinstance(source, Reader) else source.data_vars
+    entries: Entries | None
     with measures.resolved(given, better, variables) as chosen:
-        paths = ["run", *also, *(path for measure in chosen for path in _needed(measure))]
+        if isinstance(source, Reader):
+            whole, entries = _stored_scores(source, chosen, also, where), source.entries
+        else:
+            whole, entries = _scores_in_memory(source, chosen)
+        cube, warnings = selected(whole, where), spec_warnings(whole, where or asked)
+        try:
+            yield Scores(cube, chosen, bool(given), entries, warnings=warnings, command=command)
+        except KeyError as error:
+            if error.args and error.args[0] in (names := undescribed(whole)):
+                raise undescribed_error(names) from None
+            raise
 
-        def read(more: list[str]) -> tuple[xr.Dataset, list[Note]]:
-            whole = _read(reader, [*paths, *more]) if reader else cube_of(store, [])
-            return selected(whole, where), spec_warnings(whole, where or asked)
 
-        cube, warnings = read([])
-        lacking = [path for measure in chosen if lacks_values(cube, measure) for path in needed_to_rescore(measure)]
-        if reader and not set(lacking) <= set(paths):
-            cube, warnings = read(lacking)
-        yield Scores(cube, chosen, bool(given), reader.entries if reader else None, warnings=warnings, command=command)
+def _stored_scores(reader: Reader, chosen: list[Measure], also: Sequence[str], where: Where) -> xr.Dataset:
+    paths = ["run", *also, *(path for measure in chosen for path in _needed(measure))]
+    whole = _read(reader, paths)
+    cube = select(whole, where)
+    lacking = [path for measure in chosen if lacks_values(cube, measure) for path in needed_to_rescore(measure)]
+    return whole if set(lacking) <= set(paths) else _read(reader, [*paths, *lacking])
+
+
+def _scores_in_memory(given: xr.Dataset, chosen: list[Measure]) -> tuple[xr.Dataset, Entries | None]:
+    """The store is read only for what the Dataset cannot give."""
+    cube = cube_of(given, [])
+    with_gaps = [measure for measure in chosen if lacks_values(cube, measure)]
+    paths = [path for measure in with_gaps for path in needed_to_rescore(measure)]
+    for measure in chosen:
+        if isinstance(measure.metric, SelectionMetric):
+            paths += selection_scores.LISTS if measure.needs_noise and selection_scores.lacks_counts(cube) else []
+        elif measure.variable is None:
+            paths += needed_to_rescore(measure)
+    if not paths:
+        return cube, None
+    stored = [measure.name for measure in with_gaps if measure.name in CELL_VARIABLES]
+    return with_rows(cube, source_of(given), paths, stored)
 
 
 def _needed(measure: Measure) -> list[str]:

@@ -7,19 +7,22 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis import cell_details
+from sweep.analysis import cell_details, failed_cells
 from sweep.analysis.filters import Where, conditions, crossed, masks, select, with_absences_named
 from sweep.analysis.results import Note, TableResult, texts
 from sweep.analysis.rows import NEEDED, RowTables
+from sweep.analysis.scores import REMARKS
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.analysis.spaces import dataset_space_note, spaces_of
+from sweep.api.in_memory import is_as_stored
 from sweep.api.leftovers import advice_lines
-from sweep.api.loading import CubeLike, cube_of, issue_warnings, spec_warnings, store_name, within_spec
+from sweep.api.loading import CubeLike, cube_of, cube_with_rows, issue_warnings, spec_warnings, store_name, within_spec
+from sweep.api.stored_rows import source_of, tied_to
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
-from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, SKIP_REASON
+from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
@@ -46,13 +49,13 @@ def open(store: StoreLike, where: Where = None, *, spec: "SpecLike | None" = Non
     where = dict(conditions(within_spec(where, spec)))
     cube = Reader(store).dataset()
     if not where:
-        return cube
+        return tied_to(store, cube)
     named = with_absences_named(cube)
     chosen = select(named, where)
     for warning in spec_warnings(named, where):
         warn(warning.text)
     as_stored = cube.coords.to_dataset().sel({axis: chosen[axis].to_numpy() for axis in DIMENSIONS})
-    return chosen.drop_vars(list(chosen.coords)).assign_coords(as_stored.coords)
+    return tied_to(store, chosen.drop_vars(list(chosen.coords)).assign_coords(as_stored.coords))
 
 
 def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
@@ -74,6 +77,7 @@ def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = No
     cube, keep = select(whole, where), masks(whole, where)
     counts = cell_details.status_counts(cube, crossed(keep)[np.ix_(*(keep[axis] for axis in DIMENSIONS))])
     notes = [*texts(counts.notes + spec_warnings(whole, where)), *advice_lines(cube, store_name(store), where)]
+    notes += cube.attrs.get(REMARKS, [])
     if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
         notes.append(f"Being written by {writer}.")
     counts.frame.attrs["notes"] = notes
@@ -98,10 +102,12 @@ def failures(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = 
     -------
     pandas.DataFrame
         A row for each cause, the most frequent first, with the number of ``cells``, the ``step``, the ``error``,
-        some of its ``datasets`` and ``algorithms``, and the ``traceback``.
+        some of its ``datasets`` and ``algorithms``, the ``traceback``, some of its ``splits``, ``ratios`` and
+        ``noises``, and the ``command`` that computes one of the cells again (see `cell`).
     """
-    cube, warnings = _chosen(cube_of(store, ["failure"]), where, spec)
-    return _with_warnings(TableResult(cell_details.failures(cube)), warnings)
+    cube, warnings = _chosen(cube_of(store, ["failure", "run"]), where, spec)
+    name = store_name(store) if not isinstance(store, xr.Dataset) else source_of(store) if is_as_stored(cube) else None
+    return _with_warnings(TableResult(failed_cells.failures(cube, name)), warnings)
 
 
 def tuned(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
@@ -215,8 +221,6 @@ def _with_warnings(result: TableResult, about_spec: list[Note]) -> pd.DataFrame:
 def _rows(
     store: CubeLike, where: Where, spec: "SpecLike | None", table: Callable[[RowTables], TableResult]
 ) -> pd.DataFrame:
-    assert not isinstance(store, xr.Dataset)
-    reader = Reader(store)
-    whole = with_absences_named(reader.dataset([SKIP_REASON, *NEEDED]))
+    whole, entries = cube_with_rows(store, NEEDED)
     cube, warnings = _chosen(with_too_few_rows_marked(whole), where, spec)
-    return _with_warnings(table(RowTables(cube, reader.entries)), warnings)
+    return _with_warnings(table(RowTables(cube, entries)), warnings)

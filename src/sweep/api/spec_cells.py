@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.filters import SpecCondition, crossed, flags
+from sweep.api.in_memory import undescribed, undescribed_error
 from sweep.arrays import Mask
 from sweep.cube.chunks import finished
 from sweep.cube.matching import match_labels
@@ -79,6 +80,8 @@ class SpecCells(SpecCondition):
 
     def _both_sides(self, cube: xr.Dataset) -> tuple[_Labelled, _Labelled]:
         """The cube's labels by position: as they are stored, and as the spec defines those that it names."""
+        if names := undescribed(cube):
+            raise undescribed_error(names)
         stored, asked = {}, {}
         for axis in DIMENSIONS:
             by_name = {label["label"]: label for label in cube.attrs["labels"][axis]}

@@ -18,8 +18,9 @@ def status(
     spec: SpecOption = None,
 ) -> None:
     """Show progress, and failures grouped by cause. Works during a run."""
+    from sweep.analysis.failed_cells import describe_failures
     from sweep.api.loading import within_spec
-    from sweep.cli.tables import describe_failures, show
+    from sweep.cli.tables import show
 
     chosen = within_spec(where, spec)
     with warnings.catch_warnings(action=None if failures else "ignore"):  # the table's notes say the same
