@@ -164,7 +164,7 @@ def test_a_faulty_function_is_explained(study, project, metric, message):
 
 def test_a_new_metric_needs_the_predictions(results, run):
     with pytest.raises(sweep.InputError, match="Pass the store's path"):
-        sweep.query(results, "mcc")
+        sweep.query(results.drop_encoding(), "mcc")
     run(predictions="false", algorithms='{ learner = "knn" }')
     with pytest.raises(sweep.InputError, match="predictions = false"):
         sweep.query("cube.zarr", "mcc")

@@ -35,7 +35,7 @@ def tuned(cube: xr.Dataset) -> TableResult:
 
 def diagnostics(cube: xr.Dataset) -> pd.DataFrame:
     """One row for each dataset, split and noise setting with a done cell. Its cells all hold the same values."""
-    done = cube[list(DIAGNOSTICS)].where(cube["status"] == Status.DONE)
+    done = cube[list(DIAGNOSTICS)].where(cube["status"] == Status.DONE).compute()
     columns = ["dataset", "split", "noise", "hubness_k", *DIAGNOSTICS]
     if not cube["status"].size:
         return pd.DataFrame(columns=columns)
@@ -49,7 +49,7 @@ def space_diagnostics(cube: xr.Dataset) -> pd.DataFrame:
     columns = ["dataset", "split", "algorithm", "noise", "hubness_k", *names]
     if not cube["status"].size:
         return pd.DataFrame(columns=columns)
-    done = cube[names].where(cube["status"] == Status.DONE).reduce(np.fmax.reduce, "ratio")
+    done = cube[names].where(cube["status"] == Status.DONE).compute().reduce(np.fmax.reduce, "ratio")
     table = done.to_dataframe(columns[:4]).reset_index()
     return table.dropna(subset=names, how="all")[columns].reset_index(drop=True)
 

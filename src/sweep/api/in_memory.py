@@ -75,7 +75,7 @@ def _with_five_axes(cube: xr.Dataset) -> xr.Dataset:
             cube = cube.expand_dims(axis).assign_coords({name: (axis, [cube[name].item()]) for name in scalars})
         elif cube[axis].ndim == 1 and cube[axis].dims != (axis,):
             cube = cube.swap_dims({cube[axis].dims[0]: axis})
-    for name in cube.data_vars.keys() & {"status", *CELL_VARIABLES}:
+    for name in filter(cube.data_vars.__contains__, ["status", *CELL_VARIABLES]):
         if set(cube[name].dims) != set(DIMENSIONS):
             raise InputError(
                 f"In this Dataset, {name} lies along {listing(cube[name].dims) or 'no axis'}, and not along a cube's "
@@ -100,15 +100,15 @@ def _with_five_axes(cube: xr.Dataset) -> xr.Dataset:
 def _with_whole_numbers(cube: xr.Dataset) -> xr.Dataset:
     """Masking turns them into floats. A masked cell gets the fill values, and so counts as not requested."""
     restored = {}
-    for name in _WHOLE_NUMBERS.keys() & cube.data_vars.keys():
-        variable, values = _WHOLE_NUMBERS[str(name)], cube[name].to_numpy()
+    for name in filter(cube.data_vars.__contains__, _WHOLE_NUMBERS):
+        variable, values = _WHOLE_NUMBERS[name], cube[name].to_numpy()
         if values.dtype.kind != "i":
             values = np.nan_to_num(values.astype(float), nan=variable.fill)
         least = GENERATED if name == "n_corrupted_kept" else 0 if name == "status" else -1
         most = max(Status) if name == "status" else np.iinfo(variable.dtype).max
         is_whole = values.dtype.kind == "i" or not (values % 1).any()
         if not is_whole or values.min(initial=0) < least or values.max(initial=0) > most:
-            raise _computed_with(str(name))
+            raise _computed_with(name)
         restored[name] = cube[name].copy(data=values.astype(variable.dtype, copy=False))
     return cube.assign(restored)
 

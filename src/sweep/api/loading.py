@@ -54,8 +54,12 @@ def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
         return _read(_reader(store), variables)
     cube = with_absences_named(_in_order(with_space_diagnostics(as_cube(store))))
     if lacking := [name for name in variables if name not in cube and name not in _OPTIONAL]:
-        raise InputError(f"This Dataset has no variable {listing(lacking)}. Pass one that has, or the store's path.")
+        raise _no_variables(lacking)
     return cube
+
+
+def _no_variables(names: list[str]) -> InputError:
+    return InputError(f"This Dataset has no variable {listing(names)}. Pass one that has, or the store's path.")
 
 
 def cube_with_rows(store: CubeLike, paths: list[str]) -> tuple[xr.Dataset, Entries | None]:
@@ -67,12 +71,19 @@ def cube_with_rows(store: CubeLike, paths: list[str]) -> tuple[xr.Dataset, Entri
 
 
 def _reader(store: StoreLike) -> Reader:
+    return Reader(store_name(store))
+
+
+def store_name(store: CubeLike) -> str:
+    """As a command line has it."""
+    if isinstance(store, xr.Dataset):
+        return "STORE"
     if not isinstance(store, str | os.PathLike):
         raise InputError(
             f"A {type(store).__name__} is no cube. Pass a store's path, or the whole Dataset from sweep.open or "
             "sweep.run, and name a variable with `metric`."
         )
-    return Reader(store)
+    return os.fspath(store)
 
 
 def _read(reader: Reader, variables: list[str]) -> xr.Dataset:
@@ -116,7 +127,9 @@ def scores_of(
         cube, warnings = selected(whole, where), spec_warnings(whole, where or asked)
         try:
             yield Scores(cube, chosen, bool(given), entries, warnings=warnings, command=command)
-        except KeyError as error:
+        except KeyError as error:  # a table may do without what a user's Dataset lacks, so it gets to try
+            if dropped := [name for name in also if name not in whole and repr(name) in str(error)]:
+                raise _no_variables(dropped) from None
             if error.args and error.args[0] in (names := undescribed(whole)):
                 raise undescribed_error(names) from None
             raise
@@ -157,11 +170,6 @@ def _needed(measure: Measure) -> list[str]:
 def selected(cube: xr.Dataset, where: Where) -> xr.Dataset:
     """The chosen cells, with those that were skipped for too few rows marked as missing."""
     return select(with_too_few_rows_marked(cube), where)
-
-
-def store_name(store: CubeLike) -> str:
-    """As a command line has it."""
-    return "STORE" if isinstance(store, xr.Dataset) else os.fspath(store)
 
 
 def issue_warnings(result: TableResult) -> None:

@@ -14,7 +14,7 @@ from sweep.analysis.rows import NEEDED, RowTables
 from sweep.analysis.scores import REMARKS
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.analysis.spaces import dataset_space_note, spaces_of
-from sweep.api.in_memory import is_as_stored
+from sweep.api.in_memory import is_as_stored, undescribed, undescribed_error
 from sweep.api.leftovers import advice_lines
 from sweep.api.loading import CubeLike, cube_of, cube_with_rows, issue_warnings, spec_warnings, store_name, within_spec
 from sweep.api.stored_rows import source_of, tied_to
@@ -125,6 +125,8 @@ def tuned(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = Non
         A row for each tuned cell that is done, with its five labels and a column for each tuned parameter.
     """
     cube, warnings = _chosen(with_too_few_rows_marked(cube_of(store, ["tuned"])), where, spec)
+    if names := [name for name in undescribed(cube) if name in cube.indexes["algorithm"]]:
+        raise undescribed_error(names)
     return _with_warnings(cell_details.tuned(cube), warnings)
 
 

@@ -1,0 +1,166 @@
+"""Choosing cells by exclusion, pattern and spec, in a study whose spec has changed."""
+
+import re
+import shlex
+import shutil
+from contextlib import chdir
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from typer.testing import CliRunner
+
+import sweep
+from sweep.analysis.filters import arguments, conditions, masks
+from sweep.api.reading import left_behind_advice
+from sweep.cli.commands import app
+from sweep.schema import DIMENSIONS
+from sweep.spec.load import read_toml
+from tests.cube.harness import Sweep
+from tests.support import frames
+
+pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+SPEC = """
+ratios = [0.3, 0.6]
+splits = {{ repeats = 2, test_size = 0.25 }}
+noise = [{{ model = "none" }}]
+datasets = [{datasets}]
+algorithms = [{{ learner = "knn", k = [1, 3], selector = "random" }}, {{ name = "ours", learner = "{ours}", k = 2, selector = "random" }}]
+"""  # noqa: E501
+OURS = "ours-random-k2"
+
+
+def write_spec(name, sizes, ours):
+    datasets = ", ".join(f'{{ path = "k{n}.csv", target = "kind" }}' for n in sizes)
+    Path(f"{name}.toml").write_text(SPEC.format(datasets=datasets, ours=ours))
+    run = Sweep(**read_toml(Path(f"{name}.toml")))
+    run.entry |= {"name": name}
+    return run
+
+
+@pytest.fixture(scope="module")
+def _study(tmp_path_factory):
+    """One dataset was taken out of the spec, and one algorithm was changed and computed again."""
+    with chdir(folder := tmp_path_factory.mktemp("changed")):
+        for n in (40, 50, 60):
+            frames(n)[0].to_csv(f"k{n}.csv", index=False)
+        write_spec("before", (40, 50, 60), "knn").run("cube.zarr")
+        write_spec("after", (40, 50), "hwknn").run("cube.zarr", recompute=True)
+        write_spec("after", (40, 50), "hwknn").run("fresh.zarr")
+        for n in (40, 50, 60):
+            Path(f"k{n}.csv").unlink()  # choosing by a spec needs no data
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def _in_study(_study):
+    with chdir(_study):
+        yield
+
+
+def pasted(command):
+    result = CliRunner().invoke(app, shlex.split(command)[1:], catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def chosen(where, axis="algorithm"):
+    return sweep.open("cube.zarr", where)[axis].to_numpy().tolist()
+
+
+@pytest.mark.parametrize(
+    ("where", "axis", "expected"),
+    [
+        ("dataset!=k40,k60", "dataset", ["k50"]),
+        (["dataset != k40", "dataset!=k50"], "dataset", ["k60"]),
+        ({"dataset!=": ["k40"], "dataset": "k?0"}, "dataset", ["k50", "k60"]),
+        ("algorithm=knn-*", "algorithm", ["knn-random-k1", "knn-random-k3"]),
+        (["algorithm!=*k3", "learner!=hw*"], "algorithm", ["knn-random-k1"]),
+        ("k!=2..", "algorithm", ["knn-random-k1"]),
+        ("algorithm=ours*@0.6", "ratio", [0.6]),
+    ],
+)
+def test_exclusions_and_patterns(where, axis, expected):
+    assert chosen(where, axis) == expected
+    assert dict(conditions(arguments(where)[1::2])) == dict(conditions(where))
+
+
+@pytest.mark.parametrize("where", ["dataset!=k70", "algorithm=svm-*", "algorithm=ours*@0.5", "dataset!=k*"])
+def test_a_condition_that_fits_nothing_is_refused(where):
+    with pytest.raises(sweep.InputError, match=r"no such|No dataset"):
+        chosen(where)
+
+
+def test_a_value_is_itself_before_it_is_a_pattern():
+    values = ["a*", "ab", "a?", "[10, 20]", "1", "!ab", ""]
+    cube = xr.Dataset(coords={axis: ["x"] for axis in DIMENSIONS} | {"algorithm": list("abcdefg")})
+    cube = cube.assign_coords(text=("algorithm", values))
+    cases = {"a*": ["a*"], "a?": ["a?"], "!ab": ["!ab"], "[10, 20],ab": ["ab", "[10, 20]"], "[1*": ["[10, 20]"]}
+    for text, expected in (cases | {"*": values[:-1]}).items():
+        assert cube["text"][masks(cube, f"text={text}")["algorithm"]].to_numpy().tolist() == expected
+
+
+def test_query_takes_algorithms_at_their_own_ratios():
+    where = f"algorithm={OURS}@0.3,knn-*1@0.6"
+    table, whole = sweep.query("fresh.zarr", where=where), sweep.query("fresh.zarr")
+    wanted = whole.query("(algorithm == @OURS and ratio == 0.3) or (algorithm == 'knn-random-k1' and ratio == 0.6)")
+    assert table.equals(wanted.reset_index(drop=True)) and len(table) == 4
+    assert sweep.status("fresh.zarr", where)[["done", "not_requested"]].sum().tolist() == [8, 0]
+    ranked = sweep.rank("fresh.zarr", where=["algorithm!=knn-*@0.3", "k!=3"])["algorithm"]
+    assert set(ranked) == {"knn-random-k1@0.6", f"{OURS}@0.3", f"{OURS}@0.6"}
+
+
+@pytest.mark.parametrize("table", [sweep.query, sweep.rank, sweep.tradeoff, sweep.status, sweep.prototypes])
+def test_a_spec_gives_the_table_of_a_cube_that_only_it_has_run(table):
+    assert table("cube.zarr", spec="after.toml").equals(table("fresh.zarr"))
+
+
+def test_commands_name_the_spec():
+    assert "--spec after.toml" in sweep.rank("cube.zarr", spec="after.toml").attrs["command"]
+    assert "--spec SPEC" in sweep.query("cube.zarr", spec=read_toml(Path("after.toml"))).attrs["command"]
+
+
+def test_a_label_of_another_definition_is_refused_unless_it_is_left_out():
+    with pytest.raises(sweep.InputError, match=f"learner was 'hwknn' and is now 'knn'(.|\n)*'algorithm!={OURS}'"):
+        sweep.rank("cube.zarr", spec="before.toml")
+    assert len(sweep.rank("cube.zarr", where=f"algorithm!={OURS}", spec="before.toml", across_ratios=True)) == 4
+    with pytest.raises(sweep.InputError, match="seed and splits"):
+        sweep.status("cube.zarr", spec=read_toml(Path("after.toml")) | {"seed": 5})
+
+
+def test_what_the_cube_lacks_of_a_spec_is_named():
+    spec = read_toml(Path("after.toml"))
+    table = sweep.query("cube.zarr", spec=spec | {"ratios": [0.3, 0.9]})
+    assert set(table["ratio"]) == {0.3} and "the cube lacks: the ratio 0.9" in table.attrs["warnings"][0]
+    with pytest.raises(sweep.InputError, match="the cube has no ratio that it asks for"):
+        sweep.query("cube.zarr", spec=spec | {"ratios": 0.9})
+
+
+@pytest.mark.parametrize("command", ["query", "rank", "tradeoff", "compare --reference knn-random-k1"])
+def test_the_way_out_can_be_pasted(command):
+    with pytest.warns(sweep.SweepWarning) as caught:
+        name, *_ = command.split()
+        getattr(sweep, name)("cube.zarr", **({"reference": "knn-random-k1"} if name == "compare" else {}))
+    (advice,) = (str(warning.message) for warning in caught if "outside the latest spec" in str(warning.message))
+    assert pasted(re.findall("`(sweep .*)`", advice)[0]) == pasted(f"sweep {command} fresh.zarr")
+
+
+def test_status_says_why_resume_has_nothing_to_do(tmp_path):
+    advice = left_behind_advice("cube.zarr")
+    assert advice in pasted("sweep status cube.zarr") and "4 pending cells are outside" in advice
+    status, copy = (line.strip() for line in advice.splitlines() if line.startswith(" "))
+    assert status.endswith("--spec after.toml") and pasted(status) == pasted("sweep status fresh.zarr")
+    pasted(copy)
+    assert sweep.rank("cube-trimmed.zarr").equals(sweep.rank("fresh.zarr")) and not left_behind_advice("fresh.zarr")
+    moved = shutil.move("after.toml", tmp_path)
+    try:
+        assert "status cube.zarr --where 'dataset!=k60'" in left_behind_advice("cube.zarr")
+    finally:
+        shutil.move(moved, "after.toml")
+
+
+def test_an_algorithm_that_came_after_a_dataset_left_can_be_ranked():
+    cube = sweep.open("cube.zarr")
+    cube["status"].loc[{"dataset": "k60", "algorithm": OURS}] = 4
+    (advice,) = (note for note in sweep.rank(cube).attrs["notes"] if note.startswith("No spec has asked"))
+    assert OURS in advice and advice.endswith("--where 'dataset!=k60'`")
