@@ -80,7 +80,14 @@ def test_an_edited_dataset_gives_the_scores_of_its_cells(cube, store, kappas, ed
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_dataset_gives_the_tables_of_its_cells(cube, store, edit):
     change, where = EDITS[edit]
-    for table in (sweep.query, sweep.robustness, sweep.diagnostics, sweep.predictions, sweep.prototypes, sweep.corrupted):
+    for table in (
+        sweep.query,
+        sweep.robustness,
+        sweep.diagnostics,
+        sweep.predictions,
+        sweep.prototypes,
+        sweep.corrupted,
+    ):
         pd.testing.assert_frame_equal(in_order(table(change(cube))), in_order(table(store, where=where)))
 
 
