@@ -15,8 +15,9 @@ from sweep.analysis.results import Ranking, Tradeoff, command_line, texts
 from sweep.analysis.sizes import SIZES
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
+from sweep.analysis.titles import titles_of
 from sweep.api.analysing import Analyses
-from sweep.api.loading import CubeLike, cube_of, scores_of, store_name
+from sweep.api.loading import CubeLike, cube_of, scores_of, spec_warnings, store_name, within_spec
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
@@ -35,8 +36,10 @@ from sweep.schema import DIAGNOSTICS_PENDING
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from sweep.spec.load import SpecLike
+
 _COUNTS = ("n_test", "n_train", "n_prototypes")
-_OF_SPACES = (SKEWNESS, DIAGNOSTICS_PENDING)
+_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_PENDING)  # a cube of an earlier version lacks some
 
 
 def report(
@@ -55,12 +58,13 @@ def report(
     rope: float | None = None,
     posthoc: str = "nemenyi",
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> Path:
     """Write `index.html` into `out`, with figures as PDF and PNG and tables as LaTeX and CSV beside it.
 
     Parameters
     ----------
-    store, where
+    store, where, spec
         As for `query`. Only the selected cells are reported.
     out : path
         An earlier report there is replaced. No other file is touched.
@@ -85,8 +89,8 @@ def report(
     target = Path(out).expanduser()
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
-    options = ReportOptions(testing, where, ratio, noise, reference, reference_at, posthoc, better)
-    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), _OF_SPACES, every_metric=True)
+    options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
+    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
     exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key != "testing"}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
@@ -103,12 +107,15 @@ def ratio_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals.
 
     An algorithm whose size is a result stands at the mean share of the rows that it kept.
     """
-    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, noise=noise, better=better))
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), noise=noise, better=better)
+    )
     return _curves_figure(tables, noise=tables.view.noise)
 
 
@@ -121,9 +128,12 @@ def noise_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
-    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
+    )
     return _curves_figure(tables, ratio=tables.view.ratio)
 
 
@@ -137,9 +147,10 @@ def time_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
-    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options, TIMES)
     return _curves_figure(tables, *tables.view)
 
@@ -154,14 +165,19 @@ def robustness_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals."""
-    tables = _report_tables(store, metric, ReportOptions(Testing(test, alpha=alpha), where, ratio, better=better))
+    tables = _report_tables(
+        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
+    )
     losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
     title = f"Loss against {baselines[against]}"
-    return draw(_some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses))
+    return draw(
+        _some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses), tables.titles
+    )
 
 
 def rank_figure(
@@ -173,9 +189,12 @@ def rank_figure(
     alpha: float = 0.05,
     across_ratios: bool = False,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The critical-difference diagram of `rank`, which has the same arguments."""
-    return diagram_of(Analyses(store, metric, where, better).rank(posthoc, alpha, across_ratios=across_ratios), store)
+    return diagram_of(
+        Analyses(store, metric, where, better, spec).rank(posthoc, alpha, across_ratios=across_ratios), store
+    )
 
 
 def diagram_of(ranks: Ranking, store: CubeLike) -> "Figure":
@@ -189,9 +208,10 @@ def tradeoff_figure(
     *,
     per_dataset: bool = False,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The score against the share of rows kept, with the Pareto front of `tradeoff`, which has the same arguments."""
-    return figure_of_tradeoff(Analyses(store, metric, where, better).tradeoff(per_dataset), store)
+    return figure_of_tradeoff(Analyses(store, metric, where, better, spec).tradeoff(per_dataset), store)
 
 
 def figure_of_tradeoff(result: Tradeoff, store: CubeLike) -> "Figure":
@@ -201,8 +221,10 @@ def figure_of_tradeoff(result: Tradeoff, store: CubeLike) -> "Figure":
         raise InputError(" ".join(texts([note for note in result.notes if note.kind != "remark"])))
     else:
         charts, note = fronts.overall_charts(result), fronts.overall_note(result)
-    title = metrics_heading(result.frame["metric"].unique(), f" against the share of rows kept: noise {result.noise}")
-    return draw(charts, algorithm_styles(cube_of(store, [])), title, note)
+    title = metrics_heading(
+        result.frame["metric"].unique(), f" against the share of rows kept: noise {result.titles(result.noise)}"
+    )
+    return draw(charts, algorithm_styles(cube_of(store, [])), title, note, result.titles)
 
 
 def learning_figure(
@@ -215,13 +237,14 @@ def learning_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The metric against the training rows that ``filter = "sample"`` leaves, for each dataset.
 
     The same algorithm without a filter ends its curve. `ratio` is by default the largest at which a sample has
     cells. See `ratio_figure` for the rest.
     """
-    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options)
     members, ratios = tables.sampled()
     if not ratios:
@@ -235,7 +258,7 @@ def learning_figure(
     curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
     charts = _some([chart for of_metric in curves for chart in of_metric.learning_charts(ratio, noise)])
     title = learning_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members))
+    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members), tables.titles)
 
 
 def space_figure(
@@ -248,13 +271,14 @@ def space_figure(
     test: str = "corrected",
     alpha: float = 0.05,
     better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> "Figure":
     """The gain in score against the fall in skewness, of each algorithm against itself in its baseline space.
 
     There is a panel for each change of space, and a point for each dataset. The numbers are those of `compare` with
     ``reference_at={"space": "baseline"}``. See `ratio_figure` for the arguments.
     """
-    options = ReportOptions(Testing(test, alpha=alpha), where, ratio, noise, better=better)
+    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options, (SKEWNESS,))
     if not tables.has_spaces:
         raise InputError('This figure needs algorithms with a space, such as space = { hubness_reduction = "nicdm" }.')
@@ -269,12 +293,15 @@ def space_figure(
         raise InputError(" ".join(refusals))
     charts = _some([chart for result in results for chart in space_charts(result)])
     note = " ".join([spaces_note(results), *refusals])
-    return draw(charts, tables.styles, spaces_title(tables, compared, tables.view), note)
+    return draw(charts, tables.styles, spaces_title(tables, compared, tables.view), note, tables.titles)
 
 
-def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
+def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> "Figure":
     """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
-    cube = select(cube_of(store, list(DIAGNOSTICS)), where)
+    whole, where = cube_of(store, list(DIAGNOSTICS)), within_spec(where, spec)
+    cube, titles = select(whole, where), titles_of(whole)
+    for text in texts(spec_warnings(whole, where)):
+        warn(text)
     means = mean_diagnostics(cube)
     if means.empty:
         raise InputError("No finished cell here has hubness diagnostics.")
@@ -283,25 +310,25 @@ def diagnostics_figure(store: CubeLike, where: Where = None) -> "Figure":
     if unknown := without_diagnostics(cube, means):
         warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
     space = ", in the dataset's space" if any(spaces_of(cube)) else ""
-    return draw_diagram(hubness_diagram(means, f"noise {noise}{space}"), {})
+    return draw_diagram(hubness_diagram(means, f"noise {titles(noise)}{space}", titles), {})
 
 
 def _report_tables(
     store: CubeLike,
     metric: MetricsLike,
     options: ReportOptions,
-    also: Sequence[str] = (),
-    optional: Sequence[str] = (),
+    needed: Sequence[str] = (),
     every_metric: bool = False,
 ) -> ReportTables:
-    given = measures.listed(metric)
+    """`needed` are the variables beside the scores without which a cube is refused."""
+    given, needed = measures.listed(metric), (*_COUNTS, *needed)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    with scores_of(store, metrics, options.better, also=(*_COUNTS, *SIZES, *also, *optional)) as scores:
-        for name in (*_COUNTS, *also):
-            scores.require(name)  # refuses a Dataset that was cut down
+    with scores_of(store, metrics, options.better, (*needed, *_READ_IF_STORED), asked=options.where) as scores:
+        for name in needed:
+            scores.require(name)
         scores.named = bool(given)
         tables = ReportTables(scores, options, store_name(store))
-    if message := incompleteness(tables):
+    for message in filter(None, [*texts(tables.spec_warnings), incompleteness(tables)]):
         warn(message)
     return tables
 
@@ -316,4 +343,4 @@ def _curves_figure(tables: ReportTables, ratio: float | None = None, noise: str 
     curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
     charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
     title = curves_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise))
+    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise), tables.titles)

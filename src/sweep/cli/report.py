@@ -6,8 +6,9 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.analysing import AlphaOption, BetterOption, CorrectionOption, RopeOption, TestOption, WhereOption
+from sweep.cli.analysing import AlphaOption, BetterOption, CorrectionOption, RopeOption, TestOption
 from sweep.cli.formats import StoreArgument
+from sweep.cli.selection import SpecOption, WhereOption
 
 
 def report(
@@ -18,6 +19,7 @@ def report(
         typer.Option(metavar="M", help="Default: every stored metric on the page, accuracy and mse in the files."),
     ] = None,
     where: WhereOption = None,
+    spec: SpecOption = None,
     ratio: Annotated[
         float | None, typer.Option(metavar="R", help="The ratio of the findings and files. Default: the smallest.")
     ] = None,
@@ -53,5 +55,6 @@ def report(
         rope=rope,
         posthoc=posthoc,
         better=better,
+        spec=spec,
     )
     print(page)

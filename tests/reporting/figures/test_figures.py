@@ -114,7 +114,7 @@ def test_an_algorithm_keeps_its_look_and_no_two_differ_by_colour_alone(whole):
 
     def grid(most):
         pairs = [(k, selector) for k in range(most) for selector in ("none", "pam", "spam", "random")]
-        labels = [{"label": own, "definition": {"params": {"k": own[0]}, "selector": own[1]}} for own in pairs]
+        labels = [{"label": f"{name}{k}", "definition": {"params": {"k": k}, "selector": name}} for k, name in pairs]
         return algorithm_styles(xr.Dataset(attrs={"labels": {"algorithm": labels}}))
 
     assert len({(own.shape, own.fill, own.dashes) for own in grid(30).values()}) == 120

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
+from sweep.analysis.titles import Titles
 from sweep.reporting.figures.scales import ChartAxis
 from sweep.reporting.figures.styles import Style
 
@@ -38,6 +39,10 @@ class Chart(NamedTuple):
     baseline: bool = False  # a line at y = 0
     front: Sequence[tuple[float, float]] = ()  # the corners of a Pareto front's staircase
     scatter: bool = False  # its points are not joined, and there is a line at x = 0
+
+    def heading(self, panel: Panel, titles: Titles) -> str:
+        """The panel's title, with that of the dataset in place of its label."""
+        return titles(self.dataset) + panel.title.removeprefix(self.dataset)
 
 
 def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, Style]) -> list[Panel]:

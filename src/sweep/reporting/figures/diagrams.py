@@ -2,14 +2,15 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from sweep.analysis.rank_inputs import RankInputs
 from sweep.analysis.ranking import POSTHOC
 from sweep.analysis.results import Ranking
 from sweep.analysis.scores import split_count
+from sweep.analysis.titles import Titles
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.figures.styles import FONT
@@ -56,7 +57,12 @@ class Diagram(NamedTuple):
 
 def text_width(texts: Iterable[str]) -> float:
     """A generous width for the longest, as the page's font is not known."""
-    return max(sum(map(_letter_width, text)) for text in texts) * FONT
+    return max(map(_width, texts), default=0) * FONT
+
+
+@lru_cache(2**12)
+def _width(text: str) -> float:
+    return sum(map(_letter_width, text))
 
 
 def _letter_width(letter: str) -> float:
@@ -65,21 +71,27 @@ def _letter_width(letter: str) -> float:
     return 0.72 if letter.isupper() else 0.6
 
 
+def mean_ranks(result: Ranking) -> dict[str, float]:
+    """The best first."""
+    by_dataset = list(result.ranks.values())
+    return {name: sum(ranks[name] for ranks in by_dataset) / len(by_dataset) for name in by_dataset[0]}
+
+
 def rank_diagram(result: Ranking) -> Diagram:
     """As in Demšar (2006). The bars are the table's own groups, so the two cannot disagree."""
     overview = result.overview
-    ranks: dict[str, float] = dict(pd.DataFrame(list(result.ranks.values())).mean())
+    ranks = mean_ranks(result)
     k = len(ranks)
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = overview.iman_davenport_p < overview.alpha
     critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
-    caption = [*_caption(result), *_omissions(result.inputs)]
+    caption = [*_caption(result), *omissions(result)]
     inputs = result.inputs
     kept = {
         name: f", keeps {percent(share)}" if own_size else ""
         for name, share, own_size in zip(inputs.algorithms, inputs.kept, inputs.own_size, strict=True)
     }
-    labels = {name: f"{name} ({rank:.2f}{kept[name]})" for name, rank in ranks.items()}
+    labels = {name: f"{result.titles(name)} ({rank:.2f}{kept[name]})" for name, rank in ranks.items()}
     side = text_width(labels.values()) + _ARM + 14
     # With few datasets the critical difference is longer than the whole axis.
     length = _LENGTH * (1.3 if k > 12 else 1)
@@ -123,12 +135,13 @@ def rank_diagram(result: Ranking) -> Diagram:
     return Diagram(width, bottom + 11 * len(caption), lines, annotations, markers)
 
 
-def _omissions(inputs: RankInputs) -> Iterator[str]:
+def omissions(result: Ranking) -> Iterator[str]:
     """The figure is also read without the notes of its table."""
+    inputs, titles = result.inputs, result.titles
     if lacking := [name for name in inputs.left_out if name not in inputs.at_other_ratios]:
-        yield f"Left out for want of results: {listing(lacking, 3)}."
+        yield f"Left out for want of results: {listing(map(titles, lacking), 3)}."
     if inputs.at_other_ratios:
-        yield f"Not here, as they run at another ratio: {listing(inputs.at_other_ratios, 3)}."
+        yield f"Not here, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 3)}."
     if inputs.n_splits_lost:
         yield f"Left out for all, as some algorithms lack a score: {counted(inputs.n_splits_lost, 'split')}."
     if inputs.n_copies:
@@ -139,7 +152,7 @@ def _caption(result: Ranking) -> list[str]:
     overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
     n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
     ratio = "across ratios" if math.isnan(overview.ratio) else f"K/N = {overview.ratio:g}"
-    scope = f"By {metrics} on {counted(n, 'dataset')}, {ratio}, noise {overview.noise}."
+    scope = f"By {metrics} on {counted(n, 'dataset')}, {ratio}, noise {result.titles(overview.noise)}."
     if n < 2:
         return [scope, "One dataset allows no test."]
     if p >= alpha:
@@ -147,14 +160,15 @@ def _caption(result: Ranking) -> list[str]:
     return [scope, f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {alpha:g})."]
 
 
-def hubness_diagram(means: pd.DataFrame, setting: str) -> Diagram:
+def hubness_diagram(means: pd.DataFrame, setting: str, titles: Titles) -> Diagram:
     """From the rows of `mean_diagnostics` for one noise setting. The three shares have one scale."""
     k, splits = listing(means["hubness_k"].unique()), split_count(means["n"].to_numpy())
     title = f"Training rows at k = {k}, {setting}; means over {splits}"
-    left = text_width(means["dataset"]) + 14
+    datasets = list(map(titles, means["dataset"]))
+    left = text_width(datasets) + 14
     width, rows = max(left + _COLUMN * len(_BARS), text_width([title])), [42 + _ROW * i for i in range(len(means))]
     annotations = [Annotation(width / 2, 9, title)]
-    annotations += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, means["dataset"], strict=True)]
+    annotations += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, datasets, strict=True)]
     lines = []
     for i, name in enumerate(_BARS):
         heading, form = HUBNESS_COLUMNS[name]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import xarray as xr
 
 from sweep.analysis.learning_curves import learning_curves
+from sweep.analysis.titles import titles_of
 
 FONT = 8  # points
 # Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
@@ -22,6 +23,7 @@ class Style(NamedTuple):
     fill: str  # a Matplotlib fill style
     dashes: tuple[float, ...]  # in line widths
     selector: str
+    title: str  # in a legend
 
 
 def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
@@ -29,7 +31,7 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
     looks: dict[tuple[str, int | None], int] = {}
     selectors: dict[tuple[str, int], int] = {}
     repeats = Counter[tuple[str, str]]()  # one definition under several names
-    found = {}
+    found, titles = {}, titles_of(cube)
     for label in cube.attrs["labels"]["algorithm"]:
         definition = label["definition"]
         learner, selector = (
@@ -48,6 +50,7 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
             _FILLS[j % len(_FILLS)],
             dashes,
             definition["selector"],
+            titles(label["label"]),
         )
     return found
 
@@ -55,4 +58,5 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
 def with_learning_curves(cube: xr.Dataset) -> dict[str, Style]:
     """Also for the curves whose name is no algorithm's. Such a one looks like its first point."""
     styles = algorithm_styles(cube)
-    return styles | {name: styles.get(name, styles[next(iter(curve))]) for name, curve in learning_curves(cube).items()}
+    curves = {name: curve for name, curve in learning_curves(cube).items() if name not in styles}
+    return styles | {name: styles[next(iter(curve))]._replace(title=name) for name, curve in curves.items()}

@@ -69,7 +69,7 @@ def _files(report: ReportTables, item: ReportItem) -> Iterator[tuple[str, bytes]
         pages = _pages(item.content)
         for i, charts in enumerate(pages):
             name = f"{stem}-part-{i + 1}" if len(pages) > 1 else stem
-            figures[name] = draw(charts, report.styles, item.title, item.notes[0])
+            figures[name] = draw(charts, report.styles, item.title, item.notes[0], report.titles)
     for name, figure in figures.items():
         for format in ("png", "pdf"):
             yield f"figures/{name}.{format}", picture(figure, format)

@@ -250,12 +250,12 @@ def _ranks(
 def _hubness(report: ReportTables) -> Iterator[ReportItem]:
     for noise, means in cell_details.mean_diagnostics(report.cube).groupby("noise", sort=False):
         setting = report.setting(noise=str(noise))
-        table = display_hubness(means)
+        table = display_hubness(means, report.titles)
         if report.has_spaces:
             setting += ", in the dataset's space"
             table.notes.append(dataset_space_note(DIAGNOSTICS))
         table.warnings += texts(cell_details.undiagnosed(report.cube.sel(noise=[noise])))
         title = f"Hubness of the training rows: {setting}"
-        item = ReportItem("hubness", "hubness", title, hubness_diagram(means, setting), noise=str(noise))
+        item = ReportItem("hubness", "hubness", title, hubness_diagram(means, setting, report.titles), noise=str(noise))
         yield item
         yield replace(item, title="", content=table, result=TableResult(means))

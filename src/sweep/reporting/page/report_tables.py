@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import xarray as xr
 
 from sweep.analysis import comparison, noise_effects, ranking, tradeoffs
 from sweep.analysis.contrasts import Testing
@@ -28,6 +29,7 @@ from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
 from sweep.analysis.space_comparison import BASELINE, compare_spaces, names_a_space
 from sweep.analysis.spaces import spaces_of
 from sweep.analysis.summary import pivoted, summarise
+from sweep.analysis.titles import titles_of
 from sweep.errors import InputError, choices, listing
 from sweep.metrics import ALL_METRICS
 from sweep.reporting.figures.styles import with_learning_curves
@@ -59,12 +61,14 @@ class ReportTables:
     """
 
     def __init__(self, scores: Scores, options: ReportOptions, store: str) -> None:
-        self.options, self.testing, self._store = options, options.testing, store
+        self.options, self.testing, self.store = options, options.testing, store
+        self._cuts: dict[str, xr.Dataset] = {}
         if not scores["status"].size:
             raise InputError("This cube has no cells yet.")
         ranking.check_posthoc(options.posthoc)
         self._where = dict(conditions(options.where))
         self._whole, self.measures = scores.cube, list[Measure]()
+        self.titles, self.spec_warnings = titles_of(scores.cube), list(scores.warnings)
         self._keep(scores)
         self.cube, self.styles = select(self._whole, self._where), with_learning_curves(self._whole)
         wanted = self.cube["status"] < Status.SKIPPED
@@ -124,13 +128,13 @@ class ReportTables:
         return next((view for view in views if done.sel(view._asdict())), views[0])
 
     def clean(self, noise: str) -> bool:
-        return bool(self._whole["noise_model"].to_numpy()[self._place("noise", noise)] == "none")
+        return bool(self._whole.variables["noise_model"].values[self._place("noise", noise)] == "none")
 
     def _axis(self, key: str) -> str:
         return str(coordinate(self._whole, key, "--where").dims[0])
 
     def _place(self, axis: str, label: object) -> int:
-        return int(self._whole[axis].to_numpy().tolist().index(label))
+        return int(self._whole.variables[axis].values.tolist().index(label))
 
     def covers(self, measure: Measure, view: View) -> np.ndarray:
         """For each selected dataset and algorithm, whether the view has cells for it."""
@@ -176,18 +180,26 @@ class ReportTables:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
         where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
         where |= {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
-        cut = self._whole.isel({axis: [self._place(axis, label)] for axis, label in at.items() if axis not in free})
-        result = make(Scores(cut, list(measures), False, None), where)
         metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
         undirected = command != "query" and any(measure.metric is None for measure in measures)
         better = self.options.better if undirected else None
-        result.command = command_line(command, self._store, metric=metric, where=where, **options, better=better)
+        line = command_line(command, self.store, metric=metric, where=where, **options, better=better)
+        cut = self._cut(at, free)
+        result = make(Scores(cut, list(measures), False, None, warnings=[*self.spec_warnings], command=line), where)
+        result.command, result.titles = line, self.titles
         return result
+
+    def _cut(self, at: dict[str, Any], free: Sequence[str]) -> xr.Dataset:
+        """Views of the cube's arrays, kept since every metric and table asks for the same."""
+        places = {axis: self._place(axis, label) for axis, label in at.items() if axis not in free}
+        if (key := repr(places)) not in self._cuts:
+            self._cuts[key] = self._whole.isel({axis: slice(place, place + 1) for axis, place in places.items()})
+        return self._cuts[key]
 
     def summary(self, measure: Measure, view: View) -> Summary:
         def make(scores: Scores, where: Where) -> Summary:
             scores.cube = select(scores.cube, where)
-            return pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm")
+            return replace(pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm"), pivot="algorithm")
 
         return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
 
@@ -247,4 +259,7 @@ class ReportTables:
     def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
         """Such as "K/N = 0.2, clean labels"."""
         parts = [] if ratio is None else [f"K/N = {ratio:g}"]
-        return listing(parts + ([] if noise is None else ["clean labels" if self.clean(noise) else f"noise {noise}"]))
+        if noise is not None:
+            title = self.titles(noise)
+            parts.append(title if title != noise else "clean labels" if self.clean(noise) else f"noise {noise}")
+        return listing(parts)
