@@ -53,7 +53,7 @@ def test_a_saved_table_names_its_runs_and_a_command_that_gives_it_again(referenc
     assert list(saved) == list(records[0]) and len(saved) == len(records)
     again = CliRunner().invoke(app, shlex.split(saved["command"][0])[1:], catch_exceptions=False)
     pd.testing.assert_frame_equal(pd.read_csv(io.StringIO(again.stdout)), saved.drop(columns=["command", "runs"]))
-    assert f"Command: {saved['command'][0]} | Runs: {saved['runs'][0]}" in again.stderr
+    assert f"Command: {saved['command'][0]}\nRuns: {saved['runs'][0]}" in again.stderr
 
 
 @pytest.mark.slow

@@ -8,8 +8,8 @@ import pandas as pd
 from rich.cells import cell_len
 
 from sweep.analysis.results import Note, Ranking, TableResult, texts
-from sweep.errors import InputError, RunError, counted
-from sweep.reporting.tables.display import DisplayTable, TableCell, source_line, source_of
+from sweep.errors import InputError, RunError
+from sweep.reporting.tables.display import DisplayTable, TableCell, source_of
 from sweep.reporting.tables.export import FOR_PROGRAMS, exported, in_format, layout
 from sweep.streams import best_effort
 
@@ -26,12 +26,12 @@ def show_result(result: TableResult, format: str, out: Path | None = None, effec
     if format == "table":
         table = layout(in_format(result, format, effects), effects)
         if not out:
-            table.warnings, table.source = [], ""  # both are on the screen already
+            table.warnings, table.source = [], []  # both are on the screen already
         text = _plain(table)
     else:
         text = exported(result, format, effects, saved=bool(out))
     if format in FOR_PROGRAMS:
-        remarks = [*texts(result.notes), "" if out else source_line(source_of(in_format(result, format, effects)))]
+        remarks = [*texts(result.notes), *([] if out else source_of(in_format(result, format, effects)))]
     if isinstance(result, Ranking) and result.is_tested:
         remarks.append("To test one algorithm against each other one, add --reference ALGORITHM.")
     if out:
@@ -49,17 +49,6 @@ def show_result(result: TableResult, format: str, out: Path | None = None, effec
             raise RunError(f"Cannot print the table: {error.strerror}.") from None
     for remark in filter(None, remarks):
         print(remark, file=sys.stderr)
-
-
-def describe_failures(causes: pd.DataFrame, tracebacks: bool = False) -> list[str]:
-    lines = []
-    for cause in causes.to_dict("records"):
-        lines += [
-            f"{counted(cause['cells'], 'cell')} failed in {cause['step']}: {cause['error']}",
-            f"  datasets: {cause['datasets']}; algorithms: {cause['algorithms']}",
-            *(f"    {line}" for line in cause["traceback"].splitlines() if tracebacks),
-        ]
-    return lines
 
 
 def _lines(rows: list[list[TableCell]]) -> Iterator[list[str]]:
@@ -80,7 +69,5 @@ def _plain(table: DisplayTable) -> str:
     rule = ["-" * width for width in widths]
     rows = [table.header, rule, *body, *([rule, *footer] if footer else [])]
     aligned = "\n".join("  ".join(map(padded, row, widths, table.right)).rstrip() for row in rows)
-    remarks = "\n".join(
-        filter(None, [*table.all_notes("has a *"), *table.warnings, table.key, source_line(table.source)])
-    )
+    remarks = "\n".join(filter(None, [*table.all_notes("has a *"), *table.warnings, table.key, *table.source]))
     return "\n\n".join(filter(None, [table.title, aligned, remarks]))

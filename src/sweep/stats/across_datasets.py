@@ -1,5 +1,7 @@
 """Two algorithms across datasets, with one score for each on each dataset."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from sweep.arrays import Floats, Mask
@@ -35,13 +37,20 @@ def bayesian_signed_rank(differences: Floats, rope: float) -> Floats:
     means = (values[:, None] + values) / 2
     # A mean on the edge of the rope counts half on each side.
     below, above = ((np.sign(difference(side * means, np.array(rope))) + 1) / 2 for side in (-1, 1))
-    rng, counts = Seed(("bayesian signed-rank",)).rng(), np.zeros(3)
-    for _ in range(N_DRAWS // _DRAWS_AT_ONCE):
-        # Dirichlet weights are gamma variates over their sum. Gamma(1/2) is half a squared normal.
-        of_prior = normal(_DRAWS_AT_ONCE, rng) ** 2 / 2
-        of_datasets = exponential(_DRAWS_AT_ONCE * len(differences), rng).reshape(_DRAWS_AT_ONCE, -1)
-        weights = np.column_stack([of_prior, of_datasets])
-        weights /= weights.sum(axis=1, keepdims=True)
+    counts = np.zeros(3)
+    for weights in _dirichlet_draws(len(differences)):
         low, high = (np.vecdot(weights @ side, weights) for side in (below, above))
         counts += np.bincount(np.argmax([low, 1 - low - high, high], axis=0), minlength=3)
     return counts / N_DRAWS
+
+
+@lru_cache(2)  # a report tests thousands of pairs on the same number of datasets
+def _dirichlet_draws(n_datasets: int) -> list[Floats]:
+    rng, draws = Seed(("bayesian signed-rank",)).rng(), []
+    for _ in range(N_DRAWS // _DRAWS_AT_ONCE):
+        # Dirichlet weights are gamma variates over their sum. Gamma(1/2) is half a squared normal.
+        of_prior = normal(_DRAWS_AT_ONCE, rng) ** 2 / 2
+        of_datasets = exponential(_DRAWS_AT_ONCE * n_datasets, rng).reshape(_DRAWS_AT_ONCE, -1)
+        weights = np.column_stack([of_prior, of_datasets])
+        draws.append(weights / weights.sum(axis=1, keepdims=True))
+    return draws

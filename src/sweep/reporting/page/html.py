@@ -119,7 +119,7 @@ def _item(
             content = {"header": header, "rows": _cells(rows), "footer": _cells(footer), "right": right, "long": long}
             # Where a long table has one algorithm or one kind of noise, only its title names them.
             notes = [title, *table.all_notes()] if long else table.all_notes()
-            remarks = {"notes": notes, "warnings": table.warnings, "source": table.source}
+            remarks = {"notes": notes, "warnings": table.warnings, "source": item.result and item.result.command}
             return found | {"kind": "table", "content": content, **remarks}
         case Diagram():
             return found | {"kind": "sketch", "content": _rounded(item.content)}

@@ -56,7 +56,7 @@ class DisplayTable:
     footer: list[list[TableCell]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    source: str = ""  # the command and the runs
+    source: list[str] = field(default_factory=list)  # a line for the command, and one for the runs
     # If bold cells are the best means: of each "row" or "column", and whether some means are over fewer splits.
     best_of: Literal["row", "column"] | None = None
     uneven: bool = False
@@ -86,13 +86,14 @@ def runs_of(result: TableResult) -> str:
     return "; ".join(runs) or "none"
 
 
-def source_of(result: TableResult) -> str:
-    """The command and the runs behind a table from a cube, on one line."""
-    return result.command and text_of(f"{result.command} | Runs: {runs_of(result)}")
+def source_of(result: TableResult) -> list[str]:
+    """The command and the runs behind a table from a cube. Each has a line, so that the command can be pasted."""
+    return [f"Command: {printable(result.command)}", text_of(f"Runs: {runs_of(result)}")] if result.command else []
 
 
-def source_line(source: str) -> str:
-    return source and f"Command: {source}"
+def source_line(source: list[str]) -> str:
+    """With the command at its end."""
+    return ". ".join(reversed(source))
 
 
 def number(value: float, like: float | None = None) -> str:
@@ -128,7 +129,10 @@ def probability(p: float) -> str:
 def text_of(value: Any, column: object = None) -> str:
     if isinstance(value, float):
         return number(value) if column in _MEASURED or math.isnan(value) else f"{value:.12g}"
-    text = " ".join(str(value).split())
+    return printable(" ".join(str(value).split()))
+
+
+def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else "\N{REPLACEMENT CHARACTER}" for char in text)

@@ -6,7 +6,7 @@ import unicodedata
 from functools import lru_cache
 from itertools import zip_longest
 
-from sweep.reporting.tables.display import DisplayTable, TableCell, source_line
+from sweep.reporting.tables.display import DisplayTable, TableCell
 
 # In characters and lines: what an `article` holds at its normal size, and a column of text in a wider table.
 _PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
@@ -133,7 +133,7 @@ def latex(table: DisplayTable) -> str:
     tabulars = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
     remarks = table.caption()
     lines = [
-        f"% {source_line(table.source)}" if table.source else "",
+        *(f"% {line}" for line in table.source),
         f"% {table.key}" if table.key else "",
         "\n\\par\\medskip\n".join(tabulars),
         rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",

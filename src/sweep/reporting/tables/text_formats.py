@@ -13,7 +13,7 @@ import pandas as pd
 
 from sweep.analysis.filters import PARAMETER_PREFIX
 from sweep.analysis.results import Summary, TableResult
-from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of, source_line
+from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of
 
 # An underscore inside a word is no markup.
 _SPECIAL = re.compile(r"[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
@@ -78,6 +78,6 @@ def markdown(table: DisplayTable) -> str:
         cells = zip(row, widths, table.right, strict=True)
         return f"| {' | '.join(text.rjust(width) if right else text.ljust(width) for text, width, right in cells)} |"
 
-    remarks = (table.caption(), table.key, source_line(table.source))
+    remarks = (table.caption(), table.key, *table.source)
     paragraphs = [_escape(" ".join(text.split())) for text in remarks if text]
     return "\n\n".join(["\n".join(map(line, (header, rule, *rows))), *paragraphs])
