@@ -81,8 +81,10 @@ def titles_of(cube: xr.Dataset) -> Titles:
 
     Where two labels of one axis would be shown alike, each title is followed by its label in brackets.
     """
-    latest: dict[tuple[str, str], dict[str, object] | None] = {}
+    latest: dict[object, dict[str, object] | None] = {}
     for run in cube.attrs.get("runs", ()):
+        for i, table in enumerate(run.get("copy", {}).get("titles", ())):  # of the specs that a copy displaced
+            latest[run["started"], i] = table
         spec = run.get("name"), run.get("folder")
         latest.pop(spec, None)
         latest[spec] = run.get("spec", {}).get("titles")
