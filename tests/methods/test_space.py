@@ -34,7 +34,7 @@ def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
     monkeypatch.setitem(
         vars(space_module.kernels), "euclidean", lambda a, b: sizes.append(len(a) * len(b)) or euclidean(a, b)
     )
-    space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "cosine")
+    space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "manhattan")
     occurrences(space, 3)
     space.test_neighbours(np.arange(25), 3)
     assert max(sizes) == 100

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from sweep.kernels.search import euclidean_nearest as euclidean_nearest
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
+    from sweep.kernels.sparse import sparse_euclidean as sparse_euclidean
+    from sweep.kernels.sparse import sparse_nearest as sparse_nearest
 
 _HOMES = {
     "absorb": "condensing",
@@ -48,6 +50,8 @@ _HOMES = {
     "snapped": "condensing",
     "spam_build": "spam_start",
     "spam_swap": "spam",
+    "sparse_euclidean": "sparse",
+    "sparse_nearest": "sparse",
     "split_until_pure": "poles",
     "strike_out_all": "editing",
     "subtract_offsets": "reductions",

@@ -8,8 +8,8 @@ from sweep.kernels.jit import inner, kernel
 # A distance above `snapped * SLACK` cannot snap to `snapped` or below.
 SLACK = 1 + 2.0**-31
 # Below this, a distance may have lost digits to squares that underflowed.
-_TINY = 2.0**-450
-_SCALE_UP, _SCALE_DOWN = 2.0**600, 2.0**-600  # for distances whose squares underflow, or overflow
+TINY = 2.0**-450
+SCALE_UP, SCALE_DOWN = 2.0**600, 2.0**-600  # for distances whose squares underflow, or overflow
 
 
 @kernel
@@ -36,8 +36,8 @@ def one_distance(rows: Floats, i: int, columns: Floats, j: int) -> float:
     for p in range(rows.shape[1]):
         total += (rows[i, p] - columns[j, p]) * (rows[i, p] - columns[j, p])
     distance = float(np.sqrt(total))
-    if distance < _TINY or distance == np.inf:
-        return _rescaled(rows[i], columns[j], _SCALE_UP if distance < _TINY else _SCALE_DOWN)
+    if distance < TINY or distance == np.inf:
+        return _rescaled(rows[i], columns[j], SCALE_UP if distance < TINY else SCALE_DOWN)
     return distance
 
 
@@ -54,8 +54,8 @@ def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
         for j in range(n_columns):
             out[j] = np.sqrt(out[j])
         for j in range(n_columns):
-            if out[j] < _TINY or out[j] == np.inf:
-                out[j] = _rescaled(rows[i], columns_transposed[:, j], _SCALE_UP if out[j] < _TINY else _SCALE_DOWN)
+            if out[j] < TINY or out[j] == np.inf:
+                out[j] = _rescaled(rows[i], columns_transposed[:, j], SCALE_UP if out[j] < TINY else SCALE_DOWN)
     return result
 
 

@@ -28,8 +28,11 @@ class _Best(NamedTuple):
     limits: Singles  # on the scale of the bounds: beyond it a column cannot enter the row's list
 
 
-def euclidean_nearest(rows: Floats, columns: Floats | None, k: int) -> tuple[Ints, Floats]:
-    """For each row its k nearest columns, or without `columns` its k nearest other rows, in O(m n p)."""
+def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square: bool = False) -> tuple[Ints, Floats]:
+    """For each row its k nearest columns, or without `columns` its k nearest other rows, in O(m n p).
+
+    With `half_square`, the distance is half the squared one, as the cosine distance is between unit vectors.
+    """
     within = columns is None
     rows = np.array(rows, np.float64, order="C", copy=None)
     columns = rows if columns is None else np.array(columns, np.float64, order="C", copy=None)
@@ -44,7 +47,7 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int) -> tuple[Int
     for top in range(0, len(rows), _TILE):
         for side in range(top if within else 0, len(columns), _TILE):
             bounds = left[top : top + _TILE] @ right[side : side + _TILE].T
-            _scan(bounds, top, side, rows, columns, within, scale, best)
+            _scan(bounds, top, side, rows, columns, within, half_square, scale, best)
     return best.positions, best.distances
 
 
@@ -66,7 +69,15 @@ def _factors(points: Floats, centre: Floats, scale: float, left: bool) -> Single
 
 @kernel
 def _scan(
-    bounds: Singles, top: int, side: int, rows: Floats, columns: Floats, within: bool, scale: float, best: _Best
+    bounds: Singles,
+    top: int,
+    side: int,
+    rows: Floats,
+    columns: Floats,
+    within: bool,
+    half_square: bool,
+    scale: float,
+    best: _Best,
 ) -> None:
     """Within one set, a pair is seen once and offered to both rows. Each row meets its columns in order."""
     positions, distances, keys, limits = best
@@ -85,7 +96,8 @@ def _scan(
             for j in range(start, min(start + _LANES, width)):
                 if not (bounds[i, j] < limits[row] or bounds[i, j] < their_limits[j]):
                     continue
-                distance = min(one_distance(rows, row, columns, side + j), FARTHEST)
+                distance = one_distance(rows, row, columns, side + j)
+                distance = min(0.5 * (distance * distance) if half_square else distance, FARTHEST)
                 key = snap(distance)
                 for turn in range(1 + within):
                     this, other = (side + j, row) if turn else (row, side + j)
@@ -97,5 +109,5 @@ def _scan(
                         positions[this, place] = positions[this, place - 1]
                         place -= 1
                     keys[this, place], distances[this, place], positions[this, place] = key, distance, other
-                    reach = keys[this, last] * SLACK * scale
+                    reach = (np.sqrt(2 * keys[this, last]) if half_square else keys[this, last]) * SLACK * scale
                     limits[this] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if keys[this, last] > 0 else -np.inf

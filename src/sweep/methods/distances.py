@@ -1,14 +1,15 @@
 """The distances between rows of inputs. Each is symmetric, and exactly 0 between duplicates."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep import kernels
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, is_only_sparse, stored_values
+from sweep.methods.method import Unsuited
 
 Between = Callable[[Any, Any], Floats]
 Embed = Callable[[Floats], Floats]
@@ -17,20 +18,38 @@ Embed = Callable[[Floats], Floats]
 class Points(NamedTuple):
     """Training and test rows, in the form that `between(rows, columns)` takes."""
 
-    train: NDArray[Any]
-    test: NDArray[Any]
+    train: NDArray[Any] | SparseRows
+    test: NDArray[Any] | SparseRows
     between: Between
     embed: Embed | None = None  # brings further inputs into that form
     magnitude: Callable[[Floats], Floats] | None = None  # the distances, if `between` only ranks as they do
     is_square: bool = False  # of a Euclidean distance
 
 
-def euclidean(rows: Floats, columns: Floats) -> Floats:
+def euclidean(rows: Inputs, columns: Inputs) -> Floats:
+    if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
+        return kernels.sparse_euclidean(SparseRows.of(rows), SparseRows.of(columns))
     return kernels.euclidean(rows, columns)
 
 
-def _half_square(rows: Floats, columns: Floats) -> Floats:
-    return 0.5 * np.square(kernels.euclidean(rows, columns))
+def _half_square(rows: Inputs, columns: Inputs) -> Floats:
+    distances = euclidean(rows, columns)
+    np.square(distances, out=distances)
+    distances *= 0.5
+    return distances
+
+
+def has_bounded_search(between: Between) -> bool:
+    return between is euclidean or between is _half_square
+
+
+def bounded_search(between: Between, rows: Inputs, columns: Inputs | None, k: int) -> tuple[Ints, Floats]:
+    """For each row its k nearest columns, or without those its k nearest other rows. Few pairs are measured."""
+    half_square = between is _half_square
+    if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
+        others = None if columns is None else SparseRows.of(columns)
+        return kernels.sparse_nearest(SparseRows.of(rows), others, k, half_square)
+    return kernels.euclidean_nearest(rows, columns, k, half_square)
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,17 @@ def _directions(inputs: Floats) -> Floats:
     marked = _zeros_marked(inputs)
     marked /= np.abs(marked).max(axis=1, keepdims=True)
     return np.asarray(marked / np.sqrt(np.square(marked).sum(axis=1, keepdims=True)))
+
+
+def _sparse_directions(inputs: SparseRows) -> SparseRows:
+    """As `_directions` of prepared inputs, whose squares NumPy adds in the order of the columns."""
+    from scipy.sparse import csr_array, hstack
+
+    marked = hstack([inputs.matrix, csr_array(np.diff(inputs.matrix.indptr)[:, None] == 0)], format="csr")
+    rows = np.repeat(np.arange(len(inputs)), np.diff(marked.indptr))
+    marked.data /= np.maximum.reduceat(np.abs(marked.data), marked.indptr[:-1])[rows]
+    marked.data /= np.sqrt(np.bincount(rows, np.square(marked.data)))[rows]
+    return replace(inputs, matrix=marked)
 
 
 def _shapes(inputs: Floats) -> Floats:
@@ -102,13 +132,14 @@ class VectorDistance(NamedTuple):
     learn: Callable[[Floats], Embed] | None = None  # from the training rows to an `embed` that replaces the above
     measures_means: bool = True  # else it only asks which values are equal, or are 0
     is_square: bool = False  # of a Euclidean distance
+    embed_sparse: Callable[[SparseRows], SparseRows] | None = None  # if `between` takes sparse rows
     revision: int = 1
 
 
 VECTOR_DISTANCES = {
-    "euclidean": VectorDistance(euclidean),
+    "euclidean": VectorDistance(euclidean, embed_sparse=lambda inputs: inputs),
     "manhattan": VectorDistance(_FromScipy("cityblock")),
-    "cosine": VectorDistance(_half_square, _directions, is_square=True),
+    "cosine": VectorDistance(_half_square, _directions, is_square=True, embed_sparse=_sparse_directions),
     "mahalanobis": VectorDistance(euclidean, learn=_whitener),
     "seuclidean": VectorDistance(euclidean, learn=_standardiser),
     "correlation": VectorDistance(_half_square, _shapes, is_square=True),
@@ -128,20 +159,26 @@ VECTOR_DISTANCES = {
         for name in ("rogerstanimoto", "yule")
     },
 }
+SPARSE_DISTANCES = tuple(name for name, distance in VECTOR_DISTANCES.items() if distance.embed_sparse)
+SPARSE_DISTANCE_ADVICE = "Set distance = " + " or ".join(f'"{name}"' for name in SPARSE_DISTANCES)
 # These depend on no split, so a dataset has one matrix of them.
 MATRIX_DISTANCES = {"dtw": 1, "levenshtein": 1, "precomputed": 1}  # with their revisions
+
+
+def needs_dense(what: str, advice: str) -> str:
+    return f"{what} needs dense inputs, and these are too large for that. {advice}"
 
 
 def distance_revisions() -> dict[str, int]:
     return {name: distance.revision for name, distance in VECTOR_DISTANCES.items()} | MATRIX_DISTANCES
 
 
-def objection(name: str, inputs: Floats) -> str | None:
+def objection(name: str, inputs: Inputs) -> str | None:
     """What a distance needs that these scaled inputs do not offer."""
-    takes = VECTOR_DISTANCES[name].takes
-    if takes == "amounts" and (inputs < 0).any():
+    takes, values = VECTOR_DISTANCES[name].takes, stored_values(inputs)
+    if takes == "amounts" and (values < 0).any():
         return "inputs that are not negative"
-    if takes == "bits" and ((inputs != 0) & (inputs != 1)).any():
+    if takes == "bits" and ((values != 0) & (values != 1)).any():
         return "inputs that are all 0 or 1"
     return None
 
@@ -151,8 +188,18 @@ def has_coordinates(name: str) -> bool:
     return name in VECTOR_DISTANCES and VECTOR_DISTANCES[name].measures_means
 
 
-def vector_points(name: str, train: Floats, test: Floats) -> Points:
+def vector_points(name: str, train: Inputs, test: Inputs) -> Points:
     distance = VECTOR_DISTANCES[name]
+    if isinstance(train, SparseRows) or isinstance(test, SparseRows):
+        if distance.embed_sparse:
+            train, test = (distance.embed_sparse(SparseRows.of(rows)) for rows in (train, test))
+            return Points(train, test, distance.between, distance.embed, None, distance.is_square)
+        if is_only_sparse(train) or is_only_sparse(test):
+            raise Unsuited(needs_dense(f'distance = "{name}"', SPARSE_DISTANCE_ADVICE))
+    train, test = (
+        dense(train, "F"),
+        dense(test, "F"),
+    )  # as prepared inputs are, on which the last digit of a sum depends
     embed = distance.learn(train) if distance.learn else distance.embed
     if embed is not np.ascontiguousarray:
         train, test = np.split(embed(np.concatenate([train, test])), [len(train)])

@@ -9,8 +9,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints, Labels
-from sweep.methods.distances import Lookup, Points, euclidean, vector_points
+from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, dense, is_only_sparse
+from sweep.methods.distances import (
+    VECTOR_DISTANCES,
+    Lookup,
+    Points,
+    bounded_search,
+    has_bounded_search,
+    needs_dense,
+    vector_points,
+)
 from sweep.methods.method import Cost, Unsuited
 
 # A search among more distances than this goes without their whole matrix, a band at a time.
@@ -20,6 +28,9 @@ _BAND = 2**22
 _EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
 _EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
 _OTHER_DISTANCE_SECONDS = 2e-9, 1e-9
+_EUCLIDEAN_KIND = {name for name, distance in VECTOR_DISTANCES.items() if has_bounded_search(distance.between)}
+
+FEWER_COLUMNS_ADVICE = 'Give it fewer columns, as with space.transform = "sklearn.decomposition.TruncatedSVD"'
 
 Side = Literal["train", "test"]
 
@@ -38,6 +49,11 @@ class Neighbours(NamedTuple):
         return Neighbours(self.positions[:, :k], self.distances[:, :k])
 
 
+class HeldInputs(NamedTuple):
+    train: Inputs
+    test: Inputs
+
+
 @dataclass
 class Stopwatch:
     seconds: float = 0.0
@@ -48,13 +64,14 @@ class Space:
 
     Under a hubness reduction, searches and `distances` give values that only rank as the distances do. `magnitudes`
     converts them, and `train` and `test` are converted.
+
+    Sparse inputs stay so in `held`. Only a method that declares a need for inputs may ask for `train_inputs`.
     """
 
-    def __init__(self, train_inputs: Floats, test_inputs: Floats, distance: str | Points = "euclidean") -> None:
+    def __init__(self, train_inputs: Inputs, test_inputs: Inputs, distance: str | Points = "euclidean") -> None:
         self.points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
-        self.train_inputs = train_inputs
-        self.test_inputs = test_inputs
-        self.n_train = len(train_inputs)
+        self.held = HeldInputs(train_inputs, test_inputs)
+        self.n_train, self.n_test, self.width = len(train_inputs), len(test_inputs), int(train_inputs.shape[1])
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
         self.generated_labels: Labels | None = None  # if its training rows are generated points
         self.stopwatch = Stopwatch()  # of the time spent on distances
@@ -65,22 +82,31 @@ class Space:
         """From (n, n) and (m, n) distances, without inputs."""
         return cls(train[:, :0].copy(), test[:, :0].copy()).with_matrices(train, test)
 
+    @property
+    def train_inputs(self) -> Floats:
+        """(n, p). Of sparse inputs, a dense copy that the space does not keep."""
+        return _made_dense(self.held.train)
+
+    @property
+    def test_inputs(self) -> Floats:
+        return _made_dense(self.held.test)
+
     def with_matrices(self, train: Floats, test: Floats) -> "Space":
         """With the same inputs, and these (n, n) and (m, n) distances."""
         matrix, n = np.concatenate([train, test]), self.n_train
         rows = np.arange(len(matrix))
-        space = Space(self.train_inputs, self.test_inputs, Points(rows[:n], rows[n:], Lookup(matrix)))
+        space = Space(*self.held, Points(rows[:n], rows[n:], Lookup(matrix)))
         space._matrices = {"train": matrix[:n], "test": matrix[n:]}
         return space
 
     def inner_split(self, train: Ints, test: Ints) -> "Space":
         """With some training rows as its training rows, and others as its test rows."""
         points = self.points._replace(train=self.points.train[train], test=self.points.train[test])
-        return Space(self.train_inputs[train], self.train_inputs[test], points)
+        return Space(self.held.train[train], self.held.train[test], points)
 
     def subset(self, rows: Ints) -> "Space":
         """With only these training rows."""
-        space = self._with_training_rows(self.train_inputs[rows], self.points.train[rows])
+        space = self._with_training_rows(self.held.train[rows], self.points.train[rows])
         space.rows = self.rows[rows]
         if self.generated_labels is not None:
             space.generated_labels = self.generated_labels[rows]
@@ -102,8 +128,8 @@ class Space:
         """Those of its training rows, given those of the split's."""
         return y[self.rows] if self.generated_labels is None else self.generated_labels
 
-    def _with_training_rows(self, inputs: Floats, points: NDArray[Any]) -> "Space":
-        space = Space(inputs, self.test_inputs, self.points._replace(train=points))
+    def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
+        space = Space(inputs, self.held.test, self.points._replace(train=points))
         space.stopwatch = self.stopwatch
         return space
 
@@ -144,14 +170,14 @@ class Space:
     def nearest_point(self, rows: Ints, inputs: Floats) -> tuple[Ints, Floats]:
         """For each of these training rows, the nearest of some new points, and the distance to it."""
         to_points = self.points._replace(train=self.embedded(inputs), test=self.points.train[rows])
-        positions, distances = Space(inputs, self.train_inputs[rows], to_points).test_neighbours(
+        positions, distances = Space(inputs, self.held.train[rows], to_points).test_neighbours(
             np.arange(len(inputs)), 1
         )
         return positions[:, 0], distances[:, 0]
 
     def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> Neighbours:
         """For each test row, or for some, its k nearest among these training rows."""
-        return Neighbours(*self._search("test", np.arange(len(self.test_inputs)) if rows is None else rows, among, k))
+        return Neighbours(*self._search("test", np.arange(self.n_test) if rows is None else rows, among, k))
 
     def graph(self, among: Ints, k: int) -> Neighbours:
         """For each of these training rows, its k nearest others among them."""
@@ -164,7 +190,7 @@ class Space:
             self._matrices[side] = self._between(getattr(self.points, side), self.points.train)
         return self._matrices[side]
 
-    def _between(self, rows: NDArray[Any], columns: NDArray[Any]) -> Floats:
+    def _between(self, rows: NDArray[Any] | SparseRows, columns: NDArray[Any] | SparseRows) -> Floats:
         started = time.perf_counter()
         distances = self.points.between(rows, columns)
         self.stopwatch.seconds += time.perf_counter() - started
@@ -180,8 +206,10 @@ class Space:
                 whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
             )
         columns, positions = self.points.train[among], np.arange(len(among))
-        if self.points.between is euclidean:
-            return kernels.euclidean_nearest(columns if within else points[rows], None if within else columns, k)
+        if has_bounded_search(self.points.between):
+            return bounded_search(
+                self.points.between, columns if within else points[rows], None if within else columns, k
+            )
         step, excluded = max(1, _BAND // len(among)), positions if within else none
         bands = [
             kernels.nearest(self._between(points[rows[band]], columns), positions, k, excluded[band])
@@ -190,13 +218,24 @@ class Space:
         return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])
 
 
+def _made_dense(inputs: Inputs) -> Floats:
+    if is_only_sparse(inputs):
+        raise Unsuited(needs_dense("one of its methods", FEWER_COLUMNS_ADVICE))
+    return dense(inputs, "F")
+
+
+def handed_over(inputs: Inputs) -> Any:
+    """For code that takes SciPy's matrices too. The form may change its results, so it gets an array if it can."""
+    return inputs.matrix if isinstance(inputs, SparseRows) and inputs.only_sparse else dense(inputs)
+
+
 def matrix_cost(n_pairs: int, width: int, distance: str) -> Cost:
-    per_pair, per_column = _EUCLIDEAN_MATRIX_SECONDS if distance == "euclidean" else _OTHER_DISTANCE_SECONDS
+    per_pair, per_column = _EUCLIDEAN_MATRIX_SECONDS if distance in _EUCLIDEAN_KIND else _OTHER_DISTANCE_SECONDS
     return Cost(n_pairs * (per_pair + per_column * width), floats=n_pairs)
 
 
 def search_cost(n_pairs: int, width: int, distance: str) -> Cost:
-    per_pair, per_column = _EUCLIDEAN_SEARCH_SECONDS if distance == "euclidean" else _OTHER_DISTANCE_SECONDS
+    per_pair, per_column = _EUCLIDEAN_SEARCH_SECONDS if distance in _EUCLIDEAN_KIND else _OTHER_DISTANCE_SECONDS
     return Cost(n_pairs * (per_pair + per_column * width))
 
 

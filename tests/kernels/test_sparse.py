@@ -1,0 +1,75 @@
+"""The sparse kernels against the dense ones, to the last digit."""
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+
+from sweep import kernels
+from sweep.arrays import SparseRows
+from sweep.kernels.sparse import counted_search
+from sweep.methods.distances import bounded_search, vector_points
+
+
+def awkward(kind, n=130, width=60):
+    """With duplicates, rows of zeros, a full row and a full column."""
+    rng = np.random.default_rng(5)
+    values = {
+        "bits": np.ones((n, width)),
+        "counts": rng.integers(1, 4, (n, width)) / 10,
+        "signed": rng.normal(size=(n, width)),
+        "tiny": rng.normal(size=(n, width)) * 1e-170,
+        "huge": rng.normal(size=(n, width)) * 1e160,
+        "mixed": rng.normal(size=(n, width)) * 10.0 ** rng.integers(-200, 150, (n, 1)),
+        "offset": rng.integers(1, 4, (n, width)) / 10,
+    }[kind]
+    X = values * (rng.random((n, width)) < 0.05)
+    if kind == "offset":  # the products cancel
+        X[:, 7] = 1e8
+    X[3] = values[3]
+    X[[10, 11, n - 1]] = 0
+    X[40:60] = X[n - 30 : n - 10] = X[20]
+    return np.asfortranarray(X)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize("kind", ["bits", "counts", "signed", "tiny", "huge", "mixed", "offset"])
+def test_sparse_rows_have_the_distances_and_neighbours_of_dense_ones(kind, distance, monkeypatch):
+    monkeypatch.setattr("sweep.kernels.sparse._BLOCK", 16)
+    X = awkward(kind)
+    dense = vector_points(distance, X[:105], X[105:])
+    sparse = vector_points(distance, SparseRows.of(X[:105]), SparseRows.of(X[105:]))
+    among, between = dense.between(dense.train, dense.train), dense.between(dense.test, dense.train)
+    np.testing.assert_array_equal(sparse.between(sparse.train, sparse.train), among)
+    np.testing.assert_array_equal(sparse.between(sparse.test, sparse.train), between)
+    np.testing.assert_array_equal(sparse.between(sparse.train, dense.test), between.T)
+    everyone = np.arange(105)
+    for k in (1, 25, 104):
+        for points in (dense, sparse):
+            graph = bounded_search(points.between, points.train, None, k)
+            np.testing.assert_array_equal(graph, kernels.nearest(among, everyone, k, everyone))
+            found = bounded_search(points.between, points.test, points.train, k)
+            np.testing.assert_array_equal(found, kernels.nearest(between, everyone, k, np.full(25, -1)))
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_sparse_distances_are_scipys(distance):
+    X = awkward("signed", 100)
+    X = X[X.any(axis=1)]
+    points = vector_points(distance, SparseRows.of(X), SparseRows.of(X[:0]))
+    np.testing.assert_allclose(points.between(points.train, points.train), cdist(X, X, distance), atol=1e-13)
+    assert points.between(points.test, points.train).shape == (0, len(X))
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+def test_rows_that_share_no_column_tie_without_being_measured(distance):
+    n, k = 1000, 5
+    rows = SparseRows.of(np.kron(np.eye(n), [[0.1, 0.7, 0.3]]))
+    points = vector_points(distance, rows, rows[:0])
+    positions, _, n_measured = counted_search(points.train, None, k, distance == "cosine")
+    assert (positions[k:] == np.arange(k)).all()
+    assert n_measured == 2 * k * n
+
+
+def test_too_few_rows_are_refused():
+    with pytest.raises(ValueError, match="fewer than k"):
+        kernels.sparse_nearest(SparseRows.of(np.eye(3)), None, 3)
