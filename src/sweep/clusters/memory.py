@@ -5,6 +5,10 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
+import psutil
+
+from sweep.clusters.machine import memory_limit
+
 Addresses = frozenset[str] | None  # of workers; None for all
 
 IDLE_WORKER_BYTES = 250e6
@@ -29,9 +33,6 @@ class Pool(NamedTuple):
 
     @classmethod
     def of_this_machine(cls, n_workers: int) -> "Pool":
-        import psutil
-        from distributed.system import memory_limit  # knows of containers and batch jobs
-
         limit = memory_limit()
         free = min(limit - psutil.Process().memory_info().rss, psutil.virtual_memory().available)
         return cls(None, n_workers, limit, max(free - n_workers * _FORKED_WORKER_BYTES, n_workers * _SMALL))
