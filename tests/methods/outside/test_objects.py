@@ -127,6 +127,28 @@ def test_an_edit_changes_only_the_method_that_it_reaches(old, new, changed):
     assert [key for key in before if before[key] != after[key]] == ([changed] if changed else [])
 
 
+def test_drawing_from_a_global_generator_or_a_distribution_is_no_edit():
+    source = """
+        from random import shuffle
+        from numpy.random import permutation
+        from scipy.stats import loguniform
+        from sklearn.model_selection import RandomizedSearchCV
+        from sklearn.svm import SVC
+
+        def first_half(*, y):
+            shuffle(rows := list(permutation(len(y))))
+            return sorted(rows[::2])
+
+        sizes = loguniform(0.1, 10)
+        pipeline = RandomizedSearchCV(SVC(), {"C": sizes})
+    """
+    source = textwrap.dedent(source)
+    before, cells = definition(source), defined(source)
+    cells["first_half"](y=range(9)), cells["sizes"].rvs()
+    assert definition(source) == before
+    assert definition(source.replace("0.1, 10", "0.1, 20"))["learner"] != before["learner"]
+
+
 def test_labels_spell_an_objects_settings_and_an_imported_class_is_its_path():
     pipeline = make_pipeline(PCA(3), SVC(C=10))
     found = algorithms(

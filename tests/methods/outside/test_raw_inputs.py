@@ -17,6 +17,8 @@ import sweep
 from sweep.cube.matching import match_labels
 from sweep.execution.advice import check_grid
 from sweep.methods.raw_inputs import how_columns_are_picked
+from sweep.seeds import Seed
+from sweep.trial.block import SplitRows
 from tests.cube.harness import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*imputing inputs")
@@ -62,6 +64,14 @@ def test_predictions_are_those_of_the_pipeline_on_the_file(houses, tmp_path):
     assert any("generated points" in note for note in sweep.status(store).attrs["notes"])
     clean, noisy = sweep.open(store)["mse"].sel(algorithm="typed", ratio=1).mean(["dataset", "split"]).values
     assert noisy > 1.5 * clean
+
+
+def test_columns_have_the_types_that_pandas_gives_them():
+    frame = pd.DataFrame({"size": [1.5, 2, 3, 4], "sold": [True, False] * 2, "town": ["a", "b", None, "a"]})
+    frame = frame.assign(zone=pd.Categorical([7, 12, 7, None]), code=["a1", "b", "x", "y"], y=[0.5, 1, 2, 4])
+    (data,) = Sweep(datasets={"name": "d", "data": frame, "target": "y"}, noise={"model": "none"}).grid.datasets
+    raw = SplitRows(data, np.arange(4), np.arange(0), Seed((0,))).split_data().as_read()
+    pd.testing.assert_frame_equal(raw.table(raw.train), frame.drop(columns="y"))
 
 
 def test_what_picks_columns_is_found_wherever_it_is_the_first_to_get_them():

@@ -53,7 +53,7 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
         reading=ReadSummary(
             target=target_name,
             inputs=tuple(table.names[i] for i in roles.inputs),
-            nominal=tuple(table.names[i] for i in roles.inputs if i in table.nominal),
+            nominal=tuple(table.names[i] for i in roles.inputs if i in roles.categorical),
             left_out=tuple(table.names[i] for i in roles.left_out),
             without_target=int(np.isnan(y).sum()),
             incomplete_dropped=n_incomplete if source.missing == "drop" else 0,

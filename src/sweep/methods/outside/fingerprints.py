@@ -6,6 +6,7 @@ A pickle would not do: it holds file names, line numbers, random ids and the ord
 import dis
 import hashlib
 import inspect
+import pkgutil
 import sys
 from collections.abc import Iterator
 from functools import cached_property
@@ -25,6 +26,10 @@ _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 _BOOKKEEPING = {
     *("__module__", "__doc__", "__dict__", "__weakref__", "__annotations__", "__slotnames__", "__firstlineno__"),
     *("__abstractmethods__", "_abc_impl", "__dataclass_fields__", "_sklearn_version"),
+}
+# By id. `from random import shuffle` binds one of them. Their state is no part of a definition, as a run seeds them.
+GLOBAL_GENERATORS = {
+    id(pkgutil.resolve_name(path)): path for path in ("random:random.__self__", "numpy.random:random.__self__")
 }
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
@@ -79,6 +84,8 @@ class Fingerprint:
         if isinstance(value, ModuleType):
             self._note(value.__name__)
             return value.__name__
+        if id(value) in GLOBAL_GENERATORS:
+            return GLOBAL_GENERATORS[id(value)]
         if not callable(value) or not isinstance(name := getattr(value, "__qualname__", None), str):
             return None
         module = getattr(value, "__module__", None) or ""
@@ -118,6 +125,9 @@ class Fingerprint:
             columns = value.items() if value.ndim == 2 else [(value.name, value)]
             tables = [(name, str(column.dtype), column.to_numpy()) for name, column in columns]
             return [self._of(value.index.to_numpy()), self._of(tables)]
+        if type(value).__module__.startswith("scipy.stats") and hasattr(value, "kwds"):
+            # A frozen distribution holds a generator, whose state changes with every draw.
+            return [self._of([type(value.dist), value.support(), value.mean(), value.args, value.kwds])]
         if isinstance(value, FunctionType | CodeType | type):
             self._code_depth += 1
             try:

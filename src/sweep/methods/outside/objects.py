@@ -5,6 +5,7 @@ import io
 import linecache
 import marshal
 import pickle
+import pkgutil
 import re
 import sys
 from contextlib import ExitStack
@@ -17,7 +18,13 @@ import cloudpickle
 
 from sweep.errors import InputError, listing
 from sweep.methods.outside import sources
-from sweep.methods.outside.fingerprints import Fingerprint, can_import, is_cached_function, is_named_in
+from sweep.methods.outside.fingerprints import (
+    GLOBAL_GENERATORS,
+    Fingerprint,
+    can_import,
+    is_cached_function,
+    is_named_in,
+)
 from sweep.methods.outside.revisions import PYTHON, digest, installed_revision, is_versioned
 
 # No built-in method has such a name, so a function that is called `enn` is never taken for ours.
@@ -112,6 +119,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if isinstance(value, CodeType):  # cloudpickle drops its file name, which tracebacks need
             return marshal.loads, (marshal.dumps(value),)
+        if id(value) in GLOBAL_GENERATORS:
+            return pkgutil.resolve_name, (GLOBAL_GENERATORS[id(value)],)
         if is_cached_function(value):  # else it is pickled by its name, which a worker lacks
             return _cached, (value.__wrapped__, value.cache_parameters())
         return super().reducer_override(value)
