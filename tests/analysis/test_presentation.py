@@ -123,7 +123,7 @@ def test_a_notebook_shows_the_layout_with_its_notes(tables):
     table, shown = tables["table"], Shown(tables["table"])
     assert shown.within("th") == ["dataset", OURS, "knn-k3", "knn-k5"]
     assert len(shown.within("b")) == table["best"].sum() and "mean rank" in shown.within("td")
-    assert table.attrs["notes"][0] in shown.within("br")
+    assert {table.attrs["notes"][0], f"Command: {table.attrs['command']}"} <= set(shown.within("br"))
     with pd.option_context("display.max_rows", 4):
         assert "11 more rows" in Shown(table).html and "kind30" not in Shown(table).within("td")
         assert f"{len(tables['query']) - 4} more rows" in Shown(tables["query"]).html

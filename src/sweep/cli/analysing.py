@@ -37,7 +37,7 @@ AlphaOption = Annotated[float, typer.Option(metavar="A", help="The level of the 
 RopeOption = Annotated[
     float | None,
     typer.Option(
-        metavar="R", help="For bayes: gaps within ±R are none; for errors, R × the reference's. Default: 0.01."
+        metavar="R", help="For bayes: gaps within ±R are none. For errors such as mse, R is a share. Default: 0.01."
     ),
 ]
 BetterOption = Annotated[str | None, typer.Option(metavar="higher|lower", help="For a metric that does not say.")]

@@ -91,11 +91,6 @@ def source_of(result: TableResult) -> list[str]:
     return [f"Command: {printable(result.command)}", text_of(f"Runs: {runs_of(result)}")] if result.command else []
 
 
-def source_line(source: list[str]) -> str:
-    """With the command at its end."""
-    return ". ".join(reversed(source))
-
-
 def number(value: float, like: float | None = None) -> str:
     """To four significant digits, or to as many decimals as `like` would get."""
     if math.isnan(value):

@@ -11,7 +11,7 @@ import pandas as pd
 
 from sweep.analysis.results import Ranking, Summary, TableResult
 from sweep.errors import counted
-from sweep.reporting.tables.display import DisplayTable, TableCell, source_line
+from sweep.reporting.tables.display import DisplayTable, TableCell
 
 
 @dataclass
@@ -66,12 +66,13 @@ def html(table: DisplayTable, n_hidden: int, hints: list[str]) -> str:
         cut = f'<tr><td colspan="{len(table.header)}" style="text-align:left">{text}</td></tr>'
     rule = ' style="border-top:1px solid"'
     footer = "".join(row(cells, style="" if i else rule) for i, cells in enumerate(table.footer))
-    remarks = [*table.all_notes(), *table.warnings, table.key, source_line(table.source), *hints]
+    remarks = [*table.all_notes(), *table.warnings, table.key, *table.source, *hints]
     parts = [
         # Jupyter would set what stands between two dollar signs as mathematics.
         '<div class="tex2jax_ignore mathjax_ignore">',
         f"<p>{escape(table.title)}</p>" if table.title else "",
-        f'<table class="dataframe"><thead>{row(list(map(TableCell, table.header)), "th")}</thead>',
+        '<table class="dataframe" style="border-collapse:collapse">',
+        f"<thead>{row(list(map(TableCell, table.header)), 'th')}</thead>",
         f"<tbody>{''.join(map(row, table.rows))}{cut}</tbody>",
         f"<tfoot>{footer}</tfoot></table>" if footer else "</table>",
         f'<p style="font-size:smaller">{"<br>".join(escape(text) for text in remarks if text)}</p></div>',
@@ -83,4 +84,4 @@ def _cell(cell: TableCell, right: bool, tag: str) -> str:
     text = f"<b>{escape(cell.text)}</b>" if cell.bold else escape(cell.text)
     detail = f"<br><small>{escape(cell.detail)}</small>" if cell.detail else ""
     style = "text-align:right;white-space:nowrap" if right else "text-align:left"
-    return f'<{tag} style="{style}">{text}{detail}</{tag}>'
+    return f'<{tag} style="padding:0.3em 0.6em;{style}">{text}{detail}</{tag}>'
