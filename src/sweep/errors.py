@@ -1,5 +1,6 @@
 """What a user is told when something is wrong."""
 
+import inspect
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -22,7 +23,13 @@ class SweepWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, SweepWarning, stacklevel=3)
+    """Python shows the line that called sweep, however deep within sweep the cause was found."""
+    level, depth, frame = 1, 1, inspect.currentframe()
+    while frame:
+        if frame.f_globals.get("__name__", "").partition(".")[0] == __package__:
+            level = depth + 1
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, SweepWarning, stacklevel=level)
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:
