@@ -206,9 +206,10 @@ def query(
     Parameters
     ----------
     store : path, s3:// URL or xarray.Dataset
+        The cube.
     metric : str, function or a list of them, optional
         By default accuracy for classes and MSE for numbers. A function, or ``"module:function"``, gets each
-        cell's true and predicted labels. It needs the store's path, like any metric that the cube does not hold.
+        cell's true and predicted labels, which are read from the store.
     where : dict or list of "key=value", optional
         Dimensions or coordinates, such as ``{"ratio": 0.2, "k": [1, 3]}``, ``"dataset!=iris"`` or
         ``"algorithm=knn-*"``.
@@ -234,7 +235,19 @@ def query(
 def cells(
     store: CubeLike, metric: MetricsLike = None, where: Where = None, *, spec: "SpecLike | None" = None
 ) -> pd.DataFrame:
-    """The long table: the five axes, then ``metric, value, status``. Missing cells have no value."""
+    """The score of every single cell, without means.
+
+    Parameters
+    ----------
+    store, metric, where, spec
+        As for `query`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each cell and metric: the five labels, then ``metric, value, status``. A cell that is pending or
+        failed has no value, and one that does not apply has no row.
+    """
     return _with_attrs(Analyses(store, metric, where, spec=spec).cells())
 
 
@@ -271,13 +284,14 @@ def compare(
     test : {"corrected", "student", "welch", "paired", "wilcoxon", "bayes"}
         Every test uses only the splits that both sides have.
     correction : {"holm", "none"}
-        The family is the whole table.
+        Holm's correction covers all comparisons in the table.
     alpha : float
+        The level of the tests. Intervals have the level 1 − `alpha`.
     rope : float, optional
         Half the width of the region of practical equivalence for ``"bayes"``, by default 0.01. Where lower is
         better, it is a share of the reference's mean.
     better : {"higher", "lower"}, optional
-        For a metric that does not say.
+        Which way is better, for a metric that does not say.
 
     Returns
     -------
@@ -373,6 +387,7 @@ def rank(
         Without a reference; by default the first. The second has Holm's correction. No pair differs unless Iman
         and Davenport's test rejects.
     alpha : float
+        The level of the tests.
     pairs : bool
         Give a row for each pair: ``algorithm, other, rank_gap, p, p_adjusted, verdict``.
     across_ratios : bool
@@ -381,7 +396,7 @@ def rank(
     test : {"wilcoxon", "bayes"}, optional
         With a reference: Wilcoxon's signed-rank test (the default), or the Bayesian one.
     correction : {"holm", "none"}
-        With a reference. The family is the comparisons with it.
+        With a reference. Holm's correction covers the comparisons with it.
     rope : float, optional
         Half the width of the region of practical equivalence for ``"bayes"``, by default 0.01. For scores with a
         unit, such as MSE, it is a share of the mean of the two scores.
@@ -481,7 +496,18 @@ def to_latex(table: pd.DataFrame, *, long: bool = False) -> str:
 
 
 def to_markdown(table: pd.DataFrame, *, long: bool = False) -> str:
-    """As `to_latex`, for ``--format markdown``."""
+    """A table in the layout for readers, exactly as its command prints it with ``--format markdown``.
+
+    Parameters
+    ----------
+    table, long
+        As for `to_latex`.
+
+    Returns
+    -------
+    str
+        A pipe table, followed by its notes and the command that gives it.
+    """
     return _exported(table, "markdown", long)
 
 

@@ -94,7 +94,19 @@ def hubness(
 
 
 def hubness_figure(data: DataLike, *, k: int = formulas.DEFAULT_K, **keys: Any) -> "Figure":
-    """The distribution of N_k in one space, for all rows and the high-error ones. The arguments are `hubness`'s."""
+    """Draw the distribution of N_k, the number of rows that have a row among their k nearest.
+
+    It is shown for all rows, and for those whose error is above the mean.
+
+    Parameters
+    ----------
+    data, k, **keys
+        As for `hubness`, with one space.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return dataset_hubness(data, k, keys).figure()
 
 

@@ -60,6 +60,11 @@ def init(
         As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
     each : bool, default=False
         Make a dataset of each file that a pattern fits, where otherwise they are joined into one.
+
+    Returns
+    -------
+    str
+        The spec as commented TOML. Save it to a file, or give ``tomllib.loads(text)`` to `run`.
     """
     name = _EXAMPLE if data is None else os.fspath(data)
     if any("\ud800" <= character <= "\udfff" for character in name):

@@ -29,7 +29,19 @@ def _described_dataset(entry: Entry) -> str:
 
 
 def list(kind: str | None = None) -> pd.DataFrame:
-    """The presets, datasets, suites, learners, selectors, filters, reductions, noise and metrics, or one kind."""
+    """List what is built in.
+
+    Parameters
+    ----------
+    kind : str, optional
+        Only one of ``"presets"``, ``"datasets"``, ``"suites"``, ``"learners"``, ``"selectors"``, ``"filters"``,
+        ``"reductions"``, ``"noise"`` and ``"metrics"``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        ``kind, name, description``. A method's description ends in its parameters, with their defaults or choices.
+    """
     kinds = {
         "preset": {name: path.read_text().partition("\n")[0].strip("# .") for name, path in PRESETS.items()},
         "dataset": {name: _described_dataset(entry) for name, entry in CATALOGUE.items()},

@@ -42,7 +42,8 @@ def run(
     Parameters
     ----------
     spec : path, name of a preset, or dict
-    store : path, optional
+        The study. A dict has the keys of the TOML file, and may also hold DataFrames, estimators and functions.
+    store : path or s3:// URL, optional
         By default ``store/<spec name>.zarr``; a dict is named ``sweep``.
     client : distributed.Client, optional
         Used and left running. By default a local cluster is started and stopped.
@@ -96,9 +97,15 @@ def resume(store: StoreLike, client: Any = None, *, progress: bool = True, **opt
 
     Parameters
     ----------
-    store : path
+    store : path or s3:// URL
+        Its spec must have named files and modules. For one that held DataFrames or objects, call `run` again.
     client, progress, **options
         As in `run`.
+
+    Returns
+    -------
+    xarray.Dataset
+        The whole cube, as `open` gives it.
     """
     spec, form = latest_spec(store)
     return _run(spec, store, Options(client=client, spec_form=form, **options), progress)
@@ -112,7 +119,22 @@ def plan(
     recompute: bool = False,
     retry_failed: bool = False,
 ) -> pd.DataFrame:
-    """For each dataset, the cells that `run` would compute, with estimates of memory and disk."""
+    """Count the cells that `run` would compute, and estimate its memory and disk.
+
+    The spec and its data are checked as for a run, and missing datasets are downloaded. The store is only read.
+
+    Parameters
+    ----------
+    spec, store, workers, recompute, retry_failed
+        As for `run`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each ``dataset``: what was read (``task, rows, inputs, classes, dropped, imputed``), the cells
+        (``to_do, done, failed, skipped``), the number of ``tasks``, ``memory_mb`` for each worker, and ``disk_mb``.
+        If the store's results or this machine's memory would make a run refuse, a warning says so.
+    """
     loaded = load_spec(spec)
     options = Options(workers=workers, recompute=recompute, retry_failed=retry_failed)
     return preview(loaded, store or default_store(loaded), options)
