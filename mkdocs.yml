@@ -49,6 +49,7 @@ plugins:
 nav:
   - Home: index.md
   - Learn:
+      - Tutorial: tutorial.md
       - glossary.md
   - Do:
       - own-data.md
@@ -56,6 +57,7 @@ nav:
       - own-methods.md
       - notebooks.md
       - debugging.md
+      - selecting.md
       - stores.md
       - failures.md
       - clusters.md
@@ -66,6 +68,7 @@ nav:
       - commands.md
       - api.md
       - estimators.md
+      - metrics.md
       - statistics.md
       - methods.md
       - selectors.md
@@ -73,6 +76,8 @@ nav:
       - cube.md
   - Internals and evidence:
       - architecture.md
+      - integrity.md
+      - locks.md
       - performance.md
       - reproduction.md
       - selection.md

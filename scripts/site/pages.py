@@ -91,8 +91,8 @@ def _notebook_page(file):
             parts.append(source)
         else:
             parts += [f"```python\n{source}\n```", *map(_output_html, cell["outputs"])]
-    parts.insert(1, f'<a href="{file.src_uri}" download>Download the notebook</a> to run it yourself.')
-    return "\n\n".join(parts)
+    title, _, body = "\n\n".join(parts).partition("\n")
+    return f'{title}\n\n<a href="{file.src_uri}" download>Download this page as a notebook</a>\n{body}'
 
 
 def _output_html(output):

@@ -31,7 +31,7 @@ def demo(tmp_path_factory, client):
 
 def test_the_examples_print_what_the_page_shows(demo, monkeypatch):
     monkeypatch.chdir(demo)
-    assert {line.split()[0] for line, _ in EXAMPLES} >= {"query", "compare", "rank", "robustness", "tradeoff"}
+    assert {line.split()[0] for line, _ in EXAMPLES} >= {"query", "table", "compare", "rank", "robustness", "tradeoff"}
     for line, shown in EXAMPLES:
         printed = CliRunner().invoke(app, shlex.split(line), catch_exceptions=False).stdout
         assert BEYOND_BLAS.sub("", printed) == BEYOND_BLAS.sub("", shown)

@@ -51,6 +51,7 @@ def test_the_reference_has_every_public_name_with_its_docstring(site):
             assert not re.search(r"\$[a-z]", entry), f"{name} shows a mark in place of its text"
 
     assert "<code>hubness_reduction</code>" in entries["sweep.estimators.ENNSampler"]
+    assert site["api"].count("What is left out is worked out from the file") == 1  # said of twelve parameters
 
 
 @pytest.mark.slow
