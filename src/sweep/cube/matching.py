@@ -1,5 +1,7 @@
 """Matching two sets of labels, such as a cube's and a spec's, or those of two cubes. Opens no file."""
 
+import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -9,6 +11,11 @@ import numpy as np
 from sweep.arrays import TASKS, Ints, Mask
 from sweep.errors import listing
 from sweep.schema import DIMENSIONS, Label
+
+# How the names of two kinds of revision begin, which are of values and not of code.
+COLUMN_NAMES, GLOBAL_VARIABLE = "the column names of ", "`"
+# In a definition as JSON: a spec's Python object, with its name and its fingerprint.
+_OBJECT = re.compile(r'"python:([^"]+)#([0-9a-f]{16})"')
 
 
 class Labelled(Protocol):
@@ -134,6 +141,8 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
             old_folds = _folds(old)
             if changed := [fold for fold, now in _folds(new).items() if old_folds.get(fold, now) != now]:
                 changes.append(f"the files of {listing(changed)} have changed")
+        elif objects := redefined_objects(before.get(key), after.get(key)):
+            changes.append(f"the definition of {listing(objects)} has changed")
         elif before.get(key) != after.get(key) and key != "classes":
             was, now = (repr(definition[key]) if key in definition else "not set" for definition in (before, after))
             changes.append("its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}")
@@ -144,5 +153,19 @@ def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
     return changes
 
 
+def redefined_objects(before: Any, after: Any) -> list[str]:
+    """The names of the Python objects in two parts of definitions, if these differ in their fingerprints alone."""
+    if before == after:
+        return []
+    was, now = (json.dumps(value, sort_keys=True, ensure_ascii=False) for value in (before, after))
+    if _OBJECT.sub(r"\1", was) != _OBJECT.sub(r"\1", now):
+        return []
+    return [old[0] for old, new in zip(_OBJECT.findall(was), _OBJECT.findall(now), strict=False) if old != new]
+
+
 def _code_change(name: str, was: object, now: object) -> str:
+    if name.startswith(COLUMN_NAMES):
+        return f"{name} have changed"
+    if name.startswith(GLOBAL_VARIABLE):
+        return f"{name} has changed"
     return f"the code of {name} has changed (revision {was}, now {now})"
