@@ -3,6 +3,7 @@
 import os
 import shlex
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -177,7 +178,8 @@ def _warnings(made: Copy) -> Iterator[str]:
             yield (
                 f"{listing((label['label'] for label in datasets), _MOST_NAMES)}: the copy has hubness_k = {ks}, and "
                 f"{share.source.name} has another k or revision of the diagnostics. The scores of its "
-                f"{_cells(share.other_diagnostics)} are copied, and their diagnostics wait for a run."
+                f"{_cells(share.other_diagnostics)} are copied. A run of those cells with the copy's k adds "
+                "their diagnostics."
             )
     for source in (share.source for share in made.cells.shares):
         coordinates = layout.coordinates(source.manifest.labels)
@@ -196,6 +198,11 @@ def _what_resume_does(made: Copy, has_spec: bool) -> Iterator[str]:
         yield f"`{command}` continues the {'given' if has_spec else 'latest'} spec{origin} within the copy's labels."
     else:
         yield f"`{command}` continues the spec {latest['name']!r}{origin}."
+    if not Path(latest["folder"]).is_dir():
+        yield (
+            f"That spec's folder {latest['folder']} is not on this machine. If the spec names files, "
+            f"run your own copy of it with --store {shlex.quote(made.name)}."
+        )
     for share in made.cells.shares:
         n_pending = int(np.sum(share.status == Status.PENDING))
         if n_pending and not has_spec and share.source.manifest.runs[-1]["spec"] != latest["spec"]:

@@ -47,6 +47,10 @@ class Storage:
         with self._reading():
             return self.backend.keys(folder)
 
+    def all_keys(self) -> set[str]:
+        with self._reading():
+            return self.backend.all_keys()
+
     def holder(self) -> str | None:
         with self._reading():
             return self.backend.holder()

@@ -2,6 +2,7 @@
 
 import os
 import socket
+from collections.abc import Iterable
 from typing import Protocol
 
 from sweep.errors import InputError
@@ -25,6 +26,8 @@ class Backend(Protocol):
 
     def keys(self, folder: str) -> set[str]: ...
 
+    def all_keys(self) -> set[str]: ...
+
     def holder(self) -> str | None:
         """The process that is writing, if any."""
 
@@ -39,11 +42,8 @@ class Backend(Protocol):
     def write(self, key: str, content: bytes) -> None:
         """Replace a file in one step. Only under the lock."""
 
-    def remove(self, key: str) -> None:
-        """Delete a file, if it exists. Only under the lock."""
-
-    def clear(self) -> None:
-        """Delete all but the lock and the mark of an unfinished copy. Only under the lock."""
+    def remove(self, keys: Iterable[str]) -> None:
+        """Delete those of the files that exist, in this order. Only under the lock."""
 
     def flush(self) -> None:
         """Make the writes so far outlast a power cut."""

@@ -6,11 +6,12 @@ import glob
 import os
 import shutil
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from sweep.cube.backends import file_lock
-from sweep.cube.backends.base import LOCK, ROOT, UNFINISHED_COPY
+from sweep.cube.backends.base import LOCK, ROOT
 
 _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 
@@ -48,6 +49,9 @@ class Folder:
         except FileNotFoundError:
             return set()
 
+    def all_keys(self) -> set[str]:
+        return {path.relative_to(self._path).as_posix() for path in self._path.rglob("*") if not path.is_dir()}
+
     def holder(self) -> str | None:
         return file_lock.holder(self._path / LOCK)
 
@@ -81,11 +85,9 @@ class Folder:
 
     def staging(self) -> "Folder | None":
         """A hidden folder beside this one, in which to build it. None if this one exists, and so must be kept."""
-        return None if self._path.exists() else Folder(self._name, self._staging_of_copy)
-
-    @property
-    def _staging_of_copy(self) -> Path:
-        return self._path.with_name(f".{self._path.name}.copy.partial")
+        if self._path.exists():
+            return None
+        return Folder(self._name, self._path.with_name(f".{self._path.name}.copy.partial"))
 
     def make(self) -> None:
         self._path.mkdir(parents=True, exist_ok=True)
@@ -125,19 +127,13 @@ class Folder:
         _replace_file(path, content)
         self._unsynced.add(path.parent)
 
-    def remove(self, key: str) -> None:
+    def remove(self, keys: Iterable[str]) -> None:
         self.confirm()
-        (self._path / key).unlink(missing_ok=True)
-
-    def clear(self) -> None:
-        self.remove(ROOT)  # first, so that what is left is never taken for a cube
-        kept = {self._path / LOCK, self._path / UNFINISHED_COPY}
-        for path in sorted(self._path.rglob("*"), reverse=True):  # a folder's files come before it
-            if not path.is_dir() or path.is_symlink():
-                if path not in kept:
-                    path.unlink()
-            elif path != (self._path / LOCK).parent:
-                path.rmdir()
+        for key in keys:
+            (self._path / key).unlink(missing_ok=True)
+        for folder, _, _ in os.walk(self._path, topdown=False):
+            if not any(Path(folder).iterdir()):
+                Path(folder).rmdir()
         self._unsynced = {self._path}
 
     def flush(self) -> None:

@@ -1,9 +1,10 @@
 """A cube under a prefix of an S3 bucket."""
 
 import re
+from collections.abc import Iterable
 
 from sweep.cube.backends import lease
-from sweep.cube.backends.base import LOCK, ROOT, UNFINISHED_COPY
+from sweep.cube.backends.base import LOCK, ROOT
 from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, Bucket
 from sweep.errors import InputError
 
@@ -42,6 +43,10 @@ class S3Prefix:
         found = self._bucket.etags(f"{self._prefix}{folder}/", self._retry_seconds)
         return {key.removeprefix(self._prefix) for key in found}
 
+    def all_keys(self) -> set[str]:
+        found = self._bucket.etags(self._prefix, self._retry_seconds)
+        return {key.removeprefix(self._prefix) for key in found if not key.endswith("/")}
+
     def holder(self) -> str | None:
         return lease.holder(self._bucket, self._prefix + LOCK)
 
@@ -71,18 +76,12 @@ class S3Prefix:
             etag = stored.etag
         self._etags[path] = etag
 
-    def remove(self, key: str) -> None:
+    def remove(self, keys: Iterable[str]) -> None:
         assert self._lease
-        self._lease.renew_if_old()
-        self._bucket.delete(self._prefix + key, self._retry_seconds)
-        self._etags.pop(self._prefix + key, None)
-
-    def clear(self) -> None:
-        self.confirm()
-        keys = {path.removeprefix(self._prefix) for path in self._bucket.etags(self._prefix, self._retry_seconds)}
-        # The root document goes first, so that what is left is never taken for a cube.
-        for key in sorted(keys - {"", LOCK, UNFINISHED_COPY}, key=lambda key: key != ROOT):
-            self.remove(key)
+        for key in keys:
+            self._lease.renew_if_old()
+            self._bucket.delete(self._prefix + key, self._retry_seconds)
+            self._etags.pop(self._prefix + key, None)
 
     def flush(self) -> None:
         """A write that S3 has answered is durable."""

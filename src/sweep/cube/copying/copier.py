@@ -67,15 +67,15 @@ def copy_cubes(stores: list[StoreLike], to: StoreLike, choose: Chooser, request:
     check_cell_count("The copy", tuple(map(len, joined.labels.values())))
     cells = merge_cells(givers, joined.labels)
 
-    runs, resumed = joined_log(cells.shares), share_to_resume(cells.shares)
+    runs = joined_log(cells.shares)
     if len(sources) > 1 or request.where or request.spec:
         names, datasets = [source.name for source in sources], joined.labels["dataset"]
-        runs.append(copy_entry(request, resumed, names, datasets))
+        runs.append(copy_entry(request, cells.shares, names, datasets))
     manifest = _manifest(joined, cells, runs)
     with target.writing() as storage:
         _write_arrays(storage, manifest, cells)
         _write_documents(storage, manifest)
-    return Copy(target.name, manifest, sources, cells, cells.status(), resumed)
+    return Copy(target.name, manifest, sources, cells, cells.status(), share_to_resume(cells.shares))
 
 
 def _with_chosen_cells(sources: list[SourceCube], choose: Chooser) -> list[SourceCube]:

@@ -4,16 +4,19 @@ import json
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple
 
 from sweep.cube.copying.source import SourceCube
-from sweep.cube.matching import is_correction, with_diagnostics_of
+from sweep.cube.matching import COLUMN_NAMES, GLOBAL_VARIABLE, is_correction, redefined_objects, with_diagnostics_of
 from sweep.errors import InputError, listing
-from sweep.schema import DIMENSIONS, Label
+from sweep.schema import DIMENSIONS, Label, Status
 
 # The keys of a dataset that are joined or chosen, since they may differ among cubes of the same data.
 _FOLDS, _HUBNESS_K, _DIAGNOSTICS = "given_folds", "hubness_k", "diagnostics"
 _MOST_CONFLICTS_SHOWN = 20
+
+_BySource = list[tuple[SourceCube, Any]]
 
 
 class _Use(NamedTuple):
@@ -37,7 +40,7 @@ def join_labels(sources: list[SourceCube]) -> JoinedLabels:
             for label in source.chosen_labels(dimension):
                 uses[dimension].setdefault(label["label"], []).append(_Use(source, label))
     protocols = [_Use(source, source.manifest.protocol) for source in sources]
-    of_protocol = "; ".join([*_definition_conflicts(protocols), *_revision_conflicts(protocols)])
+    of_protocol = "; ".join([*_definition_conflicts(protocols), *_revision_conflicts("protocol", protocols)])
     if of_protocol:
         raise InputError(
             f"These cubes cannot be merged, since their split labels stand for different rows or scores: {of_protocol}."
@@ -73,57 +76,73 @@ def _conflicts(dimension: str, uses: list[_Use], splits: set[str]) -> Iterator[s
     yield from _definition_conflicts(uses)
     for fold in sorted(splits) if dimension == "dataset" else ():
         if differing := _two_values([(use.source, _folds(use)[fold]) for use in uses if fold in _folds(use)]):
-            yield f"the files of {fold} differ between {differing[0][0].name} and {differing[1][0].name}"
-    yield from _revision_conflicts(uses)
-    for name, by_source in _corrections(dimension, uses).items():
-        if differing := _two_values(by_source):
-            yield _other_code(name, differing)
+            yield f"the files of {fold} differ {_between(differing)}"
+    yield from _revision_conflicts(dimension, uses)
 
 
 def _definition_conflicts(uses: list[_Use]) -> Iterator[str]:
     keys = dict.fromkeys(key for use in uses for key in use.label["definition"] if key not in (_FOLDS, _HUBNESS_K))
     found = {key: _two_values([(use.source, use.label["definition"].get(key)) for use in uses]) for key in keys}
     if differing := found.pop("fingerprint", None):
-        yield f"its data differ between {differing[0][0].name} and {differing[1][0].name} (another fingerprint)"
+        yield f"its data differ {_between(differing)} (another fingerprint)"
         found.pop("classes", None)  # which the fingerprint covers
     for key, differing in found.items():
-        if differing:
-            shown = [
+        if not differing:
+            continue
+        if objects := redefined_objects(differing[0][1], differing[1][1]):
+            yield f"the definition of {listing(objects)} differs {_between(differing)}"
+        else:
+            shown = (
                 f"{'not set' if value is None else json.dumps(value, ensure_ascii=False)} in {source.name}"
                 for source, value in differing
-            ]
+            )
             yield f"{key} is {' and '.join(shown)}"
 
 
-def _revision_conflicts(uses: list[_Use]) -> Iterator[str]:
-    """A revision that an earlier version did not record is taken to be the same, as it is by a run."""
-    for name in _all_revisions(uses):
-        recorded = [(use.source, use.label["revisions"][name]) for use in uses if name in use.label["revisions"]]
-        if name != _DIAGNOSTICS and not is_correction(name) and (differing := _two_values(recorded)):
-            yield _other_code(name, differing)
+def _revision_conflicts(dimension: str, uses: list[_Use]) -> Iterator[str]:
+    for name, by_source in _revisions_in_use(dimension, uses).items():
+        if name == _DIAGNOSTICS or not (differing := _two_values(by_source)):
+            continue
+        if name.startswith(COLUMN_NAMES):
+            yield f"{name} differ {_between(differing)}"
+        elif name.startswith(GLOBAL_VARIABLE):
+            yield f"{name} differs {_between(differing)}"
+        else:
+            revisions = " and ".join(f"{revision} in {source.name}" for source, revision in differing)
+            yield f"the code of {name} differs (revision {revisions})"
 
 
-def _corrections(dimension: str, uses: list[_Use]) -> dict[str, list[tuple[SourceCube, Any]]]:
-    """The revisions for one task, in the sources that have cells of that task. An absent one is 1."""
+def _revisions_in_use(dimension: str, uses: list[_Use]) -> dict[str, _BySource]:
+    """Each revision, in the sources that have a chosen cell for which it holds.
+
+    One that an earlier version did not record is left out, as it is by a run. An absent correction is revision 1.
+    """
+
+    @cache
+    def datasets(i: int) -> list[Label]:
+        return uses[i].source.datasets_with(dimension, uses[i].label["label"])
+
+    def holds(name: str, i: int) -> bool:
+        if is_correction(name):
+            return any(name.endswith(f" for {dataset['coordinates']['task']}") for dataset in datasets(i))
+        if name not in uses[i].label["revisions"]:
+            return False
+        return not name.startswith(COLUMN_NAMES) or any(name == COLUMN_NAMES + data["label"] for data in datasets(i))
+
     return {
-        name: [
-            (source, label["revisions"].get(name, 1))
-            for source, label in uses
-            if name.rpartition(" for ")[2] in source.tasks_of(dimension, label["label"])
-        ]
-        for name in filter(is_correction, _all_revisions(uses))
+        name: [(source, label["revisions"].get(name, 1)) for i, (source, label) in enumerate(uses) if holds(name, i)]
+        for name in _all_revisions(uses)
     }
 
 
-def _two_values(by_source: list[tuple[SourceCube, Any]]) -> list[tuple[SourceCube, Any]]:
+def _two_values(by_source: _BySource) -> _BySource:
     """The first and the next one that differs from it. Empty if all agree."""
     others = [pair for pair in by_source if pair[1] != by_source[0][1]]
     return [by_source[0], others[0]] if others else []
 
 
-def _other_code(name: str, differing: list[tuple[SourceCube, Any]]) -> str:
-    revisions = " and ".join(f"{revision} in {source.name}" for source, revision in differing)
-    return f"the code of {name} differs (revision {revisions})"
+def _between(differing: _BySource) -> str:
+    return f"between {differing[0][0].name} and {differing[1][0].name}"
 
 
 def _all_revisions(uses: list[_Use]) -> dict[str, Any]:
@@ -140,14 +159,18 @@ def _joined_label(dimension: str, uses: list[_Use]) -> Label:
     if len(uses) == 1:
         return label
     label["revisions"] = _all_revisions(uses)
-    for name, by_source in _corrections(dimension, uses).items():
+    for name, by_source in _revisions_in_use(dimension, uses).items():
         if by_source:
             label["revisions"][name] = by_source[0][1]
     if dimension != "dataset":
         return label
     if folds := {fold: fingerprint for use in reversed(uses) for fold, fingerprint in _folds(use).items()}:
         label["definition"] = label["definition"] | {_FOLDS: dict(sorted(folds.items()))}
-    # The first source that has diagnostics decides their k, or else the first that knows of them.
-    ks = [use.label["coordinates"].get(_HUBNESS_K) for use in uses]
-    deciding = min(range(len(uses)), key=lambda i: (not ks[i], ks[i] is None))
-    return with_diagnostics_of(uses[deciding].label, label)
+    return with_diagnostics_of(max(uses, key=_claim_to_diagnostics).label, label)
+
+
+def _claim_to_diagnostics(use: _Use) -> tuple[bool, bool]:
+    """The first source that has diagnostics of a dataset decides their k, or else the first that has a k."""
+    k, position = use.label["coordinates"].get(_HUBNESS_K), use.source.manifest.labels["dataset"].index(use.label)
+    has_done_cells = (use.source.chosen[position] & (use.source.status[position] == Status.DONE)).any()
+    return bool(k and has_done_cells), k is not None

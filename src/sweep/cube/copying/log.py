@@ -42,13 +42,13 @@ def share_to_resume(shares: list[Share]) -> Share:
     return max(current or shares, key=lambda share: bool(np.any(share.status == Status.PENDING)))
 
 
-def copy_entry(request: CopyRequest, resumed: Share, sources: list[str], datasets: list[Label]) -> Run:
+def copy_entry(request: CopyRequest, shares: list[Share], sources: list[str], datasets: list[Label]) -> Run:
     """An entry like that of a run, to which no cell points."""
-    latest = resumed.source.manifest.runs[-1]
+    latest = share_to_resume(shares).source.manifest.runs[-1]
     fingerprints = {label["label"]: label["definition"]["fingerprint"] for label in datasets}
     if not request.spec:
         fingerprints = {name: value for name, value in latest["fingerprints"].items() if name in fingerprints}
-    return {
+    entry = {
         **(request.spec or {key: value for key, value in latest.items() if key != "begun"}),
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "versions": {"sweep": request.version},
@@ -56,3 +56,21 @@ def copy_entry(request: CopyRequest, resumed: Share, sources: list[str], dataset
         "copy": {"sources": sources, "where": request.where},
         **({TRIMMED: True} if request.where else {}),
     }
+    if titles := _displaced_titles(shares, [*joined_log(shares), entry]):
+        entry["copy"]["titles"] = titles
+    return entry
+
+
+def _displaced_titles(shares: list[Share], log: list[Run]) -> list[dict[str, Any]]:
+    """The sources' `[titles]` that would be lost, as the log has a later spec of the same name and folder."""
+    in_log = _titles_by_spec(log)
+    return [
+        titles
+        for share in shares
+        for spec, titles in _titles_by_spec(share.source.manifest.runs).items()
+        if titles and titles != in_log[spec]
+    ]
+
+
+def _titles_by_spec(runs: list[Run]) -> dict[tuple[str, str], Any]:
+    return {(run["name"], run["folder"]): run["spec"].get("titles") for run in runs}

@@ -39,12 +39,12 @@ class SourceCube:
         others = tuple(axis for axis, name in enumerate(DIMENSIONS) if name != dimension)
         return [self.manifest.labels[dimension][i] for i in np.flatnonzero(self.chosen.any(axis=others))]
 
-    def tasks_of(self, dimension: str, name: Any) -> set[str]:
-        """The tasks of the datasets on which a label has a chosen cell."""
+    def datasets_with(self, dimension: str, name: Any) -> list[Label]:
+        """The datasets on which a label has a chosen cell."""
         position = [label["label"] for label in self.manifest.labels[dimension]].index(name)
         cells = self.chosen.take([position], DIMENSIONS.index(dimension)).any(axis=(1, 2, 3, 4))
-        datasets = [position] if dimension == "dataset" else np.flatnonzero(cells).tolist()
-        return {self.manifest.labels["dataset"][i]["coordinates"]["task"] for i in datasets}
+        positions = [position] if dimension == "dataset" else np.flatnonzero(cells).tolist()
+        return [self.manifest.labels["dataset"][i] for i in positions]
 
     def at(self, path: str, cells: Ints, fill: Any) -> NDArray[Any]:
         """An array's values at flat positions. An array that the cube lacks reads as `fill`."""

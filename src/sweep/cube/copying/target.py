@@ -4,15 +4,18 @@ A new folder is built beside its place and renamed. S3 has no renaming, and a fo
 there the files are marked as an unfinished copy, and the root document comes last.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from sweep.cube.backends.base import ROOT, UNFINISHED_COPY
+from sweep.cube.backends.base import LOCK, ROOT, UNFINISHED_COPY
 from sweep.cube.backends.folder import Folder
 from sweep.cube.storage import Storage, StoreLike, reason_of
-from sweep.errors import InputError, RunError
+from sweep.errors import InputError, RunError, listing
 
 _MARK = b"The files here are an unfinished copy of a cube. `sweep copy` to this place deletes them and starts again.\n"
+# The only files that a copy ever deletes: metadata, chunks and temporary files, of arrays at the root or in `rows`.
+_OF_A_COPY = re.compile(r"(rows/)?([^/]+/)?(zarr\.json|c([./]\d+)+|(c/(\d+/)*)?[0-9a-f]{32}\.partial)")
 
 
 class Target:
@@ -38,14 +41,18 @@ class Target:
                 )
 
     def _require_free(self) -> None:
-        if self._place.read(ROOT) is None and (
-            self._place.is_vacant() or self._place.read(UNFINISHED_COPY) is not None
-        ):
+        if self._place.is_vacant():
             return
-        raise InputError(
-            f"--to {self.name} exists already, and is left as it is. A copy goes to a new place; "
-            "to add to a cube, name it among the sources."
-        )
+        if self._place.read(ROOT) is not None or self._place.read(UNFINISHED_COPY) is None:
+            raise InputError(
+                f"--to {self.name} exists already, and is left as it is. A copy goes to a new place; "
+                "to add to a cube, name it among the sources."
+            )
+        if others := [key for key in self._place.all_keys() - {LOCK, UNFINISHED_COPY} if not _OF_A_COPY.fullmatch(key)]:
+            raise InputError(
+                f"--to {self.name} holds an unfinished copy, and other files too: {listing(sorted(others), 3)}. "
+                "Move those away, or choose a new place."
+            )
 
     @contextmanager
     def writing(self) -> Iterator[Storage]:
@@ -57,7 +64,7 @@ class Target:
                 if not self._staging:
                     backend.write(UNFINISHED_COPY, _MARK)
                     backend.flush()
-                backend.clear()
+                self._clear()
                 yield self._storage
                 backend.flush()
                 if self._staging and isinstance(self._place.backend, Folder):
@@ -68,7 +75,7 @@ class Target:
                 raise
             if not self._staging:
                 with suppress(OSError):  # beside a root document the mark means nothing
-                    backend.remove(UNFINISHED_COPY)
+                    backend.remove([UNFINISHED_COPY])
         except OSError as error:
             raise RunError(f"Cannot write to {self.name}: {reason_of(error)}. The sources are intact.") from error
         finally:
@@ -84,9 +91,15 @@ class Target:
         if not self._staging:
             self._require_free()  # another process may have finished meanwhile
 
+    def _clear(self) -> None:
+        """The root document goes first, so that what is left is never taken for a cube."""
+        backend = self._storage.backend
+        backend.confirm()
+        backend.remove(sorted(filter(_OF_A_COPY.fullmatch, backend.all_keys()), key=lambda key: key != ROOT))
+
     def _remove_all(self) -> None:
         if self._staging:
             self._staging.delete()
         else:
-            self._storage.backend.clear()
-            self._storage.backend.remove(UNFINISHED_COPY)
+            self._clear()
+            self._storage.backend.remove([UNFINISHED_COPY])
