@@ -289,3 +289,16 @@ def test_cubes_that_grew_from_one_share_its_runs_and_bring_their_titles(tiny):
     assert manifest_of("all.zarr").runs[:-1] == manifest_of("bob.zarr").runs
     assert manifest_of("all.zarr").runs[-1]["name"] == "bob"
     assert titles_of(sweep.open("all.zarr"))("knn-k3") == "3-NN"
+
+
+def test_the_titles_of_specs_with_one_name_and_folder_survive_until_a_run_replaces_them(few_variables):
+    def titles(store):
+        return titles_of(sweep.open(store)).by_label
+
+    Sweep(titles={"knn-k1": "1-NN"}).run("ann.zarr")
+    Sweep(algorithms=[THREE], titles={"knn-k3": "3-NN"}).run("bob.zarr")
+    sweep.copy(["ann.zarr", "bob.zarr"], "all.zarr")
+    sweep.copy("all.zarr", "less.zarr", spec=TINY | {"algorithms": [ONE, THREE]})
+    assert titles("all.zarr") == titles("less.zarr") == {"knn-k1": "1-NN", "knn-k3": "3-NN"}
+    Sweep(algorithms=[ONE, THREE], titles={"knn-k3": "three"}).run("less.zarr")
+    assert titles("less.zarr") == {"knn-k1": "1-NN", "knn-k3": "three"}

@@ -131,10 +131,11 @@ class Folder:
         self.confirm()
         for key in keys:
             (self._path / key).unlink(missing_ok=True)
+            self._unsynced.update(self._path / parent for parent in Path(key).parents)
         for folder, _, _ in os.walk(self._path, topdown=False):
             if not any(Path(folder).iterdir()):
                 Path(folder).rmdir()
-        self._unsynced = {self._path}
+        self._unsynced = {folder for folder in self._unsynced if folder.is_dir()}
 
     def flush(self) -> None:
         # Otherwise a power cut could keep a later rename and lose an earlier one.
