@@ -28,13 +28,12 @@ def test_searches_are_literal_in_bands_of_any_size(split, band, looked_up):
 
 
 def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
-    sizes, euclidean = [], space_module.kernels.euclidean
+    sizes = []
     monkeypatch.setattr(space_module, "_BAND", 100)
     monkeypatch.setattr(space_module, "_SMALL", 100)
-    monkeypatch.setitem(
-        vars(space_module.kernels), "euclidean", lambda a, b: sizes.append(len(a) * len(b)) or euclidean(a, b)
-    )
     space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "manhattan")
+    between = space.points.between
+    space.points = space.points._replace(between=lambda a, b: sizes.append(len(a) * len(b)) or between(a, b))
     occurrences(space, 3)
     space.test_neighbours(np.arange(25), 3)
     assert max(sizes) == 100

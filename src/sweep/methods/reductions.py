@@ -19,6 +19,7 @@ from sweep.methods.space import Neighbours, Side, Space
 
 _SECONDS_PER_TRIPLE, _SECONDS_PER_RANK = 3e-11, 5e-8
 _SECONDS_PER_CENTROID = 2e-5
+_PAIRS_AT_ONCE = 2**20
 _FLOATS_PER_PAIR_IN_MP = 0.6  # a rank and a count, of two bytes each; a test row has more
 
 
@@ -117,8 +118,11 @@ def _saturated(keys: Floats, power: int) -> Floats:
 def _to_centroid(rows: Rows) -> Floats:
     """The squared distance to the centroid of the k nearest, from distances alone."""
     assert rows.nearest
-    among = _squares(rows.space, rows.space.distances_within(rows.nearest.positions))
-    return np.asarray(_squares(rows.space, rows.nearest_distances.copy()).mean(axis=1) - among.mean(axis=(1, 2)) / 2)
+    space, groups = rows.space, rows.nearest.positions
+    among, step = np.empty(len(groups)), max(1, _PAIRS_AT_ONCE // groups.shape[1] ** 2)
+    for band in (slice(start, start + step) for start in range(0, len(groups), step)):
+        among[band] = _squares(space, space.distances_within(groups[band])).mean(axis=(1, 2))
+    return np.asarray(_squares(space, rows.nearest_distances.copy()).mean(axis=1) - among / 2)
 
 
 class _MutualProximity:
