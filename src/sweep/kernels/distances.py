@@ -45,15 +45,24 @@ def one_distance(rows: Floats, i: int, columns: Floats, j: int) -> float:
 def _euclidean(rows: Floats, columns_transposed: Floats) -> Floats:
     n_inputs, n_columns = columns_transposed.shape
     result = np.zeros((len(rows), n_columns))
+    n_in_fours = n_inputs - n_inputs % 4
     for i in range(len(rows)):
         out = result[i]
-        for p in range(n_inputs):
+        for p in range(0, n_in_fours, 4):  # the same sum in the same order, with a quarter of the stores
+            a, b, c, d = rows[i, p], rows[i, p + 1], rows[i, p + 2], rows[i, p + 3]
+            four = columns_transposed[p : p + 4]
+            for j in range(n_columns):
+                total = out[j] + (a - four[0, j]) ** 2 + (b - four[1, j]) ** 2
+                out[j] = total + (c - four[2, j]) ** 2 + (d - four[3, j]) ** 2
+        for p in range(n_in_fours, n_inputs):
             value, others = rows[i, p], columns_transposed[p]
             for j in range(n_columns):
                 out[j] += (value - others[j]) * (value - others[j])
+        n_extreme = 0
         for j in range(n_columns):
             out[j] = np.sqrt(out[j])
-        for j in range(n_columns):
+            n_extreme += (out[j] < TINY) | (out[j] == np.inf)
+        for j in range(n_columns if n_extreme else 0):
             if out[j] < TINY or out[j] == np.inf:
                 out[j] = _rescaled(rows[i], columns_transposed[:, j], SCALE_UP if out[j] < TINY else SCALE_DOWN)
     return result
@@ -66,4 +75,4 @@ def euclidean(rows: Floats, columns: Floats) -> Floats:
     itself is exactly symmetric, and no entry depends on the other rows. Squares that under- or
     overflow do no harm.
     """
-    return _euclidean(np.array(rows, np.float64, order="C"), np.array(columns.T, np.float64, order="C"))
+    return _euclidean(np.array(rows, np.float64, order="C"), np.require(columns.T, np.float64, ["C", "W", "A"]))
