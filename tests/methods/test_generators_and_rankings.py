@@ -155,6 +155,26 @@ def test_kmeans_ends_where_each_centre_is_the_mean_of_its_nearest_rows(case, num
             assert_allclose(labels[centre], y[rows[nearest == centre]].mean(), atol=1e-12)
 
 
+@pytest.mark.parametrize("distance", ["euclidean", "cosine", "manhattan"])
+@pytest.mark.parametrize("levels", [5, 10**6])  # few give ties and duplicates
+def test_searching_only_the_centres_that_moved_changes_nothing(distance, levels, monkeypatch):
+    inputs = np.random.default_rng(0).integers(levels, size=(600, 4)).astype(float)
+    space, results, n_pairs, search = Space(inputs, inputs[:0], distance), [], [], Space.nearest_point
+
+    def counted(self, rows, centres):
+        n_pairs[-1] += len(rows) * len(centres)
+        return search(self, rows, centres)
+
+    monkeypatch.setattr(Space, "nearest_point", counted)
+    for few_pairs in (np.inf, 0):
+        monkeypatch.setattr(kmeans, "_FEW_PAIRS", few_pairs)
+        n_pairs.append(0)
+        found = [kmeans.lloyd(space, np.arange(600), 100, np.random.default_rng(seed)) for seed in range(4)]
+        results.append(np.concatenate([part.ravel() for pair in found for part in pair]))
+    assert_array_equal(*results)
+    assert n_pairs[1] < 0.7 * n_pairs[0]
+
+
 def test_kmeans_seeds_are_drawn_by_squared_distance():
     space, rng = Space(np.array([[0.0], [1], [3]]), np.empty((0, 1))), np.random.default_rng(0)
     pairs = Counter(tuple(kmeans._seeds(space, np.arange(3), 2, rng)) for _ in range(3000))

@@ -2,13 +2,16 @@
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, by_first_appearance, task_of
+from sweep import kernels
+from sweep.arrays import Floats, Ints, Mask, by_first_appearance, task_of
 from sweep.methods.method import Cost, Needs, Params, Size, TooFewRows
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.methods.space import Space, matrix_cost
 
 _MOST_ROUNDS = 300
 _TYPICAL_ROUNDS = 4  # counted as if each met all centres, not only those of the row's class
+# A search among the centres that have moved saves too little below these pairs, or above this share.
+_FEW_PAIRS, _MOST_SHARE_MOVED = 2**18, 0.7
 _SECONDS_PER_SEED = 4e-5
 
 
@@ -47,23 +50,44 @@ def lloyd(space: Space, rows: Ints, count: int, rng: np.random.Generator) -> tup
     """The centres, and each row's cluster. None is empty, and each centre is its cluster's mean."""
     inputs = space.train_inputs[rows]
     centres, clusters = inputs[_seeds(space, rows, count, rng)], np.full(len(rows), -1)
+    nearest, distances = space.nearest_point(rows, centres)
     for _ in range(_MOST_ROUNDS):
-        before, clusters = clusters, _without_empty(*space.nearest_point(rows, centres), count)
+        before, clusters = clusters, _without_empty(nearest.copy(), distances, count)
         if (clusters == before).all():
             break
-        centres = cluster_means(inputs, clusters)
+        old_centres, centres = centres, cluster_means(inputs, clusters)
+        _follow(space, rows, centres, (centres != old_centres).any(axis=1), nearest, distances)
     return centres, clusters
+
+
+def _follow(space: Space, rows: Ints, centres: Floats, has_moved: Mask, nearest: Ints, distances: Floats) -> None:
+    """Update each row's nearest centre and the distance to it. After the first rounds, few centres move."""
+    moved = np.flatnonzero(has_moved)
+    if len(rows) * len(centres) < _FEW_PAIRS or len(moved) > _MOST_SHARE_MOVED * len(centres):
+        nearest[:], distances[:] = space.nearest_point(rows, centres)
+    elif len(moved):
+        positions, to_moved = space.nearest_point(rows, centres[moved])
+        new, old = kernels.snapped(to_moved), kernels.snapped(distances)
+        # What beats the row's old centre, where that stood, also beats every centre that has stayed.
+        wins = (new < old) | ((new == old) & (moved[positions] <= nearest))
+        lost = np.flatnonzero(~wins & has_moved[nearest])
+        nearest[wins], distances[wins] = moved[positions[wins]], to_moved[wins]
+        if len(lost):
+            nearest[lost], distances[lost] = space.nearest_point(rows[lost], centres)
 
 
 def _seeds(space: Space, rows: Ints, count: int, rng: np.random.Generator) -> list[int]:
     """k-means++: each is drawn with the weight of its squared distance to those drawn so far."""
     points, seeds = space.points.train[rows], []
+    # Column by column, the distances from one row to many take the least time.
+    columns = np.asfortranarray(points) if isinstance(points, np.ndarray) else points
     nearest, weights = np.full(len(rows), np.inf), np.ones(len(rows))
     for draw in rng.random(count):
         totals = np.cumsum(weights)
         seeds.append(int(np.searchsorted(totals, draw * totals[-1], side="right")))
-        nearest = np.minimum(nearest, space.points.between(points, points[seeds[-1:]])[:, 0])
-        weights = np.square(nearest / nearest.max()) if nearest.any() else np.ones(len(rows))
+        np.minimum(nearest, space.points.between(points[seeds[-1:]], columns)[0], out=nearest)
+        farthest = nearest.max()
+        weights = np.square(nearest / farthest) if farthest else np.ones(len(rows))
     return seeds
 
 
@@ -97,4 +121,5 @@ KMEANS = Selector(
     generates=True,
     needs=Needs(labels=True, inputs=True),
     cost=cost,
+    warm_up=lambda: kernels.snapped(np.ones(1)),
 )
