@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from sweep.arrays import Mask
 from sweep.cube.storage import Document
 from sweep.metrics import METRICS
 from sweep.schema import (
@@ -55,6 +56,27 @@ def cell_chunks(shape: Sequence[int]) -> list[int]:
     return chunks
 
 
+def chunks_for(requested: Mask, present: list[int] | None = None) -> list[int]:
+    """Chunks in which these cells take few files: the `present` ones, unless others save more than half."""
+    usual = cell_chunks(requested.shape)
+    # The cells of several specs may lie along lines and planes of the cube, which cross fewer chunks of even sides.
+    even = list(requested.shape)
+    while math.prod(even) > _CELLS_PER_CHUNK:
+        even[int(np.argmax(even))] = -(-max(even) // 2)
+    candidates = [usual, even] if present is None else [present, usual, even]
+    n_files = [_n_files(requested, chunks) for chunks in candidates]
+    return next(chunks for chunks, n in zip(candidates, n_files, strict=True) if n <= 2 * min(n_files))
+
+
+def _n_files(requested: Mask, chunks: list[int]) -> int:
+    """`status` has every chunk, and the other arrays those that hold a requested cell."""
+    occupied = requested
+    for axis, size in enumerate(chunks):
+        pieces = np.split(occupied, range(size, occupied.shape[axis], size), axis)
+        occupied = np.concatenate([piece.any(axis, keepdims=True) for piece in pieces], axis)
+    return occupied.size + len(CELL_VARIABLES) * int(np.count_nonzero(occupied))
+
+
 def array_document(
     variable: Variable, dimensions: Sequence[str], shape: Sequence[int], chunks: Sequence[int]
 ) -> Document:
@@ -80,7 +102,20 @@ def chunk_shape(document: Document) -> list[int]:
 
 def chunk_key(document: Document, index: Sequence[int]) -> str:
     separator: str = document["chunk_key_encoding"]["configuration"]["separator"]
-    return separator.join(["c", *map(str, index)])
+    return separator.join(map(str, index if has_interim_names(document) else ["c", *index]))
+
+
+def with_interim_names(document: Document) -> Document:
+    """Zarr's third spelling of a chunk's name, `0.0.0.0.0`, which an array has only while its chunks change."""
+    return document | {"chunk_key_encoding": {"name": "v2", "configuration": {"separator": "."}}}
+
+
+def has_interim_names(document: Document) -> bool:
+    return bool(document["chunk_key_encoding"]["name"] == "v2")
+
+
+def with_usual_names(document: Document) -> Document:
+    return document | {"chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}}}
 
 
 def with_other_names(document: Document) -> Document:

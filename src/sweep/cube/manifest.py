@@ -122,7 +122,7 @@ class Manifest:
     def is_same_run(self, other: "Manifest") -> bool:
         """Whether only commits lie between the two, so that no finished cell has changed."""
         ours, theirs = (
-            (each.runs, each.checksum, each.nodes.get(SCORES_DIGEST), each.nodes.get(DETAILS_DIGEST))
+            (each.runs, each.checksum, *map(each.nodes.get, ("status", SCORES_DIGEST, DETAILS_DIGEST)))
             for each in (self, other)
         )
         return ours == theirs

@@ -19,7 +19,7 @@ from sweep.errors import InputError, RunError
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, PARTS, ROWS, STARTS, start_path
 
-_ATTEMPTS = 5
+_ATTEMPTS = 8  # the start of one run replaces the root document up to six times
 
 
 class Snapshot(NamedTuple):
@@ -74,18 +74,18 @@ class Reader:
 
     def _read_once(self, named: Callable[[Manifest], list[str]]) -> Snapshot | None:
         """None if a run began meanwhile."""
-        before, status = self.manifest, self._status()
-        manifest = self.manifest = read_manifest(self.storage)
-        if not manifest.is_same_run(before):
+        before = self.manifest
+        if (status := self._status(before)) is None:
             return None
+        manifest = self.manifest
         names = named(manifest)
         parts = [part for part in manifest.entries if start_path(part) in names]
         pointers = [path for part in parts for path in pointer_paths(manifest, part)]
         checked = check_cells(self.storage, manifest, status, names, returned={*names, *pointers})
         # Such cells change only when a run begins by resetting them, and then the reading starts over.
-        changed = (finished_or_skipped(status) & (self._status() != status)).any()
-        self.manifest = read_manifest(self.storage)
-        return None if changed or not self.manifest.is_same_run(before) else Snapshot(manifest, status, checked)
+        if (later := self._status(before)) is None or (finished_or_skipped(status) & (later != status)).any():
+            return None
+        return Snapshot(manifest, status, checked)
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
         """Entries of one of the arrays in `rows`. A part that the cube lacks has none."""
@@ -103,8 +103,15 @@ class Reader:
         self._refuse(lists.cells[lists.mismatched])
         return values
 
-    def _status(self) -> NDArray[np.int8]:
-        return self.manifest.array(self.storage, "status").values_of()
+    def _status(self, before: Manifest) -> NDArray[np.int8] | None:
+        """Reads the root document after it. None if a run has begun, which may also have moved the chunks."""
+        status, damaged = before.array(self.storage, "status").load()
+        self.manifest = read_manifest(self.storage)
+        if not self.manifest.is_same_run(before):
+            return None
+        if damaged:
+            raise chunk_damage(self.storage, [chunk.key for chunk in damaged])
+        return status
 
     def _refuse(self, mismatched: Ints) -> None:
         if len(mismatched):

@@ -20,6 +20,7 @@ from sweep.cube.integrity.list_digests import new_list_digests
 from sweep.cube.integrity.renewal import renew_digests
 from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
 from sweep.cube.matching import with_diagnostics_of
+from sweep.cube.rechunking import better_chunks, finish_rechunking, rechunk
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
 from sweep.schema import (
@@ -68,6 +69,7 @@ class Writer:
             read_manifest(self.storage)  # nothing is put into a place that is not ours, not even a lock
             self._backend.lock()
             self.manifest = read_manifest(self.storage)
+            finish_rechunking(self.storage, self.manifest, self._publish_with_documents)
         except BaseException as error:
             self.close()
             if isinstance(error, OSError):
@@ -79,6 +81,9 @@ class Writer:
 
     def begin(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
         """Make the cube what `setup` describes. A dataset gets its new `hubness_k` last, once nothing is of the old."""
+        if not found.damage and (chunks := better_chunks(self.manifest, setup.status)):
+            with self._writing():
+                rechunk(self.storage, self.manifest, found.status, chunks, self._publish_with_documents)
         datasets = list(setup.labels["dataset"])
         for i in setup.rediagnosed:
             datasets[i] = with_diagnostics_of(self.manifest.labels["dataset"][i], datasets[i])
@@ -237,6 +242,12 @@ class Writer:
             self._backend.write(ROOT, manifest.encoded())
             self._backend.flush()
         self.manifest = manifest
+
+    def _publish_with_documents(self, manifest: Manifest, paths: list[str]) -> None:
+        self._backend.confirm()
+        self._publish(manifest)
+        self._write_documents(paths)
+        self._backend.flush()
 
     def _write_documents(self, paths: Iterable[str]) -> None:
         """Each node's own copy of its metadata, for readers that ignore the consolidated one."""

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Mask
+from sweep.cube.chunks import DamageError
 from sweep.cube.integrity.cell_checks import STALE_STATUS, CheckedCells, check_cells, describe_mismatch, lacks_requests
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
@@ -38,11 +39,16 @@ class Inspection:
 
 
 def inspect_cube(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
-    found = _inspect(storage, manifest, thorough)
     # To one who holds no lock, a run that begins meanwhile looks like damage.
-    if found.damage and not (latest := read_manifest(storage)).is_same_run(found.manifest):
-        return _inspect(storage, latest, thorough)
-    return found
+    while True:
+        try:
+            found = _inspect(storage, manifest, thorough)
+            if not found.damage or (latest := read_manifest(storage)).is_same_run(manifest):
+                return found
+        except DamageError:
+            if (latest := read_manifest(storage)).is_same_run(manifest):
+                raise
+        manifest = latest
 
 
 def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:

@@ -1,0 +1,110 @@
+"""Giving the cells' arrays other chunks, once a cube has outgrown those of its first grid.
+
+The arrays move twice: to interim names in their new chunks, and then byte for byte back to the usual names, which
+earlier versions take for granted. Each move takes effect in one write of the root document.
+"""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweep.arrays import Mask
+from sweep.cube import layout
+from sweep.cube.chunks import chunk_damage, finished, finished_or_skipped
+from sweep.cube.integrity.cell_digests import is_up_to_date
+from sweep.cube.manifest import Manifest
+from sweep.cube.storage import Storage
+from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status
+
+# Makes a root document the cube's, after all writes so far, and updates the named arrays' own metadata.
+Publish = Callable[[Manifest, list[str]], None]
+# It is written before all other interim files and removed after them, so one request tells whether there are any.
+_FIRST_INTERIM_FILE = "status/0.0.0.0.0"
+_INTERIM_NAME, _OTHER_NAME = r"\d+(\.\d+){4}", r"c([./]\d+){5}"
+
+
+def better_chunks(manifest: Manifest, status: NDArray[np.int8]) -> list[int] | None:
+    """For a cube that is about to have this `status`. None if its own chunks are good enough."""
+    present = layout.chunk_shape(manifest.nodes["status"])
+    chunks = layout.chunks_for(status != Status.NOT_REQUESTED, present)
+    if chunks == present:
+        return None
+    # A reader that still has the old metadata must fail on the new files, and not take them for other cells.
+    if math.prod(chunks) == math.prod(present):
+        chunks[int(np.argmax(chunks))] += 1
+    return chunks
+
+
+def rechunk(storage: Storage, old: Manifest, status: NDArray[np.int8], chunks: list[int], publish: Publish) -> None:
+    """`status` is what the store holds. The cube is valid at every write, and `finish_rechunking` follows a crash."""
+    grid, paths = {"name": "regular", "configuration": {"chunk_shape": chunks}}, _movable(old)
+    moved = {path: layout.with_interim_names(old.nodes[path]) | {"chunk_grid": grid} for path in paths}
+    new = replace(old, nodes=old.nodes | moved)
+    with_values = finished(status)
+    with_digests = finished_or_skipped(status) if is_up_to_date(old) else with_values
+
+    def move(path: str, cells: Mask | None) -> None:
+        source, target = old.array(storage, path), new.array(storage, path)
+        for chunk in target.chunks():
+            if cells is None or cells[chunk.region].any():
+                values, damaged = source.load(cells, chunk.region)
+                if damaged:
+                    raise chunk_damage(storage, [lost.key for lost in damaged])
+                target.write(chunk, values)
+
+    move("status", None)
+    storage.backend.flush()
+    storage.each(
+        lambda path: move(path, with_digests if path in (*CELL_DIGESTS, SKIP_REASON) else with_values), paths[1:]
+    )
+    publish(new, paths)
+    finish_rechunking(storage, new, publish)
+
+
+def finish_rechunking(storage: Storage, manifest: Manifest, publish: Publish) -> None:
+    """Bring the arrays back from their interim names, and leave no file of those. Mostly there is nothing to do."""
+    if storage.read(_FIRST_INTERIM_FILE) is None and not layout.has_interim_names(manifest.nodes["status"]):
+        return
+    paths = ["status", *manifest.cell_arrays]
+    if moving := [path for path in paths if layout.has_interim_names(manifest.nodes[path])]:
+        publish(manifest, moving)  # no array's own metadata may point to the files that go now
+        _copy_to_usual_names(storage, moving)
+        usual = {path: layout.with_usual_names(manifest.nodes[path]) for path in moving}
+        manifest = replace(manifest, nodes=manifest.nodes | usual)
+    publish(manifest, paths)
+    storage.backend.remove(sorted(_files(storage.all_keys(), paths, _INTERIM_NAME) - {_FIRST_INTERIM_FILE}))
+    storage.backend.flush()
+    storage.backend.remove([_FIRST_INTERIM_FILE])
+
+
+def _movable(manifest: Manifest) -> list[str]:
+    """`status` and the arrays that are stored like it. A later version may have given one a layout of its own."""
+    status = manifest.nodes["status"]
+    return [
+        path
+        for path in ("status", *manifest.cell_arrays)
+        if all(manifest.nodes[path][key] == status[key] for key in ("chunk_grid", "codecs"))
+    ]
+
+
+def _copy_to_usual_names(storage: Storage, paths: list[str]) -> None:
+    keys = storage.all_keys()
+    sources = {"/c.".join(key.rsplit("/", 1)): key for key in sorted(_files(keys, paths, _INTERIM_NAME))}
+
+    def copy(target: str) -> None:
+        if (content := storage.read(sources[target])) is None:
+            raise chunk_damage(storage, [sources[target]])
+        storage.backend.write(target, content)
+
+    storage.backend.remove(sorted(_files(keys, paths, _OTHER_NAME) - sources.keys()))
+    storage.each(copy, sources)
+
+
+def _files(keys: set[str], paths: list[str], name: str) -> set[str]:
+    """The chunks of these arrays whose names fit a pattern, those that a killed run has left included."""
+    pattern = re.compile(f"({'|'.join(map(re.escape, paths))})/{name}")
+    return set(filter(pattern.fullmatch, keys))
