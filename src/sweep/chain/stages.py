@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 _PREPARING_SECONDS_PER_VALUE = 3e-8
+_FLOATS_PER_NEIGHBOUR = 3  # its position, its distance and, during the search, that distance rounded
 _OUTSIDE_KEY = {"in_key": False}
 
 
@@ -448,9 +449,9 @@ class SearchStage(Stage[Neighbours]):
 
     def cost(self, size: Size) -> Cost:
         n_prototypes = self.selection.n_prototypes or size.n_train
-        n_pairs = (size.n_test if self.from_test else n_prototypes) * n_prototypes
-        size = self.selection.space.measured(size)
-        return search_cost(n_pairs, size.width, size.distance)
+        n_rows, size = size.n_test if self.from_test else n_prototypes, self.selection.space.measured(size)
+        seconds = search_cost(n_rows * n_prototypes, size.width, size.distance).seconds
+        return Cost(seconds, _FLOATS_PER_NEIGHBOUR * n_rows * min(self.depth, n_prototypes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -473,7 +474,8 @@ CLEAN_SPACE = ScalingStage(None, None, None)
 @_remembered
 def chain(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> LearnerStage:
     """The last stage of a cell. Of a tuned algorithm, give one of its candidates."""
-    preparation = _preparation(algorithm.learner, selection(algorithm, noise, ratio, n_train))
+    is_small = n_train <= algorithm.learner.needs.matrix_up_to
+    preparation = _preparation(algorithm.learner, selection(algorithm, noise, ratio, n_train), is_small)
     return LearnerStage(algorithm.learner, None, [], preparation, [_noise(noise)])
 
 
@@ -548,8 +550,10 @@ def _selector(
 
 
 @_remembered
-def _preparation(learner: ConfiguredLearner, prototypes: Selection) -> PreparationStage:
+def _preparation(learner: ConfiguredLearner, prototypes: Selection, with_matrix: bool) -> PreparationStage:
     graph, groundwork, neighbours = _needed_for_test_rows(learner, prototypes)
+    if with_matrix:
+        groundwork.append(MatrixStage(prototypes.space, False))
     # What it prepares holds the searches, which must be as deep as this learner needs.
     key = f"{learner.preparation_key}{learner.needs}"
     return PreparationStage(learner, graph, groundwork, key, prototypes, neighbours, _raw(learner, prototypes.space))

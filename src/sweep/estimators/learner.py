@@ -55,15 +55,13 @@ class Learning(OnPrototypes):
                 f"n_samples = {len(X)} gives {len(self._prototype_inputs)}. Lower k or keep more rows."
             )
         preparation = stages.chain(algorithm, CLEAN_LABELS, float(self.ratio), len(X)).preparation
-        if algorithm.space.hubness_reduction and learner.needs.matrix:
-            try:
-                cache[stages.MatrixStage(preparation.selection.space, False)]
-            except Unsuited as error:
-                raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         problem = preparation.problem(cache)
         self._classes, self._n_neighbours = classes, learner.needs.neighbours
         if learner.method.fit:
-            self._fitted = learner.method.fit(problem, y[None], **learner.params)
+            try:
+                self._fitted = learner.method.fit(problem, y[None], **learner.params)
+            except Unsuited as error:
+                raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         else:
             self._fitted = partial(_predict_lazily, learner, problem.graph, problem.prototypes.labels(y[None]))
         return self

@@ -126,7 +126,11 @@ def _uses_distances(algorithm: Algorithm) -> bool:
     if any(selector.needs.labels and not selector.code for selector in selectors):
         return True
     return any(
-        method.needs.matrix or method.needs.graph or method.needs.neighbours or "sklearn.neighbors" in method.name
+        method.needs.matrix
+        or method.needs.matrix_up_to
+        or method.needs.graph
+        or method.needs.neighbours
+        or "sklearn.neighbors" in method.name
         for method in (*algorithm.learners, *selectors)
     )
 

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from sweep.kernels.banded_least_squares import factorise_in_bands as factorise_in_bands
     from sweep.kernels.condensing import absorb as absorb
     from sweep.kernels.condensing import snapped as snapped
     from sweep.kernels.distances import euclidean as euclidean
@@ -41,6 +42,7 @@ _HOMES = {
     "euclidean": "distances",
     "euclidean_nearest": "search",
     "factorise": "least_squares",
+    "factorise_in_bands": "banded_least_squares",
     "factorise_ridge": "least_squares",
     "forward_selection": "ols",
     "lvq_pass": "lvq",

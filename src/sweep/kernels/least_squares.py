@@ -1,7 +1,8 @@
 """W = Φ⁺Y for many Y, by the cheapest factorisation that agrees with the pseudo-inverse."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 from scipy.linalg import lapack, norm
@@ -9,18 +10,31 @@ from scipy.linalg import lapack, norm
 from sweep.arrays import Floats, Ints
 
 Solve = Callable[[Floats], Floats]
+Targets = Callable[[slice], Floats]  # gives those rows of Y
 
 # The least reciprocal condition numbers at which each method is trusted. Cholesky's is that of ΦᵀΦ:
 # there, a step of refinement still gains three digits.
 _LU_LIMIT = 1e-9
 _CHOLESKY_LIMIT = 1e-13
 _ONE_REFINEMENT_LIMIT = 1e-11
+MOST_REFINEMENTS = 3
+
+
+class Solver(Protocol):
+    @property
+    def well_conditioned(self) -> bool: ...
+
+    def solve_each(self, target_sets: Sequence[Targets]) -> list[Floats]:
+        """The (K, P) weights for each (n, P) set of targets. No set's rounding depends on the others."""
 
 
 @dataclass(frozen=True)
 class Factorisation:
     solve: Solve  # (n, P) targets to (K, P) weights
     well_conditioned: bool
+
+    def solve_each(self, target_sets: Sequence[Targets]) -> list[Floats]:
+        return [self.solve(targets(slice(None))) for targets in target_sets]
 
 
 def factorise(design: Floats) -> Factorisation:
@@ -84,25 +98,36 @@ def _by_cholesky(design: Floats) -> Solve | None:
     if design.shape[0] < design.shape[1]:
         return None
     with np.errstate(over="ignore", invalid="ignore"):
-        gram = (design.T @ design).T
-        size = float(norm(gram, 1, check_finite=False))
-    if not np.isfinite(size):
+        factorised = cholesky_factor((design.T @ design).T)
+    if factorised is None:
         return None
-    factor, indefinite = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
-    reciprocal_condition = 0.0 if indefinite else lapack.dpocon(factor, size, uplo="L")[0]
-    if not reciprocal_condition > _CHOLESKY_LIMIT:
-        return None
+    factor, reciprocal_condition = factorised
 
     def solve(targets: Floats) -> Floats:
         weights = lapack.dpotrs(factor, (targets.T @ design).T, lower=True)[0]
-        for _ in range(1 if reciprocal_condition > _ONE_REFINEMENT_LIMIT else 3):
+        for _ in range(1 if reciprocal_condition > _ONE_REFINEMENT_LIMIT else MOST_REFINEMENTS):
             weights += lapack.dpotrs(factor, ((targets.T - weights.T @ design.T) @ design).T, lower=True)[0]
         return np.asarray(weights)
 
     return solve
 
 
+def cholesky_factor(gram: Floats) -> tuple[Floats, float] | None:
+    """In the place of ΦᵀΦ, with its reciprocal condition number; None if that is too small to trust."""
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = float(norm(gram, 1, check_finite=False))
+    if not np.isfinite(size):
+        return None
+    factor, indefinite = lapack.dpotrf(gram, lower=True, overwrite_a=True, clean=False)
+    reciprocal_condition = 0.0 if indefinite else lapack.dpocon(factor, size, uplo="L")[0]
+    return (factor, reciprocal_condition) if reciprocal_condition > _CHOLESKY_LIMIT else None
+
+
+def numerical_rank(singular: Floats, shape: tuple[int, ...]) -> int:
+    return int(np.count_nonzero(singular > singular[0] * max(shape) * np.finfo(np.float64).eps))
+
+
 def _by_svd(design: Floats) -> Solve:
     left, singular, right = np.linalg.svd(design, full_matrices=False)
-    rank = np.count_nonzero(singular > singular[0] * max(design.shape) * np.finfo(np.float64).eps)
+    rank = numerical_rank(singular, design.shape)
     return lambda targets: right[:rank].T @ (left[:, :rank].T @ targets / singular[:rank, None])

@@ -72,6 +72,7 @@ class Needs(NamedTuple):
     inputs: bool = False  # the input columns, which a dataset of texts or of distances lacks
     raw_inputs: bool = False  # for a learner or a transform, those columns as they were read
     matrix: bool = False  # all distances to the training rows
+    matrix_up_to: int = 0  # for a learner, the training rows up to which it wants those among them; past them, none
     graph: int = 0  # how many nearest others of each row; for a learner, of each prototype
     neighbours: int = 0  # for a learner, how many nearest prototypes of each test row
 
@@ -88,6 +89,7 @@ class Size(NamedTuple):
     n_prototypes: int
     width: int  # input columns, after encoding
     distance: str
+    n_classes: int = 0
 
     def with_prototypes(self, n_prototypes: int | None) -> "Size":
         return self._replace(n_prototypes=n_prototypes or self.n_train)

@@ -146,10 +146,6 @@ class Space:
     def magnitudes(self, distances: Floats) -> Floats:
         return self.points.magnitude(distances) if self.points.magnitude else distances
 
-    def train_to(self, other: "Space") -> Floats:
-        """The distances from its training rows to those of a space that was made from it."""
-        return self._between(self.points.train, other.points.train)
-
     def distances(self, rows: Ints, columns: Ints, side: Side = "train") -> Floats:
         """A new array, from some rows to some training rows. It counts toward the caller's time."""
         if side not in self._matrices:

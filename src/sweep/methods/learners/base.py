@@ -40,6 +40,14 @@ class Predictions(NamedTuple):
     scores: Floats | None = None  # (label sets, test rows, classes)
 
 
+def joined(parts: list[Predictions], axis: int) -> Predictions:
+    """Those of several label sets (axis 0) or bands of test rows (axis 1), as one."""
+    if len(parts) == 1:
+        return parts[0]
+    values, scores = zip(*parts, strict=True)
+    return Predictions(np.concatenate(values, axis), None if scores[0] is None else np.concatenate(scores, axis))
+
+
 # Predicts for a later problem, whose training rows are the prototypes alone. It can be pickled.
 Fitted = Callable[[Problem], Predictions]
 

@@ -1,5 +1,6 @@
 """The radial basis function network of Maia et al.: prototypes as centres, W = Φ⁺Y on all training rows."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -8,18 +9,24 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats, Labels, Task
 from sweep.methods import radial
-from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, one_hot
+from sweep.methods.learners import centre_distances
+from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, joined, one_hot
+from sweep.methods.learners.centre_distances import Bands, fits_whole, shares_matrix, to_centres
 from sweep.methods.method import Cost, Needs, Parameter, Params, Size, always
 from sweep.methods.radial import activations
+from sweep.methods.space import matrix_cost
 
 if TYPE_CHECKING:
-    from sweep.kernels.least_squares import Factorisation
+    from sweep.kernels.least_squares import Solver
 
 # Outputs this close are tied. Duplicate rows of different classes give ties that rounding would decide.
 _TIE = 1e-7
 _SECONDS_PER_ACTIVATION = 1e-8
 # To factorise Φ, for each n · K².
-_CHOLESKY_SECONDS, _SVD_SECONDS = 2.5e-11, 4e-10
+_CHOLESKY_SECONDS, _SVD_SECONDS, _BANDED_QR_SECONDS = 2.5e-11, 4e-10, 7e-11
+_TYPICAL_PASSES = 3  # over the bands of Φ
+_COPIES_FOR_SVD, _SQUARES_FOR_BANDED_SVD, _COPIES_OF_A_BAND = 4, 6, 4
+_ALL = slice(None)
 
 
 class Responses(NamedTuple):
@@ -27,9 +34,12 @@ class Responses(NamedTuple):
     scales: Floats | float = 1.0  # (test rows, 1)
 
 
+ResponsePasses = Callable[[], Iterable[tuple[slice, Responses]]]
+
+
 class Network(NamedTuple):
-    factorisation: "Factorisation"
-    responses: Responses
+    solver: "Solver"
+    responses: ResponsePasses
 
 
 def _relative_gaussians(distances: Floats, c: float) -> tuple[Floats, Floats]:
@@ -43,33 +53,61 @@ def _relative_gaussians(distances: Floats, c: float) -> tuple[Floats, Floats]:
     return relative, activations(least, "gaussian", c, bias=False)
 
 
-def automatic_width(distances: Floats) -> float:
+def automatic_width(bands: Iterable[Floats]) -> float:
     """Twice the mean distance from a training row to the nearest centre that lies elsewhere."""
-    nearest = distances.min(axis=1, where=distances > 0, initial=np.inf)
+    nearest = np.concatenate([band.min(axis=1, where=band > 0, initial=np.inf) for band in bands])
     finite = nearest[np.isfinite(nearest)]
     return 2 * float(finite.mean()) if len(finite) else 1.0
 
 
-def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> tuple["Factorisation", float]:
+def _goes_in_bands(n_train: int, n_centres: int, n_classes: int) -> bool:
+    """Near a square Φ, bands would save nothing beside ΦᵀΦ."""
+    return not fits_whole(n_train, max(n_centres, n_classes)) and n_train >= 2 * n_centres
+
+
+def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> tuple["Solver", float]:
     """With the width that it used."""
-    train = problem.prototypes.distances_from_train(problem.space)
-    if kernel == "gaussian" and c == 0:
-        c = automatic_width(train)
-    design = activations(train, kernel, c, bias)
-    return (kernels.factorise_ridge(design, ridge, train.shape[1]) if ridge else kernels.factorise(design)), c
+    distances = partial(to_centres, problem.space, problem.prototypes, "train")
+    n_train, n_centres = problem.space.n_train, len(problem.prototypes.rows)
+    needs_width = kernel == "gaussian" and c == 0
+    if _goes_in_bands(n_train, n_centres, problem.n_classes):
+        if needs_width:
+            c = automatic_width(band for _, band in Bands(distances, n_train, n_centres)())
+        design = Bands(lambda rows: activations(distances(rows), kernel, c, bias), n_train, n_centres)
+        return kernels.factorise_in_bands(design, n_centres + bias, ridge, n_centres), c
+    whole = distances(_ALL)
+    if needs_width:
+        c = automatic_width([whole])
+    whole = activations(whole, kernel, c, bias)
+    return (kernels.factorise_ridge(whole, ridge, n_centres) if ridge else kernels.factorise(whole)), c
 
 
-def _responses(problem: Problem, kernel: str, c: float, bias: bool) -> Responses:
-    test = problem.prototypes.distances_from_test()
-    if kernel == "gaussian" and not bias:
-        return Responses(*_relative_gaussians(test, c))
-    return Responses(activations(test, kernel, c, bias))
+def _responses(problem: Problem, kernel: str, c: float, bias: bool, may_be_infinite: bool = False) -> ResponsePasses:
+    def of_rows(rows: slice) -> Responses:
+        distances = to_centres(problem.space, problem.prototypes, "test", rows, may_be_infinite)
+        if kernel == "gaussian" and not bias:
+            return Responses(*_relative_gaussians(distances, c))
+        return Responses(activations(distances, kernel, c, bias))
+
+    shape = problem.space.n_test, len(problem.prototypes.rows)
+    if not fits_whole(*shape):
+        return Bands(of_rows, *shape)
+    whole = of_rows(_ALL)
+    return lambda: [(_ALL, whole)]
 
 
-def _weights(factorisation: "Factorisation", labels: Labels, n_classes: int) -> Floats:
-    """Shape (columns of Φ, label sets × outputs)."""
-    targets = one_hot(labels, n_classes) if n_classes else labels[..., None]
-    return factorisation.solve(targets.transpose(1, 0, 2).reshape(labels.shape[1], -1))
+def _targets(labels: Labels, n_classes: int, rows: slice) -> Floats:
+    """Shape (rows, label sets × outputs)."""
+    targets = one_hot(labels[:, rows], n_classes) if n_classes else labels[:, rows, None]
+    return targets.transpose(1, 0, 2).reshape(targets.shape[1], -1)
+
+
+def _weights(solver: "Solver", labels: Labels, n_classes: int) -> list[Floats]:
+    """Of shape (columns of Φ, label sets × outputs): for all label sets together, or for each."""
+    # Huge weights would magnify the rounding that differs from one batch to another.
+    together = solver.well_conditioned and fits_whole(labels.size, n_classes)
+    batches = [labels] if together else np.split(labels, len(labels))
+    return solver.solve_each([partial(_targets, batch, n_classes) for batch in batches])
 
 
 def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictions:
@@ -81,28 +119,29 @@ def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictio
     return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
 
 
+def _predictions(responses: ResponsePasses, weights: list[Floats], n_classes: int) -> Predictions:
+    by_band = [joined([_answers(band, batch, n_classes) for batch in weights], axis=0) for _, band in responses()]
+    return joined(by_band, axis=1)
+
+
 def prepare(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> Network:
-    factorisation, c = _factorised(problem, kernel, c, bias, ridge)
-    return Network(factorisation, _responses(problem, kernel, c, bias))
+    solver, c = _factorised(problem, kernel, c, bias, ridge)
+    return Network(solver, _responses(problem, kernel, c, bias))
 
 
 def predict(network: Network, problem: Problem, labels: Labels) -> Predictions:
-    (factorisation, responses), n_classes = network, problem.n_classes
-    if factorisation.well_conditioned:
-        return _answers(responses, _weights(factorisation, labels, n_classes), n_classes)
-    # Huge weights would magnify the rounding that differs from one batch to another.
-    apart = [_answers(responses, _weights(factorisation, y[None], n_classes), n_classes) for y in labels]
-    values, scores = zip(*apart, strict=True)
-    return Predictions(np.concatenate(values), np.concatenate(scores) if n_classes else None)
+    return _predictions(network.responses, _weights(network.solver, labels, problem.n_classes), problem.n_classes)
 
 
 def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem) -> Predictions:
-    return _answers(_responses(problem, kernel, c, bias), weights, problem.n_classes)
+    # One row that is infinitely far must not cost an estimator's caller the answers for the others.
+    return _predictions(_responses(problem, kernel, c, bias, may_be_infinite=True), [weights], problem.n_classes)
 
 
 def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool, ridge: float) -> Fitted:
-    factorisation, c = _factorised(problem, kernel, c, bias, ridge)
-    return partial(_fitted, _weights(factorisation, labels, problem.n_classes), kernel, c, bias)
+    solver, c = _factorised(problem, kernel, c, bias, ridge)
+    (weights,) = _weights(solver, labels, problem.n_classes)
+    return partial(_fitted, weights, kernel, c, bias)
 
 
 def _has_more_weights_than_rows(size: Size, params: Params) -> bool:
@@ -110,6 +149,20 @@ def _has_more_weights_than_rows(size: Size, params: Params) -> bool:
 
 
 def preparing_cost(size: Size, params: Params) -> Cost:
+    """With the passes over bands that wait for the labels, since all label sets share them."""
+    n_train, n_test, n_centres = size.n_train, size.n_test, size.n_prototypes
+    in_bands = _goes_in_bands(n_train, n_centres, size.n_classes)
+    seconds, floats = (_banded_cost if in_bands else _whole_cost)(size, params)
+    n_pairs = n_test * n_centres
+    if not shares_matrix(n_train, n_train):
+        n_pairs += (_TYPICAL_PASSES if in_bands else 1) * n_train * n_centres
+    floats += min(n_test * n_centres, centre_distances.HELD_FLOATS)
+    if shares_matrix(n_train, n_test):
+        floats += n_test * n_train
+    return Cost(seconds + matrix_cost(n_pairs, size.width, size.distance).seconds, floats)
+
+
+def _whole_cost(size: Size, params: Params) -> Cost:
     n_activations, n_centres = size.n_train * size.n_prototypes, size.n_prototypes
     seconds = _SECONDS_PER_ACTIVATION * n_activations
     if params["ridge"]:  # Φ, with a row more for each centre, and ΦᵀΦ
@@ -117,11 +170,22 @@ def preparing_cost(size: Size, params: Params) -> Cost:
         return Cost(seconds + _CHOLESKY_SECONDS * n_values * n_centres, n_activations + 2 * n_values)
     likely_singular = params["kernel"] == "gaussian" or _has_more_weights_than_rows(size, params)
     if likely_singular:
-        return Cost(seconds + _SVD_SECONDS * n_activations * n_centres, 4 * (n_activations + n_centres**2))
-    floats = n_activations + size.n_test * n_centres
-    if n_centres < size.n_train:
-        floats += n_centres**2  # ΦᵀΦ
+        seconds += _SVD_SECONDS * n_activations * n_centres
+        return Cost(seconds, _COPIES_FOR_SVD * (n_activations + n_centres**2))
+    floats = n_activations + n_centres**2  # Φ, and its LU factors or ΦᵀΦ
+    if n_centres == size.n_train and not params["c"] and shares_matrix(size.n_train, size.n_train):
+        floats -= n_activations  # Φ is that matrix
     return Cost(seconds + _CHOLESKY_SECONDS * n_activations * n_centres, floats)
+
+
+def _banded_cost(size: Size, params: Params) -> Cost:
+    n_activations, n_centres = size.n_train * size.n_prototypes, size.n_prototypes
+    seconds = n_activations * (_SECONDS_PER_ACTIVATION + _CHOLESKY_SECONDS * n_centres)
+    floats = centre_distances.HELD_FLOATS + _COPIES_OF_A_BAND * centre_distances.BAND_ROWS * n_centres
+    if params["ridge"] or not (params["kernel"] == "gaussian" or params["c"]):
+        return Cost(seconds, floats + n_centres**2)
+    seconds += _BANDED_QR_SECONDS * n_activations * n_centres + _SVD_SECONDS * n_centres**3
+    return Cost(seconds, floats + _SQUARES_FOR_BANDED_SVD * n_centres**2)
 
 
 def caution(size: Size, params: Params, task: Task) -> str | None:
@@ -143,7 +207,7 @@ RBFN = Learner(
     prepared_by=("kernel", "c", "bias", "ridge"),
     predict=predict,
     fit=fit,
-    needs=Needs(matrix=True),
+    needs=Needs(matrix_up_to=centre_distances.MATRIX_ROWS),
     weighs_distances=always,
     preparing_cost=preparing_cost,
     cost=BATCHED_COST,

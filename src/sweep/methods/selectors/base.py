@@ -41,15 +41,6 @@ class Prototypes(NamedTuple):
             return label_sets[:, self.rows]
         return np.tile(self.space.generated_labels[self.rows], (len(label_sets), 1))
 
-    def distances_from_test(self) -> Floats:
-        return self._columns(self.space.test)
-
-    def distances_from_train(self, space: Space) -> Floats:
-        return self._columns(space.train) if space is self.space else space.train_to(self.space)
-
-    def _columns(self, distances: Floats) -> Floats:
-        return distances.take(self.rows, axis=1) if len(self.rows) < distances.shape[1] else distances
-
 
 @dataclass(frozen=True)
 class SelectorRequest:
