@@ -1,5 +1,6 @@
 """The rough time and memory of a block: what its distinct stages declare, added up."""
 
+import json
 from collections.abc import Iterator
 
 import numpy as np
@@ -27,6 +28,12 @@ def _in_a_fold(stage: stages.AnyStage) -> Iterator[stages.AnyStage]:
             yield from _in_a_fold(earlier)
 
 
+def _with_parameters(stage: stages.AnyStage) -> str:
+    given = stage.method.given if isinstance(stage, stages.MethodStage) else {}
+    spelled = ", ".join(f"{name} = {json.dumps(value)}" for name, value in given.items())
+    return f"{stage.name} ({spelled})" if given else stage.name
+
+
 class BlockEstimate:
     """For the blocks of one dataset and size. `cells` and each `todo` within it mask (ratio, algorithm, noise)."""
 
@@ -34,7 +41,7 @@ class BlockEstimate:
         self, design: Design, data: Dataset, n_train: int, n_test: int, cells: Mask, only_diagnostics: bool = False
     ) -> None:
         self._design, self._data, self._only_diagnostics = design, data, only_diagnostics
-        self._size = Size(n_train, n_test, n_train, data.encoded_width, data.distance)
+        self._size = Size(n_train, n_test, n_train, data.encoded_width, data.distance, len(data.classes))
         self._floats = np.zeros(cells.shape)
         numbers: dict[tuple[str, bool], int] = {}
         costs: list[Cost] = []
@@ -45,7 +52,7 @@ class BlockEstimate:
                 number = numbers.setdefault((stage.key, inner), len(numbers))
                 if number == len(costs):
                     costs.append(self._cost(stage, inner))
-                elif isinstance(stage, stages.RankingStage):  # the longest is computed
+                elif isinstance(stage, stages.RankingStage | stages.SearchStage):  # the longest is computed
                     costs[number] = max(costs[number], self._cost(stage, inner))
                 uses.append((*cell, number))
                 if isinstance(stage, stages.MatrixStage | stages.DerivedSpaceStage) and not inner:
@@ -88,6 +95,17 @@ class BlockEstimate:
         if data.distance in MATRIX_DISTANCES:
             floats += _COPIES_OF_MATRIX * data.n_rows**2
         return _BYTES_PER_FLOAT * float(floats)
+
+    def bytes_by_method(self, todo: Mask) -> dict[str, float]:
+        """The most that each method of these cells holds, with the matrices and searches that it needs."""
+        held: dict[str, float] = {}
+        for stage, inner in {step for cell in cells_in(todo) for step in self._stages(cell)}:
+            if isinstance(stage, stages.MethodStage | stages.DiagnosticsStage):
+                needed = [part for part in stage.inputs if isinstance(part, stages.MatrixStage | stages.SearchStage)]
+                floats = sum(self._cost(part, inner).floats for part in (stage, *needed))
+                name = _with_parameters(stage)
+                held[name] = max(held.get(name, 0), _BYTES_PER_FLOAT * floats)
+        return held
 
     def stored_bytes(self, n_cells: int) -> float:
         if not self._design.predictions:

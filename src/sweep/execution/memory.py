@@ -1,10 +1,15 @@
 """Keeping the blocks that run at once within the memory that there is."""
 
+import numpy as np
+
+from sweep.chain.settings import methods_of
 from sweep.clusters.memory import IDLE_WORKER_BYTES, Pool
-from sweep.errors import InputError
-from sweep.execution.blocks import Job
+from sweep.errors import InputError, listing
+from sweep.execution.blocks import Job, JobPlanner
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
+
+_LARGE_SHARE = 0.25
 
 
 def check_memory(grid: Grid, jobs: list[Job]) -> None:
@@ -15,22 +20,43 @@ def check_memory(grid: Grid, jobs: list[Job]) -> None:
 
 def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:
     job = max(jobs, key=lambda job: job.bytes)
-    if any(pool.can_hold(job.bytes) for pool in pools):
+    if _fits(job.bytes, pools):
         return
-    data, spec = grid.datasets[job.dataset], grid.spec
-    algorithms = [algorithm for i, algorithm in enumerate(spec.algorithms) if job.blocks[0].todo[:, i].any()]
-    methods = [
-        method for algorithm in algorithms for method in (algorithm.learner, algorithm.filter, algorithm.selector)
-    ]
-    with_matrix = [method.name for method in methods if method and method.needs.matrix]
+    data = grid.datasets[job.dataset]
     ways = ["use a sample of the rows", "run with --cluster on workers that have the memory"]
-    if with_matrix and data.distance not in MATRIX_DISTANCES:
-        names = " and ".join(dict.fromkeys(with_matrix))
-        ways.insert(
-            0, f"do without {names}, for which all distances are held (`random` and the kNN learners need none)"
-        )
+    if names := _causes(grid, job, jobs, pools):
+        cause = listing(names, 5)
+        ways.insert(0, "do without that, or with a ratio or parameters that need less")
+        if _blames_own_matrix(grid, names):
+            ways.insert(0, "have your function ask for the inputs in place of the distances, as `def f(*, X, y)` does")
+    elif data.distance in MATRIX_DISTANCES:
+        cause = f'the matrix of distance = "{data.distance}"'
+    else:
+        cause = "the inputs and the predictions"
     where = "this machine has" if pools[0].workers is None else "the largest worker has"
     raise InputError(
         f"Dataset {data.name!r} ({data.n_rows:,} rows) needs about {(job.bytes + IDLE_WORKER_BYTES) / 1e9:,.1f} GB "
-        f"in one worker, and {where} {max(pool.limit for pool in pools) / 1e9:,.1f} GB. Ways out: {'; '.join(ways)}."
+        f"in one worker, and {where} {max(pool.limit for pool in pools) / 1e9:,.1f} GB. "
+        f"The cause: {cause}. Ways out: {'; '.join(ways)}."
     )
+
+
+def _fits(n_bytes: float, pools: list[Pool]) -> bool:
+    return any(pool.can_hold(n_bytes) for pool in pools)
+
+
+def _blames_own_matrix(grid: Grid, causes: list[str]) -> bool:
+    blamed = {cause.partition(" (")[0] for cause in causes}
+    methods = methods_of(grid.spec.algorithms, grid.spec.noises)
+    return any(method.code and method.needs.matrix and f"{method.role} {method.name}" in blamed for method in methods)
+
+
+def _causes(grid: Grid, largest: Job, jobs: list[Job], pools: list[Pool]) -> list[str]:
+    """The methods that are too large for its dataset by themselves or, if none is, those with a large share."""
+    blocks = [job.blocks[0] for job in jobs if job.dataset == largest.dataset and not _fits(job.bytes, pools)]
+    split = largest.blocks[0].split_position
+    todo = np.any([block.todo for block in blocks], axis=0) & grid.applies[largest.dataset, split]
+    held = JobPlanner(grid).estimate(largest.dataset, split).bytes_by_method(todo)
+    names = sorted(held, key=lambda name: (-held[name], name))
+    too_large = [name for name in names if not _fits(held[name], pools)]
+    return too_large or [name for name in names if held[name] > _LARGE_SHARE * largest.bytes]

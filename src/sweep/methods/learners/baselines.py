@@ -11,9 +11,11 @@ import numpy as np
 from sweep.arrays import Floats, Labels
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
 from sweep.methods.learners.estimator import fit_predict
-from sweep.methods.method import Correction, Needs, Parameter
+from sweep.methods.method import Correction, Cost, Needs, Parameter, Params, Size
 
 _TARGET_STEPS = 2.0**32
+_FLOATS_PER_NODE = 8  # of a tree, beside one for each class
+_BATCH_ROWS, _COPIES_OF_WEIGHTS = 200, 7  # in scikit-learn's training of a network
 
 
 class _RegressionTree:
@@ -80,6 +82,23 @@ def _predict(make: Callable[..., Any], problem: Problem, labels: Labels, **param
     return Predictions(values[None], None if scores is None else scores[None])
 
 
+def _tree_cost(size: Size, params: Params) -> Cost:
+    n_leaves = size.n_prototypes / params["min_samples_leaf"]
+    if params["max_depth"]:
+        n_leaves = min(n_leaves, 2 ** min(params["max_depth"], 62))
+    return Cost(linear_cost(2e-3, 1e-5)(size, params).seconds, 2 * n_leaves * (_FLOATS_PER_NODE + size.n_classes))
+
+
+def _mlp_cost(size: Size, params: Params) -> Cost:
+    n_activations = max(size.n_test, 3 * min(_BATCH_ROWS, size.n_prototypes))
+    per_hidden_unit = _COPIES_OF_WEIGHTS * (size.width + size.n_classes) + n_activations
+    return Cost(linear_cost(0.02, 4e-4)(size, params).seconds, params["hidden"] * per_hidden_unit)
+
+
+def _linear_model_cost(size: Size, params: Params) -> Cost:
+    return Cost(linear_cost(2e-3, 2e-6)(size, params).seconds, 2 * size.n_prototypes * size.n_classes)
+
+
 def _baseline(description: str, make: Callable[..., Any], module: str, **declared: Any) -> Learner:
     return Learner(
         description=description,
@@ -99,14 +118,14 @@ TREE = _baseline(
     "tree",
     parameters={"max_depth": Parameter(0), "min_samples_leaf": Parameter(1, least=1)},
     corrections=(Correction("regression", 2, "the splits of `tree` no longer depend on the target's units"),),
-    cost=linear_cost(2e-3, 1e-5),
+    cost=_tree_cost,
 )
 MLP = _baseline(
     "A network with one hidden layer and a standardised target",
     _mlp,
     "neural_network",
     parameters={"hidden": Parameter(100, least=1), "alpha": Parameter(1e-4), "epochs": Parameter(200, least=1)},
-    cost=linear_cost(0.02, 4e-4),
+    cost=_mlp_cost,
 )
-LINEAR = _baseline("Least squares, or logistic regression", _linear, "linear_model", cost=linear_cost(2e-3, 2e-6))
+LINEAR = _baseline("Least squares, or logistic regression", _linear, "linear_model", cost=_linear_model_cost)
 DUMMY = _baseline("The mean, or the most frequent class", _dummy, "dummy", cost=linear_cost(1e-3, 0))

@@ -8,7 +8,9 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods import hubness
 from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem
-from sweep.methods.method import Needs, Parameter
+from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+
+_COPIES = 3  # of the graph, and of each prototype's counts by class
 
 
 class HubGraph:
@@ -50,6 +52,12 @@ def _predict(rule: Rule, graph: HubGraph, problem: Problem, labels: Labels) -> P
     return Predictions(np.stack(values), np.stack(scores) if problem.n_classes else None)
 
 
+def _cost(size: Size, params: Params) -> Cost:
+    k = min(params["k"], size.n_prototypes)
+    floats = _COPIES * size.n_prototypes * (k + size.n_classes) + size.n_test * k * (_COPIES + size.n_classes)
+    return Cost(BATCHED_COST(size, params).seconds, floats)
+
+
 def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
     return Learner(
         description=description,
@@ -60,5 +68,5 @@ def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
         prepared_by=("k",),
         predict=partial(_predict, rule),
         needs=lambda params: Needs(graph=params["k"], neighbours=params["k"] + 1),
-        cost=BATCHED_COST,
+        cost=_cost,
     )

@@ -3,9 +3,12 @@
 import numpy as np
 
 from sweep.arrays import Labels, Task, task_of
-from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem
+from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem, joined
 from sweep.methods.learners.voting import inverse_weights, vote
-from sweep.methods.method import Needs, Parameter, Params
+from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+
+_MOST_VOTES = 2**22  # for which label sets go together
+_COPIES_OF_VOTES = 4
 
 
 def _weighs_distances(params: Params, task: Task) -> bool:
@@ -14,6 +17,8 @@ def _weighs_distances(params: Params, task: Task) -> bool:
 
 def predict(problem: Problem, labels: Labels, k: int, weights: str) -> Predictions:
     assert problem.neighbours
+    if len(labels) > 1 and len(labels) * len(problem.neighbours.positions) * k > _MOST_VOTES:
+        return joined([predict(problem, y[None], k, weights) for y in labels], axis=0)
     nearest, distances = problem.neighbours.nearest(k)
     their_labels = problem.prototypes.labels(labels)[:, nearest]
     weight = np.ones_like(distances)
@@ -24,6 +29,11 @@ def predict(problem: Problem, labels: Labels, k: int, weights: str) -> Predictio
     return Predictions((their_labels * weight).sum(axis=2) / weight.sum(axis=1))
 
 
+def cost(size: Size, params: Params) -> Cost:
+    n_votes = size.n_test * min(params["k"], size.n_prototypes)
+    return Cost(BATCHED_COST(size, params).seconds, _COPIES_OF_VOTES * n_votes)
+
+
 KNN = Learner(
     description="k nearest neighbours among the prototypes",
     revision=1,
@@ -31,5 +41,5 @@ KNN = Learner(
     predict=predict,
     needs=lambda params: Needs(neighbours=params["k"]),
     weighs_distances=_weighs_distances,
-    cost=BATCHED_COST,
+    cost=cost,
 )

@@ -4,12 +4,13 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints
+from sweep.methods.distances import has_coordinates
 from sweep.methods.method import Cost, Needs, Parameter, Params, Size
 from sweep.methods.selectors import editing
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
 from sweep.methods.selectors.kmeans import cluster_means
-from sweep.methods.selectors.local_sets import bands
+from sweep.methods.selectors.local_sets import BAND, bands
 from sweep.methods.space import Space, matrix_cost, search_cost
 from sweep.seeds import shuffled
 
@@ -17,6 +18,7 @@ _BATCH = 256  # rows whose turns share one search
 _TYPICAL_SHARE_KEPT = 0.4
 _TYPICAL_PASSES, _TYPICAL_ROUNDS = 3, 30
 _SECONDS_PER_ROW_AND_ROUND = 1e-7
+_FLOATS_PER_ROW = 10
 
 
 class _NearestMembers:
@@ -105,12 +107,13 @@ def _meeting_seconds(size: Size) -> float:
 def _cnn_cost(size: Size, params: Params) -> Cost:
     batch = min(_BATCH, size.n_train)
     within_batches = matrix_cost(_TYPICAL_PASSES * size.n_train * batch, size.width, size.distance)
-    return Cost(_meeting_seconds(size) + within_batches.seconds, batch * size.n_train)
+    return Cost(_meeting_seconds(size) + within_batches.seconds, _FLOATS_PER_ROW * size.n_train)
 
 
 def _fcnn_cost(size: Size, params: Params) -> Cost:
     rounds = _TYPICAL_ROUNDS * _SECONDS_PER_ROW_AND_ROUND * size.n_train
-    return Cost(_meeting_seconds(size) + rounds, _BATCH * size.n_train)
+    band = 0 if has_coordinates(size.distance) else BAND  # for the classes' medoids
+    return Cost(_meeting_seconds(size) + rounds, (_FLOATS_PER_ROW + band) * size.n_train)
 
 
 def _warm_up_cnn() -> None:
