@@ -20,7 +20,7 @@ from imblearn.under_sampling import RandomUnderSampler, TomekLinks
 LINKS = TomekLinks(sampling_strategy="all")
 
 def positive(*, X): return X[:, 0] > 0
-def positive_too(distances, y, X): return X[:, 0] > 0
+def positive_too(distances, y, X): return X[:, 0] > distances.diagonal()
 def positive_as_points(y, X): return X[X[:, 0] > 0], y[X[:, 0] > 0]
 def misnamed(X, y): return np.arange(X.shape[1] - 1)
 def scaled(distances, y, X): return np.arange(X)

@@ -17,6 +17,7 @@ from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, RunError, choices, warn
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
+from sweep.methods.outside.arguments import never_reads
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.objects import ByValue, constructor_arguments
 from sweep.methods.outside.revisions import Files, digest, installed_revision
@@ -77,6 +78,7 @@ class Code:
     positive_only: bool = False  # it refuses negative inputs
     positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
     asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
+    ignores_distances: bool = False  # it has an argument for them, which it never reads
     reads_labels: bool = False  # a transformer
     takes_matrices: bool = False  # a distance function, which else takes two rows
     picks_columns: str = ""  # by "name" or by "position", if it starts with a ColumnTransformer
@@ -208,7 +210,8 @@ def describe(code: Code, gets_data: bool) -> Code:
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
     positional = gets_data and not is_sampler and _takes_data_by_position(arguments)
-    if positional and arguments[0].name in _NAMES_OF_INPUTS:
+    ignores_distances = gets_data and never_reads(target, arguments[0].name if positional else "distances")
+    if positional and arguments[0].name in _NAMES_OF_INPUTS and not ignores_distances:
         warn(
             f"{path} gets the n × n distances as its first argument, though that is named {arguments[0].name}. "
             "For the inputs, ask by name: `def f(*, X, y)`. If you do mean the distances, rename it."
@@ -231,6 +234,7 @@ def describe(code: Code, gets_data: bool) -> Code:
         declared=declared,
         positional=positional,
         asks_for=asks_for,
+        ignores_distances=ignores_distances,
     )
 
 

@@ -16,7 +16,7 @@ from sweep.seeds import seed_global_generators
 
 SELECTOR_ARGUMENTS = ("n_prototypes", "rng")
 NOISE_ARGUMENTS = ("rate", "rng")
-_GUESSED_SECONDS_PER_PAIR = 1e-8
+_GUESSED_SECONDS_PER_PAIR, _GUESSED_SECONDS_PER_ROW = 1e-8, 1e-6
 
 
 def _data_arguments(code: Code, params: Params) -> tuple[str, ...]:
@@ -29,7 +29,7 @@ def _data_arguments(code: Code, params: Params) -> tuple[str, ...]:
 def _call(code: Code, request: SelectorRequest | NoiseRequest, supplied: dict[str, Any], params: Params) -> Any:
     space, classes = request.space, request.classes
     data: dict[str, Callable[[], Any]] = {
-        "distances": lambda: space.train.copy(),
+        "distances": lambda: None if code.ignores_distances else space.train.copy(),
         "X": lambda: space.train_inputs.copy(),
         "y": lambda: classes.to_dataset(request.y),
     }
@@ -59,11 +59,15 @@ def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
 
 def _needs(code: Code, params: Params) -> Needs:
     names = _data_arguments(code, params)
-    return Needs(labels="y" in names, inputs="X" in names, matrix="distances" in names)
+    return Needs(labels="y" in names, inputs="X" in names, matrix="distances" in names and not code.ignores_distances)
 
 
 def _guessed_cost(code: Code, size: Size, params: Params) -> Cost:
-    copied = size.n_train**2 if _needs(code, params).matrix else 0
+    needs = _needs(code, params)
+    if not needs.matrix and not needs.inputs:
+        return Cost(_GUESSED_SECONDS_PER_ROW * size.n_train)
+    # With the inputs it may search them itself.
+    copied = size.n_train * (needs.matrix * size.n_train + needs.inputs * size.width)
     return Cost(_GUESSED_SECONDS_PER_PAIR * size.n_train**2, floats=copied)
 
 
