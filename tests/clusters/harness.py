@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 import socket
 import subprocess
 import sys
@@ -13,12 +14,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
+from platformdirs import user_cache_path
 
 import sweep
 from tests.conftest import needs
 from tests.support import COMMAND, assert_same, ended, n_done, toml, until
 
 SOURCE = Path(sweep.__file__).parents[1]
+KERNEL_CACHE = os.environ.get("NUMBA_CACHE_DIR") or user_cache_path("sweep")
 
 
 class Process(subprocess.Popen):
@@ -83,6 +86,46 @@ class Gated:
         sweep.run("gated.toml", "undisturbed.zarr", self.client)
         assert not sweep.status("undisturbed.zarr")["failed"].any()
         assert_same("cube.zarr", "undisturbed.zarr")
+
+
+class Sshd:
+    """The keys of a host, a user and a stranger, and servers that admit the user."""
+
+    def __init__(self, folder):
+        self.program, self.folder = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin"), folder
+        needs(self.program, "sshd is not installed")
+        needs_module("asyncssh")
+        import asyncssh
+
+        for name in ("host", "user", "stranger"):
+            key = asyncssh.generate_private_key("ssh-ed25519")
+            (folder / name).touch(0o600)
+            key.write_private_key(folder / name)
+            key.write_public_key(folder / f"{name}.pub")
+            (folder / f"{name}.known").write_text(f"* {key.export_public_key().decode()}")
+        (folder / "tmp").mkdir()
+        if os.getuid() == 0:
+            Path("/run/sshd").mkdir(exist_ok=True)  # which the system's service would make
+
+    def start(self, spawn, address, port, before=(), env=None):
+        folder = self.folder
+        env = {"TMPDIR": folder / "tmp", "HOME": folder, "NUMBA_CACHE_DIR": KERNEL_CACHE} | (env or {})
+        (config := folder / f"{address}.config").write_text(
+            f"ListenAddress [{address}]:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
+            "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
+            f"SetEnv {' '.join(f'{name}={value}' for name, value in env.items())}\n"
+        )
+        server = spawn(*before, self.program, "-D", "-e", "-f", config)
+        server.says("Server listening")
+        return server
+
+
+def certify(folder):
+    """As in docs/clusters.md."""
+    needs(shutil.which("openssl"), "openssl is not installed")
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=dask -keyout key.pem -out cert.pem"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    return {"ca_file": str(folder / "cert.pem"), "cert": str(folder / "cert.pem"), "key": str(folder / "key.pem")}
 
 
 def alive(processes):

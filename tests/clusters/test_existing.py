@@ -4,7 +4,6 @@ import json
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import sysconfig
 from concurrent.futures import ThreadPoolExecutor
@@ -19,22 +18,13 @@ from sweep.clusters import open_cluster
 from sweep.clusters.remote import monitoring
 from sweep.clusters.tls import warn_if_open
 from sweep.methods.outside.revisions import installed_revision
-from tests.clusters.harness import SOURCE, free_port, write_cluster
-from tests.conftest import needs
+from tests.clusters.harness import SOURCE, certify, free_port, write_cluster
 from tests.support import COMMAND, n_done, until
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 # Without `site`, Python does not follow the link by which a checkout is installed.
 WITHOUT_SWEEP = {"flags": ["-S"], "env": {"PYTHONPATH": sysconfig.get_path("purelib")}}
 pytestmark = pytest.mark.slow
-
-
-def certify(folder):
-    """As in docs/clusters.md."""
-    needs(shutil.which("openssl"), "openssl is not installed")
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=dask -keyout key.pem -out cert.pem"
-    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
-    return {"ca_file": str(folder / "cert.pem"), "cert": str(folder / "cert.pem"), "key": str(folder / "key.pem")}
 
 
 class Dask:

@@ -48,6 +48,7 @@ def refusal(**options):
         (SLURM + 'log_directory = "my logs"', "cannot hold a path with spaces"),
         (SLURM.replace('"01:00:00"', "01:00:00"), "should be text in quotes"),
         (SLURM.replace("01:00:00", "1 hour"), 'walltime = "1 hour": should be written as'),
+        (SLURM.replace("01:00:00", "30").replace("slurm", "pbs"), "PBS reads a bare number as seconds"),
         (SLURM.replace("4 GB", "plenty"), 'memory = "plenty": should be a size'),
         (SLURM.replace("4 GB", "4"), "Write it with a unit"),
         (SLURM, "SLURM's command `sbatch` is not on the PATH"),
@@ -93,6 +94,22 @@ def test_the_ready_files_are_valid_with_every_commented_key_too(name, tmp_path, 
     assert type(read_cluster(path)) is LAUNCHERS.get(name, Existing)
     path.write_text(re.sub(r"(?m)^# (?!scheduler_file)(\w+ = )", r"\1", path.read_text()))
     assert type(read_cluster(path)) is LAUNCHERS.get(name, Existing)
+
+
+@pytest.mark.parametrize(
+    ("given", "spelled"),
+    [
+        ("1-00:00:00", "24:00:00"),
+        ("2-3", "51:00:00"),
+        ("0-1:30", "01:30:00"),
+        ("90:00", "01:30:00"),
+        ("3600", "01:00:00"),
+    ],
+)
+def test_only_slurm_gets_its_own_spellings_of_the_wall_time(tmp_path, given, spelled):
+    for launcher, expected in {"slurm": given, "pbs": spelled, "sge": spelled}.items():
+        (tmp_path / "c.toml").write_text(SLURM.replace("01:00:00", given).replace("slurm", launcher))
+        assert read_cluster(tmp_path / "c.toml").walltime == expected
 
 
 def test_a_local_file_sets_the_number_of_workers(tmp_path):

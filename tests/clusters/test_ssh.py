@@ -1,7 +1,5 @@
 """The SSH launcher, against a real sshd."""
 
-import os
-import shutil
 import socket
 import ssl
 import sys
@@ -12,6 +10,7 @@ import pytest
 
 import sweep
 from tests.clusters.harness import (
+    Sshd,
     alive,
     dashboard_of,
     free_port,
@@ -21,36 +20,29 @@ from tests.clusters.harness import (
     python_command,
     write_cluster,
 )
-from tests.conftest import needs
-from tests.support import until
+from tests.support import cli, toml, until
 
-SSHD = shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")
+GREEDY = """
+import time
+
+class Model:
+    def __init__(self, megabytes=0):
+        self.megabytes = megabytes
+
+    def fit(self, X, y):
+        held = b"x" * (self.megabytes * 10**6)
+        time.sleep(len(held) / 2e7)
+
+    def predict(self, X):
+        return [0] * len(X)
+"""
 pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def sshd(spawn, tmp_path_factory):
-    needs(SSHD, "sshd is not installed")
-    needs_module("asyncssh")
-    import asyncssh
-
     folder, port = tmp_path_factory.mktemp("sshd"), free_port()
-    for name in ("host", "user", "stranger"):
-        key = asyncssh.generate_private_key("ssh-ed25519")
-        (folder / name).touch(0o600)
-        key.write_private_key(folder / name)
-        key.write_public_key(folder / f"{name}.pub")
-        (folder / f"{name}.known").write_text(f"[127.0.0.1]:{port} {key.export_public_key().decode()}")
-    (folder / "tmp").mkdir()
-    (folder / "config").write_text(
-        f"ListenAddress 127.0.0.1:{port}\nHostKey {folder}/host\nAuthorizedKeysFile {folder}/user.pub\n"
-        "PidFile none\nStrictModes no\nPasswordAuthentication no\nKbdInteractiveAuthentication no\n"
-        f"SetEnv TMPDIR={folder}/tmp HOME={folder} OMP_NUM_THREADS=7\n"
-    )
-    if os.getuid() == 0:
-        Path("/run/sshd").mkdir(exist_ok=True)  # which the system's service would make
-    server = spawn(SSHD, "-D", "-e", "-f", folder / "config")
-    server.says("Server listening")
+    server = Sshd(folder).start(spawn, "127.0.0.1", port, env={"OMP_NUM_THREADS": 7})
     server.folder = folder
     server.keys = {
         "launcher": "ssh",
@@ -126,3 +118,15 @@ def test_the_dashboard_on_the_first_host_is_forwarded_from_loopback_to_loopback(
     assert {host for host, _ in listening(sshd.descendants())} == {"127.0.0.1"}
     gated.open()
     driver.ends(0)
+
+
+def test_memory_limits_the_child_that_runs_outside_code(sshd, project):
+    Path("greedy.py").write_text(GREEDY)
+    algorithms = '[{ learner = "greedy.Model", megabytes = [1, 900] }]'
+    keys = {"datasets": '[{ path = "kinds.csv", target = "kind" }]', "splits": "{ repeats = 1 }"}
+    Path("greedy.toml").write_text(toml(algorithms=algorithms, noise='[{ model = "none" }]', **keys))
+    file = write_cluster("ssh.toml", **sshd.keys, memory="800 MB")
+    cli("run", "greedy.toml", "--store", "cube.zarr", "--cluster", file, code=1)
+    (cause,) = sweep.failures("cube.zarr").to_dict("records")
+    assert "for want of memory" in cause["error"] and "megabytes900" in str(cause["algorithms"])
+    assert sweep.status("cube.zarr")[["done", "failed"]].sum().tolist() == [1, 1]

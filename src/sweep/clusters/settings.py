@@ -21,6 +21,7 @@ from sweep.spec.load import read_toml
 from sweep.spec.model import shown
 
 _MOST_PROCESSES = 1_000_000
+_LONGEST_USELESS_SECONDS = 120  # of a job; whoever writes such a number means minutes
 _LEAST_MEMORY = 200e6  # for each worker, which has to load NumPy, Numba and scikit-learn
 
 
@@ -175,17 +176,35 @@ def _parse(content: dict[str, Any], folder: Path) -> ClusterSettings:
     settings = _settings(LAUNCHERS[launcher], content, folder)
     if isinstance(settings, Ssh | Batch) and settings.memory is not None:
         _check_memory(settings.memory, settings.cores)
-    if isinstance(settings, Ssh) and not settings.hosts:
-        raise InputError("hosts = []: should not be empty.")
+    if isinstance(settings, Ssh):
+        if not settings.hosts:
+            raise InputError("hosts = []: should not be empty.")
+        settings = replace(settings, hosts=[host.strip("[]") for host in settings.hosts])
     if isinstance(settings, Batch):
-        if not re.fullmatch(r"(\d+-)?\d+(:\d+){0,2}", settings.walltime):
-            raise InputError(f'walltime = {shown(settings.walltime)}: should be written as "HH:MM:SS".')
+        settings = replace(settings, walltime=_walltime(settings))
         if re.search(r"\s", str(settings.log_directory)):
             raise InputError(
                 f"log_directory = {shown(settings.log_directory)}: a job's header cannot hold a path with spaces. "
                 "Set log_directory to another folder."
             )
     return settings
+
+
+def _walltime(settings: Batch) -> str:
+    """In a spelling that the batch system knows. SLURM has the most, and reads a bare number as minutes."""
+    given = f"walltime = {shown(settings.walltime)}"
+    if not (parts := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", settings.walltime)):
+        raise InputError(f'{given}: should be written as "HH:MM:SS".')
+    if isinstance(settings, Slurm):
+        return settings.walltime
+    days, numbers = parts[1], [int(number) for number in parts[2].split(":")]
+    if not days and len(numbers) == 1 and numbers[0] <= _LONGEST_USELESS_SECONDS:
+        raise InputError(
+            f'{given}: {settings.system} reads a bare number as seconds, too few for any work. Write it as "HH:MM:SS".'
+        )
+    hours, minutes, seconds = [*numbers, 0, 0][:3] if days else [0, 0, *numbers][-3:]
+    minutes, seconds = divmod(((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds, 60)
+    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
 
 
 def _existing(settings: Existing) -> Existing:

@@ -1,10 +1,12 @@
 """A scheduler in the driver's process, and workers in the jobs of SLURM, PBS or SGE."""
 
 import asyncio
+import json
 import logging
 import math
 import os
 import re
+import shlex
 import socket
 import subprocess
 import sys
@@ -21,10 +23,18 @@ from distributed.utils import get_ip_interface
 from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.dashboard import announcement, port_of
 from sweep.clusters.launched import cancel_jobs, scheduler_pages
-from sweep.clusters.launched.batch_systems import listing_command, live_jobs, queue_job
+from sweep.clusters.launched.batch_systems import (
+    SubmittedJob,
+    cancel_command,
+    command_environment,
+    listing_command,
+    live_jobs,
+    queue_job,
+    submitted_job,
+)
 from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
 from sweep.clusters.settings import Batch
-from sweep.clusters.tls import is_loopback, new_pem, security_of, warn_if_open
+from sweep.clusters.tls import bracketed, is_loopback, new_pem, security_of, warn_if_open
 from sweep.errors import RunError, counted, warn
 
 _COMMAND_SECONDS = 60
@@ -61,7 +71,7 @@ def _scheduler(settings: Batch, pem: str | None, dashboard: bool) -> Iterator[Cl
             with scheduler_pages(dashboard) as http:
                 scheduler = LocalCluster(
                     n_workers=0,
-                    host=get_ip_interface(host) if by_interface else host,
+                    host=get_ip_interface(host) if by_interface else bracketed(host),
                     scheduler_port=settings.scheduler_port or 0,
                     protocol="tls" if pem else "tcp",
                     security=security_of(pem),
@@ -77,6 +87,18 @@ def _scheduler(settings: Batch, pem: str | None, dashboard: bool) -> Iterator[Cl
             ) from error
         stack.enter_context(scheduler)
         yield stack.enter_context(Client(scheduler, set_as_default=False))
+
+
+async def _run_command(words: list[str], seconds: int | None = _COMMAND_SECONDS) -> subprocess.CompletedProcess[str]:
+    return await asyncio.to_thread(
+        subprocess.run,
+        words,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        env=command_environment(),
+        timeout=seconds,
+    )
 
 
 class _Queue:
@@ -96,42 +118,53 @@ class _Queue:
         except OSError as error:
             raise RunError(f"Cannot write to log_directory, {settings.log_directory}: {error.strerror}.") from error
         self._canceller = subprocess.Popen(
-            [sys.executable, "-I", cancel_jobs.__file__, settings.commands[-1], self.key_file or ""],
+            [sys.executable, "-I", cancel_jobs.__file__, self.key_file or ""],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             bufsize=0,
+            env=command_environment(),
             start_new_session=True,
         )
         self.submitting, self._listing = asyncio.Lock(), asyncio.Lock()
-        self.stopped = False
-        self.last_submission = self._asked_at = self._listed_at = -math.inf
-        self._live: set[str] = set()
+        self.refusal: str | None = None  # of every further submission
+        self.last_submission = self._asked_at = -math.inf
+        self._sites: set[str] = set()
+        self._live: dict[str, tuple[float, set[str]]] = {}  # by site: when it was listed, and its jobs' numbers
 
-    def tell_canceller(self, line: str) -> None:
+    def note_submission(self, job: SubmittedJob) -> None:
+        self._tell_canceller("+", job)
+        self._sites.add(job.site)
+        self.last_submission = time.monotonic()
+
+    async def cancel(self, job: SubmittedJob) -> None:
+        with suppress(OSError, subprocess.SubprocessError):  # the canceller then tries again at the end
+            await _run_command(cancel_command(self.settings, job))
+            self._tell_canceller("-", job)
+
+    def _tell_canceller(self, sign: str, job: SubmittedJob) -> None:
         assert self._canceller.stdin
         with suppress(OSError, ValueError):  # without it, workers still end when they lose the scheduler
-            self._canceller.stdin.write(f"{line}\n".encode())
+            self._canceller.stdin.write(f"{sign}{json.dumps(cancel_command(self.settings, job))}\n".encode())
 
-    async def has_left(self, job_id: str, submitted_at: float) -> bool:
-        """One listing serves all jobs, and is asked for less often as the wait goes on."""
+    async def has_left(self, job: SubmittedJob, submitted_at: float) -> bool:
+        """One listing serves all jobs of a site, and is asked for less often as the wait goes on."""
         async with self._listing:
             now = time.monotonic()
             if now - self._asked_at > min(30, max(1, (now - self.last_submission) / 10)):
                 self._asked_at = now
-                # A controller that does not answer says nothing about its jobs.
-                with suppress(OSError, subprocess.SubprocessError):
-                    self._live, self._listed_at = await asyncio.to_thread(self._list), now
-        return self._listed_at > submitted_at and job_id not in self._live
-
-    def _list(self) -> set[str]:
-        command = listing_command(self.settings)
-        done = subprocess.run(command, capture_output=True, check=True, timeout=_COMMAND_SECONDS)
-        return live_jobs(self.settings, done.stdout.decode(errors="replace"))
+                for site in list(self._sites):
+                    # A controller that does not answer says nothing about its jobs.
+                    with suppress(OSError, subprocess.SubprocessError):
+                        listed = await _run_command(listing_command(self.settings, site))
+                        if listed.returncode == 0:
+                            self._live[site] = now, live_jobs(self.settings, listed.stdout)
+        listed_at, numbers = self._live.get(job.site, (-math.inf, set()))
+        return listed_at > submitted_at and job.number not in numbers
 
     async def stop_submitting(self) -> None:
         """Wait for a submission that is under way, whose job would otherwise be missed."""
-        self.stopped = True
+        self.refusal = "The run has ended."
         with suppress(TimeoutError):
             await asyncio.wait_for(self.submitting.acquire(), _COMMAND_SECONDS)
 
@@ -146,6 +179,7 @@ class _BatchJob:
     def __init__(self, queue: _Queue, scheduler: str, name: str) -> None:
         self._queue = queue
         self._job = queue_job(queue.settings, scheduler, name, queue.key_file)
+        self._submitted: SubmittedJob | None = None
         self._submitted_at = math.inf
 
     async def start(self) -> None:
@@ -154,26 +188,36 @@ class _BatchJob:
 
     async def _submit(self) -> str | None:
         async with self._queue.submitting:
-            if self._queue.stopped:
-                return "The run has ended."
+            if self._queue.refusal:
+                return self._queue.refusal
             try:
-                await self._job.start()
-            except (RuntimeError, ValueError, OSError) as error:
-                return str(error).rpartition("stderr:\n")[2].strip() or str(error)
-            self._queue.tell_canceller(f"+{self._job.job_id}")
-            self._submitted_at = self._queue.last_submission = time.monotonic()
+                with self._job.job_file() as script:
+                    # Without a limit: a submission that is given up on may still make a job.
+                    done = await _run_command([*shlex.split(self._job.submit_command), script], seconds=None)
+            except OSError as error:
+                return str(error)
+            if done.returncode:
+                return done.stderr.strip() or done.stdout.strip() or f"exit code {done.returncode}"
+            self._submitted = submitted_job(self._queue.settings, self._job.job_header, done.stdout)
+            if not self._submitted:
+                # Another try would make another job that nothing can cancel.
+                self._queue.refusal = f"{done.stdout}\nThat names no job. If one was submitted, cancel it yourself."
+                return self._queue.refusal
+            self._queue.note_submission(self._submitted)
+            self._submitted_at = time.monotonic()
             return None
 
     async def has_ended(self) -> bool:
-        return await self._queue.has_left(self._job.job_id, self._submitted_at)
+        assert self._submitted
+        return await self._queue.has_left(self._submitted, self._submitted_at)
 
     async def close(self) -> None:
-        if self._job.job_id:
-            await self._job.close()  # one that is stuck in an error state stays listed until it is cancelled
-            self._queue.tell_canceller(f"-{self._job.job_id}")
+        if self._submitted:  # one that is stuck in an error state stays listed until it is cancelled
+            await self._queue.cancel(self._submitted)
 
     def failure_message(self) -> str:
-        settings, number = self._queue.settings, self._job.job_id
+        assert self._submitted
+        settings, number = self._queue.settings, self._submitted.number
         ended = f"{settings.system} job {number} ended before a worker joined"
         with suppress(OSError, ValueError):
             logs = [path for path in settings.log_directory.iterdir() if re.search(rf"\b[eo]?{number}\b", path.name)]

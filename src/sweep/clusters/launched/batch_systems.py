@@ -1,17 +1,18 @@
-"""What differs between batch systems: the job's script, and how to tell which jobs are still there."""
+"""What differs between batch systems: the job's script, and how to list and cancel jobs."""
 
 import getpass
+import os
 import re
 import shlex
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
 from sweep.clusters.settings import Batch, Pbs, Sge, Slurm
-from sweep.clusters.tls import is_loopback
+from sweep.clusters.tls import bracketed, is_loopback
 
 # On import, dask-jobqueue makes Ctrl-C exit with code 0, and fails at that outside the main thread.
 with patch("signal.signal"):
@@ -20,6 +21,22 @@ with patch("signal.signal"):
     from dask_jobqueue.slurm import SLURMJob
 
 _JOBS: dict[type[Batch], Any] = {Slurm: SLURMJob, Pbs: PBSJob, Sge: SGEJob}
+# The line that answers a submission, in its long and short form. A site's wrapper may print any others.
+_ANSWERS: dict[type[Batch], str] = {
+    Slurm: r"(?:Submitted batch job )?(?P<id>\d+)(?:(?: on cluster |;)(?P<site>\S+))?",
+    Pbs: r"(?P<id>\d+(?:\.\S+)?)",
+    Sge: r'(?:Your job )?(?P<id>\d+)(?: \(".*"\) has been submitted)?',
+}
+
+
+class SubmittedJob(NamedTuple):
+    id: str
+    # Each of SLURM's clusters and PBS's servers numbers its own jobs. Empty for the default one.
+    site: str
+
+    @property
+    def number(self) -> str:
+        return self.id.partition(".")[0]
 
 
 def queue_job(settings: Batch, scheduler: str, name: str, key_file: Path | None) -> Any:
@@ -27,7 +44,7 @@ def queue_job(settings: Batch, scheduler: str, name: str, key_file: Path | None)
     arguments = ["--no-dashboard", "--dashboard-address", HTTP_ADDRESS]
     # A worker listens on every interface unless told, which a scheduler on loopback gives no reason for.
     if is_loopback(scheduler) and not settings.interface:
-        arguments += ["--host", shlex.quote(urlsplit(scheduler).hostname or "")]
+        arguments += ["--host", shlex.quote(bracketed(urlsplit(scheduler).hostname or ""))]
     if key_file:
         for option in ("--tls-ca-file", "--tls-cert", "--tls-key"):
             arguments += [option, shlex.quote(str(key_file))]
@@ -62,10 +79,36 @@ def queue_job(settings: Batch, scheduler: str, name: str, key_file: Path | None)
     return _JOBS[type(settings)](scheduler, **options)
 
 
-def listing_command(settings: Batch) -> list[str]:
+def submitted_job(settings: Batch, header: str, answer: str) -> SubmittedJob | None:
+    """From a job's header and what its submission printed."""
+    found = [match for line in answer.splitlines() if (match := re.fullmatch(_ANSWERS[type(settings)], line.strip()))]
+    if not found:
+        return None
+    match = max(reversed(found), key=lambda match: not match[0].isdigit())
+    servers = re.findall(r"(?m)^#PBS\b.*-q\s*\S*@(\S+)", header)
+    return SubmittedJob(match["id"], servers[-1] if servers else match.groupdict().get("site") or "")
+
+
+def listing_command(settings: Batch, site: str) -> list[str]:
     if isinstance(settings, Slurm):
-        return ["squeue", "--all", "--noheader", "--format=%i", "--user", getpass.getuser()]
-    return ["qstat", "-u", getpass.getuser()]
+        return ["squeue", *_clusters(site), "--all", "--noheader", "--format=%i", "--user", getpass.getuser()]
+    return ["qstat", "-u", getpass.getuser(), *([f"@{site}"] if site else [])]
+
+
+def cancel_command(settings: Batch, job: SubmittedJob) -> list[str]:
+    """The job comes last, so that further ones can be added."""
+    if isinstance(settings, Slurm):
+        return ["scancel", *_clusters(job.site), job.id]
+    return ["qdel", f"{job.id}@{job.site}" if job.site else job.id]
+
+
+def _clusters(site: str) -> list[str]:
+    return [f"--clusters={site}"] if site else []
+
+
+def command_environment() -> dict[str, str]:
+    """Without the user's default options, such as SQUEUE_STATES, under which these commands would miss our jobs."""
+    return {name: value for name, value in os.environ.items() if not name.startswith(("SQUEUE_", "SCANCEL_"))}
 
 
 def live_jobs(settings: Batch, listing: str) -> set[str]:

@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 import asyncssh
 from dask.utils import parse_bytes
@@ -54,7 +55,9 @@ def ssh_cluster(
         stack.callback(runner.run_sync, scheduler.close)
         notify(f"Starting a scheduler on {settings.hosts[0]}.")
         runner.run_sync(scheduler.start)
-        client = stack.enter_context(connected(scheduler.address, security_of(pem)))
+        is_placed = settings.scheduler_host or settings.interface
+        address = scheduler.address if is_placed else runner.run_sync(scheduler.address_from_here)
+        client = stack.enter_context(connected(address, security_of(pem)))
         stack.callback(client.sync, end_sessions)
         slots = [partial(session, host) for host in settings.hosts]
         awaited = f"they are starting on {counted(len(slots), 'host')}"
@@ -62,7 +65,7 @@ def ssh_cluster(
             closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited))
         )
         if dashboard:
-            port = runner.run_sync(scheduler.forward, port_of(client))
+            port = runner.run_sync(scheduler.forward, LOOPBACK, port_of(client))
             cluster.dashboard = announcement(port, f"this machine and of {settings.hosts[0]}")
         yield cluster
 
@@ -150,10 +153,23 @@ class _Session:
                     text = await asyncio.wait_for(remote.stdout.read(_LOG_CHARACTERS), _HEARTBEAT_SECONDS)
                     self._log = (self._log + text)[-_LOG_CHARACTERS:]
 
-    async def forward(self, port: int) -> int:
-        """A port on our loopback that leads to this one on the host's, for as long as the session lasts."""
+    async def address_from_here(self) -> str:
+        """Behind NAT or a jump host, the scheduler's own address may be out of our reach, so SSH carries us there."""
         assert self._connection
-        return (await self._connection.forward_local_port(LOOPBACK, 0, LOOPBACK, port)).get_port()
+        parts, peer = urlsplit(self.address), self._connection.get_extra_info("peername")
+        assert parts.hostname and parts.port
+        if peer and peer[0] == parts.hostname:
+            return self.address
+        try:
+            (await self._connection.open_connection(parts.hostname, parts.port))[1].close()
+        except asyncssh.ChannelOpenError:  # the server forwards nothing
+            return self.address
+        return f"{parts.scheme}://{LOOPBACK}:{await self.forward(parts.hostname, parts.port)}"
+
+    async def forward(self, host: str, port: int) -> int:
+        """A port on our loopback that leads there from the other end, for as long as the session lasts."""
+        assert self._connection
+        return (await self._connection.forward_local_port(LOOPBACK, 0, host, port)).get_port()
 
     async def has_ended(self) -> bool:
         return self._log_reader is None or self._log_reader.done()

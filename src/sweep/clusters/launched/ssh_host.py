@@ -9,13 +9,16 @@ import json
 import os
 import select
 import shutil
+import socket
 import sys
 import tempfile
 import threading
+import time
 import traceback
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
+from urllib.parse import urlsplit
 
 import psutil
 
@@ -26,6 +29,7 @@ from sweep.trial.process_group import is_resource_tracker
 READY = "sweep is ready at "
 # For a driver whose machine vanishes without closing the connection.
 _SILENT_DRIVER_SECONDS = 600
+_MEMORY_SECONDS = 0.2
 
 
 def _end(folder: str) -> NoReturn:
@@ -46,33 +50,59 @@ def _end_with_driver(folder: str) -> None:
         _end(folder)
 
 
+def _own_address_toward(scheduler: str) -> str:
+    """Connecting a datagram socket sends nothing, and picks the route. Dask's own way knows only IPv4."""
+    parts = urlsplit(scheduler)
+    family, kind, _, _, address = socket.getaddrinfo(parts.hostname, parts.port, type=socket.SOCK_DGRAM)[0]
+    with socket.socket(family, kind) as probe:
+        probe.connect(address)
+        return str(probe.getsockname()[0])
+
+
+def _keep_within_memory(nannies: list[Any], limit: int) -> NoReturn:
+    """A nanny measures its worker alone, and not the child in which outside code runs. Do as a cgroup would."""
+    while True:
+        time.sleep(_MEMORY_SECONDS)
+        for pid in filter(None, [nanny.pid for nanny in nannies]):
+            with suppress(psutil.Error):
+                worker = psutil.Process(pid)
+                family = [worker, *worker.children(recursive=True)]
+                if sum(process.memory_info().rss for process in family) <= limit:
+                    continue
+                # Slower to read, but without the pages that processes share, which would count many times.
+                sizes = {process: process.memory_full_info().uss for process in family}
+                if sum(sizes.values()) > limit:
+                    max(sizes, key=sizes.__getitem__).kill()
+
+
 async def _serve(request: dict[str, Any], folder: str) -> None:
     # Dask reads the environment when it is imported.
     os.environ.update(LAUNCHED_WORKER)
     from distributed import Nanny, Scheduler
-    from distributed.comm.addressing import get_address_host, unparse_host_port
-    from distributed.utils import get_ip
 
-    from sweep.clusters.tls import security_of
+    from sweep.clusters.tls import bracketed, security_of
 
     options = request["options"] | {"security": security_of(request["pem"])}
     servers: list[Any]
     # Told neither a host nor an interface, Dask listens on all of them.
     if scheduler := request.get("scheduler"):
         if not options["interface"]:
-            options["host"] = unparse_host_port(get_ip(get_address_host(scheduler)))
+            options["host"] = bracketed(_own_address_toward(scheduler))
         options |= {"nthreads": 1, "local_directory": folder, "death_timeout": SCHEDULER_WAIT_SECONDS}
         options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
         servers = [Nanny(scheduler, name=name, **options) for name in request["names"]]
     else:
         if not options["interface"] and not options["host"]:
             options["host"] = os.environ["SSH_CONNECTION"].split()[2]  # the address by which the driver came
+        options["host"] = options["host"] and bracketed(options["host"])
         if dashboard := request.get("dashboard", False):
             check_bokeh()
         with scheduler_pages(dashboard) as http:
             servers = [Scheduler(**options, **http)]
     await asyncio.gather(*servers)
     print(f"\n{READY}{servers[0].address}", flush=True)
+    if limit := options.get("memory_limit"):
+        threading.Thread(target=_keep_within_memory, args=[servers, limit], daemon=True).start()
     await asyncio.gather(*(server.finished() for server in servers))
 
 

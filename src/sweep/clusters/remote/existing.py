@@ -73,7 +73,9 @@ def _reason(address: str, error: BaseException) -> str:
         causes.append(cause)
     if isinstance(error, ImportError):
         return f"its packages do not go with ours. {error}"
-    if any(isinstance(cause, ssl.SSLCertVerificationError) for cause in causes):
+    if refusal := next((cause for cause in causes if isinstance(cause, ssl.SSLCertVerificationError)), None):
+        if "not yet valid" in str(refusal):
+            return "its certificate is not yet valid by this machine's clock, which may be behind"
         return "its certificate has expired, or is not signed by our ca_file"
     # Dask reports most failures to connect as a timeout, so the system is asked itself.
     parts = urlsplit(address)
