@@ -1,6 +1,8 @@
 """The array types, and the two tasks."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -16,12 +18,18 @@ Task = Literal["classification", "regression"]
 TASKS: tuple[Task, ...] = ("classification", "regression")
 
 
+# With a greater share of values that are not 0, or with fewer values in all, an array is as fast as sparse rows.
+_MOST_FILLED, _LEAST_VALUES = 0.1, 100_000
+# Of sparse inputs that come from no dataset, so that no plan has counted their memory.
+_MOST_VALUES_MADE_DENSE = 50 * 10**6
+
+
 @dataclass(frozen=True, eq=False)
 class SparseRows:
     """Inputs that are mostly 0. Unlike a SciPy matrix it has a length, so code that only picks rows takes either."""
 
     matrix: Any  # a csr_array of float64, with ascending columns in each row and no stored 0
-    only_sparse: bool = False  # they are from a dataset that is too large to be made dense
+    only_sparse: bool = False  # they, or the rows that they were picked from, are too large to be made dense
 
     @classmethod
     def of(cls, values: Any) -> "SparseRows":
@@ -35,13 +43,15 @@ class SparseRows:
         matrix.eliminate_zeros()
         return cls(matrix)
 
+    @classmethod
+    def unplanned(cls, values: Any) -> "SparseRows":
+        """As `of`, for a matrix from outside code. Only a small one may be made dense."""
+        rows = cls.of(values)
+        return replace(rows, only_sparse=len(rows) * rows.shape[1] > _MOST_VALUES_MADE_DENSE)
+
     @property
     def shape(self) -> tuple[int, int]:
         return int(self.matrix.shape[0]), int(self.matrix.shape[1])
-
-    @property
-    def nbytes(self) -> int:
-        return int(self.matrix.data.nbytes + self.matrix.indices.nbytes + self.matrix.indptr.nbytes)
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -49,23 +59,38 @@ class SparseRows:
     def __getitem__(self, rows: Ints | Mask | list[int] | slice) -> "SparseRows":
         return replace(self, matrix=self.matrix[rows])
 
-    def columns(self, positions: Ints | list[int]) -> Floats:
-        """A few of them, dense."""
-        return np.asarray(self.matrix[:, positions].toarray(order="F"))
+    @cached_property
+    def by_column(self) -> Any:
+        """The matrix as a csc_array."""
+        return self.matrix.tocsc()
 
-    def with_columns(self, kept: Ints, added: Floats, places: Ints) -> "SparseRows":
-        """Some of its columns and some more, in the order of their places. A kept one's place is its position."""
-        from scipy.sparse import csr_array, hstack
+    def __getstate__(self) -> dict[str, Any]:
+        return {"matrix": self.matrix, "only_sparse": self.only_sparse}
 
-        matrix = self.matrix[:, kept]
-        if len(places):
-            order = np.argsort(np.concatenate([kept, places]), kind="stable")
-            matrix = hstack([matrix, csr_array(added)], format="csr")[:, order]
-        matrix.sort_indices()
-        return replace(self, matrix=matrix)
+    def column(self, position: int) -> Floats:
+        matrix, values = self.by_column, np.zeros(len(self))
+        span = slice(*matrix.indptr[position : position + 2])
+        values[matrix.indices[span]] = matrix.data[span]
+        return values
+
+    def with_columns(self, replacements: Iterable[tuple[int, Floats]]) -> "SparseRows":
+        """With some columns replaced, each by one column or by a table of several."""
+        from scipy.sparse import csc_array, hstack
+
+        blocks = {position: csc_array(values.reshape(len(self), -1)) for position, values in replacements}
+        if not blocks:
+            return self
+        kept = np.delete(np.arange(self.shape[1]), list(blocks))
+        places = np.concatenate([kept, np.repeat(list(blocks), [block.shape[1] for block in blocks.values()])])
+        matrix = hstack([self.by_column[:, kept], *blocks.values()], format="csc")
+        return replace(self, matrix=matrix[:, np.argsort(places, kind="stable")].tocsr())
 
 
 Inputs = Floats | SparseRows
+
+
+def is_worth_keeping_sparse(n_rows: int, n_columns: int, n_stored: int) -> bool:
+    return n_rows * n_columns >= _LEAST_VALUES and n_stored <= _MOST_FILLED * n_rows * n_columns
 
 
 def dense(inputs: Inputs, order: Literal["C", "F"] = "C") -> Floats:
@@ -76,6 +101,19 @@ def dense(inputs: Inputs, order: Literal["C", "F"] = "C") -> Floats:
 def stored_values(inputs: Inputs) -> Floats:
     """All values but, perhaps, some zeros."""
     return np.asarray(inputs.matrix.data) if isinstance(inputs, SparseRows) else inputs
+
+
+def columns_with_gaps(inputs: Inputs) -> Ints:
+    if isinstance(inputs, SparseRows):
+        return np.unique(inputs.matrix.indices[np.isnan(inputs.matrix.data)]).astype(np.int64)
+    return np.flatnonzero(np.isnan(inputs).any(axis=0))
+
+
+def column_ranges(inputs: Inputs) -> tuple[Floats, Floats]:
+    """The least and the greatest value of each."""
+    if isinstance(inputs, SparseRows):
+        return inputs.by_column.min(axis=0).toarray().ravel(), inputs.by_column.max(axis=0).toarray().ravel()
+    return inputs.min(axis=0), inputs.max(axis=0)
 
 
 def is_only_sparse(inputs: Inputs) -> bool:

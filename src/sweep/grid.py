@@ -21,6 +21,7 @@ from sweep.chain.settings import (
 )
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
+from sweep.data.density import why_method_is_dense, why_space_is_dense
 from sweep.data.load import load_all
 from sweep.errors import InputError
 from sweep.methods import hubness
@@ -140,7 +141,7 @@ class Grid:
         return np.asarray(np.array(algorithms).T[:, :, None] & noises)
 
 
-def why_unsuited(configured: Configured, data: Dataset) -> str | None:
+def why_unsuited(configured: Configured, data: Dataset, is_transformed: bool = False) -> str | None:
     """What keeps a method from every cell of a dataset, by what it declares."""
     method, name, distance = configured.method, configured.name, f'distance = "{data.distance}"'
     if data.task not in configured.tasks:
@@ -149,12 +150,12 @@ def why_unsuited(configured: Configured, data: Dataset) -> str | None:
         return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
     if configured.needs.inputs and not data.inputs.shape[1]:
         return f"{name} needs input columns, and there are only distances"
-    return None
+    return why_method_is_dense(configured, data, is_transformed)
 
 
 def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None:
     """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
-    of_methods = [why_unsuited(method, data) for method in algorithm.methods]
+    of_methods = [why_unsuited(method, data, bool(algorithm.space.transform)) for method in algorithm.methods]
     reason = algorithm.conflict(data.task, data.distance) or next(filter(None, of_methods), None)
     return reason or _why_no_space(algorithm.space, data)
 
@@ -163,6 +164,8 @@ def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:
     distance = space.distance.name if space.distance else data.distance
     if distance in MATRIX_DISTANCES:
         return matrix_conflict(distance, data.distance, bool(space.transform) or space.scale not in (None, data.scale))
+    if reason := why_space_is_dense(data, space.scale or data.scale, None if space.transform else distance):
+        return reason
     if distance in VECTOR_DISTANCES and not space.transform and (space.scale or space.distance):
         scale = space.scale or data.scale
         if need := _objection(data, scale, distance):
@@ -194,6 +197,8 @@ def ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n
 
 
 def check_distance(data: Dataset) -> None:
+    if reason := why_space_is_dense(data, data.scale, data.distance):
+        raise InputError(f"Dataset {data.name!r}, of {data.n_rows:,} rows × {data.encoded_width:,} columns: {reason}.")
     if data.distance in VECTOR_DISTANCES and (need := _objection(data, data.scale, data.distance)):
         advice = "Choose another distance." if _objection(data, "minmax", data.distance) else 'Set scale = "minmax".'
         raise InputError(

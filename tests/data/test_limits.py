@@ -53,10 +53,12 @@ def test_the_limits_hold_for_what_a_file_unpacks_to(read, named, monkeypatch):
 def test_sparse_data_is_refused_before_it_is_made_dense(read, named):
     read("0.5 1:1\n1.5 1:2\n", "warm.svm")
     with at_most(5e6):
-        with pytest.raises(InputError, match="2,000,000,000 columns; the limit is 100,000"):
+        with pytest.raises(InputError, match="2,000,000,000 columns; the limit for sparse data is 2,000,000"):
             read("0.5 2000000000:1\n1.5 1:1\n", "a.svm")
         with pytest.raises(InputError, match="the limit is 500,000,000 values"):
-            named(name="a", data=(sparse.coo_array((10**5, 10**5)), np.zeros(3)))
+            named(name="a", data=(sparse.coo_array((10**5, 10**5), dtype=bool), np.zeros(3)))
+        with pytest.raises(InputError, match="1,000,000,000 rows or more; the limit for sparse data is 100,000,000"):
+            named(name="a", data=(sparse.coo_array((10**9, 10)), np.zeros(3)))
 
 
 def test_columns_after_encoding(named, monkeypatch):

@@ -15,6 +15,7 @@ from sweep.data.advice.suggest import Suggestion, suggest
 from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, is_remote
 from sweep.data.dataset import Dataset, Source
+from sweep.data.density import why_space_is_dense
 from sweep.data.load import load
 from sweep.data.reading import files
 from sweep.errors import InputError, SweepWarning, counted, listing, near_miss, quoted, warn
@@ -104,6 +105,8 @@ def _examined(source: Source) -> tuple[Suggestion, Dataset]:
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
         found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
         found.set("distance", "cosine", "compares the rows' proportions, whatever their totals")
+    if why_space_is_dense(dataset, found.source.scale, found.source.distance):
+        found.set("scale", "none", "the inputs are too large to be dense, and this keeps them sparse")
     return found, dataset
 
 

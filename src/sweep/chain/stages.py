@@ -234,9 +234,9 @@ class DistanceStage(DerivedSpaceStage):
         space, name, measure = cache[self.space], self.method.name, self.method.method.measure
         if measure:
             return space.with_matrices(*measure(space, cache.split.seed.child("distance"), **self.method.params))
-        if need := objection(name, space.train_inputs):
+        if need := objection(name, space.held.train):
             raise Unsuited(f'distance = "{name}" needs {need}, and the transform gives others')
-        return Space(space.train_inputs, space.test_inputs, name)
+        return Space(*space.held, name)
 
     def measured(self, size: Size) -> Size:
         return size._replace(width=0) if self.method.code else size._replace(distance=self.method.name)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -9,10 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, Task, task_of
+from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, task_of
 from sweep.data.text import sorted_categories
 
 _HASHED_AT_ONCE = 2**18
+# Inputs up to this size are hashed with their zeros, and larger ones without, whichever way they are held.
+# Cubes hold such fingerprints, so these two never change, even if the limits of datasets do.
+_MOST_COLUMNS_HASHED_DENSE, _MOST_VALUES_HASHED_DENSE = 100_000, 500 * 10**6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,7 +75,7 @@ class Dataset:
     """The usable rows of a source, parsed but not yet imputed, encoded or scaled."""
 
     name: str
-    inputs: Floats  # (rows, columns); NaN where missing, a code in a categorical column
+    inputs: Inputs  # (rows, columns); NaN where missing, a code in a categorical column
     categories: dict[int, tuple[str, ...]]  # by column, the names of its codes
     target: Labels
     classes: tuple[str, ...]  # sorted; empty for numbers
@@ -119,16 +123,28 @@ class Dataset:
     def fold_fingerprints(self) -> dict[int, str]:
         return {number: self._digest(np.concatenate(fold), len(fold.test)) for number, fold in self.folds.items()}
 
-    def _coded_for(self, rows: Ints) -> tuple[Floats, dict[int, tuple[str, ...]]]:
+    def column(self, position: int) -> Floats:
+        """Of the inputs."""
+        if isinstance(self.inputs, SparseRows):
+            return self.inputs.column(position)
+        return self.inputs[:, position]
+
+    def _coded_for(self, rows: Ints) -> tuple[Inputs, dict[int, tuple[str, ...]]]:
         """The inputs and categories without those that only other rows have, on which no result depends."""
-        inputs, categories = self.inputs, dict(self.categories)
+        recoded, categories = {}, dict(self.categories)
         for i, names in self.categories.items():
-            known = rows[~np.isnan(self.inputs[rows, i])]
-            used, codes = np.unique(self.inputs[known, i].astype(int), return_inverse=True)
+            column = self.column(i)
+            known = rows[~np.isnan(column[rows])]
+            used, codes = np.unique(column[known].astype(int), return_inverse=True)
             if len(used) < len(names):
                 categories[i] = tuple(sorted_categories([names[code] for code in used]))
-                inputs = inputs.copy() if inputs is self.inputs else inputs
-                inputs[known, i] = np.array([categories[i].index(names[code]) for code in used])[codes]
+                recoded[i] = column.copy()
+                recoded[i][known] = np.array([categories[i].index(names[code]) for code in used])[codes]
+        if isinstance(self.inputs, SparseRows):
+            return self.inputs.with_columns(recoded.items()), categories
+        inputs = self.inputs.copy() if recoded else self.inputs
+        for i, column in recoded.items():
+            inputs[:, i] = column
         return inputs, categories
 
     def _digest(self, rows: Ints, n_test: int) -> str:
@@ -137,13 +153,46 @@ class Dataset:
         digest = hashlib.sha256(json.dumps(outline).encode())
         # A matrix of another distance follows from the rest.
         matrix = self.matrix if self.distance == "precomputed" else None
-        for values in (inputs, self.target, self.source_rows, matrix, self.groups):
-            if values is None:
-                continue
-            for some in np.array_split(rows, 1 + values.size // _HASHED_AT_ONCE):
-                # One spelling for NaN, whose bits vary, and for zero. Infinity is never a value.
-                floats = values[some] + 0.0
-                digest.update(np.where(np.isnan(floats), np.inf, floats).astype("<f8").tobytes())
+        for piece in _input_bytes(inputs, rows):
+            digest.update(piece)
+        for values in (self.target, self.source_rows, matrix, self.groups):
+            for piece in () if values is None else _array_bytes(values, rows):
+                digest.update(piece)
         if self.texts:
             digest.update(json.dumps([self.texts[row] for row in rows]).encode())
         return digest.hexdigest()
+
+
+def _spelled(values: Labels) -> Floats:
+    """One spelling for NaN, whose bits vary, and for zero. Infinity is never a value."""
+    floats = values + 0.0
+    return np.where(np.isnan(floats), np.inf, floats).astype("<f8")
+
+
+def _array_bytes(values: Labels, rows: Ints) -> Iterator[bytes | memoryview]:
+    for some in np.array_split(rows, 1 + values.size // _HASHED_AT_ONCE):
+        yield _spelled(values[some]).tobytes()
+
+
+def _input_bytes(inputs: Inputs, rows: Ints) -> Iterator[bytes | memoryview]:
+    width = inputs.shape[1]
+    if width > _MOST_COLUMNS_HASHED_DENSE or len(rows) * width > _MOST_VALUES_HASHED_DENSE:
+        matrix = SparseRows.of(inputs[rows]).matrix
+        yield from (part.data for part in (matrix.indptr.astype("<i8"), matrix.indices.astype("<i8")))
+        yield _spelled(matrix.data).data
+    elif isinstance(inputs, SparseRows):
+        yield from _with_zeros(inputs[rows])
+    else:
+        yield from _array_bytes(inputs, rows)
+
+
+def _with_zeros(inputs: SparseRows) -> Iterator[memoryview]:
+    """The bytes of the dense array, through one small buffer that each piece overwrites."""
+    matrix, (n_rows, width) = inputs.matrix, inputs.shape
+    places = np.repeat(np.arange(n_rows) * width, np.diff(matrix.indptr)) + matrix.indices
+    values, buffer = _spelled(matrix.data), np.zeros(_HASHED_AT_ONCE, "<f8")
+    for start in range(0, n_rows * width, len(buffer)):
+        span = slice(*np.searchsorted(places, [start, start + len(buffer)]))
+        buffer[places[span] - start] = values[span]
+        yield buffer[: n_rows * width - start].data
+        buffer[places[span] - start] = 0

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from sweep.arrays import Floats, Labels, task_of
+from sweep.arrays import Inputs, Labels, dense, task_of
 from sweep.chain import stages
 from sweep.chain.cache import SplitData, StageCache
 from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredSelector
@@ -39,6 +39,7 @@ _METRIC = """\
 metric : str, default="euclidean"
         A vector distance, such as "manhattan", "cosine" or "mahalanobis"; X is not scaled. With
         "precomputed", X holds distances: shape (n, n) in `fit`, and (m, n) to the training rows afterwards.
+        Under "euclidean" and "cosine" a sparse X stays sparse. The others make it dense, if it is small.
     hubness_reduction : {"mp", "mp_gaussian", "local_scaling", "nicdm", "csls", "dissim_local"}, optional
         Rescales the distances by statistics of the training rows, so no new row affects another. Each new row
         then takes its distances to all training rows. The last two go negative, and serve only to rank.
@@ -75,13 +76,23 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == spaces.PRECOMPUTED
+        tags.input_tags.sparse = self.metric != spaces.PRECOMPUTED
         return tags
+
+    def _validated(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
+        """As `validate_data`, with X as `Inputs`."""
+        accept_sparse = self.metric != spaces.PRECOMPUTED and "csr"
+        checked = validate_data(self, X, y, accept_sparse=accept_sparse, dtype=np.float64, order="C", **options)
+        metric = arguments.one_of("metric", self.metric, spaces.METRICS)
+        if isinstance(checked, tuple):
+            return spaces.as_inputs(checked[0], metric), checked[1]
+        return spaces.as_inputs(checked, metric)
 
     def _algorithm(self, learner: str, params: Params, selector: str, selector_params: object) -> Algorithm:
         space = arguments.space_setting(self.hubness_reduction, self.reduction_k)
         return replace(arguments.algorithm_of(learner, params, selector, selector_params), space=space)
 
-    def _select(self, X: Floats, y: Labels, classes: Classes, algorithm: Algorithm) -> StageCache:
+    def _select(self, X: Inputs, y: Labels, classes: Classes, algorithm: Algorithm) -> StageCache:
         """Run the algorithm's chain up to the prototypes, and keep those."""
         selector, ratio = algorithm.selector, arguments.ratio_of(self.ratio)
         if not selector.method.runs_at(ratio):
@@ -101,14 +112,16 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
         if task_of(y) not in selector.tasks:
             hint = " Set its parameter `bins`." if "bins" in selector.params else ""
             raise InputError(f"selector = {selector.name!r} is for {selector.tasks[0]}.{hint}")
-        space = spaces.training_space(X, metric)
-        cache = StageCache(SplitData(y, classes, arguments.seed_of(self.random_state), X.copy, lambda *_: space))
+        if working.selector.needs.inputs:
+            X = spaces.made_dense(X, f"selector = {selector.name!r}", "Choose a selector of rows")
+        space, seed = spaces.training_space(X, metric), arguments.seed_of(self.random_state)
+        cache = StageCache(SplitData(y, classes, seed, lambda: dense(X).copy(), lambda *_: space))
         try:
             prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
         except Unsuited as error:
             raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
-        self._train, self._prototype_inputs, self._metric = space.train_inputs, prototypes.inputs, metric
+        self._train, self._prototype_inputs, self._metric = space.held.train, prototypes.inputs, metric
         self._reduction = None
         if isinstance(stage := stages.space_stage(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
             matrix = space.train if metric == spaces.PRECOMPUTED else None
@@ -118,10 +131,9 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
     def _space_to_prototypes(self, X: Any) -> Space:
         """From X to the prototypes alone."""
         check_is_fitted(self, "prototype_indices_")
-        X = validate_data(self, X, reset=False, dtype=np.float64, order="C")
-        space = spaces.testing_space(self._train, X, self._metric)
+        space = spaces.testing_space(self._train, self._validated(X, reset=False), self._metric)
         if self._reduction:
             space = self._reduction.applied_to(space)
         if self.prototype_indices_ is None:
-            return space.of_points(self._prototype_inputs)
+            return space.of_points(dense(self._prototype_inputs))
         return space.subset(self.prototype_indices_)

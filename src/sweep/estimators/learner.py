@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
-from sweep.arrays import Floats, Labels, by_first_appearance
+from sweep.arrays import Floats, Inputs, Labels, by_first_appearance
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS, ConfiguredLearner
 from sweep.errors import InputError
@@ -42,7 +42,7 @@ class Learning(OnPrototypes):
         self.metric, self.random_state = metric, random_state
         self.hubness_reduction, self.reduction_k = hubness_reduction, reduction_k
 
-    def _fit(self, X: Floats, y: Labels, classes: Classes) -> Self:
+    def _fit(self, X: Inputs, y: Labels, classes: Classes) -> Self:
         params = {name: getattr(self, name) for name in LEARNERS[self._learner].parameters}
         algorithm = self._algorithm(self._learner, params, self.selector, self.selector_params)
         cache, learner = self._select(X, y, classes, algorithm), algorithm.learner
@@ -84,7 +84,7 @@ def _predict_lazily(
 class Regressor(RegressorMixin, Learning):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes and train, from X of shape (n, p) and numbers y of shape (n,)."""
-        inputs, numbers = validate_data(self, X, y, dtype=np.float64, order="C", copy=True, y_numeric=True)
+        inputs, numbers = self._validated(X, y, copy=True, y_numeric=True)
         return self._fit(inputs, numbers.astype(np.float64), NO_CLASSES)
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -95,7 +95,7 @@ class Regressor(RegressorMixin, Learning):  # type: ignore[misc]
 class Classifier(ClassifierMixin, Learning):  # type: ignore[misc]
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         """Select prototypes and train, from X of shape (n, p) and classes y of shape (n,)."""
-        inputs, classes = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        inputs, classes = self._validated(X, y, copy=True)
         check_classification_targets(classes)
         # Learners see the codes that a sweep gives them, so that no tie depends on the classes' names.
         codes, self._by_code = by_first_appearance(classes)

@@ -8,9 +8,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.utils import _safe_indexing
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import validate_data
 
-from sweep.arrays import TASKS, Labels, Task, by_first_appearance, task_of
+from sweep.arrays import TASKS, Labels, Task, by_first_appearance, dense, task_of
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS
 from sweep.errors import InputError
@@ -39,7 +38,7 @@ class Sampler(OnPrototypes):
         """Select prototypes for X, of shape (n, p), and its labels y, of shape (n,)."""
         params = {name: getattr(self, name) for name in SELECTORS[self._selector].parameters}
         algorithm = self._algorithm("dummy", {}, self._selector, params)  # the chain stops before its learner
-        inputs, labels = validate_data(self, X, y, dtype=np.float64, order="C", copy=True)
+        inputs, labels = self._validated(X, y, copy=True)
         if self._task(labels, algorithm.selector.params) == "regression":
             coded, classes = labels.astype(np.float64), None
         else:
@@ -63,16 +62,20 @@ class Sampler(OnPrototypes):
         return task_of(y) if stated is None else TASKS[TASKS.index(arguments.one_of("task", stated, TASKS))]
 
     def fit_resample(self, X: ArrayLike, y: ArrayLike) -> tuple[Any, Any]:
-        """The prototypes and their labels, of shapes (K, p) and (K,). A DataFrame and a Series stay such."""
+        """The prototypes and their labels, of shapes (K, p) and (K,). Each is of the type that was given."""
         if self.metric == spaces.PRECOMPUTED:
             raise InputError(
                 "With metric = 'precomputed', the columns of later rows must be cut too, which `fit_resample` cannot "
                 "do. Call `fit`, and index with `prototype_indices_`."
             )
         rows = self.fit(X, y).prototype_indices_
+        given: Any = X
+        is_sparse = hasattr(X, "tocsr")
         if rows is not None:
-            return _safe_indexing(X, rows), _safe_indexing(y, rows)
-        points, labels = self._prototype_inputs.copy(), self._prototype_labels.copy()
+            picked = given.tocsr()[rows].asformat(given.format) if is_sparse else _safe_indexing(X, rows)
+            return picked, _safe_indexing(y, rows)
+        points, labels = dense(self._prototype_inputs).copy(), self._prototype_labels.copy()
+        points = type(given)(points) if is_sparse else points
         return (
             pd.DataFrame(points, columns=X.columns) if isinstance(X, pd.DataFrame) else points,
             pd.Series(labels, name=y.name) if isinstance(y, pd.Series) else labels,

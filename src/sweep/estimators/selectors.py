@@ -5,9 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.utils.validation import validate_data
 
-from sweep.arrays import TASKS, Floats, Labels, by_first_appearance, task_of
+from sweep.arrays import TASKS, Floats, Inputs, Labels, by_first_appearance, task_of
 from sweep.estimators.arguments import RandomState, one_of
 from sweep.estimators.base import OnPrototypes
 from sweep.methods.classes import NO_CLASSES
@@ -30,10 +29,10 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
-        inputs = validate_data(self, X, dtype=np.float64, order="C", copy=True)
+        inputs = self._validated(X, copy=True)
         return self._fit(inputs, np.zeros(len(inputs)), {})
 
-    def _fit(self, X: Floats, y: Labels, params: dict[str, Any]) -> Self:
+    def _fit(self, X: Inputs, y: Labels, params: dict[str, Any]) -> Self:
         # The chain stops before its learner, so any will do.
         self._select(X, y, NO_CLASSES, self._algorithm("dummy", {}, self._selector, params))
         return self
@@ -127,9 +126,7 @@ class SPAMSelector(_Selector):
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p), by their labels y, of shape (n,)."""
-        inputs, labels = validate_data(
-            self, X, y, dtype=np.float64, order="C", copy=True, y_numeric=self.task == "regression"
-        )
+        inputs, labels = self._validated(X, y, copy=True, y_numeric=self.task == "regression")
         task = task_of(labels) if self.task is None else one_of("task", self.task, TASKS)
         coded = labels.astype(np.float64) if task == "regression" else by_first_appearance(labels)[0]
         return self._fit(inputs, coded, {"start": self.start})

@@ -1,14 +1,14 @@
 """From an estimator's X, which holds vectors or distances, to a space."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, Inputs, SparseRows, dense, is_only_sparse, is_worth_keeping_sparse
 from sweep.chain.settings import ConfiguredReduction
 from sweep.errors import InputError
-from sweep.methods.distances import VECTOR_DISTANCES, Lookup, Points, objection
+from sweep.methods.distances import SPARSE_DISTANCES, VECTOR_DISTANCES, Lookup, Points, objection
 from sweep.methods.reductions import Rows
 from sweep.methods.space import Space
 
@@ -18,10 +18,30 @@ METRICS = [*VECTOR_DISTANCES, PRECOMPUTED]
 _ROUNDING = 1e-6
 
 
-def training_space(X: Floats, metric: str) -> Space:
+def as_inputs(X: Any, metric: str) -> Inputs:
+    """A checked array as it is. A sparse matrix stays sparse if the metric allows, and if that is the faster."""
+    if isinstance(X, np.ndarray):
+        return X
+    rows = SparseRows.unplanned(X)
+    if metric not in SPARSE_DISTANCES:
+        return made_dense(rows, f"metric = {metric!r}", f"Set metric = {' or '.join(map(repr, SPARSE_DISTANCES))}")
+    return rows if rows.only_sparse or is_worth_keeping_sparse(*rows.shape, rows.matrix.nnz) else dense(rows)
+
+
+def made_dense(X: Inputs, what: str, advice: str) -> Floats:
+    if is_only_sparse(X):
+        raise InputError(
+            f"{what} needs dense inputs, which would take {8e-9 * len(X) * X.shape[1]:,.1f} GB. "
+            f"{advice}, reduce X with TruncatedSVD, or pass X.toarray()."
+        )
+    return dense(X)
+
+
+def training_space(X: Inputs, metric: str) -> Space:
     if metric != PRECOMPUTED:
         _check_vectors(X, metric)
         return Space(X, X[:0], metric)
+    X = dense(X)
     if X.shape[0] != X.shape[1]:
         raise InputError(f"X has shape {X.shape}, but metric = 'precomputed' needs a square matrix to fit.")
     check_non_negative(X, "metric = 'precomputed'")
@@ -37,8 +57,9 @@ def training_space(X: Floats, metric: str) -> Space:
     return Space.of_matrices(matrix, X[:0])
 
 
-def testing_space(train: Floats, X: Floats, metric: str) -> Space:
+def testing_space(train: Inputs, X: Inputs, metric: str) -> Space:
     if metric == PRECOMPUTED:
+        X = dense(X)
         check_non_negative(X, "metric = 'precomputed'")
         return Space(train, X[:, :0], Points(np.arange(len(train)), np.arange(len(X)), Lookup(X)))
     if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
@@ -59,6 +80,6 @@ class FittedReduction(NamedTuple):
         return method.apply(space, self.statistics, method.describe(Rows(space, "test", nearest)))
 
 
-def _check_vectors(X: Floats, metric: str) -> None:
+def _check_vectors(X: Inputs, metric: str) -> None:
     if need := objection(metric, X):
         raise InputError(f"metric = {metric!r} needs {need}. Scale X to suit it, or choose another metric.")

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from sweep.arrays import Task
+from sweep.arrays import Task, column_ranges, stored_values
 from sweep.chain.settings import Algorithm, Configured, ConfiguredLearner, ConfiguredTransform
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.dataset import Dataset
@@ -80,7 +80,7 @@ def _warn_of_negative_inputs(grid: Grid) -> None:
             ):
                 by_scale[algorithm.space.scale or data.scale][first.name] = None
         for scale, names in by_scale.items():
-            negative = (data.inputs < 0).any()
+            negative = (stored_values(data.inputs) < 0).any()
             if scale == "zscore" or (negative and scale == "none"):
                 choices = '"minmax"' if negative else '"none" or "minmax"'
                 place = "for that dataset" if scale == data.scale else "in its `space`"
@@ -94,7 +94,9 @@ def _warn_of_moved_columns(grid: Grid) -> None:
     for algorithm in grid.spec.algorithms:
         first = algorithm.space.transform or algorithm.learner
         if first.code and first.code.picks_columns == "position" and not first.needs.raw_inputs:
-            moved = [data.name for data in grid.datasets if data.categories or not np.ptp(data.inputs, axis=0).all()]
+            moved = [
+                data.name for data in grid.datasets if data.categories or np.equal(*column_ranges(data.inputs)).any()
+            ]
             if moved:
                 remedy = ', or set inputs = "raw"' if first is algorithm.learner else ""
                 warn(

@@ -7,8 +7,9 @@ import numpy as np
 
 from sweep.arrays import Mask
 from sweep.chain import stages
-from sweep.chain.settings import TUNING_FOLDS, inner_training_rows
+from sweep.chain.settings import TUNING_FOLDS, Configured, SpaceSetting, inner_training_rows
 from sweep.data.dataset import Dataset
+from sweep.data.density import made_dense_by, working_width
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.methods.method import Cost, Size
 from sweep.trial.block import Cell, Design, cells_in
@@ -47,21 +48,25 @@ class BlockEstimate:
         costs: list[Cost] = []
         uses = []  # of a stage by a cell
         for cell in cells_in(cells):
-            matrices, working = {}, 0.0
+            matrices, working, algorithm = {}, 0.0, design.algorithm_on(data, cell)
             for stage, inner in self._stages(cell):
                 number = numbers.setdefault((stage.key, inner), len(numbers))
                 if number == len(costs):
-                    costs.append(self._cost(stage, inner))
+                    costs.append(self._cost(stage, inner, algorithm.space))
                 elif isinstance(stage, stages.RankingStage | stages.SearchStage):  # the longest is computed
-                    costs[number] = max(costs[number], self._cost(stage, inner))
+                    costs[number] = max(costs[number], self._cost(stage, inner, algorithm.space))
                 uses.append((*cell, number))
                 if isinstance(stage, stages.MatrixStage | stages.DerivedSpaceStage) and not inner:
                     matrices[number] = costs[number].floats  # which the space keeps
                 else:
                     working = max(working, costs[number].floats)
-            self._floats[cell] = sum(matrices.values()) + working
+            width = working_width(data, algorithm.space, self._methods(cell))
+            self._floats[cell] = sum(matrices.values()) + working + _COPIES_OF_INPUTS * data.n_rows * width
         *self._cells, self._stage_numbers = np.array(uses, np.int64).reshape(-1, 4).T
         self._seconds = np.array([cost.seconds for cost in costs])
+
+    def _methods(self, cell: Cell) -> list[Configured]:
+        return [*self._design.algorithms[cell.algorithm].methods, self._design.noises[cell.noise].model]
 
     def _stages(self, cell: Cell) -> Iterator[tuple[stages.AnyStage, bool]]:
         """Each with whether it runs in the inner folds. For a tuned cell's pick, the first candidate stands in."""
@@ -75,11 +80,13 @@ class BlockEstimate:
             for chain in design.chains(self._data, cell, inner_training_rows(n_train)):
                 yield from ((stage, True) for stage in _in_a_fold(chain))
 
-    def _cost(self, stage: stages.AnyStage, inner: bool) -> Cost:
+    def _cost(self, stage: stages.AnyStage, inner: bool, space: SpaceSetting) -> Cost:
+        methods = [stage.method] if isinstance(stage, stages.MethodStage) else []
+        size = self._size._replace(width=working_width(self._data, space, methods))
         if not inner:
-            return stage.cost(self._size)
+            return stage.cost(size)
         n_train = inner_training_rows(self._size.n_train)
-        seconds, floats = stage.cost(self._size._replace(n_train=n_train, n_test=self._size.n_train - n_train))
+        seconds, floats = stage.cost(size._replace(n_train=n_train, n_test=self._size.n_train - n_train))
         return Cost(TUNING_FOLDS * seconds, floats)
 
     def seconds(self, todo: Mask) -> float:
@@ -90,7 +97,7 @@ class BlockEstimate:
     def bytes(self, todo: Mask) -> float:
         """At the peak, beyond what an idle worker holds."""
         data = self._data
-        floats = self._floats[todo].max(initial=0) + _COPIES_OF_INPUTS * data.n_rows * data.encoded_width
+        floats = self._floats[todo].max(initial=0)
         floats += _COPIES_OF_RESULTS * int(todo.sum()) * self._size.n_test * (1 + len(data.classes))
         if data.distance in MATRIX_DISTANCES:
             floats += _COPIES_OF_MATRIX * data.n_rows**2
@@ -99,10 +106,18 @@ class BlockEstimate:
     def bytes_by_method(self, todo: Mask) -> dict[str, float]:
         """The most that each method of these cells holds, with the matrices and searches that it needs."""
         held: dict[str, float] = {}
-        for stage, inner in {step for cell in cells_in(todo) for step in self._stages(cell)}:
+        design, data = self._design, self._data
+        steps: dict[tuple[stages.AnyStage, bool], SpaceSetting] = {}
+        for cell in cells_in(todo):
+            space, methods = design.algorithm_on(data, cell).space, self._methods(cell)
+            steps |= dict.fromkeys(self._stages(cell), space)
+            if cause := made_dense_by(data, space, methods):
+                copies = _COPIES_OF_INPUTS * data.n_rows * working_width(data, space, methods)
+                held[f"making the sparse inputs dense for {cause}"] = _BYTES_PER_FLOAT * copies
+        for (stage, inner), space in steps.items():
             if isinstance(stage, stages.MethodStage | stages.DiagnosticsStage):
                 needed = [part for part in stage.inputs if isinstance(part, stages.MatrixStage | stages.SearchStage)]
-                floats = sum(self._cost(part, inner).floats for part in (stage, *needed))
+                floats = sum(self._cost(part, inner, space).floats for part in (stage, *needed))
                 name = _with_parameters(stage)
                 held[name] = max(held.get(name, 0), _BYTES_PER_FLOAT * floats)
         return held

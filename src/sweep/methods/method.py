@@ -70,6 +70,7 @@ class Needs(NamedTuple):
     clean_labels: bool = False  # for a selector, those before the noise
     corrupted: bool = False  # for a selector, which rows the noise changed
     inputs: bool = False  # the input columns, which a dataset of texts or of distances lacks
+    takes_sparse: bool = False  # those inputs as a SciPy matrix, if they are too large to be dense
     raw_inputs: bool = False  # for a learner or a transform, those columns as they were read
     matrix: bool = False  # all distances to the training rows
     matrix_up_to: int = 0  # for a learner, the training rows up to which it wants those among them; past them, none

@@ -82,12 +82,12 @@ class Space:
         """From (n, n) and (m, n) distances, without inputs."""
         return cls(train[:, :0].copy(), test[:, :0].copy()).with_matrices(train, test)
 
-    @property
+    @cached_property
     def train_inputs(self) -> Floats:
-        """(n, p). Of sparse inputs, a dense copy that the space does not keep."""
+        """(n, p). Of sparse inputs, a dense copy."""
         return _made_dense(self.held.train)
 
-    @property
+    @cached_property
     def test_inputs(self) -> Floats:
         return _made_dense(self.held.test)
 
@@ -222,7 +222,12 @@ def _made_dense(inputs: Inputs) -> Floats:
 
 def handed_over(inputs: Inputs) -> Any:
     """For code that takes SciPy's matrices too. The form may change its results, so it gets an array if it can."""
-    return inputs.matrix if isinstance(inputs, SparseRows) and inputs.only_sparse else dense(inputs)
+    if not (isinstance(inputs, SparseRows) and inputs.only_sparse):
+        return dense(inputs)
+    from scipy.sparse import csr_matrix
+
+    matrix = inputs.matrix  # much of scikit-learn takes only indices of 32 bits
+    return csr_matrix((matrix.data, matrix.indices.astype(np.int32), matrix.indptr.astype(np.int32)), matrix.shape)
 
 
 def matrix_cost(n_pairs: int, width: int, distance: str) -> Cost:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Mask, by_first_appearance
+from sweep.arrays import Floats, Ints, Mask, by_first_appearance, dense
 from sweep.chain.cache import SplitData
 from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
 from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics
@@ -108,19 +108,20 @@ class SplitRows(NamedTuple):
             classes = Classes(self.data.classes, dataset_codes)
         categorical = frozenset(self.data.categories)
         return SplitData(
-            y, classes, self.seed, lambda: self.data.inputs[self.train], self._space, categorical, self._as_read
+            y, classes, self.seed, lambda: dense(self.data.inputs[self.train]), self._space, categorical, self._as_read
         )
 
     def _as_read(self) -> RawInputs:
         data = self.data
         columns = data.reading.inputs, data.categories, data.reading.nominal
-        return RawInputs(data.inputs[self.train], data.inputs[self.test], *columns)
+        return RawInputs(dense(data.inputs[self.train]), dense(data.inputs[self.test]), *columns)
 
     def _space(self, scale: str | None, distance: str | None, noisy_inputs: Floats | None) -> Space:
         data = self.data
         if noisy_inputs is not None:
-            data = replace(data, inputs=data.inputs.copy())
-            data.inputs[self.train] = noisy_inputs
+            inputs = dense(data.inputs[np.arange(data.n_rows)])  # a copy
+            inputs[self.train] = noisy_inputs
+            data = replace(data, inputs=inputs)
         return prepared_space(data, self.train, self.test, scale, distance)
 
 

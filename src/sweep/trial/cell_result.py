@@ -92,6 +92,7 @@ class SpaceResult(StageResult):
     steps : tuple of str
         The scale, transform, distance and hubness reduction that made it.
     train_inputs, test_inputs : ndarray, shapes (n, p) and (m, p)
+        SciPy matrices, if the dataset is too large to be dense.
     """
 
     steps: tuple[str, ...]

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from sweep.arrays import Floats
+from sweep.arrays import Floats, dense
 from sweep.data.dataset import Dataset
 from sweep.methods import sequences
 
@@ -22,7 +22,7 @@ def bands(data: Dataset, count: int) -> list[range]:
 
 def band(data: Dataset, rows: range) -> Floats:
     if data.distance == "dtw":
-        return np.concatenate(sequences.dtw_to_later(data.inputs, rows, data.window))
+        return np.concatenate(sequences.dtw_to_later(dense(data.inputs), rows, data.window))
     return np.concatenate(sequences.levenshtein_to_later(data.texts, rows))
 
 

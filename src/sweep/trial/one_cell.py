@@ -20,6 +20,7 @@ from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
 from sweep.methods.outside.sources import importable
 from sweep.methods.selectors.base import Prototypes
+from sweep.methods.space import handed_over
 from sweep.metrics import PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
 from sweep.trial.block import Cell, Design, SplitRows
 from sweep.trial.cell_result import (
@@ -81,7 +82,7 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     def selected(method: str, kept: Prototypes, n_given: int) -> SelectionResult:
         kept_rows = None if kept.are_generated else file_rows[kept.space.rows[kept.rows]]
         labels = named(classes.to_dataset(kept.space.labels(noisy.y)[kept.rows]))
-        return SelectionResult(method, kept_rows, kept.inputs, labels, n_given)
+        return SelectionResult(method, kept_rows, handed_over(kept.inputs), labels, n_given)
 
     test_rows = data.source_rows[rows.test]
     yield "split", SplitResult(file_rows, test_rows, named(data.target[rows.train]), named(truth), data.classes)
@@ -101,7 +102,10 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     selection = chain.preparation.selection
     left = selection.space
     space = cache[left.source if isinstance(left, FilterStage) else left]
-    yield "space", SpaceResult(_steps(algorithm, data), space.train_inputs, space.test_inputs, space)
+    yield (
+        "space",
+        SpaceResult(_steps(algorithm, data), handed_over(space.held.train), handed_over(space.held.test), space),
+    )
 
     if algorithm.filter:
         yield "filter", selected(algorithm.filter.name, Prototypes.all_rows(cache[left]), space.n_train)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Labels
+from sweep.arrays import Floats, Labels, Mask, SparseRows, columns_with_gaps
 from sweep.data.dataset import Dataset
 from sweep.data.reading.columns import TOTAL, Column, categories
 from sweep.data.reading.interpret import NUMERIC_TARGET_ADVICE
@@ -83,6 +83,10 @@ def _has_unit(values: tuple[str, ...]) -> bool:
     return len(values) > _MANY and len(units) == 1 and None not in units
 
 
+def is_named_like_an_identifier(name: str) -> bool:
+    return bool(_ID_NAME.search(name) or _SUBJECT_NAME.match(name))
+
+
 def numeric_issue(name: str, values: Floats) -> ColumnIssue | None:
     named = _ID_NAME.search(name)
     consecutive = np.ptp(values) == len(values) - 1 >= 2 * _MANY
@@ -96,7 +100,7 @@ def numeric_issue(name: str, values: Floats) -> ColumnIssue | None:
 
 
 def _shared_identifier_issue(name: str, n_distinct: int) -> ColumnIssue | None:
-    if (_ID_NAME.search(name) or _SUBJECT_NAME.match(name)) and n_distinct > _MANY:
+    if is_named_like_an_identifier(name) and n_distinct > _MANY:
         finding = f"looks like an identifier that rows share (group = {quoted(name)} keeps those together)"
         return ColumnIssue(finding, certain=False, could_group=True)
     return None
@@ -122,10 +126,30 @@ def _copy_issue(values: Floats, categorical: bool, y: Labels, are_classes: bool)
     return COPY if same else None
 
 
+def _suspects(data: Dataset) -> Mask:
+    """The inputs whose values could be an issue. Of sparse ones they are few, and the others are never made dense."""
+    if not isinstance(data.inputs, SparseRows):
+        return np.ones(data.inputs.shape[1], bool)
+    step = 1 + data.n_rows // _COMPARED_ROWS
+    filled, groups = data.inputs[::step].by_column, np.unique(data.target[::step], return_inverse=True)[1]
+    filled.data = groups[filled.indices] + 1.0
+    counts, is_minority = np.diff(filled.indptr), groups != np.bincount(groups).argmax()
+    # In a copy of the target, the rows of 0 have one label, or the others have.
+    suspects = (2 * counts >= len(groups)) | (np.diff(filled[is_minority].indptr) == is_minority.sum())
+    one_label = filled.sum(axis=0) == counts * filled.max(axis=0).toarray().ravel()
+    suspects |= one_label & (counts >= _MANY / 2)
+    suspects[[*data.categories, *columns_with_gaps(data.inputs)]] = True
+    return np.asarray(suspects)
+
+
 def input_issues(data: Dataset) -> Iterator[tuple[str, ColumnIssue | None]]:
     """Each input's name and issue. The values of a series are not judged one by one."""
+    suspects = _suspects(data)
     for i, name in enumerate(data.reading.inputs if data.distance != "dtw" else ()):
-        values, names = data.inputs[:, i], data.categories.get(i)
+        if not (suspects[i] or is_named_like_an_identifier(name)):
+            yield name, None
+            continue
+        values, names = data.column(i), data.categories.get(i)
         if n_present := int((~np.isnan(values)).sum()):
             issue = numeric_issue(name, values) if names is None else categorical_issue(name, names, n_present)
             yield name, issue or _copy_issue(values, names is not None, data.target, bool(data.classes))
@@ -150,6 +174,8 @@ def _columns(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
         if count > 1:
             yield f"{table.where}: {count} columns are called {name!r}, and all are inputs. Give them distinct names."
     for i, (name, issue) in enumerate(input_issues(data)):
+        if not issue and i not in data.categories:
+            continue
         column = Column(table, roles.inputs[i]).where
         if issue:
             yield f"{column} {issue.finding}. If it is no input, set drop = [{quoted(name)}]."
@@ -184,7 +210,7 @@ def _totals(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
     """The last row of each file, if it has a label such as Total or holds the sums of the rows above."""
     if not table.is_spreadsheet:
         return
-    numeric = [data.inputs[:, i] for i in range(len(roles.inputs)) if i not in data.categories]
+    numeric = [data.column(i) for i in range(len(roles.inputs)) if i not in data.categories]
     textual = _text_columns(roles, data)
     if data.classes:
         textual.append(roles.target)

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from sweep.arrays import SparseRows, columns_with_gaps
 from sweep.data.dataset import Dataset
 from sweep.errors import counted, listing, quoted
 
@@ -34,7 +35,7 @@ def described(data: Dataset) -> list[str]:
     dropped = {"lack of a target": reading.without_target, "missing inputs": reading.incomplete_dropped}
     phrases += [f"{counted(n_rows, 'row')} dropped for {reason}" for reason, n_rows in dropped.items() if n_rows]
     if reading.imputed:
-        names = _names(reading.inputs[i] for i in np.flatnonzero(np.isnan(data.inputs).any(axis=0)))
+        names = _names(reading.inputs[i] for i in columns_with_gaps(data.inputs))
         phrases.append(f"missing values imputed in {counted(reading.imputed, 'row')}, of {names}")
     if reading.credit:
         phrases.append("from " + "".join(filter(str.isprintable, reading.credit)).rstrip("."))
@@ -51,4 +52,6 @@ def _inputs(data: Dataset) -> str:
         names = _names(data.reading.inputs[i] for i in data.categories)
         encoded = counted(data.encoded_width, "column")
         text += f" and {len(data.categories):,} categorical ({names}), {encoded} once encoded"
+    if isinstance(data.inputs, SparseRows):
+        text += f", held sparse with {counted(data.inputs.matrix.nnz, 'value')}"
     return text if data.distance != "precomputed" else f"a matrix of distances, and {text}"

@@ -153,6 +153,9 @@ def _guess_task(found: Suggestion, target: Column, categorical: bool) -> None:
 
 
 def _column_issue(found: Suggestion, column: Column, categorical: bool) -> ColumnIssue | None:
+    has_zeros = not categorical and column.table.stored_in(column.position) < column.table.n_rows - 1
+    if has_zeros and not checks.is_named_like_an_identifier(column.name):
+        return None
     if column.position in column.table.numeric or (not categorical and not np.isnan(column.values).any()):
         return checks.numeric_issue(column.name, column.values) if np.isfinite(column.values).all() else None
     unparsed = np.flatnonzero(np.isnan(column.values))

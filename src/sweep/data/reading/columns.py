@@ -49,10 +49,10 @@ class Column:
         marks = self.table.missing_values
         if marks is None:
             return text.lower() in _MISSING
-        return not text or text in marks or parse_number(text, self.table.decimal) in self._missing_numbers
+        return not text or text in marks or parse_number(text, self.table.decimal) in self.missing_numbers
 
     @cached_property
-    def _missing_numbers(self) -> list[float]:
+    def missing_numbers(self) -> list[float]:
         """Such as -999, which a file may spell -999.0."""
         return [parse_number(text.replace(",", ".")) for text in self.table.missing_values or () if is_number(text)]
 
@@ -64,8 +64,8 @@ class Column:
     @cached_property
     def values(self) -> Floats:
         """The column's numbers, with NaN for all else."""
-        values = np.concatenate([_parsed(segment, self.table.decimal) for segment in self.table.cells[self.position]])
-        for code in self._missing_numbers:
+        values = np.concatenate([parsed(segment, self.table.decimal) for segment in self.table.cells[self.position]])
+        for code in self.missing_numbers:
             values[values == code] = np.nan
         return values
 
@@ -73,7 +73,7 @@ class Column:
         return InputError(f"{self.table.place(row)}: {self.text(row)[:EXCERPT]!r} in column {self.name!r} {problem}")
 
 
-def _parsed(segment: Segment, decimal: str) -> Floats:
+def parsed(segment: Segment, decimal: str) -> Floats:
     if not isinstance(segment, str):
         return np.asarray(segment, np.float64)
     if "_" not in segment and (decimal == "." or "." not in segment):

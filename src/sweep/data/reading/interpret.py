@@ -2,17 +2,20 @@
 
 import textwrap
 from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, Mask, by_first_appearance
+from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_first_appearance, is_worth_keeping_sparse
 from sweep.data import limits
 from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
-from sweep.data.reading import columns, matrix
+from sweep.data.reading import columns, matrix, sparse
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table
 from sweep.errors import InputError, counted, listing, quoted, warn
+from sweep.methods.distances import MATRIX_DISTANCES
 
 NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
 # An integer target with at most this many values could be either task.
@@ -63,8 +66,12 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
     )
     widest = sorted(categories, key=lambda i: -len(categories[i]))[:3]
     advice = f"Drop columns of many categories, such as {', '.join(quoted(data.reading.inputs[i]) for i in widest)}."
-    limits.check_shape(f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width, advice)
-    return data
+    encoded = f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width
+    if not isinstance(data.inputs, SparseRows):
+        limits.check_shape(*encoded, advice)
+        return data
+    limits.check_sparse_shape(*encoded, data.inputs.matrix.nnz + data.n_rows * len(categories), advice)
+    return replace(data, inputs=replace(data.inputs, only_sparse=not limits.fits_dense(*encoded[1:])))
 
 
 def could_be_classes(column: Column) -> Floats | None:
@@ -90,22 +97,61 @@ def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, 
     return y, ()
 
 
-def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Floats, dict[int, tuple[str, ...]]]:
-    inputs, categories = np.empty((table.n_rows, len(roles.inputs))), {}
-    for position, i in enumerate(roles.inputs):
-        column = Column(table, i)
+def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, dict[int, tuple[str, ...]]]:
+    categories: dict[int, tuple[str, ...]] = {}
+
+    def values_at(position: int) -> Floats:
+        column = Column(table, i := roles.inputs[position])
         drop = f"set drop = [{quoted(column.name)}]"
         if source.distance == "dtw":
             if i in roles.categorical:
                 raise InputError(f"{column.where} is categorical, so no part of a series: {drop}.")
-            inputs[:, position] = columns.numbers(column, f"If the column is no part of the series, {drop}.")
-        elif i in roles.categorical or not columns.holds_numbers(column):
+            return columns.numbers(column, f"If the column is no part of the series, {drop}.")
+        if i in roles.categorical or not columns.holds_numbers(column):
             advice = f"If it is an identifier, a date or free text, {drop}."
-            inputs[:, position], categories[position] = _categories(column, "categories", advice)
-        else:
-            advice = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
-            inputs[:, position] = columns.numbers(column, advice)
-    return inputs, categories
+            codes, categories[position] = _categories(column, "categories", advice)
+            return codes
+        advice = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
+        return columns.numbers(column, advice)
+
+    shape = table.n_rows, len(roles.inputs)
+    is_sparse = _sparse_inputs(source, table, roles)
+    if not any(is_sparse):
+        inputs = np.empty(shape)
+        for position in range(shape[1]):
+            inputs[:, position] = values_at(position)
+        return inputs, categories
+    segments = ((position, table.cells[i]) for position, i in enumerate(roles.inputs) if is_sparse[position])
+    others = ((position, values_at(position)) for position in range(shape[1]) if not is_sparse[position])
+    rows = sparse.gathered(shape, segments, others)
+    stored, positions = rows.matrix.data, rows.matrix.indices
+    is_marked = np.isin(stored, Column(table, roles.target).missing_numbers)
+    stored[is_marked & np.array(is_sparse)[positions]] = np.nan
+    if (too_large := np.abs(stored) > columns.LARGEST).any():
+        values_at(int(positions[too_large].min()))  # which names the line
+    return rows, categories
+
+
+def _sparse_inputs(source: Source, table: Table, roles: ColumnRoles) -> list[bool]:
+    """For each input, whether to take its sparse segments as they are. Empty if the inputs are to be dense."""
+    shape = table.n_rows, len(roles.inputs)
+    if table.n_stored is None:
+        return []
+    if source.distance in MATRIX_DISTANCES:
+        limits.check_shape(table.where, *shape, f'distance = "{source.distance}" needs dense inputs.')
+        return []
+    if 0 in Column(table, roles.target).missing_numbers:
+        limits.check_shape(table.where, *shape, "It is not sparse while `missing_values` holds 0.")
+        return []
+    is_sparse = [i not in roles.categorical and table.is_sparse(i) for i in roles.inputs]
+    n_stored = table.n_stored + table.n_rows * sum(table.is_sparse(i) for i in roles.categorical)
+    if limits.fits_dense(*shape) and not is_worth_keeping_sparse(*shape, n_stored):
+        return []
+    advice = "Categories are not sparse: list fewer in `categorical`."
+    limits.check_sparse_shape(table.where, *shape, n_stored, advice)
+    if not any(is_sparse):
+        limits.check_shape(table.where, *shape, advice)
+    return is_sparse
 
 
 def _categories(column: Column, noun: str, advice: str) -> tuple[Floats, tuple[str, ...]]:
@@ -115,17 +161,25 @@ def _categories(column: Column, noun: str, advice: str) -> tuple[Floats, tuple[s
     return codes, names
 
 
-def _gaps(source: Source, inputs: Floats, texts: list[str]) -> Mask:
-    """Missing values, by row and input or by row and the one text. A series may end early, but not be empty."""
+def _gaps(source: Source, inputs: Inputs, texts: list[str]) -> Any:
+    """A mask of missing values, as sparse as the inputs: by row and input, or by row and the one text.
+
+    A series may end early, but not be empty.
+    """
     if texts:
         return np.array([[not text] for text in texts])
+    if isinstance(inputs, SparseRows):
+        marked = inputs.matrix.copy()
+        marked.data = np.isnan(marked.data)
+        marked.eliminate_zeros()
+        return marked.tocsc()
     gaps = np.isnan(inputs)
     if source.distance == "dtw":
         gaps[:, 1:] &= ~np.logical_and.accumulate(gaps[:, :0:-1], axis=1)[:, ::-1]
     return np.asarray(gaps)
 
 
-def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Mask, y: Floats) -> tuple[Mask, int]:
+def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y: Floats) -> tuple[Mask, int]:
     """Which rows to keep, and how many of those with a target have gaps."""
     kept = ~np.isnan(y)
     if not kept.any():
@@ -134,11 +188,12 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Mask, y
         first = table.place(int(kept.argmin()))
         marks = _missing_marks(table.texts(roles.target, np.flatnonzero(~kept)))
         warn(f"{source.name}: dropped {counted(int((~kept).sum()), 'row')} without a target (first: {first}).{marks}")
-    incomplete = gaps.any(axis=1) & kept
+    incomplete = (gaps.sum(axis=1) > 0) & kept
     if incomplete.any():
         row = int(incomplete.argmax())
-        column = Column(table, roles.inputs[gaps[row].argmax()] if roles.text is None else roles.text)
-        if source.missing != "impute" and roles.text is None and (is_empty := gaps.all(axis=0)).any():
+        by_column, first_gap = gaps.sum(axis=0), gaps[[row]].nonzero()[1].min()
+        column = Column(table, roles.inputs[first_gap] if roles.text is None else roles.text)
+        if source.missing != "impute" and roles.text is None and (is_empty := by_column == len(y)).any():
             empty = Column(table, roles.inputs[is_empty.argmax()])
             raise InputError(f"{empty.where} has no values. Set drop = [{quoted(empty.name)}].")
         if source.missing == "error":
@@ -147,8 +202,8 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Mask, y
             kept &= ~incomplete
         elif source.distance == "dtw":
             raise column.error(row, 'is a gap in a series, of which only the end may be empty. Set missing = "drop".')
-        with_gaps = np.flatnonzero(gaps.any(axis=0)) if roles.text is None else ()
-        texts = (text for i in with_gaps for text in table.texts(roles.inputs[i], np.flatnonzero(gaps[:, i])))
+        with_gaps = [i for i in np.flatnonzero(by_column) if roles.text is None and _has_texts(table, roles.inputs[i])]
+        texts = (text for i in with_gaps for text in table.texts(roles.inputs[i], gaps[:, [i]].nonzero()[0]))
         action = "imputing inputs in" if roles.text is None else "keeping an empty text in"
         warn(
             f"{source.name}: {'dropped' if source.missing == 'drop' else action} "
@@ -158,6 +213,11 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Mask, y
     if kept.sum() < 2:
         raise InputError(f"{table.where} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
     return np.asarray(kept), int(incomplete.sum())
+
+
+def _has_texts(table: Table, position: int) -> bool:
+    """Whether a gap in the column may be spelled as anything but NaN."""
+    return bool(table.missing_values) or not table.is_sparse(position)
 
 
 def _missing_marks(gaps: Iterable[str]) -> str:

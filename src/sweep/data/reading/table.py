@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Task
-from sweep.data.limits import check_shape
+from sweep.data.limits import check_shape, check_sparse_shape
+from sweep.data.reading import sparse
 from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError, choices, counted, listing
 
 NumberedRow = tuple[int, list[str]]  # a line number and the values on it
 # Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
 # A table thus takes about as much memory as its file.
-Segment = str | NDArray[Any]
+Segment = str | NDArray[Any] | sparse.SparseSegment
 NUL = "\0"
 _VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
 
@@ -46,6 +47,7 @@ class Table:
     task: Task | None = None  # of that target
     # If the files of one set may differ in width, the value of the columns that one lacks.
     fill_value: float | None = None
+    n_stored: int | None = None  # if it has sparse segments: their values, and all those of the other segments
     # What only spreadsheets and their exports have.
     is_spreadsheet: bool = False
     sep: str | None = None
@@ -76,7 +78,8 @@ class Table:
         for prefix, numbers in self.origins:
             origins.append(Origin(prefix, numbers[_offsets(rows, start, len(numbers))]))
             start += len(numbers)
-        return replace(self, cells=[list(_take(segments, rows)) for segments in self.cells], origins=origins)
+        cells = [list(_take(segments, rows)) for segments in self.cells]
+        return replace(self, cells=cells, origins=origins, n_stored=None)
 
     def positions(self, name: str, key: str) -> list[int]:
         found = [i for i, column in enumerate(self.names) if column == name]
@@ -93,6 +96,25 @@ class Table:
             raise InputError(f"{self.where}: {key} = {name!r} fits {len(found)} columns. Give them distinct names.")
         return found[0]
 
+    def wrong_length(self, line: int, row: list[str], unit: str = "line") -> InputError:
+        found = f"{counted(len(row), 'value')} for {counted(len(self.names), 'column')}"
+        found += f", starting with {row[0].strip()[:EXCERPT]!r}."
+        if self.sep == "," and len(row) > len(self.names) and re.search(r"\d,\d", ",".join(row)):
+            found += (
+                " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
+                "or save the file with semicolons. Otherwise, give every column a name."
+            )
+        return InputError(f"{self.where}, {unit} {line}: {found}")
+
+    def is_sparse(self, position: int) -> bool:
+        return all(isinstance(segment, sparse.SparseSegment) for segment in self.cells[position])
+
+    def stored_in(self, position: int) -> int:
+        """The most values of a column that may be other than 0."""
+        segments = self.cells[position]
+        stored = [segment.n_stored for segment in segments if isinstance(segment, sparse.SparseSegment)]
+        return sum(stored) if len(stored) == len(segments) else self.n_rows
+
     def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
         """Take in rows of text, a few at a time."""
         width, numbers, records = len(self.names), array("q"), iter(records)
@@ -101,15 +123,7 @@ class Table:
         while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
             lines, rows = zip(*batch, strict=True)
             if set(map(len, rows)) != {width}:
-                line, row = next(record for record in batch if len(record[1]) != width)
-                found = f"{counted(len(row), 'value')} for {counted(width, 'column')}"
-                found += f", starting with {row[0].strip()[:EXCERPT]!r}."
-                if self.sep == "," and len(row) > width and re.search(r"\d,\d", ",".join(row)):
-                    found += (
-                        " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
-                        "or save the file with semicolons. Otherwise, give every column a name."
-                    )
-                raise InputError(f"{self.where}, {unit} {line}: {found}")
+                raise self.wrong_length(*next(record for record in batch if len(record[1]) != width), unit)
             numbers.extend(lines)
             check_shape(self.where, len(numbers), width)
             for segments, texts in zip(self.cells, zip(*rows, strict=True), strict=True):
@@ -144,10 +158,15 @@ def _offsets(rows: Ints, start: int, size: int) -> Ints:
 def joined(tables: Iterable[Table]) -> Table:
     """Several files' tables as one: rows follow on, and columns are matched by name. The first table is changed."""
     found: list[Table] = []
-    n_rows = width = 0
+    n_rows = width = n_stored = 0
+    any_sparse = False
     for table in tables:
         n_rows, width = n_rows + table.n_rows, max(width, len(table.names))
-        check_shape(f"With the files before it, {table.where}", n_rows, width)
+        n_stored += table.n_rows * len(table.names) if table.n_stored is None else table.n_stored
+        if any_sparse := any_sparse or table.n_stored is not None:
+            check_sparse_shape(f"With the files before it, {table.where}", n_rows, width, n_stored)
+        else:
+            check_shape(f"With the files before it, {table.where}", n_rows, width)
         found.append(table)
     whole, *others = [table for table in found if table.n_rows] or found[:1]
     for other in others:
@@ -159,6 +178,7 @@ def joined(tables: Iterable[Table]) -> Table:
             if (declared := whole.nominal.get(i)) is not None:
                 whole.nominal[i] = list(dict.fromkeys([*declared, *(other.nominal.get(j) or ())]))
         whole.origins += other.origins
+    whole.n_stored = n_stored if any_sparse else None
     return whole
 
 
@@ -166,10 +186,15 @@ def _widen(table: Table, names: list[str]) -> None:
     known = set(table.names)
     lacking = [name for name in names if name not in known]
     table.names += lacking
-    table.cells += [[np.broadcast_to(np.float64(table.fill_value), table.n_rows)] for _ in lacking]
+    filling: Segment = np.broadcast_to(np.float64(table.fill_value), table.n_rows)
+    if table.fill_value == 0:
+        filling = sparse.zeros(table.n_rows)
+    table.cells += [[filling] for _ in lacking]
 
 
 def _matched(whole: Table, other: Table) -> list[tuple[int, int]]:
+    if whole.names == other.names:
+        return [(i, i) for i in range(len(whole.names))]
     ours, theirs = list(map(caseless, whole.names)), list(map(caseless, other.names))
     if sorted(ours) != sorted(theirs):
         odd = sorted(set(ours) ^ set(theirs) or {name for name in ours if ours.count(name) != theirs.count(name)})

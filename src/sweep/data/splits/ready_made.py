@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sweep.data.dataset import Fold, Source
+from sweep.data.limits import check_shape
 from sweep.data.reading import files
 from sweep.data.reading.formats import read_table
 from sweep.data.reading.table import NUL, Table, joined
@@ -61,6 +62,7 @@ def read_folds(source: Source) -> tuple[Table, dict[int, Fold]]:
     sides = {number: [read_table(file, source) for file in pair] for number, pair in source.fold_files.items()}
     sizes = {number: (train.n_rows, test.n_rows) for number, (train, test) in sides.items()}
     table = replace(joined(side for pair in sides.values() for side in pair), where=str(source.path))
+    check_shape(table.where, table.n_rows, len(table.names), "Ready-made folds are read dense; use one `test_path`.")
     rows = zip(*map(table.texts, range(len(table.names))), strict=True)
     numbers: dict[tuple[str, int], int] = {}
     every = []

@@ -78,7 +78,7 @@ def _predict(make: Callable[..., Any], problem: Problem, labels: Labels, **param
     # Some of these refuse a single class, which few prototypes can leave.
     estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        values, scores = fit_predict(estimator, problem, y, problem.n_classes)
+        values, scores = fit_predict(estimator, problem, y, problem.n_classes, reads_inputs=make is not _dummy)
     return Predictions(values[None], None if scores is None else scores[None])
 
 
@@ -107,7 +107,7 @@ def _baseline(description: str, make: Callable[..., Any], module: str, **declare
         load=partial(import_module, f"sklearn.{module}"),
         predict=partial(_predict, make),
         batched=False,
-        needs=Needs(inputs=make is not _dummy),
+        needs=Needs(inputs=make is not _dummy, takes_sparse=True),
         **declared,
     )
 

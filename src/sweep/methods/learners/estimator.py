@@ -9,17 +9,20 @@ from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import set_parameter
+from sweep.methods.space import handed_over
 from sweep.seeds import Seed
 
 
-def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> tuple[Labels, Floats | None]:
+def fit_predict(
+    estimator: Any, problem: Problem, y: Labels, n_classes: int, reads_inputs: bool = True
+) -> tuple[Labels, Floats | None]:
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
-    train, test = _inputs(problem)
+    train, test = _inputs(problem) if reads_inputs else (np.zeros((len(y), 1)), np.zeros((problem.space.n_test, 1)))
     seed_random_states(estimator, problem.seed)
     estimator.fit(train, y.copy())
     if problem.on_fit:
         problem.on_fit(estimator)
-    values = returns.labels(estimator.predict(test.copy()), len(test), n_classes)
+    values = returns.labels(estimator.predict(test.copy()), test.shape[0], n_classes)
     if not n_classes or not hasattr(estimator, "classes_"):
         return values, None
     if hasattr(estimator, "predict_proba"):
@@ -30,17 +33,17 @@ def fit_predict(estimator: Any, problem: Problem, y: Labels, n_classes: int) -> 
 
 
 def _inputs(problem: Problem) -> tuple[Any, Any]:
-    """Of the prototypes and of the test rows, as arrays or as DataFrames."""
+    """Of the prototypes and of the test rows, as arrays, SciPy matrices or DataFrames."""
     raw, prototypes = problem.raw, problem.prototypes
     if raw is None:
-        return prototypes.inputs, problem.space.test_inputs
+        return handed_over(prototypes.inputs), handed_over(problem.space.held.test)
     if prototypes.are_generated:
         raise Unsuited("the learner takes the raw inputs, which generated points do not have")
     return raw.table(raw.train[prototypes.space.rows[prototypes.rows]]), raw.table(raw.test)
 
 
 def _probabilities(estimator: Any, inputs: Any, n_classes: int) -> Floats:
-    scores = np.zeros((len(inputs), n_classes))
+    scores = np.zeros((inputs.shape[0], n_classes))
     # XGBoost and LightGBM answer with two columns even if they have seen one class.
     scores[:, estimator.classes_] = estimator.predict_proba(inputs) if len(estimator.classes_) > 1 else 1.0
     return scores
@@ -55,9 +58,9 @@ def _margins(estimator: Any, inputs: Any, n_classes: int) -> Floats | None:
     margins = np.asarray(estimator.decision_function(inputs), np.float64)
     if margins.ndim == 1:
         margins = np.column_stack([-margins, margins])
-    if margins.shape != (len(inputs), len(seen)) or not np.isfinite(margins).all():
+    if margins.shape != (inputs.shape[0], len(seen)) or not np.isfinite(margins).all():
         return None
-    scores = np.full((len(inputs), n_classes), margins.min() - 1)
+    scores = np.full((inputs.shape[0], n_classes), margins.min() - 1)
     scores[:, seen] = margins
     return scores
 

@@ -76,6 +76,7 @@ class Code:
     tasks: tuple[Task, ...] = TASKS
     declared: tuple[str, ...] = ()  # an estimator class's parameters, those that it inherits included
     positive_only: bool = False  # it refuses negative inputs
+    takes_sparse: bool = False  # its tags say that it takes SciPy's matrices
     positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
     asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
     ignores_distances: bool = False  # it has an argument for them, which it never reads

@@ -9,14 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Labels, Task
+from sweep.arrays import TASKS, Floats, Labels, Task, is_only_sparse
 from sweep.errors import InputError, near_miss, warn
+from sweep.methods.distances import needs_dense
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
 from sweep.methods.learners.estimator import fit_predict
-from sweep.methods.method import Needs, Params
+from sweep.methods.method import Needs, Params, Unsuited
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters
 from sweep.methods.raw_inputs import how_columns_are_picked
+from sweep.methods.space import FEWER_COLUMNS_ADVICE, Space
 from sweep.seeds import seed_global_generators
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
@@ -40,8 +42,9 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
             check_parameters(estimator, params)
             unchecked |= _undeclared(estimator, params)
             positive, picks = refuses_negative_inputs(estimator), how_columns_are_picked(estimator)
-            variant = replace(code, tasks=tasks, positive_only=positive, picks_columns=picks)
-            codes.append(variants.setdefault((tasks, positive, picks), variant))
+            sparse = takes_sparse_inputs(estimator)
+            variant = replace(code, tasks=tasks, positive_only=positive, picks_columns=picks, takes_sparse=sparse)
+            codes.append(variants.setdefault((tasks, positive, picks, sparse), variant))
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
@@ -64,9 +67,24 @@ def _tags(estimator: Any) -> Any:
 
 
 def refuses_negative_inputs(estimator: Any) -> bool:
+    return _input_tag(estimator, "positive_only")
+
+
+def takes_sparse_inputs(estimator: Any) -> bool:
+    return _input_tag(estimator, "sparse")
+
+
+def check_takes(code: Code, space: Space) -> None:
+    """Before a run, that is known only of inputs that no transform has made."""
+    if is_only_sparse(space.held.train) and not code.takes_sparse:
+        raise Unsuited(needs_dense(code.path, FEWER_COLUMNS_ADVICE))
+
+
+def _input_tag(estimator: Any, name: str) -> bool:
+    """Of a pipeline, that of its first step."""
     with suppress(AttributeError, TypeError):
         first = estimator.steps[0][1] if hasattr(estimator, "steps") else estimator
-        return bool(_tags(first).input_tags.positive_only)
+        return bool(getattr(_tags(first).input_tags, name))
     return False
 
 
@@ -123,6 +141,7 @@ def _unshared(estimator: Any) -> Any:
 
 
 def _predict(code: Code, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
+    check_takes(code, problem.prototypes.space)
     classes = problem.classes
     seed_global_generators(problem.seed.rng())
     values, scores = _in_dataset_codes(code, params, problem, classes.to_dataset(problem.prototypes.labels(labels)[0]))
@@ -161,6 +180,6 @@ def as_learner(code: Code, raw_inputs: bool) -> Learner:
         load=code.load,
         predict=partial(_predict, code),
         batched=False,
-        needs=Needs(inputs=True, raw_inputs=raw_inputs),
+        needs=Needs(inputs=True, raw_inputs=raw_inputs, takes_sparse=code.takes_sparse),
         cost=_GUESSED_COST,
     )

@@ -1,23 +1,32 @@
 """A scikit-learn transformer as a part of a space. Test rows reach it one at a time, so none sees another."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Labels
+from sweep.arrays import TASKS, Floats, Inputs, Labels, SparseRows, dense, is_only_sparse, stored_values
 from sweep.errors import InputError
 from sweep.methods.classes import Classes
 from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import Cost, Method, Needs, Params, Size
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import Code
-from sweep.methods.outside.estimators import built, check_parameters, made, refuses_negative_inputs, tasks_of
+from sweep.methods.outside.estimators import (
+    built,
+    check_parameters,
+    check_takes,
+    made,
+    refuses_negative_inputs,
+    takes_sparse_inputs,
+    tasks_of,
+)
 from sweep.methods.raw_inputs import RawInputs, how_columns_are_picked
-from sweep.methods.space import Space
+from sweep.methods.space import Space, handed_over
 from sweep.seeds import Seed, seed_global_generators
 
 # Their transformers ignore labels, unless their tags ask for them. A tag alone does not tell: SelectKBest has none.
@@ -33,7 +42,7 @@ _COPIES_OF_INPUTS = 3
 @dataclass(frozen=True, kw_only=True)
 class Transform(Method):
     # From (space, raw inputs or None, y or None, classes, seed, **params) to the space's new inputs.
-    transform: Callable[..., tuple[Floats, Floats]]
+    transform: Callable[..., tuple[Inputs, Inputs]]
 
 
 def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
@@ -51,7 +60,8 @@ def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
             tasks = tasks_of(transformer) if reads_labels else TASKS
             positive_only = refuses_negative_inputs(transformer)
             variant = replace(code, tasks=tasks, reads_labels=reads_labels, positive_only=positive_only)
-            codes.append(replace(variant, picks_columns=how_columns_are_picked(transformer)))
+            picks, sparse = how_columns_are_picked(transformer), takes_sparse_inputs(transformer)
+            codes.append(replace(variant, picks_columns=picks, takes_sparse=sparse))
     return codes
 
 
@@ -70,44 +80,74 @@ def _reads_labels(transformer: Any) -> bool:
 
 def _transform(
     code: Code, space: Space, raw: RawInputs | None, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
-) -> tuple[Floats, Floats]:
+) -> tuple[Inputs, Inputs]:
+    check_takes(code, space)
     seed_global_generators(seed.rng())
     transformer = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
     seed_random_states(transformer, seed)
-    train_inputs, test_inputs = (raw.train, raw.test) if raw else (space.train_inputs, space.test_inputs)
-    handed_over: Callable[[Floats], Any] = raw.table if raw else np.copy
-    data = (handed_over(train_inputs),) if y is None else (handed_over(train_inputs), classes.to_dataset(y))
+    keeps_sparse = is_only_sparse(space.held.train)
+    train_inputs, test_inputs = space.held if keeps_sparse else (space.train_inputs, space.test_inputs)
+    copy_of: Callable[[Any], Any] = (lambda rows: handed_over(rows).copy()) if keeps_sparse else np.copy
+    if raw:
+        train_inputs, test_inputs, copy_of = raw.train, raw.test, raw.table
+    data = (copy_of(train_inputs),) if y is None else (copy_of(train_inputs), classes.to_dataset(y))
     if hasattr(transformer, "fit_transform"):
-        train = _columns(transformer.fit_transform(*data), space.n_train)
+        returned = transformer.fit_transform(*data)
     else:
         transformer.fit(*data)
-        train = _columns(transformer.transform(handed_over(train_inputs)), space.n_train)
-    test = np.empty((len(space.test_inputs), train.shape[1]))
-    for i, row in enumerate(test_inputs):
-        test[i : i + 1] = _columns(transformer.transform(handed_over(row[None])), 1, train.shape[1])
+        returned = transformer.transform(copy_of(train_inputs))
+    train = _columns(returned, space.n_train, keeps_sparse=keeps_sparse)
+    width = train.shape[1]
+    rows = (transformer.transform(copy_of(test_inputs[i : i + 1])) for i in range(space.n_test))
+    if isinstance(train, SparseRows):
+        return train, _stacked(train, (_checked(SparseRows.of(row), 1, width) for row in rows))
+    test = np.empty((space.n_test, width))
+    for i, row in enumerate(rows):
+        test[i : i + 1] = dense(_columns(row, 1, width))
     _equalise_duplicates(space, train, test)
     return train, test
 
 
-def _columns(returned: Any, n_rows: int, width: int | None = None) -> Floats:
+def _columns(returned: Any, n_rows: int, width: int | None = None, keeps_sparse: bool = False) -> Inputs:
+    """With `keeps_sparse`, a large sparse result stays so."""
+    if keeps_sparse and hasattr(returned, "tocsr") and (rows := SparseRows.unplanned(returned)).only_sparse:
+        return _checked(rows, n_rows, width)
     inputs = np.array(returned.toarray() if hasattr(returned, "toarray") else returned, np.float64, order="C")
-    if inputs.ndim != 2 or len(inputs) != n_rows or not inputs.shape[1] or width not in (None, inputs.shape[1]):
+    return _checked(inputs, n_rows, width)
+
+
+def _checked(inputs: Inputs, n_rows: int, width: int | None) -> Inputs:
+    shape = inputs.shape
+    if len(shape) != 2 or shape[0] != n_rows or not shape[1] or width not in (None, shape[1]):
         raise ValueError("returned no table with a row for each row, and the same columns for all, one at least")
-    if not np.isfinite(inputs).all():
+    if not np.isfinite(stored_values(inputs)).all():
         raise ValueError("returned NaN or infinity. Test rows are transformed one at a time")
     return inputs
+
+
+def _stacked(like: SparseRows, rows: Iterable[Inputs]) -> SparseRows:
+    from scipy.sparse import vstack
+
+    return replace(like, matrix=vstack([like.matrix[:0], *(SparseRows.of(row).matrix for row in rows)], format="csr"))
 
 
 def _equalise_duplicates(space: Space, train: Floats, test: Floats) -> None:
     """BLAS rounds a row by its place. A training row's duplicates get its very values, and so stay at distance 0."""
     first_rows: dict[bytes, int] = {}
-    for i, row in enumerate(space.train_inputs):
-        first_rows.setdefault(row.tobytes(), i)
+    for i, row in enumerate(_row_bytes(space.held.train)):
+        first_rows.setdefault(row, i)
     slack = _EQUAL_OUTPUTS * np.abs(train).max()
-    for inputs, outputs in ((space.train_inputs, train), (space.test_inputs, test)):
-        firsts = np.array([first_rows.get(row.tobytes(), -1) for row in inputs], np.int64)
+    for inputs, outputs in zip(space.held, (train, test), strict=True):
+        firsts = np.array([first_rows.get(row, -1) for row in _row_bytes(inputs)], np.int64)
         equal = (firsts >= 0) & (np.abs(outputs - train[firsts]).max(axis=1) <= slack)
         outputs[equal] = train[firsts[equal]]
+
+
+def _row_bytes(inputs: Inputs) -> Iterator[bytes]:
+    if not isinstance(inputs, SparseRows):
+        return (row.tobytes() for row in inputs)
+    columns, values = inputs.matrix.indices.astype(np.int64), inputs.matrix.data
+    return (columns[a:b].tobytes() + values[a:b].tobytes() for a, b in pairwise(inputs.matrix.indptr))
 
 
 def _transform_cost(size: Size, params: Params) -> Cost:
@@ -123,7 +163,12 @@ def as_transform(code: Code) -> Transform:
         revision=code.revision,
         tasks=code.tasks,
         load=code.load,
-        needs=Needs(inputs=True, raw_inputs=code.picks_columns == "name", labels=code.reads_labels),
+        needs=Needs(
+            inputs=True,
+            raw_inputs=code.picks_columns == "name",
+            labels=code.reads_labels,
+            takes_sparse=code.takes_sparse,
+        ),
         cost=_transform_cost,
         transform=partial(_transform, code),
     )

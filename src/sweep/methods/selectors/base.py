@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Ints, Labels, Mask, Task
+from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, Mask, Task
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import Method, Params
 from sweep.methods.space import Neighbours, Space
@@ -32,8 +32,8 @@ class Prototypes(NamedTuple):
         return self.space.generated_labels is not None
 
     @property
-    def inputs(self) -> Floats:
-        return self.space.train_inputs[self.rows]
+    def inputs(self) -> Inputs:
+        return self.space.held.train[self.rows]
 
     def labels(self, label_sets: Labels) -> Labels:
         """Theirs, (label sets, K), under each set of the training rows' labels, (label sets, n)."""

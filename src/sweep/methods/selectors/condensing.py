@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints
+from sweep.arrays import Floats, Inputs, Ints, SparseRows
 from sweep.methods.distances import has_coordinates
 from sweep.methods.method import Cost, Needs, Parameter, Params, Size
 from sweep.methods.selectors import editing
@@ -86,17 +86,28 @@ def fcnn(request: SelectorRequest) -> Ints:
 
 def _central_rows(space: Space, y: Ints) -> Ints:
     """Of each class, the row nearest its mean or, where the distance cannot place a mean, its medoid."""
-    means = cluster_means(space.train_inputs, y) if space.points.embed else None
     central = []
     for label in range(y.max() + 1):
         rows = np.flatnonzero(y == label)
-        if means is None:
+        if space.points.embed is None:
             sums = [space.magnitudes(space.distances(band, rows)).sum(axis=1) for band in bands(rows)]
             remoteness = np.concatenate(sums)
         else:
-            _, remoteness = space.nearest_point(rows, means[label : label + 1])
+            _, remoteness = space.nearest_point(rows, _mean_row(space.held.train[rows]))
         central.append(rows[kernels.snapped(remoteness).argmin()])
     return np.array(central)
+
+
+def _mean_row(inputs: Inputs) -> Floats:
+    """Of shape (1, p). Sparse rows give the same digits: only where the first is not 0 do their zeros enter the sum."""
+    one_cluster = np.zeros(len(inputs), np.int64)
+    if not isinstance(inputs, SparseRows):
+        return cluster_means(inputs, one_cluster)
+    matrix = inputs.matrix
+    mean = np.bincount(matrix.indices, matrix.data, inputs.shape[1]) / len(inputs)
+    for column in matrix.indices[: matrix.indptr[1]]:
+        mean[column] = cluster_means(inputs.column(column)[:, None], one_cluster)[0, 0]
+    return mean[None]
 
 
 def _meeting_seconds(size: Size) -> float:

@@ -28,6 +28,14 @@ SAME = {
     "spaces alone": CLEAN.replace("0,1,sand,moss", "0 1\t'sand' moss"),
     "sparse": HEADER + "{0 1.5, 1 3, 2 'wet, heavy clay', 3 fern}\n{1 1}\n{ 0 9.5,3 fern }\n",
     "sparse and dense": CLEAN.replace("0,1,sand,moss", "{1 1}"),
+    "leading commas": HEADER + "".join(f",{row}\n,\n" for row in DENSE.splitlines()),
+    "commas and spaces": CLEAN.replace("0,1,sand,moss", "0 1,,'sand' moss,,"),
+    "spaces between declared values": CLEAN.replace("{moss, fern}", "{moss fern}").replace("sand, 'wet", "'sand' 'wet"),
+    "comments without a space": CLEAN.replace("\n", "%it's, a note\n").replace("plants'%", "plants' %"),
+    "short comments": CLEAN.replace("moss\n", "moss%note\n").replace("@data", "@data%"),
+    "commas in the header": CLEAN.replace("integer", ", integer,").replace("@data", ",\n,@data,"),
+    "sparse, as Weka splits it": HEADER.replace("{moss, fern}", "{moss fern}")
+    + "{0 1.5 1 3 2 'wet, heavy clay' 3 fern}\n,{1,1},\n{0 9.5 3 fern}%note\n",
     "string": CLEAN.replace("{sand, 'wet, heavy clay'}", "STRING"),
 }
 
@@ -56,6 +64,17 @@ def test_escapes_and_percent_signs_are_text(read):
     assert read(text, "a.arff", distance="levenshtein").texts == ("it's 5 %", "10%", "a\\b\tc")
 
 
+@pytest.mark.parametrize("rows", ["New York,10%\nNew York,a b\n", "{1 10%}\n{0 New York, 1 a b}\n"])
+def test_a_declared_value_may_hold_a_space_or_a_percent_sign(read, rows):
+    data = read("@attribute t {New York}\n@attribute y {10%, a b, 10}\n@data\n" + rows, "a.arff")
+    assert (data.categories, data.classes) == ({0: ("New York",)}, ("10%", "a b"))
+
+
+def test_an_empty_value_is_a_gap_if_the_row_is_then_complete(read):
+    with pytest.warns(SweepWarning, match="line 9, column 'stem length'"):
+        assert np.isnan(read(CLEAN.replace("0,1,sand", ",1,sand"), "a.arff").inputs[1, 0])
+
+
 def test_a_declared_number_needs_no_task(read):
     assert read(CLEAN, "a.arff", target="leaves").task == "regression"
 
@@ -66,6 +85,9 @@ def test_a_declared_number_needs_no_task(read):
         ("integer", "relational", "line 4: cannot read the attribute 'leaves relational'"),
         ("@data\n", "", "line 7: expected an ARFF header line"),
         ("0,1,sand", "0,one,sand", "line 9: 'one' in column 'leaves' is not a number"),
+        ("0,1,sand", "0,1%,sand", "line 9: '1%' in column 'leaves' is not a number"),
+        ("0,1,sand", "0,sand", "line 9: 3 values for 4 columns"),
+        ("1.5,3,'wet, heavy clay',fern\n0,1,", "{}\n0,", "line 9: 3 values for 4 columns"),
         ("0,1,sand", "0,1,silt", "line 9: 'silt' in column 'soil' is not among"),
         ("0,1,sand", "0,1,'sand", "line 9: .*quote left open"),
         ("sand,moss", "sand,moss,{2}", "line 9: the row has a weight"),

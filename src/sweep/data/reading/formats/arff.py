@@ -1,40 +1,53 @@
 """Weka's ARFF and its dialect, KEEL's .dat. SciPy's reader knows neither sparse rows, strings nor KEEL's header."""
 
 import re
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
+from sweep.arrays import Mask
 from sweep.data.dataset import Source
-from sweep.data.reading import files
-from sweep.data.reading.table import Table
-from sweep.data.text import EXCERPT
+from sweep.data.limits import check_sparse_shape
+from sweep.data.reading import columns, files
+from sweep.data.reading.formats import arff_rows
+from sweep.data.reading.formats.arff_rows import QUOTED, Entries, separated, uncommented, unquoted, weka_values
+from sweep.data.reading.sparse import SparseSegment
+from sweep.data.reading.table import NUL, NumberedRow, Origin, Table
+from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError
 
-_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_VALUE = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
-_ATTRIBUTE = re.compile(rf"(?P<name>{_QUOTED}|[^\s{{]++)\s*+(?P<type>.*)")
+_ATTRIBUTE = re.compile(rf"(?P<name>{QUOTED}|[^\s{{]++)\s*+(?P<type>.*)")
 _NUMERIC = re.compile(r"(real|integer|numeric)\s*(\[.*\])?", re.IGNORECASE)
-_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KEEL_ROLES = ("@inputs", "@input", "@outputs", "@output")
-# Up to a % that is outside quotes and follows a space. An apostrophe inside a word opens no quote.
-_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<!\s)%)*+")
-_ENTRY = re.compile(rf"""\s*+(\d{{1,9}})\s++({_QUOTED}|[^,'"]++)\s*+(?:,|$)""")
+_TEXT_TYPES = ("string", "date")
+_SPARSE_ROWS_AT_ONCE = 500
+_LEFT_OUT = "\n"  # stands for a nominal column's first value, until its values are settled
 
 _Lines = Iterator[tuple[int, str]]
 
 
 def read(path: Path, source: Source) -> Table:
+    """Its numbers stay sparse if its first row is."""
     table = Table(str(path), [])
-    lines = ((number, _uncommented(line)) for number, line in _content(path, source.encoding))
+    lines = ((number, uncommented(line)) for number, line in _content(path, source.encoding))
+    spaced: dict[int, list[str]] = {}  # of a nominal column, its values if spaces separate them too
     for number, _, rest in _header(table, lines, "an ARFF"):
-        _declare(table, number, rest, ("string", "date"))
+        if values := _declare_as_weka_would(table, number, rest):
+            spaced[len(table.names) - 1] = values
     table.target = len(table.names) - 1
     # What a sparse row leaves out is 0, which in a nominal column means its first value.
-    zeros = [(table.nominal.get(i, ["0"]) or [""])[0] for i in range(len(table.names))]
-    return table.filled(
-        (number, _sparse(table, number, line, zeros) if line[0] == "{" else _dense(table, number, line))
-        for number, line in lines
-    )
+    zeros = [_LEFT_OUT if i in spaced else (table.nominal.get(i, ["0"]) or [""])[0] for i in range(len(table.names))]
+    first = list(islice(lines, 1))
+    if first and arff_rows.is_sparse(first[0][1]):
+        _fill_sparse(table, _entries(table, chain(first, lines)), zeros, _text_columns(table, source))
+    else:
+        table.filled(_rows(table, chain(first, lines), zeros))
+    for position, values in spaced.items():
+        _settle_values(table, position, values)
+    return table
 
 
 def read_keel(path: Path, source: Source) -> Table:
@@ -47,7 +60,7 @@ def read_keel(path: Path, source: Source) -> Table:
         else:
             roles[word.removesuffix("s")] += _items(table, number, rest)
     _assign_roles(table, roles, source)
-    return table.filled((number, _values(table, number, line)) for number, line in lines if line.strip(", "))
+    return table.filled((number, separated(table, number, line)) for number, line in lines if line.strip(", "))
 
 
 def _assign_roles(table: Table, roles: dict[str, list[str]], source: Source) -> None:
@@ -65,31 +78,89 @@ def _assign_roles(table: Table, roles: dict[str, list[str]], source: Source) -> 
     table.target = min(targets)
 
 
-def _uncommented(line: str) -> str:
-    match = _BEFORE_COMMENT.match(line) if "%" in line else None
-    return match[0].rstrip() if match else line
+def _rows(table: Table, lines: _Lines, zeros: list[str]) -> Iterator[NumberedRow]:
+    for number, line in lines:
+        if arff_rows.is_sparse(line):
+            row = zeros.copy()
+            for column, value in zip(*arff_rows.sparse_row(table, number, line), strict=True):
+                row[column] = value
+            yield number, row
+        elif row := arff_rows.dense_row(table, number, line):
+            yield number, row
 
 
-def _dense(table: Table, number: int, line: str) -> list[str]:
-    if "," not in line and len(table.names) > 1:  # Weka also splits at spaces
-        return list(map(_unquoted, re.findall(rf"{_QUOTED}|\S+", line)))
-    row = _values(table, number, line)
-    if len(row) == len(table.names) + 1 and line.endswith("}"):
-        raise InputError(f"{table.where}, line {number}: the row has a weight, which no method here uses. Remove it.")
-    return row[:-1] if len(row) == len(table.names) + 1 and line.endswith(",") else row
+def _entries(table: Table, lines: _Lines) -> Iterator[tuple[int, Entries]]:
+    for number, line in lines:
+        if arff_rows.is_sparse(line):
+            yield number, arff_rows.sparse_row(table, number, line)
+        elif row := arff_rows.dense_row(table, number, line):
+            if len(row) != len(table.names):
+                raise table.wrong_length(number, row)
+            filled = [i for i, text in enumerate(row) if text != "0" or i not in table.numeric]
+            yield number, (filled, [row[i] for i in filled])
 
 
-def _sparse(table: Table, number: int, line: str, zeros: list[str]) -> list[str]:
-    row, inside, position, last = zeros.copy(), line[1:-1].strip(), 0, -1
-    while (entry := _ENTRY.match(inside, position)) and last < int(entry[1]) < len(row):
-        last, position = int(entry[1]), entry.end()
-        row[last] = _unquoted(entry[2])
-    if position < len(inside) or line[-1] != "}":
-        raise InputError(
-            f"{table.where}, line {number}: cannot read the sparse row at {inside[position:].strip()[:EXCERPT]!r}. "
-            f"Expected {{index value, ...}}, with ascending indices from 0 to {len(row) - 1} and no weight."
+def _text_columns(table: Table, source: Source) -> Mask:
+    """Those whose spelling may matter: categories, and all where a point is no decimal mark or folds match by text."""
+    named = {caseless(name) for name in (source.target, source.group, source.text, *source.categorical) if name}
+    are_text = np.ones(len(table.names), bool)
+    if source.decimal != "," and not source.fold_files:
+        are_text[[i for i in table.numeric - {table.target} if not (named and caseless(table.names[i]) in named)]] = (
+            False
         )
-    return row
+    return are_text
+
+
+def _fill_sparse(table: Table, rows: Iterator[tuple[int, Entries]], zeros: list[str], are_text: Mask) -> None:
+    """A column that holds anything but plain numbers is kept as text too, to be judged like any other."""
+    from scipy.sparse import csr_array
+
+    numbers, starts, positions, values, texts = array("q"), array("q", [0]), array("i"), array("d"), []
+    while batch := list(islice(rows, _SPARSE_ROWS_AT_ONCE)):
+        for number, (named, _) in batch:
+            numbers.append(number)
+            positions.extend(named)
+            starts.append(len(positions))
+        if spelled := [text for _, (_, row) in batch for text in row]:
+            texts.append(NUL.join(spelled))
+            values.frombytes(columns.parsed(texts[-1], ".").tobytes())
+        check_sparse_shape(table.where, len(numbers), len(zeros), len(positions))
+    matrix = csr_array((np.asarray(values), np.asarray(positions), np.asarray(starts)), (len(numbers), len(zeros)))
+    are_text[matrix.indices[~(np.abs(matrix.data) <= columns.LARGEST)]] = True
+    n_text = int(are_text.sum())
+    table.n_stored = int((~are_text[matrix.indices]).sum()) + len(numbers) * n_text
+    advice = f"{n_text:,} columns are not sparse, as they are nominal or have gaps. Declare counts and bits as numeric."
+    check_sparse_shape(table.where, len(numbers), len(zeros), table.n_stored, advice)
+    by_column = matrix.tocsc()
+    table.cells = [[SparseSegment(by_column, i)] for i in range(len(zeros))]
+    spelled = list(_picked(texts, are_text[matrix.indices]))
+    order = np.argsort(matrix.indices[are_text[matrix.indices]], kind="stable")
+    in_column_order = (spelled[entry] for entry in order.tolist())
+    for i in np.flatnonzero(are_text).tolist():
+        column = [zeros[i]] * len(numbers)
+        for row in by_column.indices[by_column.indptr[i] : by_column.indptr[i + 1]].tolist():
+            column[row] = next(in_column_order)
+        table.cells[i] = [NUL.join(column)]
+    table.origins = [Origin(f"{table.where}, line", np.array(numbers, np.int64))]
+
+
+def _picked(segments: Iterable[str], wanted: Mask) -> Iterator[str]:
+    start = 0
+    for segment in segments:
+        texts = segment.split(NUL)
+        yield from map(texts.__getitem__, np.flatnonzero(wanted[start : start + len(texts)]).tolist())
+        start += len(texts)
+
+
+def _settle_values(table: Table, position: int, spaced: list[str]) -> None:
+    """{a b, c} declares two values or three. It is three if the rows have one that only those include."""
+    declared = table.nominal[position] or []
+    if not set(table.texts(position)).isdisjoint(set(spaced) - set(declared)):
+        table.nominal[position] = declared = spaced
+    table.cells[position] = [
+        NUL.join(declared[0] if text == _LEFT_OUT else text for text in str(segment).split(NUL))
+        for segment in table.cells[position]
+    ]
 
 
 def _content(path: Path, encoding: str | None) -> _Lines:
@@ -98,45 +169,49 @@ def _content(path: Path, encoding: str | None) -> _Lines:
     return ((number, line) for number, line in numbered if line and line[0] != "%")
 
 
-def _unquoted(text: str) -> str:
-    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
-        return re.sub(r"""\\([nrt\\'"%])""", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1]).strip()
-    return text.strip()
-
-
-def _values(table: Table, line: int, text: str) -> list[str]:
-    if "'" not in text and '"' not in text:
-        return text.split(",")
-    found, position = [], 0
-    while match := _VALUE.match(text, position):
-        found.append(_unquoted(match[1]))
-        if not match[2]:
-            return found
-        position = match.end()
-    rest = text[position:].strip()[:EXCERPT]
-    raise InputError(f"{table.where}, line {line}: cannot read {rest!r}. Is a quote left open?")
-
-
 def _items(table: Table, line: int, text: str) -> list[str]:
-    return list(filter(None, map(str.strip, _values(table, line, text))))
+    return list(filter(None, map(str.strip, separated(table, line, text))))
 
 
 def _header(table: Table, lines: _Lines, kind: str, extra: tuple[str, ...] = ()) -> Iterator[tuple[int, str, str]]:
     """The lines up to @data, as number, keyword and the rest."""
     for number, line in lines:
-        word, rest = [*line.split(None, 1), ""][:2]
-        if (word := word.lower()) == "@data":
+        word, rest = [*line.lstrip(", \t").split(None, 1), "", ""][:2]
+        word = word.lower().strip(",")
+        if word.partition("%")[0].rstrip(",") == "@data":
             if not table.names:
                 raise InputError(f"{table.where} has no @attribute line.")
             return
         if word in ("@attribute", *extra):
             yield number, word, rest
-        elif word != "@relation":
+        elif word not in ("@relation", ""):
             raise InputError(
                 f"{table.where}, line {number}: expected {kind} header line ({', '.join(['@attribute', *extra])}, "
                 f'@data), found {line[:EXCERPT]!r}. For a plain table, set format = "csv".'
             )
     raise InputError(f"{table.where} has no @data line, so it is not {kind} file, or not a whole one.")
+
+
+def _declare_as_weka_would(table: Table, line: int, text: str) -> list[str] | None:
+    """Also where only Weka's tokenizer can read it. Returns a nominal column's values, if that finds others."""
+    try:
+        _declare(table, line, text, _TEXT_TYPES)
+    except InputError:
+        match = _ATTRIBUTE.fullmatch(uncommented(text, as_weka=True).strip(", \t"))
+        if not match:
+            raise
+        kind = match["type"].lstrip(", \t")
+        if kind.startswith("{") and kind.endswith("}") and (values := weka_values(kind[1:-1])):
+            table.nominal[len(table.names)] = values
+            table.names.append(unquoted(match["name"]))
+        else:
+            _declare(table, line, f"{match['name']} {kind}", _TEXT_TYPES)
+        return None
+    if not (declared := table.nominal.get(len(table.names) - 1)):
+        return None
+    match = _ATTRIBUTE.fullmatch(text)
+    values = weka_values(match["type"][1:-1]) if match else None
+    return values if values != declared else None
 
 
 def _declare(table: Table, line: int, text: str, text_types: tuple[str, ...] = ()) -> None:
@@ -154,4 +229,4 @@ def _declare(table: Table, line: int, text: str, text_types: tuple[str, ...] = (
             f"has spaces), then {', '.join(['real', 'integer', 'numeric', *text_types])} or {{a list of values}}."
         )
     assert match
-    table.names.append(_unquoted(match["name"]))
+    table.names.append(unquoted(match["name"]))

@@ -8,14 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.data.dataset import Source
-from sweep.data.limits import check_bytes, check_shape
+from sweep.data.limits import check_bytes, check_shape, check_sparse_shape
 from sweep.data.reading import files
+from sweep.data.reading.sparse import SparseSegment
 from sweep.data.reading.table import NUL, Origin, Segment, Table
 from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing, warn
 
 _USUAL_TARGETS = ("y", "target", "labels", "label")
 _ROWS_AT_ONCE = 2**16
+_SCIPY_ARRAYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
 
 
 def from_memory(source: Source) -> Table:
@@ -37,7 +39,14 @@ def read_npz(path: Path, source: Source) -> Table:
     with files.library_errors(path, "an .npz file of plain arrays"), path.open("rb") as file:
         files.check_unpacked_size(path)
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            return _from_arrays(str(path), dict(archive), source.target)
+            if not ({*_SCIPY_ARRAYS[:3]} <= {*archive} and archive["format"].shape == ()):
+                return _from_arrays(str(path), dict(archive), source.target)
+            from scipy.sparse import load_npz
+
+            others = {name: archive[name] for name in archive if name not in _SCIPY_ARRAYS}
+            if not others and source.target is None:
+                raise InputError(f"{path} holds a sparse matrix and no target. Save the labels in it too, as `y`.")
+            return _from_arrays(str(path), {"X": load_npz(path)} | others, source.target)
 
 
 def read_parquet(path: Path, source: Source) -> Table:
@@ -98,10 +107,9 @@ def _from_arrays(where: str, given: dict[str, Any], target: str | None) -> Table
 
 
 def _as_array(where: str, name: str, values: Any) -> Any:
-    """A pandas object, or else a dense array."""
+    """A pandas object, a CSC matrix of numbers, or else a dense array."""
     if hasattr(values, "toarray"):
-        check_shape(where, values.shape[0], values.shape[-1])
-        return values.toarray()
+        return _from_sparse(where, name, values)
     if hasattr(values, "iloc"):
         return values
     if hasattr(values, "columns"):  # another library's table, which as an array would lose its names
@@ -114,11 +122,38 @@ def _as_array(where: str, name: str, values: Any) -> Any:
     return np.where(gaps, np.array(None), np.asarray(array)) if np.ma.is_masked(array) else np.asarray(array)
 
 
+def _from_sparse(where: str, name: str, values: Any) -> Any:
+    if hasattr(values, "check_format"):  # SciPy's conversions trust the indices
+        try:
+            values.check_format()
+        except ValueError as error:
+            raise InputError(f"{where}: the sparse matrix {name} is damaged: {error}.") from None
+    if not hasattr(values, "tocsc") or values.ndim != 2 or values.shape[1] == 1 or values.dtype.kind not in "iuf":
+        advice = f"Only a matrix of numbers stays sparse, as after {name}.astype(float)."
+        check_shape(where, values.shape[0], int(np.prod(values.shape[1:])), advice)
+        return values.toarray()
+    check_sparse_shape(where, values.shape[0], values.shape[1], values.nnz)
+    matrix = values.tocsc(copy=True)
+    matrix.sum_duplicates()
+    return matrix
+
+
 def _add_columns(table: Table, stem: str, values: Any) -> None:
     if not values.shape:
         raise InputError(f"{table.where}: `data` holds a single value.")
     width = int(np.prod(values.shape[1:]))
-    check_shape(table.where, len(values), len(table.names) + width)
+    n_rows, is_sparse = values.shape[0], hasattr(values, "tocsc")
+    table.origins = _counted_rows(table.where, n_rows)
+    if is_sparse or table.n_stored is not None:
+        before = n_rows * len(table.names) if table.n_stored is None else table.n_stored
+        table.n_stored = before + (values.nnz if is_sparse else n_rows * width)
+        check_sparse_shape(table.where, n_rows, len(table.names) + width, table.n_stored)
+    else:
+        check_shape(table.where, n_rows, len(table.names) + width)
+    if is_sparse:
+        table.names += (f"{stem}{i + 1}".strip() for i in range(width))
+        table.cells += ([SparseSegment(values, i)] for i in range(width))
+        return
     if hasattr(values, "iloc"):
         columns = [(stem, values)] if values.ndim == 1 else list(values.items())
     elif values.dtype.names:
@@ -134,7 +169,6 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
             table.nominal[len(table.names)] = [str(category).strip() for category in column.dtype.categories]
         table.names.append(str(name).strip())
         table.cells.append(_segments(column))
-    table.origins = _counted_rows(table.where, len(values))
 
 
 def _segments(column: Any) -> list[Segment]:

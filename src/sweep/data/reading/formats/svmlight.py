@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 
 from sweep.data.dataset import Source
-from sweep.data.limits import check_shape
+from sweep.data.limits import check_sparse_shape
 from sweep.data.reading import files
-from sweep.data.reading.table import Origin, Table
+from sweep.data.reading.sparse import SparseSegment
+from sweep.data.reading.table import Origin, Segment, Table
 from sweep.data.text import EXCERPT
 from sweep.errors import InputError
 
@@ -19,26 +20,31 @@ _LINES_AT_ONCE = 5_000
 
 
 def read(path: Path, source: Source) -> Table:
+    from scipy.sparse import vstack
+
     uncommented = (line.partition("#")[0].strip() for line in files.lines(path, source.encoding))
     lines = ((number, line) for number, line in enumerate(uncommented, 1) if line)
-    pieces, numbers, width = [], array("q"), 1
+    pieces, numbers, width, n_stored = [], array("q"), 1, 0
     while batch := list(islice(lines, _LINES_AT_ONCE)):
         pieces.append(_parsed(path, batch))
         numbers.extend(number for number, _ in batch)
-        width = max(width, pieces[-1][0].shape[1])
-        check_shape(path, len(numbers), width - 1)
+        width, n_stored = max(width, pieces[-1][0].shape[1]), n_stored + pieces[-1][0].nnz
+        check_sparse_shape(path, len(numbers), width - 1, n_stored)
     # Indices start at 1, unless the file uses 0.
     first = 0 if any((inputs.indices == 0).any() for inputs, _ in pieces) else 1
-    dense, start = np.zeros((len(numbers), width), order="F"), 0
     for inputs, _ in pieces:
-        dense[start : (start := start + inputs.shape[0]), : inputs.shape[1]] = inputs.toarray()
+        inputs.resize(inputs.shape[0], width)
+    matrix = vstack([inputs for inputs, _ in pieces]).tocsc() if pieces else None
+    cells: list[list[Segment]] = [[labels for _, labels in pieces]]
+    cells += ([SparseSegment(matrix, i)] for i in range(first, width))
     return Table(
         str(path),
         ["label", *(f"x{i}" for i in range(first, width))],
-        [[labels for _, labels in pieces], *([column] for column in dense.T[first:])],
+        cells,
         [Origin(f"{path}, line", np.array(numbers, np.int64))],
         target=0,
         fill_value=0.0,
+        n_stored=n_stored,
     )
 
 
