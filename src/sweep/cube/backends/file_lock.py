@@ -9,7 +9,12 @@ from pathlib import Path
 
 from sweep.cube.backends.base import occupied, this_process
 
-_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_ENOTSUPP = 524  # internal to Linux, so `errno` has no name for it, but Cray's DVS passes it on
+_UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, _ENOTSUPP)
+_NO_LOCKS = (
+    "its file system has no locks (flock), so a second writer could not be kept out; "
+    "put the store on another file system, or on S3"
+)
 
 
 class FileLock:
@@ -34,9 +39,12 @@ class FileLock:
 
     def confirm(self) -> None:
         """A lock follows its file, so it says nothing about another cube that has taken this path."""
-        with suppress(FileNotFoundError):
+        try:
             if not self._file.closed and os.path.samestat(os.fstat(self._file.fileno()), self._path.stat()):
                 return
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ESTALE):  # the latter on NFS, if another host deleted it
+                raise
         raise OSError("the store or its lock file was moved or deleted during the run")
 
     def release(self) -> None:
@@ -62,6 +70,6 @@ def _try_lock(descriptor: int, mode: int) -> bool:
         return False
     except OSError as error:
         if error.errno in _UNSUPPORTED:
-            raise OSError("its file system has no locks (flock), so a second writer could not be kept out") from error
+            raise OSError(_NO_LOCKS) from error
         raise
     return True

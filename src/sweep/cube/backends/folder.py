@@ -1,6 +1,7 @@
 """A cube in a folder."""
 
 import errno
+import fcntl
 import fnmatch
 import glob
 import os
@@ -14,6 +15,8 @@ from sweep.cube.backends import file_lock
 from sweep.cube.backends.base import LOCK, ROOT
 
 _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
+_READ_ATTEMPTS = 5
+_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 
 
 class Folder:
@@ -39,7 +42,7 @@ class Folder:
 
     def read(self, key: str) -> bytes | None:
         try:
-            return (self._path / key).read_bytes()
+            return _read_file(self._path / key)
         except (FileNotFoundError, NotADirectoryError):
             return None
 
@@ -89,8 +92,15 @@ class Folder:
             return None
         return Folder(self._name, self._path.with_name(f".{self._path.name}.copy.partial"))
 
-    def make(self) -> None:
+    def make_and_lock(self) -> None:
+        """A folder that cannot be locked is not left behind empty."""
         self._path.mkdir(parents=True, exist_ok=True)
+        try:
+            self.lock()
+        except OSError:
+            if self.is_vacant():
+                shutil.rmtree(self._path, ignore_errors=True)
+            raise
 
     def move_to(self, place: "Folder") -> None:
         self.confirm()
@@ -151,6 +161,17 @@ def _partial_name() -> str:
     return f"{uuid.uuid4().hex}.partial"
 
 
+def _read_file(path: Path) -> bytes:
+    """On NFS an open file goes stale when another host replaces it. Opening it again finds the new one."""
+    for _ in range(_READ_ATTEMPTS - 1):
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+    return path.read_bytes()
+
+
 def _replace_file(path: Path, content: bytes) -> None:
     """Atomically, and flushed first: a file that is only renamed can come out empty after a power cut."""
     partial = path.with_name(_partial_name())
@@ -158,7 +179,7 @@ def _replace_file(path: Path, content: bytes) -> None:
         with partial.open("wb") as file:
             file.write(content)
             file.flush()
-            os.fsync(file.fileno())
+            _sync(file.fileno())
         partial.replace(path)
     except BaseException:
         partial.unlink(missing_ok=True)
@@ -169,10 +190,23 @@ def _sync_folder(path: Path) -> None:
     try:
         descriptor = os.open(path, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
         finally:
             os.close(descriptor)
     except OSError as error:
         # Some network file systems cannot sync a folder, and a parent may be closed to reading.
         if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP, errno.EACCES):
             raise
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the bytes in the drive's cache, from where they reach the disk in any order."""
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+        except OSError as error:
+            if error.errno not in _NO_FULL_SYNC:  # as on a network share
+                raise
+        else:
+            return
+    os.fsync(descriptor)

@@ -84,8 +84,9 @@ class Target:
     def _lock(self) -> None:
         try:
             if self._staging:
-                self._staging.make()
-            self._storage.backend.lock()
+                self._staging.make_and_lock()
+            else:
+                self._storage.backend.lock()
         except OSError as error:
             raise InputError(f"Cannot write the store {self.name}: {reason_of(error)}.") from error
         if not self._staging:
