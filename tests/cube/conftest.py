@@ -66,7 +66,6 @@ def relay(seaweed, project, monkeypatch):
         relay.store = f"s3://{s3_servers.OPEN_BUCKET}/{uuid.uuid4().hex}"
         monkeypatch.setenv("AWS_ENDPOINT_URL", relay.endpoint)
         yield relay
-        relay.shutdown()
 
 
 @pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.slow)])

@@ -3,6 +3,7 @@
 import http.client
 import json
 import socket
+import ssl
 import subprocess
 import threading
 from contextlib import ExitStack, contextmanager
@@ -106,18 +107,35 @@ def seaweed(folder):
             Path(f"/tmp/seaweedfs-{server}-grpc-{ports[f'{server}.port.grpc']}.sock").unlink(missing_ok=True)
 
 
+def error_answer(status, code, message=""):
+    return status, {}, f"<Error><Code>{code}</Code><Message>{message}</Message></Error>".encode()
+
+
 class Relay(ThreadingHTTPServer):
     """Hands each request to `meddle(request, forward)`, which returns the answer, or None to hang up."""
 
-    def __init__(self, port):
+    def __init__(self, port, certificate=None, listener=None):
+        """It listens on loopback, unless it is given a socket. `certificate` is a pair of files, for HTTPS."""
         super().__init__(("127.0.0.1", 0), _Request)
-        self.upstream, self.endpoint = port, f"http://127.0.0.1:{self.server_port}"
-        self.meddle = self.pass_on
+        if listener:
+            self.socket.close()
+            self.socket = listener
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            self.socket = context.wrap_socket(self.socket, server_side=True)
+        host, own_port = self.socket.getsockname()
+        self.upstream, self.endpoint = port, f"{'https' if certificate else 'http'}://{host}:{own_port}"
+        self.meddle, self.before_body = self.pass_on, lambda request: None
         threading.Thread(target=self.serve_forever, args=(0.05,), daemon=True).start()
 
     @staticmethod
     def pass_on(request, forward):
         return forward()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
 
     def handle_error(self, *_):
         """Clients get killed."""
@@ -127,8 +145,12 @@ class _Request(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
+    def handle_expect_100(self):
+        self.server.before_body(self)
+        return super().handle_expect_100()
+
     def do_GET(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         del self.headers["Authorization"], self.headers["Expect"]
 
         def forward():

@@ -185,7 +185,7 @@ def test_a_server_that_ignores_a_condition_is_refused(relay, tiny, header):
 
 def test_lost_answers_and_a_busy_server_are_sat_out(relay, tiny):
     troubles = {
-        f"/{LOCK}": ["lose", "pass", "pass", "lose", "conflict", "lose"],
+        f"/{LOCK}": ["lose", "lose", "pass", "pass", "lose", "conflict", "lose"],
         "/accuracy/c.0.0.0.0.0": ["lose"],
         "/rows/prediction/c.0": ["busy", "conflict"],
         "/zarr.json": ["lose", "lose"],

@@ -1,5 +1,7 @@
 """Requests to an S3 bucket: conditions, retries, and failures in plain words."""
 
+import base64
+import hashlib
 import os
 import re
 import time
@@ -15,15 +17,23 @@ from botocore import exceptions as boto
 from botocore.parsers import ResponseParserError
 from botocore.utils import parse_timestamp
 
-UNCONDITIONAL = "the server does not honour conditional writes (If-Match, If-None-Match), which the lock needs"
 # Short, so that a wrong endpoint is reported at once.
 BRIEF_RETRY_SECONDS = 2.0
 
 _NETWORK_ERRORS = (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError, TransferError, TimeoutError)
 _TRANSIENT_CODES = ("ConditionalRequestConflict", "RequestTimeout", "SlowDown")
 _BAD_CREDENTIALS = ("InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken")
+_CLIENT_SETTINGS = {
+    # The retries of botocore and s3fs multiply, and would keep a user with a wrong endpoint waiting for minutes.
+    "retries": {"total_max_attempts": 1},
+    # Otherwise a body goes over HTTPS as `aws-chunked` with a trailing checksum, which many servers reject.
+    "request_checksum_calculation": "when_required",
+    "response_checksum_validation": "when_required",
+}
 
 T = TypeVar("T")
+# Called before each attempt at a change. It raises an OSError if the change may no longer be made.
+Guard = Callable[[], None]
 
 
 class S3Object(NamedTuple):
@@ -35,6 +45,7 @@ class S3Object(NamedTuple):
 class Bucket:
     def __init__(self, name: str) -> None:
         self._name = name
+        self.bare_etags = False  # whether If-Match goes without the quotes, as Ceph needs
         self._files = _file_system(
             os.getpid(), frozenset(item for item in os.environ.items() if item[0].startswith("AWS_"))
         )
@@ -49,17 +60,28 @@ class Bucket:
 
         return self._retried(attempt, retry_seconds, none_for=("NoSuchKey",))
 
-    def put(self, key: str, content: bytes, replacing: str | None, retry_seconds: float) -> str | None:
+    def put(
+        self, key: str, content: bytes, replacing: str | None, retry_seconds: float, guard: Guard = lambda: None
+    ) -> str | None:
         """Write only over the given ETag, or with None only where nothing is. The new ETag, or None if refused."""
-        condition = {"IfNoneMatch": "*"} if replacing is None else {"IfMatch": replacing}
-        return self._retried(
-            lambda: str(self._call("put_object", Key=key, Body=content, **condition)["ETag"]),
-            retry_seconds,
-            none_for=("PreconditionFailed", "NoSuchKey"),
-        )
+        options = {"ContentMD5": base64.b64encode(hashlib.md5(content, usedforsecurity=False).digest()).decode()}
+        if replacing is None:
+            options["IfNoneMatch"] = "*"
+        else:
+            options["IfMatch"] = replacing.strip('"') if self.bare_etags else replacing
 
-    def delete(self, key: str, retry_seconds: float) -> None:
-        self._retried(lambda: self._call("delete_object", Key=key), retry_seconds, none_for=("NoSuchKey",))
+        def attempt() -> str:
+            guard()
+            return str(self._call("put_object", Key=key, Body=content, **options)["ETag"])
+
+        return self._retried(attempt, retry_seconds, none_for=("PreconditionFailed", "NoSuchKey"))
+
+    def delete(self, key: str, retry_seconds: float, guard: Guard) -> None:
+        def attempt() -> None:
+            guard()
+            self._call("delete_object", Key=key)
+
+        self._retried(attempt, retry_seconds, none_for=("NoSuchKey",))
 
     def etags(self, prefix: str, retry_seconds: float, most: int | None = None) -> dict[str, str]:
         """Of the keys that start with `prefix`: all, or the first `most`."""
@@ -116,8 +138,12 @@ class Bucket:
             return f"{self._endpoint} rejects the AWS credentials ({code})"
         if code == "AccessDenied":
             return f"{self._endpoint} denies access with these AWS credentials"
-        if code == "NotImplemented" and getattr(error, "operation_name", "") == "PutObject":
-            return UNCONDITIONAL
+        if code == "NotImplemented" and isinstance(error, boto.ClientError) and error.operation_name == "PutObject":
+            said = " ".join(str(error.response["Error"].get("Message") or code).split()).rstrip(".")
+            return (
+                f"{self._endpoint} does not implement part of a write ({said}); "
+                "a store needs conditional writes (If-Match, If-None-Match)"
+            )
         return _without_password(" ".join(str(error).split())).rstrip(".")
 
     @property
@@ -131,8 +157,7 @@ class Bucket:
 @lru_cache(maxsize=1)
 def _file_system(process: int, environment: frozenset[tuple[str, str]]) -> Any:
     """A client is slow to make. Unlike fsspec's own cache, this one notices new settings in the environment."""
-    # The retries of botocore and s3fs multiply, and would keep a user with a wrong endpoint waiting for minutes.
-    settings = fsspec.config.conf.get("s3", {}).get("config_kwargs", {}) | {"retries": {"total_max_attempts": 1}}
+    settings = fsspec.config.conf.get("s3", {}).get("config_kwargs", {}) | _CLIENT_SETTINGS
     files = s3fs.S3FileSystem(config_kwargs=settings, skip_instance_cache=True)
     files.retries = 1
     return files

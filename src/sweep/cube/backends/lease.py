@@ -15,13 +15,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.cube.backends.base import occupied, this_process
-from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, UNCONDITIONAL, Bucket, S3Object
+from sweep.cube.backends.bucket import BRIEF_RETRY_SECONDS, Bucket, S3Object
 from sweep.errors import InputError, warn
 
 _DEFAULT_SECONDS = 15.0
 _RENEWALS_PER_TERM = 10
 _TERMS_OF_RETRIES = 4
+_SWAP_ATTEMPTS = 3
 _NO_SUCH_ETAG = '"' + "0" * 32 + '"'
+_IGNORES_CONDITIONS = "the server does not honour conditional writes (If-Match, If-None-Match), which the lock needs"
+_REFUSES_CONDITIONS = "the server refuses a write whose condition (If-Match) holds, so the lock cannot work there"
+
+
+class _WrongRefusalError(OSError):
+    """The server refused to replace an ETag that the object has."""
 
 
 class Claim(NamedTuple):
@@ -54,7 +61,7 @@ class Lease:
         self._renewing, self._released = threading.Lock(), threading.Event()
         self._lost: str | None = None
         self._renewed = (-math.inf, -math.inf)
-        self._etag = self._acquire()
+        self._acquire(self._wait_until_free())
         try:
             self._check_conditions()
         except BaseException:
@@ -62,11 +69,16 @@ class Lease:
             raise
         threading.Thread(target=self._keep_renewing, name="sweep-lease", daemon=True).start()
 
-    def _acquire(self) -> str:
-        etag = self._swap(self._wait_until_free(), BRIEF_RETRY_SECONDS)
+    def _acquire(self, replacing: str | None) -> None:
+        """Write our claim, and learn how this server wants an ETag spelled."""
+        try:
+            etag = self._swap(replacing, BRIEF_RETRY_SECONDS)
+        except _WrongRefusalError:
+            self._bucket.bare_etags = True
+            etag = self._swap(replacing, BRIEF_RETRY_SECONDS)
         if etag is None:
             raise occupied(self._store_name, holder(self._bucket, self._key))
-        return etag
+        self._etag = etag
 
     def _wait_until_free(self) -> str | None:
         """The ETag to replace."""
@@ -90,11 +102,12 @@ class Lease:
         return latest.etag if latest else None
 
     def _check_conditions(self) -> None:
-        """Two writes that a server must refuse. One that ignores conditions would grant everyone the lease."""
+        """A write that a server must take, and two that it must refuse, lest it grant everyone the lease."""
+        self._acquire(self._etag)
         for wrong in (None, _NO_SUCH_ETAG):
             if etag := self._bucket.put(self._key, self._next_content(), wrong, BRIEF_RETRY_SECONDS):
                 self._etag = etag
-                raise OSError(UNCONDITIONAL)
+                raise OSError(_IGNORES_CONDITIONS)
 
     def _next_content(self) -> bytes:
         self._claim = self._claim._replace(renewal=self._claim.renewal + 1)
@@ -102,7 +115,8 @@ class Lease:
 
     def _swap(self, etag: str | None, retry_seconds: float) -> str | None:
         """Write our claim over `etag`. The new ETag, or None if the object is someone else's."""
-        for _ in range(3):
+        # An unchanged ETag is tried again, since a rival may have taken a free lease and given it back.
+        for _ in range(_SWAP_ATTEMPTS):
             sent = _clocks()
             if written := self._bucket.put(self._key, self._next_content(), etag, retry_seconds):
                 self._renewed = sent
@@ -110,10 +124,11 @@ class Lease:
             # A write of ours whose answer was lost has changed the ETag too.
             stored = self._bucket.get(self._key, retry_seconds)
             claim = Claim.of(stored)
-            if not stored or not claim or claim.token != self._claim.token:
+            is_ours = claim is not None and claim.token == self._claim.token
+            if not stored or not (is_ours or stored.etag == etag):
                 return None
             etag = stored.etag
-        raise OSError("the server keeps refusing to renew the lease")
+        raise _WrongRefusalError(_REFUSES_CONDITIONS)
 
     def _keep_renewing(self) -> None:
         while not self._lost and not self._released.wait(self._claim.seconds / _RENEWALS_PER_TERM):
@@ -147,7 +162,8 @@ class Lease:
         with self._renewing, suppress(OSError):  # a lease that cannot be given back runs out
             if not self._lost:
                 self._lost = "the lease has been given back"
-                self._bucket.put(self._key, b"", self._etag, retry_seconds=0)
+                # It follows a renewal closely, and R2 takes only one write a second to a key.
+                self._bucket.put(self._key, b"", self._etag, BRIEF_RETRY_SECONDS)
 
 
 def holder(bucket: Bucket, key: str) -> str | None:

@@ -62,25 +62,29 @@ class S3Prefix:
             self._lease.release()
 
     def write(self, key: str, content: bytes) -> None:
-        """Only over the version that this writer knows, so a request held up past the lease undoes no later work."""
+        """Each attempt is sent only while the lease holds, and only over the version that this writer knows.
+
+        So a request that is held up past the lease cannot replace what a successor has written.
+        """
         assert self._lease
-        self._lease.renew_if_old()
         path = self._prefix + key
-        etag = self._bucket.put(path, content, self._etags.get(path), self._retry_seconds)
+        etag = self._bucket.put(path, content, self._etags.get(path), self._retry_seconds, self._lease.renew_if_old)
         if etag is None:
             self._lease.renew()
             # A retry is refused if the first attempt arrived and only its answer was lost.
             stored = self._bucket.get(path, self._retry_seconds)
             if not stored or stored.content != content:
-                raise OSError(f"another process has changed {key} during this run")
+                raise OSError(
+                    f"another process has changed {key} during this run, perhaps an earlier one by a late request"
+                )
             etag = stored.etag
         self._etags[path] = etag
+        self._lease.renew_if_old()  # a write that landed after a takeover is no success
 
     def remove(self, keys: Iterable[str]) -> None:
         assert self._lease
         for key in keys:
-            self._lease.renew_if_old()
-            self._bucket.delete(self._prefix + key, self._retry_seconds)
+            self._bucket.delete(self._prefix + key, self._retry_seconds, self._lease.renew_if_old)
             self._etags.pop(self._prefix + key, None)
 
     def flush(self) -> None:
