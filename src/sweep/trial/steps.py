@@ -113,6 +113,8 @@ class GuardedCache(StageCache):
         return seconds + self._stopwatches.get(stage.key, Stopwatch()).seconds
 
     def selecting_seconds(self, selection: Selection) -> float:
-        """With those of its start and its filter."""
-        selectors = {stage.key: stage for stage in selection.lineage if isinstance(stage, SelectorStage)}
-        return sum(map(self.seconds, selectors.values()))
+        """With those of its start and its filter. A search that they share counts once."""
+        selectors = [stage for stage in selection.lineage if isinstance(stage, SelectorStage)]
+        searches = [earlier for stage in selectors for earlier in stage.inputs if isinstance(earlier, SearchStage)]
+        keys = {stage.key for stage in selectors} | {search.key for search in searches}
+        return sum(self._seconds.get(key, 0.0) for key in keys)
