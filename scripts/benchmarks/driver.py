@@ -5,14 +5,13 @@ import os
 import pickle
 import time
 import tomllib
-from dataclasses import replace
-from functools import cache
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from scripts.benchmarks.replay import replay
 from scripts.benchmarks.workloads import keel_spec
 from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
@@ -25,18 +24,6 @@ from sweep.trial.isolation import run_block
 
 REPEATS = 300
 CASES = [(64, 20), (128, 20), (64, 1)]  # workers, and the factor on the time
-
-
-@cache
-def recorded(dataset):
-    return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
-
-
-def replay(data, design, bundle):
-    seconds, results = recorded(bundle[0].dataset_position)
-    time.sleep(len(bundle) * seconds * float(os.environ["SLEEP_FACTOR"]))
-    is_split = np.arange(5)[:, None] == 1
-    return [replace(results, cells=np.where(is_split, block.split_position, results.cells)) for block in bundle]
 
 
 def record():

@@ -1,5 +1,6 @@
 """How work is cut and placed, by counts and sizes, never by the clock."""
 
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,12 @@ def test_short_blocks_share_a_task_unless_their_time_is_unknown():
     assert len(jobs(spec(100, {"learner": "knn"}, repeats=1000, timeout=9))) == 1000
 
 
+def test_many_workers_get_longer_tasks_but_each_still_gets_several():
+    content = spec(1000, {"learner": "rbfn", "selector": "pam"}, repeats=10_000, ratios=[0.5, 0.8, 1.0])
+    few, many = jobs(content, 8), jobs(content, 100)
+    assert 10 * 100 <= len(many) < len(few) / 3
+
+
 def test_blocks_that_do_not_fit_together_are_kept_apart():
     job = jobs(spec(20, {"learner": "knn"}))[0]
     large, small, a, b = job._replace(bytes=6e9), job._replace(bytes=1e9), frozenset("a"), frozenset("b")
@@ -131,5 +138,16 @@ def test_a_run_with_nothing_to_do_imports_neither_dask_nor_numba(cube, monkeypat
     monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
     imported = {line.split("|")[-1].strip() for line in cli("run", "small.toml", "--store", cube).stderr.splitlines()}
     assert "numcodecs" in imported and not imported & {"zarr", "distributed", "numba", "sklearn", "matplotlib"}
+    assert not imported & {"pandas", "xarray"}
     imported = {line.split("|")[-1].strip() for line in cli("--help").stderr.splitlines()}
     assert "typer" in imported and "numpy" not in imported
+
+
+@pytest.mark.slow
+def test_a_run_imports_no_table_library_and_its_workers_import_nothing_each(project, monkeypatch):
+    monkeypatch.setenv("PYTHONPROFILEIMPORTTIME", "1")
+    lines = cli("run", "small.toml", "--workers", 3).stderr.splitlines()
+    imports = Counter(line.split("|")[-1].strip() for line in lines if line.startswith("import time:"))
+    assert not imports.keys() & {"pandas", "xarray", "dask.array", "zarr"}
+    assert imports["sweep.trial.compute"] == 2  # in the driver and in the workers' parent
+    assert imports["sweep.grid"] == imports["numba"] == 1

@@ -11,8 +11,8 @@ import pandas as pd
 import xarray as xr
 
 import sweep
-from sweep.analysis.failed_cells import SPEC_FORM, shell_command, spec_form
 from sweep.analysis.filters import PAIRS, Where, arguments, crossed, spec_in, unchecked_masks, with_absences_named
+from sweep.analysis.rerun_hints import SPEC_FORM, shell_command, spec_form
 from sweep.api.loading import cube_of, spec_warnings, within_spec
 from sweep.api.running import labels_of
 from sweep.arrays import Mask

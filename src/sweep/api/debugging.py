@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.failed_cells import SPEC_FORM, CellLabels, RerunHint, label_text, labels_at, run_of
+from sweep.analysis.failed_cells import labels_at, run_of
 from sweep.analysis.filters import Where, crossed, masks, with_absences_named
+from sweep.analysis.rerun_hints import SPEC_FORM, CellLabels, RerunHint, label_text
 from sweep.api.loading import CubeLike, cube_of
 from sweep.api.running import labels_of, spec_of_run
 from sweep.arrays import Mask

@@ -5,9 +5,9 @@ from typing import Any
 
 import xarray as xr
 
-from sweep.analysis.failed_cells import shell_command
 from sweep.analysis.filters import Where, arguments, spec_in
 from sweep.analysis.leftovers import left_behind
+from sweep.analysis.rerun_hints import shell_command
 from sweep.errors import InputError
 
 

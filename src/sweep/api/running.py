@@ -8,7 +8,8 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.failed_cells import SPEC_FORM, SpecForm, describe_failures, failures, spec_form
+from sweep.analysis.failed_cells import describe_failures, failures
+from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, spec_form
 from sweep.api import reading
 from sweep.api.resumed_spec import run_to_resume
 from sweep.cube.reader import Reader

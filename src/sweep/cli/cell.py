@@ -20,7 +20,7 @@ def cell(
     """Compute one cell in this process, where breakpoint() works, and print each stage. Stores nothing."""
     from bdb import BdbQuit
 
-    from sweep.analysis.failed_cells import RerunHint
+    from sweep.analysis.rerun_hints import RerunHint
     from sweep.api.debugging import compute_cell
     from sweep.trial.causes import passes_through_user_code
     from sweep.trial.cell_result import stage_in_words

@@ -3,8 +3,7 @@
 import sys
 from typing import Any
 
-from sweep.analysis.failed_cells import shell_command
-from sweep.api.reading import left_behind_advice
+from sweep.analysis.rerun_hints import shell_command
 from sweep.errors import RunError
 from sweep.execution.driver import Options, default_store
 from sweep.execution.summary import INTERRUPTED, execute_in_view
@@ -25,8 +24,11 @@ def launch(spec: Spec, store: str | None, progress: bool = True, **options: Any)
     except RunError as error:
         raise RunError(f"{error} To go on:\n  {again}") from error
     print(summary)
-    if advice := left_behind_advice(store):
-        print(advice)
+    if counts.pending_outside_spec:
+        from sweep.api.reading import left_behind_advice  # xarray takes longer to import than a small run
+
+        if advice := left_behind_advice(store):
+            print(advice)
     if counts.failed:
         print(f"The causes, each with the command that reruns one cell:\n  {shell_command('status', store)}")
         print("To try those cells again, add --retry-failed.")

@@ -1,5 +1,8 @@
 """The commands that run or plan a spec."""
 
+import os
+from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -35,23 +38,35 @@ def run(
     progress: ShowProgress = True,
 ) -> None:
     """Compute the cells that the store lacks, and print a summary."""
-    from sweep.cli.launch import launch
-    from sweep.spec.load import load_spec
-    from sweep.trial.breakpoints import breakpoints_refused
+    from sweep.clusters.local.processes import WorkerProcesses
 
-    with breakpoints_refused():
-        loaded = load_spec(spec)
-    launch(
-        loaded,
-        store,
-        progress,
-        workers=workers,
-        cluster=cluster,
-        recompute=recompute,
-        retry_failed=retry_failed,
-        fail_fast=fail_fast,
-        dashboard=dashboard,
-    )
+    with closing(WorkerProcesses(dashboard)) as processes:
+        # A store that does not exist means work. The workers' imports take as long as the driver's, so they go first.
+        if cluster is None and _is_absent(store or f"store/{Path(spec).stem}.zarr"):
+            processes.prepare()
+        from sweep.cli.launch import launch
+        from sweep.spec.load import load_spec
+        from sweep.trial.breakpoints import breakpoints_refused
+
+        with breakpoints_refused():
+            loaded = load_spec(spec)
+        launch(
+            loaded,
+            store,
+            progress,
+            workers=workers,
+            cluster=cluster,
+            recompute=recompute,
+            retry_failed=retry_failed,
+            fail_fast=fail_fast,
+            dashboard=dashboard,
+            processes=processes,
+        )
+
+
+def _is_absent(store: str) -> bool:
+    """As far as can be told at once. A wrong guess costs only time."""
+    return "://" not in store and not os.path.lexists(store)
 
 
 def resume(

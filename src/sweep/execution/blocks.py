@@ -21,6 +21,9 @@ _MOST_REPEATED = 0.1
 _WORTHWHILE_HALF = 0.8  # even then, the longer half must be under this share of the whole
 # Dask spends milliseconds on a task, so short blocks go together, up to this share of a load or these seconds.
 _BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
+# Many workers would finish even those faster than one driver can hand them out. Their tasks are longer, by these
+# seconds for each worker, up to this share of a load or these seconds.
+_SECONDS_PER_WORKER, _CROWDED_SHARE, _CROWDED_SECONDS = 0.01, 1 / 10, 3.0
 
 
 class Job(NamedTuple):
@@ -33,6 +36,12 @@ class Job(NamedTuple):
     @property
     def dataset(self) -> int:
         return self.blocks[0].dataset_position
+
+
+def _bundle_seconds(load: float, n_workers: int) -> float:
+    if _SECONDS_PER_WORKER * n_workers > _BUNDLE_SECONDS:
+        return min(_SECONDS_PER_WORKER * n_workers, _CROWDED_SHARE * load, _CROWDED_SECONDS)
+    return min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
 
 
 class JobPlanner:
@@ -56,7 +65,7 @@ class JobPlanner:
         load = sum(self.estimate(i, splits[0]).seconds(todo[i, splits[0]]) * len(splits) for i, splits in groups)
         load /= n_workers
         # Outside code and timeouts are there for methods whose time nobody knows.
-        bundle_seconds = 0.0 if self.design.needs_isolation else min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
+        bundle_seconds = 0.0 if self.design.needs_isolation else _bundle_seconds(load, n_workers)
         jobs = []
         for i, splits in groups:
             estimate = self.estimate(i, splits[0])

@@ -13,7 +13,7 @@ from sweep.schema import SKIP_REASON, Cause, Results, Status
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
 _SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
-_COMMIT_BYTES = 64e6
+COMMIT_BYTES = 64e6
 _DIAGNOSTICS_GAP = 30.0  # such a commit makes readers start over
 
 
@@ -29,6 +29,11 @@ class CellCounts:
     skipped: int = 0
     pending: int = 0
     skip_reasons: Counter[str] = field(default_factory=Counter)  # the other skipped cells do not apply
+    pending_outside_spec: int = 0  # of the cube's other cells
+
+
+def size_of(results: Results) -> int:
+    return sum(array.nbytes for arrays in (results.values, results.entries) for array in arrays.values())
 
 
 class Collector:
@@ -51,7 +56,7 @@ class Collector:
             self._counts.failed_diagnostics.update(results.causes[number].error for number in failures[failures >= 0])
             return
         self._batch.append(results)
-        self._batch_bytes += sum(entries.nbytes for entries in results.entries.values())
+        self._batch_bytes += size_of(results)
         by_status = np.bincount(results.values["status"], minlength=len(Status)).tolist()
         self._counts.computed += by_status[Status.DONE]
         self._counts.failed += by_status[Status.FAILED]
@@ -68,7 +73,7 @@ class Collector:
 
     def tend(self) -> None:
         self._listener.advanced(self._n_cells, self._work / self._total_work)
-        if time.monotonic() > self._due or self._batch_bytes > _COMMIT_BYTES:
+        if time.monotonic() > self._due or self._batch_bytes > COMMIT_BYTES:
             self._commit()
         if time.monotonic() > self._diagnostics_due:
             self._commit_diagnostics()

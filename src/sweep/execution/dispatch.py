@@ -4,7 +4,7 @@ import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import CancelledError
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from distributed import Future, KilledWorker, as_completed
 from distributed.client import ClosedClientError
@@ -15,6 +15,7 @@ from sweep.errors import RunError
 from sweep.execution.admission import admitted
 from sweep.execution.blocks import Job
 from sweep.execution.memory import refuse_oversized
+from sweep.execution.remote import unpacked
 from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
@@ -27,6 +28,14 @@ _MOST_LOSSES = 5
 _MOST_ERRORS = 2
 
 WORKER_DIED, WORKER_LEFT = "its worker died", "its worker left"
+
+# Between two looks at the cluster. Each submission has a fixed cost, so many workers are served in larger batches.
+_SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_THREAD = 0.01, 0.1, 0.0005
+
+
+class Arrival(NamedTuple):
+    seconds: float  # estimated
+    results: Results
 
 
 class Dispatcher:
@@ -50,15 +59,13 @@ class Dispatcher:
     def finished(self) -> bool:
         return not self._waiting and not self._flying
 
-    def collect(self) -> list[tuple[Job, list[Results]]]:
-        """The blocks that have come in, after a short wait if there are none."""
+    def collect(self) -> list[Arrival]:
+        """Send what the workers have room for, and return the blocks that have come in after a short wait."""
         try:
             self._submit()
         except (ClosedClientError, CancelledError, OSError) as error:
             raise RunError("The connection to the scheduler is lost.") from error
-        if not self._arrivals.has_ready():
-            time.sleep(0.02)
-            return []
+        time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads))
         collected = []
         for future, result in self._arrivals.next_batch(block=False):
             if future.key not in self._flying:
@@ -68,13 +75,13 @@ class Dispatcher:
             if isinstance(value, KilledWorker | CancelledError | OSError):
                 self._lost(future.key, WORKER_DIED if isinstance(value, KilledWorker) else repr(value))
                 continue
-            if not isinstance(value, list):
+            if not isinstance(value, bytes):
                 reason = str(value) if isinstance(value, MachineTrouble) else cause_of("", value).error
                 self._lost(future.key, reason, _MOST_ERRORS)
                 continue
             del self._flying[future.key]
             future.release()
-            collected.append((job, value))
+            collected += [Arrival(job.seconds / len(job.blocks), results) for results in unpacked(value)]
             self._done_with(job.dataset)
         return collected
 

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sweep.analysis.failed_cells import SPEC_FORM, SpecForm
+from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
+from sweep.clusters.machine import usable_cores
 from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.storage import Storage, StoreLike
 from sweep.cube.writer import Writer
@@ -50,6 +51,7 @@ class Options:
     dashboard: bool = False
     spec_form: SpecForm = "file"
     listener: Listener = field(default_factory=Listener)
+    processes: WorkerProcesses | None = None  # for a local run, if the caller has started them ahead
 
     def __post_init__(self) -> None:
         check_value("workers", self.workers)
@@ -65,9 +67,7 @@ class Options:
 
     @property
     def n_local_workers(self) -> int:
-        return self.workers or (
-            len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        )
+        return self.workers or usable_cores()
 
 
 def default_store(spec: Spec) -> str:
@@ -77,15 +77,15 @@ def default_store(spec: Spec) -> str:
 def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
     fill_closed_descriptors()
     check_cluster(options.cluster, options.client, options.dashboard)
-    built_in = [method.name for method in methods_of(spec.algorithms, spec.noises) if not method.code]
-    with _outliving_terminal(), closing(WorkerProcesses(built_in, options.dashboard)) as processes:
+    with _outliving_terminal(), closing(options.processes or WorkerProcesses(options.dashboard)) as processes:
         return _execute(spec, store, options, processes)
 
 
 def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerProcesses) -> CellCounts:
     new = options.local and Storage(store).is_vacant()
+    built_in = [method.name for method in methods_of(spec.algorithms, spec.noises) if not method.code]
     if new:
-        processes.prepare()
+        processes.compile(built_in)
     grid = Grid.of(spec)
     check_grid(grid)
     planner = JobPlanner(grid)
@@ -107,10 +107,12 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             skipped=by_status[Status.SKIPPED],
             pending=by_status[Status.PENDING],
             skip_reasons=plan.skip_reasons.copy(),
+            pending_outside_spec=int(np.count_nonzero(plan.target.status == Status.PENDING))
+            - by_status[Status.PENDING],
         )
         has_work = bool(by_status[Status.PENDING] or plan.to_diagnose.any())
         if options.local and has_work and not new:
-            processes.prepare()
+            processes.compile(built_in)
             check_memory(grid, planner.jobs_of(plan, options.n_local_workers))
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=has_work or not same_spec)
@@ -154,6 +156,7 @@ def _compute(
     counts: CellCounts,
     interrupted: threading.Event,
 ) -> None:
+    from sweep.execution.arrivals import Arrivals
     from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
@@ -163,14 +166,20 @@ def _compute(
     options.listener.started(int(plan.todo.sum() + plan.to_diagnose.sum()), len(jobs), n_threads)
     collector = Collector(plan.grid, writer, options.listener, counts, sum(job.seconds for job in jobs))
     with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
-        while not dispatcher.finished and not (options.fail_fast and collector.causes):
-            if interrupted.is_set():
-                raise KeyboardInterrupt
-            cluster.poll()
-            for job, arrived in dispatcher.collect():
-                for results in arrived:
-                    collector.add(job.seconds / len(arrived), results)
-            collector.tend()
+        arrivals, more_to_come = Arrivals(dispatcher), True
+        try:
+            while more_to_come and not (options.fail_fast and collector.causes):
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
+                cluster.poll()
+                more_to_come = arrivals.wait()
+                for arrival in arrivals.take():
+                    collector.add(*arrival)
+                collector.tend()
+        finally:
+            arrivals.close()
+            for arrival in arrivals.take():
+                collector.add(*arrival)
     if dispatcher.given_up:
         by_reason: dict[str, list[str]] = defaultdict(list)
         for job, reason in dispatcher.given_up:

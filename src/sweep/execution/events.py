@@ -1,6 +1,6 @@
 """What a run tells its caller while it goes."""
 
-from sweep.analysis.failed_cells import CellLabels
+from sweep.analysis.rerun_hints import CellLabels
 from sweep.schema import Cause
 
 

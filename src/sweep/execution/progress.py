@@ -6,7 +6,7 @@ import time
 from datetime import timedelta
 from typing import Any, TextIO
 
-from sweep.analysis.failed_cells import CellLabels, RerunHint
+from sweep.analysis.rerun_hints import CellLabels, RerunHint
 from sweep.errors import counted
 from sweep.execution.events import Listener
 from sweep.schema import Cause

@@ -1,4 +1,8 @@
-"""The function that a worker runs."""
+"""The functions that a worker runs. Every worker imports this module, so it imports none of the driver's."""
+
+import pickle
+from collections.abc import Sequence
+from typing import Any
 
 from distributed import get_worker
 
@@ -8,10 +12,27 @@ from sweep.trial.block import Block, Design
 from sweep.trial.isolation import run_block
 
 
-def compute_blocks(data: Dataset, design: Design, blocks: tuple[Block, ...]) -> list[Results]:
+def hold(value: Any) -> Any:
+    return value
+
+
+def packed(values: Sequence[Block] | Sequence[Results]) -> bytes:
+    """Dask would look into each of them, and send each of their many small arrays as a frame of its own."""
+    return pickle.dumps(values, protocol=5)
+
+
+def unpacked(content: bytes) -> Sequence[Any]:
+    values: Sequence[Any] = pickle.loads(content)
+    return values
+
+
+def compute_blocks(data: Dataset, design: Design, blocks: bytes) -> bytes:
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
     # Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared cluster's worker for good.
-    return [
-        run_block(data, design, block, worker.local_directory, lambda: task.state != "cancelled") for block in blocks
-    ]
+    return packed(
+        [
+            run_block(data, design, block, worker.local_directory, lambda: task.state != "cancelled")
+            for block in unpacked(blocks)
+        ]
+    )

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from dataclasses import replace
 
-from sweep.analysis.failed_cells import RerunHint
+from sweep.analysis.rerun_hints import RerunHint
 from sweep.cube.storage import StoreLike
 from sweep.errors import counted
 from sweep.execution.collecting import CellCounts

@@ -11,7 +11,7 @@ from distributed import Client, Future
 from sweep.clusters.memory import Addresses
 from sweep.data.dataset import Dataset
 from sweep.execution.blocks import Job
-from sweep.execution.remote import compute_blocks
+from sweep.execution.remote import compute_blocks, hold, packed
 from sweep.grid import Grid
 from sweep.trial import matrices
 from sweep.trial.block import Design
@@ -29,10 +29,6 @@ class Sent(NamedTuple):
         return self.workers is not None and self.workers.isdisjoint(workers) and not self.future.done()
 
 
-def _node(value: Any) -> Any:
-    return value
-
-
 class Tasks:
     def __init__(self, client: Client, grid: Grid, fail_fast: bool, n_threads: int) -> None:
         self._client, self._datasets, self._n_threads = client, grid.datasets, n_threads
@@ -46,7 +42,7 @@ class Tasks:
         tasks = []
         for place, job in jobs.items():
             data = self._share(job.dataset, self._datasets[job.dataset], usable)
-            design, cells = self._share(DESIGN, self.design, usable), self._literal(job.blocks)
+            design, cells = self._share(DESIGN, self.design, usable), packed(job.blocks)
             with annotate(priority=-place):
                 tasks.append(delayed(compute_blocks)(data, design, cells, dask_key_name=self._key("block")))
         return self._compute(tasks, allowed)
@@ -70,7 +66,7 @@ class Tasks:
     def _share(self, position: int, value: Any, usable: Addresses) -> "Future[Any]":
         """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
         if position not in self.shared:
-            node = delayed(_node)(self._literal(value), dask_key_name=self._key("shared"))
+            node = delayed(hold)(self._literal(value), dask_key_name=self._key("shared"))
             if isinstance(value, Dataset) and matrices.lacks_matrix(value):
                 bands = matrices.bands(value, _BANDS * self._n_threads)
                 parts = [delayed(matrices.band)(node, rows, dask_key_name=self._key("distances")) for rows in bands]

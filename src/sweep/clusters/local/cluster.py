@@ -17,8 +17,12 @@ from sweep.clusters.local.sockets import PrivateScheduler, SchedulerWithDashboar
 from sweep.clusters.memory import Pool
 from sweep.errors import RunError, counted
 
-# A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
-_SCHEDULER_CONFIG = {"distributed.scheduler.worker-ttl": None}
+_SCHEDULER_CONFIG = {
+    # A dead local worker is seen by its connection; a silent one is only busy, or the laptop slept.
+    "distributed.scheduler.worker-ttl": None,
+    # No task waits on one worker while another is free.
+    "distributed.scheduler.worker-saturation": 1.0,
+}
 # The scheduler's loop, its client and a commit need these; each worker keeps two connections open.
 _DRIVER_FILES, _FILES_PER_WORKER = 16, 2
 

@@ -42,11 +42,11 @@ def _takes_sockets(folder: str) -> bool:
 
 
 class WorkerProcesses:
-    def __init__(self, selectors: Iterable[str] = (), monitored: bool = False) -> None:
+    def __init__(self, monitored: bool = False) -> None:
         self.monitoring = {} if monitored else _LESS_MONITORING
-        self._selectors = sorted(set(selectors))
         self._parent: subprocess.Popen[bytes] | None = None
-        self._request, self._deaths = b"", 0
+        self._requests: list[str] = []  # all so far, as a parent that replaces a dead one needs them too
+        self._deaths = 0
         self._folders = ExitStack()
         self._scratch = self.socket_folder = ""
 
@@ -72,10 +72,9 @@ class WorkerProcesses:
             "DASK_LOGGING__DISTRIBUTED": "critical",
             **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in self.monitoring.items()},
         }
-        arguments = [self._scratch, self.socket_folder, *self._selectors]
         with error_descriptor() as stderr:
             return subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.clusters.local.worker", *arguments],
+                [sys.executable, "-P", "-m", "sweep.clusters.local.worker", self._scratch, self.socket_folder],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -84,15 +83,22 @@ class WorkerProcesses:
                 start_new_session=True,
             )
 
-    def join(self, address: str, n_workers: int) -> None:
-        self._request = f"{address} {n_workers}\n".encode()
-        self._send_request()
+    def compile(self, methods: Iterable[str]) -> None:
+        """Go on to the kernels of these built-in methods."""
+        self._request("compile", *sorted(set(methods)))
 
-    def _send_request(self) -> None:
+    def join(self, address: str, n_workers: int) -> None:
+        self._request("join", address, str(n_workers))
+
+    def _request(self, *words: str) -> None:
+        self._requests.append(" ".join(words))
+        self._send(self._requests[-1:])
+
+    def _send(self, requests: list[str]) -> None:
         pipe = self.prepare().stdin
         assert pipe is not None
         with suppress(BrokenPipeError):  # `poll` finds that it has ended
-            pipe.write(self._request)
+            pipe.write("".join(f"{request}\n" for request in requests).encode())
 
     def poll(self) -> None:
         if (code := self.prepare().poll()) is None:
@@ -100,7 +106,7 @@ class WorkerProcesses:
         self._deaths += 1
         errors = self.kill()
         if code < 0 and self._deaths <= _MOST_DEATHS:
-            self._send_request()
+            self._send(self._requests)
             return
         number = -code if code < 0 else code - 128
         if number > 0:

@@ -17,6 +17,7 @@ from distributed.comm.addressing import get_address_host, parse_host_port
 from distributed.comm.core import BaseListener, Comm, CommClosedError, Connector
 from distributed.comm.registry import Backend, backends
 from distributed.comm.tcp import MAX_BUFFER_SIZE, TCP
+from distributed.scheduler import TaskState
 from tornado.iostream import IOStream
 from tornado.netutil import add_accept_handler
 
@@ -134,12 +135,18 @@ class _WithoutHttp:
         """Even without a dashboard, Dask would show its logs and tasks to anyone on a TCP port."""
 
 
-class PrivateScheduler(_WithoutHttp, Scheduler):
+class _Queueing(Scheduler):
+    def is_rootish(self, ts: TaskState) -> bool:
+        """Such tasks wait here for a free worker. Dask would pile them on those that hold their dataset."""
+        return not (ts.worker_restrictions or ts.host_restrictions or ts.resource_restrictions)
+
+
+class PrivateScheduler(_WithoutHttp, _Queueing):
     def __init__(self, folder: str) -> None:
         super().__init__(protocol=SCHEME, host=_host_of(folder), port=0, dashboard=False)
 
 
-class SchedulerWithDashboard(Scheduler):
+class SchedulerWithDashboard(_Queueing):
     """Its pages are on a port. Its workers and clients still come by the private socket."""
 
     def __init__(self, folder: str) -> None:

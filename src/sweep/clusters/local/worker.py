@@ -1,7 +1,8 @@
-"""The parent of the local workers: `python -m sweep.clusters.local.worker SCRATCH SOCKETS [SELECTOR...]`.
+"""The parent of the local workers: `python -m sweep.clusters.local.worker SCRATCH SOCKETS`.
 
-It imports and compiles once for all of them, reads the scheduler's address and their number from stdin, forks
-them, and replaces any that ends. An error that ends one of these processes is a line on stdout, for the driver.
+It imports once for all of them, and reads lines from stdin: `compile METHOD...`, and last `join ADDRESS COUNT`. Then it
+forks the workers, and replaces any that ends. An error that ends one of these processes is a line on stdout, for
+the driver.
 """
 
 import asyncio
@@ -42,8 +43,11 @@ def _exit_with_driver(folders: list[str]) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _import_and_compile(folders: list[str], selectors: tuple[str, ...]) -> None:
-    """A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked."""
+def _get_ready(folders: list[str]) -> tuple[str, int]:
+    """Returns the scheduler's address and the number of workers.
+
+    A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked.
+    """
     hang_up = select.poll()
     hang_up.register(0, select.POLLHUP)
     signal.signal(signal.SIGALRM, lambda *_: _exit_with_driver(folders) if hang_up.poll(0) else None)
@@ -51,10 +55,17 @@ def _import_and_compile(folders: list[str], selectors: tuple[str, ...]) -> None:
     gc.disable()
     import_module("sweep.trial.isolation")
     import_module("sweep.clusters.local.sockets")
-    import_module("sweep.chain.settings").warm_up(selectors)
+    warm_up = import_module("sweep.chain.settings").warm_up
+    warm_up([])
+    while (request := sys.stdin.readline().split())[:1] == ["compile"]:
+        warm_up(request[1:])
+    if not request:
+        _exit_with_driver(folders)
     gc.freeze()
     gc.enable()
     signal.setitimer(signal.ITIMER_REAL, 0)
+    _, address, n_workers = request
+    return address, int(n_workers)
 
 
 async def _serve(address: str, scratch: str) -> None:
@@ -65,12 +76,9 @@ async def _serve(address: str, scratch: str) -> None:
         await worker.finished()
 
 
-def _main(to_driver: int, scratch: str, sockets: str, *selectors: str) -> int:
+def _main(to_driver: int, scratch: str, sockets: str) -> int:
     folders = [sockets, scratch]
-    _import_and_compile(folders, selectors)
-    if not (request := sys.stdin.readline().split()):
-        _exit_with_driver(folders)
-    address, n_workers, crashes = request[0], int(request[1]), 0
+    (address, n_workers), crashes = _get_ready(folders), 0
 
     def fork_worker() -> int:
         if pid := os.fork():
