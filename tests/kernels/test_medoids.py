@@ -89,3 +89,13 @@ def test_the_unit_of_distances_and_labels_does_not_matter(unit):
     distances, unit = cdist(points, points), 2.0 ** round(np.log2(unit))
     assert (kernels.pam_swap(distances * unit, start) == kernels.pam_swap(distances, start)).all()
     assert (kernels.spam_swap(distances * unit, y * unit, start) == kernels.spam_swap(distances, y, start)).all()
+
+
+@pytest.mark.parametrize(("gain", "medoid"), [(0.5e-6, 0), (1.5e-6, 1), (1e-3, 1)])
+def test_a_gain_must_pass_a_share_of_the_whole_loss(gain, medoid):
+    """Row 1 is better than row 0 by `gain`. Distant pairs bring the loss to 10⁶, so the tolerance is about 10⁻⁶."""
+    distances = np.full((203, 203), 2e4)
+    distances[:3, :3] = [[0, 1, 1 + gain], [1, 0, 1], [1 + gain, 1, 0]]
+    distances[3:, 3:] -= 1e4 * np.kron(np.eye(100), np.ones((2, 2))) + 1e4 * np.eye(200)
+    pairs = list(range(3, 203, 2))
+    assert kernels.pam_swap(distances, np.array([0, *pairs])).tolist() == [medoid, *pairs]

@@ -32,7 +32,7 @@ from sweep.chain.settings import (
 from sweep.methods import hubness
 from sweep.methods.distances import objection
 from sweep.methods.learners.base import Predictions, Problem
-from sweep.methods.method import FREE, Cost, Size, TooFewRows, Unsuited
+from sweep.methods.method import FREE, Cost, Needs, Size, TooFewRows, Unsuited
 from sweep.methods.noise.base import NoiseRequest
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.reductions import Rows
@@ -45,7 +45,10 @@ if TYPE_CHECKING:
 
 Value = TypeVar("Value")
 _PREPARING_SECONDS_PER_VALUE = 3e-8
-_FLOATS_PER_NEIGHBOUR = 3  # its position, its distance and, during the search, that distance rounded
+_FLOATS_PER_NEIGHBOUR = 2.5  # its position and its distance, with room for those that wait to enter a list
+_SECONDS_PER_NEIGHBOUR = 5e-7  # of keeping the lists in order
+_ROWS_IN_A_BAND = 32
+_FARTHEST = 1e300  # what a search gives for an infinite distance
 _OUTSIDE_KEY = {"in_key": False}
 
 
@@ -171,6 +174,10 @@ class SpaceStage(Stage[Space]):
     def links(self) -> "list[SpaceStage]":
         """From the scaled inputs to itself."""
         return [*(self.source.links if self.source else []), self]
+
+    @property
+    def is_reduced(self) -> bool:
+        return any(isinstance(link, ReductionStage) for link in self.links)
 
     def measured(self, size: Size) -> Size:
         """With the distance that its searches and matrices cost."""
@@ -411,6 +418,11 @@ class ImportStage(Stage[object]):
         return self.method.method.load and self.method.method.load()
 
 
+def _require_finite(reduced: Floats) -> None:
+    if reduced.max(initial=0) == np.inf:
+        raise Unsuited("some reduced distances are infinite, as a row has reduction_k duplicates or more")
+
+
 @dataclass(frozen=True, eq=False)
 class MatrixStage(Stage[Floats]):
     """All distances to the training rows, from those or from the test rows. The space keeps them."""
@@ -421,9 +433,8 @@ class MatrixStage(Stage[Floats]):
 
     def compute(self, cache: "StageCache") -> Floats:
         distances = cache[self.space].test if self.from_test else cache[self.space].train
-        is_reduced = any(isinstance(link, ReductionStage) for link in self.space.links)
-        if is_reduced and distances.max(initial=0) == np.inf:
-            raise Unsuited("some reduced distances are infinite, as a row has reduction_k duplicates or more")
+        if self.space.is_reduced:
+            _require_finite(distances)
         return distances
 
     def cost(self, size: Size) -> Cost:
@@ -451,7 +462,26 @@ class SearchStage(Stage[Neighbours]):
         n_prototypes = self.selection.n_prototypes or size.n_train
         n_rows, size = size.n_test if self.from_test else n_prototypes, self.selection.space.measured(size)
         seconds = search_cost(n_rows * n_prototypes, size.width, size.distance).seconds
-        return Cost(seconds, _FLOATS_PER_NEIGHBOUR * n_rows * min(self.depth, n_prototypes))
+        n_neighbours = n_rows * min(self.depth, n_prototypes)
+        return Cost(seconds + _SECONDS_PER_NEIGHBOUR * n_neighbours, _FLOATS_PER_NEIGHBOUR * n_neighbours)
+
+
+@dataclass(frozen=True, eq=False)
+class FiniteDistancesStage(Stage[None]):
+    """What `MatrixStage` requires of a reduced space, for a method that goes through a graph instead.
+
+    Only a row whose scale is 0 has infinite distances, and all its others are 0.
+    """
+
+    graph: SearchStage
+    name = "computing distances"
+
+    def compute(self, cache: "StageCache") -> None:
+        space, rows = cache[self.graph.selection]
+        nearest = cache[self.graph].distances[:, :1]
+        suspects = rows[((nearest == 0) | (nearest >= _FARTHEST)).any(axis=1)]
+        for start in range(0, len(suspects), _ROWS_IN_A_BAND):
+            _require_finite(space.magnitudes(space.distances(suspects[start : start + _ROWS_IN_A_BAND], rows)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -532,18 +562,24 @@ def _selection(
         return _all_rows(space)
     start = _selection(selector.start, space, noise, n_prototypes, n_train) if selector.start else None
     sees_noise = selector.needs.labels or selector.needs.corrupted
-    return _selector(selector, space, noise if sees_noise else None, n_prototypes, start)
+    sized = selector.method.sized_needs
+    needs = sized(selector.needs, n_train, n_prototypes) if sized else selector.needs
+    return _selector(selector, needs, space, noise if sees_noise else None, n_prototypes, start)
 
 
 @_remembered
 def _selector(
     selector: ConfiguredSelector,
+    needs: Needs,
     space: SpaceStage,
     noise: Noise | None,
     n_prototypes: int,
     start: Selection | None,
 ) -> Selection:
-    given = *_needed(selector, _all_rows(space)), space, _noise(noise) if noise else None, n_prototypes, start
+    graph, groundwork = _needed(selector, _all_rows(space), needs)
+    if graph and selector.method.sized_needs and space.is_reduced:
+        groundwork.append(FiniteDistancesStage(graph))
+    given = graph, groundwork, space, _noise(noise) if noise else None, n_prototypes, start
     if selector.method.ranks:
         return BestRowsStage(space, RankingStage(selector, *given), n_prototypes)
     return SelectorStage(selector, *given)
@@ -566,14 +602,17 @@ def _raw(method: Configured, space: SpaceStage) -> RawInputsStage | None:
     return RawInputsStage(scaling.noise) if method.needs.raw_inputs else None
 
 
-def _needed(method: Configured, rows: Selection) -> tuple[SearchStage | None, list[AnyStage]]:
-    """The graph and the groundwork of a method that works on these rows."""
+def _needed(
+    method: Configured, rows: Selection, needs: Needs | None = None
+) -> tuple[SearchStage | None, list[AnyStage]]:
+    """The graph and the groundwork of a method that works on these rows, with its own needs or those for a size."""
+    needs = needs or method.needs
     groundwork: list[AnyStage] = []
     if method.method.load:
         groundwork.append(ImportStage(method.role, method.identity, method))
-    if method.needs.matrix:
+    if needs.matrix:
         groundwork.append(MatrixStage(rows.space, False))
-    depth, takes_fewer = method.needs.graph, isinstance(method, ConfiguredSelector)
+    depth, takes_fewer = needs.graph, isinstance(method, ConfiguredSelector)
     return SearchStage(rows, False, depth, takes_fewer) if depth else None, groundwork
 
 

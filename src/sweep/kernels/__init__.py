@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
     from sweep.kernels.poles import split_until_pure as split_until_pure
+    from sweep.kernels.reach import ListedDistances as ListedDistances
     from sweep.kernels.reductions import counts_not_beyond as counts_not_beyond
     from sweep.kernels.reductions import distance_ranks as distance_ranks
     from sweep.kernels.reductions import divide_by_scales as divide_by_scales
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from sweep.kernels.sparse import sparse_nearest as sparse_nearest
 
 _HOMES = {
+    "ListedDistances": "reach",
     "absorb": "condensing",
     "counts_not_beyond": "reductions",
     "distance_ranks": "reductions",

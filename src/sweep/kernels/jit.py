@@ -31,6 +31,11 @@ def inner(function: Compilable) -> Compilable:
     return _compiled(function, _nrt=False, forceinline=True)
 
 
+def part(function: Compilable) -> Compilable:
+    """An `inner` kernel that Python must not call. Unpacking long tuples for Python would take long to compile."""
+    return _compiled(function, _nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
 def _compiled(function: Compilable, **options: Any) -> Compilable:
     """Without fast-math, whose reordering would make ties depend on the processor."""
     dispatcher: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)

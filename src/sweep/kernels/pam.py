@@ -3,29 +3,34 @@
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.kernels.jit import inner, kernel
+from sweep.kernels.jit import inner, part
 from sweep.kernels.medoids import (
-    TO_SELF,
-    TOLERANCE,
-    assign,
+    Affected,
+    Assignment,
+    Distances,
     central_row,
+    forget_changes,
+    next_candidate,
     precedes,
     price_distance,
-    removal_costs,
+    search_medoids,
+    settle,
+    shortens,
     swap,
-    within_reach,
 )
+from sweep.kernels.reach import Known, gather
 
 
-def pam_swap(distances: Floats, start: Ints) -> Ints:
+def pam_swap(distances: Distances, start: Ints) -> Ints:
     """Swap medoids until no single swap lowers the summed distance to the nearest medoid.
 
-    Candidates are tried in row order, round and round. Each is priced against all medoids in one O(n)
-    pass and replaces the best one at once if that helps; of equally good ones, the lowest row goes.
+    Candidates are tried in row order, round and round. Each is priced against all medoids in one pass over the
+    rows within its reach, and replaces the best one at once if that helps; of equally good ones, the lowest row goes.
 
     Parameters
     ----------
-    distances : (n, n) symmetric array with a zero diagonal
+    distances : (n, n) symmetric array with a zero diagonal, or ListedDistances
+        The swaps are the same for both.
     start : (K,) array of distinct rows
 
     Returns
@@ -34,44 +39,37 @@ def pam_swap(distances: Floats, start: Ints) -> Ints:
     """
     if len(start) == 1:
         return np.array([central_row(distances, np.arange(len(distances)))])
-    return np.sort(_search(distances, start))
+    return search_medoids(distances, start, _advance)
 
 
-@inner
+@part
 def _cheapest(costs: Floats, medoids: Ints) -> int:
-    best = 0
+    best, least = 0, costs[0]
     for slot in range(1, len(costs)):
-        if precedes(costs[slot], medoids[slot], costs[best], medoids[best]):
-            best = slot
+        if costs[slot] <= least and precedes(costs[slot], medoids[slot], least, medoids[best]):
+            best, least = slot, costs[slot]
     return best
 
 
-@kernel
-def _search(distances: Floats, start: Ints) -> Ints:
-    n = len(distances)
-    state = assign(distances, start)
-    medoids, first = state.medoids, state.first
-    costs, savings, rows = np.empty(len(start)), np.zeros(len(start)), np.empty(n, np.int64)
-    loss = removal_costs(state, costs)
-    cheapest = _cheapest(costs, medoids)
-    candidate, since_swap = n - 1, 0
-    while since_swap < n:
-        candidate = candidate + 1 if candidate + 1 < n else 0
-        since_swap += 1
-        if state.first_distance[candidate] == TO_SELF:
-            continue
-        count = within_reach(distances[candidate], state.reach, rows)
-        change = price_distance(distances[candidate], candidate, rows, count, state, savings)
-        # Savings only lower costs, so no medoid without any can beat the cheapest one.
-        best, best_cost = cheapest, costs[cheapest]
-        for i in range(count):
-            slot = first[rows[i]]
-            if precedes(costs[slot] - savings[slot], medoids[slot], best_cost, medoids[best]):
-                best, best_cost = slot, costs[slot] - savings[slot]
-            savings[slot] = 0.0
-        if change + best_cost < n * TO_SELF - TOLERANCE * (loss + costs[best]):
-            swap(distances, state, best, candidate)
-            loss = removal_costs(state, costs)
-            cheapest = _cheapest(costs, medoids)
-            since_swap = 0
-    return medoids
+@inner
+def _advance(known: Known, state: Assignment, affected: Affected) -> None:
+    medoids, first, costs, savings = state.medoids, state.first, state.costs, affected.savings
+    while settle(known, state):
+        forget_changes(state)
+        cheapest = _cheapest(costs, medoids)
+        while True:
+            candidate = next_candidate(known, state)
+            if candidate < 0:
+                return
+            count = gather(known, candidate, state.reach, affected.rows, affected.distances)
+            change = price_distance(state, candidate, affected, count)
+            # Savings only lower costs, so no medoid without any can beat the cheapest one.
+            best, best_cost = cheapest, costs[cheapest]
+            for i in range(count):
+                slot = first[affected.rows[i]]
+                if precedes(costs[slot] - savings[slot], medoids[slot], best_cost, medoids[best]):
+                    best, best_cost = slot, costs[slot] - savings[slot]
+                savings[slot] = 0.0
+            if shortens(state, change + best_cost, best):
+                swap(known, state, best, candidate, affected, count)
+                break

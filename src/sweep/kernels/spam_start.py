@@ -5,8 +5,9 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels
 from sweep.kernels.distances import SLACK
 from sweep.kernels.jit import kernel
-from sweep.kernels.medoids import TO_SELF, central_row, medoid_distance, precedes, within_reach
+from sweep.kernels.medoids import TO_SELF, central_row, medoid_distance, precedes
 from sweep.kernels.purity import IMPURITY_TOLERANCE, PurityTarget, as_target, better, joint_purity
+from sweep.kernels.reach import within_reach
 
 
 def spam_build(distances: Floats, y: Labels, n_medoids: int) -> Ints:

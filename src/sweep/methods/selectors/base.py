@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, Mask, Task
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.method import Method, Params
+from sweep.methods.method import Method, Needs, Params
 from sweep.methods.space import Neighbours, Space
 
 
@@ -65,6 +65,8 @@ class Selector(Method):
     only_as_filter: bool = False
     caution: Callable[[Params, Params], str | None] = lambda params, learner_params: None  # told before a run
     starts_from: Callable[[Params], str | None] = lambda params: None
+    # From (needs, n, K) to its needs at that size, if it takes all distances from a matrix or through a graph.
+    sized_needs: Callable[[Needs, int, int], Needs] | None = None
 
     def tasks_with(self, params: Params) -> tuple[Task, ...]:
         return TASKS if "bins" in self.parameters and params["bins"] else self.tasks

@@ -4,16 +4,28 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Ints
-from sweep.methods.method import Cost, Needs, Parameter, always
+from sweep.methods.method import Cost, Needs, Parameter, Params, Size, always
+from sweep.methods.selectors import medoid_distances
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
-_SECONDS_PER_PAIR = 2e-8
+_SECONDS_PER_PAIR = 2e-8  # with a matrix
+_SECONDS_PER_ENTRY = 2e-6  # of the lists
+_PASSES = 15
+_BUILDING_SECONDS_PER_PAIR = 2e-10  # for each medoid
 
 
 def select(request: SelectorRequest, start: str) -> Ints:
-    distances, y = request.space.train, request.y
-    medoids = request.start.rows if request.start else kernels.spam_build(distances, y, request.n_prototypes)
-    return kernels.spam_swap(distances, y, medoids)
+    space, y = request.space, request.y
+    medoids = request.start.rows if request.start else kernels.spam_build(space.train, y, request.n_prototypes)
+    return kernels.spam_swap(medoid_distances.of_request(request), y, medoids)
+
+
+def _cost(size: Size, params: Params) -> Cost:
+    totals = (size.n_classes + 1) * (2 * size.n_train + 3 * size.n_prototypes)  # by edge and by cluster
+    if params["start"] == "build":
+        return Cost((_SECONDS_PER_PAIR + _BUILDING_SECONDS_PER_PAIR * size.n_prototypes) * size.n_train**2, totals)
+    seconds, floats = medoid_distances.cost(size, _SECONDS_PER_PAIR, _SECONDS_PER_ENTRY, _PASSES)
+    return Cost(seconds, floats + totals)
 
 
 SPAM = Selector(
@@ -22,8 +34,10 @@ SPAM = Selector(
     parameters={"start": Parameter("pam", options=("pam", "build"))},
     select=select,
     starts_from=lambda params: "pam" if params["start"] == "pam" else None,
-    needs=Needs(labels=True, matrix=True),
+    # The greedy start adds medoids one by one, and the first ones reach every row, so no list would do.
+    needs=lambda params: Needs(labels=True, matrix=params["start"] == "build"),
+    sized_needs=medoid_distances.sized_needs,
     weighs_distances=always,
-    cost=lambda size, params: Cost(_SECONDS_PER_PAIR * size.n_train**2),
+    cost=_cost,
     warm_up=lambda: kernels.spam_swap(1 - np.eye(2), np.arange(2), np.arange(2)),
 )
