@@ -19,7 +19,7 @@ def clouds(rng, n, p):
     }
 
 
-@pytest.mark.parametrize(("n", "p", "k"), [(2, 1, 1), (40, 3, 39), (700, 2, 7), (1100, 40, 10)])
+@pytest.mark.parametrize(("n", "p", "k"), [(2, 1, 1), (40, 3, 39), (700, 2, 7), (600, 3, 130), (1100, 40, 10)])
 def test_the_search_without_a_matrix_finds_exactly_what_the_matrix_gives(n, p, k):
     rng = np.random.default_rng(n)
     for (name, points), others in zip(clouds(rng, n, p).items(), clouds(rng, n // 2 + 1, p).values(), strict=True):

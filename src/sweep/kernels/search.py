@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, one_distance, snap
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel, trailing_zeros
 from sweep.kernels.neighbours import FARTHEST
 
 Singles = NDArray[np.float32]
@@ -19,13 +19,34 @@ Singles = NDArray[np.float32]
 _TILE = 512  # rows and columns of one matrix product
 _LANES = 32  # bounds that are tested together, by vector compares
 _UNDERFLOW = 1e-30  # more than single precision can lose near 0
+_EMPTY = 4 * FARTHEST  # the distance in a place that is not filled yet
+_PLACES_PER_WAITING = 6
+_NO_LIMITS = np.full(_TILE, -np.inf, np.float32)  # of columns that have no lists
 
 
 class _Best(NamedTuple):
+    """Each row's list. Columns wait, sorted, until several can enter together, so a deep list is seldom moved."""
+
     positions: Ints
     distances: Floats
-    keys: Floats
+    waiting_positions: Ints
+    waiting_distances: Floats
+    n_waiting: Ints
+    last_keys: Floats  # the last distance of each list, snapped
     limits: Singles  # on the scale of the bounds: beyond it a column cannot enter the row's list
+
+    @classmethod
+    def empty(cls, n_rows: int, k: int) -> "_Best":
+        waiting = n_rows, 1 + k // _PLACES_PER_WAITING
+        return cls(
+            positions=np.zeros((n_rows, k), np.int64),
+            distances=np.full((n_rows, k), _EMPTY),
+            waiting_positions=np.empty(waiting, np.int64),
+            waiting_distances=np.empty(waiting),
+            n_waiting=np.zeros(n_rows, np.int64),
+            last_keys=np.full(n_rows, np.inf),
+            limits=np.full(n_rows, np.inf, np.float32),
+        )
 
 
 def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square: bool = False) -> tuple[Ints, Floats]:
@@ -42,12 +63,13 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square:
     extent = max(np.abs(np.array([x.min(axis=0), x.max(axis=0)]) / 2 - centre / 2).max() for x in (rows, columns))
     scale = float(np.ldexp(1.0, np.clip(-np.frexp(extent)[1], -1000, 1000)))
     left, right = _factors(rows, centre, scale, True), _factors(columns, centre, scale, False)
-    shape = len(rows), k
-    best = _Best(np.zeros(shape, np.int64), np.empty(shape), np.full(shape, np.inf), np.full(len(rows), np.inf, "f4"))
+    best = _Best.empty(len(rows), k)
     for top in range(0, len(rows), _TILE):
         for side in range(top if within else 0, len(columns), _TILE):
             bounds = left[top : top + _TILE] @ right[side : side + _TILE].T
-            _scan(bounds, top, side, rows, columns, within, half_square, scale, best)
+            their_limits = best.limits[side : side + _TILE] if within else _NO_LIMITS
+            _scan(bounds, top, side, rows, columns, within, half_square, scale, best, their_limits)
+    _merge_all(best)
     return best.positions, best.distances
 
 
@@ -67,7 +89,7 @@ def _factors(points: Floats, centre: Floats, scale: float, left: bool) -> Single
     return factors
 
 
-@kernel
+@inner
 def _scan(
     bounds: Singles,
     top: int,
@@ -78,22 +100,28 @@ def _scan(
     half_square: bool,
     scale: float,
     best: _Best,
+    their_limits: Singles,
 ) -> None:
     """Within one set, a pair is seen once and offered to both rows. Each row meets its columns in order."""
-    positions, distances, keys, limits = best
-    width, last = bounds.shape[1], keys.shape[1] - 1
-    their_limits = limits[side : side + width] if within else np.full(width, -np.inf, np.float32)
+    width, limits = bounds.shape[1], best.limits
     for i in range(len(bounds)):
         row = top + i
         for start in range(max(0, row + 1 - side) if within else 0, width, _LANES):
+            bits, limit = np.uint64(0), limits[row]
             if start + _LANES <= width:
-                found, limit = False, limits[row]
+                found = False
                 for offset in range(_LANES):
                     index = np.uint64(start + offset)
                     found |= (bounds[i, index] < limit) | (bounds[i, index] < their_limits[index])
                 if not found:
                     continue
-            for j in range(start, min(start + _LANES, width)):
+            for offset in range(min(_LANES, width - start)):
+                index = np.uint64(start + offset)
+                is_near = (bounds[i, index] < limit) | (bounds[i, index] < their_limits[index])
+                bits |= np.uint64(is_near) << np.uint64(offset)
+            while bits:
+                j = start + np.int64(trailing_zeros(bits))
+                bits &= bits - np.uint64(1)
                 if not (bounds[i, j] < limits[row] or bounds[i, j] < their_limits[j]):
                     continue
                 distance = one_distance(rows, row, columns, side + j)
@@ -101,13 +129,47 @@ def _scan(
                 key = snap(distance)
                 for turn in range(1 + within):
                     this, other = (side + j, row) if turn else (row, side + j)
-                    if key >= keys[this, last]:
-                        continue
-                    place = last
-                    while place > 0 and keys[this, place - 1] > key:
-                        keys[this, place], distances[this, place] = keys[this, place - 1], distances[this, place - 1]
-                        positions[this, place] = positions[this, place - 1]
-                        place -= 1
-                    keys[this, place], distances[this, place], positions[this, place] = key, distance, other
-                    reach = (np.sqrt(2 * keys[this, last]) if half_square else keys[this, last]) * SLACK * scale
-                    limits[this] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if keys[this, last] > 0 else -np.inf
+                    if key < best.last_keys[this]:
+                        _offer(best, this, other, distance, half_square, scale)
+
+
+@inner
+def _offer(best: _Best, row: int, column: int, distance: float, half_square: bool, scale: float) -> None:
+    positions, distances = best.waiting_positions, best.waiting_distances
+    key, place = snap(distance), best.n_waiting[row]
+    while place > 0 and snap(distances[row, place - 1]) > key:
+        positions[row, place], distances[row, place] = positions[row, place - 1], distances[row, place - 1]
+        place -= 1
+    positions[row, place], distances[row, place] = column, distance
+    best.n_waiting[row] += 1
+    if best.n_waiting[row] == distances.shape[1]:
+        _merge(best, row)
+        key = best.last_keys[row] = snap(best.distances[row, -1])
+        reach = (np.sqrt(2 * key) if half_square else key) * SLACK * scale
+        if key < _EMPTY / 2:
+            best.limits[row] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if key > 0 else -np.inf
+
+
+@inner
+def _merge(best: _Best, row: int) -> None:
+    """Move a row's waiting columns into its list, from the far end. They came later, so they lose ties."""
+    positions, distances = best.positions[row], best.distances[row]
+    k = len(positions)
+    listed = k  # entries that have not moved
+    for waiting in range(best.n_waiting[row] - 1, -1, -1):
+        distance = best.waiting_distances[row, waiting]
+        key = snap(distance)
+        while listed > 0 and snap(distances[np.uint64(listed - 1)]) > key:
+            if listed + waiting < k:
+                source, target = np.uint64(listed - 1), np.uint64(listed + waiting)
+                positions[target], distances[target] = positions[source], distances[source]
+            listed -= 1
+        if listed + waiting < k:
+            positions[listed + waiting], distances[listed + waiting] = best.waiting_positions[row, waiting], distance
+    best.n_waiting[row] = 0
+
+
+@kernel
+def _merge_all(best: _Best) -> None:
+    for row in range(len(best.limits)):
+        _merge(best, row)
