@@ -1,5 +1,4 @@
 import copy
-import shutil
 import warnings
 
 import numpy as np
@@ -11,7 +10,7 @@ from sweep.api.loading import scores_of
 from sweep.reporting.page.findings import findings
 from sweep.reporting.page.items import report_items
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
-from tests.conftest import needs
+from tests.reporting.browsers import Chromium
 from tests.support import frames, write_project
 
 # Labels from a spec are tame. A cube in memory can have any, and so can an error or a spec's name.
@@ -25,7 +24,8 @@ def opening_view(cube, test="corrected", **options):
     with scores_of(cube, "mse") as scores:
         study = ReportTables(scores, ReportOptions(contrasts.Testing(test, "holm", 0.05, None), **options), "STORE")
     shown = [block for block in report_items(study, study.measures) if block.belongs_to(study.view)]
-    return findings(study, shown), shown
+    answer = [note for item in shown if item.section == "answer" for note in item.notes]
+    return [*answer, *findings(study, shown)], shown
 
 
 @pytest.fixture(scope="session")
@@ -84,25 +84,11 @@ def written(awkward, tmp_path_factory):
 
 @pytest.fixture
 def visit():
-    """Opens a report in Chromium, and fails on any console message or request."""
-    needs(shutil.which("chromium"), "chromium is not installed")
-    from playwright.sync_api import sync_playwright
-
-    cut_off = ["--disable-background-networking", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND"]
-    events = []
-    with (
-        sync_playwright() as driver,
-        driver.chromium.launch(executable_path=shutil.which("chromium"), args=cut_off) as browser,
-    ):
+    """Opens a report in Chromium, and gives Playwright's page."""
+    with Chromium.started() as browser:
 
         def visit(folder):
-            page, address = browser.new_page(), (folder / "index.html").as_uri()
-            for kind in ("console", "pageerror", "dialog"):
-                page.on(kind, lambda event: events.append(str(event)))
-            page.on("request", lambda request: request.url == address or events.append(request.url))
-            page.goto(address)
-            page.wait_for_selector("body.ready")
-            return page
+            browser.open(folder)
+            return browser.page
 
         yield visit
-    assert not events

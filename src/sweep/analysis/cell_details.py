@@ -110,14 +110,3 @@ def _places(cube: xr.Dataset, cells: Mask) -> dict[str, str]:
     return {
         f"{axis}s": listing(cube[axis].to_numpy()[np.unique(positions[axis])], 3) for axis in ("dataset", "algorithm")
     }
-
-
-def failures(cube: xr.Dataset) -> pd.DataFrame:
-    """One row for each cause, the most frequent first."""
-    cause = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
-    rows = []
-    for number in np.unique(cause[cause >= 0]):
-        cells = cause == number
-        rows.append({"cells": int(cells.sum()), **_places(cube, cells), **cube.attrs["failures"][number]})
-    columns = ["cells", "step", "error", "datasets", "algorithms", "traceback"]
-    return pd.DataFrame(rows, columns=columns).sort_values("cells", ascending=False, kind="stable", ignore_index=True)

@@ -23,14 +23,14 @@ def run_of(cube: xr.Dataset, position: tuple[int, ...]) -> dict[str, Any] | None
     return cube.attrs["runs"][number] if number >= 0 else None
 
 
-def failures(cube: xr.Dataset, store: str | None = None) -> pd.DataFrame:
+def failures(cube: xr.Dataset, store: str | None = None, most_named: int = 3) -> pd.DataFrame:
     """One row for each cause, the most frequent first. Without the store's name, commands are calls on `cube`."""
     causes = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
     rows = []
     for number in np.unique(causes[causes >= 0]):
         positions = np.nonzero(causes == number)
         places = {
-            f"{axis}s": listing(map(label_text, cube[axis].to_numpy()[np.unique(along)]), 3)
+            f"{axis}s": listing(map(label_text, cube[axis].to_numpy()[np.unique(along)]), most_named)
             for axis, along in zip(DIMENSIONS, positions, strict=True)
         }
         first = tuple(int(along[0]) for along in positions)

@@ -154,6 +154,19 @@ class Ranking(TableResult):
     def is_tested(self) -> bool:
         return self.overview.n_datasets > 1
 
+    @property
+    def behind_first(self) -> list[str]:
+        """Those that the test puts behind the one of the best mean rank."""
+        return self._against_first("better")
+
+    @property
+    def level_with_first(self) -> list[str]:
+        return self._against_first("tie")
+
+    def _against_first(self, verdict: str) -> list[str]:
+        firsts, others, verdicts = (self.pairs[column].to_numpy() for column in ("algorithm", "other", "verdict"))
+        return list(others[(firsts == firsts[0]) & (verdicts == verdict)])
+
 
 @dataclass
 class ReferenceRanking(TableResult):

@@ -28,8 +28,9 @@ from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
 from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.findings import incompleteness
-from sweep.reporting.page.items import curves_title, learning_title, metrics_heading, spaces_title
+from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.item import metrics_heading
+from sweep.reporting.page.items import curves_title, learning_title, spaces_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from sweep.schema import DIAGNOSTICS_PENDING
 
@@ -92,7 +93,7 @@ def report(
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
     tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
     exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
-    chosen = {key: value for key, value in vars(options).items() if key != "testing"}
+    chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
     folder.write(target, report_files(tables, exported, command, sweep.__version__))
     return target / "index.html"
@@ -328,7 +329,7 @@ def _report_tables(
             scores.require(name)
         scores.named = bool(given)
         tables = ReportTables(scores, options, store_name(store))
-    for message in filter(None, [*texts(tables.spec_warnings), incompleteness(tables)]):
+    for message in filter(None, [*texts(tables.spec_warnings), Absences(tables).incompleteness()]):
         warn(message)
     return tables
 

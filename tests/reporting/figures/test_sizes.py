@@ -92,6 +92,7 @@ def test_the_page_draws_the_fronts_and_the_learning_curves(sized, tmp_path, visi
     assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind45", "kind60"]
     assert page.locator("#tradeoff polyline.front").count() == 3
     page.select_option("[name=dataset]", label="kind60")
+    page.wait_for_selector("body.ready")
     assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind60"]
     assert page.locator("#learning .legend button").all_inner_texts() == ["knn-k1", "knn-k3"]
     assert "NaN" not in page.inner_html("main")

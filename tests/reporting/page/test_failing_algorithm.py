@@ -176,8 +176,9 @@ def test_an_algorithm_that_fails_on_two_datasets_takes_them_from_nobody(blank):
 def test_copies_of_a_dataset_weigh_once_in_the_findings(blank):
     cube = with_losses(blank, SHARES)
     cube.attrs = copy.deepcopy(cube.attrs)
+    (stored,) = (label for label in cube.attrs["labels"]["dataset"] if label["label"] == "size45")
     cube.attrs["labels"]["dataset"] = [
-        {"label": name, "definition": {"fingerprint": fingerprint}, "coordinates": {}}
+        stored | {"label": name, "definition": stored["definition"] | {"fingerprint": fingerprint}}
         for name, fingerprint in zip(DATASETS, "aaab", strict=True)
     ]
     text = " ".join(opening_view(cube)[0])

@@ -22,28 +22,30 @@ from tests.reporting.conftest import ESCAPE, FORMULA, MARKUP, opening_view
 from tests.support import cli, files
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
-SWITCH_EVERYTHING = """() => {
-  const switches = [...document.querySelectorAll("select")], seen = [];
+SWITCH_EVERYTHING = """async () => {
+  const switches = [...document.querySelectorAll("#controls select")], seen = [];
   const all = (selector) => [...document.querySelectorAll(selector)].map((own) => own.textContent);
-  const visit = (i) => {
+  const visit = async (i) => {
     if (i === switches.length) return seen.push({
-      chosen: switches.map((own) => own.value), titles: all("#scores figcaption"), panels: all("#ratio h4"),
+      chosen: switches.map((own) => own.selectedOptions[0].text),
+      titles: all("#scores figcaption"), panels: all("#ratio h4"),
       broken: /NaN|undefined|null|Infinity/.test(document.querySelector("main").innerHTML),
     });
     for (const option of switches[i].options) {
       if (option.disabled) continue;
       option.selected = true;
-      switches[i].dispatchEvent(new Event("change", { bubbles: true }));
-      visit(i + 1);
+      await document.getElementById("controls").onchange();
+      await visit(i + 1);
     }
   };
-  visit(0);
+  await visit(0);
   return seen;
 }"""
 
 
 def findings(folder):
-    return re.search(r'<section id="findings">(.*?)</section>', (folder / "index.html").read_text(), re.S)[1]
+    """With the answer before them."""
+    return re.search(r'<section id="answer"(.*?)<section id="names">', (folder / "index.html").read_text(), re.S)[1]
 
 
 @pytest.mark.slow
@@ -52,7 +54,7 @@ def test_the_page_follows_every_switch_and_names_stay_text(written, awkward, vis
     assert page.inner_text("h1") == MARKUP and page.title().startswith(MARKUP) and not page.locator("img").count()
     assert MARKUP in page.text_content("#failures pre") and FORMULA in page.inner_text("#failures")
     failed = int((awkward["status"] == 2).sum())
-    assert f"3 still pending (on size90) and {failed} failed" in page.inner_text("#findings")
+    assert f"3 still pending (on size90) and {failed} failed" in page.inner_text("#incomplete")
 
     states = page.evaluate(SWITCH_EVERYTHING)
     assert len(states) == (3 + 4 * 2) * 2 * 4 and not any(state["broken"] for state in states)
@@ -68,17 +70,22 @@ def test_the_page_follows_every_switch_and_names_stay_text(written, awkward, vis
 
     for switch, label in {"dataset": "size90", "metric": "MSE", "ratio": "1", "noise": "hubness-0.3"}.items():
         page.select_option(f"[name={switch}]", label=label)
+        page.wait_for_selector("body.ready")
     where = {"dataset": "size90", "ratio": 1, "noise": "hubness-0.3", "algorithm": ESCAPE}
     scores = awkward["mse"].sel(where).to_numpy()
     cell = page.locator("#scores tr.chosen td").nth(page.locator("#scores th").all_inner_texts().index(ESCAPE))
     mean, sd = map(float, cell.inner_text().split("\n")[0].split(" ± "))
     assert (mean, sd) == pytest.approx((scores.mean(), scores.std(ddof=1)), abs=1e-3 * mean)
-    tips = [own for own in page.locator("#ratio .panel title").all_text_contents() if own.startswith(f"{ESCAPE} at 1:")]
-    assert [float(own.split()[3]) for own in tips] == pytest.approx([scores.mean()], rel=1e-4)
-    assert set(page.locator("#robustness tbody td:first-child").all_inner_texts()) == {"size90"}
+    tips = [mark.get_attribute("aria-label") for mark in page.locator("#ratio .panel .mark").all()]
+    assert [float(tip.split()[3]) for tip in tips if tip.startswith(f"{ESCAPE}, K/N 1:")] == [
+        float(f"{scores.mean():.4g}")
+    ]
+    assert set(page.locator("[data-name=loss] tbody td:first-child").all_inner_texts()) == {"size90"}
     page.locator("#ratio .legend button", has_text=ESCAPE).click()
     assert (
-        page.locator("#noise [data-algorithm]:not(.faint)").evaluate_all("all => all.map(own => own.dataset.algorithm)")
+        page.locator("#noise [data-algorithm][opacity='1']").evaluate_all(
+            "all => all.map(own => own.dataset.algorithm)"
+        )
         == [ESCAPE] * 2
     )
 
@@ -130,9 +137,9 @@ def test_the_command_reports_a_released_cube_and_each_table_names_its_own_comman
     done = cli("report", "old.zarr", "--out", "out", *words, "--reference", "knn-k2", "--reference-at", "ratio=1")
     assert done.stdout == "out/index.html\n" and files("old.zarr") == before
     assert "comparisons with knn-k2 at ratio=1" in findings(project / "out")
-    assert "<option>RMSE</option>" in Path("out/index.html").read_text() and not list(project.glob("out/*/*hubness*"))
+    assert ">RMSE</option>" in Path("out/index.html").read_text() and not list(project.glob("out/*/*hubness*"))
     tables = [pd.read_csv(path) for path in project.glob("out/tables/mse-*.csv")]
-    assert len(tables) == 6
+    assert len(tables) == 7
     for table in tables:
         CliRunner().invoke(app, [*shlex.split(table["command"][0])[1:], "--out", "again.csv"], catch_exceptions=False)
         pd.testing.assert_frame_equal(pd.read_csv("again.csv").drop(columns="command"), table.drop(columns="command"))
@@ -219,13 +226,14 @@ def test_the_noise_finding_gives_direction_size_extremes_and_a_lone_gain(whole, 
 @pytest.mark.slow
 def test_a_long_table_unfolds_and_says_when_it_shows_one_dataset(written, visit):
     page = visit(written)
-    assert "K/N is the ratio" in page.inner_text("header")
-    table = page.locator("#robustness figure.table").first
+    assert "K/N is the ratio" in page.inner_text("#names")
+    table = page.locator("figure[data-name=loss]").first
     assert table.locator("tbody tr").count() == 12 and "whole table" not in table.inner_text()
+    page.select_option("[name=dataset]", label="kind90")
+    page.wait_for_selector("body.ready")
+    assert "These are the rows of kind90." in table.inner_text() and table.locator("tbody tr").count() == 10
     table.get_by_text("Show all 20 rows").click()
     assert table.locator("tbody tr").count() == 20
-    page.select_option("[name=dataset]", label="kind90")
-    assert "These are the rows of kind90." in table.inner_text()
 
 
 def test_an_integer_fill_is_not_drawn(whole):

@@ -58,6 +58,6 @@ def test_the_page_names_the_dataset_of_a_point(in_spaces, tmp_path, visit):
     sweep.report(cube, tmp_path, "accuracy")
     assert (tmp_path / "tables/accuracy-spaces-ratio-1-noise-none.tex").exists()
     page = visit(tmp_path)
-    tips = page.locator('[data-section="spaces"] .panel .mark title').all_text_contents()
-    assert len(tips) == 10 and sum(f" on {MARKUP} at " in tip for tip in tips) == 5
+    tips = [mark.get_attribute("aria-label") for mark in page.locator("#spaces .panel .mark").all()]
+    assert len(tips) == 10 and sum(f" on {MARKUP}, fall in skewness " in tip for tip in tips) == 5
     assert page.locator('[data-section="spaces"] tbody tr').count() == 10

@@ -212,7 +212,7 @@ def curves_note(
     if any(chart.x.label == SHARE_KEPT for chart in charts):
         missing = f" An algorithm whose size is a result stands at the mean share that it kept.{missing}"
     elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
-        missing = f" K/N is not the share kept by an algorithm whose size is a result.{missing}"
+        missing = f" Some algorithms decide for themselves how many of the rows they keep.{missing}"
     if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
         missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
     if only and any(one.fits_spaces(only) for one in curves):

@@ -148,11 +148,15 @@ def omissions(result: Ranking) -> Iterator[str]:
         yield f"Counted with another of the same data: {counted(inputs.n_copies, 'dataset')}."
 
 
-def _caption(result: Ranking) -> list[str]:
+def rank_scope(result: Ranking) -> str:
     overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
-    n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
     ratio = "across ratios" if math.isnan(overview.ratio) else f"K/N = {overview.ratio:g}"
-    scope = f"By {metrics} on {counted(n, 'dataset')}, {ratio}, noise {result.titles(overview.noise)}."
+    return f"By {metrics} on {counted(overview.n_datasets, 'dataset')}, {ratio}, noise {result.titles(overview.noise)}."
+
+
+def _caption(result: Ranking) -> list[str]:
+    overview, scope = result.overview, rank_scope(result)
+    n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
     if n < 2:
         return [scope, "One dataset allows no test."]
     if p >= alpha:

@@ -2,35 +2,47 @@
 
 from collections.abc import Iterator, Sequence
 
+from joblib import Parallel, cpu_count, delayed
 from matplotlib import style
 
-from sweep.analysis.measures import Measure
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram, picture
-from sweep.reporting.page.findings import findings, incompleteness
-from sweep.reporting.page.folder import file_name
+from sweep.reporting.page.blocks import by_algorithm, packed_items, packed_part, upright
 from sweep.reporting.page.html import page
-from sweep.reporting.page.items import ReportItem, report_items
+from sweep.reporting.page.item import ReportItem
+from sweep.reporting.page.items import Part, part_items, report_parts
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.tables.display import DisplayTable
 from sweep.reporting.tables.latex import latex
 from sweep.reporting.tables.text_formats import as_csv, with_source
 
-# As much as fits on a printed page.
-_MOST_PANELS = 12
+_MOST_PANELS = 12  # as much as fits on a printed page
+# A process takes about as long to start as these views of one metric take to compute.
+_VIEWS_FOR_A_PROCESS, _MOST_PROCESSES = 40, 8
 
 
 def report_files(report: ReportTables, exported: Sequence[str], command: str, version: str) -> dict[str, bytes]:
-    """By path in the folder. Figures and tables are those of the opening view, for the `exported` metrics."""
-    together: list[Measure] = []  # the first for each task
-    for measure in report.measures:
-        if measure.name in exported and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
-            together.append(measure)
-    opening = tuple(measure.name for measure in together)
-    metrics = list(dict.fromkeys([opening, *((measure.name,) for measure in report.measures)]))
-    every = list(report_items(report, together))
-    in_view = [item for item in every if item.belongs_to(report.view) and set(item.metrics) <= set(exported)]
+    """By path in the folder. Figures and tables are those of the opening view, for the `exported` metrics.
+
+    `command` writes the report again, but for its reference.
+    """
+    together = report.first_of_each_task(exported)
+    parts = report_parts(report, together)
+    opening = [part for part in parts if part.has_files(exported, report.view)]
+    others = [part for part in parts if part not in opening]
+    # Other processes compute the other views while this one draws.
+    computing = Parallel(_n_processes(report, others), return_as="generator", batch_size=1, pre_dispatch="all")
+    copy = report.for_another_process()
+    computed = computing(delayed(packed_part)(copy, part) for part in others)
+
+    items = {part: list(part_items(report, part)) for part in opening}
+    in_view = [
+        item
+        for of_part in items.values()
+        for item in of_part
+        if item.belongs_to(report.view) and set(item.metrics) <= set(exported)
+    ]
     files: dict[str, bytes] = {}
     with style.context("default"):  # whatever the user's matplotlibrc says
         for item in in_view:
@@ -38,30 +50,25 @@ def report_files(report: ReportTables, exported: Sequence[str], command: str, ve
                 while path in files:  # two of the user's metrics whose names differ only in punctuation
                     path = "-again.".join(path.rsplit(".", 1))
                 files[path] = content
-    listed: dict[str, list[str]] = {}
-    for stem, suffix in (path.rsplit(".", 1) for path in sorted(files)):
-        listed.setdefault(stem, []).append(suffix)
-    sentences = findings(report, [item for item in in_view if set(item.metrics) <= set(opening) and not item.alone])
-    text = page(
-        report,
-        every,
-        metrics,
-        findings=sentences,
-        missing=incompleteness(report),
-        files=listed,
-        command=command,
-        version=version,
-    )
+    data = {part: packed_items(report, of_part) for part, of_part in items.items()}
+    data |= zip(others, computed, strict=True)
+    text = page(report, together, in_view, [(part, data[part]) for part in parts], sorted(files), command, version)
     return files | {"index.html": text.encode(errors="replace")}
 
 
+def _n_processes(report: ReportTables, parts: Sequence[Part]) -> int:
+    if any(measure.function for measure in report.measures):  # another process may be unable to import it
+        return 1
+    n_views = sum(len(part.metrics) * len(report.noises) for part in parts if part.ratio is not None)
+    return int(max(1, min(n_views // _VIEWS_FOR_A_PROCESS, cpu_count(), _MOST_PROCESSES)))
+
+
 def _files(report: ReportTables, item: ReportItem) -> Iterator[tuple[str, bytes]]:
-    view = [word for key in ("ratio", "noise") if (label := getattr(item, key)) is not None for word in (key, label)]
-    stem = file_name(*item.metrics, item.name, *(f"{word:g}" if isinstance(word, float) else word for word in view))
-    figures = {}
+    stem, figures = item.stem, {}
     if isinstance(item.content, DisplayTable):
         assert item.result is not None
-        yield f"tables/{stem}.tex", f"{latex(item.content)}\n".encode(errors="replace")
+        table = upright(item.content)[0] if by_algorithm(item) else item.content
+        yield f"tables/{stem}.tex", f"{latex(table)}\n".encode(errors="replace")
         yield f"tables/{stem}.csv", f"{as_csv(with_source(item.result))}\n".encode(errors="replace")
     elif isinstance(item.content, Diagram):
         figures[stem] = draw_diagram(item.content, report.styles)

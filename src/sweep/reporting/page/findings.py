@@ -1,14 +1,11 @@
-"""A report's opening sentences. Each restates a table further down, and claims no more than its test."""
+"""The counts and cautions after a report's answer. Each restates a table, and claims no more than its test."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pandas as pd
 
-from sweep.analysis import cell_details
 from sweep.analysis.cell_details import without_diagnostics
-from sweep.analysis.ranking import POSTHOC
 from sweep.analysis.results import (
     Contrast,
     Note,
@@ -19,51 +16,36 @@ from sweep.analysis.results import (
     Tradeoff,
     compared_noise,
 )
-from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.reporting.page.items import ReportItem, metrics_heading
+from sweep.reporting.page.answer import n_entrants
+from sweep.reporting.page.item import ReportItem, metrics_heading
 from sweep.reporting.page.noise_findings import direction, extremes
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.page.size_findings import fronts, own_sizes
 from sweep.reporting.page.space_findings import space_changes
 from sweep.reporting.tables.layouts import ResultRow
-from sweep.stats.descriptive import TOLERANCE
-
-
-def incompleteness(report: ReportTables) -> str:
-    counts = cell_details.status_counts(report.cube).frame.set_index("dataset")
-    counts["too_few"] = (report.cube["status"] == TOO_FEW_ROWS).to_numpy().sum(axis=(1, 2, 3, 4))
-    states = {"pending": "still pending", "failed": "failed", "too_few": "skipped for too few rows"}
-    if (report.cube["status"].isel(algorithm=has_fitted_space(report.cube)) == TOO_FEW_ROWS).any():
-        states["too_few"] += " or for their space"
-    parts = [
-        f"{counts[state].sum():,} {words} (on {listing(counts.index[counts[state] > 0], 4)})"
-        for state, words in states.items()
-        if counts[state].any()
-    ]
-    total = counted(int(counts[["done", *states]].to_numpy().sum()), "cell")
-    return f"Incomplete: of {total}, {' and '.join(parts)}. Only finished cells count." if parts else ""
 
 
 def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     """From the items that the page opens with."""
+    shown = [item for item in shown if item.section != "robustness" or item.noise is None]
     results: dict[str, list[TableResult]] = defaultdict(list)
     for item in shown:
         if item.result:
             results[item.name].append(item.result)
-    sentences = [_leader(report, item, item.result) for item in shown if isinstance(item.result, Ranking)]
+    sentences: list[str] = []
     sentences += dict.fromkeys(
         f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.text
         for item in shown
-        if isinstance(item.result, Ranking)
+        if item.section == "ranks" and isinstance(item.result, Ranking)
         for note in _cautions(item.result.notes)
         if item.name == "ranks" or not note.omitted  # those across ratios would nearly repeat them
     )
     sentences += [
         f"There are no ranks by {' and '.join(map(metric_title, item.metrics))}, for the reason given under Ranks."
         for item in shown
-        if item.name == "ranks" and item.content is None and _entrants(report, item) > 1
+        if item.name == "ranks" and item.content is None and n_entrants(report, item) > 1
     ]
     sentences += [text for result in results["tradeoff"] if isinstance(result, Tradeoff) for text in fronts(result)]
     sentences += own_sizes(report)
@@ -75,6 +57,7 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
         )
     tallies = list(_tallies(report, results))
     sentences += tallies
+    sentences += [item.notes[0] for item in shown if item.name == "loss-ranks" and item.result]
     if results["compare"] and not tallies:
         sentences.append("No two algorithms have 2 finished splits in common here, so no difference can be tested.")
     sentences += [
@@ -117,47 +100,6 @@ def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Ite
             yield f"{tally} {direction(losses)}" if losses else tally
             if name == "loss":
                 yield from extremes(losses)
-
-
-def _entrants(report: ReportTables, item: ReportItem) -> int:
-    """How many algorithms have cells for an item of ranks."""
-    measures = [measure for measure in report.measures if measure.name in item.metrics]
-    return int(np.any([report.covers(measure, report.view).any(axis=0) for measure in measures], axis=0).sum())
-
-
-def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
-    table, overview = ranking.frame, ranking.overview
-    best = table["mean_rank"].iloc[0]
-    first, *level = table["algorithm"][table["mean_rank"] - best <= TOLERANCE]
-    lead = f"{_names([first, *level])} share" if level else f"{first} has"
-    metrics, among = " and ".join(map(metric_title, item.metrics)), f"of {len(table)} algorithms"
-    if item.name == "ranks-across-ratios":
-        among += ", now with those at K/N = 1 and those of their own size"
-        if ranking.inputs.left_out:
-            among += f" (without {listing(ranking.inputs.left_out, 3)}, as Ranks explains)"
-    elif (n_left_out := _entrants(report, item) - len(table)) > 0:
-        among += f" ({n_left_out} more left out or counted with a twin, as Ranks explains)"
-    if overview.n_datasets < 2:
-        (dataset,) = ranking.ranks
-        return f"On {dataset}, {lead} the best mean {metrics} {among}; one dataset allows no test of ranks."
-    start = f"By {metrics} on {overview.n_datasets} datasets, {lead} the best mean rank ({best:.2f}) {among}"
-    if overview.iman_davenport_p >= overview.alpha:
-        return f"{start}, but that may be chance (Iman and Davenport's test, p = {overview.iman_davenport_p:.2g})."
-    pairs = ranking.pairs[ranking.pairs["algorithm"] == first]
-    behind, close = (pairs["other"][pairs["verdict"] == verdict].tolist() for verdict in ("better", "tie"))
-    test, it = POSTHOC[overview.posthoc], first if level else "it"
-    if not behind:
-        powerless = any(warning.kind == "powerless" for warning in ranking.warnings)
-        ending = ", and with so few datasets never could" if powerless else ""
-        return f"{start}, but {test} puts {it} ahead of no other{ending}."
-    if len(behind) == len(pairs):
-        return f"{start}, and {test} puts {it} ahead of every other."
-    unseparated = f", but does not separate it from {_names(close)}" if close else ""
-    return f"{start}. {test} puts {it} ahead of {_names(behind[::-1])}{unseparated}."
-
-
-def _names(names: list[str]) -> str:
-    return f"{listing(names[:-1])} and {names[-1]}" if 1 < len(names) <= 4 else listing(names, 3)
 
 
 def _tally(compared: str, subject: str, rows: list[ResultRow], bayes: bool) -> str:

@@ -1,86 +1,120 @@
 """The tables and figures of a report, for every setting of the page's switches."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.analysis import cell_details
+from sweep.analysis import cell_details, failed_cells
 from sweep.analysis.measures import Measure
-from sweep.analysis.results import Ranking, Result, TableResult, caution, compared_noise, texts
+from sweep.analysis.results import (
+    Ranking,
+    ReferenceRanking,
+    Result,
+    TableResult,
+    caution,
+    compared_noise,
+    texts,
+)
 from sweep.analysis.spaces import dataset_space_note
+from sweep.arrays import Mask
 from sweep.errors import InputError
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import SelectionMetric, metric_title
-from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
-from sweep.reporting.figures.diagrams import Diagram, hubness_diagram, rank_diagram
+from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.fronts import dataset_charts, datasets_note, overall_charts, overall_note
 from sweep.reporting.figures.spaces import space_charts, spaces_note
+from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.answer import against_reference, answers, leader
+from sweep.reporting.page.item import ReportItem, metrics_heading, metrics_in_words
 from sweep.reporting.page.report_tables import ReportTables, View
-from sweep.reporting.tables.display import DisplayTable, TableCell
+from sweep.reporting.tables.display import Names, TableCell, text_of
 from sweep.reporting.tables.layouts import display, display_hubness
 
-_MOST_COLUMNS = 7
+_MOST_NAMED = 30  # of a failure's datasets, algorithms, ratios or noise settings
 TIME_NOTE = (
     "Time is that to select, tune, fit and predict in one split. Work that algorithms share counts in full for each, "
     "and other work on the machine adds to it, so read it as an order of magnitude."
 )
 
 
-@dataclass
-class ReportItem:
-    """It belongs to every metric, ratio or noise setting that it does not name."""
+class Part(NamedTuple):
+    """Items that can be computed apart from the rest."""
 
-    section: str
-    name: str  # the same in every view
-    title: str
-    content: DisplayTable | list[Chart] | Diagram | None  # without one, the notes say why
-    metrics: tuple[str, ...] = ()
-    ratio: float | None = None
-    noise: str | None = None
-    notes: list[str] = field(default_factory=list)
-    result: TableResult | None = None  # what a table shows
-    alone: bool = False  # not shown when its metric is chosen together with another
+    metrics: tuple[str, ...]  # one, or those of different tasks by which all datasets are ranked at once
+    ratio: float | None  # None for the items of all ratios
 
-    def belongs_to(self, view: View) -> bool:
-        return self.ratio in (None, view.ratio) and self.noise in (None, view.noise)
+    def has_files(self, exported: Sequence[str], view: View) -> bool:
+        return self.ratio in (None, view.ratio) and set(self.metrics) <= set(exported)
 
 
-def metrics_heading(metrics: Iterable[str], rest: str) -> str:
-    names = list(metrics)
-    text = " and ".join(map(metric_title, names))
-    return f"{text if text == names[0] != 'accuracy' else text[0].upper() + text[1:]}{rest}"
+def report_parts(report: ReportTables, together: Sequence[Measure]) -> list[Part]:
+    groups = [tuple(measure.name for measure in together)] if together else []
+    groups += [(measure.name,) for measure in report.measures if measure not in together]
+    return [*(Part(names, ratio) for ratio in (None, *report.ratios) for names in groups), Part((), None)]
 
 
 def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[ReportItem]:
-    """`together` are metrics of different tasks, by which all datasets are ranked at once."""
-    views = list(map(View._make, product(report.ratios, report.noises)))
-    for view in views:
-        yield from _ranks(report, together, view)
-        if report.only_at_ratio_one(view):
-            yield from _ranks(report, together, view, across_ratios=True)
+    for part in report_parts(report, together):
+        yield from part_items(report, part)
+
+
+def part_items(report: ReportTables, part: Part) -> Iterator[ReportItem]:
+    measures = [measure for measure in report.measures if measure.name in part.metrics]
+    if not measures:
+        yield from _hubness(report)
+        yield from _progress(report)
+    elif part.ratio is None:
+        yield from _over_ratios(report, measures)
+    else:
+        yield from _at_ratio(report, measures, part.ratio)
+
+
+def _over_ratios(report: ReportTables, measures: Sequence[Measure]) -> Iterator[ReportItem]:
     own_sizes = {noise: bool(report.own_shares(noise)) for noise in report.noises}
-    for measure in report.measures:
-        yield from _curves(report, measure, views)
+    for measure in measures:
+        curves = Curves(report.cube, measure, report.testing)
         for noise, has_own_sizes in own_sizes.items():
+            if len(report.ratios) > 1:
+                yield from _curves(report, curves, "ratio", None, noise)
             if has_own_sizes or len(report.ratios) > 1:
                 yield from _tradeoff(report, measure, noise, per_dataset=has_own_sizes)
-        for view in views:
+        yield from _learning_curves(report, curves)
+
+
+def _at_ratio(report: ReportTables, measures: Sequence[Measure], ratio: float) -> Iterator[ReportItem]:
+    absences = Absences(report)
+    curves = [Curves(report.cube, measure, report.testing) for measure in measures]
+    for view in (View(ratio, noise) for noise in report.noises):
+        items = list(_across_datasets(report, measures, view))
+        if report.only_at_ratio_one(view):
+            items += _across_ratios(report, measures, view)
+        for measure, of_measure in zip(measures, curves, strict=True):
+            items += absences.in_view(measure, view)
             if report.covers(measure, view).any():
-                yield from _scores(report, measure, view)
+                items += [*_scores(report, measure, view), *_curves(report, of_measure, "time", *view)]
                 if report.has_spaces:
-                    yield from _spaces(report, measure, view)
-        for ratio in report.ratios:
-            yield from _robustness(report, measure, ratio)
-    yield from _hubness(report)
-    counts, causes = cell_details.status_counts(report.cube), cell_details.failures(report.cube)
+                    items += _spaces(report, measure, view)
+        yield from answers(report, items)
+        yield from items
+    for measure, of_measure in zip(measures, curves, strict=True):
+        yield from _curves(report, of_measure, "noise", ratio, None)
+        yield from _robustness(report, measure, ratio)
+
+
+def _progress(report: ReportTables) -> Iterator[ReportItem]:
+    counts = replace(cell_details.status_counts(report.cube), titles=report.titles)
     yield ReportItem("failures", "cells", "Cells by state", display(counts), result=counts)
-    if len(causes):
-        failures = TableResult(causes.drop(columns="traceback"))
-        yield ReportItem("failures", "failures", "Failures by cause", display(failures), result=failures)
+    if len(causes := failed_cells.failures(report.cube, most_named=_MOST_NAMED)):
+        failures = TableResult(causes.drop(columns=["traceback", "splits", "command"]))
+        table = display(failures)
+        for j in map(table.header.index, ("datasets", "algorithms", "noises")):
+            for row in table.rows:
+                row[j] = TableCell(text_of(", ".join(map(report.titles, row[j].text.split(", ")))))
+        yield ReportItem("failures", "failures", "Failures by cause", table, result=failures)
 
 
 def _tried(make: Callable[[], Result]) -> tuple[Result | None, list[str]]:
@@ -96,26 +130,40 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
 
     def item(section: str, name: str, rest: str, result: TableResult) -> ReportItem:
         title = metrics_heading(metrics, rest)
-        return ReportItem(section, name, title, _upright(display(result)), metrics, *view, result=result)
+        return ReportItem(section, name, title, display(result), metrics, *view, result=result)
 
     comparison, reasons = _tried(partial(report.comparison, measure, view))
     if comparison:
-        yield item("scores", "compare", f" against {comparison.frame['reference'].iloc[0]}: {setting}", comparison)
+        reference = Names(report.titles).in_column("reference", comparison.frame["reference"].iloc[0])
+        yield item("scores", "compare", f" against {reference}: {setting}", comparison)
     covered = report.covers(measure, view)
     if not comparison or comparison.frame["dataset"].nunique() < covered.any(axis=1).sum():
         summary = report.summary(measure, view)
         if covered.any(axis=0).sum() > 1:
             summary.warnings += map(caution, reasons)
         yield item("scores", "scores", f", untested: {setting}", summary)
-    # In every view, these would take a third of the report's time.
-    edited = view.ratio < report.ratios[-1] and view.noise == report.view.noise
-    if edited and (editing := _tried(partial(report.editing, measure, view))[0]):
-        rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
-        yield replace(item("ratio", "editing", rest, replace(editing, frame=editing.compared)), result=editing)
+    if view.ratio == report.ratios[-1]:
+        return
+    rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
+    if report.is_large and view != report.view:
+        absent = ReportItem("ratio", "editing", metrics_heading(metrics, rest), None, metrics, *view)
+        yield _left_to_command(absent, report.setting(*report.view), report.editing_command(measure, view))
+        return
+    editing, reasons = _tried(partial(report.editing, measure, view))
+    if editing:
+        once = item("ratio", "editing", rest, replace(editing, frame=editing.compared))
+        yield replace(once, result=editing, printed=display(editing))
+    else:
+        yield ReportItem("ratio", "editing", metrics_heading(metrics, rest), None, metrics, *view, reasons)
+
+
+def _left_to_command(item: ReportItem, setting: str, command: str) -> ReportItem:
+    notes = [f"To stay small, the page has this table for {setting} only. For this view, run:"]
+    return replace(item, notes=notes, command=command)
 
 
 def spaces_title(report: ReportTables, measures: Sequence[Measure], view: View) -> str:
-    names = " and ".join(metric_title(measure.name) for measure in measures)
+    names = metrics_in_words(measure.name for measure in measures)
     return f"Gain in {names} against the fall in skewness: {report.setting(*view)}"
 
 
@@ -133,42 +181,24 @@ def _spaces(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     yield replace(item, content=display(result), result=result)
 
 
-def _upright(table: DisplayTable) -> DisplayTable:
-    """With many algorithms, they take the rows."""
-    if table.header[1:2] == ["metric"] and not table.right[1]:  # the title has it
-        rows = [[row[0], *row[2:]] for row in table.rows]
-        table = replace(table, header=[table.header[0], *table.header[2:]], rows=rows, right=[False, *table.right[2:]])
-    if len(table.header) - 1 <= max(_MOST_COLUMNS, len(table.rows)):
-        return table
-    header, *rows = map(list, zip(map(TableCell, table.header), *table.rows, *table.footer, strict=True))
-    return replace(
-        table,
-        header=["algorithm", *(cell.text for cell in header[1:])],
-        rows=rows,
-        right=[False] + [True] * (len(header) - 1),
-        footer=[],
-        best_of=table.best_of and "column",
-    )
-
-
 def curves_title(report: ReportTables, measures: Sequence[Measure], ratio: float | None, noise: str | None) -> str:
     axis = "K/N" if ratio is None else "noise rate" if noise is None else "time"
     return metrics_heading((measure.name for measure in measures), f" against {axis}: {report.setting(ratio, noise)}")
 
 
-def _curves(report: ReportTables, measure: Measure, views: list[View]) -> Iterator[ReportItem]:
-    curves = Curves(report.cube, measure, report.testing)
-    kinds: list[tuple[str, float | None, str | None]] = [
-        *(("ratio", None, noise) for noise in report.noises if len(report.ratios) > 1),
-        *(("noise", ratio, None) for ratio in report.ratios),
-        *(("time", *view) for view in views),
-    ]
-    for section, ratio, noise in kinds:
-        if charts := list(curves.charts(ratio, noise)):
-            title, notes = curves_title(report, [measure], ratio, noise), [curves_note([curves], charts, ratio, noise)]
-            if section == "time":
-                notes.append(TIME_NOTE)
-            yield ReportItem(section, f"by-{section}", title, charts, (measure.name,), ratio, noise, notes)
+def _curves(
+    report: ReportTables, curves: Curves, section: str, ratio: float | None, noise: str | None
+) -> Iterator[ReportItem]:
+    if charts := list(curves.charts(ratio, noise)):
+        measure = curves.measure
+        title, notes = curves_title(report, [measure], ratio, noise), [curves_note([curves], charts, ratio, noise)]
+        if section == "time":
+            notes.append(TIME_NOTE)
+        yield ReportItem(section, f"by-{section}", title, charts, (measure.name,), ratio, noise, notes)
+
+
+def _learning_curves(report: ReportTables, curves: Curves) -> Iterator[ReportItem]:
+    measure = curves.measure
     members, ratios = report.sampled()
     for noise in report.noises if ratios else ():
         if charts := list(curves.learning_charts(ratios[-1], noise)):
@@ -203,48 +233,125 @@ def _tradeoff(report: ReportTables, measure: Measure, noise: str, per_dataset: b
 
 
 def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterator[ReportItem]:
-    metrics = (measure.name,)
+    """For each noise setting, and then over all, which the page shows with clean labels."""
+    noisy = [noise for noise in report.noises if not report.clean(noise)]
+    noisy = [noise for noise in noisy if report.covers(measure, View(ratio, noise)).any()]
+    if not noisy:
+        return
     # A model whose control is clean data has that comparison in the first table.
-    for against in ("clean", "uniform"):
-        if losses := _tried(partial(report.robustness, measure, ratio, against))[0]:
-            name, words = "loss", "lost to noise"
-            if against == "uniform":
-                name = "hubs-or-uniform" if losses.models == ["hubness"] else "beyond-uniform"
-                words = f"lost to {compared_noise([losses])}, beyond uniform noise"
-            title = metrics_heading(metrics, f" {words}: {report.setting(ratio)}")
+    beyond, _ = _tried(partial(report.robustness, measure, ratio, "uniform"))
+    controlled = set(beyond.frame["noise"]) if beyond else set()
+    for noise in (*noisy, None):
+        setting = report.setting(ratio, noise) + ("" if noise else ", all noise settings")
+        item = ReportItem("robustness", "loss", "", None, (measure.name,), ratio, noise)
+        covered = np.any([report.covers(measure, View(ratio, one)) for one in ([noise] if noise else noisy)], axis=0)
+        if _allows_ranks(covered):
+            yield from _least_loss(report, measure, item, setting)
+        item = replace(item, title=metrics_heading(item.metrics, f" lost to noise: {setting}"))
+        yield _losses(report, measure, item, "clean")
+        if beyond and (noise is None or noise in controlled):
+            name = "hubs-or-uniform" if beyond.models == ["hubness"] else "beyond-uniform"
+            words = f" lost to {'this noise' if noise else compared_noise([beyond])}, beyond uniform noise: {setting}"
+            item = replace(item, name=name, title=metrics_heading(item.metrics, words))
             # The loss against clean labels has its picture already, in the curves against the noise rate.
-            if against == "uniform" and (charts := list(loss_charts(losses, report.styles))):
-                yield ReportItem("robustness", name, title, charts, metrics, ratio, notes=[loss_note([losses])])
-            yield ReportItem("robustness", name, title, display(losses), metrics, ratio, result=losses)
+            if noise is None and (charts := list(loss_charts(beyond, report.styles))):
+                yield replace(item, content=charts, notes=[loss_note([beyond])])
+            yield _losses(report, measure, item, "uniform")
+        elif beyond:
+            notes = [f"There is no table against uniformly placed noise for {noise}, which has no such control here."]
+            yield replace(item, name="uncontrolled", title="", notes=notes)
 
 
-def _ranks(
-    report: ReportTables, together: Sequence[Measure], view: View, across_ratios: bool = False
-) -> Iterator[ReportItem]:
-    """By all metrics together. If that leaves an algorithm out, the ranks by each metric are shown beside it."""
-    present = [measure for measure in report.measures if report.covers(measure, view).any()]
-    groups = [[measure] for measure in present]
-    if len(together) > 1 and all(measure in present for measure in together):
-        groups.insert(0, list(together))
-    complete, name, setting = False, "ranks", report.setting(*view)
-    make: Callable[[Sequence[Measure], View], Ranking] = report.ranks
-    if across_ratios:
-        make, name = report.ranks_across, "ranks-across-ratios"
-        setting += ", with the algorithms at K/N = 1 and those of their own size"
-    for measures in groups:
+def _losses(report: ReportTables, measure: Measure, item: ReportItem, against: str) -> ReportItem:
+    """On each dataset, for the ratio and noise of this item."""
+    assert item.ratio is not None
+    if report.is_large and item.noise is None and item.ratio != report.view.ratio:
+        setting = f"single noise settings and for {report.setting(report.view.ratio)}"
+        return _left_to_command(item, setting, report.robustness_command(measure, item.ratio, against))
+    losses, reasons = _tried(partial(report.robustness, measure, item.ratio, against, item.noise))
+    return replace(item, content=display(losses) if losses else None, result=losses, notes=reasons)
+
+
+def _allows_ranks(covered: Mask) -> bool:
+    """`covered` is by dataset and algorithm."""
+    return bool(covered.any(axis=1).sum() > 1 and covered.any(axis=0).sum() > 1)
+
+
+def _least_loss(report: ReportTables, measure: Measure, item: ReportItem, setting: str) -> Iterator[ReportItem]:
+    """The tests across datasets, for the ratio and noise of this item."""
+    assert item.ratio is not None
+    metric = metric_title(measure.name)
+    ranks = replace(item, name="loss-ranks", title=f"Who loses least {metric} to noise: {setting}")
+    ranking, reasons = _tried(partial(report.loss_ranks, measure, item.ratio, item.noise))
+    if ranking:
+        notes = [leader(ranking, f"the least relative loss in {metric}", f"of {len(ranking.frame)} algorithms")]
+        yield replace(ranks, content=display(ranking), result=ranking, notes=notes)
+    else:
+        yield replace(ranks, notes=reasons)
+    tests = replace(item, name="loss-reference", title=f"Loss in {metric} against the reference's: {setting}")
+    yield _tested(tests, partial(report.losses_against_reference, measure, item.ratio, item.noise))
+
+
+def _tested(item: ReportItem, make: Callable[[], ReferenceRanking]) -> ReportItem:
+    result, reasons = _tried(make)
+    if not result:
+        return replace(item, notes=reasons)
+    return replace(item, content=display(result), result=result, notes=against_reference(result)[:1])
+
+
+def _groups(report: ReportTables, together: Sequence[Measure], view: View) -> list[list[Measure]]:
+    """All the metrics together, if the view has cells for each, and then each by itself."""
+    present = [measure for measure in together if report.covers(measure, view).any()]
+    return [*([present] if len(present) > 1 else []), *([measure] for measure in present)]
+
+
+def _same_entrants(report: ReportTables, measures: Sequence[Measure], views: Sequence[View]) -> bool:
+    entrants = [np.array([report.covers(measure, view).any(axis=0) for view in views]) for measure in measures]
+    return all((of_metric == entrants[0]).all() for of_metric in entrants)
+
+
+def _across_datasets(report: ReportTables, together: Sequence[Measure], view: View) -> Iterator[ReportItem]:
+    """By all metrics together. If that leaves an algorithm out, those by each metric are shown beside them."""
+    complete, setting = False, report.setting(*view)
+    for measures in _groups(report, together, view):
         metrics = tuple(measure.name for measure in measures)
-        title = f"Mean ranks by {' and '.join(map(metric_title, metrics))}: {setting}"
-        ranking, reasons = _tried(partial(make, measures, view))
-        item = ReportItem("ranks", name, title, None, metrics, *view, notes=reasons, alone=complete)
-        if not ranking:
-            yield item
-            continue
-        yield replace(item, content=rank_diagram(ranking))
-        yield replace(item, title="", content=display(ranking), result=ranking)
+        item = ReportItem("ranks", "ranks", "", None, metrics, *view, alone=complete)
+        ranks = list(_ranks(item, setting, partial(report.ranks, measures, view)))
+        yield from ranks
+        covered = np.any([report.covers(measure, view) for measure in measures], axis=0)
+        title = f"Each against the reference across datasets, by {metrics_in_words(metrics)}: {setting}"
+        tests = replace(item, section="reference", name="reference", title=title)
+        if _allows_ranks(covered):
+            yield _tested(tests, partial(report.against_reference, measures, view))
         if len(measures) > 1:
-            views = [view, View(1.0, view.noise)] if across_ratios else [view]
-            entrants = [np.array([report.covers(measure, one).any(axis=0) for one in views]) for measure in measures]
-            complete = all((of_metric == entrants[0]).all() for of_metric in entrants)
+            complete = ranks[-1].result is not None and _same_entrants(report, measures, [view])
+            continue
+        results, reasons = _tried(partial(report.results, measures, view))
+        title = metrics_heading(metrics, f": {setting}")
+        content = display(results) if results else None
+        yield ReportItem("results", "results", title, content, metrics, *view, reasons, results)
+
+
+def _across_ratios(report: ReportTables, together: Sequence[Measure], view: View) -> Iterator[ReportItem]:
+    complete = False
+    setting = f"{report.setting(*view)}, with the algorithms at K/N = 1 and those of their own size"
+    for measures in _groups(report, together, view):
+        metrics = tuple(measure.name for measure in measures)
+        item = ReportItem("ranks", "ranks-across-ratios", "", None, metrics, *view, alone=complete)
+        ranks = list(_ranks(item, setting, partial(report.ranks_across, measures, view)))
+        yield from ranks
+        if len(measures) > 1:
+            complete = ranks[-1].result is not None and _same_entrants(report, measures, [view, View(1.0, view.noise)])
+
+
+def _ranks(item: ReportItem, setting: str, make: Callable[[], Ranking]) -> Iterator[ReportItem]:
+    title = f"Mean ranks by {metrics_in_words(item.metrics)}: {setting}"
+    ranking, reasons = _tried(make)
+    if not ranking:
+        yield replace(item, title=title, notes=reasons)
+        return
+    yield replace(item, title=title, content=rank_diagram(ranking))
+    yield replace(item, content=display(ranking), result=ranking)
 
 
 def _hubness(report: ReportTables) -> Iterator[ReportItem]:

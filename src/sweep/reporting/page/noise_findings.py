@@ -53,7 +53,7 @@ def extremes(results: list[Robustness]) -> Iterator[str]:
     if parts:
         yield (
             f"The median relative loss to noise is, {'; '.join(parts)}. "
-            "This order of robustness is untested, and an algorithm that starts worse has less to lose."
+            "These medians are no test, and an algorithm that starts worse has less to lose."
         )
     yield from omissions
 

@@ -1,5 +1,6 @@
 """A cube with a report's options, and its tables at any ratio and noise setting."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,20 +11,24 @@ import xarray as xr
 
 from sweep.analysis import comparison, noise_effects, ranking, tradeoffs
 from sweep.analysis.contrasts import Testing
-from sweep.analysis.entrants import entrant_name
+from sweep.analysis.entrants import entrant_name, names_an_entrant
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
+from sweep.analysis.reference_ranking import rank_against
 from sweep.analysis.results import (
     Comparison,
     Ranking,
+    ReferenceRanking,
     Result,
+    ResultsTable,
     Robustness,
     SpaceComparison,
     Summary,
     Tradeoff,
     command_line,
 )
+from sweep.analysis.results_table import results_table
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
 from sweep.analysis.space_comparison import BASELINE, compare_spaces, names_a_space
@@ -35,6 +40,10 @@ from sweep.metrics import ALL_METRICS
 from sweep.reporting.figures.styles import with_learning_curves
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
+
+_MOST_COMPLETE_VIEWS = 100
+_LOSSES = partial(noise_effects.losses_to_noise, "clean")
+_ACROSS: dict[str, Any] = {"across_datasets": True, "against": "clean"}
 
 
 class View(NamedTuple):
@@ -105,6 +114,25 @@ class ReportTables:
         if not self.measures:
             raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
 
+    @property
+    def is_large(self) -> bool:
+        """Whether the page has so many views that some of its longest tables are in the opening one only."""
+        return len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_COMPLETE_VIEWS
+
+    def for_another_process(self) -> "ReportTables":
+        """It can be pickled while this one is in use."""
+        other = copy.copy(self)
+        other._cuts = {}
+        return other
+
+    def first_of_each_task(self, names: Sequence[str]) -> list[Measure]:
+        """Of these metrics. All datasets are ranked by them at once."""
+        together: list[Measure] = []
+        for measure in self.measures:
+            if measure.name in names and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
+                together.append(measure)
+        return together
+
     @staticmethod
     def _present(cells: Any, axis: str) -> list[Any]:
         return list(cells[axis][cells.any([other for other in cells.dims if other != axis])].to_numpy().tolist())
@@ -168,6 +196,20 @@ class ReportTables:
         ratios = self.cube["ratio"].to_numpy()[self._wanted[:, :, samples].any(axis=(0, 2, 3))]
         return [label for curve in curves.values() for label in curve], sorted(ratios.tolist())
 
+    def _where_at(self, at: dict[str, Any]) -> dict[str, list[Any]]:
+        where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
+        return where | {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
+
+    def _command(
+        self, command: str, measures: Sequence[Measure], at: dict[str, Any], first: dict[str, Any], **options: Any
+    ) -> str:
+        """With its options in the order in which the command itself gives them: `first` precede the metric."""
+        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
+        undirected = command != "query" and any(measure.metric is None for measure in measures)
+        better = self.options.better if undirected else None
+        where = self._where_at(at)
+        return command_line(command, self.store, **first, metric=metric, where=where, **options, better=better)
+
     def _table(
         self,
         command: str,
@@ -175,17 +217,13 @@ class ReportTables:
         at: dict[str, Any],
         free: Sequence[str],
         make: Callable[[Scores, Where], Result],
+        first: dict[str, Any] | None = None,
         **options: Any,
     ) -> Result:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
-        where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
-        where |= {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
-        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
-        undirected = command != "query" and any(measure.metric is None for measure in measures)
-        better = self.options.better if undirected else None
-        line = command_line(command, self.store, metric=metric, where=where, **options, better=better)
-        cut = self._cut(at, free)
-        result = make(Scores(cut, list(measures), False, None, warnings=[*self.spec_warnings], command=line), where)
+        line = self._command(command, measures, at, first or {}, **options)
+        scores = Scores(self._cut(at, free), list(measures), True, None, warnings=[*self.spec_warnings], command=line)
+        result = make(scores, self._where_at(at))
         result.command, result.titles = line, self.titles
         return result
 
@@ -204,15 +242,16 @@ class ReportTables:
         return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
 
     def comparison(self, measure: Measure, view: View) -> Comparison:
-        reference, at = self.options.reference, self.options.reference_at
-        if not reference and not at:
-            reference = self._most_complete(measure, view)
-        return self._compared(measure, view, reference, at)
+        at = self.options.reference_at
+        return self._compared(measure, view, self.options.reference if at else self.reference([measure], view), at)
 
-    def _most_complete(self, measure: Measure, view: View) -> str:
-        """The first with the most finished cells. Not the best: a winner picked afterwards would bias every test."""
-        covered = self.covers(measure, view)
-        done = (self.cube["status"].sel(view._asdict()).to_numpy() == Status.DONE).sum(axis=1) * covered
+    def reference(self, measures: Sequence[Measure], view: View) -> str:
+        """By default the first with the most finished cells. A winner picked afterwards would bias every test."""
+        if self.options.reference:
+            return self.options.reference
+        covered = np.any([self.covers(measure, view) for measure in measures], axis=0)
+        r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
+        done = (self.cube.variables["status"].data[:, :, r, :, n] == Status.DONE).sum(axis=1) * covered
         order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
         return str(self.cube["algorithm"].to_numpy()[order[0]])
 
@@ -220,13 +259,43 @@ class ReportTables:
         """Each algorithm against itself at the largest ratio."""
         return self._compared(measure, view, None, {"ratio": self.ratios[-1]})
 
+    def editing_command(self, measure: Measure, view: View) -> str:
+        first = {"reference_at": {"ratio": self.ratios[-1]}}
+        return self._command("compare", [measure], view._asdict(), first, **vars(self.testing))
+
     def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Comparison:
         def make(scores: Scores, where: Where) -> Comparison:
             return comparison.compare(scores, reference, at, where, self.testing)
 
         free = [self._axis(key) for key, _ in conditions(at)]
-        options = {"reference": reference, "reference_at": at, **vars(self.testing)}
-        return self._table("compare", [measure], view._asdict(), free, make, **options)
+        if names_an_entrant(self._whole, None, reference):
+            free.append("ratio")
+        first = {"reference": reference, "reference_at": at}
+        return self._table("compare", [measure], view._asdict(), free, make, first, **vars(self.testing))
+
+    def results(self, measures: Sequence[Measure], view: View) -> ResultsTable:
+        return self._table("table", measures, view._asdict(), (), results_table)
+
+    def against_reference(self, measures: Sequence[Measure], view: View) -> ReferenceRanking:
+        """Across datasets."""
+        reference, testing = self.reference(measures, view), self._testing_across_datasets
+
+        def make(scores: Scores, where: Where) -> ReferenceRanking:
+            return rank_against(scores, reference, where, testing)
+
+        free = ["ratio"] if self._may_be_elsewhere(reference, view) else []
+        return self._table("rank", measures, view._asdict(), free, make, {"reference": reference}, **vars(testing))
+
+    def _may_be_elsewhere(self, reference: str, view: View) -> bool:
+        """Whether the reference, or the advice on one that is absent, needs the other ratios."""
+        status = self._cut(view._asdict(), ())["status"]
+        return (
+            reference not in status.indexes["algorithm"] or not (status.sel(algorithm=reference) == Status.DONE).any()
+        )
+
+    @property
+    def _testing_across_datasets(self) -> Testing:
+        return self.testing if self.testing.bayes else replace(self.testing, test="wilcoxon")
 
     def spaces(self, measure: Measure, view: View) -> SpaceComparison:
         """Each algorithm against itself in its baseline space."""
@@ -234,7 +303,8 @@ class ReportTables:
         def make(scores: Scores, where: Where) -> SpaceComparison:
             return compare_spaces(scores, BASELINE, where, self.testing)
 
-        return self._table("compare", [measure], view._asdict(), (), make, reference_at=BASELINE, **vars(self.testing))
+        first = {"reference_at": BASELINE}
+        return self._table("compare", [measure], view._asdict(), (), make, first, **vars(self.testing))
 
     def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
         posthoc, alpha = self.options.posthoc, self.testing.alpha
@@ -250,11 +320,34 @@ class ReportTables:
     def tradeoff(self, measure: Measure, noise: str) -> Tradeoff:
         return self._table("tradeoff", [measure], {"noise": noise}, (), tradeoffs.tradeoff)
 
-    def robustness(self, measure: Measure, ratio: float, against: str) -> Robustness:
+    def robustness(self, measure: Measure, ratio: float, against: str, noise: str | None = None) -> Robustness:
+        """Of one noise setting, or of all."""
+
         def make(scores: Scores, where: Where) -> Robustness:
             return noise_effects.robustness(scores, against, where, self.testing)
 
-        return self._table("robustness", [measure], {"ratio": ratio}, (), make, against=against, **vars(self.testing))
+        at, first = _at(ratio, noise), {"against": against}
+        return self._table("robustness", [measure], at, ["noise"], make, first, **vars(self.testing))
+
+    def robustness_command(self, measure: Measure, ratio: float, against: str) -> str:
+        return self._command("robustness", [measure], {"ratio": ratio}, {"against": against}, **vars(self.testing))
+
+    def loss_ranks(self, measure: Measure, ratio: float, noise: str | None) -> Ranking:
+        """Who loses least to one noise setting, or to all."""
+        options: dict[str, Any] = {"posthoc": self.options.posthoc, "alpha": self.testing.alpha}
+        make = partial(ranking.rank, **options, losses_of=_LOSSES)
+        return self._table("robustness", [measure], _at(ratio, noise), ["noise"], make, _ACROSS, **options)
+
+    def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> ReferenceRanking:
+        view = View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
+        reference, testing = self.reference([measure], view), self._testing_across_datasets
+
+        def make(scores: Scores, where: Where) -> ReferenceRanking:
+            return rank_against(scores, reference, where, testing, losses_of=_LOSSES)
+
+        free = ["noise", "ratio"] if self._may_be_elsewhere(reference, view) else ["noise"]
+        first = _ACROSS | {"reference": reference}
+        return self._table("robustness", [measure], _at(ratio, noise), free, make, first, **vars(testing))
 
     def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
         """Such as "K/N = 0.2, clean labels"."""
@@ -263,3 +356,7 @@ class ReportTables:
             title = self.titles(noise)
             parts.append(title if title != noise else "clean labels" if self.clean(noise) else f"noise {noise}")
         return listing(parts)
+
+
+def _at(ratio: float, noise: str | None) -> dict[str, Any]:
+    return {"ratio": ratio} if noise is None else {"ratio": ratio, "noise": noise}

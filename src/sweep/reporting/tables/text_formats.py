@@ -1,11 +1,9 @@
 """A table as CSV or JSON for programs, at full precision, or as Markdown for readers."""
 
-import csv
 import json
 import math
 import re
 from collections.abc import Callable, Iterator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -17,6 +15,7 @@ from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of
 
 # An underscore inside a word is no markup.
 _SPECIAL = re.compile(r"[\\|*`<>\[\]&~$]|(?<![^\W_])_|_(?![^\W_])")
+_FORMULA, _NEEDS_QUOTES = re.compile(r"\s*[=+@]|[\t\r]|\s*-."), re.compile('[,"\r\n]')
 
 
 def with_source(result: TableResult) -> pd.DataFrame:
@@ -37,18 +36,21 @@ def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[
     return zip(*converted, strict=True)
 
 
-def _inert(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[=+@]|[\t\r]|\s*-.", value) else str(value)
+def csv_field(value: Any) -> str:
+    """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    if not isinstance(value, str):
+        return _quoted(str(value))
+    return _quoted(f"'{value}" if _FORMULA.match(value) else value)
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    lines: list[str] = []
-    # Its own line ending stays until here: with "\n", the writer would leave a carriage return in a name unquoted.
-    writer = csv.writer(SimpleNamespace(write=lines.append))
-    writer.writerow(map(_inert, table))
-    writer.writerows(_rows(table, _inert))
-    return "\n".join(line.removesuffix("\r\n") for line in lines)
+    lines = [",".join(map(csv_field, table))]
+    lines += [",".join([field or "" for field in row]) for row in _rows(table, csv_field)]
+    return "\n".join(line or '""' for line in lines)  # a reader would pass over an empty line
 
 
 def as_json(table: pd.DataFrame) -> str:

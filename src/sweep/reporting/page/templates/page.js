@@ -1,208 +1,189 @@
-// Shows the blocks that belong to the switches' setting. Every number, scale and word was settled in Python.
-// Text enters the page only as text nodes and attribute values, never as markup.
-"use strict";
+// Shows the blocks that belong to the switches' setting.
 
-const PANEL = { width: 260, height: 172, left: 44, right: 6, top: 5, bottom: 28 };
-const SCALES = { linear: (v) => v, log: Math.log10, shortfall: (v) => -Math.log10(1 - v) };
-const FIRST_ROWS = 12; // of a long table, until the reader asks for the rest
-const ALL_DATASETS = ""; // in place of the name, in a chart that sums them up
-const picked = new Set(); // algorithms that the reader has singled out
-let report;
+const chosen = (name) => report.choices[name][switches[name].selectedIndex];
+const figureOf = (block) => all("figure").find((figure) => figure.block === block);
+const KINDS = { text: () => [], charts: chartsOf, sketch: sketchOf, table: tableOf };
 
-function filled(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children.flat());
-  return node;
-}
-const html = (tag, attributes = {}, ...children) => filled(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  filled(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-const line = (x1, y1, x2, y2, stroke, more = {}) => svg("line", { x1, y1, x2, y2, stroke, "stroke-width": 0.6, ...more });
-const words = (x, y, text, anchor, more = {}) => svg("text", { x, y, "text-anchor": anchor, ...more }, text);
-
-function mark(name, x, y, ...children) {
-  const { colour, outline, inked } = report.looks.get(name);
-  return svg(
-    "g",
-    { class: "mark", transform: `translate(${x} ${y})` },
-    svg("path", { d: outline, fill: "#fff", stroke: colour, "stroke-width": 0.8, "stroke-linejoin": "round" }),
-    svg("path", { d: inked, fill: colour }),
-    ...children,
-  );
+function isInView({ section, kind, metrics = [], ratio, noise, alone, datasets }) {
+  const [dataset, metric] = [chosen("dataset"), chosen("metric")];
+  if (ratio && ratio !== chosen("ratio").value) return false;
+  if (noise && noise !== chosen("noise").value) return false;
+  if (!metrics.every((name) => metric.metrics.includes(name))) return false;
+  if (alone && metrics.length < metric.metrics.length) return false;
+  // A table over all noise settings gives way to that of the chosen one.
+  const overNoises = section === "robustness" && !noise && kind !== "charts";
+  if (overNoises && report.clean.length && !report.clean.includes(chosen("noise").value)) return false;
+  if (datasets && dataset.value && !datasets.includes(dataset.value)) return false;
+  return section === "answer" || metrics.every((name) => metrics.length > 1 || dataset.metrics.includes(name));
 }
 
-function stroke(name, d) {
-  const { colour, dashes } = report.looks.get(name);
-  return svg("path", { d, fill: "none", stroke: colour, "stroke-dasharray": dashes.join(" ") || "none" });
+function commandOf({ command, kind }) {
+  if (!command) return [];
+  const line = html("code", { class: "command" }, command);
+  if (kind === "text") return line;
+  const hint = html("p", {}, "With --format latex or --format csv it prints what the buttons save.");
+  return html("details", { class: "for-screen" }, html("summary", {}, "Command"), line, hint);
 }
 
-// From a value to its place between `start` and `end`. What lies beyond the limits goes to the edge.
-function placer([, scale, [low, high]], start, end) {
-  const f = SCALES[scale];
-  return (value) => start + ((end - start) * (f(Math.min(Math.max(value, low), high)) - f(low))) / (f(high) - f(low));
+function figure(block) {
+  const { kind, title, lead = [], notes = [], warnings = [] } = block;
+  const dataset = chosen("dataset");
+  const content = KINDS[kind](block, dataset);
+  if (!content) return [];
+  const paragraph = (texts, kinds) => (texts.length ? html("p", { class: kinds }, texts.join(" ")) : []);
+  const tools = html("div", { class: "tools" }, kind === "text" ? [] : downloadButtons(block, dataset), commandOf(block));
+  const parts =
+    block.section === "answer"
+      ? answerOf(block, [content, tools])
+      : [
+          title ? html("figcaption", {}, title) : [],
+          paragraph(lead, "lead"),
+          content,
+          paragraph(notes, kind === "text" ? "soft" : "note"),
+          paragraph(warnings, "note caution"),
+          tools,
+        ];
+  return Object.assign(html("figure", { class: kind, "data-name": block.name }, parts), { block });
 }
 
-function panel([, xAxis, yAxis, , dodge, baseline, front, scatter], [title, series]) {
-  const [left, right, top, bottom] = [PANEL.left, PANEL.width - PANEL.right, PANEL.top, PANEL.height - PANEL.bottom];
-  const [x, y] = [placer(xAxis, left, right), placer(yAxis, bottom, top)];
-  const frame = [
-    yAxis[3].flatMap(([tick, text]) => [
-      line(left, y(tick), right, y(tick), "#e4e4e4"),
-      words(left - 3, y(tick), text, "end", { class: "tick" }),
-    ]),
-    xAxis[3].flatMap(([tick, text]) => [
-      line(x(tick), bottom, x(tick), bottom + 2.5, "#000"),
-      words(x(tick), bottom + 8, text, "middle", { class: "tick" }),
-    ]),
-    front.length ? svg("polyline", { class: "front", points: front.map(([share, score]) => `${x(share)},${y(score)}`).join(" ") }) : [],
-    baseline ? line(left, y(0), right, y(0), "#000") : [],
-    scatter ? line(x(0), top, x(0), bottom, "#000") : [],
-    line(left, top, left, bottom, "#000"),
-    line(left, bottom, right, bottom, "#000"),
-    words((left + right) / 2, bottom + 20, xAxis[0], "middle"),
-    words(0, 0, yAxis[0], "middle", { transform: `translate(6 ${(top + bottom) / 2}) rotate(-90)` }),
+function answerOf({ title, notes, kind }, picture) {
+  const more = html("p", { class: "note for-screen" }, html("a", { href: "#names" }, "What the names mean, and how to choose another reference"));
+  return [
+    html("h2", {}, title),
+    html("div", { class: "picture" }, kind === "text" ? [] : picture),
+    html("div", { class: "reasons" }, notes.map((note) => html("p", {}, note)), more),
   ];
-  const drawn = series.map(([name, points], i) => {
-    const shift = (i - (series.length - 1) / 2) * dodge;
-    const parts = [];
-    let path = "";
-    points.forEach(([setting, mean, low, high, n, dataset], j) => {
-      if (mean === null) return;
-      const [across, up] = [x(setting + shift), y(mean)];
-      path += `${j && points[j - 1][1] !== null && !scatter ? "L" : "M"}${across} ${up}`;
-      if (low !== null) parts.push(line(across, y(low), across, y(high), report.looks.get(name).colour, { opacity: 0.6 }));
-      const interval = low === null ? "" : ` (${low} to ${high})`;
-      const place = scatter ? ` on ${dataset}` : "";
-      parts.push(mark(name, across, up, svg("title", {}, `${name}${place} at ${setting}: ${mean}${interval}, n = ${n}`)));
-    });
-    return svg("g", { "data-algorithm": name }, stroke(name, path), parts);
-  });
-  const box = { viewBox: `0 0 ${PANEL.width} ${PANEL.height}`, role: "img", "aria-label": `${yAxis[0]} against ${xAxis[0]}` };
-  return html("div", { class: "panel" }, html("h4", {}, title.replaceAll("\n", scatter ? " " : ", ")), svg("svg", box, ...frame, drawn));
 }
 
-function legend(charts) {
-  const present = new Set(charts.flatMap((chart) => chart[3].flatMap(([, series]) => series.map(([name]) => name))));
-  const buttons = [...report.looks.keys()]
-    .filter((name) => present.has(name))
-    .map((name) => {
-      const sample = svg("svg", { viewBox: "0 0 28 10" }, stroke(name, charts[0][7] ? "" : "M0 5H28"), mark(name, 14, 5));
-      const button = html("button", { type: "button", value: name, title: "Single out" }, sample, name);
-      button.onclick = () => {
-        if (!picked.delete(name)) picked.add(name);
-        emphasise();
-      };
-      return button;
-    });
-  return html("div", { class: "legend" }, buttons);
+function redraw(block) {
+  const fresh = figure(block);
+  figureOf(block).replaceWith(fresh);
+  emphasise();
+  return fresh;
 }
-
-function emphasise() {
-  for (const figure of document.querySelectorAll("figure:has(.legend)")) {
-    const buttons = [...figure.querySelectorAll(".legend button")];
-    const any = buttons.some((button) => picked.has(button.value));
-    for (const button of buttons) button.setAttribute("aria-pressed", picked.has(button.value));
-    for (const series of figure.querySelectorAll("[data-algorithm]"))
-      series.classList.toggle("faint", any && !picked.has(series.dataset.algorithm));
-  }
-}
-
-// Each takes a block's content and the chosen dataset, if there is one.
-const KINDS = {
-  text: () => [],
-  charts(all, dataset) {
-    const charts = all.filter(([name]) => dataset === null || name === ALL_DATASETS || name === dataset);
-    if (!charts.length) return null;
-    const widest = Math.max(...charts.map((chart) => chart[3].length));
-    const panels = charts.flatMap((chart) =>
-      chart[3].map((part, i) => filled(panel(chart, part), !i && widest > 2 ? { class: "panel first" } : {}, [])),
-    );
-    const few = widest === 2 || panels.length < 3;
-    const loneFront = panels.length === 1 && charts[0][6].length > 0; // it holds every algorithm
-    return [legend(charts), html("div", { class: loneFront ? "panels lone" : few ? "panels few" : "panels" }, panels)];
-  },
-  sketch([width, height, strokes, texts, marks]) {
-    const size = { viewBox: `0 0 ${width} ${height}`, style: `max-width: ${1.65 * width}px; min-width: ${width}px` };
-    const lines = strokes.map(([x, y, thickness, colour, role]) => {
-      const points = x.map((across, i) => `${across},${y[i]}`).join(" ");
-      return svg("polyline", { points, fill: "none", stroke: colour, "stroke-width": thickness, class: role });
-    });
-    const rest = [...texts.map((annotation) => words(...annotation)), ...marks.map(([x, y, name]) => mark(name, x, y))];
-    return [html("div", { class: "scroll" }, svg("svg", { class: "sketch", ...size }, lines, rest))];
-  },
-  table({ header, rows: all, footer, right, long }, dataset) {
-    const rows = long && dataset !== null ? all.filter((row) => row[0][0] === dataset) : all;
-    if (!rows.length) return null;
-    const side = (j) => (right[j] ? "right" : "");
-    const cell = ([text, bold, detail], j) => {
-      const kinds = [side(j), bold ? "best" : "", j && header[j] === dataset ? "chosen" : ""];
-      return html("td", { class: kinds.join(" ").trim() }, text, detail ? html("small", /^[▲▼]/.test(detail) ? { class: "decided" } : {}, detail) : []);
-    };
-    const head = html("tr", {}, header.map((text, j) => html("th", { class: side(j), scope: "col" }, text)));
-    const tr = (row) => html("tr", !long && row[0][0] === dataset ? { class: "chosen" } : {}, row.map(cell));
-    const first = long && rows.length > 1.5 * FIRST_ROWS ? rows.slice(0, FIRST_ROWS) : rows;
-    const body = html("tbody", {}, first.map(tr));
-    const more = html("button", { type: "button", class: "more" }, `Show all ${rows.length} rows`);
-    more.onclick = () => {
-      body.replaceChildren(...rows.map(tr));
-      more.remove();
-    };
-    const part = `These are the rows of ${dataset}. The notes and the count of comparisons are for the whole table, with all datasets.`;
-    return [
-      html("div", { class: "scroll", tabindex: 0 }, html("table", {}, html("thead", {}, head), body, html("tfoot", {}, footer.map(tr)))),
-      ...(first.length < rows.length ? [more] : []),
-      ...(rows.length < all.length ? [html("p", { class: "note" }, part)] : []),
-    ];
-  },
-};
-
-function figure({ kind, title, content, notes, warnings, source }, dataset) {
-  const parts = KINDS[kind](content, dataset);
-  if (!parts) return [];
-  const remarks = [
-    notes.length ? html("p", { class: kind === "text" ? "soft" : "note" }, notes.join(" ")) : [],
-    warnings.length ? html("p", { class: "note caution" }, warnings.join(" ")) : [],
-    source ? html("details", { class: "note" }, html("summary", {}, "Command"), html("code", {}, source)) : [],
-  ].flat();
-  return html("figure", { class: kind }, title ? html("figcaption", {}, title) : [], parts, remarks);
-}
-
-const switches = Object.fromEntries([...document.querySelectorAll("#controls select")].map((select) => [select.name, select]));
 
 function show() {
-  const dataset = report.datasets[switches.dataset.selectedIndex];
-  // A metric for classes says nothing about a dataset of numbers.
-  for (const option of switches.metric.options) option.disabled = !dataset.metrics.includes(option.index);
-  if (switches.metric.selectedOptions[0].disabled) switches.metric.selectedIndex = dataset.metrics[0];
-  const blocks = report.blocks.filter(({ when }) =>
-    Object.entries(when).every(([name, positions]) => positions.includes(switches[name].selectedIndex)),
-  );
-  for (const place of document.querySelectorAll("[data-section]")) {
-    const figures = blocks.filter((block) => block.section === place.dataset.section).flatMap((block) => figure(block, dataset.name));
-    place.replaceChildren(...(figures.length ? figures : [html("p", { class: "soft" }, place.dataset.empty)]));
+  const blocks = report.blocks.filter(isInView);
+  const absences = blocks.filter(({ section }) => section === "absent");
+  const ofDatasets = absences.filter(({ name }) => name === "datasets").flatMap(({ notes }) => notes);
+  for (const place of all("[data-section]")) {
+    const figures = blocks.filter(({ section }) => section === place.dataset.section).flatMap(figure);
+    place.replaceChildren(...(figures.length ? figures : [html("p", { class: "soft" }, [place.dataset.empty, ...ofDatasets].join(" "))]));
   }
+  byId("absent").hidden = !absences.length;
+  byId("absent").lastChild.replaceChildren(...absences.map(({ notes }) => html("li", {}, notes)));
+  byId("elsewhere").hidden = ["metric", "ratio", "noise"].every((name) => switches[name].value === openingValue(switches[name]));
+  const references = [...new Set(blocks.flatMap(({ reference }) => reference ?? []))];
+  byId("references").replaceChildren(...(references.length ? [": here ", html("b", {}, references.join(" and "))] : []));
+  showTip(null);
   emphasise();
+  relink();
 }
 
-// Sections above change their height, so the one being read is held in place.
-function switched() {
-  const edge = document.getElementById("controls").getBoundingClientRect().bottom;
-  const reading = [...document.querySelectorAll("main section")].find((section) => section.getBoundingClientRect().bottom > edge + 60);
-  const before = reading.getBoundingClientRect().top;
+// What is above changes its height, so the figure being read is held in place, or else its section.
+function showInPlace() {
+  const section = byId(sectionBeingRead());
+  const read = beingRead(all("figure", section));
+  const top = (node) => node.getBoundingClientRect().top;
+  const [sectionTop, figureTop, scrolled] = [top(section), read && top(read), scrollY];
+  const isAtStart = section === sections[0];
   show();
-  const { top, height } = reading.getBoundingClientRect();
-  scrollBy(0, top - (before + height > edge + 60 ? before : edge));
+  const same = read && figureTop < upperEdge() && all("figure", section).find(({ block }) => block.key === read.block.key);
+  if (isAtStart) scrollTo(scrollX, scrolled);
+  else scrollBy(0, same ? top(same) - figureTop : top(section) - sectionTop);
+  if (sectionBeingRead() !== section.id) landOn(section.id); // it has shrunk
+}
+
+function watchPrinting() {
+  let closed, scrolled;
+  addEventListener("beforeprint", () => {
+    if (state.printing) return;
+    [state.printing, closed, scrolled] = [true, all("details:not([open])"), scrollY];
+    for (const details of closed) details.open = true;
+    show();
+  });
+  addEventListener("afterprint", () => {
+    if (!state.printing) return;
+    state.printing = false;
+    for (const details of closed) details.open = false;
+    show();
+    scrollTo(0, scrolled);
+  });
+}
+
+function watchAddress() {
+  let pause;
+  // Links to sections and the Back button both arrive here.
+  addEventListener("popstate", async () => {
+    const section = readAddress();
+    clearTimeout(pause);
+    await unpackView();
+    const isSameView = addressOf("") === report.shown;
+    if (!isSameView) showInPlace();
+    if (isSameView || section !== sectionBeingRead()) landOn(section);
+  });
+  // A link to the address that the page already has is no navigation.
+  document.addEventListener("click", ({ target }) => {
+    const link = target.closest("a[data-target]");
+    if (link?.hash === location.hash) landOn(link.dataset.target);
+  });
+  addEventListener("scroll", () => {
+    clearTimeout(pause);
+    pause = setTimeout(() => state.printing || rewriteAddress(), 200);
+  });
+  byId("controls").onchange = async () => {
+    byId("stale").hidden = true;
+    clearTimeout(pause);
+    await unpackView();
+    showInPlace();
+    rewriteAddress("pushState");
+  };
+}
+
+async function blocksOf(part) {
+  const blocks = await unpackedJson(...part.textContent.split(" ", 2));
+  const inOrder = blocks.sort((a, b) => a.place - b.place);
+  return inOrder.map(({ kind = "text", ...block }) => {
+    const key = [...(block.metrics ?? []), block.name, kind].join("-").replaceAll("/", "-");
+    return { ...block, kind, key, part };
+  });
+}
+
+// A large study has many times more than one view needs, so a part is unpacked when it is first shown.
+async function unpackView() {
+  // A metric for classes says nothing about a dataset of numbers.
+  const fits = ({ metrics }) => metrics.some((name) => chosen("dataset").metrics.includes(name));
+  report.choices.metric.forEach((choice, i) => (switches.metric.options[i].disabled = !fits(choice)));
+  if (!fits(chosen("metric"))) switches.metric.selectedIndex = report.choices.metric.findIndex(fits);
+
+  const parts = all("script.part").filter(({ dataset }) => {
+    const metrics = JSON.parse(dataset.metrics);
+    const hasMetric = !metrics.length || metrics.some((name) => chosen("metric").metrics.includes(name));
+    return hasMetric && ["", chosen("ratio").value].includes(dataset.ratio);
+  });
+  const turn = (report.turn = Symbol());
+  document.body.classList.remove("ready");
+  const blocks = await Promise.all(parts.map((part) => (part.blocks ??= blocksOf(part))));
+  if (turn !== report.turn) return new Promise(() => {}); // a later choice has overtaken this one
+  report.blocks = blocks.flat();
+  document.body.classList.add("ready");
 }
 
 async function start() {
-  const bytes = Uint8Array.from(atob(document.getElementById("data").textContent), (letter) => letter.charCodeAt(0));
-  report = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+  history.scrollRestoration = "manual"; // the browser would restore a place before the content is there
+  report = await unpackedJson(...byId("settings").textContent.split(" "));
   report.looks = new Map(report.looks);
-  const controls = document.getElementById("controls");
-  controls.onchange = switched;
+  const controls = byId("controls");
   new ResizeObserver(() => document.body.style.setProperty("--controls", `${controls.offsetHeight}px`)).observe(controls);
+  const other = byId("other-reference");
+  other.onchange = ({ target }) => (other.querySelector("code").textContent = target.value);
+  const section = readAddress();
+  await unpackView();
   show();
-  document.body.classList.add("ready");
+  landOn(section);
+  watchAddress();
+  watchMarkers();
+  watchPrinting();
 }
 
 start();
