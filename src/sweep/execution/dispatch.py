@@ -4,6 +4,7 @@ import time
 from collections import Counter, defaultdict, deque
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from distributed import Future, KilledWorker, as_completed
@@ -31,6 +32,7 @@ WORKER_DIED, WORKER_LEFT = "its worker died", "its worker left"
 
 # Between two looks at the cluster. Each submission has a fixed cost, so many workers are served in larger batches.
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_THREAD = 0.01, 0.1, 0.0005
+_WELCOME_SECONDS = 1.0  # workers that join together are served together
 
 
 class Arrival(NamedTuple):
@@ -51,7 +53,9 @@ class Dispatcher:
         self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
         self._largest = max(jobs, key=lambda job: job.bytes)
         self._surveyed: object = None
+        self._pools: list[Pool] = []
         self._tight: list[Pool] = []
+        self._has_newcomers, self._welcomed_at = False, 0.0
         self._known_to_fit = False
         self._wake: Future[Any] | None = None
 
@@ -118,10 +122,39 @@ class Dispatcher:
         """Once a worker has been large enough, its going is no refusal: such a one may come again."""
         if self._surveyed != (workers, settled):
             self._surveyed, pools = (workers, settled), self._cluster.pools()
+            self._pools, self._has_newcomers = pools, workers is not None
             self._tight = [pool for pool in pools if self._largest.bytes * pool.n_threads > pool.room]
             if settled and pools and not self._known_to_fit:
                 refuse_oversized(self._grid, [self._largest], pools)
                 self._known_to_fit = True
+
+    def _welcome_newcomers(self) -> None:
+        """Open what has been sent to workers that joined since, if they have the memory, so that they can steal it."""
+        if not self._has_newcomers or time.monotonic() < self._welcomed_at + _WELCOME_SECONDS:
+            return
+        self._welcomed_at = time.monotonic()
+
+        @cache
+        def roomy(n_bytes: float) -> frozenset[str]:
+            pools = [pool for pool in self._pools if n_bytes * pool.n_threads <= pool.room]
+            return frozenset(worker for pool in pools for worker in pool.workers or ())
+
+        def widened(sent: Sent, n_bytes: float) -> Sent | None:
+            if sent.workers is None or roomy(n_bytes) <= sent.workers:
+                return None
+            return sent._replace(workers=sent.workers | roomy(n_bytes))
+
+        shared = {node: new for node, sent in self._tasks.shared.items() if (new := widened(sent, self._largest.bytes))}
+        flying = {
+            key: (number, new)
+            for key, (number, sent) in self._flying.items()
+            if (new := widened(sent, self._jobs[number].bytes))
+        }
+        changed = [*shared.values(), *(sent for _, sent in flying.values())]
+        if not changed or self._tasks.allow(changed):
+            self._tasks.shared |= shared
+            self._flying |= flying
+            self._has_newcomers = False
 
     def _submit(self) -> None:
         settled, usable = self._cluster.all_checked, self._cluster.usable()
@@ -129,6 +162,7 @@ class Dispatcher:
         if workers is not None:
             self._take_back(workers)
         self._survey(workers, settled)
+        self._welcome_newcomers()
         n_threads = self._n_threads if usable is None else sum(usable.values())
         self._wake = None if n_threads else self._wake or self._tasks.ask_for_a_worker()
         waiting = (self._jobs[number] for number in self._waiting)

@@ -17,12 +17,14 @@ from sweep.trial import matrices
 from sweep.trial.block import Design
 
 _BANDS = 4  # of a dataset's matrix, for each thread
+_ANSWER_SECONDS = 3
 DESIGN = -1  # among the shared nodes, which otherwise go by their dataset's position
 
 
 class Sent(NamedTuple):
     future: "Future[Any]"
     workers: Addresses
+    keys: tuple[str, ...]  # of its tasks in Dask
 
     def stranded(self, workers: frozenset[str]) -> bool:
         """Only departed workers may run it, so it would wait for good."""
@@ -50,6 +52,18 @@ class Tasks:
     def ask_for_a_worker(self) -> "Future[Any]":
         """An adaptive cluster starts workers only for tasks that wait. This one waits for good."""
         return self._compute([delayed(abs)(0, dask_key_name=self._key("wake"))], frozenset([self._token]))[0].future
+
+    def allow(self, sent: list[Sent]) -> bool:
+        """Tell the scheduler of their changed workers. False if it has not heard of them all yet, or is too busy."""
+        restrictions = {key: list(task.workers or ()) for task in sent for key in task.keys}
+        scheduler: Any = self._client.scheduler
+        if scheduler is None:  # the connection is lost
+            return False
+        try:
+            self._client.sync(scheduler.set_restrictions, worker=restrictions, callback_timeout=_ANSWER_SECONDS)
+        except (KeyError, TimeoutError):
+            return False
+        return True
 
     def drop(self, nodes: list[int]) -> None:
         for node in nodes:
@@ -79,4 +93,4 @@ class Tasks:
     def _compute(self, tasks: list[Any], workers: Addresses, **options: Any) -> list[Sent]:
         allowed = None if workers is None else list(workers)
         futures = self._client.compute(tasks, optimize_graph=False, workers=allowed, **options)
-        return [Sent(future, workers) for future in futures]
+        return [Sent(future, workers, tuple(task.dask)) for future, task in zip(futures, tasks, strict=True)]
