@@ -25,7 +25,9 @@ _SECONDS_PER_ACTIVATION = 1e-8
 # To factorise Φ, for each n · K².
 _CHOLESKY_SECONDS, _SVD_SECONDS, _BANDED_QR_SECONDS = 2.5e-11, 4e-10, 7e-11
 _TYPICAL_PASSES = 3  # over the bands of Φ
-_COPIES_FOR_SVD, _SQUARES_FOR_BANDED_SVD, _COPIES_OF_A_BAND = 4, 6, 4
+_COPIES_FOR_SVD, _COPIES_OF_A_BAND, _COPIES_OF_TARGETS = 4, 4, 3
+# Where only the data can tell whether it comes to the SVD, a plan lies between the two needs.
+_COPIES_IN_DOUBT, _SQUARES_IN_DOUBT = 2, 3
 _ALL = slice(None)
 
 
@@ -157,6 +159,8 @@ def preparing_cost(size: Size, params: Params) -> Cost:
     if not shares_matrix(n_train, n_train):
         n_pairs += (_TYPICAL_PASSES if in_bands else 1) * n_train * n_centres
     floats += min(n_test * n_centres, centre_distances.HELD_FLOATS)
+    if not in_bands:
+        floats += _COPIES_OF_TARGETS * n_train * size.n_classes
     if shares_matrix(n_train, n_test):
         floats += n_test * n_train
     return Cost(seconds + matrix_cost(n_pairs, size.width, size.distance).seconds, floats)
@@ -173,7 +177,9 @@ def _whole_cost(size: Size, params: Params) -> Cost:
         seconds += _SVD_SECONDS * n_activations * n_centres
         return Cost(seconds, _COPIES_FOR_SVD * (n_activations + n_centres**2))
     floats = n_activations + n_centres**2  # Φ, and its LU factors or ΦᵀΦ
-    if n_centres == size.n_train and not params["c"] and shares_matrix(size.n_train, size.n_train):
+    if params["c"]:
+        floats *= _COPIES_IN_DOUBT
+    elif n_centres == size.n_train and shares_matrix(size.n_train, size.n_train):
         floats -= n_activations  # Φ is that matrix
     return Cost(seconds + _CHOLESKY_SECONDS * n_activations * n_centres, floats)
 
@@ -185,7 +191,7 @@ def _banded_cost(size: Size, params: Params) -> Cost:
     if params["ridge"] or not (params["kernel"] == "gaussian" or params["c"]):
         return Cost(seconds, floats + n_centres**2)
     seconds += _BANDED_QR_SECONDS * n_activations * n_centres + _SVD_SECONDS * n_centres**3
-    return Cost(seconds, floats + _SQUARES_FOR_BANDED_SVD * n_centres**2)
+    return Cost(seconds, floats + _SQUARES_IN_DOUBT * n_centres**2)
 
 
 def caution(size: Size, params: Params, task: Task) -> str | None:
