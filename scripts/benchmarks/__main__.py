@@ -17,6 +17,8 @@ BENCHMARKS = {
     "reductions": ("reductions", "rows"),
     "hubs": ("against_peers", "hubs"),
     "large": ("large", "rows"),
+    "networks": ("without_matrix", "networks"),
+    "selection": ("without_matrix", "selection"),
     "memory": ("scaling", "memory"),
     "estimates": ("estimates", "rows"),
     "workers": ("scaling", "workers"),
