@@ -19,6 +19,7 @@ BENCHMARKS = {
     "large": ("large", "rows"),
     "networks": ("without_matrix", "networks"),
     "selection": ("without_matrix", "selection"),
+    "sparse": ("sparse", "rows"),
     "memory": ("scaling", "memory"),
     "estimates": ("estimates", "rows"),
     "workers": ("scaling", "workers"),

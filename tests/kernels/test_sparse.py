@@ -67,7 +67,7 @@ def test_rows_that_share_no_column_tie_without_being_measured(distance):
     points = vector_points(distance, rows, rows[:0])
     positions, _, n_measured = counted_search(points.train, None, k, distance == "cosine")
     assert (positions[k:] == np.arange(k)).all()
-    assert n_measured == 2 * k * n
+    assert k * n <= n_measured <= 2 * k * n
 
 
 def test_too_few_rows_are_refused():

@@ -15,6 +15,7 @@ from sweep.kernels.neighbours import FARTHEST
 
 _BLOCK = 512  # rows whose sums grow together
 _BEYOND = np.int32(2**31 - 1)  # all columns
+_LANES = 32  # bounds that are tested together, by vector compares
 # A distance of at least `snapped * _TIED` cannot snap to less than `snapped`.
 _TIED = 1 - 2.0**-35
 _UNDERFLOW = 1e-290  # more than a sum of squares can lose near 0
@@ -58,7 +59,7 @@ def sparse_euclidean(rows: SparseRows, columns: SparseRows) -> Floats:
 def sparse_nearest(
     rows: SparseRows, columns: SparseRows | None, k: int, half_square: bool = False
 ) -> tuple[Ints, Floats]:
-    """As `euclidean_nearest`. Products over the shared columns bound each distance, and about 2k a row are measured."""
+    """As `euclidean_nearest`. Products over the shared columns bound each distance, and about k a row are measured."""
     return counted_search(rows, columns, k, half_square)[:2]
 
 
@@ -149,12 +150,30 @@ def _limit(distance: float, half_square: bool) -> float:
 
 
 @inner
+def _next_below(bounds: Floats, start: int, limit: float) -> int:
+    """The first position from `start` on whose bound does not rule it out, or the length."""
+    while start + _LANES <= len(bounds):
+        found = False
+        for offset in range(_LANES):
+            found |= not bounds[np.uint64(start + offset)] >= limit
+        if found:
+            break
+        start += _LANES
+    while start < len(bounds) and bounds[start] >= limit:
+        start += 1
+    return start
+
+
+@inner
 def _least(bounds: Floats, excluded: int, values: Floats, positions: Ints) -> bool:
     """Fills in the least bounds, and tells whether there were enough."""
     for place in range(len(values)):
         values[place] = np.inf
-    limit = np.inf
-    for j in range(len(bounds)):
+    limit, j = np.inf, -1
+    while True:
+        j = _next_below(bounds, j + 1, limit)
+        if j == len(bounds):
+            return bool(limit < np.inf)
         if bounds[j] < limit and j != excluded:
             place = len(values) - 1
             while place > 0 and values[place - 1] > bounds[j]:
@@ -162,7 +181,6 @@ def _least(bounds: Floats, excluded: int, values: Floats, positions: Ints) -> bo
                 place -= 1
             values[place], positions[place] = bounds[j], j
             limit = values[len(values) - 1]
-    return bool(limit < np.inf)
 
 
 @kernel
@@ -178,9 +196,11 @@ def _search(
     lengths, their_lengths = _squared_lengths(rows, shrink), _squared_lengths(others, shrink)
     positions, distances = np.zeros((len(lengths), k), np.int64), np.empty((len(lengths), k))
     bounds, keys, n_measured = np.empty(len(their_lengths)), np.empty(k), 0
+    known, known_to = np.empty(len(bounds)), np.full(len(bounds), -1)  # a distance, and the row that it is to
     for i in range(len(lengths)):
+        length = lengths[i]
         for j in range(len(bounds)):
-            bounds[j] = lengths[i] + their_lengths[j]
+            bounds[j] = length + their_lengths[j]
         for position in range(rows.starts[i], rows.starts[i + 1]):
             column, twice = rows.columns[position], 2 * rows.values[position]
             for entry in range(np.uint64(by_column.starts[column]), np.uint64(by_column.starts[column + 1])):
@@ -190,15 +210,21 @@ def _search(
         if _least(bounds, excluded, keys, positions[i]):
             reach = 0.0
             for j in positions[i]:
-                reach = max(reach, _measured(rows, i, others, j, half_square))
+                known[j], known_to[j] = _measured(rows, i, others, j, half_square), i
+                reach = max(reach, known[j])
             limit = _limit(reach * SLACK * SLACK, half_square)
             n_measured += k
-        keys[:] = np.inf
-        for j in range(len(bounds)):
-            if bounds[j] >= limit or j == excluded:
+        keys[:], j = np.inf, -1
+        while True:
+            j = _next_below(bounds, j + 1, limit)
+            if j == len(bounds):
+                break
+            if j == excluded:
                 continue
-            distance = min(_measured(rows, i, others, j, half_square), FARTHEST)
-            n_measured += 1
+            if known_to[j] != i:
+                known[j] = _measured(rows, i, others, j, half_square)
+                n_measured += 1
+            distance = min(known[j], FARTHEST)
             key, place = snap(distance), k - 1
             if key >= keys[place]:
                 continue

@@ -1,6 +1,7 @@
 """The svmlight or LIBSVM format: on each line a label, then index:value for the inputs that are not 0."""
 
 import io
+import re
 from array import array
 from itertools import islice
 from pathlib import Path
@@ -16,7 +17,8 @@ from sweep.data.reading.table import Origin, Segment, Table
 from sweep.data.text import EXCERPT
 from sweep.errors import InputError
 
-_LINES_AT_ONCE = 5_000
+_LINES_AT_ONCE = 1_000
+_PLAIN_LINE = re.compile(r"[-+.0-9eE]++(?:[ \t]++[0-9]{1,9}:[-+.0-9eE]++)*+")
 
 
 def read(path: Path, source: Source) -> Table:
@@ -26,7 +28,7 @@ def read(path: Path, source: Source) -> Table:
     lines = ((number, line) for number, line in enumerate(uncommented, 1) if line)
     pieces, numbers, width, n_stored = [], array("q"), 1, 0
     while batch := list(islice(lines, _LINES_AT_ONCE)):
-        pieces.append(_parsed(path, batch))
+        pieces.append(_plainly_parsed([line for _, line in batch]) or _parsed(path, batch))
         numbers.extend(number for number, _ in batch)
         width, n_stored = max(width, pieces[-1][0].shape[1]), n_stored + pieces[-1][0].nnz
         check_sparse_shape(path, len(numbers), width - 1, n_stored)
@@ -46,6 +48,25 @@ def read(path: Path, source: Source) -> Table:
         fill_value=0.0,
         n_stored=n_stored,
     )
+
+
+def _plainly_parsed(lines: list[str]) -> tuple[Any, Any] | None:
+    """The usual lines, in less time than scikit-learn takes to import. None if any has more, or a fault."""
+    from scipy.sparse import csr_matrix
+
+    if not all(map(_PLAIN_LINE.fullmatch, lines)):
+        return None
+    try:
+        numbers = np.array(" ".join(lines).replace(":", " ").split(), np.float64)
+    except ValueError:
+        return None
+    starts = np.cumsum([0, *(line.count(":") for line in lines)])
+    places_of_labels = 2 * starts[:-1] + np.arange(len(lines))
+    indices, values = np.delete(numbers, places_of_labels).reshape(-1, 2).T
+    inputs = csr_matrix(
+        (values.copy(), indices.astype(np.int32), starts), (len(lines), int(indices.max(initial=0)) + 1)
+    )
+    return (inputs, numbers[places_of_labels]) if inputs.has_canonical_format else None
 
 
 def _parsed(path: Path, batch: list[tuple[int, str]]) -> tuple[Any, Any]:
