@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.comparison import entered_reference, position_of_reference
-from sweep.analysis.contrasts import Testing
+from sweep.analysis.contrasts import Columns, Testing
 from sweep.analysis.entrants import enter, entrant_name, names_an_entrant
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import without_duplicates
@@ -50,30 +50,30 @@ def rank_against(
     relative = np.array([relative[group].any() for group in distinct.values()])
 
     tests = [_test(of_reference[:, a], own[:, a], relative, testing) for a in np.flatnonzero(others)]
-    names = pd.DataFrame({"algorithm": scores["algorithm"][others], "reference": reference})
-    table = _with_verdicts(names.join(pd.DataFrame(tests)), testing)
     ratios = scores.ratios[losses.ratio]
-    table = table.assign(ratio=ratios[others], noise=losses.noise, metric="/".join(losses.metrics))
-    table = table.assign(test=testing.test, correction="none" if testing.bayes else testing.correction)
-    table = table.assign(alpha=testing.alpha, **({"rope": testing.width} if testing.bayes else {}))
+    columns: dict[str, Any] = {"algorithm": scores["algorithm"][others], "reference": reference}
+    columns |= _with_verdicts({name: np.array([test[name] for test in tests]) for name in tests[0]}, testing)
+    columns |= {"ratio": ratios[others], "noise": losses.noise, "metric": "/".join(losses.metrics)}
+    columns |= {"test": testing.test, "correction": "none" if testing.bayes else testing.correction}
+    columns |= {"alpha": testing.alpha, **({"rope": testing.width} if testing.bayes else {})}
 
     shown = others | (np.arange(len(others)) == control)
     cells = losses.scored & datasets[:, None, None] & shown
     kept = losses.mean_kept(cells, distinct)
     if scores.across_ratios:
-        table = table.assign(kept=kept[others], reference_ratio=ratios[control], reference_kept=kept[control])
+        columns |= {"kept": kept[others], "reference_ratio": ratios[control], "reference_kept": kept[control]}
     elif (own_size := losses.off_ratio(cells)).any():
         scores.note(kept_note(dict(zip(scores["algorithm"][own_size], kept[own_size], strict=True))))
 
     n_splits = common.sum(axis=1)
     scores.notes[:0] = [
-        *_method_notes(table, losses, testing, relative),
+        *_method_notes(columns, losses, testing, relative),
         *losses.method_notes,
         *([Note(f"Each score is a mean over {split_count(n_splits[n_splits > 0])}.")] if common.any() else []),
         *_gap_notes(losses, control, datasets[:, None] & others, common, paired),
     ]
-    scores.warnings += _warnings(table, testing)
-    return scores.annotated(ReferenceRanking(table, reference, testing, list(distinct), losses.against))
+    scores.warnings += _warnings(columns, testing)
+    return scores.annotated(ReferenceRanking(pd.DataFrame(columns), reference, testing, list(distinct), losses.against))
 
 
 def _datasets_and_others(losses: SplitLosses, control: int) -> tuple[Mask, Mask]:
@@ -129,8 +129,8 @@ def _test(of_reference: Floats, own: Floats, relative: Mask, testing: Testing) -
     return row
 
 
-def _with_verdicts(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
-    adjusted = CORRECTIONS[testing.correction](table["p"].to_numpy())
+def _with_verdicts(table: Columns, testing: Testing) -> Columns:
+    adjusted = CORRECTIONS[testing.correction](table["p"])
     verdicts = {"untested": table["n_datasets"] < 2}
     if testing.bayes:
         verdicts |= {name.removeprefix("p_"): table[name] > 1 - testing.alpha for name in _POSTERIOR}
@@ -138,14 +138,13 @@ def _with_verdicts(table: pd.DataFrame, testing: Testing) -> pd.DataFrame:
         differs, leads = adjusted < testing.alpha, table["r_plus"] > table["r_minus"]
         verdicts |= {"better": leads & differs, "worse": ~leads & differs}
     after_p = list(table).index("p") + 1
-    table.insert(after_p, "verdict", np.select(list(verdicts.values()), list(verdicts), "tie"))
-    table.insert(after_p, "p_adjusted", adjusted)
-    return table
+    added = {"p_adjusted": adjusted, "verdict": np.select(list(verdicts.values()), list(verdicts), "tie")}
+    return {name: table[name] for name in list(table)[:after_p]} | added | table
 
 
-def _method_notes(table: pd.DataFrame, losses: SplitLosses, testing: Testing, relative: Mask) -> Iterator[Note]:
+def _method_notes(table: Columns, losses: SplitLosses, testing: Testing, relative: Mask) -> Iterator[Note]:
     n = table["n_datasets"]
-    size = counted(int(n.max()), "dataset") if n.nunique() == 1 else f"{n.min()} to {n.max()} datasets"
+    size = counted(int(n.max()), "dataset") if n.min() == n.max() else f"{n.min()} to {n.max()} datasets"
     across = f"across n = {size}, by {losses.subject}"
     if testing.bayes:
         rule = f"a verdict needs a probability above {1 - testing.alpha:g}"
@@ -156,7 +155,7 @@ def _method_notes(table: pd.DataFrame, losses: SplitLosses, testing: Testing, re
         yield Note(f"The region of practical equivalence is {rope}{mixed}.")
     else:
         correction = "Holm's correction over" if testing.correction == "holm" else "No correction for"
-        family = f"{correction} the {counted(int(table['p'].notna().sum()), 'comparison')} with the reference"
+        family = f"{correction} the {counted(int(np.isfinite(table['p']).sum()), 'comparison')} with the reference"
         yield Note(f"Wilcoxon signed-rank test {across}, two-sided, α = {testing.alpha:g}. {family}.")
     if relative.any():
         yield Note("Scores with a unit, such as errors in a target's, are compared by their relative differences.")
@@ -191,25 +190,25 @@ def _gap_notes(losses: SplitLosses, control: int, expected: Mask, common: Mask, 
         yield caution(f"both means leave out the splits that one side lacks: {places(fewer)}.")
 
 
-def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
+def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
     untested = table["verdict"] == "untested"
     if untested.all():
         yield Note("A test across datasets needs at least 2 of them. For one dataset, use `compare`.")
         return
     if untested.any():
-        names = listing(table.loc[untested, "algorithm"], 12)
+        names = listing(table["algorithm"][untested], 12)
         yield Note(f"Untested, with fewer than 2 datasets in common with the reference: {names}.")
     family = int((~untested).sum()) if testing.correction == "holm" and not testing.bayes else 1
     enough = next(n for n in count(2) if least_p(n) * family < testing.alpha)
-    decided = table["verdict"].isin(["better", "worse"])
+    decided = np.isin(table["verdict"], ["better", "worse"])
     if (most := int(table["n_datasets"].max())) < enough and not decided.any() and not testing.bayes:
         problem = f"With {most} datasets and {counted(family, 'comparison')}, no gap is large enough for this test"
         fewer = ", or fewer algorithms" if least_p(most) < testing.alpha else ""
         yield Note(f"{problem}: it takes at least {enough} datasets{fewer}.", "powerless")
     # Neither the posterior nor the normal approximation, which ties bring in, knows this bound.
-    by_chance = (table["wins"] + table["losses"]).map(least_p) >= testing.alpha
+    by_chance = np.array(list(map(least_p, (table["wins"] + table["losses"]).tolist()))) >= testing.alpha
     if (doubtful := decided & by_chance).any():
         yield caution(
-            f"take these verdicts as rough: {listing(table.loc[doubtful, 'algorithm'], 12)}. So few datasets differ "
+            f"take these verdicts as rough: {listing(table['algorithm'][doubtful], 12)}. So few datasets differ "
             f"that chance alone would put them all on one side at least {100 * testing.alpha:g}% of the time."
         )

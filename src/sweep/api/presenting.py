@@ -92,10 +92,9 @@ def report(
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
     tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
-    exported = [measure.name for measure in tables.measures if given or measure.name in DEFAULT_METRIC.values()]
     chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
-    folder.write(target, report_files(tables, exported, command, sweep.__version__))
+    folder.write(target, report_files(tables, command, sweep.__version__))
     return target / "index.html"
 
 

@@ -1,8 +1,6 @@
 """Charts and diagrams as Matplotlib figures, and those as the bytes of a file."""
 
 import io
-import math
-import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -16,21 +14,24 @@ from matplotlib.lines import Line2D
 
 from sweep.analysis.titles import Titles
 from sweep.errors import warn
+from sweep.reporting.figures.arrangement import MARGIN, TICKS, Arrangement, arrange
 from sweep.reporting.figures.charts import Chart, Panel
-from sweep.reporting.figures.diagrams import Diagram, text_width
+from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.notebook import NotebookFigure
 from sweep.reporting.figures.scales import ChartAxis, from_shortfall, shortfall
 from sweep.reporting.figures.styles import FONT, Style
 
-WIDTH = 7.2  # inches
 # Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
-_COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.45, 0.16
-_TALL_ROW, _LONE_FRONT = 1.85, 3.1  # heights with fewer columns, and of a panel that holds every algorithm
-# In inches: a line of the heading or of a panel's title, the ticks under a panel, an axis's label, and the margin.
-_LINE, _TICKS, _LABEL, _MARGIN = 0.135, 0.2, 0.17, 0.08
+GRID: dict[str, Any] = {"color": "#e4e4e4", "linewidth": 0.5}
+FRONT: dict[str, Any] = {"color": "#c4c4c4", "linewidth": 2.5, "zorder": 1, "gid": "front"}
+INTERVALS: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.6}
 # Without a date, the same figure is the same file.
-_METADATA = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
+_OPTIONS: dict[str, dict[str, Any]] = {
+    "pdf": {"metadata": {"CreationDate": None}},
+    "svg": {"metadata": {"Date": None}},
+    "png": {"pil_kwargs": {"compress_level": 2}},
+}
 _BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
 
 
@@ -55,76 +56,42 @@ def marker_size(style: Style) -> float:
 
 
 def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note: str, titles: Titles) -> Figure:
-    """A grid of panels with one legend. Each line's label is its algorithm.
-
-    The margins follow from the lengths of the texts. Matplotlib's layout engines would take most of a report's time.
-    """
-    widest = max(len(chart.panels) for chart in charts)
-    columns = len(charts) if widest == 1 else widest
-    columns = 2 if columns == 4 else min(columns, _COLUMNS)
-    places: list[tuple[int, Chart, Panel]] = []
-    for chart in charts:
-        start = places[-1][0] + 1 if places else 0
-        start += -start % columns if widest > 1 else 0  # a dataset with several panels begins a row
-        places += [(start + i, chart, panel) for i, panel in enumerate(chart.panels)]
-    rows = places[-1][0] // columns + 1
-
-    names = [name for name in styles if any(name in panel.series for _, _, panel in places)]
-    lone_front = columns == 1 and bool(charts[0].front or charts[0].scatter)
-    width = WIDTH if columns > 1 or lone_front else 0.62 * WIDTH
-    fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(len(styles[name].title) for name in names)))))
-    legend_rows = math.ceil(len(names) / fitting)
-    heading = [line for text in (title, titles.in_sentence(note)) for line in _wrapped(text, width)]
-    taken = {place for place, _, _ in places}
-    one_label = len({chart.y.label for chart in charts}) == 1 or widest > 1
-    one_x_label = len({chart.x.label for chart in charts}) == 1
-    ticks = text_width(text for chart in charts for _, text in chart.y.ticks) / 72 + _MARGIN
-    left, between = _MARGIN + _LABEL + ticks, _MARGIN + ticks + (0 if one_label else _LABEL)
-    panel_width = (width - left - 2 * _MARGIN - (columns - 1) * between) / columns
-    headings = [
-        [line for part in chart.heading(panel, titles).split("\n") for line in _wrapped(part, panel_width + ticks)]
-        for _, chart, panel in places
-    ]
-    above = _MARGIN + _LINE * max(map(len, headings))
-    labels_inside = not one_x_label or any(
-        place + columns not in taken for place in taken if place // columns < rows - 1
-    )
-    below = _TICKS + (_LABEL if labels_inside else 0)
-    panel_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
-    top, bottom = 2 * _MARGIN + _LINE * len(heading) + above, 2 * _MARGIN + _LEGEND_ROW * legend_rows + _TICKS + _LABEL
-    height = top + rows * panel_height + (rows - 1) * (above + below) + bottom
-
-    figure = NotebookFigure(figsize=(width, height))
-    figure.set_layout_engine("none")  # whatever the user's settings say
-    figure.suptitle("\n".join(heading), y=1 - _MARGIN / height, **LITERAL)
+    """A grid of panels with one legend. Each line's label is its algorithm."""
+    arrangement = arrange(charts, styles, title, note, titles)
+    (width, height), (panel_width, panel_height) = arrangement.size, arrangement.panel_size
+    figure, (left, top) = framed(arrangement, styles), arrangement.corner
     grid = figure.add_gridspec(
-        rows,
-        columns,
+        *arrangement.shape,
         left=left / width,
-        right=1 - 2 * _MARGIN / width,
+        right=1 - 2 * MARGIN / width,
         top=1 - top / height,
-        bottom=bottom / height,
-        wspace=between / panel_width,
-        hspace=(above + below) / panel_height,
+        bottom=arrangement.origin(arrangement.places[-1])[1] / height,
+        wspace=arrangement.gaps[0] / panel_width,
+        hspace=arrangement.gaps[1] / panel_height,
     )
-    for (place, chart, panel), lines in zip(places, headings, strict=True):
-        axes = figure.add_subplot(grid[divmod(place, columns)])
-        _panel(axes, chart, panel, styles)
-        axes.set_title("\n".join(lines), pad=3, y=1, **LITERAL)
-        axes.xaxis.set_label_coords(0.5, -_TICKS / panel_height)
-        axes.yaxis.set_label_coords(-ticks / panel_width, 0.5)
-        if place + columns not in taken or not one_x_label:
-            axes.set_xlabel(chart.x.label, **LITERAL)
-        if place % columns == 0 or not one_label:
-            axes.set_ylabel("\n".join(_wrapped(chart.y.label, panel_height + above + below)), **LITERAL)
+    for place in arrangement.places:
+        axes = figure.add_subplot(grid[place.row, place.column])
+        _panel(axes, place.chart, place.panel, styles)
+        axes.set_title(place.title, pad=3, y=1, **LITERAL)
+        axes.xaxis.set_label_coords(0.5, -TICKS / panel_height)
+        axes.yaxis.set_label_coords(-arrangement.tick_width / panel_width, 0.5)
+        axes.set_xlabel(place.x_label, **LITERAL)
+        axes.set_ylabel(place.y_label, **LITERAL)
+    return figure
 
-    handles = [Line2D([], [], **marker(styles[name], joined=not charts[0].scatter)) for name in names]
+
+def framed(arrangement: Arrangement, styles: Mapping[str, Style]) -> Figure:
+    """With the heading and the legend, and no panels yet."""
+    figure, names = NotebookFigure(figsize=arrangement.size), arrangement.algorithms
+    figure.set_layout_engine("none")  # whatever the user's settings say
+    figure.suptitle(arrangement.heading, y=1 - MARGIN / arrangement.size[1], **LITERAL)
+    joined = not arrangement.places[0].chart.scatter
     # A label that starts with an underscore would be left out, so the texts are set afterwards.
     legend = figure.legend(
-        handles,
+        [Line2D([], [], **marker(styles[name], joined)) for name in names],
         [" "] * len(names),
         loc="lower center",
-        ncols=math.ceil(len(names) / legend_rows),
+        ncols=arrangement.legend_columns,
         frameon=False,
         fontsize=FONT,
         handlelength=3,
@@ -136,25 +103,21 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     return figure
 
 
-def _wrapped(text: str, inches: float) -> list[str]:
-    return textwrap.wrap(text, int(inches * 15.5), break_on_hyphens=False)
-
-
 def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) -> None:
     # Before the ticks are made, or each would be changed afterwards.
     axes.tick_params(labelsize=FONT - 1, length=2.5, pad=2)
-    axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)
+    axes.grid(axis="y", **GRID)
     _scale(axes, "x", chart.x)
     _scale(axes, "y", chart.y)
     for i, (name, points) in enumerate(panel.series.items()):
         x, y, low, high = np.array([point[:4] for point in points], float).T
         x += (i - (len(panel.series) - 1) / 2) * chart.dodge
         ends = np.stack([[x, x], np.clip([low, high], *chart.y.limits)]).T  # by point, end and coordinate
-        intervals = LineCollection(list(ends), colors=styles[name].colour, linewidths=0.7, alpha=0.6)
+        intervals = LineCollection(list(ends), color=styles[name].colour, **INTERVALS)
         axes.add_collection(intervals, autolim=False)
         axes.add_line(Line2D(x, y, label=name, **marker(styles[name], joined=not chart.scatter)))
     if chart.front:
-        axes.plot(*zip(*chart.front, strict=True), color="#c4c4c4", linewidth=2.5, zorder=1, gid="front")
+        axes.plot(*zip(*chart.front, strict=True), **FRONT)
     if chart.baseline:
         axes.axhline(0, color="black", linewidth=0.6, zorder=1)
     if chart.scatter:
@@ -192,7 +155,7 @@ def picture(figure: Figure, format: str) -> bytes:
     # Publishers refuse the default Type 3 fonts.
     with rc_context({"pdf.fonttype": 42}), warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        figure.savefig(buffer, format=format, dpi=200, metadata=_METADATA[format])
+        figure.savefig(buffer, format=format, dpi=200, **_OPTIONS[format])
     messages = [str(warning.message) for warning in caught]
     for message in dict.fromkeys(_BOXES if "missing from" in text else text for text in messages):
         warn(message)

@@ -126,8 +126,8 @@ def _cell(cell: TableCell) -> str:
     return ("\t" if cell.bold else "") + cell.text + (cell.detail and f"\n{cell.detail}")
 
 
-def _short(value: float) -> float | None:
-    return float(f"{value:.4g}") if math.isfinite(value) else None
+def _short(value: float, digits: int = 4) -> float | None:
+    return float(f"{value:.{digits}g}") if math.isfinite(value) else None
 
 
 def _finer(value: float) -> float | None:
@@ -140,9 +140,11 @@ def _chart(report: ReportTables, chart: Chart) -> list[Any]:
     unit = 10.0 ** (math.floor(math.log10(max(abs(low), abs(high)))) - 3)
     short = _short if high - low > 100 * unit and chart.y.scale != "shortfall" else _finer
 
+    x_digits = 3 if chart.x.label.startswith("milliseconds") else 4
+
     def point(point: Point) -> list[Any]:
         dataset = [text_of(report.titles(point.dataset))] if chart.scatter else []
-        return [_short(point.x), short(point.y), short(point.low), short(point.high), point.n, *dataset]
+        return [_short(point.x, x_digits), short(point.y), short(point.low), short(point.high), point.n, *dataset]
 
     panels = [
         [

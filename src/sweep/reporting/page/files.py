@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from joblib import Parallel, cpu_count, delayed
 from matplotlib import style
 
+from sweep.reporting.figures.arrangement import arrange
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.diagrams import Diagram
-from sweep.reporting.figures.drawing import draw, draw_diagram, picture
+from sweep.reporting.figures.drawing import draw_diagram, picture
+from sweep.reporting.figures.flat import draw_flat
 from sweep.reporting.page.blocks import by_algorithm, packed_items, packed_part, upright
 from sweep.reporting.page.html import page
 from sweep.reporting.page.item import ReportItem
@@ -22,12 +24,12 @@ _MOST_PANELS = 12  # as much as fits on a printed page
 _VIEWS_FOR_A_PROCESS, _MOST_PROCESSES = 40, 8
 
 
-def report_files(report: ReportTables, exported: Sequence[str], command: str, version: str) -> dict[str, bytes]:
-    """By path in the folder. Figures and tables are those of the opening view, for the `exported` metrics.
+def report_files(report: ReportTables, command: str, version: str) -> dict[str, bytes]:
+    """By path in the folder. Figures and tables are those of the opening view, for the exported metrics.
 
     `command` writes the report again, but for its reference.
     """
-    together = report.first_of_each_task(exported)
+    together, exported = report.first_of_each_task(), report.exported
     parts = report_parts(report, together)
     opening = [part for part in parts if part.has_files(exported, report.view)]
     others = [part for part in parts if part not in opening]
@@ -76,7 +78,8 @@ def _files(report: ReportTables, item: ReportItem) -> Iterator[tuple[str, bytes]
         pages = _pages(item.content)
         for i, charts in enumerate(pages):
             name = f"{stem}-part-{i + 1}" if len(pages) > 1 else stem
-            figures[name] = draw(charts, report.styles, item.title, item.notes[0], report.titles)
+            arrangement = arrange(charts, report.styles, item.title, item.notes[0], report.titles)
+            figures[name] = draw_flat(arrangement, report.styles)
     for name, figure in figures.items():
         for format in ("png", "pdf"):
             yield f"figures/{name}.{format}", picture(figure, format)

@@ -145,9 +145,9 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     if view.ratio == report.ratios[-1]:
         return
     rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
-    if report.is_large and view != report.view:
+    if report.is_large and not (view == report.view and _is_opening(report, measure, view.ratio)):
         absent = ReportItem("ratio", "editing", metrics_heading(metrics, rest), None, metrics, *view)
-        yield _left_to_command(absent, report.setting(*report.view), report.editing_command(measure, view))
+        yield _left_to_command(absent, "the opening view", report.editing_command(measure, view))
         return
     editing, reasons = _tried(partial(report.editing, measure, view))
     if editing:
@@ -155,6 +155,10 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
         yield replace(once, result=editing, printed=display(editing))
     else:
         yield ReportItem("ratio", "editing", metrics_heading(metrics, rest), None, metrics, *view, reasons)
+
+
+def _is_opening(report: ReportTables, measure: Measure, ratio: float) -> bool:
+    return ratio == report.view.ratio and measure.name in report.exported
 
 
 def _left_to_command(item: ReportItem, setting: str, command: str) -> ReportItem:
@@ -265,8 +269,8 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
 def _losses(report: ReportTables, measure: Measure, item: ReportItem, against: str) -> ReportItem:
     """On each dataset, for the ratio and noise of this item."""
     assert item.ratio is not None
-    if report.is_large and item.noise is None and item.ratio != report.view.ratio:
-        setting = f"single noise settings and for {report.setting(report.view.ratio)}"
+    if report.is_large and item.noise is None and not _is_opening(report, measure, item.ratio):
+        setting = "single noise settings and the opening view"
         return _left_to_command(item, setting, report.robustness_command(measure, item.ratio, against))
     losses, reasons = _tried(partial(report.robustness, measure, item.ratio, against, item.noise))
     return replace(item, content=display(losses) if losses else None, result=losses, notes=reasons)
@@ -289,7 +293,11 @@ def _least_loss(report: ReportTables, measure: Measure, item: ReportItem, settin
     else:
         yield replace(ranks, notes=reasons)
     tests = replace(item, name="loss-reference", title=f"Loss in {metric} against the reference's: {setting}")
-    yield _tested(tests, partial(report.losses_against_reference, measure, item.ratio, item.noise))
+    if report.is_large and item.noise:
+        command = report.losses_against_reference_command(measure, item.ratio, item.noise)
+        yield _left_to_command(tests, "all noise settings together", command)
+    else:
+        yield _tested(tests, partial(report.losses_against_reference, measure, item.ratio, item.noise))
 
 
 def _tested(item: ReportItem, make: Callable[[], ReferenceRanking]) -> ReportItem:

@@ -36,7 +36,7 @@ from sweep.analysis.spaces import spaces_of
 from sweep.analysis.summary import pivoted, summarise
 from sweep.analysis.titles import titles_of
 from sweep.errors import InputError, choices, listing
-from sweep.metrics import ALL_METRICS
+from sweep.metrics import ALL_METRICS, DEFAULT_METRIC
 from sweep.reporting.figures.styles import with_learning_curves
 from sweep.schema import Status
 from sweep.stats.descriptive import moments
@@ -72,6 +72,7 @@ class ReportTables:
     def __init__(self, scores: Scores, options: ReportOptions, store: str) -> None:
         self.options, self.testing, self.store = options, options.testing, store
         self._cuts: dict[str, xr.Dataset] = {}
+        self._controlled: tuple[xr.Dataset, str, xr.Dataset] | None = None
         if not scores["status"].size:
             raise InputError("This cube has no cells yet.")
         ranking.check_posthoc(options.posthoc)
@@ -86,6 +87,8 @@ class ReportTables:
         self.noises: list[str] = self._present(wanted, "noise")
         self.datasets: list[str] = self._present(wanted, "dataset")
         self.view = self._opening()
+        # The metrics that get files.
+        self.exported = [one.name for one in self.measures if scores.named or one.name in DEFAULT_METRIC.values()]
         self.has_spaces = any(spaces_of(self.cube))
         if names_a_space(options.reference_at):
             raise InputError(
@@ -116,20 +119,20 @@ class ReportTables:
 
     @property
     def is_large(self) -> bool:
-        """Whether the page has so many views that some of its longest tables are in the opening one only."""
+        """Whether the page has so many views that some tables are in a few of them only."""
         return len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_COMPLETE_VIEWS
 
     def for_another_process(self) -> "ReportTables":
         """It can be pickled while this one is in use."""
         other = copy.copy(self)
-        other._cuts = {}
+        other._cuts, other._controlled = {}, None
         return other
 
-    def first_of_each_task(self, names: Sequence[str]) -> list[Measure]:
-        """Of these metrics. All datasets are ranked by them at once."""
+    def first_of_each_task(self) -> list[Measure]:
+        """Of the exported metrics. All datasets are ranked by them at once."""
         together: list[Measure] = []
         for measure in self.measures:
-            if measure.name in names and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
+            if measure.name in self.exported and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
                 together.append(measure)
         return together
 
@@ -166,8 +169,13 @@ class ReportTables:
 
     def covers(self, measure: Measure, view: View) -> np.ndarray:
         """For each selected dataset and algorithm, whether the view has cells for it."""
-        r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
-        return np.asarray(self._wanted[:, r, :, n] & np.isin(self.cube.variables["task"], measure.tasks)[:, None])
+        r, n = self._position(view)
+        fits = np.array([task in measure.tasks for task in self.cube.variables["task"].values])
+        return np.asarray(self._wanted[:, r, :, n] & fits[:, None])
+
+    def _position(self, view: View) -> list[int]:
+        """Among the selected cells."""
+        return [self.cube.variables[axis].values.tolist().index(label) for axis, label in view._asdict().items()]
 
     def only_at_ratio_one(self, view: View, own_size: bool = True) -> list[str]:
         """The algorithms that the view lacks since they run at ratio 1: those whose size is a result, or the rest."""
@@ -181,7 +189,7 @@ class ReportTables:
 
     def own_shares(self, noise: str) -> dict[str, float]:
         """Rising, the mean share of rows that an algorithm keeps, where that is not its ratio."""
-        cube = self.cube.sel(noise=[noise])
+        cube = self.cube[["status", "n_train", "n_prototypes"]].sel(noise=[noise])
         by_dataset = moments(np.moveaxis(share_kept(cube), 1, -1)).mean
         means, shares = moments(np.moveaxis(by_dataset, 0, -1)).mean, {}
         for r, a in np.argwhere(off_ratio(cube).any(axis=(0, 1, 4))):
@@ -222,7 +230,10 @@ class ReportTables:
     ) -> Result:
         """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
         line = self._command(command, measures, at, first or {}, **options)
-        scores = Scores(self._cut(at, free), list(measures), True, None, warnings=[*self.spec_warnings], command=line)
+        cut = self._cut(at, free)
+        if command == "robustness" and "noise" in at:
+            cut = self._with_controls(cut, at["noise"])
+        scores = Scores(cut, list(measures), True, None, warnings=[*self.spec_warnings], command=line)
         result = make(scores, self._where_at(at))
         result.command, result.titles = line, self.titles
         return result
@@ -233,6 +244,13 @@ class ReportTables:
         if (key := repr(places)) not in self._cuts:
             self._cuts[key] = self._whole.isel({axis: slice(place, place + 1) for axis, place in places.items()})
         return self._cuts[key]
+
+    def _with_controls(self, cube: xr.Dataset, noise: str) -> xr.Dataset:
+        """Cut down to the noise settings that this one can be compared with."""
+        if self._controlled is None or self._controlled[0] is not cube or self._controlled[1] != noise:
+            rates = cube.variables["noise_rate"].values
+            self._controlled = cube, noise, cube.isel(noise=np.isin(rates, [0, rates[self._place("noise", noise)]]))
+        return self._controlled[2]
 
     def summary(self, measure: Measure, view: View) -> Summary:
         def make(scores: Scores, where: Where) -> Summary:
@@ -250,7 +268,7 @@ class ReportTables:
         if self.options.reference:
             return self.options.reference
         covered = np.any([self.covers(measure, view) for measure in measures], axis=0)
-        r, n = (self.cube.indexes[axis].get_loc(label) for axis, label in view._asdict().items())
+        r, n = self._position(view)
         done = (self.cube.variables["status"].data[:, :, r, :, n] == Status.DONE).sum(axis=1) * covered
         order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
         return str(self.cube["algorithm"].to_numpy()[order[0]])
@@ -288,10 +306,10 @@ class ReportTables:
 
     def _may_be_elsewhere(self, reference: str, view: View) -> bool:
         """Whether the reference, or the advice on one that is absent, needs the other ratios."""
-        status = self._cut(view._asdict(), ())["status"]
-        return (
-            reference not in status.indexes["algorithm"] or not (status.sel(algorithm=reference) == Status.DONE).any()
-        )
+        labels, (r, n) = self.cube.variables["algorithm"].values.tolist(), self._position(view)
+        if reference not in labels:
+            return True
+        return not (self.cube.variables["status"].data[:, :, r, labels.index(reference), n] == Status.DONE).any()
 
     @property
     def _testing_across_datasets(self) -> Testing:
@@ -338,8 +356,15 @@ class ReportTables:
         make = partial(ranking.rank, **options, losses_of=_LOSSES)
         return self._table("robustness", [measure], _at(ratio, noise), ["noise"], make, _ACROSS, **options)
 
+    def _view_of_losses(self, ratio: float, noise: str | None) -> View:
+        return View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
+
+    def losses_against_reference_command(self, measure: Measure, ratio: float, noise: str | None) -> str:
+        first = _ACROSS | {"reference": self.reference([measure], self._view_of_losses(ratio, noise))}
+        return self._command("robustness", [measure], _at(ratio, noise), first, **vars(self._testing_across_datasets))
+
     def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> ReferenceRanking:
-        view = View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
+        view = self._view_of_losses(ratio, noise)
         reference, testing = self.reference([measure], view), self._testing_across_datasets
 
         def make(scores: Scores, where: Where) -> ReferenceRanking:

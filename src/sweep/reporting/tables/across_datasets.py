@@ -1,6 +1,8 @@
 """How the tables of `rank` and `table` are set for a reader."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
@@ -24,8 +26,10 @@ def ranks(result: Ranking) -> DisplayTable:
     shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
     names, notes = Names(result.titles), []
     title = _title(result.frame, names)
-    titled = {column: result.frame[column].map(names) for column in ("algorithm", "other") if column in result.frame}
-    records = result.frame.assign(**titled).to_dict("records")
+    records = records_of(result.frame)
+    for column in ("algorithm", "other"):
+        for record in records if column in result.frame else ():
+            record[column] = names(record[column])
     if result.frame is result.pairs:
         header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
         rows = [
@@ -59,28 +63,33 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
         chances = {f"p_{side}": f"P({side})" for side in ("better", "equivalent", "worse")}
     # A share of the draws says nothing below their resolution.
     chance = (lambda share: "-" if math.isnan(share) else f"{share:.3f}") if result.testing.bayes else probability
+    records = records_of(table)
+
+    def column(name: str, form: Callable[[Any], str] = str) -> list[str]:
+        return [form(record[name]) for record in records]
+
     columns = {
-        "algorithm": table["algorithm"].map(names),
-        "datasets": table["n_datasets"],
-        **{name: table[name] for name in ("wins", "ties", "losses")},
-        "R⁺": table["r_plus"].map("{:.1f}".format),
-        "R⁻": table["r_minus"].map("{:.1f}".format),
-        **{heading: table[name].map(chance) for name, heading in chances.items()},
-        "verdict": table["verdict"],
+        "algorithm": column("algorithm", names),
+        "datasets": column("n_datasets"),
+        **{name: column(name) for name in ("wins", "ties", "losses")},
+        "R⁺": column("r_plus", "{:.1f}".format),
+        "R⁻": column("r_minus", "{:.1f}".format),
+        **{heading: column(name, chance) for name, heading in chances.items()},
+        "verdict": column("verdict"),
     }
-    if table["n_datasets"].nunique() == 1:
+    if len(set(columns["datasets"])) == 1:
         del columns["datasets"]  # a note has it
     better = "loses less than" if result.against else "is better than"
     notes = [
         f"An algorithm wins on a dataset if it {better} {reference}, and the verdict is on the algorithm too. "
         "R⁺ sums the ranks of its wins and R⁻ those of its losses; ties have no rank."
     ]
-    if "tie" in set(table["verdict"]):
+    if "tie" in columns["verdict"]:
         notes.append("The verdict tie means that the test does not decide, and not that the two are alike.")
     if "kept" in table:
-        columns["kept"] = table["kept"].map(percent)
+        columns["kept"] = column("kept", percent)
         notes.append(f"{reference} keeps {percent(table['reference_kept'].iloc[0])} of the training rows on average.")
-    rows = [[TableCell(str(text)) for text in row] for row in zip(*columns.values(), strict=True)]
+    rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
     right = [heading not in ("algorithm", "verdict") for heading in columns]
     title = f"Against {reference}. {_title(table, names)}"
     return DisplayTable(list(columns), rows, right, title, notes=notes).annotated(result, names)
@@ -89,11 +98,12 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
 def results_table(result: ResultsTable) -> DisplayTable:
     """A row for each dataset and a column for each algorithm."""
     table, names = result.frame, Names(result.titles)
-    keys = ["dataset", "metric"] if table["metric"].nunique() > 1 else ["dataset"]
-    algorithms, most = table.drop_duplicates("algorithm"), int(table["n"].max())
-    header = [*keys, *map(names, algorithms["algorithm"])]
+    records = records_of(table)
+    keys = ["dataset", "metric"] if len(result.higher_is_better) > 1 else ["dataset"]
+    algorithms, most = {row["algorithm"]: row for row in records}, max(row["n"] for row in records)
+    header = [*keys, *map(names, algorithms)]
     rows: dict[str, list[TableCell]] = {}
-    for row in records_of(table):
+    for row in records:
         cells = rows.setdefault(row["dataset"], [TableCell(names.in_column(key, row[key])) for key in keys])
         cells.append(TableCell(mean_and_sd(row["mean"], row["sd"], row["n"], most) if row["n"] else "-", row["best"]))
 
@@ -104,9 +114,9 @@ def results_table(result: ResultsTable) -> DisplayTable:
         "kept": ("mean share kept", percent),
     }
     footer = [
-        list(map(TableCell, [heading, *[""] * (len(keys) - 1), *map(form, algorithms[column].tolist())]))
+        list(map(TableCell, [heading, *[""] * (len(keys) - 1), *(form(row[column]) for row in algorithms.values())]))
         for column, (heading, form) in foot.items()
-        if column in table and table[column].notna().any()
+        if column in table and not all(math.isnan(row[column]) for row in algorithms.values())
     ]
     ranks = "Rank 1 is the best. " if table["mean_rank"].notna().any() else ""
     notes = [f"{ranks}Wins count the datasets on which an algorithm is the best, alone or not. Nothing here is a test."]
@@ -114,7 +124,8 @@ def results_table(result: ResultsTable) -> DisplayTable:
         notes.append("A dash stands where there is no score: the cells failed, are pending or are skipped.")
     title = _title(table, names, *([] if "metric" in keys else ["metric"]))
     right = [False] * len(keys) + [True] * len(algorithms)
-    uneven = table.loc[table["n"] > 0].groupby("dataset")["n"].nunique().max() > 1
+    sizes = {(row["dataset"], row["n"]) for row in records if row["n"]}
+    uneven = len(sizes) > len({dataset for dataset, _ in sizes})
     laid_out = DisplayTable(header, list(rows.values()), right, title, footer, notes, best_of="row", uneven=uneven)
     return laid_out.annotated(result, names)
 

@@ -141,7 +141,7 @@ def records_of(table: pd.DataFrame) -> list[dict[Any, Any]]:
 
 def common_settings(table: pd.DataFrame, keys: list[str], names: Names) -> str:
     """A table's title, from the columns that never vary."""
-    text = ", ".join(f"{key} = {names.in_column(key, table[key].iloc[0])}" for key in keys)
+    text = ", ".join(f"{key} = {names.in_column(key, table[key].array[0])}" for key in keys)
     return text and f"For {text}."
 
 
