@@ -63,6 +63,8 @@ def report(
 ) -> Path:
     """Write `index.html` into `out`, with figures as PDF and PNG and tables as LaTeX and CSV beside it.
 
+    The page holds every metric, ratio and noise setting, and can be sent alone.
+
     Parameters
     ----------
     store, where, spec
@@ -109,9 +111,20 @@ def ratio_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The metric against K/N, for each dataset. The arguments are `report`'s; `test` decides the intervals.
+    """The metric against K/N, for each dataset.
 
     An algorithm whose size is a result stands at the mean share of the rows that it kept.
+
+    Parameters
+    ----------
+    store, metric, where, noise, better, spec
+        As for `report`.
+    test, alpha
+        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     tables = _report_tables(
         store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), noise=noise, better=better)
@@ -130,7 +143,19 @@ def noise_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The metric against the noise rate, for each dataset and kind of noise. See `ratio_figure`."""
+    """The metric against the noise rate, for each dataset and kind of noise.
+
+    Parameters
+    ----------
+    store, metric, where, ratio, better, spec
+        As for `report`.
+    test, alpha
+        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     tables = _report_tables(
         store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
     )
@@ -149,7 +174,19 @@ def time_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The metric against the time to select, tune, fit and predict, for each dataset. See `ratio_figure`."""
+    """The metric against the time to select, tune, fit and predict, for each dataset.
+
+    Parameters
+    ----------
+    store, metric, where, ratio, noise, better, spec
+        As for `report`.
+    test, alpha
+        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options, TIMES)
     return _curves_figure(tables, *tables.view)
@@ -167,7 +204,19 @@ def robustness_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The losses of `robustness` against the noise rate, with their intervals."""
+    """The losses of `robustness` against the noise rate, with their intervals.
+
+    Parameters
+    ----------
+    store, metric, where, ratio, better, spec
+        As for `report`.
+    against, test, alpha
+        As for `robustness`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     tables = _report_tables(
         store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
     )
@@ -191,7 +240,17 @@ def rank_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The critical-difference diagram of `rank`, which has the same arguments."""
+    """The critical-difference diagram of `rank`.
+
+    Parameters
+    ----------
+    store, metric, where, posthoc, alpha, across_ratios, better, spec
+        As for `rank`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return diagram_of(
         Analyses(store, metric, where, better, spec).rank(posthoc, alpha, across_ratios=across_ratios), store
     )
@@ -210,7 +269,17 @@ def tradeoff_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The score against the share of rows kept, with the Pareto front of `tradeoff`, which has the same arguments."""
+    """The score against the share of rows kept, with the Pareto front.
+
+    Parameters
+    ----------
+    store, metric, where, per_dataset, better, spec
+        As for `tradeoff`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     return figure_of_tradeoff(Analyses(store, metric, where, better, spec).tradeoff(per_dataset), store)
 
 
@@ -241,8 +310,20 @@ def learning_figure(
 ) -> "Figure":
     """The metric against the training rows that ``filter = "sample"`` leaves, for each dataset.
 
-    The same algorithm without a filter ends its curve. `ratio` is by default the largest at which a sample has
-    cells. See `ratio_figure` for the rest.
+    The same algorithm without a filter ends its curve.
+
+    Parameters
+    ----------
+    store, metric, where, noise, better, spec
+        As for `report`.
+    ratio : float, optional
+        By default the largest at which a sample has cells.
+    test, alpha
+        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options)
@@ -276,7 +357,16 @@ def space_figure(
     """The gain in score against the fall in skewness, of each algorithm against itself in its baseline space.
 
     There is a panel for each change of space, and a point for each dataset. The numbers are those of `compare` with
-    ``reference_at={"space": "baseline"}``. See `ratio_figure` for the arguments.
+    ``reference_at={"space": "baseline"}``.
+
+    Parameters
+    ----------
+    store, metric, where, ratio, noise, test, alpha, better, spec
+        As for `report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
     """
     options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options, (SKEWNESS,))
@@ -297,7 +387,17 @@ def space_figure(
 
 
 def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> "Figure":
-    """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first."""
+    """Each dataset's hubness, as means over splits. Of several noise settings, it takes the cube's first.
+
+    Parameters
+    ----------
+    store, where, spec
+        As for `report`.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
     whole, where = cube_of(store, list(DIAGNOSTICS)), within_spec(where, spec)
     cube, titles = select(whole, where), titles_of(whole)
     for text in texts(spec_warnings(whole, where)):

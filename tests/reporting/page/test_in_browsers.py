@@ -19,6 +19,7 @@ from typer.testing import CliRunner
 import sweep
 from sweep.analysis.results import TableResult
 from sweep.cli.commands import app
+from sweep.reporting.page import files, report_tables
 from sweep.reporting.page.downloads import Downloads
 from sweep.reporting.page.packing import as_text, packed_json, packed_words
 from sweep.reporting.tables.layouts import display
@@ -145,6 +146,20 @@ def assert_printed(tables):
         for format in ("latex", "csv"):
             assert table[format] == printed(table["command"], format), table["command"]
     return {table["command"].split()[1] for table in tables}
+
+
+@pytest.mark.exhaustive
+def test_a_large_report_leaves_tables_to_their_commands_and_is_shared_among_processes(
+    browser, store, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(report_tables, "_MOST_COMPLETE_VIEWS", 1)
+    monkeypatch.setattr(files, "_VIEWS_FOR_A_PROCESS", 1)
+    browser.open(page_alone(tmp_path, store, where="task=regression", spec=store.with_suffix(".toml")), "#metric=mae")
+    commands = browser.texts("figure.text .command")
+    browser.choose(noise="hubness-0.3")
+    assert {"table", "compare", "rank", "robustness"} < assert_printed(browser.run(TABLE_FILES))
+    commands += browser.texts("figure.text .command")
+    assert len(set(commands)) == 4 and all(",mae," in printed(command, "csv") for command in commands)
 
 
 @pytest.mark.exhaustive
