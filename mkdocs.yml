@@ -73,6 +73,7 @@ nav:
       - methods.md
       - selectors.md
       - spaces.md
+      - sparse.md
       - cube.md
   - Internals and evidence:
       - architecture.md

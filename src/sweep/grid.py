@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep import metrics
-from sweep.arrays import Mask
+from sweep.arrays import Mask, is_only_sparse
 from sweep.chain.settings import (
     TUNING_FOLDS,
     Algorithm,
@@ -228,6 +228,8 @@ def _dataset_label(data: Dataset) -> Label:
     }
     if data.folds:
         definition["given_folds"] = {splits.Split(0, i).label: digest for i, digest in data.fold_fingerprints.items()}
+    if is_only_sparse(data.inputs):
+        definition["only_sparse"] = True
     if data.window is not None:
         definition["window"] = data.window
     if data.hubness_k != _default_hubness_k(data):

@@ -136,9 +136,11 @@ def _by_likely_reason(cube: xr.Dataset, absent: Mask, decided_in_run: Mask) -> d
     found: dict[str, Mask] = {}
     for d, a in np.argwhere(absent).tolist():
         reason = why_not_for_task(algorithms[a], tasks[d])
-        if decided_in_run[a] or ("space" in algorithms[a] and not reason):
+        only_sparse = datasets[d].get("only_sparse")
+        if decided_in_run[a] or ((only_sparse or "space" in algorithms[a]) and not reason):
             reason = reason or why_not_in_space(algorithms[a], datasets[d], tasks[d])
-            words = f"as {reason}" if reason else "for too few rows or because it does not apply"
+            likely = "for want of dense inputs, which would be too large," if only_sparse else "for too few rows"
+            words = f"as {reason}" if reason else f"{likely} or because it does not apply"
             found.setdefault(words, np.zeros_like(absent))[d, a] = True
     return found
 

@@ -37,6 +37,8 @@ def why_no_noise(noise: Definition, dataset: Definition) -> str | None:
         return None
     if model.changes_inputs and dataset["distance"] not in VECTOR_DISTANCES:
         return f'it changes inputs, and distance = "{dataset["distance"]}" has one matrix that would not follow them'
+    if model.changes_inputs and dataset.get("only_sparse"):
+        return "it needs dense inputs, and these are too large for that"
     if not model.objection or not (classes := tuple(dataset["classes"])):
         return None
     # At rate 0 with a row of each class, only the names can be at fault.

@@ -30,6 +30,7 @@ from sweep.methods.selectors.base import Selector
 TUNING_FOLDS = 5
 TUNING_REVISION = 1
 UNSCALED_WITH_EMPTY_COLUMNS = "none, with the empty columns"  # a scale that no spec names
+SPARSE_KERNELS = "sparse"  # a name that `warm_up` takes beside those of methods
 DISTANCES = {
     name: Distance(description=name, revision=revision, needs=Needs(inputs=name in VECTOR_DISTANCES))
     for name, revision in distance_revisions().items()
@@ -322,6 +323,8 @@ def warm_up(names: Iterable[str]) -> None:
     """Compile the kernels of the built-in methods of these names, ahead of a timeout or for all workers at once."""
     space.warm_up()
     for name in set(names):
+        if name == SPARSE_KERNELS:
+            space.warm_up_sparse()
         for family in (LEARNERS, SELECTORS, NOISE_MODELS, REDUCTIONS):
             if name in family:
                 family[name].warm_up()

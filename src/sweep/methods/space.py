@@ -244,3 +244,9 @@ def warm_up() -> None:
     distances = kernels.euclidean(np.eye(2), np.eye(2))
     kernels.nearest(distances, np.arange(2), 1, np.arange(2))
     kernels.euclidean_nearest(distances, None, 1)
+
+
+def warm_up_sparse() -> None:
+    rows = SparseRows.of(np.eye(2))
+    kernels.sparse_euclidean(rows, rows)
+    kernels.sparse_nearest(rows, None, 1)

@@ -11,7 +11,8 @@ from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from sweep.chain.settings import methods_of, warm_up
+from sweep.arrays import SparseRows
+from sweep.chain.settings import SPARSE_KERNELS, methods_of, warm_up
 from sweep.trial.block import SplitRows
 from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.causes import cause_of
@@ -43,6 +44,8 @@ def _serve(parent: Connection) -> None:
             data, design = shared
             if design.timeout:
                 warm_up(method.name for method in methods_of(design.algorithms, design.noises))
+                if isinstance(data.inputs, SparseRows):
+                    warm_up([SPARSE_KERNELS])
         rows = SplitRows.of(data, design.splitter, block.split)
         for outcome in block_outcomes(rows, design, block.todo, failures, parent.send, block.only_diagnostics):
             parent.send(outcome)
