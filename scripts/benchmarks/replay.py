@@ -17,7 +17,7 @@ def recorded(dataset):
     return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
 
 
-def replay(data, design, blocks):
+def replay(data, design, blocks, searched):
     bundle = unpacked(blocks)
     seconds, results = recorded(bundle[0].dataset_position)
     time.sleep(len(bundle) * seconds * float(os.environ["SLEEP_FACTOR"]))

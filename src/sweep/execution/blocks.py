@@ -1,7 +1,9 @@
 """Cutting the cells still to do into blocks, largest first."""
 
+import heapq
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +11,11 @@ import numpy as np
 from sweep.arrays import Mask
 from sweep.execution.estimates import BlockEstimate
 from sweep.execution.planning import Plan
+from sweep.execution.searches import cut_searches
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.trial.block import Block, Design
+from sweep.trial.searches import CutSearch
 
 # A block is cut if it is more than this share of one worker's load, or would take a minute.
 # Below the shortest, a task's own cost would outweigh the gain.
@@ -24,6 +28,9 @@ _BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
 # Many workers would finish even those faster than one driver can hand them out. Their tasks are longer, by these
 # seconds for each worker, up to this share of a load or these seconds.
 _SECONDS_PER_WORKER, _CROWDED_SHARE, _CROWDED_SECONDS = 0.01, 1 / 10, 3.0
+_MOST_IDLE = 0.1  # of a load; beyond that, large neighbour searches are cut too
+
+Seconds = Callable[[Mask], float]  # the estimate for some cells of a block
 
 
 class Job(NamedTuple):
@@ -32,6 +39,7 @@ class Job(NamedTuple):
     blocks: tuple[Block, ...]
     seconds: float  # estimated
     bytes: float  # estimated peak, beyond what an idle worker holds
+    searches: tuple[CutSearch, ...] = ()  # that all workers make ahead of it, if there is room; else it makes them
 
     @property
     def dataset(self) -> int:
@@ -42,6 +50,14 @@ def _bundle_seconds(load: float, n_workers: int) -> float:
     if _SECONDS_PER_WORKER * n_workers > _BUNDLE_SECONDS:
         return min(_SECONDS_PER_WORKER * n_workers, _CROWDED_SHARE * load, _CROWDED_SECONDS)
     return min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
+
+
+def _duration(jobs: list[Job], n_workers: int) -> float:
+    """If each goes, largest first, to the worker that is free next."""
+    ends = [0.0] * min(n_workers, len(jobs))
+    for seconds in sorted((job.seconds for job in jobs), reverse=True):
+        heapq.heapreplace(ends, ends[0] + seconds)
+    return max(ends, default=0.0)
 
 
 class JobPlanner:
@@ -66,18 +82,47 @@ class JobPlanner:
         load /= n_workers
         # Outside code and timeouts are there for methods whose time nobody knows.
         bundle_seconds = 0.0 if self.design.needs_isolation else _bundle_seconds(load, n_workers)
-        jobs = []
-        for i, splits in groups:
-            estimate = self.estimate(i, splits[0])
-            for piece, seconds in self._pieces(estimate, todo[i, splits[0]], load):
-                blocks = [
-                    Block(i, j, self._grid.spec.splits[j], piece, only_diagnostics=self._only_diagnostics)
-                    for j in splits
-                ]
-                size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
-                bundles = [tuple(blocks[start : start + count]) for start in range(0, len(blocks), count)]
-                jobs += [Job(bundle, seconds * len(bundle), size) for bundle in bundles]
-        return self._in_order(jobs)
+        by_group = [self._jobs(i, splits, todo[i, splits[0]], load, bundle_seconds) for i, splits in groups]
+        if n_workers > 1 and _duration(list(chain(*by_group)), n_workers) > (1 + _MOST_IDLE) * load:
+            for number, (i, splits) in enumerate(groups):
+                estimate, cells = self.estimate(i, splits[0]), todo[i, splits[0]]
+                if estimate.seconds(cells) > _SHARE * load:
+                    searches = cut_searches(self._grid, self.design, estimate, i, splits[0], cells, n_workers)
+                    by_group[number] = (
+                        self._jobs(i, splits, cells, load, 0.0, searches) if searches else by_group[number]
+                    )
+        return self._in_order(list(chain(*by_group)))
+
+    def _jobs(
+        self,
+        dataset: int,
+        splits: list[int],
+        todo: Mask,
+        load: float,
+        bundle_seconds: float,
+        searches: Sequence[CutSearch] = (),
+    ) -> list[Job]:
+        """Of similar blocks. Their `searches` are made ahead, so that no piece repeats them."""
+        estimate, jobs = self.estimate(dataset, splits[0]), []
+
+        def own_seconds(cells: Mask) -> float:
+            return estimate.seconds(cells) - sum(estimate.stage_seconds(search.key, cells) for search in searches)
+
+        # What is left after the searches must keep the workers busy by itself.
+        pieces = list(self._pieces(own_seconds, todo, load * own_seconds(todo) / estimate.seconds(todo)))
+        searching = (estimate.seconds(todo) - own_seconds(todo)) / len(pieces)
+        for piece, seconds in pieces:
+            blocks = [
+                Block(dataset, j, self._grid.spec.splits[j], piece, only_diagnostics=self._only_diagnostics)
+                for j in splits
+            ]
+            size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
+            needed = [search for search in searches if estimate.stage_seconds(search.key, piece)]
+            for start in range(0, len(blocks), count):
+                bundle = tuple(blocks[start : start + count])
+                of_split = tuple(search._replace(split=bundle[0].split) for search in needed)
+                jobs.append(Job(bundle, (seconds + searching) * len(bundle), size, of_split))
+        return jobs
 
     def jobs_of(self, plan: Plan, n_workers: int) -> list[Job]:
         """For its pending cells, and for the done ones that lack their diagnostics."""
@@ -98,21 +143,21 @@ class JobPlanner:
                 groups[sizes[j], todo[i, j].tobytes()].append(j)
             yield from ((i, splits) for splits in groups.values())
 
-    def _pieces(self, estimate: BlockEstimate, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
+    def _pieces(self, seconds_of: Seconds, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
         """A long block is halved where that repeats the least shared work, so that no worker idles."""
-        seconds = estimate.seconds(todo)
+        seconds = seconds_of(todo)
         if seconds > min(_LONGEST, max(_SHORTEST, _SHARE * load)):
-            halves = self._halves(estimate, todo)
-            cuts = [(estimate.seconds(half), estimate.seconds(todo & ~half), half) for half in halves]
+            halves = self._halves(seconds_of, todo)
+            cuts = [(seconds_of(half), seconds_of(todo & ~half), half) for half in halves]
             for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
                 saves_idling = seconds > load and max(one, other) < _WORTHWHILE_HALF * seconds
                 if saves_idling or one + other <= seconds * (1 + _MOST_REPEATED):
-                    yield from self._pieces(estimate, half, load)
-                    yield from self._pieces(estimate, todo & ~half, load)
+                    yield from self._pieces(seconds_of, half, load)
+                    yield from self._pieces(seconds_of, todo & ~half, load)
                     return
         yield todo, seconds
 
-    def _halves(self, estimate: BlockEstimate, todo: Mask) -> Iterator[Mask]:
+    def _halves(self, seconds_of: Seconds, todo: Mask) -> Iterator[Mask]:
         """By ratio, by each link of the algorithms' chains, and by noise: about half the time each."""
         ratio, algorithm, noise = np.indices(todo.shape)
         links = [(str(a.space), a.filter.key if a.filter else "", a.selector.key) for a in self.design.algorithms]
@@ -121,7 +166,7 @@ class JobPlanner:
             parts = [todo & (groups == group) for group in np.unique(np.extract(todo, groups))]
             if len(parts) > 1:
                 halves, loads = [np.zeros_like(todo), np.zeros_like(todo)], [0.0, 0.0]
-                for seconds, i in sorted(((estimate.seconds(part), i) for i, part in enumerate(parts)), reverse=True):
+                for seconds, i in sorted(((seconds_of(part), i) for i, part in enumerate(parts)), reverse=True):
                     lighter = loads.index(min(loads))
                     halves[lighter] |= parts[i]
                     loads[lighter] += seconds

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cache
@@ -17,10 +18,12 @@ from sweep.execution.admission import admitted
 from sweep.execution.blocks import Job
 from sweep.execution.memory import refuse_oversized
 from sweep.execution.remote import unpacked
-from sweep.execution.tasks import DESIGN, Sent, Tasks
+from sweep.execution.searches import held_bytes
+from sweep.execution.tasks import DESIGN, Node, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.trial.causes import cause_of
+from sweep.trial.searches import CutSearch
 from sweep.trial.steps import MachineTrouble
 
 # A block that is lost this often, all but once in a child process, is left pending.
@@ -40,6 +43,11 @@ class Arrival(NamedTuple):
     results: Results
 
 
+def _nodes_of(job: Job) -> list[Node]:
+    """Beside the design, which stays to the end."""
+    return [job.dataset, *job.searches]
+
+
 class Dispatcher:
     def __init__(self, cluster: Cluster, grid: Grid, jobs: list[Job], fail_fast: bool) -> None:
         self._cluster, self._grid, self._n_threads = cluster, grid, cluster.n_threads
@@ -47,7 +55,7 @@ class Dispatcher:
         self._jobs = list(jobs)
         self._waiting = deque(range(len(jobs)))
         self._flying: dict[str, tuple[int, Sent]] = {}
-        self._left = Counter(job.dataset for job in jobs)
+        self._left = Counter(node for job in jobs for node in _nodes_of(job))
         self._losses: Counter[int] = Counter()
         self.given_up: list[tuple[Job, str]] = []  # each with the reason for its last loss
         self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
@@ -86,13 +94,27 @@ class Dispatcher:
             del self._flying[future.key]
             future.release()
             collected += [Arrival(job.seconds / len(job.blocks), results) for results in unpacked(value)]
-            self._done_with(job.dataset)
+            self._done_with(_nodes_of(job))
         return collected
 
-    def _done_with(self, dataset: int) -> None:
-        self._left[dataset] -= 1
-        if not self._left[dataset]:
-            self._tasks.drop([dataset])
+    def _done_with(self, nodes: Sequence[Node]) -> None:
+        self._left.subtract(nodes)
+        self._tasks.drop([node for node in nodes if not self._left[node]])
+
+    def _with_room_for_searches(self, number: int, held: set[CutSearch]) -> Job:
+        """The job, which makes its searches by itself unless every worker can hold their parts beside those `held`."""
+        job = self._jobs[number]
+        if job.searches:
+            n_bytes = sum(map(held_bytes, held.union(job.searches)))
+            if all(self._largest.bytes * pool.n_threads + n_bytes <= pool.room for pool in self._pools):
+                held.update(job.searches)
+            else:
+                self._jobs[number] = self._alone(job)
+        return self._jobs[number]
+
+    def _alone(self, job: Job) -> Job:
+        self._done_with(job.searches)
+        return job._replace(searches=())
 
     def _lost(self, key: str, reason: str, most_losses: int = _MOST_LOSSES) -> None:
         number, sent = self._flying.pop(key)
@@ -103,17 +125,23 @@ class Dispatcher:
         job = self._jobs[number]
         if self._losses[number] >= most_losses:
             self.given_up.append((job, reason))
-            self._done_with(job.dataset)
+            self._done_with(_nodes_of(job))
         else:
             # Dask blames a death on every task that the worker held. In a child process, only the guilty step fails.
-            self._jobs[number] = job._replace(blocks=tuple(replace(block, suspect=True) for block in job.blocks))
+            suspects = tuple(replace(block, suspect=True) for block in job.blocks)
+            self._jobs[number] = self._alone(job)._replace(blocks=suspects)
             self._waiting.appendleft(number)
 
     def _take_back(self, workers: frozenset[str]) -> None:
         """Stranded tasks, and those that need them."""
         nodes = [node for node, sent in self._tasks.shared.items() if sent.stranded(workers)]
+        nodes += [
+            node
+            for node, sent in self._tasks.shared.items()
+            if isinstance(node, CutSearch) and {DESIGN, node.dataset_position} & {*nodes} and not sent.future.done()
+        ]
         for key, (number, sent) in list(self._flying.items()):
-            needs = {DESIGN, self._jobs[number].dataset}
+            needs = {DESIGN, *_nodes_of(self._jobs[number])}
             if sent.stranded(workers) or (not needs.isdisjoint(nodes) and not sent.future.done()):
                 self._lost(key, WORKER_LEFT)
         self._tasks.drop(nodes)
@@ -168,9 +196,10 @@ class Dispatcher:
         waiting = (self._jobs[number] for number in self._waiting)
         flying = [(self._jobs[number], sent.workers) for number, sent in self._flying.values()]
         batches: dict[Addresses, dict[int, Job]] = defaultdict(dict)
+        searches = {node for node in self._tasks.shared if isinstance(node, CutSearch)}
         for allowed in list(admitted(waiting, flying, workers, n_threads, self._tight)):
             number = self._waiting.popleft()
-            batches[allowed][number] = self._jobs[number]
+            batches[allowed][number] = self._with_room_for_searches(number, searches)
         for allowed, jobs in batches.items():
             sent = self._tasks.send(jobs, allowed, workers)
             self._flying |= {str(task.future.key): (number, task) for number, task in zip(jobs, sent, strict=True)}

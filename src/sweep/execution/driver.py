@@ -136,7 +136,8 @@ def _cluster(
     grid, n_workers = plan.grid, options.n_local_workers
     libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
     if not libraries:
-        n_workers = min(n_workers, len(planner.jobs_of(plan, n_workers)))
+        jobs = planner.jobs_of(plan, n_workers)
+        n_workers = min(n_workers, sum(max([1, *(search.n_parts for search in job.searches)]) for job in jobs))
     if options.local:
         from sweep.clusters.local.cluster import local_cluster
 

@@ -63,7 +63,7 @@ class BlockEstimate:
             width = working_width(data, algorithm.space, self._methods(cell))
             self._floats[cell] = sum(matrices.values()) + working + _COPIES_OF_INPUTS * data.n_rows * width
         *self._cells, self._stage_numbers = np.array(uses, np.int64).reshape(-1, 4).T
-        self._seconds = np.array([cost.seconds for cost in costs])
+        self._seconds, self._numbers = np.array([cost.seconds for cost in costs]), numbers
 
     def _methods(self, cell: Cell) -> list[Configured]:
         return [*self._design.algorithms[cell.algorithm].methods, self._design.noises[cell.noise].model]
@@ -93,6 +93,11 @@ class BlockEstimate:
         needed = np.zeros(len(self._seconds), bool)
         needed[self._stage_numbers[todo[tuple(self._cells)]]] = True
         return _SECONDS_PER_BLOCK + float(self._seconds[needed].sum())
+
+    def stage_seconds(self, key: str, todo: Mask) -> float:
+        """Those of one stage outside the inner folds; 0 unless one of the cells needs it."""
+        number = self._numbers.get((key, False), -1)
+        return float(self._seconds[number]) if number in self._stage_numbers[todo[tuple(self._cells)]] else 0.0
 
     def bytes(self, todo: Mask) -> float:
         """At the peak, beyond what an idle worker holds."""

@@ -2,6 +2,7 @@
 
 import pickle
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from distributed import get_worker
@@ -10,6 +11,7 @@ from sweep.data.dataset import Dataset
 from sweep.schema import Results
 from sweep.trial.block import Block, Design
 from sweep.trial.isolation import run_block
+from sweep.trial.steps import Searched
 
 
 def hold(value: Any) -> Any:
@@ -26,13 +28,15 @@ def unpacked(content: bytes) -> Sequence[Any]:
     return values
 
 
-def compute_blocks(data: Dataset, design: Design, blocks: bytes) -> bytes:
+def compute_blocks(data: Dataset, design: Design, blocks: bytes, searched: dict[str, Searched | None]) -> bytes:
+    """`blocks` and the results are packed. `searched` is by stage, with None for a search that failed."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    # Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared cluster's worker for good.
-    return packed(
-        [
-            run_block(data, design, block, worker.local_directory, lambda: task.state != "cancelled")
-            for block in unpacked(blocks)
-        ]
-    )
+
+    def wanted() -> bool:
+        """Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared worker for good."""
+        return task.state != "cancelled"
+
+    found = {key: value for key, value in searched.items() if value}
+    supplied = [replace(block, searched=found) for block in unpacked(blocks)]
+    return packed([run_block(data, design, block, worker.local_directory, wanted) for block in supplied])

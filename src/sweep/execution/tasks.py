@@ -2,6 +2,7 @@
 
 import uuid
 import warnings
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from dask.base import annotate
@@ -13,12 +14,14 @@ from sweep.data.dataset import Dataset
 from sweep.execution.blocks import Job
 from sweep.execution.remote import compute_blocks, hold, packed
 from sweep.grid import Grid
-from sweep.trial import matrices
+from sweep.trial import matrices, searches
 from sweep.trial.block import Design
+from sweep.trial.searches import CutSearch
 
 _BANDS = 4  # of a dataset's matrix, for each thread
 _ANSWER_SECONDS = 3
-DESIGN = -1  # among the shared nodes, which otherwise go by their dataset's position
+DESIGN = -1
+Node = int | CutSearch  # what jobs share: the design, a dataset by its position, or a search
 
 
 class Sent(NamedTuple):
@@ -37,7 +40,7 @@ class Tasks:
         # Keys are unique to the run, so a shared cluster never serves another run's result.
         self._token, self._n_keys = uuid.uuid4().hex, 0
         self.design = Design.of(grid.spec, fail_fast, self._token)
-        self.shared: dict[int, Sent] = {}
+        self.shared: dict[Node, Sent] = {}
 
     def send(self, jobs: dict[int, Job], allowed: Addresses, usable: Addresses) -> list[Sent]:
         """Jobs by their place in the order."""
@@ -45,8 +48,9 @@ class Tasks:
         for place, job in jobs.items():
             data = self._share(job.dataset, self._datasets[job.dataset], usable)
             design, cells = self._share(DESIGN, self.design, usable), packed(job.blocks)
+            searched = {search.key: self._search(search, data, design, usable) for search in job.searches}
             with annotate(priority=-place):
-                tasks.append(delayed(compute_blocks)(data, design, cells, dask_key_name=self._key("block")))
+                tasks.append(delayed(compute_blocks)(data, design, cells, searched, dask_key_name=self._key("block")))
         return self._compute(tasks, allowed)
 
     def ask_for_a_worker(self) -> "Future[Any]":
@@ -65,7 +69,7 @@ class Tasks:
             return False
         return True
 
-    def drop(self, nodes: list[int]) -> None:
+    def drop(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if sent := self.shared.pop(node, None):
                 sent.future.release()
@@ -89,6 +93,26 @@ class Tasks:
                 warnings.filterwarnings("ignore", "Sending large graph")
                 (self.shared[position],) = self._compute([node], usable, priority=1)
         return self.shared[position].future
+
+    def _search(
+        self, search: CutSearch, data: "Future[Any]", design: "Future[Any]", usable: Addresses
+    ) -> "Future[Any]":
+        def task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+            return delayed(function)(*arguments, dask_key_name=self._key(name))
+
+        if search not in self.shared:
+            space = task("space", searches.space_of, data, design, self._literal(search))
+            in_band = searches.from_test_rows if search.from_test else searches.within
+            parts = [task("search", in_band, space, band, search.depth) for band in search.bands]
+            if not search.from_test:
+                reaches = [task("reach", searches.reach_of, part) for part in parts]
+                parts += [
+                    task("search", searches.across, space, half, reaches[earlier], reaches[later], search.depth)
+                    for half, earlier, later in search.crossings
+                ]
+            whole = task("neighbours", searches.merged, search.n_bands, *parts)
+            (self.shared[search],) = self._compute([whole], usable, priority=1)
+        return self.shared[search].future
 
     def _compute(self, tasks: list[Any], workers: Addresses, **options: Any) -> list[Sent]:
         allowed = None if workers is None else list(workers)

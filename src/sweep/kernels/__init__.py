@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
     from sweep.kernels.lvq import lvq_pass as lvq_pass
+    from sweep.kernels.merging import merge_nearest as merge_nearest
     from sweep.kernels.neighbours import nearest as nearest
     from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
     from sweep.kernels.reductions import means_and_sds as means_and_sds
     from sweep.kernels.reductions import subtract_offsets as subtract_offsets
     from sweep.kernels.reductions import summed_log_tails as summed_log_tails
+    from sweep.kernels.search import euclidean_across as euclidean_across
     from sweep.kernels.search import euclidean_nearest as euclidean_nearest
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
@@ -42,6 +44,7 @@ _HOMES = {
     "drop_rows": "drop3",
     "edit_numbers": "editing",
     "euclidean": "distances",
+    "euclidean_across": "search",
     "euclidean_nearest": "search",
     "factorise": "least_squares",
     "factorise_in_bands": "banded_least_squares",
@@ -49,6 +52,7 @@ _HOMES = {
     "forward_selection": "ols",
     "lvq_pass": "lvq",
     "means_and_sds": "reductions",
+    "merge_nearest": "merging",
     "nearest": "neighbours",
     "pam_swap": "pam",
     "snapped": "condensing",

@@ -59,10 +59,7 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square:
     columns = rows if columns is None else np.array(columns, np.float64, order="C", copy=None)
     if k > len(columns) - within:
         raise ValueError("a row has fewer than k candidate neighbours")
-    centre = (columns / len(columns)).sum(axis=0)
-    extent = max(np.abs(np.array([x.min(axis=0), x.max(axis=0)]) / 2 - centre / 2).max() for x in (rows, columns))
-    scale = float(np.ldexp(1.0, np.clip(-np.frexp(extent)[1], -1000, 1000)))
-    left, right = _factors(rows, centre, scale, True), _factors(columns, centre, scale, False)
+    left, right, scale = _factored(rows, columns)
     best = _Best.empty(len(rows), k)
     for top in range(0, len(rows), _TILE):
         for side in range(top if within else 0, len(columns), _TILE):
@@ -71,6 +68,47 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square:
             _scan(bounds, top, side, rows, columns, within, half_square, scale, best, their_limits)
     _merge_all(best)
     return best.positions, best.distances
+
+
+def euclidean_across(
+    points: Floats, n_first: int, k: int, reach: Floats, half_square: bool = False
+) -> tuple[Ints, Floats]:
+    """For each of the first points its k nearest among the rest, and the reverse. Each pair is seen once.
+
+    A list may leave out points beyond its `reach`, and is then filled up with distances that exceed any other.
+    """
+    points = np.array(points, np.float64, order="C", copy=None)
+    left, right, scale = _factored(points[:n_first], points[n_first:])
+    best = _Best.empty(len(points), k)
+    _limit_all(best, reach, half_square, scale)
+    for top in range(0, n_first, _TILE):
+        for start in range(0, len(right), _TILE):
+            bounds, side = left[top : top + _TILE] @ right[start : start + _TILE].T, n_first + start
+            _scan(bounds, top, side, points, points, True, half_square, scale, best, best.limits[side : side + _TILE])
+    _merge_all(best)
+    return best.positions, best.distances
+
+
+def _factored(rows: Floats, columns: Floats) -> tuple[Singles, Singles, float]:
+    """Both factors of the bounds, and the scale that keeps them within single precision."""
+    centre = (columns / len(columns)).sum(axis=0)
+    extent = max(np.abs(np.array([x.min(axis=0), x.max(axis=0)]) / 2 - centre / 2).max() for x in (rows, columns))
+    scale = float(np.ldexp(1.0, np.clip(-np.frexp(extent)[1], -1000, 1000)))
+    return _factors(rows, centre, scale, True), _factors(columns, centre, scale, False), scale
+
+
+@inner
+def _limit(key: float, half_square: bool, scale: float) -> float:
+    """It exceeds the bound of every distance that snaps to `key` or below."""
+    reach = (np.sqrt(2 * key) if half_square else key) * SLACK * scale
+    return float(reach * reach * (1 + 2.0**-20) + _UNDERFLOW)
+
+
+@kernel
+def _limit_all(best: _Best, reach: Floats, half_square: bool, scale: float) -> None:
+    for row in range(len(reach)):
+        if reach[row] < FARTHEST:
+            best.limits[row] = _limit(snap(reach[row]), half_square, scale)
 
 
 @kernel
@@ -145,9 +183,8 @@ def _offer(best: _Best, row: int, column: int, distance: float, half_square: boo
     if best.n_waiting[row] == distances.shape[1]:
         _merge(best, row)
         key = best.last_keys[row] = snap(best.distances[row, -1])
-        reach = (np.sqrt(2 * key) if half_square else key) * SLACK * scale
         if key < _EMPTY / 2:
-            best.limits[row] = reach * reach * (1 + 2.0**-20) + _UNDERFLOW if key > 0 else -np.inf
+            best.limits[row] = _limit(key, half_square, scale) if key > 0 else -np.inf
 
 
 @inner

@@ -52,6 +52,10 @@ def bounded_search(between: Between, rows: Inputs, columns: Inputs | None, k: in
     return kernels.euclidean_nearest(rows, columns, k, half_square)
 
 
+def bounded_across(between: Between, points: Floats, n_first: int, k: int, reach: Floats) -> tuple[Ints, Floats]:
+    return kernels.euclidean_across(points, n_first, k, reach, between is _half_square)
+
+
 @dataclass(frozen=True)
 class _FromScipy:
     name: Any

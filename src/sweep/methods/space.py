@@ -14,6 +14,7 @@ from sweep.methods.distances import (
     VECTOR_DISTANCES,
     Lookup,
     Points,
+    bounded_across,
     bounded_search,
     has_bounded_search,
     needs_dense,
@@ -180,6 +181,21 @@ class Space:
         if k == 0:
             return Neighbours(np.empty((len(among), 0), np.int64), np.empty((len(among), 0)))
         return Neighbours(*self._search("train", among, among, k, within=True))
+
+    def across(self, first: Ints, second: Ints, k: int, reach: Floats) -> Neighbours:
+        """For the `first` training rows and then the later `second` ones, the k nearest in the other set, as rows.
+
+        A list may leave out rows beyond its `reach`, and is then filled up with distances that exceed any other.
+        """
+        rows, points = np.concatenate([first, second]), self.points
+        if has_bounded_search(points.between) and not isinstance(points.train, SparseRows):
+            positions, distances = bounded_across(points.between, points.train[rows], len(first), k, reach)
+            return Neighbours(rows[positions], distances)
+        one, other = self.train_neighbours(first, second, k), self.train_neighbours(second, first, k)
+        return Neighbours(
+            np.concatenate([second[one.positions], first[other.positions]]),
+            np.concatenate([one.distances, other.distances]),
+        )
 
     def _matrix(self, side: Side) -> Floats:
         if side not in self._matrices:

@@ -1,7 +1,7 @@
 """What a worker is asked to do, and the data of one split that it starts from."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -23,6 +23,7 @@ from sweep.seeds import Seed
 
 if TYPE_CHECKING:
     from sweep.spec.load import Spec
+    from sweep.trial.steps import Searched
 
 
 @dataclass(frozen=True)
@@ -89,6 +90,7 @@ class Block:
     todo: Mask  # (ratio, algorithm, noise)
     suspect: bool = False  # it was on a worker that died
     only_diagnostics: bool = False  # the cells are done already
+    searched: "Mapping[str, Searched]" = field(default_factory=dict)  # by stage; the worker adds them
 
 
 class SplitRows(NamedTuple):

@@ -47,7 +47,9 @@ def _serve(parent: Connection) -> None:
                 if isinstance(data.inputs, SparseRows):
                     warm_up([SPARSE_KERNELS])
         rows = SplitRows.of(data, design.splitter, block.split)
-        for outcome in block_outcomes(rows, design, block.todo, failures, parent.send, block.only_diagnostics):
+        for outcome in block_outcomes(
+            rows, design, block.todo, failures, parent.send, block.only_diagnostics, block.searched
+        ):
             parent.send(outcome)
 
 

@@ -9,7 +9,7 @@ from sweep.schema import Cause
 from sweep.trial.block import Cell, Design, SplitRows, cells_in
 from sweep.trial.diagnostics import diagnose, diagnose_only
 from sweep.trial.outcomes import BlockOutcome, Predicted, run_chains
-from sweep.trial.steps import GuardedCache, Step
+from sweep.trial.steps import GuardedCache, Searched, Step
 from sweep.trial.tuning import Pick, tune
 
 
@@ -20,9 +20,10 @@ def block_outcomes(
     failures: Mapping[Hashable, Cause] = {},
     watch: Callable[[Step | None], None] = lambda step: None,
     only_diagnostics: bool = False,
+    searched: Mapping[str, Searched] = {},
 ) -> Iterator[BlockOutcome[Cell]]:
-    """Every cell, once. `failures` and `watch` are those of `GuardedCache`."""
-    cache = GuardedCache(rows.split_data(), failures, watch)
+    """Every cell, once. `failures`, `watch` and `searched` are those of `GuardedCache`."""
+    cache = GuardedCache(rows.split_data(), failures, watch, searched=searched)
     n_train = len(rows.train)
     diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
     cache.expect({stage for stages in diagnostics.values() for stage in stages})

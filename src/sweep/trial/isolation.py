@@ -190,7 +190,11 @@ def run_block(
 
     if not block.suspect and not design.needs_isolation:
         with suppress(Exhausted):
-            return results(block_outcomes(rows, design, block.todo, only_diagnostics=block.only_diagnostics))
+            return results(
+                block_outcomes(
+                    rows, design, block.todo, only_diagnostics=block.only_diagnostics, searched=block.searched
+                )
+            )
     return results(_isolated_outcomes(data, design, block, scratch, wanted))
 
 

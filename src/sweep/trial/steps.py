@@ -3,12 +3,13 @@
 import errno
 import time
 from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import SplitData, StageCache
 from sweep.chain.stages import AnyStage, FilterStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
 from sweep.methods.method import Unsuited
-from sweep.methods.space import Space, Stopwatch
+from sweep.methods.space import Neighbours, Space, Stopwatch
 from sweep.schema import Cause
 from sweep.trial.causes import cause_of
 
@@ -22,6 +23,15 @@ class Step(NamedTuple):
     key: Hashable
     name: str
     limited: bool = False  # the spec's timeout applies
+
+
+@dataclass
+class Searched:
+    """The value of a search that was made ahead of its block, in parts."""
+
+    neighbours: Neighbours
+    seconds: float  # of all the parts, without the next
+    distance_seconds: float  # those that count for the space
 
 
 class StageFailed(Exception):
@@ -58,6 +68,7 @@ class GuardedCache(StageCache):
 
     `failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends.
     Without a `watch`, nothing is guarded: a stage's exception propagates as it is, for a debugger.
+    `searched` holds, by their stages' keys, searches that need not be made again.
     """
 
     def __init__(
@@ -66,9 +77,11 @@ class GuardedCache(StageCache):
         failures: Mapping[Hashable, Cause],
         watch: Callable[[Step | None], None] | None,
         fold: int | None = None,
+        searched: Mapping[str, Searched] = {},
     ) -> None:
         super().__init__(split)
         self.failures, self.watch, self._fold = dict(failures), watch, fold
+        self._searched = searched
         self._seconds: dict[str, float] = {}
         self._unsuited: dict[str, Unsuited] = {}
         self._stopwatches: dict[str, Stopwatch] = {}  # by space
@@ -80,6 +93,11 @@ class GuardedCache(StageCache):
         return value
 
     def _compute(self, stage: Stage[Value]) -> Value:
+        ahead = self._searched.get(stage.key)
+        if ahead and isinstance(stage, SearchStage) and ahead.neighbours.depth >= stage.depth:
+            self._seconds[stage.key] = ahead.seconds
+            self[stage.selection].space.stopwatch.seconds += ahead.distance_seconds
+            return cast(Value, ahead.neighbours)
         if self.watch is None:
             return stage.compute(self)
         step = Step((self._fold, stage.key), stage.name, stage.limited)

@@ -1,0 +1,146 @@
+"""One large neighbour search in parts that different workers can compute. The result is that of the whole search.
+
+The test rows are simply cut into bands. A graph measures each pair once for both its rows, which bands would do twice.
+So the rows of each band are searched among themselves first. Then the pairs between two bands are offered to both
+rows, of which each already knows how far to look. Last, each row's lists are merged.
+
+A part that fails gives None, and so does all that needs it. The block then searches by itself, and reports the failure.
+"""
+
+import time
+from collections.abc import Callable
+from copy import copy
+from dataclasses import dataclass
+from functools import wraps
+from itertools import combinations, pairwise
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from sweep import kernels
+from sweep.arrays import Floats, Ints
+from sweep.data.dataset import Dataset
+from sweep.data.splits import Split
+from sweep.methods.space import Neighbours, Space, Stopwatch
+from sweep.trial.block import Design, SplitRows
+from sweep.trial.steps import Searched
+
+Value = TypeVar("Value")
+
+
+class CutSearch(NamedTuple):
+    """A `SearchStage` among all training rows of one split, in a space that no method or noise has touched."""
+
+    key: str  # of the stage
+    dataset_position: int
+    split: Split
+    scale: str | None
+    distance: str | None
+    from_test: bool
+    depth: int
+    n_rows: int  # whose neighbours are sought
+    n_bands: int  # of a graph, each has more than twice `depth` rows
+
+    @property
+    def n_parts(self) -> int:
+        return self.n_bands if self.from_test else self.n_bands**2
+
+    @property
+    def bands(self) -> list[range]:
+        edges = [self.n_rows * band // self.n_bands for band in range(self.n_bands + 1)]
+        return [range(start, stop) for start, stop in pairwise(edges)]
+
+    @property
+    def crossings(self) -> list[tuple[range, int, int]]:
+        """Half of a band, that band and a later one. Each holds as many pairs as a band within itself."""
+        bands = self.bands
+        return [
+            (half, earlier, later)
+            for earlier, later in combinations(range(self.n_bands), 2)
+            for half in (bands[earlier][: len(bands[earlier]) // 2], bands[earlier][len(bands[earlier]) // 2 :])
+        ]
+
+
+@dataclass
+class Part:
+    spans: tuple[range, ...]  # the rows of its lists
+    searched: Searched
+
+
+@dataclass
+class Reach:
+    """For each row of a band, the distance of the last neighbour that it has within that band."""
+
+    band: range
+    distances: Floats
+
+
+def _or_none(step: Callable[..., Value]) -> Callable[..., Value | None]:
+    @wraps(step)
+    def attempt(*arguments: Any) -> Value | None:
+        if any(argument is None for argument in arguments):
+            return None
+        try:
+            return step(*arguments)
+        except Exception:
+            return None
+
+    return attempt
+
+
+@_or_none
+def space_of(data: Dataset, design: Design, search: CutSearch) -> Space:
+    return SplitRows.of(data, design.splitter, search.split).split_data().space(search.scale, search.distance, None)
+
+
+@_or_none
+def from_test_rows(space: Space, band: range, depth: int) -> Part:
+    return _part(space, (band,), lambda own: own.test_neighbours(np.arange(own.n_train), depth, _rows(band)))
+
+
+@_or_none
+def within(space: Space, band: range, depth: int) -> Part:
+    def search(own: Space) -> Neighbours:
+        positions, distances = own.graph(_rows(band), depth)
+        positions += band.start
+        return Neighbours(positions, distances)
+
+    return _part(space, (band,), search)
+
+
+@_or_none
+def reach_of(part: Part) -> Reach:
+    return Reach(part.spans[0], part.searched.neighbours.distances[:, -1].copy())
+
+
+@_or_none
+def across(space: Space, half: range, earlier: Reach, later: Reach, depth: int) -> Part:
+    reach = np.concatenate([earlier.distances[_rows(half) - earlier.band.start], later.distances])
+    return _part(space, (half, later.band), lambda own: own.across(_rows(half), _rows(later.band), depth, reach))
+
+
+@_or_none
+def merged(n_bands: int, *parts: Part) -> Searched:
+    """From the part of each band, in order, and then those across bands."""
+    started, lists = time.perf_counter(), [part.searched.neighbours for part in parts]
+    positions = np.concatenate([found.positions for found in lists[:n_bands]])
+    distances = np.concatenate([found.distances for found in lists[:n_bands]])
+    for part, found in zip(parts[n_bands:], lists[n_bands:], strict=True):
+        end = 0
+        for span in part.spans:
+            own, whole = slice(end, end := end + len(span)), slice(span.start, span.stop)
+            kernels.merge_nearest(positions[whole], distances[whole], found.positions[own], found.distances[own])
+    seconds = sum(part.searched.seconds for part in parts) + time.perf_counter() - started
+    return Searched(Neighbours(positions, distances), seconds, sum(part.searched.distance_seconds for part in parts))
+
+
+def _rows(span: range) -> Ints:
+    return np.arange(span.start, span.stop)
+
+
+def _part(space: Space, spans: tuple[range, ...], search: Callable[[Space], Neighbours]) -> Part:
+    own, started = copy(space), time.perf_counter()
+    own.stopwatch = Stopwatch()  # other threads share the space
+    neighbours = search(own)
+    seconds = time.perf_counter() - started - own.stopwatch.seconds
+    return Part(spans, Searched(neighbours, seconds, own.stopwatch.seconds))
