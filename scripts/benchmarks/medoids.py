@@ -4,8 +4,16 @@ import time
 
 import kmedoids
 import numpy as np
+from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
+from sklearn.neighbors import NearestNeighbors
+from threadpoolctl import threadpool_limits
 
+import sweep
+from scripts.benchmarks import workloads
+from scripts.benchmarks.processes import STORE, run
 from sweep import kernels
+from sweep.chain.settings import warm_up
+from sweep.estimators import PAMSampler
 
 SIZES = {1_000: 9, 3_000: 3, 10_000: 1}  # rows, and repeats
 RATIOS = (0.05, 0.2, 0.5, 0.8)
@@ -52,4 +60,77 @@ def rows():
                 "PAM's loss": f"{our_loss / their_loss - 1:+.2%}",
                 "SPAM's time, classes": f"{classes / theirs:.2f}×",
                 "SPAM's time, numbers": f"{numbers / theirs:.2f}×",
+            }
+
+
+def standardised(inputs):
+    return (inputs - inputs.mean(axis=0)) / inputs.std(axis=0)
+
+
+def with_kmedoids(inputs, ratio):
+    distances = pairwise_distances(inputs)
+    start = np.random.default_rng(0).permutation(len(inputs))[: round(ratio * len(inputs))]
+    return kmedoids.fasterpam(distances.T, start, n_cpu=1).medoids
+
+
+def from_inputs():
+    """PAM on 10,000 rows with their distances, against `pairwise_distances` and `kmedoids.fasterpam`: one thread."""
+    sets = {"clusters": workloads.clusters(10_000, 20)[0]}
+    for name in workloads.LARGE_REAL:
+        sets[name] = np.random.default_rng(0).permutation(workloads.real(name)[0])[:10_000]
+    warm_up(["pam"])
+    for name, unscaled in sets.items():
+        inputs = standardised(unscaled)
+        for ratio in (0.02, 0.05, 0.2, 0.5, 0.8) if name == "clusters" else (0.05, 0.2):
+            sampler = PAMSampler(ratio=ratio, random_state=0)
+            with threadpool_limits(1):
+                theirs, their_time = timed(with_kmedoids, inputs, ratio)
+                our_time = timed(sampler.fit, inputs, np.zeros(len(inputs)))[1]
+            our_loss, their_loss = (
+                pairwise_distances_argmin_min(inputs, inputs[medoids])[1].sum()
+                for medoids in (sampler.prototype_indices_, theirs)
+            )
+            yield {
+                "data": name,
+                "ratio": ratio,
+                "peers, s": f"{their_time:.2f}",
+                "PAM, s": f"{our_time:.2f}",
+                "PAM's speed": f"{their_time / our_time:.1f}×",
+                "PAM's loss": f"{our_loss / their_loss - 1:+.2%}",
+            }
+
+
+def brute_graph_seconds(inputs):
+    started = time.perf_counter()
+    NearestNeighbors(n_neighbors=64, algorithm="brute", n_jobs=-1).fit(standardised(inputs)).kneighbors()
+    return time.perf_counter() - started
+
+
+def large():
+    """kNN on the medoids of one split, whole process, against scikit-learn's brute 64-NN graph of the training rows."""
+    inputs, _, numbers = workloads.clusters(111_112, 20)  # of which 100,000 train
+    sets = [("clusters", inputs, numbers, [("pam", 0.2), ("spam", 0.2), ("pam", 0.05)])]
+    sets += [(name, *workloads.real(name), [("spam", 0.2)]) for name in workloads.LARGE_REAL]
+    warm_up(["pam", "spam"])
+    for name, inputs, y, cases in sets:
+        n_train = int(0.9 * len(y))
+        dataset, their_time = workloads.saved(inputs, y), brute_graph_seconds(inputs[:n_train])
+        for selector, ratio in cases:
+            spec = f"""
+ratios = {ratio}
+datasets = [{dataset}]
+splits = {{ repeats = 1, test_size = 0.1 }}
+algorithms = [{{ learner = "knn", selector = "{selector}" }}]
+"""
+            measured = run(spec, memory=True)
+            yield {
+                "data": name,
+                "training rows": f"{n_train:,}",
+                "selector": selector,
+                "ratio": ratio,
+                "seconds": f"{measured.seconds:.1f}",
+                "scikit-learn's graph, s": f"{their_time:.1f}",
+                "time over the graph's": f"{measured.seconds / their_time:.2f}×",
+                "worker, MB": f"{measured.worker_mb:.0f}",
+                "planned, MB": sweep.plan("spec.toml", STORE)["memory_mb"].max(),
             }

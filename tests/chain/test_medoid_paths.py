@@ -31,7 +31,7 @@ def short_lists():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(medoid_distances, "_MOST_ROWS_FOR_A_MATRIX", 0)
         patch.setattr(medoid_distances, "_CLUSTERS_IN_A_LIST", 2)
-        patch.setattr(medoid_distances, "_LEAST_DEPTH", 2)
+        patch.setattr(medoid_distances, "_LEAST_DEPTH", 1)
         patch.setattr("sweep.methods.space._SMALL", 0)
         yield patch
 
@@ -111,7 +111,7 @@ def test_one_search_serves_all_ratios_both_selectors_and_the_noise():
         patch.setattr(Space, "graph", lambda space, among, k: calls.update([k]) or graph(space, among, k))
         patch.setattr(Space, "_matrix", lambda space, side: calls.update([side]))
         results = in_process(spec(BOTH, ratios=[0.1, 0.2, 0.5], noise=NOISY))[1]
-    assert calls == {20: 1} and all(isinstance(result, np.ndarray) for result in results.values())
+    assert calls == {21: 1} and all(isinstance(result, np.ndarray) for result in results.values())
 
 
 @pytest.mark.parametrize(
@@ -130,12 +130,3 @@ def test_the_path_follows_size_and_ratio(n, ratio, start, has_matrix):
     lineage = stages.selection(load_spec(content).algorithms[0], CLEAN_LABELS, ratio, n).lineage
     kinds = {type(stage) for stage in lineage}
     assert (stages.MatrixStage in kinds, stages.SearchStage in kinds) == (has_matrix, not has_matrix)
-
-
-def test_a_plan_admits_large_data_and_refuses_the_greedy_start(tmp_path):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(400_000, 2)), columns=["x", "size"])
-    content = spec(BOTH, "size", {"data": frame}, ratios=0.2)
-    assert sweep.plan(content, tmp_path / "cube.zarr")["memory_mb"].max() < 2000
-    content["algorithms"] = {"learner": "knn", "selector": "spam", "selector_params": {"start": "build"}}
-    with pytest.raises(InputError, match="spam"):
-        sweep.run(content, tmp_path / "cube.zarr")

@@ -45,7 +45,7 @@ def causes(algorithms, ratios=1.0, **keys):
 
 def test_only_the_selectors_that_hold_all_distances_are_refused():
     filters = [name for name, selector in SELECTORS.items() if selector.only_as_filter]
-    others = [name for name in SELECTORS if name not in (*filters, "pam", "spam")]
+    others = [name for name in SELECTORS if name not in filters]
     found = causes([{"learner": "knn", "selector": others}, {"learner": "knn", "filter": filters}], [0.1, 1.0])
     assert found == {"regression": {"selector ols"}, "classification": {"selector ols", "selector rsp3"}}
 
@@ -65,6 +65,13 @@ def test_only_mutual_proximity_is_refused_among_the_reductions():
     ("keys", "expected"),
     [
         ({"algorithms": {"learner": ["knn", "rbfn"]}}, "learner rbfn"),
+        (
+            {
+                "algorithms": {"learner": "knn", "selector": "spam", "selector_params": {"start": ["pam", "build"]}},
+                "ratios": 0.05,
+            },
+            'selector spam (start = "build")',
+        ),
         ({"algorithms": {"learner": ["tree", "knn"], "k": [1, 20_000]}}, "learner knn (k = 20000)"),
         ({"algorithms": {"learner": "ewknn", "tune": {"k": [1, 2_000]}}}, "learner ewknn (k = 2000)"),
         ({"algorithms": {"learner": "mlp", "hidden": 100_000}}, "learner mlp (hidden = 100000)"),

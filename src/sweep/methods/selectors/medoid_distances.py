@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from sweep.kernels.medoids import Distances
 
 # A row's second-nearest medoid is about its 2 n / K-th neighbour. Few rows need more than this many times n / K.
-_CLUSTERS_IN_A_LIST = 6
+_CLUSTERS_IN_A_LIST = 8
 _LEAST_DEPTH, _MOST_DEPTH = 12, 320
-_FEWEST_ROWS_FOR_LISTS, _FEWEST_MEDOIDS_FOR_LISTS = 4_000, 800  # below either, the matrix is faster
+_FEWEST_ROWS_FOR_LISTS, _FEWEST_MEDOIDS_FOR_LISTS = 4_000, 400  # below either, the matrix is faster
 _MOST_ROWS_FOR_A_MATRIX = 20_000
 _FLOATS_PER_ENTRY = 5  # the graph, the lists and their reverse
 _FLOATS_PER_ROW = 80  # the search's state, and a band of distances
@@ -27,7 +27,7 @@ _LEAST_SPARE_ENTRIES = 2**22
 def list_depth(n_train: int, n_medoids: int) -> int:
     if n_train > _MOST_DEPTH * n_medoids:  # most rows would outrun even the deepest lists
         return _LEAST_DEPTH
-    return min(max(math.ceil(_CLUSTERS_IN_A_LIST * n_train / n_medoids), _LEAST_DEPTH), _MOST_DEPTH)
+    return min(_LEAST_DEPTH + math.ceil(_CLUSTERS_IN_A_LIST * n_train / n_medoids), _MOST_DEPTH)
 
 
 def _takes_matrix(n_train: int, n_medoids: int) -> bool:

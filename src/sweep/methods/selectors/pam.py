@@ -10,7 +10,7 @@ from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.sample import select_random
 
 _SECONDS_PER_PAIR = 1.2e-8  # with a matrix
-_SECONDS_PER_ENTRY = 4e-7  # of the lists
+_SECONDS_PER_ENTRY = 2.5e-7  # of the lists
 _PASSES = 5
 
 

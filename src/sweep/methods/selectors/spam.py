@@ -9,7 +9,7 @@ from sweep.methods.selectors import medoid_distances
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
 _SECONDS_PER_PAIR = 2e-8  # with a matrix
-_SECONDS_PER_ENTRY = 2e-6  # of the lists
+_SECONDS_PER_ENTRY = 1.5e-6  # of the lists
 _PASSES = 15
 _BUILDING_SECONDS_PER_PAIR = 2e-10  # for each medoid
 
