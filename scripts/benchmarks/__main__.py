@@ -27,6 +27,7 @@ BENCHMARKS = {
     "startup": ("commands", "startup"),
     "driver": ("driver", "rows"),
     "reading": ("reading", "rows"),
+    "stores": ("stores", "rows"),
     "presets": ("commands", "presets"),
 }
 

@@ -15,6 +15,7 @@ from sweep.arrays import TASKS, Floats, Ints, Labels, Mask, Task
 
 REVISION = 1
 _SUM_TOLERANCE = 1e-4  # some libraries compute probabilities in single precision
+_SCORES_AT_ONCE = 2**20
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # as in scikit-learn
 
 
@@ -147,11 +148,20 @@ def mcc(truth: Ints, predicted: Ints) -> Floats:
     return np.asarray((n * hits.sum(axis=1) - claimed @ present) / np.sqrt(np.maximum(spread, 1)))
 
 
+def _slices(length: int, scores_each: int) -> list[slice]:
+    """Along one axis of the class scores, so that the work takes little memory beside them."""
+    step = max(1, _SCORES_AT_ONCE // scores_each)
+    return [slice(first, first + step) for first in range(0, length, step)]
+
+
 def roc_auc(truth: Ints, scores: Floats) -> Floats:
     from scipy.stats import rankdata  # takes most of a second
 
     classes, sizes = np.unique(truth, return_counts=True)
-    rank_sums = (rankdata(scores[..., classes], axis=1) * (truth[:, None] == classes)).sum(axis=1)
+    rank_sums = np.empty((len(scores), len(classes)))
+    for some in _slices(len(classes), len(scores) * len(truth)):
+        ranks = rankdata(scores[..., classes[some]], axis=1)
+        rank_sums[:, some] = (ranks * (truth[:, None] == classes[some])).sum(axis=1)
     return np.asarray(((rank_sums - sizes * (sizes + 1) / 2) / (sizes * (len(truth) - sizes))).mean(axis=1))
 
 
@@ -162,7 +172,10 @@ def log_loss(truth: Ints, probabilities: Floats) -> Floats:
 
 def brier(truth: Ints, probabilities: Floats) -> Floats:
     n_classes = probabilities.shape[2]
-    summed = np.square(probabilities - (truth[:, None] == np.arange(n_classes))).sum(axis=2).mean(axis=1)
+    by_row = np.empty(probabilities.shape[:2])
+    for rows in _slices(len(truth), len(probabilities) * n_classes):
+        by_row[:, rows] = np.square(probabilities[:, rows] - (truth[rows, None] == np.arange(n_classes))).sum(axis=2)
+    summed = by_row.mean(axis=1)
     return np.asarray(summed / 2 if n_classes == 2 else summed)
 
 
@@ -281,7 +294,7 @@ DEFAULT_METRIC: dict[str, str] = {"classification": "accuracy", "regression": "m
 
 def are_probabilities(scores: Floats) -> Mask:
     """For each cell."""
-    return np.asarray(((scores >= 0).all(axis=2) & (np.abs(scores.sum(axis=2) - 1) <= _SUM_TOLERANCE)).all(axis=1))
+    return np.asarray(((scores.min(axis=2) >= 0) & (np.abs(scores.sum(axis=2) - 1) <= _SUM_TOLERANCE)).all(axis=1))
 
 
 def metric_title(name: str) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.cell_values import NOT_DIAGNOSED_YET
+from sweep.analysis.cell_values import NOT_DIAGNOSED_YET, array_of
 from sweep.analysis.results import Note, TableResult
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, skips_by_reason
 from sweep.arrays import Mask
@@ -17,7 +17,7 @@ from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, Status
 
 def tuned(cube: xr.Dataset) -> TableResult:
     """One row for each done cell that was tuned, with a column for each parameter."""
-    picks = cube["tuned"].where(cube["status"] == Status.DONE, -1).transpose(*DIMENSIONS).to_numpy()
+    picks = np.where(array_of(cube, "status") == Status.DONE, array_of(cube, "tuned"), -1)
     cells = np.nonzero(picks >= 0)
     table = pd.DataFrame({axis: cube[axis].to_numpy()[i] for axis, i in zip(DIMENSIONS, cells, strict=True)})
     grids = {label["label"]: label["definition"].get("tune", {}) for label in cube.attrs["labels"]["algorithm"]}
@@ -35,30 +35,32 @@ def tuned(cube: xr.Dataset) -> TableResult:
 
 def diagnostics(cube: xr.Dataset) -> pd.DataFrame:
     """One row for each dataset, split and noise setting with a done cell. Its cells all hold the same values."""
-    done = cube[list(DIAGNOSTICS)].where(cube["status"] == Status.DONE).compute()
-    columns = ["dataset", "split", "noise", "hubness_k", *DIAGNOSTICS]
-    if not cube["status"].size:
-        return pd.DataFrame(columns=columns)
-    table = done.reduce(np.fmax.reduce, ["ratio", "algorithm"]).to_dataframe().reset_index()
-    return table.dropna(subset=list(DIAGNOSTICS), how="all")[columns].reset_index(drop=True)
+    return _diagnostics_by(cube, ["dataset", "split", "noise"], list(DIAGNOSTICS))
 
 
 def space_diagnostics(cube: xr.Dataset) -> pd.DataFrame:
     """As `diagnostics`, with a row for each algorithm, in its own space."""
-    names = list(SPACE_DIAGNOSTICS)
-    columns = ["dataset", "split", "algorithm", "noise", "hubness_k", *names]
+    return _diagnostics_by(cube, ["dataset", "split", "algorithm", "noise"], list(SPACE_DIAGNOSTICS))
+
+
+def _diagnostics_by(cube: xr.Dataset, axes: list[str], names: list[str]) -> pd.DataFrame:
     if not cube["status"].size:
-        return pd.DataFrame(columns=columns)
-    done = cube[names].where(cube["status"] == Status.DONE).compute().reduce(np.fmax.reduce, "ratio")
-    table = done.to_dataframe(columns[:4]).reset_index()
-    return table.dropna(subset=names, how="all")[columns].reset_index(drop=True)
+        return pd.DataFrame(columns=[*axes, "hubness_k", *names])
+    done = array_of(cube, "status") == Status.DONE
+    others = tuple(i for i, axis in enumerate(DIMENSIONS) if axis not in axes)
+    rows = np.nonzero(done.any(axis=others))
+    columns = {axis: cube[axis].to_numpy()[index] for axis, index in zip(axes, rows, strict=True)}
+    columns["hubness_k"] = cube["hubness_k"].to_numpy()[rows[0]]
+    for name in names:
+        columns[name] = np.fmax.reduce(np.where(done, array_of(cube, name), np.nan), axis=others)[rows]
+    return pd.DataFrame(columns).dropna(subset=names, how="all").reset_index(drop=True)
 
 
 def undiagnosed(cube: xr.Dataset) -> list[Note]:
     """A warning, if some done cells wait for their diagnostics."""
     if DIAGNOSTICS_PENDING not in cube:
         return []
-    cells = ((cube[DIAGNOSTICS_PENDING] == 1) & (cube["status"] == Status.DONE)).to_numpy()
+    cells = (array_of(cube, DIAGNOSTICS_PENDING) == 1) & (array_of(cube, "status") == Status.DONE)
     if not cells.any():
         return []
     places = "; ".join(f"{axis}: {names}" for axis, names in _places(cube, cells).items())
@@ -81,7 +83,7 @@ def without_diagnostics(cube: xr.Dataset, means: pd.DataFrame) -> list[str]:
 
 
 def status_counts(cube: xr.Dataset, cells: Mask | bool = True) -> TableResult:
-    status = cube["status"].transpose(*DIMENSIONS).to_numpy()
+    status = array_of(cube, "status")
     status = np.where(status == TOO_FEW_ROWS, Status.SKIPPED, status)
     kinds = (Status.DONE, Status.PENDING, Status.FAILED, Status.SKIPPED, Status.NOT_REQUESTED)
     columns = {kind.name.lower(): ((status == kind) & cells).sum(axis=(1, 2, 3, 4)) for kind in kinds}
@@ -97,7 +99,7 @@ def status_counts(cube: xr.Dataset, cells: Mask | bool = True) -> TableResult:
 
 def skips(cube: xr.Dataset) -> pd.DataFrame:
     """One row for each reason for which a run skipped cells, the most frequent first."""
-    by_reason = skips_by_reason(cube, np.ones(cube["status"].shape, bool))
+    by_reason = skips_by_reason(cube, np.ones_like(array_of(cube, "status"), bool))
     rows = [
         {"cells": int(cells.sum()), "reason": reason, **_places(cube, cells)} for reason, cells in by_reason.items()
     ]

@@ -1,13 +1,16 @@
 """One number for each cell, with the reasons why some have none."""
 
 from dataclasses import dataclass, field
+from typing import Any, cast
 
 import numpy as np
 import xarray as xr
+from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Mask
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, DIMENSIONS
+from sweep.sparse_cells import SparseCells
 
 WITHOUT_PREDICTIONS = "they were run with predictions = false"
 GENERATED_POINTS = "the prototypes are generated points, and no rows"
@@ -24,14 +27,14 @@ class CellValues:
         for earlier in self.undefined.values():
             cells = cells & ~earlier
         if cells.any():
-            self.values[cells] = np.nan
+            self.values = np.where(cells, np.nan, self.values)
             self.undefined[reason] = self.undefined.get(reason, False) | cells
 
     def as_variables(self, name: str) -> dict[str, xr.Variable]:
         """To be put into a cube, where they follow any selection, and read back with `stored`."""
-        codes = np.full(self.values.shape, -1, np.int8)
+        codes = np.full_like(self.values, -1, np.int8)
         for code, cells in enumerate(self.undefined.values()):
-            codes[cells] = code
+            codes = np.where(cells, np.int8(code), codes)
         reasons = xr.Variable(DIMENSIONS, codes, {"reasons": list(self.undefined)})
         return {name: xr.Variable(DIMENSIONS, self.values), f"gaps in {name}": reasons}
 
@@ -39,15 +42,22 @@ class CellValues:
     def stored(cls, cube: xr.Dataset, name: str) -> "CellValues":
         found = cls(stored_values(cube, name))
         if (codes := cube.get(f"gaps in {name}")) is not None:
-            found.undefined = {text: codes.to_numpy() == code for code, text in enumerate(codes.attrs["reasons"])}
+            numbers = array_of(cube, str(codes.name))
+            found.undefined = {text: numbers == code for code, text in enumerate(codes.attrs["reasons"])}
         if name in ALL_DIAGNOSTICS and DIAGNOSTICS_PENDING in cube:
-            found.leave_out(cube[DIAGNOSTICS_PENDING].to_numpy() == 1, NOT_DIAGNOSED_YET)
+            found.leave_out(array_of(cube, DIAGNOSTICS_PENDING) == 1, NOT_DIAGNOSED_YET)
         return found
+
+
+def array_of(cube: xr.Dataset, name: str) -> NDArray[Any]:
+    """A variable's values. Unlike xarray's `.to_numpy()`, this leaves `SparseCells` as they are."""
+    variable = cube.variables[name]
+    return cast(NDArray[Any], variable.data) if isinstance(variable.data, SparseCells) else variable.values
 
 
 def stored_values(cube: xr.Dataset, name: str) -> Floats:
     """NaN where the variable has no value, which a count or a position shows by being negative."""
-    values = cube[name].to_numpy().astype(float)
+    values = array_of(cube, name).astype(float)
     if name in CELL_VARIABLES and CELL_VARIABLES[name].dtype.startswith("int"):
-        values[values < 0] = np.nan
+        return np.where(values < 0, np.nan, values)
     return values

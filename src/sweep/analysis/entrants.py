@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.filters import (
     ENTRANT_LABEL,
     ENTRANT_RATIO,
@@ -104,7 +105,7 @@ def _axis(cube: xr.Dataset, key: str) -> str:
 
 def _pairs(cube: xr.Dataset) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the entrants' ratios and algorithms, by algorithm and rising ratio."""
-    tried = cube["status"].to_numpy() < Status.SKIPPED
+    tried = array_of(cube, "status") < Status.SKIPPED
     for cells in skips_by_reason(cube, ~tried).values():
         tried |= cells
     order = np.argsort(cube["ratio"].to_numpy())

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.rerun_hints import SPEC_FORM, CellLabels, RerunHint, label_text
 from sweep.errors import counted, listing
 from sweep.schema import DIMENSIONS, Status
@@ -19,13 +20,13 @@ def labels_at(cube: xr.Dataset, position: tuple[int, ...]) -> CellLabels:
 
 def run_of(cube: xr.Dataset, position: tuple[int, ...]) -> dict[str, Any] | None:
     """The entry of the run that computed a cell, if one has."""
-    number = int(cube["run"].transpose(*DIMENSIONS).to_numpy()[position]) if "run" in cube else -1
+    number = int(array_of(cube, "run")[position]) if "run" in cube else -1
     return cube.attrs["runs"][number] if number >= 0 else None
 
 
 def failures(cube: xr.Dataset, store: str | None = None, most_named: int = 3) -> pd.DataFrame:
     """One row for each cause, the most frequent first. Without the store's name, commands are calls on `cube`."""
-    causes = cube["failure"].where(cube["status"] == Status.FAILED, -1).transpose(*DIMENSIONS).to_numpy()
+    causes = np.where(array_of(cube, "status") == Status.FAILED, array_of(cube, "failure"), -1)
     rows = []
     for number in np.unique(causes[causes >= 0]):
         positions = np.nonzero(causes == number)

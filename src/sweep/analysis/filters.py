@@ -15,6 +15,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, with_spaces_named
 from sweep.analysis.titles import titles_of
 from sweep.arrays import Mask
@@ -258,7 +259,7 @@ def _emptied(cube: xr.Dataset, cells: Mask) -> xr.Dataset:
     fills = {name: variable.fill for name, variable in (CELL_VARIABLES | {"status": STATUS}).items()}
     return cube.assign(
         {
-            name: values.copy(data=np.where(cells, fills[str(name)], values).astype(values.dtype))
+            name: values.copy(data=np.where(cells, values.dtype.type(fills[str(name)]), array_of(cube, str(name))))
             for name, values in cube.data_vars.items()
             if name in fills
         }

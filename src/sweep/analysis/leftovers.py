@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.filters import ENTRANT_LABEL, ENTRANT_RATIO, flags
 from sweep.arrays import Mask
 from sweep.errors import counted, listing
@@ -57,7 +58,7 @@ def latest_labels(cube: xr.Dataset) -> dict[str, list[Any]]:
 
 def left_behind(cube: xr.Dataset, cells: Mask | None = None) -> LeftBehind | None:
     """Among the given cells, by default all."""
-    status = cube["status"].to_numpy()
+    status = array_of(cube, "status")
     chosen = status < Status.SKIPPED if cells is None else cells & (status < Status.SKIPPED)
     pending, asked = chosen & (status == Status.PENDING), latest_labels(cube)
     if not pending.any():
@@ -77,7 +78,7 @@ def left_behind(cube: xr.Dataset, cells: Mask | None = None) -> LeftBehind | Non
 
 def unrequested_advice(cube: xr.Dataset, cells: Mask, command: str) -> str:
     """For a table across datasets. Empty unless some algorithm was never run on some of them, and others remain."""
-    status = cube["status"].to_numpy()
+    status = array_of(cube, "status")
     runs = np.asarray((cells & (status < Status.SKIPPED)).any(axis=(1, 2, 4)))  # by dataset and algorithm
     requested = (cells & (status != Status.NOT_REQUESTED)).any(axis=(1, 2, 4))
     datasets, algorithms = runs.any(axis=1), runs.any(axis=0)

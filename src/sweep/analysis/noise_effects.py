@@ -14,10 +14,11 @@ from sweep.analysis.filters import Where, crossed, masks
 from sweep.analysis.results import Contrast, Note, Robustness, caution
 from sweep.analysis.scores import Scores
 from sweep.analysis.split_losses import SplitLosses, at_one_ratio
-from sweep.arrays import TASKS, Ints, Mask, Task
+from sweep.arrays import TASKS, Floats, Ints, Mask, Task
 from sweep.errors import InputError, choices, listing
 from sweep.methods.noise import NOISE_MODELS
 from sweep.schema import Status
+from sweep.sparse_cells import by_rows, cell_array
 
 _AGAINST = ("clean", "uniform", "control")
 _CLEAN = "none"
@@ -135,15 +136,15 @@ def losses_to_noise(against: str, scores: Scores, where: Where, reference: int |
             _warn_unpaired(scores, against, np.unique(d[~present]), np.unique(n[~present]))
         d, n = d[present], n[present]
         used[d, n] = True
-        needed = np.zeros_like(cells)
-        for noises in (n, partners[d, n]):
-            needed[d, :, :, :, noises] = cells[d].any(axis=4)
+        on_either_side = np.zeros_like(used)
+        on_either_side[d, n] = on_either_side[d, partners[d, n]] = True
+        needed = cells.any(axis=4, keepdims=True) & on_either_side[:, None, None, None, :]
         not_run |= (needed & ~ran).any(axis=(0, 1, 2))
         values = -measure.sign() * scores.of(measure, needed & ran, finite=True)[:, :, losses.ratio]
-        for i in np.unique(d):
-            losses.values[i] = values[i][..., n[d == i]].mean(axis=-1)
-            losses.baseline[i] = values[i][..., partners[i, n[d == i]]].mean(axis=-1)
-    losses.values[np.isnan(losses.baseline)] = np.nan
+        paired = np.isin(np.arange(len(used)), d)[:, None, None]
+        losses.values = np.where(paired, _mean_over_noise(values, d, n), losses.values)
+        losses.baseline = np.where(paired, _mean_over_noise(values, d, partners[d, n]), losses.baseline)
+    losses.values = np.where(np.isnan(losses.baseline), np.nan, losses.values)
     if not_run.any():
         algorithms, noises = scores["algorithm"][not_run.any(axis=1)], scores["noise"][not_run.any(axis=0)]
         places = f"{listing(algorithms, 12)} under {listing(noises, 12)}"
@@ -162,6 +163,18 @@ def losses_to_noise(against: str, scores: Scores, where: Where, reference: int |
         caution("an algorithm that starts worse has less to lose, so also rank the noisy scores."),
     ]
     return losses
+
+
+def _mean_over_noise(values: Floats, datasets: Ints, noises: Ints) -> Floats:
+    """From values by dataset, split, algorithm and noise: each dataset's mean over the settings listed with it."""
+    positions, means = [np.empty(0, np.int64)], [np.empty(0)]
+    for d in np.unique(datasets):
+        # By columns, the settings are added up in their order, however the values were held.
+        mean = by_rows(lambda rows: np.asfortranarray(rows).mean(axis=-1), values[d][..., noises[datasets == d]])
+        present = np.flatnonzero(~np.isnan(mean))
+        positions.append(d * mean.size + present)
+        means.append(mean.take(present))
+    return cell_array(values.shape[:3], np.concatenate(positions), np.concatenate(means), np.nan)
 
 
 def _pairing(model: str, against: str) -> str:

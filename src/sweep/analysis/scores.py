@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from sweep.analysis.cell_values import CellValues
+from sweep.analysis.cell_values import CellValues, array_of
 from sweep.analysis.filters import ENTRANT_RATIO
 from sweep.analysis.leftovers import left_behind, unrequested_advice
 from sweep.analysis.measures import Measure
@@ -48,7 +48,7 @@ def lacks_values(cube: xr.Dataset, measure: Measure) -> bool:
     if measure.metric is None or measure.variable is None:
         return False
     check_scores(cube, measure.variable)
-    absent = np.isnan(cube[measure.variable].to_numpy()) & (cube["status"].to_numpy() == Status.DONE)
+    absent = np.isnan(array_of(cube, measure.variable)) & (array_of(cube, "status") == Status.DONE)
     return bool(absent[np.isin(cube["task"], measure.tasks)].any())
 
 
@@ -70,7 +70,7 @@ class Scores:
     def __getitem__(self, name: str) -> NDArray[Any]:
         """A variable or a coordinate."""
         self.require(name)
-        return self.cube.variables[name].values
+        return array_of(self.cube, name)
 
     @property
     def across_ratios(self) -> bool:
@@ -102,13 +102,14 @@ class Scores:
     def applicable(self, wanted: Mask | None = None) -> Iterator[tuple[Measure, Mask]]:
         """Each measure, with the wanted cells (by default all) that are neither skipped nor of another task."""
         if wanted is None:
-            wanted = np.ones(self["status"].shape, bool)
+            wanted = np.ones_like(self["status"], bool)
         chosen = wanted.any(axis=(1, 2, 3, 4))
         covered = np.isin(self["task"], [task for measure in self.measures for task in measure.tasks])
-        self.notes += never_ran(self.cube, wanted & covered[:, None, None, None, None], self.ratios)
-        if left := left_behind(self.cube, wanted & covered[:, None, None, None, None]):
+        of_covered = wanted if covered.all() else wanted & covered[:, None, None, None, None]
+        self.notes += never_ran(self.cube, of_covered, self.ratios)
+        if left := left_behind(self.cube, of_covered):
             self.warn(left.advice(self.command))
-        wanted = wanted & (self["status"] < Status.SKIPPED)
+        wanted = of_covered & (self["status"] < Status.SKIPPED)
         for measure in self.measures:
             fits = np.isin(self["task"], measure.tasks)
             if self.named and (chosen & ~fits).any():
@@ -127,7 +128,7 @@ class Scores:
         found = self.cell_values(measure, done)
         values = np.where(done, found.values, np.nan)
         if finite:
-            values[np.isinf(values)] = np.nan
+            values = np.where(np.isinf(values), np.nan, values)
         absent = np.isnan(values)
         self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined", found)
         if "run" in self.cube:
@@ -172,7 +173,7 @@ class Scores:
                 self.require(name)
             return score_selection(self.cube, self.entries, measure.metric, done)
         else:
-            stored = CellValues(np.full(done.shape, np.nan))
+            stored = CellValues(np.full_like(self["status"], np.nan, float))
         reason = f"{measure.name} is computed from the stored predictions"
         absent = np.isnan(stored.values)
         for explained in stored.undefined.values():
@@ -205,7 +206,7 @@ class Scores:
                 text = f"{name}: n is lower where cells are missing: {counted(len(cells), 'cell')} {words} ({first})."
                 if len(cells) > 3:
                     text += f" They are of {listing(self['algorithm'][of_kind.any(axis=(0, 1, 2, 4))], 12)}."
-                self.warnings.append(Note(text, "caution" if status.flat[cells[0]] == Status.DONE else "remark"))
+                self.warnings.append(Note(text, "caution" if status.take(cells[0]) == Status.DONE else "remark"))
 
     def _cell_name(self, position: int) -> str:
         d, s, r, a, n = np.unravel_index(position, self["status"].shape)

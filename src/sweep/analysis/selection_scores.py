@@ -3,15 +3,16 @@
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, stored_values
+from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, array_of, stored_values
 from sweep.analysis.measures import Measure
-from sweep.analysis.rows import WITHOUT_ROWS, Entries, read_lists, without_rows
+from sweep.analysis.rows import WITHOUT_ROWS, Entries, batches_by_weight, read_lists, without_rows
 from sweep.analysis.sizes import SIZES, filters_of, generated, keeps_every_row
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.selectors import SELECTORS
 from sweep.metrics import RowCounts, SelectionMetric
 from sweep.schema import Status
+from sweep.sparse_cells import cell_array
 
 COUNTS = (*SIZES, "n_corrupted")
 LISTS = ("rows/prototype_start", "rows/corrupted_start")
@@ -19,10 +20,10 @@ LISTS = ("rows/prototype_start", "rows/corrupted_start")
 
 def score_selection(cube: xr.Dataset, entries: Entries | None, metric: SelectionMetric, cells: Mask) -> CellValues:
     """The scores of the given done cells, and NaN for all others."""
-    corrupted_kept = _corrupted_kept(cube, entries, cells) if metric.needs_rows else np.full(cells.shape, np.nan)
+    corrupted_kept = _corrupted_kept(cube, entries, cells) if metric.needs_rows else np.full_like(cells, np.nan, float)
     train, prototypes, corrupted = (stored_values(cube, name) for name in ("n_train", "n_prototypes", "n_corrupted"))
     above, below = metric.quotient(RowCounts(train, prototypes, corrupted, corrupted_kept))
-    found = CellValues(np.divide(above, below, out=np.full(cells.shape, np.nan), where=cells & (below != 0)))
+    found = CellValues(above / np.where(cells & (below != 0), below, np.nan))
     if metric.needs_rows:
         found.leave_out(cells & generated(cube), GENERATED_POINTS)
         found.leave_out(cells & (below == 0), metric.undefined)
@@ -42,25 +43,26 @@ def lacks_counts(cube: xr.Dataset) -> bool:
 
 def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> Floats:
     """As stored. For a cell of an earlier version, from its other counts or else from its lists."""
-    counts, n_corrupted = stored_values(cube, "n_corrupted_kept"), cube["n_corrupted"].to_numpy()
+    counts, n_corrupted = stored_values(cube, "n_corrupted_kept"), array_of(cube, "n_corrupted")
     unknown = cells & np.isnan(counts) & ~generated(cube)
     evident = unknown & ((n_corrupted == 0) | keeps_every_row(cube))
-    counts[evident] = n_corrupted[evident]
+    counts = np.where(evident, n_corrupted, counts)
     if entries is None or "prototype_start" not in cube:
         return counts
-    listed = unknown & ~evident & (cube["prototype_start"].to_numpy() >= 0) & (cube["corrupted_start"].to_numpy() >= 0)
+    listed = unknown & ~evident & (array_of(cube, "prototype_start") >= 0) & (array_of(cube, "corrupted_start") >= 0)
     listed &= ~without_rows(cube)
-    for d in np.flatnonzero(listed.any(axis=(1, 2, 3, 4))).tolist():  # one at a time bounds the memory
-        prototypes, corrupted = (read_lists(cube, entries, part, d, listed[d]) for part in ("prototype", "corrupted"))
-        counts[d][listed[d]] = [np.isin(hit, kept).sum() for hit, kept in zip(corrupted, prototypes, strict=True)]
-    return counts
+    places, kept = np.flatnonzero(listed), []
+    for batch in batches_by_weight(array_of(cube, "n_train").take(places)):
+        prototypes, corrupted = (read_lists(cube, entries, part, places[batch]) for part in ("prototype", "corrupted"))
+        kept += [np.isin(hit, rows).sum() for hit, rows in zip(corrupted, prototypes, strict=True)]
+    return np.where(listed, cell_array(cells.shape, places, np.array(kept, float), np.nan), counts)
 
 
 def nothing_to_find_note(cube: xr.Dataset, measure: Measure, cells: Mask) -> str:
     """Empty unless some of the cells score 0 only because no row is corrupted."""
     if measure.name not in ("filter_precision", "filter_f1") or not measure.needs_noise:
         return ""
-    clean = (cells & (cube["n_corrupted"].to_numpy() == 0)).any(axis=(0, 1, 2, 3))
+    clean = (cells & (array_of(cube, "n_corrupted") == 0)).any(axis=(0, 1, 2, 3))
     if not clean.any():
         return ""
     settings = listing(cube["noise"].to_numpy()[clean], 4)

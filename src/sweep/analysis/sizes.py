@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import xarray as xr
 
-from sweep.analysis.cell_values import stored_values
+from sweep.analysis.cell_values import array_of, stored_values
 from sweep.arrays import Floats, Mask
 from sweep.errors import listing
 from sweep.methods.selectors import SELECTORS
@@ -30,7 +30,7 @@ def size_is_open(cube: xr.Dataset) -> Mask:
 def share_kept(cube: xr.Dataset) -> Floats:
     """NaN for the cells that are not done."""
     shares = stored_values(cube, "n_prototypes") / stored_values(cube, "n_train")
-    return np.where(cube["status"].to_numpy() == Status.DONE, shares, np.nan)
+    return np.where(array_of(cube, "status") == Status.DONE, shares, np.nan)
 
 
 def off_ratio(cube: xr.Dataset, ratios: Floats | None = None) -> Mask:
@@ -38,21 +38,24 @@ def off_ratio(cube: xr.Dataset, ratios: Floats | None = None) -> Mask:
 
     `ratios` replace the cube's, by position on the axes of ratio and algorithm.
     """
-    ratio = cube["ratio"].variable if ratios is None else xr.Variable(("ratio", "algorithm"), ratios)
-    asked = np.maximum((cube["n_train"].variable * ratio).round(), 1)
-    return np.asarray(((cube["status"].variable == Status.DONE) & (cube["n_prototypes"].variable != asked)).to_numpy())
+    ratio = cube.variables["ratio"].values[:, None] if ratios is None else ratios
+    asked = np.maximum((stored_values(cube, "n_train") * ratio[:, :, None]).round(), 1)
+    cells: Mask = (array_of(cube, "status") == Status.DONE) & (array_of(cube, "n_prototypes") != asked)
+    return cells
 
 
 def generated(cube: xr.Dataset) -> Mask:
     """The cells whose prototypes are no training rows."""
     if "n_corrupted_kept" not in cube:
-        return np.zeros(cube["status"].shape, bool)
-    return np.asarray(cube["n_corrupted_kept"].to_numpy() == GENERATED)
+        return np.zeros_like(array_of(cube, "status"), bool)
+    cells: Mask = array_of(cube, "n_corrupted_kept") == GENERATED
+    return cells
 
 
 def keeps_every_row(cube: xr.Dataset) -> Mask:
     """Equal scores would not show that: a selector may drop rows to no effect."""
-    return np.asarray((cube["n_prototypes"].to_numpy() == cube["n_train"].to_numpy()) & ~generated(cube))
+    cells: Mask = (array_of(cube, "n_prototypes") == array_of(cube, "n_train")) & ~generated(cube)
+    return cells
 
 
 def kept_note(shares: Mapping[str, float]) -> str:

@@ -4,10 +4,13 @@ A run stores its reason for each cell that it skips. One that the plan or an ear
 told from a cell that does not apply by the cells around it.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.results import Note, omission
 from sweep.analysis.spaces import definitions_of, spaces_of
 from sweep.analysis.unsuited import why_no_noise, why_not_for_task, why_not_in_space
@@ -25,7 +28,7 @@ RATIOS_RUN = "ratios run"
 
 def with_too_few_rows_marked(cube: xr.Dataset) -> xr.Dataset:
     """Call it before any selection, which would hide the splits in which a setting ran."""
-    status = cube.variables["status"].values
+    status = array_of(cube, "status")
     skipped, applies = status == Status.SKIPPED, status < Status.SKIPPED
     cube = cube.assign({RATIOS_RUN: (("dataset", "algorithm"), _ratios_run(cube, applies))})
     if not skipped.any():
@@ -40,10 +43,15 @@ def with_too_few_rows_marked(cube: xr.Dataset) -> xr.Dataset:
 
 
 def _ratios_run(cube: xr.Dataset, applies: Mask) -> NDArray[np.object_]:
-    by_ratio, ratios = np.asarray(applies.any(axis=(1, 4))), cube.variables["ratio"].values
-    found = np.empty((cube.sizes["dataset"], cube.sizes["algorithm"]), object)
-    for d, a in np.ndindex(found.shape):
-        found[d, a] = frozenset(ratios[by_ratio[d, :, a]].tolist())
+    found = np.full((cube.sizes["dataset"], cube.sizes["algorithm"]), frozenset(), object)
+    datasets, places, algorithms = np.nonzero(applies.any(axis=(1, 4)))
+    ratios: dict[tuple[int, int], list[float]] = defaultdict(list)
+    for d, a, ratio in zip(
+        datasets.tolist(), algorithms.tolist(), cube.variables["ratio"].values[places].tolist(), strict=True
+    ):
+        ratios[d, a].append(ratio)
+    for place, of_place in ratios.items():
+        found[place] = frozenset(of_place)
     return found
 
 
@@ -84,8 +92,8 @@ def skips_by_reason(cube: xr.Dataset, cells: Mask) -> dict[str, Mask]:
     """Those of the cells that a run skipped, by the reason that it stored."""
     if SKIP_REASON not in cube:
         return {}
-    codes, found = cube.variables[SKIP_REASON].values, {}
-    cells = cells & np.isin(cube.variables["status"].values, (Status.SKIPPED, TOO_FEW_ROWS))
+    codes, found = array_of(cube, SKIP_REASON), {}
+    cells = cells & np.isin(array_of(cube, "status"), (Status.SKIPPED, TOO_FEW_ROWS))
     for code, reason in enumerate(cube[SKIP_REASON].attrs.get("reasons", ())):
         if (of_reason := cells & (codes == code)).any():
             found[reason] = of_reason
@@ -97,7 +105,7 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
 
     `ratios` are by position on the axes of ratio and algorithm.
     """
-    status = cube.variables["status"].values
+    status = array_of(cube, "status")
     skipped, applies = cells & (status == Status.SKIPPED), cells & (status < Status.SKIPPED)
     if not skipped.any():
         return []
@@ -162,8 +170,10 @@ def runs_elsewhere(cube: xr.Dataset, cells: Mask) -> Mask:
     if RATIOS_RUN not in cube:
         return np.zeros_like(chosen)
     ratios = set(cube.variables["ratio"].values[cells.any(axis=(0, 1, 3, 4))].tolist())
-    elsewhere = [[bool(run) and ratios.isdisjoint(run) for run in row] for row in cube.variables[RATIOS_RUN].values]
-    return np.asarray(chosen & np.array(elsewhere, bool).reshape(chosen.shape))
+    run = cube.variables[RATIOS_RUN].values
+    elsewhere = np.asarray(chosen & run.astype(bool))
+    elsewhere[elsewhere] = [ratios.isdisjoint(of_place) for of_place in run[elsewhere]]
+    return elsewhere
 
 
 def at_other_ratios(cube: xr.Dataset, cells: Mask) -> dict[str, list[float]]:

@@ -38,8 +38,8 @@ class SplitLosses:
     def empty(cls, scores: Scores, keep: dict[str, Mask]) -> "SplitLosses":
         elsewhere = note_other_ratios(scores, keep, "use --across-ratios with --where ratio={ratios}")
         scores.note_unrequested(crossed(keep))
-        shape = scores["status"][:, :, 0, :, 0].shape
-        return cls(scores, keep, elsewhere, np.full(shape, np.nan), np.zeros(shape, bool), {})
+        status = scores["status"][:, :, 0, :, 0]
+        return cls(scores, keep, elsewhere, np.full_like(status, np.nan, float), np.zeros_like(status, bool), {})
 
     def applicable(self) -> Iterator[tuple[Measure, Mask, Mask]]:
         """Each measure with its cells and its datasets, for the caller to fill in the values of those."""
@@ -166,7 +166,7 @@ def split_losses(scores: Scores, where: Where, reference: int | None = None, doi
     losses = SplitLosses.empty(scores, keep)
     for measure, cells, datasets in losses.applicable():
         values = -measure.sign() * scores.of(measure, cells, finite=True)
-        losses.values[datasets] = values[datasets, :, losses.ratio, :, noise]
+        losses.values = np.where(datasets[:, None, None], values[:, :, losses.ratio, :, noise], losses.values)
     return losses
 
 

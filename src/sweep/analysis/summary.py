@@ -17,6 +17,7 @@ from sweep.analysis.spaces import SpaceDefinition, spaces_of
 from sweep.arrays import Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import DIMENSIONS, Status
+from sweep.sparse_cells import held_like
 
 SETTINGS = [dimension for dimension in DIMENSIONS if dimension != "split"]
 _STATISTICS = ["mean", "sd", "n"]
@@ -147,7 +148,8 @@ def _summarise(scores: Scores, measure: Measure, wanted: Mask, keys: list[str]) 
     n = _pooled(whole.astype(int), groups, [_SPLIT])
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = _pooled(means, groups, [_SPLIT]) / n
-        deviations = np.where(whole, means - mean.take(groups[_SPLIT], _SPLIT), 0)
+        by_split = held_like(mean, np.nan, like=means).take(groups[_SPLIT], _SPLIT)
+        deviations = np.where(whole, means - by_split, 0)
         sd = np.where(n > 1, _pooled(deviations, groups, [_SPLIT], np.hypot) / np.sqrt(n - 1), np.nan)
     shown = np.nonzero(_pooled(n_wanted, groups, [_SPLIT]))
     columns = {key: _taken(frame[key].to_numpy(), i) for frame, i in zip(frames, shown, strict=True) for key in frame}

@@ -8,11 +8,14 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.leftovers import latest_labels
 from sweep.analysis.scores import REMARKS
 from sweep.cube import layout
+from sweep.cube.integrity.cell_checks import has_few_cells
 from sweep.errors import InputError, counted, listing
 from sweep.schema import CELL_VARIABLES, COORDINATES, DIMENSIONS, GENERATED, SKIP_REASON, STATUS, Cause, Status
+from sweep.sparse_cells import cell_array
 
 # In a label that the user has renamed, the name that the store has for it.
 STORED_AS = "stored_as"
@@ -25,7 +28,7 @@ def as_cube(given: xr.Dataset) -> xr.Dataset:
     """With the five axes in their order, the stored types, and attributes that describe its labels."""
     if "status" not in given or not given.attrs.keys() >= _ATTRIBUTES:
         raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
-    cube = _with_five_axes(given).assign_attrs({REMARKS: []})
+    cube = _compact(_with_five_axes(given)).assign_attrs({REMARKS: []})
     is_masked = cube["status"].isnull()
     cube = _with_whole_numbers(cube)
     if count := int(is_masked.sum()):
@@ -97,11 +100,25 @@ def _with_five_axes(cube: xr.Dataset) -> xr.Dataset:
     return cube
 
 
+def _compact(cube: xr.Dataset) -> xr.Dataset:
+    """If few cells were requested, with the cube's own variables sparse. Only those cells are read of them."""
+    status = cube["status"].to_numpy()
+    if status.dtype != STATUS.dtype or not has_few_cells(status):
+        return cube
+    places = np.flatnonzero(status != Status.NOT_REQUESTED)
+    points = tuple(xr.Variable("cell", index) for index in np.unravel_index(places, status.shape))
+    compact = {}
+    for name, stored in ({"status": STATUS} | CELL_VARIABLES).items():
+        if name in cube.data_vars and (variable := cube.variables[name]).dtype == stored.dtype:
+            compact[name] = variable.copy(data=cell_array(status.shape, places, variable[points].values, stored.fill))
+    return cube.assign(compact)
+
+
 def _with_whole_numbers(cube: xr.Dataset) -> xr.Dataset:
     """Masking turns them into floats. A masked cell gets the fill values, and so counts as not requested."""
     restored = {}
     for name in filter(cube.data_vars.__contains__, _WHOLE_NUMBERS):
-        variable, values = _WHOLE_NUMBERS[name], cube[name].to_numpy()
+        variable, values = _WHOLE_NUMBERS[name], array_of(cube, name)
         if values.dtype.kind != "i":
             values = np.nan_to_num(values.astype(float), nan=variable.fill)
         least = GENERATED if name == "n_corrupted_kept" else 0 if name == "status" else -1
@@ -122,7 +139,7 @@ def _computed_with(name: str) -> InputError:
 
 def _check_log(cube: xr.Dataset) -> None:
     for name, log in (("run", "runs"), ("failure", "failures")):
-        if name in cube and cube[name].to_numpy().max(initial=-1) >= len(cube.attrs[log]):
+        if name in cube and array_of(cube, name).max(initial=-1) >= len(cube.attrs[log]):
             raise InputError(
                 f"In this Dataset, {name} points beyond the attribute `{log}`, as after arithmetic on all variables, "
                 "or joining cubes from two stores or times. Open the store again; to join cubes, use sweep.copy."

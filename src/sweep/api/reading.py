@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from sweep.analysis import cell_details, failed_cells
-from sweep.analysis.filters import Where, conditions, crossed, masks, select, with_absences_named
+from sweep.analysis.filters import PAIRS, Where, conditions, masks, select, with_absences_named
 from sweep.analysis.results import Note, TableResult, texts
 from sweep.analysis.rows import NEEDED, RowTables
 from sweep.analysis.scores import REMARKS
@@ -18,6 +18,7 @@ from sweep.api.in_memory import is_as_stored, undescribed, undescribed_error
 from sweep.api.leftovers import advice_lines
 from sweep.api.loading import CubeLike, cube_of, cube_with_rows, issue_warnings, spec_warnings, store_name, within_spec
 from sweep.api.stored_rows import source_of, tied_to
+from sweep.cube.on_demand import dense_on_demand
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
@@ -44,18 +45,19 @@ def open(store: StoreLike, where: Where = None, *, spec: "SpecLike | None" = Non
     -------
     xarray.Dataset
         With the axes dataset, split, ratio, algorithm and noise. Every function that reads a cube takes it in place
-        of the store. It holds no predictions: those are read from the store when they are needed.
+        of the store. It holds no predictions: those are read from the store when they are needed. If few of the
+        crossings of its labels were requested, a variable takes memory for the others only once it is read.
     """
     where = dict(conditions(within_spec(where, spec)))
     cube = Reader(store).dataset()
     if not where:
-        return tied_to(store, cube)
+        return tied_to(store, dense_on_demand(cube))
     named = with_absences_named(cube)
     chosen = select(named, where)
     for warning in spec_warnings(named, where):
         warn(warning.text)
     as_stored = cube.coords.to_dataset().sel({axis: chosen[axis].to_numpy() for axis in DIMENSIONS})
-    return tied_to(store, chosen.drop_vars(list(chosen.coords)).assign_coords(as_stored.coords))
+    return tied_to(store, dense_on_demand(chosen.drop_vars(list(chosen.coords)).assign_coords(as_stored.coords)))
 
 
 def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
@@ -75,7 +77,8 @@ def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = No
     """
     where, whole = dict(conditions(within_spec(where, spec))), cube_of(store, [])
     cube, keep = select(whole, where), masks(whole, where)
-    counts = cell_details.status_counts(cube, crossed(keep)[np.ix_(*(keep[axis] for axis in DIMENSIONS))])
+    pairs = keep[PAIRS][np.ix_(keep["ratio"], keep["algorithm"])][:, :, None] if PAIRS in keep else True
+    counts = cell_details.status_counts(cube, pairs)
     notes = [*texts(counts.notes + spec_warnings(whole, where)), *advice_lines(cube, store_name(store), where)]
     notes += cube.attrs.get(REMARKS, [])
     if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.filters import SpecCondition, crossed, flags
 from sweep.api.in_memory import undescribed, undescribed_error
 from sweep.arrays import Mask
@@ -68,7 +69,7 @@ class SpecCells(SpecCondition):
             present = set(cube[axis].to_numpy().tolist())
             if names := [name for name in self.labels(axis) if name not in present]:
                 lacking.append(f"the {axis}{'s' if len(names) > 1 else ''} {listing(names, _MOST_NAMES)}")
-        if never_run := int((crossed(keep) & (cube["status"].to_numpy() == Status.NOT_REQUESTED)).sum()):
+        if never_run := int((crossed(keep) & (array_of(cube, "status") == Status.NOT_REQUESTED)).sum()):
             lacking.append(f"{counted(never_run, 'cell')} that no run has requested")
         found = []
         if lacking:
@@ -115,4 +116,4 @@ def _redefined(stored: list[Label], asked: list[Label], kept: Mask) -> list[str]
 
 
 def _held(cube: xr.Dataset, keep: Mapping[str, Mask]) -> Mask:
-    return np.asarray(crossed(keep) & finished(cube["status"].to_numpy()))
+    return np.asarray(crossed(keep) & finished(array_of(cube, "status")))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.cell_values import CellValues
+from sweep.analysis.cell_values import CellValues, array_of
 from sweep.analysis.rows import WITHOUT_ROWS, Entries
 from sweep.api.in_memory import STORED_AS
 from sweep.arrays import Mask
@@ -16,6 +16,7 @@ from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError
 from sweep.schema import DIMENSIONS, ROWS, Status
+from sweep.sparse_cells import cell_array
 
 # Xarray's own key. Unlike an attribute, it makes no two cubes differ and is not saved with a Dataset.
 _SOURCE = "source"
@@ -46,7 +47,7 @@ def with_rows(
     `WITHOUT_ROWS` marks the done cells that the store no longer has as they were. The stored `metrics` get their gaps
     marked where the store could not explain them, so that nothing that the user has masked is computed again.
     """
-    paths, metrics, done = list(paths), list(metrics), cube["status"].to_numpy() == Status.DONE
+    paths, metrics, done = list(paths), list(metrics), array_of(cube, "status") == Status.DONE
     if "run" not in cube or "time_own" not in cube:
         reason = "this Dataset lacks `run` or `time_own`, by which its cells are recognised. Pass the store's path."
         return _without_rows(cube, done, reason), None
@@ -61,15 +62,15 @@ def with_rows(
     if not stored["status"].size:
         return _without_rows(cube, done, f"{source} has been emptied since. Open it again with sweep.open."), None
     places = [_places(cube, stored, axis) for axis in DIMENSIONS]
-    aligned = {str(name): values.to_numpy()[np.ix_(*places)] for name, values in stored.data_vars.items()}
+    aligned = {str(name): array_of(stored, str(name))[np.ix_(*places)] for name in stored.data_vars}
     same = _same_cells(cube, stored, aligned)
-    for axis, positions in enumerate(places):
-        same[(slice(None),) * axis + (positions < 0,)] = False
+    for positions in np.ix_(*places):
+        same &= positions >= 0
     names = [name for path in paths if (name := path.removeprefix(f"{ROWS}/")) in aligned]
     # What the user has is kept, such as an `n_train` of their own. The witnesses are equal anyway.
     cube = cube.assign({name: (DIMENSIONS, aligned[name]) for name in names if name not in cube or "_start" in name})
     for name in metrics:
-        values = CellValues(cube[name].to_numpy().astype(float))
+        values = CellValues(array_of(cube, name).astype(float))
         values.leave_out(done & np.isnan(values.values) & ~(same & np.isnan(aligned[name])), _MASKED_OR_OUTDATED)
         cube = cube.assign(values.as_variables(name))
     reason = (
@@ -94,9 +95,10 @@ def _same_cells(cube: xr.Dataset, stored: xr.Dataset, aligned: dict[str, np.ndar
     # A copy of a store may number its runs anew. The last entry is for cells without a run.
     ours, theirs = ([*(run["started"] for run in each.attrs["runs"]), None] for each in (cube, stored))
     same_run = np.array([[start is not None and start == other for other in theirs] for start in ours])
-    same = (aligned["status"] == Status.DONE) & same_run[cube["run"].to_numpy(), aligned["run"]]
+    done = np.flatnonzero(aligned["status"] == Status.DONE)
+    same = same_run[array_of(cube, "run").take(done), aligned["run"].take(done)]
     for name in _WITNESSES:
         if name in cube:
-            here, there = cube[name].to_numpy(), aligned[name]
+            here, there = array_of(cube, name).take(done), aligned[name].take(done)
             same &= (here == there) | (np.isnan(here) & np.isnan(there))
-    return np.asarray(same)
+    return cell_array(aligned["status"].shape, done, same, False)

@@ -1,6 +1,6 @@
 """An array, chunk by chunk. Chunks of fill values are written too, so that a missing one is always damage."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
@@ -14,6 +14,7 @@ from sweep.cube.layout import chunk_key, chunk_shape
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError, listing
 from sweep.schema import Status
+from sweep.sparse_cells import cell_array, is_sparse
 
 Region = tuple[slice, ...]
 
@@ -96,12 +97,22 @@ class StoredArray:
             np.putmask(values, ~cells[region], self.fill)
         return values, damaged
 
-    def values_of(self, cells: Mask | None = None) -> NDArray[Any]:
+    def values_of(self, cells: Mask | None = None, region: Region | None = None) -> NDArray[Any]:
         """As `load`, but raises if a chunk under the cells is damaged. The others may be left from anything."""
-        values, damaged = self.load(cells)
+        values, damaged = self.load(cells, region)
         if keys := [chunk.key for chunk in damaged if cells is None or cells[chunk.region].any()]:
             raise chunk_damage(self.storage, keys)
         return values
+
+    def compact_values_of(self, cells: Mask) -> NDArray[Any]:
+        """As `values_of`, but sparse if the cells are few, and then from their chunks alone."""
+        if not is_sparse(self.shape, np.count_nonzero(cells)):
+            return self.values_of(cells)
+        positions = np.flatnonzero(cells)
+        values = np.empty(len(positions), self.dtype)
+        for chunk, chosen, within in self.locate(np.unravel_index(positions, self.shape)):
+            values[chosen] = self.read(chunk)[within]
+        return cell_array(self.shape, positions, values, self.fill)
 
     def write(self, chunk: Chunk, values: Any) -> None:
         """Replace a chunk. What lies past the array's end is blank, whatever an unfinished write left there."""
@@ -114,15 +125,19 @@ class StoredArray:
         chunks = [chunk for chunk in self.chunks() if needed is None or needed[chunk.region].any()]
         self.storage.each(lambda chunk: self.write(chunk, values[chunk.region]), chunks)
 
-    def ensure(self, values: NDArray[Any], needed: Mask | None = None) -> None:
-        """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left."""
+    def ensure(self, values: NDArray[Any] | Callable[[Region], NDArray[Any]], needed: Mask | None = None) -> None:
+        """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left.
+
+        A function is asked for one chunk's region at a time.
+        """
         for chunk in self.chunks():
             if needed is not None and not needed[chunk.region].any():
                 continue
+            wanted = values(chunk.region) if callable(values) else np.asarray(values[chunk.region])
             with suppress(DamageError):
-                if _equal(self.read(chunk)[chunk.used], values[chunk.region]):
+                if _equal(self.read(chunk)[chunk.used], wanted):
                     continue
-            self.write(chunk, values[chunk.region])
+            self.write(chunk, wanted)
 
     def clear(self, cells: Mask, committed: Mask) -> None:
         """Set the cells to the fill value. Chunks must exist under the `committed` ones."""
@@ -173,12 +188,16 @@ def _overlap(region: Region, frame: Region) -> Region:
 
 def finished(status: NDArray[np.int8]) -> Mask:
     """The cells whose values have been committed."""
-    return np.asarray((status == Status.DONE) | (status == Status.FAILED))
+    cells: Mask = status == Status.DONE
+    cells |= status == Status.FAILED
+    return cells
 
 
 def finished_or_skipped(status: NDArray[np.int8]) -> Mask:
     """The cells that have digests."""
-    return np.asarray(finished(status) | (status == Status.SKIPPED))
+    cells = finished(status)
+    cells |= status == Status.SKIPPED
+    return cells
 
 
 def chunk_damage(storage: Storage, keys: Iterable[str]) -> DamageError:

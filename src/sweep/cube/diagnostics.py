@@ -19,6 +19,7 @@ from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import DETAILS_DIGEST, DIAGNOSTICS_PENDING, Status
+from sweep.sparse_cells import cell_array
 
 
 def diagnostic_arrays(manifest: Manifest) -> list[str]:
@@ -27,7 +28,7 @@ def diagnostic_arrays(manifest: Manifest) -> list[str]:
 
 def marked_cells(storage: Storage, manifest: Manifest) -> Mask:
     done = manifest.array(storage, "status").values_of() == Status.DONE
-    return np.asarray(manifest.array(storage, DIAGNOSTICS_PENDING).values_of(done) == 1)
+    return np.asarray(manifest.array(storage, DIAGNOSTICS_PENDING).compact_values_of(done) == 1)
 
 
 def with_marks(storage: Storage, old: Manifest, cells: Mask, pending: bool) -> Manifest:
@@ -43,12 +44,12 @@ def with_marks(storage: Storage, old: Manifest, cells: Mask, pending: bool) -> M
     # The digest is shifted and not computed again, which would vouch for whatever the other files now hold.
     shift = terms(old, DIAGNOSTICS_PENDING, np.ones(int(changing.sum()), np.int8))
     for path in diagnostic_arrays(old):
-        shift -= terms(old, path, old.array(storage, path).values_of(changing)[changing])
-    digests = old.array(storage, DETAILS_DIGEST).values_of(present)
-    digests[changing] += shift if pending else -shift
+        shift -= terms(old, path, old.array(storage, path).compact_values_of(changing)[changing])
+    shifts = cell_array(old.shape, np.flatnonzero(changing), shift if pending else -shift, 0)
+    digests = old.array(storage, DETAILS_DIGEST).compact_values_of(present) + shifts
     marks[changing] = pending
 
-    arrays: dict[str, NDArray[Any]] = {DIAGNOSTICS_PENDING: marks.astype(np.int8), DETAILS_DIGEST: digests}
+    arrays: dict[str, NDArray[Any]] = {DIAGNOSTICS_PENDING: marks.view(np.int8), DETAILS_DIGEST: digests}
     nodes = {path: with_other_names(old.nodes[path]) for path in arrays}
     # After two switches the names are the same again, and a slow reader must still notice them.
     attributes = nodes[DETAILS_DIGEST]["attributes"]

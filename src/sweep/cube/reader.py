@@ -11,13 +11,21 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints
 from sweep.cube import layout
 from sweep.cube.chunks import chunk_damage, damage_error, finished_or_skipped
-from sweep.cube.integrity.cell_checks import STALE_STATUS, CheckedCells, check_cells, describe_mismatch, lacks_requests
+from sweep.cube.integrity.cell_checks import (
+    STALE_STATUS,
+    CheckedCells,
+    check_cells,
+    compact_status,
+    describe_mismatch,
+    lacks_requests,
+)
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import InputError, RunError
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, PARTS, ROWS, STARTS, start_path
+from sweep.sparse_cells import filled
 
 _ATTEMPTS = 8  # the start of one run replaces the root document up to six times
 
@@ -43,6 +51,7 @@ class Reader:
         """`status` and the given arrays (by default all at the root), as of one moment, in memory.
 
         A variable that the cube lacks reads as its fill value, and so do the starts of a part if the cube has rows.
+        The arrays are `SparseCells` if few of the cube's crossings were requested.
         """
         wanted = None if paths is None else list(paths)
         if wanted:
@@ -60,7 +69,7 @@ class Reader:
             if start_path(part) in checked.values:
                 lists = partial(StoredLists, self.storage, manifest, part, checked.values, checked.undigested)
                 self._lists[part] = cache(lists)
-        values = {"status": status} | {name: checked.values[name] for name in named(manifest)}
+        values = {"status": compact_status(status)} | {name: checked.values[name] for name in named(manifest)}
         return with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
 
     def snapshot(self, named: Callable[[Manifest], list[str]]) -> Snapshot:
@@ -140,7 +149,7 @@ def _as_dataset(manifest: Manifest, values: dict[str, NDArray[Any]], wanted: lis
     known = CELL_VARIABLES | STARTS if ROWS in manifest.nodes else CELL_VARIABLES
     for path, variable in known.items():
         if path not in values and path in (CELL_VARIABLES if wanted is None else wanted):
-            empty = np.full(manifest.shape, variable.fill, variable.dtype)
+            empty = filled(manifest.shape, variable.fill, variable.dtype, like=values["status"])
             variables[path.removeprefix(f"{ROWS}/")] = DIMENSIONS, empty, {"long_name": variable.description}
     coordinates = layout.coordinates(manifest.labels)
     coordinates.setdefault("hubness_k", ("dataset", np.full(manifest.shape[0], np.nan)))

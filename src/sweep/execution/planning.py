@@ -60,48 +60,52 @@ class Plan:
         reasons = "".join(f"\n  - {reason}" for reason in self.objections[:20])
         return InputError(
             f"{store} holds results that do not match this run:{reasons}\n"
-            f"Add --recompute to discard and redo the {counted(self.n_lost, 'affected cell')}, "
-            "or choose another --store."
+            "Add --recompute (in Python, recompute=True) to discard and redo the "
+            f"{counted(self.n_lost, 'affected cell')}, or choose another --store."
         )
 
 
 def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, retry_failed: bool = False) -> Plan:
+    """Masks of the whole cube start as zeros and are written only where true, since only that takes memory."""
     found = found or Inspection.of_no_cube()
-    old_status, held = found.status, finished(found.status)
     reasons = {name: correction.reason for name, correction in grid.corrections.items()}
-    match = match_labels(found.manifest, grid, held, reasons)
+    match = match_labels(found.manifest, grid, finished(found.status), reasons)
     shape = tuple(map(len, match.labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
-    old_region, grid_region = tuple(map(slice, old_status.shape)), np.ix_(*match.positions)
+    old_region, grid_region = tuple(map(slice, found.status.shape)), np.ix_(*match.positions)
     requested = np.zeros(shape, bool)
     requested[grid_region] = True
 
-    reset = match.outdated | found.damaged_cells
+    reset = match.outdated
+    reset[found.damaged_cells] = True
     if recompute and grid.spec.predictions:
-        reset |= found.without_rows & requested[old_region]
-    reopened = (reset & (old_status != Status.NOT_REQUESTED)) | (match.gained_folds & (old_status == Status.SKIPPED))
+        reset[found.without_rows & requested[old_region]] = True
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
-    status[old_region] = np.where(reopened, Status.PENDING, old_status)
-    skipped_by_run = np.zeros(shape, bool)
-    skipped_by_run[old_region] = found.skip_reasons >= 0
+    old_status = status[old_region]
+    old_status[...] = found.status
+    old_status[reset & (old_status != Status.NOT_REQUESTED)] = Status.PENDING
+    old_status[match.gained_folds & (old_status == Status.SKIPPED)] = Status.PENDING
+    with_reason, skipped_by_run = np.nonzero(found.skip_reasons >= 0), np.zeros(shape, bool)
+    skipped_by_run[with_reason] = True
     status[grid_region] = _requested_status(grid, status[grid_region], skipped_by_run[grid_region], retry_failed)
-    done, datasets = (
-        status == Status.DONE,
-        list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False)),
+
+    datasets = list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False))
+    rediagnosed = tuple(
+        i for i, labels in enumerate(datasets) if diagnostics_differ(*labels) and (status[i] == Status.DONE).any()
     )
-    rediagnosed = tuple(i for i, labels in enumerate(datasets) if diagnostics_differ(*labels) and done[i].any())
     undiagnosed = np.zeros(shape, bool)
-    undiagnosed[old_region] = found.diagnostics_pending
-    undiagnosed[list(rediagnosed)] = True
+    undiagnosed[old_region][found.diagnostics_pending & (old_status == Status.DONE)] = True
+    for i in rediagnosed:
+        undiagnosed[i][status[i] == Status.DONE] = True
     undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
     changes = _diagnostic_changes([datasets[i] for i in rediagnosed])
-    target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed)
-    still_skipped = (requested & (status == Status.SKIPPED))[old_region] & ~reset & (found.skip_reasons >= 0)
-    numbers, counts = np.unique(found.skip_reasons[still_skipped], return_counts=True)
+
+    stay_skipped = requested[with_reason] & (status[with_reason] == Status.SKIPPED) & ~reset[with_reason]
+    numbers, counts = np.unique(found.skip_reasons[with_reason][stay_skipped], return_counts=True)
     skips = Counter({found.manifest.skip_reasons[number]: int(n) for number, n in zip(numbers, counts, strict=True)})
-    return Plan(
-        grid, target, match.conflicts + found.damage, int((reset & held).sum()), skips, undiagnosed & done, changes
-    )
+    target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed)
+    n_lost = int(finished(found.status[reset]).sum())
+    return Plan(grid, target, match.conflicts + found.damage, n_lost, skips, undiagnosed, changes)
 
 
 def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:

@@ -1,10 +1,12 @@
 """Differences, ranks and moments of scores, which may be absent (NaN) or equal up to rounding."""
 
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
+from sweep.sparse_cells import SparseCells, by_rows
 
 # BLAS sums differ with the batch, so equal results can differ by about this share.
 TOLERANCE = 1e-9
@@ -37,8 +39,14 @@ class Moments(NamedTuple):
     n: Ints
 
 
+def _moment(name: str, values: Floats) -> Any:
+    return getattr(moments(values), name)
+
+
 def moments(values: Floats) -> Moments:
     """Along the last axis."""
+    if isinstance(values, SparseCells):
+        return Moments(*(by_rows(partial(_moment, name), values) for name in Moments._fields))
     present = ~np.isnan(values)
     n = present.sum(axis=-1)
     with np.errstate(invalid="ignore", divide="ignore"):

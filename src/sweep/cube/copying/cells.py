@@ -12,6 +12,7 @@ from sweep.cube.copying.source import SourceCube
 from sweep.cube.matching import diagnostics_differ
 from sweep.metrics import METRICS
 from sweep.schema import DIMENSIONS, SKIP_REASON, Label, Status, start_path
+from sweep.sparse_cells import cell_array
 
 # Of a cell that several sources have, the highest rank is taken. What a cell has beyond its status adds to its rank.
 _RANKS = {Status.PENDING: 1, Status.SKIPPED: 2, Status.FAILED: 4, Status.DONE: 5}
@@ -61,16 +62,15 @@ class MergedCells:
 
     def gathered(self, path: str, fill: NDArray[Any]) -> NDArray[Any]:
         """One array of the copy, as the sources hold it."""
-        values = np.full(self.shape, fill)
-        for share in self.shares:
-            values.put(share.places, share.values(path, fill))
-        return values
+        return self.spread([share.values(path, fill) for share in self.shares], fill)
+
+    def spread(self, by_share: list[NDArray[Any]], fill: NDArray[Any]) -> NDArray[Any]:
+        """An array of the copy, from the values of each share's cells."""
+        places = np.concatenate([share.places for share in self.shares])
+        return cell_array(self.shape, places, np.concatenate(by_share).astype(fill.dtype, copy=False), fill)
 
     def status(self) -> NDArray[np.int8]:
-        status = np.full(self.shape, Status.NOT_REQUESTED, np.int8)
-        for share in self.shares:
-            status.put(share.places, share.status)
-        return status
+        return np.asarray(self.spread([share.status for share in self.shares], np.array(Status.NOT_REQUESTED, np.int8)))
 
     def disagreement(self) -> Disagreement | None:
         twice = [share.only(share.status == Status.DONE) for share in self.unused]
@@ -91,7 +91,7 @@ def merge_cells(sources: list[SourceCube], labels: dict[str, list[Label]]) -> Me
     """Done goes before failed, skipped and pending; then a cell with rows or diagnostics; then the first source."""
     shape = tuple(len(labels[dimension]) for dimension in DIMENSIONS)
     offers = [_offer(source, labels, shape) for source in sources]
-    best, giver = np.zeros(math.prod(shape), np.int8), np.full(math.prod(shape), -1, np.int32)
+    best, giver = np.zeros(math.prod(shape), np.int8), np.zeros(math.prod(shape), np.min_scalar_type(len(offers)))
     for number, offer in enumerate(offers):
         ranks = _ranks(offer)
         better = ranks > best[offer.places]
@@ -118,7 +118,8 @@ def _offer(source: SourceCube, labels: dict[str, list[Label]], shape: tuple[int,
         gained = after["definition"].get("given_folds", {}).keys() - before["definition"].get("given_folds", {}).keys()
         gained_folds[i] = [split["label"] in gained for split in own["split"]]
 
-    cells, indices = np.flatnonzero(source.chosen), np.nonzero(source.chosen)
+    cells = np.flatnonzero(source.chosen)
+    indices = np.unravel_index(cells, source.chosen.shape)
     places = np.ravel_multi_index([moved[index] for moved, index in zip(positions, indices, strict=True)], shape)
     status = source.status.take(cells)
     # These were skipped for want of the fold's files, which another source had.

@@ -33,6 +33,7 @@ from sweep.schema import (
     digest_path,
     start_path,
 )
+from sweep.sparse_cells import cell_array
 from sweep.spec.limits import check_cell_count
 
 # For each source, the cells to copy.
@@ -93,7 +94,7 @@ def _manifest(joined: JoinedLabels, cells: MergedCells, runs: list[dict[str, Any
     """The copy's root document, with lists of no length yet."""
     manifests = [share.source.manifest for share in cells.shares]
     keep_rows = any(ROWS in manifest.nodes for manifest in manifests)
-    nodes = layout.documents(joined.labels, layout.cell_chunks(cells.shape), keep_rows, {})
+    nodes = layout.documents(joined.labels, layout.chunks_for(cells.status() != Status.NOT_REQUESTED), keep_rows, {})
     new = Manifest(joined.protocol, joined.labels, runs, _entries_in_use("failure", cells), nodes)
     for reason in _entries_in_use(SKIP_REASON, cells):
         new.add_skip_reason(reason)
@@ -137,17 +138,18 @@ def _write_arrays(storage: Storage, manifest: Manifest, cells: MergedCells) -> N
     for path, (_, values) in layout.coordinates(manifest.labels).items():
         manifest.array(storage, path).write_all(values)
     status = cells.status()
-    present, label_terms = finished_or_skipped(status), digests.LabelTerms(manifest).of_all()
-    totals = {
-        digest: digests.cell_digests(manifest, digest, label_terms, {"status": status}) for digest in CELL_DIGESTS
-    }
+    present = finished_or_skipped(status)
+    places = np.flatnonzero(present)
+    label_terms = digests.LabelTerms(manifest).of(np.unravel_index(places, cells.shape))
+    of_status = {"status": status.take(places)}
+    totals = {digest: digests.cell_digests(manifest, digest, label_terms, of_status) for digest in CELL_DIGESTS}
     for path, values in _cell_arrays(storage, manifest, cells):
         manifest.array(storage, path).write_all(values, present)
         for digest, total in totals.items():
             if path == "run" or path in digests.covered(manifest, digest):
-                total += digests.terms(manifest, path, values)
+                total += digests.terms(manifest, path, values.take(places))
     for digest, total in totals.items():
-        manifest.array(storage, digest).write_all(np.where(present, total, 0), present)
+        manifest.array(storage, digest).write_all(cell_array(cells.shape, places, total, 0), present)
     manifest.array(storage, "status").write_all(status)
 
 
@@ -168,18 +170,21 @@ def _cell_arrays(storage: Storage, manifest: Manifest, cells: MergedCells) -> It
 
 
 def _values(manifest: Manifest, cells: MergedCells, path: str, fill: NDArray[Any]) -> NDArray[Any]:
-    values = cells.gathered(path, fill)
-    for share in cells.shares:
-        if path in _TABLES:
-            table = _TABLES[path](manifest)
-            moved = [table.index(entry) if entry in table else -1 for entry in _TABLES[path](share.source.manifest)]
-            values.put(share.places, np.array([*moved, -1])[_table_indices(path, share)])
-        elif path in ALL_DIAGNOSTICS:
-            values.put(share.places[share.other_diagnostics], fill)
-        elif path == DIAGNOSTICS_PENDING:
-            values.put(share.places[share.other_diagnostics], 1)
+    values = cells.spread([_values_of_share(manifest, share, path, fill) for share in cells.shares], fill)
     if path == DIAGNOSTICS_PENDING:  # where they are off, there is nothing to wait for
-        values[[label["coordinates"].get("hubness_k") == 0 for label in manifest.labels["dataset"]]] = 0
+        off = np.array([label["coordinates"].get("hubness_k") == 0 for label in manifest.labels["dataset"]])
+        return np.where(off[:, None, None, None, None], fill, values)
+    return values
+
+
+def _values_of_share(manifest: Manifest, share: Share, path: str, fill: NDArray[Any]) -> NDArray[Any]:
+    if path in _TABLES:
+        table = _TABLES[path](manifest)
+        moved = [table.index(entry) if entry in table else -1 for entry in _TABLES[path](share.source.manifest)]
+        return np.asarray(np.array([*moved, -1])[_table_indices(path, share)])
+    values = share.values(path, fill)
+    if path in (*ALL_DIAGNOSTICS, DIAGNOSTICS_PENDING):
+        values[share.other_diagnostics] = 1 if path == DIAGNOSTICS_PENDING else fill
     return values
 
 

@@ -1,5 +1,6 @@
 """Copying one part of `rows`: only the entries that the copy's cells point to, a few chunks at a time."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from sweep.cube.integrity.hashing import Digests, batches
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest
 from sweep.schema import PARTS, ROWS, Status, digest_path, entry_counts, start_path
+from sweep.sparse_cells import cell_array
 
 _CHUNKS_AT_ONCE = 4
 
@@ -48,10 +50,10 @@ class _SourceLists:
         self._stored: StoredLists | None = None
         if part in PARTS:
             pointers = {path: self._source.values[path] for path in pointer_paths(manifest, part)}
-            pointers[start_path(part)] = np.full(manifest.shape, -1, np.int64)
-            pointers[start_path(part)].put(share.cells, starts)
+            pointers[start_path(part)] = cell_array(manifest.shape, share.cells, starts, -1)
             self._stored = StoredLists(self._source.storage, manifest, part, pointers, self._source.undigested)
-            counts = entry_counts(part, pointers, manifest.labels["dataset"]).take(share.cells)
+            own = {path: values.take(share.cells) for path, values in pointers.items()}
+            counts = entry_counts(part, own, manifest.labels["dataset"], share.cells // math.prod(manifest.shape[1:]))
             self.spans = _Spans(starts, starts + counts)
         else:
             length = manifest.nodes[manifest.arrays_along(f"{part}_entry")[0]]["shape"][0]
@@ -81,9 +83,8 @@ class _SourceLists:
         """Lists from a version without digests get theirs here."""
         if not self._stored:
             return self.share.values(digest_path(self._part), 0)
-        by_cell = np.zeros(self._source.status.size, np.uint32)
-        by_cell[self._stored.cells] = self._stored.completed_digests()
-        return by_cell[self.share.cells]
+        by_cell = cell_array(self._source.status.shape, self._stored.cells, self._stored.completed_digests(), 0)
+        return by_cell.take(self.share.cells)
 
 
 class CopiedPart:
@@ -114,16 +115,14 @@ class CopiedPart:
         array.storage.each(write, chunks)
 
     def starts(self) -> Ints:
-        starts = np.full(self._shape, -1, np.int64)
-        for lists in self._lists:
-            starts.put(lists.share.places, lists.starts)
-        return starts
+        return self._spread([lists.starts for lists in self._lists], np.int64(-1))
 
     def digests(self) -> Digests:
-        digests = np.zeros(self._shape, np.uint32)
-        for lists in self._lists:
-            digests.put(lists.share.places, lists.digests())
-        return digests
+        return self._spread([lists.digests() for lists in self._lists], np.uint32(0))
+
+    def _spread(self, by_source: list[NDArray[Any]], fill: np.generic) -> NDArray[Any]:
+        places = np.concatenate([np.empty(0, np.int64), *(lists.share.places for lists in self._lists)])
+        return cell_array(self._shape, places, np.concatenate([np.full(0, fill), *by_source]).astype(fill.dtype), fill)
 
 
 def parts_of(manifest: Manifest) -> list[str]:

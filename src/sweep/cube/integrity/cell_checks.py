@@ -1,6 +1,6 @@
 """Loading the cells' values, and finding those whose files are damaged or of different moments."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.cube.chunks import Region, finished, finished_or_skipped
+from sweep.cube.chunks import Region, StoredArray, finished, finished_or_skipped
 from sweep.cube.integrity.cell_digests import LabelTerms, basis_of, cell_digests, covered, is_up_to_date
 from sweep.cube.integrity.hashing import is_fill
 from sweep.cube.integrity.list_digests import pointer_paths
@@ -29,6 +29,7 @@ from sweep.schema import (
     entry_counts,
     start_path,
 )
+from sweep.sparse_cells import cell_array, is_sparse
 
 _CAUSE = "as in a copy made during a run"
 STALE_STATUS = f"`status` lacks cells that a run asked for, {_CAUSE}"
@@ -49,19 +50,26 @@ class CheckedCells:
 
 
 def check_cells(
-    storage: Storage, manifest: Manifest, status: NDArray[np.int8], wanted: Iterable[str], returned: Iterable[str] = ()
+    storage: Storage,
+    manifest: Manifest,
+    status: NDArray[np.int8],
+    wanted: Iterable[str],
+    returned: Iterable[str] = (),
+    every_chunk: bool = False,
 ) -> CheckedCells:
     """Check the `wanted` arrays with all that share a digest, one chunk of cells at a time to bound the memory.
 
-    `manifest` must be read after `status`, so that it knows the lists and causes of the last commit.
+    `manifest` must be read after `status`, so that it knows the lists and causes of the last commit. Chunks without
+    a finished or skipped cell are read only with `every_chunk`.
     """
     arrays = {path: manifest.array(storage, path) for path in _paths_to_read(manifest, wanted)}
     label_terms, with_values = LabelTerms(manifest), finished(status)
     # A version without digests leaves no trace of which cells it skipped.
     with_digests = finished_or_skipped(status) if is_up_to_date(manifest) else with_values
     expected = {path: with_digests if path in (*CELL_DIGESTS, SKIP_REASON) else with_values for path in arrays}
-    whole = {path: np.empty(status.shape, arrays[path].dtype) for path in returned}
-    damaged, mismatched, undigested = np.zeros((3, *status.shape), bool)
+    gathering = _SparseValues if has_few_cells(status) else _DenseValues
+    whole = gathering({path: arrays[path] for path in returned})
+    damaged, mismatched, undigested = (np.zeros(status.shape, bool) for _ in range(3))
     damaged_keys: dict[str, dict[str, None]] = {path: {} for path in arrays}
 
     def load(region: Region, path: str) -> NDArray[Any]:
@@ -71,18 +79,82 @@ def check_cells(
             damaged[chunk.region][expected[path][chunk.region]] = True
         return values
 
-    for _, region, _ in manifest.array(storage, "status").chunks():
+    for chunk in manifest.array(storage, "status").chunks():
+        if not every_chunk and not with_digests[chunk.region].any():
+            continue
+        region = _around(with_digests, chunk.region)
         values = {"status": status[region]}
         values |= zip(arrays, storage.each(partial(load, region), arrays), strict=True)
         if DIAGNOSTICS_PENDING in values and (pending := values[DIAGNOSTICS_PENDING] == 1).any():
             for path in values.keys() & set(ALL_DIAGNOSTICS):
                 values[path][pending] = np.nan
-        for path, array in whole.items():
+        whole.add(region, with_digests[region], values)
+        # Only what is true is written, as the masks take no memory until then.
+        without_digests = values["run"] >= basis_of(manifest)["n_runs"]
+        undigested[region][without_digests] = True
+        digested = with_digests[region] & ~without_digests
+        mismatched[region][_mismatched(manifest, label_terms, region, values, digested)] = True
+    lost_keys = [key for keys in damaged_keys.values() for key in keys]
+    return CheckedCells(whole.arrays(), lost_keys, damaged, mismatched, undigested)
+
+
+def has_few_cells(status: NDArray[np.int8]) -> bool:
+    """Whether so few of a cube's crossings were requested that its variables are held as `SparseCells`."""
+    return is_sparse(status.shape, np.count_nonzero(status != Status.NOT_REQUESTED))
+
+
+def compact_status(status: NDArray[np.int8]) -> NDArray[np.int8]:
+    """Sparse if the cube has few cells."""
+    if not has_few_cells(status):
+        return status
+    requested = np.flatnonzero(status != Status.NOT_REQUESTED)
+    return cell_array(status.shape, requested, status.take(requested), Status.NOT_REQUESTED)
+
+
+def _around(cells: Mask, region: Region) -> Region:
+    """The smallest part of a region that has all its cells; its first corner if it has none."""
+    inside, spans = cells[region], []
+    if inside.all():
+        return region
+    for axis, span in enumerate(region):
+        used = np.flatnonzero(np.moveaxis(inside, axis, 0).reshape(inside.shape[axis], -1).any(axis=1)).tolist() or [0]
+        spans.append(slice(span.start + used[0], span.start + used[-1] + 1))
+    return tuple(spans)
+
+
+class _DenseValues:
+    """Whole arrays, put together from regions."""
+
+    def __init__(self, stored: Mapping[str, StoredArray]) -> None:
+        self._arrays = {path: np.full(array.shape, array.fill, array.dtype) for path, array in stored.items()}
+
+    def add(self, region: Region, cells: Mask, values: Mapping[str, NDArray[Any]]) -> None:
+        for path, array in self._arrays.items():
             array[region] = values[path]
-        undigested[region] = values["run"] >= basis_of(manifest)["n_runs"]
-        digested = with_digests[region] & ~undigested[region]
-        mismatched[region] = _mismatched(manifest, label_terms, region, values, digested)
-    return CheckedCells(whole, [key for keys in damaged_keys.values() for key in keys], damaged, mismatched, undigested)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return self._arrays
+
+
+class _SparseValues:
+    """The same, of the given cells of each region alone."""
+
+    def __init__(self, stored: Mapping[str, StoredArray]) -> None:
+        self._stored, self._indices = stored, [np.empty((len(DIMENSIONS), 0), np.int64)]
+        self._pieces = {path: [np.empty(0, array.dtype)] for path, array in stored.items()}
+
+    def add(self, region: Region, cells: Mask, values: Mapping[str, NDArray[Any]]) -> None:
+        within = np.nonzero(cells)
+        self._indices.append(np.array([index + span.start for index, span in zip(within, region, strict=True)]))
+        for path, pieces in self._pieces.items():
+            pieces.append(values[path][within])
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        indices, arrays = tuple(np.concatenate(self._indices, axis=1)), {}
+        for path, array in self._stored.items():
+            positions = np.asarray(np.ravel_multi_index(indices, array.shape))
+            arrays[path] = cell_array(array.shape, positions, np.concatenate(self._pieces[path]), array.fill)
+        return arrays
 
 
 def _paths_to_read(manifest: Manifest, wanted: Iterable[str]) -> list[str]:

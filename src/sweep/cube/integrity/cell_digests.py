@@ -86,9 +86,6 @@ class LabelTerms:
         setting_keys = self._keys[2][ratio] + self._keys[3][algorithm] + self._keys[4][noise]
         return hashing.scramble(self._block_keys[dataset, split] + setting_keys)
 
-    def of_all(self) -> Digests:
-        return self.of(np.ix_(*(np.arange(len(keys)) for keys in self._keys)))
-
 
 def _meaning_key(name: Any, label: Mapping[str, Any], recorded: dict[str, Any] | None) -> int:
     definition = {

@@ -7,12 +7,20 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Mask
 from sweep.cube.chunks import DamageError
-from sweep.cube.integrity.cell_checks import STALE_STATUS, CheckedCells, check_cells, describe_mismatch, lacks_requests
+from sweep.cube.integrity.cell_checks import (
+    STALE_STATUS,
+    CheckedCells,
+    check_cells,
+    compact_status,
+    describe_mismatch,
+    lacks_requests,
+)
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage
 from sweep.errors import listing
 from sweep.schema import DIAGNOSTICS_PENDING, SKIP_REASON, Status, start_path
+from sweep.sparse_cells import filled
 
 # Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
@@ -20,7 +28,7 @@ _ENTRIES_READ = 2**24
 
 @dataclass
 class Inspection:
-    """What a cube holds."""
+    """What a cube holds. Of its arrays, only `status` and `damaged_cells` are never sparse."""
 
     manifest: Manifest
     status: NDArray[np.int8]
@@ -61,17 +69,18 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         status,
         manifest.cell_arrays,
         returned=manifest.nodes.keys() & {SKIP_REASON, DIAGNOSTICS_PENDING},
+        every_chunk=True,
     )
     for chunk in lost_status:
         checked.damaged[chunk.region] = True
-    done = status == Status.DONE
-    sound = done & ~checked.mismatched & ~checked.damaged
+    cell_status = compact_status(status)
+    done = cell_status == Status.DONE
+    sound = np.where(checked.mismatched | checked.damaged, False, done)
     for part in manifest.entries:  # one at a time, which bounds the memory
         _check_part(storage, manifest, part, sound, thorough, checked)
     without_rows = done
     if "test" in manifest.entries:
-        test_starts, _ = manifest.array(storage, start_path("test")).load(done)
-        without_rows = done & (test_starts < 0)
+        without_rows = sound & (manifest.array(storage, start_path("test")).compact_values_of(sound) < 0)
 
     keys, damage = [*(chunk.key for chunk in lost_status), *checked.damaged_keys], []
     if keys:
@@ -80,17 +89,17 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         damage.append(f"damage: {describe_mismatch(manifest, cells)}")
     if not lost_status and lacks_requests(manifest, status):
         damage.append(f"damage: {STALE_STATUS}")
-    reasons = checked.values.get(SKIP_REASON, np.broadcast_to(np.int32(-1), status.shape))
+    reasons = checked.values.get(SKIP_REASON, filled(status.shape, -1, np.int32, like=cell_status))
     pending = done & (checked.values.get(DIAGNOSTICS_PENDING, 0) == 1)
-    damaged = checked.damaged | checked.mismatched
-    return Inspection(manifest, status, without_rows, damaged, keys, damage, reasons, pending)
+    checked.damaged[checked.mismatched] = True
+    return Inspection(manifest, status, without_rows, checked.damaged, keys, damage, reasons, pending)
 
 
 def _check_part(
     storage: Storage, manifest: Manifest, part: str, cells: Mask, thorough: bool, checked: CheckedCells
 ) -> None:
     """Check the lists of the cells, and add what is wrong to `checked`."""
-    pointers = {path: manifest.array(storage, path).values_of(cells) for path in pointer_paths(manifest, part)}
+    pointers = {path: manifest.array(storage, path).compact_values_of(cells) for path in pointer_paths(manifest, part)}
     lists, length = StoredLists(storage, manifest, part, pointers, checked.undigested), manifest.entries[part]
     del pointers
     # Chunks that no cell points into count too, since other readers open whole arrays.

@@ -95,10 +95,12 @@ class StoredLists:
         starts = pointers[start_path(part)]
         self.cells = _by_start(starts, starts >= 0)
         self._starts = starts.take(self.cells)
-        self._counts = entry_counts(part, pointers, manifest.labels["dataset"]).take(self.cells)
+        own = {path: values.take(self.cells) for path, values in pointers.items()}
+        self._counts = entry_counts(part, own, manifest.labels["dataset"], self.cells // math.prod(manifest.shape[1:]))
         self._longest = int(self._counts.max(initial=0))
-        self._committed = np.where(undigested, 0, pointers.get(digest_path(part), np.uint32(0))).take(self.cells)
+        self._committed = np.where(undigested.take(self.cells), 0, own.get(digest_path(part), np.uint32(0)))
         self._checked: set[int] = set()
+        self._hashed = np.zeros(len(self.cells), bool)
         self.lost: dict[str, int] = {}  # the keys and numbers of missing or corrupt chunks
         self.mismatched = np.zeros(len(self.cells), bool)  # the list is not the one committed
 
@@ -147,6 +149,8 @@ class StoredLists:
         keys = {*product(names, numbers), *product(self.arrays, unchecked)}
         chunks = dict(zip(keys, self._storage.each(lambda key: self._read(*key), keys), strict=True))
         lists = self._in_chunks(unchecked)
+        lists = lists[~self._hashed[lists]]  # a long one lies in many chunks
+        self._hashed[lists] = True
         # A list may reach into a neighbouring chunk.
         found = self._computed(lists, lambda *key: chunks[key] if key in chunks else self._read(*key))
         committed = self._committed[lists]

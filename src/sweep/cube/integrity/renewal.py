@@ -1,18 +1,22 @@
 """Bringing the digests in line with the root document that a run is about to write."""
 
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Mask
-from sweep.cube.chunks import finished, finished_or_skipped
+from sweep.cube.chunks import Region, StoredArray, finished, finished_or_skipped
 from sweep.cube.integrity import cell_digests as digests
+from sweep.cube.integrity.hashing import Digests
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.layout import with_other_names
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
 from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status, digest_path
+from sweep.sparse_cells import cell_array
 
 
 def renew_digests(
@@ -25,47 +29,75 @@ def renew_digests(
     n_requested = int(np.count_nonzero(target != Status.NOT_REQUESTED))
     basis = digests.Basis(n_runs=len(new.runs), n_requested=n_requested, revisions=digests.revisions_of(new))
     new = digests.with_basis(new, basis)
-    committed = finished(target)
-    undigested = new.array(storage, "run").values_of(committed) >= digests.basis_of(old)["n_runs"]
-    carried = committed & ~undigested
-    label_terms = digests.LabelTerms(new).of_all()
-    shift, old_region = np.zeros(new.shape, np.uint32), tuple(map(slice, old.shape))
-    shift[old_region] = label_terms[old_region] - digests.LabelTerms(old).of_all()
+    committed, present = finished(target), finished_or_skipped(target)
+    undigested = new.array(storage, "run").compact_values_of(committed) >= digests.basis_of(old)["n_runs"]
     if undigested.any():
         for part in new.entries:
             _add_list_digests(storage, new, part, committed, undigested)
+    reasons = new.array(storage, SKIP_REASON)
+    reasons.ensure(partial(_lasting_skip_reasons, storage, old, status), present)
 
-    reasons = _lasting_skip_reasons(storage, old, status)
-    new.array(storage, SKIP_REASON).ensure(reasons, finished_or_skipped(target))
-    for digest in CELL_DIGESTS:
-        values = label_terms + digests.terms(new, "status", target)
-        if SKIP_REASON in digests.covered(new, digest):
-            values += digests.terms(new, SKIP_REASON, reasons)  # a skipped cell has nothing more
-        if undigested.any():
-            for path in ("run", *digests.covered(new, digest)):
-                values += digests.terms(new, path, new.array(storage, path).values_of(undigested))
+    old_terms, new_terms = digests.LabelTerms(old), digests.LabelTerms(new)
+
+    def shift(region: Region) -> Digests:
+        """What the new meaning of their labels adds to the digests of older cells."""
+        cells = np.ogrid[_within(old, region)]
+        return _padded(new_terms.of(cells) - old_terms.of(cells), region, 0)
+
+    def renewed(digest: StoredArray, region: Region) -> Digests:
+        values = new_terms.of(np.ogrid[region]) + digests.terms(new, "status", target[region])
+        if SKIP_REASON in digests.covered(new, digest.path):  # a skipped cell has nothing more
+            values += digests.terms(new, SKIP_REASON, reasons.values_of(present, region))
+        if (lacking := np.asarray(undigested[region])).any():
+            for path in ("run", *digests.covered(new, digest.path)):
+                stored = new.array(storage, path)
+                own = np.where(lacking, stored.values_of(committed, region), stored.fill)
+                values += digests.terms(new, path, own)
         # A carried digest is shifted and not computed again, which would vouch for whatever the files now hold.
-        values[carried] = (new.array(storage, digest).values_of(carried) + shift)[carried]
-        values[~finished_or_skipped(target)] = 0
-        if digest in old.nodes and shift[finished_or_skipped(status)].any():
+        if (carried := committed[region] & ~lacking).any():
+            values[carried] = (digest.values_of(region=region) + shift(region))[carried]
+        values[~present[region]] = 0
+        return values
+
+    regions = [chunk.region for chunk in reasons.chunks()]
+    is_shifted = any(
+        shift(region)[had].any() for region in regions if (had := finished_or_skipped(status[region])).any()
+    )
+    for path in CELL_DIGESTS:
+        stored = new.array(storage, path)
+        if path in old.nodes and is_shifted:
             # The old digests must last until the root document changes, so the new ones get other file names.
-            new = replace(new, nodes=new.nodes | {digest: with_other_names(new.nodes[digest])})
-        new.array(storage, digest).ensure(values, finished_or_skipped(target))
+            new = replace(new, nodes=new.nodes | {path: with_other_names(new.nodes[path])})
+        new.array(storage, path).ensure(partial(renewed, stored), present)
     return new
 
 
-def _lasting_skip_reasons(storage: Storage, old: Manifest, status: NDArray[np.int8]) -> NDArray[np.int32]:
+def _within(old: Manifest, region: Region) -> Region:
+    return tuple(slice(min(span.start, n), min(span.stop, n)) for span, n in zip(region, old.shape, strict=True))
+
+
+def _padded(values: NDArray[Any], region: Region, fill: int) -> NDArray[Any]:
+    """From the part of a region that the old cube has, to all of it."""
+    whole = np.full([span.stop - span.start for span in region], fill, values.dtype)
+    whole[tuple(map(slice, values.shape))] = values
+    return whole
+
+
+def _lasting_skip_reasons(storage: Storage, old: Manifest, status: NDArray[np.int8], region: Region) -> NDArray[Any]:
     """Those of the cells that stay skipped. Under any other cell, one may be left from half a commit."""
-    reasons, old_region = np.full(status.shape, -1, np.int32), tuple(map(slice, old.shape))
+    old_region = _within(old, region)
+    reasons = np.full(status[old_region].shape, -1, np.int32)
+    skipped = status[old_region] == Status.SKIPPED
     # After a version without digests, nothing shows that a reason is still that of its cell.
-    if SKIP_REASON in old.nodes and digests.is_up_to_date(old):
-        reasons[old_region] = old.array(storage, SKIP_REASON).values_of(status[old_region] == Status.SKIPPED)
-    return reasons
+    if skipped.any() and SKIP_REASON in old.nodes and digests.is_up_to_date(old):
+        reasons[skipped] = old.array(storage, SKIP_REASON).values_of(region=old_region)[skipped]
+    return _padded(reasons, region, -1)
 
 
 def _add_list_digests(storage: Storage, manifest: Manifest, part: str, committed: Mask, undigested: Mask) -> None:
-    pointers = {path: manifest.array(storage, path).values_of(committed) for path in pointer_paths(manifest, part)}
+    pointers = {
+        path: manifest.array(storage, path).compact_values_of(committed) for path in pointer_paths(manifest, part)
+    }
     lists = StoredLists(storage, manifest, part, pointers, undigested)
-    values = np.zeros(manifest.shape, np.uint32)
-    values.flat[lists.cells] = lists.completed_digests()
+    values = cell_array(manifest.shape, lists.cells, lists.completed_digests(), 0)
     manifest.array(storage, digest_path(part)).ensure(values, committed)

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.cell_values import stored_values
-from sweep.analysis.contrasts import Testing
+from sweep.analysis.cell_values import array_of, stored_values
+from sweep.analysis.contrasts import Testing, by_split, settings_of
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
@@ -17,6 +17,7 @@ from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
 from sweep.analysis.sizes import off_ratio, size_is_open
 from sweep.analysis.skipped_cells import has_fitted_space, skips_by_reason
+from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -27,7 +28,6 @@ from sweep.schema import Status
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
 
-_ORDER = ("dataset", "ratio", "algorithm", "noise", "split")
 _LEARNING_DODGE = 0.005  # of the axis
 TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
 
@@ -55,42 +55,48 @@ class Curves:
 
     def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
         self.measure, self._styles = measure, with_learning_curves(cube)
-        self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks)).transpose(*_ORDER)
-        self._datasets, self._ratios, self._algorithms, self._noises = (cube[dim].values.tolist() for dim in _ORDER[:4])
-        self._wanted = (cube["status"] < Status.SKIPPED).any("split").to_numpy()
-        for skipped in skips_by_reason(cube, np.ones(cube["status"].shape, bool)).values():
-            self._wanted |= skipped.any(axis=-1)  # tried, and so missed even if no split was left
-        self._done = cube["status"].to_numpy() == Status.DONE
+        self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks))
+        self._datasets, self._ratios, self._algorithms, self._noises = (cube[axis].values.tolist() for axis in SETTINGS)
+        status = array_of(cube, "status")
+        wanted = status < Status.SKIPPED
+        for skipped in skips_by_reason(cube, np.ones_like(status, bool)).values():
+            wanted |= skipped  # tried, and so missed even if no split was left
+        # The positions of each point's dataset, ratio, algorithm and noise. All arrays below have a row for each point.
+        self._settings = settings_of(wanted)
+        self._rows: dict[tuple[int, int, int], dict[str, int]] = {}  # by dataset, ratio and noise, then by algorithm
+        for row, (d, r, a, n) in enumerate(self._settings.T.tolist()):
+            self._rows.setdefault((d, r, n), {})[self._algorithms[a]] = row
+        self._done = by_split(status, self._settings) == Status.DONE
         assert measure.variable is not None
-        scores = self._values(measure.variable).reshape(-1, cube.sizes["split"])
-        self._scored = ~np.isnan(scores).reshape(self._done.shape)
+        scores = self._values(measure.variable)
+        self._scored = ~np.isnan(scores)
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
-        pairs = Pairs(scores, np.zeros_like(scores), share.ravel())
+        pairs = Pairs(scores, np.zeros_like(scores), share)
         overlap = testing.method.allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)
         columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
-        self._points = np.stack(columns, axis=-1).reshape(*self._wanted.shape, len(columns))
-        self._n_wanted = (cube["status"] < Status.SKIPPED).sum("split").to_numpy()
+        self._points = np.stack(columns, axis=-1)
+        self._n_wanted = (by_split(status, self._settings) < Status.SKIPPED).sum(axis=-1)
         self.intervals = f"{testing.level} t intervals " + (
             "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
 
     def _values(self, name: str) -> Floats:
-        values = stored_values(self._cube, name)
+        values = by_split(stored_values(self._cube, name), self._settings)
         return np.where(self._done & np.isfinite(values), values, np.nan)
 
     def gaps(self, ratio: float | None, noise: str | None, only: Sequence[str] = ()) -> tuple[list[str], list[str]]:
         """The algorithm of each point without a result, and of each that lacks some splits. None stands for all."""
-        n = self._points[..., -1]
-        shown = self._wanted & np.isin(self._algorithms, only or self._algorithms)[:, None]
+        (_, ratios, algorithms, noises), n = self._settings, self._points[:, -1]
+        shown = np.isin(self._algorithms, only or self._algorithms)[algorithms]
         if ratio is not None:
-            shown &= np.equal(self._ratios, ratio)[:, None, None]
+            shown &= np.equal(self._ratios, ratio)[ratios]
         if noise is not None:
-            shown &= np.array(self._noises) == noise
+            shown &= (np.array(self._noises) == noise)[noises]
         absent, partial = shown & (n == 0), shown & (n > 0) & (n < self._n_wanted)
-        algorithms = np.array(self._algorithms, object)
-        return algorithms[np.nonzero(absent)[2]].tolist(), algorithms[np.nonzero(partial)[2]].tolist()
+        names = np.array(self._algorithms, object)
+        return names[algorithms[absent]].tolist(), names[algorithms[partial]].tolist()
 
     def charts(self, ratio: float | None, noise: str | None) -> Iterator[Chart]:
         """Against the one that is None, or against time if both are given."""
@@ -101,13 +107,13 @@ class Curves:
 
     def _by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
-        kept, own_size = self._shares_kept
-        for d, dataset in enumerate(self._datasets):
-            series = self._series(d, [(kept[d, r, :, n], r, n) for r in order])
+        (datasets, _, _, noises), (kept, own_size) = self._settings, self._shares_kept
+        for d, dataset in self._datasets_of(noises == n):
+            series = self._series(d, [(kept, r, n) for r in order])
             if not series:
                 continue
             parts = panels(dataset, series, self._styles)
-            if own_size[d, :, :, n].any():  # x is a result then, and nothing may stand beside its place
+            if own_size[(datasets == d) & (noises == n)].any():  # x is a result then, and nothing may stand beside it
                 x = measured_axis(SHARE_KEPT, [point.x for point in points_of(parts)], zero=True)
                 yield Chart(dataset, x, self._y(parts), parts)
             else:
@@ -116,18 +122,19 @@ class Curves:
     @cached_property
     def _shares_kept(self) -> tuple[Floats, Mask]:
         """For each point its ratio, or else the mean share that it kept in its splits; and where it is the latter."""
-        own_size = np.asarray((off_ratio(self._cube) & self._scored).any(axis=-1))
+        own_size = np.asarray((by_split(off_ratio(self._cube), self._settings) & self._scored).any(axis=-1))
         shares = np.where(self._scored, self._values("n_prototypes") / self._values("n_train"), np.nan)
-        return np.where(own_size, moments(shares).mean, np.array(self._ratios)[:, None, None]), own_size
+        return np.where(own_size, moments(shares).mean, np.array(self._ratios)[self._settings[1]]), own_size
 
     def has_own_sizes(self, ratio: float) -> bool:
-        return bool(self._shares_kept[1][:, self._ratios.index(ratio)].any())
+        return bool(self._shares_kept[1][self._settings[1] == self._ratios.index(ratio)].any())
 
     def at_ratio_one_only(self, ratio: float) -> list[str]:
         """The algorithms whose size is a result, and which charts at this ratio lack."""
         if 1 not in self._ratios:
             return []
-        here, at_one = (self._wanted[:, self._ratios.index(one)].any(axis=(0, 2)) for one in (ratio, 1))
+        (_, ratios, algorithms, _), every = self._settings, np.arange(len(self._algorithms))
+        here, at_one = (np.isin(every, algorithms[ratios == self._ratios.index(one)]) for one in (ratio, 1))
         return list(np.array(self._algorithms, object)[at_one & ~here & size_is_open(self._cube)])
 
     def fits_spaces(self, algorithms: Sequence[str]) -> bool:
@@ -137,16 +144,15 @@ class Curves:
         """Against the number of training rows that a sample leaves."""
         r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
         n_train = self._values("n_train")
-        for d, dataset in enumerate(self._datasets):
-            points, series = self._series(d, [(0, r, n)]), {}
+        for d, dataset in self._datasets_of((self._settings[1] == r) & (self._settings[3] == n)):
+            points, row_of, series = self._series(d, [(0, r, n)]), self._rows[d, r, n], {}
             for name, shares in curves.items():
                 line = []
                 for label, share in shares.items():
                     if label in points:
-                        a = self._algorithms.index(label)
-                        rows = np.round(share * n_train[d, r, a, n][self._scored[d, r, a, n]]).clip(1)
+                        rows = np.round(share * n_train[row_of[label]][self._scored[row_of[label]]]).clip(1)
                         line.append(points[label][0]._replace(x=float(rows.mean())))
-                    elif label in self._algorithms and self._wanted[d, r, self._algorithms.index(label), n]:
+                    elif label in row_of:
                         line.append(Point(math.nan, math.nan))
                 if any(label in points for label in shares if label != name):
                     series[name] = line
@@ -159,7 +165,7 @@ class Curves:
     def _by_noise(self, ratio: float) -> Iterator[Chart]:
         r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
         clean, families = np.flatnonzero(self._cube["noise_model"] == "none").tolist(), noise_families(self._cube)
-        for d, dataset in enumerate(self._datasets):
+        for d, dataset in self._datasets_of(self._settings[1] == r):
             parts = []
             for family, noises in families.items():
                 if self._series(d, [(rates[n], r, n) for n in noises]):
@@ -170,28 +176,33 @@ class Curves:
 
     def _by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
         r, n = self._ratios.index(ratio), self._noises.index(noise)
-        spent = np.nansum([self._cube[name].to_numpy()[:, r, :, n] for name in TIMES], axis=0, dtype=float)
-        seconds = moments(np.where(self._done[:, r, :, n], spent, np.nan)).mean
-        for d, dataset in enumerate(self._datasets):
-            times = dict(zip(self._algorithms, (1000 * seconds[d]).tolist(), strict=True))
-            series = {name: [point._replace(x=times[name])] for name, (point,) in self._series(d, [(0, r, n)]).items()}
+        for d, dataset in self._datasets_of((self._settings[1] == r) & (self._settings[3] == n)):
+            series = dict(self._series(d, [(self._milliseconds, r, n)]))
             if series:
                 parts = [Panel(dataset, series)]
                 x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
                 yield Chart(dataset, x, self._y(parts), parts)
 
+    @cached_property
+    def _milliseconds(self) -> Floats:
+        spent = np.nansum([by_split(array_of(self._cube, name), self._settings) for name in TIMES], axis=0, dtype=float)
+        return 1000 * moments(np.where(self._done, spent, np.nan)).mean
+
+    def _datasets_of(self, points: Mask) -> list[tuple[int, str]]:
+        return [(d, self._datasets[d]) for d in np.unique(self._settings[0][points]).tolist()]
+
     def _series(self, d: int, places: Sequence[tuple[float | Floats, int, int]]) -> Mapping[str, list[Point]]:
         """Each algorithm with a result at any of the places.
 
-        A place is x, for all algorithms or for each, then the positions of the ratio and the noise.
+        A place is x, for all points or for each, then the positions of the ratio and the noise.
         """
-        found = {}
-        spread = [(np.full(len(self._algorithms), x, float).tolist(), r, n) for x, r, n in places]
-        for a, name in enumerate(self._algorithms):
-            rows = [(x[a], *self._points[d, r, a, n].tolist()) for x, r, n in spread if self._wanted[d, r, a, n]]
-            if any(math.isfinite(row[1]) for row in rows):
-                found[name] = [Point(x, y, low, high, int(n)) for x, y, low, high, n in rows]
-        return found
+        lines: dict[int, list[Point]] = {}
+        for x, r, n in places:
+            for row in self._rows.get((d, r, n), {}).values():
+                y, low, high, n_splits = self._points[row].tolist()
+                point = Point(float(x[row] if isinstance(x, np.ndarray) else x), y, low, high, int(n_splits))
+                lines.setdefault(int(self._settings[2][row]), []).append(point)
+        return {self._algorithms[a]: lines[a] for a in sorted(lines) if any(math.isfinite(one.y) for one in lines[a])}
 
     def _y(self, parts: list[Panel]) -> ChartAxis:
         points = points_of(parts)

@@ -1,10 +1,10 @@
 """What a view or a whole report lacks, and why."""
 
 from collections.abc import Iterator
-from itertools import product
 
 import numpy as np
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.measures import Measure
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, skips_by_reason
 from sweep.analysis.spaces import definitions_of
@@ -29,21 +29,27 @@ class Absences:
 
     def __init__(self, report: ReportTables) -> None:
         self._report, cube = report, report.cube
-        self._status, self._tasks = cube["status"].to_numpy(), cube["task"].to_numpy()
+        self._status, self._tasks = array_of(cube, "status"), cube["task"].to_numpy()
         self._labels = {axis: cube[axis].to_numpy() for axis in ("dataset", "ratio", "algorithm", "noise")}
         self._definitions = {axis: definitions_of(cube, axis) for axis in ("dataset", "algorithm", "noise")}
-        skips = skips_by_reason(cube, np.ones(self._status.shape, bool))
-        self._stored = {reason: np.asarray(cells.any(axis=1)) for reason, cells in skips.items()}
+        skips = skips_by_reason(cube, np.ones_like(self._status, bool))
+        self._stored = {reason: np.any(cells, axis=1) for reason, cells in skips.items()}
 
     def in_view(self, measure: Measure, view: View) -> Iterator[ReportItem]:
         """A remark for the datasets that have no result for one reason, and for the algorithms."""
         r, n = (self._labels[axis].tolist().index(label) for axis, label in view._asdict().items())
         datasets = np.flatnonzero(np.isin(self._tasks, measure.tasks))
-        done = np.asarray((self._status[:, :, r, :, n] == Status.DONE).any(axis=1))
+        status = self._status[:, :, r, :, n]
+        done, requested = (np.any(cells, axis=1) for cells in (status == Status.DONE, status != Status.NOT_REQUESTED))
         gaps: dict[tuple[str, int], list[int]] = {}
-        for d, a in product(datasets.tolist(), range(done.shape[1])):
-            if not done[d, a]:
-                gaps.setdefault((self._reason(d, r, a, n), a), []).append(d)
+        for d in datasets.tolist():
+            not_requested = ""  # which is the same for all algorithms
+            for a in np.flatnonzero(~done[d]).tolist():
+                if requested[d, a]:
+                    reason = self._reason(d, r, a, n)
+                else:
+                    reason = not_requested = not_requested or self._reason(d, r, a, n)
+                gaps.setdefault((reason, a), []).append(d)
         alike: dict[tuple[str, tuple[int, ...]], list[int]] = {}
         for (reason, a), places in gaps.items():
             alike.setdefault((reason, tuple(places)), []).append(a)
@@ -98,10 +104,10 @@ class Absences:
                 settings[d, r, a] = [not self._unsuited_noise(d, n) for n in range(settings.shape[-1])]
         # A ready-made fold or a user's noise that no algorithm has on a dataset does not apply to it.
         in_use = applies.any(axis=(2, 3), keepdims=True) | ~applies.any(axis=(1, 2, 3, 4), keepdims=True)
-        cells = skipped & settings[:, None] & in_use
+        cells: Mask = skipped & settings[:, None] & in_use
         for of_reason in skips_by_reason(self._report.cube, skipped).values():
             cells |= of_reason
-        return np.asarray(cells)
+        return cells
 
     def incompleteness(self) -> str:
         """Empty if every cell that applies is done."""

@@ -12,6 +12,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from sweep.analysis import failed_cells
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.measures import Measure
 from sweep.analysis.spaces import definitions_of
 from sweep.errors import counted
@@ -59,7 +60,7 @@ def page(
     cube, titles = report.cube, report.titles
     opening = tuple(measure.name for measure in together)
     shown = [item for item in in_view if set(item.metrics) <= set(opening) and not item.alone]
-    runs = cube["run"].to_numpy()[cube["status"].to_numpy() == Status.DONE]
+    runs = array_of(cube, "run")[array_of(cube, "status") == Status.DONE]
     listed: dict[str, list[str]] = {}
     for stem, suffix in (path.rsplit(".", 1) for path in files):
         listed.setdefault(stem, []).append(suffix)

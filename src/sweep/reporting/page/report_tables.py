@@ -44,6 +44,7 @@ from sweep.stats.descriptive import moments
 _MOST_COMPLETE_VIEWS = 100
 _LOSSES = partial(noise_effects.losses_to_noise, "clean")
 _ACROSS: dict[str, Any] = {"across_datasets": True, "against": "clean"}
+_CUTS_KEPT = 4
 
 
 class View(NamedTuple):
@@ -239,9 +240,11 @@ class ReportTables:
         return result
 
     def _cut(self, at: dict[str, Any], free: Sequence[str]) -> xr.Dataset:
-        """Views of the cube's arrays, kept since every metric and table asks for the same."""
+        """The last few are kept, since every metric and table asks for the same. Of a sparse cube they are copies."""
         places = {axis: self._place(axis, label) for axis, label in at.items() if axis not in free}
         if (key := repr(places)) not in self._cuts:
+            if len(self._cuts) == _CUTS_KEPT:
+                del self._cuts[next(iter(self._cuts))]
             self._cuts[key] = self._whole.isel({axis: slice(place, place + 1) for axis, place in places.items()})
         return self._cuts[key]
 
