@@ -40,6 +40,7 @@ _MOST_ROWS_DIAGNOSED = 20_000
 _RESERVED = {
     "status",
     "hubness_k",
+    "n_duplicated",
     "tune",
     ROWS,
     *DIMENSIONS,
@@ -238,9 +239,10 @@ def _dataset_label(data: Dataset) -> Label:
         "diagnostics": hubness.REVISION,
         data.distance: distance_revisions()[data.distance],
     }
-    return _label(
-        data.name, definition, revisions, {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
-    )
+    coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
+    if data.n_duplicated and data.reading.duplicates != "group":
+        coordinates["n_duplicated"] = data.n_duplicated
+    return _label(data.name, definition, revisions, coordinates)
 
 
 def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, Any]:

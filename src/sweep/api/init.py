@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from sweep.arrays import columns_with_gaps
 from sweep.data.advice import checks
 from sweep.data.advice.describe import described
 from sweep.data.advice.sparsity import HARM, sparse_counts
@@ -17,7 +18,8 @@ from sweep.data.catalogue.fetch import catalogue_name, is_remote
 from sweep.data.dataset import Dataset, Source
 from sweep.data.density import why_space_is_dense
 from sweep.data.load import load
-from sweep.data.reading import files
+from sweep.data.reading import partitions
+from sweep.data.reading.formats import data_files
 from sweep.errors import InputError, SweepWarning, counted, listing, near_miss, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import files_of, is_suite, suite_members
@@ -29,8 +31,9 @@ _FOLDS = 5
 _COMMENT_WIDTH = 118
 _HUBNESS_AWARE = {"classification": "hwknn", "regression": "ecknn"}
 _MOST_ROWS_FOR_FOLDS = 20_000
-_FILE_KEYS = ("test_path", "format", "sheet", "encoding", "sep", "decimal", "header", "target", "task", "group")
-_KEYS = (*_FILE_KEYS, "categorical", "missing_values", "scale", "distance")
+_FILE_KEYS = ("test_path", "format", "partitions", "sheet", "encoding", "sep", "decimal", "thousands", "skip_lines")
+_COLUMN_KEYS = ("header", "target", "task", "group", "categorical", "missing_values", "missing_as_category")
+_KEYS = (*_FILE_KEYS, *_COLUMN_KEYS, "scale", "distance")
 
 
 def init(
@@ -46,8 +49,10 @@ def init(
     sheet: str | None = None,
     sep: str | None = None,
     decimal: str | None = None,
+    thousands: str | None = None,
     encoding: str | None = None,
     header: bool = True,
+    skip_lines: int | None = None,
     each: bool = False,
 ) -> str:
     """The text of a spec that compares a few learners on one dataset or many, and says what was found in them.
@@ -57,8 +62,10 @@ def init(
     data : path, pattern or name, optional
         A name is a suite, a set of the catalogue, or such as ``"openml:61"``. A folder gives a dataset for each file.
         A relative path stays relative, so save the spec in the working directory.
-    target, task, drop, categorical, group, missing_values, format, sheet, sep, decimal, encoding, header
+    target, task, drop, categorical, group, missing_values
         As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
+    format, sheet, sep, decimal, thousands, encoding, header, skip_lines
+        Likewise, for the layout of a file.
     each : bool, default=False
         Make a dataset of each file that a pattern fits, where otherwise they are joined into one.
 
@@ -72,17 +79,17 @@ def init(
         raise InputError(f"The name {name!r} is not UTF-8, so a spec cannot hold it. Rename the file.")
     keys: dict[str, Any] = {"target": target, "task": task, "drop": drop, "categorical": categorical, "group": group}
     keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
-    keys["missing_values"] = missing_values
+    keys |= {"missing_values": missing_values, "thousands": thousands, "skip_lines": skip_lines}
     keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
     is_file = os.path.isfile(name)  # noqa: PTH113
     is_folder = os.path.isdir(home_expanded(name)) and name not in CATALOGUE  # noqa: PTH112
-    if each or is_folder:
+    if each or (is_folder and not partitions.is_one_table(home_expanded(name))):
         return _folder_spec(name, keys)
     if is_suite(name) and not is_file:
         return _suite_spec(name, keys)
     if (name in CATALOGUE or is_remote(name)) and not is_file:
         found, dataset = _examined(lone_source({"name": name} | keys))
-    elif not files.matches(home_expanded(name)) and not Path(name).suffix and (hint := near_miss(name, _NAMES)):
+    elif not data_files(home_expanded(name)) and not Path(name).suffix and (hint := near_miss(name, _NAMES)):
         raise InputError(f"{name!r} is neither a file, a folder nor a name in the catalogue. {hint}")
     else:
         found, dataset = _examined(_file_source(keys, home_expanded(name)))
@@ -168,7 +175,8 @@ def _folder_spec(each: str, keys: dict[str, Any]) -> str:
     datasets = [data for _, data in examined.values()]
     summary = [f"{quoted(each)}: {counted(len(examined), 'dataset')}."]
     for name, (_, data) in examined.items():
-        summary.append(f"- {name}: {data.task}, {counted(data.n_rows, 'row')}, {described(data)[0]}")
+        copies = f" ({data.n_duplicated:,} with a copy)" if data.n_duplicated else ""
+        summary.append(f"- {name}: {data.task}, {counted(data.n_rows, 'row')}{copies}, {described(data)[0]}")
     table = [f"each = {quoted(each)}"]
     if excluded:
         table += ["exclude = [", *(f"  {quoted(file)},{_comment(why)}" for file, why in excluded.items()), "]"]
@@ -206,7 +214,7 @@ def _comment(text: str) -> str:
 def _value(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(quoted, value))}]"
-    return str(value).lower() if isinstance(value, bool) else quoted(str(value))
+    return str(value).lower() if isinstance(value, int) else quoted(str(value))
 
 
 def _splits(datasets: list[Dataset]) -> list[str]:
@@ -241,6 +249,16 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
         lines.append(f"# drop = [{copies}]  # {checks.COPY.finding}")
     if data.reading.imputed:
         lines.append('missing = "impute"  # from the training rows; or "drop", or "error"')
+        gappy = [data.reading.inputs[i] for i in columns_with_gaps(data.inputs).tolist() if i in data.categories]
+        if gappy and not source.missing_as_category:
+            lines.append(f"# missing_as_category = {_value(tuple(gappy))}  # where a gap means none, not unknown")
+        elif gappy:
+            lines.append(f"# add to `missing_as_category` where a gap means none: {', '.join(map(quoted, gappy))}")
+    if data.n_duplicated:
+        how = '"drop"  # keeps the first of equal rows'
+        if not (data.folds or data.n_given_test):
+            how = '"group"  # keeps equal rows on one side of each split; or "drop", or "keep"'
+        lines.append(f"# duplicates = {how}")
     if source.group is None and source.path is not None and not (source.fold_files or source.test_path):
         shared = next((name for name, issue in issues.items() if issue and issue.could_group), None)
         why = "rows share its values; this keeps them" if shared else "a column whose rows must stay"

@@ -29,10 +29,12 @@ def init(
     ] = None,
     format: Annotated[str | None, typer.Option(help="The file's format, if its name does not tell.")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
-    sep: Annotated[str | None, typer.Option(help=r"What separates values; \t for a tab.")] = None,
+    sep: Annotated[str | None, typer.Option(help=r"What separates values; \t for a tab, or whitespace.")] = None,
     decimal: Annotated[str | None, typer.Option(help="The decimal mark.")] = None,
+    thousands: Annotated[str | None, typer.Option(help="The mark between thousands.")] = None,
     encoding: Annotated[str | None, typer.Option(help="Such as cp1252 or utf-16.")] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row holds values.")] = False,
+    skip_lines: Annotated[int | None, typer.Option(metavar="N", help="Ignore the file's first lines.")] = None,
     each: Annotated[bool, typer.Option("--each", help="Make a dataset of each file that the pattern fits.")] = False,
 ) -> None:
     """Print a commented spec for one dataset or many, to save and run."""
@@ -49,8 +51,10 @@ def init(
             sheet=sheet,
             sep="\t" if sep == r"\t" else sep,
             decimal=decimal,
+            thousands=thousands,
             encoding=encoding,
             header=not no_header,
+            skip_lines=skip_lines,
             each=each,
         )
     except sweep.InputError as error:

@@ -17,6 +17,7 @@ _HASHED_AT_ONCE = 2**18
 # Inputs up to this size are hashed with their zeros, and larger ones without, whichever way they are held.
 # Cubes hold such fingerprints, so these two never change, even if the limits of datasets do.
 _MOST_COLUMNS_HASHED_DENSE, _MOST_VALUES_HASHED_DENSE = 100_000, 500 * 10**6
+_MANY_COPIES, _MANY_COPIES_SHARE = 10, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,17 +39,28 @@ class Source:
     group: str | None = None
     missing: str = "impute"
     missing_values: tuple[str, ...] | None = None
+    missing_as_category: tuple[str, ...] = ()  # columns
+    rename_classes: tuple[tuple[str, str], ...] = ()  # from, to
+    duplicates: str | None = None  # None keeps them too, but with a warning
     scale: str = "zscore"
     distance: str = "euclidean"
     sep: str | None = None
     decimal: str | None = None
+    thousands: str | None = None
     encoding: str | None = None
     header: bool = True
+    skip_lines: int = 0
     sheet: str | None = None
+    partitions: bool | None = None  # whether folders such as year=2024 give columns
     hubness_k: int | None = None
     window: int | None = None
     text: str | None = None
     matrix: Path | None = None
+
+    @property
+    def decimal_mark(self) -> str | None:
+        """The spec's, or the one that its `thousands` leaves."""
+        return self.decimal or {",": ".", ".": ","}.get(self.thousands or "")
 
 
 class Fold(NamedTuple):
@@ -66,6 +78,9 @@ class ReadSummary(NamedTuple):
     without_target: int = 0  # rows, all dropped
     incomplete_dropped: int = 0
     imputed: int = 0  # rows
+    duplicates: str | None = None  # the source's
+    n_with_copy: int = 0  # rows that are left and equal another
+    copies_dropped: int = 0
     newest_first: str | None = None  # a column of dates that descend
     credit: str = ""  # of public data
 
@@ -103,6 +118,12 @@ class Dataset:
     def n_groups(self) -> int:
         """Without `groups`, each row is a group."""
         return self.n_rows if self.groups is None else int(self.groups.max()) + 1
+
+    @property
+    def n_duplicated(self) -> int:
+        """The rows that have a copy, if they are many. Otherwise 0."""
+        n_rows = self.reading.n_with_copy
+        return n_rows if n_rows >= max(_MANY_COPIES, _MANY_COPIES_SHARE * self.n_rows) else 0
 
     @property
     def encoded_width(self) -> int:
@@ -163,7 +184,7 @@ class Dataset:
         return digest.hexdigest()
 
 
-def _spelled(values: Labels) -> Floats:
+def spelled(values: Labels) -> Floats:
     """One spelling for NaN, whose bits vary, and for zero. Infinity is never a value."""
     floats = values + 0.0
     return np.where(np.isnan(floats), np.inf, floats).astype("<f8")
@@ -171,7 +192,7 @@ def _spelled(values: Labels) -> Floats:
 
 def _array_bytes(values: Labels, rows: Ints) -> Iterator[bytes | memoryview]:
     for some in np.array_split(rows, 1 + values.size // _HASHED_AT_ONCE):
-        yield _spelled(values[some]).tobytes()
+        yield spelled(values[some]).tobytes()
 
 
 def _input_bytes(inputs: Inputs, rows: Ints) -> Iterator[bytes | memoryview]:
@@ -179,7 +200,7 @@ def _input_bytes(inputs: Inputs, rows: Ints) -> Iterator[bytes | memoryview]:
     if width > _MOST_COLUMNS_HASHED_DENSE or len(rows) * width > _MOST_VALUES_HASHED_DENSE:
         matrix = SparseRows.of(inputs[rows]).matrix
         yield from (part.data for part in (matrix.indptr.astype("<i8"), matrix.indices.astype("<i8")))
-        yield _spelled(matrix.data).data
+        yield spelled(matrix.data).data
     elif isinstance(inputs, SparseRows):
         yield from _with_zeros(inputs[rows])
     else:
@@ -190,7 +211,7 @@ def _with_zeros(inputs: SparseRows) -> Iterator[memoryview]:
     """The bytes of the dense array, through one small buffer that each piece overwrites."""
     matrix, (n_rows, width) = inputs.matrix, inputs.shape
     places = np.repeat(np.arange(n_rows) * width, np.diff(matrix.indptr)) + matrix.indices
-    values, buffer = _spelled(matrix.data), np.zeros(_HASHED_AT_ONCE, "<f8")
+    values, buffer = spelled(matrix.data), np.zeros(_HASHED_AT_ONCE, "<f8")
     for start in range(0, n_rows * width, len(buffer)):
         span = slice(*np.searchsorted(places, [start, start + len(buffer)]))
         buffer[places[span] - start] = values[span]

@@ -8,10 +8,10 @@ from sweep.data.advice import checks
 from sweep.data.catalogue.cache import Unreachable
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
-from sweep.data.reading import files, formats
+from sweep.data.reading import formats
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.interpret import interpret
-from sweep.data.reading.roles import assign_roles, with_decimal_mark
+from sweep.data.reading.roles import assign_roles, with_number_marks
 from sweep.data.reading.table import Table, joined
 from sweep.data.splits.ready_made import read_folds
 from sweep.errors import InputError, quoted
@@ -52,7 +52,7 @@ def load(source: Source) -> Dataset:
             f"is {limits.MAX_MATRIX_ROWS:,}. Use a sample of its rows."
         )
     roles = assign_roles(source, table)
-    table = with_decimal_mark(source, table, roles)
+    table = with_number_marks(source, table, roles)
     data = interpret(source, table, roles, n_test, folds)
     if not catalogue_name(source):  # the catalogue's sets are known
         checks.warn_of_issues(table, roles, data)
@@ -72,8 +72,8 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
     table = read_table(source.path, source)
     if source.test_path is None:
         return table, 0, {}
-    training = {file.resolve() for file in files.matches(source.path)}
-    for file in files.matches(source.test_path):
+    training = {file.resolve() for file in formats.files_at(source.path, source)}
+    for file in formats.files_at(source.test_path, source):
         if file.resolve() in training:
             raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`. Test on other rows.")
     test = read_table(source.test_path, source)

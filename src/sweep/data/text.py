@@ -2,7 +2,9 @@
 
 import math
 import unicodedata
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+
+from sweep.errors import quoted
 
 EXCERPT = 40  # characters of a file's text that a message quotes
 _LARGEST_CODE = 1e15  # beyond it, two whole numbers may be one float
@@ -40,3 +42,18 @@ def normalised(text: str) -> str:
 
 def caseless(name: str) -> str:
     return normalised(name).casefold()
+
+
+def meaning(category: str) -> str | float:
+    """What is left of a name without its spelling: case, spacing, and quotes or stops at its ends."""
+    if is_numeric_code(category):
+        return parse_number(category)
+    bare = caseless(category).rstrip(".,;").strip("'\"")
+    return parse_number(bare) if is_numeric_code(bare) else bare or category
+
+
+def renaming(classes: Iterable[str], wanted: Iterable[str]) -> str:
+    """The key that gives classes the first of the wanted names with their meaning. Empty if it would change none."""
+    names = {meaning(name): name for name in reversed(list(wanted))}
+    pairs = [f"{quoted(old)} = {quoted(new)}" for old in classes if (new := names.get(meaning(old), old)) != old]
+    return f"rename_classes = {{ {', '.join(pairs)} }}" if pairs else ""

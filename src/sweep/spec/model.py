@@ -50,16 +50,22 @@ class DatasetTable(_StrictModel):
     group: str | None = None
     missing: Literal["impute", "drop", "error"] = "impute"
     missing_values: ZeroOrMore[str] | None = None
+    missing_as_category: ZeroOrMore[str] = []
+    rename_classes: dict[str, str] = {}
+    duplicates: Literal["keep", "group", "drop"] | None = None
     scale: Literal["zscore", "minmax", "none"] = "zscore"
     distance: str = "euclidean"
     window: int | None = Field(default=None, ge=0, le=10**9)
     text: str | None = None
     matrix: str | None = Field(default=None, min_length=1)
-    sep: str | None = Field(default=None, min_length=1, max_length=1)
+    sep: str | None = Field(default=None, min_length=1)
     decimal: Literal[".", ","] | None = None
+    thousands: Literal[",", ".", " ", "'"] | None = None
     encoding: str | None = None
     header: bool = True
+    skip_lines: int = Field(default=0, ge=0, le=10**9)
     sheet: str | None = None
+    partitions: bool | None = None
     hubness_k: int | None = Field(default=None, ge=0, le=1000)
 
 
@@ -136,8 +142,8 @@ def _explain(error: Any) -> InputError:
         return InputError(f"{place} is missing." + (f" Is {near[0]!r} meant to be {key!r}?" if near else ""))
     if key == "data":
         return InputError(f"{given}: takes a DataFrame or arrays, from Python. For a file, use `path`.")
-    if key == "sep" and value == "\\t":
-        return InputError(f'{place}: write a tab as "\\t", in double quotation marks.')
+    if "rename_classes" in parents:
+        return InputError(f'{given}: a class is named by a text. Quote both sides, as in {{ "1.5" = "2" }}.')
     if kind == "literal_error":
         annotation = get_args(table.model_fields[key].annotation)
         allowed = annotation if isinstance(annotation[0], str) else get_args(annotation[0])

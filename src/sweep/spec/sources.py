@@ -9,9 +9,10 @@ from typing import Any
 from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, identify, is_remote
 from sweep.data.dataset import Source
-from sweep.data.reading import files
+from sweep.data.reading import files, partitions
 from sweep.data.reading.files import home_expanded as home_expanded
 from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
+from sweep.data.reading.table import WHITESPACE
 from sweep.data.splits import ready_made
 from sweep.errors import InputError, choices, listing
 from sweep.methods.distances import distance_revisions
@@ -22,7 +23,7 @@ from sweep.spec.members import MEMBER_KEYS, key_error_of, members
 from sweep.spec.model import DatasetTable, shown, validate
 from sweep.spec.to_json import to_json
 
-_FILE_KEYS = ("test_path", "format", *LAYOUT_KEYS)
+_FILE_KEYS = ("test_path", "format", "partitions", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
@@ -101,7 +102,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     if fold_files and matrix:
         raise key_error("matrix", "ready-made folds give its rows no one order.")
     if given_splits and table.test_path is None and not fold_files:
-        if path and not files.matches(path):
+        if path and not files.matches(path) and not partitions.is_one_table(path):
             raise files.not_found(f"{place}.path", path)
         raise InputError(
             f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset, '
@@ -112,12 +113,9 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     for key, allowed in (("format", list(FORMATS)), ("distance", list(distance_revisions()))):
         if (value := getattr(table, key)) not in (None, *allowed):
             raise key_error(key, f"not allowed. {choices(value, allowed)}")
-    if table.sep in ('"', "\n", "\r"):
-        raise key_error("sep", "a quotation mark or a line end cannot separate values.")
-    try:
-        "".encode(table.encoding or "utf-8")
-    except (LookupError, ValueError):
-        raise key_error("encoding", 'not known. Try "cp1252" or "utf-16".') from None
+    _check_layout(place, table)
+    if not all(map(str.strip, table.rename_classes.values())):
+        raise key_error("rename_classes", "a class needs a name. To leave its rows out, list it in `missing_values`.")
     _check_distance(place, table)
     resolved: dict[str, Any] = {
         "name": name,
@@ -130,6 +128,8 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),
+        "missing_as_category": tuple(table.missing_as_category),
+        "rename_classes": tuple((old.strip(), new.strip()) for old, new in table.rename_classes.items()),
         "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
     }
     source = Source(**({key: value for key, value in table if key not in MEMBER_KEYS} | resolved))
@@ -149,6 +149,22 @@ def _with_remote_identified(place: str, table: DatasetTable, folder: Path) -> tu
         raise key_error_of(place, table, key, str(error)) from error.__cause__
     name = table.name if key == "path" and table.name is not None else safe_name(words)
     return table.model_copy(update={"name": name, "path": None}), remote
+
+
+def _check_layout(place: str, table: DatasetTable) -> None:
+    key_error = partial(key_error_of, place, table)
+    if table.sep == "\\t":
+        raise InputError(f'{place}.sep: write a tab as "\\t", in double quotation marks.')
+    if table.sep not in (None, WHITESPACE) and len(table.sep or "") > 1:
+        raise key_error("sep", f'should be at most 1 character, or "{WHITESPACE}" for any run of spaces and tabs.')
+    if table.sep in ('"', "\n", "\r"):
+        raise key_error("sep", "a quotation mark or a line end cannot separate values.")
+    if table.thousands is not None and table.thousands == table.decimal:
+        raise key_error("thousands", "this is the `decimal` mark too.")
+    try:
+        "".encode(table.encoding or "utf-8")
+    except (LookupError, ValueError):
+        raise key_error("encoding", 'not known. Try "cp1252" or "utf-16".') from None
 
 
 def _check_distance(place: str, table: DatasetTable) -> None:

@@ -9,19 +9,24 @@ import numpy as np
 
 from sweep.arrays import Floats, Labels, Mask, SparseRows, columns_with_gaps
 from sweep.data.dataset import Dataset
-from sweep.data.reading.columns import TOTAL, Column, categories
+from sweep.data.reading.columns import PROGRAMS_MARK, TOTAL, Column, categories, is_money, marks_in_use
 from sweep.data.reading.interpret import NUMERIC_TARGET_ADVICE
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table
-from sweep.data.text import caseless, is_number, is_numeric_code, parse_number
-from sweep.errors import quoted, warn
+from sweep.data.text import caseless, is_number, meaning, renaming
+from sweep.errors import listing, quoted, warn
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row|no\.?|nr\.?|#|unnamed: 0)$)|[a-z]I[Dd]$")
 _SUBJECT_NAME = re.compile(
     r"(?i)(patient|subj(ect)?|participant|person|user|customer|speaker|animal)[\W_]?(id|no|nr)?$"
 )
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d\d(\d\d)?)([ T]\d.*)?")
-_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?(?P<unit>[^\d\s.,-]\S{0,7})")
+_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?(?P<unit>[^\d\s.,:-]\S{0,7})")
+_TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-4])(:[0-5]\d){1,2}(\.\d+)?\s?([ap]\.?m\.?)?")
+_MOST_UNITS = 3
+# Numbers that often stand for a gap.
+_GAP_CODES = [-9, -99.9, -99.99, -999.9, -999.25, -999.99, -9999.9, 999.9, 9999.9]
+_GAP_CODES += [sign * (10**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
 _MANY = 10  # distinct values; fewer say little about a column
 _COMPARED_ROWS = 2_000
 _MOST_WARNINGS = 10
@@ -34,21 +39,25 @@ class ColumnIssue(NamedTuple):
     finding: str  # follows the column's name
     certain: bool  # enough for `sweep init` to drop the column
     could_group: bool = False  # whether it would serve as `group`
+    is_text: bool = False  # whether an edit distance could make use of it
 
 
 COPY = ColumnIssue("looks like a copy of the target", certain=False)
 EMPTY = ColumnIssue("has no values", certain=True)
+CONSTANT = ColumnIssue("has one value and gaps, so imputing makes it constant", certain=False)
 
 
 def categorical_issue(name: str, values: tuple[str, ...], n_present: int) -> ColumnIssue | None:
     count = f"has {len(values):,} categories in {n_present:,} rows"
     if are_dates(values):
         return ColumnIssue(f"{count} and looks like dates", certain=True)
-    if _has_unit(values):
+    if _has_unit(values) or are_amounts(values):
         return ColumnIssue(f"{count} and looks like numbers with a unit, such as {values[0]!r}, which should go", False)
     if len(values) > max(_MANY, n_present / 2) or (_ID_NAME.search(name) and len(values) == n_present > 2):
+        if all(map(_TIME_OF_DAY.fullmatch, values)):
+            return ColumnIssue(f"{count} and looks like times of day or durations", certain=True)
         is_prose = np.mean([len(value.split()) for value in values]) >= _WORDS_IN_FREE_TEXT
-        return ColumnIssue(f"{count} and looks like {'free text' if is_prose else 'an identifier'}", certain=True)
+        return ColumnIssue(f"{count} and looks like {'free text' if is_prose else 'an identifier'}", True, is_text=True)
     return _shared_identifier_issue(name, len(values))
 
 
@@ -80,7 +89,11 @@ def _text_columns(roles: ColumnRoles, data: Dataset) -> list[int]:
 
 def _has_unit(values: tuple[str, ...]) -> bool:
     units = {match["unit"] if (match := _WITH_UNIT.fullmatch(value)) else None for value in values}
-    return len(values) > _MANY and len(units) == 1 and None not in units
+    return len(values) > _MANY and len(units) <= _MOST_UNITS and None not in units
+
+
+def are_amounts(values: tuple[str, ...]) -> bool:
+    return len(values) > 1 and all(map(is_money, values))
 
 
 def is_named_like_an_identifier(name: str) -> bool:
@@ -97,6 +110,14 @@ def numeric_issue(name: str, values: Floats) -> ColumnIssue | None:
         # Without the name, it may be a year or a step of an experiment.
         return ColumnIssue("has a different whole number in each row and looks like an identifier", bool(named))
     return _shared_identifier_issue(name, n_distinct)
+
+
+def counts_rows(values: Floats) -> bool:
+    return len(values) >= _MANY and values[0] in (0, 1) and bool((np.diff(values) == 1).all())
+
+
+def has_one_value_and_gaps(values: Floats) -> bool:
+    return bool(np.isnan(values).any() and np.fmin.reduce(values) == np.fmax.reduce(values))
 
 
 def _shared_identifier_issue(name: str, n_distinct: int) -> ColumnIssue | None:
@@ -152,24 +173,66 @@ def input_issues(data: Dataset) -> Iterator[tuple[str, ColumnIssue | None]]:
         values, names = data.column(i), data.categories.get(i)
         if n_present := int((~np.isnan(values)).sum()):
             issue = numeric_issue(name, values) if names is None else categorical_issue(name, names, n_present)
+            if n_present < len(values) and has_one_value_and_gaps(values):
+                issue = CONSTANT
             yield name, issue or _copy_issue(values, names is not None, data.target, bool(data.classes))
         else:
             yield name, EMPTY
 
 
 def warn_of_issues(table: Table, roles: ColumnRoles, data: Dataset) -> None:
-    messages = [*_totals(table, roles, data), *_repeated_header(table, roles, data), *_columns(table, roles, data)]
+    kinds = _copies, _totals, _repeated_header, _marks_read_as_values, _columns
+    messages = [message for kind in kinds for message in kind(table, roles, data)]
     for message in messages[:_MOST_WARNINGS]:
         warn(message)
     if messages[_MOST_WARNINGS:]:
         warn(f"{table.where}: {len(messages) - _MOST_WARNINGS:,} more warnings of these kinds are left out.")
 
 
+def _copies(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
+    if data.n_duplicated and data.reading.duplicates is None:
+        yield (
+            f"{table.where}: {data.n_duplicated:,} of {data.n_rows:,} rows have a copy, with the same inputs and "
+            "target. If those are one case recorded twice, scores will be too good: "
+            'duplicates = "group" keeps copies on one side of each split, "drop" removes them, and "keep" accepts them.'
+        )
+
+
+def _marks_read_as_values(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
+    found = [(name, f"{code:.10g}") for name, code in _gap_codes(data)]
+    named = [(data.reading.inputs[i], names) for i, names in data.categories.items()]
+    for name, names in [*named, (data.reading.target, data.classes)] if table.missing_values is None else []:
+        found += [(name, text) for text in names if PROGRAMS_MARK.fullmatch(text)]
+    if found:
+        places, marks = (list(dict.fromkeys(part)) for part in zip(*found, strict=True))
+        in_use = marks_in_use(table, [roles.target, *(roles.inputs[i] for i in columns_with_gaps(data.inputs))])
+        yield (
+            f"{table.where}: {listing(marks, 5)} in column {listing(map(repr, places), 5)} is read as data. "
+            f"If it marks a missing value, set missing_values = [{', '.join(map(quoted, in_use + marks))}]."
+        )
+
+
+def _gap_codes(data: Dataset) -> Iterator[tuple[str, float]]:
+    """Columns with a number such as -999 that lies further from their other values than those span."""
+    if isinstance(data.inputs, SparseRows):
+        matrix = data.inputs.matrix  # a count may well be 99
+        suspects = np.unique(matrix.indices[np.isin(matrix.data, _GAP_CODES) & (matrix.data != 99)])
+    else:
+        extremes = np.array([np.fmin.reduce(data.inputs), np.fmax.reduce(data.inputs)])
+        suspects = np.flatnonzero(np.isin(extremes, _GAP_CODES).any(axis=0))
+    for i in [*(i for i in suspects.tolist() if i not in data.categories), *([] if data.classes else [None])]:
+        name, values = (data.reading.target, data.target) if i is None else (data.reading.inputs[i], data.column(i))
+        codes = [code for code in (np.fmin.reduce(values), np.fmax.reduce(values)) if code in _GAP_CODES]
+        others = values[~np.isin(values, codes) & ~np.isnan(values)] if codes else values[:0]
+        if len(others) >= _MANY and (low := others.min()) < (high := others.max()):
+            yield from ((name, code) for code in codes if max(low - code, code - high) > high - low)
+
+
 def _columns(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
     target = Column(table, roles.target).where
-    if len(data.classes) > max(_MANY, data.n_rows / 2) or _has_unit(data.classes):
+    if len(data.classes) > max(_MANY, data.n_rows / 2) or _has_unit(data.classes) or are_amounts(data.classes):
         yield f"{target} has {len(data.classes):,} classes in {data.n_rows:,} rows. {NUMERIC_TARGET_ADVICE}"
-    yield from _spellings(target, data.classes)
+    yield from _spellings(target, data.classes, are_classes=True)
     for name, count in Counter(data.reading.inputs).items():
         if count > 1:
             yield f"{table.where}: {count} columns are called {name!r}, and all are inputs. Give them distinct names."
@@ -177,7 +240,9 @@ def _columns(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
         if not issue and i not in data.categories:
             continue
         column = Column(table, roles.inputs[i]).where
-        if issue:
+        if issue == CONSTANT:
+            yield f"{column} {CONSTANT.finding}. If a gap says something, list the column in `missing_as_category`."
+        elif issue:
             yield f"{column} {issue.finding}. If it is no input, set drop = [{quoted(name)}]."
         yield from _spellings(column, data.categories.get(i, ()))
     if roles.group is not None:
@@ -185,12 +250,12 @@ def _columns(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
         yield from _spellings(group.where, categories(group)[1])
 
 
-def _spellings(column: str, names: tuple[str, ...]) -> Iterator[str]:
+def _spellings(column: str, names: tuple[str, ...], are_classes: bool = False) -> Iterator[str]:
     spellings: dict[str | float, str] = {}
     for name in names:
-        meaning = parse_number(name) if is_numeric_code(name) else caseless(name)
-        if (other := spellings.setdefault(meaning, name)) != name:
-            yield f"{column} has both {other!r} and {name!r}. If they mean the same, spell them alike."
+        if (other := spellings.setdefault(meaning(name), name)) != name:
+            otherwise = f", or set {renaming(names, names)}" if are_classes else ""
+            yield f"{column} has both {other!r} and {name!r}. If they mean the same, spell them alike{otherwise}."
             return
 
 

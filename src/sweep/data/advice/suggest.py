@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,12 +15,13 @@ from sweep.data.advice import checks
 from sweep.data.advice.checks import ColumnIssue
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
-from sweep.data.reading import columns, files
+from sweep.data.reading import columns, files, partitions
 from sweep.data.reading.columns import Column
-from sweep.data.reading.formats import checked, is_spreadsheet, read_table
-from sweep.data.reading.interpret import could_be_classes
-from sweep.data.reading.roles import assign_roles, with_decimal_mark
-from sweep.data.reading.table import Table
+from sweep.data.reading.formats import checked, data_files, delimited, format_of, is_spreadsheet, read_table
+from sweep.data.reading.formats.headers import LinesAbove
+from sweep.data.reading.interpret import NUMERIC_INPUT_ADVICE, could_be_classes
+from sweep.data.reading.roles import ColumnRoles, assign_roles, with_number_marks
+from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.splits import ready_made
 from sweep.data.text import caseless, is_number
 from sweep.errors import InputError, SweepWarning, counted, listing, warn
@@ -29,6 +31,7 @@ _USUAL_TARGETS = ("target", "class", "label", "y")
 # A column with this many different words, in this share of its rows, has more than typing errors.
 _MANY_WORDS, _WORDY_SHARE = 5, 0.1
 _SAMPLED_ROWS = 1_000
+_FEW_CODES = 30
 
 
 @dataclass
@@ -53,7 +56,7 @@ def suggest(source: Source) -> Suggestion:
     """Keys that are set stay as they are."""
     found = Suggestion(source)
     if source.path is not None:
-        table = _table(found, _find_related_files(found, source.path))
+        table = _laid_out(found, _find_related_files(found, source.path))
     elif not catalogue_name(source):
         with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
             table = checked(named_table(source), source)
@@ -68,18 +71,55 @@ def suggest(source: Source) -> Suggestion:
             _drop(found, table.names[i], "has no name")
     roles = assign_roles(found.source, table)
     with warnings.catch_warnings(action="ignore", category=SweepWarning):
-        marked = with_decimal_mark(found.source, table, roles)
-    _guess_task(found, Column(marked, roles.target), roles.target in roles.categorical)
-    issues = {i: _column_issue(found, Column(marked, i), i in roles.categorical) for i in roles.inputs}
-    certain = {i: issue for i, issue in issues.items() if issue and issue.certain}
-    if len(certain) == len(issues) == 1 and not columns.holds_numbers(Column(table, roles.inputs[0])):
-        _use_distance(found, "levenshtein", "the one input is text", table)
-    elif len(certain) < len(issues):
-        for i, issue in certain.items():
-            _drop(found, table.names[i], issue.finding)
-    if table.task == "classification" and not source.remote:
+        marked = with_number_marks(found.source, table, roles)
+    table = _with_programs_marks(found, marked, roles)
+    _guess_task(found, Column(table, roles.target), roles.target in roles.categorical)
+    if table.is_series or _is_ucr_arff(found.source, table, roles):
         _use_distance(found, "dtw", "the rows are time series", table)
+    else:
+        _choose_inputs(found, table, roles)
     return found
+
+
+def _with_programs_marks(found: Suggestion, table: Table, roles: ColumnRoles) -> Table:
+    """With marks such as <NA> among the missing values."""
+    if table.missing_values is not None:
+        return table
+    used = [i for i in (*roles.inputs, roles.target) if not table.is_sparse(i) and not table.nominal.get(i)]
+    words = {text for i in used for text in columns.unparsed_texts(Column(table, i))}
+    if not (marks := sorted(filter(columns.PROGRAMS_MARK.fullmatch, words))):
+        return table
+    listed = (*columns.marks_in_use(table, range(len(table.names))), *marks)
+    found.set("missing_values", listed, f"programs write {listing(marks)} for a gap")
+    return replace(table, missing_values=listed)
+
+
+def _is_ucr_arff(source: Source, table: Table, roles: ColumnRoles) -> bool:
+    """The archive's copies are called NAME_TRAIN.arff, and their numeric attributes att1, att2 and so on."""
+    if source.path is None or not files.stem(source.path).endswith(("_TRAIN", "_TEST")):
+        return False
+    are_numbered = all(table.names[i] == f"att{step}" for step, i in enumerate(roles.inputs, 1))
+    return are_numbered and table.numeric.issuperset(roles.inputs)
+
+
+def _choose_inputs(found: Suggestion, table: Table, roles: ColumnRoles) -> None:
+    """Drop the columns that are no inputs. If that is all of them, one column of texts can still be used."""
+    issues = {i: _column_issue(found, Column(table, i), i in roles.categorical) for i in roles.inputs}
+    if len(issues) > 1 and roles.inputs[0] == 0 and checks.counts_rows(Column(table, 0).values):
+        issues[0] = issues[0] if issues[0] and issues[0].certain else ColumnIssue("counts the rows", certain=True)
+    certain = {i: issue for i, issue in issues.items() if issue and issue.certain}
+    if len(certain) == len(issues):
+        texts = [i for i, issue in certain.items() if issue.is_text]
+        if len(texts) != 1:
+            findings = listing((f"{table.names[i]!r} {issue.finding}" for i, issue in certain.items()), 5)
+            advice = "To compare the texts of one column, `drop` the others." if texts else "Add a column of numbers."
+            raise InputError(f"{table.where}: no input is left, as {findings}. {advice}")
+        _use_distance(found, "levenshtein", "the one input is text", table)
+        del certain[texts[0]]
+    for i, issue in certain.items():
+        _drop(found, table.names[i], issue.finding)
+    if constant := [table.names[i] for i, issue in issues.items() if issue == checks.CONSTANT]:
+        found.set("missing_as_category", tuple(constant), "each has one value or a gap, which imputing would lose")
 
 
 def _drop(found: Suggestion, name: str, reason: str) -> None:
@@ -105,10 +145,24 @@ def _find_related_files(found: Suggestion, path: Path) -> Path:
     return path
 
 
+def _laid_out(found: Suggestion, path: Path) -> Table:
+    """The training rows, with the keys that it takes to find their columns."""
+    first = data_files(path)[:1]
+    if first and files.is_pattern(path) and partitions.values_of(first[0], path):
+        found.set("partitions", True, "the folders' names hold columns")
+    is_csv = first and format_of(first[0], found.source) == "csv"
+    if is_csv and not found.source.sep and delimited.has_mixed_whitespace(first[0], found.source):
+        found.set("sep", WHITESPACE, "both spaces and tabs separate values")
+    try:
+        return _table(found, path)
+    except LinesAbove as above:
+        found.guess("skip_lines", above.n_lines, "those lines are unlike the rows below")
+        return _table(found, path)
+
+
 def _table(found: Suggestion, path: Path) -> Table:
-    """The training rows, read with a header unless the first row looks like values."""
-    source = found.source
-    first = files.matches(path)[:1]
+    """With a header, unless the first row looks like values."""
+    source, first = found.source, data_files(path)[:1]
     may_lack_header = source.header and first and is_spreadsheet(first[0], source)
     with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
         if not may_lack_header or (source.target is not None and not re.fullmatch(r"column\d+", source.target)):
@@ -144,7 +198,11 @@ def _names_look_like_values(table: Table) -> bool:
 def _guess_task(found: Suggestion, target: Column, categorical: bool) -> None:
     if found.source.task or categorical or (target.table.task and target.position == target.table.target):
         return
-    if (distinct := could_be_classes(target)) is not None:
+    if not columns.holds_numbers(target):
+        _refuse_amounts(target, 'If they are classes, set task = "classification".')
+    elif _are_codes(target):
+        found.guess("task", "classification", "the target mixes a few words and whole numbers")
+    elif (distinct := could_be_classes(target)) is not None:
         codes = len(distinct) == 2 or (distinct[0] in (-1, 0, 1) and np.ptp(distinct) == len(distinct) - 1)
         values = listing((f"{value:g}" for value in distinct), 10)
         task = "classification" if codes else "regression"
@@ -152,11 +210,34 @@ def _guess_task(found: Suggestion, target: Column, categorical: bool) -> None:
         found.guess("task", task, f"the target holds {values}; if those are {other}")
 
 
+def _refuse_amounts(column: Column, advice: str) -> None:
+    """Reading refuses $5, but takes ₹5 or $5M for a category."""
+    if checks.are_amounts(tuple(column.distinct)):
+        row = next(row for row, text in enumerate(column.texts()) if text in column.distinct)
+        raise column.error(row, f"is not a number. {columns.PLAIN_NUMBERS} {advice}")
+
+
+def _are_codes(column: Column) -> bool:
+    """A few whole numbers, and words such as 3+ that recur, as typing errors do not."""
+    is_word = np.isnan(column.values)
+    words = Counter(text for text in column.texts(np.flatnonzero(is_word)) if not column.is_missing(text))
+    if not words or min(words.values()) < 2 or column.position in column.table.numeric:
+        return False
+    numbers = np.unique(column.values[~is_word])
+    if not len(numbers) or len(numbers) + len(words) > _FEW_CODES or not np.array_equal(numbers, numbers.round()):
+        return False
+    return not any(
+        word == column.name or columns.could_mark_a_gap(word) or columns.is_formatted(word) for word in words
+    )
+
+
 def _column_issue(found: Suggestion, column: Column, categorical: bool) -> ColumnIssue | None:
     has_zeros = not categorical and column.table.stored_in(column.position) < column.table.n_rows - 1
     if has_zeros and not checks.is_named_like_an_identifier(column.name):
         return None
     if column.position in column.table.numeric or (not categorical and not np.isnan(column.values).any()):
+        if checks.has_one_value_and_gaps(column.values):
+            return checks.CONSTANT
         return checks.numeric_issue(column.name, column.values) if np.isfinite(column.values).all() else None
     unparsed = np.flatnonzero(np.isnan(column.values))
     words = [text for text in column.texts(unparsed) if not column.is_missing(text)]
@@ -164,15 +245,20 @@ def _column_issue(found: Suggestion, column: Column, categorical: bool) -> Colum
     if not n_present and column.table.fill_value is None and not found.source.fold_files:
         return checks.EMPTY
     if not categorical and not words:
-        return None
+        return checks.CONSTANT if checks.has_one_value_and_gaps(column.values) else None
     values = tuple(sorted(column.distinct))
+    if len(values) == 1 and checks.has_one_value_and_gaps(columns.categories(column)[0]):
+        return checks.CONSTANT
+    if not categorical:
+        _refuse_amounts(column, NUMERIC_INPUT_ADVICE)
     issue = checks.categorical_issue(column.name, values, n_present)
     if not categorical and columns.holds_numbers(column):
         lettered = {word for word in words if re.search(r"[^\W\d]", word)}
-        if len(lettered) < _MANY_WORDS or len(words) < _WORDY_SHARE * n_present:
+        if (len(lettered) < _MANY_WORDS or len(words) < _WORDY_SHARE * n_present) and not _are_codes(column):
             return issue if checks.are_dates(values) else None  # else reading names the line
         if not (issue and issue.certain) and len(values) <= limits.MAX_CATEGORIES:
             found.set("categorical", (*found.source.categorical, column.name), "these mix words and numbers")
     if len(values) > limits.MAX_CATEGORIES and not (issue and issue.certain):
-        return ColumnIssue(f"has {len(values):,} categories, and the limit is {limits.MAX_CATEGORIES:,}", certain=True)
+        finding = f"has {len(values):,} categories, and the limit is {limits.MAX_CATEGORIES:,}"
+        return ColumnIssue(finding, certain=True, is_text=True)
     return issue

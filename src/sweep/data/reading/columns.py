@@ -1,10 +1,11 @@
 """What the text in a column means: numbers, categories or nothing. Ambiguity is an error."""
 
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +16,9 @@ from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, par
 from sweep.errors import InputError, quoted, warn
 
 _MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
+# These are values until `missing_values` lists them. Programs write the first kind for nothing but a gap.
+PROGRAMS_MARK = re.compile(r"(?i)<(na|nil|missing)>|\(null\)|#(na|null!|div/0!|value!|num!|ref!)|(?-i:NaT|\\N)")
+_POSSIBLE_MARK = re.compile(r"(?i)none|nil|missing|unknown|undefined|n\.?[ad]\.?|[\W_]+")
 # Beyond this, squares of differences overflow.
 LARGEST = 1e150
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
@@ -22,6 +26,19 @@ _COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][+-]?\d+)?")
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")  # as programs print a number, and nobody spells a code
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d\s.,'’_]*[%$€£¥)-]?")  # noqa: RUF001
+_AMOUNT = re.compile(r"[-+−(]?(?:[A-Z]{0,2}([^\w\s])\s?)?-?\d[\d\s.,']*(?:[kKMB]|bn|mn?)?\s?([^\w\s)])?\)?")
+PLAIN_NUMBERS = "Write plain numbers, without units."
+# By the value of `thousands`, the characters that it stands for.
+_THOUSANDS_MARKS = {",": ",", ".": ".", " ": " \u00a0\u2009\u202f", "'": "'\u2019"}
+_THOUSANDS_WORDS = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
+GROUPED = {
+    # Indian numbers have groups of two before the last three.
+    key: re.compile(
+        rf"(?<![^{NUL}])\s*[-+−]?[1-9]\d{{0,2}}([{marks}]\d{{2,3}}(?=[{marks}]))*[{marks}]\d{{3}}"
+        rf"((?![{marks}])[.,]\d*)?\s*(?![^{NUL}])"
+    )
+    for key, marks in _THOUSANDS_MARKS.items()
+}
 
 
 @dataclass(frozen=True)
@@ -84,6 +101,20 @@ def parsed(segment: Segment, decimal: str) -> Floats:
     return np.fromiter(map(known.__getitem__, texts), np.float64)
 
 
+def without_thousands(table: Table, positions: list[int], key: str) -> Table:
+    """With the marks taken out of those numbers in which they stand where they should."""
+    removal = str.maketrans("", "", _THOUSANDS_MARKS[key])
+
+    def plain(text: str) -> str:
+        return GROUPED[key].sub(lambda number: number[0].translate(removal), text)
+
+    cells = list(table.cells)
+    for i in positions:
+        cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in cells[i]]
+    marks = table.missing_values
+    return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)))
+
+
 def decimal_mark(table: Table, positions: list[int]) -> str:
     """A comma if some number can only be read with a decimal comma, and none only with a decimal point."""
 
@@ -110,7 +141,8 @@ def decimal_mark(table: Table, positions: list[int]) -> str:
         if ambiguous(mark, i):
             warn(
                 f"{table.where}, column {table.names[i]!r}: the {word} in numbers such as {min(marked(mark, [i]))} "
-                f'is read as a decimal mark. If it stands between thousands, remove it; if not, set decimal = "{mark}".'
+                f'is read as a decimal mark. If it stands between thousands, set thousands = "{mark}"; '
+                f'if not, decimal = "{mark}".'
             )
             break
     return mark
@@ -132,24 +164,56 @@ def numbers(column: Column, advice: str) -> Floats:
             continue
         if not np.isnan(values[row]):
             raise column.error(row, f"is infinite or beyond {LARGEST:g}.")
+        thousands = next((key for key, grouped in GROUPED.items() if grouped.fullmatch(text)), None)
         if _COMMA_NUMBER.fullmatch(text):
-            advice = 'If the comma is a decimal mark, set decimal = ","; remove marks between thousands.'
-        elif column.table.decimal == "," and _MAYBE_THOUSANDS.fullmatch(text):
-            advice = "The decimal mark is a comma, so remove the points between thousands."
-        elif _FORMATTED_NUMBER.fullmatch(text):
-            advice = f"Write plain numbers, without units or marks between thousands. {advice}"
+            otherwise = '; if it stands between thousands, thousands = ","' if thousands else ""
+            advice = f'If the comma is a decimal mark, set decimal = ","{otherwise}.'
+        elif thousands:
+            advice = f"If it has {_THOUSANDS_WORDS[thousands]} between thousands, set thousands = {quoted(thousands)}."
+        elif is_formatted(text):
+            advice = f"{PLAIN_NUMBERS} {advice}"
         elif TOTAL.match(text):
             advice = "If the row sums up the others, remove it."
         elif text == column.name:
             advice = "If the header is repeated here, remove it."
-        elif not any(map(str.isalnum, text)) or text.lower() in _MISSING:
-            listed = ", ".join(map(quoted, [*(column.table.missing_values or ()), text[:EXCERPT]]))
+        elif could_mark_a_gap(text):
+            marks = marks_in_use(column.table, range(len(column.table.names)))
+            listed = ", ".join(map(quoted, [*marks, text[:EXCERPT]]))
             advice = f"If it marks a missing value, set missing_values = [{listed}]. {advice}"
         elif sum(not column.is_missing(other) for other in column.texts(unparsed)) == 1:
             units = ", or remove the line if it holds units" if row == 0 else ""
             advice = f"It is the only such value: mend it{units}. {advice}"
         raise column.error(row, f"is not a number. {advice}".strip())
     return values
+
+
+def is_money(text: str) -> bool:
+    """Such as ₹16, 16 € or $5.1M."""
+    match = _AMOUNT.fullmatch(text)
+    return bool(match and any(sign and unicodedata.category(sign) == "Sc" for sign in match.groups()))
+
+
+def is_formatted(text: str) -> bool:
+    """Whether it is a number but for marks and signs, as 1,250 or 5% is."""
+    return bool(_FORMATTED_NUMBER.fullmatch(text)) or is_money(text)
+
+
+def unparsed_texts(column: Column) -> set[str]:
+    return set(column.texts(np.flatnonzero(np.isnan(column.values))))
+
+
+def could_mark_a_gap(text: str) -> bool:
+    return text.lower() in _MISSING or bool(PROGRAMS_MARK.fullmatch(text) or _POSSIBLE_MARK.fullmatch(text))
+
+
+def marks_in_use(table: Table, positions: Iterable[int]) -> list[str]:
+    """The spec's `missing_values`, or the usual ones that these columns hold: a longer list must repeat them."""
+    if table.missing_values is not None:
+        return list(dict.fromkeys(table.missing_values))
+    marks: set[str] = set()
+    for column in (Column(table, i) for i in positions if not table.is_sparse(i)):
+        marks.update(filter(column.is_missing, unparsed_texts(column)))
+    return sorted(marks - {""})
 
 
 def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:

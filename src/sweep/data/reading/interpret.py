@@ -10,13 +10,15 @@ import numpy as np
 from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_first_appearance, is_worth_keeping_sparse
 from sweep.data import limits
 from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
-from sweep.data.reading import columns, matrix, sparse
+from sweep.data.reading import columns, duplicates, matrix, sparse
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table
-from sweep.errors import InputError, counted, listing, quoted, warn
+from sweep.data.text import sorted_categories
+from sweep.errors import InputError, choices, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
+NUMERIC_INPUT_ADVICE = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
 NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
 # An integer target with at most this many values could be either task.
 _FEW_VALUES = 30
@@ -29,7 +31,8 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
     y, classes = _target(Column(table, roles.target), source, roles.target in roles.categorical)
     inputs, categories = _inputs(source, table, roles)
     texts = [] if roles.text is None else list(table.texts(roles.text))
-    kept, n_incomplete = _usable_rows(source, table, roles, _gaps(source, inputs, texts), y)
+    kept, incomplete = _usable_rows(source, table, roles, _gaps(source, inputs, texts), y)
+    is_imputed = incomplete[kept] & (not texts)
     rows = np.flatnonzero(kept)
     labels: Labels = y[kept]
     if classes:
@@ -59,11 +62,12 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
             nominal=tuple(table.names[i] for i in roles.inputs if i in roles.categorical),
             left_out=tuple(table.names[i] for i in roles.left_out),
             without_target=int(np.isnan(y).sum()),
-            incomplete_dropped=n_incomplete if source.missing == "drop" else 0,
-            imputed=n_incomplete if source.missing == "impute" and not texts else 0,
+            incomplete_dropped=int(incomplete.sum()) if source.missing == "drop" else 0,
+            imputed=int(is_imputed.sum()),
             credit=", ".join(textwrap.shorten(text, _CREDIT_CHARACTERS) for text in table.credit if text.strip()),
         ),
     )
+    data = duplicates.handled(data, source.duplicates, is_imputed)
     widest = sorted(categories, key=lambda i: -len(categories[i]))[:3]
     advice = f"Drop columns of many categories, such as {', '.join(quoted(data.reading.inputs[i]) for i in widest)}."
     encoded = f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width
@@ -87,7 +91,9 @@ def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, 
     if task is None and (categorical or not columns.holds_numbers(column)):
         task = "classification"
     if task == "classification":
-        return _categories(column, "classes", NUMERIC_TARGET_ADVICE)
+        return _renamed(column, *_categories(column, "classes", NUMERIC_TARGET_ADVICE), dict(source.rename_classes))
+    if source.rename_classes:
+        raise InputError(f'{column.where} holds numbers, so `rename_classes` needs task = "classification".')
     y = columns.numbers(column, 'If the target holds classes, set task = "classification".')
     if task is None and (distinct := could_be_classes(column)) is not None:
         raise InputError(
@@ -95,6 +101,20 @@ def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, 
             'classes or amounts. Set task = "classification" or task = "regression".'
         )
     return y, ()
+
+
+def _renamed(
+    column: Column, codes: Floats, classes: tuple[str, ...], new_names: dict[str, str]
+) -> tuple[Floats, tuple[str, ...]]:
+    """Classes that get one name become one."""
+    if not new_names:
+        return codes, classes
+    if unknown := [name for name in new_names if name not in classes]:
+        raise InputError(f"{column.where} has no class {unknown[0]!r} to rename. {choices(unknown[0], classes)}")
+    names = [new_names.get(name, name) for name in classes]
+    merged, known = sorted_categories(set(names)), ~np.isnan(codes)
+    codes[known] = np.array([merged.index(name) for name in names])[codes[known].astype(int)]
+    return codes, tuple(merged)
 
 
 def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, dict[int, tuple[str, ...]]]:
@@ -110,9 +130,10 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
         if i in roles.categorical or not columns.holds_numbers(column):
             advice = f"If it is an identifier, a date or free text, {drop}."
             codes, categories[position] = _categories(column, "categories", advice)
+            if i in roles.missing_as_category:
+                codes, categories[position] = _with_gaps_as_category(codes, categories[position])
             return codes
-        advice = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
-        return columns.numbers(column, advice)
+        return columns.numbers(column, NUMERIC_INPUT_ADVICE)
 
     shape = table.n_rows, len(roles.inputs)
     is_sparse = _sparse_inputs(source, table, roles)
@@ -161,6 +182,16 @@ def _categories(column: Column, noun: str, advice: str) -> tuple[Floats, tuple[s
     return codes, names
 
 
+def _with_gaps_as_category(codes: Floats, names: tuple[str, ...]) -> tuple[Floats, tuple[str, ...]]:
+    """Its name is the empty text, which no other category has."""
+    is_gap = np.isnan(codes)
+    if not is_gap.any():
+        return codes, names
+    position = {name: i for i, name in enumerate(sorted({"", *names}))}
+    recoded = np.array([*map(position.__getitem__, names), position[""]], np.float64)
+    return recoded[np.where(is_gap, -1, codes).astype(int)], tuple(position)
+
+
 def _gaps(source: Source, inputs: Inputs, texts: list[str]) -> Any:
     """A mask of missing values, as sparse as the inputs: by row and input, or by row and the one text.
 
@@ -179,8 +210,8 @@ def _gaps(source: Source, inputs: Inputs, texts: list[str]) -> Any:
     return np.asarray(gaps)
 
 
-def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y: Floats) -> tuple[Mask, int]:
-    """Which rows to keep, and how many of those with a target have gaps."""
+def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y: Floats) -> tuple[Mask, Mask]:
+    """Which rows to keep, and which of those with a target have gaps."""
     kept = ~np.isnan(y)
     if not kept.any():
         raise InputError(f"{table.where}: the target {table.names[roles.target]!r} has no values.")
@@ -212,7 +243,7 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y:
         )
     if kept.sum() < 2:
         raise InputError(f"{table.where} has {counted(int(kept.sum()), 'usable row')}; at least 2 are needed.")
-    return np.asarray(kept), int(incomplete.sum())
+    return np.asarray(kept), np.asarray(incomplete)
 
 
 def _has_texts(table: Table, position: int) -> bool:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from sweep.data.dataset import Source
-from sweep.data.reading.columns import decimal_mark
+from sweep.data.reading.columns import decimal_mark, without_thousands
 from sweep.data.reading.table import Table
 from sweep.errors import InputError, listing
 
@@ -18,6 +18,7 @@ class ColumnRoles(NamedTuple):
     group: int | None
     text: int | None
     left_out: list[int]
+    missing_as_category: set[int]  # among the categorical ones
 
 
 def assign_roles(source: Source, table: Table) -> ColumnRoles:
@@ -31,7 +32,8 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
     if target is None:
         raise InputError(f"{table.where}: say which column to predict, with `target`. It has: {listing(table.names)}.")
     dropped, group, text = listed("drop"), position("group"), position("text")
-    for key, named in (("drop", dropped), ("group", {group}), ("text", {text})):
+    with_gaps = listed("missing_as_category")
+    for key, named in (("drop", dropped), ("group", {group}), ("text", {text}), ("missing_as_category", with_gaps)):
         if target in named:
             raise InputError(f"{table.where}: `{key}` names the target, {table.names[target]!r}.")
     if text in dropped:
@@ -52,10 +54,15 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
             f'set drop = ["{table.names[i]}"]; if it is an input, name it.'
         )
     left_out = sorted(set(range(len(table.names))) - {*inputs, target, group, text})
-    return ColumnRoles(target, inputs, listed("categorical") | set(table.nominal), group, text, left_out)
+    categorical = listed("categorical") | set(table.nominal) | with_gaps
+    return ColumnRoles(target, inputs, categorical, group, text, left_out, with_gaps)
 
 
-def with_decimal_mark(source: Source, table: Table, roles: ColumnRoles) -> Table:
-    """The spec's mark, or the one that a spreadsheet's inputs and target show."""
-    undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical and table.is_spreadsheet]
-    return replace(table, decimal=source.decimal or decimal_mark(table, undeclared))
+def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table:
+    """Without the marks between thousands, and with the spec's decimal mark or the one that a spreadsheet shows."""
+    undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical]
+    if source.thousands:
+        table = without_thousands(table, undeclared, source.thousands)
+    return replace(
+        table, decimal=source.decimal_mark or decimal_mark(table, undeclared if table.is_spreadsheet else [])
+    )

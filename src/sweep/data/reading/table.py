@@ -14,13 +14,14 @@ from sweep.arrays import Ints, Task
 from sweep.data.limits import check_shape, check_sparse_shape
 from sweep.data.reading import sparse
 from sweep.data.text import EXCERPT, caseless
-from sweep.errors import InputError, choices, counted, listing
+from sweep.errors import InputError, choices, counted, listing, warn
 
 NumberedRow = tuple[int, list[str]]  # a line number and the values on it
 # Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
 # A table thus takes about as much memory as its file.
 Segment = str | NDArray[Any] | sparse.SparseSegment
 NUL = "\0"
+WHITESPACE = "whitespace"  # as `sep`: any run of spaces and tabs
 _VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
 
 
@@ -45,12 +46,14 @@ class Table:
     unused: set[int] = field(default_factory=set)
     target: int | None = None
     task: Task | None = None  # of that target
+    is_series: bool = False  # each row's inputs are one
     # If the files of one set may differ in width, the value of the columns that one lacks.
     fill_value: float | None = None
     n_stored: int | None = None  # if it has sparse segments: their values, and all those of the other segments
     # What only spreadsheets and their exports have.
     is_spreadsheet: bool = False
     sep: str | None = None
+    header_line: int | None = None
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
     missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
     decimal: str = "."
@@ -99,6 +102,13 @@ class Table:
     def wrong_length(self, line: int, row: list[str], unit: str = "line") -> InputError:
         found = f"{counted(len(row), 'value')} for {counted(len(self.names), 'column')}"
         found += f", starting with {row[0].strip()[:EXCERPT]!r}."
+        if self.sep in (" ", "\t") and len(" ".join(row).split()) == len(self.names):
+            found += f' If both spaces and tabs separate values, set sep = "{WHITESPACE}".'
+        if self.sep and self.header_line and len(row) == len(self.names) + 1:
+            found += (
+                " If the header lacks the first column's name, add one, "
+                f"or set header = false and skip_lines = {self.header_line}."
+            )
         if self.sep == "," and len(row) > len(self.names) and re.search(r"\d,\d", ",".join(row)):
             found += (
                 " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
@@ -118,12 +128,18 @@ class Table:
     def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
         """Take in rows of text, a few at a time."""
         width, numbers, records = len(self.names), array("q"), iter(records)
-        self.cells = [[] for _ in self.names]
+        self.cells, has_warned = [[] for _ in self.names], False
         check_shape(self.where, 0, width)
         while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
             lines, rows = zip(*batch, strict=True)
             if set(map(len, rows)) != {width}:
-                raise self.wrong_length(*next(record for record in batch if len(record[1]) != width), unit)
+                uneven = [(line, row) for line, row in batch if len(row) != width]
+                for line, row in uneven:
+                    if not self.sep or len(row) < width or any(map(str.strip, row[width:])):
+                        raise self.wrong_length(line, row, unit)
+                if not has_warned:
+                    warn(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored.")
+                rows, has_warned = tuple(row[:width] for row in rows), True
             numbers.extend(lines)
             check_shape(self.where, len(numbers), width)
             for segments, texts in zip(self.cells, zip(*rows, strict=True), strict=True):

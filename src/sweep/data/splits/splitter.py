@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.arrays import Ints, Mask, by_first_appearance
 from sweep.data.dataset import Dataset, Fold
+from sweep.data.text import renaming
 from sweep.errors import InputError, counted, listing, warn
 from sweep.seeds import Seed, shuffled
 
@@ -133,6 +134,8 @@ class Splitter:
                 )
             if self.kind == "given" and data.groups is not None:
                 _check_apart(data, data.groups, *self.rows(data, split))
+            if self.kind == "given" and data.classes:
+                _check_classes_shared(data, split, *self.rows(data, split))
         if data.classes:
             self._warn_of_classes(data, splits, data.n_rows - min(n_train for n_train, _ in sizes))
 
@@ -155,8 +158,23 @@ class Splitter:
             warn(f"{data.name}: {'; '.join(notes)}. The splits stay as specified.")
 
 
+def _check_classes_shared(data: Dataset, split: Split, train: Ints, test: Ints) -> None:
+    trained, tested = ([data.classes[code] for code in np.unique(data.target[rows])] for rows in (train, test))
+    if set(trained).isdisjoint(tested):
+        raise InputError(
+            f"Dataset {data.name!r}: in split {split.label}, the test rows ({listing(map(repr, tested), 5)}) and the "
+            f"training rows ({listing(map(repr, trained), 5)}) share no class. If the files spell them differently, "
+            f"set {renaming(tested, trained) or '`rename_classes`'}."
+        )
+
+
 def _check_apart(data: Dataset, groups: Ints, train: Ints, test: Ints) -> None:
     shared = test[np.isin(groups[test], groups[train])]
+    if len(shared) and data.reading.duplicates == "group" and data.reading.n_with_copy:
+        raise InputError(
+            f"Dataset {data.name!r}: the given split has copies of a row, or a group, on both sides, first at row "
+            f'{data.source_rows[shared[0]]} (from 0). duplicates = "drop" keeps only the first of equal rows.'
+        )
     if len(shared):
         raise InputError(
             f"Dataset {data.name!r}: the given split has {counted(len(set(groups[shared].tolist())), 'group')} on both "

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sweep.data.dataset import Source
-from sweep.data.reading import files
-from sweep.data.reading.formats import arff, columnar, delimited, svmlight, workbook
+from sweep.data.reading import files, partitions
+from sweep.data.reading.formats import arff, columnar, delimited, series, svmlight, workbook
 from sweep.data.reading.table import Table, joined
 from sweep.errors import InputError, listing, warn
 
@@ -23,29 +23,54 @@ class FileFormat(NamedTuple):
     keys: tuple[str, ...] = ()  # those of LAYOUT_KEYS that apply; formats with `encoding` are text
 
 
-LAYOUT_KEYS = ("sep", "decimal", "encoding", "header", "sheet")
-_TEXT = ("encoding", "decimal")
+LAYOUT_KEYS = ("sep", "decimal", "thousands", "encoding", "header", "skip_lines", "sheet")
+_NUMBERS = ("decimal", "thousands")
+_TEXT = ("encoding", *_NUMBERS)
 FORMATS = {
-    "csv": FileFormat(delimited.read, (".csv", ".tsv", ".tab", ".txt", ".data"), (*_TEXT, "sep", "header")),
+    "csv": FileFormat(
+        delimited.read, (".csv", ".tsv", ".tab", ".txt", ".data"), (*_TEXT, "sep", "header", "skip_lines")
+    ),
     "keel": FileFormat(arff.read_keel, (".dat",), _TEXT),
     "arff": FileFormat(arff.read, (".arff",), _TEXT),
-    "xlsx": FileFormat(workbook.read, (".xlsx", ".xlsm", ".xls", ".ods"), ("decimal", "header", "sheet")),
+    "xlsx": FileFormat(workbook.read, (".xlsx", ".xlsm", ".xls", ".ods"), (*_NUMBERS, "header", "sheet")),
     "parquet": FileFormat(columnar.read_parquet, (".parquet", ".pq")),
     "npz": FileFormat(columnar.read_npz, (".npz",)),
     "svmlight": FileFormat(svmlight.read, (".svm", ".svmlight", ".libsvm"), ("encoding",)),
-    "ucr": FileFormat(delimited.read_ucr, (), _TEXT),
+    "ucr": FileFormat(series.read_ucr, (), _TEXT),
+    "ts": FileFormat(series.read_ts, (".ts",), ("encoding",)),
 }
 
 
 def read_table(path: Path, source: Source) -> Table:
-    """The rows of all files that a path or a pattern names."""
-    found = files_at(path, source)
-    table = joined(FORMATS[format_of(file, source)].read(file, source) for file in found)
+    """The rows of all files that a path, a pattern or a folder of parts names."""
+    found, left_out = files_at(path, source), {}
+    with_partitions = partitions.is_one_table(path) if source.partitions is None else source.partitions
+
+    def read(file: Path) -> Table:
+        table = FORMATS[format_of(file, source)].read(file, source)
+        if values := partitions.values_of(file, path):
+            values = partitions.lacking(table, values)
+            if with_partitions:
+                partitions.add_columns(table, values)
+            elif source.partitions is None:
+                left_out.update(values)
+        return table
+
+    table = joined(map(read, found))
+    if left_out:
+        warn(
+            f"{path}: the folders' names hold the columns {listing(map(repr, left_out))}, which are left out. "
+            "Set partitions = true to read them, or false."
+        )
     return checked(replace(table, where=str(path)) if len(found) > 1 else table, source)
 
 
+def data_files(path: Path) -> list[Path]:
+    return partitions.parts(path) if partitions.is_one_table(path) else files.matches(path)
+
+
 def files_at(path: Path, source: Source) -> list[Path]:
-    if found := files.matches(path):
+    if found := data_files(path):
         return found
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         raise InputError(
@@ -80,7 +105,7 @@ def without_unused_keys(source: Source) -> Source:
         default = getattr(Source, key)
         if getattr(source, key) == default or (key == "encoding" and source.matrix):  # a matrix may be text
             continue
-        found = [file for path in (source.path, source.test_path) if path for file in files.matches(path)]
+        found = [file for path in (source.path, source.test_path) if path for file in data_files(path)]
         kinds = [format_of(file, source) for file in found]
         if kinds and not any(key in FORMATS[kind].keys for kind in kinds):
             warn(

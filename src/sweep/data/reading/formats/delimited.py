@@ -1,35 +1,36 @@
-"""Delimited text: CSV and its relatives, and the UCR archive's time series."""
+"""Delimited text: CSV and its relatives."""
 
 import csv
+import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
-import numpy as np
-
 from sweep.data.dataset import Source
-from sweep.data.limits import check_shape
 from sweep.data.reading import files
+from sweep.data.reading.columns import GROUPED
 from sweep.data.reading.formats import headers
 from sweep.data.reading.formats.headers import FirstRows
-from sweep.data.reading.table import NumberedRow, Table
-from sweep.data.text import EXCERPT, is_number
+from sweep.data.reading.table import WHITESPACE, NumberedRow, Table
+from sweep.data.text import is_number
 from sweep.errors import InputError, SweepWarning, warn
 
 _SEPARATORS = (",", ";", "\t", "|")
 _HEAD_CHARACTERS = 2**18
+_COMMENT = re.compile(r"\s*(#|%|//|;;)")
+_TAB_OR_QUOTED = re.compile(r'\t|"[^"]*"')
+_QUOTED_NUMBER = re.compile(r'"\d+",')
 
 
 def read(path: Path, source: Source) -> Table:
     lines = files.lines(path, source.encoding)
-    first = _first_lines(lines)
-    text = "".join(first)
-    if not text.strip():
-        raise InputError(f"{path} is empty.")
-    separators = [source.sep] if source.sep else [sep for sep in _SEPARATORS if sep in text] or [",", " "]
+    first = _first_lines(lines, source.skip_lines)
+    if not any(map(str.strip, first)):
+        raise InputError(f"{path} is empty{' below `skip_lines`' if source.skip_lines else ''}.")
+    separators = [source.sep] if source.sep else _possible_separators(first)
     heads = {sep: _head(path, first, sep) for sep in separators}
     if not any(heads.values()):  # then the error is not a wrong separator's, so let it out
         next(_rows(path, first, separators[0]), None)
@@ -44,28 +45,35 @@ def read(path: Path, source: Source) -> Table:
         sep, line = found
     else:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
-    return headers.table_below(str(path), _rows(path, chain(first, lines), sep), line, "line", sep)
+    has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[line:])))
+    return headers.table_below(str(path), _rows(path, chain(first, lines), sep), line, "line", sep, has_quoted_numbers)
 
 
-def read_ucr(path: Path, source: Source) -> Table:
-    """On each line a label, then the values."""
-    widths = [len(row) for _, row in _ucr_rows(path, source)]
-    width = max(widths, default=1)
-    check_shape(path, len(widths), width)
-    names = ["label", *(f"t{i}" for i in range(1, width))]
-    table = Table(str(path), names, target=0, task="classification", fill_value=np.nan)
-    table.numeric = set(range(1, width))
-    return table.filled((number, row + [""] * (width - len(row))) for number, row in _ucr_rows(path, source))
+def has_mixed_whitespace(path: Path, source: Source) -> bool:
+    """Whether the first rows are a table if spaces separate values as tabs do, and otherwise hardly."""
+    first = _first_lines(files.lines(path, source.encoding), source.skip_lines)
+    first = [line for line in first if not _COMMENT.match(line)]
+    if "\t" not in (separators := _possible_separators(first)):
+        return False
+    heads = {sep: _head(path, first, sep) for sep in (*separators, WHITESPACE)}
+    rows = heads.pop(WHITESPACE)
+    if len({len(row) for _, row in rows}) != 1 or not heads["\t"] or _evenest(heads) != "\t":
+        return False
+    is_uneven = len({len(row) for _, row in heads["\t"]}) > 1 and len(rows[0][1]) > 1
+    return is_uneven or any(_holds_several_numbers(text) for _, row in heads["\t"] for text in row)
 
 
-def _ucr_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
-    for number, row in headerless_rows(path, source.encoding):
-        while not row[-1].strip():
-            row.pop()
-        if len(row) == 1:
-            found = row[0][:EXCERPT]
-            raise InputError(f"{path}, line {number}: expected a label and then values, found only {found!r}.")
-        yield number, row
+def _holds_several_numbers(text: str) -> bool:
+    return sum(map(is_number, text.split())) > 1 and not GROUPED[" "].fullmatch(text)
+
+
+def _possible_separators(lines: list[str]) -> list[str]:
+    """Spaces are one only if no other is found outside comments."""
+    text, plain = "".join(lines), "".join(line for line in lines if not _COMMENT.match(line))
+    found = [sep for sep in _SEPARATORS if sep in text]
+    if any(sep in (plain.strip("\n") or text) for sep in found):
+        return found
+    return [*(found or [","]), " "]
 
 
 def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
@@ -79,6 +87,8 @@ def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
 def _rows(path: Path, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts. Values keep their trailing spaces."""
     row_lines: list[str] = []
+    if sep == WHITESPACE:
+        lines, sep = (_TAB_OR_QUOTED.sub(lambda match: " " if match[0] == "\t" else match[0], x) for x in lines), " "
 
     def remembered() -> Iterator[str]:
         for line in map(str.strip, lines) if sep == " " else lines:
@@ -105,12 +115,13 @@ def _rows(path: Path, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
         raise InputError(f"{path}, line {start}: {error}. Is a quotation mark left open?") from error
 
 
-def _first_lines(lines: Iterator[str]) -> list[str]:
-    first, size = [], 0
+def _first_lines(lines: Iterator[str], n_skipped: int = 0) -> list[str]:
+    """Skipped lines are given as empty ones, so that the others keep their numbers."""
+    first, size = ["\n" for _ in islice(lines, n_skipped)], 0
     for line in lines:
         first.append(line)
         size += len(line)
-        if size > _HEAD_CHARACTERS and len(first) > headers.SEARCHED_ROWS:
+        if size > _HEAD_CHARACTERS and len(first) > n_skipped + headers.SEARCHED_ROWS:
             break
     return first
 
@@ -142,7 +153,8 @@ def _without_header(path: Path, heads: FirstRows) -> str:
         return all(is_number(text) for other in others for _, row in heads[sep] for text in row if other in text)
 
     fitting = list(filter(explains_others, even)) or even
-    fitting = fitting or [sep for sep in widths if sep != " " or len(widths) == 1]
+    if not fitting:  # reading then names the line
+        return _evenest(heads)
     if len(fitting) != 1:
         raise InputError(f"{path}: cannot tell what separates the values. Set `sep`.")
     return fitting[0]

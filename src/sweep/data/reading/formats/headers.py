@@ -8,11 +8,17 @@ from statistics import mode
 
 from sweep.data.reading.table import NumberedRow, Table
 from sweep.data.text import caseless, is_number
-from sweep.errors import InputError, choices, warn
+from sweep.errors import InputError, choices, counted, warn
 
 SEARCHED_ROWS = 30
 # The first rows, for each way to read a file: by separator, or by sheet.
 FirstRows = Mapping[str, list[NumberedRow]]
+
+
+class LinesAbove(InputError):
+    """A file without a header starts with lines that are unlike its rows."""
+
+    n_lines = 0
 
 
 def head(records: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
@@ -67,9 +73,14 @@ def not_named(where: object, target: str, rows: list[NumberedRow], keys: str) ->
 
 
 def table_below(
-    where: str, records: Iterator[NumberedRow], header_line: int | None, unit: str, sep: str | None = None
+    where: str,
+    records: Iterator[NumberedRow],
+    header_line: int | None,
+    unit: str,
+    sep: str | None = None,
+    has_quoted_numbers: bool = False,
 ) -> Table:
-    """Without a header, columns are named by their positions."""
+    """Without a header, columns are named by their positions. `has_quoted_numbers` is of the rows' first values."""
     above = []
     while header_line is not None and (record := next(records))[0] < header_line:
         above.append(record)
@@ -78,17 +89,21 @@ def table_below(
         if len(row) == len(names) and all(map(str.strip, row)):
             warn(f"{where}: {unit} {line} is left out, as it comes before the header on {unit} {header_line}.")
     first = list(islice(records, SEARCHED_ROWS))
-    width = len(first[0][1]) if first else len(names) or 1
+    width = _width(where, first, len(names)) if first else len(names) or 1
+    if sep and names[:1] == ["#"] and len(names) == width + 1:  # as NumPy's savetxt writes it
+        del names[0]
     # Separators may trail on the header alone, or on the rows alone.
     if header_line is None or not "".join([*names[width:], *(first[0][1][len(names) :] if first else ())]).strip():
         names = (names + [""] * width)[:width]
     # R's write.table leaves out the name of the row names. Between commas, a decimal comma would look the same.
-    row_names = sep != "," and {len(row) for _, row in first} == {len(names) + 1} and _are_row_names(first)
+    row_names = {len(row) for _, row in first} == {len(names) + 1} and _are_row_names(first)
+    row_names = row_names and (sep != "," or has_quoted_numbers)
     if row_names:
         names.insert(0, "")
         if first[0][1][0].strip() != "1":
             warn(f"{where}: the header is one name short, so the first column is left out as the rows' names.")
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], is_spreadsheet=True, sep=sep)
+    table.header_line = header_line
     table.filled(chain(first, records), unit)
     for i in (i for i, name in enumerate(names) if not name and header_line is not None):
         if any(table.texts(i)) and not (row_names and i == 0):
@@ -96,6 +111,21 @@ def table_below(
         else:  # row names, or a spreadsheet's padding
             table.unused.add(i)
     return table
+
+
+def _width(where: str, first: list[NumberedRow], n_names: int) -> int:
+    """That of the first row, unless separators trail on it that others lack."""
+    (line, row), usual = first[0], usual_width(first)[0]
+    if not n_names and (len(row) < usual or "".join(row[usual:]).strip()):
+        start = next(number for number, other in first if len(other) == usual)
+        error = LinesAbove(
+            f"{where}, line {line}: {counted(len(row), 'value')}, where most rows have {usual:,}. "
+            f"If the data starts on line {start}, set skip_lines = {start - 1}."
+        )
+        error.n_lines = start - 1
+        raise error
+    widths = {len(other) for _, other in first if len(other) >= (n_names or usual)}
+    return min((width for width in widths if not "".join(row[width:]).strip() and width < len(row)), default=len(row))
 
 
 def _are_row_names(rows: list[NumberedRow]) -> bool:

@@ -58,7 +58,7 @@ def _rows(path: Path, sheet: Any, source: Source) -> Iterator[NumberedRow]:
     check_shape(path, sheet.height, sheet.width)
     # Rows are given from the sheet's first, and columns from the first in use.
     for number, values in enumerate(sheet.iter_rows(), 1):
-        row = [_text(value, source.decimal or ".") for value in values]
+        row = [_text(value, source.decimal_mark or ".") for value in values]
         if any(map(str.strip, row)):
             yield number, row
 

@@ -1,0 +1,83 @@
+"""Time series, one on each line: the UCR archive's text files, and the .ts files of aeon and sktime."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from sweep.arrays import Task
+from sweep.data.dataset import Source
+from sweep.data.limits import check_shape
+from sweep.data.reading import files
+from sweep.data.reading.formats.delimited import headerless_rows
+from sweep.data.reading.table import NumberedRow, Table
+from sweep.data.text import EXCERPT
+from sweep.errors import InputError
+
+
+def read_ucr(path: Path, source: Source) -> Table:
+    """On each line a label, then the values."""
+    return _table(path, lambda: _ucr_rows(path, source), "classification")
+
+
+def read_ts(path: Path, source: Source) -> Table:
+    """Below a header, on each line the values, a colon and the label."""
+    is_true = _ts_header(path, _ts_lines(path, source))
+    if is_true.get("@timestamps"):
+        raise InputError(f"{path} has time stamps, which are not read. Save the values alone, at even steps.")
+    if not (is_true.get("@classlabel") or is_true.get("@targetlabel")):
+        raise InputError(f"{path} has nothing to predict: its header lacks `@classLabel true` or `@targetLabel true`.")
+    return _table(
+        path, lambda: _ts_rows(path, source), "regression" if is_true.get("@targetlabel") else "classification"
+    )
+
+
+def _table(path: Path, rows: Callable[[], Iterator[NumberedRow]], task: Task) -> Table:
+    """The file is read twice, first for its longest series."""
+    widths = [len(row) for _, row in rows()]
+    width = max(widths, default=1)
+    check_shape(path, len(widths), width)
+    names = ["label", *(f"t{i}" for i in range(1, width))]
+    table = Table(str(path), names, target=0, task=task, is_series=True, fill_value=np.nan)
+    table.numeric = set(range(1, width))
+    return table.filled((number, row + [""] * (width - len(row))) for number, row in rows())
+
+
+def _ucr_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
+    for number, row in headerless_rows(path, source.encoding):
+        while not row[-1].strip():
+            row.pop()
+        if len(row) == 1:
+            found = row[0][:EXCERPT]
+            raise InputError(f"{path}, line {number}: expected a label and then values, found only {found!r}.")
+        yield number, row
+
+
+def _ts_lines(path: Path, source: Source) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are neither empty nor comments."""
+    numbered = enumerate(map(str.strip, files.lines(path, source.encoding)), 1)
+    return ((number, line) for number, line in numbered if line and line[0] not in "#%")
+
+
+def _ts_header(path: Path, lines: Iterator[tuple[int, str]]) -> dict[str, bool]:
+    """Takes the lines up to @data, and gives for each keyword whether `true` follows it."""
+    is_true: dict[str, bool] = {}
+    for number, line in lines:
+        keyword, *words = line.lower().split()
+        if keyword == "@data":
+            return is_true
+        if not keyword.startswith("@"):
+            raise InputError(f"{path}, line {number}: expected a .ts header line or @data, found {line[:EXCERPT]!r}.")
+        is_true[keyword] = words[:1] == ["true"]
+    raise InputError(f"{path} has no @data line, so it is not a .ts file, or not a whole one.")
+
+
+def _ts_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
+    _ts_header(path, lines := _ts_lines(path, source))
+    for number, line in lines:
+        *channels, label = line.split(":")
+        if not channels:
+            raise InputError(f"{path}, line {number}: expected values, a colon and a label, found {line[:EXCERPT]!r}.")
+        if len(channels) > 1:
+            raise InputError(f"{path}, line {number} has {len(channels)} channels; only series of one are read.")
+        yield number, [label, *channels[0].split(",")]
