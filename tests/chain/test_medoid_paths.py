@@ -9,12 +9,10 @@ import pytest
 from scipy.sparse import csr_array
 from scipy.spatial.distance import cdist
 
-import sweep
 from sweep import estimators, kernels
 from sweep.arrays import SparseRows
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS
-from sweep.errors import InputError
 from sweep.methods.distances import VECTOR_DISTANCES
 from sweep.methods.selectors import medoid_distances
 from sweep.methods.space import Space

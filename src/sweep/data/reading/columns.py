@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.data.reading.table import NUL, Segment, Table, segment_texts
+from sweep.data.reading.plain_lines import ParsedSegment
+from sweep.data.reading.table import NUL, Segment, Table, as_written, segment_texts
 from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, parse_number, sorted_categories
 from sweep.errors import InputError, quoted, warn
 
@@ -74,9 +75,13 @@ class Column:
         return [parse_number(text.replace(",", ".")) for text in self.table.missing_values or () if is_number(text)]
 
     @cached_property
+    def seen(self) -> set[str]:
+        return set(self.texts())
+
+    @cached_property
     def distinct(self) -> set[str]:
         """The texts that are not missing."""
-        return {text for text in set(self.texts()) if not self.is_missing(text)}
+        return {text for text in self.seen if not self.is_missing(text)}
 
     @cached_property
     def values(self) -> Floats:
@@ -91,9 +96,11 @@ class Column:
 
 
 def parsed(segment: Segment, decimal: str) -> Floats:
+    if isinstance(segment, ParsedSegment):
+        return segment.numbers if decimal == "." else parsed(segment.text(), decimal)
     if not isinstance(segment, str):
         return np.asarray(segment, np.float64)
-    if "_" not in segment and (decimal == "." or "." not in segment):
+    if "_" not in segment and (decimal == "." or "." not in segment) and not segment[:1].isalpha():
         with suppress(ValueError):
             return np.fromiter(map(float, segment.replace(decimal, ".").split(NUL)), np.float64)
     texts = segment_texts(segment)
@@ -110,7 +117,7 @@ def without_thousands(table: Table, positions: list[int], key: str) -> Table:
 
     cells = list(table.cells)
     for i in positions:
-        cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in cells[i]]
+        cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in map(as_written, cells[i])]
     marks = table.missing_values
     return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)))
 
@@ -119,7 +126,8 @@ def decimal_mark(table: Table, positions: list[int]) -> str:
     """A comma if some number can only be read with a decimal comma, and none only with a decimal point."""
 
     def marked(mark: str, among: Collection[int] = positions) -> Iterator[str]:
-        segments = (cells for i in among for cells in table.cells[i] if isinstance(cells, str) and mark in cells)
+        written = (cells for i in among for cells in table.cells[i] if isinstance(cells, str | ParsedSegment))
+        segments = (cells for cells in written if mark in cells)
         return (
             text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text)
         )
@@ -218,7 +226,7 @@ def marks_in_use(table: Table, positions: Iterable[int]) -> list[str]:
 
 def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:
     """Codes, with NaN where missing, and their sorted names. `1` and `1.0` are one category."""
-    declared, seen = set(column.table.nominal.get(column.position) or ()), set(column.texts())
+    declared, seen = set(column.table.nominal.get(column.position) or ()), column.seen
     decimal = column.table.decimal
     never_missing = declared if column.table.missing_values is None else ()
     present = {text for text in seen if not column.is_missing(text) or text in never_missing}

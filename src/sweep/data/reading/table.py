@@ -2,9 +2,9 @@
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -13,16 +13,24 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints, Task
 from sweep.data.limits import check_shape, check_sparse_shape
 from sweep.data.reading import sparse
+from sweep.data.reading.plain_lines import NUL as NUL
+from sweep.data.reading.plain_lines import ParsedSegment
 from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError, choices, counted, listing, warn
 
 NumberedRow = tuple[int, list[str]]  # a line number and the values on it
 # Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
 # A table thus takes about as much memory as its file.
-Segment = str | NDArray[Any] | sparse.SparseSegment
-NUL = "\0"
+Segment = str | NDArray[Any] | sparse.SparseSegment | ParsedSegment
 WHITESPACE = "whitespace"  # as `sep`: any run of spaces and tabs
 _VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
+
+
+class Batch(NamedTuple):
+    """Consecutive rows."""
+
+    lines: Sequence[int]
+    segments: Sequence[Segment]  # by column
 
 
 class Origin(NamedTuple):
@@ -54,6 +62,7 @@ class Table:
     is_spreadsheet: bool = False
     sep: str | None = None
     header_line: int | None = None
+    has_trailing_separator: bool = False
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
     missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
     decimal: str = "."
@@ -72,8 +81,8 @@ class Table:
 
     def texts(self, position: int, rows: Ints | None = None) -> Iterator[str]:
         """A column's values in all rows, or in these ascending ones."""
-        for segment in self.cells[position] if rows is None else _take(self.cells[position], rows):
-            yield from segment_texts(segment)
+        segments = self.cells[position] if rows is None else _take(self.cells[position], rows)
+        return chain.from_iterable(map(segment_texts, segments))
 
     def take(self, rows: Ints) -> Self:
         """A table of these ascending rows."""
@@ -127,9 +136,10 @@ class Table:
 
     def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
         """Take in rows of text, a few at a time."""
-        width, numbers, records = len(self.names), array("q"), iter(records)
-        self.cells, has_warned = [[] for _ in self.names], False
-        check_shape(self.where, 0, width)
+        return self.filled_in_batches(self.batches(records, unit), unit)
+
+    def batches(self, records: Iterable[NumberedRow], unit: str = "line") -> Iterator[Batch]:
+        width, records = len(self.names), iter(records)
         while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
             lines, rows = zip(*batch, strict=True)
             if set(map(len, rows)) != {width}:
@@ -137,32 +147,43 @@ class Table:
                 for line, row in uneven:
                     if not self.sep or len(row) < width or any(map(str.strip, row[width:])):
                         raise self.wrong_length(line, row, unit)
-                if not has_warned:
+                if not self.has_trailing_separator:
                     warn(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored.")
-                rows, has_warned = tuple(row[:width] for row in rows), True
-            numbers.extend(lines)
-            check_shape(self.where, len(numbers), width)
-            for segments, texts in zip(self.cells, zip(*rows, strict=True), strict=True):
-                segments.append(NUL.join(texts))
+                rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
+            yield Batch(lines, [NUL.join(texts) for texts in zip(*rows, strict=True)])
+
+    def filled_in_batches(self, batches: Iterable[Batch], unit: str = "line") -> Self:
+        numbers, self.cells = array("q"), [[] for _ in self.names]
+        check_shape(self.where, 0, len(self.names))
+        for batch in batches:
+            numbers.extend(batch.lines)
+            check_shape(self.where, len(numbers), len(self.names))
+            for segments, segment in zip(self.cells, batch.segments, strict=True):
+                segments.append(segment)
         self.origins = [Origin(f"{self.where}, {unit}", np.array(numbers, np.int64))]
         return self
 
 
+def as_written(segment: Segment) -> str | NDArray[Any] | sparse.SparseSegment:
+    return segment.text() if isinstance(segment, ParsedSegment) else segment
+
+
 def segment_texts(segment: Segment) -> list[str]:
-    if isinstance(segment, str):
-        return list(map(str.strip, segment.split(NUL)))
-    return ["" if value != value else str(value) for value in segment.tolist()]
+    if isinstance(written := as_written(segment), str):
+        return list(map(str.strip, written.split(NUL)))
+    return ["" if value != value else str(value) for value in written.tolist()]
 
 
 def _take(segments: list[Segment], rows: Ints) -> Iterator[Segment]:
     start = 0
     for segment in segments:
         size = segment.count(NUL) + 1 if isinstance(segment, str) else len(segment)
-        wanted = _offsets(rows, start, size)
-        if len(wanted) and isinstance(segment, str):
-            yield NUL.join(map(segment.split(NUL).__getitem__, wanted.tolist()))
-        elif len(wanted):
-            yield segment[wanted]
+        if len(wanted := _offsets(rows, start, size)):
+            written = as_written(segment)
+            if isinstance(written, str):
+                yield NUL.join(map(written.split(NUL).__getitem__, wanted.tolist()))
+            else:
+                yield written[wanted]
         start += size
 
 

@@ -5,21 +5,25 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
 from sweep.data.dataset import Source
-from sweep.data.reading import files
+from sweep.data.reading import files, plain_lines
 from sweep.data.reading.columns import GROUPED
 from sweep.data.reading.formats import headers
 from sweep.data.reading.formats.headers import FirstRows
-from sweep.data.reading.table import WHITESPACE, NumberedRow, Table
+from sweep.data.reading.table import WHITESPACE, Batch, NumberedRow, Table
 from sweep.data.text import is_number
 from sweep.errors import InputError, SweepWarning, warn
 
+NumberedLine = tuple[int, str]
+
 _SEPARATORS = (",", ";", "\t", "|")
 _HEAD_CHARACTERS = 2**18
+_VALUES_IN_BULK = 2**16
 _COMMENT = re.compile(r"\s*(#|%|//|;;)")
 _TAB_OR_QUOTED = re.compile(r'\t|"[^"]*"')
 _QUOTED_NUMBER = re.compile(r'"\d+",')
@@ -33,7 +37,7 @@ def read(path: Path, source: Source) -> Table:
     separators = [source.sep] if source.sep else _possible_separators(first)
     heads = {sep: _head(path, first, sep) for sep in separators}
     if not any(heads.values()):  # then the error is not a wrong separator's, so let it out
-        next(_rows(path, first, separators[0]), None)
+        next(_rows(path, enumerate(first, 1), separators[0]), None)
         raise InputError(f"{path} is empty.")
     line: int | None = None
     if not source.header:
@@ -46,7 +50,27 @@ def read(path: Path, source: Source) -> Table:
     else:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
     has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[line:])))
-    return headers.table_below(str(path), _rows(path, chain(first, lines), sep), line, "line", sep, has_quoted_numbers)
+    numbered = enumerate(chain(first, lines), 1)
+    rest = partial(_batches, path, numbered, sep)
+    return headers.table_below(str(path), _rows(path, numbered, sep), line, "line", sep, has_quoted_numbers, rest)
+
+
+def _batches(path: Path, lines: Iterator[NumberedLine], sep: str, table: Table) -> Iterator[Batch]:
+    """Lines are read in bulk where they are plain. Those read row by row tell which columns hold only numbers."""
+    is_numeric, n_lines = [True] * len(table.names), max(1, _VALUES_IN_BULK // len(table.names))
+    is_first = True
+    while some := list(islice(lines, n_lines)):
+        if not is_first and (segments := plain_lines.segments([line for _, line in some], sep, is_numeric)):
+            yield Batch(range(some[0][0], some[-1][0] + 1), segments)
+            continue
+        is_first = False
+        # As many rows as lines take up at least those lines, and end where a row does.
+        for batch in table.batches(islice(_rows(path, chain(some, lines), sep), len(some))):
+            is_numeric = [
+                numeric and plain_lines.are_numbers(str(segment))
+                for numeric, segment in zip(is_numeric, batch.segments, strict=True)
+            ]
+            yield batch
 
 
 def has_mixed_whitespace(path: Path, source: Source) -> bool:
@@ -81,21 +105,24 @@ def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
     lines = files.lines(path, encoding)
     first = _first_lines(lines)
     line = next(filter(None, map(str.strip, first)), "")
-    return _rows(path, chain(first, lines), next((sep for sep in "\t;," if sep in line), " "))
+    return _rows(path, enumerate(chain(first, lines), 1), next((sep for sep in "\t;," if sep in line), " "))
 
 
-def _rows(path: Path, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
+def _rows(path: Path, lines: Iterable[NumberedLine], sep: str) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts. Values keep their trailing spaces."""
     row_lines: list[str] = []
+    start = 1
     if sep == WHITESPACE:
-        lines, sep = (_TAB_OR_QUOTED.sub(lambda match: " " if match[0] == "\t" else match[0], x) for x in lines), " "
+        lines, sep = ((number, _tabs_as_spaces(line)) for number, line in lines), " "
 
     def remembered() -> Iterator[str]:
-        for line in map(str.strip, lines) if sep == " " else lines:
-            row_lines.append(line)
-            yield line
+        nonlocal start
+        for number, line in lines:
+            start = start if row_lines else number
+            row_lines.append(line.strip() if sep == " " else line)
+            yield row_lines[-1]
 
-    reader, start = csv.reader(remembered(), delimiter=sep, skipinitialspace=True), 1
+    reader = csv.reader(remembered(), delimiter=sep, skipinitialspace=True)
     try:
         for row in reader:
             if len(row_lines) > 1:
@@ -109,10 +136,13 @@ def _rows(path: Path, lines: Iterable[str], sep: str) -> Iterator[NumberedRow]:
                     )
             if any(map(str.strip, row)):
                 yield start, row
-            start += len(row_lines)
             row_lines.clear()
     except csv.Error as error:
         raise InputError(f"{path}, line {start}: {error}. Is a quotation mark left open?") from error
+
+
+def _tabs_as_spaces(line: str) -> str:
+    return _TAB_OR_QUOTED.sub(lambda match: " " if match[0] == "\t" else match[0], line)
 
 
 def _first_lines(lines: Iterator[str], n_skipped: int = 0) -> list[str]:
@@ -130,7 +160,7 @@ def _head(path: Path, lines: list[str], sep: str) -> list[NumberedRow]:
     """The first rows, as far as they can be read: a wrong separator makes errors of its own."""
     rows: list[NumberedRow] = []
     with suppress(InputError), warnings.catch_warnings(action="ignore", category=SweepWarning):
-        rows.extend(headers.head(_rows(path, lines, sep)))
+        rows.extend(headers.head(_rows(path, enumerate(lines, 1), sep)))
     return rows
 
 

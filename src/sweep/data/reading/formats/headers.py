@@ -1,12 +1,12 @@
 """Finding the header of a spreadsheet or its export, below any title."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain, islice
 from operator import itemgetter
 from statistics import mode
 
-from sweep.data.reading.table import NumberedRow, Table
+from sweep.data.reading.table import Batch, NumberedRow, Table
 from sweep.data.text import caseless, is_number
 from sweep.errors import InputError, choices, counted, warn
 
@@ -79,8 +79,12 @@ def table_below(
     unit: str,
     sep: str | None = None,
     has_quoted_numbers: bool = False,
+    rest: Callable[[Table], Iterator[Batch]] | None = None,
 ) -> Table:
-    """Without a header, columns are named by their positions. `has_quoted_numbers` is of the rows' first values."""
+    """Without a header, columns are named by their positions. `has_quoted_numbers` is of the rows' first values.
+
+    `rest` is a quicker way to the records that have not been taken when it is called.
+    """
     above = []
     while header_line is not None and (record := next(records))[0] < header_line:
         above.append(record)
@@ -104,7 +108,8 @@ def table_below(
             warn(f"{where}: the header is one name short, so the first column is left out as the rows' names.")
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], is_spreadsheet=True, sep=sep)
     table.header_line = header_line
-    table.filled(chain(first, records), unit)
+    batches = chain(table.batches(first, unit), rest(table)) if rest else table.batches(chain(first, records), unit)
+    table.filled_in_batches(batches, unit)
     for i in (i for i, name in enumerate(names) if not name and header_line is not None):
         if any(table.texts(i)) and not (row_names and i == 0):
             table.unnamed[i] = f"{where}, {unit} {header_line}"

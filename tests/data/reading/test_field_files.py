@@ -1,0 +1,242 @@
+"""Kinds of public files, from `init` to the dataset that its spec gives."""
+
+import re
+import tomllib
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.sparse import csr_array
+
+import sweep
+from sweep.errors import InputError, SweepWarning
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
+
+pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::sweep.errors.SweepWarning")]
+N = 30
+NUMBERS = np.random.default_rng(0).uniform(1, 50, (N, 3)).round(2)
+BASE = pd.DataFrame(NUMBERS[:, :2], columns=["a", "b"]).assign(y=["hi", "lo", "lo"] * 10)
+
+
+def started(content, file="d.csv", target="y", **options):
+    """The keys that init wrote, and the dataset that they give."""
+    if content is not None:
+        Path(file).write_text(content if isinstance(content, str) else content.to_csv(index=False))
+    Path("spec.toml").write_text(text := sweep.init(file, target, **options))
+    return tomllib.loads(text)["datasets"][0], Grid.of(load_spec("spec.toml")).datasets[0]
+
+
+def warned(function, *arguments, **options):
+    with warnings.catch_warnings(record=True, action="always", category=SweepWarning) as caught:
+        function(*arguments, **options)
+    return "\n".join(str(one.message) for one in caught)
+
+
+def test_copies_are_counted_everywhere_and_can_be_kept_apart(client):
+    pd.concat([BASE] * 3).to_csv("d.csv", index=False)
+    table = {"path": "d.csv", "target": "y"}
+
+    def spec(**keys):
+        return {"splits": {"repeats": 3}, "datasets": table | keys, "algorithms": {"learner": "knn", "k": 1}}
+
+    def findings():
+        sweep.report("cube.zarr", "report")
+        return Path("report/index.html").read_text()
+
+    assert "90 rows have a copy" in sweep.init("d.csv", "y")
+    assert "90 of 90 rows have a copy" in warned(sweep.plan, spec(), "cube.zarr")
+    assert not warned(sweep.plan, spec(duplicates="keep"), "cube.zarr")
+    with pytest.warns(SweepWarning, match="90 of 90 rows have a copy"):
+        assert sweep.run(spec(), "cube.zarr", client=client)["accuracy"].mean() > 0.9
+    assert "d (90 of 90)" in findings()
+    for how in ("group", "drop"):
+        with pytest.raises(InputError, match="content has changed"):
+            sweep.run(spec(duplicates=how), "cube.zarr", client=client)
+        cube = sweep.run(spec(duplicates=how), "cube.zarr", client=client, recompute=True)
+        assert cube["accuracy"].mean() < 0.8 and "n_duplicated" not in cube.coords
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_the_copies_are_those_that_pandas_finds(named, sparse):
+    rng = np.random.default_rng(1)
+    inputs, y = np.zeros((300, 400)), rng.choice(["p", "q"], 300)
+    inputs[:, [0, 5, 399]] = rng.choice([0, -0.0, 1, 2, np.nan], (300, 3))
+    frame, keys = pd.DataFrame(inputs + 0.0).assign(y=y), {"name": "d", "scale": "none"}
+    keys["data"] = csr_array(inputs) if sparse else inputs, y
+    assert named(**keys).n_duplicated == frame.duplicated(keep=False).sum()
+    assert named(**keys, duplicates="drop").source_rows.tolist() == frame.drop_duplicates().index.tolist()
+    expected = frame.groupby([0, 5, 399, "y"], dropna=False, sort=False).ngroup()
+    assert named(**keys, duplicates="group").groups.tolist() == pd.factorize(expected)[0].tolist()
+
+
+def test_copies_join_their_groups_and_leave_a_given_test_set(named):
+    Path("a.csv").write_text("x,g,y\n1,u,p\n2,v,q\n1,w,p\n3,w,q\n4,z,p\n5,t,q\n")
+    Path("b.csv").write_text("x,g,y\n2,s,q\n7,s,p\n")
+    assert named(path="a.csv", target="y", group="g", duplicates="group").groups.tolist() == [0, 1, 0, 0, 2, 3]
+    both = {"path": "a.csv", "test_path": "b.csv", "target": "y", "drop": "g"}
+    data = named(**both, duplicates="drop")
+    assert (data.inputs[:, 0].tolist(), data.n_given_test) == ([1, 2, 3, 4, 5, 7], 1)
+    with pytest.raises(InputError, match=r"copies of a row.*on both sides"):
+        named(**both, duplicates="group")
+
+
+def test_a_gap_in_a_column_of_one_value_becomes_a_category(named):
+    frame = BASE.assign(tea=np.where(np.arange(N) % 4 == 0, "t", ""))
+    keys, data = started(frame)
+    assert keys["missing_as_category"] == ["tea"] and data.categories[2] == ("", "t")
+    assert data.inputs[:, 2].tolist() == (frame["tea"] == "t").tolist()
+    assert "'tea' has one value and gaps" in warned(named, path="d.csv", target="y")
+
+
+def test_na_is_a_category_in_one_column_and_a_gap_in_another(named):
+    Path("d.csv").write_text("area,pool,y\n1,good,p\nNA,NA,q\n3,poor,p\n4,NA,q\n")
+    data = named(path="d.csv", target="y", missing_as_category="pool")
+    np.testing.assert_array_equal(data.inputs, [[1, 1], [np.nan, 0], [3, 2], [4, 0]])
+
+
+def test_classes_that_differ_by_a_full_stop(named):
+    BASE.to_csv("a.csv", index=False)
+    BASE.assign(a=BASE["a"] + 1, y=BASE["y"] + ".").to_csv("b.csv", index=False)
+    assert "has both 'hi' and 'hi.'" in warned(named, path="?.csv", name="d", target="y")
+    with pytest.raises(InputError, match="share no class") as caught:
+        named(path="a.csv", test_path="b.csv", target="y")
+    advice = tomllib.loads(re.search(r"rename_classes = \{.*\}", str(caught.value))[0])
+    data = named(path="a.csv", test_path="b.csv", target="y", **advice)
+    assert data.classes == ("hi", "lo") and data.target.tolist() == [0, 1, 1] * 20
+    with pytest.raises(InputError, match="no class 'high' to rename"):
+        named(path="a.csv", target="y", rename_classes={"high": "hi"})
+
+
+def test_a_far_number_of_nines_is_pointed_out(named):
+    frame = BASE.assign(y=NUMBERS[:, 2], age=np.linspace(20, 99, N))
+    frame.loc[3, "a"] = frame.loc[5, "y"] = -999
+    frame.to_csv("d.csv", index=False)
+    message = warned(named, path="d.csv", target="y")
+    assert "-999 in column 'a', 'y' is read as data" in message and 'missing_values = ["-999"]' in message
+
+
+@pytest.mark.parametrize("amount", ["${}", "₹{}", "${}M", "{} €"])
+@pytest.mark.parametrize("column", ["a", "y"])
+def test_money_is_neither_an_identifier_nor_a_class(amount, column):
+    with pytest.raises(InputError, match=rf"line 2: .* in column '{column}' is not a number. Write plain numbers"):
+        started(BASE.assign(**{column: list(map(amount.format, NUMBERS[:, 2]))}))
+
+
+def test_programs_marks_for_gaps():
+    _, data = started(BASE.assign(y=["<NA>"] * 5 + BASE["y"].tolist()[5:]))
+    assert (data.n_rows, data.classes) == (25, ("hi", "lo"))
+    with pytest.raises(InputError, match=r'missing_values = \["NA", "None"\]'):
+        started(BASE.assign(a=["None", "NA", *BASE["a"][2:]]))
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_first_column_that_counts_the_rows_is_dropped(first):
+    keys, data = started(BASE.set_axis(np.arange(N) + first).reset_index(names="nummer"))
+    assert keys["drop"] == ["nummer"] and np.array_equal(data.inputs, NUMBERS[:, :2])
+
+
+def test_dates_are_no_texts_to_compare():
+    with pytest.raises(InputError, match=r"no input is left, as 'day' .* looks like dates"):
+        started(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=N), "y": NUMBERS[:, 0]}))
+
+
+def test_times_of_day_are_no_numbers_with_a_unit():
+    assert "unit" not in warned(started, BASE.assign(time=[f"{i % 12:02}:00:00" for i in range(N)]))
+
+
+def test_one_number_among_texts_and_one_word_among_codes():
+    keys, data = started(BASE[["y"]].assign(text=["1984", *(f"a tale of {i} towns" for i in range(1, N))]))
+    assert keys["distance"] == "levenshtein" and data.texts[0] == "1984"
+    assert started(BASE.assign(kids=["0", "1", "2", "3+", "1"] * 6))[1].categories[2] == ("0", "1", "2", "3+")
+
+
+def series(separator, line):
+    return "".join(line.format(separator.join(map(str, row)), i % 2 + 1) for i, row in enumerate(NUMBERS))
+
+
+SERIES = {
+    "tsv": series("\t", "{1}\t{0}\n"),
+    "ts": '# A "wave"\n@problemName W\n@univariate true\n@classLabel true 1 2\n@data\n' + series(",", "{}:{}\n"),
+    "arff": "@relation w\n"
+    + "".join(f"@attribute att{i} numeric\n" for i in (1, 2, 3))
+    + "@attribute target {1,2}\n@data\n"
+    + series(",", "{},{}\n"),
+}
+
+
+@pytest.mark.parametrize("suffix", SERIES)
+def test_each_copy_of_the_archive_gives_the_same_series(suffix):
+    Path(f"W_TEST.{suffix}").write_text(SERIES[suffix])
+    _, data = started(SERIES[suffix], f"W_TRAIN.{suffix}", None)
+    assert (data.distance, data.scale, data.classes, data.n_given_test) == ("dtw", "none", ("1", "2"), N)
+    assert np.array_equal(data.inputs, np.tile(NUMBERS, (2, 1))) and data.target.tolist() == [0, 1] * N
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("@classLabel true a\n@data\n1,2:3,4:a\n", "line 3 has 2 channels"),
+        ("@timeStamps true\n@classLabel true a\n@data\n", "time stamps"),
+        ("@classLabel false\n@data\n1,2\n", "nothing to predict"),
+        ("@classLabel true a\n", "no @data line"),
+    ],
+)
+def test_a_ts_file_that_is_not_read_says_why(read, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(text, "w.ts")
+
+
+def lines(pattern):
+    return "".join(pattern.format(*row, i=i + 1) for i, row in enumerate(NUMBERS))
+
+
+LAYOUTS = {
+    "spaces, then a tab": lines("{}   {}\t{}\n"),
+    "doubled tabs": lines("{}\t{}\t{}\n").replace("\t", "\t\t", 3),
+    "savetxt": "# a b y\n" + lines("{} {} {}\n"),
+    "comments": ";;; made up\n;;; for this test\n\n" + lines("{},{},{}\n"),
+    "write.table": '"a","b","y"\n' + lines('"{i}",{},{},{}\n'),
+    "a trailing comma": "a,b,y\n" + lines("{},{},{}\n").replace(f"{NUMBERS[0, 2]}\n", f"{NUMBERS[0, 2]},\n", 1),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_layouts(layout):
+    _, data = started(LAYOUTS[layout], "d.txt", None)
+    assert np.array_equal(data.inputs, NUMBERS[:, :2]) and np.array_equal(data.target, NUMBERS[:, 2])
+
+
+@pytest.mark.parametrize("mark, decimal", [(",", "."), (".", ","), (" ", ","), ("\u202f", ","), ("'", ".")])
+def test_the_error_names_the_thousands_key_that_reads_the_file(named, mark, decimal):
+    values = [1718.82, 12.5, -2_500_000.25, 3000.0]
+    texts = [f"{value:,.2f}".translate({44: mark, 46: decimal}) for value in values]
+    Path("d.csv").write_text("x;y\n" + "".join(f"{text};{'pq'[i % 2]}\n" for i, text in enumerate(texts)))
+    with pytest.raises(InputError, match="line 2") as caught:
+        named(path="d.csv", target="y")
+    advice = tomllib.loads(re.search(r'thousands = "."', str(caught.value))[0])
+    assert named(path="d.csv", target="y", **advice).inputs[:, 0].tolist() == values
+
+
+@pytest.mark.parametrize("text", ["1,5", "17,18.82", "1,7182", "0,125"])
+def test_a_thousands_mark_in_another_place_is_an_error(read, text):
+    with pytest.raises(InputError, match="line 3"):
+        read(f"x;y\n1,000;p\n{text};q\n", target="y", thousands=",")
+
+
+def test_partitions_give_their_columns(named):
+    frame = BASE.assign(year=[2023] * 15 + [2024] * 15, town=["a/b"] * 15 + ["Zürich"] * 15)
+    frame.to_parquet("whole.parquet")
+    frame.to_parquet("parts", partition_cols=["year", "town"])
+    expected = named(path="whole.parquet", target="y").fingerprint
+    pattern = {"name": "d", "path": "parts/*/*/*.parquet", "target": "y"}
+    assert named(path="parts", target="y").fingerprint == expected
+    assert named(**pattern, partitions=True).fingerprint == expected
+    assert started(None, "parts")[1].fingerprint == started(None, pattern["path"])[1].fingerprint == expected
+    with pytest.warns(SweepWarning, match="hold the columns 'year', 'town', which are left out"):
+        assert named(**pattern).reading.inputs == ("a", "b")
+    Path("parts/_delta_log").mkdir()
+    with pytest.raises(InputError, match="Delta Lake"):
+        named(path="parts", target="y")
