@@ -1,8 +1,9 @@
 # Sourced by the other scripts: makes sure that a virtual environment with the pinned versions exists,
-# and sets $root and $venv. PYTHON picks the interpreter, SWEEP_VENV the folder.
+# and sets $root and $venv. PYTHON picks the interpreter, SWEEP_VENV the folder and SWEEP_CONSTRAINTS the versions.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 venv=${SWEEP_VENV:-$root/.venv}
+constraints=$root/${SWEEP_CONSTRAINTS:-constraints.txt}
 
 find_python() {
   local candidate
@@ -19,7 +20,7 @@ find_python() {
 # provide [EXTRA]: install the package for every kind of data, with one more extra, unless that is done already.
 provide() {
   local stamp=$venv/installed-${1:-sweep} wanted python
-  wanted="$root $(cat "$root/pyproject.toml" "$root/constraints.txt" | cksum)"
+  wanted="$root $(cat "$root/pyproject.toml" "$constraints" | cksum)"
   [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
   echo "Setting up $venv; this is done once and takes a minute or two." >&2
   if [ ! -x "$venv/bin/pip" ] || [ ! -x "$venv/bin/python" ]; then
@@ -27,7 +28,7 @@ provide() {
     "$python" -m venv "$venv" >&2
   fi
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --constraint constraints.txt --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
+    --constraint "$constraints" --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
   # pip would compile on one core, and the libraries' own tests too, which never run here.
   # Ours are compiled as well: under PYTHONDONTWRITEBYTECODE every process would do it anew.
   "$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" "$root/src" >&2 || true

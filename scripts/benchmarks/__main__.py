@@ -13,6 +13,8 @@ from scripts.markdown_table import show
 BENCHMARKS = {
     "grid": ("against_peers", "grid"),
     "medoids": ("medoids", "rows"),
+    "medoids-from-inputs": ("medoids", "from_inputs"),
+    "medoids-large": ("medoids", "large"),
     "selectors": ("selectors", "rows"),
     "reductions": ("reductions", "rows"),
     "hubs": ("against_peers", "hubs"),

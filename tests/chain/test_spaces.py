@@ -316,7 +316,10 @@ def test_an_outside_learner_still_gets_a_parameter_named_space(project, signatur
         ({"space": {"transform": "sklearn.manifold.TSNE"}}, "rows that it never saw"),
         ({"space": BY_PCA | {"transform_params": {"n_component": 2}}}, "Did you mean 'n_components'"),
         ({"space": BY_PCA | {"transform_params": {"n_components": -2}}}, "n_components"),
-        ({"space": {"distance": "minkowski", "distance_params": {"p": 3}}}, "only a `distance` of your own has parameters"),
+        (
+            {"space": {"distance": "minkowski", "distance_params": {"p": 3}}},
+            "only a `distance` of your own has parameters",
+        ),
         ({"space": {"distance": "math:sqrt"}}, "takes two arguments"),
     ],
 )
