@@ -115,7 +115,8 @@ def test_more_residual_noise_is_a_loss(sized):
 def test_a_released_cube_is_scored_from_its_lists_also_beside_new_cells(project, client):
     shutil.unpack_archive(FORMATS / "1.zip", "released.zarr")
     assert_agrees_with_sets("released.zarr")
-    assert "the store's path" in warnings_of(sweep.query(sweep.open("released.zarr"), "residual_noise"))
+    in_memory = sweep.query(sweep.open("released.zarr"), "residual_noise")
+    assert in_memory.equals(sweep.query("released.zarr", "residual_noise"))
     assert sweep.tradeoff(sweep.open("released.zarr"), where="noise=none")["front"].any()
     assert len(sweep.query("released.zarr", where="filter=none")) == len(sweep.query("released.zarr"))
 

@@ -13,6 +13,7 @@ import xarray as xr
 import sweep
 from sweep import sparse_cells
 from sweep.cube.storage import Storage
+from sweep.schema import SCORES_DIGEST
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.support import write_project
 
@@ -51,7 +52,10 @@ def small(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    return built(tmp_path_factory.mktemp("large"), 150)
+    """In small chunks, since a reader holds one of each variable however large the cube is."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("sweep.cube.layout._CELLS_PER_CHUNK", 2**13)
+        return built(tmp_path_factory.mktemp("large"), 150)
 
 
 def lines(figure):
@@ -143,6 +147,6 @@ def test_only_chunks_with_cells_are_asked_for(large, monkeypatch):
     keys, read = [], Storage.read
     monkeypatch.setattr(Storage, "read", lambda storage, key: keys.append(key) or read(storage, key))
     sweep.status(large)
-    stored = {f"accuracy/{path.name}" for path in (large / "accuracy").glob("c.*")}
+    stored = {f"accuracy/{path.name}" for path in (large / SCORES_DIGEST).glob("c.*")}  # under skipped cells too
     assert sorted(key for key in keys if key.startswith("accuracy/")) == sorted(stored)
     assert len(stored) < len(list((large / "status").glob("c.*")))

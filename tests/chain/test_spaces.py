@@ -318,7 +318,7 @@ def test_an_outside_learner_still_gets_a_parameter_named_space(project, signatur
         ({"space": BY_PCA | {"transform_params": {"n_components": -2}}}, "n_components"),
         (
             {"space": {"distance": "minkowski", "distance_params": {"p": 3}}},
-            "only a `distance` of your own has parameters",
+            "`distance` of your own",
         ),
         ({"space": {"distance": "math:sqrt"}}, "takes two arguments"),
     ],

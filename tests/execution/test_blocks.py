@@ -95,7 +95,7 @@ def test_a_matrix_of_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
 
 @pytest.mark.slow
 def test_blocks_go_only_to_workers_that_can_hold_them(tmp_path):
-    content = spec(6000, {"learner": "knn", "selector": "pam"}, repeats=3, ratios=0.8)
+    content = spec(6000, {"learner": "knn", "selector": "pam"}, repeats=3, ratios=0.05)
     with LocalCluster(n_workers=1, memory_limit="400MB", **LOOPBACK) as cluster, Client(cluster) as client:
         with pytest.raises(sweep.InputError, match=r"needs about 0.5 GB .* the largest worker has 0.4 GB"):
             sweep.run(content, tmp_path / "cube.zarr", client)

@@ -92,7 +92,7 @@ class Reader:
         pointers = [path for part in parts for path in pointer_paths(manifest, part)]
         checked = check_cells(self.storage, manifest, status, names, returned={*names, *pointers})
         # Such cells change only when a run begins by resetting them, and then the reading starts over.
-        if (later := self._status(before)) is None or (finished_or_skipped(status) & (later != status)).any():
+        if (later := self._status(before)) is None or finished_or_skipped(status[later != status]).any():
             return None
         return Snapshot(manifest, status, checked)
 

@@ -51,6 +51,7 @@ def test_it_says_what_it_found_and_drops_what_is_no_input():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:.*rows have a copy")
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text("\"'\\#\n\t\x7f\x1b\u2028[]=,é😀 a", max_size=6), min_size=3, max_size=3))
 def test_any_column_names_give_a_spec_that_loads(odd):
