@@ -233,7 +233,7 @@ def test_the_results_table_has_the_means_of_query_and_the_ranks_of_rank(benchmar
     np.testing.assert_allclose(table[["mean", "sd", "n"]], expected[["mean", "sd", "n"]])
     scores = table.pivot(index="dataset", columns="algorithm", values="mean").round(12)
     best = scores.eq(scores.max(axis=1), axis=0)
-    assert scores.shape == (14, 3) and best.sum(axis=None) > 14  # some datasets have two best
+    assert scores.shape == (14, 3) and best.to_numpy().sum() > 14  # some datasets have two best
     assert table["best"].tolist() == best.stack().tolist()
     foot = table.drop_duplicates("algorithm").set_index("algorithm")
     assert foot["wins"].to_dict() == best.sum().to_dict()

@@ -128,18 +128,29 @@ def test_sparse_runs_and_copies_store_the_same_cells(small, project):
     assert sweep.diagnostics("copy.zarr", "split=r0-f0")["hubness_k"].iloc[0] == 3
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
-@pytest.mark.parametrize("name", [name for name in CALLS if name != "pooled"])
-def test_no_call_takes_the_memory_of_one_dense_variable(small, large, name):
-    CALLS[name](small)  # for the imports
+def peak_bytes(call, store):
     tracemalloc.start()
     try:
-        CALLS[name](large)
-        peak = tracemalloc.get_traced_memory()[1]
+        call(store)
+        return tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < sweep.open(large)["accuracy"].nbytes > 25e6
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=() if name in ("query", "compare") else pytest.mark.exhaustive)
+        for name in CALLS
+        if name != "pooled"
+    ],
+)
+def test_no_call_takes_the_memory_of_one_dense_variable(large, name):
+    dense = sweep.open(large)["accuracy"].nbytes
+    # The first call may also pay for imports and for the growth of Python's own tables.
+    assert dense > 25e6 and any(peak_bytes(CALLS[name], large) < dense for _ in range(2))
 
 
 @pytest.mark.slow

@@ -53,7 +53,8 @@ def test_names_come_from_each_file_alone(each, files, names):
 
 
 def test_a_pattern_as_path_still_joins_its_files():
-    write("d/a.csv", "d/b.csv")
+    write("d/a.csv")
+    write("d/b.csv", start=7)
     assert [data.n_rows for data in load_all(sources(path="d/*.csv", target="y").values())] == [40]
     with pytest.raises(InputError, match="write `each` in place of `path`"):
         sweep.plan(spec(path="d", target="y"))
@@ -220,7 +221,8 @@ def test_init_on_a_folder_writes_a_spec_that_plans_without_a_warning():
 
 
 def test_init_on_a_folder_of_pairs_and_on_a_suite():
-    write("d/p_train.csv", "d/p_test.csv")
+    write("d/p_train.csv")
+    write("d/p_test.csv", start=7)
     Path("spec.toml").write_text(sweep.init("d", target="y"))
     assert sweep.plan("spec.toml")[["dataset", "rows"]].values.tolist() == [["p", 40]]
     Path("spec.toml").write_text(sweep.init("sklearn"))

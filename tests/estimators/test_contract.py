@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 from sklearn.linear_model import LinearRegression
@@ -34,13 +35,20 @@ X, KINDS, SIZES = frames()[0].iloc[:, :3].to_numpy(), frames()[0]["kind"].to_num
 DISTANCES = cdist(X, X)
 
 
+def expected_failures(estimator):
+    if isinstance(estimator, estimators.AllKNNSampler) and sklearn.__version__ == "1.7.0":
+        return {"check_n_features_in_after_fitting": "Of that version's ten rows with random labels, none is kept."}
+    return {}
+
+
 @parametrize_with_checks(
     [
         *(make() for make in CLASSES),
         RBFNClassifier(selector="spam", ratio=0.3),
         HFNNClassifier(3, metric="precomputed"),
         SPAMSelector(metric="precomputed"),
-    ]
+    ],
+    expected_failed_checks=expected_failures,
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)

@@ -157,7 +157,8 @@ def test_cells_that_a_version_without_digests_appends_are_read_and_then_get_them
     # Such a version keeps the arrays and their attributes, and leaves the fill value in its cells.
     edit_root(lambda manifest: manifest.nodes["scores_digest"].update(attributes=node["attributes"]))
     for path in ("scores_digest", "details_digest", *LIST_DIGESTS):
-        zarr.open_array(f"{STORE}/{path}").with_config({"write_empty_chunks": True})[:, :, :, 1:] = 0
+        with zarr.config.set({"array.write_empty_chunks": True}):
+            zarr.open_array(f"{STORE}/{path}")[:, :, :, 1:] = 0
     assert done_cells(STORE) == expected
     xr.testing.assert_identical(xr.open_zarr(grown.run(STORE), chunks=None), with_digests)
 

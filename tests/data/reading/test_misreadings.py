@@ -41,7 +41,7 @@ def test_missing_values_replace_the_usual_ones(named):
 
 
 WARNED = {
-    "NA as a category": ("x,y\nNA,a\nEU,b\n", "Read as missing: 'NA'"),
+    "NA as a category": ("x,y\nNA,a\nEU,b\nUS,a\n", "Read as missing: 'NA'"),
     "null as a class": ("x,y\n1,null\n2,a\n3,b\n", "Read as missing: 'null'"),
     "ditto marks": ('x,c,y\n1,u,a\n2,",b\n3,",a\n4,u,b\n', "line 3: .* up to 4 into one row"),
     "repeated header": ("x,y\nu,a\nx,y\nv,b\n", "line 3 repeats the header"),

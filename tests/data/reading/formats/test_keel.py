@@ -47,7 +47,7 @@ def test_roles_choose_the_columns_and_an_integer_output_is_a_number(read):
 @pytest.mark.parametrize("gap", ["?", "<null>"])
 def test_missing_values(read, gap):
     with pytest.warns(SweepWarning, match="line 10, column 'Leaves'"):
-        data = read(CLEAN.replace("1, sand", f"{gap}, {gap}"), "data.dat")
+        data = read(CLEAN.replace("1, sand", f"{gap}, {gap}").replace("9, clay", "9, sand"), "data.dat")
     assert_array_equal(data.inputs[1], [0.5, nan, nan])
 
 
