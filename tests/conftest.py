@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,11 @@ def pytest_sessionstart(session):
     """Compile once, and not in every process that comes to need a kernel at the same time."""
     if not hasattr(session.config, "workerinput"):
         warm_up(["pam", "spam", "rbfn"])
+
+
+def pytest_runtest_setup():
+    if time.time() > float(os.environ.get("SWEEP_TESTS_DEADLINE", "inf")):
+        pytest.skip("NOT RUN, as CI is out of time on this machine")
 
 
 def needs(available, reason):

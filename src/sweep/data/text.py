@@ -45,10 +45,10 @@ def caseless(name: str) -> str:
 
 
 def meaning(category: str) -> str | float:
-    """What is left of a name without its spelling: case, spacing, and quotes or stops at its ends."""
+    """What is left of a name without its spelling: case, spacing, width, and quotes or stops at its ends."""
     if is_numeric_code(category):
         return parse_number(category)
-    bare = caseless(category).rstrip(".,;").strip("'\"")
+    bare = caseless(unicodedata.normalize("NFKC", category)).rstrip(".,;").strip("'\"")
     return parse_number(bare) if is_numeric_code(bare) else bare or category
 
 
