@@ -254,9 +254,9 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
             lines.append(f"# missing_as_category = {_value(tuple(gappy))}  # where a gap means none, not unknown")
         elif gappy:
             lines.append(f"# add to `missing_as_category` where a gap means none: {', '.join(map(quoted, gappy))}")
-    if data.n_duplicated:
+    if data.n_duplicated and not data.folds:
         how = '"drop"  # keeps the first of equal rows'
-        if not (data.folds or data.n_given_test):
+        if not data.n_given_test:
             how = '"group"  # keeps equal rows on one side of each split; or "drop", or "keep"'
         lines.append(f"# duplicates = {how}")
     if source.group is None and source.path is not None and not (source.fold_files or source.test_path):

@@ -50,12 +50,14 @@ class Source:
     encoding: str | None = None
     header: bool = True
     skip_lines: int = 0
+    test_skip_lines: int | None = None
     sheet: str | None = None
     partitions: bool | None = None  # whether folders such as year=2024 give columns
     hubness_k: int | None = None
     window: int | None = None
     text: str | None = None
     matrix: Path | None = None
+    table: int = field(default=0, compare=False)  # its place among the spec's `datasets`
 
     @property
     def decimal_mark(self) -> str | None:

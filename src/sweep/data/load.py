@@ -10,8 +10,10 @@ from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.reading import formats
 from sweep.data.reading.formats import columnar, read_table
+from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
-from sweep.data.reading.roles import assign_roles, with_number_marks
+from sweep.data.reading.number_marks import with_number_marks
+from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
 from sweep.data.splits.ready_made import read_folds
 from sweep.errors import InputError, quoted
@@ -76,5 +78,9 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
     for file in formats.files_at(source.test_path, source):
         if file.resolve() in training:
             raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`. Test on other rows.")
-    test = read_table(source.test_path, source)
+    n_skipped = source.skip_lines if source.test_skip_lines is None else source.test_skip_lines
+    try:
+        test = read_table(source.test_path, replace(source, skip_lines=n_skipped))
+    except LinesAbove as error:
+        raise InputError(str(error).replace("set skip_lines", "set test_skip_lines")) from None
     return joined([table, test]), test.n_rows, {}

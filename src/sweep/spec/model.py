@@ -64,6 +64,7 @@ class DatasetTable(_StrictModel):
     encoding: str | None = None
     header: bool = True
     skip_lines: int = Field(default=0, ge=0, le=10**9)
+    test_skip_lines: int | None = Field(default=None, ge=0, le=10**9)
     sheet: str | None = None
     partitions: bool | None = None
     hubness_k: int | None = Field(default=None, ge=0, le=1000)

@@ -23,7 +23,7 @@ from sweep.spec.members import MEMBER_KEYS, key_error_of, members
 from sweep.spec.model import DatasetTable, shown, validate
 from sweep.spec.to_json import to_json
 
-_FILE_KEYS = ("test_path", "format", "partitions", *LAYOUT_KEYS)
+_FILE_KEYS = ("test_path", "test_skip_lines", "format", "partitions", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
@@ -48,7 +48,7 @@ def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_mem
         place = f"datasets[{i}]"
         for member, keys in members(place, table, folder, given_splits):
             where = place if member is None else f"{place}[{shown(member)}]"
-            source = replace(_source(where, keys, folder, given_splits, in_memory), member=member)
+            source = replace(_source(where, keys, folder, given_splits, in_memory), member=member, table=i)
             if source.name in found:
                 hint = ""
                 if shared := member or found[source.name].member:
@@ -99,6 +99,8 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     fold_files = ready_made.fold_files(path, test_path) if path else {}
     if fold_files and not given_splits:
         raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
+    if fold_files and table.duplicates == "drop":
+        raise key_error("duplicates", "ready-made folds would lose most of their test rows. Split one file instead.")
     if fold_files and matrix:
         raise key_error("matrix", "ready-made folds give its rows no one order.")
     if given_splits and table.test_path is None and not fold_files:

@@ -7,6 +7,7 @@ rows, of which each already knows how far to look. Last, each row's lists are me
 A part that fails gives None, and so does all that needs it. The block then searches by itself, and reports the failure.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from copy import copy
@@ -83,6 +84,7 @@ def _or_none(step: Callable[..., Value]) -> Callable[..., Value | None]:
         try:
             return step(*arguments)
         except Exception:
+            logging.getLogger(__name__).info("A part of a search failed; its block will search alone.", exc_info=True)
             return None
 
     return attempt

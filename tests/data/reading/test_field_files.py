@@ -95,6 +95,7 @@ def test_na_is_a_category_in_one_column_and_a_gap_in_another(named):
     Path("d.csv").write_text("area,pool,y\n1,good,p\nNA,NA,q\n3,poor,p\n4,NA,q\n")
     data = named(path="d.csv", target="y", missing_as_category="pool")
     np.testing.assert_array_equal(data.inputs, [[1, 1], [np.nan, 0], [3, 2], [4, 0]])
+    assert not data.reading.nominal  # so a Pipeline gets texts, as without the key
 
 
 def test_classes_that_differ_by_a_full_stop(named):
@@ -240,3 +241,54 @@ def test_partitions_give_their_columns(named):
     Path("parts/_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta Lake"):
         named(path="parts", target="y")
+
+
+def test_a_partition_may_be_the_target_and_keeps_its_decimal_point(named):
+    for folder in ("y=p/dose=1.125", "y=q/dose=2.250"):
+        Path("parts", folder).mkdir(parents=True)
+        Path("parts", folder, "a.csv").write_text("x;z\n1.000,5;1\n0,25;2\n")
+    data = named(path="parts", target="y", thousands=".", drop="z")
+    assert data.inputs.tolist() == [[1000.5, 1.125], [0.25, 1.125], [1000.5, 2.25], [0.25, 2.25]]
+    Path("parts/README.md").write_text("Doses")
+    with pytest.raises(InputError, match="with partitions = true") as caught:
+        named(path="parts", target="y")
+    pattern = re.search(r"as in (\S+),", str(caught.value))[1]
+    assert named(path=pattern, partitions=True, target="y", thousands=".", drop="z").fingerprint == data.fingerprint
+
+
+def test_a_test_file_with_a_line_above_its_rows(named):
+    Path("a.data").write_text(lines("{},{},{}\n"))
+    Path("b.data").write_text("|made for testing\n" + lines("{1},{0},{2}\n"))
+    keys = {"path": "a.data", "test_path": "b.data", "header": False, "target": "column3"}
+    with pytest.raises(InputError, match="set test_skip_lines = 1"):
+        named(**keys)
+    assert named(**keys, test_skip_lines=1).n_rows == 2 * N
+    assert "a.data: `skip_lines` leaves out line 1, which looks like a row" in warned(named, **keys, skip_lines=1)
+
+
+def test_ready_made_folds_keep_their_copies(grid):
+    for file in ("t-2-1tra.dat", "t-2-1tst.dat"):
+        Path(file).write_text("@attribute x real\n@attribute y real\n@data\n1,2\n3,4\n")
+    with pytest.raises(InputError, match="would lose most of their test rows"):
+        grid({"kind": "given"}, path="t-2-*tra.dat", duplicates="drop")
+
+
+def test_a_header_that_starts_with_a_number_is_not_passed_over_for_a_row(read):
+    data = read("2019,sex,y\n" + "0.5,m,n\n1.5,f,y\n" * 3 + "NA,f,y\n" + "2.5,m,n\n", target="y")
+    assert (data.n_rows, data.reading.inputs) == (8, ("2019", "sex"))
+
+
+@pytest.mark.parametrize("keys", [{"thousands": ".", "drop": ("c",)}, {"missing_as_category": ("c",)}])
+def test_a_sparse_arff_file_is_read_like_a_dense_one(read, keys):
+    header = "@relation r\n@attribute x real\n@attribute c real\n@attribute y {p,q}\n@data\n"
+    dense = read(header + "1.201,1.1,p\n3,1.10,q\n", "d.arff", **keys)
+    sparse = read(header + "{0 1.201,1 1.1,2 p}\n{0 3,1 1.10,2 q}\n", "s.arff", **keys)
+    assert sparse.fingerprint == dense.fingerprint
+
+
+def test_a_workbook_of_numbers_and_of_texts_with_a_decimal_comma(named):
+    pd.DataFrame({"a": [1.251, 2.125], "b": ["1 100,5", "7,25"], "y": ["p", "q"]}).to_excel("w.xlsx", index=False)
+    keys = {"path": "w.xlsx", "target": "y", "thousands": " "}
+    with pytest.raises(InputError, match='If the cell holds a number, set decimal = ","'):
+        named(**keys)
+    assert named(**keys, decimal=",").inputs.tolist() == [[1.251, 1100.5], [2.125, 7.25]]

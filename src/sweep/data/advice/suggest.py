@@ -20,7 +20,8 @@ from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import checked, data_files, delimited, format_of, is_spreadsheet, read_table
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import NUMERIC_INPUT_ADVICE, could_be_classes
-from sweep.data.reading.roles import ColumnRoles, assign_roles, with_number_marks
+from sweep.data.reading.number_marks import with_number_marks
+from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.splits import ready_made
 from sweep.data.text import caseless, is_number

@@ -3,18 +3,18 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.data.reading.plain_lines import ParsedSegment
-from sweep.data.reading.table import NUL, Segment, Table, as_written, segment_texts
+from sweep.data.reading.table import NUL, Segment, Table, segment_texts
 from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, parse_number, sorted_categories
-from sweep.errors import InputError, quoted, warn
+from sweep.errors import InputError, quoted
 
 _MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
 # These are values until `missing_values` lists them. Programs write the first kind for nothing but a gap.
@@ -24,13 +24,12 @@ _POSSIBLE_MARK = re.compile(r"(?i)none|nil|missing|unknown|undefined|n\.?[ad]\.?
 LARGEST = 1e150
 TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][+-]?\d+)?")
-_MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")  # as programs print a number, and nobody spells a code
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d\s.,'’_]*[%$€£¥)-]?")  # noqa: RUF001
 _AMOUNT = re.compile(r"[-+−(]?(?:[A-Z]{0,2}([^\w\s])\s?)?-?\d[\d\s.,']*(?:[kKMB]|bn|mn?)?\s?([^\w\s)])?\)?")
 PLAIN_NUMBERS = "Write plain numbers, without units."
 # By the value of `thousands`, the characters that it stands for.
-_THOUSANDS_MARKS = {",": ",", ".": ".", " ": " \u00a0\u2009\u202f", "'": "'\u2019"}
+THOUSANDS_MARKS = {",": ",", ".": ".", " ": " \u00a0\u2009\u202f", "'": "'\u2019"}
 _THOUSANDS_WORDS = {",": "commas", ".": "points", " ": "spaces", "'": "apostrophes"}
 GROUPED = {
     # Indian numbers have groups of two before the last three.
@@ -38,7 +37,7 @@ GROUPED = {
         rf"(?<![^{NUL}])\s*[-+−]?[1-9]\d{{0,2}}([{marks}]\d{{2,3}}(?=[{marks}]))*[{marks}]\d{{3}}"
         rf"((?![{marks}])[.,]\d*)?\s*(?![^{NUL}])"
     )
-    for key, marks in _THOUSANDS_MARKS.items()
+    for key, marks in THOUSANDS_MARKS.items()
 }
 
 
@@ -108,54 +107,6 @@ def parsed(segment: Segment, decimal: str) -> Floats:
     return np.fromiter(map(known.__getitem__, texts), np.float64)
 
 
-def without_thousands(table: Table, positions: list[int], key: str) -> Table:
-    """With the marks taken out of those numbers in which they stand where they should."""
-    removal = str.maketrans("", "", _THOUSANDS_MARKS[key])
-
-    def plain(text: str) -> str:
-        return GROUPED[key].sub(lambda number: number[0].translate(removal), text)
-
-    cells = list(table.cells)
-    for i in positions:
-        cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in map(as_written, cells[i])]
-    marks = table.missing_values
-    return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)))
-
-
-def decimal_mark(table: Table, positions: list[int]) -> str:
-    """A comma if some number can only be read with a decimal comma, and none only with a decimal point."""
-
-    def marked(mark: str, among: Collection[int] = positions) -> Iterator[str]:
-        written = (cells for i in among for cells in table.cells[i] if isinstance(cells, str | ParsedSegment))
-        segments = (cells for cells in written if mark in cells)
-        return (
-            text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text)
-        )
-
-    def unambiguous(mark: str, among: Collection[int] = positions) -> bool:
-        return not all(map(_MAYBE_THOUSANDS.fullmatch, marked(mark, among)))
-
-    def ambiguous(mark: str, i: int) -> bool:
-        if not any(marked(mark, [i])) or unambiguous(mark, [i]):
-            return False
-        if mark == ",":  # where commas separate, one column's decimal comma says little about another's
-            return table.sep == ","
-        return table.sep == ";" or (table.sep not in (None, ",") and any(map(str.isdigit, table.texts(i))))
-
-    if unambiguous("."):
-        return "."
-    mark, word = (",", "comma") if unambiguous(",") else (".", "point")
-    for i in positions:
-        if ambiguous(mark, i):
-            warn(
-                f"{table.where}, column {table.names[i]!r}: the {word} in numbers such as {min(marked(mark, [i]))} "
-                f'is read as a decimal mark. If it stands between thousands, set thousands = "{mark}"; '
-                f'if not, decimal = "{mark}".'
-            )
-            break
-    return mark
-
-
 def holds_numbers(column: Column) -> bool:
     """Whether the format says so, any value is a number, or all look like one. `numbers` then checks the rest."""
     if column.position in column.table.numeric:
@@ -176,6 +127,8 @@ def numbers(column: Column, advice: str) -> Floats:
         if _COMMA_NUMBER.fullmatch(text):
             otherwise = '; if it stands between thousands, thousands = ","' if thousands else ""
             advice = f'If the comma is a decimal mark, set decimal = ","{otherwise}.'
+        elif column.table.is_spreadsheet and not column.table.sep and np.isfinite(parse_number(text)):
+            advice = 'If the cell holds a number, set decimal = "," for the texts; if a text, thousands = ".".'
         elif thousands:
             advice = f"If it has {_THOUSANDS_WORDS[thousands]} between thousands, set thousands = {quoted(thousands)}."
         elif is_formatted(text):

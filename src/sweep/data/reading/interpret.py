@@ -59,7 +59,7 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
         reading=ReadSummary(
             target=target_name,
             inputs=tuple(table.names[i] for i in roles.inputs),
-            nominal=tuple(table.names[i] for i in roles.inputs if i in roles.categorical),
+            nominal=tuple(table.names[i] for i in roles.inputs if i in roles.nominal),
             left_out=tuple(table.names[i] for i in roles.left_out),
             without_target=int(np.isnan(y).sum()),
             incomplete_dropped=int(incomplete.sum()) if source.missing == "drop" else 0,

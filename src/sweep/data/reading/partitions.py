@@ -1,12 +1,15 @@
 """Tables that Spark, Hive, Arrow or DuckDB saved as a folder, with columns in names such as year=2024."""
 
+import math
 import os
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
+
 from sweep.data.reading import files
-from sweep.data.reading.table import NUL, Table
-from sweep.data.text import caseless
+from sweep.data.reading.table import NUL, Segment, Table
+from sweep.data.text import caseless, parse_number
 from sweep.errors import InputError
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -53,6 +56,9 @@ def lacking(table: Table, values: dict[str, str]) -> dict[str, str]:
 def add_columns(table: Table, values: dict[str, str]) -> None:
     for name, value in values.items():
         table.names.append(name)
-        table.cells.append([NUL.join([value.replace(NUL, "\ufffd")] * table.n_rows)] if table.n_rows else [])
+        segment: Segment = NUL.join([value.replace(NUL, "\ufffd")] * table.n_rows)
+        if "." in value and math.isfinite(number := parse_number(value)):  # whatever marks the files' numbers have
+            segment = np.full(table.n_rows, number)
+        table.cells.append([segment] if table.n_rows else [])
         if table.n_stored is not None:
             table.n_stored += table.n_rows

@@ -1,10 +1,8 @@
 """Which columns are the target, the inputs, the groups and the texts."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 from sweep.data.dataset import Source
-from sweep.data.reading.columns import decimal_mark, without_thousands
 from sweep.data.reading.table import Table
 from sweep.errors import InputError, listing
 
@@ -19,6 +17,7 @@ class ColumnRoles(NamedTuple):
     text: int | None
     left_out: list[int]
     missing_as_category: set[int]  # among the categorical ones
+    nominal: set[int]  # those that the file or the key `categorical` declares
 
 
 def assign_roles(source: Source, table: Table) -> ColumnRoles:
@@ -54,15 +53,5 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
             f'set drop = ["{table.names[i]}"]; if it is an input, name it.'
         )
     left_out = sorted(set(range(len(table.names))) - {*inputs, target, group, text})
-    categorical = listed("categorical") | set(table.nominal) | with_gaps
-    return ColumnRoles(target, inputs, categorical, group, text, left_out, with_gaps)
-
-
-def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table:
-    """Without the marks between thousands, and with the spec's decimal mark or the one that a spreadsheet shows."""
-    undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical]
-    if source.thousands:
-        table = without_thousands(table, undeclared, source.thousands)
-    return replace(
-        table, decimal=source.decimal_mark or decimal_mark(table, undeclared if table.is_spreadsheet else [])
-    )
+    nominal = listed("categorical") | set(table.nominal)
+    return ColumnRoles(target, inputs, nominal | with_gaps, group, text, left_out, with_gaps, nominal)

@@ -171,9 +171,10 @@ def _check_classes_shared(data: Dataset, split: Split, train: Ints, test: Ints) 
 def _check_apart(data: Dataset, groups: Ints, train: Ints, test: Ints) -> None:
     shared = test[np.isin(groups[test], groups[train])]
     if len(shared) and data.reading.duplicates == "group" and data.reading.n_with_copy:
+        advice = "Split one file instead." if data.folds else 'duplicates = "drop" keeps only the first of equal rows.'
         raise InputError(
             f"Dataset {data.name!r}: the given split has copies of a row, or a group, on both sides, first at row "
-            f'{data.source_rows[shared[0]]} (from 0). duplicates = "drop" keeps only the first of equal rows.'
+            f"{data.source_rows[shared[0]]} (from 0). {advice}"
         )
     if len(shared):
         raise InputError(

@@ -10,6 +10,7 @@ from sweep.data.dataset import Source
 from sweep.data.reading import files, partitions
 from sweep.data.reading.formats import arff, columnar, delimited, series, svmlight, workbook
 from sweep.data.reading.table import Table, joined
+from sweep.data.text import caseless
 from sweep.errors import InputError, listing, warn
 
 
@@ -47,8 +48,10 @@ def read_table(path: Path, source: Source) -> Table:
     with_partitions = partitions.is_one_table(path) if source.partitions is None else source.partitions
 
     def read(file: Path) -> Table:
-        table = FORMATS[format_of(file, source)].read(file, source)
-        if values := partitions.values_of(file, path):
+        values = partitions.values_of(file, path)
+        lacks_target = with_partitions and caseless(source.target or "") in map(caseless, values)
+        table = FORMATS[format_of(file, source)].read(file, replace(source, target=None) if lacks_target else source)
+        if values:
             values = partitions.lacking(table, values)
             if with_partitions:
                 partitions.add_columns(table, values)
@@ -73,8 +76,11 @@ def files_at(path: Path, source: Source) -> list[Path]:
     if found := data_files(path):
         return found
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        pattern = f"{path / '*.csv'}"
+        if parts := files.matches(path / "*=*" / "**" / "*"):
+            pattern = f"{path / '*=*' / '**' / '*'}{parts[0].suffix}, with partitions = true"
         raise InputError(
-            f"Dataset {source.name!r}: {path} is a folder. Name its files, as in {path / '*.csv'}. "
+            f"Dataset {source.name!r}: {path} is a folder. Name its files, as in {pattern}. "
             "For one dataset from each file, write `each` in place of `path`."
         )
     raise files.not_found(f"Dataset {source.name!r}", path)

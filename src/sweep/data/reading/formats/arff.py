@@ -102,12 +102,11 @@ def _entries(table: Table, lines: _Lines) -> Iterator[tuple[int, Entries]]:
 
 def _text_columns(table: Table, source: Source) -> Mask:
     """Those whose spelling may matter: categories, and all where a point is no decimal mark or folds match by text."""
-    named = {caseless(name) for name in (source.target, source.group, source.text, *source.categorical) if name}
-    are_text = np.ones(len(table.names), bool)
-    if source.decimal != "," and not source.fold_files:
-        are_text[[i for i in table.numeric - {table.target} if not (named and caseless(table.names[i]) in named)]] = (
-            False
-        )
+    keys = source.target, source.group, source.text, *source.categorical, *source.missing_as_category
+    named, are_text = {caseless(name) for name in keys if name}, np.ones(len(table.names), bool)
+    if source.decimal_mark != "," and not source.fold_files:
+        plain = [i for i in table.numeric - {table.target} if not (named and caseless(table.names[i]) in named)]
+        are_text[plain] = False
     return are_text
 
 

@@ -49,10 +49,20 @@ def read(path: Path, source: Source) -> Table:
         sep, line = found
     else:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
+    if source.skip_lines and line is None:
+        _warn_of_skipped_row(path, source, sep, heads[sep][0][1])
     has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[line:])))
     numbered = enumerate(chain(first, lines), 1)
     rest = partial(_batches, path, numbered, sep)
     return headers.table_below(str(path), _rows(path, numbered, sep), line, "line", sep, has_quoted_numbers, rest)
+
+
+def _warn_of_skipped_row(path: Path, source: Source, sep: str, first_row: list[str]) -> None:
+    """The key applies to every file, and some may have fewer lines above their rows."""
+    last = list(islice(files.lines(path, source.encoding), source.skip_lines - 1, source.skip_lines))
+    are_numbers = list(map(is_number, first_row))
+    if any(are_numbers) and any(list(map(is_number, row)) == are_numbers for _, row in _head(path, last, sep)):
+        warn(f"{path}: `skip_lines` leaves out line {source.skip_lines}, which looks like a row of data.")
 
 
 def _batches(path: Path, lines: Iterator[NumberedLine], sep: str, table: Table) -> Iterator[Batch]:

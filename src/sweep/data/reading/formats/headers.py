@@ -27,12 +27,13 @@ def head(records: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
 
 def naming_target(heads: FirstRows, target: str) -> tuple[str, int] | None:
     """The separator or sheet, and the line, on which a header names the target."""
-    found = [
-        (line, sum(map(bool, row)), way, _spans(row, rows[i + 1 :]))
-        for way, rows in heads.items()
-        for i, (line, row) in enumerate(rows)
-        if caseless(target) in map(caseless, row)
-    ]
+    found = []
+    for way, rows in heads.items():
+        naming = [i for i, (_, row) in enumerate(rows) if caseless(target) in map(caseless, row)]
+        for i in naming:
+            line, row = rows[i]
+            is_numbered = i > naming[0] and is_number(row[0])
+            found.append((line, sum(map(bool, row)), way, _spans(row, rows[i + 1 :]) and not is_numbered))
     if not found:
         return None
     # A title may name the target, and so may a row of data, which is one wider if row numbers have no name.
@@ -42,12 +43,12 @@ def naming_target(heads: FirstRows, target: str) -> tuple[str, int] | None:
 
 
 def _spans(row: list[str], below: list[NumberedRow]) -> bool:
-    """Whether it reaches as far as the rows below, and starts with no row number."""
+    """Whether it reaches as far as the rows below."""
 
     def reach(texts: list[str]) -> int:
         return max((i for i, text in enumerate(texts) if text), default=0)
 
-    return bool(below) and reach(row) >= mode(reach(texts) for _, texts in below) and not is_number(row[0])
+    return bool(below) and reach(row) >= mode(reach(texts) for _, texts in below)
 
 
 def usual_width(rows: list[NumberedRow]) -> tuple[int, int]:

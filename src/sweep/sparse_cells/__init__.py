@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
@@ -17,6 +17,7 @@ from numpy.lib.mixins import NDArrayOperatorsMixin
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
+from sweep.sparse_cells.indexing import join, lookups_for
 
 Array = NDArray[Any]
 
@@ -128,12 +129,12 @@ class SparseCells(NDArrayOperatorsMixin):
         return function(*_densified(arguments), **_densified(options))
 
     def __getitem__(self, key: Any) -> Any:
-        shape, lookups = _lookups(self.shape, key)
+        shape, lookups = lookups_for(self.shape, key)
         sources, places = np.arange(len(self.stored)), np.zeros(len(self.stored), np.int64)
         for lookup in sorted(lookups, key=lambda lookup: len(lookup.wanted)):
             lengths = [self.shape[axis] for axis in lookup.axes]
             present = np.ravel_multi_index([self.indices[axis][sources] for axis in lookup.axes], lengths)
-            matched, partners = _join(np.asarray(present), lookup.wanted)
+            matched, partners = join(np.asarray(present), lookup.wanted)
             sources, places = sources[matched], places[matched] + lookup.places[partners]
         result = cell_array(shape, places, self.stored[sources], self.fill)
         if isinstance(result, np.ndarray):
@@ -308,73 +309,3 @@ def _values_at(operand: Any, positions: Ints, shape: tuple[int, ...]) -> Any:
     if isinstance(operand, SparseCells):
         return operand.at(positions)
     return np.broadcast_to(operand, shape)[np.unravel_index(positions, shape)] if np.ndim(operand) else operand
-
-
-class _Lookup(NamedTuple):
-    """What an index does along some axes, whatever it does along the others."""
-
-    axes: list[int]
-    wanted: Ints  # flat positions within those axes
-    places: Ints  # what each of them adds to a flat position in the result
-
-
-def _lookups(shape: tuple[int, ...], key: Any) -> tuple[list[int], list[_Lookup]]:
-    """The shape of the result of indexing, and its lookups. Arrays that vary together, as for points, share one."""
-    parts = _parts(key, len(shape))
-    indexed = [part for part in parts if part is not None and part is not Ellipsis]
-    arrays = {axis: np.arange(shape[axis])[part] for axis, part in enumerate(indexed) if not isinstance(part, slice)}
-    common = np.broadcast_shapes(*map(np.shape, arrays.values()))
-    # NumPy's rule: the arrays' axes replace them if they stand together, and else come first.
-    places = [i for i, part in enumerate(parts) if isinstance(part, np.ndarray)]
-    together = places and places[-1] - places[0] < len(places)
-    first = sum(part is not Ellipsis for part in parts[: places[0]]) if together else 0
-
-    lengths: list[int] = []
-    groups: list[tuple[set[int], dict[int, Array]]] = []  # the result's axes along which some indices vary
-    axes = iter(range(len(shape)))
-    for part in parts:
-        if part is None:
-            lengths.append(1)
-        elif part is not Ellipsis and isinstance(indexed[axis := next(axes)], slice):
-            wanted = np.arange(shape[axis])[part]
-            groups.append(({len(lengths) + len(common) * (len(lengths) >= first)}, {axis: wanted}))
-            lengths.append(len(wanted))
-    lengths[first:first] = common
-    for axis, wanted in arrays.items():
-        start = first + len(common) - np.ndim(wanted)
-        varying, members = {start + i for i, length in enumerate(np.shape(wanted)) if length != 1}, {axis: wanted}
-        for group in [group for group in groups if group[0] & varying]:
-            varying, members = varying | group[0], members | group[1]
-            groups = [other for other in groups if other is not group]
-        groups.append((varying, members))
-
-    lookups = []
-    for varying, members in groups:
-        wanted = np.ravel(np.ravel_multi_index(tuple(members.values()), [shape[axis] for axis in members]))
-        steps = np.ix_(*(np.arange(lengths[i]) * math.prod(lengths[i + 1 :]) for i in sorted(varying)))
-        lookups.append(_Lookup(list(members), wanted, np.ravel(sum(steps))))
-    return lengths, lookups
-
-
-def _parts(key: Any, ndim: int) -> list[Any]:
-    """A slice or an array of positions for each axis. `None` stays, and so does `...`, before its slices."""
-    parts: list[Any] = []
-    for part in key if isinstance(key, tuple) else (key,):
-        if part is None or part is Ellipsis or isinstance(part, slice):
-            parts.append(part)
-        elif (index := part if isinstance(part, SparseCells) else np.asarray(part)).dtype == bool:
-            parts += index.nonzero()
-        else:
-            parts.append(index.astype(np.int64, copy=False))
-    rest = [slice(None)] * (ndim - sum(part is not None and part is not Ellipsis for part in parts))
-    place = next((i + 1 for i, part in enumerate(parts) if part is Ellipsis), len(parts))
-    return [*parts[:place], *rest, *parts[place:]]
-
-
-def _join(first: Ints, second: Ints) -> tuple[Ints, Ints]:
-    """The positions of every pair of equal numbers."""
-    order = np.argsort(second, kind="stable")
-    starts, ends = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
-    counts = ends - starts
-    matched = np.repeat(np.arange(len(first)), counts)
-    return matched, order[np.arange(len(matched)) + (starts - (np.cumsum(counts) - counts))[matched]]
