@@ -2,6 +2,7 @@ import pytest
 import xarray as xr
 
 from sweep.analysis.titles import titles_of
+from sweep.spec.titles import titles_by_spec
 
 LABELS = {
     "dataset": ["wine", "wine red", "test", "a@1"],
@@ -22,6 +23,14 @@ def test_the_latest_run_of_each_spec_counts_and_later_ones_win():
     found = titles(("a", first | {"test": "gone"}), ("b", {"knn-k1": "b's", "knn-k10": "Ten"}), ("a", first))
     assert found.by_label == {"knn-k1": "old", "wine": "Wine", "hubness-0.3": "On hubs", "knn-k10": "Ten"}
     assert not titles(("a", first), ("a", None))
+
+
+def test_a_spec_takes_back_only_the_titles_of_its_own_labels():
+    runs = [
+        {"spec": {"titles": {"knn-k1": "One", "wine": "Wine"}}, "asked": {"any": ["knn-k1", "wine"]}},
+        {"spec": {"titles": {"knn-k10": "Ten"}}, "asked": {"any": ["knn-k10", "wine"]}},
+    ]
+    assert list(titles_by_spec(runs).values()) == [{"knn-k1": "One", "knn-k10": "Ten"}]
 
 
 def test_an_algorithm_at_a_ratio_takes_its_title():
@@ -46,6 +55,7 @@ def test_labels_with_one_title_stay_apart():
     [
         ("Left out: knn-k1, knn-k10, knn-k1@0.5.", r"Left out: \1-NN, knn-k10, \1-NN @ 0.5."),
         ("2 splits of wine, wine red, test.", "2 splits of Wine, wine red, Trial."),
+        ("On test, wine and none are level with wine.", "On Trial, Wine and Clean are level with Wine."),
         ("Nemenyi's test finds none of them.", None),
         ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None),
         ("Choose with --where noise=…, from none, hubness-0.3.", None),

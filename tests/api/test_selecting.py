@@ -128,6 +128,37 @@ def test_a_label_of_another_definition_is_refused_unless_it_is_left_out():
         sweep.status("cube.zarr", spec=read_toml(Path("after.toml")) | {"seed": 5})
 
 
+def test_a_dataset_with_other_keys_is_read_to_see_whether_it_is_the_same(tmp_path):
+    def query(**keys):
+        return sweep.query("cube.zarr", spec=read_toml(Path("after.toml")) | {"datasets": {"name": "k40"} | keys})
+
+    frame, path = frames(40)[0], tmp_path / "moved.csv"
+    assert "may be of other rows or columns" in query(path=path, target="kind").attrs["warnings"][0]
+    frame.to_csv(path, index=False)
+    for same in ({"path": path}, {"data": frame}):
+        assert not query(**same, target="kind").attrs["warnings"]
+    for other in ({"path": path, "drop": "a"}, {"data": frame[::-1]}):
+        with pytest.raises(sweep.InputError, match="dataset k40: its content has changed"):
+            query(**other, target="kind")
+
+
+def test_a_table_takes_the_titles_of_the_given_spec(tmp_path):
+    spec = read_toml(Path("after.toml")) | {"titles": {OURS: "Our method"}}
+    assert "Our method" in sweep.to_latex(sweep.table("cube.zarr", spec=spec))
+
+
+@pytest.mark.slow
+def test_a_report_opens_on_what_the_latest_spec_has_and_names_the_way_out(tmp_path):
+    frames()[0].to_csv(path := tmp_path / "k.csv", index=False)
+    spec = read_toml(Path("after.toml")) | {"datasets": [{"path": str(path), "target": "kind"}]}
+    Sweep(**spec).run(store := tmp_path / "cube.zarr")
+    spec["algorithms"][1]["learner"] = "knn"
+    Sweep(**spec | {"ratios": [0.6]}).run(store, recompute=True)
+    with pytest.warns(sweep.SweepWarning, match=r"outside the latest spec \(ratios: 0.3\).*--where 'ratio!=0.3'"):
+        page = sweep.report(store, tmp_path / "report", "accuracy").read_text()
+    assert "Findings for accuracy at K/N = 0.6" in page
+
+
 def test_what_the_cube_lacks_of_a_spec_is_named():
     spec = read_toml(Path("after.toml"))
     table = sweep.query("cube.zarr", spec=spec | {"ratios": [0.3, 0.9]})

@@ -38,6 +38,7 @@ class SpecCondition(ABC):
     """The value of each of the `SPEC_KEYS`."""
 
     argument: str  # of `--spec`
+    titles: dict[str, str]
 
     @abstractmethod
     def labels(self, axis: str) -> list[Any]:

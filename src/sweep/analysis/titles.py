@@ -8,6 +8,9 @@ from functools import cached_property
 
 import xarray as xr
 
+from sweep.spec.titles import titles_by_spec
+
+TITLES_OF_SPEC = "titles_of_spec"  # the attribute for those of `--spec`
 _TITLED_AXES = ("dataset", "algorithm", "noise")
 _RATIO = r"\d+(?:\.\d+)?(?:e-\d+)?"
 _ENTRANT = re.compile(rf"(.+)@({_RATIO})", re.DOTALL)
@@ -21,8 +24,12 @@ _TYPED = "|".join(
     ]
 )
 # A label such as "test" or "none" is also a word. It names something only in a list, or after one of these.
-_BEFORE_A_NAME = re.compile(r"(?:^|[:;,] |\(|\b(?:against|and|as|at|behind|for|from|of|on|or|than|to|under) )$")
-_AFTER_A_NAME = re.compile(r"$|[:;,.)]| [(\d]| (?:against|and|at|by|for|has|holds?|in|is|on|or|stands|under|with)\b")
+_BEFORE_A_NAME = re.compile(
+    r"(?:^|[:;,] |\(|\b(?:against|and|as|at|behind|[Ff]or|from|of|[Oo]n|or|than|to|under|with|without) )$"
+)
+_AFTER_A_NAME = re.compile(
+    r"$|[:;,.)]| [(\d]| (?:against|and|are|at|by|for|has|holds?|in|is|on|or|share|stands|under|with)\b"
+)
 
 
 @dataclass(frozen=True)
@@ -77,22 +84,13 @@ class Titles:
 
 
 def titles_of(cube: xr.Dataset) -> Titles:
-    """The `[titles]` of each spec as it last ran, of which a later run's win.
+    """The `[titles]` of each spec as it last ran, of which a later run's win, and last those of `--spec`.
 
     Where two labels of one axis would be shown alike, each title is followed by its label in brackets.
     """
-    latest: dict[object, dict[str, object] | None] = {}
-    for run in cube.attrs.get("runs", ()):
-        for i, table in enumerate(run.get("copy", {}).get("titles", ())):  # of the specs that a copy displaced
-            latest[run["started"], i] = table
-        spec = run.get("name"), run.get("folder")
-        latest.pop(spec, None)
-        latest[spec] = run.get("spec", {}).get("titles")
-    if not any(latest.values()):
+    tables = [*titles_by_spec(cube.attrs.get("runs", ())).values(), cube.attrs.get(TITLES_OF_SPEC, {})]
+    if not (given := {label: title.strip() for table in tables for label, title in table.items()}):
         return Titles()
-    from sweep.spec.titles import titles_in  # imports Pydantic, which reading a cube otherwise does without
-
-    given = {label: title.strip() for table in latest.values() for label, title in titles_in(table or {}).items()}
     axes = [[entry["label"] for entry in cube.attrs["labels"][axis]] for axis in _TITLED_AXES]
     by_label = {}
     for labels in axes:

@@ -23,7 +23,7 @@ def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]
     trimmed = f"{store.rstrip('/').removesuffix('.zarr')}-trimmed.zarr"
     return [
         *lines,
-        "To leave them out of this table, and likewise of any other:",
+        "To leave them out of a table, as here of the status:",
         f"  {shell_command('status', store, *chosen)}",
         "To make a cube without them:",
         f"  {shell_command('copy', store, '--to', trimmed, *chosen)}",

@@ -16,6 +16,7 @@ from sweep.analysis.results import Note, TableResult
 from sweep.analysis.rows import Entries
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
+from sweep.analysis.titles import TITLES_OF_SPEC
 from sweep.api.in_memory import as_cube, undescribed, undescribed_error
 from sweep.api.stored_rows import source_of, with_rows
 from sweep.cube.reader import Reader, with_space_diagnostics
@@ -33,7 +34,7 @@ _OPTIONAL = ("run", SKIP_REASON, DIAGNOSTICS_PENDING)
 
 
 def within_spec(where: Where, spec: "SpecLike | None") -> Where:
-    """The conditions, and that a cell is one that the spec asks for. The spec is read now, and no data file."""
+    """The conditions, and that a cell is one that the spec asks for. The spec is read now."""
     if spec is None:
         return where
     from sweep.api.spec_cells import SpecCells  # imports Pydantic, which reading a cube otherwise does without
@@ -46,6 +47,10 @@ def spec_warnings(cube: xr.Dataset, where: Where) -> list[Note]:
     if not (spec := spec_in(where)):
         return []
     return [Note(text, "caution") for text in spec.warnings(cube, unchecked_masks(cube, where))]
+
+
+def with_titles_of_spec(cube: xr.Dataset, where: Where) -> xr.Dataset:
+    return cube.assign_attrs({TITLES_OF_SPEC: spec.titles}) if (spec := spec_in(where)) else cube
 
 
 def cube_of(store: CubeLike, variables: list[str]) -> xr.Dataset:
@@ -124,6 +129,7 @@ def scores_of(
             whole, entries = _stored_scores(source, chosen, also, where), source.entries
         else:
             whole, entries = _scores_in_memory(source, chosen)
+        whole = with_titles_of_spec(whole, where or asked)
         cube, warnings = selected(whole, where), spec_warnings(whole, where or asked)
         try:
             yield Scores(cube, chosen, bool(given), entries, warnings=warnings, command=command)

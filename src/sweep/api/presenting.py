@@ -17,7 +17,7 @@ from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
 from sweep.analysis.titles import titles_of
 from sweep.api.analysing import Analyses
-from sweep.api.loading import CubeLike, cube_of, scores_of, spec_warnings, store_name, within_spec
+from sweep.api.loading import CubeLike, cube_of, scores_of, spec_warnings, store_name, with_titles_of_spec, within_spec
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
@@ -399,7 +399,7 @@ def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike 
     matplotlib.figure.Figure
     """
     whole, where = cube_of(store, list(DIAGNOSTICS)), within_spec(where, spec)
-    cube, titles = select(whole, where), titles_of(whole)
+    cube, titles = select(whole, where), titles_of(with_titles_of_spec(whole, where))
     for text in texts(spec_warnings(whole, where)):
         warn(text)
     means = mean_diagnostics(cube)

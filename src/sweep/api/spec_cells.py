@@ -1,9 +1,11 @@
-"""The cells that a spec asks for, and how a cube differs from it. Reads no data file."""
+"""The cells that a spec asks for, and how a cube differs from it. Reads data only if the log cannot vouch for it."""
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
+from warnings import catch_warnings
 
 import numpy as np
 import xarray as xr
@@ -15,10 +17,12 @@ from sweep.arrays import Mask
 from sweep.cube.chunks import finished
 from sweep.cube.matching import match_labels
 from sweep.data.dataset import Source
-from sweep.errors import InputError, counted, listing
+from sweep.data.load import load
+from sweep.errors import InputError, SweepWarning, counted, listing
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, load_spec
+from sweep.spec.titles import titles_in
 
 _MOST_NAMES = 8
 
@@ -38,6 +42,8 @@ class SpecCells(SpecCondition):
         self.argument = "SPEC" if isinstance(spec, Mapping) else os.fspath(spec)
         self._name = "The spec" if isinstance(spec, Mapping) else self.argument
         self._protocol, self._sources = grid.protocol, {source.name: source for source in loaded.sources}
+        self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), _dataset_tables(loaded.content)
+        self._read: dict[str, str | None] = {}  # by dataset, its fingerprint if it could be read
         self._labels = {axis: {label["label"]: label for label in labels} for axis, labels in grid.labels.items()}
 
     def labels(self, axis: str) -> list[Any]:
@@ -75,6 +81,11 @@ class SpecCells(SpecCondition):
         if lacking:
             found.append(f"{self._name} also asks for what the cube lacks: {'; '.join(lacking)}. Run it to add them.")
         stored, asked = self._both_sides(cube)
+        if unread := [name for name, fingerprint in self._read.items() if not fingerprint]:
+            found.append(
+                f"{self._name} has other keys for {listing(unread, _MOST_NAMES)} than the run had. The data cannot be "
+                "read here, so these results may be of other rows or columns."
+            )
         if asked != stored and (changes := match_labels(stored, asked, _held(cube, keep)).conflicts):
             found.append(f"These results are of other code than a run would use now. {'. '.join(changes[:20])}.")
         return found
@@ -87,20 +98,39 @@ class SpecCells(SpecCondition):
         for axis in DIMENSIONS:
             by_name = {label["label"]: label for label in cube.attrs["labels"][axis]}
             stored[axis] = [by_name[name] for name in cube[axis].to_numpy().tolist()]
-            asked[axis] = [self._as_asked(axis, label) for label in stored[axis]]
+            asked[axis] = [self._as_asked(axis, label, cube.attrs["runs"]) for label in stored[axis]]
         return _Labelled(cube.attrs["protocol"], stored), _Labelled(self._protocol, asked)
 
-    def _as_asked(self, axis: str, stored: Label) -> Label:
+    def _as_asked(self, axis: str, stored: Label, runs: list[dict[str, Any]]) -> Label:
         name = stored["label"]
         if axis == "dataset" and name in self._sources:
-            return {**stored, "definition": _dataset_definition(self._sources[name], stored["definition"])}
+            return {**stored, "definition": self._dataset_definition(self._sources[name], stored["definition"], runs)}
         return {**self._labels[axis].get(name, stored), "coordinates": stored["coordinates"]}
 
+    def _dataset_definition(self, source: Source, stored: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
+        """A file is taken to be unchanged if a run read it with the very same keys."""
+        stated = {"scale": source.scale, "distance": source.distance, "window": source.window}
+        has_run = source.data is None and any(
+            run["fingerprints"].get(source.name) == stored["fingerprint"]
+            and self._tables[source.table] in _dataset_tables(run["spec"])
+            for run in runs
+        )
+        if not has_run:
+            if source.name not in self._read:
+                self._read[source.name] = _fingerprint(source)
+            stated["fingerprint"] = self._read[source.name] or stored["fingerprint"]
+        return {key: value for key, value in (stored | stated).items() if value is not None}
 
-def _dataset_definition(source: Source, stored: dict[str, Any]) -> dict[str, Any]:
-    """What only the data could tell, such as its fingerprint, is taken to be as stored."""
-    stated = {"scale": source.scale, "distance": source.distance, "window": source.window}
-    return {key: value for key, value in (stored | stated).items() if value is not None}
+
+def _dataset_tables(content: Mapping[str, Any]) -> list[Any]:
+    tables = content["datasets"]
+    return tables if isinstance(tables, list) else [tables]
+
+
+def _fingerprint(source: Source) -> str | None:
+    with suppress(InputError), catch_warnings(action="ignore", category=SweepWarning):
+        return load(source).fingerprint
+    return None
 
 
 def _with_revisions_of(stored: _Labelled, asked: _Labelled) -> _Labelled:

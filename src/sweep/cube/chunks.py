@@ -106,7 +106,7 @@ class StoredArray:
 
     def compact_values_of(self, cells: Mask) -> NDArray[Any]:
         """As `values_of`, but sparse if the cells are few, and then from their chunks alone."""
-        if not is_sparse(self.shape, np.count_nonzero(cells)):
+        if not is_sparse(self.shape, int(np.count_nonzero(cells))):
             return self.values_of(cells)
         positions = np.flatnonzero(cells)
         values = np.empty(len(positions), self.dtype)

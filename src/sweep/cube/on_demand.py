@@ -6,16 +6,18 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 from xarray.backends import BackendArray
-from xarray.core import indexing
+from xarray.core import indexing as _indexing
 
 from sweep.sparse_cells import SparseCells
+
+indexing: Any = _indexing  # what xarray offers to backends, and has not typed
 
 
 class _OnDemand(BackendArray):
     def __init__(self, cells: SparseCells) -> None:
         self._cells, self.shape, self.dtype = cells, cells.shape, cells.dtype
 
-    def __getitem__(self, key: indexing.ExplicitIndexer) -> NDArray[Any]:
+    def __getitem__(self, key: _indexing.ExplicitIndexer) -> NDArray[Any]:
         return np.array(indexing.apply_indexer(indexing.as_indexable(self._cells), key))
 
 

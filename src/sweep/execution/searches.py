@@ -24,8 +24,8 @@ def cut_searches(
         return []
     stages: set[AnyStage] = set()
     for cell in cells_in(todo):
-        for last in (*design.chains(data, cell, n_train), *design.diagnostics(data, cell, n_train)):
-            stages.update(last.lineage)
+        ends: list[AnyStage] = [*design.chains(data, cell, n_train), *design.diagnostics(data, cell, n_train)]
+        stages.update(stage for end in ends for stage in end.lineage)
     # A search reads a matrix that is held anyway.
     matrices = [stage for stage in stages if isinstance(stage, MatrixStage) and estimate.stage_seconds(stage.key, todo)]
     held = {(matrix.space.key, matrix.from_test) for matrix in matrices}

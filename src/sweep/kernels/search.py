@@ -158,7 +158,7 @@ def _scan(
                 is_near = (bounds[i, index] < limit) | (bounds[i, index] < their_limits[index])
                 bits |= np.uint64(is_near) << np.uint64(offset)
             while bits:
-                j = start + np.int64(trailing_zeros(bits))
+                j = start + int(np.int64(trailing_zeros(bits)))
                 bits &= bits - np.uint64(1)
                 if not (bounds[i, j] < limits[row] or bounds[i, j] < their_limits[j]):
                     continue

@@ -1,6 +1,6 @@
 """The readable names that `[titles]` gives to labels."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from sweep.errors import InputError, listing, near_miss, quoted, warn
@@ -11,6 +11,22 @@ MAX_TITLE_CHARACTERS = 100
 def titles_in(table: Mapping[str, Any]) -> dict[str, str]:
     """By label. TOML reads a bare key with a dot, such as `hubness-0.3`, as a table within a table."""
     return dict(_flattened(table, ""))
+
+
+def titles_by_spec(runs: Iterable[Mapping[str, Any]]) -> dict[object, dict[str, str]]:
+    """From a cube's log, with the spec that ran last at the end.
+
+    A spec's titles replace its earlier ones, except for labels that it no longer has: all dicts count as one spec.
+    """
+    latest: dict[object, dict[str, str]] = {}
+    for run in runs:
+        for i, table in enumerate(run.get("copy", {}).get("titles", ())):  # of the specs that a copy displaced
+            latest[run["started"], i] = titles_in(table)
+        earlier = latest.pop(spec := (run.get("name"), run.get("folder")), {})
+        asked = {label for labels in run["asked"].values() for label in labels} if "asked" in run else earlier
+        kept = {label: title for label, title in earlier.items() if label not in asked}
+        latest[spec] = kept | titles_in(run.get("spec", {}).get("titles") or {})
+    return latest
 
 
 def _flattened(table: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:

@@ -7,7 +7,10 @@ import pytest
 from scipy import stats
 
 import sweep
+from sweep.analysis import contrasts
+from sweep.api.loading import scores_of
 from sweep.reporting.page.glossary import algorithm_in_words
+from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from sweep.schema import Status
 from tests.reporting.conftest import opening_view
 from tests.sized import emptying_spec
@@ -16,13 +19,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 NAMES = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]
 
 
-def answer_to(whole, errors, **options):
+def answer_to(whole, errors, failed=None, **options):
     """On as many datasets as `errors` has rows, each with the MSE of the four algorithms."""
     cube = whole.isel(dataset=[1] * len(errors)).sel(ratio=[0.3], noise=["none"]).copy(deep=True)
     cube = cube.assign_coords(dataset=np.array([f"d{i}" for i in range(len(errors))], object))
     cube.attrs = copy.deepcopy(cube.attrs)
     by_split = np.array([[1, 1.01, 1, 1], [1.02, 1, 1, 1], [1, 1, 1.01, 1], [1, 1, 1, 1.03]])
     cube["mse"][:] = (np.array(errors, float)[:, None, :] * by_split)[:, :, None, :, None]
+    if failed:
+        cube["status"].loc[failed] = Status.FAILED
     (answer,) = (item for item in opening_view(cube, **options)[1] if item.section == "answer")
     return answer, cube
 
@@ -50,6 +55,25 @@ def test_the_headline_and_its_picture_claim_what_the_test_finds(whole, errors, h
     first, last = answer.content.lines[0].x
     places = {marker.algorithm: 1 + 3 * (marker.x - first) / (last - first) for marker in answer.content.markers}
     assert places == pytest.approx(ranks)
+
+
+def test_the_headline_names_an_algorithm_that_failed_on_a_dataset(whole):
+    answer, _ = answer_to(whole, [[1, 2, 3, 4]] * 25, {"dataset": "d0", "algorithm": "rbfn-pam"})
+    assert answer.title == (
+        "rbfn-pam is not ranked, for lack of some results. "
+        "Of the rest, rbfn-random ranks first by MSE, significantly ahead of the others."
+    )
+    assert "(1 more left out, as" in answer.notes[0]
+
+
+@pytest.mark.parametrize(("n_failed", "reference"), [(1, "rbfn-pam"), (4, "rbfn-random")])
+def test_the_reference_stays_in_other_views_while_it_has_results(whole, n_failed, reference):
+    cube = whole.copy(deep=True)
+    cube["status"].loc[{"split": cube["split"][:n_failed], "ratio": 1, "algorithm": "rbfn-pam"}] = Status.FAILED
+    with scores_of(cube, "mse") as scores:
+        report = ReportTables(scores, ReportOptions(contrasts.Testing("corrected")), "STORE")
+    assert report.reference(report.measures, report.view) == "rbfn-pam"
+    assert report.reference(report.measures, report.view._replace(ratio=1.0)) == reference
 
 
 @pytest.mark.parametrize(("test", "sure"), [("corrected", "significantly"), ("bayes", "probably")])

@@ -10,6 +10,7 @@ import numpy as np
 from sweep.cube.copying.cells import Share
 from sweep.cube.manifest import TRIMMED
 from sweep.schema import Label, Status
+from sweep.spec.titles import titles_by_spec
 
 Run = dict[str, Any]
 
@@ -63,14 +64,10 @@ def copy_entry(request: CopyRequest, shares: list[Share], sources: list[str], da
 
 def _displaced_titles(shares: list[Share], log: list[Run]) -> list[dict[str, Any]]:
     """The sources' `[titles]` that would be lost, as the log has a later spec of the same name and folder."""
-    in_log = _titles_by_spec(log)
+    in_log = titles_by_spec(log)
     return [
         titles
         for share in shares
-        for spec, titles in _titles_by_spec(share.source.manifest.runs).items()
-        if titles and titles != in_log[spec]
+        for spec, titles in titles_by_spec(share.source.manifest.runs).items()
+        if not titles.items() <= in_log[spec].items()
     ]
-
-
-def _titles_by_spec(runs: list[Run]) -> dict[tuple[str, str], Any]:
-    return {(run["name"], run["folder"]): run["spec"].get("titles") for run in runs}

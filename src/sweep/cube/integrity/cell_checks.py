@@ -100,7 +100,7 @@ def check_cells(
 
 def has_few_cells(status: NDArray[np.int8]) -> bool:
     """Whether so few of a cube's crossings were requested that its variables are held as `SparseCells`."""
-    return is_sparse(status.shape, np.count_nonzero(status != Status.NOT_REQUESTED))
+    return is_sparse(status.shape, int(np.count_nonzero(status != Status.NOT_REQUESTED)))
 
 
 def compact_status(status: NDArray[np.int8]) -> NDArray[np.int8]:

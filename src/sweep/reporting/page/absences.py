@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sweep.analysis.cell_values import array_of
+from sweep.analysis.leftovers import left_behind
 from sweep.analysis.measures import Measure
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, skips_by_reason
 from sweep.analysis.spaces import definitions_of
@@ -125,7 +126,12 @@ class Absences:
             if cells.any()
         ]
         total = counted(int((self._status < Status.SKIPPED).sum() + throughout.sum()), "cell")
-        return f"Incomplete: of {total}, {' and '.join(parts)}. Only finished cells count." if parts else ""
+        if not parts:
+            return ""
+        sentences = [f"Incomplete: of {total}, {' and '.join(parts)}. Only finished cells count."]
+        if (left := left_behind(self._report.cube)) and not left.is_all:
+            sentences += [left.sentence, f"To leave them out of the report, give --spec, or `{left.way_out('')}`."]
+        return " ".join(sentences)
 
 
 def _is_built_in(algorithm: Definition) -> bool:

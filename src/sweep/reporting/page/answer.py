@@ -30,7 +30,8 @@ def answers(report: ReportTables, of_view: Sequence[ReportItem]) -> Iterator[Rep
             answer.title = f"There are no ranks by {metrics_in_words(ranks.metrics)} here."
             answer.notes = ["They need two algorithms with results on the same datasets. Ranks says what is lacking."]
         else:
-            answer.title, answer.content = _headline(ranks.result), _picture(ranks.result, alike)
+            unranked = _unranked(report, ranks, ranks.result)
+            answer.title, answer.content = _headline(ranks.result, unranked), _picture(ranks.result, alike)
             answer.notes = [_leader(report, ranks, ranks.result)]
             tests = "reference" if ranks.result.is_tested else "compare"
             for item in alike:
@@ -58,7 +59,19 @@ def leaders(ranking: Ranking) -> list[str]:
     return [name for name, rank in zip(names, ranks, strict=True) if rank - ranks[0] <= TOLERANCE]
 
 
-def _headline(ranking: Ranking) -> str:
+def _unranked(report: ReportTables, item: ReportItem, ranking: Ranking) -> list[str]:
+    """The algorithms that have cells in the view, but too few results for a rank."""
+    return [name for name in _entrants(report, item) if name in ranking.inputs.left_out]
+
+
+def _headline(ranking: Ranking, unranked: list[str]) -> str:
+    if not unranked:
+        return _winner(ranking, "every other")
+    names, verb = _names(list(map(ranking.titles, unranked))), "are" if unranked[1:] else "is"
+    return f"{names} {verb} not ranked, for lack of some results. Of the rest, {_winner(ranking, 'the others')}"
+
+
+def _winner(ranking: Ranking, everyone: str) -> str:
     first, *level = map(ranking.titles, leaders(ranking))
     metrics = metrics_in_words(ranking.inputs.metrics)
     if not ranking.is_tested:
@@ -69,15 +82,20 @@ def _headline(ranking: Ranking) -> str:
     n_behind, n_others = len(ranking.behind_first), len(ranking.frame) - 1
     if not n_behind:
         return f"{lead} by {metrics}, but not significantly."
-    others = "every other" if n_behind == n_others else f"{n_behind} of the {n_others} others"
+    others = everyone if n_behind == n_others else f"{n_behind} of the {n_others} others"
     return f"{lead} by {metrics}{f'. {first} is' if level else ','} significantly ahead of {others}."
 
 
 def n_entrants(report: ReportTables, item: ReportItem) -> int:
-    """How many algorithms have cells for an item of ranks."""
+    return len(_entrants(report, item))
+
+
+def _entrants(report: ReportTables, item: ReportItem) -> list[str]:
+    """The algorithms that have cells for an item of ranks."""
     assert item.ratio is not None and item.noise is not None
     view, measures = View(item.ratio, item.noise), [one for one in report.measures if one.name in item.metrics]
-    return int(np.any([report.covers(measure, view).any(axis=0) for measure in measures], axis=0).sum())
+    has_cells = np.any([report.covers(measure, view).any(axis=0) for measure in measures], axis=0)
+    return list(report.cube["algorithm"].to_numpy()[has_cells])
 
 
 def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
@@ -87,7 +105,9 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
         if ranking.inputs.left_out:
             among += f" (without {listing(ranking.inputs.left_out, 3)}, as Ranks explains)"
     elif (n_left_out := n_entrants(report, item) - len(ranking.frame)) > 0:
-        among += f" ({n_left_out} more left out or counted with a twin, as Ranks explains)"
+        n_unranked = len(_unranked(report, item, ranking))
+        counts = {"left out": n_unranked, "counted with a twin": n_left_out - n_unranked}
+        among += f" ({' and '.join(f'{n} more {how}' for how, n in counts.items() if n)}, as Ranks explains)"
     return leader(ranking, metrics_in_words(item.metrics), among)
 
 

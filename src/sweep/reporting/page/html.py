@@ -45,6 +45,10 @@ _SECTIONS = {
     "time": ("Time against quality", "This view has no result."),
     "failures": ("Progress and failures", ""),
 }
+_PLACEHOLDERS = {
+    "STORE": "STORE stands for a store of just the cells that Python held in memory",
+    "SPEC": "SPEC stands for a file with the spec that Python held as a dict",
+}
 
 
 def page(
@@ -103,6 +107,7 @@ def page(
         titles=titles,
         files=listed,
         command=_with_reference(command, report.options.reference),
+        placeholders=[meaning for word, meaning in _PLACEHOLDERS.items() if word in shlex.split(command)],
         version=version,
         settings=as_text(*packed_json(settings)),
         parts=parts,

@@ -14,6 +14,7 @@ from sweep.analysis.contrasts import Testing
 from sweep.analysis.entrants import entrant_name, names_an_entrant
 from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
 from sweep.analysis.learning_curves import learning_curves
+from sweep.analysis.leftovers import left_behind
 from sweep.analysis.measures import Measure
 from sweep.analysis.reference_ranking import rank_against
 from sweep.analysis.results import (
@@ -156,6 +157,8 @@ class ReportTables:
             for ratio in self.ratios
             if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
         ]
+        if left := left_behind(self.cube):  # the ratios and noise that the spec has dropped come last
+            views.sort(key=lambda view: any(at in left.labels.get(axis, ()) for axis, at in view._asdict().items()))
         done = (self.cube["status"] == Status.DONE).any(["dataset", "split", "algorithm"])
         return next((view for view in views if done.sel(view._asdict())), views[0])
 
@@ -267,14 +270,24 @@ class ReportTables:
         return self._compared(measure, view, self.options.reference if at else self.reference([measure], view), at)
 
     def reference(self, measures: Sequence[Measure], view: View) -> str:
-        """By default the first with the most finished cells. A winner picked afterwards would bias every test."""
+        """By default the first with the most finished cells. A winner picked afterwards would bias every test.
+
+        That of the opening view stays wherever it has results on as many datasets.
+        """
         if self.options.reference:
             return self.options.reference
+        best, n_datasets = self._most_finished(measures, view)
+        opening, n_at_opening = self._most_finished(measures, self.view)
+        stays = n_at_opening.any() and n_datasets[opening] >= max(n_datasets[best], 1)
+        return str(self.cube["algorithm"].to_numpy()[opening if stays else best])
+
+    def _most_finished(self, measures: Sequence[Measure], view: View) -> tuple[int, np.ndarray]:
+        """That algorithm's position, and for each algorithm the number of datasets on which it has a result."""
         covered = np.any([self.covers(measure, view) for measure in measures], axis=0)
         r, n = self._position(view)
         done = (self.cube.variables["status"].data[:, :, r, :, n] == Status.DONE).sum(axis=1) * covered
         order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
-        return str(self.cube["algorithm"].to_numpy()[order[0]])
+        return int(order[0]), (done > 0).sum(axis=0)
 
     def editing(self, measure: Measure, view: View) -> Comparison:
         """Each algorithm against itself at the largest ratio."""

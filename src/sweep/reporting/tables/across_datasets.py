@@ -107,7 +107,7 @@ def results_table(result: ResultsTable) -> DisplayTable:
         cells = rows.setdefault(row["dataset"], [TableCell(names.in_column(key, row[key])) for key in keys])
         cells.append(TableCell(mean_and_sd(row["mean"], row["sd"], row["n"], most) if row["n"] else "-", row["best"]))
 
-    foot = {
+    foot: dict[str, tuple[str, Callable[[float], str]]] = {
         "overall_mean": ("mean", number),
         "mean_rank": ("mean rank", lambda rank: "-" if math.isnan(rank) else f"{rank:.2f}"),
         "wins": ("wins", str),
