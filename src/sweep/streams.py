@@ -23,6 +23,11 @@ class _BestEffortStream:
             with suppress(OSError, ValueError):
                 self._stream.flush()
 
+    def isatty(self) -> bool:
+        with suppress(OSError, ValueError):
+            return self._stream is not None and self._stream.isatty()
+        return False
+
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 

@@ -93,7 +93,7 @@ def current_screen() -> Log:
     ipython = sys.modules.get("IPython")
     if ipython and hasattr(ipython.get_ipython(), "kernel"):
         return Notebook(sys.stdout)
-    is_terminal = sys.stderr is not None and not sys.stderr.closed and sys.stderr.isatty()
+    is_terminal = best_effort(sys.stderr).isatty()
     return Terminal(sys.stderr) if is_terminal else Log(sys.stderr)
 
 

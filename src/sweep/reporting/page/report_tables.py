@@ -89,6 +89,8 @@ class ReportTables:
         self.noises: list[str] = self._present(wanted, "noise")
         self.datasets: list[str] = self._present(wanted, "dataset")
         self.view = self._opening()
+        # With so many views, some tables are in a few of them only.
+        self.is_large = len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_COMPLETE_VIEWS
         # The metrics that get files.
         self.exported = [one.name for one in self.measures if scores.named or one.name in DEFAULT_METRIC.values()]
         self.has_spaces = any(spaces_of(self.cube))
@@ -118,11 +120,6 @@ class ReportTables:
             self.measures.append(measure)
         if not self.measures:
             raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
-
-    @property
-    def is_large(self) -> bool:
-        """Whether the page has so many views that some tables are in a few of them only."""
-        return len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_COMPLETE_VIEWS
 
     def for_another_process(self) -> "ReportTables":
         """It can be pickled while this one is in use."""
