@@ -7,7 +7,16 @@ import scikit_posthocs
 from scipy import stats
 from statsmodels.stats.anova import AnovaRM
 
-from sweep.stats.multiple_comparisons import cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
+from sweep.stats.multiple_comparisons import (
+    cliques,
+    critical_range,
+    friedman,
+    holm,
+    nemenyi,
+    pairwise_wilcoxon,
+    range_above,
+    rank_rows,
+)
 
 LOSSES = np.random.default_rng(3).normal(size=(14, 5)) + np.arange(5) / 2
 
@@ -64,3 +73,11 @@ def test_cliques_are_the_longest_runs_without_a_difference():
         apart = {pair for pair, own in zip(pairs, differ, strict=True) if own}
         free = [range(i, j) for i, j in combinations(range(6), 2) if apart.isdisjoint(combinations(range(i, j), 2))]
         assert cliques(np.array(differ), 5) == [run for run in free if not any(set(run) < set(own) for own in free)]
+
+
+@pytest.mark.parametrize("k", [2, 3, 10, 200, 5000])
+def test_the_range_of_normal_values_agrees_with_scipy(k):
+    for width in (0, 0.01, 1, 3, 5, 7, 9):
+        assert range_above(width, k) == pytest.approx(stats.studentized_range.sf(width, k, np.inf), rel=1e-6, abs=1e-9)
+    assert critical_range(0.05, k) == pytest.approx(stats.studentized_range.ppf(0.95, k, np.inf), rel=1e-7)
+    assert range_above(30, 2) == pytest.approx(2 * stats.norm.sf(30 / np.sqrt(2)), rel=1e-9, abs=0)

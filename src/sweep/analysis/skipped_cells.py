@@ -130,6 +130,8 @@ def never_ran(cube: xr.Dataset, cells: Mask, ratios: Floats) -> list[Note]:
     if "tune" in cube.coords:
         decided_in_run |= cube.variables["tune"].values != ""
     absent = skipped.any(axis=(1, 2, 4)) & ~applies.any(axis=(1, 2, 4)) & ~explained
+    if not absent.any():
+        return notes
     # Any algorithm is absent where the chosen noise does not suit the dataset.
     absent &= np.any(cells.any(axis=(1, 2, 3)) & _noise_may_apply(cube), axis=1, keepdims=True)
     for reason, places in _by_likely_reason(cube, absent, decided_in_run).items():

@@ -9,12 +9,14 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc
+from scipy.special import chdtrc, fdtrc, ndtr
 
 from sweep.arrays import Floats, Mask
 from sweep.stats.across_datasets import commensurable_differences
 from sweep.stats.descriptive import average_ranks, slack
 from sweep.stats.signed_rank import signed_rank
+
+_STEP = 0.05  # of the trapezoid rule, which is exact to rounding for so smooth an integrand
 
 
 class Friedman(NamedTuple):
@@ -52,22 +54,31 @@ def nemenyi(mean_ranks: Floats, n_datasets: int, alpha: float) -> tuple[Floats, 
     unit = np.sqrt(k * (k + 1) / (12 * n_datasets))
     # Each p is an integral, and many pairs have the same gap.
     gaps, places = np.unique(np.abs(mean_ranks[first] - mean_ranks[second]).round(12), return_inverse=True)
-    p = np.array([_range_above(gap / unit, k) for gap in gaps.tolist()])[places]
-    return p, float(_critical_range(alpha, k) * unit)
+    p = np.array([range_above(gap / unit, k) for gap in gaps.tolist()])[places]
+    return p, float(critical_range(alpha, k) * unit)
 
 
-@lru_cache(2**14)  # a report ranks the same number of algorithms hundreds of times
-def _range_above(width: float, k: int) -> float:
-    from scipy.stats import studentized_range  # takes most of a second
+def range_above(width: float, k: int) -> float:
+    """The chance that k standard normal values span more than `width`: the studentised range with infinite df.
 
-    return float(studentized_range.sf(width, k, np.inf))
+    SciPy's takes milliseconds for each value, and a report needs thousands.
+    """
+    if width <= 0:
+        return 1.0
+    largest = np.arange(-9, 9 + width, _STEP)
+    below = ndtr(largest)
+    density = k * np.exp(-(largest**2) / 2) / math.sqrt(2 * math.pi) * below ** (k - 1)
+    with np.errstate(divide="ignore"):
+        any_far = -np.expm1((k - 1) * np.log1p(-np.minimum(ndtr(largest - width) / below, 1)))
+    return min(1.0, float(density @ any_far) * _STEP)
 
 
 @lru_cache
-def _critical_range(alpha: float, k: int) -> float:
-    from scipy.stats import studentized_range
-
-    return float(studentized_range.ppf(1 - alpha, k, np.inf))
+def critical_range(alpha: float, k: int) -> float:
+    low, high = 0.0, 60.0
+    while (middle := (low + high) / 2) not in (low, high):
+        low, high = (middle, high) if range_above(middle, k) > alpha else (low, middle)
+    return high
 
 
 def pairwise_wilcoxon(losses: Floats, relative: Mask) -> tuple[Floats, Floats]:

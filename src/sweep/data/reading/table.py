@@ -1,7 +1,6 @@
 """Columns as they were read, where each row came from, and what the file's format declares."""
 
 import re
-from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
@@ -29,7 +28,7 @@ _VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
 class Batch(NamedTuple):
     """Consecutive rows."""
 
-    lines: Sequence[int]
+    lines: Ints
     segments: Sequence[Segment]  # by column
 
 
@@ -150,17 +149,18 @@ class Table:
                 if not self.has_trailing_separator:
                     warn(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored.")
                 rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
-            yield Batch(lines, [NUL.join(texts) for texts in zip(*rows, strict=True)])
+            yield Batch(np.array(lines, np.int64), [NUL.join(texts) for texts in zip(*rows, strict=True)])
 
     def filled_in_batches(self, batches: Iterable[Batch], unit: str = "line") -> Self:
-        numbers, self.cells = array("q"), [[] for _ in self.names]
+        numbers, n_rows = [np.empty(0, np.int64)], 0
+        self.cells = [[] for _ in self.names]
         check_shape(self.where, 0, len(self.names))
         for batch in batches:
-            numbers.extend(batch.lines)
-            check_shape(self.where, len(numbers), len(self.names))
+            numbers.append(batch.lines)
+            check_shape(self.where, n_rows := n_rows + len(batch.lines), len(self.names))
             for segments, segment in zip(self.cells, batch.segments, strict=True):
                 segments.append(segment)
-        self.origins = [Origin(f"{self.where}, {unit}", np.array(numbers, np.int64))]
+        self.origins = [Origin(f"{self.where}, {unit}", np.concatenate(numbers))]
         return self
 
 

@@ -1,5 +1,6 @@
 """All the files of a report."""
 
+import gc
 from collections.abc import Iterator, Sequence
 
 from joblib import Parallel, cpu_count, delayed
@@ -33,10 +34,11 @@ def report_files(report: ReportTables, command: str, version: str) -> dict[str, 
     parts = report_parts(report, together)
     opening = [part for part in parts if part.has_files(exported, report.view)]
     others = [part for part in parts if part not in opening]
+    n_processes = _n_processes(report, others)
     # Other processes compute the other views while this one draws.
-    computing = Parallel(_n_processes(report, others), return_as="generator", batch_size=1, pre_dispatch="all")
+    computing = Parallel(n_processes, return_as="generator", batch_size=1, pre_dispatch="all")
     copy = report.for_another_process()
-    computed = computing(delayed(packed_part)(copy, part) for part in others)
+    computed = computing(delayed(_packed_elsewhere if n_processes > 1 else packed_part)(copy, part) for part in others)
 
     items = {part: list(part_items(report, part)) for part in opening}
     in_view = [
@@ -56,6 +58,11 @@ def report_files(report: ReportTables, command: str, version: str) -> dict[str, 
     data |= zip(others, computed, strict=True)
     text = page(report, together, in_view, [(part, data[part]) for part in parts], sorted(files), command, version)
     return files | {"index.html": text.encode(errors="replace")}
+
+
+def _packed_elsewhere(report: ReportTables, part: Part) -> str:
+    gc.set_threshold(100_000)  # tables are many small objects and no garbage
+    return packed_part(report, part)
 
 
 def _n_processes(report: ReportTables, parts: Sequence[Part]) -> int:

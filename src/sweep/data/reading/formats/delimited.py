@@ -10,6 +10,8 @@ from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
 
+import numpy as np
+
 from sweep.data.dataset import Source
 from sweep.data.reading import files, plain_lines
 from sweep.data.reading.columns import GROUPED
@@ -71,7 +73,7 @@ def _batches(path: Path, lines: Iterator[NumberedLine], sep: str, table: Table) 
     is_first = True
     while some := list(islice(lines, n_lines)):
         if not is_first and (segments := plain_lines.segments([line for _, line in some], sep, is_numeric)):
-            yield Batch(range(some[0][0], some[-1][0] + 1), segments)
+            yield Batch(np.arange(some[0][0], some[-1][0] + 1), segments)
             continue
         is_first = False
         # As many rows as lines take up at least those lines, and end where a row does.
