@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
+import psutil
 from threadpoolctl import threadpool_limits
 
 from scripts.benchmarks.replay import replay
@@ -23,7 +24,7 @@ from sweep.trial.block import Design
 from sweep.trial.isolation import run_block
 
 REPEATS = 300
-CASES = [(64, 20), (128, 20), (64, 1)]  # workers, and the factor on the time
+CASES = [(64, 20), (128, 20), (200, 20), (64, 1)]  # workers, and the factor on the time
 
 
 def record():
@@ -43,11 +44,16 @@ def record():
 class Clock(Listener):
     """From the first result, so without the workers' start."""
 
-    first = None
+    first = last = None
 
     def advanced(self, n_cells, share_of_work):
         if n_cells and not self.first:
-            self.first = time.perf_counter(), time.process_time()
+            self.first = time.perf_counter(), time.process_time(), psutil.cpu_times()
+        self.last = psutil.cpu_times()
+
+
+def busy_share(before, after):
+    return 1 - (after.idle + after.iowait - before.idle - before.iowait) / (sum(after) - sum(before))
 
 
 def rows():
@@ -70,4 +76,5 @@ def rows():
             "blocks/s stored": f"{n_blocks / wall:.0f}",
             "workers that this rate keeps busy": f"{mean_seconds * factor * n_blocks / wall:.0f}",
             "driver's CPU per block, ms": f"{1e3 * busy / n_blocks:.1f}",
+            "all cores busy": f"{busy_share(clock.first[2], clock.last):.0%}",
         }
