@@ -6,7 +6,8 @@ import time
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from scripts.benchmarks.selectors import new_cache, problem
+from scripts.benchmarks.selectors import N_ROWS, WIDTH, new_cache
+from scripts.benchmarks.workloads import clusters
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS, ConfiguredReduction, SpaceSetting, warm_up
 from sweep.methods.reductions import REDUCTIONS
@@ -40,7 +41,7 @@ def numpy_seconds(distances, expected):
 
 
 def rows():
-    inputs, y, _ = problem()
+    inputs, y, _ = clusters(N_ROWS, WIDTH)
     warm_up(REDUCTIONS)
     with threadpool_limits(1):
         for name in REDUCTIONS:
