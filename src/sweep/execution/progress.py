@@ -85,7 +85,7 @@ class Notebook(Log):
         if self._output:
             self._output.update({"text/plain": bar}, raw=True)
         else:
-            self._output = display({"text/plain": bar}, raw=True, display_id=True)  # type: ignore[no-untyped-call]
+            self._output = display({"text/plain": bar}, raw=True, display_id=True)
 
 
 def current_screen() -> Log:
