@@ -63,6 +63,7 @@ def test_the_metadata_gives_the_task_the_categories_and_the_credit(server, go_of
         (b"<html>Sign in</html>", "not a whole gzip file"),
         (gzip.compress(ROWS.encode())[:-9], "not a whole gzip file"),
     ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,  # gzip's hold the time
 )
 def test_a_bad_download_is_explained_and_not_kept(server, file, body, cause):
     if body is None:
