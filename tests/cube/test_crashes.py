@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -28,9 +29,9 @@ def _audit(event, arguments):
         _watchers[0](Path(arguments[1 if event == "os.rename" else 0]))
 
 
-@pytest.fixture(scope="module", autouse=True)
-def audited():
-    sys.addaudithook(_audit)  # cannot be taken off again
+@cache
+def _start_auditing():
+    sys.addaudithook(_audit)  # once, as it cannot be taken off again
 
 
 @pytest.fixture(autouse=True)
@@ -45,6 +46,7 @@ def copy(source, target):
 
 @contextmanager
 def watching(watch):
+    _start_auditing()
     _watchers.append(watch)
     try:
         yield

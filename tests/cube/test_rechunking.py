@@ -16,7 +16,7 @@ from sweep.cube.storage import Storage
 from sweep.schema import CELL_VARIABLES, Results
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, without_digests
-from tests.cube.test_crashes import STORE, assert_all_recover, audited, kills, watching  # noqa: F401
+from tests.cube.test_crashes import STORE, assert_all_recover, kills, watching
 
 # With 4 cells to a chunk, the trial's chunks hold one ratio each.
 TRIAL = {"splits": TINY["splits"] | {"repeats": 1}, "algorithms": [{"learner": "knn", "k": [1, 500]}]}
