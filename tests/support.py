@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +71,20 @@ def until(condition, seconds=90):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.02)
     return value
+
+
+def peak_bytes(work):
+    """One call may also pay for imports or for the growth of Python's own tables, so take the less of two."""
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def stays_under(n_bytes, work):
+    return any(peak_bytes(work) < n_bytes for _ in range(2))
 
 
 def n_done(store):

@@ -1,7 +1,5 @@
 """Metrics from stored predictions take some cells, and some of their classes, at a time."""
 
-import tracemalloc
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -10,6 +8,7 @@ from sklearn import metrics as oracle
 import sweep
 from sweep.cube import layout
 from tests.cube.harness import Sweep
+from tests.support import stays_under
 
 N_CLASSES, N_TEST, N_CELLS = 100, 200, 24
 
@@ -35,13 +34,9 @@ def test_pieces_give_the_same_scores_in_less_memory_than_all_class_scores(store,
     # Less than one cell's scores, and no multiple of a row.
     for name in ("analysis.rows.ENTRIES_AT_ONCE", "analysis.rescoring.ENTRIES_AT_ONCE", "metrics._SCORES_AT_ONCE"):
         monkeypatch.setattr(f"sweep.{name}", 7_777)
-    tracemalloc.start()
-    try:
-        found, peak = sweep.cells(store, metrics), tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
+    found = sweep.cells(store, metrics)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-13)
-    assert peak < 8 * N_CLASSES * N_TEST * N_CELLS / 2
+    assert stays_under(8 * N_CLASSES * N_TEST * N_CELLS / 2, lambda: sweep.cells(store, metrics))
 
     rows = sweep.predictions(store, {"split": "r1-f0", "k": 7})
     scores, last = rows.filter(like="score_"), found.query("split == 'r1-f0' and algorithm == 'knn-k7'")

@@ -1,7 +1,6 @@
 """A cube with few of its crossings requested is held sparsely. It gives the same answers in little memory."""
 
 import pickle
-import tracemalloc
 import warnings
 from contextlib import chdir, contextmanager
 
@@ -15,7 +14,7 @@ from sweep import sparse_cells
 from sweep.cube.storage import Storage
 from sweep.schema import SCORES_DIGEST
 from tests.cube.harness import TINY, Sweep, done_cells
-from tests.support import write_project
+from tests.support import stays_under, write_project
 
 REFERENCE = "knn-random-k1"
 ONE_CELL = TINY | {
@@ -128,15 +127,6 @@ def test_sparse_runs_and_copies_store_the_same_cells(small, project):
     assert sweep.diagnostics("copy.zarr", "split=r0-f0")["hubness_k"].iloc[0] == 3
 
 
-def peak_bytes(call, store):
-    tracemalloc.start()
-    try:
-        call(store)
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
-
-
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 @pytest.mark.parametrize(
@@ -149,8 +139,7 @@ def peak_bytes(call, store):
 )
 def test_no_call_takes_the_memory_of_one_dense_variable(large, name):
     dense = sweep.open(large)["accuracy"].nbytes
-    # The first call may also pay for imports and for the growth of Python's own tables.
-    assert dense > 25e6 and any(peak_bytes(CALLS[name], large) < dense for _ in range(2))
+    assert dense > 25e6 and stays_under(dense, lambda: CALLS[name](large))
 
 
 @pytest.mark.slow

@@ -69,6 +69,7 @@ def awkward(stored):
         for label in cube.attrs["labels"][axis]:
             label["label"] = names.get(label["label"], label["label"])
         cube[axis] = np.array([label["label"] for label in cube.attrs["labels"][axis]], object)
+        cube.attrs["runs"][-1]["asked"][axis] = cube[axis].to_numpy().tolist()
     cube.attrs["runs"][0]["name"] = MARKUP
     cube.attrs["failures"][0] |= {"error": FORMULA, "traceback": MARKUP}
     cube["status"].loc[{"dataset": "size90", "split": "r0-f3", "ratio": 0.3, "algorithm": "rbfn-random"}] = [0, 0, 3, 0]

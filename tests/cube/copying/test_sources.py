@@ -2,7 +2,7 @@
 
 import json
 import shutil
-import tracemalloc
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +27,7 @@ from tests.cube.copying.cubes import (
 )
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, mixed, recording
-from tests.support import files
+from tests.support import files, peak_bytes
 
 FORMATS = Path(__file__).parents[1] / "formats"
 GROWN = {"splits": TINY["splits"] | {"repeats": 3}}
@@ -232,11 +232,6 @@ def test_memory_does_not_follow_the_size_of_rows(few_variables, monkeypatch):
                 block.values["n_prototypes"][:] = n_entries
                 block.entries["prototype_row"] = np.arange(n_entries, dtype=np.int32)
             writer.commit(results)
-        tracemalloc.start()
-        try:
-            sweep.copy(store, f"copy of {store}")
-            peaks.append(tracemalloc.get_traced_memory()[1])
-        finally:
-            tracemalloc.stop()
-        assert done_cells(f"copy of {store}") == done_cells(store)
+        peaks.append(min(peak_bytes(partial(sweep.copy, store, f"copy {i} of {store}")) for i in range(2)))
+        assert done_cells(f"copy 0 of {store}") == done_cells(store)
     assert peaks[1] < 1.25 * peaks[0]

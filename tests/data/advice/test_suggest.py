@@ -51,7 +51,6 @@ def test_it_says_what_it_found_and_drops_what_is_no_input():
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*rows have a copy")
 @settings(max_examples=40, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text("\"'\\#\n\t\x7f\x1b\u2028[]=,é😀 a", max_size=6), min_size=3, max_size=3))
 def test_any_column_names_give_a_spec_that_loads(odd):
@@ -60,7 +59,8 @@ def test_any_column_names_give_a_spec_that_loads(odd):
         x=[f"{names[0]}{i}" for i in range(N)], price=BASE["price"].gt(0.5).map({True: names[1], False: "b"})
     )
     frame.set_axis(names, axis=1).to_csv("a.csv", index=False)
-    keys, grid = started("a.csv", names[2])
+    with pytest.warns(sweep.SweepWarning, match="rows have a copy"):  # one input of three values is left
+        keys, grid = started("a.csv", names[2])
     assert (keys["target"], keys["drop"], grid.datasets[0].reading.inputs) == (names[2], names[:1], (names[1],))
 
 

@@ -60,8 +60,8 @@ def test_the_headline_and_its_picture_claim_what_the_test_finds(whole, errors, h
 def test_the_headline_names_an_algorithm_that_failed_on_a_dataset(whole):
     answer, _ = answer_to(whole, [[1, 2, 3, 4]] * 25, {"dataset": "d0", "algorithm": "rbfn-pam"})
     assert answer.title == (
-        "rbfn-pam is not ranked, for lack of some results. "
-        "Of the rest, rbfn-random ranks first by MSE, significantly ahead of the others."
+        "rbfn-random ranks first by MSE, significantly ahead of the rest that are ranked. "
+        "rbfn-pam is not ranked, for lack of some results."
     )
     assert "(1 more left out, as" in answer.notes[0]
 

@@ -103,7 +103,8 @@ def test_the_first_screen_says_who_is_best_and_shows_it(browser, sent, store):
     browser.choose(metric="accuracy", noise="uniform-0.3")
     ranks = sweep.rank(store, "accuracy", {"ratio": 0.3, "noise": "uniform-0.3"})
     (headline,), order = browser.texts("#answer h2"), list(map(titled, ranks["algorithm"]))
-    assert headline.startswith(order[0]) and headline.endswith("but not significantly.")
+    unranked = "knn-random-k15 and broken-random-how_raise are not ranked, for lack of some results."
+    assert headline.startswith(order[0]) and headline.endswith(f"but not significantly. {unranked}")
     assert browser.texts("#answer svg text[text-anchor=end]") == order
     assert f"against {OURS}, the reference" in browser.text("#answer")
     assert not browser.run("() => document.querySelectorAll('img, b:not(#references b)').length")

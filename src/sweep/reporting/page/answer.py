@@ -68,7 +68,7 @@ def _headline(ranking: Ranking, unranked: list[str]) -> str:
     if not unranked:
         return _winner(ranking, "every other")
     names, verb = _names(list(map(ranking.titles, unranked))), "are" if unranked[1:] else "is"
-    return f"{names} {verb} not ranked, for lack of some results. Of the rest, {_winner(ranking, 'the others')}"
+    return f"{_winner(ranking, 'the rest that are ranked')} {names} {verb} not ranked, for lack of some results."
 
 
 def _winner(ranking: Ranking, everyone: str) -> str:
