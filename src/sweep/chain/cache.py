@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
-from sweep.arrays import Floats, Labels
+from sweep.arrays import Floats, Ints, Labels
 from sweep.chain.stages import AnyStage, RankingStage, SearchStage, Stage, Value
 from sweep.methods.classes import Classes
 from sweep.methods.method import TooFewRows
@@ -25,6 +25,7 @@ class SplitData:
     space: Callable[[str | None, str | None, Floats | None], Space]  # with another scale, distance or raw inputs
     categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
     as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
+    groups: Ints | None = None  # of the training rows, if the dataset has groups
 
 
 class StageCache:

@@ -375,7 +375,8 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
     def problem(self, cache: "StageCache", neighbours: Neighbours | None = None) -> Problem:
         space, prototypes, split = cache[self.selection.space], cache[self.selection], cache.split
         graph, raw = cache.optional(self.graph), cache.optional(self.raw)
-        return Problem(space, prototypes, neighbours, graph, split.classes, split.seed.child("learner"), raw)
+        seed = split.seed.child("learner")
+        return Problem(space, prototypes, neighbours, graph, split.classes, seed, raw, groups=split.groups)
 
     def cost(self, size: Size) -> Cost:
         return self.method.method.preparing_cost(size.with_prototypes(self.selection.n_prototypes), self.method.params)

@@ -109,9 +109,11 @@ class SplitRows(NamedTuple):
             y, dataset_codes = by_first_appearance(y)
             classes = Classes(self.data.classes, dataset_codes)
         categorical = frozenset(self.data.categories)
-        return SplitData(
-            y, classes, self.seed, lambda: dense(self.data.inputs[self.train]), self._space, categorical, self._as_read
-        )
+        groups = None if self.data.groups is None else self.data.groups[self.train]
+        return SplitData(y, classes, self.seed, self._raw_inputs, self._space, categorical, self._as_read, groups)
+
+    def _raw_inputs(self) -> Floats:
+        return dense(self.data.inputs[self.train])
 
     def _as_read(self) -> RawInputs:
         data = self.data

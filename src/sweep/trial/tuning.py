@@ -44,7 +44,9 @@ class _FoldCache(GuardedCache):
     """An inner fold keeps the split's noise and scaling. It fits its own transform, reduction and all that follows."""
 
     def __init__(self, outer: GuardedCache, fold: int, train: Ints, test: Ints) -> None:
-        split = replace(outer.split, y=outer.split.y[train], seed=outer.split.seed.child("inner fold", fold))
+        whole = outer.split
+        groups = None if whole.groups is None else whole.groups[train]
+        split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups)
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
 

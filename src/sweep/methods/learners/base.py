@@ -28,6 +28,7 @@ class Problem:
     seed: Seed = NO_SEED  # the same for every learner in the split
     raw: RawInputs | None = None  # of all the split's rows, if the learner needs them
     on_fit: Callable[[Any], None] | None = None  # is given the fitted outside estimator, which `sweep.cell` returns
+    groups: Ints | None = None  # of all the split's training rows, like `raw`; `space.rows` are positions in it
 
     @property
     def n_classes(self) -> int:
