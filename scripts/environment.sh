@@ -17,20 +17,22 @@ find_python() {
   return 2
 }
 
-# provide [EXTRA]: install the package for every kind of data, with one more extra, unless that is done already.
+# provide [EXTRA...]: install the package for every kind of data, with these extras, unless that is done already.
 provide() {
-  local stamp=$venv/installed-${1:-sweep} wanted python
+  local extra extras=dtw,parquet,text installed=1 wanted python
   wanted="$root $(cat "$root/pyproject.toml" "$constraints" | cksum)"
-  [ -x "$venv/bin/python" ] && [ "$(cat "$stamp" 2>/dev/null)" = "$wanted" ] && return
+  for extra in sweep "$@"; do [ "$(cat "$venv/installed-$extra" 2>/dev/null)" = "$wanted" ] || installed=; done
+  [ -x "$venv/bin/python" ] && [ -n "$installed" ] && return
+  for extra in "$@"; do extras+=,$extra; done
   echo "Setting up $venv; this is done once and takes a minute or two." >&2
   if [ ! -x "$venv/bin/pip" ] || [ ! -x "$venv/bin/python" ]; then
     python=$(find_python)
     "$python" -m venv "$venv" >&2
   fi
   (cd "$root" && "$venv/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile \
-    --constraint "$constraints" --editable ".[dtw,parquet,text${1:+,$1}]" >&2)
+    --constraint "$constraints" --editable ".[$extras]" >&2)
   # pip would compile on one core, and the libraries' own tests too, which never run here.
   # Ours are compiled as well: under PYTHONDONTWRITEBYTECODE every process would do it anew.
   "$venv/bin/python" -m compileall -qq -j 0 -x 'site-packages/.*/tests/' "$venv/lib" "$root/src" >&2 || true
-  echo "$wanted" | tee "$venv/installed-sweep" >"$stamp"
+  for extra in sweep "$@"; do echo "$wanted" >"$venv/installed-$extra"; done
 }

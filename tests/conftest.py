@@ -1,7 +1,6 @@
 import gc
 import os
 import shutil
-import time
 from pathlib import Path
 
 import pytest
@@ -31,15 +30,26 @@ def pytest_sessionstart(session):
         warm_up(["pam", "spam", "rbfn"])
 
 
-def pytest_runtest_setup():
-    if time.time() > float(os.environ.get("SWEEP_TESTS_DEADLINE", "inf")):
-        pytest.skip("NOT RUN, as CI is out of time on this machine")
+def failed_if_skipped(report):
+    """CI must provide all that a test needs, so there a skip of any kind is a failure."""
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("SWEEP_TESTS_MUST_RUN"):
+        report.outcome, report.longrepr = "failed", f"No test may skip in CI. {report.longrepr[2]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return failed_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return failed_if_skipped((yield))
 
 
 def needs(available, reason):
-    """Skip without a resource, except in CI, which must provide all of them."""
     if not available:
-        (pytest.fail if os.environ.get("SWEEP_TESTS_MUST_RUN") else pytest.skip)(reason)
+        pytest.skip(reason)
 
 
 @pytest.fixture

@@ -111,6 +111,12 @@ def starting(sentences, *starts):
     return [sentence for sentence in sentences if sentence.startswith(starts)]
 
 
+def left_out_of_order(sentences):
+    """The algorithms and places that the findings say are missing from the order of robustness."""
+    lists = [sentence.partition(": ")[2].removesuffix(".") for sentence in starting(sentences, "Left out of the order")]
+    return {*(name for names in lists for name in re.split(", | and ", names)), *starting(sentences, "In MSE, too few")}
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", seeds(quick=3, total=12))
 def test_the_findings_and_figures(blank, seed):
@@ -130,11 +136,10 @@ def test_the_findings_and_figures(blank, seed):
     assert ("broken" in new["by-time"].notes[0]) == bool(has_gaps.sel(noise="none"))
 
     if starting(before, ORDER) != starting(after, ORDER):
-        omissions = [starting(one, "Left out of the order", "In MSE, too few") for one in (before, after)]
-        took_part = "broken" not in " ".join(omissions[1])
-        assert took_part or omissions[0] != omissions[1]
-        if not has_gaps.any() or not omissions[0]:  # then no dataset may go, so it can only take an end itself
-            assert "broken" in starting(after, ORDER)[0]
+        takes_an_end = "broken" in " ".join(starting(after, ORDER))
+        assert takes_an_end or left_out_of_order(after) - {"broken"} != left_out_of_order(before)
+        if not has_gaps.any() or not left_out_of_order(before):  # then no dataset may go
+            assert takes_an_end
     table, _ = ranked(cube)
     if table is None:
         assert starting(after, "There are no ranks")
