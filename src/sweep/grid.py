@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -216,8 +217,15 @@ def _default_hubness_k(data: Dataset) -> int:
     return hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
 
 
-def _label(label: Any, definition: dict[str, Any], revisions: dict[str, Any], coordinates: dict[str, Any]) -> Label:
-    return {"label": label, "definition": definition, "revisions": revisions, "coordinates": coordinates}
+def _label(
+    name: Any,
+    definition: dict[str, Any],
+    revisions: dict[str, Any],
+    coordinates: dict[str, Any],
+    remarks: Sequence[str] = (),
+) -> Label:
+    label: Label = {"label": name, "definition": definition, "revisions": revisions, "coordinates": coordinates}
+    return {**label, "remarks": list(remarks)} if remarks else label
 
 
 def _dataset_label(data: Dataset) -> Label:
@@ -242,7 +250,7 @@ def _dataset_label(data: Dataset) -> Label:
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
     if data.n_duplicated and data.reading.duplicates != "group":
         coordinates["n_duplicated"] = data.n_duplicated
-    return _label(data.name, definition, revisions, coordinates)
+    return _label(data.name, definition, revisions, coordinates, data.remarks)
 
 
 def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple, TypedDict
+from typing import Any, NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -124,6 +124,7 @@ class Label(TypedDict):
     definition: dict[str, Any]
     revisions: dict[str, Any]
     coordinates: dict[str, Any]
+    remarks: NotRequired[list[str]]  # sentences that tables and the report show after the label
 
 
 class Cause(NamedTuple):

@@ -6,10 +6,12 @@ from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import pandas as pd
+import xarray as xr
 
 from sweep.analysis.filters import arguments
 from sweep.analysis.measures import import_path, listed
 from sweep.analysis.titles import Titles
+from sweep.errors import listing
 
 if TYPE_CHECKING:
     from sweep.analysis.contrasts import Testing
@@ -37,6 +39,17 @@ def caution(clause: str) -> Note:
 def omission(reason: str, names: str) -> Note:
     omitted = f"{reason}: {names}."
     return replace(caution(f"left out, {omitted}"), omitted=omitted)
+
+
+def stored_remarks(cube: xr.Dataset) -> list[Note]:
+    """Of the labels that are left in the cube. Those with the same remark share one note."""
+    owners: dict[str, list[str]] = {}
+    for axis, labels in cube.attrs["labels"].items():
+        for label in labels:
+            for text in label.get("remarks", ()):
+                if label["label"] in cube.indexes[axis]:
+                    owners.setdefault(text, []).append(label["label"])
+    return [Note(f"{listing(names, 8)}: {text}", "caution") for text, names in owners.items()]
 
 
 def texts(notes: list[Note]) -> list[str]:

@@ -17,6 +17,7 @@ from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, is_remote
 from sweep.data.dataset import Dataset, Source
 from sweep.data.density import why_space_is_dense
+from sweep.data.findings import Undecided, collected, toml_value
 from sweep.data.load import load
 from sweep.data.reading import partitions
 from sweep.data.reading.formats import data_files
@@ -104,10 +105,23 @@ def _file_source(keys: dict[str, Any], path: Path, test_path: Path | None = None
 
 
 def _examined(source: Source) -> tuple[Suggestion, Dataset]:
-    found = suggest(source)
-    if found.source.path is not None:
-        found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
-    dataset = load(found.source)
+    """Each question gets its first reading, and the data is then looked at anew."""
+    answers = Suggestion(source)
+    while True:
+        try:
+            with warnings.catch_warnings(record=True, action="always") as said, collected(answers.source):
+                found = suggest(answers.source)
+                if found.source.path is not None:
+                    found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
+                dataset = load(found.source)
+            break
+        except Undecided as undecided:
+            if not any([answers.answer(question) for question in undecided.questions]):  # noqa: C419
+                raise
+    for warning in said:
+        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
+    found.reasons |= answers.reasons
+    found.dropped |= answers.dropped
     if counts := sparse_counts(dataset):
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
         found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
@@ -187,7 +201,7 @@ def _folder_spec(each: str, keys: dict[str, Any]) -> str:
 
 def _member_keys(suggestions: dict[str, Suggestion]) -> list[str]:
     """The keys that all members have alike, and then a table for each member that has others."""
-    lines = {name: _key_lines(found, [*_KEYS[1:], "drop"]) for name, found in suggestions.items()}
+    lines = {name: _key_lines(found, [*_keys_of(found)[1:], "drop"]) for name, found in suggestions.items()}
     shared = [line for line in next(iter(lines.values())) if all(line in others for others in lines.values())]
     table = list(shared)
     for name, all_lines in lines.items():
@@ -196,12 +210,17 @@ def _member_keys(suggestions: dict[str, Suggestion]) -> list[str]:
     return table
 
 
+def _keys_of(found: Suggestion) -> list[str]:
+    """In the order in which they are written."""
+    return [*_KEYS, *(key for key in found.reasons if key not in (*_KEYS, "path", "drop"))]
+
+
 def _key_lines(found: Suggestion, keys: Iterable[str]) -> list[str]:
     """Of those that differ from the default."""
     reasons = found.reasons | {"drop": "; ".join(f"{quoted(name)} {why}" for name, why in found.dropped.items())}
     values = {key: getattr(found.source, key) for key in keys}
     return [
-        f"{key} = {_value(value)}{_comment(reasons.get(key, ''))}"
+        f"{key} = {toml_value(value)}{_comment(reasons.get(key, ''))}"
         for key, value in values.items()
         if value != getattr(Source, key)
     ]
@@ -209,12 +228,6 @@ def _key_lines(found: Suggestion, keys: Iterable[str]) -> list[str]:
 
 def _comment(text: str) -> str:
     return text and "  # " + "".join(char if char.isprintable() else " " for char in text)
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(quoted, value))}]"
-    return str(value).lower() if isinstance(value, int) else quoted(str(value))
 
 
 def _splits(datasets: list[Dataset]) -> list[str]:
@@ -234,7 +247,7 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
         lines += _key_lines(found, ["path"])
     elif source.path is not None:
         lines.append(f"path = {quoted(given)}")
-    lines += _key_lines(found, _KEYS)
+    lines += _key_lines(found, _keys_of(found))
     if source.task is None:
         lines.append(f'task = "{data.task}"')
     issues = dict(checks.input_issues(data)) if not catalogue_name(source) else {}
@@ -251,7 +264,7 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
         lines.append('missing = "impute"  # from the training rows; or "drop", or "error"')
         gappy = [data.reading.inputs[i] for i in columns_with_gaps(data.inputs).tolist() if i in data.categories]
         if gappy and not source.missing_as_category:
-            lines.append(f"# missing_as_category = {_value(tuple(gappy))}  # where a gap means none, not unknown")
+            lines.append(f"# missing_as_category = {toml_value(tuple(gappy))}  # where a gap means none, not unknown")
         elif gappy:
             lines.append(f"# add to `missing_as_category` where a gap means none: {', '.join(map(quoted, gappy))}")
     if data.n_duplicated and not data.folds:
@@ -268,6 +281,6 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
 
 def _algorithms(tasks: set[str], distances: set[str]) -> list[str]:
     learners = ("knn", *(learner for task, learner in _HUBNESS_AWARE.items() if task in tasks))
-    neighbours = f"learner = {_value(learners)}  # plain and hubness-aware"
+    neighbours = f"learner = {toml_value(learners)}  # plain and hubness-aware"
     baselines = '"dummy"' if distances <= set(MATRIX_DISTANCES) else '["linear", "tree", "dummy"]'
     return ["", "[[algorithms]]", neighbours, "k = [1, 5]", "", "[[algorithms]]", f"learner = {baselines}"]

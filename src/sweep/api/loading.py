@@ -12,7 +12,7 @@ from sweep.analysis import measures, selection_scores
 from sweep.analysis.filters import SPEC_KEYS, Where, conditions, select, spec_in, unchecked_masks, with_absences_named
 from sweep.analysis.measures import Measure, MetricsLike
 from sweep.analysis.rescoring import needed_to_rescore
-from sweep.analysis.results import Note, TableResult
+from sweep.analysis.results import Note, TableResult, stored_remarks
 from sweep.analysis.rows import Entries
 from sweep.analysis.scores import Scores, lacks_values
 from sweep.analysis.skipped_cells import with_too_few_rows_marked
@@ -132,7 +132,7 @@ def scores_of(
         whole = with_titles_of_spec(whole, where or asked)
         cube, warnings = selected(whole, where), spec_warnings(whole, where or asked)
         try:
-            yield Scores(cube, chosen, bool(given), entries, warnings=warnings, command=command)
+            yield Scores(cube, chosen, bool(given), entries, stored_remarks(cube), warnings, command)
         except KeyError as error:  # a table may do without what a user's Dataset lacks, so it gets to try
             if dropped := [name for name in also if name not in whole and repr(name) in str(error)]:
                 raise _no_variables(dropped) from None

@@ -104,7 +104,7 @@ def with_diagnostics_of(before: Label, after: Label) -> Label:
         return {name: value for name, value in new.items() if name != key} | ({key: old[key]} if key in old else {})
 
     return {
-        "label": after["label"],
+        **after,
         "definition": mixed(before["definition"], after["definition"], "hubness_k"),
         "revisions": mixed(before["revisions"], after["revisions"], "diagnostics"),
         "coordinates": mixed(before["coordinates"], after["coordinates"], "hubness_k"),

@@ -107,6 +107,7 @@ class Dataset:
     texts: tuple[str, ...] = ()  # for `levenshtein`
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
     reading: ReadSummary = field(default_factory=ReadSummary)
+    remarks: tuple[str, ...] = ()  # for the cube
 
     @property
     def task(self) -> Task:

@@ -8,6 +8,7 @@ from sweep.data.advice import checks
 from sweep.data.catalogue.cache import Unreachable
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
+from sweep.data.findings import Undecided, collected
 from sweep.data.reading import formats
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.formats.headers import LinesAbove
@@ -16,36 +17,58 @@ from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
 from sweep.data.splits.ready_made import read_folds
-from sweep.errors import InputError, quoted
+from sweep.errors import InputError, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
 _MOST_FAULTS_SHOWN = 10
 
 
 def load_all(sources: Iterable[Source], check: Callable[[Dataset], None] = lambda data: None) -> list[Dataset]:
-    """The members of suites and folders that cannot be used are reported together, with the way to leave them out."""
-    datasets, faults = [], []
+    """One error lists the questions of all datasets, and the members of suites and folders that cannot be used."""
+    datasets: list[Dataset] = []
+    questions: list[str] = []
+    faults: dict[str, InputError] = {}
     for source in sources:
         try:
-            datasets.append(load(source))
-            check(datasets[-1])
+            datasets.append(load(source, check))
+        except Undecided as error:
+            place = f", whose own keys go in override.{quoted(source.member)}" if source.member else ""
+            questions.append(f"Dataset {source.name!r}{place}:\n{error}")
         except InputError as error:
-            if source.member is None or isinstance(error, Unreachable):
+            if source.member is not None and not isinstance(error, Unreachable):
+                faults[source.member] = error
+            elif questions:
+                raise InputError("\n".join([*questions, str(error)])) from error
+            else:
                 raise
-            faults.append((source.member, error))
-    if faults:
-        causes = [f"{member}: {error}" for member, error in faults[:_MOST_FAULTS_SHOWN]]
-        if len(faults) > len(causes):
-            causes.append(f"{len(faults) - len(causes):,} more cannot be used.")
-        names = [quoted(member) for member, _ in faults]
-        raise InputError(
-            "\n".join(causes) + f"\nTo go on without {'it' if len(names) == 1 else 'them'}, set or extend "
-            f"exclude = [{', '.join(names)}]\nA key for one member alone goes in override.{names[0]}.KEY"
-        ) from faults[0][1]
+    if questions or faults:
+        raise InputError("\n".join([*questions, *_unusable(faults)])) from next(iter(faults.values()), None)
     return datasets
 
 
-def load(source: Source) -> Dataset:
+def _unusable(faults: dict[str, InputError]) -> list[str]:
+    lines = [f"{member}: {error}" for member, error in faults.items()][:_MOST_FAULTS_SHOWN]
+    if len(faults) > len(lines):
+        lines.append(f"{len(faults) - len(lines):,} more cannot be used.")
+    if names := list(map(quoted, faults)):
+        lines += [
+            f"To go on without {'it' if len(names) == 1 else 'them'}, set or extend exclude = [{', '.join(names)}]",
+            f"A key for one member alone goes in override.{names[0]}.KEY",
+        ]
+    return lines
+
+
+def load(source: Source, check: Callable[[Dataset], None] = lambda data: None) -> Dataset:
+    """Raises `Undecided` with all that the readers, the rules and `check` ask."""
+    with collected(source) as found:
+        data = _dataset(source)
+        check(data)
+    for text in found.remarks:
+        warn(f"{data.name}: {text}")
+    return replace(data, remarks=tuple(found.remarks))
+
+
+def _dataset(source: Source) -> Dataset:
     source = formats.without_unused_keys(source)
     table, n_test, folds = _read(source)
     if source.distance in MATRIX_DISTANCES and table.n_rows > limits.MAX_MATRIX_ROWS:

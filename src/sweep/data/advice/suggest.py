@@ -15,6 +15,7 @@ from sweep.data.advice import checks
 from sweep.data.advice.checks import ColumnIssue
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
+from sweep.data.findings import Question, answered
 from sweep.data.reading import columns, files, partitions
 from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import checked, data_files, delimited, format_of, is_spreadsheet, read_table
@@ -51,6 +52,14 @@ class Suggestion:
         self.set(key, value, f"a guess: {reason}")
         self.has_guesses = True
         warn(f"{key} = {str(value).lower() if value is False else repr(value)} is a guess: {reason}.")
+
+    def answer(self, question: Question) -> bool:
+        """With its first reading. False if that has no keys that are new."""
+        keys, before = question.readings[0].keys, self.source
+        self.source = answered(before, keys)
+        self.reasons |= dict.fromkeys(keys, question.cause)
+        self.dropped |= dict.fromkeys(keys.get("drop", ()), question.cause)
+        return self.source != before
 
 
 def suggest(source: Source) -> Suggestion:

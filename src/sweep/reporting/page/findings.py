@@ -15,6 +15,8 @@ from sweep.analysis.results import (
     TableResult,
     Tradeoff,
     compared_noise,
+    stored_remarks,
+    texts,
 )
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -34,7 +36,7 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     for item in shown:
         if item.result:
             results[item.name].append(item.result)
-    sentences = list(_copies(report))
+    sentences = [*texts(stored_remarks(report.cube)), *_copies(report)]
     sentences += dict.fromkeys(
         f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.text
         for item in shown
