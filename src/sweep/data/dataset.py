@@ -37,6 +37,7 @@ class Source:
     drop: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
     group: str | None = None
+    group_pattern: str | None = None  # whose first group, found in a value of `group`, is the group
     missing: str = "impute"
     missing_values: tuple[str, ...] | None = None
     missing_as_category: tuple[str, ...] = ()  # columns

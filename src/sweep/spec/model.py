@@ -47,7 +47,9 @@ class DatasetTable(_StrictModel):
     task: Literal["classification", "regression"] | None = None
     drop: ZeroOrMore[str] = []
     categorical: ZeroOrMore[str] = []
-    group: str | None = None
+    # `false` counts as set, so that a set of the catalogue does not get its own group.
+    group: Annotated[str | None, BeforeValidator(lambda value: None if value is False else value)] = None
+    group_pattern: str | None = None
     missing: Literal["impute", "drop", "error"] = "impute"
     missing_values: ZeroOrMore[str] | None = None
     missing_as_category: ZeroOrMore[str] = []

@@ -1,5 +1,6 @@
 """From a spec's `[[datasets]]` tables to checked sources."""
 
+import re
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -136,7 +137,20 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     }
     source = Source(**({key: value for key, value in table if key not in MEMBER_KEYS} | resolved))
     settings: dict[str, Any] = CATALOGUE[known].settings if (known := catalogue_name(source)) else {}
-    return replace(source, **{key: value for key, value in settings.items() if key not in table.model_fields_set})
+    source = replace(source, **{key: value for key, value in settings.items() if key not in table.model_fields_set})
+    if source.group_pattern is not None and (fault := _pattern_fault(source.group_pattern, source.group)):
+        raise key_error("group_pattern", fault)
+    return source
+
+
+def _pattern_fault(pattern: str, column: str | None) -> str | None:
+    if column is None:
+        return "needs `group`, the column in which it is matched."
+    try:
+        n_groups = re.compile(pattern).groups
+    except (re.error, OverflowError) as error:
+        return f"not a regular expression ({error})."
+    return None if n_groups else "put the part that names the group in parentheses, as in '^(.+)_' for S07_3."
 
 
 def _with_remote_identified(place: str, table: DatasetTable, folder: Path) -> tuple[DatasetTable, str | None]:

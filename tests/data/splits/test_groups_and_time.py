@@ -55,6 +55,16 @@ def test_the_group_is_no_input_and_its_partition_is_in_the_fingerprint(named):
     assert named(**KEYS | {"data": FRAME.replace("a", "b")}).fingerprint != data.fingerprint
 
 
+def test_a_pattern_takes_the_group_from_part_of_a_value(named):
+    takes = FRAME.assign(who=[f"take-{who}_{i}" for i, who in enumerate(FRAME["who"])])
+    assert named(**KEYS | {"data": takes, "group_pattern": "-(.)_"}).fingerprint == named(**KEYS).fingerprint
+
+
+def test_false_is_no_group(named):
+    data = named(**KEYS | {"group": False})
+    assert data.groups is None and data.reading.inputs == ("who", "x")
+
+
 @pytest.mark.parametrize("n, folds, gap", [(12, 3, 0), (103, 10, 0), (50, 4, 3)])
 def test_forward_splits_are_scikit_learns(dataset, n, folds, gap):
     splitter, data = Splitter("forward", 0, folds=folds, gap=gap), dataset(np.zeros(n))
@@ -79,6 +89,11 @@ def test_forward_splits_do_not_train_on_a_tested_group(dataset):
         ({"kind": "forward", "repeats": 2}, {}, "same rows again"),
         ({"kind": "forward", "stratify": True}, {}, "does not apply"),
         ({"gap": 1}, {}, "does not apply"),
+        ({}, {"group": True}, "group = true: should be a valid string"),
+        ({}, {"group": False, "group_pattern": "(.)"}, "needs `group`"),
+        ({}, {"group_pattern": "(."}, "not a regular expression"),
+        ({}, {"group_pattern": "."}, "in parentheses"),
+        ({}, {"group_pattern": "([ab])"}, "row 3: 'c' in column 'who' does not match group_pattern"),
         ({}, {"group": "y"}, "`group` names the target"),
         ({}, {"data": FRAME.replace("c", None)}, "row 3: '' in column 'who'.*needs a `group`"),
     ],

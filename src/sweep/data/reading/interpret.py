@@ -1,5 +1,6 @@
 """From a table to a checked dataset."""
 
+import re
 import textwrap
 from collections.abc import Iterable
 from dataclasses import replace
@@ -50,7 +51,7 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
         source_rows=rows,
         n_given_test=int(kept[len(kept) - n_test :].sum()),
         folds={i: Fold(*(renumbered[side[kept[side]]] for side in fold)) for i, fold in folds.items()},
-        groups=None if roles.group is None else _groups(Column(table, roles.group), rows),
+        groups=None if roles.group is None else _groups(Column(table, roles.group), rows, source.group_pattern),
         scale=source.scale,
         distance=source.distance,
         window=source.window,
@@ -257,10 +258,16 @@ def _missing_marks(gaps: Iterable[str]) -> str:
     return marks and f" Read as missing: {marks}; `missing_values` sets which texts are."
 
 
-def _groups(column: Column, rows: Ints) -> Ints:
+def _groups(column: Column, rows: Ints, pattern: str | None) -> Ints:
     codes = columns.categories(column)[0][rows]
     if np.isnan(codes).any():
         row = int(rows[np.isnan(codes).argmax()])
         marks = _missing_marks([column.text(row)])
         raise column.error(row, f"is a missing value, but every row needs a `group`.{marks}")
-    return by_first_appearance(codes)[0]
+    if pattern is None:
+        return by_first_appearance(codes)[0]
+    parts = [match[1] if match else None for match in map(re.compile(pattern).search, column.texts(rows))]
+    if None in parts:
+        raise column.error(int(rows[parts.index(None)]), f"does not match group_pattern = {quoted(pattern)}.")
+    numbers: dict[str | None, int] = {}
+    return np.array([numbers.setdefault(part, len(numbers)) for part in parts], np.int64)
