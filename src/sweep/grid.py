@@ -18,7 +18,6 @@ from sweep.chain.settings import (
     Noise,
     SpaceSetting,
     inner_training_rows,
-    methods_of,
 )
 from sweep.data import prepare, splits
 from sweep.data.dataset import Dataset
@@ -28,7 +27,6 @@ from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.conflicts import matrix_conflict
 from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, objection
-from sweep.methods.method import Correction
 from sweep.methods.noise.base import NoiseModel, TrainingClasses
 from sweep.methods.selectors.base import prototype_count
 from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
@@ -92,10 +90,10 @@ class Grid:
         }
 
     @cached_property
-    def corrections(self) -> dict[str, Correction]:
-        """The revisions among the labels' that hold for one task only."""
-        methods = methods_of(self.spec.algorithms, self.spec.noises)
-        return {name: correction for method in methods for name, correction in method.corrections.items()}
+    def reasons(self) -> dict[str, str]:
+        """Of the corrections among the labels' revisions, by their names."""
+        owners: list[Algorithm | Configured] = [*self.spec.algorithms, *(noise.model for noise in self.spec.noises)]
+        return {name: correction.reason for owner in owners for name, correction in owner.corrections.items()}
 
     @cached_property
     def sizes(self) -> list[list[tuple[int, int]]]:

@@ -127,6 +127,20 @@ class Label(TypedDict):
     remarks: NotRequired[list[str]]  # sentences that tables and the report show after the label
 
 
+# A key of an entry in `runs`: a list of the changes that it accepted as harmless.
+KEPT = "kept"
+
+
+class KeptChange(TypedDict):
+    """A change of code, library or revision across which `--keep-results` kept some cells."""
+
+    change: str  # in words
+    axis: str | None  # None if it concerns every label
+    labels: list[Any]
+    task: str | None  # if it concerns the datasets of one task only
+    runs: list[str]  # the starts of the runs whose cells are of the other version
+
+
 class Cause(NamedTuple):
     step: str
     error: str

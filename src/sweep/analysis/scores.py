@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from sweep.analysis.cell_values import CellValues, array_of
 from sweep.analysis.filters import ENTRANT_RATIO
+from sweep.analysis.kept_changes import SpannedChanges
 from sweep.analysis.leftovers import left_behind, unrequested_advice
 from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import column_order_warning, rescore
@@ -62,6 +63,7 @@ class Scores:
     warnings: list[Note] = field(default_factory=list)
     command: str = ""  # that gives the table, for advice that can be pasted
     _runs: set[int] = field(default_factory=set)
+    _spanned: SpannedChanges = field(default_factory=SpannedChanges)
     titles: Titles = field(init=False)  # taken before entrants replace the labels
 
     def __post_init__(self) -> None:
@@ -133,6 +135,7 @@ class Scores:
         self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined", found)
         if "run" in self.cube:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
+            self._spanned.add(self.cube, ~absent)
         if measure.metric and measure.metric.note and not absent.all():
             self.note(measure.metric.note)
         if measure.variable in DIAGNOSTICS and cells[:, :, :, list(map(bool, spaces_of(self.cube)))].any():
@@ -218,6 +221,7 @@ class Scores:
         log = self.cube.attrs["runs"]
         result.notes, result.warnings = list(dict.fromkeys(self.notes)), list(dict.fromkeys(self.warnings))
         result.notes += [Note(text, "caution") for text in self.cube.attrs.get(REMARKS, ())]
+        result.notes += self._spanned.notes({log[i]["started"] for i in self._runs - {-1}})
         result.titles = self.titles
         result.runs = [
             {"run": i, "name": log[i]["name"], "started": log[i]["started"], "sweep": log[i]["versions"]["sweep"]}

@@ -32,7 +32,12 @@ _MOST_NAMES = 5
 
 
 def copy(
-    stores: StoreLike | Iterable[StoreLike], to: StoreLike, where: Where = None, spec: SpecLike | None = None
+    stores: StoreLike | Iterable[StoreLike],
+    to: StoreLike,
+    where: Where = None,
+    spec: SpecLike | None = None,
+    *,
+    keep_results: bool = False,
 ) -> pd.DataFrame:
     """Write a new cube from one or more: a backup, a trimmed cube or a merger. No source is changed.
 
@@ -48,6 +53,8 @@ def copy(
         Copy only the cells that meet these conditions, as in `query`. `resume` then adds no label to the copy.
     spec : path, name of a preset, or dict, optional
         Copy only the cells that this spec asks for. `resume` then continues this spec.
+    keep_results : bool
+        Merge cubes whose code, libraries or revisions differ, as in `run`. The copy takes those of the latest run.
 
     Returns
     -------
@@ -69,7 +76,9 @@ def copy(
     if not os.fspath(to):
         raise InputError("--to is empty. Give the path or address of the new cube.")
     conditions = within_spec(where, spec)
-    request = CopyRequest(sweep.__version__, arguments(where)[1::2], None if spec is None else _spec_entry(spec))
+    request = CopyRequest(
+        sweep.__version__, arguments(where)[1::2], None if spec is None else _spec_entry(spec), keep_results
+    )
     made = copy_cubes(listed, to, lambda sources: _chosen_cells(sources, conditions), request)
 
     table = _counts(made)

@@ -32,6 +32,7 @@ def run(
     *,
     workers: int | None = None,
     recompute: bool = False,
+    keep_results: bool = False,
     retry_failed: bool = False,
     cluster: str | os.PathLike[str] | None = None,
     fail_fast: bool = False,
@@ -52,6 +53,9 @@ def run(
         Processes of the local cluster; by default one for each core.
     recompute : bool
         Discard and redo cells that are outdated or damaged, instead of refusing.
+    keep_results : bool
+        Accept a change of code, library or revision as harmless, and keep the cells from before it. The cube records
+        that, and tables whose cells span it say so. Cells of other data, seeds or splits are never kept.
     retry_failed : bool
         Try failed cells again.
     cluster : str or path, optional
@@ -85,6 +89,7 @@ def run(
         client=client,
         cluster=cluster,
         recompute=recompute,
+        keep_results=keep_results,
         retry_failed=retry_failed,
         fail_fast=fail_fast,
         dashboard=dashboard,
@@ -118,6 +123,7 @@ def plan(
     *,
     workers: int | None = None,
     recompute: bool = False,
+    keep_results: bool = False,
     retry_failed: bool = False,
 ) -> pd.DataFrame:
     """Count the cells that `run` would compute, and estimate its memory and disk.
@@ -126,7 +132,7 @@ def plan(
 
     Parameters
     ----------
-    spec, store, workers, recompute, retry_failed
+    spec, store, workers, recompute, keep_results, retry_failed
         As for `run`.
 
     Returns
@@ -137,7 +143,7 @@ def plan(
         If the store's results or this machine's memory would make a run refuse, a warning says so.
     """
     loaded = load_spec(spec)
-    options = Options(workers=workers, recompute=recompute, retry_failed=retry_failed)
+    options = Options(workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed)
     return preview(loaded, store or default_store(loaded), options)
 
 

@@ -43,6 +43,7 @@ class SpecCells(SpecCondition):
         self._name = "The spec" if isinstance(spec, Mapping) else self.argument
         self._protocol, self._sources = grid.protocol, {source.name: source for source in loaded.sources}
         self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), _dataset_tables(loaded.content)
+        self._reasons = grid.reasons
         self._read: dict[str, str | None] = {}  # by dataset, its fingerprint if it could be read
         self._labels = {axis: {label["label"]: label for label in labels} for axis, labels in grid.labels.items()}
 
@@ -86,7 +87,7 @@ class SpecCells(SpecCondition):
                 f"{self._name} has other keys for {listing(unread, _MOST_NAMES)} than the run had. The data cannot be "
                 "read here, so these results may be of other rows or columns."
             )
-        if asked != stored and (changes := match_labels(stored, asked, _held(cube, keep)).conflicts):
+        if asked != stored and (changes := match_labels(stored, asked, _held(cube, keep), self._reasons).conflicts):
             found.append(f"These results are of other code than a run would use now. {'. '.join(changes[:20])}.")
         return found
 

@@ -17,7 +17,7 @@ from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import NoiseModel
-from sweep.methods.outside.code import Code
+from sweep.methods.outside.code import CLASS_CODES, Code
 from sweep.methods.outside.distances import Distance, as_distance
 from sweep.methods.outside.estimators import as_learner
 from sweep.methods.outside.functions import as_noise_model, as_selector
@@ -82,14 +82,15 @@ class Configured:
     @property
     def corrections(self) -> dict[str, Correction]:
         """By the name that each has among the cube's revisions."""
-        method = self.method
-        return {f"{self.name} for {fix.task}": fix for fix in method.corrections if fix.task in method.tasks}
+        method, is_object = self.method, self.code and self.code.by_value
+        fixes = (fix for fix in method.corrections if fix.task in (None, *method.tasks))
+        # No cube has results of an object from before that correction, and so none has recorded it.
+        return {fix.key(self.name): fix for fix in fixes if not (is_object and fix is CLASS_CODES)}
 
     @property
     def revisions(self) -> dict[str, int | str]:
-        if self.code and self.code.by_value:
-            return self.code.by_value.revisions
-        return {self.name: self.method.revision} | {name: fix.revision for name, fix in self.corrections.items()}
+        own = self.code.by_value.revisions if self.code and self.code.by_value else {self.name: self.method.revision}
+        return own | {name: fix.revision for name, fix in self.corrections.items()}
 
 
 @dataclass(frozen=True, eq=False)
@@ -271,8 +272,13 @@ class Algorithm:
         return definition | {name: value for name, value in optional.items() if value}
 
     @property
+    def corrections(self) -> dict[str, Correction]:
+        return {name: fix for method in self.methods for name, fix in method.corrections.items()}
+
+    @property
     def revisions(self) -> dict[str, int | str]:
         revisions = {name: number for method in self.methods for name, number in method.revisions.items()}
+        revisions |= {name: fix.revision for name, fix in self.corrections.items()}
         return revisions | self.packages | ({"tuning": TUNING_REVISION} if self.tune else {})
 
     @property

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from sweep.cli.formats import Format, FormatOption
+from sweep.cli.formats import Format, FormatOption, KeepResults
 from sweep.cli.selection import SpecOption, WhereOption
 
 
@@ -13,10 +13,11 @@ def copy(
     to: Annotated[str, typer.Option("--to", metavar="NEW", help="The new cube: a folder, or s3://bucket/prefix.")],
     where: WhereOption = None,
     spec: SpecOption = None,
+    keep_results: KeepResults = False,
     format: FormatOption = Format.table,
 ) -> None:
     """Write a new cube from others: a backup, a trimmed cube or a merger. Works during a run."""
     from sweep.api.copying import copy as copy_stores
     from sweep.cli.tables import show
 
-    show(copy_stores(stores, to, where, spec), format)
+    show(copy_stores(stores, to, where, spec, keep_results=keep_results), format)

@@ -15,4 +15,7 @@ class Format(StrEnum):
 
 
 FormatOption = Annotated[Format, typer.Option("--format", help="How to print the table.")]
+KeepResults = Annotated[
+    bool, typer.Option("--keep-results", help="Accept a change of code, library or revision as harmless.")
+]
 StoreArgument = Annotated[str, typer.Argument(metavar="STORE", help="A cube, such as store/demo.zarr.")]

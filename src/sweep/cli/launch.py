@@ -17,7 +17,7 @@ def launch(spec: Spec, store: str | None, progress: bool = True, **options: Any)
     sys.stdout = best_effort(sys.stdout)  # a run's result is its store, and its summary may be lost
     store, again = store or default_store(spec), shell_command(*sys.argv[1:])
     try:
-        counts, summary = execute_in_view(spec, store, Options(**options), progress)
+        counts, summary = execute_in_view(spec, store, Options(command=again, **options), progress)
     except KeyboardInterrupt:
         print(f"{INTERRUPTED} To go on:\n  {again}", file=sys.stderr)
         sys.exit(130)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.formats import Format, FormatOption, StoreArgument
+from sweep.cli.formats import Format, FormatOption, KeepResults, StoreArgument
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
 StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]
@@ -32,6 +32,7 @@ def run(
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
+    keep_results: KeepResults = False,
     retry_failed: RetryFailed = False,
     fail_fast: FailFast = False,
     dashboard: Dashboard = False,
@@ -57,6 +58,7 @@ def run(
             workers=workers,
             cluster=cluster,
             recompute=recompute,
+            keep_results=keep_results,
             retry_failed=retry_failed,
             fail_fast=fail_fast,
             dashboard=dashboard,
@@ -74,6 +76,7 @@ def resume(
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
+    keep_results: KeepResults = False,
     retry_failed: RetryFailed = False,
     fail_fast: FailFast = False,
     dashboard: Dashboard = False,
@@ -91,6 +94,7 @@ def resume(
         workers=workers,
         cluster=cluster,
         recompute=recompute,
+        keep_results=keep_results,
         retry_failed=retry_failed,
         fail_fast=fail_fast,
         dashboard=dashboard,
@@ -103,10 +107,16 @@ def plan(
     store: StoreOption = None,
     workers: Workers = None,
     recompute: Recompute = False,
+    keep_results: KeepResults = False,
     retry_failed: RetryFailed = False,
     format: FormatOption = Format.table,
 ) -> None:
     """Show what a run would do, and compute nothing."""
     from sweep.cli.tables import show
 
-    show(sweep.plan(spec, store, workers=workers, recompute=recompute, retry_failed=retry_failed), format)
+    show(
+        sweep.plan(
+            spec, store, workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed
+        ),
+        format,
+    )

@@ -3,14 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sweep.arrays import TASKS, Ints, Mask
 from sweep.errors import listing
-from sweep.schema import DIMENSIONS, Label
+from sweep.methods.method import ALL_TASKS
+from sweep.schema import DIMENSIONS, KeptChange, Label
 
 # How the names of two kinds of revision begin, which are of values and not of code.
 COLUMN_NAMES, GLOBAL_VARIABLE = "the column names of ", "`"
@@ -28,6 +29,33 @@ class Labelled(Protocol):
     def labels(self) -> dict[str, list[Label]]: ...
 
 
+class Difference(NamedTuple):
+    """Between two labels or two protocols."""
+
+    text: str
+    is_code: bool = False  # of code, a library or a revision, which may be harmless; not of data, seeds or splits
+    task: str | None = None  # if it outdates only the cells of one
+
+
+@dataclass
+class Change:
+    """A difference, with the labels that have finished cells from before it."""
+
+    difference: Difference
+    axis: str | None  # None for the protocol
+    labels: list[Any] = field(default_factory=list)
+    n_cells: int = 0
+
+    def __str__(self) -> str:
+        subject = "seed and splits" if not self.difference.is_code else "all labels"
+        return f"{f'{self.axis} {listing(self.labels, 8)}' if self.axis else subject}: {self.difference.text}"
+
+    def as_kept(self, runs: list[dict[str, Any]]) -> KeptChange:
+        text, _, task = self.difference
+        starts = [run["started"] for run in runs]
+        return KeptChange(change=text, axis=self.axis, labels=self.labels, task=task, runs=starts)
+
+
 @dataclass(frozen=True)
 class LabelMatch:
     """The masks have the shape of the old labels."""
@@ -36,22 +64,32 @@ class LabelMatch:
     positions: list[Ints]  # by axis, of the new labels among those
     outdated: Mask  # cells of a label or a protocol that has changed its meaning
     gained_folds: Mask  # cells of a ready-made fold that only the new dataset has
-    conflicts: list[str]  # what has changed, in words
+    changes: list[Change]  # that outdate finished cells
+    kept: list[Change]  # that would, had they not been accepted
+
+    @property
+    def conflicts(self) -> list[str]:
+        return [str(change) for change in self.changes]
 
 
-def match_labels(old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str, str] | None = None) -> LabelMatch:
+def match_labels(
+    old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str, str] | None = None, keep_results: bool = False
+) -> LabelMatch:
     """Join the axes, and find the old cells whose labels mean something else among the new.
 
-    Only a change that outdates one of the `held` cells is a conflict. `reasons` explains corrections, by their names.
+    Only a change that outdates one of the `held` cells is listed. `reasons` explains corrections, by their names.
     A change of a dataset's diagnostics outdates no cell: see `diagnostics_differ`.
     """
     outdated = np.zeros(held.shape, bool)
-    subjects: dict[str, list[str]] = {}
-    for subject, changes, cells in _differences(old, new, reasons or {}):
-        if changes:
+    changes: dict[tuple[Difference, str | None], Change] = {}
+    for difference, axis, label, cells in _all_differences(old, new, reasons or {}):
+        if n_held := int(held[cells].sum()):
+            change = changes.setdefault((difference, axis), Change(difference, axis))
+            change.labels += [label] if axis else []
+            change.n_cells += n_held
+        if not (n_held and keep_results and difference.is_code):
             outdated[cells] = True
-            if held[cells].any():
-                subjects.setdefault("; ".join(changes), []).append(subject)
+    kept = [change for change in changes.values() if keep_results and change.difference.is_code]
     labels, positions = {}, []
     for dimension in DIMENSIONS:
         joined = {label["label"]: label for label in (*old.labels[dimension], *new.labels[dimension])}
@@ -63,18 +101,22 @@ def match_labels(old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str,
         gained = _folds(after).keys() - _folds(before).keys()
         gained_folds[i, [split["label"] in gained for split in old.labels["split"]]] = True
         # The cells of a fold that is no longer listed stay, and so must its fingerprint.
-        if _folds(before).keys() - _folds(after).keys() and not _changes(before, with_diagnostics_of(before, after)):
+        same_data = all(found.is_code for found in _differences(before, with_diagnostics_of(before, after), {}))
+        if _folds(before).keys() - _folds(after).keys() and same_data:
             definition = after["definition"] | {"given_folds": _folds(before) | _folds(after)}
             labels["dataset"][i] = {**after, "definition": definition}
-    conflicts = [f"{listing(names, 5)}: {changes}" for changes, names in subjects.items()]
-    return LabelMatch(labels, positions, outdated, gained_folds, conflicts)
+    outdating = [change for change in changes.values() if change not in kept]
+    return LabelMatch(labels, positions, outdated, gained_folds, outdating, kept)
 
 
-def _differences(old: Labelled, new: Labelled, reasons: Mapping[str, str]) -> Iterator[tuple[str, list[str], Any]]:
-    """For the protocol and each label that differs: its name, its changes, and an index of the old cells they hit."""
-    if old.protocol and new.protocol:  # a cube has none until its first run has begun
-        yield "seed and splits", _changes(old.protocol, new.protocol), ...
+def _all_differences(
+    old: Labelled, new: Labelled, reasons: Mapping[str, str]
+) -> Iterator[tuple[Difference, str | None, Any, Any]]:
+    """Each with its axis, its label, and an index of the old cells that it hits."""
     tasks = np.array([label["coordinates"]["task"] for label in old.labels["dataset"]])
+    if old.protocol and new.protocol:  # a cube has none until its first run has begun
+        for difference in _differences(old.protocol, new.protocol, reasons):
+            yield difference, None, None, tasks == difference.task if difference.task else ...
     for axis, dimension in enumerate(DIMENSIONS):
         new_labels = {label["label"]: label for label in new.labels[dimension]}
         for i, before in enumerate(old.labels[dimension]):
@@ -83,10 +125,11 @@ def _differences(old: Labelled, new: Labelled, reasons: Mapping[str, str]) -> It
                 continue
             if dimension == "dataset":
                 after = with_diagnostics_of(before, after)
-            subject, cells = f"{dimension} {before['label']}", (slice(None),) * axis + (i,)
-            yield subject, _changes(before, after), cells
-            for task, reason in _corrections(before["revisions"], after["revisions"], reasons):
-                yield subject, [f"on datasets for {task}, {reason}"], (tasks == task, *cells[1:])
+            for difference in _differences(before, after, reasons):
+                cells: list[Any] = [*[slice(None)] * axis, i]
+                if difference.task:
+                    cells[0] = (tasks == difference.task) & (np.arange(len(tasks)) == i if axis == 0 else True)
+                yield difference, dimension, before["label"], tuple(cells)
 
 
 def diagnostics_differ(before: Label, after: Label) -> bool:
@@ -116,41 +159,49 @@ def _folds(dataset: Mapping[str, Any]) -> dict[str, str]:
 
 
 def is_correction(revision_name: str) -> bool:
-    """A revision such as `tree for regression` holds for the datasets of one task."""
-    return revision_name.endswith(tuple(f" for {task}" for task in TASKS))
+    """Such as `tree for regression`. A label that lacks one has its revision 1."""
+    return revision_name.rpartition(" for ")[2] in (*TASKS, ALL_TASKS) and " for " in revision_name
 
 
-def _corrections(
-    before: dict[str, Any], after: dict[str, Any], reasons: Mapping[str, str]
-) -> Iterator[tuple[str, str]]:
-    """The task and the reason of each correction that differs. A label that lacks one has its revision 1."""
-    for name in sorted(filter(is_correction, before | after)):
-        method, _, task = name.rpartition(" for ")
-        was, now = before.get(name, 1), after.get(name, 1)
-        # A correction that went with its method's code is no further change.
-        if was != now and (name in after or before.get(method) == after.get(method)):
-            yield task, reasons.get(name) or _code_change(method, was, now)
+def task_of(revision_name: str) -> str | None:
+    """The task of a correction that holds for the datasets of only one."""
+    return next((task for task in TASKS if revision_name.endswith(f" for {task}")), None)
 
 
-def _changes(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
-    """The differences between two labels or two protocols that outdate all their cells."""
-    changes = []
+def is_of_code(revision_name: str, label: Mapping[str, Any]) -> bool:
+    """Column names are data, and the code of a protocol's splitter decides the splits."""
+    is_splitter = "label" not in label and revision_name.partition(" for ")[0] == label["definition"].get("kind")
+    return not (is_splitter or revision_name.startswith(COLUMN_NAMES))
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mapping[str, str]) -> list[Difference]:
+    """Between two labels or two protocols."""
+    found = []
     before, after = old["definition"], new["definition"]
     for key in before | after:
         if key == "given_folds":  # which may come and go
             old_folds = _folds(old)
             if changed := [fold for fold, now in _folds(new).items() if old_folds.get(fold, now) != now]:
-                changes.append(f"the files of {listing(changed)} have changed")
+                found.append(Difference(f"the files of {listing(changed)} have changed"))
         elif objects := redefined_objects(before.get(key), after.get(key)):
-            changes.append(f"the definition of {listing(objects)} has changed")
+            found.append(Difference(f"the definition of {listing(objects)} has changed", is_code=True))
         elif before.get(key) != after.get(key) and key != "classes":
             was, now = (repr(definition[key]) if key in definition else "not set" for definition in (before, after))
-            changes.append("its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}")
-    for name, was in old["revisions"].items():
-        now = new["revisions"].get(name, was)
-        if was != now and not is_correction(name):
-            changes.append(_code_change(name, was, now))
-    return changes
+            text = "its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}"
+            found.append(Difference(text))
+    before, after = old["revisions"], new["revisions"]
+    for name in before | after:
+        if is_correction(name):
+            method, task = name.rpartition(" for ")[0], task_of(name)
+            was, now = before.get(name, 1), after.get(name, 1)
+            # A correction that went with its method's code is no further change.
+            if was != now and (name in after or before.get(method) == after.get(method)):
+                reason = (was < now and reasons.get(name)) or _code_change(method, was, now)
+                text = f"on datasets for {task}, {reason}" if task else reason
+                found.append(Difference(text, is_of_code(name, old), task))
+        elif name in before and name in after and before[name] != after[name]:
+            found.append(Difference(_code_change(name, before[name], after[name]), is_of_code(name, old)))
+    return list(dict.fromkeys(found))
 
 
 def redefined_objects(before: Any, after: Any) -> list[str]:

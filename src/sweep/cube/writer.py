@@ -27,9 +27,11 @@ from sweep.schema import (
     CELL_DIGESTS,
     DETAILS_DIGEST,
     DIAGNOSTICS_PENDING,
+    KEPT,
     PARTS,
     ROWS,
     SKIP_REASON,
+    KeptChange,
     Label,
     Results,
     Status,
@@ -50,6 +52,7 @@ class RunSetup:
     positions: list[Ints]  # by axis, from the spec's positions to the cube's
     keep_rows: bool
     rediagnosed: tuple[int, ...] = ()  # datasets whose done cells stay, while the diagnostics change their meaning
+    kept: tuple[KeptChange, ...] = ()
 
 
 class Writer:
@@ -101,6 +104,8 @@ class Writer:
         old = self.manifest
         if old.runs[-1].get(TRIMMED) and setup.status.shape == old.shape:
             self._run = self._run | {TRIMMED: True}  # until a run adds labels, `resume` adds none
+        if setup.kept:
+            self._run, log_run = self._run | {KEPT: list(setup.kept)}, True
         runs = [*old.runs, self._run] if log_run and old.runs[-1] != self._run else old.runs
         new = replace(old.with_labels(setup.labels, setup.keep_rows), protocol=setup.protocol, runs=runs)
         self._positions, self._committed = setup.positions, finished(setup.status)

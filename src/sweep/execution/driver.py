@@ -46,10 +46,12 @@ class Options:
     client: Any = None
     cluster: str | os.PathLike[str] | None = None
     recompute: bool = False
+    keep_results: bool = False
     retry_failed: bool = False
     fail_fast: bool = False
     dashboard: bool = False
     spec_form: SpecForm = "file"
+    command: str = ""  # that started the run, if a shell did
     listener: Listener = field(default_factory=Listener)
     processes: WorkerProcesses | None = None  # for a local run, if the caller has started them ahead
 
@@ -94,9 +96,9 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
     with closing(Writer(store, grid.shape, entry)) as writer:
         found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
-        plan = make_plan(grid, found, options.recompute, options.retry_failed)
+        plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
         if plan.objections and not options.recompute:
-            raise plan.refusal(writer.storage.name)
+            raise plan.refusal(writer.storage.name, options.command)
         if spec.predictions and not options.recompute and found.without_rows.any():
             cells = counted(int(found.without_rows.sum()), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
@@ -116,7 +118,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             check_memory(grid, planner.jobs_of(plan, options.n_local_workers))
         same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=has_work or not same_spec)
-        for note in plan.diagnostics_notes:
+        for note in plan.notes:
             options.listener.note(note)
         if has_work:
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:

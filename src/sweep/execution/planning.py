@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 from sweep.arrays import Mask
 from sweep.cube.chunks import finished
 from sweep.cube.integrity.inspection import Inspection
-from sweep.cube.matching import diagnostics_differ, match_labels
+from sweep.cube.matching import Change, diagnostics_differ, match_labels
 from sweep.cube.writer import RunSetup
 from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
 from sweep.schema import Label, Status
 from sweep.spec.limits import check_cell_count
+
+_MOST_OBJECTIONS = 20
 
 
 @dataclass(frozen=True)
@@ -24,12 +26,18 @@ class Plan:
 
     grid: Grid
     target: RunSetup
-    # Why results that the cube holds cannot stay. Unless it is told to recompute, a run refuses.
-    objections: list[str]
+    changes: list[Change]  # that outdate finished cells
+    kept: list[Change]  # that were accepted as harmless
+    damage: list[str]
     n_lost: int  # finished cells that recomputing discards
     skip_reasons: Counter[str]  # of the grid's cells that an earlier run has skipped, and that stay so
     undiagnosed: Mask  # the cube's done cells that lack their diagnostics once the run has begun
     diagnostic_changes: list[str]  # in words
+
+    @property
+    def objections(self) -> list[str]:
+        """Why results that the cube holds cannot stay. Unless it is told to recompute, a run refuses."""
+        return [*map(_with_count, self.changes), *self.damage]
 
     @property
     def status(self) -> NDArray[np.int8]:
@@ -46,8 +54,9 @@ class Plan:
         return np.asarray(self.undiagnosed[np.ix_(*self.target.positions)] & self.grid.applies)
 
     @property
-    def diagnostics_notes(self) -> list[str]:
-        notes, n_cells = [*self.diagnostic_changes], int(self.to_diagnose.sum())
+    def notes(self) -> list[str]:
+        notes = [f"Results are kept for {_with_count(change)}." for change in self.kept] + self.diagnostic_changes
+        n_cells = int(self.to_diagnose.sum())
         if n_cells:
             cells = counted(n_cells, "done cell")
             notes.append(f"Only the hubness diagnostics of {cells} are computed again; their other results stay.")
@@ -56,20 +65,43 @@ class Plan:
             notes.append(f"No diagnostics for {cells} outside this spec, until a spec asks for those cells again.")
         return notes
 
-    def refusal(self, store: str) -> InputError:
-        reasons = "".join(f"\n  - {reason}" for reason in self.objections[:20])
-        return InputError(
-            f"{store} holds results that do not match this run:{reasons}\n"
-            "Add --recompute (in Python, recompute=True) to discard and redo the "
-            f"{counted(self.n_lost, 'affected cell')}, or choose another --store."
-        )
+    def refusal(self, store: str, command: str = "") -> InputError:
+        """`command` is the one that was refused, if it came from a shell."""
+
+        def way_on(option: str, purpose: str) -> str:
+            if command:
+                return f"Add {option} {purpose}:\n  {command} {option}"
+            return f"Add {option} (in Python, {option[2:].replace('-', '_')}=True) {purpose}."
+
+        lines = [f"{store} holds results that do not match this run:"]
+        lines += [f"  - {reason}" for reason in self.objections[:_MOST_OBJECTIONS]]
+        if len(self.objections) > _MOST_OBJECTIONS:
+            lines.append(f"  - and {len(self.objections) - _MOST_OBJECTIONS:,} more")
+        lines.append(way_on("--recompute", f"to discard and redo the {counted(self.n_lost, 'affected cell')}"))
+        of_code = [change.difference.is_code for change in self.changes]
+        if all(of_code) and not self.damage:
+            lines.append(way_on("--keep-results", "to keep them, if the change is harmless"))
+        elif any(of_code):
+            lines.append("With --keep-results as well, those whose code alone has changed are kept.")
+        else:
+            lines.append("--keep-results is for changes of code, and not for other data, seeds or splits, or damage.")
+        return InputError("\n".join([*lines, "Another --store leaves this one as it is."]))
 
 
-def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, retry_failed: bool = False) -> Plan:
+def _with_count(change: Change) -> str:
+    return f"{change} ({counted(change.n_cells, 'cell')})"
+
+
+def make_plan(
+    grid: Grid,
+    found: Inspection | None,
+    recompute: bool = False,
+    retry_failed: bool = False,
+    keep_results: bool = False,
+) -> Plan:
     """Masks of the whole cube start as zeros and are written only where true, since only that takes memory."""
     found = found or Inspection.of_no_cube()
-    reasons = {name: correction.reason for name, correction in grid.corrections.items()}
-    match = match_labels(found.manifest, grid, finished(found.status), reasons)
+    match = match_labels(found.manifest, grid, finished(found.status), grid.reasons, keep_results)
     shape = tuple(map(len, match.labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
     old_region, grid_region = tuple(map(slice, found.status.shape)), np.ix_(*match.positions)
@@ -103,9 +135,12 @@ def make_plan(grid: Grid, found: Inspection | None, recompute: bool = False, ret
     stay_skipped = requested[with_reason] & (status[with_reason] == Status.SKIPPED) & ~reset[with_reason]
     numbers, counts = np.unique(found.skip_reasons[with_reason][stay_skipped], return_counts=True)
     skips = Counter({found.manifest.skip_reasons[number]: int(n) for number, n in zip(numbers, counts, strict=True)})
-    target = RunSetup(grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed)
+    kept = tuple(change.as_kept(found.manifest.runs) for change in match.kept)
+    target = RunSetup(
+        grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed, kept
+    )
     n_lost = int(finished(found.status[reset]).sum())
-    return Plan(grid, target, match.conflicts + found.damage, n_lost, skips, undiagnosed, changes)
+    return Plan(grid, target, match.changes, match.kept, found.damage, n_lost, skips, undiagnosed, changes)
 
 
 def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:

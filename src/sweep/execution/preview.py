@@ -22,7 +22,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     check_grid(grid)
     found = None if storage.is_vacant() else inspect_cube(storage, read_manifest(storage), options.recompute)
-    plan = make_plan(grid, found, options.recompute, options.retry_failed)
+    plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo
@@ -69,7 +69,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
         f"{axes} = {counted(status.size, 'cell')}.",
         f"{table['to_do'].sum():,} to do in {counted(len(tasks), 'task')}, {table['done'].sum():,} done, "
         f"{table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",
-        *plan.diagnostics_notes,
+        *plan.notes,
         f"Estimated memory per worker: {table['memory_mb'].max():,} MB. "
         f"Estimated size on disk: {table['disk_mb'].sum():,.1f} MB in {storage.name}.",
     ]

@@ -9,6 +9,7 @@ from sweep.arrays import TASKS, Task
 from sweep.errors import choices
 
 Params = Mapping[str, Any]
+ALL_TASKS = "all tasks"
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,16 @@ class TooFewRows(Unsuited):
 
 
 class Correction(NamedTuple):
-    """A revision that changes a method's results for one task only. A cube without it has revision 1."""
+    """A revision with its reason. A stored label that lacks it has revision 1, and so is outdated by it."""
 
-    task: Task
+    task: Task | None  # whose results it changes; None for all
     revision: int
     reason: str  # told to the user whose cells it outdates
+    name: str = ""  # by default that of its method, which needs one for each further correction of a task
+
+    def key(self, method: str = "") -> str:
+        """Its name among a label's revisions."""
+        return f"{self.name or method} for {self.task or ALL_TASKS}"
 
 
 class Needs(NamedTuple):

@@ -27,6 +27,7 @@ from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import (
     CELL_DIGESTS,
     DIAGNOSTICS_PENDING,
+    KEPT,
     ROWS,
     SKIP_REASON,
     Status,
@@ -64,14 +65,14 @@ def copy_cubes(stores: list[StoreLike], to: StoreLike, choose: Chooser, request:
     target = Target(to, [reader.storage for reader in readers])
     sources = [SourceCube(reader) for reader in readers]
     givers = _with_chosen_cells(sources, choose)
-    joined = join_labels(givers)
+    joined = join_labels(givers, request.keep_results)
     check_cell_count("The copy", tuple(map(len, joined.labels.values())))
     cells = merge_cells(givers, joined.labels)
 
     runs = joined_log(cells.shares)
     if len(sources) > 1 or request.where or request.spec:
         names, datasets = [source.name for source in sources], joined.labels["dataset"]
-        runs.append(copy_entry(request, cells.shares, names, datasets))
+        runs.append(copy_entry(request, cells.shares, names, datasets) | ({KEPT: joined.kept} if joined.kept else {}))
     manifest = _manifest(joined, cells, runs)
     with target.writing() as storage:
         _write_arrays(storage, manifest, cells)

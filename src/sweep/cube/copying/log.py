@@ -9,7 +9,7 @@ import numpy as np
 
 from sweep.cube.copying.cells import Share
 from sweep.cube.manifest import TRIMMED
-from sweep.schema import Label, Status
+from sweep.schema import KEPT, Label, Status
 from sweep.spec.titles import titles_by_spec
 
 Run = dict[str, Any]
@@ -22,6 +22,7 @@ class CopyRequest:
     version: str  # of sweep
     where: list[str]
     spec: Run | None  # the spec that chose the cells, with the keys that describe it in a run's entry
+    keep_results: bool = False
 
 
 def joined_log(shares: list[Share]) -> list[Run]:
@@ -50,7 +51,7 @@ def copy_entry(request: CopyRequest, shares: list[Share], sources: list[str], da
     if not request.spec:
         fingerprints = {name: value for name, value in latest["fingerprints"].items() if name in fingerprints}
     entry = {
-        **(request.spec or {key: value for key, value in latest.items() if key != "begun"}),
+        **(request.spec or {key: value for key, value in latest.items() if key not in ("begun", KEPT)}),
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
         "versions": {"sweep": request.version},
         "fingerprints": fingerprints,
