@@ -1,5 +1,7 @@
 """`rank --reference`, `robustness --across-datasets` and `table`."""
 
+from itertools import product
+
 import baycomp
 import numpy as np
 import pytest
@@ -30,7 +32,11 @@ def fail(cube, algorithm, datasets, splits=slice(None), noise="none"):
 
 
 def wilcoxon(first, second):
-    return stats.wilcoxon((first - second).round(12)).pvalue
+    """By a count of all signs."""
+    gains = (first - second).round(12)
+    gains = gains[gains != 0]
+    ranks = stats.rankdata(np.abs(gains))
+    return np.mean(np.abs(np.array(list(product([-1, 1], repeat=len(gains)))) @ ranks) >= abs(np.sign(gains) @ ranks))
 
 
 def notes(table):
@@ -45,7 +51,7 @@ def test_each_against_the_reference_agrees_with_scipy_and_statsmodels(benchmark,
         assert (row.wins, row.ties, row.losses) == ((gains > 0).sum(), (gains == 0).sum(), (gains < 0).sum())
         assert row.r_plus == stats.wilcoxon(gains, alternative="greater").statistic
         assert row.r_minus == stats.wilcoxon(-gains, alternative="greater").statistic
-        assert row.p == pytest.approx(stats.wilcoxon(gains).pvalue)
+        assert row.p == pytest.approx(wilcoxon(gains, 0))
     np.testing.assert_allclose(table["p_adjusted"], multipletests(table["p"], method="holm")[1])
     by_error = sweep.rank(benchmark, "error_rate", CLEAN | {"dataset!=": "copy"}, reference="knn-k1")
     assert by_error.drop(columns="metric").equals(table.drop(columns="metric"))
@@ -191,7 +197,7 @@ def test_who_loses_least_is_tested_with_one_loss_for_each_dataset(suite):
     table = sweep.robustness(suite, where="ratio=1", across_datasets=True).set_index("algorithm").loc[names]
     np.testing.assert_allclose(table["mean_rank"], stats.rankdata(losses, axis=1).mean(axis=0))
     np.testing.assert_allclose(table["median_loss"], np.median(losses, axis=0), atol=1e-11)
-    assert table["friedman_p"].iloc[0] == pytest.approx(stats.friedmanchisquare(*losses.T).pvalue)
+    assert table["friedman_chi2"].iloc[0] == pytest.approx(stats.friedmanchisquare(*losses.T).statistic)
 
     losses = relative_losses(suite, names, ["uniform-0.3"])
     table = sweep.robustness(suite, where={"ratio": 1, "noise_rate": 0.3}, reference="knn-k1")

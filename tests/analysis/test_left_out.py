@@ -168,7 +168,7 @@ def test_the_same_data_counts_once_whatever_its_name_scale_or_distance(run):
         table.set_index("algorithm").loc[cube["algorithm"].to_numpy(), "mean_rank"],
         stats.rankdata(distinct, axis=1).mean(axis=0),
     )
-    assert table["friedman_p"][0] == pytest.approx(stats.friedmanchisquare(*distinct.T).pvalue)
+    assert table["friedman_chi2"][0] == pytest.approx(stats.friedmanchisquare(*distinct.T).statistic)
     alone = sweep.rank(cube, where=["noise=none", "dataset=sizes,copy,rescaled"])
     assert alone["n_datasets"][0] == 1 and alone["iman_davenport_p"].isna().all()
     for table in (sweep.compare(cube, "rbfn-pam"), sweep.robustness(cube), sweep.query(cube, "r2", by="algorithm")):

@@ -1,5 +1,3 @@
-from itertools import permutations, product
-
 import numpy as np
 import pytest
 from scipy import stats
@@ -7,7 +5,6 @@ from scipy import stats
 import sweep
 from sweep.api.analysing import Analyses
 from sweep.reporting.tables.layouts import display
-from sweep.stats.multiple_comparisons import friedman
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 RANKED = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]
@@ -24,9 +21,7 @@ def test_ranks_agree_with_scipy_and_name_who_is_left_out(study, results):
     expected = stats.rankdata(means, axis=1).mean(axis=0)
     assert table["mean_rank"].is_monotonic_increasing
     np.testing.assert_allclose(table.set_index("algorithm").loc[RANKED, "mean_rank"], expected)
-    np.testing.assert_allclose(
-        table.loc[0, ["friedman_chi2", "friedman_p"]].tolist(), stats.friedmanchisquare(*means.T)
-    )
+    assert table["friedman_chi2"][0] == pytest.approx(stats.friedmanchisquare(*means.T).statistic)
     assert "on some datasets: ecknn-random-k3." in table.attrs["notes"][-1]
     assert "they run at another ratio: knn-k1, knn-k7 (ratio 1)" in " ".join(table.attrs["notes"])
 
@@ -64,7 +59,7 @@ def test_no_pair_differs_unless_the_overall_test_rejects(results):
     results["accuracy"][:] = results["mse"][:] = 1
     table = sweep.rank(results, where=EDITED)
     assert table.attrs["groups"] == [RANKED] and table.attrs["iman_davenport_p"] == 1
-    ranks = np.array([[1, 2, 3, 4], [1, 3, 2, 4]] * 2 + [[2, 1, 4, 3], [3, 4, 1, 2]])[:, None, :]
+    ranks = np.array([[1, 3, 2, 4]] * 3 + [[3, 1, 2, 4], [1, 2, 3, 4], [3, 1, 4, 2]])[:, None, :]
     results["mse"].loc[EDITED | {"algorithm": RANKED}] = ranks
     results["accuracy"].loc[EDITED | {"algorithm": RANKED}] = 1 / ranks
     shut, opened = (sweep.rank(results, where=EDITED, alpha=alpha, pairs=True) for alpha in (0.04, 0.05))
@@ -73,11 +68,13 @@ def test_no_pair_differs_unless_the_overall_test_rejects(results):
     assert (opened["verdict"] == "better").sum() == 1
 
 
-@pytest.mark.parametrize(("n", "k", "rate"), [(3, 3, 7 / 36), (7, 2, 1 / 8)])
-def test_small_tables_reject_as_often_as_the_caution_and_the_docs_say(results, n, k, rate):
-    tables = product(permutations(range(1, k + 1)), repeat=n)
-    assert np.mean([friedman(np.array(own, float)).f_p < 0.05 for own in tables]) == pytest.approx(rate)
-    assert "can reject too often (19%" in " ".join(sweep.rank(results, where=EDITED).attrs["notes"])
+def test_a_small_table_has_its_exact_p(results):
+    three = EDITED | {"algorithm": RANKED[:3], "task": "regression"}
+    results["mse"].loc[EDITED | {"algorithm": RANKED[:3]}] = np.array([[1, 2, 3], [1, 3, 2]] * 3)[:, None, :]
+    results["mse"].loc[EDITED | {"algorithm": RANKED[:3], "dataset": "size40"}] = [1, 2, 3]
+    table = sweep.rank(results, where=three)
+    assert table.attrs["friedman_p"] == table.attrs["iman_davenport_p"] == pytest.approx(7 / 36)  # F's own is 0.049
+    assert "F(2, 4) = 7.00; exact p = 0.19." in " ".join(table.attrs["notes"])
 
 
 def test_one_dataset_has_no_groups(results):

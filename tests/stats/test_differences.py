@@ -1,3 +1,5 @@
+from itertools import product
+
 import baycomp
 import numpy as np
 import pytest
@@ -37,13 +39,29 @@ def test_t_tests_agree_with_scipy(test, oracle, options, m):
     np.testing.assert_allclose(own.effect_size, expected.statistic * np.sqrt((1 if test == "paired" else 2) / m))
 
 
-@pytest.mark.parametrize(("m", "whole"), [(3, 0), (10, 0), (50, 0), (51, 0), (7, 1), (14, 1), (60, 1)])
+@pytest.mark.parametrize(("m", "whole"), [(2, 0), (3, 0), (10, 0), (51, 0), (201, 0), (3, 1), (7, 1)])
 def test_wilcoxon_agrees_with_scipy_also_with_ties_and_zeros(m, whole):
     a, b = (np.round(own * 30) if whole else own for own in samples(m))
     # Counts of hits tie exactly; as accuracies they tie only up to rounding.
     own = TESTS["wilcoxon"].run(pairs_of(a / 30, b / 30), 0.05)
-    expected = [stats.wilcoxon(x, y) for x, y in zip(a, b, strict=True)]
+    method = stats.PermutationMethod() if whole else "exact" if m <= 200 else "approx"
+    expected = [stats.wilcoxon(x, y, method=method, correction=True) for x, y in zip(a, b, strict=True)]
     np.testing.assert_allclose(np.transpose([own.statistic, own.p]), expected)
+
+
+@pytest.mark.parametrize("gaps", [[1] * 5 + [0] * 9, [1, 1, -1, 2, 2, 2, -3, 3, 4, 4, 4, 4, -5, 6, 6, 0, 0]])
+def test_wilcoxon_with_ties_and_zeros_has_the_p_of_a_count_of_all_signs(gaps):
+    moved = np.array([gap for gap in gaps if gap])
+    ranks = stats.rankdata(np.abs(moved))
+    sums = np.array(list(product([-1, 1], repeat=len(moved)))) @ ranks
+    expected = np.mean(np.abs(sums) >= abs(np.sign(moved) @ ranks))  # 0.0625 for the first
+    assert TESTS["wilcoxon"].run(pairs_of(gaps, np.zeros(len(gaps))), 0.05).p == pytest.approx([expected])
+
+
+@pytest.mark.parametrize(("wins", "losses", "error"), [(40, 23, 1e-9), (140, 108, 0.01)])
+def test_wilcoxon_of_gaps_of_one_size_is_the_sign_test(wins, losses, error):
+    own = TESTS["wilcoxon"].run(pairs_of([1] * wins + [-1] * losses, np.zeros(wins + losses)), 0.05)
+    assert own.p == pytest.approx([stats.binomtest(wins, wins + losses).pvalue], rel=error)
 
 
 @pytest.mark.parametrize("m", [6, 10, 70])
@@ -51,7 +69,7 @@ def test_wilcoxons_interval_holds_the_shifts_that_scipy_does_not_reject(m):
     a, b = samples(m, 1)
     own = TESTS["wilcoxon"].run(pairs_of(a, b), 0.05)
     shifts = [own.low - 1e-9, own.low + 1e-9, own.difference, own.high - 1e-9, own.high + 1e-9]
-    assert [stats.wilcoxon((a - b)[0] - shift).pvalue < 0.05 for shift in shifts] == [True, False, False, False, True]
+    assert [stats.wilcoxon((a - b)[0] - shift, method="exact").pvalue < 0.05 for shift in shifts] == [1, 0, 0, 0, 1]
 
 
 def test_the_corrected_and_the_bayesian_test_agree_with_baycomp():

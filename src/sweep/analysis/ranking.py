@@ -10,17 +10,17 @@ from sweep.analysis.contrasts import check_alpha
 from sweep.analysis.entrants import enter, names_an_entrant
 from sweep.analysis.filters import Where
 from sweep.analysis.rank_inputs import RankInputs, rank_inputs
-from sweep.analysis.results import Note, Ranking, RankOverview, caution
+from sweep.analysis.results import Note, Ranking, RankOverview
 from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import kept_note
 from sweep.analysis.split_losses import LossesOf, split_losses
 from sweep.arrays import Floats
 from sweep.errors import InputError, choices, counted
 from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
+from sweep.stats.rank_sums import N_TABLES
 from sweep.stats.signed_rank import least_p
 
 POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
-_ENOUGH_DATASETS = 10  # docs/statistics.md has the error rates behind this
 
 
 def check_posthoc(posthoc: str) -> None:
@@ -47,11 +47,12 @@ def rank(
     order = np.argsort(ranks.mean(axis=0), kind="stable")
     ranks, names = ranks[:, order], np.array(inputs.algorithms, object)[order]
     (n, k), means = ranks.shape, ranks.mean(axis=0)
-    overall = friedman(ranks) if n > 1 else Friedman(*[np.nan] * 4)
-    p, adjusted, first_leads, critical = _posthoc(inputs, order, means, posthoc, alpha)
-    differ = (adjusted < alpha) & (overall.f_p < alpha)
+    overall = friedman(ranks) if n > 1 else Friedman(np.nan, np.nan, np.nan, False)
+    p, adjusted, first_leads, critical = _posthoc(inputs, order, ranks, posthoc, alpha)
+    differ = (adjusted < alpha) & (overall.p < alpha)
     runs = cliques(differ, k) if n > 1 else []
-    overview = RankOverview(inputs.ratio, inputs.noise, "/".join(inputs.metrics), n, *overall, posthoc, alpha, critical)
+    tests = overall.chi2, overall.p, overall.f, overall.p, posthoc, alpha, critical
+    overview = RankOverview(inputs.ratio, inputs.noise, "/".join(inputs.metrics), n, *tests)
     first, second = np.triu_indices(k, 1)
     verdicts = np.select([np.isnan(p), ~differ, first_leads], ["untested", "tie", "better"], "worse")
     sides = {"algorithm": names[first], "other": names[second], "rank_gap": means[second] - means[first]}
@@ -67,7 +68,7 @@ def rank(
         pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
     elif (own_size := inputs.own_size[order]).any():
         scores.note(kept_note(dict(zip(names[own_size], kept[own_size], strict=True))))
-    scores.notes[:0] = [*_method_notes(inputs, losses.subject, overview), *losses.method_notes]
+    scores.notes[:0] = [*_method_notes(inputs, losses.subject, overview, overall.exact), *losses.method_notes]
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
     if runs and not by_pair and n_with_common_letter < (~differ).sum():
         scores.note("Some algorithms without a common letter do not differ either: see --pairs.")
@@ -83,14 +84,14 @@ def rank(
 
 
 def _posthoc(
-    inputs: RankInputs, order: np.ndarray, means: Floats, posthoc: str, alpha: float
+    inputs: RankInputs, order: np.ndarray, ranks: Floats, posthoc: str, alpha: float
 ) -> tuple[Floats, Floats, np.ndarray, float]:
     """For each pair p, the adjusted p and whether the one of better rank leads; then the critical difference."""
-    n_pairs = len(means) * (len(means) - 1) // 2
+    n_pairs = len(order) * (len(order) - 1) // 2
     if len(inputs.datasets) < 2:
         return np.full(n_pairs, np.nan), np.full(n_pairs, np.nan), np.ones(n_pairs, bool), np.nan
     if posthoc == "nemenyi":
-        p, critical = nemenyi(means, len(inputs.datasets), alpha)
+        p, critical = nemenyi(ranks, alpha)
         return p, p, np.ones(n_pairs, bool), critical
     p, correlation = pairwise_wilcoxon(inputs.losses[:, order], inputs.has_unit)
     return p, holm(p), correlation < 0, np.nan
@@ -102,21 +103,17 @@ def _letter(number: int) -> str:
     return ascii_lowercase[place] + (str(lap + 1) if lap else "")
 
 
-def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview) -> Iterator[Note]:
+def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview, exact: bool) -> Iterator[Note]:
     (n, k), alpha = inputs.losses.shape, overview.alpha
     yield Note(f"{k} algorithms on n = {counted(n, 'dataset')}, by {subject}; rank 1 is the best.")
     if n < 2:
         return
+    p = f"p = {overview.friedman_p:.2g}"
     yield Note(
-        f"Friedman χ²({k - 1}) = {overview.friedman_chi2:.2f}, p = {overview.friedman_p:.2g}; "
-        f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overview.iman_davenport_f:.2f}, "
-        f"p = {overview.iman_davenport_p:.2g}."
+        f"Friedman χ²({k - 1}) = {overview.friedman_chi2:.2f}, "
+        f"Iman-Davenport F({k - 1}, {(k - 1) * (n - 1)}) = {overview.iman_davenport_f:.2f}; "
+        + (f"exact {p}." if exact else f"{p}, from {N_TABLES:,} random tables.")
     )
-    if n < _ENOUGH_DATASETS:
-        yield caution(
-            f"on fewer than {_ENOUGH_DATASETS} datasets, Iman and Davenport's test can reject too often "
-            "(19% in place of 5% for 3 algorithms on 3), so take its p as rough."
-        )
     family = counted(k * (k - 1) // 2, "pair")
     if overview.posthoc == "nemenyi":
         critical = overview.critical_difference
@@ -124,6 +121,6 @@ def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview) -> I
     else:
         relative = "; errors in a target's units are compared by relative differences" if inputs.has_unit.any() else ""
         yield Note(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
-    if overview.iman_davenport_p >= alpha:
-        yield Note("Iman and Davenport's test finds no difference, so no pair counts as different.")
+    if overview.friedman_p >= alpha:
+        yield Note("Friedman's test finds no difference, so no pair counts as different.")
         yield Note("A test against one algorithm, with --reference, has no such test in front of it.")

@@ -205,7 +205,7 @@ def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
         problem = f"With {most} datasets and {counted(family, 'comparison')}, no gap is large enough for this test"
         fewer = ", or fewer algorithms" if least_p(most) < testing.alpha else ""
         yield Note(f"{problem}: it takes at least {enough} datasets{fewer}.", "powerless")
-    # Neither the posterior nor the normal approximation, which ties bring in, knows this bound.
+    # The posterior does not know this bound.
     by_chance = np.array(list(map(least_p, (table["wins"] + table["losses"]).tolist()))) >= testing.alpha
     if (doubtful := decided & by_chance).any():
         yield caution(

@@ -384,8 +384,8 @@ def rank(
         Test each other algorithm against this one, with no overall test in front. Each pair uses the datasets and
         splits that both have. `where` does not apply to the reference.
     posthoc : {"nemenyi", "wilcoxon"}, optional
-        Without a reference; by default the first. The second has Holm's correction. No pair differs unless Iman
-        and Davenport's test rejects.
+        Without a reference; by default the first. The second has Holm's correction. No pair differs unless
+        Friedman's test rejects.
     alpha : float
         The level of the tests.
     pairs : bool

@@ -4,16 +4,17 @@ Pairs of algorithms come in the order of `np.triu_indices(k, 1)`.
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc, fdtrc, ndtr
+from scipy.special import chdtrc, ndtr
 
 from sweep.arrays import Floats, Mask
 from sweep.stats.across_datasets import commensurable_differences
 from sweep.stats.descriptive import average_ranks, slack
+from sweep.stats.rank_sums import doubled, tails
 from sweep.stats.signed_rank import signed_rank
 
 _STEP = 0.05  # of the trapezoid rule, which is exact to rounding for so smooth an integrand
@@ -21,9 +22,9 @@ _STEP = 0.05  # of the trapezoid rule, which is exact to rounding for so smooth 
 
 class Friedman(NamedTuple):
     chi2: float
-    chi2_p: float
     f: float  # Iman and Davenport's
-    f_p: float
+    p: float  # of both, since one rises with the other
+    exact: bool  # or else from random tables
 
 
 def rank_rows(losses: Floats) -> Floats:
@@ -32,30 +33,30 @@ def rank_rows(losses: Floats) -> Floats:
 
 
 def friedman(ranks: Floats) -> Friedman:
-    """Corrected for ties, as in SciPy. Needs two datasets and two algorithms."""
+    """The permutation test. Its statistics are corrected for ties, as in SciPy. Needs two datasets and algorithms."""
     n, k = ranks.shape
     total = np.square(ranks - (k + 1) / 2).sum()
     if not total:
-        return Friedman(0, 1, 0, 1)
+        return Friedman(0, 0, 1, True)
     between = n * np.square(ranks.mean(axis=0) - (k + 1) / 2).sum()
     chi2 = n * (k - 1) * between / total
-    if (ranks == ranks[0]).all():
-        # F is infinite, and its p would be 0 even for two datasets. The chance of such agreement is known exactly.
-        orders = math.lgamma(k + 1) - sum(math.lgamma(size + 1) for size in np.unique_counts(ranks[0]).counts)
-        return Friedman(chi2, float(chdtrc(k - 1, chi2)), math.inf, math.exp(-orders * (n - 1)))
-    f = (n - 1) * between / (total - between)
-    return Friedman(chi2, float(chdtrc(k - 1, chi2)), f, float(fdtrc(k - 1, (k - 1) * (n - 1), f)))
+    f = math.inf if (ranks == ranks[0]).all() else (n - 1) * between / (total - between)
+    tail = tails(ranks).squares
+    return Friedman(chi2, f, tail.p(np.square(doubled(ranks).sum(axis=0)).sum(), chdtrc(k - 1, chi2)), tail.exact)
 
 
-def nemenyi(mean_ranks: Floats, n_datasets: int, alpha: float) -> tuple[Floats, float]:
-    """Each pair's p, which allows for all pairs, and the critical difference of mean ranks."""
-    k = len(mean_ranks)
+def nemenyi(ranks: Floats, alpha: float) -> tuple[Floats, float]:
+    """Each pair's p, the chance of so large a gap in any pair, and the critical difference of mean ranks."""
+    (n, k), tail, sums = ranks.shape, tails(ranks).range, doubled(ranks).sum(axis=0)
+
+    def p_of(gap: int) -> float:
+        return tail.p(gap, range_above(gap / math.sqrt(n * k * (k + 1) / 3), k))
+
     first, second = np.triu_indices(k, 1)
-    unit = np.sqrt(k * (k + 1) / (12 * n_datasets))
-    # Each p is an integral, and many pairs have the same gap.
-    gaps, places = np.unique(np.abs(mean_ranks[first] - mean_ranks[second]).round(12), return_inverse=True)
-    p = np.array([range_above(gap / unit, k) for gap in gaps.tolist()])[places]
-    return p, float(critical_range(alpha, k) * unit)
+    gaps, places = np.unique(np.abs(sums[first] - sums[second]), return_inverse=True)
+    least_significant = bisect_left(range(2 * n * (k - 1) + 1), True, key=lambda gap: p_of(gap) < alpha)
+    # Half a step below it, so that no gap equals the critical difference.
+    return np.array(list(map(p_of, gaps.tolist())))[places], (least_significant - 0.5) / (2 * n)
 
 
 def range_above(width: float, k: int) -> float:
@@ -71,14 +72,6 @@ def range_above(width: float, k: int) -> float:
     with np.errstate(divide="ignore"):
         any_far = -np.expm1((k - 1) * np.log1p(-np.minimum(ndtr(largest - width) / below, 1)))
     return min(1.0, float(density @ any_far) * _STEP)
-
-
-@lru_cache
-def critical_range(alpha: float, k: int) -> float:
-    low, high = 0.0, 60.0
-    while (middle := (low + high) / 2) not in (low, high):
-        low, high = (middle, high) if range_above(middle, k) > alpha else (low, middle)
-    return high
 
 
 def pairwise_wilcoxon(losses: Floats, relative: Mask) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Wilcoxon's signed-rank test, with SciPy's choice between the exact and the normal distribution."""
+"""Wilcoxon's signed-rank test, exact with ties and zeros too."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,8 +9,7 @@ from scipy.special import ndtr, ndtri
 from sweep.arrays import Floats
 from sweep.stats.descriptive import average_ranks
 
-_EXACT_UP_TO = 50
-_EXACT_WITH_TIES_UP_TO = 13
+_EXACT_UP_TO = 200  # differences that are not 0; the work grows with their cube
 
 
 class SignedRank(NamedTuple):
@@ -19,14 +18,15 @@ class SignedRank(NamedTuple):
     correlation: float  # rank-biserial: the positive rank sum less the negative, over their total
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=256)
 def _cumulative(doubled_ranks: tuple[int, ...]) -> Floats:
-    """P(twice the positive rank sum ≤ i), if each sign is a coin's toss."""
-    chances = np.zeros(sum(doubled_ranks) + 1)
-    chances[0] = 1
+    """P(twice the positive rank sum ≤ i), up to the middle, if each sign is a coin's toss."""
+    ways, reach = np.zeros(sum(doubled_ranks) // 2 + 1), 1
+    ways[0] = 1
     for rank in doubled_ranks:
-        chances = (chances + np.roll(chances, rank)) / 2
-    return np.cumsum(chances)
+        reach = min(reach + rank, len(ways))
+        ways[rank:reach] += ways[: max(reach - rank, 0)]
+    return np.cumsum(ways) / 2.0 ** len(doubled_ranks)
 
 
 def rank_sums(differences: Floats, slacks: Floats) -> tuple[float, float]:
@@ -44,11 +44,12 @@ def signed_rank(differences: Floats, slacks: Floats) -> SignedRank:
     ranks = average_ranks(np.abs(differences[moved]), slacks[moved])
     total, positive = ranks.sum(), ranks[differences[moved] > 0].sum()
     smaller = min(positive, total - positive)
-    untied = len(np.unique(ranks)) == len(differences)
-    if len(differences) <= (_EXACT_UP_TO if untied else _EXACT_WITH_TIES_UP_TO):
+    if len(ranks) <= _EXACT_UP_TO:
         tail = _cumulative(tuple(sorted((2 * ranks).astype(int).tolist())))[int(2 * smaller)]
     else:
-        tail = ndtr((2 * smaller - total) / np.linalg.norm(ranks))
+        # The correction for continuity: without ties the sum moves in steps of 1, with many in those of their rank.
+        values, counts = np.unique_counts(ranks)
+        tail = ndtr((2 * smaller + values[counts.argmax()] - total) / np.linalg.norm(ranks))
     return SignedRank(smaller, min(1, 2 * tail), 2 * positive / total - 1)
 
 

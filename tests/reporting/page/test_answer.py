@@ -35,12 +35,12 @@ def answer_to(whole, errors, failed=None, **options):
 @pytest.mark.parametrize(
     ("errors", "headline", "behind"),
     [
-        # The critical difference is 1.48 on 10 datasets, and 0.94 on 25.
+        # The critical difference is 1.53 on 10 datasets, and 0.97 on 25.
         ([[2, 1, 3, 4]] * 10, "rbfn-random ranks first by MSE, significantly ahead of 2 of the 3 others.", NAMES[2:]),
         ([[1, 2, 3, 4]] * 25, "rbfn-pam ranks first by MSE, significantly ahead of every other.", NAMES[1:]),
         ([[1, 2, 3, 4], [2, 4, 3, 1], [1, 4, 2, 3]], "rbfn-pam ranks first by MSE, but not significantly.", []),
         (
-            [[1, 2, 3, 4], [2, 1, 3, 4]] * 5,
+            [[1, 2, 3, 4], [2, 1, 3, 4]] * 6,
             "rbfn-pam and rbfn-random share first place by MSE. rbfn-pam is significantly ahead of 2 of the 3 others.",
             NAMES[2:],
         ),

@@ -83,7 +83,7 @@ def rank_diagram(result: Ranking) -> Diagram:
     ranks = mean_ranks(result)
     k = len(ranks)
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
-    found = overview.iman_davenport_p < overview.alpha
+    found = overview.friedman_p < overview.alpha
     critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
     caption = [*_caption(result), *omissions(result)]
     inputs = result.inputs
@@ -156,11 +156,11 @@ def rank_scope(result: Ranking) -> str:
 
 def _caption(result: Ranking) -> list[str]:
     overview, scope = result.overview, rank_scope(result)
-    n, p, alpha = overview.n_datasets, overview.iman_davenport_p, overview.alpha
+    n, p, alpha = overview.n_datasets, overview.friedman_p, overview.alpha
     if n < 2:
         return [scope, "One dataset allows no test."]
     if p >= alpha:
-        return [scope, f"Iman and Davenport's test finds no difference (p = {p:.2g}), so one bar joins all."]
+        return [scope, f"Friedman's test finds no difference (p = {p:.2g}), so one bar joins all."]
     return [scope, f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {alpha:g})."]
 
 

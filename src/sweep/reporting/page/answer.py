@@ -120,8 +120,8 @@ def leader(ranking: Ranking, criterion: str, among: str) -> str:
         return f"On {dataset}, {lead} the best mean {criterion} {among}; one dataset allows no test of ranks."
     best = ranking.frame["mean_rank"].iloc[0]
     start = f"By {criterion} on {overview.n_datasets} datasets, {lead} the best mean rank ({best:.2f}) {among}"
-    if overview.iman_davenport_p >= overview.alpha:
-        return f"{start}, but that may be chance (Iman and Davenport's test, p = {overview.iman_davenport_p:.2g})."
+    if overview.friedman_p >= overview.alpha:
+        return f"{start}, but that may be chance (Friedman's test, p = {overview.friedman_p:.2g})."
     behind, close = ranking.behind_first, ranking.level_with_first
     test, it = POSTHOC[overview.posthoc], first if level else "it"
     if not behind:
