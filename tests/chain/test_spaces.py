@@ -259,7 +259,7 @@ def test_a_dataset_of_series_pairs_its_own_distance_with_others(project, client)
     [
         ("distance", "similarity", "Is it a similarity"),
         ("distance", "one_way", "not symmetric"),
-        ("distance", "for_matrices", "starts with a capital"),
+        ("distance", "for_matrices", "`A, B` to get two matrices"),
         ("distance", "scribbling", "read-only"),
         ("transform", "with_gaps", "NaN or infinity"),
     ],

@@ -4,7 +4,7 @@ import json
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
 from typing import Any, Generic, TypeVar
@@ -18,14 +18,14 @@ from sweep.chain.settings import (
     ConfiguredSelector,
     ConfiguredTransform,
 )
-from sweep.errors import InputError, choices, listing
+from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method, Parameter, Params
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.outside.code import DATA_ARGUMENTS, Anything, Code, describe
+from sweep.methods.outside.code import Anything, Code, describe
 from sweep.methods.outside.distances import describe_distance
 from sweep.methods.outside.estimators import examined, nested_parameters
-from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS
+from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS, describe_function
 from sweep.methods.outside.samplers import examined_samplers
 from sweep.methods.outside.transforms import examined_transformers
 from sweep.methods.selectors import SELECTORS
@@ -43,20 +43,21 @@ class Role(Generic[AnyMethod]):
     built_in: Mapping[str, Method]
     example: str
     describe: Callable[[Code], Code]
-    examine: Callable[[Code, Iterable[Params]], list[Code]] | None = (
-        None  # code that makes an object, with each setting
-    )
-    supplied: tuple[str, ...] = ()  # arguments of outside code that are not the spec's to give
-    on_request: tuple[str, ...] = ()  # arguments that the run supplies unless the spec does
+    # For code that makes an object, with each setting.
+    examine: Callable[[Code, Iterable[Params]], list[Code]] | None = None
+    passed: Mapping[str, str] = field(default_factory=dict)  # the arguments that a function gets if it names them
+
+    @property
+    def contract(self) -> str:
+        names = ", ".join(f"`{name}` ({meaning})" for name, meaning in self.passed.items())
+        return f"The run passes arguments by name: {names}."
 
 
-_MAKER, _FUNCTION = partial(describe, gets_data=False), partial(describe, gets_data=True)
-_ON_REQUEST = ("X", "classes")
+_MAKER = partial(describe, gets_data=False)
+_SELECTING, _CORRUPTING = partial(describe_function, SELECTOR_ARGUMENTS), partial(describe_function, NOISE_ARGUMENTS)
 LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor", _MAKER, examined)
-SELECTOR = Role(
-    ConfiguredSelector, SELECTORS, "module:function", _FUNCTION, examined_samplers, SELECTOR_ARGUMENTS, _ON_REQUEST
-)
-NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", _FUNCTION, None, NOISE_ARGUMENTS, _ON_REQUEST)
+SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", _SELECTING, examined_samplers, SELECTOR_ARGUMENTS)
+NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", _CORRUPTING, None, NOISE_ARGUMENTS)
 TRANSFORM = Role(ConfiguredTransform, {}, "sklearn.decomposition.PCA", _MAKER, examined_transformers)
 DISTANCE = Role(ConfiguredDistance, DISTANCES, "module:function", describe_distance)
 
@@ -84,10 +85,7 @@ class NamedMethods(Generic[AnyMethod]):
             if not names_outside_code(name):
                 known = f"{choices(name, role.built_in)} For other code, give its" if role.built_in else "Give an"
                 raise InputError(f'not known. {known} import path: "{role.example}".')
-            code = role.describe(scope.find(name))
-            if role is NOISE and not code.takes_data:
-                raise InputError("it should have an argument `distances`, `X` or `y`.")
-            return code
+            return role.describe(scope.find(name))
 
     def _parameters(self, name: str, given: Iterable[str]) -> Mapping[str, Parameter]:
         code = self._codes[name]
@@ -98,7 +96,7 @@ class NamedMethods(Generic[AnyMethod]):
         return {
             key: Anything(default, takes_text=code.is_own and isinstance(default, str))
             for key, default in defaults.items()
-            if key not in (*self._role.supplied, *code.asks_for)
+            if key not in code.asks_for
         }
 
     def _nested_keys(self, name: str, given: Iterable[str]) -> list[str]:
@@ -136,6 +134,11 @@ class NamedMethods(Generic[AnyMethod]):
         for key, value in params.items():
             if holds_objects(value):
                 raise InputError(f"{place}.{key} is a method's parameter, so it cannot be an object. {OBJECT_HINT}")
+            if key in self._role.passed and any(code and key in code.asks_for for code in self._codes.values()):
+                raise InputError(
+                    f"{place}.{key} = {shown(value)}: an argument `{key}` always gets {self._role.passed[key]}. "
+                    "For that, remove this key. For a parameter, choose another name here and in the function."
+                )
             if key not in taken:
                 raise unknown_key(f"{place}.", key, value, [*other_keys, *taken])
         found = {}
@@ -151,19 +154,25 @@ class NamedMethods(Generic[AnyMethod]):
         self, place: str, params: dict[str, Any], other_keys: Iterable[str] = (), tuned: dict[str, Any] | None = None
     ) -> list[AnyMethod]:
         """Each method with each combination of the parameters it takes, less those at their default."""
-        methods, supplied = [], self._role.supplied
+        methods = []
         for name, axes in self._axes(place, params, other_keys).items():
             code = self._codes[name]
-            needed = [key for key in code.required if key not in (*supplied, *self._role.on_request)] if code else []
+            needed = code.required if code else ()
             if missing := [key for key in needed if key not in axes and key not in (tuned or {})]:
                 with self._about(name):
-                    offered = listing(dict.fromkeys([*supplied, *DATA_ARGUMENTS, *self._role.on_request]))
-                    hint = f" The run itself supplies only {offered}." if supplied else ""
-                    raise InputError(f"it needs {place}.{missing[0]}.{hint}")
+                    raise InputError(self._lacking(missing[0], f"{place}.{missing[0]}"))
             # An estimator must be built to be examined, so a required argument that is tuned gets a placeholder.
             placeholders = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
             methods += self._configure(name, _combinations(axes), placeholders)
         return methods
+
+    def _lacking(self, argument: str, key: str) -> str:
+        if self._role.passed:
+            return f"nothing gives it `{argument}`. {self._role.contract} Use one of these names, or set {key}."
+        if self._role.examine and argument in SELECTOR_ARGUMENTS:
+            made = "an estimator" if self._role is LEARNER else "a transformer, such as FunctionTransformer(function)"
+            return f"it needs {key}. A function here gets no data: it should return {made}."
+        return f"it needs {key}."
 
     def grids(self, place: str, tune: dict[str, Any]) -> dict[str, Axes]:
         """For each method the values to tune, in an order that the spec's own does not affect."""
@@ -192,6 +201,8 @@ class NamedMethods(Generic[AnyMethod]):
         with self._about(name):
             whole = [placeholders | values for values in settings]
             examine = self._role.examine
+            if not (examine or code.takes_data):
+                raise InputError(f"it asks for no data. {self._role.contract}")
             codes = examine(code, whole) if examine and not code.takes_data else [code] * len(settings)
         return [
             self._role.configured(code.path, _changed(values, parameters), variant, values)

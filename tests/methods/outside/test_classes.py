@@ -124,7 +124,7 @@ def test_noise_functions_and_selectors_get_sorted_codes_and_their_names(project,
         "def by_code(distances, y): return y * (y != 2)\n"
         "def by_name(distances, y, classes): y[y == classes.index('10')] = classes.index('1'); return y\n"
         "def by_parameter(distances, y, pos_label=10): return y * (y != pos_label)\n"
-        "def select(distances, y, classes=2): return y < classes\n"
+        "def select(y, n_classes=2): return y < n_classes\n"
     )
     tables = {f"order{i}": table(order) for i, order in enumerate(permutations([1, 2, 10]))}
     noise = {"model": ["one_way:by_code", "one_way:by_name", "one_way:by_parameter", "none"]}

@@ -22,8 +22,6 @@ LINKS = TomekLinks(sampling_strategy="all")
 def positive(*, X): return X[:, 0] > 0
 def positive_too(distances, y, X): return X[:, 0] > distances.diagonal()
 def positive_as_points(y, X): return X[X[:, 0] > 0], y[X[:, 0] > 0]
-def misnamed(X, y): return np.arange(X.shape[1] - 1)
-def scaled(distances, y, X): return np.arange(X)
 def means(*, X, y): return np.array([X[y == c].mean(axis=0) for c in np.unique(y)]), np.unique(y)
 def few(ash=2, seed=0): return RandomUnderSampler(sampling_strategy={"ash": ash})
 def narrow(y, X): return X[:, :2], y
@@ -76,18 +74,6 @@ def test_a_function_needs_only_what_it_names(project):
     found = load_spec({"datasets": {"name": "sklearn-wine"}, "algorithms": tables}).algorithms
     needs = [(a.selector.needs.matrix, a.selector.needs.labels) for a in found]
     assert needs == [(False, False), (True, True), (False, True), (False, True)]
-
-
-@pytest.mark.slow
-def test_a_first_argument_named_x_still_gets_the_distances_and_the_user_is_told(study):
-    with pytest.warns(sweep.SweepWarning, match=r"mine:misnamed gets the n × n distances.*\(\*, X, y\)"):
-        cube = study({"selector": "mine:misnamed"})
-    assert cube["n_prototypes"].item() == cube["n_train"].item() - 1
-
-
-@pytest.mark.slow
-def test_an_x_that_the_spec_gives_stays_a_parameter(study):
-    assert study({"selector": "mine:scaled", "selector_params": {"X": 4}})["n_prototypes"].item() == 4
 
 
 @pytest.mark.slow

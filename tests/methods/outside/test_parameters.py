@@ -31,12 +31,12 @@ def test_what_a_call_changes_in_its_parameters_reaches_no_other(project, client)
         "    def predict(self, X): return [len(self.seen)] * len(X)\n"
         "ONE = Counts([])\n"
         "def same(): return ONE\n"
-        "def select(distances, y, rows): rows['kept'].append(len(rows['kept'])); return rows['kept']\n"
+        "def select(y, lists): lists['kept'].append(len(lists['kept'])); return lists['kept']\n"
     )
     algorithms = [
         {"learner": "greedy:Counts", "name": "given", "seen": [[0, 0]]},
         {"learner": ["greedy:Counts", "greedy:same"], "selector": "greedy:select"}
-        | {"selector_params": {"rows": {"kept": [0]}}},
+        | {"selector_params": {"lists": {"kept": [0]}}},
     ]
     cube = sweep.run(spec(algorithms, SIZES, noise={"model": "gaussian", "rate": [0.1, 0.2]}), "cube.zarr", client)
     answers = sweep.predictions("cube.zarr").groupby("algorithm", sort=False)["predicted"].agg(set)

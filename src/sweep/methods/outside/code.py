@@ -5,7 +5,7 @@ import json
 import math
 import pkgutil
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -14,19 +14,15 @@ from pathlib import Path
 from typing import Any
 
 from sweep.arrays import TASKS, Task
-from sweep.errors import InputError, RunError, choices, warn
+from sweep.errors import InputError, RunError, choices
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
-from sweep.methods.outside.arguments import never_reads
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.objects import ByValue, constructor_arguments
 from sweep.methods.outside.revisions import Files, digest, installed_revision
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
-# What a selector or a noise function can ask for by name.
-DATA_ARGUMENTS = ("distances", "X", "y")
-_NAMES_OF_INPUTS = ("X", "x", "X_train", "x_train", "inputs", "features")
 
 CLASS_CODES = Correction(
     "classification",
@@ -77,11 +73,10 @@ class Code:
     declared: tuple[str, ...] = ()  # an estimator class's parameters, those that it inherits included
     positive_only: bool = False  # it refuses negative inputs
     takes_sparse: bool = False  # its tags say that it takes SciPy's matrices
-    positional: bool = False  # its first two arguments get the distances and the labels, whatever their names
-    asks_for: tuple[str, ...] = ()  # else, those of DATA_ARGUMENTS that it names
-    ignores_distances: bool = False  # it has an argument for them, which it never reads
+    asks_for: tuple[str, ...] = ()  # the arguments that the run passes to a function; the others are parameters
     reads_labels: bool = False  # a transformer
     takes_matrices: bool = False  # a distance function, which else takes two rows
+    sides_lead: bool = False  # a distance function whose two sides come first, and so need no keywords
     picks_columns: str = ""  # by "name" or by "position", if it starts with a ColumnTransformer
     by_value: ByValue | None = None  # if the spec holds the object itself; `path` is then only a name
     is_made: bool = False  # an estimator or a sampler, and nothing that makes one
@@ -116,7 +111,7 @@ class Code:
     @property
     def takes_data(self) -> bool:
         """False for code that only makes an object, such as an estimator or a sampler."""
-        return self.positional or bool(self.asks_for)
+        return bool(self.asks_for)
 
     def takes(self, name: str) -> bool:
         return name in self.defaults
@@ -196,8 +191,7 @@ def of_object(by_value: ByValue) -> Code:
 
 
 def describe(code: Code, gets_data: bool) -> Code:
-    """With what its signature says. A selector or a noise function `gets_data` through its arguments."""
-    path = code.path
+    """With each argument as a parameter. A selector or a noise model `gets_data`, and may be a sampler."""
     with code.imported() as target:
         is_sampler = gets_data and hasattr(target, "fit_resample")
         tasks = _tasks_of(target) if gets_data else TASKS
@@ -210,21 +204,7 @@ def describe(code: Code, gets_data: bool) -> Code:
         declared, is_made = declared_parameters(target), not callable(target)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
-    positional = gets_data and not is_sampler and _takes_data_by_position(arguments)
-    ignores_distances = gets_data and never_reads(target, arguments[0].name if positional else "distances")
-    if positional and arguments[0].name in _NAMES_OF_INPUTS and not ignores_distances:
-        warn(
-            f"{path} gets the n × n distances as its first argument, though that is named {arguments[0].name}. "
-            "For the inputs, ask by name: `def f(*, X, y)`. If you do mean the distances, rename it."
-        )
-    named = {
-        argument.name: argument
-        for argument in arguments[2 if positional else 0 :]
-        if argument.kind in (argument.POSITIONAL_OR_KEYWORD, argument.KEYWORD_ONLY)
-    }
-    by_name = gets_data and not is_sampler and not positional
-    asks_for = tuple(name for name in DATA_ARGUMENTS if by_name and name in named)
-    parameters = [argument for name, argument in named.items() if name not in asks_for]
+    parameters = [one for one in arguments if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
     return replace(
         code,
         is_made=is_made,
@@ -233,9 +213,16 @@ def describe(code: Code, gets_data: bool) -> Code:
         takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
         tasks=tuple(tasks),
         declared=declared,
-        positional=positional,
-        asks_for=asks_for,
-        ignores_distances=ignores_distances,
+    )
+
+
+def asking_for(code: Code, names: Collection[str]) -> Code:
+    """With these arguments as the run's to pass, and so no parameters."""
+    return replace(
+        code,
+        asks_for=tuple(names),
+        defaults={name: default for name, default in code.defaults.items() if name not in names},
+        required=tuple(name for name in code.required if name not in names),
     )
 
 
@@ -249,16 +236,6 @@ def _parameters_of(estimator: Any) -> list[inspect.Parameter]:
     params = estimator.get_params() if hasattr(estimator, "get_params") else {}
     named = {name: value for name, value in params.items() if name.isidentifier() and not iskeyword(name)}
     return [inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value) for name, value in named.items()]
-
-
-def _takes_data_by_position(arguments: list[inspect.Parameter]) -> bool:
-    """Any function with two positional arguments does, unless its names or a default show that it cannot be meant."""
-    if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in arguments) < 2:
-        return False
-    first, *others = arguments
-    is_a_setting = first.default is not first.empty and first.default is not None
-    asks_for_distances = any(other.name == "distances" and other.default is other.empty for other in others)
-    return not (is_a_setting or asks_for_distances or first.name == "y")
 
 
 def declared_parameters(target: Any) -> tuple[str, ...]:

@@ -11,14 +11,14 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.methods.method import Cost, Method, Needs, Params, Size
-from sweep.methods.outside.code import Code, describe
+from sweep.methods.outside.code import Code, asking_for, describe
 from sweep.methods.space import Space
 from sweep.seeds import Seed, seed_global_generators
 
 _ROUNDING = 1e-6  # of the largest distance, as for a dataset's matrix
 _GUESSED_SECONDS_PER_PAIR, _GUESSED_SECONDS_PER_CALL = 2e-8, 3e-6
 _COPIES_OF_MATRIX = 3
-_FORMS = "A function whose first argument starts with a capital, such as A or X, gets matrices; any other gets two rows"
+_FORMS = "Name its two arguments `a, b` to get two rows, or `A, B` to get two matrices of rows"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,26 +27,24 @@ class Distance(Method):
 
 
 def describe_distance(code: Code) -> Code:
-    """Its first two arguments get rows, and the others are its parameters."""
+    """The two sides are its first arguments without a value. A distance is symmetric, so only their case counts."""
     code = describe(code, gets_data=False)
     with code.imported() as function:
-        leading = list(inspect.signature(function).parameters.values())[:2]
-    if sum(argument.kind <= argument.POSITIONAL_OR_KEYWORD for argument in leading) < 2:
-        raise InputError(f"a distance function takes two arguments. {_FORMS}.")
-    names = [argument.name for argument in leading]
-    return replace(
-        code,
-        defaults={name: default for name, default in code.defaults.items() if name not in names},
-        required=tuple(name for name in code.required if name not in names),
-        positional=True,
-        takes_matrices=names[0][0].isupper(),
-    )
+        arguments = inspect.signature(function).parameters.values()
+    named = [one for one in arguments if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    sides = [one for one in named if one.default is one.empty or one.default is None][:2]
+    cases = {side.name[0].isupper() for side in sides}
+    if len(sides) < 2 or len(cases) > 1:
+        raise InputError(f"a distance function takes two arguments of one kind. {_FORMS}.")
+    sides_lead = sides == named[:2] and sides[1].kind != sides[1].KEYWORD_ONLY
+    return replace(asking_for(code, [side.name for side in sides]), takes_matrices=cases.pop(), sides_lead=sides_lead)
 
 
 def _measure(code: Code, space: Space, seed: Seed, /, **params: Any) -> tuple[Floats, Floats]:
     seed_global_generators(seed.rng())
     function = partial(code.load(), **code.arguments(params))
-    between = partial(_by_matrices if code.takes_matrices else _by_pairs, function)
+    of_sides = function if code.sides_lead else partial(_with_keywords, function, code.asks_for)
+    between = partial(_by_matrices if code.takes_matrices else _by_pairs, of_sides)
     train_inputs, test_inputs = space.train_inputs.view(), space.test_inputs.view()
     train_inputs.flags.writeable = test_inputs.flags.writeable = False  # cheaper than a copy for each call
     if code.takes_matrices:
@@ -58,6 +56,10 @@ def _measure(code: Code, space: Space, seed: Seed, /, **params: Any) -> tuple[Fl
         train[:, :1] = between(train_inputs, train_inputs[:1])
     test = np.array([between(row[None], train_inputs)[0] for row in test_inputs]).reshape(-1, space.n_train)
     return _checked(train, test)
+
+
+def _with_keywords(function: Callable[..., Any], names: tuple[str, ...], *sides: Floats) -> Any:
+    return function(**dict(zip(names, sides, strict=True)))
 
 
 def _by_matrices(function: Callable[..., Any], rows: Floats, columns: Floats) -> Floats:

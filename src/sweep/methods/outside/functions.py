@@ -1,51 +1,68 @@
-"""A user's function as a selector or a noise model. It gets copies, which it may change."""
+"""A user's function as a selector or a noise model. It gets what it names, as copies that it may change."""
 
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import Any
 
 from sweep.arrays import Ints, Labels
+from sweep.errors import InputError
 from sweep.methods.method import Cost, Needs, Params, Size
 from sweep.methods.noise.base import NoiseModel, NoiseRequest
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import CLASS_CODES, Code
+from sweep.methods.outside.code import CLASS_CODES, Code, asking_for, describe
 from sweep.methods.outside.samplers import resampled, sampler_as_selector
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.seeds import seed_global_generators
 
-SELECTOR_ARGUMENTS = ("n_prototypes", "rng")
-NOISE_ARGUMENTS = ("rate", "rng")
+_DATA = {
+    "X": "the inputs",
+    "y": "the labels",
+    "distances": "the n × n distances",
+}
+_SETTINGS = {"classes": "the names of the classes", "rng": "a seeded generator"}
+SELECTOR_ARGUMENTS = _DATA | {"n_prototypes": "how many rows to keep"} | _SETTINGS
+NOISE_ARGUMENTS = _DATA | {"rate": "the noise rate"} | _SETTINGS
 _GUESSED_SECONDS_PER_PAIR, _GUESSED_SECONDS_PER_ROW = 1e-8, 1e-6
 
 
-def _data_arguments(code: Code, params: Params) -> tuple[str, ...]:
-    if not code.positional:
-        return code.asks_for
-    # With a default, or a value in the spec, `X` is a parameter like any other.
-    return ("distances", "y", "X") if "X" in code.required and "X" not in params else ("distances", "y")
+def describe_function(passed: Mapping[str, str], code: Code) -> Code:
+    """With those of the `passed` arguments that it names. A sampler, or a function that makes one, asks for none."""
+    code = describe(code, gets_data=True)
+    with code.imported() as target:
+        arguments = {} if hasattr(target, "fit_resample") else inspect.signature(target).parameters
+    if any(argument.kind == argument.POSITIONAL_ONLY for argument in arguments.values()):
+        raise InputError("its arguments are passed by name, so take the `/` out of its signature.")
+    asked = [name for name in passed if name in arguments]
+    if set(asked) <= _SETTINGS.keys() and "rng" not in code.required:
+        return code
+    for name in asked:
+        if name in (*_DATA, "classes") and name not in code.required and code.defaults[name] not in (None, []):
+            raise InputError(
+                f"an argument `{name}` always gets {passed[name]}, but this one has a default, as a parameter would. "
+                "To get them, remove the default. For a parameter, choose another name."
+            )
+    return asking_for(code, asked)
 
 
-def _call(code: Code, request: SelectorRequest | NoiseRequest, supplied: dict[str, Any], params: Params) -> Any:
+def _call(code: Code, request: SelectorRequest | NoiseRequest, settings: dict[str, Any], params: Params) -> Any:
     space, classes = request.space, request.classes
     data: dict[str, Callable[[], Any]] = {
-        "distances": lambda: None if code.ignores_distances else space.train.copy(),
         "X": lambda: space.train_inputs.copy(),
         "y": lambda: classes.to_dataset(request.y),
+        "distances": lambda: space.train.copy(),
+        "classes": lambda: list(classes.names),
     }
-    wanted = {name: data[name]() for name in _data_arguments(code, params)}
-    leading = [wanted.pop("distances"), wanted.pop("y")] if code.positional else []
-    wanted |= {name: value for name, value in supplied.items() if code.takes(name)}
-    if "classes" in code.required:  # else it is a parameter, like `X`
-        wanted["classes"] = list(classes.names)
-    arguments = wanted | code.arguments(params, Translator(classes.names) if classes.names else None)
-    seed_global_generators(supplied["rng"])
-    return code.load()(*leading, **arguments)
+    arguments = {name: data[name]() if name in data else settings[name] for name in code.asks_for}
+    arguments |= code.arguments(params, Translator(classes.names) if classes.names else None)
+    seed_global_generators(settings["rng"])
+    return code.load()(**arguments)
 
 
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
     chosen = _call(code, request, {"n_prototypes": request.n_prototypes, "rng": request.rng}, params)
-    count = request.n_prototypes if code.takes("n_prototypes") else None
+    count = request.n_prototypes if "n_prototypes" in code.asks_for else None
     if returns.are_points(chosen):
         return resampled(request, chosen[0], chosen[1], count)
     return returns.rows(chosen, request.space.n_train, count)
@@ -57,13 +74,12 @@ def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
     return classes.to_split(returns.labels(labels, len(y), len(classes.names)))
 
 
-def _needs(code: Code, params: Params) -> Needs:
-    names = _data_arguments(code, params)
-    return Needs(labels="y" in names, inputs="X" in names, matrix="distances" in names and not code.ignores_distances)
+def _needs(code: Code) -> Needs:
+    return Needs(labels="y" in code.asks_for, inputs="X" in code.asks_for, matrix="distances" in code.asks_for)
 
 
 def _guessed_cost(code: Code, size: Size, params: Params) -> Cost:
-    needs = _needs(code, params)
+    needs = _needs(code)
     if not needs.matrix and not needs.inputs:
         return Cost(_GUESSED_SECONDS_PER_ROW * size.n_train)
     # With the inputs it may search them itself.
@@ -81,10 +97,10 @@ def as_selector(code: Code) -> Selector:
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        needs=partial(_needs, code),
+        needs=_needs(code),
         cost=partial(_guessed_cost, code),
         select=partial(_select, code),
-        chooses_size=not code.takes("n_prototypes"),
+        chooses_size="n_prototypes" not in code.asks_for,
     )
 
 
@@ -96,8 +112,8 @@ def as_noise_model(code: Code) -> NoiseModel:
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        needs=partial(_needs, code),
+        needs=_needs(code),
         cost=partial(_guessed_cost, code),
         corrupt=partial(_corrupt, code),
-        takes_rate=code.takes("rate"),
+        takes_rate="rate" in code.asks_for,
     )

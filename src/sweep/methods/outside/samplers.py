@@ -30,7 +30,7 @@ def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
             sampler = made(code, target, code.arguments(params))
             if not hasattr(sampler, "fit_resample"):
                 raise InputError(
-                    "it should have an argument `distances`, `X` or `y`, or make an object with `fit_resample`."
+                    "it should have an argument `X`, `y` or `distances`, or make an object with `fit_resample`."
                 )
             check_parameters(sampler, params)
             codes.append(for_classes if parameters_named(sampler, "sampling_strategy") else code)
