@@ -90,7 +90,7 @@ def test_a_pivot_for_programs_holds_numbers_and_a_function_can_be_typed(referenc
 def test_every_latex_table_compiles(reference, tmp_path):
     needs(shutil.which("pdflatex"), "pdflatex is not installed")
     rows = [[TableCell(name), TableCell(name, True, name)] for name in HOSTILE]
-    every_letter = "".join(map(chr, range(0x500)))
+    every_letter = "".join(map(chr, [*range(0x500), *range(0x1E00, 0x2300), *range(0xFB00, 0xFB07)]))
     tables = [printed(line, reference, "--format", "latex").stdout for line in COMMANDS]
     tables.append(
         latex(DisplayTable(HOSTILE[:2], rows, [False, True], notes=[*HOSTILE, every_letter], source=HOSTILE[0]))
@@ -104,6 +104,13 @@ def test_every_latex_table_compiles(reference, tmp_path):
     assert done.returncode == 0, done.stdout.decode(errors="replace")[-2000:]
     assert b"Missing character" not in (tmp_path / "t.log").read_bytes()
     assert escape("Łódź -1 [-2, -3] k-1 --x") == r"\L{}\'{o}d\'{z} $-$1 {[}$-$2, $-$3] k-1 -{}-x"
+
+
+def test_signs_and_letters_have_their_latex_spelling():
+    assert escape("Δ Ω \u2126 µ ° ≤ → ℃") == r"$\Delta$ $\Omega$ $\Omega$ $\mu$ $^\circ$ $\leq$ $\to$ $^\circ$C"
+    assert escape("ą CO₂ m³ \ufb01") == r"\UseTextAccent{T1}{\k}{a} CO\textsubscript{2} m\textsuperscript{3} fi"
+    assert escape(known := "\u2013\u2019“€") == known
+    assert "[}U+6570]" in escape("数")
 
 
 def test_hostile_names_stay_text_in_markdown_and_csv(capsys):

@@ -1,5 +1,6 @@
 """A table as LaTeX that pdflatex compiles whatever its names hold. It needs `booktabs`, and `graphicx` to shrink."""
 
+# ruff: noqa: RUF001 (letters that look alike are its subject)
 import re
 import textwrap
 import unicodedata
@@ -13,21 +14,30 @@ _PAGE_WIDTH, _PAGE_LINES, _COLUMN_WIDTH = 60, 36, 24
 # Without graphicx, a table keeps its size.
 _SHRINK = r"\providecommand{\resizebox}[3]{#3}\noindent\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}"
 _SMALL = r"\footnotesize\setlength{\tabcolsep}{3pt}"
+
+
+def _greek_name(letter: str) -> str:
+    return unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
+
+
+def _commands(symbols: str, names: str) -> dict[str, str]:
+    return {symbol: f"\\{name}" for symbol, name in zip(symbols, names.split(), strict=True)}
+
+
 _MATHS = {
-    "±": r"\pm",
-    "×": r"\times",
-    "−": "-",
-    "≈": r"\approx",
-    "▲": r"\bigtriangleup",
-    "▼": r"\bigtriangledown",
-    "²": "^2",
-    "⁺": "^+",
-    "⁻": "^-",
-    **{
-        letter: "\\" + unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")
-        for letter in "αβγδεζηθικλμνξπρστυφχψω"
-    },
+    **{"−": "-", "°": r"^\circ", "′": "'", "²": "^2", "⁺": "^+", "⁻": "^-"},
+    **_commands("±∓×·≈∼≠≡∝≤≥≪≫", "pm mp times cdot approx sim neq equiv propto leq geq ll gg"),
+    **_commands("∈⊂∩∪∅∞∆∑∏√∂∇ℓ", "in subset cap cup emptyset infty Delta sum prod surd partial nabla ell"),
+    **_commands("→←↔⇒↑↓▲▼", "to gets leftrightarrow Rightarrow uparrow downarrow bigtriangleup bigtriangledown"),
+    **{letter: "\\" + _greek_name(letter) for letter in "αβγδεζηθικλμνξπρστυφχψω"} | {"ς": r"\varsigma"},
+    **{letter: "\\" + _greek_name(letter).title() for letter in "ΓΔΘΛΞΠΣΥΦΨΩ"},
 }
+_LETTERS = _commands("ßæÆœŒøØłŁ…", "ss ae AE oe OE o O l L dots")
+_ONLY_IN_T1 = _commands(
+    "ðÐþÞđĐŋŊ«»‚„", "dh DH th TH dj DJ ng NG guillemotleft guillemotright quotesinglbase quotedblbase"
+)
+# LaTeX itself knows these in UTF-8, with its default fonts.
+_KNOWN = "¡¢£¤¥¦§¨©ª¬®¯´¶º¼½¾¿÷ıƒ–—‘’“”†‡•‰‱‖฿₡₤₦₩₫€₱№™"
 _ESCAPES = {
     **{symbol: f"\\{symbol}" for symbol in "&%$#_{}"},
     **{symbol: f"${code}$" for symbol, code in _MATHS.items()},
@@ -41,16 +51,18 @@ _ESCAPES = {
     "|": r"\textbar{}",
     "`": r"\`{}",
     '"': r'\texttt{"}',
-    "…": r"\dots{}",
-    **{
-        letter: f"\\{code}{{}}"
-        for letter, code in zip("ßæÆœŒøØłŁ", ["ss", "ae", "AE", "oe", "OE", "o", "O", "l", "L"], strict=True)
-    },
+    "\u2010": "-",
+    **dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True)),
+    **{symbol: symbol for symbol in _KNOWN},
+    **{letter: f"{command}{{}}" for letter, command in _LETTERS.items()},
+    **{letter: rf"\UseTextSymbol{{T1}}{{{command}}}" for letter, command in _ONLY_IN_T1.items()},
 }
-# The accents that LaTeX's default font has.
-_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0327", "`'^~=u.\"rHvdc", strict=True)
-)
+_ACCENTS = {
+    **dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308", "`'^~=u.\"", strict=True)),
+    **dict(zip("\u030a\u030b\u030c\u0323\u0326\u0327", ["r", "H", "v", "d", "textcommabelow", "c"], strict=True)),
+    "\u0328": r"UseTextAccent{T1}{\k}",
+}
+_RAISED_OR_LOWERED = {"<super>": r"\textsuperscript", "<sub>": r"\textsubscript"}
 
 
 def escape(text: str) -> str:
@@ -75,9 +87,14 @@ _MINUS, _DASH = re.compile(r"-(?:(?<=^-)|(?<=[ (]-)|(?<=\{\[\}-))(?=\d)"), re.co
 def _character(character: str) -> str:
     if character in _ESCAPES or (character.isascii() and character.isprintable()):
         return _ESCAPES.get(character, character)
+    # Unicode takes the others apart: into a letter and an accent, or plainer signs, as ℃ into °C and µ into μ.
     base, *marks = list(unicodedata.normalize("NFD", character))
     if base.isascii() and base.isalpha() and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}"
+    plainer = unicodedata.normalize("NFKC", character)
+    if plainer != character and "U+" not in (spelled := plainer.translate(_CHARACTERS)):
+        command = _RAISED_OR_LOWERED.get(unicodedata.decomposition(character).partition(" ")[0])
+        return f"{command}{{{spelled}}}" if command else spelled
     code = f"{{[}}U+{ord(character):04X}]"
     # pdflatex has no font for other scripts. XeLaTeX and LuaLaTeX, which define \Uchar, take the document's.
     return rf"\ifdefined\Uchar {character}\else{code}\fi{{}}" if character.isprintable() else code
