@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
+from scipy.spatial.distance import squareform
 
 from sweep.errors import InputError, SweepWarning
 
@@ -119,6 +120,11 @@ def changed(i, j, value):
     return matrix
 
 
+@pytest.mark.parametrize("pairs", [squareform(MATRIX), "\n".join(map(str, squareform(MATRIX)))], ids=["npy", "text"])
+def test_one_distance_for_each_pair(given, pairs):
+    assert_array_equal(given(pairs).matrix, MATRIX)
+
+
 def test_rounding_is_evened_out(given):
     matrix = given(changed(0, 1, 1.5 + 1e-9) + 1e-12 * np.eye(3)).matrix
     assert_array_equal(matrix, matrix.T)
@@ -137,7 +143,7 @@ BAD = {
     "infinite": (changed(0, 1, np.inf), "row 1, column 2 is inf"),
     "diagonal": (changed(1, 1, 1), "row 2, column 2 is 1.0.*similarities"),
     "oblong": (MATRIX[:2], "not a square matrix: its shape is 2 × 3"),
-    "condensed": (np.ones(3), "not a square matrix: its shape is 3"),
+    "condensed": (np.ones(4), "vector of 4 distances, but the 3 rows of .* make 3 pairs"),
     "too large": (np.zeros((4, 4)), r"is 4 × 4, but .*y\.csv has 3 rows"),
     "too large as text": ("0,1,2,3\n1,0,1,2\n2,1,0,1\n3,2,1,0\n", "is 4 × 4"),
     "pickled": (MATRIX.astype(object), "Cannot read"),

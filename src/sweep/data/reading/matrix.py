@@ -1,4 +1,4 @@
-"""A square matrix of distances that the user computed."""
+"""Distances that the user computed: a square matrix, or one for each pair."""
 
 from dataclasses import replace
 from itertools import chain
@@ -61,8 +61,22 @@ def _npy(path: Path, rows: Table) -> Floats:
         matrix = np.lib.format.open_memmap(path, mode="r")  # which never unpickles
     if matrix.dtype.kind not in "biuf":
         raise InputError(f"{path} holds values of type {matrix.dtype}, not real numbers.")
+    if matrix.ndim == 1:
+        return _from_pairs(path, matrix, rows)
     _check_shape(path, matrix.shape, rows)
     return matrix
+
+
+def _from_pairs(path: Path, pairs: Floats, rows: Table) -> Floats:
+    """The condensed form, as SciPy's and MATLAB's `pdist` and R's `dist` give it."""
+    from scipy.spatial.distance import squareform
+
+    if len(pairs) != (n_pairs := rows.n_rows * (rows.n_rows - 1) // 2):
+        raise InputError(
+            f"{path} is a vector of {len(pairs):,} distances, but the {rows.n_rows:,} rows of {rows.where} "
+            f"make {n_pairs:,} pairs."
+        )
+    return squareform(np.asarray(pairs, np.float64), checks=False)
 
 
 def _delimited(path: Path, source: Source, rows: Table) -> Floats:
@@ -75,6 +89,8 @@ def _delimited(path: Path, source: Source, rows: Table) -> Floats:
     table = Table(str(path), [str(i + 1) for i in range(len(head[1]))]).filled(chain([head, second], found))
     if len(table.names) > 1 and not any(table.texts(-1)):  # a separator ends each line
         del table.names[-1], table.cells[-1], head[1][-1]
+    if len(table.names) == 1:
+        return _from_pairs(path, columns.numbers(Column(table, 0), "Save the distances without a header."), rows)
     table = _without_names(table, [text.strip() for text in head[1]], rows)
     _check_shape(path, (table.n_rows, len(table.names)), rows)
     table.decimal = number_marks.decimal_mark(table, list(range(len(table.names))))

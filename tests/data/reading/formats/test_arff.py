@@ -82,7 +82,7 @@ def test_a_declared_number_needs_no_task(read):
 @pytest.mark.parametrize(
     "old, new, message",
     [
-        ("integer", "relational", "line 4: cannot read the attribute 'leaves relational'"),
+        ("integer", "relational", "line 4: a relational attribute .* channels of a series .*precomputed"),
         ("@data\n", "", "line 7: expected an ARFF header line"),
         ("0,1,sand", "0,one,sand", "line 9: 'one' in column 'leaves' is not a number"),
         ("0,1,sand", "0,1%,sand", "line 9: '1%' in column 'leaves' is not a number"),

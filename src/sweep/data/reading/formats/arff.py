@@ -14,6 +14,7 @@ from sweep.data.limits import check_sparse_shape
 from sweep.data.reading import columns, files
 from sweep.data.reading.formats import arff_rows
 from sweep.data.reading.formats.arff_rows import QUOTED, Entries, separated, uncommented, unquoted, weka_values
+from sweep.data.reading.formats.series import ONE_CHANNEL
 from sweep.data.reading.sparse import SparseSegment
 from sweep.data.reading.table import NUL, NumberedRow, Origin, Table
 from sweep.data.text import EXCERPT, caseless
@@ -181,6 +182,11 @@ def _header(table: Table, lines: _Lines, kind: str, extra: tuple[str, ...] = ())
             if not table.names:
                 raise InputError(f"{table.where} has no @attribute line.")
             return
+        if word == "@attribute" and rest.lower().split()[1:][-1:] == ["relational"]:
+            raise InputError(
+                f"{table.where}, line {number}: a relational attribute holds a table in each row, "
+                f"such as the channels of a series or the instances of a bag. {ONE_CHANNEL}"
+            )
         if word in ("@attribute", *extra):
             yield number, word, rest
         elif word not in ("@relation", ""):

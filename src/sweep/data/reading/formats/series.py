@@ -14,6 +14,11 @@ from sweep.data.reading.table import NumberedRow, Table
 from sweep.data.text import EXCERPT
 from sweep.errors import InputError
 
+ONE_CHANNEL = (
+    "Only series of one channel are read. Save one channel, or all side by side as the columns of a table; "
+    'or compute the distances among the series yourself, and give them as `matrix` with distance = "precomputed".'
+)
+
 
 def read_ucr(path: Path, source: Source) -> Table:
     """On each line a label, then the values."""
@@ -79,5 +84,5 @@ def _ts_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
         if not channels:
             raise InputError(f"{path}, line {number}: expected values, a colon and a label, found {line[:EXCERPT]!r}.")
         if len(channels) > 1:
-            raise InputError(f"{path}, line {number} has {len(channels)} channels; only series of one are read.")
+            raise InputError(f"{path}, line {number} has {len(channels)} channels. {ONE_CHANNEL}")
         yield number, [label, *channels[0].split(",")]

@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,9 @@ def read(path: Path, source: Source) -> Table:
                 if not names:
                     allowed = choices(source.sheet, [sheet.name for sheet in known])
                     raise InputError(f"{path}: sheet = {source.sheet!r} is not in the workbook. {allowed}")
-            sheets = {name: book.get_sheet_by_name(name) for name in names}
+            # Version 0.12 asks whether to load merged cells, which are not used here. Earlier ones refuse the answer.
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+                sheets = {name: book.get_sheet_by_name(name) for name in names}
         heads = {name: list(headers.head(_rows(path, sheet, source))) for name, sheet in sheets.items()}
         name, line = _header(path, {name: rows for name, rows in heads.items() if rows}, source)
         return headers.table_below(f"{path}, sheet {name!r}", _rows(path, sheets[name], source), line, "row")
