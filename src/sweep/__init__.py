@@ -7,7 +7,7 @@ from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
     from sweep.api.analysing import cells, compare, query, rank, robustness, table, to_latex, to_markdown, tradeoff
-    from sweep.api.copying import copy
+    from sweep.api.copying import copy, export
     from sweep.api.debugging import CellResult, cell
     from sweep.api.hubs import hubness, hubness_figure
     from sweep.api.init import init
@@ -43,6 +43,7 @@ __all__ = [
     "corrupted",
     "diagnostics",
     "diagnostics_figure",
+    "export",
     "failures",
     "hubness",
     "hubness_figure",
@@ -75,7 +76,7 @@ _HOMES = {
     **dict.fromkeys(
         ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
     ),
-    "copy": "copying",
+    **dict.fromkeys(("copy", "export"), "copying"),
     **dict.fromkeys(("CellResult", "cell"), "debugging"),
     "init": "init",
     "list": "inventory",

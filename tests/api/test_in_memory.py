@@ -162,3 +162,21 @@ def test_labels_from_another_cube_are_named_and_lend_no_rows(cube, tmp_path):
             table(joined)
     with pytest.raises(sweep.InputError, match="For 16 cells"):
         sweep.predictions(joined)
+
+
+@pytest.mark.parametrize("name", ["cube.nc", "cube.zarr"])
+def test_an_exported_cube_gives_the_same_tables(cube, tmp_path, name):
+    sweep.export(cube, tmp_path / name)
+    with xr.open_dataset(tmp_path / name) as saved:
+        pd.testing.assert_frame_equal(sweep.query(saved), sweep.query(cube))
+    assert isinstance(cube.attrs["labels"], dict)
+    with pytest.raises(sweep.InputError, match="give a new name"):
+        sweep.export(cube, tmp_path / name)
+
+
+@pytest.mark.filterwarnings("ignore:Consolidated metadata")
+def test_what_xarray_saved_is_not_called_damaged(cube, tmp_path):
+    cube.to_zarr(tmp_path / "saved.zarr")
+    with pytest.raises(sweep.InputError, match=r"a Dataset that xarray saved.*xarray\.open_zarr"):
+        sweep.query(tmp_path / "saved.zarr")
+    pd.testing.assert_frame_equal(sweep.query(xr.open_zarr(tmp_path / "saved.zarr")), sweep.query(cube))

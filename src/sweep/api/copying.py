@@ -1,5 +1,6 @@
 """Backing up, trimming and merging cubes."""
 
+import json
 import os
 import shlex
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,8 @@ import xarray as xr
 import sweep
 from sweep.analysis.filters import PAIRS, Where, arguments, crossed, spec_in, unchecked_masks, with_absences_named
 from sweep.analysis.rerun_hints import SPEC_FORM, shell_command, spec_form
-from sweep.api.loading import cube_of, spec_warnings, within_spec
+from sweep.api.loading import CubeLike, cube_of, spec_warnings, within_spec
+from sweep.api.reading import open as open_cube
 from sweep.api.running import labels_of
 from sweep.arrays import Mask
 from sweep.cube import layout
@@ -89,6 +91,31 @@ def copy(
         for note in spec_warnings(cube_of(to, []), conditions):
             warn(note.text)
     return table
+
+
+def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
+    """Save a cube's variables as netCDF or plain Zarr, for other programs. Predictions are left out.
+
+    Attributes that nest become JSON texts, which is all that keeps ``cube.to_netcdf`` from working by itself.
+    Functions that read a cube take the result of ``xarray.open_dataset(to)``.
+
+    Parameters
+    ----------
+    store : path, s3:// URL or xarray.Dataset
+    to : path
+        Ends in ``.nc`` or ``.zarr``, and does not exist yet.
+    """
+    path = Path(to)
+    if path.suffix not in (".nc", ".zarr") or path.exists():
+        raise InputError(f"Cannot export to {path}: give a new name that ends in .nc or .zarr.")
+    cube = (store if isinstance(store, xr.Dataset) else open_cube(store)).drop_encoding().copy()
+    for part in (cube, *cube.variables.values()):
+        part.attrs = {key: json.dumps(one) if isinstance(one, dict | list) else one for key, one in part.attrs.items()}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if path.suffix == ".nc":
+        cube.to_netcdf(path)
+    else:
+        cube.to_zarr(path, zarr_format=2)
 
 
 def _spec_entry(spec: SpecLike) -> dict[str, Any]:

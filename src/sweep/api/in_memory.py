@@ -1,5 +1,6 @@
 """A Dataset that a user hands back, perhaps sliced, masked, relabelled or joined: made a cube again, or refused."""
 
+import json
 from collections import Counter
 from typing import Any
 
@@ -28,7 +29,7 @@ def as_cube(given: xr.Dataset) -> xr.Dataset:
     """With the five axes in their order, the stored types, and attributes that describe its labels."""
     if "status" not in given or not given.attrs.keys() >= _ATTRIBUTES:
         raise InputError("This Dataset lacks a cube's `status` or attributes. Pass one from sweep.open or sweep.run.")
-    cube = _compact(_with_five_axes(given)).assign_attrs({REMARKS: []})
+    cube = _compact(_with_five_axes(_with_nested_attributes(given))).assign_attrs({REMARKS: []})
     is_masked = cube["status"].isnull()
     cube = _with_whole_numbers(cube)
     if count := int(is_masked.sum()):
@@ -59,6 +60,20 @@ def undescribed_error(names: list[Any]) -> InputError:
         f"This needs the definition of {listing(names, 8)}, which the Dataset's attributes lack. "
         "To rename labels, use [titles] in the spec; to join cubes, use sweep.copy."
     )
+
+
+def _is_json(value: object) -> bool:
+    return isinstance(value, str) and value.startswith(("[", "{"))
+
+
+def _with_nested_attributes(cube: xr.Dataset) -> xr.Dataset:
+    """`sweep.export` writes them as JSON."""
+    if not isinstance(cube.attrs["labels"], str):
+        return cube
+    cube = cube.copy()
+    for part in (cube, *cube.variables.values()):
+        part.attrs |= {key: json.loads(one) for key, one in part.attrs.items() if _is_json(one)}
+    return cube
 
 
 def _with_five_axes(cube: xr.Dataset) -> xr.Dataset:

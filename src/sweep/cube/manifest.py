@@ -168,6 +168,12 @@ def read_manifest(storage: Storage) -> Manifest:
                 f"{storage.name} has cube format {attributes['format_version']}, and this version of sweep knows "
                 f"formats up to {FORMAT_VERSION}. Upgrade sweep."
             )
+        if "checksum" not in attributes and "labels" in attributes:
+            raise InputError(
+                f"{storage.name} is a Dataset that xarray saved, not a store: it lacks the predictions and the "
+                "checksums. In Python, pass xarray.open_zarr(path) in place of the path. "
+                "For a store that can be read and resumed, use `sweep copy`."
+            )
         stored = {key: attributes[key] for key in ("protocol", "labels", "runs", "failures")}
         manifest = Manifest(**stored, nodes=root["consolidated_metadata"]["metadata"])
         intact = (
