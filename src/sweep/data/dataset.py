@@ -31,6 +31,9 @@ class Source:
     member: str | None = None  # in a suite or a folder, what `exclude` and `override` call it
     test_path: Path | None = None
     fold_files: dict[int, tuple[Path, Path]] = field(default_factory=dict)  # if `path` stands for ready-made folds
+    labels_path: Path | None = None  # where the target is, if not among the inputs
+    test_labels_path: Path | None = None
+    labels_sheet: str | None = None
     format: str | None = None
     target: str | None = None
     task: Task | None = None
@@ -53,12 +56,19 @@ class Source:
     skip_lines: int = 0
     test_skip_lines: int | None = None
     sheet: str | None = None
+    transpose: bool = False
+    multiline: bool | None = None  # whether a quoted value may span lines
+    extra_rows: str | None = None  # what becomes of repeated headers, totals and rows of types
     partitions: bool | None = None  # whether folders such as year=2024 give columns
     hubness_k: int | None = None
     window: int | None = None
     text: str | None = None
     matrix: Path | None = None
     table: int = field(default=0, compare=False)  # its place among the spec's `datasets`
+
+    @property
+    def has_labels_apart(self) -> bool:
+        return self.labels_path is not None or self.labels_sheet is not None
 
     @property
     def decimal_mark(self) -> str | None:

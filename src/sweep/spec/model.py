@@ -42,6 +42,9 @@ class DatasetTable(_StrictModel):
     override: dict[str, dict[str, Any]] = {}
     prefix: str = ""
     test_path: str | None = Field(default=None, min_length=1)
+    labels_path: str | None = Field(default=None, min_length=1)
+    test_labels_path: str | None = Field(default=None, min_length=1)
+    labels_sheet: str | None = None
     format: str | None = None
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
@@ -68,6 +71,9 @@ class DatasetTable(_StrictModel):
     skip_lines: int = Field(default=0, ge=0, le=10**9)
     test_skip_lines: int | None = Field(default=None, ge=0, le=10**9)
     sheet: str | None = None
+    transpose: bool = False
+    multiline: bool | None = None
+    extra_rows: Literal["keep", "drop"] | None = None
     partitions: bool | None = None
     hubness_k: int | None = Field(default=None, ge=0, le=1000)
 

@@ -24,7 +24,8 @@ from sweep.spec.members import MEMBER_KEYS, key_error_of, members
 from sweep.spec.model import DatasetTable, shown, validate
 from sweep.spec.to_json import to_json
 
-_FILE_KEYS = ("test_path", "test_skip_lines", "format", "partitions", *LAYOUT_KEYS)
+_PATH_KEYS = ("path", "test_path", "labels_path", "test_labels_path", "matrix")
+_FILE_KEYS = (*_PATH_KEYS[1:-1], "labels_sheet", "test_skip_lines", "format", "partitions", "transpose", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
 _EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
@@ -83,11 +84,12 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
             f"{place} needs a `path`, or the `name` of a set in the catalogue; for many, `each` or `suite`."
         )
     table, remote = _with_remote_identified(place, table, folder)
-    written = {key: getattr(table, key) for key in ("path", "test_path", "matrix")}
+    written = {key: getattr(table, key) for key in _PATH_KEYS}
     for key, text in written.items():
         if "\0" in (text or ""):
             raise key_error(key, "a file's name cannot hold a NUL.")
-    path, test_path, matrix = (None if text is None else folder / home_expanded(text) for text in written.values())
+    paths = {key: None if text is None else folder / home_expanded(text) for key, text in written.items()}
+    path, test_path = paths["path"], paths["test_path"]
     name = table.name if table.name is not None else default_name(path or Path())
     check_name(f"{place}.name", name)
     in_catalogue = table.path is None and not table.data and not remote
@@ -102,8 +104,10 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
     if fold_files and table.duplicates == "drop":
         raise key_error("duplicates", "ready-made folds would lose most of their test rows. Split one file instead.")
-    if fold_files and matrix:
+    if fold_files and table.matrix:
         raise key_error("matrix", "ready-made folds give its rows no one order.")
+    if table.test_labels_path and not (table.test_path and table.labels_path):
+        raise key_error("test_labels_path", "applies only with `test_path` and `labels_path`.")
     if given_splits and table.test_path is None and not fold_files:
         if path and not files.matches(path) and not partitions.is_one_table(path):
             raise files.not_found(f"{place}.path", path)
@@ -123,11 +127,9 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     resolved: dict[str, Any] = {
         "name": name,
         "data": in_memory.get(place),
-        "path": path,
+        **paths,
         "remote": remote,
-        "test_path": test_path,
         "fold_files": fold_files,
-        "matrix": matrix,
         "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
         "categorical": tuple(table.categorical),
