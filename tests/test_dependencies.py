@@ -10,7 +10,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
-FOR_USERS = EXTRAS.keys() - {"docs", "test", "benchmark", "lint"}
+FOR_USERS = EXTRAS.keys() - {"docs", "test", "libraries", "benchmark", "lint"}
 DECLARED = {*PROJECT["dependencies"], *(line for extra in FOR_USERS for line in EXTRAS[extra])}
 
 

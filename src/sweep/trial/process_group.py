@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import psutil
 
-# There is one such process for each core.
+# There is one such process for each core. LightGBM heeds only the last, which is joblib's count of cores.
 ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
 )
 _TRACKER_SECONDS = 10
 

@@ -98,11 +98,17 @@ class Translator:
             scorers = scoring if isinstance(scoring, dict) else {name: name for name in scoring}
             return {name: self._scoring(scorer) for name, scorer in scorers.items()}
         scorer = get_scorer(scoring) if isinstance(scoring, str) and scoring in get_scorer_names() else scoring
-        if not hasattr(scorer, "_get_pos_label"):
+        if not isinstance(scorer, type(get_scorer("accuracy"))):
             return scoring
-        options = dict(scorer._kwargs)
+        try:  # scikit-learn has no public way to a scorer's options
+            options, positive = dict(scorer._kwargs), scorer._get_pos_label()
+        except AttributeError as error:
+            raise RuntimeError(
+                "this version of scikit-learn hides which class a scorer takes for the positive one. "
+                "Give `scoring` as a function (estimator, X, y), which gets class codes, or install an earlier version"
+            ) from error
         if len(self._names) == 2 and options.get("average", "binary") == "binary":
-            options["pos_label"] = scorer._get_pos_label()
+            options["pos_label"] = positive
         translated = self.arguments({f"scoring__{name}": value for name, value in options.items()})
         if not translated:
             return scoring
