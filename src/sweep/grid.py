@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -40,7 +40,7 @@ _RESERVED = {
     "status",
     "hubness_k",
     "n_duplicated",
-    "tune",
+    *("tune", "tune_metric", "filter", "inputs"),
     ROWS,
     *DIMENSIONS,
     *CELL_VARIABLES,
@@ -251,11 +251,12 @@ def _dataset_label(data: Dataset) -> Label:
     return _label(data.name, definition, revisions, coordinates, data.remarks)
 
 
-def _coordinates(params: dict[str, Any], prefix: str, owner: str) -> dict[str, Any]:
+def _coordinates(params: dict[str, Any], prefix: str, owner: str, taken: Container[str] = ()) -> dict[str, Any]:
     """Name each parameter's coordinate so that it clashes with nothing else in the cube."""
     named = {}
     for key, value in params.items():
-        clashes = prefix + key in _RESERVED or (not prefix and key.startswith(("selector_", "noise_", "learner_")))
+        is_taken = prefix + key in _RESERVED or prefix + key in taken
+        clashes = is_taken or (not prefix and key.startswith(("selector_", "noise_", "learner_")))
         named[f"{owner}_param_{key}" if clashes else prefix + key] = value
     return named
 
@@ -274,13 +275,12 @@ def _algorithm_label(algorithm: Algorithm, datasets: list[Dataset]) -> Label:
         optional["inputs"] = algorithm.learner.inputs
     if algorithm.tune_metrics:
         optional["tune_metric"] = "_".join(algorithm.tune_metrics)
-    params = {f"learner_param_{key}" if key in optional else key: value for key, value in params.items()}
     coordinates = {
         "learner": algorithm.learner.name,
         "selector": algorithm.selector.name,
         "k": k,
         **({"tune": "_".join(algorithm.tune)} if algorithm.tune else {}),
-        **_coordinates(params, "", "learner"),
+        **_coordinates(params, "", "learner", optional),
         **_coordinates(fixed(algorithm.selector, "selector_"), "selector_", "selector"),
         **optional,
     }

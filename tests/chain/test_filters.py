@@ -87,13 +87,6 @@ def test_a_label_leaves_out_what_is_absent():
     assert labels == ["knn-pam-k5", "knn-filter_sample_share0.5-pam-k5", "knn-filter_sample-pam-k5"]
 
 
-@pytest.mark.parametrize("signature", ["filter='x'", "**options"])
-def test_an_outside_learner_still_gets_a_parameter_named_filter(project, signature):
-    Path("mine.py").write_text(f"from sklearn.svm import SVC\ndef make({signature}): return SVC()")
-    (algorithm,) = load_spec(spec({"learner": "mine:make", "filter": "low"})).algorithms
-    assert (algorithm.learner.params, algorithm.filter) == ({"filter": "low"}, None)
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -293,13 +293,6 @@ def test_a_label_leaves_out_what_is_absent():
     assert labels == [f"knn-{part}filter_enn-k5" for part in ("", "mp-", "nicdm-", "nicdm_k20-")]
 
 
-@pytest.mark.parametrize(("signature", "value"), [("space='x'", {"distance": 1}), ("**options", "wide")])
-def test_an_outside_learner_still_gets_a_parameter_named_space(project, signature, value):
-    Path("mine.py").write_text(f"from sklearn.svm import SVC\ndef make({signature}): return SVC()")
-    (algorithm,) = load_spec(spec({"learner": "mine:make", "space": value})).algorithms
-    assert algorithm.learner.params == {"space": value} and "space" not in algorithm.definition
-
-
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

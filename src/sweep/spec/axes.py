@@ -1,12 +1,13 @@
 """Expanding the algorithm and noise tables, in which every list is an axis."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from itertools import product
 from typing import Any, TypeVar
 
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, warn
 from sweep.methods.method import Parameter
 from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods, checked_values
@@ -18,10 +19,9 @@ from sweep.spec.spaces import SPACE_KEYS, spaces
 from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 
 Setting = TypeVar("Setting", Algorithm, Noise)
-# Not fields of the table, since an outside learner that has a parameter of such a name gets it.
-_FILTER_KEYS = ("filter", "filter_params")
 _INPUTS = Parameter("prepared", ("prepared", "raw"))
-_TUNED_TABLES = ("selector_params", "filter_params")
+_KEYS = tuple(AlgorithmTable.model_fields)
+_LIKELY_PARAMETERS = ("filter", "filter_params", "space", "inputs", "tune_metric")
 
 
 def check_name(place: str, name: str) -> None:
@@ -57,12 +57,13 @@ def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[
         check_name(f"{place}.name", table.name)
     learners = NamedMethods(LEARNER, f"{place}.learner", table.learner, scope)
     selectors = NamedMethods(SELECTOR, f"{place}.selector", table.selector, scope)
-    params, tune = dict(table.model_extra or {}), dict(table.tune)
-    filter_keys = {key: params.pop(key) for key in _FILTER_KEYS if _sets_filter(key, table, learners)}
-    tuned = {key: tune.pop(key) for key in _TUNED_TABLES if _tunes_table(key, tune, learners)}
-    metrics = _tune_metrics(place, table, params, learners)
-    filters = _filters(place, scope, filter_keys, tuned.get("filter_params", {}))
-    settings = spaces(f"{place}.space", params.pop("space") if _sets_space(params, learners) else {}, *scope)
+    params = dict(table.model_extra or {})
+    tune, tuned = _tuning_tables(f"{place}.tune", table.tune)
+    with _telling_keys_from_parameters(place, table, learners):
+        filters = _filters(place, scope, table.filter, table.filter_params, tuned["filter_params"])
+        settings = spaces(f"{place}.space", table.space, *scope)
+        inputs = [] if table.inputs is None else checked_values(f"{place}.inputs", _INPUTS, table.inputs)
+        metrics = _tune_metrics(place, table)
     for key in params:
         if key in SPACE_KEYS and key not in learners.taken(params):
             raise InputError(f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}.")
@@ -76,8 +77,10 @@ def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[
                 f"{unknown_key(f'{place}.tune.', key, values, learners.taken(()))} "
                 f"For the selector's, write tune = {{ selector_params = {{ {key} = {shown(values)} }} }}."
             )
-    all_learners = _learners(place, learners, params, tune)
-    all_selectors = _selectors(place, selectors, table.selector_params, tuned.get("selector_params", {}))
+    params = _with_learner_params(place, params, table.learner_params, learners)
+    tune = _with_learner_params(f"{place}.tune", tune, tuned["learner_params"], learners)
+    all_learners = _learners(place, learners, params, tune, inputs)
+    all_selectors = _selectors(place, selectors, table.selector_params, tuned["selector_params"])
     for space, row_filter, selector, learner in product(settings, filters, all_selectors, all_learners):
         grid = joined_grid(f"{place}.tune", learner.grid, selector.grid, row_filter.grid)
         algorithm = _with_filter(Algorithm("", learner.method, selector.method, space=space), row_filter.method)
@@ -96,42 +99,60 @@ def _with_filter(algorithm: Algorithm, row_filter: ConfiguredSelector) -> Algori
     return replace(algorithm, filter=None if row_filter.name == "none" else row_filter)
 
 
-def _tunes_table(key: str, tune: dict[str, Any], learners: NamedMethods[ConfiguredLearner]) -> bool:
-    """False if the key is absent, or is a learner's."""
-    return key in tune and not learners.declare(key) and (isinstance(tune[key], dict) or not learners.take_any_key())
+def _tuning_tables(place: str, given: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The learner's parameters that stand directly under `tune`, and the tables there by their keys."""
+    tune = dict(given)
+    tables = {key: tune.pop(key, {}) for key in _KEYS if key.endswith("_params")}
+    for key in filter(_KEYS.__contains__, tune):
+        raise InputError(
+            f"{place}.{key}: only parameters can be tuned, and `{key}` is a key of the spec. For a learner's "
+            f"parameter of that name, write tune = {{ learner_params = {{ {key} = {shown(tune[key])} }} }}."
+        )
+    return tune, tables
 
 
-def _tune_metrics(
-    place: str, table: AlgorithmTable, params: dict[str, Any], learners: NamedMethods[ConfiguredLearner]
-) -> tuple[str, ...]:
-    """Takes the key out of `params`, unless it is a learner's."""
-    if "tune_metric" not in params or learners.declare("tune_metric") or (learners.take_any_key() and not table.tune):
+@contextmanager
+def _telling_keys_from_parameters(
+    place: str, table: AlgorithmTable, learners: NamedMethods[ConfiguredLearner]
+) -> Iterator[None]:
+    """A key is always sweep's, but whoever names a learner with such a parameter may mean that."""
+    is_settled = "learner_params" in table.model_fields_set
+    keys = [key for key in _LIKELY_PARAMETERS if key in table.model_fields_set and not is_settled]
+    ways = {key: f"write learner_params = {{ {key} = {shown(getattr(table, key))} }}" for key in keys}
+    try:
+        yield
+    except InputError as error:
+        hints = [f"For the learner's `{key}`, {ways[key]}." for key in keys if key in learners.taken(keys)]
+        raise InputError(" ".join([str(error), *hints])) from error.__cause__
+    for key in keys:
+        owners = learners.declaring(key)
+        both_ways = f"For the parameter, {ways[key]} in its place. For sweep's own `{key}`, add learner_params = {{}}."
+        if set(owners) == set(table.learner):
+            raise InputError(f"{place}.{key} is a key of the spec, and also a parameter of the learner. {both_ways}")
+        if owners:
+            warn(f"{place}.{key} is sweep's key for all its learners, though one has such a parameter. {both_ways}")
+
+
+def _with_learner_params(
+    place: str, params: dict[str, Any], table: Any, learners: NamedMethods[ConfiguredLearner]
+) -> dict[str, Any]:
+    if not isinstance(table, dict):
+        raise InputError(f"{place}.learner_params = {shown(table)}: should be a table, such as {{ filter = [1, 2] }}.")
+    if both := params.keys() & table.keys():
+        raise InputError(f"{place}.{min(both)} is also in `learner_params`. Remove one of them.")
+    learners.axes(f"{place}.learner_params", table)  # so that a mistake is named with its place
+    return params | table
+
+
+def _tune_metrics(place: str, table: AlgorithmTable) -> tuple[str, ...]:
+    if table.tune_metric is None:
         return ()
     if not table.tune:
         raise InputError(f"{place}.tune_metric: applies only with `tune`, such as tune = {{ k = [1, 3] }}.")
-    return tune_metrics(f"{place}.tune_metric", params.pop("tune_metric"))
+    return tune_metrics(f"{place}.tune_metric", table.tune_metric)
 
 
-def _sets_space(params: dict[str, Any], learners: NamedMethods[ConfiguredLearner]) -> bool:
-    """False if the key is absent, or is a learner's."""
-    if "space" not in params or learners.declare("space"):
-        return False
-    has_our_keys = isinstance(params["space"], dict) and not params["space"].keys().isdisjoint(SPACE_KEYS)
-    return has_our_keys or not learners.take_any_key()
-
-
-def _sets_filter(key: str, table: AlgorithmTable, learners: NamedMethods[ConfiguredLearner]) -> bool:
-    """False if the key is absent, or is a learner's."""
-    given = table.model_extra or {}
-    if key not in given or learners.declare(key):
-        return False
-    names = listed(given.get("filter"))
-    names_filters = all(isinstance(name, str) and (name in SELECTORS or names_outside_code(name)) for name in names)
-    return names_filters or not learners.take_any_key()
-
-
-def _filters(place: str, scope: Scope, keys: dict[str, Any], tune: Any) -> list[Tunable[ConfiguredSelector]]:
-    given, params = keys.get("filter", "none"), keys.get("filter_params", {})
+def _filters(place: str, scope: Scope, given: Any, params: Any, tune: Any) -> list[Tunable[ConfiguredSelector]]:
     names = listed(given)
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError(f"{place}.filter = {shown(given)}: should be a name, or a list of names.")
@@ -164,12 +185,13 @@ def _selectors(
 
 
 def _learners(
-    place: str, learners: NamedMethods[ConfiguredLearner], params: dict[str, Any], tune: dict[str, Any]
+    place: str,
+    learners: NamedMethods[ConfiguredLearner],
+    params: dict[str, Any],
+    tune: dict[str, Any],
+    inputs: list[str],
 ) -> list[Tunable[ConfiguredLearner]]:
-    other_keys = (*AlgorithmTable.model_fields, "space", *_FILTER_KEYS, "inputs", "tune_metric")
-    sets_inputs = "inputs" in params and not learners.declare("inputs") and not learners.take_any_key()
-    inputs = checked_values(f"{place}.inputs", _INPUTS, params.pop("inputs")) if sets_inputs else []
-    found = tunable(learners, place, params, f"{place}.tune", tune, other_keys)
+    found = tunable(learners, place, params, f"{place}.tune", tune, _KEYS)
     for i, (learner, grid, _) in enumerate(found):
         if "k" in learner.method.defaults and "k" not in grid:  # a label always has k
             found[i] = found[i]._replace(method=replace(learner, given={"k": learner.params["k"]} | learner.given))

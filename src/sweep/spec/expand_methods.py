@@ -112,23 +112,19 @@ class NamedMethods(Generic[AnyMethod]):
 
     def _is_for_another(self, code: Code, key: str) -> bool:
         """XGBoost accepts any key, but a `k` in a table that also lists `knn` is not meant for it."""
-        return bool(code.declared) and key not in code.declared and self.declare(key)
+        return bool(code.declared) and key not in code.declared and bool(self.declaring(key))
 
     def _declared(self, name: str) -> Container[str]:
         code = self._codes[name]
         return {*code.defaults, *code.declared} if code else self._role.built_in[name].parameters
 
-    def declare(self, key: str) -> bool:
-        return any(key in self._declared(name) for name in self._codes)
-
-    def take_any_key(self) -> bool:
-        """Whether some code has `**params`, and does not tell which it knows."""
-        return any(code and code.takes_any and not code.declared for code in self._codes.values())
+    def declaring(self, key: str) -> list[str]:
+        return [name for name in self._codes if key in self._declared(name)]
 
     def taken(self, given: Iterable[str]) -> list[str]:
         return list(dict.fromkeys(key for name in self._codes for key in self._parameters(name, given)))
 
-    def _axes(self, place: str, params: dict[str, Any], other_keys: Iterable[str]) -> dict[str, Axes]:
+    def axes(self, place: str, params: dict[str, Any], other_keys: Iterable[str] = ()) -> dict[str, Axes]:
         """For each method, the checked values of the parameters that it takes."""
         taken = self.taken(params)
         for key, value in params.items():
@@ -155,12 +151,13 @@ class NamedMethods(Generic[AnyMethod]):
     ) -> list[AnyMethod]:
         """Each method with each combination of the parameters it takes, less those at their default."""
         methods = []
-        for name, axes in self._axes(place, params, other_keys).items():
+        for name, axes in self.axes(place, params, other_keys).items():
             code = self._codes[name]
             needed = code.required if code else ()
             if missing := [key for key in needed if key not in axes and key not in (tuned or {})]:
                 with self._about(name):
-                    raise InputError(self._lacking(missing[0], f"{place}.{missing[0]}"))
+                    table = "learner_params." if self._role is LEARNER and missing[0] in other_keys else ""
+                    raise InputError(self._lacking(missing[0], f"{place}.{table}{missing[0]}"))
             # An estimator must be built to be examined, so a required argument that is tuned gets a placeholder.
             placeholders = {key: listed(tuned[key])[0] for key in needed if tuned and key in tuned}
             methods += self._configure(name, _combinations(axes), placeholders)
@@ -177,7 +174,7 @@ class NamedMethods(Generic[AnyMethod]):
     def grids(self, place: str, tune: dict[str, Any]) -> dict[str, Axes]:
         """For each method the values to tune, in an order that the spec's own does not affect."""
         grids = {}
-        for name, axes in self._axes(place, tune, ()).items():
+        for name, axes in self.axes(place, tune).items():
             distinct = {key: {json.dumps(value, sort_keys=True): value for value in axes[key]} for key in sorted(axes)}
             grid = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
             check_candidates(place, grid)

@@ -83,8 +83,15 @@ class AlgorithmTable(_StrictModel):
     learner: OneOrMore[str]
     selector: OneOrMore[str] = ["none"]
     name: str | None = None
+    learner_params: dict[str, Any] = {}
     selector_params: dict[str, Any] = {}
     tune: dict[str, Any] = {}
+    # Checked once the learners are known, since a value may be meant for a parameter of the same name.
+    filter: Any = "none"
+    filter_params: Any = {}
+    space: Any = {}
+    inputs: Any = None
+    tune_metric: Any = None
 
 
 class NoiseTable(_StrictModel):
