@@ -12,7 +12,6 @@ MEMORY_CASES = [
     (500, 'learner = "rbfn", selector = "spam"', 0.5),
     (8_000, 'learner = "rbfn"', 1.0),
     (8_000, 'learner = "rbfn", selector = "pam"', 0.5),
-    (3_000, 'learner = "rbfn", bias = true', 1.0),
     (4_000, 'learner = "rbfn", selector = "random", kernel = "gaussian"', 0.5),
     (15_000, 'learner = "knn", selector = "spam"', 0.2),
     (100_000, 'learner = "ewcknn", selector = "random"', 0.5),

@@ -101,7 +101,6 @@ def test_another_change_beside_it_is_still_refused(project, client):
 
 
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:.*with a bias")
 def test_a_released_cube_gets_them(project, client):
     formats = Path(__file__).with_name("formats")
     shutil.unpack_archive(formats / "1.zip", "cube.zarr")

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,6 @@ from sweep.schema import CELL_VARIABLES, DIMENSIONS
 from tests.cube.harness import TINY, Sweep
 from tests.support import BOOKKEEPING, cli, files
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*with a bias")
 FORMATS = Path(__file__).parent / "formats"
 
 
@@ -189,3 +189,10 @@ def test_an_array_of_a_later_version_with_other_codecs_is_kept_and_grown(tiny):
     Path("cube.zarr/zarr.json").write_text(json.dumps(root))
     grown = Sweep(splits=TINY["splits"] | {"repeats": 3}).run("cube.zarr")
     assert sweep.open(grown)["later"].values.ravel().tolist() == [7, 7, 9]
+
+
+def test_the_correction_of_the_bias_outdates_only_networks_with_one(released, client):
+    with pytest.raises(sweep.InputError) as refusal:
+        sweep.run("golden.toml", released, client)
+    (line,) = [line for line in str(refusal.value).splitlines() if "the bias of `rbfn`" in line]
+    assert re.findall(r"rbfn-[\w-]+", line) == ["rbfn-pam-bias_true-kernel_gaussian"]

@@ -40,7 +40,7 @@ def specs():
         {"learner": "knn", "weights": "distance"},
         {"learner": "knn", "tune": {"k": [1, 4, 9]}},
         {"learner": "rbfn", "kernel": "gaussian", "c": 0.5},
-        {"learner": "rbfn", "bias": True, "ridge": 0.01},
+        {"learner": "rbfn", "bias": True, "ridge": [0.0, 0.01]},
         {"learner": "tree", "max_depth": 2},
     ]
     yield base | {"algorithms": [{"learner": list(LEARNERS)}, *variants]}

@@ -3,9 +3,13 @@ import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.interpolate import RBFInterpolator
 from scipy.spatial.distance import cdist
+from sklearn.linear_model import LinearRegression
 from threadpoolctl import threadpool_limits
 
+from sweep.estimators import RBFNRegressor
+from sweep.methods.learners import centre_distances
 from tests import oracles
 from tests.methods.learning import learn
 
@@ -19,9 +23,10 @@ def one_thread():
         yield
 
 
-def by_pinv(train, targets, test, kept, **params):
-    design, activations = (oracles.radial_basis(rows, train[kept], **params) for rows in (train, test))
-    return activations @ (oracles.pinv(design) @ targets)
+def by_pinv(train, targets, test, kept, bias=False, **params):
+    mean, has_column = targets.mean(axis=0) if bias else 0, bias and len(kept) < len(train)
+    design, activations = (oracles.radial_basis(rows, train[kept], bias=has_column, **params) for rows in (train, test))
+    return mean + activations @ (oracles.pinv(design) @ (targets - mean))
 
 
 def condition(train, kept, **params):
@@ -64,6 +69,36 @@ def test_ridge_solves_the_penalised_normal_equations_and_spares_the_bias(split, 
     gram = design.T @ design + np.diag([penalty] * len(kept) + [0] * bias)
     expected = oracles.radial_basis(test, train[kept], bias=bias, **shape) @ np.linalg.solve(gram, design.T @ y)
     assert_allclose(learn("rbfn", train, y, test, kept, bias=bias, ridge=ridge, **shape).values[0], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("in_bands", [False, True])
+@pytest.mark.parametrize("n_centres", [1, 30, 79, 80])
+@pytest.mark.parametrize(
+    "params", [{}, {"c": 2.0}, {"kernel": "gaussian"}, {"kernel": "gaussian", "c": 20.0}, {"ridge": 1e-3}], ids=str
+)
+def test_with_a_bias_a_constant_added_to_the_target_only_shifts_the_answers(params, n_centres, in_bands, monkeypatch):
+    if in_bands:
+        for name, value in {"MATRIX_ROWS": 0, "HELD_FLOATS": 50, "BAND_ROWS": 32}.items():
+            monkeypatch.setattr(centre_distances, name, value)
+    train, y, test = sample(80, 3)
+    train[1], y = train[0], np.round(y * 64) / 64  # so that adding loses no digit
+    labels = y + np.array([[0], [1000], [-1e6]])
+    plain, *shifted = learn("rbfn", train, labels, test, np.arange(n_centres), bias=True, **params).values
+    assert_allclose(shifted, [plain + 1000, plain - 1e6], rtol=0, atol=1e-4)
+
+
+def test_with_fewer_centres_than_rows_a_bias_makes_it_a_linear_regression_on_the_distances():
+    train, y, test = sample(60, 3)
+    expected = LinearRegression().fit(cdist(train, train[:20]), y + 1000).predict(cdist(test, train[:20]))
+    assert_allclose(learn("rbfn", train, y + 1000, test, np.arange(20), bias=True).values[0], expected, atol=1e-8)
+
+
+def test_with_every_row_a_centre_a_bias_is_as_good_as_scipys_interpolation_even_beside_near_copies():
+    train, noise, test = sample(200, 3)
+    train[1:20:2] = train[:20:2] + 1e-6
+    y = 1000 + train.sum(axis=1) + 0.1 * noise
+    expected = RBFInterpolator(train, y, kernel="linear", degree=0)(test)
+    assert_allclose(RBFNRegressor(bias=True).fit(train, y).predict(test), expected, rtol=0, atol=0.01)
 
 
 @pytest.mark.parametrize("n_centres", [1, 40, 160, 200])

@@ -83,7 +83,8 @@ class Configured:
     def corrections(self) -> dict[str, Correction]:
         """By the name that each has among the cube's revisions."""
         method, is_object = self.method, self.code and self.code.by_value
-        fixes = (fix for fix in method.corrections if fix.task in (None, *method.tasks))
+        fixes = [fix for fix in method.corrections if fix.task in (None, *method.tasks)]
+        fixes = [fix for fix in fixes if fix.applies is None or fix.applies(self.params)]
         # No cube has results of an object from before that correction, and so none has recorded it.
         return {fix.key(self.name): fix for fix in fixes if not (is_object and fix is CLASS_CODES)}
 

@@ -42,7 +42,7 @@ class RBFNClassifier(Classifier, _RBFN):
     c : float, default=0.0
         For "gaussian", 0 means twice the mean distance from a training row to the nearest other centre.
     bias : bool, default=False
-        Add a constant column to Φ.
+        Fit a constant for each output. With every row a centre and no ridge, it is the mean target.
     ridge : float, default=0.0
         Penalise the centres' squared weights by λ = ridge · trace(ΦᵀΦ)/K. The bias goes free.
     $selector
@@ -71,7 +71,7 @@ class RBFNRegressor(Regressor, _RBFN):
     c : float, default=0.0
         For "gaussian", 0 means twice the mean distance from a training row to the nearest other centre.
     bias : bool, default=False
-        Add a constant column to Φ.
+        Fit a constant for each output. With every row a centre and no ridge, it is the mean target.
     ridge : float, default=0.0
         Penalise the centres' squared weights by λ = ridge · trace(ΦᵀΦ)/K. The bias goes free.
     $selector

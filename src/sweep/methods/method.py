@@ -63,6 +63,7 @@ class Correction(NamedTuple):
     revision: int
     reason: str  # told to the user whose cells it outdates
     name: str = ""  # by default that of its method, which needs one for each further correction of a task
+    applies: Callable[[Params], bool] | None = None  # if it changes a method's results only with some parameters
 
     def key(self, method: str = "") -> str:
         """Its name among a label's revisions."""

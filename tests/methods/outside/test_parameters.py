@@ -105,12 +105,3 @@ def test_negative_inputs_are_named_before_the_run(project):
         sweep.plan(spec(counts, KINDS | {"path": "signed.csv", "scale": "none"}))
     with warnings.catch_warnings(action="error", category=sweep.SweepWarning):
         sweep.plan(spec(counts, [KINDS | {"scale": "none"}, SIZES]))
-
-
-def test_a_network_with_more_weights_than_rows_draws_a_warning(project):
-    network = {"learner": "rbfn", "selector": "pam", "bias": [False, True]}
-    with pytest.warns(sweep.SweepWarning, match="^rbfn-pam-bias_true: with a bias"):
-        sweep.plan(spec(network, SIZES))
-    with warnings.catch_warnings(action="error", category=sweep.SweepWarning):
-        sweep.plan(spec(network, SIZES, ratios=0.5))
-        sweep.plan(spec(network, KINDS))

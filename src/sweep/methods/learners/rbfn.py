@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Labels, Task
+from sweep.arrays import Floats, Labels
 from sweep.methods import radial
 from sweep.methods.learners import centre_distances
 from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, joined, one_hot
 from sweep.methods.learners.centre_distances import Bands, fits_whole, shares_matrix, to_centres
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size, always
+from sweep.methods.method import Correction, Cost, Needs, Parameter, Params, Size, always
 from sweep.methods.radial import activations
 from sweep.methods.space import matrix_cost
 
@@ -42,6 +42,7 @@ ResponsePasses = Callable[[], Iterable[tuple[slice, Responses]]]
 class Network(NamedTuple):
     solver: "Solver"
     responses: ResponsePasses
+    bias: bool
 
 
 def _relative_gaussians(distances: Floats, c: float) -> tuple[Floats, Floats]:
@@ -80,7 +81,8 @@ def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: floa
     whole = distances(_ALL)
     if needs_width:
         c = automatic_width([whole])
-    whole = activations(whole, kernel, c, bias)
+    # Where the centres can fit any target alone, a column for the bias would only leave the weights undetermined.
+    whole = activations(whole, kernel, c, bias and (n_centres < n_train or ridge > 0))
     return (kernels.factorise_ridge(whole, ridge, n_centres) if ridge else kernels.factorise(whole)), c
 
 
@@ -98,18 +100,32 @@ def _responses(problem: Problem, kernel: str, c: float, bias: bool, may_be_infin
     return lambda: [(_ALL, whole)]
 
 
-def _targets(labels: Labels, n_classes: int, rows: slice) -> Floats:
+def _targets(labels: Labels, n_classes: int, origin: Floats | float, rows: slice) -> Floats:
     """Shape (rows, label sets × outputs)."""
     targets = one_hot(labels[:, rows], n_classes) if n_classes else labels[:, rows, None]
-    return targets.transpose(1, 0, 2).reshape(targets.shape[1], -1)
+    return targets.transpose(1, 0, 2).reshape(targets.shape[1], -1) - origin
 
 
-def _weights(solver: "Solver", labels: Labels, n_classes: int) -> list[Floats]:
-    """Of shape (columns of Φ, label sets × outputs): for all label sets together, or for each."""
+def _mean_targets(labels: Labels, n_classes: int) -> Floats:
+    sums = [np.bincount(codes, minlength=n_classes) for codes in labels] if n_classes else labels.sum(axis=1)
+    return np.asarray(np.ravel(sums) / labels.shape[1])
+
+
+def _weights(solver: "Solver", problem: Problem, labels: Labels, bias: bool) -> list[Floats]:
+    """Of shape (centres and bias, label sets × outputs): for all label sets together, or for each."""
+    n_classes, n_centres = problem.n_classes, len(problem.prototypes.rows)
     # Huge weights would magnify the rounding that differs from one batch to another.
     together = solver.well_conditioned and fits_whole(labels.size, n_classes)
     batches = [labels] if together else np.split(labels, len(labels))
-    return solver.solve_each([partial(_targets, batch, n_classes) for batch in batches])
+    if not bias:
+        return solver.solve_each([partial(_targets, batch, n_classes, 0.0) for batch in batches])
+    # The pseudo-inverse keeps the bias small too, so it is asked only for the bias beyond the mean.
+    means = [_mean_targets(batch, n_classes) for batch in batches]
+    centred = [partial(_targets, batch, n_classes, mean) for batch, mean in zip(batches, means, strict=True)]
+    return [
+        np.vstack([weights[:n_centres], mean + weights[n_centres:].sum(axis=0)])  # Φ may have no column for it
+        for weights, mean in zip(solver.solve_each(centred), means, strict=True)
+    ]
 
 
 def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictions:
@@ -128,11 +144,11 @@ def _predictions(responses: ResponsePasses, weights: list[Floats], n_classes: in
 
 def prepare(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> Network:
     solver, c = _factorised(problem, kernel, c, bias, ridge)
-    return Network(solver, _responses(problem, kernel, c, bias))
+    return Network(solver, _responses(problem, kernel, c, bias), bias)
 
 
 def predict(network: Network, problem: Problem, labels: Labels) -> Predictions:
-    return _predictions(network.responses, _weights(network.solver, labels, problem.n_classes), problem.n_classes)
+    return _predictions(network.responses, _weights(network.solver, problem, labels, network.bias), problem.n_classes)
 
 
 def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem) -> Predictions:
@@ -142,12 +158,8 @@ def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem
 
 def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool, ridge: float) -> Fitted:
     solver, c = _factorised(problem, kernel, c, bias, ridge)
-    (weights,) = _weights(solver, labels, problem.n_classes)
+    (weights,) = _weights(solver, problem, labels, bias)
     return partial(_fitted, weights, kernel, c, bias)
-
-
-def _has_more_weights_than_rows(size: Size, params: Params) -> bool:
-    return bool(params["bias"]) and not params["ridge"] and size.n_prototypes == size.n_train
 
 
 def preparing_cost(size: Size, params: Params) -> Cost:
@@ -172,8 +184,7 @@ def _whole_cost(size: Size, params: Params) -> Cost:
     if params["ridge"]:  # Φ, with a row more for each centre, and ΦᵀΦ
         n_values = n_activations + n_centres**2
         return Cost(seconds + _CHOLESKY_SECONDS * n_values * n_centres, n_activations + 2 * n_values)
-    likely_singular = params["kernel"] == "gaussian" or _has_more_weights_than_rows(size, params)
-    if likely_singular:
+    if params["kernel"] == "gaussian":  # likely to be singular
         seconds += _SVD_SECONDS * n_activations * n_centres
         return Cost(seconds, _COPIES_FOR_SVD * (n_activations + n_centres**2))
     floats = n_activations + n_centres**2  # Φ, and its LU factors or ΦᵀΦ
@@ -194,20 +205,15 @@ def _banded_cost(size: Size, params: Params) -> Cost:
     return Cost(seconds, floats + _SQUARES_IN_DOUBT * n_centres**2)
 
 
-def caution(size: Size, params: Params, task: Task) -> str | None:
-    if task != "regression" or not _has_more_weights_than_rows(size, params):
-        return None
-    return (
-        "with a bias and every training row as a centre, the network has more weights than rows. "
-        "The pseudo-inverse then keeps the bias small, so the error can grow with the target's distance from 0. "
-        "Use a ratio below 1, or centre the target."
-    )
+def _has_bias_without_ridge(params: Params) -> bool:
+    return bool(params["bias"]) and not params["ridge"]
 
 
 RBFN = Learner(
     raw_outputs=True,
     description="Radial basis function network with the prototypes as centres",
     revision=1,
+    corrections=(Correction(None, 2, "the bias of `rbfn` is no longer drawn to 0", applies=_has_bias_without_ridge),),
     parameters={**radial.PARAMETERS, "bias": Parameter(False), "ridge": Parameter(0.0)},
     prepare=prepare,
     prepared_by=("kernel", "c", "bias", "ridge"),
@@ -217,6 +223,5 @@ RBFN = Learner(
     weighs_distances=always,
     preparing_cost=preparing_cost,
     cost=BATCHED_COST,
-    caution=caution,
     warm_up=lambda: kernels.factorise(1 - np.eye(2)),
 )
