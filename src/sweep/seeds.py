@@ -7,6 +7,7 @@ import hashlib
 import json
 import random
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -37,6 +38,14 @@ def seed_global_generators(rng: np.random.Generator) -> None:
 
 def shuffled(n: int, rng: np.random.Generator) -> Ints:
     return np.argsort(rng.random(n), kind="stable")
+
+
+@lru_cache(16)
+def tie_places(n: int, seed: Seed | None) -> Ints:
+    """For each of n rows its place in the order that decides ties. Without a seed, that is the rows' own."""
+    places = np.arange(n) if seed is None else shuffled(n, seed.child("ties").rng())
+    places.flags.writeable = False
+    return places
 
 
 def exponential(n: int, rng: np.random.Generator) -> Floats:

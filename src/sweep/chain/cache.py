@@ -22,7 +22,8 @@ class SplitData:
     classes: Classes
     seed: Seed
     raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
-    space: Callable[[str | None, str | None, Floats | None], Space]  # with another scale, distance or raw inputs
+    # With another scale, distance or raw inputs, or of only some of the training rows.
+    space: Callable[[str | None, str | None, Floats | None, Ints | None], Space]
     categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
     as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
     groups: Ints | None = None  # of the training rows, if the dataset has groups

@@ -5,6 +5,7 @@
 A stage describes work and does none. Its fields are what its value depends on, and its key is made of them, so
 cells share a value exactly when their stages' keys are equal. The functions at the end choose those fields, and
 are the only place that says what is shared. A space is itself a chain: scale → transform → distance → reduction.
+The filters `sample` and `clean` stand for having fewer rows, so they come before it.
 """
 
 from dataclasses import dataclass, field, fields
@@ -191,10 +192,14 @@ class ScalingStage(SpaceStage):
     scale: str | None
     distance: str | None
     noise: NoiseStage | None  # only if it changes the inputs
+    given: "GivenRowsStage | None" = None
     serves_inner_folds = True
 
     def compute(self, cache: "StageCache") -> Space:
-        return cache.split.space(self.scale, self.distance, cache[self.noise].inputs if self.noise else None)
+        noisy_inputs = cache[self.noise].inputs if self.noise else None
+        return cache.split.space(
+            self.scale, self.distance, noisy_inputs, cache[self.given].rows if self.given else None
+        )
 
     def cost(self, size: Size) -> Cost:
         return Cost(_PREPARING_SECONDS_PER_VALUE * (size.n_train + size.n_test) * size.width)
@@ -221,10 +226,11 @@ class TransformStage(DerivedSpaceStage):
     raw: RawInputsStage | None
 
     def compute(self, cache: "StageCache") -> Space:
-        y, split = cache[self.noise].y if self.noise else None, cache.split
+        space, raw, split = cache[self.space], cache.optional(self.raw), cache.split
+        y = space.labels(cache[self.noise].y) if self.noise else None
         seed = split.seed.child("transform", self.method.name)
-        inputs = cache[self.space], cache.optional(self.raw)
-        return Space(*self.method.method.transform(*inputs, y, split.classes, seed, **self.method.params))
+        raw = raw and raw._replace(train=raw.train[space.rows])
+        return space.derived(*self.method.method.transform(space, raw, y, split.classes, seed, **self.method.params))
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,7 +249,7 @@ class DistanceStage(DerivedSpaceStage):
             return space.with_matrices(*measure(space, cache.split.seed.child("distance"), **self.method.params))
         if need := objection(name, space.held.train):
             raise Unsuited(f'distance = "{name}" needs {need}, and the transform gives others')
-        return Space(*space.held, name)
+        return space.derived(*space.held, name)
 
     def measured(self, size: Size) -> Size:
         return size._replace(width=0) if self.method.code else size._replace(distance=self.method.name)
@@ -305,7 +311,10 @@ class SelectorStage(MethodStage[Prototypes]):
         space = cache[self.space]
         if self.method.method.keeps_all(self.n_prototypes, space.n_train):  # a filter has left no more than K
             return Prototypes.all_rows(space)
-        chosen = self.select(cache, cache.split.seed.child("selection", self.method.name, self.n_prototypes))
+        return self.prototypes(cache, cache.split.seed.child("selection", self.method.name, self.n_prototypes))
+
+    def prototypes(self, cache: "StageCache", seed: Seed) -> Prototypes:
+        space, chosen = cache[self.space], self.select(cache, seed)
         if isinstance(chosen, GeneratedPoints):
             return Prototypes.all_rows(space.of_points(*chosen))
         if not len(chosen):
@@ -326,10 +335,19 @@ class SelectorStage(MethodStage[Prototypes]):
             clean_y=space.labels(split.y) if needs.clean_labels else None,
             corrupted=np.isin(space.rows, noisy.hit) if noisy and needs.corrupted else None,
         )
-        return self.method.method.select(request, **self.method.params)
+        return self.method.method.selected(request, self.method.params)
 
     def cost(self, size: Size) -> Cost:
         return super().cost(size.with_prototypes(self.n_prototypes))
+
+
+@dataclass(frozen=True, eq=False)
+class GivenRowsStage(SelectorStage):
+    """The only rows that a chain gets to see. It names no size, so its key is the same in the folds of tuning."""
+
+    def compute(self, cache: "StageCache") -> Prototypes:
+        space = cache[self.space]
+        return self.prototypes(cache, cache.split.seed.child("selection", self.method.name, space.n_train))
 
 
 @dataclass(frozen=True, eq=False)
@@ -430,10 +448,12 @@ class MatrixStage(Stage[Floats]):
 
     space: SpaceStage
     from_test: bool
+    for_visiting: bool = False
     name = "computing distances"
 
     def compute(self, cache: "StageCache") -> Floats:
-        distances = cache[self.space].test if self.from_test else cache[self.space].train
+        space = cache[self.space].for_visiting if self.for_visiting else cache[self.space]
+        distances = space.test if self.from_test else space.train
         if self.space.is_reduced:
             _require_finite(distances)
         return distances
@@ -493,7 +513,8 @@ class DiagnosticsStage(Stage[dict[str, float]]):
     name = "hubness diagnostics"
 
     def compute(self, cache: "StageCache") -> dict[str, float]:
-        return hubness.diagnose(*cache[self.graph].nearest(self.k), cache[self.noise].y)
+        places = cache[self.graph.selection].space.places
+        return hubness.diagnose(*cache[self.graph].nearest(self.k), cache[self.noise].y, places)
 
 
 # Linking. The blocks of a run ask for the same stages over and over, so these functions remember them.
@@ -512,11 +533,25 @@ def chain(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Lea
 
 def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:
     """The chain up to the prototypes."""
-    space = space_stage(algorithm.space, noise)
-    if algorithm.filter:
+    given = given_rows(algorithm, noise)
+    space = space_stage(algorithm.space, noise, given)
+    if algorithm.filter and not given:
         kept = _selection(algorithm.filter, space, noise, n_train, n_train)
         space = _filtered(kept) if isinstance(kept, SelectorStage) else space
     return _selection(algorithm.selector, space, noise, prototype_count(ratio, n_train), n_train)
+
+
+def given_rows(algorithm: Algorithm, noise: Noise) -> GivenRowsStage | None:
+    """None if the algorithm sees all training rows."""
+    row_filter = algorithm.filter
+    if not row_filter or not row_filter.method.only_as_filter:
+        return None
+    return _given_rows(row_filter, noise if row_filter.needs.corrupted else None)
+
+
+@_remembered
+def _given_rows(row_filter: ConfiguredSelector, noise: Noise | None) -> GivenRowsStage:
+    return GivenRowsStage(row_filter, None, [], CLEAN_SPACE, _noise(noise) if noise else None, 0, None)
 
 
 @_remembered
@@ -530,17 +565,18 @@ def _noise(noise: Noise) -> NoiseStage:
     return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, noise.rate)
 
 
-def space_stage(setting: SpaceSetting, noise: Noise) -> SpaceStage:
+def space_stage(setting: SpaceSetting, noise: Noise, given: GivenRowsStage | None = None) -> SpaceStage:
     """The chain up to the space. With a transform, the setting must name its distance, as `on_dataset` makes it."""
     sees_noise = noise.model.method.changes_inputs or (setting.transform and setting.transform.needs.labels)
-    return _space(setting, noise if sees_noise else CLEAN_LABELS)
+    return _space(setting, noise if sees_noise else CLEAN_LABELS, given)
 
 
 @_remembered
-def _space(setting: SpaceSetting, noise: Noise) -> SpaceStage:
+def _space(setting: SpaceSetting, noise: Noise, given: GivenRowsStage | None) -> SpaceStage:
     scale, transform, distance, reduction = setting
     built_in = distance.name if distance and not distance.code and not transform else None
-    space: SpaceStage = ScalingStage(scale, built_in, _noise(noise) if noise.model.method.changes_inputs else None)
+    noisy_inputs = _noise(noise) if noise.model.method.changes_inputs else None
+    space: SpaceStage = ScalingStage(scale, built_in, noisy_inputs, given)
     if transform:
         labels = _noise(noise) if transform.needs.labels else None
         space = TransformStage(transform, *_needed(transform, _all_rows(space)), space, labels, _raw(transform, space))
@@ -612,7 +648,8 @@ def _needed(
     if method.method.load:
         groundwork.append(ImportStage(method.role, method.identity, method))
     if needs.matrix:
-        groundwork.append(MatrixStage(rows.space, False))
+        visits_rows = isinstance(method, ConfiguredSelector) and method.method.visits_rows
+        groundwork.append(MatrixStage(rows.space, False, visits_rows))
     depth, takes_fewer = needs.graph, isinstance(method, ConfiguredSelector)
     return SearchStage(rows, False, depth, takes_fewer) if depth else None, groundwork
 

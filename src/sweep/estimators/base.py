@@ -17,6 +17,7 @@ from sweep.methods.classes import Classes
 from sweep.methods.distances import has_coordinates
 from sweep.methods.method import Params, Unsuited
 from sweep.methods.space import Space
+from sweep.seeds import NO_SEED
 
 _SELECTOR = """\
 selector : str, default="pam"
@@ -46,7 +47,8 @@ metric : str, default="euclidean"
     reduction_k : int, default=10
         The neighbours in the statistics of the last four.
     random_state : int, RandomState or tuple, optional
-        Seeds the selector. The tuple ``(seed, dataset, repeat, fold)`` draws as that split of a sweep does.
+        Seeds the selector, and the order among equally near rows, which is a fixed shuffle under None. The tuple
+        ``(seed, dataset, repeat, fold)`` draws as that split of a sweep does.
 
     Attributes
     ----------
@@ -114,7 +116,9 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
             raise InputError(f"selector = {selector.name!r} is for {selector.tasks[0]}.{hint}")
         if working.selector.needs.inputs:
             X = spaces.made_dense(X, f"selector = {selector.name!r}", "Choose a selector of rows")
-        space, seed = spaces.training_space(X, metric), arguments.seed_of(self.random_state)
+        seed = arguments.seed_of(self.random_state)
+        self._tie_seed = NO_SEED if self.random_state is None else seed  # a method that draws nothing repeats itself
+        space = spaces.training_space(X, metric, self._tie_seed)
         cache = StageCache(SplitData(y, classes, seed, lambda: dense(X).copy(), lambda *_: space))
         try:
             prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
@@ -131,7 +135,7 @@ class OnPrototypes(BaseEstimator):  # type: ignore[misc]
     def _space_to_prototypes(self, X: Any) -> Space:
         """From X to the prototypes alone."""
         check_is_fitted(self, "prototype_indices_")
-        space = spaces.testing_space(self._train, self._validated(X, reset=False), self._metric)
+        space = spaces.testing_space(self._train, self._validated(X, reset=False), self._metric, self._tie_seed)
         if self._reduction:
             space = self._reduction.applied_to(space)
         if self.prototype_indices_ is None:

@@ -11,6 +11,7 @@ from sweep.errors import InputError
 from sweep.methods.distances import SPARSE_DISTANCES, VECTOR_DISTANCES, Lookup, Points, objection
 from sweep.methods.reductions import Rows
 from sweep.methods.space import Space
+from sweep.seeds import Seed
 
 PRECOMPUTED = "precomputed"
 METRICS = [*VECTOR_DISTANCES, PRECOMPUTED]
@@ -37,10 +38,10 @@ def made_dense(X: Inputs, what: str, advice: str) -> Floats:
     return dense(X)
 
 
-def training_space(X: Inputs, metric: str) -> Space:
+def training_space(X: Inputs, metric: str, seed: Seed) -> Space:
     if metric != PRECOMPUTED:
         _check_vectors(X, metric)
-        return Space(X, X[:0], metric)
+        return Space(X, X[:0], metric, seed)
     X = dense(X)
     if X.shape[0] != X.shape[1]:
         raise InputError(f"X has shape {X.shape}, but metric = 'precomputed' needs a square matrix to fit.")
@@ -54,17 +55,17 @@ def training_space(X: Inputs, metric: str) -> Space:
         raise InputError(f"X is not symmetric: X[{i}, {j}] is {X[i, j]}, but X[{j}, {i}] is {X[j, i]}.")
     matrix = (X + X.T) / 2
     np.fill_diagonal(matrix, 0)
-    return Space.of_matrices(matrix, X[:0])
+    return Space.of_matrices(matrix, X[:0], seed)
 
 
-def testing_space(train: Inputs, X: Inputs, metric: str) -> Space:
+def testing_space(train: Inputs, X: Inputs, metric: str, seed: Seed) -> Space:
     if metric == PRECOMPUTED:
         X = dense(X)
         check_non_negative(X, "metric = 'precomputed'")
-        return Space(train, X[:, :0], Points(np.arange(len(train)), np.arange(len(X)), Lookup(X)))
+        return Space(train, X[:, :0], Points(np.arange(len(train)), np.arange(len(X)), Lookup(X)), seed)
     if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
         _check_vectors(X, metric)
-    return Space(train, X, metric)
+    return Space(train, X, metric, seed)
 
 
 class FittedReduction(NamedTuple):
@@ -74,7 +75,7 @@ class FittedReduction(NamedTuple):
 
     def applied_to(self, space: Space) -> Space:
         if self.matrix is not None:
-            space = Space.of_matrices(self.matrix, space.test)
+            space = Space.of_matrices(self.matrix, space.test, space.seed)
         method, k = self.reduction.method, self.reduction.needs.neighbours
         nearest = space.test_neighbours(space.rows, k) if k else None
         return method.apply(space, self.statistics, method.describe(Rows(space, "test", nearest)))

@@ -25,7 +25,6 @@ def check_grid(grid: Grid) -> None:
     _warn_of_negative_inputs(grid)
     _warn_of_moved_columns(grid)
     _warn_of_z_scored_counts(grid)
-    _warn_of_labels_beyond_sample(grid)
     _warn_of_unused_tune_metrics(grid)
     _pass_on_cautions(grid)
 
@@ -135,20 +134,6 @@ def _uses_distances(algorithm: Algorithm) -> bool:
         or "sklearn.neighbors" in method.name
         for method in (*algorithm.learners, *selectors)
     )
-
-
-def _warn_of_labels_beyond_sample(grid: Grid) -> None:
-    flattered = [
-        algorithm.label
-        for algorithm in grid.spec.algorithms
-        if (transform := algorithm.space.transform) and transform.needs.labels
-        if algorithm.filter and algorithm.filter.name == "sample" and algorithm.filter.params["share"] < 1
-    ]
-    if flattered:
-        warn(
-            f"{listing(flattered, 5)}: the transform reads the labels of all training rows, before the sample is "
-            "drawn, so small samples score too well. For a true learning curve, put it in a pipeline as the learner."
-        )
 
 
 def _warn_of_unused_tune_metrics(grid: Grid) -> None:

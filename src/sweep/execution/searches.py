@@ -32,7 +32,7 @@ def cut_searches(
     found: dict[str, CutSearch] = {}
     for stage in sorted((stage for stage in stages if isinstance(stage, SearchStage)), key=lambda stage: stage.depth):
         space = stage.selection.space
-        if not isinstance(stage.selection, AllRowsStage) or not isinstance(space, ScalingStage) or space.noise:
+        if not isinstance(stage.selection, AllRowsStage) or not isinstance(space, ScalingStage) or space.inputs:
             continue
         if stage.depth >= n_train or (space.key, stage.from_test) in held:
             continue

@@ -1,18 +1,28 @@
-"""The k nearest columns of a distance matrix."""
+"""The k nearest columns of a distance matrix, and the rule for ties that every search follows.
+
+Each row has a *start* among the columns. Of equally near columns, that one wins which comes first from there on, going
+round. If every row started at the same column, the first of many copies would be the neighbour of them all.
+"""
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import snap
-from sweep.kernels.jit import kernel
+from sweep.kernels.jit import inner, kernel
 
 # Greater distances count as this one: `snap` would overflow, and infinity marks an empty place.
 FARTHEST = 1e300
 
 
+@inner
+def precedes(key: float, column: int, other_key: float, other_column: int, start: int) -> bool:
+    """Given two snapped distances. Unsigned, the columns before the start come last."""
+    return key < other_key or (key == other_key and bool(np.uint64(column - start) < np.uint64(other_column - start)))
+
+
 @kernel
-def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints) -> tuple[Ints, Floats]:
-    """For each row, the k nearest of `columns`, nearest first; the earlier column wins a tie.
+def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints, starts: Ints) -> tuple[Ints, Floats]:
+    """For each row, the k nearest of `columns`, nearest first.
 
     Parameters
     ----------
@@ -21,6 +31,8 @@ def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints) -> tuple[I
         The candidates. At least k must remain for each row.
     excluded : (m,) array
         The column that each row must leave out, or -1.
+    starts : (m,) array
+        Positions in `columns`.
 
     Returns
     -------
@@ -34,7 +46,8 @@ def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints) -> tuple[I
         row = distances[i]
         keys[:] = np.inf
         limit = np.inf
-        for position in range(len(columns)):
+        for turn in range(starts[i], starts[i] + len(columns)):
+            position = turn if turn < len(columns) else turn - len(columns)
             distance = min(row[columns[position]], FARTHEST)
             if distance >= limit or columns[position] == excluded[i]:
                 continue

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sweep.arrays import Floats, Ints
 from sweep.kernels.distances import SLACK, one_distance, snap
 from sweep.kernels.jit import inner, kernel, trailing_zeros
-from sweep.kernels.neighbours import FARTHEST
+from sweep.kernels.neighbours import FARTHEST, precedes
 
 Singles = NDArray[np.float32]
 
@@ -34,9 +34,11 @@ class _Best(NamedTuple):
     n_waiting: Ints
     last_keys: Floats  # the last distance of each list, snapped
     limits: Singles  # on the scale of the bounds: beyond it a column cannot enter the row's list
+    starts: Ints  # which decide ties
 
     @classmethod
-    def empty(cls, n_rows: int, k: int) -> "_Best":
+    def empty(cls, starts: Ints, k: int) -> "_Best":
+        n_rows = len(starts)
         waiting = n_rows, 1 + k // _PLACES_PER_WAITING
         return cls(
             positions=np.zeros((n_rows, k), np.int64),
@@ -46,10 +48,13 @@ class _Best(NamedTuple):
             n_waiting=np.zeros(n_rows, np.int64),
             last_keys=np.full(n_rows, np.inf),
             limits=np.full(n_rows, np.inf, np.float32),
+            starts=starts,
         )
 
 
-def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square: bool = False) -> tuple[Ints, Floats]:
+def euclidean_nearest(
+    rows: Floats, columns: Floats | None, k: int, starts: Ints, half_square: bool = False
+) -> tuple[Ints, Floats]:
     """For each row its k nearest columns, or without `columns` its k nearest other rows, in O(m n p).
 
     With `half_square`, the distance is half the squared one, as the cosine distance is between unit vectors.
@@ -60,7 +65,7 @@ def euclidean_nearest(rows: Floats, columns: Floats | None, k: int, half_square:
     if k > len(columns) - within:
         raise ValueError("a row has fewer than k candidate neighbours")
     left, right, scale = _factored(rows, columns)
-    best = _Best.empty(len(rows), k)
+    best = _Best.empty(starts, k)
     for top in range(0, len(rows), _TILE):
         for side in range(top if within else 0, len(columns), _TILE):
             bounds = left[top : top + _TILE] @ right[side : side + _TILE].T
@@ -75,11 +80,12 @@ def euclidean_across(
 ) -> tuple[Ints, Floats]:
     """For each of the first points its k nearest among the rest, and the reverse. Each pair is seen once.
 
-    A list may leave out points beyond its `reach`, and is then filled up with distances that exceed any other.
+    Each point starts at itself. A list may leave out points beyond its `reach`, and is then filled up with
+    distances that exceed any other.
     """
     points = np.array(points, np.float64, order="C", copy=None)
     left, right, scale = _factored(points[:n_first], points[n_first:])
-    best = _Best.empty(len(points), k)
+    best = _Best.empty(np.arange(len(points)), k)
     _limit_all(best, reach, half_square, scale)
     for top in range(0, n_first, _TILE):
         for start in range(0, len(right), _TILE):
@@ -162,20 +168,27 @@ def _scan(
                 bits &= bits - np.uint64(1)
                 if not (bounds[i, j] < limits[row] or bounds[i, j] < their_limits[j]):
                     continue
+                if not (_enters(best, row, side + j, 0.0) or (within and _enters(best, side + j, row, 0.0))):
+                    continue  # among many copies, most would lose the tie
                 distance = one_distance(rows, row, columns, side + j)
                 distance = min(0.5 * (distance * distance) if half_square else distance, FARTHEST)
                 key = snap(distance)
                 for turn in range(1 + within):
                     this, other = (side + j, row) if turn else (row, side + j)
-                    if key < best.last_keys[this]:
+                    if _enters(best, this, other, key):
                         _offer(best, this, other, distance, half_square, scale)
+
+
+@inner
+def _enters(best: _Best, row: int, column: int, key: float) -> bool:
+    return precedes(key, column, best.last_keys[row], best.positions[row, -1], best.starts[row])
 
 
 @inner
 def _offer(best: _Best, row: int, column: int, distance: float, half_square: bool, scale: float) -> None:
     positions, distances = best.waiting_positions, best.waiting_distances
-    key, place = snap(distance), best.n_waiting[row]
-    while place > 0 and snap(distances[row, place - 1]) > key:
+    key, place, start = snap(distance), best.n_waiting[row], best.starts[row]
+    while place > 0 and precedes(key, column, snap(distances[row, place - 1]), positions[row, place - 1], start):
         positions[row, place], distances[row, place] = positions[row, place - 1], distances[row, place - 1]
         place -= 1
     positions[row, place], distances[row, place] = column, distance
@@ -184,25 +197,28 @@ def _offer(best: _Best, row: int, column: int, distance: float, half_square: boo
         _merge(best, row)
         key = best.last_keys[row] = snap(best.distances[row, -1])
         if key < _EMPTY / 2:
-            best.limits[row] = _limit(key, half_square, scale) if key > 0 else -np.inf
+            is_final = key == 0 and best.positions[row, -1] >= start  # later columns would lose the tie
+            best.limits[row] = -np.inf if is_final else _limit(key, half_square, scale)
 
 
 @inner
 def _merge(best: _Best, row: int) -> None:
-    """Move a row's waiting columns into its list, from the far end. They came later, so they lose ties."""
+    """Move a row's waiting columns into its list, from the far end."""
     positions, distances = best.positions[row], best.distances[row]
-    k = len(positions)
+    k, start = len(positions), best.starts[row]
     listed = k  # entries that have not moved
     for waiting in range(best.n_waiting[row] - 1, -1, -1):
-        distance = best.waiting_distances[row, waiting]
+        column, distance = best.waiting_positions[row, waiting], best.waiting_distances[row, waiting]
         key = snap(distance)
-        while listed > 0 and snap(distances[np.uint64(listed - 1)]) > key:
+        while listed > 0:
+            source, target = np.uint64(listed - 1), np.uint64(listed + waiting)
+            if not precedes(key, column, snap(distances[source]), positions[source], start):
+                break
             if listed + waiting < k:
-                source, target = np.uint64(listed - 1), np.uint64(listed + waiting)
                 positions[target], distances[target] = positions[source], distances[source]
             listed -= 1
         if listed + waiting < k:
-            positions[listed + waiting], distances[listed + waiting] = best.waiting_positions[row, waiting], distance
+            positions[listed + waiting], distances[listed + waiting] = column, distance
     best.n_waiting[row] = 0
 
 

@@ -57,13 +57,15 @@ def sparse_euclidean(rows: SparseRows, columns: SparseRows) -> Floats:
 
 
 def sparse_nearest(
-    rows: SparseRows, columns: SparseRows | None, k: int, half_square: bool = False
+    rows: SparseRows, columns: SparseRows | None, k: int, starts: Ints, half_square: bool = False
 ) -> tuple[Ints, Floats]:
     """As `euclidean_nearest`. Products over the shared columns bound each distance, and about k a row are measured."""
-    return counted_search(rows, columns, k, half_square)[:2]
+    return counted_search(rows, columns, k, starts, half_square)[:2]
 
 
-def counted_search(rows: SparseRows, columns: SparseRows | None, k: int, half_square: bool) -> tuple[Ints, Floats, int]:
+def counted_search(
+    rows: SparseRows, columns: SparseRows | None, k: int, starts: Ints, half_square: bool
+) -> tuple[Ints, Floats, int]:
     """With the number of pairs that were measured."""
     within, columns = columns is None, rows if columns is None else columns
     if k > len(columns) - within:
@@ -71,7 +73,8 @@ def counted_search(rows: SparseRows, columns: SparseRows | None, k: int, half_sq
     left, right = _compressed(rows), _compressed(columns)
     most_terms = np.diff(left.starts).max(initial=0) + np.diff(right.starts).max(initial=0)
     shrink = 1 - (float(most_terms) + 8) * 2.0**-51  # by all that rounding can add to a bound, or take from a distance
-    return _search(left, right, _compressed(SparseRows(columns.matrix.T.tocsr())), shrink, k, within, half_square)
+    by_column = _compressed(SparseRows(columns.matrix.T.tocsr()))
+    return _search(left, right, by_column, shrink, k, starts, within, half_square)
 
 
 def _compressed(rows: SparseRows) -> _Compressed:
@@ -190,6 +193,7 @@ def _search(
     by_column: _Compressed,
     shrink: float,
     k: int,
+    starts: Ints,
     within: bool,
     half_square: bool,
 ) -> tuple[Ints, Floats, int]:
@@ -214,11 +218,14 @@ def _search(
                 reach = max(reach, known[j])
             limit = _limit(reach * SLACK * SLACK, half_square)
             n_measured += k
-        keys[:], j = np.inf, -1
+        keys[:], j, stop = np.inf, starts[i] - 1, len(bounds)
         while True:
-            j = _next_below(bounds, j + 1, limit)
-            if j == len(bounds):
-                break
+            j = _next_below(bounds[:stop], j + 1, limit)
+            if j == stop:
+                if stop == starts[i]:
+                    break
+                j, stop = -1, starts[i]  # go round
+                continue
             if j == excluded:
                 continue
             if known_to[j] != i:

@@ -43,13 +43,13 @@ def has_bounded_search(between: Between) -> bool:
     return between is euclidean or between is _half_square
 
 
-def bounded_search(between: Between, rows: Inputs, columns: Inputs | None, k: int) -> tuple[Ints, Floats]:
+def bounded_search(between: Between, rows: Inputs, columns: Inputs | None, k: int, starts: Ints) -> tuple[Ints, Floats]:
     """For each row its k nearest columns, or without those its k nearest other rows. Few pairs are measured."""
     half_square = between is _half_square
     if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
         others = None if columns is None else SparseRows.of(columns)
-        return kernels.sparse_nearest(SparseRows.of(rows), others, k, half_square)
-    return kernels.euclidean_nearest(rows, columns, k, half_square)
+        return kernels.sparse_nearest(SparseRows.of(rows), others, k, starts, half_square)
+    return kernels.euclidean_nearest(rows, columns, k, starts, half_square)
 
 
 def bounded_across(between: Between, points: Floats, n_first: int, k: int, reach: Floats) -> tuple[Ints, Floats]:

@@ -9,7 +9,7 @@ from sweep.methods.space import Space
 def nearest_enemies(space: Space, y: Ints, among: Ints) -> tuple[Ints, Floats]:
     """For each of the ascending rows `among`, its nearest enemy among them, as a position, and the distance to it.
 
-    They are −1 and infinity if there is one class. The lower row wins a tie.
+    They are −1 and infinity if there is one class.
     """
     positions, distances = np.full(len(among), -1), np.full(len(among), np.inf)
     for label in np.unique(y[among]):

@@ -8,7 +8,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Mask, task_of
 
 DEFAULT_K = 10
-REVISION = 1
+REVISION = 2
 # Values whose sd is within this share of the largest differ only by rounding.
 _EQUAL = 1e-10
 
@@ -71,7 +71,7 @@ def high_error(graph: Ints, y: Labels) -> Mask:
     return np.asarray(badness(graph, y) > _EQUAL)
 
 
-def diagnose(graph: Ints, distances: Floats, y: Labels) -> dict[str, float]:
+def diagnose(graph: Ints, distances: Floats, y: Labels, tie_places: Ints) -> dict[str, float]:
     """The `DIAGNOSTICS`, from a graph with its distances. The skewness is 0 if all N_k are equal."""
     n, k = graph.shape
     excess = (occurrences(graph) - k).astype(np.float64)
@@ -82,5 +82,6 @@ def diagnose(graph: Ints, distances: Floats, y: Labels) -> dict[str, float]:
         "hub_share": float(hubs(graph).mean()),
         "antihub_share": float((excess == -k).mean()),
         "bad_hub_share": float((hubs(graph) & high_error(graph, y)).mean()),
-        "duplicate_share": float(((distances[:, 0] == 0) & (graph[:, 0] < np.arange(n))).mean()),
+        # Among copies each row's nearest is the next in the tie order, which is a later one for all but the last.
+        "duplicate_share": float(((distances[:, 0] == 0) & (tie_places[graph[:, 0]] > tie_places)).mean()),
     }

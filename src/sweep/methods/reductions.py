@@ -48,7 +48,7 @@ class Reduction(Method):
 def _reduced(space: Space, between: Between, magnitude: Callable[[Floats], Floats] | None = None) -> Space:
     """Its points number the training rows, and then the test rows."""
     train, test = np.split(np.arange(space.n_train + space.n_test), [space.n_train])
-    return Space(*space.held, Points(train, test, between, magnitude=magnitude))
+    return space.derived(*space.held, Points(train, test, between, magnitude=magnitude))
 
 
 def _are_test_rows(points: Ints, n_train: int) -> bool:

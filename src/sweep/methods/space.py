@@ -1,4 +1,9 @@
-"""The prepared inputs of one split, with the distances among them and their nearest neighbours."""
+"""The prepared inputs of one split, with the distances among them and their nearest neighbours.
+
+Ties between equally near rows go by the *tie order*, a seeded order of the training rows, so neither labels nor the
+order of a file decide them. A test row takes the earliest. A training row takes the next after itself, going round,
+so that copies of a row are each other's neighbours equally often.
+"""
 
 import time
 from dataclasses import dataclass
@@ -21,10 +26,13 @@ from sweep.methods.distances import (
     vector_points,
 )
 from sweep.methods.method import Cost, Unsuited
+from sweep.seeds import Seed, tie_places
 
 # A search among more distances than this goes without their whole matrix, a band at a time.
 _SMALL = 2**18
 _BAND = 2**22
+# A space has ties if one of this many rows has any among this many nearest.
+_ROWS_PROBED, _DEPTH_PROBED = 500, 10
 # Seconds for one pair of rows, and for each input column of it.
 _EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
 _EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
@@ -49,6 +57,10 @@ class Neighbours(NamedTuple):
     def nearest(self, k: int) -> "Neighbours":
         return Neighbours(self.positions[:, :k], self.distances[:, :k])
 
+    def reordered(self, order: Ints) -> "Neighbours":
+        """Of a graph: the same one, once its rows are put into this order."""
+        return Neighbours(np.argsort(order)[self.positions[order]], self.distances[order])
+
 
 class HeldInputs(NamedTuple):
     train: Inputs
@@ -69,19 +81,22 @@ class Space:
     Sparse inputs stay so in `held`. Only a method that declares a need for inputs may ask for `train_inputs`.
     """
 
-    def __init__(self, train_inputs: Inputs, test_inputs: Inputs, distance: str | Points = "euclidean") -> None:
+    def __init__(
+        self, train_inputs: Inputs, test_inputs: Inputs, distance: str | Points = "euclidean", seed: Seed | None = None
+    ) -> None:
         self.points = vector_points(distance, train_inputs, test_inputs) if isinstance(distance, str) else distance
         self.held = HeldInputs(train_inputs, test_inputs)
         self.n_train, self.n_test, self.width = len(train_inputs), len(test_inputs), int(train_inputs.shape[1])
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
+        self.seed, self.places = seed, tie_places(self.n_train, seed)  # their places in the tie order
         self.generated_labels: Labels | None = None  # if its training rows are generated points
         self.stopwatch = Stopwatch()  # of the time spent on distances
         self._matrices: dict[Side, Floats] = {}
 
     @classmethod
-    def of_matrices(cls, train: Floats, test: Floats) -> "Space":
+    def of_matrices(cls, train: Floats, test: Floats, seed: Seed | None = None) -> "Space":
         """From (n, n) and (m, n) distances, without inputs."""
-        return cls(train[:, :0].copy(), test[:, :0].copy()).with_matrices(train, test)
+        return cls(train[:, :0].copy(), test[:, :0].copy(), seed=seed).with_matrices(train, test)
 
     @cached_property
     def train_inputs(self) -> Floats:
@@ -92,31 +107,56 @@ class Space:
     def test_inputs(self) -> Floats:
         return _made_dense(self.held.test)
 
+    def derived(self, train_inputs: Inputs, test_inputs: Inputs, distance: str | Points = "euclidean") -> "Space":
+        """The same rows, with other inputs or another distance."""
+        space = Space(train_inputs, test_inputs, distance, self.seed)
+        space.rows, space.places = self.rows, self.places
+        return space
+
     def with_matrices(self, train: Floats, test: Floats) -> "Space":
         """With the same inputs, and these (n, n) and (m, n) distances."""
         matrix, n = np.concatenate([train, test]), self.n_train
         rows = np.arange(len(matrix))
-        space = Space(*self.held, Points(rows[:n], rows[n:], Lookup(matrix)))
+        space = self.derived(*self.held, Points(rows[:n], rows[n:], Lookup(matrix)))
         space._matrices = {"train": matrix[:n], "test": matrix[n:]}
         return space
 
     def inner_split(self, train: Ints, test: Ints) -> "Space":
-        """With some training rows as its training rows, and others as its test rows."""
+        """With some training rows as its training rows, and others as its test rows. Both are of the split."""
+        train, test = np.searchsorted(self.rows, train), np.searchsorted(self.rows, test)
         points = self.points._replace(train=self.points.train[train], test=self.points.train[test])
-        return Space(self.held.train[train], self.held.train[test], points)
+        return Space(self.held.train[train], self.held.train[test], points, self.seed)
 
     def subset(self, rows: Ints) -> "Space":
         """With only these training rows."""
         space = self._with_training_rows(self.held.train[rows], self.points.train[rows])
-        space.rows = self.rows[rows]
+        space.rows, space.places = self.rows[rows], self.places[rows]
         if self.generated_labels is not None:
             space.generated_labels = self.generated_labels[rows]
         return space
+
+    @cached_property
+    def tie_order(self) -> Ints:
+        return np.argsort(self.places)
+
+    @property
+    def for_visiting(self) -> "Space":
+        """For a method that goes through the rows in turn, and lets the lower row win: in the tie order if there are
+        ties to win, and else the space itself."""
+        return self._reordered_if_tied or self
+
+    @cached_property
+    def _reordered_if_tied(self) -> "Space | None":
+        everyone, probed = np.arange(self.n_train), np.sort(self.tie_order[:_ROWS_PROBED])
+        found = self._search("train", probed, everyone, min(_DEPTH_PROBED + 1, self.n_train))
+        keys = kernels.snapped(found.distances)
+        return self.subset(self.tie_order) if (keys[:, 1:] == keys[:, :-1]).any() else None
 
     def of_points(self, inputs: Floats, labels: Labels | None = None) -> "Space":
         """With generated points as its training rows, under the distance that the real ones have taught."""
         space = self._with_training_rows(inputs, self.embedded(inputs))
         space.generated_labels = labels
+        space.places = tie_places(len(inputs), self.seed)
         return space
 
     def embedded(self, inputs: Floats) -> Floats:
@@ -131,7 +171,7 @@ class Space:
 
     def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
         space = Space(inputs, self.held.test, self.points._replace(train=points))
-        space.stopwatch = self.stopwatch
+        space.seed, space.stopwatch = self.seed, self.stopwatch
         return space
 
     @cached_property
@@ -160,9 +200,9 @@ class Space:
             return self._matrices["train"][groups[:, :, None], groups[:, None, :]]
         return np.array([self.distances(rows, rows) for rows in groups]).reshape(*groups.shape, groups.shape[1])
 
-    def train_neighbours(self, rows: Ints, among: Ints, k: int) -> Neighbours:
+    def train_neighbours(self, rows: Ints, among: Ints, k: int, as_test_rows: bool = False) -> Neighbours:
         """For each of these training rows, its k nearest among those. A row that is among them finds itself."""
-        return Neighbours(*self._search("train", rows, among, k))
+        return self._search("train", rows, among, k, go_round=not as_test_rows)
 
     def nearest_point(self, rows: Ints, inputs: Floats) -> tuple[Ints, Floats]:
         """For each of these training rows, the nearest of some new points, and the distance to it."""
@@ -174,18 +214,19 @@ class Space:
 
     def test_neighbours(self, among: Ints, k: int, rows: Ints | None = None) -> Neighbours:
         """For each test row, or for some, its k nearest among these training rows."""
-        return Neighbours(*self._search("test", np.arange(self.n_test) if rows is None else rows, among, k))
+        return self._search("test", np.arange(self.n_test) if rows is None else rows, among, k)
 
     def graph(self, among: Ints, k: int) -> Neighbours:
         """For each of these training rows, its k nearest others among them."""
         if k == 0:
             return Neighbours(np.empty((len(among), 0), np.int64), np.empty((len(among), 0)))
-        return Neighbours(*self._search("train", among, among, k, within=True))
+        return self._search("train", among, among, k, go_round=True, within=True)
 
     def across(self, first: Ints, second: Ints, k: int, reach: Floats) -> Neighbours:
         """For the `first` training rows and then the later `second` ones, the k nearest in the other set, as rows.
 
-        A list may leave out rows beyond its `reach`, and is then filled up with distances that exceed any other.
+        The space must be in its tie order. A list may leave out rows beyond its `reach`, and is then filled up with
+        distances that exceed any other.
         """
         rows, points = np.concatenate([first, second]), self.points
         if has_bounded_search(points.between) and not isinstance(points.train, SparseRows):
@@ -208,24 +249,34 @@ class Space:
         self.stopwatch.seconds += time.perf_counter() - started
         return distances
 
-    def _search(self, side: Side, rows: Ints, among: Ints, k: int, within: bool = False) -> tuple[Ints, Floats]:
-        """From ascending rows of one side. If they are those `among` which it searches, each leaves itself out."""
-        points = getattr(self.points, side)
-        none = np.full(len(rows), -1)
+    def _search(
+        self, side: Side, rows: Ints, among: Ints, k: int, go_round: bool = False, within: bool = False
+    ) -> Neighbours:
+        """From ascending rows of one side. `within` says that they are those `among`, and each leaves itself out."""
+        order = np.argsort(self.places[among])
+        columns, points = among[order], getattr(self.points, side)
+        starts, nobody = np.zeros(len(rows), np.int64), np.full(len(rows), -1)
+        if go_round:
+            starts = np.searchsorted(self.places[columns], self.places[rows]) % len(among)
         if side in self._matrices or len(points) * self.n_train <= _SMALL:
-            whole = self._matrix(side)
-            return kernels.nearest(
-                whole if len(rows) == len(whole) else whole[rows], among, k, rows if within else none
-            )
-        columns, positions = self.points.train[among], np.arange(len(among))
-        if has_bounded_search(self.points.between):
-            return bounded_search(
-                self.points.between, columns if within else points[rows], None if within else columns, k
-            )
-        step, excluded = max(1, _BAND // len(among)), positions if within else none
+            matrix = self._matrix(side)
+            matrix = matrix if len(rows) == len(matrix) else matrix[rows]
+            positions, distances = kernels.nearest(matrix, columns, k, rows if within else nobody, starts)
+        elif not has_bounded_search(self.points.between):
+            positions, distances = self._search_in_bands(points[rows], columns, k, starts if within else nobody, starts)
+        elif within:
+            positions, distances = bounded_search(self.points.between, points[columns], None, k, starts[order])
+            positions, distances = positions[starts], distances[starts]
+        else:
+            others = self.points.train[columns]
+            positions, distances = bounded_search(self.points.between, points[rows], others, k, starts)
+        return Neighbours(order[positions], distances)
+
+    def _search_in_bands(self, points: Any, among: Ints, k: int, excluded: Ints, starts: Ints) -> tuple[Ints, Floats]:
+        columns, positions, step = self.points.train[among], np.arange(len(among)), max(1, _BAND // len(among))
         bands = [
-            kernels.nearest(self._between(points[rows[band]], columns), positions, k, excluded[band])
-            for band in (slice(start, start + step) for start in range(0, len(rows), step))
+            kernels.nearest(self._between(points[band], columns), positions, k, excluded[band], starts[band])
+            for band in (slice(start, start + step) for start in range(0, len(points), step))
         ]
         return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])
 
@@ -258,11 +309,11 @@ def search_cost(n_pairs: int, width: int, distance: str) -> Cost:
 
 def warm_up() -> None:
     distances = kernels.euclidean(np.eye(2), np.eye(2))
-    kernels.nearest(distances, np.arange(2), 1, np.arange(2))
-    kernels.euclidean_nearest(distances, None, 1)
+    kernels.nearest(kernels.snapped(distances), np.arange(2), 1, np.arange(2), np.arange(2))
+    kernels.euclidean_nearest(distances, None, 1, np.arange(2))
 
 
 def warm_up_sparse() -> None:
     rows = SparseRows.of(np.eye(2))
     kernels.sparse_euclidean(rows, rows)
-    kernels.sparse_nearest(rows, None, 1)
+    kernels.sparse_nearest(rows, None, 1, np.arange(2))

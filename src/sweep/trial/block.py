@@ -120,19 +120,28 @@ class SplitRows(NamedTuple):
         columns = data.reading.inputs, data.categories, data.reading.nominal
         return RawInputs(dense(data.inputs[self.train]), dense(data.inputs[self.test]), *columns)
 
-    def _space(self, scale: str | None, distance: str | None, noisy_inputs: Floats | None) -> Space:
+    def _space(self, scale: str | None, distance: str | None, noisy_inputs: Floats | None, given: Ints | None) -> Space:
         data = self.data
         if noisy_inputs is not None:
             inputs = dense(data.inputs[np.arange(data.n_rows)])  # a copy
             inputs[self.train] = noisy_inputs
             data = replace(data, inputs=inputs)
-        return prepared_space(data, self.train, self.test, scale, distance)
+        if given is None:
+            return prepared_space(data, self.train, self.test, scale, distance, self.seed)
+        space = prepared_space(data, self.train[given], self.test, scale, distance, self.seed)
+        space.rows = given
+        return space
 
 
 def prepared_space(
-    data: Dataset, train: Ints, test: Ints, scale: str | None = None, distance: str | None = None
+    data: Dataset,
+    train: Ints,
+    test: Ints,
+    scale: str | None = None,
+    distance: str | None = None,
+    seed: Seed | None = None,
 ) -> Space:
     inputs = prepare(replace(data, scale=scale or data.scale), train, test)
     if distance is None and data.matrix is not None:
-        return Space(*inputs, Points(train, test, Lookup(data.matrix)))
-    return Space(*inputs, distance or data.distance)
+        return Space(*inputs, Points(train, test, Lookup(data.matrix)), seed)
+    return Space(*inputs, distance or data.distance, seed)

@@ -108,7 +108,7 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     )
 
     if algorithm.filter:
-        yield "filter", selected(algorithm.filter.name, Prototypes.all_rows(cache[left]), space.n_train)
+        yield "filter", selected(algorithm.filter.name, Prototypes.all_rows(cache[left]), len(file_rows))
 
     prototypes = selected(algorithm.selector.name, cache[selection], cache[left].n_train)
     yield "selector", prototypes

@@ -66,6 +66,7 @@ class CutSearch(NamedTuple):
 class Part:
     spans: tuple[range, ...]  # the rows of its lists
     searched: Searched
+    split_rows: Ints  # what the positions in its space stand for
 
 
 @dataclass
@@ -92,7 +93,10 @@ def _or_none(step: Callable[..., Value]) -> Callable[..., Value | None]:
 
 @_or_none
 def space_of(data: Dataset, design: Design, search: CutSearch) -> Space:
-    return SplitRows.of(data, design.splitter, search.split).split_data().space(search.scale, search.distance, None)
+    space = (
+        SplitRows.of(data, design.splitter, search.split).split_data().space(search.scale, search.distance, None, None)
+    )
+    return space if search.from_test else space.subset(space.tie_order)  # so that positions can decide ties
 
 
 @_or_none
@@ -131,9 +135,13 @@ def merged(n_bands: int, *parts: Part) -> Searched:
         end = 0
         for span in part.spans:
             own, whole = slice(end, end := end + len(span)), slice(span.start, span.stop)
-            kernels.merge_nearest(positions[whole], distances[whole], found.positions[own], found.distances[own])
+            offered = found.positions[own], found.distances[own]
+            kernels.merge_nearest(positions[whole], distances[whole], *offered, _rows(span))
+    neighbours = Neighbours(positions, distances)
+    if len(parts) > n_bands:  # a graph
+        neighbours = neighbours.reordered(np.argsort(parts[0].split_rows))
     seconds = sum(part.searched.seconds for part in parts) + time.perf_counter() - started
-    return Searched(Neighbours(positions, distances), seconds, sum(part.searched.distance_seconds for part in parts))
+    return Searched(neighbours, seconds, sum(part.searched.distance_seconds for part in parts))
 
 
 def _rows(span: range) -> Ints:
@@ -145,4 +153,4 @@ def _part(space: Space, spans: tuple[range, ...], search: Callable[[Space], Neig
     own.stopwatch = Stopwatch()  # other threads share the space
     neighbours = search(own)
     seconds = time.perf_counter() - started - own.stopwatch.seconds
-    return Part(spans, Searched(neighbours, seconds, own.stopwatch.seconds))
+    return Part(spans, Searched(neighbours, seconds, own.stopwatch.seconds), space.rows)

@@ -1,6 +1,7 @@
 """Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
@@ -8,7 +9,17 @@ import numpy as np
 
 from sweep.arrays import Ints, Labels, Task, by_first_appearance
 from sweep.chain.settings import TUNING_FOLDS, Algorithm
-from sweep.chain.stages import AnyStage, NoiseStage, NoisyData, RawInputsStage, SpaceStage, Stage, Value
+from sweep.chain.stages import (
+    AnyStage,
+    GivenRowsStage,
+    NoiseStage,
+    NoisyData,
+    RawInputsStage,
+    SpaceStage,
+    Stage,
+    Value,
+    given_rows,
+)
 from sweep.data.splits import Splitter
 from sweep.methods.learners.base import Learner, Predictions
 from sweep.methods.method import Unsuited
@@ -19,7 +30,7 @@ from sweep.schema import Cause
 from sweep.seeds import shuffled
 from sweep.trial.block import Cell, Design, SplitRows
 from sweep.trial.outcomes import Failed, Outcome, Predicted, Skipped, run_chains
-from sweep.trial.steps import GuardedCache
+from sweep.trial.steps import GuardedCache, StageFailed
 
 # Losses this close are tied, and the earlier candidate wins.
 _TIE = 1e-9
@@ -65,7 +76,15 @@ def tune(
     cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]
 ) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
     """Each cell's best candidate, and what becomes of the cells that have none."""
-    scores = _scores(cache, rows, design, cells) if cells else {}
+    scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
+    for given, alike in _by_given_rows(design, cells):
+        try:
+            seen = cache[given].rows if given else np.arange(len(rows.train))
+        except (StageFailed, Unsuited) as error:
+            failed = _Score(cause=error.cause) if isinstance(error, StageFailed) else _Score(skipped=str(error))
+            scores |= {cell: {0: failed} for cell in alike}
+        else:
+            _score(cache, rows, seen, design, alike, scores)
     picks: dict[Cell, Pick] = {}
     unpicked: list[Outcome[Cell]] = []
     for cell in cells:
@@ -90,12 +109,27 @@ def _why_no_candidate(by_candidate: dict[int, _Score]) -> str:
     return f"no candidate runs in every inner fold: {by_candidate[min(by_candidate)].skipped}"
 
 
-def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]) -> dict[Cell, dict[int, _Score]]:
-    scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
-    for fold, (train, test) in enumerate(inner_folds(rows, design.splitter)):
-        chains = {
-            (cell, i): chain for cell in cells for i, chain in enumerate(design.chains(rows.data, cell, len(train)))
-        }
+def _by_given_rows(design: Design, cells: list[Cell]) -> Iterable[tuple[GivenRowsStage | None, list[Cell]]]:
+    groups: dict[str, tuple[GivenRowsStage | None, list[Cell]]] = {}
+    for cell in cells:
+        given = given_rows(design.algorithms[cell.algorithm], design.noises[cell.noise])
+        groups.setdefault(given.key if given else "", (given, []))[1].append(cell)
+    return groups.values()
+
+
+def _score(
+    cache: GuardedCache,
+    rows: SplitRows,
+    seen: Ints,
+    design: Design,
+    cells: list[Cell],
+    scores: dict[Cell, dict[int, _Score]],
+) -> None:
+    """Add to `scores` what the candidates predict in folds of the rows that they may see."""
+    for fold, parts in enumerate(inner_folds(rows._replace(train=rows.train[seen]), design.splitter)):
+        train, test = seen[parts[0]], seen[parts[1]]
+        n_train = round(len(train) * len(rows.train) / len(seen))  # a ratio counts the rows before any filter
+        chains = {(cell, i): chain for cell in cells for i, chain in enumerate(design.chains(rows.data, cell, n_train))}
         for outcome in run_chains(_FoldCache(cache, fold, train, test), chains):
             for number, (cell, candidate) in enumerate(outcome.cells):
                 score = scores[cell][candidate]
@@ -110,7 +144,6 @@ def _scores(cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Ce
                     score.cause = score.cause or outcome.cause
                 else:
                     score.skipped = score.skipped or outcome.reason
-    return scores
 
 
 def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:

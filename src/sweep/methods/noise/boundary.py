@@ -23,12 +23,11 @@ def _ratios(space: Space, y: Ints, to_enemy: Floats) -> Floats:
         return np.where(to_friend == to_enemy, 1.0, to_friend / to_enemy)
 
 
-def _largest_first(ratios: Floats) -> Ints:
-    """The lower row wins a tie."""
+def _largest_first(ratios: Floats, tie_places: Ints) -> Ints:
     order = np.argsort(-ratios, kind="stable")
     is_smaller = ratios[order[1:]] < ratios[order[:-1]] * (1 - _TIE)
     ranks = np.concatenate([[0], np.cumsum(is_smaller)])
-    return order[np.lexsort((order, ranks))]
+    return order[np.lexsort((tie_places[order], ranks))]
 
 
 def corrupt(request: NoiseRequest, rows: str) -> Ints:
@@ -36,7 +35,10 @@ def corrupt(request: NoiseRequest, rows: str) -> Ints:
     if not request.n_hit or y.min() == y.max():
         return labels
     enemies, to_enemy = nearest_enemies(space, y, np.arange(len(y)))
-    hit = rows_hit(request) if rows == "uniform" else _largest_first(_ratios(space, y, to_enemy))[: request.n_hit]
+    if rows == "uniform":
+        hit = rows_hit(request)
+    else:
+        hit = _largest_first(_ratios(space, y, to_enemy), space.places)[: request.n_hit]
     labels[hit] = y[enemies[hit]]
     return labels
 

@@ -1,7 +1,7 @@
 """What a selector gets, and what it gives."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -61,8 +61,9 @@ class Selector(Method):
     chooses_size: bool = False  # it ignores K, and so runs at ratio 1 only
     generates: bool = False  # it returns points
     ranks: bool = False  # it returns K or more rows, the best first, in an order that K does not affect
+    visits_rows: bool = False  # it takes the rows in turn, or lets the lower one win: see `Space.for_visiting`
     only_at_ratio_one: bool = False
-    only_as_filter: bool = False
+    only_as_filter: bool = False  # and it comes first: neither the space nor tuning sees the other rows
     caution: Callable[[Params, Params], str | None] = lambda params, learner_params: None  # told before a run
     starts_from: Callable[[Params], str | None] = lambda params: None
     # From (needs, n, K) to its needs at that size, if it takes all distances from a matrix or through a graph.
@@ -70,6 +71,23 @@ class Selector(Method):
 
     def tasks_with(self, params: Params) -> tuple[Task, ...]:
         return TASKS if "bins" in self.parameters and params["bins"] else self.tasks
+
+    def selected(self, request: SelectorRequest, params: Params) -> Ints | GeneratedPoints:
+        space = request.space
+        if not self.visits_rows or space.for_visiting is space:
+            return self.select(request, **params)
+        order, start = space.tie_order, request.start
+        reordered = replace(
+            request,
+            space=space.for_visiting,
+            y=request.y[order] if len(request.y) else request.y,
+            start=start and Prototypes(space.for_visiting, np.flatnonzero(np.isin(order, start.rows))),
+            graph=request.graph and request.graph.reordered(order),
+        )
+        chosen = self.select(reordered, **params)
+        if isinstance(chosen, GeneratedPoints):
+            return chosen
+        return order[chosen] if self.ranks else np.sort(order[chosen])
 
     def keeps_all(self, n_prototypes: int, n_train: int) -> bool:
         """Whether its result is known without calling it."""

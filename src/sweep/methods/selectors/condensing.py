@@ -32,7 +32,7 @@ class _NearestMembers:
         if not len(rows) or not len(new_members):
             return
         rows, new_members = np.sort(rows), np.sort(new_members)
-        found = self._space.train_neighbours(rows, new_members, 1)
+        found = self._space.train_neighbours(rows, new_members, 1, as_test_rows=True)  # as 1-NN will meet them
         members, distances = new_members[found.positions[:, 0]], kernels.snapped(found.distances[:, 0])
         so_far = self.distances[rows]
         nearer = (distances < so_far) | ((distances == so_far) & (members < self.members[rows]))
@@ -142,6 +142,7 @@ CNN = for_classes(
         description="Adds each row that 1-NN on those so far gets wrong (condensed nearest neighbours)",
         revision=1,
         select=cnn,
+        visits_rows=True,
         chooses_size=True,
         needs=Needs(labels=True),
         cost=_cnn_cost,
@@ -153,6 +154,7 @@ FCNN = for_classes(
         description="From the classes' centres, adds the nearest row that each member gets wrong (fast CNN)",
         revision=1,
         select=fcnn,
+        visits_rows=True,
         chooses_size=True,
         needs=Needs(labels=True),
         cost=_fcnn_cost,
@@ -165,6 +167,7 @@ REGCNN = Selector(
     tasks=("regression",),
     parameters={"k": editing.K_FOR_NUMBERS, "alpha": Parameter(0.25)},
     select=regcnn,
+    visits_rows=True,
     chooses_size=True,
     needs=editing.needs_graph,
     cost=_cnn_cost,

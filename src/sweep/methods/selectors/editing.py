@@ -159,6 +159,7 @@ REGENN = Selector(
     tasks=("regression",),
     parameters={"k": K_FOR_NUMBERS, "alpha": ALPHA},
     select=regenn,
+    visits_rows=True,
     chooses_size=True,
     needs=needs_shortlists,
     cost=lambda size, params: _reading_cost(size, shortlists.depth_for(params["k"])),

@@ -122,6 +122,7 @@ LSBO = for_classes(
         description="LSSm, then the border: each row whose local set holds none taken so far, smallest sets first",
         revision=1,
         select=lsbo,
+        visits_rows=True,
         chooses_size=True,
         needs=Needs(labels=True),
         cost=lambda size, params: _cost(size, _TYPICAL_LSBO_COUNTS),

@@ -10,7 +10,7 @@ from sweep.methods.selectors import kmeans
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
 from sweep.methods.space import Space, matrix_cost
-from sweep.seeds import shuffled
+from sweep.seeds import shuffled, tie_places
 
 _SECONDS_PER_UNCOMPILED_STEP = 3e-5
 
@@ -19,15 +19,17 @@ def generate(request: SelectorRequest, passes: int, learning_rate: float) -> Gen
     space, y = request.space, request.y
     prototypes, labels = kmeans.generate(request)
     is_euclidean = space.points.between is euclidean and space.points.embed is np.ascontiguousarray
-    transposed = np.array(prototypes.T, order="C")
+    places = tie_places(len(labels), space.seed)
+    by_place = np.argsort(places)  # the passes let the lower prototype win a tie
+    transposed = np.array(prototypes[by_place].T, order="C")
     for number in range(passes):
         order = shuffled(len(y), request.rng)
         rates = learning_rate * (1 - (number * len(y) + np.arange(len(y))) / (passes * len(y)))
         if is_euclidean:
-            kernels.lvq_pass(np.ascontiguousarray(space.train_inputs), y, order, rates, transposed, labels)
+            kernels.lvq_pass(np.ascontiguousarray(space.train_inputs), y, order, rates, transposed, labels[by_place])
         else:
-            _pass_under_any_distance(space, y, order, rates, transposed.T, labels)
-    return GeneratedPoints(np.array(transposed.T, order="C"), labels)
+            _pass_under_any_distance(space, y, order, rates, transposed.T, labels[by_place])
+    return GeneratedPoints(np.array(transposed.T[places], order="C"), labels)
 
 
 def _pass_under_any_distance(
@@ -36,7 +38,7 @@ def _pass_under_any_distance(
     embedded, everyone, no_one = space.embedded(prototypes).copy(), np.arange(len(prototypes)), np.full(1, -1)
     for row, rate in zip(order, rates, strict=True):
         distances = space.points.between(space.points.train[[row]], embedded)
-        nearest = kernels.nearest(distances, everyone, 1, no_one)[0].item()
+        nearest = kernels.nearest(distances, everyone, 1, no_one, everyone[:1])[0].item()
         step = rate if labels[nearest] == y[row] else -rate
         prototypes[nearest] += step * (space.train_inputs[row] - prototypes[nearest])
         embedded[nearest] = space.embedded(prototypes[[nearest]])[0]

@@ -42,6 +42,7 @@ OLS = Selector(
     parameters=radial.PARAMETERS,
     check=check,
     select=rank,
+    visits_rows=True,
     ranks=True,
     needs=Needs(labels=True, matrix=True),
     weighs_distances=always,

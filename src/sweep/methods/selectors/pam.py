@@ -22,6 +22,7 @@ PAM = Selector(
     description="Medoids of least summed distance (FasterPAM)",
     revision=1,
     select=select,
+    visits_rows=True,
     sized_needs=medoid_distances.sized_needs,
     weighs_distances=always,
     cost=lambda size, params: medoid_distances.cost(size, _SECONDS_PER_PAIR, _SECONDS_PER_ENTRY, _PASSES),

@@ -27,6 +27,7 @@ RSP3 = for_classes(
         description="The means of groups, split between their farthest rows until each has one class",
         revision=1,
         select=generate,
+        visits_rows=True,
         generates=True,
         chooses_size=True,
         needs=Needs(labels=True, inputs=True, matrix=True),

@@ -33,6 +33,7 @@ SPAM = Selector(
     revision=1,
     parameters={"start": Parameter("pam", options=("pam", "build"))},
     select=select,
+    visits_rows=True,
     starts_from=lambda params: "pam" if params["start"] == "pam" else None,
     # The greedy start adds medoids one by one, and the first ones reach every row, so no list would do.
     needs=lambda params: Needs(labels=True, matrix=params["start"] == "build"),
