@@ -51,8 +51,12 @@ def eager_search(n, start, objective):
     return medoids
 
 
-def neighbours(distances, k, leave_out=None):
-    return [j for j in sorted(range(len(distances)), key=lambda j: (distances[j], j)) if j != leave_out][:k]
+def neighbours(distances, k, leave_out=None, places=None):
+    """Ties go by the rows' places, and for a training row, which leaves itself out, from its own place on."""
+    n = len(distances)
+    places = range(n) if places is None else places
+    start = 0 if leave_out is None else places[leave_out]
+    return [j for j in sorted(range(n), key=lambda j: (distances[j], (places[j] - start) % n)) if j != leave_out][:k]
 
 
 @st.composite

@@ -8,7 +8,8 @@ from tests import oracles
 
 
 def order(distances, k):
-    return kernels.nearest(np.array([distances]), np.arange(len(distances)), k, np.array([-1]))[0][0].tolist()
+    everyone = np.arange(len(distances))
+    return kernels.nearest(np.array([distances]), everyone, k, np.array([-1]), np.array([0]))[0][0].tolist()
 
 
 @given(oracles.problems())
@@ -17,18 +18,20 @@ def test_every_k_gives_the_start_of_one_order_by_distance_then_row(problem):
     columns = np.sort(start)
     expected = np.array([oracles.neighbours(row[columns], len(columns)) for row in distances])
     for k in range(1, len(columns) + 1):
-        positions, found = kernels.nearest(distances, columns, k, np.full(len(distances), -1))
+        positions, found = kernels.nearest(
+            distances, columns, k, np.full(len(distances), -1), np.zeros(len(distances), int)
+        )
         assert_array_equal(positions, expected[:, :k])
         assert_array_equal(found, np.take_along_axis(distances, columns[positions], axis=1))
 
 
 @given(oracles.problems())
-def test_a_row_is_left_out_by_index_and_its_duplicates_stay(problem):
+def test_a_row_is_left_out_by_index_and_its_ties_go_round_from_there(problem):
     distances, _, start = problem
     columns, rows = np.sort(start), np.arange(len(distances))
     expected = [[j for j in oracles.neighbours(distances[i], len(rows), i) if j in columns] for i in rows]
     for k in range(1, len(columns)):
-        positions, _ = kernels.nearest(distances, columns, k, rows)
+        positions, _ = kernels.nearest(distances, columns, k, rows, np.searchsorted(columns, rows) % len(columns))
         assert columns[positions].tolist() == [found[:k] for found in expected]
 
 
@@ -44,4 +47,4 @@ def test_huge_and_infinite_distances_come_last():
 
 def test_too_few_candidates_are_refused():
     with pytest.raises(ValueError, match="fewer than k"):
-        kernels.nearest(np.zeros((3, 3)), np.arange(3), 3, np.arange(3))
+        kernels.nearest(np.zeros((3, 3)), np.arange(3), 3, np.arange(3), np.arange(3))

@@ -23,15 +23,15 @@ def clouds(rng, n, p):
 def test_the_search_without_a_matrix_finds_exactly_what_the_matrix_gives(n, p, k):
     rng = np.random.default_rng(n)
     for (name, points), others in zip(clouds(rng, n, p).items(), clouds(rng, n // 2 + 1, p).values(), strict=True):
-        everyone = np.arange(n)
+        everyone, starts = np.arange(n), rng.integers(0, n, len(others)) * rng.integers(0, 2, len(others))
         for found, expected in (
             (
-                kernels.euclidean_nearest(points, None, k),
-                kernels.nearest(kernels.euclidean(points, points), everyone, k, everyone),
+                kernels.euclidean_nearest(points, None, k, everyone),
+                kernels.nearest(kernels.euclidean(points, points), everyone, k, everyone, everyone),
             ),
             (
-                kernels.euclidean_nearest(others, points, k),
-                kernels.nearest(kernels.euclidean(others, points), everyone, k, np.full(len(others), -1)),
+                kernels.euclidean_nearest(others, points, k, starts),
+                kernels.nearest(kernels.euclidean(others, points), everyone, k, np.full(len(others), -1), starts),
             ),
         ):
             np.testing.assert_array_equal(found[0], expected[0], name)
@@ -40,4 +40,4 @@ def test_the_search_without_a_matrix_finds_exactly_what_the_matrix_gives(n, p, k
 
 def test_too_few_candidates_are_refused():
     with pytest.raises(ValueError, match="fewer than k"):
-        kernels.euclidean_nearest(np.eye(3), None, 3)
+        kernels.euclidean_nearest(np.eye(3), None, 3, np.arange(3))

@@ -42,13 +42,13 @@ def test_sparse_rows_have_the_distances_and_neighbours_of_dense_ones(kind, dista
     np.testing.assert_array_equal(sparse.between(sparse.train, sparse.train), among)
     np.testing.assert_array_equal(sparse.between(sparse.test, sparse.train), between)
     np.testing.assert_array_equal(sparse.between(sparse.train, dense.test), between.T)
-    everyone = np.arange(105)
+    everyone, starts = np.arange(105), np.linspace(0, 104, 25).astype(int)
     for k in (1, 25, 104):
         for points in (dense, sparse):
-            graph = bounded_search(points.between, points.train, None, k)
-            np.testing.assert_array_equal(graph, kernels.nearest(among, everyone, k, everyone))
-            found = bounded_search(points.between, points.test, points.train, k)
-            np.testing.assert_array_equal(found, kernels.nearest(between, everyone, k, np.full(25, -1)))
+            graph = bounded_search(points.between, points.train, None, k, everyone)
+            np.testing.assert_array_equal(graph, kernels.nearest(among, everyone, k, everyone, everyone))
+            found = bounded_search(points.between, points.test, points.train, k, starts)
+            np.testing.assert_array_equal(found, kernels.nearest(between, everyone, k, np.full(25, -1), starts))
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "cosine"])
@@ -65,11 +65,11 @@ def test_rows_that_share_no_column_tie_without_being_measured(distance):
     n, k = 1000, 5
     rows = SparseRows.of(np.kron(np.eye(n), [[0.1, 0.7, 0.3]]))
     points = vector_points(distance, rows, rows[:0])
-    positions, _, n_measured = counted_search(points.train, None, k, distance == "cosine")
-    assert (positions[k:] == np.arange(k)).all()
+    positions, _, n_measured = counted_search(points.train, None, k, np.arange(n), distance == "cosine")
+    assert (positions == (np.arange(n)[:, None] + np.arange(1, k + 1)) % n).all()
     assert k * n <= n_measured <= 2 * k * n
 
 
 def test_too_few_rows_are_refused():
     with pytest.raises(ValueError, match="fewer than k"):
-        kernels.sparse_nearest(SparseRows.of(np.eye(3)), None, 3)
+        kernels.sparse_nearest(SparseRows.of(np.eye(3)), None, 3, np.arange(3))

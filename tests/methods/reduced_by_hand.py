@@ -6,6 +6,8 @@ from statistics import fmean, pstdev
 import numpy as np
 from scipy.stats import norm
 
+from tests.oracles import neighbours
+
 
 def _over(numerator, denominator):
     return numerator / denominator if denominator else math.copysign(math.inf, numerator) if numerator else 0.0
@@ -47,8 +49,7 @@ def reduced(name, train, test, k=10):
     return 1 - np.exp(-keys) if name in ("mp_gaussian", "local_scaling") else keys, keys
 
 
-def nearest(keys, among, k, own=False):
-    """Positions in `among`; the lower wins a tie. With `own`, the rows are those of `among`, and skip themselves."""
+def nearest(keys, among, k, own=False, places=None):
+    """Positions in `among`. With `own`, the rows are those of `among`, and skip themselves."""
     tied = np.array([[float(f"{key:.9e}") for key in row] for row in keys[:, among]])
-    order = np.argsort(tied, axis=1, kind="stable")
-    return np.array([[j for j in row if not own or j != i][:k] for i, row in enumerate(order.tolist())])
+    return np.array([neighbours(row, k, i if own else None, places) for i, row in enumerate(tied)])

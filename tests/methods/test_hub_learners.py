@@ -25,7 +25,7 @@ ALPHA = log2(5 / 2) / log2(5)  # of row 3
 
 def diagnose(points, y, k):
     points = np.array(points, float).reshape(len(y), -1)
-    return hubness.diagnose(*Space(points, points[:0]).graph(np.arange(len(y)), k), y)
+    return hubness.diagnose(*Space(points, points[:0]).graph(np.arange(len(y)), k), y, np.arange(len(y)))
 
 
 def test_correction_by_hand():

@@ -87,9 +87,9 @@ def searches(monkeypatch, algorithms, **keys):
     """For each search of a block: its rows, its depth, and whether a timeout was running."""
     found, steps, real = [], [], kernels.nearest
 
-    def nearest(distances, columns, k, own):
+    def nearest(distances, columns, k, *rest):
         found.append((len(distances), k, steps[-1].limited))
-        return real(distances, columns, k, own)
+        return real(distances, columns, k, *rest)
 
     monkeypatch.setattr(kernels, "nearest", nearest)
     grid = Grid.of(

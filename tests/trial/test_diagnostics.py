@@ -68,10 +68,10 @@ def test_cells_of_an_earlier_version_have_those_of_the_dataset(project):
 def test_one_that_cannot_be_had_takes_no_cell_and_no_other(project, monkeypatch, error):
     diagnose = hubness.diagnose
 
-    def refuse_negatives(graph, distances, y):
+    def refuse_negatives(graph, distances, *rest):
         if distances.min() < 0:
             raise error("negative")
-        return diagnose(graph, distances, y)
+        return diagnose(graph, distances, *rest)
 
     monkeypatch.setattr(hubness, "diagnose", refuse_negatives)
     algorithms = [{"learner": "knn", "k": 1, "space": {"hubness_reduction": ["none", "csls"]}}]

@@ -42,10 +42,10 @@ def test_parts_give_the_lists_of_the_matrix(name, distance):
     matrix = Space(inputs, inputs, distance).train
     for depth, n_bands in [(1, 2), (7, 3), (60, 2), (20, 8)]:
         found = graph_in_parts(Space(inputs, inputs, distance), cut(False, depth, n_bands))
-        np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, depth, rows))
+        np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, depth, rows, rows))
     parts = [searches.from_test_rows(Space(inputs, inputs, distance), band, 5) for band in cut(True, 5, 3).bands]
     found = searches.merged(3, *parts).neighbours
-    np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, 5, np.full(N, -1)))
+    np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, 5, np.full(N, -1), 0 * rows))
 
 
 @pytest.mark.parametrize("n_bands", [2, 3, 8])

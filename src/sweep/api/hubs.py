@@ -60,7 +60,8 @@ def hubness(
 ) -> pd.DataFrame:
     """The hubness diagnostics of all rows of a dataset under its own labels, in one space or in several.
 
-    Takes up to n² distances for each scale and distance. Of equally near rows, the earlier one is the neighbour.
+    Takes up to n² distances for each scale and distance. Ties between equally near rows are broken at random, as
+    with seed 0.
 
     Parameters
     ----------

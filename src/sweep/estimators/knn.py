@@ -41,7 +41,7 @@ class EditedKNNClassifier(VotingClassifier, _EditedKNN):
 
     Notes
     -----
-    Predicting m rows takes m · K distances. Of equally near prototypes, the earlier row comes first.
+    Predicting m rows takes m · K distances. Equally near prototypes come in an order that `random_state` draws.
     A tied vote goes to the tied class with the nearest neighbour.
     """
 
@@ -60,5 +60,5 @@ class EditedKNNRegressor(Regressor, _EditedKNN):
 
     Notes
     -----
-    Predicting m rows takes m · K distances. Of equally near prototypes, the earlier row comes first.
+    Predicting m rows takes m · K distances. Equally near prototypes come in an order that `random_state` draws.
     """

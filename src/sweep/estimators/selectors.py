@@ -73,7 +73,7 @@ class PAMSelector(_Selector):
     Notes
     -----
     Fitting holds an n × n matrix, and takes O(n²) for each pass over the rows. Candidates are tried in row
-    order. Of equally good swaps, the medoid in the earliest row leaves.
+    order or, if some rows are equally near, in one that `random_state` draws.
     """
 
     _selector = "pam"

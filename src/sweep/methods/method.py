@@ -70,6 +70,9 @@ class Correction(NamedTuple):
         return f"{self.name or method} for {self.task or ALL_TASKS}"
 
 
+TIES = Correction(None, 2, "ties between equally near rows now go by the seed, not by the order of the file", "ties")
+
+
 class Needs(NamedTuple):
     """What a method works on. The chain provides it, and shares it among all methods that need the same."""
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.methods.distances import Between, Points
-from sweep.methods.method import Cost, Method, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Method, Needs, Parameter, Params, Size
 from sweep.methods.space import Neighbours, Side, Space
 
 _SECONDS_PER_TRIPLE, _SECONDS_PER_RANK = 3e-11, 5e-8
@@ -232,6 +232,7 @@ REDUCTIONS = {
         revision=1,
         parameters=_K,
         describe=_to_centroid,
+        corrections=(TIES,),
         apply=partial(_pair_by_pair, _squares_lessened),
         goes_negative=True,
         needs=_needs_nearest,

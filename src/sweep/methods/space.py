@@ -143,14 +143,18 @@ class Space:
     def for_visiting(self) -> "Space":
         """For a method that goes through the rows in turn, and lets the lower row win: in the tie order if there are
         ties to win, and else the space itself."""
-        return self._reordered_if_tied or self
+        return self._in_tie_order if self.has_ties else self
 
     @cached_property
-    def _reordered_if_tied(self) -> "Space | None":
+    def _in_tie_order(self) -> "Space":
+        return self.subset(self.tie_order)
+
+    @cached_property
+    def has_ties(self) -> bool:
         everyone, probed = np.arange(self.n_train), np.sort(self.tie_order[:_ROWS_PROBED])
         found = self._search("train", probed, everyone, min(_DEPTH_PROBED + 1, self.n_train))
         keys = kernels.snapped(found.distances)
-        return self.subset(self.tie_order) if (keys[:, 1:] == keys[:, :-1]).any() else None
+        return bool((keys[:, 1:] == keys[:, :-1]).any())
 
     def of_points(self, inputs: Floats, labels: Labels | None = None) -> "Space":
         """With generated points as its training rows, under the distance that the real ones have taught."""

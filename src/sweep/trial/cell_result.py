@@ -92,7 +92,8 @@ class SpaceResult(StageResult):
     steps : tuple of str
         The scale, transform, distance and hubness reduction that made it.
     train_inputs, test_inputs : ndarray, shapes (n, p) and (m, p)
-        SciPy matrices, if the dataset is too large to be dense.
+        SciPy matrices, if the dataset is too large to be dense. Under the filters `sample` and `clean`, only the
+        training rows that those keep.
     """
 
     steps: tuple[str, ...]

@@ -9,8 +9,12 @@ from fractions import Fraction
 
 
 def nearest(d, row, among, k):
-    # `sorted` is stable, so the lower row is nearer.
-    return sorted((other for other in sorted(among) if other != row), key=d[row].__getitem__)[:k]
+    """Of equally near rows the next after this one, going round."""
+    return sorted(set(among) - {row}, key=lambda other: (d[row][other], (other - row) % len(d)))[:k]
+
+
+def lowest_nearest(d, row, among):
+    return min(sorted(among), key=d[row].__getitem__)
 
 
 def vote(y, neighbours):
@@ -37,7 +41,8 @@ def allknn(d, y, k=3):
 def tomek(d, y):
     rows = range(len(y))
     pairs = {(row, other) for row in rows for other in nearest(d, row, rows, 1)}
-    return sorted(set(rows) - {row for row, other in pairs if (other, row) in pairs and y[row] != y[other]})
+    links = [(a, b) for a, b in pairs if y[a] != y[b] and not any(d[b][c] < d[b][a] for c in rows if c != b)]
+    return sorted(set(rows) - {row for link in links for row in link})
 
 
 def nearest_enemy(d, y, row, rows):
@@ -83,7 +88,7 @@ def condense(d, order, is_wrong):
     while added:
         added = False
         for row in order:
-            if row not in members and is_wrong(row, nearest(d, row, members, 1)[0]):
+            if row not in members and is_wrong(row, lowest_nearest(d, row, members)):
                 members.append(row)
                 added = True
     return sorted(members)
@@ -102,8 +107,9 @@ def fcnn(d, y, remoteness):
         members |= proposals
         cells = {member: [] for member in members}
         for row in set(rows) - members:
-            cells[nearest(d, row, members, 1)[0]].append(row)
-        proposals = {enemy for member, cell in cells.items() for enemy in nearest_enemy(d, y, member, cell)}
+            cells[lowest_nearest(d, row, members)].append(row)
+        enemies = {member: [row for row in cell if y[row] != y[member]] for member, cell in cells.items()}
+        proposals = {lowest_nearest(d, member, wrong) for member, wrong in enemies.items() if wrong}
     return sorted(members)
 
 

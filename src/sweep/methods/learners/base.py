@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, Task
+from sweep.arrays import Floats, Ints, Labels, Mask, Task
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import FREE, Cost, Method, Params, Size
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import Neighbours, Space
-from sweep.seeds import NO_SEED, Seed
+from sweep.seeds import NO_SEED, Seed, tie_places
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Problem:
     def n_classes(self) -> int:
         """Among the clean training labels; 0 for numbers."""
         return len(self.classes.dataset_codes)
+
+    def winners(self, is_best: Mask) -> Ints:
+        """One of the best classes along the last axis, by a seeded order: their codes follow that of the file."""
+        order = tie_places(self.n_classes, self.space.seed)
+        return np.asarray(order[is_best[..., order].argmax(axis=-1)])
 
 
 class Predictions(NamedTuple):

@@ -79,6 +79,10 @@ def _predict(make: Callable[..., Any], problem: Problem, labels: Labels, **param
     estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         values, scores = fit_predict(estimator, problem, y, problem.n_classes, reads_inputs=make is not _dummy)
+    if make is _tree and scores is not None:
+        is_best = scores == scores.max(axis=1, keepdims=True)
+        if is_best.sum() > len(values) and problem.space.has_ties:  # copies of a row leave its leaf undecided
+            values = problem.winners(is_best)
     return Predictions(values[None], None if scores is None else scores[None])
 
 

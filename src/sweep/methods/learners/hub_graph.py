@@ -8,7 +8,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Task
 from sweep.methods import hubness
 from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size
 
 _COPIES = 3  # of the graph, and of each prototype's counts by class
 
@@ -62,6 +62,7 @@ def hub_learner(description: str, task: Task, rule: Rule) -> Learner:
     return Learner(
         description=description,
         revision=1,
+        corrections=(TIES,),
         tasks=(task,),
         parameters={"k": Parameter(5, least=1)},
         prepare=HubGraph,

@@ -5,7 +5,7 @@ import numpy as np
 from sweep.arrays import Labels, Task, task_of
 from sweep.methods.learners.base import BATCHED_COST, Learner, Predictions, Problem, joined
 from sweep.methods.learners.voting import inverse_weights, vote
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size
 
 _MOST_VOTES = 2**22  # for which label sets go together
 _COPIES_OF_VOTES = 4
@@ -37,6 +37,7 @@ def cost(size: Size, params: Params) -> Cost:
 KNN = Learner(
     description="k nearest neighbours among the prototypes",
     revision=1,
+    corrections=(TIES,),
     parameters={"k": Parameter(5, least=1), "weights": Parameter("uniform", options=("uniform", "distance", "auto"))},
     predict=predict,
     needs=lambda params: Needs(neighbours=params["k"]),

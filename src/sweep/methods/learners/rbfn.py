@@ -128,17 +128,17 @@ def _weights(solver: "Solver", problem: Problem, labels: Labels, bias: bool) -> 
     ]
 
 
-def _answers(responses: Responses, weights: Floats, n_classes: int) -> Predictions:
-    outputs = responses.activations @ weights
+def _answers(responses: Responses, weights: Floats, problem: Problem) -> Predictions:
+    n_classes, outputs = problem.n_classes, responses.activations @ weights
     outputs = outputs.reshape(len(outputs), -1, n_classes or 1).transpose(1, 0, 2)
     scaled = outputs * responses.scales
     if not n_classes:
         return Predictions(scaled[..., 0])
-    return Predictions((outputs >= outputs.max(axis=2, keepdims=True) - _TIE).argmax(axis=2), scaled)
+    return Predictions(problem.winners(outputs >= outputs.max(axis=2, keepdims=True) - _TIE), scaled)
 
 
-def _predictions(responses: ResponsePasses, weights: list[Floats], n_classes: int) -> Predictions:
-    by_band = [joined([_answers(band, batch, n_classes) for batch in weights], axis=0) for _, band in responses()]
+def _predictions(responses: ResponsePasses, weights: list[Floats], problem: Problem) -> Predictions:
+    by_band = [joined([_answers(band, batch, problem) for batch in weights], axis=0) for _, band in responses()]
     return joined(by_band, axis=1)
 
 
@@ -148,12 +148,12 @@ def prepare(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -
 
 
 def predict(network: Network, problem: Problem, labels: Labels) -> Predictions:
-    return _predictions(network.responses, _weights(network.solver, problem, labels, network.bias), problem.n_classes)
+    return _predictions(network.responses, _weights(network.solver, problem, labels, network.bias), problem)
 
 
 def _fitted(weights: Floats, kernel: str, c: float, bias: bool, problem: Problem) -> Predictions:
     # One row that is infinitely far must not cost an estimator's caller the answers for the others.
-    return _predictions(_responses(problem, kernel, c, bias, may_be_infinite=True), [weights], problem.n_classes)
+    return _predictions(_responses(problem, kernel, c, bias, may_be_infinite=True), [weights], problem)
 
 
 def fit(problem: Problem, labels: Labels, kernel: str, c: float, bias: bool, ridge: float) -> Fitted:

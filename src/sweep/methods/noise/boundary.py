@@ -4,7 +4,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.methods.enemies import nearest_enemies
-from sweep.methods.method import Parameter
+from sweep.methods.method import TIES, Parameter
 from sweep.methods.noise.base import NoiseModel, NoiseRequest, rows_hit
 from sweep.methods.space import Space, search_cost
 
@@ -46,6 +46,7 @@ def corrupt(request: NoiseRequest, rows: str) -> Ints:
 BOUNDARY = NoiseModel(
     description="The nearest enemy's class, on the rows nearest to a border between classes or on uniformly drawn ones",
     revision=1,
+    corrections=(TIES,),
     parameters={"rows": Parameter("border", options=("border", "uniform"))},
     corrupt=corrupt,
     cost=lambda size, params: search_cost(size.n_train**2, size.width, size.distance),

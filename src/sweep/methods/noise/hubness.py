@@ -2,7 +2,7 @@
 
 from sweep.arrays import Labels
 from sweep.methods.hubness import occurrences
-from sweep.methods.method import Needs, Parameter
+from sweep.methods.method import TIES, Needs, Parameter
 from sweep.methods.noise.base import NoiseModel, NoiseRequest, corrupt_by_weight
 
 
@@ -14,6 +14,7 @@ def corrupt(request: NoiseRequest, k: int, sigma: float) -> Labels:
 HUBNESS = NoiseModel(
     description="Another class or a normal error, on rows drawn with weight N_k + 1",
     revision=1,
+    corrections=(TIES,),
     parameters={"k": Parameter(5, least=1), "sigma": Parameter(1.0)},
     corrupt=corrupt,
     needs=lambda params: Needs(graph=params["k"]),

@@ -74,7 +74,7 @@ class Selector(Method):
 
     def selected(self, request: SelectorRequest, params: Params) -> Ints | GeneratedPoints:
         space = request.space
-        if not self.visits_rows or space.for_visiting is space:
+        if not (self.visits_rows and space.has_ties):
             return self.select(request, **params)
         order, start = space.tie_order, request.start
         reordered = replace(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sweep.arrays import Floats, Ints, by_first_appearance, task_of
-from sweep.methods.method import Parameter
+from sweep.methods.method import TIES, Parameter
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 
 
@@ -17,6 +17,7 @@ def for_classes(selector: Selector) -> Selector:
     return replace(
         selector,
         tasks=("classification",),
+        corrections=(TIES,),
         parameters={**selector.parameters, "bins": Parameter(0)},
         select=partial(_select, selector.select),
     )

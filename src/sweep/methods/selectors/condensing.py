@@ -5,7 +5,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats, Inputs, Ints, SparseRows
 from sweep.methods.distances import has_coordinates
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size
 from sweep.methods.selectors import editing
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
@@ -167,6 +167,7 @@ REGCNN = Selector(
     tasks=("regression",),
     parameters={"k": editing.K_FOR_NUMBERS, "alpha": Parameter(0.25)},
     select=regcnn,
+    corrections=(TIES,),
     visits_rows=True,
     chooses_size=True,
     needs=editing.needs_graph,

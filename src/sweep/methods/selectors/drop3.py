@@ -8,7 +8,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Floats, Ints, Labels, task_of
 from sweep.methods.enemies import nearest_enemies
-from sweep.methods.method import Cost, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Parameter, Params, Size
 from sweep.methods.selectors import editing, shortlists
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
@@ -126,6 +126,7 @@ DROP3RE = Selector(
     tasks=("regression",),
     parameters={"k": editing.K_FOR_NUMBERS, "alpha": editing.ALPHA, "judges": _JUDGES},
     select=drop3re,
+    corrections=(TIES,),
     visits_rows=True,
     chooses_size=True,
     needs=editing.needs_shortlists,

@@ -4,7 +4,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Floats, Ints, Mask
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size
 from sweep.methods.selectors import shortlists
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
@@ -52,13 +52,14 @@ def all_knn(request: SelectorRequest, k: int) -> Ints:
 
 
 def without_tomek_links(request: SelectorRequest) -> Ints:
-    """Tomek (1976)."""
+    """Tomek (1976). Each row is tried with its nearest, and they are a link unless that has a strictly nearer one."""
     assert request.graph
     y, rows = request.y, np.arange(len(request.y))
     if not request.graph.depth:
         return rows
-    nearest = request.graph.positions[:, 0]
-    return np.flatnonzero((nearest[nearest] != rows) | (y[nearest] == y))
+    nearest, distances = request.graph.positions[:, 0], kernels.snapped(request.graph.distances[:, 0])
+    is_link = (distances[nearest] == distances) & (y[nearest] != y)
+    return np.setdiff1d(rows[~is_link], nearest[is_link])
 
 
 def rescaled(y: Floats) -> Floats:
@@ -159,6 +160,7 @@ REGENN = Selector(
     tasks=("regression",),
     parameters={"k": K_FOR_NUMBERS, "alpha": ALPHA},
     select=regenn,
+    corrections=(TIES,),
     visits_rows=True,
     chooses_size=True,
     needs=needs_shortlists,

@@ -15,7 +15,7 @@ def rank(request: SelectorRequest, k: int, merit: str) -> Ints:
     agrees = y[nearest] == y[:, None]
     good, bad = (np.bincount(nearest[kind], minlength=len(y)) for kind in (agrees, ~agrees))
     merits = {"good": good, "relative": good / (good + bad + 1), "xi": good - 2 * bad}[merit]
-    # Most scores tie, and in a file sorted by class the lower rows would be those of one class.
+    # Most scores tie, and the order of the file must not decide.
     order = shuffled(len(y), request.rng)
     return order[np.argsort(-merits[order], kind="stable")]
 

@@ -5,7 +5,7 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Ints, task_of
 from sweep.methods import radial
-from sweep.methods.method import Cost, Needs, Params, always
+from sweep.methods.method import TIES, Cost, Needs, Params, always
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
 _SECONDS_PER_PAIR_AND_CENTRE = 4e-10
@@ -42,6 +42,7 @@ OLS = Selector(
     parameters=radial.PARAMETERS,
     check=check,
     select=rank,
+    corrections=(TIES,),
     visits_rows=True,
     ranks=True,
     needs=Needs(labels=True, matrix=True),

@@ -4,7 +4,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Ints
-from sweep.methods.method import always
+from sweep.methods.method import TIES, always
 from sweep.methods.selectors import medoid_distances
 from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.selectors.sample import select_random
@@ -22,6 +22,7 @@ PAM = Selector(
     description="Medoids of least summed distance (FasterPAM)",
     revision=1,
     select=select,
+    corrections=(TIES,),
     visits_rows=True,
     sized_needs=medoid_distances.sized_needs,
     weighs_distances=always,

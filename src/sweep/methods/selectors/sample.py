@@ -3,11 +3,12 @@
 import numpy as np
 
 from sweep.arrays import Ints, Labels, task_of
-from sweep.methods.method import Needs, Parameter
+from sweep.methods.method import Correction, Needs, Parameter
 from sweep.methods.selectors.base import Selector, SelectorRequest, prototype_count
 from sweep.seeds import shuffled
 
 _STRATA_OF_NUMBERS = 10
+_COMES_FIRST = Correction(None, 2, "scaling, the space and tuning now see only the rows that `sample` or `clean` keeps")
 
 
 def select_random(request: SelectorRequest) -> Ints:
@@ -47,6 +48,7 @@ SAMPLE = Selector(
     revision=1,
     parameters={"share": Parameter(1.0, least=1e-9, most=1)},
     select=select_share,
+    corrections=(_COMES_FIRST,),
     needs=Needs(clean_labels=True),
     chooses_size=True,
     only_as_filter=True,
@@ -55,6 +57,7 @@ CLEAN = Selector(
     description="Removes exactly the corrupted rows, as a control",
     revision=1,
     select=select_clean,
+    corrections=(_COMES_FIRST,),
     needs=Needs(corrupted=True),
     chooses_size=True,
     only_as_filter=True,

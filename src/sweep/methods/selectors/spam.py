@@ -4,7 +4,7 @@ import numpy as np
 
 from sweep import kernels
 from sweep.arrays import Ints
-from sweep.methods.method import Cost, Needs, Parameter, Params, Size, always
+from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size, always
 from sweep.methods.selectors import medoid_distances
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
@@ -33,6 +33,7 @@ SPAM = Selector(
     revision=1,
     parameters={"start": Parameter("pam", options=("pam", "build"))},
     select=select,
+    corrections=(TIES,),
     visits_rows=True,
     starts_from=lambda params: "pam" if params["start"] == "pam" else None,
     # The greedy start adds medoids one by one, and the first ones reach every row, so no list would do.
