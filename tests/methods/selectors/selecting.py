@@ -22,14 +22,14 @@ def space_of(inputs, distance="euclidean"):
     return Space(inputs, inputs[:1], distance)
 
 
-def select(name, space, y, seed=0, graph_depth=None, **given):
+def select(name, space, y, seed=0, graph_depth=None, ratio=1.0, **given):
     """The rows that it keeps, as a list. `graph_depth` is that of another method, whose graph it shares."""
     algorithm = Algorithm(name, ConfiguredLearner("knn", {}), ConfiguredSelector(name, given))
     cache = cache_of(space, np.asarray(y), seed)
     if graph_depth:
         cache[stages.diagnostics(CLEAN_LABELS, graph_depth).graph]
     try:
-        return cache[stages.selection(algorithm, CLEAN_LABELS, 1.0, len(y))].rows.tolist()
+        return cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(y))].rows.tolist()
     except TooFewRows:
         return []
 
