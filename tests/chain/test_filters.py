@@ -51,7 +51,7 @@ def test_clean_removes_exactly_the_corrupted_rows_and_they_reach_no_weight(proje
     train = sorted(set(range(150)) - set(predicted["row"]))
     left, centres = sorted(set(train) - rows(sweep.corrupted, **where)), sorted(rows(sweep.prototypes, **where))
     assert rows(sweep.prototypes, noise="hubness-0.2", ratio=0.9) == set(left) > set(centres)
-    inputs = StandardScaler().fit(inputs[train]).transform(inputs)
+    inputs = StandardScaler().fit(inputs[left]).transform(inputs)
     weights = np.linalg.pinv(cdist(inputs[left], inputs[centres])) @ y[left, 0]
     np.testing.assert_allclose(predicted["predicted"], cdist(inputs[predicted["row"]], inputs[centres]) @ weights)
 

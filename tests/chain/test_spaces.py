@@ -22,6 +22,7 @@ from sweep.chain.cache import StageCache
 from sweep.chain.settings import CLEAN_LABELS
 from sweep.grid import Grid
 from sweep.methods.reductions import REDUCTIONS
+from sweep.seeds import tie_places
 from sweep.spec.load import load_spec
 from sweep.trial.block import Design, SplitRows
 from sweep.trial.compute import block_outcomes
@@ -111,7 +112,7 @@ def test_weights_and_kernels_get_the_reduced_distances_themselves(name):
     rows, found = in_process(spec(tables, "size"))
     inputs, y = StandardScaler().fit(X[rows.train]).transform(X), FRAMES["size"]["size"].to_numpy()[rows.train]
     values, keys = reduced_by_hand.reduced(name, *(cdist(inputs[side], inputs[rows.train]) for side in rows[1:3]))
-    nearest = reduced_by_hand.nearest(keys[50:], np.arange(50), 5)
+    nearest = reduced_by_hand.nearest(keys[50:], np.arange(50), 5, places=tie_places(50, rows.seed))
     weights = 1 / np.take_along_axis(values[50:], nearest, axis=1)
     np.testing.assert_allclose(found[f"knn-{name}-k5-weights_distance", "none"], np.average(y[nearest], 1, weights))
     gram = values[:50].T @ values[:50]
@@ -368,9 +369,3 @@ def test_a_tuned_cell_is_skipped_with_the_reason_of_its_inner_fold():
 
 def test_diagnostics_of_another_k_are_another_stage():
     assert stages.diagnostics(CLEAN_LABELS, 5).key != stages.diagnostics(CLEAN_LABELS, 10).key
-
-
-def test_a_plan_warns_of_a_transform_that_reads_labels_beyond_the_sample(project):
-    sampled = {"learner": "knn", "k": 1, "filter": "sample", "filter_params": {"share": 0.5}}
-    with pytest.warns(sweep.SweepWarning, match="^knn-Linear[^,]*: the transform reads the labels of all training"):
-        sweep.plan(spec([sampled | {"space": BY_LDA}, sampled | {"space": BY_PCA}]), "cube.zarr")

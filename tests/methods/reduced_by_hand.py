@@ -17,7 +17,7 @@ def reduced(name, train, test, k=10):
     """From (n, n) and (m, n) distances: the (n + m, n) reduced ones, and values that rank as those do unrounded."""
     n, rows = len(train), np.concatenate([train, test]).tolist()
     others = [[j for j in range(n) if j != x] for x in range(len(rows))]
-    nearest = [sorted(among, key=row.__getitem__)[:k] for row, among in zip(rows, others, strict=True)]
+    nearest = [neighbours(row, k, x if x < n else None) for x, row in enumerate(rows)]
     near = [[row[j] for j in among] for row, among in zip(rows, nearest, strict=True)]
     moments = [
         (fmean(row[j] for j in among), pstdev(row[j] for j in among)) for row, among in zip(rows, others, strict=True)

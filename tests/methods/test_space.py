@@ -40,5 +40,5 @@ def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
     assert sum(sizes) == 2 * 25 * 25
 
 
-def test_among_duplicates_the_lowest_rows_become_the_hubs():
-    assert occurrences(Space(np.ones((5, 2)), np.ones((1, 2))), 2).tolist() == [4, 4, 2, 0, 0]
+def test_duplicates_are_each_others_neighbours_equally_often():
+    assert occurrences(Space(np.ones((5, 2)), np.ones((1, 2))), 2).tolist() == [2] * 5

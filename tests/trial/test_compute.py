@@ -79,8 +79,8 @@ def test_a_block_does_shared_work_once(project, monkeypatch):
     spec = grid.spec
     design = Design.of(spec)
     run_block(grid.datasets[1], design, Block(1, 0, spec.splits[0], grid.applies[1, 0]))
-    # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, the sample, all rows.
-    assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 3}
+    # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, ties, the sample, all rows.
+    assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 4}
 
 
 def searches(monkeypatch, algorithms, **keys):

@@ -9,6 +9,8 @@ import sweep
 from sweep.chain.settings import TUNING_REVISION
 from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
+from sweep.methods.method import TIES
+from sweep.seeds import Seed, tie_places
 from tests.methods import hub_oracles
 from tests.methods.hub_oracles import CLASSIFIERS, REGRESSORS
 from tests.support import frames
@@ -17,18 +19,18 @@ from tests.support import frames
 FRAMES = {frame.columns[3]: frame.assign(**(frame[["a", "b", "c"]] * 4).round()) for frame in frames(80)}
 CELL = {"split": "r0-f0", "noise": "hubness-0.3"}
 
-# By name and revision. For a learner, the sum of all its squared scores or predictions, and its exact hits.
-# Never edit an entry: a change of results needs a new revision, and a new entry.
+# By name and revisions. For a learner, the sum of all its squared scores or predictions, and its exact hits.
+# A change of results needs a new revision, and so a new key.
 GOLDEN = {
-    ("ecknn", 1): [35635.11538409944, 0],
-    ("ewknn", 1): [37565.05399146697, 0],
-    ("ewcknn", 1): [37260.95069382748, 0],
-    ("hwknn", 1): [640.2024115717626, 558],
-    ("hfnn", 1): [467.2129607035461, 578],
-    ("nhbnn", 1): [612.3043448729707, 532],
-    ("hiknn", 1): [460.3171008510136, 556],
-    ("diagnostics", 1): [7.548951489315916, 2.35, 0.6, 1.0, 0.325, 1.5],
-    ("tuning", 1): [1, 3, 1, 5, 1, 1, 3, 1, 3, 3, 3, 5, 1, 2, 3, 2, 2, 1, 1, 1, 3, 1, 2, 2],
+    ("ecknn", 1, 2): [35460.391044718315, 0],
+    ("ewknn", 1, 2): [37537.8507540162, 0],
+    ("ewcknn", 1, 2): [37080.024868845554, 0],
+    ("hwknn", 1, 2): [630.4335769483673, 557],
+    ("hfnn", 1, 2): [461.33648598963026, 569],
+    ("nhbnn", 1, 2): [607.2822736322078, 518],
+    ("hiknn", 1, 2): [455.5246419359882, 555],
+    ("diagnostics", 2): [5.9604247749782875, 2.25, 0.45, 0.9, 0.225, 1.5],
+    ("tuning", 1, 2): [1, 3, 5, 8, 1, 8, 3, 1, 3, 3, 1, 5, 1, 2, 2, 2, 2, 3, 1, 1, 3, 1, 2, 2],
 }
 
 
@@ -51,12 +53,13 @@ def store(tmp_path_factory, client):
 
 
 def by_hand(store, where):
-    """A cell's scaled inputs, its noisy labels, and its training and test rows."""
+    """A cell's scaled inputs, its noisy labels, its training rows in the order of ties, and its test rows."""
     frame, test = FRAMES[where["dataset"]], sweep.predictions(store, where)["row"]
     train, noisy, y = frame.index.difference(test), sweep.corrupted(store, where), frame.iloc[:, 3].to_numpy().copy()
     y[noisy["row"]] = noisy["label"]
     x = StandardScaler().fit(frame.iloc[train, :3]).transform(frame.iloc[:, :3])
-    return cdist(x, x).round(9), y, train, test
+    seed = Seed((0, where["dataset"], 0, int(where["split"][-1])))
+    return cdist(x, x).round(9), y, train[np.argsort(tie_places(len(train), seed))], test
 
 
 def test_the_other_task_and_too_few_prototypes_are_skipped(store):
@@ -69,7 +72,8 @@ def test_the_other_task_and_too_few_prototypes_are_skipped(store):
 @pytest.mark.parametrize("name", ["ewcknn", "hiknn"])
 def test_a_noisy_cell_on_prototypes_equals_the_literal_formula(store, name):
     where = CELL | {"dataset": "size" if name in REGRESSORS else "kind", "ratio": 0.5, "algorithm": f"{name}-random-k3"}
-    (distances, y, _, test), rows = by_hand(store, where), sweep.prototypes(store, where)["row"]
+    distances, y, train, test = by_hand(store, where)
+    rows = train[train.isin(sweep.prototypes(store, where)["row"])]
     among, stored = (distances[np.ix_(rows, rows)], distances[np.ix_(test, rows)]), sweep.predictions(store, where)
     if name in REGRESSORS:
         np.testing.assert_allclose(stored["predicted"], hub_oracles.regress(name, *among, y[rows], 3))
@@ -98,8 +102,8 @@ def test_results_are_pinned_to_their_revisions(store):
         own = table[table["algorithm"].str.startswith(f"{name}-")]
         values = own["predicted"] if name in REGRESSORS else own.filter(like="score_")
         right = int((own["predicted"] == own["true"]).sum())
-        found[name, LEARNERS[name].revision] = [float(np.square(values.to_numpy(float)).sum()), right]
+        found[name, LEARNERS[name].revision, TIES.revision] = [float(np.square(values.to_numpy(float)).sum()), right]
     found["diagnostics", hubness.REVISION] = sweep.diagnostics(store)[list(hubness.DIAGNOSTICS)].sum().tolist()
-    found["tuning", TUNING_REVISION] = sweep.tuned(store, {"dataset": ["kind", "size"]})["k"].tolist()
+    found["tuning", TUNING_REVISION, TIES.revision] = sweep.tuned(store, {"dataset": ["kind", "size"]})["k"].tolist()
     for key, values in found.items():
         assert values == pytest.approx(GOLDEN[key], rel=1e-9), key

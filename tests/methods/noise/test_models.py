@@ -18,7 +18,7 @@ from sweep.chain.settings import ConfiguredNoise, Noise
 from sweep.data.dataset import Dataset
 from sweep.methods.method import TooFewRows
 from sweep.methods.noise import NOISE_MODELS
-from sweep.seeds import Seed
+from sweep.seeds import Seed, tie_places
 from sweep.trial.block import SplitRows
 from tests import oracles
 
@@ -138,20 +138,21 @@ def test_a_class_without_training_rows_is_never_replaced_by_another():
         noisy(data, "transition", 0.75, weights={"b": {"a": 1.0}, "a": {"c": 1.0}})
 
 
-def literal_boundary(points, labels, n_hit):
+def literal_boundary(points, labels, n_hit, seed=0):
     """In exact arithmetic. Squared ratios rank as the ratios do."""
-    ratios, enemy_class = [], []
+    ratios, enemy_class, places = [], [], tie_places(len(points), Seed((seed,)))
     for i, point in enumerate(points):
         squares = [(sum((Fraction(a) - Fraction(b)) ** 2 for a, b in zip(point, other, strict=True)), j)
                    for j, other in enumerate(points) if j != i]  # fmt: skip
         friends = [square for square, j in squares if labels[j] == labels[i]]
-        to_enemy, enemy = min((square, j) for square, j in squares if labels[j] != labels[i])
+        turns = (places - places[i]) % len(points)
+        to_enemy, _, enemy = min((square, turns[j], j) for square, j in squares if labels[j] != labels[i])
         if friends and min(friends) == to_enemy:
             ratios.append(1)
         else:
             ratios.append(min(friends) / to_enemy if friends and to_enemy else math.inf)
         enemy_class.append(labels[enemy])
-    hit = sorted(range(len(points)), key=lambda i: (-ratios[i], i))[:n_hit]
+    hit = sorted(range(len(points)), key=lambda i: (-ratios[i], places[i]))[:n_hit]
     return "".join(enemy_class[i] if i in hit else labels[i] for i in range(len(points)))
 
 
@@ -161,7 +162,7 @@ def test_boundary_equals_its_literal_version(split, n_classes):
     points, _, _, rng = split
     labels = "".join("abcd"[row % n_classes] for row in rng.permutation(len(points)))
     data, rate = dataset(labels, points), rng.random()
-    assert letters(data, "boundary", rate, seed=1) == literal_boundary(points, labels, round(rate * len(points)))
+    assert letters(data, "boundary", rate, seed=1) == literal_boundary(points, labels, round(rate * len(points)), 1)
     assert letters(data, "boundary", 1, rows="uniform") == literal_boundary(points, labels, len(points))
 
 
@@ -169,7 +170,8 @@ def test_rounding_does_not_order_equal_ratios_at_the_boundary():
     # Rows 0, 3, 6 and 9 each have a friend at one step and an enemy at three.
     points = [start + step * n for start, step in [(0, 0.1), (10, 0.7), (20, 0.3), (30, 0.9)] for n in (0, -1, 3)]
     hit = [set(noisy(dataset("aab" * 4, points), "boundary", n / 12).hit) for n in range(4, 9)]
-    assert [larger - smaller for smaller, larger in pairwise(hit)] == [{0}, {3}, {6}, {9}]
+    by_place = sorted([0, 3, 6, 9], key=tie_places(12, Seed((0,))).__getitem__)
+    assert [larger - smaller for smaller, larger in pairwise(hit)] == [{row} for row in by_place]
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import numpy as np
 from sweep.arrays import Floats, Labels
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
 from sweep.methods.learners.estimator import fit_predict
-from sweep.methods.method import Correction, Cost, Needs, Parameter, Params, Size
+from sweep.methods.method import TIES, Correction, Cost, Needs, Parameter, Params, Size
 
 _TARGET_STEPS = 2.0**32
 _FLOATS_PER_NODE = 8  # of a tree, beside one for each class
@@ -121,7 +121,10 @@ TREE = _baseline(
     _tree,
     "tree",
     parameters={"max_depth": Parameter(0), "min_samples_leaf": Parameter(1, least=1)},
-    corrections=(Correction("regression", 2, "the splits of `tree` no longer depend on the target's units"),),
+    corrections=(
+        Correction("regression", 2, "the splits of `tree` no longer depend on the target's units"),
+        TIES._replace(task="classification"),
+    ),
     cost=_tree_cost,
 )
 MLP = _baseline(

@@ -12,7 +12,7 @@ from sweep.methods import radial
 from sweep.methods.learners import centre_distances
 from sweep.methods.learners.base import BATCHED_COST, Fitted, Learner, Predictions, Problem, joined, one_hot
 from sweep.methods.learners.centre_distances import Bands, fits_whole, shares_matrix, to_centres
-from sweep.methods.method import Correction, Cost, Needs, Parameter, Params, Size, always
+from sweep.methods.method import TIES, Correction, Cost, Needs, Parameter, Params, Size, always
 from sweep.methods.radial import activations
 from sweep.methods.space import matrix_cost
 
@@ -213,7 +213,10 @@ RBFN = Learner(
     raw_outputs=True,
     description="Radial basis function network with the prototypes as centres",
     revision=1,
-    corrections=(Correction(None, 2, "the bias of `rbfn` is no longer drawn to 0", applies=_has_bias_without_ridge),),
+    corrections=(
+        Correction(None, 2, "the bias of `rbfn` is no longer drawn to 0", applies=_has_bias_without_ridge),
+        TIES._replace(task="classification"),
+    ),
     parameters={**radial.PARAMETERS, "bias": Parameter(False), "ridge": Parameter(0.0)},
     prepare=prepare,
     prepared_by=("kernel", "c", "bias", "ridge"),
