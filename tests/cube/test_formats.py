@@ -36,14 +36,20 @@ def as_stored(store):
 
 
 def unrevised(store, fresh):
-    """The first cube's labels whose results no revision has changed in the second, as a `where`."""
+    """The first cube's labels whose results no revision has changed in the second, as a `where`.
+
+    No distances tie in the released cube, so the rule for ties must change none of its results.
+    """
     old, new = (sweep.open(cube).attrs for cube in (store, fresh))
     assert old["protocol"] == new["protocol"]
     return {
         axis: [
             before["label"]
             for before, after in zip(points, new["labels"][axis], strict=False)
-            if all(before["revisions"].get(name, 1) == number for name, number in after["revisions"].items())
+            if all(
+                before["revisions"].get(name, 1) == number or name.startswith("ties for ")
+                for name, number in after["revisions"].items()
+            )
         ]
         for axis, points in old["labels"].items()
     }
@@ -77,7 +83,7 @@ def test_a_released_cube_answers_for_the_variables_added_since(released):
 
 def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     shutil.copytree(released, "old.zarr")
-    resumed = sweep.resume(released, client, recompute=True)
+    resumed = sweep.resume(released, client, keep_results=True)
     where = unrevised("old.zarr", released)
     assert (resumed["run"].sel(where) <= 0).all()
     before = as_stored("old.zarr").sel(where)
@@ -109,7 +115,7 @@ def test_a_correction_outdates_only_the_cells_of_its_task_and_says_why(project, 
     assert "algorithm tree: on datasets for regression, the splits of `tree` no longer depend" in str(refusal.value)
     assert "noise mine.flatten-0.3: on datasets for classification, your own code now gets" in str(refusal.value)
     outside = (old["learner"] == "mine:Lowest") | (old["selector"] == "mine:high") | (old["noise_rate"] > 0)
-    outdated = xr.where(old["task"] == "classification", outside, old["learner"] == "tree")
+    outdated = outside & (old["task"] == "classification") | old["learner"].isin(["tree", "knn"])
     stored = {point["label"]: point["revisions"] for point in old.attrs["labels"]["algorithm"]}
     if stored["tree"]["sklearn"] != version("scikit-learn"):
         outdated = outdated | (old["learner"] == "tree")
