@@ -14,6 +14,7 @@ from sweep.analysis.filters import Where, crossed, masks, with_absences_named
 from sweep.analysis.rerun_hints import SPEC_FORM, CellLabels, RerunHint, label_text
 from sweep.api.loading import CubeLike, cube_of
 from sweep.api.running import labels_of, spec_of_run
+from sweep.api.stored_rows import source_of
 from sweep.arrays import Mask
 from sweep.cube import layout
 from sweep.errors import InputError, counted, listing, warn
@@ -131,7 +132,7 @@ def _find_in_cube(store: CubeLike, where: Where, hint: RerunHint) -> tuple[Grid,
     own_run = run_of(cube, position) if status[position] in (Status.DONE, Status.FAILED) else None
     for entry in [own_run] if own_run else reversed(cube.attrs["runs"]):
         try:
-            spec = spec_of_run(entry, hint.source or "the cube")
+            spec = spec_of_run(entry, hint.source or (source_of(store) if isinstance(store, xr.Dataset) else None))
         except InputError:
             if entry.get(SPEC_FORM) == "objects":
                 raise _not_kept(labels) from None

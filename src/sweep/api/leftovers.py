@@ -18,7 +18,7 @@ def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]
     lines = [f"{left.sentence} To compute them, run a spec that has those again."]
     if left.is_all:
         return lines
-    spec = None if spec_in(where) else _spec_argument(cube.attrs["runs"][-1])
+    spec = None if spec_in(where) else _spec_argument(cube.attrs["runs"][-1], store)
     chosen = [*arguments(where), *(["--spec", spec] if spec else arguments(left.exclusions))]
     trimmed = f"{store.rstrip('/').removesuffix('.zarr')}-trimmed.zarr"
     return [
@@ -30,12 +30,13 @@ def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]
     ]
 
 
-def _spec_argument(run: dict[str, Any]) -> str | None:
+def _spec_argument(run: dict[str, Any], store: str) -> str | None:
     """The preset or file that a run came from, if it still says the same."""
+    from sweep.api.resumed_spec import project_folder
     from sweep.spec.load import PRESETS, read_toml
 
-    path = Path(run["folder"], f"{run['name']}.toml")
     try:
+        path = project_folder(run, store) / f"{run['name']}.toml"
         if read_toml(path) != run["spec"]:
             return None
     except InputError:

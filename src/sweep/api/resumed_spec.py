@@ -1,13 +1,20 @@
-"""Which spec `resume` continues: the latest, and in a trimmed copy only as far as the copy has its labels."""
+"""Which spec `resume` continues, and where that finds its files."""
 
-from collections.abc import Callable
+import os
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+from sweep.analysis.rerun_hints import shell_command
 from sweep.cube.manifest import TRIMMED, Manifest
+from sweep.cube.storage import local_path
+from sweep.data.reading.files import matches
 from sweep.errors import InputError
+from sweep.methods.outside.code import is_import_path, map_values
 from sweep.schema import DIMENSIONS
-from sweep.spec.load import Spec
+from sweep.spec.load import Spec, read_toml
 
 
 def run_to_resume(manifest: Manifest, parse: Callable[[dict[str, Any]], Spec]) -> tuple[dict[str, Any], Spec]:
@@ -27,3 +34,41 @@ def run_to_resume(manifest: Manifest, parse: Callable[[dict[str, Any]], Spec]) -
         if all(axes.values()):
             return entry, replace(spec, **axes)
     raise InputError("None of the specs in this trimmed copy asks for any of its cells now. Use `sweep run SPEC`.")
+
+
+def project_folder(entry: dict[str, Any], store: str) -> Path:
+    """The folder of a run's spec. A store that was moved or copied together with it finds the one beside itself."""
+    then, now, names = Path(entry["folder"]), local_path(store), list(_own_files(entry["spec"]))
+    if now is None or not names or (str(now) == entry.get("store") and then.is_dir()):
+        return then
+    spec_file = f"{entry['name']}.toml"
+
+    def is_project(folder: Path) -> bool:
+        """Data outside the folder prove nothing, since a neighbouring folder leads to them too."""
+        held = [name for name in names if (folder / name).exists() or matches(folder / name)]
+        return any(not name.startswith("..") or (folder / spec_file).is_file() for name in held)
+
+    if "store" in entry and is_project(beside := Path(os.path.normpath(now / os.path.relpath(then, entry["store"])))):
+        return beside
+    nearby = (parent.joinpath(*then.parts[i:]) for parent in now.parents for i in range(len(then.parts), 0, -1))
+    found = next(filter(is_project, nearby), then)
+    is_other_study = (found / spec_file).is_file() and read_toml(found / spec_file) != entry["spec"]
+    if is_other_study and is_project(then) and not found.samefile(then):
+        commands = (shell_command("run", str(folder / spec_file), "--store", store) for folder in (then, found))
+        raise InputError(
+            f"The spec in {store} ran in {then}, and the store lies in {found}, which has another spec of that name. "
+            "Run the one that you mean:\n  " + "\n  ".join(commands)
+        )
+    return found
+
+
+def _own_files(spec: dict[str, Any]) -> Iterator[str]:
+    """The files and folders that a spec may need from its folder: those of its data, and its modules."""
+    tables = spec["datasets"] if isinstance(spec["datasets"], list) else [spec["datasets"]]
+    for path in (Path(table[key]) for table in tables for key in ("path", "each") if isinstance(table.get(key), str)):
+        if not str(path).startswith(("/", "~")):
+            yield str(path)
+    texts: list[Any] = []
+    map_values([spec.get("algorithms"), spec.get("noise")], texts.append)
+    for package in {re.split("[.:]", text)[0] for text in texts if isinstance(text, str) and is_import_path(text)}:
+        yield from (package, f"{package}.py")

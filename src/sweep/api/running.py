@@ -11,7 +11,7 @@ import xarray as xr
 from sweep.analysis.failed_cells import describe_failures, failures
 from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, spec_form
 from sweep.api import reading
-from sweep.api.resumed_spec import run_to_resume
+from sweep.api.resumed_spec import project_folder, run_to_resume
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import SweepWarning, counted
@@ -153,8 +153,9 @@ def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
     return spec, entry.get(SPEC_FORM, "file")
 
 
-def spec_of_run(entry: dict[str, Any], store: str) -> Spec:
-    return parse_spec(entry["spec"], entry["name"], Path(entry["folder"]), f"the spec in {store}")
+def spec_of_run(entry: dict[str, Any], store: str | None) -> Spec:
+    folder = project_folder(entry, store) if store else Path(entry["folder"])
+    return parse_spec(entry["spec"], entry["name"], folder, f"the spec in {store or 'the cube'}")
 
 
 def labels_of(spec: Spec) -> dict[str, list[Any]]:

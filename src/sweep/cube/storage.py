@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from sweep.cube.backends.base import Backend
@@ -73,6 +74,12 @@ class Storage:
 
 def reason_of(error: OSError) -> str:
     return error.strerror or str(error)
+
+
+def local_path(store: StoreLike) -> Path | None:
+    """Absolute, with its links as they are. None for an address."""
+    name = os.fspath(store)
+    return None if "://" in name else Path(os.path.abspath(os.path.expanduser(name)))  # noqa: PTH100, PTH111
 
 
 def _backend(name: str) -> Backend:

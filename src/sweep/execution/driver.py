@@ -17,7 +17,7 @@ from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.machine import usable_cores
 from sweep.cube.integrity.inspection import inspect_cube
-from sweep.cube.storage import Storage, StoreLike
+from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, warn
 from sweep.execution.advice import check_grid
@@ -94,7 +94,13 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     if new:
         check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
     entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
+    entry |= {"store": str(place)} if (place := local_path(store)) else {}
     with closing(Writer(store, grid.shape, entry)) as writer:
+        latest = writer.manifest.runs[-1]
+        if latest["name"] == spec.name and latest["folder"] != entry["folder"]:
+            options.listener.note(
+                f"This run takes the spec's files from {spec.folder}, and not from {latest['folder']}."
+            )
         found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
         plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
         if plan.objections and not options.recompute:
@@ -116,7 +122,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if options.local and has_work and not new:
             processes.compile(built_in)
             check_memory(grid, planner.jobs_of(plan, options.n_local_workers))
-        same_spec = all(writer.manifest.runs[-1][key] == entry[key] for key in ("spec", "folder", "fingerprints"))
+        same_spec = all(latest[key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=has_work or not same_spec)
         for note in plan.notes:
             options.listener.note(note)
