@@ -1,68 +1,95 @@
-"""How often each test tells two equally good learners apart, as Markdown for docs/statistics.md.
+"""How often each test tells two equally good learners apart.
 
-Usage: .venv/bin/python scripts/false_positives.py [TRIALS]
+Prints the table of docs/statistics.md, and writes the rates that tables of the corrected test quote.
+
+Usage: .venv/bin/python scripts/false_positives.py
 """
 
-import sys
+import json
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from sweep.analysis.contrasts import DEFAULT_ROPE
+from sweep.analysis.false_positives import RATES, design_name
+from sweep.data.dataset import Dataset
+from sweep.data.splits.splitter import Split, Splitter
 from sweep.stats.differences import TESTS, Pairs, posterior
 
-N_ROWS, N_INPUTS, K, ALPHA = 200, 4, 5, 0.05
+N_ROWS, N_INPUTS, K = 200, 4, 5
 SHIFT, WEAKER_SHIFT = 0.8, 0.5  # between the classes' means, on each input
-# Repeats, parts that the rows are cut into, and how many of those parts are tested on.
+TRIALS, TRIALS_WITH_THE_SAME_SPLITS = 4000, 50
+ALPHAS = (0.01, 0.05, 0.1)
+# A kind of splits and its size, with the numbers of splits. Fewer splits are the first of the most.
 DESIGNS = {
-    "10 holdouts, 90/10": (10, 10, 1),
-    "30 holdouts, 90/10": (30, 10, 1),
-    "10-fold": (1, 10, 10),
-    "2 × 5-fold": (2, 5, 5),
-    "10 × 10-fold": (10, 10, 10),
+    **{("holdout", size): (2, 3, 4, 5, 10, 15, 20, 25, 30, 50, 100) for size in (0.1, 0.2, 0.25, 0.3, 0.5)},
+    **{("kfold", folds): range(folds, 10 * folds + 1, folds) for folds in (2, 3, 4, 5, 10)},
 }
+SHOWN = [("holdout", 0.1, 10), ("holdout", 0.1, 30), ("kfold", 10, 10), ("kfold", 5, 10), ("kfold", 10, 100)]
+Y = np.arange(N_ROWS, dtype=np.uint8) % 2
 
 
-def accuracies(design: tuple[int, int, int], rng: np.random.Generator) -> np.ndarray:
-    """Of three kNN learners on one new dataset, with shape (3, splits). The first two are equal by symmetry."""
-    repeats, parts, tested = design
-    y = rng.integers(2, size=N_ROWS)
-    tests = np.concatenate([rng.permutation(N_ROWS).reshape(parts, -1)[:tested] for _ in range(repeats)])
-    scores = []
-    for shift in (SHIFT, SHIFT, WEAKER_SHIFT):
-        x = rng.normal(size=(N_ROWS, N_INPUTS)) + shift * y[:, None]
-        distances = cdist(x, x)[tests]
-        np.put_along_axis(distances, tests[:, None, :], np.inf, axis=2)
-        votes = y[np.argpartition(distances, K, axis=2)[..., :K]].mean(axis=2)
-        scores.append(((votes > 0.5) == y[tests]).mean(axis=1))
-    return np.array(scores)
+def rows_tested(kind: str, size: float, n_splits: int, seed: int) -> np.ndarray:
+    """sweep's own stratified splits, as a mask of shape (rows, splits)."""
+    rows, folds = np.arange(N_ROWS), int(size) if kind == "kfold" else 1
+    data = Dataset(name="", inputs=Y[:, None], categories={}, target=rows % 2, classes=("a", "b"), source_rows=rows)
+    splitter = Splitter(kind, seed, size, folds)
+    return np.column_stack([np.isin(rows, splitter.rows(data, Split(*divmod(i, folds)))[1]) for i in range(n_splits)])
 
 
-def rates(pairs: Pairs) -> dict[str, float]:
-    """The share of comparisons in which each test calls one side better."""
-    found = {name: method.run(pairs, ALPHA).p < ALPHA for name, method in TESTS.items()}
-    found["bayes"] = (posterior(pairs, np.full(len(pairs.m), DEFAULT_ROPE))[::2] > 1 - ALPHA).any(axis=0)
-    return {name: float(rejected.mean()) for name, rejected in found.items()}
+def accuracies(x: np.ndarray, tested: np.ndarray) -> np.ndarray:
+    """Of kNN on each split. Each test row goes through the others, nearest first, until K training rows have voted."""
+    wanted, votes, trained = tested * np.uint8(K), np.zeros(tested.shape, np.uint8), ~tested
+    for neighbours in np.argsort(cdist(x, x)).T:
+        voting = (trained[neighbours] & (wanted > 0)).view(np.uint8)
+        wanted -= voting
+        votes += voting * Y[neighbours, None]
+        if not wanted.any():
+            break
+    return (tested & ((votes > K // 2) == Y[:, None])).sum(axis=0) / tested.sum(axis=0)
 
 
-def simulate(design: tuple[int, int, int], trials: int) -> tuple[Pairs, Pairs]:
-    """The equal learners' scores, and the unequal ones'."""
-    rng = np.random.default_rng(design)
-    first, equal, weaker = np.stack([accuracies(design, rng) for _ in range(trials)], axis=1)
-    test_share = np.full(trials, 1 / (design[1] - 1))
-    return Pairs(equal, first, test_share), Pairs(weaker, first, test_share)
+def simulate(designs: dict, trials: int) -> dict[tuple[str, float, int], tuple[Pairs, Pairs]]:
+    """For each design and number of splits, the equal learners' scores, and the unequal ones'."""
+    rng, scores = np.random.default_rng(0), []
+    for trial in range(trials):
+        if trial % TRIALS_WITH_THE_SAME_SPLITS == 0:
+            tested = np.hstack([rows_tested(*design, max(counts), trial) for design, counts in designs.items()])
+        inputs = [rng.normal(size=(N_ROWS, N_INPUTS)) + shift * Y[:, None] for shift in (SHIFT, SHIFT, WEAKER_SHIFT)]
+        scores.append([accuracies(x, tested) for x in inputs])
+    by_learner, found, start = np.swapaxes(scores, 0, 1), {}, 0
+    for design, counts in designs.items():
+        for m in counts:
+            first, *others = by_learner[..., start : start + m]
+            n_test = tested[:, start : start + m].sum(axis=0)
+            share = np.full(trials, n_test.sum() / (N_ROWS - n_test).sum())
+            found[*design, m] = tuple(Pairs(other, first, share, n_test, counts_rows=True) for other in others)
+        start += max(counts)
+    return found
 
 
-def main(trials: str = "4000") -> None:
-    results = {name: simulate(design, int(trials)) for name, design in DESIGNS.items()}
-    for case, title in enumerate(("equal learners", "unequal learners")):
-        print(f"| {title} | {' | '.join(f'`{test}`' for test in TESTS)} |\n|---|{'---:|' * len(TESTS)}")
-        for name, pairs in results.items():
-            print(f"| {name} | {' | '.join(f'{rate:.1%}' for rate in rates(pairs[case]).values())} |")
-        compared = [pairs[case] for pairs in results.values()]
-        means = np.mean([(pairs.reference.mean, pairs.subject.mean) for pairs in compared], axis=(0, 2))
-        print(f"\nMean accuracies: {means[0]:.3f} and {means[1]:.3f}.\n")
+def rate(test: str, pairs: Pairs, alpha: float = 0.05) -> float:
+    """The share of comparisons in which the test calls one side better."""
+    if test == "bayes":
+        return float((posterior(pairs, np.full(len(pairs.m), DEFAULT_ROPE))[::2] > 1 - alpha).any(axis=0).mean())
+    return float((TESTS[test].run(pairs, alpha).p < alpha).mean())
+
+
+def main() -> None:
+    results = simulate(DESIGNS, TRIALS)
+    rates = {
+        design_name(*design): {alpha: round(rate("corrected", equal, alpha), 3) for alpha in ALPHAS}
+        for design, (equal, _) in results.items()
+    }
+    RATES.write_text(json.dumps(rates).replace("}, ", "},\n ") + "\n")
+    print(f"| design | {' | '.join(f'`{test}`' for test in TESTS)} |\n|---|{'---:|' * len(TESTS)}")
+    for design in SHOWN:
+        equal, unequal = results[design]
+        cells = (f"{rate(test, equal):.1%} ({rate(test, unequal):.0%})" for test in TESTS)
+        print(f"| {design_name(*design)} | {' | '.join(cells)} |")
+    unequal = results[SHOWN[-1]][1]
+    print(f"\nMean accuracies: {unequal.reference.mean.mean():.3f} and {unequal.subject.mean.mean():.3f}.")
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

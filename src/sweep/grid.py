@@ -20,6 +20,7 @@ from sweep.chain.settings import (
     inner_training_rows,
 )
 from sweep.data import prepare, splits
+from sweep.data.content import content_of
 from sweep.data.dataset import Dataset
 from sweep.data.density import why_method_is_dense, why_space_is_dense
 from sweep.data.load import load_all
@@ -248,7 +249,7 @@ def _dataset_label(data: Dataset) -> Label:
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
     if data.n_duplicated and data.reading.duplicates != "group":
         coordinates["n_duplicated"] = data.n_duplicated
-    return _label(data.name, definition, revisions, coordinates, data.remarks)
+    return _label(data.name, definition, revisions, coordinates, data.remarks) | {"content": content_of(data)}
 
 
 def _coordinates(params: dict[str, Any], prefix: str, owner: str, taken: Container[str] = ()) -> dict[str, Any]:

@@ -40,6 +40,11 @@ class Metric:
     def bounds(self) -> tuple[float, float]:
         return self.lowest, 1 if self.higher_is_better else np.inf
 
+    @property
+    def counts_rows(self) -> bool:
+        """Whether a row is either right or wrong, so that the score moves in steps."""
+        return self.task == "classification" and self.needs == "predictions"
+
 
 class RowCounts(NamedTuple):
     """For each cell. A training row counts as removed if it is no prototype, whichever stage dropped it."""
@@ -65,12 +70,14 @@ class SelectionMetric:
     higher_is_better: bool
     description: str
     quotient: Callable[[RowCounts], tuple[Floats, Floats]]
-    undefined: str = ""  # what a denominator of 0 means
+    # By a clause that can follow "where", the cells in which it has nothing to measure.
+    undefined: Callable[[RowCounts], dict[str, Mask]] = lambda n: {}
     needs_rows: bool = True  # it asks which rows were kept, and generated points are none
     bounds: tuple[float, float] = (0, 1)
     title: str = ""
     tasks = TASKS
     has_unit = False
+    counts_rows = True
     note = ""
 
 
@@ -258,33 +265,33 @@ SELECTION_METRICS = {
         True,
         "Share of the removed rows that were corrupted",
         lambda n: (n.corrupted_removed, n.removed),
-        "no row was removed",
+        lambda n: {"no row was corrupted": n.corrupted == 0, "no row was removed": n.removed == 0},
     ),
     "filter_recall": SelectionMetric(
         True,
         "Share of the corrupted rows that were removed",
         lambda n: (n.corrupted_removed, n.corrupted),
-        "no row was corrupted",
+        lambda n: {"no row was corrupted": n.corrupted == 0},
     ),
     "filter_f1": SelectionMetric(
         True,
         "Harmonic mean of filter_precision and filter_recall",
         lambda n: (2 * n.corrupted_removed, n.removed + n.corrupted),
-        "no row was removed or corrupted",
+        lambda n: {"no row was corrupted": n.corrupted == 0},
         title="filter F1",
     ),
     "clean_lost": SelectionMetric(
         False,
         "Share of the uncorrupted rows that were removed",
         lambda n: (n.removed - n.corrupted_removed, n.train - n.corrupted),
-        "every row was corrupted",
+        lambda n: {"every row was corrupted": n.corrupted == n.train},
         title="share of clean rows lost",
     ),
     "residual_noise": SelectionMetric(
         False,
         "Share of the prototypes that are corrupted",
         lambda n: (n.corrupted_kept, n.prototypes),
-        "no row was kept",
+        lambda n: {"no row was kept": n.prototypes == 0},
     ),
 }
 ALL_METRICS: dict[str, Metric | SelectionMetric] = {**PREDICTION_METRICS, **SELECTION_METRICS}

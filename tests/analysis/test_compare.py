@@ -3,6 +3,7 @@ import warnings
 import baycomp
 import numpy as np
 import pytest
+import xarray as xr
 from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
@@ -129,6 +130,32 @@ def test_identical_scores_tie_and_a_constant_gap_is_flagged(results):
     assert one(table, "size40", "rbfn-random")[["p", "verdict", "flag"]].tolist() == [1, "tie", "identical"]
     assert one(table, "size40", "knn-k1")[["verdict", "flag"]].tolist() == ["degenerate", "degenerate"]
     assert "over the 5 comparisons" in table.attrs["notes"][0]
+
+
+def test_a_loss_of_the_same_rows_in_folds_of_unequal_size_has_the_variance_of_those_rows(results):
+    at, splits = {"dataset": "kind40", "ratio": 1, "noise": "none"}, ["r0-f0", "r0-f1", "r0-f2"]
+    n_test = xr.DataArray([1695, 1695, 1696], {"split": splits})
+    cells = at | {"split": splits}
+    results["n_test"].loc[cells], results["n_train"].loc[cells] = n_test, 5086 - n_test
+    for algorithm, right in (("rbfn-pam", 1519), ("knn-k1", 1500)):
+        results["accuracy"].loc[cells | {"algorithm": algorithm}] = right / n_test
+    table = sweep.compare(results, "rbfn-pam", where=cells | {"algorithm": "knn-k1"})
+    error = np.sqrt(20 * (1 - 20 / 1697) * (1 / 3 + 1 / 2))  # in rows
+    assert one(table, "kind40", "knn-k1")["p"] == pytest.approx(2 * stats.t.sf(19 / error, 2), rel=0.01)
+    assert "least variance" in " ".join(table.attrs["notes"])
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({}, "(2 × 3-fold), one of two equal learners gets p < α about 6%"),
+        ({"alpha": 0.1, "where": EDITED | {"repeat": 1}}, "(3-fold), one of two equal learners gets p < α about 9%"),
+        ({"alpha": 0.02}, "is unknown"),
+        ({"where": EDITED | {"split": ["r0-f0", "r0-f1", "r1-f0"]}}, "is unknown"),
+    ],
+)
+def test_the_corrected_test_says_how_often_it_errs(results, options, told):
+    assert told in sweep.compare(results, "rbfn-pam", **{"where": EDITED} | options).attrs["notes"][1]
 
 
 def test_a_reference_that_is_skipped_for_a_task_is_explained(results):

@@ -63,15 +63,6 @@ def test_noise_that_names_an_absent_class_does_not_apply_there(project):
 
 
 @pytest.mark.slow
-def test_scores_of_a_filter_on_clean_labels_draw_a_warning(project):
-    noise = [{"model": "none"}, {"model": "uniform", "rate": 0.2}]
-    store = Sweep(algorithms=[KNN | {"selector": "enn"}], noise=noise).run("cube.zarr")
-    for metric in ("filter_f1", "filter_precision"):
-        assert "is 0 for every method where no row is corrupted, as at none" in warned(store, metric)[1]
-        assert not warned(store, metric, where="noise_model=uniform")[1]
-
-
-@pytest.mark.slow
 def test_a_users_selector_that_keeps_what_the_filter_left_is_ranked_once(project):
     Path("mine.py").write_text(
         "def first(distances, y, n_prototypes, rng):\n    return list(range(n_prototypes))\n\n\n"

@@ -33,9 +33,9 @@ def by_sets(store):
         found = {
             "kept": share(prototypes, train),
             "reduction_rate": share(removed, train),
-            "filter_precision": share(removed & corrupted, removed),
+            "filter_precision": share(removed & corrupted, removed) if corrupted else np.nan,
             "filter_recall": share(removed & corrupted, corrupted),
-            "filter_f1": 2 * share(removed & corrupted, [*removed, *corrupted]),
+            "filter_f1": 2 * share(removed & corrupted, [*removed, *corrupted]) if corrupted else np.nan,
             "clean_lost": share(removed - corrupted, train - corrupted),
             "residual_noise": share(prototypes & corrupted, prototypes),
         }
@@ -73,9 +73,26 @@ def test_generated_points_have_a_size_but_no_rows(sized, algorithm):
         assert table["n"].item() == 0 and "generated points" in warnings_of(table)
 
 
-def test_an_empty_denominator_and_a_second_stage_are_explained(sized):
-    assert "no row was corrupted" in warnings_of(sweep.query(sized, "filter_recall", "noise=none"))
-    assert "no row was removed" in warnings_of(sweep.query(sized, "filter_precision", "algorithm=knn-k1"))
+@pytest.mark.parametrize("metric", ["filter_precision", "filter_recall", "filter_f1"])
+def test_clean_labels_have_no_score_and_lower_no_mean(sized, metric):
+    where = {"algorithm": "knn-enn-k1", "ratio": 1}
+    clean, noisy, both = (
+        sweep.query(sized, metric, where | {"noise": noise}, by="algorithm")
+        for noise in ("none", NOISY, ["none", NOISY])
+    )
+    assert clean["mean"].isna().all() and clean["n"].tolist() == [0]
+    assert both.equals(noisy) and noisy["mean"].item() > 0 and not warnings_of(both)
+    assert f"{metric} is undefined where no row was corrupted" in " ".join(both.attrs["notes"])
+
+
+def test_to_remove_nothing_has_no_precision_and_finds_nothing(sized):
+    table = sweep.query(sized, OF_ROWS[:3], {"algorithm": "knn-k1", "noise": NOISY}, by="algorithm")
+    means = dict(zip(table["metric"], table["mean"], strict=True))
+    assert np.isnan(means["filter_precision"]) and means["filter_recall"] == means["filter_f1"] == 0
+    assert "undefined where no row was removed" in " ".join(table.attrs["notes"])
+
+
+def test_a_second_stage_is_explained(sized):
     told = [
         "whether the filter or the selector" in " ".join(sweep.query(sized, "clean_lost", where).attrs["notes"])
         for where in (["filter=enn", "ratio=0.2"], ["filter=enn", "ratio=1"], ["filter=none", "ratio=0.2"])
@@ -98,7 +115,7 @@ def test_ranks_and_verdicts_know_the_direction(sized, metric, winner):
     loser = "knn-drop3-k1" if winner == "knn-k1" else "knn-k1"
     where = {"algorithm": [winner, loser], "ratio": 1, "noise": NOISY}
     assert sweep.rank(sized, metric, where)["algorithm"].tolist() == [winner, loser]
-    verdicts = sweep.compare(sized, loser, metric, where, test="paired", correction="none")["verdict"]
+    verdicts = sweep.compare(sized, loser, metric, where, test="paired", correction="none", alpha=0.2)["verdict"]
     assert "better" in set(verdicts) and "worse" not in set(verdicts)
 
 

@@ -1,19 +1,22 @@
+import json
 from itertools import product
 
 import baycomp
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.neighbors import KNeighborsClassifier
 from statsmodels.stats.multitest import multipletests
 
-from scripts.false_positives import rates, simulate
+from scripts.false_positives import Y, accuracies, rate, rows_tested, simulate
+from sweep.analysis.false_positives import RATES
 from sweep.stats.differences import TESTS, Pairs, posterior
 from sweep.stats.multiple_comparisons import holm
 
 
-def pairs_of(scores, reference, test_share=1 / 9):
+def pairs_of(scores, reference, test_share=1 / 9, n_rows=100, counts_rows=False):
     scores, reference = np.atleast_2d(scores).astype(float), np.atleast_2d(reference).astype(float)
-    return Pairs(scores, reference, np.full(len(scores), test_share))
+    return Pairs(scores, reference, np.full(len(scores), test_share), np.array(n_rows), counts_rows)
 
 
 def samples(m, rows=12):
@@ -111,6 +114,29 @@ class TestEdges:
         )
         assert pairs.constant_gap.all() and np.isnan(TESTS[test].run(pairs, 0.05).p).tolist() == expected
 
+    @pytest.mark.parametrize("base", [0, 1500])
+    def test_the_same_number_of_rows_gives_the_same_result_in_folds_of_unequal_size(self, test, base):
+        def lose_19(n_rows, counts_rows):
+            pairs = pairs_of((base + 19) / n_rows, base / n_rows, 1 / 2, n_rows, counts_rows)
+            assert pairs.constant_gap.all()
+            return TESTS[test].run(pairs, 0.05)
+
+        equal, unequal = np.full(6, 1695), np.array([1695, 1695, 1696] * 2)
+        for counts_rows in (False, True):
+            np.testing.assert_allclose(lose_19(unequal, counts_rows)[1:5], lose_19(equal, counts_rows)[1:5], rtol=0.05)
+        counted = lose_19(unequal, True)
+        assert counted.p > 1e-6 and counted.high - counted.low > 0.004
+
+    def test_a_large_constant_gap_is_found(self, test):
+        assert TESTS[test].run(pairs_of([1] * 10, [0.5] * 10, n_rows=20, counts_rows=True), 0.05).p < 0.01
+
+    def test_gaps_that_vary_by_a_row_keep_their_own_variance(self, test):
+        n_rows = np.array([15, 16, 16, 15])
+        scores, run = np.array([[13, 14, 14, 14], [12, 12, 13, 13]]) / n_rows, TESTS[test].run
+        np.testing.assert_array_equal(
+            run(pairs_of(*scores, 1 / 3, n_rows, True), 0.05), run(pairs_of(*scores, 1 / 3), 0.05)
+        )
+
     def test_fewer_than_two_pairs_are_not_tested(self, test):
         pairs = pairs_of([[1, 2], [1, np.nan]], [[3, np.nan], [np.nan, 2]])
         assert np.isnan(TESTS[test].run(pairs, 0.05).p).all()
@@ -122,7 +148,26 @@ class TestEdges:
         np.testing.assert_allclose(run(pairs_of(a * unit, b * unit), 0.05).p, run(pairs_of(a, b), 0.05).p)
 
 
-def test_on_overlapping_splits_only_the_corrected_test_stays_near_its_level():
-    equal, unequal = map(rates, simulate((30, 10, 1), 150))
-    assert equal["corrected"] < 0.12 and min(equal["paired"], equal["student"], equal["wilcoxon"]) > 0.2
-    assert unequal["corrected"] > 0.3
+def test_the_stored_rates_are_those_of_the_simulation_and_the_plain_tests_err_far_more():
+    ((equal, unequal),) = simulate({("holdout", 0.1): [30]}, 300).values()
+    stored = json.loads(RATES.read_text())["30 holdouts of 10%"]["0.05"]
+    assert rate("corrected", equal) == pytest.approx(stored, abs=0.04) and rate("corrected", unequal) > 0.3
+    assert min(rate(test, equal) for test in ("paired", "student", "wilcoxon")) > 0.3
+
+
+def test_the_simulated_learner_is_scikit_learns():
+    x, tested = np.random.default_rng(0).normal(size=(200, 4)), rows_tested("kfold", 2, 4, 0)
+    expected = [KNeighborsClassifier().fit(x[~rows], Y[~rows]).score(x[rows], Y[rows]) for rows in tested.T]
+    np.testing.assert_allclose(accuracies(x, tested), expected)
+
+
+def test_holm_counts_copies_once():
+    p = np.array([0.01, 0.002, 0.03, np.nan])
+    copy_of = np.array([0, 1, 2, 3, 1, 1, 0])
+    np.testing.assert_allclose(holm(p[copy_of], copy_of), holm(p)[copy_of])
+    # Copies that differ by luck: the best of four is no likelier to pass than one test.
+    draws = np.random.default_rng(0).random((2000, 5))
+    rejected = [(holm(draw, np.array([0, 0, 0, 0, 1])) < 0.1).any() for draw in draws]
+    assert np.mean(rejected) == pytest.approx(1 - 0.95**2, abs=0.02)
+    within = multipletests([0.001, 0.4, 0.01], method="fdr_bh")[1]
+    np.testing.assert_allclose(holm(np.array([0.001, 0.4, 0.01, 0.9]), np.array([0, 0, 0, 1])), [*(2 * within), 0.9])

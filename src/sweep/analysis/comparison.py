@@ -64,7 +64,7 @@ def compare(
         comparisons = f"{counted(count, 'comparison')} at ratio 1"
         scores.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
     described: dict[str, Any] = {"reference": reference, "reference_at": place, "across_ratios": scores.across_ratios}
-    return scores.annotated(Comparison(**vars(result), **described, record=record_of(table)))
+    return scores.annotated(Comparison(**vars(result), **described, record=record_of(result)))
 
 
 def entered_reference(scores: Scores, reference: str | None, at: Where) -> tuple[str, Where]:

@@ -8,10 +8,12 @@ from numbers import Real
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.duplicates import named_copies, originals
+from sweep.analysis.duplicates import counted_once, named_copies, originals, same_comparison
+from sweep.analysis.false_positives import false_positive_note
 from sweep.analysis.measures import Measure
 from sweep.analysis.results import Contrast, Note, caution, texts
 from sweep.analysis.scores import Scores, split_count
+from sweep.analysis.selection_scores import rows_behind
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, choices, counted, listing
@@ -26,6 +28,7 @@ DEFAULT_ROPE = 0.01
 SettingIndex = Ints
 # A table before it is a DataFrame, on which each step would cost more than the tests do. A report makes thousands.
 Columns = dict[str, np.ndarray]
+_BY_VARIANCE = ("corrected", "paired", "bayes")  # of the gap
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 _COLUMNS = [
     *SETTINGS,
@@ -118,19 +121,30 @@ def contrast(
             )
     if not tables:
         raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(texts(scores.warnings))]))
-    table = _with_verdicts({key: np.concatenate([part[key] for part in tables]) for key in tables[0]}, testing)
-    scores.notes[:0] = map(Note, _method_notes(table, testing, signs))
-    scores.warnings += _warnings(table, testing)
+    table = {key: np.concatenate([part[key] for part in tables]) for key in tables[0]}
     original_of = originals(scores.cube, dict.fromkeys(table["dataset"]))
+    copy_of = same_comparison(table, original_of)
+    used, table = table["splits"], _with_verdicts(table, copy_of, testing)
+    n_tests = len(np.unique(copy_of[~np.isnan(table["p"])]))
+    notes = _method_notes(table, n_tests, testing, signs)
+    if testing.test == "corrected" and n_tests:
+        notes.append(false_positive_note(scores.cube, used[~np.isnan(table["p"])], testing.alpha))
+    scores.notes[:0] = map(Note, notes)
+    if ((table["flag"] == "degenerate") & (table["verdict"] != "degenerate")).any() and testing.test in _BY_VARIANCE:
+        scores.note("A gap of the same number of rows on every split gets the least variance that so many rows have.")
+    scores.warnings += _warnings(table, n_tests, testing)
     if copies := named_copies(original_of):
-        scores.notes.append(caution(f"any count of these verdicts has the same data in it more than once: {copies}."))
+        scores.notes.append(
+            caution(f"the same data counts once in the correction and in counts of verdicts: {copies}.")
+        )
     higher_is_better = {metric: sign > 0 for metric, sign in signs.items()}
     return Contrast(pd.DataFrame(table), testing, higher_is_better, original_of)
 
 
-def record_of(table: pd.DataFrame) -> dict[str, dict[str, int]]:
+def record_of(result: Contrast) -> dict[str, dict[str, int]]:
     """Each algorithm's wins, ties and losses against the reference."""
     counts: dict[str, Counter[str]] = {}
+    table = counted_once(result.frame, result.originals)
     for algorithm, verdict in zip(table["algorithm"].tolist(), table["verdict"].tolist(), strict=True):
         if verdict != "reference":
             counts.setdefault(algorithm, Counter())[_OUTCOMES.get(verdict, "untested")] += 1
@@ -148,7 +162,9 @@ def _rows(
     subject, other = by_split(values, subjects), by_split(values, references)
     both = ~np.isnan(subject + other)
     n_test, n_train = ((by_split(scores[size], subjects) * both).sum(axis=1) for size in ("n_test", "n_train"))
-    pairs = Pairs(subject, other, n_test / np.maximum(n_train, 1))
+    n_rows = rows_behind(scores.cube, measure.metric)
+    fewer_rows = np.minimum(by_split(n_rows, subjects), by_split(n_rows, references))
+    pairs = Pairs(subject, other, n_test / np.maximum(n_train, 1), fewer_rows, measure.counts_rows)
     result = testing.method.run(pairs, testing.alpha)
     flags = [~pairs.testable, pairs.identical, pairs.constant_gap]
     gain = np.sign(result.effect_size) * measure.sign()
@@ -160,6 +176,7 @@ def _rows(
         **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},
         **result._asdict(),
         "n_pairs": pairs.m,
+        "splits": both,
         "flag": np.select(flags, ["too few splits", "identical", "degenerate"], ""),
         "side": np.where(gain > 0, "better", "worse"),
         "is_reference": (subjects == references).all(axis=0),
@@ -175,7 +192,7 @@ def _posterior_columns(pairs: Pairs, rope: float, sign: int) -> dict[str, Floats
     return dict(zip(("p_worse", "p_equivalent", "p_better"), posterior(pairs, widths)[::sign], strict=True))
 
 
-def _with_verdicts(table: Columns, testing: Testing) -> Columns:
+def _with_verdicts(table: Columns, copy_of: Ints, testing: Testing) -> Columns:
     """Adjust over the whole table, and give the verdicts."""
     itself = table["is_reference"]
     for name in table:
@@ -188,7 +205,7 @@ def _with_verdicts(table: Columns, testing: Testing) -> Columns:
         constants |= {"p": np.nan, "p_adjusted": np.nan, "correction": "none", "rope": testing.width}
         verdicts |= {side: table[f"p_{side}"] > 1 - testing.alpha for side in ("worse", "equivalent", "better")}
     else:
-        table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"])
+        table["p_adjusted"] = CORRECTIONS[testing.correction](table["p"], copy_of)
         verdicts |= {
             side: (table["p_adjusted"] < testing.alpha) & (table["side"] == side) for side in ("worse", "better")
         }
@@ -197,7 +214,7 @@ def _with_verdicts(table: Columns, testing: Testing) -> Columns:
     return {column: table[column] for column in _COLUMNS if column in table}
 
 
-def _method_notes(table: Columns, testing: Testing, signs: dict[str, int]) -> list[str]:
+def _method_notes(table: Columns, n_tests: int, testing: Testing, signs: dict[str, int]) -> list[str]:
     method, size = testing.method, split_count(table["n_pairs"][table["verdict"] != "reference"])
     if np.isin(table["verdict"], ["reference", "untested", "degenerate"]).all():
         return [f"{method.title}, n = {size}: no comparison in this table can be tested."]
@@ -210,7 +227,7 @@ def _method_notes(table: Columns, testing: Testing, signs: dict[str, int]) -> li
             f"{method.title}, n = {size}; a verdict needs a probability above {1 - testing.alpha:g}. No correction.",
             f"The region of practical equivalence is {listing(ropes)}.",
         ]
-    family = counted(int((~np.isnan(table["p"])).sum()), "comparison")
+    family = counted(n_tests, "comparison")
     correction = "Holm's correction over" if testing.correction == "holm" else "No correction for"
     notes = [f"{method.title}, two-sided, n = {size}, α = {testing.alpha:g}. {correction} the {family} in this table."]
     if not method.allows_for_overlap:
@@ -218,13 +235,13 @@ def _method_notes(table: Columns, testing: Testing, signs: dict[str, int]) -> li
     return notes
 
 
-def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
-    def named(flag: str) -> tuple[str, str]:
-        rows = zip(*(table[axis][table["flag"] == flag].tolist() for axis in SETTINGS), strict=True)
+def _warnings(table: Columns, n_tests: int, testing: Testing) -> Iterator[Note]:
+    def named(verdict: str) -> tuple[str, str]:
+        rows = zip(*(table[axis][table["verdict"] == verdict].tolist() for axis in SETTINGS), strict=True)
         places = ["/".join(map(str, row)) for row in rows]
         return counted(len(places), "comparison"), listing(places, 3)
 
-    (count, places), tested = named("too few splits"), ~np.isnan(table["p"])
+    (count, places), tested = named("untested"), ~np.isnan(table["p"])
     if places and max(table["n"].max(), table["reference_n"].max()) < 2:
         yield Note("A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec.")
     elif places:
@@ -233,7 +250,7 @@ def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
     if places:
         yield Note(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
     if testing.test == "wilcoxon" and tested.any():
-        most, family = int(table["n_pairs"][tested].max()), int(tested.sum()) if testing.correction == "holm" else 1
+        most, family = int(table["n_pairs"][tested].max()), n_tests if testing.correction == "holm" else 1
         if least_p(most) * family >= testing.alpha and (table["p_adjusted"][tested] >= testing.alpha).all():
             problem = f"With {most} splits, no gap is large enough for this test to find it in this table."
             yield Note(f"{problem} Add splits, or narrow the table with --where.", "powerless")

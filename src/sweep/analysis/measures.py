@@ -42,6 +42,10 @@ class Measure:
         return task == "regression" and (self.metric.has_unit if self.metric else self.function is not None)
 
     @property
+    def counts_rows(self) -> bool:
+        return self.metric is not None and self.metric.counts_rows
+
+    @property
     def needs_noise(self) -> bool:
         """Whether it asks which corrupted rows were kept, and so says little on clean data."""
         return isinstance(self.metric, SelectionMetric) and self.metric.needs_rows

@@ -130,7 +130,7 @@ def _test(of_reference: Floats, own: Floats, relative: Mask, testing: Testing) -
 
 
 def _with_verdicts(table: Columns, testing: Testing) -> Columns:
-    adjusted = CORRECTIONS[testing.correction](table["p"])
+    adjusted = CORRECTIONS[testing.correction](table["p"], None)
     verdicts = {"untested": table["n_datasets"] < 2}
     if testing.bayes:
         verdicts |= {name.removeprefix("p_"): table[name] > 1 - testing.alpha for name in _POSTERIOR}

@@ -17,7 +17,7 @@ from sweep.analysis.measures import Measure
 from sweep.analysis.rescoring import column_order_warning, rescore
 from sweep.analysis.results import Note, Result, caution
 from sweep.analysis.rows import Entries, require_rows
-from sweep.analysis.selection_scores import COUNTS, nothing_to_find_note, score_selection, two_stage_note
+from sweep.analysis.selection_scores import COUNTS, nothing_to_measure, score_selection, two_stage_note
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS, has_fitted_space, never_ran, skips_by_reason
 from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.analysis.titles import Titles, titles_of
@@ -132,7 +132,12 @@ class Scores:
         if finite:
             values = np.where(np.isinf(values), np.nan, values)
         absent = np.isnan(values)
-        self._name_missing(measure.name, cells & absent, "undefined or infinite" if finite else "undefined", found)
+        missing = cells & absent
+        for reason, undefined in nothing_to_measure(self.cube, measure.metric, cells).items():
+            count = counted(int(undefined.sum()), "cell")
+            self.note(f"{measure.name} is undefined where {reason}, which leaves out {count}.")
+            missing = missing & ~undefined
+        self._name_missing(measure.name, missing, "undefined or infinite" if finite else "undefined", found)
         if "run" in self.cube:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
             self._spanned.add(self.cube, ~absent)
@@ -142,12 +147,8 @@ class Scores:
             self.note(dataset_space_note([measure.name]))
         if measure.variable in ALL_DIAGNOSTICS and "hubness_k" in self.cube.coords:
             self._note_differing_k(measure.name, np.asarray(~absent.all(axis=(1, 2, 3, 4))))
-        for text in (
-            column_order_warning(self.cube, measure, ~absent),
-            nothing_to_find_note(self.cube, measure, ~absent),
-        ):
-            if text:
-                self.warnings.append(Note(text, "caution"))
+        if text := column_order_warning(self.cube, measure, ~absent):
+            self.warnings.append(Note(text, "caution"))
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values

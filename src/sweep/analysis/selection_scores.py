@@ -4,7 +4,6 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, array_of, stored_values
-from sweep.analysis.measures import Measure
 from sweep.analysis.rows import WITHOUT_ROWS, Entries, batches_by_weight, read_lists, without_rows
 from sweep.analysis.sizes import SIZES, filters_of, generated, keeps_every_row
 from sweep.arrays import Floats, Mask
@@ -18,15 +17,36 @@ COUNTS = (*SIZES, "n_corrupted")
 LISTS = ("rows/prototype_start", "rows/corrupted_start")
 
 
+def _row_counts(cube: xr.Dataset) -> RowCounts:
+    """Without the corrupted rows that were kept, which are in no denominator."""
+    train, prototypes, corrupted = (stored_values(cube, name) for name in ("n_train", "n_prototypes", "n_corrupted"))
+    return RowCounts(train, prototypes, corrupted, np.full_like(train, np.nan))
+
+
+def rows_behind(cube: xr.Dataset, metric: object) -> Floats:
+    """For each cell, the number of rows that its score is taken over."""
+    return metric.quotient(_row_counts(cube))[1] if isinstance(metric, SelectionMetric) else array_of(cube, "n_test")
+
+
+def nothing_to_measure(cube: xr.Dataset, metric: object, cells: Mask) -> dict[str, Mask]:
+    """By reason, those of the cells that are done and yet have no such score. Unlike a gap, no run could fill them."""
+    if not isinstance(metric, SelectionMetric):
+        return {}
+    found, left = {}, cells & (array_of(cube, "status") == Status.DONE) & ~generated(cube)
+    for reason, undefined in metric.undefined(_row_counts(cube)).items():
+        found[reason], left = left & undefined, left & ~undefined
+    return {reason: own for reason, own in found.items() if own.any()}
+
+
 def score_selection(cube: xr.Dataset, entries: Entries | None, metric: SelectionMetric, cells: Mask) -> CellValues:
     """The scores of the given done cells, and NaN for all others."""
     corrupted_kept = _corrupted_kept(cube, entries, cells) if metric.needs_rows else np.full_like(cells, np.nan, float)
-    train, prototypes, corrupted = (stored_values(cube, name) for name in ("n_train", "n_prototypes", "n_corrupted"))
-    above, below = metric.quotient(RowCounts(train, prototypes, corrupted, corrupted_kept))
+    above, below = metric.quotient(_row_counts(cube)._replace(corrupted_kept=corrupted_kept))
     found = CellValues(above / np.where(cells & (below != 0), below, np.nan))
     if metric.needs_rows:
         found.leave_out(cells & generated(cube), GENERATED_POINTS)
-        found.leave_out(cells & (below == 0), metric.undefined)
+        for reason, undefined in nothing_to_measure(cube, metric, cells).items():
+            found.leave_out(undefined, reason)
         unknown, earlier = cells & np.isnan(corrupted_kept), "an earlier version computed them, and"
         if WITHOUT_ROWS in cube:
             found.leave_out(unknown & without_rows(cube), f"{earlier} this Dataset's store no longer has their lists")
@@ -56,20 +76,6 @@ def _corrupted_kept(cube: xr.Dataset, entries: Entries | None, cells: Mask) -> F
         prototypes, corrupted = (read_lists(cube, entries, part, places[batch]) for part in ("prototype", "corrupted"))
         kept += [np.isin(hit, rows).sum() for hit, rows in zip(corrupted, prototypes, strict=True)]
     return np.where(listed, cell_array(cells.shape, places, np.array(kept, float), np.nan), counts)
-
-
-def nothing_to_find_note(cube: xr.Dataset, measure: Measure, cells: Mask) -> str:
-    """Empty unless some of the cells score 0 only because no row is corrupted."""
-    if measure.name not in ("filter_precision", "filter_f1") or not measure.needs_noise:
-        return ""
-    clean = (cells & (array_of(cube, "n_corrupted") == 0)).any(axis=(0, 1, 2, 3))
-    if not clean.any():
-        return ""
-    settings = listing(cube["noise"].to_numpy()[clean], 4)
-    return (
-        f"{measure.name} is 0 for every method where no row is corrupted, as at {settings}. "
-        "Those cells are included; choose others with --where noise=…, and use clean_lost on clean labels."
-    )
 
 
 def two_stage_note(cube: xr.Dataset, cells: Mask, ratios: Floats) -> str:

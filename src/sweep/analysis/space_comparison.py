@@ -132,7 +132,7 @@ def compare_spaces(scores: Scores, at: Where, where: Where, testing: Testing) ->
     ]
     table["skewness"], table["reference_skewness"] = _paired_skewness(scores, subjects, references, keep["split"])
     table["hubness_k"] = scores["hubness_k"][subjects[0]] if "hubness_k" in scores.cube.coords else np.nan
-    described: dict[str, Any] = {"reference": None, "reference_at": place, "record": record_of(table)}
+    described: dict[str, Any] = {"reference": None, "reference_at": place, "record": record_of(result)}
     tasks = dict(zip(scores["dataset"], scores["task"], strict=True))
     with_unit = {
         m.name

@@ -12,9 +12,10 @@ from sweep.analysis.filters import column_names, coordinate, masks
 from sweep.analysis.measures import Measure
 from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
+from sweep.analysis.selection_scores import nothing_to_measure
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.analysis.spaces import SpaceDefinition, spaces_of
-from sweep.arrays import Mask
+from sweep.arrays import Floats, Mask
 from sweep.errors import InputError, choices, listing
 from sweep.schema import DIMENSIONS, Status
 from sweep.sparse_cells import held_like
@@ -133,27 +134,42 @@ def _pooled(values: np.ndarray, groups: list[np.ndarray], axes: list[int], how: 
     return values
 
 
+def _copies_as_one(
+    scores: Scores, values: Floats, cells: Mask, groups: list[np.ndarray]
+) -> tuple[Floats, Mask, list[np.ndarray]]:
+    """With one dataset, of their mean values, in place of those in a group that hold the same data."""
+    original_of = originals(scores.cube, scores["dataset"])
+    places: dict[tuple[int, str], int] = {}
+    keys = zip(groups[0], map(original_of.__getitem__, scores["dataset"]), strict=True)
+    merged = [np.array([places.setdefault(key, len(places)) for key in keys])]
+    if len(places) == len(groups[0]):
+        return values, cells, groups
+    total, n = _pooled(values, merged, [0]), _pooled(cells.astype(int), merged, [0])
+    return total / np.maximum(n, 1), n > 0, [np.array([group for group, _ in places]), *groups[1:]]
+
+
 def _summarise(scores: Scores, measure: Measure, wanted: Mask, keys: list[str]) -> pd.DataFrame:
     values = scores.of(measure, wanted)
-    usable = ~np.isnan(values)
+    expected = wanted
+    for undefined in nothing_to_measure(scores.cube, measure.metric, wanted).values():
+        expected = expected & ~undefined
     frames, groups = map(list, zip(*(_groups(scores.cube, keys, dimension) for dimension in DIMENSIONS), strict=True))
     others = [axis for axis in range(len(DIMENSIONS)) if axis != _SPLIT]
-    total, n_usable, n_wanted = (
-        _pooled(array, groups, others)
-        for array in (np.where(usable, values, 0), usable.astype(int), wanted.astype(int))
-    )
-    # A split with a cell missing would stand for other cells than the rest do, so it does not count.
-    whole = (n_usable == n_wanted) & (n_wanted > 0)
-    means = np.where(whole, total / np.maximum(n_usable, 1), 0)
+    is_row = _pooled(wanted, groups, [*others, _SPLIT], np.logical_or)
+    values, expected, distinct = _copies_as_one(scores, np.where(expected, values, 0), expected, groups)
+    # A split with a cell missing would stand for other cells than the rest do, so its total stays NaN.
+    total, n_expected = (_pooled(array, distinct, others) for array in (values, expected.astype(int)))
+    whole = ~np.isnan(total) & (n_expected > 0)
+    means = np.where(whole, total / np.maximum(n_expected, 1), 0)
     n = _pooled(whole.astype(int), groups, [_SPLIT])
     with np.errstate(invalid="ignore", divide="ignore"):
         mean = _pooled(means, groups, [_SPLIT]) / n
         by_split = held_like(mean, np.nan, like=means).take(groups[_SPLIT], _SPLIT)
         deviations = np.where(whole, means - by_split, 0)
         sd = np.where(n > 1, _pooled(deviations, groups, [_SPLIT], np.hypot) / np.sqrt(n - 1), np.nan)
-    shown = np.nonzero(_pooled(n_wanted, groups, [_SPLIT]))
+    shown = np.nonzero(is_row)
     columns = {key: _taken(frame[key].to_numpy(), i) for frame, i in zip(frames, shown, strict=True) for key in frame}
-    _explain_pooling(scores, measure, wanted, groups, n_wanted)
+    _explain_pooling(scores, measure, wanted, groups, n_expected)
     statistics = {"metric": measure.name, "mean": mean[shown], "sd": sd[shown], "n": n[shown]}
     return pd.DataFrame({key: columns[key] for key in keys} | statistics)
 
@@ -187,7 +203,7 @@ def _explain_pooling(
     ]
     if pooled:
         scores.note(f"Each split's {measure.name} is a mean over {listing(pooled)}.")
-        if n_wanted[n_wanted > 0].min() < n_wanted.max():
+        if len(np.unique(n_wanted[n_wanted > 0])) > 1:
             scores.note("The rows are means over different numbers of cells: not every setting applies to all.")
         elif _cover_different_settings(wanted, groups):
             scores.note("The rows are means over different settings: not every setting applies to all.")
@@ -199,7 +215,7 @@ def _explain_pooling(
             if copies := named_copies(
                 originals(scores.cube, scores["dataset"][used["dataset"] & (dataset_groups == group)])
             ):
-                scores.note(f"The mean over datasets counts the same data more than once: {copies}.")
+                scores.note(f"The same data counts as one dataset, with the mean of its scores: {copies}.")
     if "dataset" in pooled and any(map(measure.has_unit, scores["task"][used["dataset"]])):
         scores.warn(
             f"{measure.name} is averaged across datasets, whose targets differ in scale; add --by dataset, or use r2."

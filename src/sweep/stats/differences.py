@@ -13,19 +13,37 @@ from sweep.stats.signed_rank import hodges_lehmann, signed_rank
 
 
 class Pairs:
-    """The splits that both sides have. `test_share` is each comparison's n_test / n_train."""
+    """The splits that both sides have. `test_share` is each comparison's n_test / n_train.
 
-    def __init__(self, scores: Floats, reference: Floats, test_share: Floats) -> None:
+    `n_rows` has the number of rows behind each score. With `counts_rows`, a score moves by about 1 / n_rows for each
+    row that is right or wrong, so no finer variation of the gap is evidence of its variance.
+    """
+
+    def __init__(
+        self, scores: Floats, reference: Floats, test_share: Floats, n_rows: Floats, counts_rows: bool = False
+    ) -> None:
         both = ~np.isnan(scores) & ~np.isnan(reference)
-        scores, reference = np.where(both, scores, np.nan), np.where(both, reference, np.nan)
+        scores, reference, n_rows = (np.where(both, values, np.nan) for values in (scores, reference, n_rows))
         self.test_share = test_share
         self.differences, self.slacks = difference(scores, reference), slack(scores, reference)
         self.subject, self.reference, self.gap = moments(scores), moments(reference), moments(self.differences)
         self.m = self.gap.n
         self.testable: Mask = self.m > 1
         self.identical: Mask = self.testable & ~(np.abs(self.differences) > 0).any(axis=1)
-        varies = (np.abs(self.differences - self.gap.mean[:, None]) > self.slacks).any(axis=1)
-        self.constant_gap: Mask = self.testable & ~self.identical & ~varies
+        usual_rows = moments(n_rows).mean
+        resolution = np.maximum(np.fmax.reduce(self.slacks, axis=1), counts_rows * 0.5 / usual_rows)
+
+        def is_constant(values: Floats) -> Mask:
+            """As a mean or as a total: 19 rows of 1,695 and 19 of 1,696 are the same loss."""
+            forms = np.array([values, values * (n_rows / usual_rows[:, None])])
+            return np.asarray((np.fmax.reduce(forms, axis=2) - np.fmin.reduce(forms, axis=2) <= resolution).any(axis=0))
+
+        self.constant_gap: Mask = self.testable & ~self.identical & is_constant(self.differences)
+        self.constant_scores: Mask = self.constant_gap & is_constant(scores) & is_constant(reference)
+        # Two learners that are a share q apart disagree on at least that share of the rows, so over samples of rows
+        # their gap has at least the binomial variance. Laplace's estimate of q keeps that above 0.
+        q = (np.minimum(np.abs(self.gap.mean), 1) * usual_rows + 1) / (usual_rows + 2)
+        self.least_sd: Floats = np.sqrt(q * (1 - q) / usual_rows) if counts_rows else np.full(len(q), np.nan)
 
 
 class Inference(NamedTuple):
@@ -46,7 +64,7 @@ class _Spread(NamedTuple):
 
 
 def _paired(pairs: Pairs, overlap: Floats | float = 0) -> _Spread:
-    sd = np.where(pairs.constant_gap, np.nan, pairs.gap.sd)
+    sd = np.where(pairs.constant_gap, np.maximum(pairs.gap.sd, pairs.least_sd), pairs.gap.sd)
     return _Spread(sd * np.sqrt(1 / pairs.m + overlap), (pairs.m - 1).astype(float), sd)
 
 
@@ -54,16 +72,20 @@ def _corrected(pairs: Pairs) -> _Spread:
     return _paired(pairs, pairs.test_share)
 
 
+def _sds_of_sides(pairs: Pairs) -> Floats:
+    sds = np.array([pairs.subject.sd, pairs.reference.sd])
+    return np.where(pairs.constant_scores, np.maximum(sds, pairs.least_sd / np.sqrt(2)), sds)
+
+
 def _student(pairs: Pairs) -> _Spread:
-    sd = np.hypot(pairs.subject.sd, pairs.reference.sd) / np.sqrt(2)
-    sd[pairs.constant_gap & (sd <= slack(pairs.subject.mean, pairs.reference.mean))] = np.nan
+    sd = np.hypot.reduce(_sds_of_sides(pairs)) / np.sqrt(2)
     return _Spread(sd * np.sqrt(2 / pairs.m), 2 * (pairs.m - 1.0), sd)
 
 
 def _welch(pairs: Pairs) -> _Spread:
     """With equal numbers of splits, only the degrees of freedom differ from Student's."""
     pooled = _student(pairs)
-    shares = np.square([pairs.subject.sd / pooled.sd, pairs.reference.sd / pooled.sd]) / 2
+    shares = np.square(_sds_of_sides(pairs) / pooled.sd) / 2
     return pooled._replace(freedom=(pairs.m - 1) / np.square(shares).sum(axis=0))
 
 
@@ -88,6 +110,10 @@ def _wilcoxon(pairs: Pairs, alpha: float) -> Inference:
         differences = pairs.differences[i, present]
         result.statistic[i], result.p[i], result.effect_size[i] = signed_rank(differences, pairs.slacks[i, present])
         result.difference[i], result.low[i], result.high[i] = hodges_lehmann(differences, alpha)
+    # The ranks of a constant gap give an interval of no width.
+    constant, paired = pairs.constant_gap, _t_test(_paired)(pairs, alpha)
+    result.low[constant] = np.minimum(result.low, paired.low)[constant]
+    result.high[constant] = np.maximum(result.high, paired.high)[constant]
     return result
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc, ndtr
 
-from sweep.arrays import Floats, Mask
+from sweep.arrays import Floats, Ints, Mask
 from sweep.stats.across_datasets import commensurable_differences
 from sweep.stats.descriptive import average_ranks, slack
 from sweep.stats.rank_sums import doubled, tails
@@ -99,12 +99,27 @@ def cliques(differ: Mask, k: int) -> list[range]:
     return runs
 
 
-def holm(p: Floats) -> Floats:
-    """A NaN is no test, and does not count towards the family."""
-    order = np.argsort(p, kind="stable")[: np.count_nonzero(~np.isnan(p))]
+def holm(p: Floats, copy_of: Ints | None = None) -> Floats:
+    """A NaN is no test, and does not count towards the family.
+
+    Tests with one number in `copy_of` are of the same data, and count once, with Simes's p: an exact copy then
+    changes nothing, and the luckiest of several shuffled ones gains nothing.
+    """
+    tested = np.flatnonzero(~np.isnan(p))
+    _, members, sizes = np.unique(
+        tested if copy_of is None else copy_of[tested], return_inverse=True, return_counts=True
+    )
+    own = p[tested]
+    for copies in (np.flatnonzero(members == member) for member in np.flatnonzero(sizes > 1)):
+        falling = copies[np.argsort(-own[copies])]
+        own[falling] = np.minimum.accumulate(own[falling] * (len(copies) / np.arange(len(copies), 0, -1)))
+    least = np.ones(len(sizes))
+    np.minimum.at(least, members, own)
+    order = np.argsort(least, kind="stable")
+    factors, places = np.arange(len(order), 0, -1), np.argsort(order)[members]
     adjusted = np.full(len(p), np.nan)
-    adjusted[order] = np.minimum(np.maximum.accumulate(p[order] * np.arange(len(order), 0, -1)), 1)
-    return adjusted
+    adjusted[tested] = np.maximum(np.maximum.accumulate(least[order] * factors)[places], own * factors[places])
+    return np.minimum(adjusted, 1)
 
 
-CORRECTIONS: dict[str, Callable[[Floats], Floats]] = {"holm": holm, "none": np.copy}
+CORRECTIONS: dict[str, Callable[[Floats, Ints | None], Floats]] = {"holm": holm, "none": lambda p, copy_of: p.copy()}

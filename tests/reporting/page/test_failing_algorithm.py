@@ -183,13 +183,13 @@ def test_copies_of_a_dataset_weigh_once_in_the_findings(blank):
     cube.attrs = copy.deepcopy(cube.attrs)
     (stored,) = (label for label in cube.attrs["labels"]["dataset"] if label["label"] == "size45")
     cube.attrs["labels"]["dataset"] = [
-        stored | {"label": name, "definition": stored["definition"] | {"fingerprint": fingerprint}}
-        for name, fingerprint in zip(DATASETS, "aaab", strict=True)
+        stored | {"label": name, "definition": stored["definition"] | {"fingerprint": name}, "content": content}
+        for name, content in zip(DATASETS, "aaab", strict=True)
     ]
     text = " ".join(opening_view(cube)[0])
     assert "By MSE on 2 datasets" in text and "the median loss is 27.5% of the clean MSE" in text
     assert "the smallest for rbfn-random (20.0%) and the largest for rbfn-pam (50.0%)" in text
-    assert "more than once: d1, d2 hold the same data as d0" in text
+    assert "counts of verdicts: d1, d2 hold the same data as d0" in text
 
 
 @pytest.mark.slow

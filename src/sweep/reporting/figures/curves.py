@@ -15,6 +15,7 @@ from sweep.analysis.measures import Measure
 from sweep.analysis.noise_effects import noise_series
 from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
+from sweep.analysis.selection_scores import rows_behind
 from sweep.analysis.sizes import off_ratio, size_is_open
 from sweep.analysis.skipped_cells import has_fitted_space, skips_by_reason
 from sweep.analysis.summary import SETTINGS
@@ -71,7 +72,8 @@ class Curves:
         scores = self._values(measure.variable)
         self._scored = ~np.isnan(scores)
         share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
-        pairs = Pairs(scores, np.zeros_like(scores), share)
+        n_rows = by_split(rows_behind(cube, measure.metric), self._settings)
+        pairs = Pairs(scores, np.zeros_like(scores), share, n_rows, measure.counts_rows)
         overlap = testing.method.allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)

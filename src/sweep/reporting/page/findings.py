@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from sweep.analysis.cell_details import without_diagnostics
+from sweep.analysis.duplicates import counted_once
 from sweep.analysis.results import (
     Contrast,
     Note,
@@ -106,7 +107,7 @@ def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Ite
         "beyond-uniform": (f"of {placed} with as much placed uniformly", f"the score under {placed}"),
     }
     for name, (compared, subject) in contrasts.items():
-        tables = [result.compared for result in results[name] if isinstance(result, Contrast)]
+        tables = [counted_once(own.compared, own.originals) for own in results[name] if isinstance(own, Contrast)]
         rows = [row for table in tables for row in table.to_dict("records")]
         if any(row["verdict"] != "untested" for row in rows):
             tally = _tally(compared, subject, rows, report.testing.bayes)

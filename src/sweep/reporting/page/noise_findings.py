@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.duplicates import counted_once
 from sweep.analysis.results import Robustness
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -13,7 +14,7 @@ from sweep.stats.descriptive import TOLERANCE
 
 def direction(results: list[Robustness]) -> str:
     """Each result is of one metric."""
-    losses = np.concatenate([result.frame["loss"] for result in results])
+    losses = np.concatenate([counted_once(result.frame, result.originals)["loss"] for result in results])
     n_estimates = int((~np.isnan(losses)).sum())
     text = f"Significant or not, the estimate is a loss in {(losses > 0).sum():,} of {n_estimates:,}"
     if n_estimates < len(losses):

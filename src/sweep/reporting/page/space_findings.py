@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from sweep.analysis.duplicates import counted_once
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
 from sweep.analysis.spaces import at_which_k
@@ -22,7 +23,8 @@ def space_changes(result: SpaceComparison) -> Iterator[str]:
         # Datasets of the same data weigh as one.
         by_dataset = rows.dropna(subset=["fall", "gain"]).groupby(rows["dataset"].map(result.originals))
         means = by_dataset[["reference_skewness", "skewness", "fall", "gain"]].mean()
-        yield f"With {change}, {_verdicts(rows, metric, result.testing.bayes)}.{_hubness(means, rows)}"
+        verdicts = _verdicts(counted_once(rows, result.originals), metric, result.testing.bayes)
+        yield f"With {change}, {verdicts}.{_hubness(means, rows)}"
     if rest := [str(change) for change, _ in changes[_MOST_CHANGES:]]:
         yield f"Spaces has {counted(len(rest), 'more change')} for {metric}: {listing(rest, 4)}."
 
