@@ -304,6 +304,7 @@ def _space_coordinates(space: SpaceSetting) -> dict[str, Any]:
 
 
 def _noise_label(noise: Noise) -> Label:
-    coordinates = {"noise_model": noise.model.name, "noise_rate": noise.rate}
+    has_rate = noise.model.method.takes_rate or not noise.model.code  # clean labels have the rate 0
+    coordinates = {"noise_model": noise.model.name, "noise_rate": noise.rate if has_rate else None}
     coordinates |= _coordinates(noise.model.settings, "noise_", "noise")
     return _label(noise.label, noise.definition, noise.model.revisions, coordinates)

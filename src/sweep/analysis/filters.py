@@ -115,7 +115,19 @@ def flags(where: Where) -> str:
 
 def with_absences_named(cube: xr.Dataset) -> xr.Dataset:
     """The stored coordinates are empty where an algorithm has no filter, or its space lacks a key."""
-    return with_spaces_named(_with_filter_named(cube))
+    return with_spaces_named(_with_filter_named(_without_false_rates(cube)))
+
+
+def _without_false_rates(cube: xr.Dataset) -> xr.Dataset:
+    """A cube may hold the rate 0 for a function that takes none. A label spells every real rate."""
+    rateless = [
+        label["label"]
+        for label in cube.attrs["labels"]["noise"]
+        if label["coordinates"]["noise_rate"] == 0 and label["label"] != "none" and "0" not in label["label"].split("-")
+    ]
+    if not rateless or "noise_rate" not in cube.coords:
+        return cube
+    return cube.assign_coords(noise_rate=cube["noise_rate"].where(~cube["noise"].isin(rateless)).variable)
 
 
 def _with_filter_named(cube: xr.Dataset) -> xr.Dataset:

@@ -34,10 +34,10 @@ TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
 
 
 def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
-    """The positions of the noise settings that differ only in rate, by rising rate. Clean labels are in none."""
+    """The positions of the noise settings that differ only in rate, by rising rate. Those without one are in none."""
     series, families = noise_series(cube), dict[str, list[int]]()
     for i in np.argsort(cube["noise_rate"].to_numpy(), kind="stable").tolist():
-        if cube["noise_model"].to_numpy()[i] != "none":
+        if cube["noise_model"].to_numpy()[i] != "none" and not np.isnan(cube["noise_rate"].to_numpy()[i]):
             families.setdefault(f"{series[cube['noise'].to_numpy()[i]]} noise", []).append(i)
     return families
 
@@ -139,6 +139,10 @@ class Curves:
         here, at_one = (np.isin(every, algorithms[ratios == self._ratios.index(one)]) for one in (ratio, 1))
         return list(np.array(self._algorithms, object)[at_one & ~here & size_is_open(self._cube)])
 
+    @property
+    def noise_without_rate(self) -> list[str]:
+        return list(self._cube["noise"].to_numpy()[self._cube["noise_rate"].isnull()])
+
     def fits_spaces(self, algorithms: Sequence[str]) -> bool:
         return bool(has_fitted_space(self._cube)[np.isin(self._algorithms, algorithms)].any())
 
@@ -230,9 +234,15 @@ def curves_note(
         missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
     if only and any(one.fits_spaces(only) for one in curves):
         missing += " Transforms and hubness reductions were fitted on all training rows, before the sample was drawn."
+    if noise is None:
+        missing += _rateless_note(curves[0].noise_without_rate)
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
+
+
+def _rateless_note(noises: Sequence[str]) -> str:
+    return f" Not drawn, as they have no rate: {listing(dict.fromkeys(noises), 6)}." if noises else ""
 
 
 def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
@@ -247,7 +257,7 @@ def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
 
 def loss_charts(result: Robustness, styles: Mapping[str, Style]) -> Iterator[Chart]:
     """The losses against the noise rate."""
-    table, clean = result.frame, result.against == "clean"
+    table, clean = result.frame.dropna(subset="noise_rate"), result.against == "clean"
     found: dict[tuple[str, str], dict[str, dict[str, list[Point]]]] = {}
     keys = ["dataset", "metric", "noise_series", "algorithm", "noise_rate", "loss", "ci_low", "ci_high", "n_pairs"]
     for dataset, metric, noise, algorithm, *point in zip(*(table[key].tolist() for key in keys), strict=True):
@@ -270,6 +280,7 @@ def loss_note(results: Sequence[Robustness]) -> str:
     absent = rows["loss"].isna()
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
+    gaps += _rateless_note(rows["noise"][rows["noise_rate"].isna()].tolist())
     unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
     hurts = "the noise hurts" if results[0].against == "clean" else f"{compared_noise(results)} hurts more"
     estimate, level = results[0].testing.method.estimate, results[0].testing.level

@@ -44,7 +44,8 @@ def _is_least(values: np.ndarray, n_splits: np.ndarray) -> np.ndarray:
 def _least_losses(table: DisplayTable, result: Robustness) -> Places:
     """The table has a row for each dataset, algorithm and kind of noise, and ends in a column for each rate."""
     keys = ("dataset", "algorithm", "noise_series", "noise_rate")
-    datasets, algorithms, series, rates = (result.frame[key].tolist() for key in keys)
+    frame = result.frame.fillna({"noise_rate": np.inf})  # noise without a rate comes last
+    datasets, algorithms, series, rates = (frame[key].tolist() for key in keys)
     rows: dict[tuple[str, str, str], int] = {}
     distinct = sorted(set(rates))
     columns = {rate: len(table.header) - len(distinct) + j for j, rate in enumerate(distinct)}

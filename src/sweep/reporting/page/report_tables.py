@@ -252,7 +252,9 @@ class ReportTables:
         """Cut down to the noise settings that this one can be compared with."""
         if self._controlled is None or self._controlled[0] is not cube or self._controlled[1] != noise:
             rates = cube.variables["noise_rate"].values
-            self._controlled = cube, noise, cube.isel(noise=np.isin(rates, [0, rates[self._place("noise", noise)]]))
+            comparable = np.isin(rates, [0, rates[place := self._place("noise", noise)]])
+            comparable[place] = True  # also if it has no rate
+            self._controlled = cube, noise, cube.isel(noise=comparable)
         return self._controlled[2]
 
     def summary(self, measure: Measure, view: View) -> Summary:

@@ -155,7 +155,8 @@ def _spaces(result: SpaceComparison) -> DisplayTable:
 
 def _robustness(result: Robustness) -> DisplayTable:
     """A row for each algorithm and kind of noise, with the rate growing to the right."""
-    table, clean, names = result.frame, result.against == "clean", Names(result.titles)
+    clean, names = result.against == "clean", Names(result.titles)
+    table = result.frame.fillna({"noise_rate": math.inf})  # noise without a rate comes last
     rates, most = sorted(set(table["noise_rate"])), int(table["n_pairs"].max())
 
     def loss(row: ResultRow) -> TableCell:
@@ -168,7 +169,7 @@ def _robustness(result: Robustness) -> DisplayTable:
         mean, sd, n = (rows[0][f"reference_{key}"] for key in _MOMENTS)
         return [TableCell(mean_and_sd(mean, sd, n, most)), *losses] if clean else losses
 
-    columns = [f"loss at {rate:g}" for rate in rates]
+    columns = [f"loss at {rate:g}" if rate < math.inf else "loss (no rate)" for rate in rates]
     columns = ["clean", *columns] if clean else [f"extra {column}" for column in columns]
     # A title is of one rate, so it can name a row only if that has no other.
     settings = dict.fromkeys(
