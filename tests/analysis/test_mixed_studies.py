@@ -1,4 +1,4 @@
-"""Numbered classes in users' metrics, noise that suits only some datasets, and twins behind a filter."""
+"""Noise that suits only some datasets, and twins behind a filter."""
 
 import warnings
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import sweep
 from tests.cube.harness import Sweep
@@ -27,29 +26,6 @@ def warned(*arguments, **keys):
         warnings.simplefilter("always")
         table = sweep.query(*arguments, **keys)
     return table, " ".join(str(warning.message) for warning in caught)
-
-
-@pytest.mark.slow
-def test_numbered_classes_equal_their_numbers_and_their_order_is_told(project):
-    store = Sweep(datasets=[numbered("tens", [1, 2, 10])], algorithms=[KNN]).run("cube.zarr")
-
-    def unaware(true, predicted, scores):
-        return roc_auc_score(true, scores, multi_class="ovr")
-
-    def aware(true, predicted, scores, classes):
-        assert classes.tolist() == ["1", "2", "10"]
-        return roc_auc_score(true.astype(float), scores, multi_class="ovr")
-
-    assert "unaware may be wrong on tens" in warned(store, unaware)[1]
-    table, text = warned(store, aware)
-    assert not text and table["mean"].tolist() == pytest.approx(sweep.query(store, "roc_auc")["mean"].tolist())
-    for share in (
-        lambda true, _: (true == 10).mean(),
-        lambda true, _: (true == "10").mean(),
-        lambda true, _: 1 - (true != 10.0).mean(),
-        lambda classes, _: np.isin(classes, ["10"]).mean(),
-    ):
-        assert sweep.query(store, share)["mean"].tolist() == pytest.approx([1 / 3] * len(table))
 
 
 @pytest.mark.slow

@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from sweep.analysis.filters import names_in
 from sweep.arrays import TASKS, Task
@@ -22,7 +22,17 @@ _NAMES = [
     for name in ALL_METRICS | CELL_VARIABLES
     if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_PENDING)
 ]
-_ASKED_FOR = ("prototypes", "corrupted", "n_train", "classes")
+# What a user's function gets, by the name of its argument. The further spellings are mostly scikit-learn's.
+_ARGUMENTS = {
+    **dict.fromkeys(("true", "truth", "y_true", "y1", "labels_true"), "true"),
+    **dict.fromkeys(("predicted", "y_pred", "y2", "labels_pred"), "predicted"),
+    **dict.fromkeys(("y_proba", "y_prob"), "y_proba"),
+    **{name: name for name in ("scores", "y_score", "classes", "rows", "prototypes", "corrupted", "n_train")},
+}
+_CONTRACT = (
+    "A metric gets its arguments by name: `true`, `predicted`, `scores`, `classes`, `rows`, `prototypes`, `corrupted` "
+    "and `n_train`, or scikit-learn's `y_true`, `y_pred`, `y_score` and `y_proba`."
+)
 _DIRECTIONS = {"higher": True, "lower": False}
 
 
@@ -36,6 +46,8 @@ class Measure:
     variable: str | None = None
     metric: Metric | SelectionMetric | None = None  # scores many cells at once
     function: MetricFunction | None = None  # scores one cell
+    keywords: dict[str, str] = field(default_factory=dict, compare=False)  # the function's, by what each gets
+    pos_label: Any = field(default=None, compare=False)  # the function's, whose scores it gets if there are two classes
 
     def has_unit(self, task: str) -> bool:
         """Whether its size may depend on the scale of a dataset's target."""
@@ -122,7 +134,15 @@ def _of_function(name: str, function: MetricFunction) -> Measure:
     tasks = _attribute(function, "tasks", TASKS)
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f"The attribute `tasks` of {name} should list its tasks. {choices('', TASKS)}")
-    return Measure(name, tuple(tasks), _attribute(function, "higher_is_better", None), function=function)
+    arguments = _arguments_of(function)
+    return Measure(
+        name,
+        tuple(tasks),
+        _attribute(function, "higher_is_better", None),
+        function=function,
+        keywords=_keywords(name, function, arguments),
+        pos_label=getattr(arguments.get("pos_label"), "default", None),
+    )
 
 
 def _layers(function: MetricFunction) -> Iterator[MetricFunction]:
@@ -153,28 +173,45 @@ def import_path(function: MetricFunction) -> str:
     return f"{path}(...)" if partials else path
 
 
-class Arguments(NamedTuple):
-    """How a user's function is called."""
-
-    labels_first: bool  # the true and the predicted labels, whatever it calls them
-    named: tuple[str, ...]
-
-
-def arguments_of(function: MetricFunction) -> Arguments:
-    """What it asks for by name, less what a partial has given a value."""
-    bound = {name for layer in _layers(function) if isinstance(layer, partial) for name in layer.keywords}
+def _arguments_of(function: MetricFunction) -> dict[str, inspect.Parameter]:
     try:
-        parameters = dict(inspect.signature(function, follow_wrapped=False).parameters)
-        kinds = {parameter.kind for parameter in parameters.values()}
+        arguments = dict(inspect.signature(function, follow_wrapped=False).parameters)
         # What a decorator wraps counts only if the decorator passes its arguments on.
-        if kinds & {inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD}:
-            parameters = {**inspect.signature(function).parameters, **parameters}
+        if any(one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD) for one in arguments.values()):
+            arguments = {**inspect.signature(function).parameters, **arguments}
     except (TypeError, ValueError):  # compiled functions may have no signature
-        return Arguments(True, ())
-    # With a default, one of these is a parameter like any other.
-    named = [name for name in _ASKED_FOR if name in parameters and parameters[name].default is inspect.Parameter.empty]
-    labels_first = not (set(named) - {"classes"}) & set(list(parameters)[:2])
-    if labels_first and "classes" in list(parameters)[:2]:  # it is then a name for the labels
-        named = [name for name in named if name != "classes"]
-    named += [name for name in (("scores",) if labels_first else ("true", "predicted", "scores")) if name in parameters]
-    return Arguments(labels_first, tuple(name for name in named if name not in bound))
+        return {}
+    return {name: one for name, one in arguments.items() if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)}
+
+
+def _keywords(name: str, function: MetricFunction, arguments: dict[str, inspect.Parameter]) -> dict[str, str]:
+    """The arguments that it is to get, which those that a partial has given a value are not."""
+    *partials, innermost = _layers(function)
+    bound = {keyword for layer in partials if isinstance(layer, partial) for keyword in layer.keywords}
+    meanings = dict(_ARGUMENTS)
+    if import_path(innermost).startswith("sklearn."):
+        if _name_of(innermost).endswith("log_loss"):
+            meanings["y_pred"] = "y_proba"
+        if {"y_score", "y_proba"} & {meanings.get(keyword) for keyword in arguments}:
+            meanings["labels"] = "classes"  # of the columns, since a split's test rows may lack one
+    keywords: dict[str, str] = {}
+    for keyword, argument in arguments.items():
+        is_required = argument.default is argument.empty
+        if argument.kind == argument.POSITIONAL_ONLY:
+            raise InputError(f"The metric {name} takes `{keyword}` only by position. {_CONTRACT}")
+        if keyword in bound or keyword not in meanings or meanings[keyword] in keywords:
+            if is_required:
+                raise InputError(
+                    f"Nothing gives the metric {name} its argument `{keyword}`. {_CONTRACT} "
+                    "Use one of these names, or bind a parameter with functools.partial."
+                )
+        elif is_required or argument.default is None:
+            keywords[meanings[keyword]] = keyword
+        else:
+            raise InputError(
+                f"A metric's argument `{keyword}` always gets a cell's data, but in {name} it has a default, as a "
+                "parameter would. To get the data, remove the default. For a parameter, choose another name."
+            )
+    if not keywords:
+        raise InputError(f"The metric {name} asks for no data. {_CONTRACT}")
+    return keywords

@@ -1,7 +1,9 @@
 """Scoring cells from their stored predictions."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +11,10 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.analysis.cell_values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues, array_of
-from sweep.analysis.class_names import class_names, sort_differently_as_text
-from sweep.analysis.measures import Arguments, Measure, arguments_of
+from sweep.analysis.measures import Measure
 from sweep.analysis.rows import ENTRIES_AT_ONCE, Entries, batches_by_weight, read_lists
-from sweep.analysis.spaces import definitions_of
 from sweep.arrays import Floats, Ints, Labels, Mask
-from sweep.errors import InputError, listing
+from sweep.errors import InputError
 from sweep.methods.learners import LEARNERS
 from sweep.metrics import Metric, are_probabilities
 from sweep.sparse_cells import cell_array
@@ -37,44 +37,46 @@ class _Split(NamedTuple):
 
 
 def needed_to_rescore(measure: Measure) -> list[str]:
-    named = arguments_of(measure.function).named if measure.function else ()
-    return [*_PREDICTIONS, *(path for name in named for path in _ROWS.get(name, ()))]
+    return [*_PREDICTIONS, *(path for name in measure.keywords for path in _ROWS.get(name, ()))]
 
 
 def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -> CellValues:
     """The scores of the given done cells. NaN for all others, and where the cube kept too little."""
     found = CellValues(np.full_like(cells, np.nan, float))
     metric = measure.metric if isinstance(measure.metric, Metric) else None
-    needs = metric.needs if metric else "predictions"
-    arguments = arguments_of(measure.function) if measure.function else Arguments(True, ())
+    asked = measure.keywords
+    of_function = "probabilities" if "y_proba" in asked else "class scores" if "y_score" in asked else "predictions"
+    needs = metric.needs if metric else of_function
     found.leave_out(cells & (array_of(cube, "prediction_start") < 0), WITHOUT_PREDICTIONS)
     if needs != "predictions":
         found.leave_out(cells & (array_of(cube, "score_start") < 0), "the learner gives no class scores")
     if needs == "probabilities":
         raw = np.isin(cube["learner"], [name for name, learner in LEARNERS.items() if learner.raw_outputs])[:, None]
         found.leave_out(cells & raw, "the learner's scores are raw outputs, and no probabilities")
-    if "prototypes" in arguments.named:
+    if "prototypes" in asked:
         found.leave_out(cells & (array_of(cube, "prototype_start") < 0), GENERATED_POINTS)
     for left_out in found.undefined.values():
         cells = cells & ~left_out
 
     definitions = {label["label"]: label["definition"] for label in cube.attrs["labels"]["dataset"]}
-    with_scores = needs != "predictions" or "scores" in arguments.named
+    with_scores = needs != "predictions" or "scores" in asked
     places = np.flatnonzero(cells)
     values, improper = np.full(len(places), np.nan), np.zeros(len(places), bool)
     datasets = places // math.prod(cells.shape[1:])
     for d, first, count in zip(*np.unique(datasets, return_index=True, return_counts=True), strict=True):
         name, of_dataset = str(cube.variables["dataset"].values[d]), np.arange(first, first + count)
-        classes = class_names(definitions[name]["classes"])
+        classes = _class_values(definitions[name]["classes"])
         n_columns = len(classes) if with_scores else 0
-        for batch in batches_by_weight(_entries_held(cube, places[of_dataset], len(classes), n_columns, arguments)):
+        for batch in batches_by_weight(_entries_held(cube, places[of_dataset], len(classes), n_columns, measure)):
             own = of_dataset[batch]
             splits = list(_splits(cube, entries, places[own], bool(len(classes)), n_columns))
+            if needs == "probabilities":
+                improper[own] = np.concatenate([~are_probabilities(np.asarray(one.scores)) for one in splits])
             if metric is None:
-                calls = _calls(splits, classes, _training_rows(cube, entries, places[own], arguments))
-                values[own] = _of_function(measure, name, arguments, calls)
+                calls = _calls(measure, splits, classes, _row_lists(cube, entries, places[own], measure))
+                values[own[~improper[own]]] = _of_function(measure, name, compress(calls, ~improper[own]))
             else:
-                values[own], improper[own] = np.concatenate([_of_metric(metric, split) for split in splits], axis=1)
+                values[own] = np.concatenate([_of_metric(metric, split) for split in splits])
             splits.clear()  # before the next are read
     found.values = cell_array(cells.shape, places, values, np.nan)
     reason = "the learner's scores are no probabilities, but such as a decision function's margins"
@@ -82,37 +84,29 @@ def rescore(cube: xr.Dataset, entries: Entries, measure: Measure, cells: Mask) -
     return found
 
 
-def _entries_held(cube: xr.Dataset, cells: Ints, n_classes: int, n_columns: int, arguments: Arguments) -> Ints:
+def _entries_held(cube: xr.Dataset, cells: Ints, n_classes: int, n_columns: int, measure: Measure) -> Ints:
     """What scoring each cell takes: its predictions and class scores, a count for each class, and its lists."""
     held: Ints = array_of(cube, "n_test").take(cells).astype(np.int64) * (1 + n_columns) + n_classes
-    for name in {"prototypes", "corrupted"}.intersection(arguments.named):
+    for name in {"prototypes", "corrupted"}.intersection(measure.keywords):
         held += array_of(cube, f"n_{name}").take(cells)
     return held
 
 
-def _of_metric(metric: Metric, split: _Split) -> tuple[Floats, Mask]:
-    """The scores, and the cells whose class scores should be probabilities and are not."""
-    truth, predicted, scores = split
+def _of_metric(metric: Metric, split: _Split) -> Floats:
     with np.errstate(all="ignore"):  # an undefined score is NaN, and is reported as missing
-        values = metric.score(truth, predicted if scores is None else scores)
-    if metric.needs == "probabilities" and scores is not None:
-        return values, ~are_probabilities(scores)
-    return values, np.zeros(len(values), bool)
+        return metric.score(split.truth, split.predicted if split.scores is None else split.scores)
 
 
-def column_order_warning(cube: xr.Dataset, measure: Measure, cells: Mask) -> str:
-    """Empty unless a function gets class scores, and may well take their columns for other classes."""
-    named = arguments_of(measure.function).named if measure.function else ()
-    if "scores" not in named or "classes" in named:
-        return ""
-    at_risk = [sort_differently_as_text(dataset.get("classes", ())) for dataset in definitions_of(cube, "dataset")]
-    if not len(datasets := cube["dataset"].to_numpy()[cells.any(axis=(1, 2, 3, 4)) & np.array(at_risk, bool)]):
-        return ""
-    return (
-        f"{measure.name} may be wrong on {listing(datasets, 6)}: the columns of `scores` are in the order of the "
-        "classes' numbers, but the labels are text, which scikit-learn's metrics sort in another order. "
-        "Give those true.astype(float). A parameter `classes` gets the columns' names, and ends this warning."
-    )
+def _class_values(names: Sequence[str]) -> NDArray[Any]:
+    """The classes as the file has them. They stay text unless that can be told from them again, as 01 cannot."""
+    if sorted(map(str.lower, names)) == ["false", "true"]:
+        return np.array([name.lower() == "true" for name in names])
+    for kind in (np.int64, np.float64):
+        with suppress(ValueError, OverflowError):
+            numbers = np.array(names, str).astype(kind)
+            if np.isfinite(numbers).all() and [repr(n).removesuffix(".0") for n in numbers.tolist()] == list(names):
+                return numbers
+    return np.array(names, str)
 
 
 def _splits(cube: xr.Dataset, entries: Entries, cells: Ints, has_classes: bool, n_columns: int) -> Iterator[_Split]:
@@ -150,43 +144,44 @@ def _lists(entries: Entries, name: str, starts: Ints, counts: Ints, lengths: Int
     return [piece.reshape(count, -1) for piece, count in zip(pieces, counts, strict=True)]
 
 
-def _training_rows(cube: xr.Dataset, entries: Entries, cells: Ints, arguments: Arguments) -> dict[str, Iterator[Any]]:
+def _row_lists(cube: xr.Dataset, entries: Entries, cells: Ints, measure: Measure) -> dict[str, Iterator[Any]]:
     """By the argument that asks for it, a value for each of the cells. Cells share lists, so each gets a copy."""
     found: dict[str, Iterator[Any]] = {
         name: (rows.astype(np.int64) for rows in read_lists(cube, entries, part, cells))
-        for name, part in (("prototypes", "prototype"), ("corrupted", "corrupted"))
-        if name in arguments.named
+        for name, part in (("rows", "test"), ("prototypes", "prototype"), ("corrupted", "corrupted"))
+        if name in measure.keywords
     }
-    if "n_train" in arguments.named:
+    if "n_train" in measure.keywords:
         found["n_train"] = iter(array_of(cube, "n_train").take(cells).tolist())
     return found
 
 
-def _calls(splits: list[_Split], classes: NDArray[Any], rows: dict[str, Iterator[Any]]) -> Iterator[dict[str, Any]]:
-    """For each cell, all that a function could ask for."""
+def _calls(
+    measure: Measure, splits: list[_Split], classes: NDArray[Any], lists: dict[str, Iterator[Any]]
+) -> Iterator[dict[str, Any]]:
+    """For each cell, the function's arguments."""
+    order = np.argsort(classes)  # in which scikit-learn expects the columns of scores
     for truth, predicted, scores in splits:
         if len(classes):
             truth, predicted = classes[truth], classes[predicted]
         for i, of_cell in enumerate(predicted):
-            labels = {"true": truth.copy(), "predicted": of_cell, "scores": None if scores is None else scores[i]}
-            labels["classes"] = classes.copy() if len(classes) else None
-            yield labels | {name: next(values) for name, values in rows.items()}
+            given = {"true": truth.copy(), "predicted": of_cell, "classes": classes[order] if len(classes) else None}
+            given["scores"] = columns = None if scores is None else scores[i][:, order]
+            if columns is not None and len(classes) == 2:
+                columns = columns[:, 0 if classes[order[0]] == measure.pos_label else 1]
+            given |= {"y_score": columns, "y_proba": columns} | {name: next(values) for name, values in lists.items()}
+            yield {keyword: given[name] for name, keyword in measure.keywords.items()}
 
 
-def _of_function(measure: Measure, dataset: str, arguments: Arguments, calls: Iterator[dict[str, Any]]) -> Floats:
+def _of_function(measure: Measure, dataset: str, calls: Iterator[dict[str, Any]]) -> Floats:
     assert measure.function is not None
-    first = ("true", "predicted") if arguments.labels_first else ()
     try:
         with printing_to_stderr():
-            results = [
-                measure.function(*(given[name] for name in first), **{name: given[name] for name in arguments.named})
-                for given in calls
-            ]
+            results = [measure.function(**arguments) for arguments in calls]
     except (Exception, SystemExit) as error:
-        supplied = "the true and the predicted labels" if first else " and ".join(arguments.named)
         raise InputError(
             f"The metric {measure.name} failed on {dataset}: {type(error).__name__}: {str(error).rstrip('.')}. "
-            f"It is called with {supplied}, and classes are text; if it suits one task only, add --where task=…."
+            "It gets classes as the file has them, numbers as numbers. If it suits one task only, add --where task=…."
         ) from error
     for result in results:
         if np.ndim(result) or np.asarray(result).dtype.kind not in "biuf":

@@ -14,7 +14,7 @@ from sweep.analysis.filters import ENTRANT_RATIO
 from sweep.analysis.kept_changes import SpannedChanges
 from sweep.analysis.leftovers import left_behind, unrequested_advice
 from sweep.analysis.measures import Measure
-from sweep.analysis.rescoring import column_order_warning, rescore
+from sweep.analysis.rescoring import rescore
 from sweep.analysis.results import Note, Result, caution
 from sweep.analysis.rows import Entries, require_rows
 from sweep.analysis.selection_scores import COUNTS, nothing_to_measure, score_selection, two_stage_note
@@ -147,8 +147,6 @@ class Scores:
             self.note(dataset_space_note([measure.name]))
         if measure.variable in ALL_DIAGNOSTICS and "hubness_k" in self.cube.coords:
             self._note_differing_k(measure.name, np.asarray(~absent.all(axis=(1, 2, 3, 4))))
-        if text := column_order_warning(self.cube, measure, ~absent):
-            self.warnings.append(Note(text, "caution"))
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values
