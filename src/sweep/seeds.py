@@ -5,7 +5,6 @@ Built-in methods draw only with `Generator.random`: NumPy may change the streams
 
 import hashlib
 import json
-import random
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -27,13 +26,6 @@ class Seed:
 
 
 NO_SEED = Seed(())
-
-
-def seed_global_generators(rng: np.random.Generator) -> None:
-    """For outside code that draws from `random` or `numpy.random`. Takes nothing from `rng`."""
-    state = rng.bit_generator.state["state"]["state"] % 2**32
-    random.seed(state)
-    np.random.seed(state)  # noqa: NPY002
 
 
 def shuffled(n: int, rng: np.random.Generator) -> Ints:

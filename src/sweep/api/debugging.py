@@ -21,6 +21,7 @@ from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.skips import why_cell_is_skipped
 from sweep.grid import Grid
 from sweep.methods.method import Unsuited
+from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.methods.outside.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
@@ -161,8 +162,12 @@ def _warn_of_changes(cube: xr.Dataset, grid: Grid, labels: CellLabels, is_done: 
         )
         if stored["definition"].get("fingerprint") != present["definition"].get("fingerprint"):
             changed.append(f"the data of {labels[axis]}")
-        then = stored["revisions"]
-        changed += [f"the code of {name}" for name, now in present["revisions"].items() if then.get(name, now) != now]
+        then, now = stored["revisions"], present["revisions"]
+        for name in then | now:
+            if name.startswith(CONFIGURATION) and then.get(name, 1) != now.get(name, 1):
+                changed.append(name.rpartition(" for ")[0])
+            elif name in then and name in now and then[name] != now[name]:
+                changed.append(f"the code of {name}")
     if changed:
         warn(f"Changed since the run: {listing(changed)}. The result may differ from the cube's.")
 

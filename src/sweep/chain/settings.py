@@ -21,6 +21,7 @@ from sweep.methods.outside.code import CLASS_CODES, Code
 from sweep.methods.outside.distances import Distance, as_distance
 from sweep.methods.outside.estimators import as_learner
 from sweep.methods.outside.functions import as_noise_model, as_selector
+from sweep.methods.outside.process_state import configuration_revisions
 from sweep.methods.outside.revisions import installed_revision
 from sweep.methods.outside.transforms import Transform, as_transform
 from sweep.methods.reductions import REDUCTIONS, Reduction
@@ -83,7 +84,8 @@ class Configured:
     def corrections(self) -> dict[str, Correction]:
         """By the name that each has among the cube's revisions."""
         method, is_object = self.method, self.code and self.code.by_value
-        fixes = [fix for fix in method.corrections if fix.task in (None, *method.tasks)]
+        every = method.corrections + (self.code.corrections if self.code else ())
+        fixes = [fix for fix in every if fix.task in (None, *method.tasks)]
         fixes = [fix for fix in fixes if fix.applies is None or fix.applies(self.params)]
         # No cube has results of an object from before that correction, and so none has recorded it.
         return {fix.key(self.name): fix for fix in fixes if not (is_object and fix is CLASS_CODES)}
@@ -91,22 +93,25 @@ class Configured:
     @property
     def revisions(self) -> dict[str, int | str]:
         own = self.code.by_value.revisions if self.code and self.code.by_value else {self.name: self.method.revision}
-        return own | {name: fix.revision for name, fix in self.corrections.items()}
+        configuration = configuration_revisions(self.name, self.code.configuration if self.code else {})
+        return own | configuration | {name: fix.revision for name, fix in self.corrections.items()}
 
 
 @dataclass(frozen=True, eq=False)
 class ConfiguredLearner(Configured):
     role = "learner"
-    inputs: str = ""  # "raw" or "prepared", if outside code gets others than it would by itself
+    inputs: str = ""  # "prepared", "raw" or "distances", if outside code gets others than it would by itself
 
     @property
     def method(self) -> Learner:
         if not self.code:
             return LEARNERS[self.name]
-        return as_learner(self.code, (self.inputs or self.default_inputs) == "raw")
+        return as_learner(self.code, self.inputs or self.default_inputs)
 
     @property
     def default_inputs(self) -> str:
+        if self.code and self.code.takes_distances:
+            return "distances"
         return "raw" if self.code and self.code.picks_columns == "name" else "prepared"
 
     @cached_property

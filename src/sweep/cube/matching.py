@@ -11,6 +11,7 @@ import numpy as np
 from sweep.arrays import TASKS, Ints, Mask
 from sweep.errors import listing
 from sweep.methods.method import ALL_TASKS
+from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label
 
 # How the names of two kinds of revision begin, which are of values and not of code.
@@ -163,6 +164,11 @@ def is_correction(revision_name: str) -> bool:
     return revision_name.rpartition(" for ")[2] in (*TASKS, ALL_TASKS) and " for " in revision_name
 
 
+def configuration_in_words(revision: object) -> str:
+    """It is absent by default, and so counts as a correction does."""
+    return "the default" if revision == 1 else f"set_config({revision})"
+
+
 def task_of(revision_name: str) -> str | None:
     """The task of a correction that holds for the datasets of only one."""
     return next((task for task in TASKS if revision_name.endswith(f" for {task}")), None)
@@ -191,7 +197,11 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
             found.append(Difference(text))
     before, after = old["revisions"], new["revisions"]
     for name in before | after:
-        if is_correction(name):
+        if name.startswith(CONFIGURATION):
+            was, now = (configuration_in_words(revisions.get(name, 1)) for revisions in (before, after))
+            if was != now:
+                found.append(Difference(f"{name.rpartition(' for ')[0]} was {was} and is now {now}", is_code=True))
+        elif is_correction(name):
             method, task = name.rpartition(" for ")[0], task_of(name)
             was, now = before.get(name, 1), after.get(name, 1)
             # A correction that went with its method's code is no further change.

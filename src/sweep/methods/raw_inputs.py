@@ -45,31 +45,3 @@ def _typed(categories: tuple[str, ...]) -> list[Any]:
     if all(re.fullmatch(r"0|-?[1-9][0-9]{0,14}", name) for name in categories):
         return [int(name) for name in categories]
     return list(categories)
-
-
-def how_columns_are_picked(estimator: Any) -> str:
-    """By "name" or by "position" if a ColumnTransformer is the first to get the inputs, and else ""."""
-    if any(base.__name__ == "ColumnTransformer" for base in type(estimator).__mro__):
-        return "name" if any(_are_names(columns) for _, _, columns in estimator.transformers) else "position"
-    if not hasattr(estimator, "get_params"):
-        return ""
-    params = estimator.get_params(deep=False)
-    # A sampler passes its columns on as they are.
-    steps = [step for _, step in _named(params.get("steps")) if hasattr(step, "fit")]
-    first = [step for step in steps if not hasattr(step, "fit_resample")][:1]
-    side_by_side = [part for key in ("estimators", "transformer_list") for _, part in _named(params.get(key))]
-    wrapped = [params[key] for key in ("estimator", "regressor") if key in params]
-    parts = [part for part in (*first, *side_by_side, *wrapped) if not isinstance(part, type)]
-    return min(filter(None, map(how_columns_are_picked, parts)), default="")
-
-
-def _named(parts: Any) -> list[tuple[str, Any]]:
-    return [part for part in parts if isinstance(part, tuple) and len(part) == 2] if isinstance(parts, list) else []
-
-
-def _are_names(columns: Any) -> bool:
-    """Whether they can only be found in a DataFrame."""
-    if callable(columns):
-        return type(columns).__name__ == "make_column_selector"
-    parts = [columns.start, columns.stop] if isinstance(columns, slice) else np.atleast_1d(columns).tolist()
-    return any(isinstance(part, str) for part in parts)

@@ -19,7 +19,7 @@ from sweep.spec.spaces import SPACE_KEYS, spaces
 from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 
 Setting = TypeVar("Setting", Algorithm, Noise)
-_INPUTS = Parameter("prepared", ("prepared", "raw"))
+_INPUTS = Parameter("prepared", ("prepared", "raw", "distances"))
 _KEYS = tuple(AlgorithmTable.model_fields)
 _LIKELY_PARAMETERS = ("filter", "filter_params", "space", "inputs", "tune_metric")
 

@@ -1,6 +1,6 @@
 """One cell in this process, stage by stage. Nothing is guarded, so a method's exception reaches the debugger."""
 
-import random
+import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
@@ -58,14 +58,14 @@ class _DebuggingCache(GuardedCache):
 
 @contextmanager
 def as_on_a_worker(design: Design, cell: Cell) -> Iterator[None]:
-    """With the cell's own modules importable, and one thread. A method reseeds the global generators, so those are
-    put back."""
+    """With the cell's own modules importable, and one thread."""
     methods = methods_of([design.algorithms[cell.algorithm]], [design.noises[cell.noise]])
     with ExitStack() as stack:
-        stack.callback(random.setstate, random.getstate())
-        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
         for code in dict.fromkeys(method.code for method in methods if method.code):
             stack.enter_context(importable(code.files))
+        if torch := sys.modules.get("torch"):  # which keeps a count of its own
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         stack.enter_context(threadpool_limits(1))
         yield
 

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 import sweep
 from sweep.cube.matching import match_labels
 from sweep.execution.advice import check_grid
-from sweep.methods.raw_inputs import how_columns_are_picked
+from sweep.methods.outside.parts import how_columns_are_picked
 from sweep.seeds import Seed
 from sweep.trial.block import SplitRows
 from tests.cube.harness import Sweep

@@ -13,6 +13,7 @@ from sweep.cube.matching import (
     GLOBAL_VARIABLE,
     Change,
     Difference,
+    configuration_in_words,
     is_correction,
     is_of_code,
     redefined_objects,
@@ -20,6 +21,7 @@ from sweep.cube.matching import (
     with_diagnostics_of,
 )
 from sweep.errors import InputError, listing
+from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label, Status
 
 # The keys of a dataset that are joined or chosen, since they may differ among cubes of the same data.
@@ -128,6 +130,9 @@ def _revision_conflicts(dimension: str | None, uses: list[_Use]) -> Iterator[_Co
             continue
         if name.startswith(COLUMN_NAMES):
             text = f"{name} differ {_between(differing)}"
+        elif name.startswith(CONFIGURATION):
+            values = (f"{configuration_in_words(value)} in {source.name}" for source, value in differing)
+            text = f"{name.rpartition(' for ')[0]} is {' and '.join(values)}"
         elif name.startswith(GLOBAL_VARIABLE):
             text = f"{name} differs {_between(differing)}"
         else:

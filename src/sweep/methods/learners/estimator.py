@@ -17,9 +17,13 @@ def fit_predict(
     estimator: Any, problem: Problem, y: Labels, n_classes: int, reads_inputs: bool = True
 ) -> tuple[Labels, Floats | None]:
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
-    train, test = _inputs(problem) if reads_inputs else (np.zeros((len(y), 1)), np.zeros((problem.space.n_test, 1)))
+    train, test = inputs_of(problem) if reads_inputs else (np.zeros((len(y), 1)), np.zeros((problem.space.n_test, 1)))
     seed_random_states(estimator, problem.seed)
     estimator.fit(train, y.copy())
+    return predictions_of(estimator, problem, test, n_classes)
+
+
+def predictions_of(estimator: Any, problem: Problem, test: Any, n_classes: int) -> tuple[Labels, Floats | None]:
     if problem.on_fit:
         problem.on_fit(estimator)
     values = returns.labels(estimator.predict(test.copy()), test.shape[0], n_classes)
@@ -32,7 +36,7 @@ def fit_predict(
     return values, None
 
 
-def _inputs(problem: Problem) -> tuple[Any, Any]:
+def inputs_of(problem: Problem) -> tuple[Any, Any]:
     """Of the prototypes and of the test rows, as arrays, SciPy matrices or DataFrames."""
     raw, prototypes = problem.raw, problem.prototypes
     if raw is None:

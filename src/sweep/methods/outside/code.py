@@ -13,12 +13,15 @@ from keyword import iskeyword
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, RunError, choices
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.objects import ByValue, constructor_arguments
+from sweep.methods.outside.process_state import reaches_generators, seeded, sklearn_configuration, sklearn_configured
 from sweep.methods.outside.revisions import Files, digest, installed_revision
 from sweep.streams import printing_to_stderr
 
@@ -29,6 +32,9 @@ CLASS_CODES = Correction(
     2,
     "your own code now gets the classes in their sorted order. It got them in an order that differed by split, "
     "so whatever singled out a class could act on the wrong one",
+)
+_GENERATORS = Correction(
+    None, 2, "the random generators that your own code holds are now seeded for each call", "own generators"
 )
 
 
@@ -77,7 +83,11 @@ class Code:
     reads_labels: bool = False  # a transformer
     takes_matrices: bool = False  # a distance function, which else takes two rows
     sides_lead: bool = False  # a distance function whose two sides come first, and so need no keywords
-    picks_columns: str = ""  # by "name" or by "position", if it starts with a ColumnTransformer
+    picks_columns: str = ""  # by "name" or by "position", if a parameter points at some of its input columns
+    last_position: float = -1  # of those columns
+    takes_distances: bool = False  # an estimator that works on them, and not on inputs
+    corrections: tuple[Correction, ...] = ()  # those that concern it for what it is made of
+    configuration: dict[str, Any] = field(default_factory=dict)  # scikit-learn's, where it is not the default
     by_value: ByValue | None = None  # if the spec holds the object itself; `path` is then only a name
     is_made: bool = False  # an estimator or a sampler, and nothing that makes one
 
@@ -98,7 +108,15 @@ class Code:
         return bool(self.files or self.by_value) and not self.is_made
 
     def load(self) -> Any:
-        return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)
+        with sklearn_configured(self.configuration), seeded(0):  # a module may draw a network's weights on import
+            return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)
+
+    @contextmanager
+    def called(self, rng: np.random.Generator) -> Iterator[Any]:
+        """The object for one call, with the process set up for it. Takes nothing from `rng`."""
+        target, seed = self.load(), rng.bit_generator.state["state"]["state"] % 2**32
+        with sklearn_configured(self.configuration), seeded(seed, target, self.package):
+            yield target
 
     def imported(self) -> AbstractContextManager[Any]:
         """The object, in the driver's process. Whatever its code raises meanwhile becomes an InputError."""
@@ -139,6 +157,8 @@ def imported(path: str, files: Files) -> Iterator[Any]:
             stack.enter_context(sources.importable(files))
         except OSError as error:
             raise RunError(f"Cannot use the temporary folder to import {path}: {error}. Set TMPDIR.") from error
+        if files:  # they are withdrawn afterwards, and so is what they configure
+            stack.enter_context(sklearn_configured(sklearn_configuration()))
         try:
             yield _resolved(path)
         except InputError:
@@ -149,7 +169,7 @@ def imported(path: str, files: Files) -> Iterator[Any]:
 
 @contextmanager
 def _explaining(by_value: ByValue) -> Iterator[Any]:
-    with printing_to_stderr():
+    with printing_to_stderr(), sklearn_configured(sklearn_configuration()):
         try:
             yield by_value.load()
         except InputError:
@@ -202,6 +222,8 @@ def describe(code: Code, gets_data: bool) -> Code:
         else:
             raise InputError("this is neither a function nor a class.")
         declared, is_made = declared_parameters(target), not callable(target)
+        corrections = (_GENERATORS,) if reaches_generators(target, code.package) else ()
+        configuration = sklearn_configuration()
     if not isinstance(tasks, list | tuple) or not all(task in TASKS for task in tasks):
         raise InputError(f'its attribute `tasks` should be a list of "{TASKS[0]}" and "{TASKS[1]}".')
     parameters = [one for one in arguments if one.kind in (one.POSITIONAL_OR_KEYWORD, one.KEYWORD_ONLY)]
@@ -213,6 +235,8 @@ def describe(code: Code, gets_data: bool) -> Code:
         takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
         tasks=tuple(tasks),
         declared=declared,
+        corrections=corrections,
+        configuration=configuration,
     )
 
 

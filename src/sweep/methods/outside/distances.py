@@ -13,7 +13,7 @@ from sweep.errors import InputError
 from sweep.methods.method import Cost, Method, Needs, Params, Size
 from sweep.methods.outside.code import Code, asking_for, describe
 from sweep.methods.space import Space
-from sweep.seeds import Seed, seed_global_generators
+from sweep.seeds import Seed
 
 _ROUNDING = 1e-6  # of the largest distance, as for a dataset's matrix
 _GUESSED_SECONDS_PER_PAIR, _GUESSED_SECONDS_PER_CALL = 2e-8, 3e-6
@@ -41,8 +41,11 @@ def describe_distance(code: Code) -> Code:
 
 
 def _measure(code: Code, space: Space, seed: Seed, /, **params: Any) -> tuple[Floats, Floats]:
-    seed_global_generators(seed.rng())
-    function = partial(code.load(), **code.arguments(params))
+    with code.called(seed.rng()) as function:
+        return _matrices(code, partial(function, **code.arguments(params)), space)
+
+
+def _matrices(code: Code, function: Callable[..., Any], space: Space) -> tuple[Floats, Floats]:
     of_sides = function if code.sides_lead else partial(_with_keywords, function, code.asks_for)
     between = partial(_by_matrices if code.takes_matrices else _by_pairs, of_sides)
     train_inputs, test_inputs = space.train_inputs.view(), space.test_inputs.view()

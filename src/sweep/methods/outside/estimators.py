@@ -1,6 +1,6 @@
 """An estimator class, or a function that returns an estimator, as a learner."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
@@ -9,26 +9,37 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Labels, Task, is_only_sparse
+from sweep.arrays import TASKS, Floats, Ints, Labels, Task, is_only_sparse
 from sweep.errors import InputError, near_miss, warn
 from sweep.methods.distances import needs_dense
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
-from sweep.methods.learners.estimator import fit_predict
-from sweep.methods.method import Needs, Params, Unsuited
+from sweep.methods.learners.estimator import inputs_of, predictions_of
+from sweep.methods.method import Cost, Needs, Params, Size, Unsuited
+from sweep.methods.outside import parts
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters
-from sweep.methods.raw_inputs import how_columns_are_picked
-from sweep.methods.space import FEWER_COLUMNS_ADVICE, Space
-from sweep.seeds import seed_global_generators
+from sweep.methods.space import FEWER_COLUMNS_ADVICE, Space, matrix_cost
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
 _GUESSED_COST = linear_cost(0.02, 1e-4)
 _XGBOOST_ON_HOLES = "Invalid classes inferred from unique values"
+_CLUSTERS = (
+    "it predicts the numbers of clusters, which are no classes or targets. For clusters as prototypes, set "
+    'selector = "kmeans". If your class does learn the labels, its first base should be ClassifierMixin or '
+    "RegressorMixin."
+)
+_UNSUPERVISED: dict[str | None, str] = {
+    "clusterer": _CLUSTERS,
+    "density_estimator": _CLUSTERS,
+    "outlier_detector": "it is an outlier detector, which ignores the labels and predicts −1 or 1. To drop the "
+    "outliers before another learner, name as the `filter` a function of `X` that returns "
+    "`detector.fit_predict(X) == 1`.",
+}
+_Answer = tuple[Labels, Floats | None]  # the test rows' labels and class scores
 
 
 def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
     """Build the estimator with each setting, to refuse bad ones early and to learn what it needs."""
-    variants: dict[tuple[object, ...], Code] = {}
     codes = []
     unchecked: dict[str, str] = {}
     with code.imported() as target:
@@ -37,20 +48,38 @@ def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
             tasks = tasks_of(estimator)
             # A stack of classifiers shows its `predict` only once it is fitted.
             predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
+            if kind := _UNSUPERVISED.get(getattr(_tags(estimator), "estimator_type", None)):
+                raise InputError(kind)
             if not (hasattr(estimator, "fit") and predicts):
                 raise InputError("a learner needs the methods `fit` and `predict`.")
-            check_parameters(estimator, params)
+            codes.append(with_traits(code, estimator, params, tasks=tasks))
             unchecked |= _undeclared(estimator, params)
-            positive, picks = refuses_negative_inputs(estimator), how_columns_are_picked(estimator)
-            sparse = takes_sparse_inputs(estimator)
-            variant = replace(code, tasks=tasks, positive_only=positive, picks_columns=picks, takes_sparse=sparse)
-            codes.append(variants.setdefault((tasks, positive, picks, sparse), variant))
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
 
 
-def check_parameters(estimator: Any, params: Params) -> None:
+def with_traits(code: Code, estimator: Any, params: Params, **known: Any) -> Code:
+    """The code with what its estimator, transformer or sampler needs. One that cannot work is refused."""
+    parts.refuse_fitted_parts(estimator)
+    _check_parameters(estimator, params)
+    takes_distances = parts.takes_distances(estimator)
+    return _variant(
+        code,
+        takes_distances=takes_distances,
+        positive_only=not takes_distances and _input_tag(estimator, "positive_only"),
+        takes_sparse=_input_tag(estimator, "sparse"),
+        picks_columns=parts.how_columns_are_picked(estimator),
+        last_position=parts.last_position(estimator),
+        corrections=code.corrections + parts.corrections_of(estimator),
+        **known,
+    )
+
+
+_variant = lru_cache(256)(replace)  # so that settings with the same traits share one
+
+
+def _check_parameters(estimator: Any, params: Params) -> None:
     """scikit-learn's own check, which it otherwise makes only in `fit`. Also of the parts that `params` reach."""
     parts = estimator.get_params() if hasattr(estimator, "get_params") and any("__" in name for name in params) else {}
     for part in (estimator, *(parts.get(name.rpartition("__")[0]) for name in params)):
@@ -64,14 +93,6 @@ def tasks_of(estimator: Any) -> tuple[Task, ...]:
 
 def _tags(estimator: Any) -> Any:
     return estimator.__sklearn_tags__() if hasattr(estimator, "__sklearn_tags__") else None
-
-
-def refuses_negative_inputs(estimator: Any) -> bool:
-    return _input_tag(estimator, "positive_only")
-
-
-def takes_sparse_inputs(estimator: Any) -> bool:
-    return _input_tag(estimator, "sparse")
 
 
 def check_takes(code: Code, space: Space) -> None:
@@ -111,6 +132,11 @@ def made(code: Code, target: Any, arguments: dict[str, Any]) -> Any:
     afterwards = {name: value for name, value in arguments.items() if code.sets_afterwards(name)}
     given = {name: value for name, value in arguments.items() if name not in afterwards}
     estimator = _unshared(target if code.is_made else target(**given))
+    parts.let_catboost_be_cloned()
+    if parts.holds_fitted_catboost(estimator):
+        from sklearn.base import clone
+
+        estimator = clone(estimator)
     if afterwards:
         estimator.set_params(**afterwards)
     return estimator
@@ -140,46 +166,80 @@ def _unshared(estimator: Any) -> Any:
         return estimator
 
 
-def _predict(code: Code, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
-    check_takes(code, problem.prototypes.space)
+def _predict(code: Code, inputs: str, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
+    if inputs != "distances":
+        check_takes(code, problem.prototypes.space)
     classes = problem.classes
-    seed_global_generators(problem.seed.rng())
-    values, scores = _in_dataset_codes(code, params, problem, classes.to_dataset(problem.prototypes.labels(labels)[0]))
+    y = classes.to_dataset(problem.prototypes.labels(labels)[0])
+    with code.called(problem.seed.rng()) as target:
+        build, fit = partial(built, code, target, params), partial(_fit_predict, inputs, problem)
+        values, scores = _in_dataset_codes(build, fit, classes.names, y)
     return Predictions(
         classes.to_split(values)[None], None if scores is None else scores[None, :, classes.dataset_codes]
     )
 
 
-def _in_dataset_codes(code: Code, params: Params, problem: Problem, y: Labels) -> tuple[Labels, Floats | None]:
+def _in_dataset_codes(
+    build: Callable[..., Any], fit: Callable[[Any, Labels], _Answer], names: Sequence[str], y: Labels
+) -> _Answer:
     """The estimator gets these codes too, unless a class is lacking and the hole would do harm."""
-    names = problem.classes.names
     present = np.isin(np.arange(len(names)), y)
     present_first = np.argsort(~present, kind="stable")
     translator = Translator([names[dataset_code] for dataset_code in present_first], int(present.sum()))
-    estimator = built(code, code.load(), params, translator if names else None)
+    estimator = build(translator if names else None)
     # An ensemble closes holes before it passes the labels on, which would shift a parameter to another class.
     if not translator.used:
         try:
-            return fit_predict(estimator, problem, y, len(names))
+            return fit(estimator, y)
         except ValueError as error:
             if _XGBOOST_ON_HOLES not in str(error):
                 raise
-        estimator = built(code, code.load(), params)
+        estimator = build()
     consecutive = np.argsort(present_first)
-    values, scores = fit_predict(estimator, problem, consecutive[y], len(names))
+    values, scores = fit(estimator, consecutive[y])
     return present_first[values], None if scores is None else scores[:, consecutive]
 
 
+def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _Answer:
+    (space, rows), n_classes = problem.prototypes, len(problem.classes.names)
+    train, test = distances_to(space, rows) if inputs == "distances" else inputs_of(problem)
+    parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
+    groups = None if problem.groups is None or problem.prototypes.are_generated else problem.groups[space.rows[rows]]
+    with parts.passing_groups(estimator, groups, y) as further:
+        estimator.fit(train, y.copy(), **further)
+    return predictions_of(estimator, problem, test, n_classes)
+
+
+def distances_to(space: Space, rows: Ints) -> tuple[Floats, Floats]:
+    """To these training rows, from themselves and from the test rows."""
+    train = space.magnitudes(space.distances(rows, rows))
+    test = space.magnitudes(space.distances(np.arange(space.n_test), rows, "test"))
+    if not (np.isfinite(train).all() and np.isfinite(test).all()):
+        raise Unsuited("some distances are infinite, which an estimator does not take")
+    return train, test
+
+
+def _cost(inputs: str, size: Size, params: Params) -> Cost:
+    seconds, floats = _GUESSED_COST(size, params)
+    if inputs != "distances":
+        return Cost(seconds, floats)
+    matrices = matrix_cost(size.n_prototypes * (size.n_prototypes + size.n_test), size.width, size.distance)
+    return Cost(seconds + matrices.seconds, 2 * matrices.floats)  # it makes a copy
+
+
 @lru_cache(256)
-def as_learner(code: Code, raw_inputs: bool) -> Learner:
+def as_learner(code: Code, inputs: str) -> Learner:
+    """`inputs` is "prepared", "raw" or "distances"."""
+    on_distances = inputs == "distances"
     return Learner(
         description=code.path,
         revision=code.revision,
         corrections=(CLASS_CODES,),
         tasks=code.tasks,
         load=code.load,
-        predict=partial(_predict, code),
+        predict=partial(_predict, code, inputs),
         batched=False,
-        needs=Needs(inputs=True, raw_inputs=raw_inputs, takes_sparse=code.takes_sparse),
-        cost=_GUESSED_COST,
+        needs=Needs(inputs=not on_distances, raw_inputs=inputs == "raw", takes_sparse=code.takes_sparse),
+        weighs_distances=lambda params, task: on_distances,
+        cost=partial(_cost, inputs),
     )

@@ -14,7 +14,6 @@ from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, asking_for, describe
 from sweep.methods.outside.samplers import resampled, sampler_as_selector
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
-from sweep.seeds import seed_global_generators
 
 _DATA = {
     "X": "the inputs",
@@ -56,8 +55,8 @@ def _call(code: Code, request: SelectorRequest | NoiseRequest, settings: dict[st
     }
     arguments = {name: data[name]() if name in data else settings[name] for name in code.asks_for}
     arguments |= code.arguments(params, Translator(classes.names) if classes.names else None)
-    seed_global_generators(settings["rng"])
-    return code.load()(**arguments)
+    with code.called(settings["rng"]) as function:
+        return function(**arguments)
 
 
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:

@@ -25,6 +25,7 @@ from sweep.methods.outside.fingerprints import (
     is_cached_function,
     is_named_in,
 )
+from sweep.methods.outside.parts import let_catboost_be_cloned
 from sweep.methods.outside.revisions import PYTHON, digest, installed_revision, is_versioned
 
 # No built-in method has such a name, so a function that is called `enn` is never taken for ours.
@@ -106,6 +107,7 @@ def _unfitted(value: Any) -> Any:
         return value
     from sklearn.base import clone
 
+    let_catboost_be_cloned()
     try:
         return clone(value)
     except Exception as error:

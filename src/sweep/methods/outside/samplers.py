@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,21 +9,21 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
-from sweep.methods.learners.estimator import parameters_named, seed_random_states
+from sweep.methods.learners.estimator import parameters_named
 from sweep.methods.method import Cost, Needs, Params
-from sweep.methods.outside import returns
+from sweep.methods.outside import parts, returns
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import Code
-from sweep.methods.outside.estimators import built, check_parameters, made
+from sweep.methods.outside.estimators import built, made, with_traits
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
-from sweep.seeds import Seed, seed_global_generators
+from sweep.seeds import Seed
 
 _GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9
 
 
 def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
     """Build the sampler with each setting, to refuse bad ones early and to learn its task."""
-    for_classes, codes = replace(code, tasks=("classification",)), []
+    codes = []
     with code.imported() as target:
         for params in settings:
             sampler = made(code, target, code.arguments(params))
@@ -32,17 +31,22 @@ def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
                 raise InputError(
                     "it should have an argument `X`, `y` or `distances`, or make an object with `fit_resample`."
                 )
-            check_parameters(sampler, params)
-            codes.append(for_classes if parameters_named(sampler, "sampling_strategy") else code)
+            tasks = ("classification",) if parameters_named(sampler, "sampling_strategy") else code.tasks
+            codes.append(with_traits(code, sampler, params, tasks=tasks))
+            if any(map(parts.takes_distances, parts.parts_of(sampler))):
+                raise InputError(
+                    'a sampler gets the inputs, so its metric cannot be "precomputed". For the distances, write a '
+                    "function with an argument `distances`."
+                )
     return codes
 
 
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
     classes = request.classes
-    seed_global_generators(request.rng)
-    sampler = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
-    seed_random_states(sampler, Seed((int(request.rng.random() * 2**53),)))
-    inputs, labels = sampler.fit_resample(request.space.train_inputs.copy(), classes.to_dataset(request.y))
+    with code.called(request.rng) as target:
+        sampler = built(code, target, params, Translator(classes.names) if classes.names else None)
+        parts.prepare_for_fit(sampler, Seed((int(request.rng.random() * 2**53),)), is_regression=not classes.names)
+        inputs, labels = sampler.fit_resample(request.space.train_inputs.copy(), classes.to_dataset(request.y))
     return resampled(request, inputs, labels, stated_rows=getattr(sampler, "sample_indices_", ()))
 
 

@@ -12,22 +12,14 @@ import numpy as np
 from sweep.arrays import TASKS, Floats, Inputs, Labels, SparseRows, dense, is_only_sparse, stored_values
 from sweep.errors import InputError
 from sweep.methods.classes import Classes
-from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import Cost, Method, Needs, Params, Size
+from sweep.methods.outside import parts
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import Code
-from sweep.methods.outside.estimators import (
-    built,
-    check_parameters,
-    check_takes,
-    made,
-    refuses_negative_inputs,
-    takes_sparse_inputs,
-    tasks_of,
-)
-from sweep.methods.raw_inputs import RawInputs, how_columns_are_picked
+from sweep.methods.outside.estimators import built, check_takes, distances_to, made, tasks_of, with_traits
+from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Space, handed_over
-from sweep.seeds import Seed, seed_global_generators
+from sweep.seeds import Seed
 
 # Their transformers ignore labels, unless their tags ask for them. A tag alone does not tell: SelectKBest has none.
 _UNSUPERVISED_MODULES = (
@@ -55,13 +47,9 @@ def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
                 raise InputError(
                     "a transform needs the methods `fit` and `transform`, to place rows that it never saw."
                 )
-            check_parameters(transformer, params)
             reads_labels = _reads_labels(transformer)
             tasks = tasks_of(transformer) if reads_labels else TASKS
-            positive_only = refuses_negative_inputs(transformer)
-            variant = replace(code, tasks=tasks, reads_labels=reads_labels, positive_only=positive_only)
-            picks, sparse = how_columns_are_picked(transformer), takes_sparse_inputs(transformer)
-            codes.append(replace(variant, picks_columns=picks, takes_sparse=sparse))
+            codes.append(with_traits(code, transformer, params, tasks=tasks, reads_labels=reads_labels))
     return codes
 
 
@@ -81,16 +69,26 @@ def _reads_labels(transformer: Any) -> bool:
 def _transform(
     code: Code, space: Space, raw: RawInputs | None, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
 ) -> tuple[Inputs, Inputs]:
-    check_takes(code, space)
-    seed_global_generators(seed.rng())
-    transformer = built(code, code.load(), params, Translator(classes.names) if classes.names else None)
-    seed_random_states(transformer, seed)
-    keeps_sparse = is_only_sparse(space.held.train)
+    if not code.takes_distances:
+        check_takes(code, space)
+    with code.called(seed.rng()) as target:
+        transformer = built(code, target, params, Translator(classes.names) if classes.names else None)
+        parts.prepare_for_fit(transformer, seed, is_regression=not classes.names)
+        labels = () if y is None else (classes.to_dataset(y),)
+        return _transformed(code, transformer, space, raw, labels)
+
+
+def _transformed(
+    code: Code, transformer: Any, space: Space, raw: RawInputs | None, labels: tuple[Labels, ...]
+) -> tuple[Inputs, Inputs]:
+    keeps_sparse = is_only_sparse(space.held.train) and not code.takes_distances
+    if code.takes_distances:
+        space = Space(*distances_to(space, np.arange(space.n_train)))
     train_inputs, test_inputs = space.held if keeps_sparse else (space.train_inputs, space.test_inputs)
     copy_of: Callable[[Any], Any] = (lambda rows: handed_over(rows).copy()) if keeps_sparse else np.copy
     if raw:
         train_inputs, test_inputs, copy_of = raw.train, raw.test, raw.table
-    data = (copy_of(train_inputs),) if y is None else (copy_of(train_inputs), classes.to_dataset(y))
+    data = copy_of(train_inputs), *labels
     if hasattr(transformer, "fit_transform"):
         returned = transformer.fit_transform(*data)
     else:
@@ -164,7 +162,8 @@ def as_transform(code: Code) -> Transform:
         tasks=code.tasks,
         load=code.load,
         needs=Needs(
-            inputs=True,
+            inputs=not code.takes_distances,
+            matrix=code.takes_distances,
             raw_inputs=code.picks_columns == "name",
             labels=code.reads_labels,
             takes_sparse=code.takes_sparse,

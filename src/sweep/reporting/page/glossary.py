@@ -26,7 +26,7 @@ def algorithm_in_words(definition: Definition) -> str:
         learner = _K_NEAREST.sub(f"{params.pop('k', LEARNERS[name].defaults['k'])}-NN", learner)
     sentences = [learner + _with(params)]
     if inputs := definition.get("inputs"):
-        sentences.append(f"It gets the {inputs} inputs")
+        sentences.append("It gets the distances" if inputs == "distances" else f"It gets the {inputs} inputs")
     if space := definition.get("space"):
         sentences.append(f"Space: {'; '.join(_space(space))}")
     if "filter" in definition:
