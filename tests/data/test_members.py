@@ -107,7 +107,7 @@ def test_keys_apply_to_each_and_overrides_to_those_that_they_fit():
     override = {"b*": {"scale": "none"}, "b2.csv": {"name": "last", "scale": "minmax"}}
     found = sources(each="d", target="y", distance="cosine", override=override, exclude="c", prefix="my-")
     assert {name: source.scale for name, source in found.items()} == {
-        "my-a": "zscore",
+        "my-a": None,
         "my-b1": "none",
         "last": "minmax",
     }

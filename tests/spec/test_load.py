@@ -18,7 +18,7 @@ def test_a_minimal_file_gets_the_defaults_and_paths_beside_it(tmp_path, text):
     assert spec.splitter.definition == {"seed": 0, "kind": "holdout", "test_size": 0.1, "stratify": True}
     assert [noise.label for noise in spec.noises] == ["none"]
     (source,) = spec.sources
-    assert (source.name, source.path, source.scale) == ("my_houses", tmp_path / "data/my houses.csv", "zscore")
+    assert (source.name, source.path, source.scale) == ("my_houses", tmp_path / "data/my houses.csv", None)
 
 
 def test_a_dict_may_hold_arrays_ranges_and_paths(tmp_path, monkeypatch):

@@ -5,17 +5,22 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from sweep.analysis.cell_values import array_of
 from sweep.analysis.filters import arguments
 from sweep.analysis.measures import import_path, listed
 from sweep.analysis.titles import Titles
 from sweep.errors import listing
+from sweep.schema import DIMENSIONS, Status
 
 if TYPE_CHECKING:
     from sweep.analysis.contrasts import Testing
     from sweep.analysis.rank_inputs import RankInputs
+
+_BEST_AT_ONE, _ROUNDS_TO_ONE = ("accuracy", "balanced_accuracy", "f1_macro", "r2"), 0.9995
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,25 @@ def stored_remarks(cube: xr.Dataset) -> list[Note]:
             for text in label.get("remarks", ()):
                 if label["label"] in cube.indexes[axis]:
                     owners.setdefault(text, []).append(label["label"])
+    if too_easy := _where_all_are_perfect(cube):
+        owners["every learner scores 1.000. The task is trivial, or the inputs give the target away."] = too_easy
     return [Note(f"{listing(names, 8)}: {text}", "caution") for text, names in owners.items()]
+
+
+def _where_all_are_perfect(cube: xr.Dataset) -> list[str]:
+    """Datasets on which two or more learners, all but `dummy`, are in some setting. The stored scores tell it."""
+    name = next((name for name in _BEST_AT_ONE if name in cube.data_vars and cube[name].dims == DIMENSIONS), None)
+    if name is None or "learner" not in cube.coords or len(set(cube["learner"].to_numpy()) - {"dummy"}) < 2:
+        return []
+    values = array_of(cube, name)
+    could_be = (values >= _ROUNDS_TO_ONE).any(axis=(1, 2, 3, 4), keepdims=True)
+    done = np.flatnonzero((array_of(cube, "status") == Status.DONE) & could_be)
+    cells = pd.DataFrame(dict(zip(DIMENSIONS, np.unravel_index(done, values.shape), strict=True)))
+    settings = cells.assign(score=values.take(done)).groupby(["dataset", "ratio", "algorithm", "noise"], as_index=False)
+    means = settings["score"].mean().assign(learner=lambda means: cube["learner"].to_numpy()[means["algorithm"]])
+    best = means[means["learner"] != "dummy"].groupby(["dataset", "learner"])["score"].max().groupby("dataset")
+    are_perfect = (best.min() >= _ROUNDS_TO_ONE) & (best.count() > 1)
+    return list(cube["dataset"].to_numpy()[are_perfect.index[are_perfect]])
 
 
 def texts(notes: list[Note]) -> list[str]:

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from sweep.arrays import columns_with_gaps
-from sweep.data.advice import checks
 from sweep.data.advice.describe import described
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.advice.suggest import Suggestion, suggest
 from sweep.data.catalogue import CATALOGUE, SUITES
-from sweep.data.catalogue.fetch import catalogue_name, is_remote
+from sweep.data.catalogue.fetch import is_remote
 from sweep.data.dataset import Dataset, Source
 from sweep.data.density import why_space_is_dense
 from sweep.data.findings import Undecided, collected, toml_value
@@ -105,28 +104,31 @@ def _file_source(keys: dict[str, Any], path: Path, test_path: Path | None = None
 
 
 def _examined(source: Source) -> tuple[Suggestion, Dataset]:
-    """Each question gets its first reading, and the data is then looked at anew."""
-    answers = Suggestion(source)
+    """Each question gets its first reading, each remark's advice is followed, and the data is looked at anew."""
+    found, is_laid_out = Suggestion(source), False
     while True:
         try:
-            with warnings.catch_warnings(record=True, action="always") as said, collected(answers.source):
-                found = suggest(answers.source)
-                if found.source.path is not None:
-                    found.source = replace(found.source, name=default_name(found.source.path.absolute()) or "data")
+            if not is_laid_out:
+                with collected(found.source), warnings.catch_warnings(record=True, action="always") as guesses:
+                    suggested = suggest(found.source)
+                suggested.reasons |= found.reasons
+                found, is_laid_out = suggested, True
+                if path := found.source.path:
+                    found.source = replace(found.source, name=default_name(path.absolute()) or "data")
+            with collected(found.source) as findings, warnings.catch_warnings(record=True, action="always") as said:
                 dataset = load(found.source)
-            break
+            if not found.answer(findings.advice):
+                break
         except Undecided as undecided:
-            if not any([answers.answer(question) for question in undecided.questions]):  # noqa: C419
+            if not found.answer(undecided.questions):
                 raise
-    for warning in said:
-        warnings.warn_explicit(warning.message, warning.category, warning.filename, warning.lineno)
-    found.reasons |= answers.reasons
-    found.dropped |= answers.dropped
+    for warning in (*guesses, *said):
+        warnings.warn(warning.message, stacklevel=3)
     if counts := sparse_counts(dataset):
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
         found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
         found.set("distance", "cosine", "compares the rows' proportions, whatever their totals")
-    if why_space_is_dense(dataset, found.source.scale, found.source.distance):
+    if why_space_is_dense(dataset, dataset.scale, found.source.distance):
         found.set("scale", "none", "the inputs are too large to be dense, and this keeps them sparse")
     return found, dataset
 
@@ -217,7 +219,7 @@ def _keys_of(found: Suggestion) -> list[str]:
 
 def _key_lines(found: Suggestion, keys: Iterable[str]) -> list[str]:
     """Of those that differ from the default."""
-    reasons = found.reasons | {"drop": "; ".join(f"{quoted(name)} {why}" for name, why in found.dropped.items())}
+    reasons = found.reasons | {"drop": "; ".join(dict.fromkeys(found.dropped.values()))}
     values = {key: getattr(found.source, key) for key in keys}
     return [
         f"{key} = {toml_value(value)}{_comment(reasons.get(key, ''))}"
@@ -250,16 +252,12 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
     lines += _key_lines(found, _keys_of(found))
     if source.task is None:
         lines.append(f'task = "{data.task}"')
-    issues = dict(checks.input_issues(data)) if not catalogue_name(source) else {}
-    copies = ", ".join(quoted(name) for name, issue in issues.items() if issue == checks.COPY)
     if source.drop:
-        reasons = {name: f"  # {reason}" for name, reason in found.dropped.items()}
-        lines += ["drop = [", *(f"  {quoted(name)},{reasons.get(name, '')}" for name in source.drop)]
-        if copies:
-            lines.append(f"  # {copies},  # {checks.COPY.finding}")
-        lines.append("]")
-    elif copies:
-        lines.append(f"# drop = [{copies}]  # {checks.COPY.finding}")
+        lines += [
+            "drop = [",
+            *(f"  {quoted(name)},{_comment(found.dropped.get(name, ''))}" for name in source.drop),
+            "]",
+        ]
     if data.reading.imputed:
         lines.append('missing = "impute"  # from the training rows; or "drop", or "error"')
         gappy = [data.reading.inputs[i] for i in columns_with_gaps(data.inputs).tolist() if i in data.categories]
@@ -273,9 +271,7 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
             how = '"group"  # keeps equal rows on one side of each split; or "drop", or "keep"'
         lines.append(f"# duplicates = {how}")
     if source.group is None and source.path is not None and not (source.fold_files or source.test_path):
-        shared = next((name for name, issue in issues.items() if issue and issue.could_group), None)
-        why = "rows share its values; this keeps them" if shared else "a column whose rows must stay"
-        lines.append(f"# group = {quoted(shared or 'patient')}  # {why} on one side of each split")
+        lines.append('# group = "patient"  # a column whose rows must stay on one side of each split')
     return lines
 
 

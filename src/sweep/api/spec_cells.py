@@ -110,7 +110,7 @@ class SpecCells(SpecCondition):
 
     def _dataset_definition(self, source: Source, stored: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
         """A file is taken to be unchanged if a run read it with the very same keys."""
-        stated = {"scale": source.scale, "distance": source.distance, "window": source.window}
+        stated = {"scale": source.scale or stored["scale"], "distance": source.distance, "window": source.window}
         has_run = source.data is None and any(
             run["fingerprints"].get(source.name) == stored["fingerprint"]
             and self._tables[source.table] in _dataset_tables(run["spec"])

@@ -38,6 +38,7 @@ class Source:
     target: str | None = None
     task: Task | None = None
     drop: tuple[str, ...] = ()
+    keep: tuple[str, ...] = ()  # columns that are taken as they are, however suspect
     categorical: tuple[str, ...] = ()
     group: str | None = None
     group_pattern: str | None = None  # whose first group, found in a value of `group`, is the group
@@ -46,7 +47,7 @@ class Source:
     missing_as_category: tuple[str, ...] = ()  # columns
     rename_classes: tuple[tuple[str, str], ...] = ()  # from, to
     duplicates: str | None = None  # None keeps them too, but with a warning
-    scale: str = "zscore"
+    scale: str | None = None  # None is "zscore", but for word counts
     distance: str = "euclidean"
     sep: str | None = None
     decimal: str | None = None

@@ -16,9 +16,10 @@ Do not ask once the source has the keys of any reading. A key is a field of `Sou
 a list adds to the source's own. Where reading cannot go on, raise any `InputError` after asking.
 
 The result is right, and the study may be unwise. The cube stores the remark, and tables and the report show it once,
-after the dataset's name. So it names no file:
+after the dataset's name. So it names no file. `sweep init` writes the keys of its `advice`, if it has any:
 
     remark("'low' and 'high' together give the target")
+    remark("the input 'day' looks like dates", advice={"drop": ["day"]})
 
 Any other label of the cube takes remarks too: pass them to `_label` in `grid.py`. They outdate no cell.
 """
@@ -65,6 +66,7 @@ class Findings:
     source: Source
     questions: list[Question] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    advice: list[Question] = field(default_factory=list)  # which stops nothing, and which `sweep init` follows
 
 
 _current: ContextVar[Findings | None] = ContextVar("findings", default=None)
@@ -83,15 +85,18 @@ def ask(cause: str, *readings: Reading) -> None:
         found.questions.append(question)
 
 
-def remark(text: str) -> None:
+def remark(text: str, advice: Keys | None = None) -> None:
     if (found := _current.get()) and f"{text}." not in found.remarks:
         found.remarks.append(f"{text}.")
+        if advice:
+            found.advice.append(Question(text, (Reading("To mend that", advice),)))
 
 
 @contextmanager
 def collected(source: Source) -> Iterator[Findings]:
     """Ends in `Undecided` if anything was asked. An error that follows a question may come of it, so it goes last."""
-    found, after = Findings(source), []
+    outer, after = _current.get(), []
+    found = Findings(source, advice=outer.advice if outer else [])
     token = _current.set(found)
     try:
         yield found

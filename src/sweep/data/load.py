@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from sweep.data import limits
 from sweep.data.advice import checks
+from sweep.data.advice.evidence import Evidence
+from sweep.data.advice.rules import checked
 from sweep.data.catalogue.cache import Unreachable
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
@@ -81,6 +83,7 @@ def _dataset(source: Source) -> Dataset:
     data = interpret(source, table, roles, n_test, folds)
     if not catalogue_name(source):  # the catalogue's sets are known
         checks.warn_of_issues(table, roles, data)
+    data = checked(Evidence(source, table, roles, data))
     return replace(data, reading=data.reading._replace(newest_first=checks.newest_first(table, roles, data)))
 
 

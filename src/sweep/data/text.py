@@ -1,13 +1,16 @@
 """Numbers and names as files spell them."""
 
 import math
+import re
 import unicodedata
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 from sweep.errors import quoted
 
 EXCERPT = 40  # characters of a file's text that a message quotes
 _LARGEST_CODE = 1e15  # beyond it, two whole numbers may be one float
+_LEAST_LETTERS = 8
 
 
 def parse_number(text: str, decimal: str = ".") -> float:
@@ -49,7 +52,23 @@ def meaning(category: str) -> str | float:
     if is_numeric_code(category):
         return parse_number(category)
     bare = caseless(unicodedata.normalize("NFKC", category)).rstrip(".,;").strip("'\"")
-    return parse_number(bare) if is_numeric_code(bare) else bare or category
+    return parse_number(bare) if is_numeric_code(bare) else re.sub(r"(?<!\d) | (?!\d)", "", bare) or category
+
+
+def spellings(names: Iterable[str]) -> list[list[str]]:
+    """The sets of several names with one meaning."""
+    by_meaning = defaultdict(list)
+    for name in names:
+        by_meaning[meaning(name)].append(name)
+    return [alike for alike in by_meaning.values() if len(alike) > 1]
+
+
+def is_coded_by_spelling(names: Collection[str], variants: list[list[str]]) -> bool:
+    """As the sections 1.1 and 1.10 are, the genotypes AA, Aa and aa, or an alphabet in both cases."""
+    if any(len({name.rstrip(".") for name in alike if is_numeric_code(name)}) > 1 for alike in variants):
+        return True
+    are_short = all(len(name) <= 2 for alike in variants for name in alike)
+    return are_short and (len(variants[0]) == len(names) or len(variants) >= _LEAST_LETTERS)
 
 
 def renaming(classes: Iterable[str], wanted: Iterable[str]) -> str:

@@ -49,6 +49,7 @@ class DatasetTable(_StrictModel):
     target: str | None = None
     task: Literal["classification", "regression"] | None = None
     drop: ZeroOrMore[str] = []
+    keep: ZeroOrMore[str] = []
     categorical: ZeroOrMore[str] = []
     # `false` counts as set, so that a set of the catalogue does not get its own group.
     group: Annotated[str | None, BeforeValidator(lambda value: None if value is False else value)] = None
@@ -58,7 +59,7 @@ class DatasetTable(_StrictModel):
     missing_as_category: ZeroOrMore[str] = []
     rename_classes: dict[str, str] = {}
     duplicates: Literal["keep", "group", "drop"] | None = None
-    scale: Literal["zscore", "minmax", "none"] = "zscore"
+    scale: Literal["zscore", "minmax", "none"] | None = None
     distance: str = "euclidean"
     window: int | None = Field(default=None, ge=0, le=10**9)
     text: str | None = None

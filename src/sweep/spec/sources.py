@@ -132,6 +132,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "fold_files": fold_files,
         "scale": "none" if table.distance in PACKAGES else table.scale,
         "drop": tuple(table.drop),
+        "keep": tuple(table.keep),
         "categorical": tuple(table.categorical),
         "missing_as_category": tuple(table.missing_as_category),
         "rename_classes": tuple((old.strip(), new.strip()) for old, new in table.rename_classes.items()),
@@ -194,7 +195,7 @@ def _check_distance(place: str, table: DatasetTable) -> None:
         raise InputError(f"{place}.matrix is missing: {distance} needs a .npy or CSV file of distances.")
     if table.distance not in PACKAGES:
         return
-    if "scale" in table.model_fields_set and table.scale != "none":
+    if table.scale not in (None, "none"):
         raise key_error_of(place, table, "scale", f"{distance} takes the values as they are. Remove it.")
     if "missing" in table.model_fields_set and table.missing == "impute":
         raise key_error_of(place, table, "missing", f'nothing is imputed under {distance}. Use "drop" or "error".')

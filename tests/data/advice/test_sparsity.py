@@ -1,4 +1,4 @@
-"""Word counts are told from other wide data, and z-scoring them draws a warning."""
+"""Word counts are told from other wide data, and are z-scored only on request."""
 
 import tomllib
 import warnings
@@ -79,29 +79,15 @@ def test_init_writes_settings_that_beat_z_scores_and_says_why(tmp_path, with_pri
     assert fitting.mean() > cross_val_score(KNeighborsClassifier(), scale(inputs), TOPICS).mean() + 0.1
 
 
-@pytest.mark.parametrize(
-    ("dataset", "algorithm", "place"),
-    [
-        ({}, {"learner": "knn"}, "for that dataset"),
-        ({}, {"learner": "rbfn"}, "for that dataset"),
-        ({}, {"learner": "tree", "filter": "cnn"}, "for that dataset"),
-        ({}, {"learner": "sklearn.neighbors.KNeighborsClassifier"}, "for that dataset"),
-        ({"scale": "none"}, {"learner": "knn", "space": {"scale": ["none", "zscore"]}}, "in `space`"),
-        ({"scale": "none"}, {"learner": "knn"}, None),
-        ({}, {"learner": "knn", "space": {"scale": ["none", "minmax"]}}, None),
-        ({}, {"learner": "linear", "filter": "sample", "selector": "random"}, None),
-        ({}, {"learner": "ecknn"}, None),  # for numbers, so it is skipped
-    ],
-)
-def test_a_plan_warns_only_where_z_scores_reach_a_distance(tmp_path, dataset, algorithm, place):
-    datasets = [{"name": "words", "data": (COUNTS, TOPICS), "task": "classification", **dataset}]
-    spec = {"datasets": datasets, "algorithms": [algorithm, {"learner": "dummy"}]}
-    messages = warnings_of(sweep.plan, spec, tmp_path / "cube.zarr")
-    assert len(messages) == bool(place)
-    assert all(f'Set scale = "none" {place},' in message and "dummy" not in message for message in messages)
+def test_counts_are_z_scored_only_if_the_spec_says_so(named):
+    keys = {"name": "words", "data": (COUNTS, TOPICS), "task": "classification"}
+    with pytest.warns(sweep.SweepWarning, match='so scale = "none". To undo that, set scale = "zscore"'):
+        assert named(**keys).scale == "none"
+    assert named(**keys, scale="zscore").scale == "zscore" and not warnings_of(named, **keys, scale="zscore")
 
 
-def test_hubness_warns_unless_the_scale_was_chosen():
+def test_hubness_takes_counts_unscaled():
     frame = pd.DataFrame(COUNTS).assign(topic=np.array(["a", "b"])[TOPICS])
-    assert warnings_of(sweep.hubness, frame, target="topic")
-    assert not warnings_of(sweep.hubness, frame, target="topic", scale=["zscore", "none"])
+    with pytest.warns(sweep.SweepWarning, match="word counts"):
+        by_default = sweep.hubness(frame, target="topic")
+    assert by_default.equals(sweep.hubness(frame, target="topic", scale="none"))

@@ -232,7 +232,7 @@ def test_dexter_is_what_scikit_learn_reads_from_its_two_files(public_data):
         ({}, ("none", "cosine")),
         ({"scale": "zscore"}, ("zscore", "cosine")),
         ({"distance": "euclidean"}, ("none", "euclidean")),
-        ({"path": "mine.csv"}, ("zscore", "euclidean")),
+        ({"path": "mine.csv"}, (None, "euclidean")),
     ],
 )
 def test_dexter_brings_the_settings_that_the_spec_leaves_out(keys, expected):

@@ -101,22 +101,15 @@ def test_na_is_a_category_in_one_column_and_a_gap_in_another(named):
 def test_classes_that_differ_by_a_full_stop(named):
     BASE.to_csv("a.csv", index=False)
     BASE.assign(a=BASE["a"] + 1, y=BASE["y"] + ".").to_csv("b.csv", index=False)
-    assert "has both 'hi' and 'hi.'" in warned(named, path="?.csv", name="d", target="y")
-    with pytest.raises(InputError, match="share no class") as caught:
-        named(path="a.csv", test_path="b.csv", target="y")
-    advice = tomllib.loads(re.search(r"rename_classes = \{.*\}", str(caught.value))[0])
-    data = named(path="a.csv", test_path="b.csv", target="y", **advice)
+    with pytest.warns(SweepWarning, match="read 'hi.' as 'hi'"):
+        data = named(path="a.csv", test_path="b.csv", target="y")
+    renamed = named(path="a.csv", test_path="b.csv", target="y", rename_classes={"hi.": "hi", "lo.": "lo"})
+    assert data.fingerprint == renamed.fingerprint
+    with pytest.raises(InputError, match="share no class"):
+        named(path="a.csv", test_path="b.csv", target="y", keep="y")
     assert data.classes == ("hi", "lo") and data.target.tolist() == [0, 1, 1] * 20
     with pytest.raises(InputError, match="no class 'high' to rename"):
         named(path="a.csv", target="y", rename_classes={"high": "hi"})
-
-
-def test_a_far_number_of_nines_is_pointed_out(named):
-    frame = BASE.assign(y=NUMBERS[:, 2], age=np.linspace(20, 99, N))
-    frame.loc[3, "a"] = frame.loc[5, "y"] = -999
-    frame.to_csv("d.csv", index=False)
-    message = warned(named, path="d.csv", target="y")
-    assert "-999 in column 'a', 'y' is read as data" in message and 'missing_values = ["-999"]' in message
 
 
 @pytest.mark.parametrize("amount", ["${}", "₹{}", "${}M", "{} €"])
@@ -140,7 +133,7 @@ def test_a_first_column_that_counts_the_rows_is_dropped(first):
 
 
 def test_dates_are_no_texts_to_compare():
-    with pytest.raises(InputError, match=r"no input is left, as 'day' .* looks like dates"):
+    with pytest.raises(InputError, match=r"no input is left, as 'day' looks like dates"):
         started(pd.DataFrame({"day": pd.date_range("2020-01-01", periods=N), "y": NUMBERS[:, 0]}))
 
 

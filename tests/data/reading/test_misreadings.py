@@ -1,12 +1,10 @@
 """Files that could be read wrongly without a word."""
 
-import tomllib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-import sweep
 from sweep.errors import InputError, SweepWarning
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -26,7 +24,7 @@ def test_one_file_is_not_both_sides(named, other):
 @pytest.mark.parametrize("a, b", [("1.1", "1.10"), ("007", "7"), ("100", "1E2")])
 def test_codes_stay_apart(read, a, b):
     text = "c,g,y\n" + "".join(f"{code},{code},{code}\n" for code in (a, b, "500", "500.0"))
-    with pytest.warns(SweepWarning, match=f"both '{a}' and '{b}'") as caught:
+    with pytest.warns(SweepWarning, match=f"'{a}', '{b}' are different values") as caught:
         data = read(text, target="y", categorical=("c", "y"), group="g")
     assert data.classes == data.categories[0] == (a, b, "500")
     assert data.groups.tolist() == [0, 1, 2, 2] and len(caught) == 3
@@ -91,20 +89,6 @@ def test_categories_of_other_rows_leave_the_fingerprint(read, named):
         Path(f"t-{fold}tst.dat").write_text(KEEL + tested)
         prints.add(named(path="t-*tra.dat", test_path="t-*tst.dat").fingerprint)
     assert len(prints) == 1
-
-
-@unwarned
-@pytest.mark.parametrize("drop", [[], ["x"]])
-def test_init_hints_at_copies_groups_and_empty_columns(drop):
-    rows = "".join(f"{i % 7},P{i // 3},{int(i % 3 == 0)},{'abc'[i % 3]}\n" for i in range(60))
-    Path("a.csv").write_text("x,subject,is_a,y\n" + rows)
-    text = sweep.init("a.csv", "y", drop=drop)
-    for hint in ('drop = ["is_a"]', '"is_a",', 'group = "subject"'):
-        text = text.replace(f"# {hint}", hint)
-    (keys,) = tomllib.loads(text)["datasets"]
-    assert (keys["drop"], keys["group"]) == ([*drop, "is_a"], "subject")
-    Path("b.csv").write_text("x,z,y\n1,,a\n2,,b\n")
-    assert '"z",  # has no values' in sweep.init("b.csv", "y")
 
 
 @pytest.mark.parametrize("date", ["2024-02-{:02}", "{:02}.02.2024", "2/{}/2024"])

@@ -39,7 +39,7 @@ def test_what_the_csv_module_writes_is_read_back(read, rows, sep, decimal, end, 
     text = io.StringIO()
     title = [["Report of 2024"], []] * titled
     csv.writer(text, delimiter=sep, lineterminator=end).writerows([*title, "xwy", *(map(spelled, row) for row in rows)])
-    assert_holds(read(text.getvalue(), target="y", task="regression", decimal=decimal), rows)
+    assert_holds(read(text.getvalue(), target="y", keep=("w",), task="regression", decimal=decimal), rows)
 
 
 @quick
@@ -48,7 +48,9 @@ def test_what_another_arff_writer_writes_is_read_back(read, rows, file):
     from sklearn.externals import _arff
 
     declared = [("x", "REAL"), ("a word", sorted({word for _, word, _ in rows})), ("y", "REAL")]
-    assert_holds(read(_arff.dumps({"relation": "r", "attributes": declared, "data": rows}), file), rows)
+    assert_holds(
+        read(_arff.dumps({"relation": "r", "attributes": declared, "data": rows}), file, keep=("a word",)), rows
+    )
 
 
 HEADER = "@relation r\n@attribute 'a b' real [0, 9]\n@attribute c {u, 'v w'}\n@attribute y {p, q}\n"

@@ -83,7 +83,7 @@ def untidy():
     inputs, y = X.copy(), Y.astype(float)
     inputs[[3, 50], 10], inputs[7, 11], inputs[:, 12] = np.nan, -999, np.arange(len(X)) % 4
     inputs[:, 13], inputs[:, 14], inputs[:, 15] = 2, 5 + np.arange(len(X)) % 7, np.arange(len(X))
-    inputs[:, 16], inputs[:, 17], inputs[9, 12], y[9] = Y == 2, 7 * (Y != 0), 9, np.nan
+    inputs[:, 16], inputs[:, 17], inputs[9, 12], y[9] = Y == 2, Y == 1, 9, np.nan
     inputs[-1, 14] = 0
     return inputs, y
 
@@ -92,10 +92,14 @@ def untidy():
 def test_untidy_data_gives_the_same_warnings_and_prepared_inputs(named, missing):
     inputs, y = untidy()
     keys = {"categorical": ["X13"], "drop": ["X2"], "missing_values": ["-999"], "missing": missing, **CLASSES}
+    for form in (np.asarray, sparse.csr_array):
+        with pytest.raises(InputError, match="'X17', 'X18' is a one-hot column"):
+            with_warnings(named, name="a", data=(form(inputs), y), **keys)
+    keys["keep"] = ["X17", "X18"]
     array, expected = with_warnings(named, name="a", data=(inputs, y), **keys)
     data, found = with_warnings(named, name="a", data=(sparse.csr_array(inputs), y), **keys)
     assert isinstance(data.inputs, SparseRows)
-    assert found == expected and sum("copy of the target" in message for message in found) == 2
+    assert found == expected and sum("'X16' counts the rows" in message for message in found) == 1
     assert (data.fingerprint, data.reading) == (array.fingerprint, array.reading)
     assert sparse_counts(data) == sparse_counts(array) is not None
     train, test = np.split(np.arange(data.n_rows), [80])
@@ -153,7 +157,11 @@ def test_init_keeps_wide_data_sparse(here):
 @pytest.mark.parametrize(
     "matrix, keys, message",
     [
-        (scattered(X), {}, r'120 rows × 100,001 columns: scale = "zscore" needs dense inputs.* Set scale = "none"'),
+        (
+            scattered(X),
+            {"scale": "zscore"},
+            r'120 rows × 100,001 columns: scale = "zscore" needs dense inputs.* Set scale = "none"',
+        ),
         (-scattered(X), {"scale": "minmax"}, 'scale = "minmax" of negative values needs dense inputs'),
         (scattered(X), {"scale": "none", "distance": "jaccard"}, 'Set distance = "euclidean" or "cosine"'),
         (scattered(X), {"scale": "none", "missing_values": ["0"]}, "not sparse while `missing_values` holds 0"),

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -11,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from sweep.data import limits
-from sweep.data.advice import checks
-from sweep.data.advice.checks import ColumnIssue
+from sweep.data.advice.evidence import LEAST_ROWS
+from sweep.data.advice.leaks import ID_NAME
+from sweep.data.advice.rules import TEXTS, kind_of_text
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
 from sweep.data.findings import Question, answered
@@ -20,7 +22,7 @@ from sweep.data.reading import columns, files, partitions
 from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import checked, data_files, delimited, format_of, is_spreadsheet, read_table
 from sweep.data.reading.formats.headers import LinesAbove
-from sweep.data.reading.interpret import NUMERIC_INPUT_ADVICE, could_be_classes
+from sweep.data.reading.interpret import could_be_classes
 from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
@@ -53,13 +55,20 @@ class Suggestion:
         self.has_guesses = True
         warn(f"{key} = {str(value).lower() if value is False else repr(value)} is a guess: {reason}.")
 
-    def answer(self, question: Question) -> bool:
-        """With its first reading. False if that has no keys that are new."""
-        keys, before = question.readings[0].keys, self.source
-        self.source = answered(before, keys)
-        self.reasons |= dict.fromkeys(keys, question.cause)
-        self.dropped |= dict.fromkeys(keys.get("drop", ()), question.cause)
-        return self.source != before
+    def answer(self, questions: Iterable[Question]) -> bool:
+        """Each with its first reading. False if that changes no key."""
+        before = self.source
+        for cause, (reading, *_) in questions:
+            if "group" not in reading.keys or self.source.group is None:  # a second one is asked about again
+                self.source = answered(self.source, reading.keys)
+                self.reasons |= dict.fromkeys(reading.keys, cause)
+                self.dropped |= dict.fromkeys(reading.keys.get("drop", ()), cause)
+        if self.source == before:
+            return False
+        dropped = tuple(name for name in self.source.drop if name != self.source.group)
+        categorical = tuple(name for name in self.source.categorical if name not in dropped)
+        self.source = replace(self.source, drop=dropped, categorical=categorical)
+        return True
 
 
 def suggest(source: Source) -> Suggestion:
@@ -81,27 +90,13 @@ def suggest(source: Source) -> Suggestion:
             _drop(found, table.names[i], "has no name")
     roles = assign_roles(found.source, table)
     with warnings.catch_warnings(action="ignore", category=SweepWarning):
-        marked = with_number_marks(found.source, table, roles)
-    table = _with_programs_marks(found, marked, roles)
+        table = with_number_marks(found.source, table, roles)
     _guess_task(found, Column(table, roles.target), roles.target in roles.categorical)
     if table.is_series or _is_ucr_arff(found.source, table, roles):
         _use_distance(found, "dtw", "the rows are time series", table)
     else:
         _choose_inputs(found, table, roles)
     return found
-
-
-def _with_programs_marks(found: Suggestion, table: Table, roles: ColumnRoles) -> Table:
-    """With marks such as <NA> among the missing values."""
-    if table.missing_values is not None:
-        return table
-    used = [i for i in (*roles.inputs, roles.target) if not table.is_sparse(i) and not table.nominal.get(i)]
-    words = {text for i in used for text in columns.unparsed_texts(Column(table, i))}
-    if not (marks := sorted(filter(columns.PROGRAMS_MARK.fullmatch, words))):
-        return table
-    listed = (*columns.marks_in_use(table, range(len(table.names))), *marks)
-    found.set("missing_values", listed, f"programs write {listing(marks)} for a gap")
-    return replace(table, missing_values=listed)
 
 
 def _is_ucr_arff(source: Source, table: Table, roles: ColumnRoles) -> bool:
@@ -113,29 +108,27 @@ def _is_ucr_arff(source: Source, table: Table, roles: ColumnRoles) -> bool:
 
 
 def _choose_inputs(found: Suggestion, table: Table, roles: ColumnRoles) -> None:
-    """Drop the columns that are no inputs. If that is all of them, one column of texts can still be used."""
-    issues = {i: _column_issue(found, Column(table, i), i in roles.categorical) for i in roles.inputs}
-    if len(issues) > 1 and roles.inputs[0] == 0 and checks.counts_rows(Column(table, 0).values):
-        issues[0] = issues[0] if issues[0] and issues[0].certain else ColumnIssue("counts the rows", certain=True)
-    certain = {i: issue for i, issue in issues.items() if issue and issue.certain}
-    if len(certain) == len(issues):
-        texts = [i for i, issue in certain.items() if issue.is_text]
-        if len(texts) != 1:
-            findings = listing((f"{table.names[i]!r} {issue.finding}" for i, issue in certain.items()), 5)
-            advice = "To compare the texts of one column, `drop` the others." if texts else "Add a column of numbers."
-            raise InputError(f"{table.where}: no input is left, as {findings}. {advice}")
-        _use_distance(found, "levenshtein", "the one input is text", table)
-        del certain[texts[0]]
-    for i, issue in certain.items():
-        _drop(found, table.names[i], issue.finding)
-    if constant := [table.names[i] for i, issue in issues.items() if issue == checks.CONSTANT]:
-        found.set("missing_as_category", tuple(constant), "each has one value or a gap, which imputing would lose")
+    """The keys without which the inputs cannot be read. If none is of use, one column of texts still can be."""
+    kinds = {i: _kind_of(found, Column(table, i), i in roles.categorical) for i in roles.inputs}
+    texts = [i for i, kind in kinds.items() if kind in TEXTS and not ID_NAME.search(table.names[i])]
+    if not all(kinds.values()):
+        return
+    if len(texts) != 1:
+        findings = listing((f"{table.names[i]!r} looks like {kind}" for i, kind in kinds.items()), 5)
+        advice = "To compare the texts of one column, `drop` the others." if texts else "Add a column of numbers."
+        raise InputError(f"{table.where}: no input is left, as {findings}. {advice}")
+    _use_distance(found, "levenshtein", "the one input is text", table)
+    found.source = replace(
+        found.source, drop=tuple(name for name in found.source.drop if name != table.names[texts[0]])
+    )
+    for i in sorted(kinds.keys() - texts):
+        _drop(found, table.names[i], f"looks like {kinds[i]}")
 
 
 def _drop(found: Suggestion, name: str, reason: str) -> None:
     if name not in found.source.drop:
         found.source = replace(found.source, drop=(*found.source.drop, name))
-        found.dropped[name] = reason
+        found.dropped[name] = f"{name!r} {reason}"
 
 
 def _use_distance(found: Suggestion, distance: str, reason: str, table: Table) -> None:
@@ -209,8 +202,8 @@ def _guess_task(found: Suggestion, target: Column, categorical: bool) -> None:
     if found.source.task or categorical or (target.table.task and target.position == target.table.target):
         return
     if not columns.holds_numbers(target):
-        _refuse_amounts(target, 'If they are classes, set task = "classification".')
-    elif _are_codes(target):
+        return
+    if _are_codes(target):
         found.guess("task", "classification", "the target mixes a few words and whole numbers")
     elif (distinct := could_be_classes(target)) is not None:
         codes = len(distinct) == 2 or (distinct[0] in (-1, 0, 1) and np.ptp(distinct) == len(distinct) - 1)
@@ -218,13 +211,6 @@ def _guess_task(found: Suggestion, target: Column, categorical: bool) -> None:
         task = "classification" if codes else "regression"
         other = "amounts, set regression" if codes else "classes, set classification"
         found.guess("task", task, f"the target holds {values}; if those are {other}")
-
-
-def _refuse_amounts(column: Column, advice: str) -> None:
-    """Reading refuses $5, but takes ₹5 or $5M for a category."""
-    if checks.are_amounts(tuple(column.distinct)):
-        row = next(row for row, text in enumerate(column.texts()) if text in column.distinct)
-        raise column.error(row, f"is not a number. {columns.PLAIN_NUMBERS} {advice}")
 
 
 def _are_codes(column: Column) -> bool:
@@ -241,34 +227,24 @@ def _are_codes(column: Column) -> bool:
     )
 
 
-def _column_issue(found: Suggestion, column: Column, categorical: bool) -> ColumnIssue | None:
-    has_zeros = not categorical and column.table.stored_in(column.position) < column.table.n_rows - 1
-    if has_zeros and not checks.is_named_like_an_identifier(column.name):
+def _kind_of(found: Suggestion, column: Column, categorical: bool) -> str | None:
+    """What it looks like, if like no input. Sets `drop` or `categorical` where reading would refuse it."""
+    if not categorical and (column.table.is_sparse(column.position) or column.position in column.table.numeric):
         return None
-    if column.position in column.table.numeric or (not categorical and not np.isnan(column.values).any()):
-        if checks.has_one_value_and_gaps(column.values):
-            return checks.CONSTANT
-        return checks.numeric_issue(column.name, column.values) if np.isfinite(column.values).all() else None
     unparsed = np.flatnonzero(np.isnan(column.values))
     words = [text for text in column.texts(unparsed) if not column.is_missing(text)]
-    n_present = column.table.n_rows - len(unparsed) + len(words)
-    if not n_present and column.table.fill_value is None and not found.source.fold_files:
-        return checks.EMPTY
     if not categorical and not words:
-        return checks.CONSTANT if checks.has_one_value_and_gaps(column.values) else None
-    values = tuple(sorted(column.distinct))
-    if len(values) == 1 and checks.has_one_value_and_gaps(columns.categories(column)[0]):
-        return checks.CONSTANT
-    if not categorical:
-        _refuse_amounts(column, NUMERIC_INPUT_ADVICE)
-    issue = checks.categorical_issue(column.name, values, n_present)
+        is_counter = len(column.values) >= LEAST_ROWS and (np.diff(column.values) == 1).all()
+        return "a row's number" if ID_NAME.search(column.name) or (is_counter and column.values[0] <= 1) else None
+    n_present, n_values = column.table.n_rows - len(unparsed) + len(words), len(column.distinct)
+    kind = kind_of_text(column.distinct, n_present)
     if not categorical and columns.holds_numbers(column):
-        lettered = {word for word in words if re.search(r"[^\W\d]", word)}
-        if (len(lettered) < _MANY_WORDS or len(words) < _WORDY_SHARE * n_present) and not _are_codes(column):
-            return issue if checks.are_dates(values) else None  # else reading names the line
-        if not (issue and issue.certain) and len(values) <= limits.MAX_CATEGORIES:
-            found.set("categorical", (*found.source.categorical, column.name), "these mix words and numbers")
-    if len(values) > limits.MAX_CATEGORIES and not (issue and issue.certain):
-        finding = f"has {len(values):,} categories, and the limit is {limits.MAX_CATEGORIES:,}"
-        return ColumnIssue(finding, certain=True, is_text=True)
-    return issue
+        lettered = {word for word in words if re.search(r"[^\W\d]", word) and not columns.is_money(word)}
+        is_wordy = len(lettered) >= _MANY_WORDS and len(words) >= _WORDY_SHARE * n_present
+        if not (is_wordy or kind == "dates" or _are_codes(column)):
+            return None  # reading names the line
+        found.set("categorical", (*found.source.categorical, column.name), "these mix words and numbers")
+    if n_values > limits.MAX_CATEGORIES:
+        _drop(found, column.name, f"has {n_values:,} categories, and the limit is {limits.MAX_CATEGORIES:,}")
+        return kind or TEXTS[1]
+    return kind

@@ -16,9 +16,10 @@ from sweep.data.reading.table import NUL, Segment, Table, segment_texts
 from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, parse_number, sorted_categories
 from sweep.errors import InputError, quoted
 
-_MISSING = frozenset({"", "?", "<null>", "na", "n/a", "#n/a", "nan", "null"})
-# These are values until `missing_values` lists them. Programs write the first kind for nothing but a gap.
-PROGRAMS_MARK = re.compile(r"(?i)<(na|nil|missing)>|\(null\)|#(na|null!|div/0!|value!|num!|ref!)|(?-i:NaT|\\N)")
+_MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null", "<null>", "<na>", "<nil>", "<missing>", "(null)"})
+_MISSING |= {"#na", "#null!", "#div/0!", "#value!", "#num!", "#ref!"}
+_MISSING_IN_THIS_CASE = ("NaT", "\\N")
+# These are values until `missing_values` lists them.
 _POSSIBLE_MARK = re.compile(r"(?i)none|nil|missing|unknown|undefined|n\.?[ad]\.?|[\W_]+")
 # Beyond this, squares of differences overflow.
 LARGEST = 1e150
@@ -65,7 +66,7 @@ class Column:
     def is_missing(self, text: str) -> bool:
         marks = self.table.missing_values
         if marks is None:
-            return text.lower() in _MISSING
+            return _is_usual_mark(text)
         return not text or text in marks or parse_number(text, self.table.decimal) in self.missing_numbers
 
     @cached_property
@@ -111,7 +112,7 @@ def holds_numbers(column: Column) -> bool:
     """Whether the format says so, any value is a number, or all look like one. `numbers` then checks the rest."""
     if column.position in column.table.numeric:
         return True
-    return not np.isnan(column.values).all() or all(map(_FORMATTED_NUMBER.fullmatch, column.distinct))
+    return not np.isnan(column.values).all() or all(map(is_formatted, column.distinct))
 
 
 def numbers(column: Column, advice: str) -> Floats:
@@ -164,7 +165,11 @@ def unparsed_texts(column: Column) -> set[str]:
 
 
 def could_mark_a_gap(text: str) -> bool:
-    return text.lower() in _MISSING or bool(PROGRAMS_MARK.fullmatch(text) or _POSSIBLE_MARK.fullmatch(text))
+    return _is_usual_mark(text) or bool(_POSSIBLE_MARK.fullmatch(text))
+
+
+def _is_usual_mark(text: str) -> bool:
+    return text.lower() in _MISSING or text in _MISSING_IN_THIS_CASE
 
 
 def marks_in_use(table: Table, positions: Iterable[int]) -> list[str]:

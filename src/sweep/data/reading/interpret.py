@@ -11,11 +11,12 @@ import numpy as np
 from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_first_appearance, is_worth_keeping_sparse
 from sweep.data import limits
 from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
+from sweep.data.findings import remark, taken
 from sweep.data.reading import columns, duplicates, matrix, sparse
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table
-from sweep.data.text import sorted_categories
+from sweep.data.text import is_coded_by_spelling, sorted_categories, spellings
 from sweep.errors import InputError, choices, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
@@ -29,7 +30,7 @@ _CREDIT_CHARACTERS = 250
 def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, folds: dict[int, Fold]) -> Dataset:
     """The last `n_test` rows came from test files."""
     target_name = table.names[roles.target]
-    y, classes = _target(Column(table, roles.target), source, roles.target in roles.categorical)
+    y, classes = _target(Column(table, roles.target), source, roles)
     inputs, categories = _inputs(source, table, roles)
     texts = [] if roles.text is None else list(table.texts(roles.text))
     kept, incomplete = _usable_rows(source, table, roles, _gaps(source, inputs, texts), y)
@@ -51,8 +52,8 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
         source_rows=rows,
         n_given_test=int(kept[len(kept) - n_test :].sum()),
         folds={i: Fold(*(renumbered[side[kept[side]]] for side in fold)) for i, fold in folds.items()},
-        groups=None if roles.group is None else _groups(Column(table, roles.group), rows, source.group_pattern),
-        scale=source.scale,
+        groups=None if roles.group is None else _groups(Column(table, roles.group), rows, source.group_pattern, roles),
+        scale=source.scale or "zscore",
         distance=source.distance,
         window=source.window,
         texts=tuple(texts[row] for row in rows) if texts else (),
@@ -86,13 +87,14 @@ def could_be_classes(column: Column) -> Floats | None:
     return distinct if few and column.position not in column.table.numeric else None
 
 
-def _target(column: Column, source: Source, categorical: bool) -> tuple[Floats, tuple[str, ...]]:
+def _target(column: Column, source: Source, roles: ColumnRoles) -> tuple[Floats, tuple[str, ...]]:
     table = column.table
     task = source.task or (table.task if column.position == table.target else None)
-    if task is None and (categorical or not columns.holds_numbers(column)):
+    if task is None and (roles.target in roles.categorical or not columns.holds_numbers(column)):
         task = "classification"
     if task == "classification":
-        return _renamed(column, *_categories(column, "classes", NUMERIC_TARGET_ADVICE), dict(source.rename_classes))
+        classes = _renamed(column, *_categories(column, "classes", NUMERIC_TARGET_ADVICE), dict(source.rename_classes))
+        return _spelled_alike(column, *classes, roles)
     if source.rename_classes:
         raise InputError(f'{column.where} holds numbers, so `rename_classes` needs task = "classification".')
     y = columns.numbers(column, 'If the target holds classes, set task = "classification".')
@@ -118,6 +120,22 @@ def _renamed(
     return codes, tuple(merged)
 
 
+def _spelled_alike(
+    column: Column, codes: Floats, names: tuple[str, ...], roles: ColumnRoles
+) -> tuple[Floats, tuple[str, ...]]:
+    """Names that differ only in their spelling become the commonest of them."""
+    if column.position in roles.kept or len(names) > limits.MAX_CATEGORIES or not (variants := spellings(names)):
+        return codes, names
+    if is_coded_by_spelling(names, variants):
+        remark(f"in {column.name!r}, {listing(map(repr, variants[0]), 5)} are different values")
+        return codes, names
+    sizes = dict(zip(names, np.bincount(codes[~np.isnan(codes)].astype(int), minlength=len(names)), strict=True))
+    new_names = {name: max(alike, key=sizes.__getitem__) for alike in variants for name in alike}
+    changes = listing((f"{old!r} as {new!r}" for old, new in new_names.items() if old != new), 3)
+    taken(f"{column.where} has values that differ only in spelling: read {changes}", {"keep": [column.name]})
+    return _renamed(column, codes, names, new_names)
+
+
 def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, dict[int, tuple[str, ...]]]:
     categories: dict[int, tuple[str, ...]] = {}
 
@@ -130,7 +148,7 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
             return columns.numbers(column, f"If the column is no part of the series, {drop}.")
         if i in roles.categorical or not columns.holds_numbers(column):
             advice = f"If it is an identifier, a date or free text, {drop}."
-            codes, categories[position] = _categories(column, "categories", advice)
+            codes, categories[position] = _spelled_alike(column, *_categories(column, "categories", advice), roles)
             if i in roles.missing_as_category:
                 codes, categories[position] = _with_gaps_as_category(codes, categories[position])
             return codes
@@ -258,8 +276,8 @@ def _missing_marks(gaps: Iterable[str]) -> str:
     return marks and f" Read as missing: {marks}; `missing_values` sets which texts are."
 
 
-def _groups(column: Column, rows: Ints, pattern: str | None) -> Ints:
-    codes = columns.categories(column)[0][rows]
+def _groups(column: Column, rows: Ints, pattern: str | None, roles: ColumnRoles) -> Ints:
+    codes = _spelled_alike(column, *columns.categories(column), roles)[0][rows]
     if np.isnan(codes).any():
         row = int(rows[np.isnan(codes).argmax()])
         marks = _missing_marks([column.text(row)])

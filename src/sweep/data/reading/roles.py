@@ -18,6 +18,7 @@ class ColumnRoles(NamedTuple):
     left_out: list[int]
     missing_as_category: set[int]  # among the categorical ones
     nominal: set[int]  # those that the file or the key `categorical` declares
+    kept: set[int]  # those that the key `keep` lists
 
 
 def assign_roles(source: Source, table: Table) -> ColumnRoles:
@@ -35,6 +36,8 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
     for key, named in (("drop", dropped), ("group", {group}), ("text", {text}), ("missing_as_category", with_gaps)):
         if target in named:
             raise InputError(f"{table.where}: `{key}` names the target, {table.names[target]!r}.")
+    if both := dropped & (kept := listed("keep")):
+        raise InputError(f"{table.where}: both `drop` and `keep` name the column {table.names[min(both)]!r}.")
     if text in dropped:
         raise InputError(f"{table.where}: `drop` names the column of texts, {source.text!r}.")
     others = dropped | table.unused | {target, group, text}
@@ -54,4 +57,4 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
         )
     left_out = sorted(set(range(len(table.names))) - {*inputs, target, group, text})
     nominal = listed("categorical") | set(table.nominal)
-    return ColumnRoles(target, inputs, nominal | with_gaps, group, text, left_out, with_gaps, nominal)
+    return ColumnRoles(target, inputs, nominal | with_gaps, group, text, left_out, with_gaps, nominal, kept)

@@ -78,12 +78,12 @@ def test_missing_inputs(read, gap, missing, x, rows):
     "text, message",
     [
         ("x,y\n1,a\n2,\n3,b\n", "dropped 1 row without a target.*line 3"),
-        ("x,y\n1,yes\n2,Yes\n3,no\n", "both 'Yes' and 'yes'"),
+        ("x,y\n1,yes\n2,Yes\n3,no\n", "read 'yes' as 'Yes'"),
         ("0,a\nx,y\n1,a\n2,b\n", "line 1 is left out.*header on line 2"),
-        ("x,y\n" + "".join(f"id{i},{i}.5\n" for i in range(12)), r'12 categories in 12 rows.*drop = \["x"\]'),
-        ("x,y\n" + "".join(f"{i},{i} kg\n" for i in range(12)), "12 classes in 12 rows.*without units"),
+        ("x,y\n" + "".join(f"id{i},{i}.5\n" for i in range(12)), "12 categories in 12 rows"),
+        ("x,y\n" + "".join(f"{i},c{i}\n" for i in range(12)), "12 classes in 12 rows"),
     ],
-    ids=["no target", "spellings", "row above the header", "identifier", "units in the target"],
+    ids=["no target", "spellings", "row above the header", "identifier", "many classes"],
 )
 def test_doubtful_files_warn_once(read, text, message):
     with pytest.warns(SweepWarning, match=message) as caught:
