@@ -11,7 +11,6 @@ from sweep import estimators
 from sweep.arrays import SparseRows
 from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
-from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.space import Space
@@ -48,7 +47,7 @@ def test_no_method_can_tell_a_sorted_file_from_a_shuffled_one(kind, task, client
         nearest | {"selector": selectors},
         {"learner": "knn", "space": {"hubness_reduction": list(REDUCTIONS)}},
     ]
-    noises = {"model": [name for name, model in NOISE_MODELS.items() if name in ("hubness", "boundary")], "rate": 0.3}
+    noises = {"model": ["hubness", "boundary"], "rate": 0.3}
     specs = {"methods": {"algorithms": methods, "ratios": [0.2, 1]}, "noise": {"algorithms": nearest, "noise": noises}}
     for name, spec in specs.items():
         store = tmp_path / f"{name}.zarr"

@@ -202,6 +202,10 @@ def _in_dataset_codes(
 
 def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _Answer:
     (space, rows), n_classes = problem.prototypes, len(problem.classes.names)
+    if parts.lets_first_row_win(estimator) and space.has_ties:
+        order = np.argsort(space.places[rows])
+        rows, y = rows[order], y[order]
+        problem = replace(problem, prototypes=problem.prototypes._replace(rows=rows))
     train, test = distances_to(space, rows) if inputs == "distances" else inputs_of(problem)
     parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
     groups = None if problem.groups is None or problem.prototypes.are_generated else problem.groups[space.rows[rows]]

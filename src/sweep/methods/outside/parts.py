@@ -12,7 +12,7 @@ import numpy as np
 from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
 from sweep.methods.learners.estimator import seed_random_states
-from sweep.methods.method import Correction, Unsuited
+from sweep.methods.method import TIES, Correction, Unsuited
 from sweep.methods.outside.process_state import sklearn_configuration, sklearn_configured
 from sweep.seeds import Seed
 
@@ -190,12 +190,20 @@ def corrections_of(estimator: Any) -> tuple[Correction, ...]:
     parts = parts_of(estimator)
     by_position = [as_in_file for columns, as_in_file in _pointers(estimator) if not _are_names(columns)]
     applies = {
+        TIES: lets_first_row_win(estimator),
         _TARGET_ENCODER: any(map(_guesses_the_task, parts)),
         _CATBOOST: any(map(_lacks_catboost_seed, parts)),
         _GROUPS: any(map(_fits_with_groups, parts)),
         _COLUMNS: any(by_position) or (bool(by_position) and hasattr(estimator, "fit_resample")),
     }
     return tuple(correction for correction, found in applies.items() if found)
+
+
+def lets_first_row_win(estimator: Any) -> bool:
+    """scikit-learn's kNN, alone or ending a pipeline. The order of its rows decides its ties and nothing else."""
+    steps = [step for _, step in _named(_parameters(estimator).get("steps"))] or [estimator]
+    is_knn = _is_a(steps[-1], "KNeighborsClassifier") or _is_a(steps[-1], "KNeighborsRegressor")
+    return is_knn and not any(hasattr(step, "fit_resample") for step in steps)
 
 
 def _guesses_the_task(part: Any) -> bool:
