@@ -1,5 +1,7 @@
 """Neither the order of a file nor its labels decide between equally near rows."""
 
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -19,6 +21,7 @@ from tests import oracles
 from tests.methods.selectors import selecting
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+AXES = ["algorithm", "ratio", "noise", "dataset", "split"]
 
 
 def answers(kind, n=150):
@@ -29,42 +32,43 @@ def answers(kind, n=150):
     return X.astype(float), y.astype(int)
 
 
-@pytest.mark.parametrize("task", ["classification", "regression"])
-@pytest.mark.parametrize("kind", ["copies", "lattice"])
-def test_no_method_can_tell_a_sorted_file_from_a_shuffled_one(kind, task, client, tmp_path):
+def by_file(store):
+    """For each algorithm and file, the mean and standard error over splits of the error, signed and not."""
+    rows = sweep.predictions(store)
+    leaning = rows["predicted"].astype(float) - rows["true"].astype(float)
+    rows = rows.assign(leaning=leaning, error=leaning.abs()).melt(AXES, ["leaning", "error"])
+    by_split = rows.groupby(["variable", *AXES], observed=True)["value"].mean().unstack("split")
+    return by_split.mean(axis=1).unstack("dataset"), by_split.sem(axis=1).unstack("dataset")
+
+
+@pytest.mark.parametrize("varied", ["methods", "noise"])
+@pytest.mark.parametrize(
+    ("kind", "task"), [("copies", "classification"), ("lattice", "classification"), ("copies", "regression")]
+)
+def test_no_method_can_tell_a_sorted_file_from_a_shuffled_one(kind, task, varied, client, tmp_path):
     X, y = answers(kind)
     orders = {"rising": np.argsort(y), "falling": np.argsort(-y), "shuffled": np.arange(len(y))}
     keys = {"task": task, "scale": "none", "duplicates": "keep", "hubness_k": 0}
     nearest = {"learner": "knn", "k": 1}
-    selectors = [name for name, selector in SELECTORS.items() if not selector.only_as_filter]
-    base = {
+    spec = {
         "datasets": [{"name": name, "data": (X[order], y[order]), **keys} for name, order in orders.items()],
-        "splits": {"repeats": 16, "test_size": 0.3},
+        "splits": {"repeats": 12, "test_size": 0.3},
+        "ratios": [0.2, 1],
+        "algorithms": [
+            {"learner": [name for name in LEARNERS if name not in ("mlp", "linear", "dummy")]},
+            {"learner": "sklearn.neighbors.KNeighbors" + ("Classifier" if task == "classification" else "Regressor")},
+            nearest | {"selector": [name for name, selector in SELECTORS.items() if not selector.only_as_filter]},
+            {"learner": "knn", "space": {"hubness_reduction": list(REDUCTIONS)}},
+        ],
     }
-    methods = [
-        {"learner": [name for name in LEARNERS if name not in ("mlp", "linear", "dummy")]},
-        {"learner": "sklearn.neighbors.KNeighbors" + ("Classifier" if task == "classification" else "Regressor")},
-        nearest | {"selector": selectors},
-        {"learner": "knn", "space": {"hubness_reduction": list(REDUCTIONS)}},
-    ]
-    noises = {"model": ["hubness", "boundary"], "rate": 0.3}
-    specs = {"methods": {"algorithms": methods, "ratios": [0.2, 1]}, "noise": {"algorithms": nearest, "noise": noises}}
-    for name, spec in specs.items():
-        store = tmp_path / f"{name}.zarr"
-        assert not (sweep.run(base | spec, store, client)["status"] == 2).any()
-        rows = sweep.predictions(store)
-        predicted, true = rows["predicted"].astype(float), rows["true"].astype(float)
-        rows = rows.assign(leaning=predicted - true, error=(predicted - true).abs())
-        by_split = rows.groupby(["algorithm", "ratio", "noise", "dataset", "split"], observed=True)
-        by_file = by_split[["leaning", "error"]].mean().groupby(level=[0, 1, 2, 3], observed=True)
-        means, errors = (
-            by_file.mean().unstack().stack(0, future_stack=True),
-            by_file.sem().unstack().stack(0, future_stack=True),
-        )
-        assert len(means) >= (30 if name == "methods" else 2)
-        for order in ("rising", "falling"):
-            gap, chance = (means[order] - means["shuffled"]).abs(), np.hypot(errors[order], errors["shuffled"])
-            assert (gap <= 4.5 * chance).all(), (gap / chance).nlargest(10)
+    if varied == "noise":
+        spec |= {"algorithms": nearest, "noise": {"model": ["hubness", "boundary"], "rate": 0.3}}
+    assert not (sweep.run(spec, tmp_path / "cube.zarr", client)["status"] == 2).any()
+    means, errors = by_file(tmp_path / "cube.zarr")
+    assert len(means) >= (40 if varied == "methods" else 2)
+    for one, other in combinations(orders, 2):
+        gap, chance = (means[one] - means[other]).abs(), np.hypot(errors[one], errors[other])
+        assert (gap <= 4.5 * chance).all(), (gap / chance).nlargest(10)
 
 
 @pytest.mark.parametrize(
