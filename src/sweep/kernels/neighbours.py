@@ -41,14 +41,18 @@ def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints, starts: In
     """
     positions = np.empty((len(distances), k), np.int64)
     found = np.empty((len(distances), k))
-    keys = np.empty(k)
+    keys, copied = np.empty(k), np.empty(distances.shape[1])
     for i in range(len(distances)):
         row = distances[i]
+        if 8 * len(columns) > len(row):  # the columns are shuffled, and memory is read much faster in order
+            for column in range(len(row)):
+                copied[column] = row[column]
+            row = copied
         keys[:] = np.inf
         limit = np.inf
         for turn in range(starts[i], starts[i] + len(columns)):
-            position = turn if turn < len(columns) else turn - len(columns)
-            distance = min(row[columns[position]], FARTHEST)
+            position = np.uint64(turn if turn < len(columns) else turn - len(columns))
+            distance = min(row[np.uint64(columns[position])], FARTHEST)
             if distance >= limit or columns[position] == excluded[i]:
                 continue
             key = snap(distance)

@@ -32,7 +32,7 @@ from sweep.seeds import Seed, tie_places
 _SMALL = 2**18
 _BAND = 2**22
 # A space has ties if one of this many rows has any among this many nearest.
-_ROWS_PROBED, _DEPTH_PROBED = 500, 10
+_ROWS_PROBED, _DEPTH_PROBED = 250, 10
 # Seconds for one pair of rows, and for each input column of it.
 _EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
 _EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
