@@ -64,7 +64,8 @@ def test_a_frame_of_texts_under_edit_distance():
 def test_the_figure_counts_all_rows_and_the_high_error_ones(repeats):
     points = np.random.default_rng(0).normal(size=(30 * repeats, 60))
     frame = pd.DataFrame(points).add_prefix("x").assign(y=points[:, 0])
-    rows, figure = sweep.hubness(frame, target="y", k=5, rows=True), sweep.hubness_figure(frame, target="y", k=5)
+    keys = {"target": "y", "k": 5, "keep": "x0"}
+    rows, figure = sweep.hubness(frame, rows=True, **keys), sweep.hubness_figure(frame, **keys)
     for axes, shown in zip(figure.axes, (rows, rows[rows["high_error"]]), strict=True):
         assert axes.get_yscale() == ("linear" if repeats == 1 else "log")
         kinds = shown["bad_hub"], shown["hub"] & ~shown["bad_hub"], ~shown["hub"]

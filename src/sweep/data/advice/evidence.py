@@ -61,7 +61,7 @@ class Evidence:
         for finding, first, inputs in self._doubts:
             names = [self.names[i] for i in inputs]
             subject = f"{'each of the inputs' if inputs[1:] else 'the input'} {listing(map(repr, names), 8)}"
-            no_input = Reading("If it is no input", {"drop": names})
+            no_input = Reading(f"If {'they do not, and ' * bool(first)}it is no input", {"drop": names})
             real_input = Reading("If it is a real input", {"keep": names})
             if are_all:
                 remark(f"{subject} {finding}")

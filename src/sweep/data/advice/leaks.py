@@ -185,9 +185,10 @@ def one_target_for_each_value(e: Evidence) -> None:
             continue
         known = ~np.isnan(x)
         n_values, n_targets = int(n_distinct(x)), len(np.unique(e.data.target[known]))
-        if n_values == n_targets and (e.data.classes or n_values < MANY):
+        is_telling = e.is_beyond_chance(x[rows], e.data.target[rows])
+        if n_values == n_targets and (e.data.classes or (n_values < MANY and is_telling)):
             e.doubt(i, _COPY)
-        elif not e.is_beyond_chance(x[rows], e.data.target[rows]) or not e.crosses_splits(x, np.arange(len(x))):
+        elif not is_telling or not e.crosses_splits(x, np.arange(len(x))):
             continue
         elif _is_named_like_an_id(name) or (n_values >= MANY and _are_names(e, i, n_values, n_targets)):
             finding = f"has one {'class' if e.data.classes else 'target'} for each of its {n_values:,} values"
