@@ -43,6 +43,7 @@ def emptying_spec(folder):
     )
     frames(45)[0].to_csv(folder / "kind45.csv", index=False)
     return {
+        "timed": True,
         "ratios": [1.0],
         "datasets": [{"path": str(folder / f"{name}.csv"), "target": "kind"} for name in ("alternating", "kind45")],
         "splits": {"kind": "kfold", "folds": 4},

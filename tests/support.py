@@ -14,10 +14,10 @@ import psutil
 import xarray as xr
 
 import sweep
-from sweep.schema import DIMENSIONS
+from sweep.schema import DIMENSIONS, TIMES
 
 COMMAND = [sys.executable, "-m", "sweep"]
-BOOKKEEPING = ["time_prepare", "time_select", "time_shared", "time_own", "time_tune", "run", "failure", "skip_reason"]
+BOOKKEEPING = [*TIMES, "run", "failure", "skip_reason"]
 
 SPEC = """\
 ratios = [0.3, 1.0]

@@ -37,6 +37,17 @@ DIAGNOSTICS_PENDING = "diagnostics_pending"  # where it is 1, the stored diagnos
 
 STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 skipped, 4 not requested")
 
+# Work that cells share cannot be divided among them truly, so only a cell that was computed alone has a total.
+TOTAL_TIME = "time_total"
+TIMES = {
+    "time_prepare": "Seconds to scale the inputs and make the algorithm's space",
+    "time_select": "Seconds to filter and select, with the distances and searches for that",
+    "time_shared": "Seconds for the learner's distances, searches and factorisation",
+    "time_own": f"The remaining seconds to fit and predict; without {TOTAL_TIME}, a share of other cells' too",
+    "time_tune": "Seconds for all candidates in all inner folds",
+    TOTAL_TIME: "Seconds for the whole cell, computed alone, if the spec has timed = true",
+}
+
 # One value for each cell.
 CELL_VARIABLES = {
     **{name: Variable("float64", np.nan, metric.description) for name, metric in METRICS.items()},
@@ -46,11 +57,7 @@ CELL_VARIABLES = {
     "n_corrupted": Variable("int32", -1, "Training labels that the noise changed"),
     "n_corrupted_kept": Variable("int32", -1, "Corrupted rows among the prototypes; -2 if those are generated points"),
     "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
-    "time_prepare": Variable("float32", np.nan, "Seconds to split, scale, take distances and corrupt; shared"),
-    "time_select": Variable("float32", np.nan, "Seconds to select the prototypes; shared"),
-    "time_shared": Variable("float32", np.nan, "Seconds to search neighbours or factor the network; shared"),
-    "time_own": Variable("float32", np.nan, "Seconds to fit and predict, beyond the shared work"),
-    "time_tune": Variable("float32", np.nan, "Seconds to fit and predict for all candidates in all inner folds"),
+    **{name: Variable("float32", np.nan, description) for name, description in TIMES.items()},
     "tuned": Variable("int32", -1, "The pick's position among the combinations in the algorithm's definition"),
     "tuned_k": Variable("int32", -1, "The k of the candidate that tuning picked"),
     **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},

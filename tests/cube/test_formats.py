@@ -47,7 +47,7 @@ def unrevised(store, fresh):
             before["label"]
             for before, after in zip(points, new["labels"][axis], strict=False)
             if all(
-                before["revisions"].get(name, 1) == number or name.startswith("ties for ")
+                before["revisions"].get(name, 1) == number or name.startswith(("ties for ", "diagnostics"))
                 for name, number in after["revisions"].items()
             )
         ]
@@ -55,8 +55,8 @@ def unrevised(store, fresh):
     }
 
 
-def assert_same_results(store, fresh, variables):
-    where, names = unrevised(store, fresh), [name for name in variables if name not in BOOKKEEPING]
+def assert_same_results(store, fresh, variables, where):
+    names = [name for name in variables if name not in BOOKKEEPING]
     ours, theirs = (sweep.open(cube)[names].sel(where) for cube in (store, fresh))
     xr.testing.assert_allclose(ours.reset_coords(drop=True), theirs.reset_coords(drop=True), rtol=1e-9)
     for table in (sweep.predictions, sweep.prototypes, sweep.corrupted):
@@ -65,7 +65,7 @@ def assert_same_results(store, fresh, variables):
 
 def test_methods_of_the_same_revision_give_a_released_cubes_results(released, client):
     sweep.run("golden.toml", "fresh.zarr", client)
-    assert_same_results(released, "fresh.zarr", as_stored(released).data_vars)
+    assert_same_results(released, "fresh.zarr", as_stored(released).data_vars, unrevised(released, "fresh.zarr"))
 
 
 @pytest.mark.slow
@@ -75,8 +75,10 @@ def test_a_released_cube_answers_for_the_variables_added_since(released):
     for cube in (released, sweep.open(released)):
         assert sweep.tuned(cube).empty and sweep.diagnostics(cube).empty
         assert set(DIAGNOSTICS) < set(sweep.diagnostics(cube).columns)
-        table = sweep.query(cube, [*DIAGNOSTICS, "time_tune"], by="dataset")
+        table = sweep.query(cube, [*DIAGNOSTICS, "tuned_k"], by="dataset")
         assert len(table) == 3 * 7 and table["mean"].isna().all() and not table["n"].any()
+    with pytest.raises(sweep.InputError, match="None of these cells was timed"):
+        sweep.query(released, "time_select")
     assert "hub_share undefined" in cli("query", released, "--metric", "hub_share").stderr
     assert files(released) == before
 
@@ -96,7 +98,7 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
         assert old.variables[name].equals(variable), name
     assert "hub_share" in added and stored["hubness_k"].values.tolist() == [10] * 3
     fresh = sweep.run("golden.toml", "fresh.zarr", client)
-    assert_same_results(released, "fresh.zarr", before.data_vars)
+    assert_same_results(released, "fresh.zarr", before.data_vars, where | {"split": grown["split"].values.tolist()})
     for name in added:
         np.testing.assert_array_equal(old[name], CELL_VARIABLES[name].fill)
         np.testing.assert_array_equal(stored[name].isel(split=2), fresh[name].isel(split=2))

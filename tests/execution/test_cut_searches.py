@@ -84,11 +84,10 @@ def graphs(monkeypatch):
 
 @pytest.mark.slow
 def test_no_block_repeats_a_search_that_was_cut(content, whole, cluster, graphs, tmp_path):
-    cube = sweep.run(content, tmp_path / "cube.zarr", cluster[1])
+    sweep.run(content, tmp_path / "cube.zarr", cluster[1])
     assert graphs.count(405) == 4
     assert graphs.count(810) <= 1  # that of the reduced space
     assert_same(tmp_path / "cube.zarr", whole)
-    assert (cube["time_shared"] > 0).all()
     until(lambda: not cluster[0].scheduler.tasks)
 
 

@@ -38,6 +38,7 @@ def stored(tmp_path_factory, client):
             frame.to_csv(folder / f"{target}{n}.csv", index=False)
             datasets.append(f'{{ path = "{target}{n}.csv", target = "{target}" }}')
     (folder / "grid.toml").write_text(f"""
+        timed = true
         ratios = [1.0, 0.3]
         datasets = [{", ".join(datasets)}]
         splits = {{ kind = "kfold", folds = 4 }}

@@ -32,7 +32,7 @@ def graph_in_parts(space, search):
     reaches = list(map(searches.reach_of, parts))
     parts += [searches.across(space, half, reaches[i], reaches[j], search.depth) for half, i, j in search.crossings]
     assert len(parts) == search.n_parts
-    return searches.merged(search.n_bands, *parts).neighbours
+    return searches.merged(search.n_bands, *parts)
 
 
 @pytest.mark.parametrize("name", INPUTS)
@@ -44,7 +44,7 @@ def test_parts_give_the_lists_of_the_matrix(name, distance):
         found = graph_in_parts(Space(inputs, inputs, distance), cut(False, depth, n_bands))
         np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, depth, rows, rows))
     parts = [searches.from_test_rows(Space(inputs, inputs, distance), band, 5) for band in cut(True, 5, 3).bands]
-    found = searches.merged(3, *parts).neighbours
+    found = searches.merged(3, *parts)
     np.testing.assert_equal(tuple(found), kernels.nearest(matrix, rows, 5, np.full(N, -1), 0 * rows))
 
 

@@ -84,7 +84,7 @@ def test_the_pick_and_its_predictions_are_those_of_a_literal_search(tmp_path, cl
         assert stored["predicted"].tolist() == pytest.approx(
             predict(learner, x[train], y[train], x[test], **pick).tolist()
         )
-        assert cube["tuned_k"].sel(cell) == pick.get("k", -1) and cube["time_tune"].sel(cell) > 0
+        assert cube["tuned_k"].sel(cell) == pick.get("k", -1)
 
 
 @pytest.mark.slow
@@ -100,7 +100,7 @@ def test_a_tuned_cell_equals_the_fixed_cell_that_it_picked(tmp_path, client):
         fixed = algorithm.replace("tune_k_1_3_5_10", f"k{k}")
         assert scores[dataset, split, ratio, algorithm, noise] == scores[dataset, split, ratio, fixed, noise]
     untuned = cube.sel(algorithm=cube["k"] > 0)
-    assert sweep.tuned(untuned).empty and untuned["time_tune"].isnull().all()
+    assert sweep.tuned(untuned).empty
 
 
 @pytest.mark.slow

@@ -8,12 +8,14 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Mask
+from sweep.errors import InputError
 from sweep.methods.hubness import ALL_DIAGNOSTICS
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, DIMENSIONS
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, DIMENSIONS, TIMES, TOTAL_TIME
 from sweep.sparse_cells import SparseCells
 
 WITHOUT_PREDICTIONS = "they were run with predictions = false"
 GENERATED_POINTS = "the prototypes are generated points, and no rows"
+NOT_TIMED = "they were run without timed = true"
 NOT_DIAGNOSED_YET = "hubness_k has changed, and no run has computed their diagnostics since"
 
 
@@ -46,6 +48,8 @@ class CellValues:
             found.undefined = {text: numbers == code for code, text in enumerate(codes.attrs["reasons"])}
         if name in ALL_DIAGNOSTICS and DIAGNOSTICS_PENDING in cube:
             found.leave_out(array_of(cube, DIAGNOSTICS_PENDING) == 1, NOT_DIAGNOSED_YET)
+        if name in TIMES:
+            found.leave_out(~are_timed(cube), NOT_TIMED)
         return found
 
 
@@ -53,6 +57,21 @@ def array_of(cube: xr.Dataset, name: str) -> NDArray[Any]:
     """A variable's values. Unlike xarray's `.to_numpy()`, this leaves `SparseCells` as they are."""
     variable = cube.variables[name]
     return cast(NDArray[Any], variable.data) if isinstance(variable.data, SparseCells) else variable.values
+
+
+def are_timed(cube: xr.Dataset) -> Mask:
+    """The cells that were computed alone. No other has times that can be compared."""
+    if TOTAL_TIME not in cube:
+        return np.zeros_like(array_of(cube, "status"), bool)
+    return cast(Mask, ~np.isnan(array_of(cube, TOTAL_TIME)))
+
+
+def require_times(cube: xr.Dataset) -> None:
+    if not are_timed(cube).any():
+        raise InputError(
+            "None of these cells was timed. Cells share work, so their times can be compared only if each is computed "
+            "alone: put timed = true at the top of the spec, and run it with --recompute."
+        )
 
 
 def stored_values(cube: xr.Dataset, name: str) -> Floats:

@@ -9,6 +9,7 @@ import numpy as np
 import xarray as xr
 
 from sweep.analysis import measures, selection_scores
+from sweep.analysis.cell_values import require_times
 from sweep.analysis.filters import SPEC_KEYS, Where, conditions, select, spec_in, unchecked_masks, with_absences_named
 from sweep.analysis.measures import Measure, MetricsLike
 from sweep.analysis.rescoring import needed_to_rescore
@@ -24,7 +25,7 @@ from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, SKIP_REASON
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, SKIP_REASON, TIMES, TOTAL_TIME
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
@@ -131,6 +132,8 @@ def scores_of(
             whole, entries = _scores_in_memory(source, chosen)
         whole = with_titles_of_spec(whole, where or asked)
         cube, warnings = selected(whole, where), spec_warnings(whole, where or asked)
+        if any(measure.variable in TIMES for measure in chosen):
+            require_times(cube)
         try:
             yield Scores(cube, chosen, bool(given), entries, stored_remarks(cube), warnings, command)
         except KeyError as error:  # a table may do without what a user's Dataset lacks, so it gets to try
@@ -166,6 +169,8 @@ def _scores_in_memory(given: xr.Dataset, chosen: list[Measure]) -> tuple[xr.Data
 
 
 def _needed(measure: Measure) -> list[str]:
+    if measure.variable in TIMES:
+        return [measure.variable, TOTAL_TIME]
     if measure.variable:
         return [measure.variable, *([DIAGNOSTICS_PENDING] if measure.variable in ALL_DIAGNOSTICS else [])]
     if isinstance(measure.metric, SelectionMetric):

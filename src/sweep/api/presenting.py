@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import sweep
 from sweep.analysis import measures
 from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
+from sweep.analysis.cell_values import require_times
 from sweep.analysis.contrasts import Testing
 from sweep.analysis.filters import Where, select
 from sweep.analysis.measures import MetricsLike
@@ -23,7 +24,7 @@ from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
 from sweep.reporting.figures import fronts
 from sweep.reporting.figures.charts import Chart
-from sweep.reporting.figures.curves import TIMES, Curves, curves_note, loss_charts, loss_note
+from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
 from sweep.reporting.figures.spaces import space_charts, spaces_note
@@ -32,7 +33,7 @@ from sweep.reporting.page.absences import Absences
 from sweep.reporting.page.item import metrics_heading
 from sweep.reporting.page.items import curves_title, learning_title, spaces_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
-from sweep.schema import DIAGNOSTICS_PENDING
+from sweep.schema import DIAGNOSTICS_PENDING, TOTAL_TIME
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
 
 _COUNTS = ("n_test", "n_train", "n_prototypes")
-_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_PENDING)  # a cube of an earlier version lacks some
+_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_PENDING, TOTAL_TIME)  # a cube of an earlier version lacks some
 
 
 def report(
@@ -93,7 +94,7 @@ def report(
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
-    tables = _report_tables(store, given, options, (*TIMES, *DIAGNOSTICS, "failure"), every_metric=True)
+    tables = _report_tables(store, given, options, (*DIAGNOSTICS, "failure"), every_metric=True)
     chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
     folder.write(target, report_files(tables, command, sweep.__version__))
@@ -174,7 +175,7 @@ def time_figure(
     better: str | None = None,
     spec: "SpecLike | None" = None,
 ) -> "Figure":
-    """The metric against the time to select, tune, fit and predict, for each dataset.
+    """The metric against `time_total`, for each dataset. The spec must have had `timed = true`.
 
     Parameters
     ----------
@@ -188,7 +189,8 @@ def time_figure(
     matplotlib.figure.Figure
     """
     options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
-    tables = _report_tables(store, metric, options, TIMES)
+    tables = _report_tables(store, metric, options)
+    require_times(tables.cube)
     return _curves_figure(tables, *tables.view)
 
 

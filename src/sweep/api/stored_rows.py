@@ -21,7 +21,7 @@ from sweep.sparse_cells import cell_array
 # Xarray's own key. Unlike an attribute, it makes no two cubes differ and is not saved with a Dataset.
 _SOURCE = "source"
 # With its run, these tell a cell from any other and from itself computed again.
-_WITNESSES = ("time_own", "time_prepare", "n_test", "n_prototypes", "n_corrupted")
+_WITNESSES = ("time_own", "n_test", "n_prototypes", "n_corrupted")
 _MASKED_OR_OUTDATED = "this Dataset has no value there"
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from sweep.arrays import Floats, Ints, Labels
-from sweep.chain.stages import AnyStage, RankingStage, SearchStage, Stage, Value
+from sweep.chain.stages import AnyStage, NoiseStage, RankingStage, SearchStage, Stage, Value
 from sweep.methods.classes import Classes
 from sweep.methods.method import TooFewRows
 from sweep.methods.raw_inputs import RawInputs
@@ -30,6 +30,8 @@ class SplitData:
 
 
 class StageCache:
+    makes_noise = True  # else it takes the noise from another cache, and needs no search for it
+
     def __init__(self, split: SplitData) -> None:
         self.split = split
         self._values: dict[str, Any] = {}
@@ -49,7 +51,10 @@ class StageCache:
 
     def expect(self, stages: Iterable[AnyStage]) -> None:
         """Announce stages, so that each search and each ranking is made once, as deep as any of them needs."""
-        for stage in {earlier for last in stages for earlier in last.lineage}:
+        needed = {earlier for last in stages for earlier in last.lineage}
+        if not self.makes_noise:
+            needed -= {stage.graph for stage in needed if isinstance(stage, NoiseStage)}
+        for stage in needed:
             if isinstance(stage, SearchStage):
                 self._depths[stage.key].add(stage.depth)
             elif isinstance(stage, RankingStage):

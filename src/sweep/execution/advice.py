@@ -11,15 +11,15 @@ from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
 from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
 from sweep.grid import Grid
-from sweep.methods.method import Size
+from sweep.methods import sequences
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
 from sweep.methods.outside.estimators import built
-from sweep.methods.selectors.base import prototype_count
 from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
 
 
 def check_grid(grid: Grid) -> None:
     refuse_impossible_noise(grid)
+    _refuse_impossible_timing(grid)
     warn_of_skips(grid)
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
@@ -27,6 +27,14 @@ def check_grid(grid: Grid) -> None:
     _warn_of_z_scored_counts(grid)
     _warn_of_unused_tune_metrics(grid)
     _pass_on_cautions(grid)
+
+
+def _refuse_impossible_timing(grid: Grid) -> None:
+    if grid.spec.timed and (names := [data.name for data in grid.datasets if data.distance in sequences.PACKAGES]):
+        raise InputError(
+            f"timed = true cannot time {listing(names)}: dtw and levenshtein are computed once for all cells, so they "
+            "would count for none. Run such datasets from a spec without `timed`."
+        )
 
 
 def _check_named_classes(grid: Grid) -> None:
@@ -151,17 +159,9 @@ def _warn_of_unused_tune_metrics(grid: Grid) -> None:
 
 def _pass_on_cautions(grid: Grid) -> None:
     cautions: dict[str, dict[str, None]] = defaultdict(dict)
-    for i, data in enumerate(grid.datasets):
-        n_train, n_test = max(grid.sizes[i])
-        for r, a in np.argwhere(grid.applies[i].any(axis=(0, 3))).tolist():
-            algorithm, n_prototypes = grid.spec.algorithms[a], prototype_count(grid.spec.ratios[r], n_train)
-            size = Size(n_train, n_test, n_prototypes, data.encoded_width, data.distance)
-            for variant in algorithm.variants:
-                selector, learner = variant.selector, variant.learner
-                found = [selector.method.caution(selector.params, learner.params)]
-                if not selector.method.chooses_size:
-                    found.append(learner.method.caution(size, learner.params, data.task))
-                for caution in filter(None, found):
-                    cautions[caution][algorithm.label] = None
+    for a, algorithm in enumerate(grid.spec.algorithms):
+        for variant in algorithm.variants if grid.applies[:, :, :, a].any() else ():
+            if caution := variant.selector.method.caution(variant.selector.params, variant.learner.params):
+                cautions[caution][algorithm.label] = None
     for caution, labels in cautions.items():
         warn(f"{listing(labels, 5)}: {caution}")

@@ -108,6 +108,9 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if spec.predictions and not options.recompute and found.without_rows.any():
             cells = counted(int(found.without_rows.sum()), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
+        if spec.timed and not options.recompute and found.untimed.any():
+            cells = counted(int(found.untimed.sum()), "done cell")
+            warn(f"{cells} were run without timed = true; --recompute times those in this spec.")
         by_status = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
         counts = CellCounts(
             already_done=by_status[Status.DONE],

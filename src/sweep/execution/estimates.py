@@ -90,8 +90,10 @@ class BlockEstimate:
         return Cost(TUNING_FOLDS * seconds, floats)
 
     def seconds(self, todo: Mask) -> float:
-        needed = np.zeros(len(self._seconds), bool)
-        needed[self._stage_numbers[todo[tuple(self._cells)]]] = True
+        n_uses = np.bincount(self._stage_numbers[todo[tuple(self._cells)]], minlength=len(self._seconds))
+        if self._design.timed:  # no cell shares a stage
+            return _SECONDS_PER_BLOCK + float(self._seconds @ n_uses)
+        needed = n_uses > 0
         return _SECONDS_PER_BLOCK + float(self._seconds[needed].sum())
 
     def stage_seconds(self, key: str, todo: Mask) -> float:

@@ -112,6 +112,8 @@ def make_plan(
     reset[found.damaged_cells] = True
     if recompute and grid.spec.predictions:
         reset[found.without_rows & requested[old_region]] = True
+    if recompute and grid.spec.timed:
+        reset[found.untimed & requested[old_region]] = True
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
     old_status = status[old_region]
     old_status[...] = found.status

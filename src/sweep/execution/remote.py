@@ -8,10 +8,10 @@ from typing import Any
 from distributed import get_worker
 
 from sweep.data.dataset import Dataset
+from sweep.methods.space import Neighbours
 from sweep.schema import Results
 from sweep.trial.block import Block, Design
 from sweep.trial.isolation import run_block
-from sweep.trial.steps import Searched
 
 
 def hold(value: Any) -> Any:
@@ -28,7 +28,7 @@ def unpacked(content: bytes) -> Sequence[Any]:
     return values
 
 
-def compute_blocks(data: Dataset, design: Design, blocks: bytes, searched: dict[str, Searched | None]) -> bytes:
+def compute_blocks(data: Dataset, design: Design, blocks: bytes, searched: dict[str, Neighbours | None]) -> bytes:
     """`blocks` and the results are packed. `searched` is by stage, with None for a search that failed."""
     worker = get_worker()
     task = worker.state.tasks[worker.get_current_task()]

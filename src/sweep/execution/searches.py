@@ -20,7 +20,7 @@ def cut_searches(
     grid: Grid, design: Design, estimate: BlockEstimate, dataset: int, split: int, todo: Mask, n_workers: int
 ) -> list[CutSearch]:
     data, (n_train, n_test) = grid.datasets[dataset], grid.sizes[dataset][split]
-    if data.distance in MATRIX_DISTANCES or estimate.seconds(todo) < LEAST_SECONDS:
+    if design.timed or data.distance in MATRIX_DISTANCES or estimate.seconds(todo) < LEAST_SECONDS:
         return []
     stages: set[AnyStage] = set()
     for cell in cells_in(todo):

@@ -5,8 +5,6 @@ order of a file decide them. A test row takes the earliest. A training row takes
 so that copies of a row are each other's neighbours equally often.
 """
 
-import time
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -67,11 +65,6 @@ class HeldInputs(NamedTuple):
     test: Inputs
 
 
-@dataclass
-class Stopwatch:
-    seconds: float = 0.0
-
-
 class Space:
     """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
 
@@ -90,7 +83,6 @@ class Space:
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
         self.seed, self.places = seed, tie_places(self.n_train, seed)  # their places in the tie order
         self.generated_labels: Labels | None = None  # if its training rows are generated points
-        self.stopwatch = Stopwatch()  # of the time spent on distances
         self._matrices: dict[Side, Floats] = {}
 
     @classmethod
@@ -175,7 +167,7 @@ class Space:
 
     def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
         space = Space(inputs, self.held.test, self.points._replace(train=points))
-        space.seed, space.stopwatch = self.seed, self.stopwatch
+        space.seed = self.seed
         return space
 
     @cached_property
@@ -192,7 +184,7 @@ class Space:
         return self.points.magnitude(distances) if self.points.magnitude else distances
 
     def distances(self, rows: Ints, columns: Ints, side: Side = "train") -> Floats:
-        """A new array, from some rows to some training rows. It counts toward the caller's time."""
+        """A new array, from some rows to some training rows."""
         if side not in self._matrices:
             return self.points.between(getattr(self.points, side)[rows], self.points.train[columns])
         matrix = self._matrices[side]
@@ -244,14 +236,8 @@ class Space:
 
     def _matrix(self, side: Side) -> Floats:
         if side not in self._matrices:
-            self._matrices[side] = self._between(getattr(self.points, side), self.points.train)
+            self._matrices[side] = self.points.between(getattr(self.points, side), self.points.train)
         return self._matrices[side]
-
-    def _between(self, rows: NDArray[Any] | SparseRows, columns: NDArray[Any] | SparseRows) -> Floats:
-        started = time.perf_counter()
-        distances = self.points.between(rows, columns)
-        self.stopwatch.seconds += time.perf_counter() - started
-        return distances
 
     def _search(
         self, side: Side, rows: Ints, among: Ints, k: int, go_round: bool = False, within: bool = False
@@ -279,7 +265,7 @@ class Space:
     def _search_in_bands(self, points: Any, among: Ints, k: int, excluded: Ints, starts: Ints) -> tuple[Ints, Floats]:
         columns, positions, step = self.points.train[among], np.arange(len(among)), max(1, _BAND // len(among))
         bands = [
-            kernels.nearest(self._between(points[band], columns), positions, k, excluded[band], starts[band])
+            kernels.nearest(self.points.between(points[band], columns), positions, k, excluded[band], starts[band])
             for band in (slice(start, start + step) for start in range(0, len(points), step))
         ]
         return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])

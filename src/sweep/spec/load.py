@@ -45,6 +45,7 @@ class Spec:
     algorithms: list[Algorithm]
     noises: list[Noise]
     predictions: bool
+    timed: bool
     timeout: float | None
 
 
@@ -120,6 +121,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
             algorithms=axes.algorithms(file.algorithms, scope),
             noises=axes.noises(file.noise, scope),
             predictions=file.predictions,
+            timed=file.timed,
             timeout=file.timeout,
         )
         shape = len(spec.sources), len(splits), len(spec.ratios), len(spec.algorithms), len(spec.noises)

@@ -105,6 +105,7 @@ class SpecFile(_StrictModel):
     seed: int = 0
     ratios: OneOrMore[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
     predictions: bool = True
+    timed: bool = False
     timeout: float | None = Field(default=None, gt=0)
     splits: SplitsTable = SplitsTable()
     datasets: OneOrMore[DatasetTable]

@@ -18,12 +18,11 @@ from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.distances import Lookup, Points
 from sweep.methods.outside.code import Code
 from sweep.methods.raw_inputs import RawInputs
-from sweep.methods.space import Space
+from sweep.methods.space import Neighbours, Space
 from sweep.seeds import Seed
 
 if TYPE_CHECKING:
     from sweep.spec.load import Spec
-    from sweep.trial.steps import Searched
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class Design:
     algorithms: list[Algorithm]
     noises: list[Noise]
     predictions: bool
+    timed: bool
     timeout: float | None
     fail_fast: bool
     run: str  # tells one run from another on a shared cluster
@@ -42,7 +42,7 @@ class Design:
     @classmethod
     def of(cls, spec: "Spec", fail_fast: bool = False, run: str = "") -> "Design":
         axes = spec.ratios, spec.algorithms, spec.noises
-        return cls(spec.splitter, *axes, spec.predictions, spec.timeout, fail_fast, run)
+        return cls(spec.splitter, *axes, spec.predictions, spec.timed, spec.timeout, fail_fast, run)
 
     @cached_property
     def outside_code(self) -> list[Code]:
@@ -90,7 +90,7 @@ class Block:
     todo: Mask  # (ratio, algorithm, noise)
     suspect: bool = False  # it was on a worker that died
     only_diagnostics: bool = False  # the cells are done already
-    searched: "Mapping[str, Searched]" = field(default_factory=dict)  # by stage; the worker adds them
+    searched: Mapping[str, Neighbours] = field(default_factory=dict)  # by stage; the worker adds them
 
 
 class SplitRows(NamedTuple):

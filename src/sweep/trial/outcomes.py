@@ -124,13 +124,7 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
         return Skipped(list(batch), str(error))
     cache.forget(merged.key)
     selection = merged.preparation.selection
-    prototypes, space_seconds = cache[selection], sum(map(cache.seconds, selection.space.links))
-    times = {
-        "time_prepare": [space_seconds + cache.seconds(stage.noises[0]) for stage in batch.values()],
-        "time_select": cache.selecting_seconds(selection),
-        "time_shared": cache.seconds(merged.preparation),
-        "time_own": cache.seconds(merged) / len(noises),
-    }
+    prototypes = cache[selection]
     label_set = {key: position for position, key in enumerate(noises)}
     return Predicted(
         cells=list(batch),
@@ -140,5 +134,5 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
         n_prototypes=len(prototypes.rows),
         prototype_rows=None if prototypes.are_generated else prototypes.space.rows[prototypes.rows],
         predictions=predictions,
-        values=times,
+        values={"time_own": cache.seconds[cache.fold, merged.key] / len(noises)},
     )

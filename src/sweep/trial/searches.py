@@ -8,9 +8,7 @@ A part that fails gives None, and so does all that needs it. The block then sear
 """
 
 import logging
-import time
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass
 from functools import wraps
 from itertools import combinations, pairwise
@@ -22,9 +20,8 @@ from sweep import kernels
 from sweep.arrays import Floats, Ints
 from sweep.data.dataset import Dataset
 from sweep.data.splits import Split
-from sweep.methods.space import Neighbours, Space, Stopwatch
+from sweep.methods.space import Neighbours, Space
 from sweep.trial.block import Design, SplitRows
-from sweep.trial.steps import Searched
 
 Value = TypeVar("Value")
 
@@ -65,7 +62,7 @@ class CutSearch(NamedTuple):
 @dataclass
 class Part:
     spans: tuple[range, ...]  # the rows of its lists
-    searched: Searched
+    neighbours: Neighbours
     split_rows: Ints  # what the positions in its space stand for
 
 
@@ -101,34 +98,31 @@ def space_of(data: Dataset, design: Design, search: CutSearch) -> Space:
 
 @_or_none
 def from_test_rows(space: Space, band: range, depth: int) -> Part:
-    return _part(space, (band,), lambda own: own.test_neighbours(np.arange(own.n_train), depth, _rows(band)))
+    return Part((band,), space.test_neighbours(np.arange(space.n_train), depth, _rows(band)), space.rows)
 
 
 @_or_none
 def within(space: Space, band: range, depth: int) -> Part:
-    def search(own: Space) -> Neighbours:
-        positions, distances = own.graph(_rows(band), depth)
-        positions += band.start
-        return Neighbours(positions, distances)
-
-    return _part(space, (band,), search)
+    positions, distances = space.graph(_rows(band), depth)
+    positions += band.start
+    return Part((band,), Neighbours(positions, distances), space.rows)
 
 
 @_or_none
 def reach_of(part: Part) -> Reach:
-    return Reach(part.spans[0], part.searched.neighbours.distances[:, -1].copy())
+    return Reach(part.spans[0], part.neighbours.distances[:, -1].copy())
 
 
 @_or_none
 def across(space: Space, half: range, earlier: Reach, later: Reach, depth: int) -> Part:
     reach = np.concatenate([earlier.distances[_rows(half) - earlier.band.start], later.distances])
-    return _part(space, (half, later.band), lambda own: own.across(_rows(half), _rows(later.band), depth, reach))
+    return Part((half, later.band), space.across(_rows(half), _rows(later.band), depth, reach), space.rows)
 
 
 @_or_none
-def merged(n_bands: int, *parts: Part) -> Searched:
+def merged(n_bands: int, *parts: Part) -> Neighbours:
     """From the part of each band, in order, and then those across bands."""
-    started, lists = time.perf_counter(), [part.searched.neighbours for part in parts]
+    lists = [part.neighbours for part in parts]
     positions = np.concatenate([found.positions for found in lists[:n_bands]])
     distances = np.concatenate([found.distances for found in lists[:n_bands]])
     for part, found in zip(parts[n_bands:], lists[n_bands:], strict=True):
@@ -140,17 +134,8 @@ def merged(n_bands: int, *parts: Part) -> Searched:
     neighbours = Neighbours(positions, distances)
     if len(parts) > n_bands:  # a graph
         neighbours = neighbours.reordered(np.argsort(parts[0].split_rows))
-    seconds = sum(part.searched.seconds for part in parts) + time.perf_counter() - started
-    return Searched(neighbours, seconds, sum(part.searched.distance_seconds for part in parts))
+    return neighbours
 
 
 def _rows(span: range) -> Ints:
     return np.arange(span.start, span.stop)
-
-
-def _part(space: Space, spans: tuple[range, ...], search: Callable[[Space], Neighbours]) -> Part:
-    own, started = copy(space), time.perf_counter()
-    own.stopwatch = Stopwatch()  # other threads share the space
-    neighbours = search(own)
-    seconds = time.perf_counter() - started - own.stopwatch.seconds
-    return Part(spans, Searched(neighbours, seconds, own.stopwatch.seconds), space.rows)

@@ -2,14 +2,14 @@
 
 import errno
 import time
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import SplitData, StageCache
-from sweep.chain.stages import AnyStage, FilterStage, SearchStage, Selection, SelectorStage, SpaceStage, Stage, Value
+from sweep.chain.stages import SearchStage, Stage, Value
 from sweep.methods.method import Unsuited
-from sweep.methods.space import Neighbours, Space, Stopwatch
+from sweep.methods.space import Neighbours
 from sweep.schema import Cause
 from sweep.trial.causes import cause_of
 
@@ -23,15 +23,6 @@ class Step(NamedTuple):
     key: Hashable
     name: str
     limited: bool = False  # the spec's timeout applies
-
-
-@dataclass
-class Searched:
-    """The value of a search that was made ahead of its block, in parts."""
-
-    neighbours: Neighbours
-    seconds: float  # of all the parts, without the next
-    distance_seconds: float  # those that count for the space
 
 
 class StageFailed(Exception):
@@ -77,35 +68,26 @@ class GuardedCache(StageCache):
         failures: Mapping[Hashable, Cause],
         watch: Callable[[Step | None], None] | None,
         fold: int | None = None,
-        searched: Mapping[str, Searched] = {},
+        searched: Mapping[str, Neighbours] = {},
     ) -> None:
         super().__init__(split)
-        self.failures, self.watch, self._fold = dict(failures), watch, fold
+        self.failures, self.watch, self.fold = dict(failures), watch, fold
         self._searched = searched
-        self._seconds: dict[str, float] = {}
+        self.seconds: dict[Hashable, float] = defaultdict(float)  # by step, without those of its inputs
         self._unsuited: dict[str, Unsuited] = {}
-        self._stopwatches: dict[str, Stopwatch] = {}  # by space
-
-    def __getitem__(self, stage: Stage[Value]) -> Value:
-        value = super().__getitem__(stage)
-        if isinstance(stage, SpaceStage) and not isinstance(stage, FilterStage):  # which keeps its source's
-            self._stopwatches[stage.key] = cast(Space, value).stopwatch
-        return value
 
     def _compute(self, stage: Stage[Value]) -> Value:
         ahead = self._searched.get(stage.key)
-        if ahead and isinstance(stage, SearchStage) and ahead.neighbours.depth >= stage.depth:
-            self._seconds[stage.key] = ahead.seconds
-            self[stage.selection].space.stopwatch.seconds += ahead.distance_seconds
-            return cast(Value, ahead.neighbours)
+        if ahead and isinstance(stage, SearchStage) and ahead.depth >= stage.depth:
+            return cast(Value, ahead)
         if self.watch is None:
             return stage.compute(self)
-        step = Step((self._fold, stage.key), stage.name, stage.limited)
+        step = Step((self.fold, stage.key), stage.name, stage.limited)
         if stage.key in self._unsuited:
             raise self._unsuited[stage.key].with_traceback(None)
         if step.key not in self.failures:
             self.watch(step)
-            started = self._clock()
+            started = time.perf_counter()
             try:
                 return stage.compute(self)
             except Unsuited as error:
@@ -116,23 +98,6 @@ class GuardedCache(StageCache):
                 _raise_if_short(step, cause, error)
                 self.failures[step.key] = cause
             finally:
-                self._seconds[stage.key] = max(0.0, self._clock() - started)
+                self.seconds[step.key] += time.perf_counter() - started
                 self.watch(None)
         raise StageFailed(self.failures[step.key])
-
-    def _clock(self) -> float:
-        """Stands still during distances, which count for their space and not for the stage that asks first."""
-        return time.perf_counter() - sum(stopwatch.seconds for stopwatch in self._stopwatches.values())
-
-    def seconds(self, stage: AnyStage) -> float:
-        """With those of its searches or, for a space, of its distances so far."""
-        searches = [earlier for earlier in stage.inputs if isinstance(earlier, SearchStage)]
-        seconds = sum(self._seconds.get(part.key, 0.0) for part in (stage, *searches))
-        return seconds + self._stopwatches.get(stage.key, Stopwatch()).seconds
-
-    def selecting_seconds(self, selection: Selection) -> float:
-        """With those of its start and its filter. A search that they share counts once."""
-        selectors = [stage for stage in selection.lineage if isinstance(stage, SelectorStage)]
-        searches = [earlier for stage in selectors for earlier in stage.inputs if isinstance(earlier, SearchStage)]
-        keys = {stage.key for stage in selectors} | {search.key for search in searches}
-        return sum(self._seconds.get(key, 0.0) for key in keys)

@@ -39,14 +39,12 @@ _TIE = 1e-9
 class Pick(NamedTuple):
     position: int  # among the algorithm's candidates
     k: int  # −1 if it has none that the cube can hold
-    seconds: float
 
 
 @dataclass
 class _Score:
     truth: list[Labels] = field(default_factory=list)  # by fold
     predictions: list[Predictions] = field(default_factory=list)
-    seconds: float = 0.0
     skipped: str = ""  # why
     cause: Cause | None = None
 
@@ -54,12 +52,15 @@ class _Score:
 class _FoldCache(GuardedCache):
     """An inner fold keeps the split's noise and scaling. It fits its own transform, reduction and all that follows."""
 
+    makes_noise = False
+
     def __init__(self, outer: GuardedCache, fold: int, train: Ints, test: Ints) -> None:
         whole = outer.split
         groups = None if whole.groups is None else whole.groups[train]
         split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups)
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
+        self.seconds = outer.seconds
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
         if isinstance(stage, SpaceStage | RawInputsStage) and stage.serves_inner_folds:
@@ -99,7 +100,7 @@ def tune(
         best = min(position for position, loss in losses.items() if loss <= least + abs(least) * _TIE)
         k = algorithm.candidates[best].learner.params.get("k")
         storable_k = k if type(k) is int and abs(k) < 2**31 else -1
-        picks[cell] = Pick(best, storable_k, sum(score.seconds for score in by_candidate.values()))
+        picks[cell] = Pick(best, storable_k)
     return picks, unpicked
 
 
@@ -139,7 +140,6 @@ def _score(
                         by_class = None
                     score.truth.append(cache[chains[cell, candidate].noises[0]].y[test])
                     score.predictions.append(Predictions(values[own], None if by_class is None else by_class[own]))
-                    score.seconds += outcome.values["time_own"] + outcome.values["time_shared"]
                 elif isinstance(outcome, Failed):
                     score.cause = score.cause or outcome.cause
                 else:

@@ -51,7 +51,7 @@ def test_noise_loss_time_and_hubness_figures_have_the_numbers_of_the_cube(whole)
 
     x, y, _ = drawn(sweep.time_figure(whole, "mse", ratio=1), "size45", "rbfn-pam")
     clean = cells.sel(noise="none")
-    seconds = clean["time_select"] + clean["time_shared"] + clean["time_own"]
+    seconds = clean["time_total"]
     np.testing.assert_allclose([x[0], y[0]], [1000 * seconds, clean["mse"]], rtol=1e-5)
 
     texts = {own.get_text() for own in sweep.diagnostics_figure(whole, "noise=hubness-0.3").axes[0].texts}

@@ -48,6 +48,7 @@ def store(tmp_path_factory, client):
             datasets.append(f'{{ path = "{target}{n}.csv", target = "{target}" }}')
     titles = "\n".join(f"'{label}' = '{title}'" for label, title in TITLES.items())
     (folder / "study.toml").write_text(f"""
+        timed = true
         ratios = [0.3, 1.0]
         datasets = [{", ".join(datasets)}]
         splits = {{ kind = "kfold", folds = 4 }}

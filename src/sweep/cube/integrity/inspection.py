@@ -19,7 +19,7 @@ from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage
 from sweep.errors import listing
-from sweep.schema import DIAGNOSTICS_PENDING, SKIP_REASON, Status, start_path
+from sweep.schema import DIAGNOSTICS_PENDING, SKIP_REASON, TOTAL_TIME, Status, start_path
 from sweep.sparse_cells import filled
 
 # Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
@@ -33,6 +33,7 @@ class Inspection:
     manifest: Manifest
     status: NDArray[np.int8]
     without_rows: Mask  # done, but with no stored predictions
+    untimed: Mask  # done, but not alone
     damaged_cells: Mask
     damaged_keys: list[str]  # of missing or corrupt chunks
     damage: list[str]  # in words; empty if there is none
@@ -43,7 +44,8 @@ class Inspection:
     def of_no_cube(cls) -> "Inspection":
         manifest = Manifest.empty()
         no_cells = np.empty(manifest.shape, bool)
-        return cls(manifest, no_cells.astype(np.int8), no_cells, no_cells, [], [], no_cells.astype(np.int32), no_cells)
+        status, reasons = no_cells.astype(np.int8), no_cells.astype(np.int32)
+        return cls(manifest, status, no_cells, no_cells, no_cells, [], [], reasons, no_cells)
 
 
 def inspect_cube(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection:
@@ -68,7 +70,7 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         manifest,
         status,
         manifest.cell_arrays,
-        returned=manifest.nodes.keys() & {SKIP_REASON, DIAGNOSTICS_PENDING},
+        returned=manifest.nodes.keys() & {SKIP_REASON, DIAGNOSTICS_PENDING, TOTAL_TIME},
         every_chunk=True,
     )
     for chunk in lost_status:
@@ -91,8 +93,9 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         damage.append(f"damage: {STALE_STATUS}")
     reasons = checked.values.get(SKIP_REASON, filled(status.shape, -1, np.int32, like=cell_status))
     pending = done & (checked.values.get(DIAGNOSTICS_PENDING, 0) == 1)
+    untimed = done & np.isnan(checked.values.get(TOTAL_TIME, np.nan))
     checked.damaged[checked.mismatched] = True
-    return Inspection(manifest, status, without_rows, checked.damaged, keys, damage, reasons, pending)
+    return Inspection(manifest, status, without_rows, untimed, checked.damaged, keys, damage, reasons, pending)
 
 
 def _check_part(

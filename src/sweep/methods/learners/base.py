@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Labels, Mask, Task
+from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.method import FREE, Cost, Method, Params, Size
 from sweep.methods.raw_inputs import RawInputs
@@ -79,7 +79,6 @@ class Learner(Method):
     prepared_by: tuple[str, ...] = ()
     preparing_cost: Callable[[Size, Params], Cost] = lambda size, params: FREE
     fit: Callable[..., Fitted] | None = None
-    caution: Callable[[Size, Params, Task], str | None] = lambda size, params, task: None  # told before a run
 
     def prepared(self, problem: Problem, params: Params) -> Any:
         return self.prepare and self.prepare(problem, **{name: params[name] for name in self.prepared_by})

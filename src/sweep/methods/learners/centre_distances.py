@@ -1,6 +1,5 @@
 """The distances from a split's rows to the prototypes: whole where they are few, else a band of rows at a time."""
 
-import time
 from collections.abc import Callable, Iterator
 from typing import Generic, TypeVar
 
@@ -51,12 +50,11 @@ def to_centres(space: Space, centres: Prototypes, side: Side, band: slice, may_b
     if centres.space is space and shares_matrix(space.n_train, len(points)):
         distances = checked((space.train if side == "train" else space.test)[band])
         return distances.take(centres.rows, axis=1) if len(centres.rows) < space.n_train else distances
-    started, rows = time.perf_counter(), np.arange(*band.indices(len(points)))
+    rows = np.arange(*band.indices(len(points)))
     if centres.space is space:
         distances = space.magnitudes(space.distances(rows, centres.rows, side))
     else:
         distances = space.points.between(points[rows], centres.space.points.train[centres.rows])
-    space.stopwatch.seconds += time.perf_counter() - started
     return checked(distances)
 
 

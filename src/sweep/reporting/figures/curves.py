@@ -25,12 +25,12 @@ from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import SHARE_KEPT, Chart, Panel, Point, panels, points_of
 from sweep.reporting.figures.scales import ChartAxis, Scale, measured_axis, settings_axis
 from sweep.reporting.figures.styles import Style, with_learning_curves
-from sweep.schema import Status
+from sweep.schema import TOTAL_TIME, Status
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
 
 _LEARNING_DODGE = 0.005  # of the axis
-TIMES = ["time_select", "time_shared", "time_own", "time_tune"]
+_MILLISECONDS = "milliseconds"
 
 
 def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
@@ -105,7 +105,9 @@ class Curves:
         if ratio is None:
             assert noise is not None
             return self._by_ratio(noise)
-        return self._by_noise(ratio) if noise is None else self._by_time(ratio, noise)
+        if noise is None:
+            return self._by_noise(ratio)
+        return self.side_by_side(ratio, noise, self._milliseconds, _MILLISECONDS)
 
     def _by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
@@ -180,19 +182,29 @@ class Curves:
             if parts:
                 yield _against_settings(dataset, "noise rate", self._y(parts), parts)
 
-    def _by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
+    def side_by_side(self, ratio: float, noise: str, x: float | Floats = 0.0, label: str = "") -> Iterator[Chart]:
+        """For each dataset, each algorithm's score as its only point, unless its x is NaN."""
         r, n = self._ratios.index(ratio), self._noises.index(noise)
         for d, dataset in self._datasets_of((self._settings[1] == r) & (self._settings[3] == n)):
-            series = dict(self._series(d, [(self._milliseconds, r, n)]))
+            series = {name: line for name, line in self._series(d, [(x, r, n)]).items() if math.isfinite(line[0].x)}
             if series:
                 parts = [Panel(dataset, series)]
-                x = measured_axis("milliseconds", [point.x for point in points_of(parts)], wide="log", zero=True)
-                yield Chart(dataset, x, self._y(parts), parts)
+                axis = measured_axis(label, [point.x for point in points_of(parts)], wide="log", zero=True)
+                yield Chart(dataset, axis, self._y(parts), parts)
 
     @cached_property
     def _milliseconds(self) -> Floats:
-        spent = np.nansum([by_split(array_of(self._cube, name), self._settings) for name in TIMES], axis=0, dtype=float)
-        return 1000 * moments(np.where(self._done, spent, np.nan)).mean
+        """NaN for a point that was not timed."""
+        if TOTAL_TIME not in self._cube:
+            return np.full(len(self._points), np.nan)
+        return 1000 * moments(self._values(TOTAL_TIME)).mean
+
+    def untimed(self, ratio: float, noise: str) -> list[str]:
+        """The algorithm of each point that has a score and no time."""
+        _, ratios, algorithms, noises = self._settings
+        shown = (ratios == self._ratios.index(ratio)) & (noises == self._noises.index(noise))
+        lacking = shown & self._scored.any(axis=-1) & np.isnan(self._milliseconds)
+        return [self._algorithms[a] for a in algorithms[lacking]]
 
     def _datasets_of(self, points: Mask) -> list[tuple[int, str]]:
         return [(d, self._datasets[d]) for d in np.unique(self._settings[0][points]).tolist()]
@@ -236,6 +248,9 @@ def curves_note(
         missing += " Transforms and hubness reductions were fitted on all training rows, before the sample was drawn."
     if noise is None:
         missing += _rateless_note(curves[0].noise_without_rate)
+    is_by_time = any(chart.x.label.startswith(_MILLISECONDS) for chart in charts)
+    if is_by_time and ratio and noise and (untimed := [name for one in curves for name in one.untimed(ratio, noise)]):
+        missing += f" Left out where they were run without timed = true: {listing(dict.fromkeys(untimed), 6)}."
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"

@@ -12,6 +12,7 @@ import pandas as pd
 from sweep.analysis.ranking import POSTHOC
 from sweep.analysis.results import Comparison, Ranking, ReferenceRanking
 from sweep.errors import counted, listing
+from sweep.reporting.figures.curves import Curves, curves_note
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.standings import rank_standings, score_standings
 from sweep.reporting.page.item import ReportItem, metrics_in_words
@@ -19,7 +20,7 @@ from sweep.reporting.page.report_tables import ReportTables, View
 from sweep.stats.descriptive import TOLERANCE
 
 
-def answers(report: ReportTables, of_view: Sequence[ReportItem]) -> Iterator[ReportItem]:
+def answers(report: ReportTables, of_view: Sequence[ReportItem], curves: Sequence[Curves]) -> Iterator[ReportItem]:
     """One for each metric, or pair of metrics, by which these items of one view rank the algorithms."""
     for ranks in of_view:
         if ranks.name != "ranks" or isinstance(ranks.content, Diagram):
@@ -31,7 +32,7 @@ def answers(report: ReportTables, of_view: Sequence[ReportItem]) -> Iterator[Rep
             answer.notes = ["They need two algorithms with results on the same datasets. Ranks says what is lacking."]
         else:
             unranked = _unranked(report, ranks, ranks.result)
-            answer.title, answer.content = _headline(ranks.result, unranked), _picture(ranks.result, alike)
+            answer.title, answer.content = _headline(ranks.result, unranked), _picture(ranks, ranks.result, curves)
             answer.notes = [_leader(report, ranks, ranks.result)]
             tests = "reference" if ranks.result.is_tested else "compare"
             for item in alike:
@@ -43,13 +44,14 @@ def answers(report: ReportTables, of_view: Sequence[ReportItem]) -> Iterator[Rep
         yield answer
 
 
-def _picture(ranking: Ranking, alike: Sequence[ReportItem]) -> Diagram:
+def _picture(item: ReportItem, ranking: Ranking, curves: Sequence[Curves]) -> Diagram:
     """Ranks on one dataset would hide how far apart the scores are."""
-    for item in alike:
-        if not ranking.is_tested and item.name == "by-time" and isinstance(item.content, list):
-            (chart, *more) = item.content
-            if not more and not ranking.inputs.n_splits_lost:
-                return score_standings(ranking, chart, item.notes[0])
+    assert item.ratio is not None and item.noise is not None
+    for of_metric in curves:
+        if item.metrics == (of_metric.measure.name,) and not ranking.is_tested and not ranking.inputs.n_splits_lost:
+            charts = list(of_metric.side_by_side(item.ratio, item.noise))
+            if len(charts) == 1:
+                return score_standings(ranking, charts[0], curves_note([of_metric], charts, item.ratio, item.noise))
     return rank_standings(ranking)
 
 

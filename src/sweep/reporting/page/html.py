@@ -12,7 +12,7 @@ from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from sweep.analysis import failed_cells
-from sweep.analysis.cell_values import array_of
+from sweep.analysis.cell_values import are_timed, array_of
 from sweep.analysis.measures import Measure
 from sweep.analysis.spaces import definitions_of
 from sweep.errors import counted
@@ -42,7 +42,7 @@ _SECTIONS = {
     "robustness": ("Robustness", "A loss needs results with both clean and noisy data."),
     "spaces": ("Spaces", "No algorithm has a result in two spaces in this view."),
     "hubness": ("Hubness", "The cube holds no diagnostics for this noise."),
-    "time": ("Time against quality", "This view has no result."),
+    "time": ("Time against quality", "No result in this view was timed."),
     "failures": ("Progress and failures", ""),
 }
 _PLACEHOLDERS = {
@@ -147,6 +147,8 @@ def _absent_sections(report: ReportTables) -> dict[str, str]:
             absent["tradeoff"] = "all its algorithms keep the same share of the rows"
     if all(map(report.clean, report.noises)):
         absent["noise"] = absent["robustness"] = "it has no noise"
+    if not are_timed(report.cube).any():
+        absent["time"] = "it was run without timed = true"
     if not report.sampled()[1]:
         absent["learning"] = ""
     if not report.has_spaces:

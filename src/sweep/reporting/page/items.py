@@ -35,10 +35,6 @@ from sweep.reporting.tables.display import Names, TableCell, text_of
 from sweep.reporting.tables.layouts import display, display_hubness
 
 _MOST_NAMED = 30  # of a failure's datasets, algorithms, ratios or noise settings
-TIME_NOTE = (
-    "Time is that to select, tune, fit and predict in one split. Work that algorithms share counts in full for each, "
-    "and other work on the machine adds to it, so read it as an order of magnitude."
-)
 
 
 class Part(NamedTuple):
@@ -98,7 +94,7 @@ def _at_ratio(report: ReportTables, measures: Sequence[Measure], ratio: float) -
                 items += [*_scores(report, measure, view), *_curves(report, of_measure, "time", *view)]
                 if report.has_spaces:
                     items += _spaces(report, measure, view)
-        yield from answers(report, items)
+        yield from answers(report, items, curves)
         yield from items
     for measure, of_measure in zip(measures, curves, strict=True):
         yield from _curves(report, of_measure, "noise", ratio, None)
@@ -196,8 +192,6 @@ def _curves(
     if charts := list(curves.charts(ratio, noise)):
         measure = curves.measure
         title, notes = curves_title(report, [measure], ratio, noise), [curves_note([curves], charts, ratio, noise)]
-        if section == "time":
-            notes.append(TIME_NOTE)
         yield ReportItem(section, f"by-{section}", title, charts, (measure.name,), ratio, noise, notes)
 
 
