@@ -191,7 +191,7 @@ def _folder_spec(each: str, keys: dict[str, Any]) -> str:
     datasets = [data for _, data in examined.values()]
     summary = [f"{quoted(each)}: {counted(len(examined), 'dataset')}."]
     for name, (_, data) in examined.items():
-        copies = f" ({data.n_duplicated:,} with a copy)" if data.n_duplicated else ""
+        copies = f" ({data.reading.n_grouped:,} with a copy)" if data.reading.n_grouped else ""
         summary.append(f"- {name}: {data.task}, {counted(data.n_rows, 'row')}{copies}, {described(data)[0]}")
     table = [f"each = {quoted(each)}"]
     if excluded:
@@ -265,11 +265,6 @@ def _dataset(found: Suggestion, given: str, data: Dataset) -> list[str]:
             lines.append(f"# missing_as_category = {toml_value(tuple(gappy))}  # where a gap means none, not unknown")
         elif gappy:
             lines.append(f"# add to `missing_as_category` where a gap means none: {', '.join(map(quoted, gappy))}")
-    if data.n_duplicated and not data.folds:
-        how = '"drop"  # keeps the first of equal rows'
-        if not data.n_given_test:
-            how = '"group"  # keeps equal rows on one side of each split; or "drop", or "keep"'
-        lines.append(f"# duplicates = {how}")
     if source.group is None and source.path is not None and not (source.fold_files or source.test_path):
         lines.append('# group = "patient"  # a column whose rows must stay on one side of each split')
     return lines

@@ -3,21 +3,20 @@
 import hashlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, task_of
+from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, by_first_appearance, task_of
 from sweep.data.text import sorted_categories
 
 _HASHED_AT_ONCE = 2**18
 # Inputs up to this size are hashed with their zeros, and larger ones without, whichever way they are held.
 # Cubes hold such fingerprints, so these two never change, even if the limits of datasets do.
 _MOST_COLUMNS_HASHED_DENSE, _MOST_VALUES_HASHED_DENSE = 100_000, 500 * 10**6
-_MANY_COPIES, _MANY_COPIES_SHARE = 10, 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,12 +40,14 @@ class Source:
     keep: tuple[str, ...] = ()  # columns that are taken as they are, however suspect
     categorical: tuple[str, ...] = ()
     group: str | None = None
+    own_group: bool = True  # whether a set of the catalogue may bring its own `group`
     group_pattern: str | None = None  # whose first group, found in a value of `group`, is the group
+    time: str | Literal[False] | None = False  # the column to sort by; None to check the dates; False to do neither
     missing: str = "impute"
     missing_values: tuple[str, ...] | None = None
     missing_as_category: tuple[str, ...] = ()  # columns
     rename_classes: tuple[tuple[str, str], ...] = ()  # from, to
-    duplicates: str | None = None  # None keeps them too, but with a warning
+    duplicates: str | None = None  # None groups those that chance does not explain
     scale: str | None = None  # None is "zscore", but for word counts
     distance: str = "euclidean"
     sep: str | None = None
@@ -92,10 +93,8 @@ class ReadSummary(NamedTuple):
     without_target: int = 0  # rows, all dropped
     incomplete_dropped: int = 0
     imputed: int = 0  # rows
-    duplicates: str | None = None  # the source's
-    n_with_copy: int = 0  # rows that are left and equal another
+    n_grouped: int = 0  # rows that share a group since they have the same inputs
     copies_dropped: int = 0
-    newest_first: str | None = None  # a column of dates that descend
     credit: str = ""  # of public data
 
 
@@ -112,6 +111,8 @@ class Dataset:
     n_given_test: int = 0  # the last rows, which came from `test_path`
     folds: dict[int, Fold] = field(default_factory=dict)  # ready-made ones; the first has the first rows, in order
     groups: Ints | None = None  # numbered by first appearance
+    inner_groups: Ints | None = None  # for the inner folds of a given split: `groups`, linked by copies
+    n_duplicated: int = 0  # rows with a copy that `duplicates = "keep"` lets a split part from them
     scale: str = "zscore"
     distance: str = "euclidean"
     hubness_k: int = 0  # of the diagnostics; 0 for none
@@ -120,6 +121,7 @@ class Dataset:
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
     reading: ReadSummary = field(default_factory=ReadSummary)
     remarks: tuple[str, ...] = ()  # for the cube
+    corrections: tuple[str, ...] = ()  # why a cube may hold another fingerprint of the same file
 
     @property
     def task(self) -> Task:
@@ -135,10 +137,13 @@ class Dataset:
         return self.n_rows if self.groups is None else int(self.groups.max()) + 1
 
     @property
-    def n_duplicated(self) -> int:
-        """The rows that have a copy, if they are many. Otherwise 0."""
-        n_rows = self.reading.n_with_copy
-        return n_rows if n_rows >= max(_MANY_COPIES, _MANY_COPIES_SHARE * self.n_rows) else 0
+    def has_given_split(self) -> bool:
+        return bool(self.folds or self.n_given_test)
+
+    @property
+    def given_folds(self) -> dict[int, Fold]:
+        """The ready-made folds, or the one split that a test file gives."""
+        return self.folds or {0: Fold(*np.split(np.arange(self.n_rows), [self.n_rows - self.n_given_test]))}
 
     @property
     def encoded_width(self) -> int:
@@ -164,6 +169,19 @@ class Dataset:
         if isinstance(self.inputs, SparseRows):
             return self.inputs.column(position)
         return self.inputs[:, position]
+
+    def only(self, rows: Ints) -> "Dataset":
+        """These rows, in this order. Not for ready-made folds."""
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            target=self.target[rows],
+            source_rows=self.source_rows[rows],
+            n_given_test=int((rows >= self.n_rows - self.n_given_test).sum()),
+            groups=None if self.groups is None else by_first_appearance(self.groups[rows])[0],
+            texts=tuple(self.texts[row] for row in rows) if self.texts else (),
+            matrix=None if self.matrix is None else self.matrix[np.ix_(rows, rows)],
+        )
 
     def _coded_for(self, rows: Ints) -> tuple[Inputs, dict[int, tuple[str, ...]]]:
         """The inputs and categories without those that only other rows have, on which no result depends."""

@@ -67,6 +67,7 @@ class Findings:
     questions: list[Question] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     advice: list[Question] = field(default_factory=list)  # which stops nothing, and which `sweep init` follows
+    corrections: list[str] = field(default_factory=list)
 
 
 _current: ContextVar[Findings | None] = ContextVar("findings", default=None)
@@ -74,7 +75,16 @@ _current: ContextVar[Findings | None] = ContextVar("findings", default=None)
 
 def taken(text: str, undo: Keys | None = None) -> None:
     found = _current.get()
-    warn(f"{text}. To undo that, set {assignments(_added(found and found.source, undo))}." if undo else f"{text}.")
+    if undo:
+        text = f"{text}. To undo that, set {assignments(_added(found and found.source, undo))}"
+        corrected(text)
+    warn(f"{text}.")
+
+
+def corrected(text: str) -> None:
+    """A reading that is said only to explain why a cube holds another fingerprint."""
+    if (found := _current.get()) and text not in found.corrections:
+        found.corrections.append(text)
 
 
 def ask(cause: str, *readings: Reading) -> None:

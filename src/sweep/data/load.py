@@ -11,7 +11,7 @@ from sweep.data.catalogue.cache import Unreachable
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.findings import Undecided, collected
-from sweep.data.reading import formats
+from sweep.data.reading import duplicates, formats
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
@@ -67,7 +67,7 @@ def load(source: Source, check: Callable[[Dataset], None] = lambda data: None) -
         check(data)
     for text in found.remarks:
         warn(f"{data.name}: {text}")
-    return replace(data, remarks=tuple(found.remarks))
+    return replace(data, remarks=tuple(found.remarks), corrections=tuple(found.corrections))
 
 
 def _dataset(source: Source) -> Dataset:
@@ -84,7 +84,11 @@ def _dataset(source: Source) -> Dataset:
     if not catalogue_name(source):  # the catalogue's sets are known
         checks.warn_of_issues(table, roles, data)
     data = checked(Evidence(source, table, roles, data))
-    return replace(data, reading=data.reading._replace(newest_first=checks.newest_first(table, roles, data)))
+    if source.time is not False:
+        from sweep.data.reading import time_order  # which imports pandas
+
+        data = time_order.in_order(source, table, roles, data)
+    return duplicates.handled(data, source.duplicates)
 
 
 def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:

@@ -106,7 +106,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         written = to_json(content, in_memory)
         file = validate(written)
         splitter, splits = _splits(file.splits, file.seed)
-        found = sources(file.datasets, folder, splitter.kind == "given", in_memory)
+        found = sources(file.datasets, folder, splitter.kind, in_memory)
         if splitter.kind == "given":
             folds = {fold for source in found for fold in source.fold_files or [0]}
             splits = [Split(0, fold) for fold in sorted(folds)]

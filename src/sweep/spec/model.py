@@ -4,6 +4,7 @@ import json
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import PydanticCustomError
 
 from sweep.errors import InputError, choices, near_miss
 
@@ -17,6 +18,15 @@ def listed(value: Any) -> list[Any]:
 
 ZeroOrMore = Annotated[list[Element], BeforeValidator(listed)]
 OneOrMore = Annotated[list[Element], Field(min_length=1), BeforeValidator(listed)]
+
+
+def _column_or_false(value: Any) -> Any:
+    if value is False or isinstance(value, str | None):
+        return value
+    raise PydanticCustomError("column", "should be the name of a column, or false")
+
+
+ColumnOrFalse = Annotated[str | Literal[False] | None, BeforeValidator(_column_or_false)]
 
 
 class _StrictModel(BaseModel):
@@ -51,9 +61,9 @@ class DatasetTable(_StrictModel):
     drop: ZeroOrMore[str] = []
     keep: ZeroOrMore[str] = []
     categorical: ZeroOrMore[str] = []
-    # `false` counts as set, so that a set of the catalogue does not get its own group.
-    group: Annotated[str | None, BeforeValidator(lambda value: None if value is False else value)] = None
+    group: ColumnOrFalse = None
     group_pattern: str | None = None
+    time: ColumnOrFalse = None
     missing: Literal["impute", "drop", "error"] = "impute"
     missing_values: ZeroOrMore[str] | None = None
     missing_as_category: ZeroOrMore[str] = []

@@ -38,7 +38,7 @@ def default_name(path: Path) -> str:
     return safe_name(files.stem(path))
 
 
-def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> list[Source]:
+def sources(tables: list[DatasetTable], folder: Path, split_kind: str, in_memory: dict[str, Any]) -> list[Source]:
     lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in in_memory]
     if lost:
         raise InputError(
@@ -48,9 +48,9 @@ def sources(tables: list[DatasetTable], folder: Path, given_splits: bool, in_mem
     found: dict[str, Source] = {}
     for i, table in enumerate(tables):
         place = f"datasets[{i}]"
-        for member, keys in members(place, table, folder, given_splits):
+        for member, keys in members(place, table, folder, split_kind == "given"):
             where = place if member is None else f"{place}[{shown(member)}]"
-            source = replace(_source(where, keys, folder, given_splits, in_memory), member=member, table=i)
+            source = replace(_source(where, keys, folder, split_kind, in_memory), member=member, table=i)
             if source.name in found:
                 hint = ""
                 if shared := member or found[source.name].member:
@@ -70,13 +70,13 @@ def lone_source(keys: dict[str, Any]) -> Source:
         raise InputError(f"The key {many[0]} does not apply here, to one dataset.")
     try:
         file = validate(to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
-        return sources(file.datasets, Path(), file.datasets[0].test_path is not None, in_memory)[0]
+        return sources(file.datasets, Path(), "given" if file.datasets[0].test_path else "holdout", in_memory)[0]
     except InputError as error:
         raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
 
 
-def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, in_memory: dict[str, Any]) -> Source:
-    key_error = partial(key_error_of, place, table)
+def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_memory: dict[str, Any]) -> Source:
+    key_error, given_splits = partial(key_error_of, place, table), split_kind == "given"
     if table.data and (table.name is None or table.path is not None):
         raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
     if table.name is None and table.path is None:
@@ -103,7 +103,7 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
     if fold_files and not given_splits:
         raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
     if fold_files and table.duplicates == "drop":
-        raise key_error("duplicates", "ready-made folds would lose most of their test rows. Split one file instead.")
+        raise key_error("duplicates", 'ready-made folds would lose most of their test rows. Use "group".')
     if fold_files and table.matrix:
         raise key_error("matrix", "ready-made folds give its rows no one order.")
     if table.test_labels_path and not (table.test_path and table.labels_path):
@@ -117,6 +117,8 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         )
     if not given_splits and table.test_path is not None:
         raise key_error("test_path", 'applies only with splits.kind = "given".')
+    if table.time and split_kind != "forward":
+        raise key_error("time", 'applies only with splits.kind = "forward".')
     for key, allowed in (("format", list(FORMATS)), ("distance", list(distance_revisions()))):
         if (value := getattr(table, key)) not in (None, *allowed):
             raise key_error(key, f"not allowed. {choices(value, allowed)}")
@@ -131,6 +133,9 @@ def _source(place: str, table: DatasetTable, folder: Path, given_splits: bool, i
         "remote": remote,
         "fold_files": fold_files,
         "scale": "none" if table.distance in PACKAGES else table.scale,
+        "group": table.group or None,
+        "own_group": table.group is None,
+        "time": split_kind == "forward" and table.time,
         "drop": tuple(table.drop),
         "keep": tuple(table.keep),
         "categorical": tuple(table.categorical),

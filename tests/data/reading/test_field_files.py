@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.sparse import csr_array
 
 import sweep
 from sweep.errors import InputError, SweepWarning
@@ -33,54 +32,6 @@ def warned(function, *arguments, **options):
     with warnings.catch_warnings(record=True, action="always", category=SweepWarning) as caught:
         function(*arguments, **options)
     return "\n".join(str(one.message) for one in caught)
-
-
-def test_copies_are_counted_everywhere_and_can_be_kept_apart(client):
-    pd.concat([BASE] * 3).to_csv("d.csv", index=False)
-    table = {"path": "d.csv", "target": "y"}
-
-    def spec(**keys):
-        return {"splits": {"repeats": 3}, "datasets": table | keys, "algorithms": {"learner": "knn", "k": 1}}
-
-    def findings():
-        sweep.report("cube.zarr", "report")
-        return Path("report/index.html").read_text()
-
-    assert "90 rows have a copy" in sweep.init("d.csv", "y")
-    assert "90 of 90 rows have a copy" in warned(sweep.plan, spec(), "cube.zarr")
-    assert not warned(sweep.plan, spec(duplicates="keep"), "cube.zarr")
-    with pytest.warns(SweepWarning, match="90 of 90 rows have a copy"):
-        assert sweep.run(spec(), "cube.zarr", client=client)["accuracy"].mean() > 0.9
-    assert "d (90 of 90)" in findings()
-    for how in ("group", "drop"):
-        with pytest.raises(InputError, match="content has changed"):
-            sweep.run(spec(duplicates=how), "cube.zarr", client=client)
-        cube = sweep.run(spec(duplicates=how), "cube.zarr", client=client, recompute=True)
-        assert cube["accuracy"].mean() < 0.8 and "n_duplicated" not in cube.coords
-
-
-@pytest.mark.parametrize("sparse", [False, True])
-def test_the_copies_are_those_that_pandas_finds(named, sparse):
-    rng = np.random.default_rng(1)
-    inputs, y = np.zeros((300, 400)), rng.choice(["p", "q"], 300)
-    inputs[:, [0, 5, 399]] = rng.choice([0, -0.0, 1, 2, np.nan], (300, 3))
-    frame, keys = pd.DataFrame(inputs + 0.0).assign(y=y), {"name": "d", "scale": "none"}
-    keys["data"] = csr_array(inputs) if sparse else inputs, y
-    assert named(**keys).n_duplicated == frame.duplicated(keep=False).sum()
-    assert named(**keys, duplicates="drop").source_rows.tolist() == frame.drop_duplicates().index.tolist()
-    expected = frame.groupby([0, 5, 399, "y"], dropna=False, sort=False).ngroup()
-    assert named(**keys, duplicates="group").groups.tolist() == pd.factorize(expected)[0].tolist()
-
-
-def test_copies_join_their_groups_and_leave_a_given_test_set(named):
-    Path("a.csv").write_text("x,g,y\n1,u,p\n2,v,q\n1,w,p\n3,w,q\n4,z,p\n5,t,q\n")
-    Path("b.csv").write_text("x,g,y\n2,s,q\n7,s,p\n")
-    assert named(path="a.csv", target="y", group="g", duplicates="group").groups.tolist() == [0, 1, 0, 0, 2, 3]
-    both = {"path": "a.csv", "test_path": "b.csv", "target": "y", "drop": "g"}
-    data = named(**both, duplicates="drop")
-    assert (data.inputs[:, 0].tolist(), data.n_given_test) == ([1, 2, 3, 4, 5, 7], 1)
-    with pytest.raises(InputError, match=r"copies of a row.*on both sides"):
-        named(**both, duplicates="group")
 
 
 def test_a_gap_in_a_column_of_one_value_becomes_a_category(named):

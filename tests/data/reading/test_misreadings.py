@@ -91,18 +91,6 @@ def test_categories_of_other_rows_leave_the_fingerprint(read, named):
     assert len(prints) == 1
 
 
-@pytest.mark.parametrize("date", ["2024-02-{:02}", "{:02}.02.2024", "2/{}/2024"])
-@strict
-def test_forward_on_dates_that_descend(grid, date):
-    def check(days):
-        Path("a.csv").write_text("day,x,y\n" + "".join(f"{date.format(i)},{i % 4},{i}.5\n" for i in days))
-        grid({"kind": "forward", "folds": 2}, path="a.csv", target="y", drop=["day"])
-
-    check(range(5, 15))
-    with pytest.warns(SweepWarning, match="'day' descend"):
-        check(range(15, 5, -1))
-
-
 @pytest.mark.parametrize("keys", [{"sep": ";"}, {"sheet": "x"}, {"header": False}])
 def test_a_layout_key_of_another_format_is_ignored(read, keys):
     text = KEEL + "a, 1\nb, 2"

@@ -14,6 +14,7 @@ from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError
 
 HOLDOUT, KFOLD = Splitter("holdout", 0, test_size=0.25), Splitter("kfold", 0, folds=3)
+FORWARD = {"kind": "forward", "folds": 2}
 FRAME = pd.DataFrame({"who": list("abcabcddeeff"), "x": np.sin(np.arange(12)), "y": np.arange(12) / 2})
 KEYS = {"name": "a", "data": FRAME, "target": "y", "group": "who"}
 
@@ -89,7 +90,9 @@ def test_forward_splits_do_not_train_on_a_tested_group(dataset):
         ({"kind": "forward", "repeats": 2}, {}, "same rows again"),
         ({"kind": "forward", "stratify": True}, {}, "does not apply"),
         ({"gap": 1}, {}, "does not apply"),
-        ({}, {"group": True}, "group = true: should be a valid string"),
+        ({}, {"time": "x"}, 'applies only with splits.kind = "forward"'),
+        (FORWARD, {"time": "who"}, "'a' in column 'who' is neither a date nor a number"),
+        ({}, {"group": True}, "group = true: should be the name of a column, or false"),
         ({}, {"group": False, "group_pattern": "(.)"}, "needs `group`"),
         ({}, {"group_pattern": "(."}, "not a regular expression"),
         ({}, {"group_pattern": "."}, "in parentheses"),
@@ -101,6 +104,46 @@ def test_forward_splits_do_not_train_on_a_tested_group(dataset):
 def test_refusals(grid, splits, keys, message):
     with pytest.raises(InputError, match=message):
         grid(splits, **KEYS | keys)
+
+
+DAYS = pd.date_range("2023-12-20", periods=60, freq="11h")
+ORDERS = {"newest first": np.arange(60)[::-1], "shuffled": np.random.default_rng(0).permutation(60)}
+
+
+def dated(dates, order=slice(None)):
+    frame = pd.DataFrame({"date": dates, "x": np.sin(np.arange(60)), "y": np.cos(np.arange(60))})
+    return {"name": "a", "data": frame.iloc[order], "target": "y", "drop": "date"}
+
+
+@pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)
+@pytest.mark.parametrize(
+    "form",
+    [None, "%Y-%m-%dT%H:%M+02:00", "%Y/%m/%d %H:%M", "%d.%m.%Y %H:%M", "%m/%d/%y %I:%M %p", "%b %d, %Y %H:%M", "%s"],
+)
+def test_forward_on_dates_out_of_order_stops_with_a_way_on_for_each_reading(grid, form, order):
+    dates = DAYS if form is None else np.arange(60) * 3600 + 10**9 if form == "%s" else DAYS.strftime(form)
+    (expected,) = grid(FORWARD, **dated(dates)).datasets
+    with pytest.raises(InputError, match=r'(?s)do not ascend.*set time = "date".*set time = false'):
+        grid(FORWARD, **dated(dates, order))
+    (by_time,) = grid(FORWARD, **dated(dates, order) | {"drop": [], "time": "date"}).datasets
+    assert (by_time.inputs == expected.inputs).all() and (by_time.target == expected.target).all()
+    assert by_time.source_rows.tolist() == np.argsort(order).tolist()
+    assert grid(FORWARD, **dated(dates, order), time=False).datasets[0].source_rows.tolist() == list(range(60))
+    assert grid(**dated(dates, order)).datasets[0].n_rows == 60
+
+
+def test_dates_in_order_change_nothing_and_excuse_the_other_dates(grid):
+    keys = dated(DAYS.strftime("%d/%m/%Y")) | {"drop": ["date", "born"]}
+    keys["data"] = keys["data"].assign(born=DAYS[::-1].strftime("%Y-%m-%d"))
+    found = [grid(FORWARD, **keys, **time).datasets[0] for time in ({}, {"time": "date"}, {"time": False})]
+    assert len({data.fingerprint for data in found}) == 1
+
+
+def test_days_that_could_be_months_are_not_sorted_by_a_guess(grid):
+    dates = [f"{1 + i % 10}/{1 + i // 10}/2024" for i in range(60)]
+    assert grid(FORWARD, **dated(dates, ORDERS["newest first"]), time="date").datasets[0].source_rows[0] == 59
+    with pytest.raises(InputError, match="does not tell its days from its months"):
+        grid(FORWARD, **dated(dates, ORDERS["shuffled"]), time="date")
 
 
 def test_a_given_split_must_keep_groups_apart(named):

@@ -1,12 +1,10 @@
 """Columns and rows that can be read, but are probably not meant as data."""
 
-import re
 from collections.abc import Iterator
 
 import numpy as np
 
 from sweep.arrays import Floats
-from sweep.data.advice.rules import DATE
 from sweep.data.dataset import Dataset
 from sweep.data.reading.columns import TOTAL, Column
 from sweep.data.reading.roles import ColumnRoles
@@ -14,25 +12,7 @@ from sweep.data.reading.table import Table
 from sweep.data.text import caseless, is_number
 from sweep.errors import warn
 
-_COMPARED_ROWS = 2_000
 _SUM_TOLERANCE = 1e-6
-
-
-def newest_first(table: Table, roles: ColumnRoles, data: Dataset) -> str | None:
-    """A column of dates that descend, unless some column ascends. Day and month may come in either order."""
-    sample, found = np.arange(0, table.n_rows, 1 + table.n_rows // _COMPARED_ROWS), None
-    for position in _text_columns(roles, data):
-        texts = filter(DATE.fullmatch, table.texts(position, sample))
-        dates = [re.findall(r"\d{1,9}", text) for text in texts if not re.search(r"[^\W\d]{3}", text[:10])]
-        if len(dates) < max(3, len(sample) / 2):
-            continue
-        for order in [(0, 1, 2)] if len(dates[0][0]) == 4 else [(2, 1, 0), (2, 0, 1)]:
-            times = [list(map(int, [*(date[i] for i in order), *date[3:]])) for date in dates]
-            if times[0] < times[-1] and times == sorted(times):
-                return None
-            if times[0] > times[-1] and times == sorted(times, reverse=True):
-                found = found or table.names[position]
-    return found
 
 
 def _text_columns(roles: ColumnRoles, data: Dataset) -> list[int]:
@@ -41,18 +21,9 @@ def _text_columns(roles: ColumnRoles, data: Dataset) -> list[int]:
 
 
 def warn_of_issues(table: Table, roles: ColumnRoles, data: Dataset) -> None:
-    for kind in _copies, _totals, _repeated_header:
+    for kind in _totals, _repeated_header:
         for message in kind(table, roles, data):
             warn(message)
-
-
-def _copies(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:
-    if data.n_duplicated and data.reading.duplicates is None:
-        yield (
-            f"{table.where}: {data.n_duplicated:,} of {data.n_rows:,} rows have a copy, with the same inputs and "
-            "target. If those are one case recorded twice, scores will be too good: "
-            'duplicates = "group" keeps copies on one side of each split, "drop" removes them, and "keep" accepts them.'
-        )
 
 
 def _repeated_header(table: Table, roles: ColumnRoles, data: Dataset) -> Iterator[str]:

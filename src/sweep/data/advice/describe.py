@@ -36,9 +36,8 @@ def described(data: Dataset) -> list[str]:
     phrases += [f"{counted(n_rows, 'row')} dropped for {reason}" for reason, n_rows in dropped.items() if n_rows]
     if reading.copies_dropped:
         phrases.append(f"{counted(reading.copies_dropped, 'row')} dropped for repeating an earlier one")
-    if data.n_duplicated:
-        side = ", which stays on their side of each split" if reading.duplicates == "group" else ""
-        phrases.append(f"{data.n_duplicated:,} rows have a copy{side}")
+    if reading.n_grouped:
+        phrases.append(f"{reading.n_grouped:,} rows stay on one side of each split with those of the same inputs")
     if reading.imputed:
         names = _names(reading.inputs[i] for i in columns_with_gaps(data.inputs))
         phrases.append(f"missing values imputed in {counted(reading.imputed, 'row')}, of {names}")

@@ -1,89 +1,145 @@
-"""Rows that are equal in their inputs and target. A test row whose copy is trained on is recalled, not predicted."""
+"""The key `duplicates`. A test row whose copy is trained on is recalled, not predicted.
 
-from collections.abc import Sequence
+Rows count as copies by their inputs alone. If only whole copies were kept apart, a test row would still meet the twins
+that have another label, and score below chance.
+"""
+
 from dataclasses import replace
-from typing import Any
+from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweep.arrays import Inputs, Ints, Mask, SparseRows, by_first_appearance
-from sweep.data.dataset import Dataset, Fold, spelled
+from sweep.arrays import Floats, Inputs, Ints, Mask, SparseRows, by_first_appearance
+from sweep.data.dataset import Dataset
+from sweep.data.findings import Reading, ask, corrected, taken
+from sweep.data.reading.equal_rows import chances_of_a_twin, first_equal
+from sweep.errors import InputError, counted
 
-_VALUES_AT_ONCE = 2**18
-_FIRST_COLUMNS = 3  # which, with the target, tell most rows apart
-
-
-def handled(data: Dataset, how: str | None, is_imputed: Mask) -> Dataset:
-    """With the copies counted, and as the key `duplicates` says, kept, put in one group or dropped."""
-    first = first_copies(data)
-    is_first = first == np.arange(data.n_rows)
-    if how == "drop":
-        reading = data.reading._replace(copies_dropped=int((~is_first).sum()), imputed=int(is_imputed[is_first].sum()))
-        return replace(_only(data, is_first), reading=reading._replace(duplicates=how))
-    n_with_copy = int((~is_first).sum()) + len(np.unique(first[~is_first]))
-    data = replace(data, reading=data.reading._replace(duplicates=how, n_with_copy=n_with_copy))
-    return replace(data, groups=_linked(first, data.groups)) if how == "group" else data
+_FAR_MORE = 5  # times as many as chance gives
+_LEAST_ROWS, _LEAST_TEST_ROWS, _LEAST_SHARE = 10, 5, 0.01  # fewer copies cannot move a score
+_MANY_ROWS, _COMMON_SHARE = 20, 0.05
+_PASTED_SHARE = 0.9
+_LANDMARKS = 32
 
 
-def first_copies(data: Dataset) -> Ints:
-    """For each row, the first that equals it. A gap equals a gap."""
-    parts: list[Inputs] = [data.target[:, None].astype(np.float64), data.inputs]
-    if data.texts:
-        numbers: dict[str, int] = {}
-        parts.append(np.array([[numbers.setdefault(text, len(numbers))] for text in data.texts], np.float64))
-    if data.matrix is not None:
-        parts = [parts[0], data.matrix]
-    first = rows = np.arange(data.n_rows)
-    if not isinstance(parts[1], SparseRows):
-        rows = rows[_is_shared(_hashes([parts[0], parts[1][:, :_FIRST_COLUMNS]], rows))]
-    hashes = _hashes(parts, rows)
-    is_shared = _is_shared(hashes)
-    rows, hashes = rows[is_shared], hashes[is_shared]
-    while len(rows):  # more than once only if rows that differ have one hash
-        _, starts, codes = np.unique(hashes, return_index=True, return_inverse=True)
-        candidates = rows[starts][codes]
-        is_equal = np.logical_and.reduce([_are_equal(part, rows, candidates) for part in parts])
-        first[rows[is_equal]] = candidates[is_equal]
-        rows, hashes = rows[~is_equal], hashes[~is_equal]
-    return first
+class _Twins:
+    """The sets of rows that have equal inputs."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+        self._inputs: Inputs = data.inputs if data.matrix is None else data.matrix
+        if data.texts:
+            self._inputs = np.unique(np.array(data.texts, object), return_inverse=True)[1][:, None] + 0.0
+        self.first = first_equal(self._inputs)
+        self.exist = bool((self.first != np.arange(data.n_rows)).any())
+
+    @cached_property
+    def first_whole(self) -> Ints:
+        """For each row, the first with its inputs and its target."""
+        return first_equal(np.column_stack([self.first, self._data.target]) + 0.0) if self.exist else self.first
+
+    @cached_property
+    def chances(self) -> Floats:
+        """At the first row of each set, how likely chance is to give it a twin."""
+        (rows, counts), data = np.unique(self.first, return_counts=True), self._data
+        # The distances to a few rows serve as columns.
+        inputs = self._inputs if data.matrix is None else data.matrix[:, rows[:_LANDMARKS]]
+        categorical = [0] if data.texts else list(data.categories) if data.matrix is None else []
+        chances = np.zeros(data.n_rows)
+        chances[rows] = chances_of_a_twin(inputs, rows, counts, categorical)
+        return chances
+
+    def differing(self, values: Ints) -> Mask:
+        """The rows of the sets in which these values are not all the same."""
+        return np.isin(self.first, self.first[values != values[self.first]])
+
+    @cached_property
+    def copies(self) -> Mask:
+        """The rows whose twins a split could part from them, if chance does not explain so many. Otherwise none."""
+        data, none = self._data, np.zeros(self._data.n_rows, bool)
+        parted = self.differing(np.arange(data.n_rows) if data.groups is None else data.groups)
+        classes = data.target if data.classes else np.zeros(data.n_rows, np.int64)
+        if parted.sum() < _LEAST_ROWS or (np.bincount(classes, parted) < _LEAST_SHARE * np.bincount(classes)).all():
+            return none
+        if len(np.unique(self.first[parted])) <= _FAR_MORE * self.chances.sum() and not self._is_pasted():
+            return none
+        # A large share of the rows, with different targets, is a common case such as an empty text, and not one case.
+        is_common = np.bincount(self.first)[self.first] > max(_MANY_ROWS, _COMMON_SHARE * data.n_rows)
+        return parted & ~(is_common & self.differing(self.first_whole))
+
+    def _is_pasted(self) -> bool:
+        """Even where chance gives every row a twin, it does not make all rows occur an even number of times."""
+        counts = np.unique(self.first_whole, return_counts=True)[1]
+        is_telling = self._data.groups is None and len(np.unique(self.first)) >= _MANY_ROWS
+        return is_telling and any(np.mean(counts % times == 0) > _PASTED_SHARE for times in (2, 3, 5))
+
+    def trained_on(self, train: Ints, test: Ints) -> Ints:
+        return test[np.isin(self.first[test], self.first[train])]
+
+    def are_too_many(self, trained_on: Ints, test: Ints) -> bool:
+        if len(trained_on) < min(_LEAST_TEST_ROWS, len(test) / 2):
+            return False
+        by_chance = self.chances[np.unique(self.first[test])].sum()
+        return bool(len(np.unique(self.first[trained_on])) > _FAR_MORE * by_chance)
 
 
-def _pieces(part: Inputs, rows: Ints) -> list[Ints]:
-    n_values = part.matrix.nnz if isinstance(part, SparseRows) else len(rows) * part.shape[1]
-    return np.array_split(rows, 1 + n_values // _VALUES_AT_ONCE)
+def handled(data: Dataset, how: str | None) -> Dataset:
+    _check_groups_apart(data)
+    twins = _Twins(data)
+    if how in ("group", "drop"):
+        if (twins.first != twins.first_whole).any():
+            corrected(f'duplicates = "{how}" now also keeps rows together whose inputs are equal and targets are not')
+        if how == "drop" and twins.exist:
+            twins = _Twins(data := _without_copies(data, twins.first_whole))
+        return _grouped(data, twins.first) if how == "group" or twins.exist else data
+    if not twins.exist:
+        return data
+    if how is None and data.has_given_split:
+        _ask_of_test_rows(data, twins)
+    if not (n_copies := int(twins.copies.sum())):
+        return data
+    if how == "keep":
+        return replace(data, n_duplicated=n_copies)
+    first = np.where(twins.copies, twins.first, np.arange(data.n_rows))
+    if data.has_given_split:
+        return replace(data, inner_groups=_linked(first, data.groups))
+    taken(
+        f"{data.name}: {n_copies:,} of {data.n_rows:,} rows have the same inputs as another, far more than chance "
+        "explains, so such rows stay on one side of each split",
+        undo={"duplicates": "keep"},
+    )
+    return _grouped(data, first)
 
 
-def _bits(part: Inputs, rows: Ints) -> Any:
-    """The rows as whole numbers that are equal where the values are, and as sparse as those."""
-    if not isinstance(part, SparseRows):
-        return _folded(spelled(part[rows]).view(np.uint64))
-    matrix = part[rows].matrix
-    matrix.data = _folded(spelled(matrix.data).view(np.uint64))
-    return matrix
+def _check_groups_apart(data: Dataset) -> None:
+    if (groups := data.groups) is None:
+        return
+    for train, test in data.given_folds.values():
+        if len(shared := test[np.isin(groups[test], groups[train])]):
+            raise InputError(
+                f"Dataset {data.name!r}: the given split has {counted(len(np.unique(groups[shared])), 'group')} on "
+                f"both sides, first that of row {data.source_rows[shared[0]]} (from 0). Split one file by `group` "
+                "instead, or remove that key."
+            )
 
 
-def _folded(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """Round numbers differ only in their high bits, most of which a product would lose."""
-    return bits ^ (bits >> np.uint64(32))
+def _ask_of_test_rows(data: Dataset, twins: _Twins) -> None:
+    tests = [(twins.trained_on(train, test), test) for train, test in data.given_folds.values()]
+    shared, n_tested = np.concatenate([rows for rows, _ in tests]), sum(len(test) for _, test in tests)
+    if not len(shared) or len(shared) < _LEAST_SHARE * n_tested:
+        return
+    if twins.copies[shared].any() or any(twins.are_too_many(rows, test) for rows, test in tests):
+        ask(
+            f"{len(shared):,} of {counted(n_tested, 'test row')} have the inputs of a training row, far more than "
+            f"chance explains (first: row {data.source_rows[shared[0]]}, from 0)",
+            Reading("If they are the same cases, which must not be trained on", {"duplicates": "group"}),
+            Reading("If they are other cases, or the split must stay as published", {"duplicates": "keep"}),
+        )
 
 
-def _hashes(parts: Sequence[Inputs], rows: Ints) -> NDArray[np.uint64]:
-    hashes, rng = np.zeros(len(rows), np.uint64), np.random.default_rng(0)
-    for part in parts:
-        weights = rng.integers(2**64, size=part.shape[1], dtype=np.uint64) | np.uint64(1)
-        hashes += np.concatenate([_bits(part, some) @ weights for some in _pieces(part, rows)])
-    return hashes
-
-
-def _is_shared(hashes: NDArray[np.uint64]) -> Mask:
-    ascending = np.sort(hashes)
-    return np.isin(hashes, ascending[1:][ascending[1:] == ascending[:-1]])
-
-
-def _are_equal(part: Inputs, rows: Ints, others: Ints) -> Mask:
-    pairs = zip(_pieces(part, rows), _pieces(part, others), strict=True)
-    return np.concatenate([(_bits(part, ours) != _bits(part, theirs)).sum(axis=1) == 0 for ours, theirs in pairs])
+def _grouped(data: Dataset, first: Ints) -> Dataset:
+    n_grouped = int((np.bincount(first)[first] > 1).sum())
+    return replace(data, groups=_linked(first, data.groups), reading=data.reading._replace(n_grouped=n_grouped))
 
 
 def _linked(first: Ints, groups: Ints | None) -> Ints:
@@ -97,16 +153,8 @@ def _linked(first: Ints, groups: Ints | None) -> Ints:
     return by_first_appearance(connected_components(links, directed=False)[1][groups])[0]
 
 
-def _only(data: Dataset, kept: Mask) -> Dataset:
-    rows, renumbered = np.flatnonzero(kept), np.cumsum(kept) - 1
-    return replace(
-        data,
-        inputs=data.inputs[rows],
-        target=data.target[rows],
-        source_rows=data.source_rows[rows],
-        n_given_test=int(kept[data.n_rows - data.n_given_test :].sum()),
-        folds={i: Fold(*(renumbered[side[kept[side]]] for side in fold)) for i, fold in data.folds.items()},
-        groups=None if data.groups is None else by_first_appearance(data.groups[rows])[0],
-        texts=tuple(data.texts[row] for row in rows) if data.texts else (),
-        matrix=None if data.matrix is None else data.matrix[np.ix_(rows, rows)],
-    )
+def _without_copies(data: Dataset, first: Ints) -> Dataset:
+    rest = data.only(np.unique(first))
+    values = rest.inputs.matrix if isinstance(rest.inputs, SparseRows) else rest.inputs
+    imputed = int(np.isnan(values.sum(axis=1)).sum()) if data.reading.imputed else 0
+    return replace(rest, reading=data.reading._replace(copies_dropped=data.n_rows - rest.n_rows, imputed=imputed))

@@ -12,7 +12,7 @@ from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_firs
 from sweep.data import limits
 from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
 from sweep.data.findings import remark, taken
-from sweep.data.reading import columns, duplicates, matrix, sparse
+from sweep.data.reading import columns, matrix, sparse
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table
@@ -69,7 +69,6 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
             credit=", ".join(textwrap.shorten(text, _CREDIT_CHARACTERS) for text in table.credit if text.strip()),
         ),
     )
-    data = duplicates.handled(data, source.duplicates, is_imputed)
     widest = sorted(categories, key=lambda i: -len(categories[i]))[:3]
     advice = f"Drop columns of many categories, such as {', '.join(quoted(data.reading.inputs[i]) for i in widest)}."
     encoded = f"After one-hot encoding, {table.where}", data.n_rows, data.encoded_width

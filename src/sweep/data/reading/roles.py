@@ -40,7 +40,7 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
         raise InputError(f"{table.where}: both `drop` and `keep` name the column {table.names[min(both)]!r}.")
     if text in dropped:
         raise InputError(f"{table.where}: `drop` names the column of texts, {source.text!r}.")
-    others = dropped | table.unused | {target, group, text}
+    others = dropped | table.unused | {target, group, text, position("time") if source.time else None}
     inputs = [i for i in range(len(table.names)) if i not in others]
     if source.distance == "levenshtein":
         if text is None and len(inputs) != 1:

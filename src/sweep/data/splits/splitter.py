@@ -71,16 +71,15 @@ class Splitter:
         return [(data.n_rows - n, n) for n in tested]
 
     def _given(self, data: Dataset, fold: int) -> tuple[Ints, Ints]:
-        rows, border = np.arange(data.n_rows), data.n_rows - data.n_given_test
-        folds = data.folds or {0: Fold(rows[:border], rows[border:])}
-        return folds.get(fold, Fold(rows[:0], rows[:0]))
+        train, test = data.given_folds.get(fold, Fold(data.source_rows[:0], data.source_rows[:0]))
+        return (train if data.groups is None else _apart(data.groups, train, test)), test
 
     def forward(self, groups: Ints, fold: int) -> tuple[Ints, Ints]:
         """Of rows in the order of time, each with its group."""
         size = len(groups) // (self.folds + 1)
         start = len(groups) - (self.folds - fold) * size
         train, test = np.arange(max(0, start - self.gap)), np.arange(start, start + size)
-        return train[~np.isin(groups[train], groups[test])], test
+        return _apart(groups, train, test), test
 
     def _n_drawn(self, n: int, fold: int) -> int:
         if self.kind == "kfold":
@@ -116,13 +115,10 @@ class Splitter:
     def check(self, data: Dataset, splits: list[Split]) -> None:
         """Refuse a dataset that cannot be split so, and warn once of classes that are too small."""
         units = counted(data.n_groups, "row" if data.groups is None else "group")
+        if data.reading.n_grouped:
+            units += ', as rows with the same inputs share one. To part those, set duplicates = "keep"'
         if self.kind == "kfold" and data.n_groups < self.folds:
             raise InputError(f"splits.folds = {self.folds}, but dataset {data.name!r} has only {units}.")
-        if self.kind == "forward" and data.reading.newest_first:
-            warn(
-                f'{data.name}: the dates in column {data.reading.newest_first!r} descend, so kind = "forward" '
-                "trains on the future. Sort the rows oldest first."
-            )
         if self.kind == "given":
             splits = [split for split in splits if split.fold in (data.folds or [0])]
         sizes = self.sizes(data, splits)
@@ -132,18 +128,16 @@ class Splitter:
                     f"Dataset {data.name!r}: {self._cause(data)} {n_train} training and {n_test} test rows "
                     f"in split {split.label}. It has {units}."
                 )
-            if self.kind == "given" and data.groups is not None:
-                _check_apart(data, data.groups, *self.rows(data, split))
             if self.kind == "given" and data.classes:
                 _check_classes_shared(data, split, *self.rows(data, split))
         if data.classes:
             self._warn_of_classes(data, splits, data.n_rows - min(n_train for n_train, _ in sizes))
 
     def _cause(self, data: Dataset) -> str:
+        grouped = "" if data.groups is None else " and keeping the tested groups out of training"
         if self.kind == "forward":
-            grouped = "" if data.groups is None else " and keeping the tested groups out of training"
             return f"splits.folds = {self.folds} with gap = {self.gap}{grouped} leaves"
-        return "its files leave" if self.kind == "given" else f"splits.test_size = {self.test_size} leaves"
+        return f"its files{grouped} leave" if self.kind == "given" else f"splits.test_size = {self.test_size} leaves"
 
     def _warn_of_classes(self, data: Dataset, splits: list[Split], most_held_out: int) -> None:
         sizes = np.bincount(data.target)
@@ -168,16 +162,6 @@ def _check_classes_shared(data: Dataset, split: Split, train: Ints, test: Ints) 
         )
 
 
-def _check_apart(data: Dataset, groups: Ints, train: Ints, test: Ints) -> None:
-    shared = test[np.isin(groups[test], groups[train])]
-    if len(shared) and data.reading.duplicates == "group" and data.reading.n_with_copy:
-        advice = "Split one file instead." if data.folds else 'duplicates = "drop" keeps only the first of equal rows.'
-        raise InputError(
-            f"Dataset {data.name!r}: the given split has copies of a row, or a group, on both sides, first at row "
-            f"{data.source_rows[shared[0]]} (from 0). {advice}"
-        )
-    if len(shared):
-        raise InputError(
-            f"Dataset {data.name!r}: the given split has {counted(len(set(groups[shared].tolist())), 'group')} on both "
-            f"sides, first that of row {data.source_rows[shared[0]]} (from 0). Mend the files, or remove `group`."
-        )
+def _apart(groups: Ints, train: Ints, test: Ints) -> Ints:
+    """The training rows of the groups that are not tested."""
+    return train[~np.isin(groups[train], groups[test])]
