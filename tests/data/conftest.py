@@ -72,6 +72,7 @@ def server(here, monkeypatch):
         monkeypatch.setenv("https_proxy", CLOSED_PORT)
         monkeypatch.setenv("http_proxy", CLOSED_PORT)
         monkeypatch.setattr("urllib.request._opener", None)
+        monkeypatch.setattr("sweep.data.catalogue.cache.RETRY_SECONDS", (0, 0, 0))
         yield repositories
 
 

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 API = "/api/v1/json"
 CLOSED_PORT = "http://127.0.0.1:9"
+BUSY = json.dumps({"error": {"code": "107", "message": "Database connection error"}}).encode()
 NO_RESULTS = json.dumps({"error": {"code": "372", "message": "No results"}}).encode()
 
 
@@ -34,6 +35,7 @@ class Repositories:
         self.redirects = {}
         self.statuses = {}
         self.cut_off = set()
+        self.busy = {}  # by path, the statuses of the next answers
         self.before_answer = lambda path: None
         self.compresses = True
         self.requests = []
@@ -116,7 +118,9 @@ class Repositories:
         self.requests.append(path)
         self.before_answer(path)
         status, body, headers = self.statuses.get(path, 200), self.bodies.get(path) or self._listing(path), {}
-        if path in self.redirects:
+        if self.busy.get(path):
+            status, body = self.busy[path].pop(), BUSY
+        elif path in self.redirects:
             status, body, headers = 302, b"", {"Location": self.redirects[path]}
         elif body is None:
             status, body = (412, NO_RESULTS) if path.startswith(API) else (404, b"Not Found")

@@ -2,7 +2,6 @@ import gzip
 import multiprocessing
 import re
 import threading
-import urllib.request
 from pathlib import Path
 
 import numpy as np
@@ -70,6 +69,7 @@ def test_columns_have_the_roles_that_openml_gives_them(server):
 SAME_AS_THE_FILE = {
     "sparse": (["x numeric", "c {u,v}", "class {1,-1}"], ["{0 2.5,2 -1}", "{1 v}", "{0 ?,1 ?,2 -1}", "{0 1}", "{}"]),
     "whole numbers": (["x integer", "class integer"], ["1,1", "2,2", "3,1"]),
+    "fractions among integers": (["x integer", "c {'u v',w}", "class {a,b}"], ["1.5,'u v',a", "2.25,w,b"]),
     "gap in the first row": (["x integer", "y real", "class {a,b}"], ["?,?,a", "2,2,b", "3,1,a"]),
     "gap in a later row": (["x integer", "y real", "class {a,b}"], ["1,1.5,a", "?,?,b", "3,1,a"]),
     "gaps in all later rows": (["x integer", "y real", "class {a,b}"], ["1,1.5,a", "?,?,b", "?,?,a"]),
@@ -118,14 +118,30 @@ def test_answers_that_scikit_learn_recorded_from_the_real_service(server, number
     assert fetched.fingerprint == read.fingerprint
 
 
-def test_a_plain_set_is_parsed_by_the_fast_parser_alone(server, monkeypatch):
-    parsers, fetch = [], sklearn.datasets.fetch_openml
-    monkeypatch.setattr(
-        sklearn.datasets, "fetch_openml", lambda **keys: parsers.append(keys["parser"]) or fetch(**keys)
-    )
-    server.add_set(7, "set", arff(*SAME_AS_THE_FILE["codes"]))
-    assert get().classes == ("0", "1")
-    assert parsers == ["pandas"]
+@pytest.mark.parametrize("listed", [["row", "col"], "row,col", '"row", "col"'])
+def test_columns_that_only_the_description_ignores_are_left_out(server, listed):
+    text = arff(["n real", "row real", "col real", "x real", "class {a,b}"], ["1,5,6,7,a", "2,8,9,3,b"])
+    server.add_set(7, "set", text, ignored=["col"], ignore_attribute=listed, row_id_attribute="n")
+    with pytest.warns(SweepWarning, match=r'says to ignore.*keep = \["row", "n"\]'):
+        assert get().reading.inputs == ("x",)
+    assert get(keep=["row", "n"]).reading.inputs == ("n", "row", "x")
+    assert get(group="n").groups.tolist() == [0, 1]
+
+
+def test_targets_that_disagree_are_a_question(server):
+    server.add_set(7, "set", flowers(), default_target_attribute="width")
+    with pytest.raises(InputError, match=r'(?s)different targets.*target = "width".*target = "class"'):
+        get()
+    assert get(target="width").task == "regression"
+    server.add_set(8, "set", flowers(), targets=(), default_target_attribute="class")
+    assert get("openml:8").reading.target == "class"
+
+
+@pytest.mark.parametrize("status", [412, 429, 503])
+def test_a_busy_server_is_asked_again(server, status):
+    file = server.add_set(7, "flowers", flowers())
+    server.busy = {path: [status] * 3 for path in (file, f"{API}/data/7", f"{API}/data/qualities/7")}
+    assert get().n_rows == 20
 
 
 def test_of_several_targets_one_is_chosen_and_the_others_are_no_inputs(server):
@@ -193,13 +209,12 @@ FAULTS = {
     "cut off": (lambda server, file: server.cut_off.add(file), "ended before"),
     "cut off, not compressed": (
         lambda server, file: (server.cut_off.add(file), setattr(server, "compresses", 0)),
-        "MD5",
+        "cut off after",
     ),
     "other bytes": (lambda server, file: server.bodies.update({file: flowers(1).encode()}), "MD5"),
     "withheld": (lambda server, file: server.statuses.update({file: 412}), "412"),
     "description cut off": (lambda server, file: server.cut_off.add(f"{API}/data/7"), "cut off after"),
     "web page": (lambda server, file: server.bodies.update({f"{API}/data/7": b"<html>"}), "not the answer"),
-    "server down": (lambda server, file: server.statuses.update({f"{API}/data/7": 503}), "503"),
 }
 
 
@@ -209,7 +224,6 @@ def test_a_failed_download_is_explained_and_leaves_nothing_behind(server, spoil,
     with pytest.raises(InputError, match=f"Downloading openml:7 from http://127.* failed .*{cause}"):
         get()
     assert not kept_sets()
-    assert vars(urllib.request)["_opener"].__class__.__module__ != openml.__name__
     server.add_set(7, "flowers", flowers())
     server.cut_off, server.statuses = set(), {}
     assert get().n_rows == 20
@@ -288,6 +302,16 @@ def test_a_member_that_openml_withholds_can_be_left_out(suite):
     with pytest.raises(InputError, match=r'does not give openml:9.*exclude = \["openml:9"\]'):
         load_spec(spec(suite="openml:CC18"))
     assert len(load_spec(spec(suite="openml:CC18", exclude=["openml:9"])).sources) == 2
+
+
+@pytest.mark.parametrize("status", [412, 503])
+@pytest.mark.parametrize("path", [f"{API}/data/8", "/data/v1/download/8/trees.arff"])
+def test_a_server_that_stays_busy_is_no_reason_to_exclude_a_member(suite, path, status):
+    suite.busy[path] = [status] * 4
+    with pytest.raises(InputError, match=r"busy or down.*Try again later") as caught:
+        sweep.plan(spec(suite="openml:CC18", exclude="huge"))
+    assert "exclude" not in str(caught.value)
+    assert len(sweep.plan(spec(suite="openml:CC18", exclude="huge"))) == 2
 
 
 def test_another_target_does_not_inherit_the_task(suite):

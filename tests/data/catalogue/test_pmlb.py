@@ -6,7 +6,7 @@ import pytest
 
 import sweep
 from sweep.data.load import load
-from sweep.errors import InputError
+from sweep.errors import InputError, SweepWarning
 from sweep.spec.sources import lone_source
 
 pytestmark = pytest.mark.filterwarnings("error::sweep.errors.SweepWarning")
@@ -82,6 +82,22 @@ def test_a_bad_download_is_explained_and_not_kept(server, file, body, cause):
 def test_names_that_give_no_set(file, name, message):
     with pytest.raises(InputError, match=message):
         get(name)
+
+
+def test_categories_that_pmlb_has_only_guessed_are_numbers(server, file):
+    server.add_pmlb("guessed", ROWS, METADATA.format(task="classification") + "description: None yet. See our guide.")
+    with pytest.warns(SweepWarning, match=r'read as numbers.*categorical = \["on", "01"\]'):
+        assert get("pmlb:guessed").categories == {}
+    assert get("pmlb:guessed", categorical=["on", "01"]).fingerprint == get().fingerprint
+
+
+def test_a_deprecated_set_is_found_by_its_old_name(server, file, go_offline):
+    server.add_pmlb("_deprecated_old", ROWS, METADATA.format(task="classification").replace("toy", "_deprecated_old"))
+    for _ in ("online", "offline"):
+        with pytest.warns(SweepWarning, match="PMLB has deprecated this set, and calls it _deprecated_old"):
+            data = get("pmlb:old")
+        assert (data.name, data.fingerprint, len(data.remarks)) == ("pmlb-old", get().fingerprint, 1)
+        go_offline()
 
 
 def test_offline_and_damaged_are_told_apart(file, go_offline):

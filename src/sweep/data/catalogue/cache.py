@@ -1,12 +1,16 @@
 """Where downloads are kept. A file enters the cache whole and checked, or not at all."""
 
+import gzip
+import io
 import os
+import re
 import sys
 import tempfile
+import time
 import urllib.request
 import zlib
 from collections.abc import Callable
-from http.client import HTTPException
+from http.client import HTTPException, HTTPResponse
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -16,7 +20,10 @@ from sweep.data import limits
 from sweep.errors import InputError
 from sweep.streams import best_effort
 
-TIMEOUT_SECONDS = 20
+_TIMEOUT_SECONDS = 20
+RETRY_SECONDS = (1, 2, 4)
+_TOO_MANY_REQUESTS = 429
+_OPENML_IS_BUSY = re.compile(rb"code\W+107\b")  # its database is overloaded, which it reports with status 412
 _BYTES_AT_ONCE = 2**20
 
 
@@ -67,14 +74,39 @@ def cached(what: str, file: Path, server: str, write: Callable[[Path], None]) ->
             ) from error
 
 
-def download(url: str, path: Path) -> None:
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
+def download(url: str, path: Path, compressed: bool = False) -> None:
+    """With `compressed`, the server may send the file through gzip."""
+    with opened(url, {"Accept-Encoding": "gzip"} if compressed else {}) as response, path.open("wb") as file:
         limits.check_bytes(url, response.length or 0)
-        while block := response.read(_BYTES_AT_ONCE):
+        body = gzip.open(response) if compressed and response.getheader("Content-Encoding") == "gzip" else response  # noqa: SIM115
+        while block := body.read(_BYTES_AT_ONCE):
             file.write(block)
             limits.check_bytes(url, file.tell())
         if response.length:
             raise EOFError(f"it was cut off after {file.tell():,} bytes")
+
+
+def opened(url: str, headers: dict[str, str]) -> HTTPResponse:
+    """A server that is busy is asked again."""
+    waits = iter(RETRY_SECONDS)
+    while True:
+        try:
+            request = urllib.request.Request(url, headers=headers)
+            response: HTTPResponse = urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS)
+            return response
+        except HTTPError as error:
+            with error:
+                body = error.read(_BYTES_AT_ONCE)
+            if error.headers.get("Content-Encoding") == "gzip":
+                body = zlib.decompressobj(wbits=31).decompress(body, _BYTES_AT_ONCE)
+            if error.code < 500 and error.code != _TOO_MANY_REQUESTS and not _OPENML_IS_BUSY.search(body):
+                raise HTTPError(url, error.code, error.msg, error.headers, io.BytesIO(body)) from None
+            if (seconds := next(waits, None)) is None:
+                raise Unreachable(
+                    f"The server of {url} is busy or down ({error}, {len(RETRY_SECONDS) + 1} times). "
+                    "Try again later: what was downloaded is kept."
+                ) from error
+        time.sleep(seconds)
 
 
 def announce(what: str) -> None:

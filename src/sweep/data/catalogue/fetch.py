@@ -3,7 +3,6 @@
 import io
 import os
 import tempfile
-import urllib.request
 import zipfile
 import zlib
 from contextlib import suppress
@@ -17,7 +16,7 @@ from urllib.error import HTTPError
 import numpy as np
 
 from sweep.data.catalogue import CATALOGUE, index_counts, openml, pmlb
-from sweep.data.catalogue.cache import TIMEOUT_SECONDS, Unreachable, address, cache_folder, searched_folders
+from sweep.data.catalogue.cache import Unreachable, address, cache_folder, opened, searched_folders
 from sweep.data.dataset import Source
 from sweep.data.reading.formats import arff, columnar, delimited
 from sweep.data.reading.table import Table, joined
@@ -117,7 +116,7 @@ def _shape_mismatch(name: str, table: Table) -> str | None:
 def _download(name: str, cache: Path, by_hand: Path) -> None:
     url, pattern = _url(name), _pattern(name)
     try:
-        with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response:
+        with opened(url, {}) as response:
             archive = zipfile.ZipFile(io.BytesIO(response.read()))
         members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
         if not members:
@@ -133,7 +132,7 @@ def _download(name: str, cache: Path, by_hand: Path) -> None:
             if not _files(name, cache):  # another run may have been quicker
                 Path(fresh, whole).replace(cache / whole)
     except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
-        offline = isinstance(error, OSError) and not isinstance(error, HTTPError)
+        offline = isinstance(error, OSError | Unreachable) and not isinstance(error, HTTPError)
         raise (Unreachable if offline else InputError)(
             f"Dataset {name!r} is not on this machine, and downloading it failed ({error}). Get {url} and put "
             f"its {pattern.name} at {by_hand / pattern}, or set SWEEP_DATA to a folder that holds {pattern}."

@@ -1,20 +1,13 @@
-"""OpenML's datasets and suites.
+"""OpenML's datasets and suites, from its JSON API and its ARFF files."""
 
-scikit-learn's `fetch_openml` downloads a set, checks its MD5 and parses it. It knows no suites, and cannot name a set
-without downloading it, so those questions go to OpenML's JSON API directly.
-"""
-
+import hashlib
 import json
-import os
 import re
-import urllib.request
-import warnings
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
-from http.client import HTTPException
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 from urllib.error import HTTPError
@@ -23,19 +16,21 @@ from urllib.parse import quote
 import numpy as np
 
 from sweep.arrays import Floats, Task
-from sweep.data.catalogue.cache import TIMEOUT_SECONDS, address, announce, cached, damaged, download
+from sweep.data.catalogue.cache import address, announce, cached, damaged, download
 from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
+from sweep.data.reading.columns import Column
+from sweep.data.reading.formats import arff
 from sweep.data.reading.table import NUL, Origin, Segment, Table
-from sweep.data.text import caseless
+from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError, listing, warn
 
 OPENML_URL = "https://www.openml.org"
 SUITE = re.compile(r"s/.+|cc18|openml-.+", re.IGNORECASE)  # what can only be a suite
 _OPENML_HOST = re.compile(r"^https?://([\w-]+\.)?openml\.org(?=/)")
 _NUMBER = re.compile(r"[0-9]{1,9}")
-_PLAIN_VALUE = re.compile(r"[\w.+<>=-]+")
-_PARSED_MB_AT_ONCE = 32
+_GAPS = ("?", "")
 _REFUSED = 412  # OpenML's status for every error of its own, which the body explains
 _TASKS: dict[str, Task] = {"Supervised Classification": "classification", "Supervised Regression": "regression"}
 
@@ -55,14 +50,8 @@ class SuiteTask(NamedTuple):
 class _Feature(NamedTuple):
     name: str
     is_numeric: bool
-    values: list[str]  # of a nominal one
     is_target: bool
     is_ignored: bool
-
-    @property
-    def is_plain(self) -> bool:
-        """Whether none of its values needs quotes."""
-        return self.is_numeric or (bool(self.values) and all(map(_PLAIN_VALUE.fullmatch, self.values)))
 
 
 def identify(given: str) -> tuple[str, str]:
@@ -103,12 +92,10 @@ def table(data_id: str, source: Source) -> Table:
         if about.get(kind):
             warn(f"{source.name}: OpenML has recorded this {kind} for the set: {str(about[kind])[:200]!r}.")
     features = _ask(what, f"data/features/{data_id}", _features)
-    targets, ignored = [one.name for one in features if one.is_target], [one.name for one in features if one.is_ignored]
-    for key in ("target", "group", "text"):
+    targets, ignored = _targets(what, about, features, source), [one.name for one in features if one.is_ignored]
+    for key in ("target", "group", "text", "time"):
         if (name := getattr(source, key)) and caseless(name) in map(caseless, ignored):
             raise InputError(f"{what}: {key} = {name!r} is a column that OpenML says to ignore, so it is not fetched.")
-    if len(targets) > 1 and source.target is None:
-        raise InputError(f"{what} has {len(targets)} targets: {listing(targets)}. Choose one with `target`.")
     path = cached(what, Path("openml", "sets", f"{data_id}.zip"), _server(), partial(_fetch, data_id, features))
     try:
         with zipfile.ZipFile(path) as saved, saved.open("values.npy") as file:
@@ -126,6 +113,8 @@ def table(data_id: str, source: Source) -> Table:
     ]
     cells += [[np.full(len(values), np.nan)] for _ in ignored]
     target_positions = {i for i, name in enumerate(names) if name in targets}
+    unused = {names.index(name) for name in _also_ignored(about, names, targets, source)}
+    unused |= set(range(len(names), len(names) + len(ignored))) | (target_positions if len(targets) > 1 else set())
     creators = listing(_listed(about.get("creator") or []))
     return Table(
         what,
@@ -134,7 +123,7 @@ def table(data_id: str, source: Source) -> Table:
         [Origin(f"{what}, row", np.arange(1, len(values) + 1))],
         nominal=nominal,
         numeric=set(range(len(names))) - nominal.keys(),
-        unused=set(range(len(names), len(names) + len(ignored))) | (target_positions if len(targets) > 1 else set()),
+        unused=unused,
         target=min(target_positions, default=None),
         credit=(
             f"OpenML's {about['name']}, version {about['version']} ({OPENML_URL}/d/{data_id})",
@@ -143,6 +132,39 @@ def table(data_id: str, source: Source) -> Table:
             str(about.get("citation") or about.get("paper_url") or ""),
         ),
     )
+
+
+def _targets(what: str, about: dict[str, Any], features: list[_Feature], source: Source) -> list[str]:
+    """The description and the list of features both name them, and may disagree."""
+    flagged = [one.name for one in features if one.is_target]
+    described = _columns_named(about.get("default_target_attribute"), [one.name for one in features])
+    if len(flagged) == len(described) == 1 and flagged != described:
+        if source.target is None:
+            readings = (Reading(f"To predict {name!r}", {"target": name}) for name in (*described, *flagged))
+            ask(f"{what}: OpenML's description and its list of features name different targets", *readings)
+        return flagged
+    targets = list(dict.fromkeys([*flagged, *described]))
+    if len(targets) > 1 and source.target is None:
+        raise InputError(f"{what} has {len(targets)} targets: {listing(targets)}. Choose one with `target`.")
+    return targets
+
+
+def _also_ignored(about: dict[str, Any], names: list[str], targets: list[str], source: Source) -> list[str]:
+    """The columns that the description says to ignore, though the list of features does not."""
+    listed = [
+        name for key in ("ignore_attribute", "row_id_attribute") for name in _columns_named(about.get(key), names)
+    ]
+    decided = [*(targets if source.target is None else [source.target]), source.group or "", *source.keep, *source.drop]
+    if found := [name for name in listed if caseless(name) not in map(caseless, decided)]:
+        taken(f"{source.name}: OpenML says to ignore {listing(map(repr, found), 5)}", undo={"keep": found})
+    return found
+
+
+def _columns_named(value: Any, names: list[str]) -> list[str]:
+    """A description gives one name, a list, or names with commas between them."""
+    texts = [str(text) for text in _listed(value or [])]
+    parts = {part.strip(" \"'") for text in texts for part in ([text] if text in names else text.split(","))}
+    return [name for name in names if name in parts]
 
 
 def _server() -> str:
@@ -179,7 +201,7 @@ def _ask(what: str, question: str, read: Callable[[Any], Answer], otherwise: str
                 write(path, otherwise)
                 return
             reason = "no reason given"
-            with error, suppress(ValueError, LookupError, TypeError, HTTPException):
+            with error, suppress(ValueError, LookupError, TypeError):
                 reason = "{message}, code {code}".format_map(json.load(error)["error"])
             raise Refused(f"OpenML does not give {what} ({reason[:200]}).") from error
         checked(path)
@@ -222,7 +244,6 @@ def _features(answer: Any) -> list[_Feature]:
         _Feature(
             one["name"],
             one["data_type"] in ("numeric", "real", "integer"),
-            list(map(str, _listed(one.get("nominal_value", [])))),
             one["is_target"] == "true",
             "true" in (one["is_ignore"], one["is_row_identifier"]),
         )
@@ -236,97 +257,53 @@ def _n_rows(answer: Any) -> int:
 
 
 def _fetch(data_id: str, features: list[_Feature], path: Path) -> None:
-    """Save the parsed set, so that later runs need not import scikit-learn, nor depend on its version."""
-    what, n_rows = f"openml:{data_id}", 0
+    """Save the parsed set, which later runs read many times faster than its ARFF file."""
+    what, about, n_rows = f"openml:{data_id}", description(data_id), 0
     with suppress(Refused):
         n_rows = _ask(what, f"data/qualities/{data_id}", _n_rows)
     check_shape(what, n_rows, len(features), "It was not downloaded.")
-    announce(f"{what} ({description(data_id)['name']})")
-    wanted = [one for one in features if not one.is_ignored]
-    # pandas is many times faster and reads dates, but takes a quoted % for the start of a comment.
-    is_plain = all(one.is_plain for one in features)
-    is_sparse = str(description(data_id).get("format")).lower() == "sparse_arff"
-    parsers = ["liac-arff"] if is_sparse else ["pandas", "liac-arff"] if is_plain else ["liac-arff", "pandas"]
-    errors = []
-    for parser in parsers:
-        try:
-            values, categories = _coded(_fetch_openml(data_id, features, parser, path.parent), wanted, n_rows)
-            break
-        except (InputError, OSError, HTTPException, EOFError, zlib.error):
-            raise
-        except Exception as error:  # parsers raise errors of any type
-            if "md5 checksum" in str(error):
-                raise ValueError("its MD5 checksum is not the one that OpenML states") from error
-            errors.append(error)
-    else:
-        raise ValueError(f"scikit-learn cannot read it: {str(errors[0])[:200]}") from errors[0]
-    columns = json.dumps([(one.name, categories.get(one.name)) for one in wanted])
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as saved:  # NumPy's level is far slower
-        saved.writestr("columns.json", columns)
-        with saved.open("values.npy", "w", force_zip64=True) as file:
-            np.save(file, values)
-
-
-def _fetch_openml(data_id: str, features: list[_Feature], parser: str, scratch: Path) -> Any:
-    from sklearn import config_context
-    from sklearn.datasets import fetch_openml
-
-    # Left to itself, pandas may take the codes of a nominal column for numbers.
-    texts = {i: str for i, one in enumerate(features) if not one.is_numeric}
-    quietly = warnings.catch_warnings(action="ignore")  # `table` gives those that matter
-    with _requests_to_server(), quietly, config_context(working_memory=_PARSED_MB_AT_ONCE):
-        bunch = fetch_openml(
-            data_id=int(data_id),
-            target_column=None,  # all columns come as one table, and rows that lack a target are no error
-            data_home=os.fspath(scratch),
-            parser=parser,
-            read_csv_kwargs={"float_precision": "round_trip", "dtype": texts},
-        )
-    if parser == "pandas":  # which knows only double quotes
-        for name in (one.name for one in features if not one.is_numeric and not one.is_ignored):
-            bunch.data[name] = bunch.data[name].str.replace(r"^'(.*)'$", r"\1", regex=True)
-    return bunch
-
-
-@contextmanager
-def _requests_to_server() -> Iterator[None]:
-    """`fetch_openml` takes neither an address nor a time limit, so urllib gives both to its requests."""
-    installed = vars(urllib.request)["_opener"]  # urllib has a setter only
-    usual = installed or urllib.request.build_opener()
-
-    class Opener(urllib.request.OpenerDirector):
-        def open(self, fullurl: Any, data: Any = None, timeout: Any = None) -> Any:
-            if isinstance(fullurl, urllib.request.Request) and _OPENML_HOST.match(fullurl.full_url):
-                timeout = TIMEOUT_SECONDS
-                if _server() != OPENML_URL:
-                    fullurl.full_url = _OPENML_HOST.sub(lambda _: _server(), fullurl.full_url)
-            return usual.open(fullurl, data, timeout)
-
-    urllib.request.install_opener(Opener())
+    announce(f"{what} ({about['name']})")
+    file = _arff_file(about, path.with_suffix(".arff"))
     try:
-        yield
-    finally:
-        urllib.request.install_opener(installed)
+        rows = arff.read(file, Source(name=what))
+    except InputError as error:
+        raise ValueError(str(error).replace(str(file), "its ARFF file")) from error
+    check_shape(what, rows.n_rows, len(features))
+    if len(rows.names) != len(features):
+        raise ValueError(f"its file has {len(rows.names):,} columns, and OpenML lists {len(features):,}")
+    wanted = {i: one for i, one in enumerate(features) if not one.is_ignored}
+    values, columns = np.empty((rows.n_rows, len(wanted)), order="F"), []
+    for place, (i, feature) in enumerate(wanted.items()):
+        values[:, place], texts = _coded(Column(rows, i), feature.is_numeric)
+        columns.append((feature.name, texts))
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as saved:  # NumPy's level is far slower
+        saved.writestr("columns.json", json.dumps(columns))
+        with saved.open("values.npy", "w", force_zip64=True) as entry:
+            np.save(entry, values)
 
 
-def _coded(bunch: Any, features: list[_Feature], n_rows: int) -> tuple[Floats, dict[str, list[str]]]:
-    """All columns as numbers, and by column the texts that its numbers stand for."""
-    shape = bunch.data.shape[0], len(features)
-    check_shape("This set", *shape)
-    if hasattr(bunch.data, "toarray"):
-        bunch.data.resize(max(shape[0], n_rows), shape[1])  # scikit-learn loses last rows that are all 0
-        return bunch.data.toarray(order="F"), bunch.categories
-    values, categories = np.empty(shape, order="F"), {}
-    for i, feature in enumerate(features):
-        column = bunch.data[feature.name]
-        if feature.is_numeric:
-            values[:, i] = column.to_numpy(float, na_value=np.nan)
-        else:
-            codes, texts = column.factorize()
-            values[:, i], categories[feature.name] = np.where(codes < 0, np.nan, codes), list(map(str, texts))
-            if feature.is_plain and not {*feature.values} >= {text.strip() for text in categories[feature.name]}:
-                raise ValueError(f"column {feature.name!r} has values that it does not declare")
-    return values, categories
+def _arff_file(about: dict[str, Any], path: Path) -> Path:
+    url = str(about.get("url"))
+    if not url.startswith(("http://", "https://")):
+        raise ValueError("its description gives no address of a file")
+    download(url if _server() == OPENML_URL else _OPENML_HOST.sub(lambda _: _server(), url), path, compressed=True)
+    with path.open("rb") as file:
+        digest = hashlib.file_digest(file, partial(hashlib.md5, usedforsecurity=False))
+    if digest.hexdigest() != about.get("md5_checksum"):
+        raise ValueError("its MD5 checksum is not the one that OpenML states")
+    return path
+
+
+def _coded(column: Column, is_numeric: bool) -> tuple[Floats, list[str] | None]:
+    """The column as numbers, and the texts that they stand for, if any."""
+    if is_numeric:
+        for text in column.texts(np.flatnonzero(np.isnan(column.values))):
+            if not column.is_missing(text):
+                raise ValueError(f"the numeric column {column.name!r} holds {text[:EXCERPT]!r}")
+        return column.values, None
+    codes: dict[str, int] = {}
+    coded = [np.nan if text in _GAPS else codes.setdefault(text, len(codes)) for text in column.texts()]
+    return np.array(coded, np.float64), list(codes)
 
 
 def _texts(codes: Floats, categories: list[str]) -> Segment:

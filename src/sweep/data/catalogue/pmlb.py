@@ -11,6 +11,7 @@ from urllib.error import HTTPError
 from sweep.data import limits
 from sweep.data.catalogue.cache import address, announce, cached, damaged, download
 from sweep.data.dataset import Source
+from sweep.data.findings import corrected, remark, taken
 from sweep.data.reading.formats import delimited
 from sweep.data.reading.table import Table
 from sweep.errors import InputError
@@ -20,6 +21,8 @@ PMLB_URL = "https://github.com/EpistasisLab/pmlb/raw/master/datasets"
 _LFS_POINTER = b"version https://git-lfs"
 _CATEGORICAL = ("categorical", "nominal")
 _UNFILLED = "None yet"
+_DEPRECATED = "_deprecated_"  # put before the name of a set that has been replaced
+_MOST_COLUMNS_NAMED = 20
 
 
 def identify(name: str) -> tuple[str, str]:
@@ -32,18 +35,23 @@ def identify(name: str) -> tuple[str, str]:
 def table(name: str, source: Source) -> Table:
     what, base = f"pmlb:{name}", address("SWEEP_PMLB_URL", PMLB_URL)
 
+    def get(file: str, path: Path) -> None:
+        for there in (name, _DEPRECATED + name):
+            try:
+                download(f"{base}/{there}/{file.format(name=there)}", path)
+                return
+            except HTTPError as error:
+                if error.code != 404:
+                    raise
+        raise InputError(f"PMLB has no set {name!r} at {base}. Its names are case-sensitive.")
+
     def get_metadata(path: Path) -> None:
-        try:
-            download(f"{base}/{name}/{path.name}", path)
-        except HTTPError as error:
-            if error.code == 404:
-                raise InputError(f"PMLB has no set {name!r} at {base}. Its names are case-sensitive.") from error
-            raise
+        get("metadata.yaml", path)
         _metadata(path)
 
     def get_rows(path: Path) -> None:
         announce(what)
-        download(f"{base}/{name}/{path.name}", path)
+        get("{name}.tsv.gz", path)
         _check_whole(path)
 
     path = cached(what, Path("pmlb", name, "metadata.yaml"), base, get_metadata)
@@ -56,8 +64,9 @@ def table(name: str, source: Source) -> Table:
     except ValueError as error:
         raise damaged(path, error) from error
     rows = delimited.read(path, Source(name=name, target="target", sep="\t"))
-    features = [feature for feature in metadata.get("features") or () if isinstance(feature, dict)]
-    categorical = {str(feature.get("name")) for feature in features if feature.get("type") in _CATEGORICAL}
+    if (there := str(metadata.get("dataset"))).startswith(_DEPRECATED):
+        remark(f"PMLB has deprecated this set, and calls it {there}")
+    categorical = _categorical(metadata, source)
     credits = (str(metadata.get(key, "")) for key in ("source", "publication"))
     return replace(
         rows,
@@ -67,6 +76,20 @@ def table(name: str, source: Source) -> Table:
         is_spreadsheet=False,
         credit=(f"PMLB's {name}", *(text for text in credits if not text.startswith(_UNFILLED))),
     )
+
+
+def _categorical(metadata: dict[str, Any], source: Source) -> list[str]:
+    """Until someone describes a set, PMLB calls any column of up to 10 whole numbers categorical, pixels too."""
+    features = [feature for feature in metadata.get("features") or () if isinstance(feature, dict)]
+    names = [str(feature.get("name")) for feature in features if feature.get("type") in _CATEGORICAL]
+    if not names or not str(metadata.get("description")).startswith(_UNFILLED):
+        return names
+    text = f"{source.name}: PMLB has only guessed that columns are categorical, so they are read as numbers"
+    if not source.categorical and len(names) <= _MOST_COLUMNS_NAMED:
+        taken(text, undo={"categorical": names})
+    else:
+        (corrected if source.categorical else taken)(f"{text}, but for those in `categorical`")
+    return []
 
 
 def _metadata(path: Path) -> dict[str, Any]:
