@@ -27,7 +27,7 @@ def grid():
 
 def hubs():
     """winequality-white, 10 folds, 5 values of k, 7 noise settings, whole process."""
-    ours = median_seconds(lambda: run(hub_spec('{ name = "winequality-white" }')))
+    ours = median_seconds(lambda: run(hub_spec('{ name = "winequality-white", duplicates = "keep" }')))
     theirs = median_seconds(lambda: measure("scripts.benchmarks.peers", "knn"))
     tuned = median_seconds(lambda: measure("scripts.benchmarks.peers", "tuned"))
     mse = sweep.open(STORE)["mse"]

@@ -15,7 +15,7 @@ HUB_KS, HUB_RATES = [1, 3, 5, 10, 20], [0.1, 0.2, 0.3]
 def keel_spec(repeats=REPEATS):
     return f"""
 ratios = {RATIOS}
-datasets = [{", ".join(f"{{ name = {name!r} }}" for name in CLASSES + NUMBERS)}]
+datasets = [{", ".join(f"{{ name = {name!r}, duplicates = 'keep' }}" for name in CLASSES + NUMBERS)}]
 splits = {{ repeats = {repeats}, stratify = false }}
 algorithms = [
   {{ learner = "rbfn", selector = "pam" }},
@@ -68,4 +68,5 @@ def real(name):
 def saved(inputs, y, name="data"):
     """The dataset's table in a spec. Whole numbers in `y` are classes."""
     np.savez(name, X=inputs, y=y)
-    return f'{{ path = "{name}.npz", task = "{"regression" if y.dtype.kind == "f" else "classification"}" }}'
+    task = "regression" if y.dtype.kind == "f" else "classification"
+    return f'{{ path = "{name}.npz", task = "{task}", duplicates = "keep" }}'

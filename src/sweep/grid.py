@@ -92,9 +92,10 @@ class Grid:
 
     @cached_property
     def reasons(self) -> dict[str, str]:
-        """Of the corrections among the labels' revisions, by their names."""
+        """Of the corrections among the labels' revisions, by their names, and of readings, by their fingerprints."""
         owners: list[Algorithm | Configured] = [*self.spec.algorithms, *(noise.model for noise in self.spec.noises)]
-        return {name: correction.reason for owner in owners for name, correction in owner.corrections.items()}
+        reasons = {name: correction.reason for owner in owners for name, correction in owner.corrections.items()}
+        return reasons | {data.fingerprint: ". ".join(data.corrections) for data in self.datasets if data.corrections}
 
     @cached_property
     def sizes(self) -> list[list[tuple[int, int]]]:
@@ -247,7 +248,7 @@ def _dataset_label(data: Dataset) -> Label:
         data.distance: distance_revisions()[data.distance],
     }
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
-    if data.n_duplicated and data.reading.duplicates != "group":
+    if data.n_duplicated:
         coordinates["n_duplicated"] = data.n_duplicated
     return _label(data.name, definition, revisions, coordinates, data.remarks) | {"content": content_of(data)}
 

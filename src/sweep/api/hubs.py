@@ -72,8 +72,8 @@ def hubness(
     rows : bool, default=False
         Describe each row in place of the whole.
     score_k : int or list of int, optional
-        The k of each leave-one-out score of `knn`. Where spaces are compared, 1 and 5 by default. Only the row's
-        label is left out: the scaling and the reduction are fitted on all rows.
+        The k of each leave-one-out score of `knn`. Where spaces are compared, 1 and 5 by default. A row's
+        `group` and its copies are left out with it. The scaling and the reduction are fitted on all rows.
     **keys
         Keys of a spec's dataset, such as `target`, `task`, `drop`, `scale` and `distance`; and `hubness_reduction`,
         `reduction_k` and `distance_params` of an algorithm's `space`. Any of the last three, a list of scales or
@@ -178,9 +178,13 @@ def _checked_k(name: str, k: Any, data: Dataset) -> int:
 
 
 def _score_ks(given: Any, data: Dataset) -> list[int]:
+    most = data.n_rows - (1 if data.groups is None else int(np.bincount(data.groups).max()))
     if given is None:
-        return [k for k in _DEFAULT_SCORE_KS if k < data.n_rows]
-    return list(dict.fromkeys(_checked_k("score_k", k, data) for k in _listed(given)))
+        return [k for k in _DEFAULT_SCORE_KS if k <= most]
+    ks = list(dict.fromkeys(_checked_k("score_k", k, data) for k in _listed(given)))
+    if max(ks, default=0) > most:
+        raise InputError(f"score_k = {max(ks)}: {data.name} has only {counted(most, 'row')} outside its largest group.")
+    return ks
 
 
 def _space_columns(space: SpaceSetting, data: Dataset) -> dict[str, Any]:

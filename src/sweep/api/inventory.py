@@ -25,7 +25,9 @@ def _described(method: Method) -> str:
 
 def _described_dataset(entry: Entry) -> str:
     settings = "".join(f", {key} = {value}" for key, value in entry.settings.items())
-    return f"{entry.task}, {entry.n_rows} rows × {entry.n_inputs} inputs{settings}, from {entry.origin}"
+    settings += f", group = {entry.group}" if entry.group else ""
+    n_inputs = entry.n_inputs - len({*entry.no_inputs} - {entry.uci and entry.uci.target})
+    return f"{entry.task}, {entry.n_rows} rows × {n_inputs} inputs{settings}, from {entry.origin}"
 
 
 def list(kind: str | None = None) -> pd.DataFrame:

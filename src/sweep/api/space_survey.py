@@ -17,11 +17,13 @@ from sweep.errors import InputError
 from sweep.grid import why_algorithm_is_unsuited
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
-from sweep.methods.space import Neighbours
+from sweep.methods.space import Neighbours, Space
 from sweep.seeds import Seed
 from sweep.trial.block import SplitRows
 from sweep.trial.matrices import with_matrix
 from sweep.trial.outcomes import last_uses
+
+_SMALL_GROUP = 32
 
 
 class Surveyed(NamedTuple):
@@ -93,8 +95,10 @@ def _surveyed(cache: StageCache, stages: _Stages, k: int, score_ks: list[int]) -
 
 
 def _leave_one_out(cache: StageCache, search: SearchStage, graph: Neighbours, ks: list[int]) -> dict[str, float]:
-    """`knn`, with each row as a test row whose neighbours are its nearest others."""
+    """`knn`, with each row as a test row whose neighbours are its nearest others, outside its group."""
     prototypes, y = cache[search.selection], cache.split.y
+    if ks and cache.split.groups is not None:
+        graph = _in_other_groups(prototypes.space, cache.split.groups, max(ks))
     problem = Problem(prototypes.space, prototypes, neighbours=graph, classes=cache.split.classes)
     name = "accuracy" if problem.n_classes else "mse"
     scores = {}
@@ -103,3 +107,19 @@ def _leave_one_out(cache: StageCache, search: SearchStage, graph: Neighbours, ks
         predicted = knn.method.predicted(None, problem, y[None], knn.params).values
         scores[f"{name}_k{k}"] = float(metrics.METRICS[name].score(y, predicted)[0])
     return scores
+
+
+def _in_other_groups(space: Space, groups: Ints, k: int) -> Neighbours:
+    """The small groups share one search, which goes deep enough to pass over a row's own. A large one gets its own."""
+    sizes, everyone = np.bincount(groups), np.arange(len(groups))
+    nearest = Neighbours(np.empty((len(groups), k), np.int64), np.empty((len(groups), k)))
+    searches = [(groups == group, groups != group, k) for group in np.flatnonzero(sizes > _SMALL_GROUP)]
+    if (is_small := sizes[groups] <= _SMALL_GROUP).any():
+        searches.append((is_small, everyone >= 0, k + int(sizes[groups[is_small]].max())))
+    for is_asking, is_searched, depth in searches:
+        rows, among = everyone[is_asking], everyone[is_searched]
+        positions, distances = space.train_neighbours(rows, among, depth)
+        picked = np.argsort(groups[among[positions]] == groups[rows, None], axis=1, kind="stable")[:, :k]
+        nearest.positions[rows] = among[np.take_along_axis(positions, picked, axis=1)]
+        nearest.distances[rows] = np.take_along_axis(distances, picked, axis=1)
+    return nearest

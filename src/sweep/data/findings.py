@@ -77,7 +77,7 @@ def taken(text: str, undo: Keys | None = None) -> None:
     found = _current.get()
     if undo:
         text = f"{text}. To undo that, set {assignments(_added(found and found.source, undo))}"
-    corrected(text)
+        corrected(text)
     warn(f"{text}.")
 
 

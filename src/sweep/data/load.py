@@ -8,7 +8,7 @@ from sweep.data.advice import checks
 from sweep.data.advice.evidence import Evidence
 from sweep.data.advice.rules import checked
 from sweep.data.catalogue.cache import Unreachable
-from sweep.data.catalogue.fetch import catalogue_name, named_table
+from sweep.data.catalogue.fetch import catalogue_name, named_table, with_own_defaults
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.findings import Undecided, collected
 from sweep.data.reading import duplicates, formats
@@ -71,7 +71,7 @@ def load(source: Source, check: Callable[[Dataset], None] = lambda data: None) -
 
 
 def _dataset(source: Source) -> Dataset:
-    source = formats.without_unused_keys(source)
+    source = with_own_defaults(formats.without_unused_keys(source))
     table, n_test, folds = _read(source)
     if source.distance in MATRIX_DISTANCES and table.n_rows > limits.MAX_MATRIX_ROWS:
         raise InputError(

@@ -1,6 +1,7 @@
 import io
 import sys
 import threading
+import warnings
 import zipfile
 from collections import Counter
 from dataclasses import replace
@@ -10,14 +11,25 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from sklearn import datasets
+from sklearn.model_selection import LeaveOneGroupOut, cross_val_score
+from sklearn.neighbors import KNeighborsClassifier
 
+import sweep
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.dataset import Source
+from sweep.data.findings import assignments
 from sweep.data.load import load
-from sweep.errors import InputError
+from sweep.errors import InputError, SweepWarning
+from sweep.grid import Grid
+from sweep.spec.load import load_spec
 from sweep.spec.sources import lone_source
 
 pytestmark = pytest.mark.filterwarnings("error::sweep.errors.SweepWarning")
+
+
+def quietly(name, **keys):
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):
+        return load(lone_source({"name": name} | keys))
 
 
 def keel_text(n_rows=209, n_inputs=6, value=1):
@@ -149,7 +161,7 @@ def test_the_catalogue_knows_the_task_better_than_a_copy(sweep_data):
     ],
 )
 def test_keel_sets_have_their_documented_shapes(public_data, name, shape, n_classes):
-    data = load(Source(name=name))
+    data = quietly(name)
     assert (data.inputs.shape, len(data.classes)) == (shape, n_classes)
     assert np.isfinite(data.inputs).all()
 
@@ -159,7 +171,7 @@ def test_a_keel_set_is_read_as_its_file_declares(public_data, name):
     header, _, body = (public_data / "keel" / f"{name}.dat").read_text().partition("@data")
     *inputs, target = [line for line in header.splitlines() if line.lower().startswith("@attribute")]
     labels = [line.rpartition(",")[2].strip() for line in body.splitlines() if line.strip()]
-    data = load(Source(name=name))
+    data = quietly(name, keep=CATALOGUE[name].no_inputs, group=False)
     assert data.inputs.shape == (len(labels), len(inputs)) and np.isfinite(data.inputs).all()
     assert list(data.categories) == [i for i, line in enumerate(inputs) if "{" in line]
     if "{" in target:
@@ -178,7 +190,7 @@ def test_a_keel_set_is_read_as_its_file_declares(public_data, name):
     ],
 )
 def test_uci_sets_have_their_documented_shapes(public_data, name, shape, first_target):
-    data = load(Source(name=name))
+    data = quietly(name)
     assert (data.inputs.shape, data.task, data.target[0]) == (shape, "regression", first_target)
 
 
@@ -297,3 +309,54 @@ def test_bundled_sets_are_exactly_scikit_learns(name, options):
         np.testing.assert_array_equal(data.target, bunch.target, strict=True)
     else:
         np.testing.assert_array_equal(np.array(data.classes)[data.target], bunch.target_names[bunch.target])
+
+
+# By the sets whose defaults do something: the keys that turn those off, and the fingerprint that then remains.
+PLAIN = {
+    "movement_libras": ({"duplicates": "keep"}, "2a59ab112dc5"),
+    "segment": ({"duplicates": "keep"}, "5b81da076633"),
+    "splice": ({"duplicates": "keep"}, "003eac44b2b2"),
+    "tae": ({"duplicates": "keep"}, "eae41513afa6"),
+    "vowel": ({"group": False, "keep": ["TT", "SpeakerNumber", "Sex"]}, "27780f28f8db"),
+    "yeast": ({"duplicates": "keep"}, "193de260d308"),
+    "winequality-red": ({"duplicates": "keep"}, "1dbdf0496a18"),
+    "winequality-white": ({"duplicates": "keep"}, "63c2882bbb20"),
+    "parkinsons": ({"group": False}, "4d26313652dd"),
+}
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_no_set_stops_and_each_names_the_keys_that_undo_its_groups(public_data, name):
+    data = quietly(name)
+    assert (data.groups is not None) == (name in PLAIN)
+    if name in PLAIN:
+        keys, fingerprint = PLAIN[name]
+        assert data.corrections[0].endswith(f"set {assignments(keys)}")
+        assert quietly(name, **keys).fingerprint.startswith(fingerprint)
+
+
+@pytest.mark.parametrize("preset", ["rbfn-vs-knn", "bad-hubs", "full"])
+def test_the_presets_of_papers_split_plain_rows(public_data, preset):
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):
+        assert all(data.groups is None for data in Grid.of(load_spec(preset)).datasets)
+
+
+def test_vowel_is_scored_on_other_speakers(public_data):
+    rows = np.loadtxt(public_data / "keel" / "vowel.dat", delimiter=",", comments="@")
+    expected = cross_val_score(
+        KNeighborsClassifier(1), rows[:, 3:13], rows[:, 13], groups=rows[:, 1], cv=LeaveOneGroupOut()
+    )
+    with pytest.warns(SweepWarning, match="on one side of each split"):
+        assert sweep.hubness("vowel", score_k=1, scale="none")["accuracy_k1"].item() == pytest.approx(expected.mean())
+
+
+def test_a_specs_own_keys_join_those_of_the_catalogue(public_data):
+    formants = tuple(f"F{i}" for i in range(10))
+    assert (quietly("vowel").reading.inputs, quietly("vowel").n_groups) == (formants, 15)
+    assert quietly("vowel", drop="F9", keep="sex").reading.inputs == ("Sex", *formants[:9])
+    assert quietly("vowel", group=False).reading.inputs == formants
+    assert quietly("vowel", group="TT").n_groups == 2
+    assert quietly("vowel", target="Sex", task="classification").n_groups == 15
+    assert len(quietly("parkinsons", target="motor_UPDRS").reading.inputs) == 16
+    spec = {"datasets": {"suite": "uci-regression", "group": False}, "algorithms": {"learner": "knn"}}
+    assert not any(source.own_group for source in load_spec(spec).sources)

@@ -150,13 +150,15 @@ def test_test_rows_that_are_training_rows_stop_with_a_key_for_each_reading(grid)
         (data,) = found.datasets
         return [data.source_rows[side].tolist() for side in found.spec.splitter.rows(data, Split(0, 0))]
 
-    with pytest.raises(InputError, match=r'(?s)8 of 38 test rows.*row 150.*duplicates = "group".*duplicates = "keep"'):
+    with pytest.raises(
+        InputError, match=r'(?s)8 of the 38 test rows.*row 150.*duplicates = "group".*duplicates = "keep"'
+    ):
         sides()
     assert sides(duplicates="group") == [list(range(8, 120)), list(range(120, 158))]
     assert sides(duplicates="keep") == [list(range(120)), list(range(120, 158))]
     train, test = sides(duplicates="drop")
     assert not {row - 150 for row in test} & set(train) and len(train) + len(test) == 150
-    Path("spec.toml").write_text(sweep.init("a_train.csv", "y"))
+    Path("spec.toml").write_text(sweep.init(".", "y"))
     assert 'duplicates = "group"' in Path("spec.toml").read_text() and len(sweep.plan("spec.toml")) == 1
 
 
@@ -174,9 +176,25 @@ def test_ready_made_folds_that_part_copies(grid):
         tested = np.arange(162) % 9 == fold % 9
         saved(f"t-{fold + 1}tra.csv", inputs[~tested], y[~tested])
         saved(f"t-{fold + 1}tst.csv", inputs[tested], y[tested])
-    with pytest.raises(InputError, match="test rows have the inputs of a training row"):
+    with pytest.raises(InputError, match="A training row has the same inputs as"):
         grid(GIVEN, path="t-*tra.csv", target="y")
     found = grid(GIVEN, path="t-*tra.csv", target="y", duplicates="group")
     for split in found.spec.splits:
         train, test = (found.datasets[0].inputs[side] for side in found.spec.splitter.rows(found.datasets[0], split))
         assert len(test) == 18 and len(train) >= 140 and cdist(train, test).min() > 0
+
+
+@pytest.mark.parametrize("keys", [{"group": "g"}, {"drop": "g"}, {"drop": "g", "duplicates": "keep"}])
+def test_hubness_scores_a_row_without_its_group_and_its_copies(keys):
+    groups = np.r_[np.zeros(40, int), np.arange(110) // 3 + 1]
+    inputs, y, groups = np.vstack([MEASURED] * 2), np.tile(RNG.normal(size=150), 2), np.tile(groups, 2)
+    left_out = groups if "group" in keys else np.arange(300) % (300 if "duplicates" in keys else 150)
+    distances = np.where(left_out[:, None] == left_out, np.inf, cdist(inputs, inputs))
+    frame = pd.DataFrame(inputs).add_prefix("x").assign(g=groups, y=y)
+    found = sweep.hubness(frame, target="y", scale="none", score_k=[1, 4], **keys)
+    for k in (1, 4):
+        expected = np.mean((y[np.argsort(distances)[:, :k]].mean(axis=1) - y) ** 2)
+        assert found[f"mse_k{k}"].item() == pytest.approx(expected)
+    if "group" in keys:
+        with pytest.raises(InputError, match="only 220 rows outside its largest group"):
+            sweep.hubness(frame, target="y", score_k=221, **keys)

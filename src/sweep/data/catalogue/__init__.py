@@ -1,6 +1,7 @@
 """Datasets known by name."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from sweep.arrays import Task
 
@@ -28,6 +29,9 @@ class Entry:
     loader: str | None = None  # in sklearn.datasets
     uci: Uci | None = None
     settings: dict[str, str] = field(default_factory=dict)  # keys of a dataset, unless the spec sets them
+    group: str | None = None  # likewise
+    no_inputs: tuple[str, ...] = ()  # columns that are dropped, unless the spec says to `keep` them
+    remark: str = ""
 
     @property
     def origin(self) -> str:
@@ -73,7 +77,7 @@ CATALOGUE = {
     **{name: Entry("regression", *shape) for name, shape in _KEEL_REGRESSION.items()},
     "winequality-red": Entry("regression", 1599, 11, uci=_wine("red")),
     "winequality-white": Entry("regression", 4898, 11, uci=_wine("white")),
-    "parkinsons": Entry("regression", 5875, 16, uci=_PARKINSONS),
+    "parkinsons": Entry("regression", 5875, 16, uci=_PARKINSONS, group="subject#", no_inputs=("total_UPDRS",)),
     "uci-forestfires": Entry("regression", 517, 12, uci=_FIRES),
     "blogfeedback": Entry("regression", 7624, 280, uci=_BLOGS),
     "dexter": Entry("classification", 300, 20_000, uci=_DEXTER, settings=SETTINGS_FOR_COUNTS),
@@ -82,6 +86,16 @@ CATALOGUE = {
     "sklearn-breast-cancer": Entry("classification", 569, 30, "load_breast_cancer"),
     "sklearn-diabetes": Entry("regression", 442, 10, "load_diabetes"),
 }
+_SHUFFLED = "its rows are a time series, shuffled, so every split trains on near copies of its test rows"
+_PECULIARITIES: dict[str, dict[str, Any]] = {
+    "vowel": {"group": "SpeakerNumber", "no_inputs": ("TT", "SpeakerNumber", "Sex")},
+    "bupa": {"remark": "its target 'Selector' marks its donors' training and test rows, and is no diagnosis"},
+    "pima": {"remark": "0 stands for a gap in 'Plas', 'Pres', 'Skin', 'Insu' and 'Mass', and is read as a value"},
+    "stock": {"remark": "its rows are a time series, so random splits train on near copies of their test rows"},
+    "mortgage": {"remark": _SHUFFLED},
+    "treasury": {"remark": _SHUFFLED},
+}
+CATALOGUE |= {name: replace(CATALOGUE[name], **fields) for name, fields in _PECULIARITIES.items()}
 
 # Released specs keep their meaning, so a set that joins the catalogue joins none of these.
 SUITES = {

@@ -11,6 +11,7 @@ from fnmatch import fnmatchcase
 from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 from urllib.error import HTTPError
 
 import numpy as np
@@ -18,9 +19,11 @@ import numpy as np
 from sweep.data.catalogue import CATALOGUE, index_counts, openml, pmlb
 from sweep.data.catalogue.cache import Unreachable, address, cache_folder, opened, searched_folders
 from sweep.data.dataset import Source
+from sweep.data.findings import remark, taken
 from sweep.data.reading.formats import arff, columnar, delimited
 from sweep.data.reading.table import Table, joined
-from sweep.errors import InputError, choices
+from sweep.data.text import caseless
+from sweep.errors import InputError, choices, listing
 
 KEEL_URL = "https://sci2s.ugr.es/keel/dataset/data"
 UCI_URL = "https://archive.ics.uci.edu/static/public"
@@ -48,6 +51,25 @@ def catalogue_name(source: Source) -> str | None:
     if source.remote:
         return source.remote.removeprefix(IN_CATALOGUE) if source.remote.startswith(IN_CATALOGUE) else None
     return source.name if source.path is None and source.data is None else None
+
+
+def with_own_defaults(source: Source) -> Source:
+    """With the group and without the columns that the catalogue gives for a set, unless the spec differs."""
+    if not (name := catalogue_name(source)):
+        return source
+    entry = CATALOGUE[name]
+    if entry.remark:
+        remark(entry.remark)
+    target = source.target or (entry.uci.target if entry.uci else "")
+    used = {caseless(column) for column in (target, source.group or "", source.text or "", *source.keep)}
+    has_group = source.own_group and source.group is None and entry.group and caseless(entry.group) not in used
+    dropped = [column for column in entry.no_inputs if caseless(column) not in {*used, *map(caseless, source.drop)}]
+    undo: dict[str, Any] = ({"group": False} if has_group else {}) | ({"keep": dropped} if dropped else {})
+    if undo:
+        grouped = f"rows with one {entry.group!r} stay on one side of each split" if has_group else ""
+        left_out = f"the inputs are without {listing(map(repr, dropped))}" if dropped else ""
+        taken(f"{source.name}: {', and '.join(filter(None, (grouped, left_out)))}", undo)
+    return replace(source, group=entry.group if has_group else source.group, drop=(*source.drop, *dropped))
 
 
 def named_table(source: Source) -> Table:

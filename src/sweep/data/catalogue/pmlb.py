@@ -88,7 +88,9 @@ def _categorical(metadata: dict[str, Any], source: Source) -> list[str]:
     if not source.categorical and len(names) <= _MOST_COLUMNS_NAMED:
         taken(text, undo={"categorical": names})
     else:
-        (corrected if source.categorical else taken)(f"{text}, but for those in `categorical`")
+        corrected(text := f"{text}, but for those that you list in `categorical`")
+        if not source.categorical:
+            taken(text)
     return []
 
 

@@ -16,7 +16,8 @@ from sweep.data.reading.equal_rows import chances_of_a_twin, first_equal
 from sweep.errors import InputError, counted
 
 _FAR_MORE = 5  # times as many as chance gives
-_LEAST_ROWS, _LEAST_TEST_ROWS, _LEAST_SHARE = 10, 5, 0.01  # fewer copies cannot move a score
+_LEAST_ROWS, _LEAST_SHARE = 10, 0.01  # fewer copies hardly move a score
+_LEAST_TEST_ROWS = 3, 5  # of a small test set, and of any other
 _MANY_ROWS, _COMMON_SHARE = 20, 0.05
 _PASTED_SHARE = 0.9
 _LANDMARKS = 32
@@ -77,7 +78,7 @@ class _Twins:
         return test[np.isin(self.first[test], self.first[train])]
 
     def are_too_many(self, trained_on: Ints, test: Ints) -> bool:
-        if len(trained_on) < min(_LEAST_TEST_ROWS, len(test) / 2):
+        if len(trained_on) < np.clip(len(test) / 2, *_LEAST_TEST_ROWS):
             return False
         by_chance = self.chances[np.unique(self.first[test])].sum()
         return bool(len(np.unique(self.first[trained_on])) > _FAR_MORE * by_chance)
@@ -94,12 +95,13 @@ def handled(data: Dataset, how: str | None) -> Dataset:
         return _grouped(data, twins.first) if how == "group" or twins.exist else data
     if not twins.exist:
         return data
-    if how is None and data.has_given_split:
-        _ask_of_test_rows(data, twins)
-    if not (n_copies := int(twins.copies.sum())):
-        return data
+    n_copies, leaked = int(twins.copies.sum()), _leaked_test_rows(data, twins)
     if how == "keep":
-        return replace(data, n_duplicated=n_copies)
+        return replace(data, n_duplicated=n_copies or int(np.isin(twins.first, twins.first[leaked]).sum()))
+    if len(leaked):
+        _ask_of_test_rows(data, twins, leaked)
+    if not n_copies:
+        return data
     first = np.where(twins.copies, twins.first, np.arange(data.n_rows))
     if data.has_given_split:
         return replace(data, inner_groups=_linked(first, data.groups))
@@ -123,18 +125,26 @@ def _check_groups_apart(data: Dataset) -> None:
             )
 
 
-def _ask_of_test_rows(data: Dataset, twins: _Twins) -> None:
+def _leaked_test_rows(data: Dataset, twins: _Twins) -> Ints:
+    """Those of a given split that have the inputs of a training row, if chance does not explain so many."""
     tests = [(twins.trained_on(train, test), test) for train, test in data.given_folds.values()]
-    shared, n_tested = np.concatenate([rows for rows, _ in tests]), sum(len(test) for _, test in tests)
-    if not len(shared) or len(shared) < _LEAST_SHARE * n_tested:
-        return
-    if twins.copies[shared].any() or any(twins.are_too_many(rows, test) for rows, test in tests):
-        ask(
-            f"{len(shared):,} of {counted(n_tested, 'test row')} have the inputs of a training row, far more than "
-            f"chance explains (first: row {data.source_rows[shared[0]]}, from 0)",
-            Reading("If they are the same cases, which must not be trained on", {"duplicates": "group"}),
-            Reading("If they are other cases, or the split must stay as published", {"duplicates": "keep"}),
-        )
+    shared = np.concatenate([rows for rows, _ in tests])
+    matter = len(shared) >= max(1, _LEAST_SHARE * sum(len(test) for _, test in tests))
+    if matter and (twins.copies[shared].any() or any(twins.are_too_many(rows, test) for rows, test in tests)):
+        return shared
+    return shared[:0]
+
+
+def _ask_of_test_rows(data: Dataset, twins: _Twins, leaked: Ints) -> None:
+    folds = data.given_folds.values()
+    apart = Reading("If they are the same cases, which must not be trained on", {"duplicates": "group"})
+    kept = Reading("If they are other cases, or the split must stay as it is", {"duplicates": "keep"})
+    leaves_none = any(len(twins.trained_on(test, train)) == len(train) for train, test in folds)
+    ask(
+        f"A training row has the same inputs as {len(leaked):,} of the {sum(len(test) for _, test in folds):,} test "
+        f"rows, far more than chance explains (first: row {data.source_rows[leaked[0]]}, from 0)",
+        *((kept, Reading("If they are the same cases, test on other rows")) if leaves_none else (apart, kept)),
+    )
 
 
 def _grouped(data: Dataset, first: Ints) -> Dataset:
