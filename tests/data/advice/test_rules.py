@@ -199,6 +199,13 @@ def test_a_subject_is_found_among_more_ids_than_there_may_be_categories(named):
     assert "drop" not in dataset and named(**dataset).groups.tolist() == (rows // 20).tolist()
 
 
+def test_more_bags_than_there_may_be_categories_are_grouped(named):
+    bags, rng = np.arange(2400) // 2, np.random.default_rng(1)
+    frame = pd.DataFrame({"a": rng.normal(size=2400), "y": rng.choice(["p", "q"], 1200)[bags]})
+    (dataset,) = written(frame.assign(compound=[f"C{i}" for i in bags]))["datasets"]
+    assert "drop" not in dataset and named(**dataset).groups.tolist() == bags.tolist()
+
+
 def test_a_class_inside_an_id_is_no_subject():
     (dataset,) = written(SORTED.assign(x=[f"{name}_{i}" for i, name in enumerate(SORTED["y"])]))["datasets"]
     assert dataset["drop"] == ["x"] and "group" not in dataset

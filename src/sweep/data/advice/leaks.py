@@ -9,6 +9,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels, Mask, SparseRows
 from sweep.data.advice.evidence import LEAST_ROWS, MANY, Evidence, are_whole, determine, n_changes, n_distinct
 from sweep.data.findings import Reading, remark
+from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.reading.columns import Column
 from sweep.data.text import caseless, is_number
 
@@ -21,6 +22,7 @@ _COUNTER_NAME = re.compile(
 )
 _STANDARD_ERRORS = 4
 _COPY = "copies the target"
+_SHARED = "looks like an identifier that rows share, and no `group` keeps those on one side of a split"
 _COPY_CORRELATION = 0.99999
 _EXACT_FIT = 1e-9  # the share of the variance that is left
 _MOST_COMBINED = 100  # columns that are tried together
@@ -211,8 +213,23 @@ def subjects_by_name(e: Evidence) -> None:
         x = e.data.column(i)
         if are_whole(x) and n_distinct(x) > MANY and e.crosses_splits(x, np.arange(len(x))):
             is_subject = _SUBJECT_NAME.match(e.names[i]) and e.could_group and not np.isnan(x).any()
-            finding = "looks like an identifier that rows share, and no `group` keeps those on one side of a split"
-            e.suspect(i, finding, {"group": e.names[i]} if is_subject else None)
+            e.suspect(i, _SHARED, {"group": e.names[i]} if is_subject else None)
+
+
+def subjects_left_out(e: Evidence) -> None:
+    """With more names than there may be categories, the column had to be dropped before any rule could ask."""
+    for position in e.roles.left_out[:MANY] if e.could_group and e.data.n_rows > MAX_CATEGORIES else ():
+        column = Column(e.table, position)
+        if is_number(column.text(int(e.data.source_rows[0]))):
+            continue
+        rows = e.unlike_rows
+        names, codes = np.unique(np.array([*column.texts(e.data.source_rows[rows])], object), return_inverse=True)
+        subjects, y = codes.astype(np.float64), e.data.target[rows]
+        if len(names) <= MAX_CATEGORIES or not e.crosses_splits(subjects, rows):
+            continue
+        if _SUBJECT_NAME.match(column.name) or (determine(subjects[:, None], y)[0] and e.is_beyond_chance(subjects, y)):
+            advice = None if column.seen - column.distinct else {"group": column.name}
+            remark(f"{column.name!r} {_SHARED}", advice)
 
 
 def subjects_inside_identifiers(e: Evidence) -> None:

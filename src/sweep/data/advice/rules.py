@@ -162,6 +162,7 @@ RULES: tuple[Callable[[Evidence], None], ...] = (
     _inputs_with_units,
     _inputs_of_gaps,
     leaks.subjects_inside_identifiers,
+    leaks.subjects_left_out,
     leaks.row_counters,
     leaks.rising_with_target,
     leaks.one_hot_siblings,
