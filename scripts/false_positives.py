@@ -20,20 +20,29 @@ N_ROWS, N_INPUTS, K = 200, 4, 5
 SHIFT, WEAKER_SHIFT = 0.8, 0.5  # between the classes' means, on each input
 TRIALS, TRIALS_WITH_THE_SAME_SPLITS = 4000, 50
 ALPHAS = (0.01, 0.05, 0.1)
-# A kind of splits and its size, with the numbers of splits. Fewer splits are the first of the most.
+N_HOLDOUTS = (2, 3, 4, 5, 10, 15, 20, 25, 30, 50, 100)
+# A kind of splits, its size and whether it is stratified, with the numbers of splits. Fewer are the first of the most.
 DESIGNS = {
-    **{("holdout", size): (2, 3, 4, 5, 10, 15, 20, 25, 30, 50, 100) for size in (0.1, 0.2, 0.25, 0.3, 0.5)},
-    **{("kfold", folds): range(folds, 10 * folds + 1, folds) for folds in (2, 3, 4, 5, 10)},
+    (kind, size, stratify): N_HOLDOUTS if kind == "holdout" else range(size, 10 * size + 1, size)
+    for stratify in (True, False)
+    for kind, sizes in {"holdout": (0.1, 0.2, 0.25, 0.3, 0.5), "kfold": (2, 3, 4, 5, 10)}.items()
+    for size in sizes
 }
-SHOWN = [("holdout", 0.1, 10), ("holdout", 0.1, 30), ("kfold", 10, 10), ("kfold", 5, 10), ("kfold", 10, 100)]
+SHOWN = [
+    ("holdout", 0.1, True, 10),
+    ("holdout", 0.1, True, 30),
+    ("kfold", 10, True, 10),
+    ("kfold", 5, True, 10),
+    ("kfold", 10, True, 100),
+]
 Y = np.arange(N_ROWS, dtype=np.uint8) % 2
 
 
-def rows_tested(kind: str, size: float, n_splits: int, seed: int) -> np.ndarray:
-    """sweep's own stratified splits, as a mask of shape (rows, splits)."""
+def rows_tested(kind: str, size: float, stratify: bool, n_splits: int, seed: int) -> np.ndarray:
+    """sweep's own splits, as a mask of shape (rows, splits)."""
     rows, folds = np.arange(N_ROWS), int(size) if kind == "kfold" else 1
     data = Dataset(name="", inputs=Y[:, None], categories={}, target=rows % 2, classes=("a", "b"), source_rows=rows)
-    splitter = Splitter(kind, seed, size, folds)
+    splitter = Splitter(kind, seed, size, folds, stratify)
     return np.column_stack([np.isin(rows, splitter.rows(data, Split(*divmod(i, folds)))[1]) for i in range(n_splits)])
 
 
@@ -49,7 +58,7 @@ def accuracies(x: np.ndarray, tested: np.ndarray) -> np.ndarray:
     return (tested & ((votes > K // 2) == Y[:, None])).sum(axis=0) / tested.sum(axis=0)
 
 
-def simulate(designs: dict, trials: int) -> dict[tuple[str, float, int], tuple[Pairs, Pairs]]:
+def simulate(designs: dict, trials: int) -> dict[tuple[str, float, bool, int], tuple[Pairs, Pairs]]:
     """For each design and number of splits, the equal learners' scores, and the unequal ones'."""
     rng, scores = np.random.default_rng(0), []
     for trial in range(trials):

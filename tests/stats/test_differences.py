@@ -149,14 +149,14 @@ class TestEdges:
 
 
 def test_the_stored_rates_are_those_of_the_simulation_and_the_plain_tests_err_far_more():
-    ((equal, unequal),) = simulate({("holdout", 0.1): [30]}, 300).values()
+    ((equal, unequal),) = simulate({("holdout", 0.1, True): [30]}, 300).values()
     stored = json.loads(RATES.read_text())["30 holdouts of 10%"]["0.05"]
     assert rate("corrected", equal) == pytest.approx(stored, abs=0.04) and rate("corrected", unequal) > 0.3
     assert min(rate(test, equal) for test in ("paired", "student", "wilcoxon")) > 0.3
 
 
 def test_the_simulated_learner_is_scikit_learns():
-    x, tested = np.random.default_rng(0).normal(size=(200, 4)), rows_tested("kfold", 2, 4, 0)
+    x, tested = np.random.default_rng(0).normal(size=(200, 4)), rows_tested("kfold", 2, True, 4, 0)
     expected = [KNeighborsClassifier().fit(x[~rows], Y[~rows]).score(x[rows], Y[rows]) for rows in tested.T]
     np.testing.assert_allclose(accuracies(x, tested), expected)
 

@@ -81,7 +81,7 @@ CATALOGUE = {
     "uci-forestfires": Entry("regression", 517, 12, uci=_FIRES),
     "blogfeedback": Entry("regression", 7624, 280, uci=_BLOGS),
     "dexter": Entry("classification", 300, 20_000, uci=_DEXTER, settings=SETTINGS_FOR_COUNTS),
-    # These copies differ from KEEL's in their values, hence their own names.
+    # These copies differ from KEEL's in rounding and in the classes' names, hence their own names.
     "sklearn-wine": Entry("classification", 178, 13, "load_wine"),
     "sklearn-breast-cancer": Entry("classification", 569, 30, "load_breast_cancer"),
     "sklearn-diabetes": Entry("regression", 442, 10, "load_diabetes"),
