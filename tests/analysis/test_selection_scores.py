@@ -85,6 +85,14 @@ def test_clean_labels_have_no_score_and_lower_no_mean(sized, metric):
     assert f"{metric} is undefined where no row was corrupted" in " ".join(both.attrs["notes"])
 
 
+def test_clean_labels_make_no_comparison_of_filters(sized):
+    where = {"algorithm": "knn-enn-k1", "ratio": 1}
+    table = sweep.compare(sized, "knn-k1", "filter_f1", where | {"noise": ["none", NOISY]})
+    assert set(table["noise"]) == {NOISY} and not warnings_of(table)
+    with pytest.raises(sweep.InputError, match="undefined where no row was corrupted"):
+        sweep.compare(sized, "knn-k1", "filter_f1", where | {"noise": "none"})
+
+
 def test_to_remove_nothing_has_no_precision_and_finds_nothing(sized):
     table = sweep.query(sized, OF_ROWS[:3], {"algorithm": "knn-k1", "noise": NOISY}, by="algorithm")
     means = dict(zip(table["metric"], table["mean"], strict=True))

@@ -114,13 +114,13 @@ def contrast(
     tables, signs = [], {}
     for measure, applicable in scores.applicable(cells):
         subjects, references = pair(settings_of(applicable))
-        if subjects.size:
+        if subjects.size and (rows := _rows(scores, measure, subjects, references, splits, testing, name))["n"].size:
             signs[measure.name] = measure.sign()
-            tables.append(
-                _rows(scores, measure, subjects, references, splits, testing) | {"reference": name(references)}
-            )
+            tables.append(rows)
     if not tables:
-        raise InputError(" ".join(["There is nothing to compare.", *dict.fromkeys(texts(scores.warnings))]))
+        raise InputError(
+            " ".join(["There is nothing to compare.", *dict.fromkeys(texts(scores.notes + scores.warnings))])
+        )
     table = {key: np.concatenate([part[key] for part in tables]) for key in tables[0]}
     original_of = originals(scores.cube, dict.fromkeys(table["dataset"]))
     copy_of = same_comparison(table, original_of)
@@ -153,12 +153,22 @@ def record_of(result: Contrast) -> dict[str, dict[str, int]]:
 
 
 def _rows(
-    scores: Scores, measure: Measure, subjects: SettingIndex, references: SettingIndex, splits: Mask, testing: Testing
+    scores: Scores,
+    measure: Measure,
+    subjects: SettingIndex,
+    references: SettingIndex,
+    splits: Mask,
+    testing: Testing,
+    name: Callable[[SettingIndex], np.ndarray],
 ) -> Columns:
     needed = np.zeros(scores["status"].shape, bool)
     for d, r, a, n in (subjects, references):
         needed[d, :, r, a, n] = splits
-    values = scores.of(measure, needed & (scores["status"] < Status.SKIPPED), finite=True)
+    needed &= scores["status"] < Status.SKIPPED
+    values, measurable = scores.of(measure, needed, finite=True), scores.measurable(measure, needed)
+    if (void := needed & ~measurable).any():  # as for a filter's scores on clean labels
+        shown = ~np.all([by_split(void, side)[:, splits].all(axis=1) for side in (subjects, references)], axis=0)
+        subjects, references = subjects[:, shown], references[:, shown]
     subject, other = by_split(values, subjects), by_split(values, references)
     both = ~np.isnan(subject + other)
     n_test, n_train = ((by_split(scores[size], subjects) * both).sum(axis=1) for size in ("n_test", "n_train"))
@@ -175,6 +185,7 @@ def _rows(
         **moments(subject)._asdict(),
         **{f"reference_{key}": value for key, value in moments(other)._asdict().items()},
         **result._asdict(),
+        "reference": name(references),
         "n_pairs": pairs.m,
         "splits": both,
         "flag": np.select(flags, ["too few splits", "identical", "degenerate"], ""),

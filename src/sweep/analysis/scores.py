@@ -132,11 +132,7 @@ class Scores:
         if finite:
             values = np.where(np.isinf(values), np.nan, values)
         absent = np.isnan(values)
-        missing = cells & absent
-        for reason, undefined in nothing_to_measure(self.cube, measure.metric, cells).items():
-            count = counted(int(undefined.sum()), "cell")
-            self.note(f"{measure.name} is undefined where {reason}, which leaves out {count}.")
-            missing = missing & ~undefined
+        missing = self.measurable(measure, cells) & absent
         self._name_missing(measure.name, missing, "undefined or infinite" if finite else "undefined", found)
         if "run" in self.cube:
             self._runs.update(pd.unique(self["run"][~absent]).astype(int).tolist())
@@ -150,6 +146,13 @@ class Scores:
         if measure.needs_noise and (text := two_stage_note(self.cube, ~absent, self.ratios)):
             self.note(text)
         return values
+
+    def measurable(self, measure: Measure, cells: Mask) -> Mask:
+        """Without those in which the measure has nothing to measure, as a note says."""
+        for reason, undefined in nothing_to_measure(self.cube, measure.metric, cells).items():
+            self.note(f"{measure.name} is undefined where {reason}. Those cells are left out.")
+            cells = cells & ~undefined
+        return cells
 
     def _note_differing_k(self, name: str, datasets: Mask) -> None:
         ks, names = self["hubness_k"][datasets], self["dataset"][datasets]

@@ -12,7 +12,6 @@ from sweep.analysis.filters import column_names, coordinate, masks
 from sweep.analysis.measures import Measure
 from sweep.analysis.results import Summary, TableResult
 from sweep.analysis.scores import Scores
-from sweep.analysis.selection_scores import nothing_to_measure
 from sweep.analysis.skipped_cells import TOO_FEW_ROWS
 from sweep.analysis.spaces import SpaceDefinition, spaces_of
 from sweep.arrays import Floats, Mask
@@ -150,9 +149,7 @@ def _copies_as_one(
 
 def _summarise(scores: Scores, measure: Measure, wanted: Mask, keys: list[str]) -> pd.DataFrame:
     values = scores.of(measure, wanted)
-    expected = wanted
-    for undefined in nothing_to_measure(scores.cube, measure.metric, wanted).values():
-        expected = expected & ~undefined
+    expected = scores.measurable(measure, wanted)
     frames, groups = map(list, zip(*(_groups(scores.cube, keys, dimension) for dimension in DIMENSIONS), strict=True))
     others = [axis for axis in range(len(DIMENSIONS)) if axis != _SPLIT]
     is_row = _pooled(wanted, groups, [*others, _SPLIT], np.logical_or)
