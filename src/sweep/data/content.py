@@ -55,7 +55,7 @@ def _blocks(data: Dataset, n_rows: int) -> Iterator[tuple[slice, Any]]:
     numbers = {i: np.array([*map(_number_for, names), np.nan]) for i, names in data.categories.items()}
 
     def decoded(i: int, codes: Floats) -> Floats:
-        return numbers[i][np.nan_to_num(codes, nan=-1).astype(int)]
+        return np.asarray(numbers[i][np.nan_to_num(codes, nan=-1).astype(int)])
 
     if isinstance(inputs, SparseRows):
         matrix = inputs.with_columns((i, decoded(i, inputs.column(i))) for i in numbers).matrix[:n_rows]
@@ -85,8 +85,8 @@ def _hashed(values: Any) -> _Hashes:
     return _mixed(bits >> _BITS_BEYOND_SINGLE)
 
 
-def _mixed(bits: _Hashes) -> _Hashes:
+def _mixed(bits: NDArray[Any]) -> _Hashes:
     """The last step of SplitMix64, which keeps 0."""
     bits = (bits ^ (bits >> 30)) * 0xBF58476D1CE4E5B9
     bits = (bits ^ (bits >> 27)) * 0x94D049BB133111EB
-    return bits ^ (bits >> 31)
+    return np.asarray(bits ^ (bits >> 31))

@@ -119,7 +119,7 @@ def holm(p: Floats, copy_of: Ints | None = None) -> Floats:
     factors, places = np.arange(len(order), 0, -1), np.argsort(order)[members]
     adjusted = np.full(len(p), np.nan)
     adjusted[tested] = np.maximum(np.maximum.accumulate(least[order] * factors)[places], own * factors[places])
-    return np.minimum(adjusted, 1)
+    return adjusted.clip(max=1)
 
 
 CORRECTIONS: dict[str, Callable[[Floats, Ints | None], Floats]] = {"holm": holm, "none": lambda p, copy_of: p.copy()}

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 from itertools import permutations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -74,7 +74,8 @@ def _all_tables(rows: _Rows) -> tuple[Ints, Floats] | None:
     k, budget = len(rows[0]), _MOST_SUMS_COUNTED
     if k > _MOST_ALGORITHMS_COUNTED:
         return None
-    sums, chances = np.zeros((1, k), np.int64), np.ones(1)
+    sums: Ints = np.zeros((1, k), np.int64)
+    chances: NDArray[Any] = np.ones(1)
     for done, row in enumerate(rows):
         orders = np.array(sorted(set(permutations(row))))
         if len(sums) * len(orders) * (len(rows) - done) > budget:
