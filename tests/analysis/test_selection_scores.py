@@ -146,7 +146,7 @@ def test_a_released_cube_is_scored_from_its_lists_also_beside_new_cells(project,
     assert len(sweep.query("released.zarr", where="filter=none")) == len(sweep.query("released.zarr"))
 
     Path("grown.toml").write_text((FORMATS / "golden.toml").read_text().replace("repeats = 2", "repeats = 3"))
-    grown = sweep.run("grown.toml", "released.zarr", client, recompute=True)
+    grown = sweep.run("grown.toml", "released.zarr", client, keep_results=True)
     counts = grown["n_corrupted_kept"].to_numpy()[grown["status"].to_numpy() == 1]
     assert (counts == -1).any() and (counts > 0).any()
     assert_agrees_with_sets("released.zarr")

@@ -123,7 +123,9 @@ def _without_false_rates(cube: xr.Dataset) -> xr.Dataset:
     rateless = [
         label["label"]
         for label in cube.attrs["labels"]["noise"]
-        if label["coordinates"]["noise_rate"] == 0 and label["label"] != "none" and "0" not in label["label"].split("-")
+        if label["coordinates"]["noise_rate"] == 0
+        and label["definition"]["model"] != "none"
+        and "0" not in label["label"].split("-")
     ]
     if not rateless or "noise_rate" not in cube.coords:
         return cube

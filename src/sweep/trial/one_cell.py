@@ -150,5 +150,9 @@ def _scores(
             for name, metric in PREDICTION_METRICS.items()
             if metric.task == data.task and metric.needs in given
         }
-        scores |= {name: np.divide(*metric.quotient(counts)) for name, metric in SELECTION_METRICS.items()}
+        scores |= {
+            name: np.divide(*metric.quotient(counts))
+            for name, metric in SELECTION_METRICS.items()
+            if not any(metric.undefined(counts).values())
+        }
     return {name: float(values[0]) for name, values in scores.items() if not np.isnan(values[0])}
