@@ -12,12 +12,11 @@ import pandas as pd
 from sweep.api.space_survey import survey
 from sweep.arrays import Ints
 from sweep.chain.settings import DATASET_SPACE, SpaceSetting
-from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.catalogue import CATALOGUE
 from sweep.data.catalogue.fetch import is_remote
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
-from sweep.errors import InputError, choices, counted, listing, warn
+from sweep.errors import InputError, choices, counted, listing
 from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
 from sweep.methods.distances import MATRIX_DISTANCES
@@ -118,8 +117,6 @@ def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any], score_k: Any 
     k, score_ks = _checked_k("k", k, data), _score_ks(score_k, data) if compares else []
     if not compares:
         check_distance(data)
-    if "scale" not in keys and data.scale == "zscore" and (counts := sparse_counts(data)):
-        warn(f'{data.name}: {counts.finding}, and {HARM}. Try scale "{counts.fitting_scale}" and distance "cosine".')
     summaries, row_tables, reasons = [], [], []
     for setting, found in zip(settings, survey(data, settings, k, score_ks), strict=True):
         space = _space_columns(setting, data) if compares else {}

@@ -6,8 +6,6 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sweep.errors import quoted
-
 EXCERPT = 40  # characters of a file's text that a message quotes
 _LARGEST_CODE = 1e15  # beyond it, two whole numbers may be one float
 _LEAST_LETTERS = 8
@@ -69,10 +67,3 @@ def is_coded_by_spelling(names: Collection[str], variants: list[list[str]]) -> b
         return True
     are_short = all(len(name) <= 2 for alike in variants for name in alike)
     return are_short and (len(variants[0]) == len(names) or len(variants) >= _LEAST_LETTERS)
-
-
-def renaming(classes: Iterable[str], wanted: Iterable[str]) -> str:
-    """The key that gives classes the first of the wanted names with their meaning. Empty if it would change none."""
-    names = {meaning(name): name for name in reversed(list(wanted))}
-    pairs = [f"{quoted(old)} = {quoted(new)}" for old in classes if (new := names.get(meaning(old), old)) != old]
-    return f"rename_classes = {{ {', '.join(pairs)} }}" if pairs else ""

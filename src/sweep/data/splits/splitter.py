@@ -8,7 +8,6 @@ import numpy as np
 
 from sweep.arrays import Ints, Mask, by_first_appearance
 from sweep.data.dataset import Dataset, Fold
-from sweep.data.text import renaming
 from sweep.errors import InputError, counted, listing, warn
 from sweep.seeds import Seed, shuffled
 
@@ -158,7 +157,7 @@ def _check_classes_shared(data: Dataset, split: Split, train: Ints, test: Ints) 
         raise InputError(
             f"Dataset {data.name!r}: in split {split.label}, the test rows ({listing(map(repr, tested), 5)}) and the "
             f"training rows ({listing(map(repr, trained), 5)}) share no class. If the files spell them differently, "
-            f"set {renaming(tested, trained) or '`rename_classes`'}."
+            "set `rename_classes`."
         )
 
 
