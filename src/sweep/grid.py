@@ -150,7 +150,8 @@ def why_unsuited(configured: Configured, data: Dataset, is_transformed: bool = F
         return f"{name} is for {configured.tasks[0]}"
     if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
         return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
-    if configured.needs.inputs and not data.inputs.shape[1]:
+    gets_the_files_inputs = not is_transformed or configured.role == "transform" or configured.needs.raw_inputs
+    if configured.needs.inputs and gets_the_files_inputs and not data.inputs.shape[1]:
         return f"{name} needs input columns, and there are only distances"
     return why_method_is_dense(configured, data, is_transformed)
 

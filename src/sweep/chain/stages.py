@@ -230,7 +230,8 @@ class TransformStage(DerivedSpaceStage):
         y = space.labels(cache[self.noise].y) if self.noise else None
         seed = split.seed.child("transform", self.method.name)
         raw = raw and raw._replace(train=raw.train[space.rows])
-        return space.derived(*self.method.method.transform(space, raw, y, split.classes, seed, **self.method.params))
+        given = space, raw, y, space.groups(split.groups), split.classes, seed
+        return space.derived(*self.method.method.transform(*given, **self.method.params))
 
 
 @dataclass(frozen=True, eq=False)
@@ -334,6 +335,7 @@ class SelectorStage(MethodStage[Prototypes]):
             classes=split.classes,
             clean_y=space.labels(split.y) if needs.clean_labels else None,
             corrupted=np.isin(space.rows, noisy.hit) if noisy and needs.corrupted else None,
+            groups=space.groups(split.groups),
         )
         return self.method.method.selected(request, self.method.params)
 

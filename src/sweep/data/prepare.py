@@ -37,28 +37,41 @@ def scale_revisions(scale: str | None) -> dict[str, int]:
 
 
 def prepare(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs, Inputs]:
-    """Sparse inputs get the same values, and stay sparse unless the scale moves 0."""
-    inputs = data.inputs[np.concatenate([train, test])]
+    return prepare_with_origins(data, train, test)[:2]
+
+
+def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs, Inputs, Ints]:
+    """With the dataset's column behind each prepared one.
+
+    Sparse inputs get the same values, and stay sparse unless the scale moves 0.
+    """
+    inputs, n_train = data.inputs[np.concatenate([train, test])], len(train)
+    widths = np.ones(inputs.shape[1], np.int64)
+
+    def encoded(i: int, column: Floats) -> Floats:
+        block = _encoded(column, n_train, i in data.categories)
+        widths[i] = block.shape[1] if block.ndim == 2 else 1
+        return block
+
     if isinstance(inputs, SparseRows):
-        inputs = _prepared_sparse(data, inputs, len(train))
-    else:
-        if data.categories or np.isnan(inputs).any():
-            encoded = [_encoded(column, len(train), i in data.categories) for i, column in enumerate(inputs.T)]
-            inputs = np.column_stack(encoded)
-        inputs = _scaled(inputs, len(train), data.scale)
-    return inputs[: len(train)], inputs[len(train) :]
-
-
-def _prepared_sparse(data: Dataset, read: SparseRows, n_train: int) -> Inputs:
-    special = {*data.categories, *columns_with_gaps(read).tolist()}
-    encoded = read.with_columns((i, _encoded(read.column(i), n_train, i in data.categories)) for i in special)
-    low, high = column_ranges(encoded[:n_train])
+        read, special = inputs, {*data.categories, *columns_with_gaps(inputs).tolist()}
+        inputs = read.with_columns((i, encoded(i, read.column(i))) for i in special)
+    elif data.categories or np.isnan(inputs).any():
+        inputs = np.column_stack([encoded(i, column) for i, column in enumerate(inputs.T)])
+    low, high = column_ranges(inputs[:n_train])
     kept = _kept(low, high, data.scale)
     if not kept.any():
-        return np.zeros((len(encoded), 1))
-    inputs, low, high = replace(encoded, matrix=encoded.matrix[:, kept]), low[kept], high[kept]
+        inputs = np.zeros((len(inputs), 1))
+    elif isinstance(inputs, SparseRows):
+        inputs = _scaled_sparse(data, replace(inputs, matrix=inputs.matrix[:, kept]), n_train, low[kept], high[kept])
+    else:
+        inputs = _scaled(inputs[:, kept], n_train, data.scale, low[kept], high[kept])
+    return inputs[:n_train], inputs[n_train:], np.repeat(np.arange(len(widths)), widths)[kept]
+
+
+def _scaled_sparse(data: Dataset, inputs: SparseRows, n_train: int, low: Floats, high: Floats) -> Inputs:
     if not scale_keeps_zeros(data, data.scale):
-        return _scaled(dense(inputs, "F"), n_train, data.scale)
+        return _scaled(dense(inputs, "F"), n_train, data.scale, low, high)
     if data.scale != "minmax":
         return inputs
     shifted = inputs.with_columns(
@@ -86,12 +99,7 @@ def _kept(low: Floats, high: Floats, scale: str) -> Mask:
     return np.asarray(varies | ((low == 0) & (high == 0)) if scale == UNSCALED_WITH_EMPTY_COLUMNS else varies)
 
 
-def _scaled(inputs: Floats, n_train: int, scale: str) -> Floats:
-    low, high = column_ranges(inputs[:n_train])
-    kept = _kept(low, high, scale)
-    inputs, low, high = inputs[:, kept], low[kept], high[kept]
-    if not kept.any():
-        return np.zeros((len(inputs), 1))
+def _scaled(inputs: Floats, n_train: int, scale: str, low: Floats, high: Floats) -> Floats:
     if scale == "minmax":
         return np.asarray((inputs - low) / (high - low))
     if scale == "zscore":

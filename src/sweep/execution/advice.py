@@ -1,6 +1,7 @@
 """What a run can tell before it starts: cells that are skipped, that will fail, or whose scores will mislead."""
 
 from collections import defaultdict
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.class_parameters import Translator, UnknownClass
-from sweep.methods.outside.estimators import built
+from sweep.methods.outside.estimators import built, moved_columns
 from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
 
 
@@ -23,7 +24,7 @@ def check_grid(grid: Grid) -> None:
     warn_of_skips(grid)
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
-    _warn_of_moved_columns(grid)
+    _refuse_moved_columns(grid)
     _warn_of_z_scored_counts(grid)
     _warn_of_unused_tune_metrics(grid)
     _pass_on_cautions(grid)
@@ -97,19 +98,14 @@ def _warn_of_negative_inputs(grid: Grid) -> None:
                 )
 
 
-def _warn_of_moved_columns(grid: Grid) -> None:
-    for algorithm in grid.spec.algorithms:
+def _refuse_moved_columns(grid: Grid) -> None:
+    for a, algorithm in enumerate(grid.spec.algorithms):
         first = algorithm.space.transform or algorithm.learner
-        if first.code and first.code.picks_columns == "position" and not first.needs.raw_inputs:
-            moved = [
-                data.name for data in grid.datasets if data.categories or np.equal(*column_ranges(data.inputs)).any()
-            ]
-            if moved:
-                remedy = ', or set inputs = "raw"' if first is algorithm.learner else ""
-                warn(
-                    f"{algorithm.label} picks columns by position, but on {listing(moved, 5)} they have moved: "
-                    f"categories are encoded and constant columns dropped before it. Pick them by name{remedy}."
-                )
+        if first.code and first.code.picks_columns == "position" and first.needs.inputs and not first.needs.raw_inputs:
+            for data in compress(grid.datasets, grid.applies[:, :, :, a].any(axis=(1, 2, 3))):
+                moved = [*data.categories, *np.flatnonzero(np.equal(*column_ranges(data.inputs)))]
+                if moved and min(moved) <= first.code.last_position:
+                    raise InputError(f"On {data.name}, {moved_columns(first.code, data.reading.inputs[min(moved)])}.")
 
 
 def _warn_of_z_scored_counts(grid: Grid) -> None:

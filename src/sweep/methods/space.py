@@ -65,6 +65,13 @@ class HeldInputs(NamedTuple):
     test: Inputs
 
 
+class Columns(NamedTuple):
+    """Where prepared inputs come from. A category has a column for each value, and a constant column has none."""
+
+    names: tuple[str, ...]  # of the dataset's input columns
+    origins: Ints  # for each prepared column, its position among those
+
+
 class Space:
     """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
 
@@ -83,6 +90,7 @@ class Space:
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
         self.seed, self.places = seed, tie_places(self.n_train, seed)  # their places in the tie order
         self.generated_labels: Labels | None = None  # if its training rows are generated points
+        self.columns: Columns | None = None  # unless a transform has made its inputs
         self._matrices: dict[Side, Floats] = {}
 
     @classmethod
@@ -103,6 +111,7 @@ class Space:
         """The same rows, with other inputs or another distance."""
         space = Space(train_inputs, test_inputs, distance, self.seed)
         space.rows, space.places = self.rows, self.places
+        space.columns = self.columns if train_inputs is self.held.train else None
         return space
 
     def with_matrices(self, train: Floats, test: Floats) -> "Space":
@@ -117,7 +126,9 @@ class Space:
         """With some training rows as its training rows, and others as its test rows. Both are of the split."""
         train, test = np.searchsorted(self.rows, train), np.searchsorted(self.rows, test)
         points = self.points._replace(train=self.points.train[train], test=self.points.train[test])
-        return Space(self.held.train[train], self.held.train[test], points, self.seed)
+        space = Space(self.held.train[train], self.held.train[test], points, self.seed)
+        space.columns = self.columns
+        return space
 
     def subset(self, rows: Ints) -> "Space":
         """With only these training rows."""
@@ -165,9 +176,13 @@ class Space:
         """Those of its training rows, given those of the split's."""
         return y[self.rows] if self.generated_labels is None else self.generated_labels
 
+    def groups(self, groups: Ints | None) -> Ints | None:
+        """Likewise. Generated points have none."""
+        return None if groups is None or self.generated_labels is not None else groups[self.rows]
+
     def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
         space = Space(inputs, self.held.test, self.points._replace(train=points))
-        space.seed = self.seed
+        space.seed, space.columns = self.seed, self.columns
         return space
 
     @cached_property

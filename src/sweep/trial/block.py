@@ -12,13 +12,13 @@ from sweep.chain.cache import SplitData
 from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
 from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics
 from sweep.data.dataset import Dataset
-from sweep.data.prepare import prepare
+from sweep.data.prepare import prepare_with_origins
 from sweep.data.splits import Split, Splitter
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.distances import Lookup, Points
 from sweep.methods.outside.code import Code
 from sweep.methods.raw_inputs import RawInputs
-from sweep.methods.space import Neighbours, Space
+from sweep.methods.space import Columns, Neighbours, Space
 from sweep.seeds import Seed
 
 if TYPE_CHECKING:
@@ -141,7 +141,10 @@ def prepared_space(
     distance: str | None = None,
     seed: Seed | None = None,
 ) -> Space:
-    inputs = prepare(replace(data, scale=scale or data.scale), train, test)
+    train_inputs, test_inputs, origins = prepare_with_origins(replace(data, scale=scale or data.scale), train, test)
+    measure: str | Points = distance or data.distance
     if distance is None and data.matrix is not None:
-        return Space(*inputs, Points(train, test, Lookup(data.matrix)), seed)
-    return Space(*inputs, distance or data.distance, seed)
+        measure = Points(train, test, Lookup(data.matrix))
+    space = Space(train_inputs, test_inputs, measure, seed)
+    space.columns = Columns(data.reading.inputs, origins)
+    return space

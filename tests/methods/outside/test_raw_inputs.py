@@ -93,8 +93,8 @@ def test_labels_name_the_inputs_only_where_they_are_not_the_learners_own(houses)
         Sweep(**houses, algorithms={"learner": "knn", "inputs": "raw"})
 
 
-def test_positions_among_encoded_columns_draw_a_warning(houses):
-    with pytest.warns(sweep.SweepWarning, match="picks columns by position, but on houses"):
+def test_positions_that_encoding_has_moved_are_refused(houses):
+    with pytest.raises(sweep.InputError, match=r"On houses, .* picks columns by position, .* from 'town' on"):
         check_grid(Sweep(**houses, algorithms={"learner": make_pipeline(BY_POSITION, Ridge())}).grid)
 
 

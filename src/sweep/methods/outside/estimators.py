@@ -96,9 +96,21 @@ def _tags(estimator: Any) -> Any:
 
 
 def check_takes(code: Code, space: Space) -> None:
-    """Before a run, that is known only of inputs that no transform has made."""
+    """That it can work on the space's inputs. Before a run, that is known only of the dataset's as a whole."""
     if is_only_sparse(space.held.train) and not code.takes_sparse:
         raise Unsuited(needs_dense(code.path, FEWER_COLUMNS_ADVICE))
+    if code.picks_columns == "position" and space.columns:
+        names, origins = space.columns
+        moved = np.flatnonzero(np.bincount(origins, minlength=len(names)) != 1)
+        if len(moved) and moved[0] <= code.last_position:
+            raise Unsuited(moved_columns(code, names[moved[0]]))
+
+
+def moved_columns(code: Code, first: str) -> str:
+    return (
+        f"{code.path} picks columns by position, but the prepared inputs have them elsewhere from {first!r} on, since "
+        'categories are encoded and constant columns dropped. Pick them by name or, for a learner, set inputs = "raw"'
+    )
 
 
 def _input_tag(estimator: Any, name: str) -> bool:
@@ -167,7 +179,7 @@ def _unshared(estimator: Any) -> Any:
 
 
 def _predict(code: Code, inputs: str, problem: Problem, labels: Labels, /, **params: Any) -> Predictions:
-    if inputs != "distances":
+    if inputs == "prepared":
         check_takes(code, problem.prototypes.space)
     classes = problem.classes
     y = classes.to_dataset(problem.prototypes.labels(labels)[0])
@@ -208,8 +220,8 @@ def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _A
         problem = replace(problem, prototypes=problem.prototypes._replace(rows=rows))
     train, test = distances_to(space, rows) if inputs == "distances" else inputs_of(problem)
     parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
-    groups = None if problem.groups is None or problem.prototypes.are_generated else problem.groups[space.rows[rows]]
-    with parts.passing_groups(estimator, groups, y) as further:
+    groups = space.groups(problem.groups)
+    with parts.passing_groups(estimator, None if groups is None else groups[rows], y) as further:
         estimator.fit(train, y.copy(), **further)
     return predictions_of(estimator, problem, test, n_classes)
 

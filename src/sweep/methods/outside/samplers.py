@@ -1,7 +1,7 @@
 """An object with `fit_resample`, such as imbalanced-learn's, as a selector."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -16,6 +16,7 @@ from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import Code
 from sweep.methods.outside.estimators import built, made, with_traits
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
+from sweep.methods.space import Columns
 from sweep.seeds import Seed
 
 _GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9
@@ -46,8 +47,40 @@ def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | Ge
     with code.called(request.rng) as target:
         sampler = built(code, target, params, Translator(classes.names) if classes.names else None)
         parts.prepare_for_fit(sampler, Seed((int(request.rng.random() * 2**53),)), is_regression=not classes.names)
-        inputs, labels = sampler.fit_resample(request.space.train_inputs.copy(), classes.to_dataset(request.y))
-    return resampled(request, inputs, labels, stated_rows=getattr(sampler, "sample_indices_", ()))
+        inputs: Any = request.space.train_inputs.copy()
+        encoded: Callable[[Any], Floats] = np.asarray
+        if code.picks_columns and request.space.columns:
+            inputs, encoded = _in_the_files_columns(inputs, request.space.columns)
+        y = classes.to_dataset(request.y)
+        with parts.passing_groups(sampler, request.groups, y) as further:
+            inputs, labels = sampler.fit_resample(inputs, y, **further)
+    return resampled(request, encoded(inputs), labels, stated_rows=getattr(sampler, "sample_indices_", ()))
+
+
+def _in_the_files_columns(inputs: Floats, columns: Columns) -> tuple[Any, Callable[[Any], Floats]]:
+    """A DataFrame of prepared numbers and of categories, each in one column, and the way back from such a one."""
+    import pandas as pd
+
+    table: dict[str, Any] = {}
+    encodings: dict[str, Floats] = {}  # of each category
+    blocks = {name: inputs[:, np.flatnonzero(columns.origins == i)] for i, name in enumerate(columns.names)}
+    for name, block in blocks.items():
+        if block.shape[1] > 1:
+            encodings[name], codes = np.unique(block, axis=0, return_inverse=True)
+            table[name] = pd.Categorical(codes.ravel())
+        else:
+            table[name] = block.sum(axis=1)  # 0 for a constant column
+
+    def encoded(returned: Any) -> Floats:
+        frame, made = pd.DataFrame(returned, columns=list(table)), []
+        for name in (name for name, block in blocks.items() if block.shape[1]):
+            values = frame[name].to_numpy(np.float64)
+            if name in encodings and not np.isin(values, np.arange(len(encodings[name]))).all():
+                raise ValueError(f"made up values between the categories of {name!r}. List it as categorical")
+            made.append(encodings[name][values.astype(np.int64)] if name in encodings else values)
+        return np.column_stack(made)
+
+    return pd.DataFrame(table), encoded
 
 
 def resampled(

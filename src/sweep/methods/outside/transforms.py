@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Inputs, Labels, SparseRows, dense, is_only_sparse, stored_values
+from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, SparseRows, dense, is_only_sparse, stored_values
 from sweep.errors import InputError
 from sweep.methods.classes import Classes
 from sweep.methods.method import Cost, Method, Needs, Params, Size
@@ -33,7 +33,7 @@ _COPIES_OF_INPUTS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Transform(Method):
-    # From (space, raw inputs or None, y or None, classes, seed, **params) to the space's new inputs.
+    # From (space, raw inputs or None, y or None, groups or None, classes, seed, **params) to the space's new inputs.
     transform: Callable[..., tuple[Inputs, Inputs]]
 
 
@@ -67,19 +67,26 @@ def _reads_labels(transformer: Any) -> bool:
 
 
 def _transform(
-    code: Code, space: Space, raw: RawInputs | None, y: Labels | None, classes: Classes, seed: Seed, /, **params: Any
+    code: Code,
+    space: Space,
+    raw: RawInputs | None,
+    y: Labels | None,
+    groups: Ints | None,
+    classes: Classes,
+    seed: Seed,
+    /,
+    **params: Any,
 ) -> tuple[Inputs, Inputs]:
-    if not code.takes_distances:
+    if not (code.takes_distances or raw):
         check_takes(code, space)
     with code.called(seed.rng()) as target:
         transformer = built(code, target, params, Translator(classes.names) if classes.names else None)
         parts.prepare_for_fit(transformer, seed, is_regression=not classes.names)
-        labels = () if y is None else (classes.to_dataset(y),)
-        return _transformed(code, transformer, space, raw, labels)
+        return _transformed(code, transformer, space, raw, None if y is None else classes.to_dataset(y), groups)
 
 
 def _transformed(
-    code: Code, transformer: Any, space: Space, raw: RawInputs | None, labels: tuple[Labels, ...]
+    code: Code, transformer: Any, space: Space, raw: RawInputs | None, y: Labels | None, groups: Ints | None
 ) -> tuple[Inputs, Inputs]:
     keeps_sparse = is_only_sparse(space.held.train) and not code.takes_distances
     if code.takes_distances:
@@ -88,12 +95,13 @@ def _transformed(
     copy_of: Callable[[Any], Any] = (lambda rows: handed_over(rows).copy()) if keeps_sparse else np.copy
     if raw:
         train_inputs, test_inputs, copy_of = raw.train, raw.test, raw.table
-    data = copy_of(train_inputs), *labels
-    if hasattr(transformer, "fit_transform"):
-        returned = transformer.fit_transform(*data)
-    else:
-        transformer.fit(*data)
-        returned = transformer.transform(copy_of(train_inputs))
+    data = (copy_of(train_inputs),) if y is None else (copy_of(train_inputs), y)
+    with parts.passing_groups(transformer, groups, y) as further:
+        if hasattr(transformer, "fit_transform"):
+            returned = transformer.fit_transform(*data, **further)
+        else:
+            transformer.fit(*data, **further)
+            returned = transformer.transform(copy_of(train_inputs))
     train = _columns(returned, space.n_train, keeps_sparse=keeps_sparse)
     width = train.shape[1]
     rows = (transformer.transform(copy_of(test_inputs[i : i + 1])) for i in range(space.n_test))

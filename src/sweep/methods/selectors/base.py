@@ -53,6 +53,7 @@ class SelectorRequest:
     classes: Classes = NO_CLASSES
     clean_y: Labels | None = None
     corrupted: Mask | None = None
+    groups: Ints | None = None  # of the space's rows, if they have any
 
 
 @dataclass(frozen=True, kw_only=True)
