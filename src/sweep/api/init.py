@@ -31,9 +31,10 @@ _FOLDS = 5
 _COMMENT_WIDTH = 118
 _HUBNESS_AWARE = {"classification": "hwknn", "regression": "ecknn"}
 _MOST_ROWS_FOR_FOLDS = 20_000
-_FILE_KEYS = ("test_path", "format", "partitions", "sheet", "encoding", "sep", "decimal", "thousands", "skip_lines")
+_FILE_KEYS = ("test_path", "labels_path", "test_labels_path", "format", "partitions", "sheet", "labels_sheet")
+_LAYOUT_KEYS = ("encoding", "sep", "decimal", "thousands", "skip_lines", "transpose")
 _COLUMN_KEYS = ("header", "target", "task", "group", "categorical", "missing_values", "missing_as_category")
-_KEYS = (*_FILE_KEYS, *_COLUMN_KEYS, "scale", "distance")
+_KEYS = (*_FILE_KEYS, *_LAYOUT_KEYS, *_COLUMN_KEYS, "scale", "distance")
 
 
 def init(
@@ -53,6 +54,9 @@ def init(
     encoding: str | None = None,
     header: bool = True,
     skip_lines: int | None = None,
+    labels_path: str | os.PathLike[str] | None = None,
+    labels_sheet: str | None = None,
+    transpose: bool = False,
     each: bool = False,
 ) -> str:
     """The text of a spec that compares a few learners on one dataset or many, and says what was found in them.
@@ -64,7 +68,7 @@ def init(
         A relative path stays relative, so save the spec in the working directory.
     target, task, drop, categorical, group, missing_values
         As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
-    format, sheet, sep, decimal, thousands, encoding, header, skip_lines
+    format, sheet, sep, decimal, thousands, encoding, header, skip_lines, labels_path, labels_sheet, transpose
         Likewise, for the layout of a file.
     each : bool, default=False
         Make a dataset of each file that a pattern fits, where otherwise they are joined into one.
@@ -80,6 +84,8 @@ def init(
     keys: dict[str, Any] = {"target": target, "task": task, "drop": drop, "categorical": categorical, "group": group}
     keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
     keys |= {"missing_values": missing_values, "thousands": thousands, "skip_lines": skip_lines}
+    keys |= {"labels_path": labels_path and os.fspath(labels_path), "labels_sheet": labels_sheet}
+    keys |= {"transpose": transpose or None}
     keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
     is_file = os.path.isfile(name)  # noqa: PTH113
     is_folder = os.path.isdir(home_expanded(name)) and name not in CATALOGUE  # noqa: PTH112

@@ -35,6 +35,9 @@ def init(
     encoding: Annotated[str | None, typer.Option(help="Such as cp1252 or utf-16.")] = None,
     no_header: Annotated[bool, typer.Option("--no-header", help="The first row holds values.")] = False,
     skip_lines: Annotated[int | None, typer.Option(metavar="N", help="Ignore the file's first lines.")] = None,
+    labels_path: Annotated[str | None, typer.Option(metavar="FILE", help="The file that has the target.")] = None,
+    labels_sheet: Annotated[str | None, typer.Option(metavar="SHEET", help="The sheet that has the target.")] = None,
+    transpose: Annotated[bool, typer.Option("--transpose", help="The samples are in columns.")] = False,
     each: Annotated[bool, typer.Option("--each", help="Make a dataset of each file that the pattern fits.")] = False,
 ) -> None:
     """Print a commented spec for one dataset or many, to save and run."""
@@ -55,6 +58,9 @@ def init(
             encoding=encoding,
             header=not no_header,
             skip_lines=skip_lines,
+            labels_path=labels_path,
+            labels_sheet=labels_sheet,
+            transpose=transpose,
             each=each,
         )
     except sweep.InputError as error:

@@ -4,14 +4,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sweep.data import limits
-from sweep.data.advice import checks
 from sweep.data.advice.evidence import Evidence
 from sweep.data.advice.rules import checked
 from sweep.data.catalogue.cache import Unreachable
-from sweep.data.catalogue.fetch import catalogue_name, named_table, with_own_defaults
+from sweep.data.catalogue.fetch import named_table, with_own_defaults
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.findings import Undecided, collected
 from sweep.data.reading import duplicates, formats
+from sweep.data.reading.extra_rows import without_extra_rows
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
@@ -81,8 +81,6 @@ def _dataset(source: Source) -> Dataset:
     roles = assign_roles(source, table)
     table = with_number_marks(source, table, roles)
     data = interpret(source, table, roles, n_test, folds)
-    if not catalogue_name(source):  # the catalogue's sets are known
-        checks.warn_of_issues(table, roles, data)
     data = checked(Evidence(source, table, roles, data))
     if source.time is not False:
         from sweep.data.reading import time_order  # which imports pandas
@@ -98,8 +96,11 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
         return table, 0, folds
     if source.path is None:
         table = named_table(source) if source.data is None else columnar.from_memory(source)
+        if hasattr(source.data, "iloc"):
+            table = without_extra_rows(table, source)
         return formats.checked(table, source), 0, {}
-    if source.target is None and formats.is_spreadsheet(first := formats.files_at(source.path, source)[0], source):
+    first = formats.files_at(source.path, source)[0]
+    if source.target is None and not source.has_labels_apart and formats.is_spreadsheet(first, source):
         raise InputError(f"{first}: say which column to predict, with `target`. `sweep init` lists the columns.")
     table = read_table(source.path, source)
     if source.test_path is None:
@@ -110,7 +111,8 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
             raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`. Test on other rows.")
     n_skipped = source.skip_lines if source.test_skip_lines is None else source.test_skip_lines
     try:
-        test = read_table(source.test_path, replace(source, skip_lines=n_skipped))
+        labels_path = source.test_labels_path or source.labels_path
+        test = read_table(source.test_path, replace(source, skip_lines=n_skipped, labels_path=labels_path))
     except LinesAbove as error:
         raise InputError(str(error).replace("set skip_lines", "set test_skip_lines")) from None
     return joined([table, test]), test.n_rows, {}

@@ -180,8 +180,9 @@ def test_partitions_give_their_columns(named):
     assert named(path="parts", target="y").fingerprint == expected
     assert named(**pattern, partitions=True).fingerprint == expected
     assert started(None, "parts")[1].fingerprint == started(None, pattern["path"])[1].fingerprint == expected
-    with pytest.warns(SweepWarning, match="hold the columns 'year', 'town', which are left out"):
-        assert named(**pattern).reading.inputs == ("a", "b")
+    with pytest.raises(InputError, match="hold the columns 'year', 'town'"):
+        named(**pattern)
+    assert named(**pattern, partitions=False).reading.inputs == ("a", "b")
     Path("parts/_delta_log").mkdir()
     with pytest.raises(InputError, match="Delta Lake"):
         named(path="parts", target="y")
@@ -207,7 +208,7 @@ def test_a_test_file_with_a_line_above_its_rows(named):
     with pytest.raises(InputError, match="set test_skip_lines = 1"):
         named(**keys)
     assert named(**keys, test_skip_lines=1).n_rows == 2 * N
-    assert "a.data: `skip_lines` leaves out line 1, which looks like a row" in warned(named, **keys, skip_lines=1)
+    assert "`skip_lines` leaves out line 1 of a.data, which looks like a row" in warned(named, **keys, skip_lines=1)
 
 
 def test_ready_made_folds_keep_their_copies(grid):

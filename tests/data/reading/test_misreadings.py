@@ -41,10 +41,7 @@ def test_missing_values_replace_the_usual_ones(named):
 WARNED = {
     "NA as a category": ("x,y\nNA,a\nEU,b\nUS,a\n", "Read as missing: 'NA'"),
     "null as a class": ("x,y\n1,null\n2,a\n3,b\n", "Read as missing: 'null'"),
-    "ditto marks": ('x,c,y\n1,u,a\n2,",b\n3,",a\n4,u,b\n', "line 3: .* up to 4 into one row"),
     "repeated header": ("x,y\nu,a\nx,y\nv,b\n", "line 3 repeats the header"),
-    "quoted commas": ('x,z,y\n"1,2","13,100",a\n3,900,b\n', "column 'z': the comma .* 13,100"),
-    "thousands and tabs": ("x\ty\n800\ta\n1.395\tb\n", "column 'x': the point .* 1.395"),
     "namesakes": ("x,x,y\n1,2,a\n3,4,b\n", "2 columns are called 'x'"),
     "row names": ("x\ty\nann\t1\ta\nbob\t2\tb\n", "one name short"),
 }
@@ -61,7 +58,10 @@ REFUSED = {
     "SAS": ("x,y\n.,a\n2,b\n", r'missing_values = \["\."\]'),
     "thousands": ("x;y\n1.383;7,5\n759;2,5\n", "'1.383' in column 'x'.*points between thousands"),
     "bare decimal commas": ("x,y\n30,1,400\n31,2,407\n", "line 2: .*decimal comma"),
-    "units": ("x,y\nm2,CHF\n1,2.5\n2,3.5\n", "line 2: .*remove the line if it holds units"),
+    "one unit": ("x,y\nm2,a\n1,b\n2,a\n", "line 2: .*remove the line if it holds units"),
+    "ditto marks": ('x,c,y\n1,u,a\n2,",b\n3,",a\n4,u,b\n', "line 3: .* up to 4 into one row"),
+    "quoted commas": ('x,z,y\n"1,2","13,100",a\n3,900,b\n', "column 'z': numbers such as 13,100"),
+    "thousands and tabs": ("x\ty\n800\ta\n1.395\tb\n", "column 'x': numbers such as 1.395"),
     "empty input": ("x,z,y\n,1,a\n,2,b\n", "column 'x' has no values"),
     "empty target": ("x,y\n1,\n2,\n", "target 'y' has no values"),
 }

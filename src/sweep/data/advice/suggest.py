@@ -1,5 +1,6 @@
 """Working out the keys that a file needs, for `sweep init`."""
 
+import glob
 import re
 import warnings
 from collections import Counter
@@ -20,7 +21,16 @@ from sweep.data.dataset import Source
 from sweep.data.findings import Question, answered
 from sweep.data.reading import columns, files, partitions
 from sweep.data.reading.columns import Column
-from sweep.data.reading.formats import checked, data_files, delimited, format_of, is_spreadsheet, read_table
+from sweep.data.reading.formats import (
+    checked,
+    data_files,
+    delimited,
+    format_of,
+    is_spreadsheet,
+    labels_source,
+    read_files,
+    read_table,
+)
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import could_be_classes
 from sweep.data.reading.number_marks import with_number_marks
@@ -82,9 +92,9 @@ def suggest(source: Source) -> Suggestion:
     else:
         return found
     if found.source.target is None and table.target is None:
-        names = [name for i, name in enumerate(table.names) if any(table.texts(i))] or table.names
-        usual = [name for wanted in _USUAL_TARGETS for name in names if caseless(name) == wanted]
-        found.guess("target", (usual or names)[0 if usual else -1], "choose another column with --target")
+        _guess_target(found, table)
+    elif found.source.target is None and table.is_spreadsheet and not found.source.has_labels_apart:
+        found.set("target", table.names[table.target or 0], "the file marks it as the class")
     for i in table.unnamed:
         if table.names[i] not in (found.source.target, source.group):
             _drop(found, table.names[i], "has no name")
@@ -97,6 +107,15 @@ def suggest(source: Source) -> Suggestion:
     else:
         _choose_inputs(found, table, roles)
     return found
+
+
+def _guess_target(found: Suggestion, table: Table) -> None:
+    names = [name for i, name in enumerate(table.names) if any(table.texts(i))] or table.names
+    usual = [name for wanted in _USUAL_TARGETS for name in names if caseless(name) == wanted]
+    advice = "choose another column with --target"
+    if not usual and not found.source.has_labels_apart:
+        advice += ", or see --labels-path and --transpose"
+    found.guess("target", (usual or names)[0 if usual else -1], advice)
 
 
 def _is_ucr_arff(source: Source, table: Table, roles: ColumnRoles) -> bool:
@@ -145,7 +164,25 @@ def _find_related_files(found: Suggestion, path: Path) -> Path:
         return pairs[min(pairs)][0]
     if "_TRAIN" in pattern.name and files.matches(test := pattern.with_name(pattern.name.replace("_TRAIN", "_TEST"))):
         found.set("test_path", test, "found beside the training file")
+    elif path.name.startswith(("X.", "X_")) and path.is_file() and not found.source.has_labels_apart:
+        _find_labels(found, path)
     return path
+
+
+def _find_labels(found: Suggestion, path: Path) -> None:
+    """y.csv goes with X.csv, and X_test.csv and y_test.csv with X_train.csv."""
+    source, rest = found.source, path.name[1:]
+    labels = next(iter(files.matches(path.with_name(f"[yY]{glob.escape(rest)}"))), None)
+    if labels is None or format_of(path, source) not in ("csv", "npy", "parquet"):
+        return
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):
+        if caseless(source.target or "") in map(caseless, read_files(path, replace(source, target=None)).names):
+            return
+    found.set("labels_path", labels, "found beside the inputs")
+    tests = [file.with_name(file.name.replace("_train", "_test")) for file in (path, labels)]
+    if "_train" in rest and all(map(Path.is_file, tests)):
+        found.set("test_path", tests[0], "found beside the training file")
+        found.set("test_labels_path", tests[1], "likewise")
 
 
 def _laid_out(found: Suggestion, path: Path) -> Table:
@@ -156,11 +193,27 @@ def _laid_out(found: Suggestion, path: Path) -> Table:
     is_csv = first and format_of(first[0], found.source) == "csv"
     if is_csv and not found.source.sep and delimited.has_mixed_whitespace(first[0], found.source):
         found.set("sep", WHITESPACE, "both spaces and tabs separate values")
+    read = _table_with_labels if found.source.has_labels_apart else _table
     try:
-        return _table(found, path)
+        return read(found, path)
     except LinesAbove as above:
         found.guess("skip_lines", above.n_lines, "those lines are unlike the rows below")
-        return _table(found, path)
+        return read(found, path)
+
+
+def _table_with_labels(found: Suggestion, path: Path) -> Table:
+    """Each of the two has a header, unless its first row looks like values."""
+    source = replace(found.source, target=None)
+    place, layout = labels_source(path, source)
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
+        inputs, labels = read_files(path, source), read_files(place, replace(layout, header=True))
+    if source.header and inputs.is_spreadsheet and _names_look_like_values(inputs):
+        found.guess("header", False, "the first row looks like values, not names")
+    is_one_column = len(labels.names) == 1 and (not labels.is_spreadsheet or _names_look_like_values(labels))
+    if found.source.target is None and labels.target is None and not is_one_column:
+        _guess_target(found, labels)
+    with warnings.catch_warnings(action="ignore", category=SweepWarning):
+        return read_table(path, found.source)
 
 
 def _table(found: Suggestion, path: Path) -> Table:

@@ -23,7 +23,6 @@ _MISSING_IN_THIS_CASE = ("NaT", "\\N")
 _POSSIBLE_MARK = re.compile(r"(?i)none|nil|missing|unknown|undefined|n\.?[ad]\.?|[\W_]+")
 # Beyond this, squares of differences overflow.
 LARGEST = 1e150
-TOTAL = re.compile(r"(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)\b", re.IGNORECASE)
 _COMMA_NUMBER = re.compile(r"[-+−]?\d*,\d+([eE][+-]?\d+)?")
 _SCIENTIFIC = re.compile(r"-?\d\.\d+[eE][-+]\d+")  # as programs print a number, and nobody spells a code
 _FORMATTED_NUMBER = re.compile(r"[-+−(]?[$€£¥]?\s?[-−]?\d[\d\s.,'’_]*[%$€£¥)-]?")  # noqa: RUF001
@@ -66,7 +65,7 @@ class Column:
     def is_missing(self, text: str) -> bool:
         marks = self.table.missing_values
         if marks is None:
-            return _is_usual_mark(text)
+            return _is_usual_mark(text) or text == self.table.gap_word
         return not text or text in marks or parse_number(text, self.table.decimal) in self.missing_numbers
 
     @cached_property
@@ -134,10 +133,6 @@ def numbers(column: Column, advice: str) -> Floats:
             advice = f"If it has {_THOUSANDS_WORDS[thousands]} between thousands, set thousands = {quoted(thousands)}."
         elif is_formatted(text):
             advice = f"{PLAIN_NUMBERS} {advice}"
-        elif TOTAL.match(text):
-            advice = "If the row sums up the others, remove it."
-        elif text == column.name:
-            advice = "If the header is repeated here, remove it."
         elif could_mark_a_gap(text):
             marks = marks_in_use(column.table, range(len(column.table.names)))
             listed = ", ".join(map(quoted, [*marks, text[:EXCERPT]]))
@@ -186,9 +181,11 @@ def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:
     """Codes, with NaN where missing, and their sorted names. `1` and `1.0` are one category."""
     declared, seen = set(column.table.nominal.get(column.position) or ()), column.seen
     decimal = column.table.decimal
-    never_missing = declared if column.table.missing_values is None else ()
+    never_missing = declared - {column.table.gap_word} if column.table.missing_values is None else ()
     present = {text for text in seen if not column.is_missing(text) or text in never_missing}
-    numeric = all(is_numeric_code(text, decimal) for text in present | declared)
+    declared -= {column.table.gap_word} - present
+    is_verbatim = column.position in column.table.verbatim
+    numeric = not is_verbatim and all(is_numeric_code(text, decimal) for text in present | declared)
     name = _code_names(present, declared, decimal) if numeric else {text: text for text in present | declared}
     if declared and not numeric:
         spellings = {normalised(text): text for text in sorted(declared)}

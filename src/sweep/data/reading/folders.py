@@ -79,7 +79,7 @@ def _entry(file: Path, root: Path, matched: set[Path], given_splits: bool, forma
 
 def _has_format(file: Path) -> bool:
     try:
-        format_of(file, Source(name=""))
+        return format_of(file, Source(name="")) != "npy"  # an array has no labels
     except UnknownFormat:
         return False
     except InputError:  # such as a damaged archive, which reading will report

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
+from itertools import product
 
 from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask
 from sweep.data.reading.columns import GROUPED, THOUSANDS_MARKS
 from sweep.data.reading.plain_lines import ParsedSegment
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table, as_written, segment_texts
 from sweep.data.text import is_number
-from sweep.errors import warn
 
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
@@ -19,13 +20,13 @@ def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table
     """Without the marks between thousands, and with the spec's decimal mark or the one that a spreadsheet shows."""
     undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical]
     if source.thousands:
-        table = _without_thousands(table, undeclared, source.thousands)
+        table = without_thousands(table, undeclared, source.thousands)
     return replace(
         table, decimal=source.decimal_mark or decimal_mark(table, undeclared if table.is_spreadsheet else [])
     )
 
 
-def _without_thousands(table: Table, positions: list[int], key: str) -> Table:
+def without_thousands(table: Table, positions: list[int], key: str) -> Table:
     """With the marks taken out of those numbers in which they stand where they should."""
     removal = str.maketrans("", "", THOUSANDS_MARKS[key])
 
@@ -52,22 +53,35 @@ def decimal_mark(table: Table, positions: list[int]) -> str:
     def unambiguous(mark: str, among: Collection[int] = positions) -> bool:
         return not all(map(_MAYBE_THOUSANDS.fullmatch, marked(mark, among)))
 
+    def has_whole_numbers(i: int) -> bool:
+        return any(map(str.isdigit, table.texts(i)))
+
     def ambiguous(mark: str, i: int) -> bool:
         if not any(marked(mark, [i])) or unambiguous(mark, [i]):
             return False
         if mark == ",":  # where commas separate, one column's decimal comma says little about another's
-            return table.sep == ","
-        return table.sep == ";" or (table.sep not in (None, ",") and any(map(str.isdigit, table.texts(i))))
+            return table.sep == "," or decimal != ","
+        return decimal == "." and (table.sep == ";" or (table.sep not in (None, ",") and has_whole_numbers(i)))
 
     if unambiguous("."):
         return "."
-    mark, word = (",", "comma") if unambiguous(",") else (".", "point")
-    for i in positions:
+    decimal = "," if unambiguous(",") else "."
+    for i, (mark, word) in product(positions, ((".", "point"), (",", "comma"))):
         if ambiguous(mark, i):
-            warn(
-                f"{table.where}, column {table.names[i]!r}: the {word} in numbers such as {min(marked(mark, [i]))} "
-                f'is read as a decimal mark. If it stands between thousands, set thousands = "{mark}"; '
-                f'if not, decimal = "{mark}".'
+            as_decimal = Reading(f"If the {word} is a decimal mark", {"decimal": mark})
+            as_thousands = Reading("If it stands between thousands", {"thousands": mark})
+            readings = [as_decimal, as_thousands]
+            if mark == decimal == ",":
+                readings[1] = Reading("If it stands between thousands, remove it, as other columns have decimal commas")
+            elif has_whole_numbers(i) or table.sep == ",":
+                readings = [
+                    Reading(f"If the {word} stands between thousands", as_thousands.keys),
+                    Reading("If it is a decimal mark", as_decimal.keys),
+                ]
+            example = min(marked(mark, [i]))
+            ask(
+                f"{table.where}, column {table.names[i]!r}: numbers such as {example} can be read in two ways",
+                *readings,
             )
-            break
-    return mark
+            return mark
+    return decimal

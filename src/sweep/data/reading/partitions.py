@@ -26,11 +26,17 @@ def is_one_table(path: Path) -> bool:
     return is_partitioned or path.suffix.lower() == ".parquet" or bool(files.matches(path / "_SUCCESS"))
 
 
+def check_no_log(found: list[Path]) -> None:
+    """Of the files of a folder or a pattern."""
+    for folder in {file.absolute().parent for file in found}:
+        table = next(above for above in (folder, *folder.parents) if "=" not in above.name)
+        for log, kind in _LOGS.items():
+            if (table / log).is_dir():
+                raise InputError(f"{table} is a {kind} table, which may hold outdated files. Export it as Parquet.")
+
+
 def parts(folder: Path) -> list[Path]:
     """Without the writers' own files, whose names start with a point or an underscore."""
-    for log, kind in _LOGS.items():
-        if (folder / log).is_dir():
-            raise InputError(f"{folder} is a {kind} table, which may hold outdated files. Export it as Parquet.")
     return [
         file
         for file in files.matches(folder / "**" / "*")
@@ -60,5 +66,9 @@ def add_columns(table: Table, values: dict[str, str]) -> None:
         if "." in value and math.isfinite(number := parse_number(value)):  # whatever marks the files' numbers have
             segment = np.full(table.n_rows, number)
         table.cells.append([segment] if table.n_rows else [])
+        if name in table.absent_categories:
+            table.nominal[len(table.names) - 1] = None
+        if not table.is_spreadsheet:  # a writer pads no number
+            table.keep_leading_zeros(len(table.names) - 1)
         if table.n_stored is not None:
             table.n_stored += table.n_rows

@@ -30,7 +30,10 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
 
     target = table.target if source.target is None else position("target")
     if target is None:
-        raise InputError(f"{table.where}: say which column to predict, with `target`. It has: {listing(table.names)}.")
+        raise InputError(
+            f"{table.where}: say which column to predict, with `target`, or which file has the labels, "
+            f"with `labels_path`. It has: {listing(table.names)}."
+        )
     dropped, group, text = listed("drop"), position("group"), position("text")
     with_gaps = listed("missing_as_category")
     for key, named in (("drop", dropped), ("group", {group}), ("text", {text}), ("missing_as_category", with_gaps)):

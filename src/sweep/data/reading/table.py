@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Task
+from sweep.data.findings import taken
 from sweep.data.limits import check_shape, check_sparse_shape
 from sweep.data.reading import sparse
 from sweep.data.reading.plain_lines import NUL as NUL
 from sweep.data.reading.plain_lines import ParsedSegment
-from sweep.data.text import EXCERPT, caseless
-from sweep.errors import InputError, choices, counted, listing, warn
+from sweep.data.text import EXCERPT, caseless, is_number
+from sweep.errors import InputError, choices, counted, listing
 
 NumberedRow = tuple[int, list[str]]  # a line number and the values on it
 # Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
@@ -23,6 +24,7 @@ NumberedRow = tuple[int, list[str]]  # a line number and the values on it
 Segment = str | NDArray[Any] | sparse.SparseSegment | ParsedSegment
 WHITESPACE = "whitespace"  # as `sep`: any run of spaces and tabs
 _VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
+_LEADING_ZERO = re.compile(rf"0(?<![^{NUL}]0)[0-9]++(?![^{NUL}])")
 
 
 class Batch(NamedTuple):
@@ -51,6 +53,9 @@ class Table:
     nominal: dict[int, list[str] | None] = field(default_factory=dict)
     numeric: set[int] = field(default_factory=set)
     unused: set[int] = field(default_factory=set)
+    verbatim: set[int] = field(default_factory=set)  # nominal texts such as 01067, which are not their numbers
+    absent_categories: set[str] = field(default_factory=set)  # nominal columns that only the folders' names hold
+    gap_word: str | None = None  # a usual mark for a missing value in this format alone
     target: int | None = None
     task: Task | None = None  # of that target
     is_series: bool = False  # each row's inputs are one
@@ -124,6 +129,12 @@ class Table:
             )
         return InputError(f"{self.where}, {unit} {line}: {found}")
 
+    def keep_leading_zeros(self, position: int) -> None:
+        """For a column whose type is text: if it holds a code such as 01067, its values are categories as spelled."""
+        if any(isinstance(segment, str) and _LEADING_ZERO.search(segment) for segment in self.cells[position]):
+            self.verbatim.add(position)
+            self.nominal.setdefault(position, None)
+
     def is_sparse(self, position: int) -> bool:
         return all(isinstance(segment, sparse.SparseSegment) for segment in self.cells[position])
 
@@ -147,7 +158,7 @@ class Table:
                     if not self.sep or len(row) < width or any(map(str.strip, row[width:])):
                         raise self.wrong_length(line, row, unit)
                 if not self.has_trailing_separator:
-                    warn(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored.")
+                    taken(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored")
                 rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
             yield Batch(np.array(lines, np.int64), [NUL.join(texts) for texts in zip(*rows, strict=True)])
 
@@ -164,6 +175,11 @@ class Table:
         return self
 
 
+def are_row_names(texts: list[str]) -> bool:
+    """Whether they are distinct, and words or whole numbers."""
+    return len(set(texts)) == len(texts) and all(text.isdigit() or not is_number(text) for text in texts)
+
+
 def as_written(segment: Segment) -> str | NDArray[Any] | sparse.SparseSegment:
     return segment.text() if isinstance(segment, ParsedSegment) else segment
 
@@ -178,7 +194,9 @@ def _take(segments: list[Segment], rows: Ints) -> Iterator[Segment]:
     start = 0
     for segment in segments:
         size = segment.count(NUL) + 1 if isinstance(segment, str) else len(segment)
-        if len(wanted := _offsets(rows, start, size)):
+        if len(wanted := _offsets(rows, start, size)) == size and isinstance(segment, str | ParsedSegment):
+            yield segment
+        elif len(wanted):
             written = as_written(segment)
             if isinstance(written, str):
                 yield NUL.join(map(written.split(NUL).__getitem__, wanted.tolist()))
@@ -214,6 +232,9 @@ def joined(tables: Iterable[Table]) -> Table:
             whole.cells[i] += other.cells[j]
             if (declared := whole.nominal.get(i)) is not None:
                 whole.nominal[i] = list(dict.fromkeys([*declared, *(other.nominal.get(j) or ())]))
+            if j in other.verbatim:
+                whole.verbatim.add(i)
+                whole.nominal.setdefault(i, None)
         whole.origins += other.origins
     whole.n_stored = n_stored if any_sparse else None
     return whole

@@ -111,7 +111,7 @@ BAD = {
     "underscore": ("x,y\n1,a\n1_0,b\n", {}, "line 3: '1_0' in column 'x' is not a number"),
     "infinity": ("x,y\n1,a\ninf,b\n", {}, "line 3: 'inf' in column 'x' is infinite"),
     "currency": ("x,y\n$1,a\n$2,b\n", {}, "line 2: .*without units"),
-    "comma or thousands": ("x;y\n1,250;a\n−2,500;b\n", {}, "line 2: '1,250'.*set decimal"),
+    "comma or thousands": ("x;y\n1,250;a\n−2,500;b\n", {}, "(?s)1,250 can be read in two ways.*set decimal"),
     "both decimal marks": ("x;y\n1.5;a\n2,5;b\n", {}, "line 3: '2,5'.*set decimal"),
     "gap refused": ("x,y\n1,a\n?,b\n", {"missing": "error"}, "line 3: .*column 'x' is a missing value"),
     "classes or amounts": ("x,y\n1,0\n2,1\n", {}, "2 whole numbers.*Set task"),

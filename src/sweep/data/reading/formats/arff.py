@@ -25,6 +25,7 @@ _NUMERIC = re.compile(r"(real|integer|numeric)\s*(\[.*\])?", re.IGNORECASE)
 _KEEL_ROLES = ("@inputs", "@input", "@outputs", "@output")
 _TEXT_TYPES = ("string", "date")
 _SPARSE_ROWS_AT_ONCE = 500
+_UNLABELED = "unlabeled"  # in KEEL's semi-supervised sets
 _LEFT_OUT = "\n"  # stands for a nominal column's first value, until its values are settled
 
 _Lines = Iterator[tuple[int, str]]
@@ -61,6 +62,8 @@ def read_keel(path: Path, source: Source) -> Table:
         else:
             roles[word.removesuffix("s")] += _items(table, number, rest)
     _assign_roles(table, roles, source)
+    if _UNLABELED in (table.nominal.get(table.target or 0) or ()):
+        table.gap_word = _UNLABELED
     return table.filled((number, separated(table, number, line)) for number, line in lines if line.strip(", "))
 
 

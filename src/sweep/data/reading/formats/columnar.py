@@ -1,6 +1,7 @@
-"""Typed columns, which have no lines: a DataFrame, arrays, an .npz file or a Parquet file."""
+"""Typed columns, which have no lines: a DataFrame, arrays, and the files of NumPy, MATLAB, Stata and Parquet."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,14 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_bytes, check_shape, check_sparse_shape
 from sweep.data.reading import files
 from sweep.data.reading.sparse import SparseSegment
 from sweep.data.reading.table import NUL, Origin, Segment, Table
 from sweep.data.text import caseless
-from sweep.errors import InputError, choices, listing, warn
+from sweep.errors import InputError, choices, listing
 
-_USUAL_TARGETS = ("y", "target", "labels", "label")
+_USUAL_TARGETS = ("y", "target", "labels", "label", "gnd")
 _ROWS_AT_ONCE = 2**16
 _SCIPY_ARRAYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
 
@@ -23,9 +25,9 @@ _SCIPY_ARRAYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "
 def from_memory(source: Source) -> Table:
     where, data = f"Dataset {source.name!r}", source.data
     if isinstance(data, tuple | list) and len(data) == 2:
-        return _from_arrays(where, {"X": data[0], "y": data[1]}, "y")
+        return _from_arrays(where, {"X": data[0], "y": data[1]}, replace(source, target="y"))
     if isinstance(data, Mapping):
-        return _from_arrays(where, {str(name): values for name, values in data.items()}, source.target)
+        return _from_arrays(where, {str(name): values for name, values in data.items()}, source)
     if not hasattr(data, "shape"):
         raise InputError(
             f"{where}: `data` should be a DataFrame, (X, y) or a dict of arrays, not a {type(data).__name__}."
@@ -40,13 +42,57 @@ def read_npz(path: Path, source: Source) -> Table:
         files.check_unpacked_size(path)
         with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             if not ({*_SCIPY_ARRAYS[:3]} <= {*archive} and archive["format"].shape == ()):
-                return _from_arrays(str(path), dict(archive), source.target)
+                return _from_arrays(str(path), dict(archive), source)
             from scipy.sparse import load_npz
 
             others = {name: archive[name] for name in archive if name not in _SCIPY_ARRAYS}
-            if not others and source.target is None:
-                raise InputError(f"{path} holds a sparse matrix and no target. Save the labels in it too, as `y`.")
-            return _from_arrays(str(path), {"X": load_npz(path)} | others, source.target)
+            if not others and source.target is None and not source.has_labels_apart:
+                raise InputError(f"{path} holds a sparse matrix and no target. Set `labels_path`, or save it as `y`.")
+            return _from_arrays(str(path), {"X": load_npz(path)} | others, source)
+
+
+def read_npy(path: Path, source: Source) -> Table:
+    with files.library_errors(path, "an .npy file of a plain array"):
+        values = np.lib.format.open_memmap(path, mode="r")  # which never unpickles
+    check_shape(path, values.size, 1)
+    table = Table(str(path), [])
+    if values.size in values.shape:  # a row or a column
+        _add_columns(table, "y", values.flatten())
+    else:
+        _add_columns(table, "X", np.array(values.T if source.transpose else values))
+    return table
+
+
+def read_mat(path: Path, source: Source) -> Table:
+    from scipy.io import loadmat
+
+    with files.library_errors(path, "a MATLAB file of arrays"), path.open("rb") as file:
+        if file.read(10) == b"MATLAB 7.3":
+            raise InputError(f"{path} is of version 7.3, which is not read. In MATLAB: save('data.mat', '-v7')")
+        saved = loadmat(file, simplify_cells=True)
+    if "__function_workspace__" in saved:
+        raise InputError(f"{path} holds a table or another object. In MATLAB: writetable(T, 'data.csv')")
+    arrays: dict[str, Any] = {}
+    for name, values in saved.items():
+        if not name.startswith("__"):
+            arrays |= values if isinstance(values, dict) else {name: values}  # a struct's fields
+    return _from_arrays(str(path), arrays, source)
+
+
+def read_dta(path: Path, source: Source) -> Table:
+    from pandas import read_stata
+
+    with files.library_errors(path, "a Stata file"):
+        frame = read_stata(path)
+    table = Table(str(path), [])
+    _add_columns(table, "column", frame)
+    # Where only some numbers have a label, such as 99 for "refused", the column is no set of categories.
+    table.nominal = {i: names for i, names in table.nominal.items() if not names or _are_texts(frame.iloc[:, i])}
+    return table
+
+
+def _are_texts(categorical: Any) -> bool:
+    return all(isinstance(name, str) for name in categorical.cat.categories)
 
 
 def read_parquet(path: Path, source: Source) -> Table:
@@ -75,26 +121,36 @@ def read_parquet(path: Path, source: Source) -> Table:
         table.nominal = {
             i: None for i, field in enumerate(schema) if types.is_dictionary(field.type) or field.name in declared
         }
+        table.absent_categories = set(declared) - set(schema.names)
+        for i in range(len(schema)):
+            table.keep_leading_zeros(i)
     return table
 
 
-def _from_arrays(where: str, given: dict[str, Any], target: str | None) -> Table:
+def _from_arrays(where: str, given: dict[str, Any], source: Source) -> Table:
     """Every array with a value or a row for each of the target's gives columns."""
-    arrays = {name: _as_array(where, name, values) for name, values in given.items()}
+    target, arrays = source.target, {name: _as_array(where, name, values) for name, values in given.items()}
+    if source.transpose:
+        arrays = {name: _turned(values) for name, values in arrays.items()}
     spelling = {caseless(name): name for name in arrays}
     wanted = _USUAL_TARGETS if target is None else [caseless(target)]
     key = target if target in arrays else next((spelling[name] for name in wanted if name in spelling), None)
-    if key is None and (target is None or not arrays):
-        raise InputError(f"{where}: say which array to predict, with `target`. {choices('y', arrays)}")
+    if key is None and ((target is None and not source.has_labels_apart) or not arrays):
+        raise InputError(
+            f"{where}: say which array to predict, with `target`, or which file has the labels, with `labels_path`. "
+            f"{choices('y', arrays)}"
+        )
     if key is not None and (not arrays[key].shape or np.prod(arrays[key].shape[1:]) != 1):
         raise InputError(f"{where}: the target {key!r} has the shape {arrays[key].shape}; it needs one value a row.")
     # Otherwise the target is a column of some array.
     length = max(values.shape[:1] for values in arrays.values()) if key is None else arrays[key].shape[:1]
     misshapen = [f"{name} {values.shape}" for name, values in arrays.items() if values.shape[:1] != length]
+    if length and source.path and not source.transpose and key is not None:
+        _ask_about_columns(where, arrays, key)
     if not length or len(misshapen) == len(arrays) - 1 > 0:
         raise InputError(f"{where}: the arrays need a row for each value of the target {length}: {listing(misshapen)}.")
     if misshapen:
-        warn(f"{where}: arrays without a row for each of the {length[0]:,} targets are left out: {listing(misshapen)}.")
+        taken(f"{where}: arrays without a row for each of the {length[0]:,} targets are left out: {listing(misshapen)}")
     table = Table(where, [])
     for name, values in arrays.items():
         if values.shape[:1] == length:
@@ -104,6 +160,23 @@ def _from_arrays(where: str, given: dict[str, Any], target: str | None) -> Table
     if table.target is not None and key is not None:
         table.names[table.target] = key
     return table
+
+
+def _turned(values: Any) -> Any:
+    if values.ndim != 2 or values.shape[1] == 1:
+        return values
+    return values.T.tocsc() if hasattr(values, "tocsc") else values.T
+
+
+def _ask_about_columns(where: str, arrays: dict[str, Any], target: str) -> None:
+    """If the largest array has a column for each label, and no row."""
+    name, n_labels = max(arrays, key=lambda name: np.prod(arrays[name].shape)), arrays[target].shape[0]
+    if arrays[name].shape[1:] == (n_labels,) and arrays[name].shape[0] != n_labels:
+        ask(
+            f"{where}: {name} {arrays[name].shape} has a column for each of the {n_labels:,} labels, and no row",
+            Reading("If the samples are in columns", {"transpose": True}),
+            Reading("If it is no input, remove it"),
+        )
 
 
 def _as_array(where: str, name: str, values: Any) -> Any:
@@ -169,6 +242,7 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
             table.nominal[len(table.names)] = [str(category).strip() for category in column.dtype.categories]
         table.names.append(str(name).strip())
         table.cells.append(_segments(column))
+        table.keep_leading_zeros(len(table.names) - 1)
 
 
 def _segments(column: Any) -> list[Segment]:

@@ -2,24 +2,25 @@
 
 import csv
 import re
-import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 
 from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask, remark
 from sweep.data.reading import files, plain_lines
 from sweep.data.reading.columns import GROUPED
 from sweep.data.reading.formats import headers
 from sweep.data.reading.formats.headers import FirstRows
 from sweep.data.reading.table import WHITESPACE, Batch, NumberedRow, Table
 from sweep.data.text import is_number
-from sweep.errors import InputError, SweepWarning, warn
+from sweep.errors import InputError
 
 NumberedLine = tuple[int, str]
 
@@ -29,6 +30,22 @@ _VALUES_IN_BULK = 2**16
 _COMMENT = re.compile(r"\s*(#|%|//|;;)")
 _TAB_OR_QUOTED = re.compile(r'\t|"[^"]*"')
 _QUOTED_NUMBER = re.compile(r'"\d+",')
+_STRAY = Reading("If it is an ordinary character, so that each line is a row", {"multiline": False})
+
+
+class _Span(NamedTuple):
+    """Lines that quotation marks join into one row."""
+
+    start: int
+    n_lines: int
+    n_full: int  # that look like rows by themselves
+
+
+class _Splitting(NamedTuple):
+    sep: str
+    multiline: bool | None = True
+    width: int = 0  # of most rows
+    spans: list[_Span] | None = None  # which gets those that are found
 
 
 def read(path: Path, source: Source) -> Table:
@@ -37,9 +54,9 @@ def read(path: Path, source: Source) -> Table:
     if not any(map(str.strip, first)):
         raise InputError(f"{path} is empty{' below `skip_lines`' if source.skip_lines else ''}.")
     separators = [source.sep] if source.sep else _possible_separators(first)
-    heads = {sep: _head(path, first, sep) for sep in separators}
+    heads = {sep: _head(path, first, sep, source.multiline) for sep in separators}
     if not any(heads.values()):  # then the error is not a wrong separator's, so let it out
-        next(_rows(path, enumerate(first, 1), separators[0]), None)
+        next(_rows(path, enumerate(first, 1), _Splitting(separators[0])), None)
         raise InputError(f"{path} is empty.")
     line: int | None = None
     if not source.header:
@@ -49,35 +66,54 @@ def read(path: Path, source: Source) -> Table:
         line = headers.likeliest(heads[sep])[0]
     elif found := headers.naming_target(heads, source.target):
         sep, line = found
+        headers.check_not_a_row(path, source.target, heads[sep], line)
     else:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
     if source.skip_lines and line is None:
-        _warn_of_skipped_row(path, source, sep, heads[sep][0][1])
+        _remark_on_skipped_row(path, source, sep, heads[sep][0][1])
     has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[line:])))
     numbered = enumerate(chain(first, lines), 1)
-    rest = partial(_batches, path, numbered, sep)
-    return headers.table_below(str(path), _rows(path, numbered, sep), line, "line", sep, has_quoted_numbers, rest)
+    spans: list[_Span] = []
+    how = _Splitting(sep, source.multiline, headers.usual_width(heads[sep])[0], spans)
+    rest = partial(_batches, path, numbered, how)
+    try:
+        return headers.table_below(str(path), _rows(path, numbered, how), line, "line", sep, has_quoted_numbers, rest)
+    finally:  # also after an error, which may come of them
+        if source.multiline is None:
+            _ask_about_stray_quotes(path, spans)
 
 
-def _warn_of_skipped_row(path: Path, source: Source, sep: str, first_row: list[str]) -> None:
+def _ask_about_stray_quotes(path: Path, spans: list[_Span]) -> None:
+    """Among real texts of several lines, a few look like rows by chance."""
+    if 2 * sum(span.n_full for span in spans) > sum(span.n_lines for span in spans):
+        start, n_lines, _ = next(span for span in spans if 2 * span.n_full > span.n_lines)
+        ask(
+            f"{path}, line {start}: a quotation mark joins the lines up to {start + n_lines - 1} into one row, "
+            "though they look like full rows",
+            _STRAY,
+            Reading("If it opens a text of several lines", {"multiline": True}),
+        )
+
+
+def _remark_on_skipped_row(path: Path, source: Source, sep: str, first_row: list[str]) -> None:
     """The key applies to every file, and some may have fewer lines above their rows."""
     last = list(islice(files.lines(path, source.encoding), source.skip_lines - 1, source.skip_lines))
     are_numbers = list(map(is_number, first_row))
     if any(are_numbers) and any(list(map(is_number, row)) == are_numbers for _, row in _head(path, last, sep)):
-        warn(f"{path}: `skip_lines` leaves out line {source.skip_lines}, which looks like a row of data.")
+        remark(f"`skip_lines` leaves out line {source.skip_lines} of {path.name}, which looks like a row of data")
 
 
-def _batches(path: Path, lines: Iterator[NumberedLine], sep: str, table: Table) -> Iterator[Batch]:
+def _batches(path: Path, lines: Iterator[NumberedLine], how: _Splitting, table: Table) -> Iterator[Batch]:
     """Lines are read in bulk where they are plain. Those read row by row tell which columns hold only numbers."""
     is_numeric, n_lines = [True] * len(table.names), max(1, _VALUES_IN_BULK // len(table.names))
     is_first = True
     while some := list(islice(lines, n_lines)):
-        if not is_first and (segments := plain_lines.segments([line for _, line in some], sep, is_numeric)):
+        if not is_first and (segments := plain_lines.segments([line for _, line in some], how.sep, is_numeric)):
             yield Batch(np.arange(some[0][0], some[-1][0] + 1), segments)
             continue
         is_first = False
         # As many rows as lines take up at least those lines, and end where a row does.
-        for batch in table.batches(islice(_rows(path, chain(some, lines), sep), len(some))):
+        for batch in table.batches(islice(_rows(path, chain(some, lines), how), len(some))):
             is_numeric = [
                 numeric and plain_lines.are_numbers(str(segment))
                 for numeric, segment in zip(is_numeric, batch.segments, strict=True)
@@ -117,13 +153,14 @@ def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
     lines = files.lines(path, encoding)
     first = _first_lines(lines)
     line = next(filter(None, map(str.strip, first)), "")
-    return _rows(path, enumerate(chain(first, lines), 1), next((sep for sep in "\t;," if sep in line), " "))
+    sep = next((sep for sep in "\t;," if sep in line), " ")
+    return _rows(path, enumerate(chain(first, lines), 1), _Splitting(sep))
 
 
-def _rows(path: Path, lines: Iterable[NumberedLine], sep: str) -> Iterator[NumberedRow]:
+def _rows(path: Path, lines: Iterable[NumberedLine], how: _Splitting) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts. Values keep their trailing spaces."""
     row_lines: list[str] = []
-    start = 1
+    start, sep = 1, how.sep
     if sep == WHITESPACE:
         lines, sep = ((number, _tabs_as_spaces(line)) for number, line in lines), " "
 
@@ -136,21 +173,34 @@ def _rows(path: Path, lines: Iterable[NumberedLine], sep: str) -> Iterator[Numbe
 
     reader = csv.reader(remembered(), delimiter=sep, skipinitialspace=True)
     try:
-        for row in reader:
+        for row in (_one_line(line, sep) for line in remembered()) if how.multiline is False else reader:
             if len(row_lines) > 1:
                 # A stray quote takes in the rows after it. Strictness on every row would refuse `"a" ,b` too.
                 next(csv.reader(row_lines, reader.dialect, strict=True))
-                n_full = sum(line.count(sep) == len(row) - 1 for line in row_lines)
-                if len(row) > 1 and n_full > len(row_lines) / 2:
-                    warn(
-                        f"{path}, line {start}: a quotation mark joins the lines up to {start + len(row_lines) - 1} "
-                        "into one row, though they look like full rows. If it is a stray one, remove it."
-                    )
+                if how.spans is not None:
+                    n_full = sum(_is_like(line.split(sep), row, how.width) for line in row_lines)
+                    how.spans.append(_Span(start, len(row_lines), n_full))
             if any(map(str.strip, row)):
                 yield start, row
             row_lines.clear()
     except csv.Error as error:
+        if len(row_lines) > 1 and how.spans is not None and how.multiline is None:
+            ask(f"{path}, line {start} has a stray quotation mark", _STRAY, Reading("Otherwise, close it"))
         raise InputError(f"{path}, line {start}: {error}. Is a quotation mark left open?") from error
+
+
+def _one_line(line: str, sep: str) -> list[str]:
+    """A quotation mark that the line does not close is an ordinary character."""
+    row = next(csv.reader([line.removesuffix("\n") + "\n"], delimiter=sep, skipinitialspace=True), [])
+    return [*row[:-1], *f'"{row[-1][:-1]}'.split(sep)] if row and row[-1].endswith("\n") else row
+
+
+def _is_like(values: list[str], row: list[str], width: int) -> bool:
+    """Whether a line's values are a full row, with no word where the joined row has a number."""
+    beside_numbers = [
+        value for value, other in zip(values, row, strict=False) if is_number(other) and len(row) == width
+    ]
+    return len(values) == width > 1 and all(is_number(value) or not value.strip() for value in beside_numbers)
 
 
 def _tabs_as_spaces(line: str) -> str:
@@ -168,11 +218,11 @@ def _first_lines(lines: Iterator[str], n_skipped: int = 0) -> list[str]:
     return first
 
 
-def _head(path: Path, lines: list[str], sep: str) -> list[NumberedRow]:
+def _head(path: Path, lines: list[str], sep: str, multiline: bool | None = None) -> list[NumberedRow]:
     """The first rows, as far as they can be read: a wrong separator makes errors of its own."""
     rows: list[NumberedRow] = []
-    with suppress(InputError), warnings.catch_warnings(action="ignore", category=SweepWarning):
-        rows.extend(headers.head(_rows(path, enumerate(lines, 1), sep)))
+    with suppress(InputError):
+        rows.extend(headers.head(_rows(path, enumerate(lines, 1), _Splitting(sep, multiline))))
     return rows
 
 

@@ -6,9 +6,10 @@ from itertools import chain, islice
 from operator import itemgetter
 from statistics import mode
 
-from sweep.data.reading.table import Batch, NumberedRow, Table
+from sweep.data.findings import Reading, ask, taken
+from sweep.data.reading.table import Batch, NumberedRow, Table, are_row_names
 from sweep.data.text import caseless, is_number
-from sweep.errors import InputError, choices, counted, warn
+from sweep.errors import InputError, choices, counted, listing
 
 SEARCHED_ROWS = 30
 # The first rows, for each way to read a file: by separator, or by sheet.
@@ -69,8 +70,26 @@ def likeliest(rows: list[NumberedRow]) -> NumberedRow:
 def not_named(where: object, target: str, rows: list[NumberedRow], keys: str) -> InputError:
     return InputError(
         f"{where}: target = {target!r} is not a column. {choices(target, likeliest(rows)[1] if rows else [])} "
-        f"If these are not the columns' names, set {keys} or `header = false`."
+        f"If these are not the columns' names, set {keys} or `header = false`. If the labels are in another file, "
+        "set `labels_path`; if the samples are in columns, transpose = true."
     )
+
+
+def check_not_a_row(where: object, target: str, rows: list[NumberedRow], line: int) -> None:
+    """A row that starts with the target's name and then repeats itself holds labels, and is no header."""
+    row = next(row for number, row in rows if number == line)
+    values = list(filter(None, row[1:]))
+    below = [other for number, other in rows if number != line and len(other) > 1]
+    are_values = 2 * len(set(values)) <= len(values) or (line > rows[0][0] and all(map(is_number, values)))
+    if len(values) > 3 and caseless(row[0]) == caseless(target) and are_values and len(below) > 1:
+        names = [other[0] for other in below]
+        if len(set(names)) == len(names) and not any(map(is_number, names)):
+            ask(
+                f"{where}: {target!r} is the name of a row, which holds {listing(values, 3)}",
+                Reading("If the samples are in columns", {"transpose": True}),
+                Reading("If that row is the header, give its columns names that differ"),
+            )
+            raise InputError(f"{where}: target = {target!r} is not a column.")
 
 
 def table_below(
@@ -92,7 +111,7 @@ def table_below(
     names = [] if header_line is None else [text.strip() for text in record[1]]
     for line, row in above:
         if len(row) == len(names) and all(map(str.strip, row)):
-            warn(f"{where}: {unit} {line} is left out, as it comes before the header on {unit} {header_line}.")
+            taken(f"{where}: {unit} {line} is left out, as it comes before the header on {unit} {header_line}")
     first = list(islice(records, SEARCHED_ROWS))
     width = _width(where, first, len(names)) if first else len(names) or 1
     if sep and names[:1] == ["#"] and len(names) == width + 1:  # as NumPy's savetxt writes it
@@ -101,12 +120,14 @@ def table_below(
     if header_line is None or not "".join([*names[width:], *(first[0][1][len(names) :] if first else ())]).strip():
         names = (names + [""] * width)[:width]
     # R's write.table leaves out the name of the row names. Between commas, a decimal comma would look the same.
-    row_names = {len(row) for _, row in first} == {len(names) + 1} and _are_row_names(first)
+    row_names = {len(row) for _, row in first} == {len(names) + 1} and are_row_names(
+        [row[0].strip() for _, row in first]
+    )
     row_names = row_names and (sep != "," or has_quoted_numbers)
     if row_names:
         names.insert(0, "")
         if first[0][1][0].strip() != "1":
-            warn(f"{where}: the header is one name short, so the first column is left out as the rows' names.")
+            taken(f"{where}: the header is one name short, so the first column is left out as the rows' names")
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], is_spreadsheet=True, sep=sep)
     table.header_line = header_line
     batches = chain(table.batches(first, unit), rest(table)) if rest else table.batches(chain(first, records), unit)
@@ -132,9 +153,3 @@ def _width(where: str, first: list[NumberedRow], n_names: int) -> int:
         raise error
     widths = {len(other) for _, other in first if len(other) >= (n_names or usual)}
     return min((width for width in widths if not "".join(row[width:]).strip() and width < len(row)), default=len(row))
-
-
-def _are_row_names(rows: list[NumberedRow]) -> bool:
-    """Whether the first values are distinct, and words or whole numbers."""
-    names = {row[0].strip() for _, row in rows}
-    return len(names) == len(rows) and all(name.isdigit() or not is_number(name) for name in names)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask
 from sweep.data.limits import check_shape
 from sweep.data.reading import files
 from sweep.data.reading.formats import headers
@@ -23,6 +24,8 @@ def read(path: Path, source: Source) -> Table:
             known = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
             if source.sheet is None:
                 names = [sheet.name for sheet in known if sheet.visible == SheetVisibleEnum.Visible]
+                if source.labels_sheet is not None and source.labels_path is None:
+                    names = [name for name in names if caseless(name) != caseless(source.labels_sheet)]
             else:
                 names = [sheet.name for sheet in known if caseless(sheet.name) == caseless(source.sheet)]
                 if not names:
@@ -48,11 +51,28 @@ def _header(path: Path, heads: headers.FirstRows, source: Source) -> tuple[str, 
         lines = dict(filter(None, (headers.naming_target({name: heads[name]}, source.target) for name in heads)))
         if not lines:
             raise headers.not_named(path, source.target, max(heads.values(), key=headers.usual_width), "`sheet`")
+        if len(lines) == 1 and (line := lines[min(lines)]) is not None:
+            headers.check_not_a_row(path, source.target, heads[min(lines)], line)
+            _ask_about_labels(path, heads, min(lines), line, source.target)
     # A cover sheet of notes has one column.
     lines = {name: line for name, line in lines.items() if headers.usual_width(heads[name])[0] > 1} or lines
     if len(lines) > 1:
         raise InputError(f"{path} has several sheets that fit: {listing(map(repr, lines))}. Choose one with `sheet`.")
     return lines.popitem()
+
+
+def _ask_about_labels(path: Path, heads: headers.FirstRows, name: str, line: int, target: str) -> None:
+    """If the target's sheet holds nothing else, or only a column that a wider sheet has too."""
+    others = {caseless(text) for text in dict(heads[name])[line] if text} - {caseless(target)}
+    for other, rows in heads.items():
+        names = set(map(caseless, headers.likeliest(rows)[1]))
+        if other != name and len(others) < 2 and others < names and len(names) > 1:
+            ask(
+                f"{path}: the sheet {name!r} holds the target, and {other!r} seems to hold its inputs",
+                Reading("If so", {"sheet": other, "labels_sheet": name}),
+                Reading("If the first is the whole table", {"sheet": name}),
+            )
+            return
 
 
 def _rows(path: Path, sheet: Any, source: Source) -> Iterator[NumberedRow]:

@@ -1,0 +1,145 @@
+"""Tables that are not laid out as a row for each case with its target: samples in columns, and labels apart."""
+
+from collections import Counter
+from dataclasses import replace
+
+from sweep.data.dataset import Source
+from sweep.data.findings import Reading, ask, taken
+from sweep.data.limits import check_shape
+from sweep.data.reading.table import NUL, Table, are_row_names
+from sweep.data.text import caseless, is_number
+from sweep.errors import InputError, counted, listing
+
+_Key = tuple[str, ...]  # a row's values in the columns that both tables have
+
+
+def transposed(table: Table, has_names: bool) -> Table:
+    """With names, the first column gives those of the columns, and the header becomes a column."""
+    filled = [i for i in range(len(table.names)) if i not in table.unused or any(table.texts(i))]
+    check_shape(table.where, len(filled), table.n_rows)
+    if has_names:
+        first = min(table.unused.intersection(filled), default=filled[0])  # an index may be stored last
+        filled.remove(first)
+        names = [table.names[first], *table.texts(first)]
+    else:
+        names = [""] * table.n_rows
+    names = [name or f"column{i}" for i, name in enumerate(names, 1)]
+    turned = Table(table.where, names, is_spreadsheet=table.is_spreadsheet, sep=table.sep)
+    turned.filled(((i + 1, [table.names[i]] * has_names + list(table.texts(i))) for i in filled), "column")
+    if has_names and filled and are_row_names(list(turned.texts(0))):
+        turned.unused.add(0)
+    return turned
+
+
+def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
+    """The inputs with the labels' columns, of which only the target is used unless the spec names another."""
+    labels, target = _with_target(labels, source)
+    if caseless(labels.names[target]) in map(caseless, inputs.names):
+        raise InputError(
+            f"{inputs.where} has a column {labels.names[target]!r} too, beside {labels.where}. "
+            "Remove or rename one of the two."
+        )
+    pairs = _shared_columns(inputs, labels, target)
+    rows = _matching_rows(inputs, labels, pairs, source) if pairs else _row_by_row(inputs, labels, source)
+    if inputs.fill_value is not None and inputs.target is not None:  # a label that the format demands
+        inputs.unused.add(inputs.target)
+    inputs.task = None
+    for j in (j for j in range(len(labels.names)) if j not in pairs.values()):
+        if j == target:
+            inputs.target = len(inputs.names)
+        elif caseless(labels.names[j]) in map(caseless, inputs.names):
+            continue
+        else:
+            inputs.unused.add(len(inputs.names))
+        if j in labels.nominal:
+            inputs.nominal[len(inputs.names)] = labels.nominal[j]
+        if j in labels.verbatim:
+            inputs.verbatim.add(len(inputs.names))
+        texts = [] if rows is None else list(labels.texts(j))
+        inputs.names.append(labels.names[j])
+        inputs.cells.append(labels.cells[j] if rows is None else [NUL.join(texts[row] for row in rows)])
+        if inputs.n_stored is not None:
+            inputs.n_stored += inputs.n_rows
+    return inputs
+
+
+def _with_target(labels: Table, source: Source) -> tuple[Table, int]:
+    if len(labels.names) == 1 and labels.header_line is None and labels.names[0] in ("column1", "y"):
+        return replace(labels, names=[source.target or "label"]), 0
+    if source.target is not None:
+        return labels, labels.position(source.target, "target")
+    if labels.target is None:
+        raise InputError(f"{labels.where} has {len(labels.names):,} columns. Say which to predict, with `target`.")
+    return labels, labels.target
+
+
+def _shared_columns(inputs: Table, labels: Table, target: int) -> dict[int, int]:
+    """By position among the inputs, that among the labels: of the same names, or else of the same identifiers."""
+    others = [j for j in range(len(labels.names)) if j != target and any(labels.texts(j))]
+    has_names = labels.header_line is not None or not labels.is_spreadsheet
+    named = {caseless(labels.names[j]): j for j in others if has_names}
+    pairs = {i: named[name] for i, name in enumerate(map(caseless, inputs.names)) if name in named}
+    if pairs or not others:
+        return pairs
+    firsts = {i: next(inputs.texts(i)) for i in range(len(inputs.names)) if not inputs.is_sparse(i)}
+    for i in (i for i, text in firsts.items() if i == 0 or not is_number(text)):
+        ours = set(_keys(inputs, [i]))
+        for j in others if are_row_names([text for (text,) in ours]) else ():
+            theirs = _keys(labels, [j])
+            if len(set(theirs)) == len(theirs) and 2 * len(ours.intersection(theirs)) > max(len(ours), 2):
+                return {i: j}
+    return {}
+
+
+def _keys(table: Table, positions: list[int]) -> list[_Key]:
+    return list(zip(*((text.removesuffix(".0") for text in table.texts(i)) for i in positions), strict=True))
+
+
+def _matching_rows(inputs: Table, labels: Table, pairs: dict[int, int], source: Source) -> list[int] | None:
+    """For each row of the inputs, that of its label. None if the two are in step."""
+    ours, theirs = _keys(inputs, list(pairs)), _keys(labels, list(pairs.values()))
+    names = [inputs.names[i] for i in pairs]
+    on, repeated = listing(map(repr, names)), [key for key, count in Counter(theirs).items() if count > 1]
+    if repeated and ours == theirs:
+        return None
+    if repeated:
+        raise InputError(
+            f"{labels.place(theirs.index(repeated[0]))}: {listing(repeated[0])} in column {on} comes again below, "
+            f"so the labels cannot be joined to {inputs.where} on it. Give each one row."
+        )
+    row_of = {key: row for row, key in enumerate(theirs)}
+    if lacking := [row for row, key in enumerate(ours) if key not in row_of]:
+        raise InputError(
+            f"{inputs.place(lacking[0])}: {listing(ours[lacking[0]])} in column {on} is not in {labels.where}, which "
+            f"lacks {counted(len(lacking), 'row')} in all. To leave a row out, list it there with an empty label."
+        )
+    taken(f"{labels.where} is joined to {inputs.where} on {on}")
+    first = next(iter(pairs))
+    if len(set(ours)) < len(ours) and source.group is None and not (source.test_path or source.fold_files):
+        if names[0] not in source.drop:
+            ask(
+                f"{inputs.where}: several rows share a value of {names[0]!r}, and so their label",
+                Reading("If they must stay on one side of each split", {"group": names[0]}),
+                Reading("If they are independent", {"drop": [names[0]]}),
+            )
+    else:
+        inputs.unused |= {i for i in pairs if len(pairs) == 1 or len(set(inputs.texts(i))) == len(ours)} or {first}
+    return [row_of[key] for key in ours]
+
+
+def _row_by_row(inputs: Table, labels: Table, source: Source) -> None:
+    unshared = f"{inputs.where} and {labels.where} share no column to be joined on"
+    if source.labels_path and not source.test_labels_path and (source.test_path or source.fold_files):
+        raise InputError(f"{unshared}, so the test rows need labels of their own. Set `test_labels_path`.")
+    if inputs.n_rows == labels.n_rows:
+        return
+    advice = "Give both an identifier, or the same rows."
+    if labels.n_rows in (len(inputs.names), len(inputs.names) - 1) and not source.transpose:
+        advice = "If the samples are in columns, set transpose = true."
+    elif labels.n_rows == inputs.n_rows + 1 and labels.is_spreadsheet and labels.header_line is None:
+        advice = "If the labels have a header, set `target` to its name. If the inputs have none, set header = false."
+    elif labels.n_rows == inputs.n_rows + 1:
+        advice = "If the inputs have no header, set header = false."
+    raise InputError(
+        f"{unshared}, and have {counted(inputs.n_rows, 'row')} and {counted(labels.n_rows, 'label')}. {advice}"
+    )
