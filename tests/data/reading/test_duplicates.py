@@ -32,6 +32,7 @@ BY_CHANCE = {
     "columns derived from others": np.column_stack([CODES, 2 * CODES, CODES.sum(axis=1)]),
     "traits of a few products": RNG.integers(0, 2, (30, 12))[RNG.integers(0, 30, 400)],
     "short texts as words": WORDS,
+    "skewed sizes": np.exp(np.random.default_rng(1).normal(size=(300, 5)) @ np.r_[[[1] * 4], 0.3 * np.eye(4)]).round(1),
 }
 WITHOUT_TWINS = {
     "measurements": MEASURED,

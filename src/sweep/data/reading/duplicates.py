@@ -62,17 +62,18 @@ class _Twins:
         classes = data.target if data.classes else np.zeros(data.n_rows, np.int64)
         if parted.sum() < _LEAST_ROWS or (np.bincount(classes, parted) < _LEAST_SHARE * np.bincount(classes)).all():
             return none
-        if len(np.unique(self.first[parted])) <= _FAR_MORE * self.chances.sum() and not self._is_pasted():
+        if len(np.unique(self.first[parted])) <= _FAR_MORE * self.chances.sum() and not self._is_pasted(parted):
             return none
         # A large share of the rows, with different targets, is a common case such as an empty text, and not one case.
         is_common = np.bincount(self.first)[self.first] > max(_MANY_ROWS, _COMMON_SHARE * data.n_rows)
         return parted & ~(is_common & self.differing(self.first_whole))
 
-    def _is_pasted(self) -> bool:
+    def _is_pasted(self, parted: Mask) -> bool:
         """Even where chance gives every row a twin, it does not make all rows occur an even number of times."""
+        if self._data.groups is not None or parted.mean() < _PASTED_SHARE or len(np.unique(self.first)) < _MANY_ROWS:
+            return False
         counts = np.unique(self.first_whole, return_counts=True)[1]
-        is_telling = self._data.groups is None and len(np.unique(self.first)) >= _MANY_ROWS
-        return is_telling and any(np.mean(counts % times == 0) > _PASTED_SHARE for times in (2, 3, 5))
+        return any(np.mean(counts % times == 0) > _PASTED_SHARE for times in (2, 3, 5))
 
     def trained_on(self, train: Ints, test: Ints) -> Ints:
         return test[np.isin(self.first[test], self.first[train])]
@@ -80,7 +81,9 @@ class _Twins:
     def are_too_many(self, trained_on: Ints, test: Ints) -> bool:
         if len(trained_on) < np.clip(len(test) / 2, *_LEAST_TEST_ROWS):
             return False
-        by_chance = self.chances[np.unique(self.first[test])].sum()
+        tested = self.chances[np.unique(self.first[test])]
+        # Few rows have few near misses, so the share among all rows counts too.
+        by_chance = max(tested.sum(), len(tested) * self.chances[np.unique(self.first)].mean())
         return bool(len(np.unique(self.first[trained_on])) > _FAR_MORE * by_chance)
 
 

@@ -45,21 +45,26 @@ def chances_of_a_twin(inputs: Inputs, rows: Ints, counts: Ints, categorical: Col
     sample = inputs[rows[:: 1 + len(rows) // _SAMPLED_ROWS]]
     spans = _factors(sample)
     factors = {span: _hashes(_columns(inputs, *span), rows, seed=span[0]) for span in spans}
-    sizes = {span: _sizes(hashes) for span, hashes in factors.items()}
-    if counts.mean() >= _FULL_TABLE and max(map(len, sizes.values())) < _FEW_VALUES:
+    n_values = {span: len(_sizes(hashes)) for span, hashes in factors.items()}
+    if counts.mean() >= _FULL_TABLE and max(n_values.values()) < _FEW_VALUES:
         return np.ones(len(rows))
     # A column that the others determine hides near misses, so leave out all that tell no rows apart.
     whole, needed = np.sum(list(factors.values()), axis=0), []
-    for span in sorted(spans, key=lambda span: -len(sizes[span])):
+    for span in sorted(spans, key=lambda span: -n_values[span]):
         if len(_sizes(whole - factors[span])) == len(rows):
             whole = whole - factors[span]
         else:
             needed.append(span)
     if len(needed) > 1:
-        return max((_by_near_misses(whole - factors[span], sizes[span], counts) for span in needed), key=np.sum)
+        chances = np.zeros(len(rows))
+        for span in reversed(needed):
+            chances = max(chances, _by_near_misses(whole - factors[span], factors[span], counts), key=np.sum)
+            if 2 * chances.sum() > (counts > 1).sum():
+                break  # the twins are explained
+        return chances
     # One column tells all rows apart. What counts is how many values it, and others like it, might have had.
     chance = 1.0
-    for start, end in (span for span in spans if 2 * len(sizes[span]) > len(rows)):
+    for start, end in (span for span in spans if 2 * n_values[span] > len(rows)):
         if end - start == 1 and start not in categorical:
             chance *= _share_of_grid_filled(dense(_columns(inputs, start, end)[rows]))
         elif counts.mean() <= 2 or (end - start > 1 and not _are_dummies(_columns(sample, start, end))):
@@ -67,12 +72,18 @@ def chances_of_a_twin(inputs: Inputs, rows: Ints, counts: Ints, categorical: Col
     return np.full(len(rows), chance)
 
 
-def _by_near_misses(others: Hashes, sizes: Ints, counts: Ints) -> Floats:
-    """Of the cases that agree with a row in the `others`, some would agree in a column with values of these sizes."""
+def _by_near_misses(others: Hashes, column: Hashes, counts: Ints) -> Floats:
+    """Of the cases that agree with a row in the `others`, some would agree in the `column` too."""
     family = np.unique(others, return_inverse=True)[1]
     near_misses = np.bincount(family, counts)[family] - counts
-    agreeing = (sizes * (sizes - 1)).sum() / (len(counts) * (len(counts) - 1))
+    # Near misses lie where rows are dense, and there values agree more often.
+    agreeing = max(_share_of_equal_pairs(column), _share_of_equal_pairs(column[near_misses > 0]))
     return np.asarray(-np.expm1(-near_misses * agreeing / (1 - agreeing)))
+
+
+def _share_of_equal_pairs(hashes: Hashes) -> float:
+    sizes = _sizes(hashes)
+    return float((sizes * (sizes - 1)).sum() / max(1, len(hashes) * (len(hashes) - 1)))
 
 
 def _share_of_grid_filled(column: Floats) -> float:
