@@ -13,7 +13,7 @@ def test_a_reading_that_was_taken_names_the_key_that_undoes_it():
     with pytest.warns(SweepWarning) as said, collected(SOURCE) as found:
         taken("b is an input", undo={"drop": ["b"]})
         remark("b is odd")
-    assert [str(one.message) for one in said] == ['b is an input. To undo that, set drop = ["a", "b"].']
+    assert [str(one.message) for one in said] == ['b is an input. To undo that, set drop = ["a", "b"].', "d: b is odd."]
     assert found.remarks == ["b is odd."]
 
 

@@ -96,8 +96,12 @@ def ask(cause: str, *readings: Reading) -> None:
 
 
 def remark(text: str, advice: Keys | None = None) -> None:
-    if (found := _current.get()) and f"{text}." not in found.remarks:
+    if (found := _current.get()) is None:
+        warn(f"{text}.")
+    elif f"{text}." not in found.remarks:
         found.remarks.append(f"{text}.")
+        remedy = f" To mend that, set {assignments(_added(found.source, advice))}." if advice else ""
+        warn(f"{found.source.name}: {text}.{remedy}")
         if advice:
             found.advice.append(Question(text, (Reading("To mend that", advice),)))
 

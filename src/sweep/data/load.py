@@ -19,7 +19,7 @@ from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
 from sweep.data.splits.ready_made import read_folds
-from sweep.errors import InputError, quoted, warn
+from sweep.errors import InputError, quoted
 from sweep.methods.distances import MATRIX_DISTANCES
 
 _MOST_FAULTS_SHOWN = 10
@@ -65,8 +65,6 @@ def load(source: Source, check: Callable[[Dataset], None] = lambda data: None) -
     with collected(source) as found:
         data = _dataset(source)
         check(data)
-    for text in found.remarks:
-        warn(f"{data.name}: {text}")
     return replace(data, remarks=tuple(found.remarks), corrections=tuple(found.corrections))
 
 

@@ -6,8 +6,7 @@ from itertools import compress
 import numpy as np
 
 from sweep.arrays import Task, column_ranges, stored_values
-from sweep.chain.settings import Algorithm, Configured, ConfiguredLearner, ConfiguredTransform
-from sweep.data.advice.sparsity import HARM, sparse_counts
+from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredTransform
 from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
 from sweep.execution.skips import refuse_impossible_noise, warn_of_skips
@@ -25,7 +24,6 @@ def check_grid(grid: Grid) -> None:
     _check_named_classes(grid)
     _warn_of_negative_inputs(grid)
     _refuse_moved_columns(grid)
-    _warn_of_z_scored_counts(grid)
     _warn_of_unused_tune_metrics(grid)
     _pass_on_cautions(grid)
 
@@ -106,38 +104,6 @@ def _refuse_moved_columns(grid: Grid) -> None:
                 moved = [*data.categories, *np.flatnonzero(np.equal(*column_ranges(data.inputs)))]
                 if moved and min(moved) <= first.code.last_position:
                     raise InputError(f"On {data.name}, {moved_columns(first.code, data.reading.inputs[min(moved)])}.")
-
-
-def _warn_of_z_scored_counts(grid: Grid) -> None:
-    for i, data in enumerate(grid.datasets):
-        harmed = [
-            algorithm
-            for algorithm, applies in zip(grid.spec.algorithms, grid.applies[i].any(axis=(0, 1, 3)), strict=True)
-            if applies and (algorithm.space.scale or data.scale) == "zscore" and _uses_distances(algorithm)
-        ]
-        if harmed and (counts := sparse_counts(data)):
-            places = {"in `space`" if algorithm.space.scale else "for that dataset": None for algorithm in harmed}
-            warn(
-                f"{data.name}: {counts.finding}, and {HARM}. That can ruin "
-                f"{listing((algorithm.label for algorithm in harmed), 5)}. "
-                f'Set scale = "{counts.fitting_scale}" {" and ".join(places)}, and try distance = "cosine".'
-            )
-
-
-def _uses_distances(algorithm: Algorithm) -> bool:
-    """By what its methods declare. Outside code that takes distances by itself cannot be told, but for one module."""
-    selectors = algorithm.selectors
-    # A built-in selector that reads labels takes distances as it goes, without declaring a search.
-    if any(selector.needs.labels and not selector.code for selector in selectors):
-        return True
-    return any(
-        method.needs.matrix
-        or method.needs.matrix_up_to
-        or method.needs.graph
-        or method.needs.neighbours
-        or "sklearn.neighbors" in method.name
-        for method in (*algorithm.learners, *selectors)
-    )
 
 
 def _warn_of_unused_tune_metrics(grid: Grid) -> None:

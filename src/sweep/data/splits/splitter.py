@@ -8,7 +8,8 @@ import numpy as np
 
 from sweep.arrays import Ints, Mask, by_first_appearance
 from sweep.data.dataset import Dataset, Fold
-from sweep.errors import InputError, counted, listing, warn
+from sweep.data.findings import remark
+from sweep.errors import InputError, counted, listing
 from sweep.seeds import Seed, shuffled
 
 REVISIONS = {"holdout": 1, "kfold": 1, "given": 1, "forward": 1}
@@ -112,7 +113,7 @@ class Splitter:
         return is_test if data.groups is None else is_test[data.groups]
 
     def check(self, data: Dataset, splits: list[Split]) -> None:
-        """Refuse a dataset that cannot be split so, and warn once of classes that are too small."""
+        """Refuse a dataset that cannot be split so, and remark on classes that are too small."""
         units = counted(data.n_groups, "row" if data.groups is None else "group")
         if data.reading.n_grouped:
             units += ', as rows with the same inputs share one. To part those, set duplicates = "keep"'
@@ -130,7 +131,7 @@ class Splitter:
             if self.kind == "given" and data.classes:
                 _check_classes_shared(data, split, *self.rows(data, split))
         if data.classes:
-            self._warn_of_classes(data, splits, data.n_rows - min(n_train for n_train, _ in sizes))
+            self._remark_on_classes(data, splits, data.n_rows - min(n_train for n_train, _ in sizes))
 
     def _cause(self, data: Dataset) -> str:
         grouped = "" if data.groups is None else " and keeping the tested groups out of training"
@@ -138,7 +139,7 @@ class Splitter:
             return f"splits.folds = {self.folds} with gap = {self.gap}{grouped} leaves"
         return f"its files{grouped} leave" if self.kind == "given" else f"splits.test_size = {self.test_size} leaves"
 
-    def _warn_of_classes(self, data: Dataset, splits: list[Split], most_held_out: int) -> None:
+    def _remark_on_classes(self, data: Dataset, splits: list[Split], most_held_out: int) -> None:
         sizes = np.bincount(data.target)
         small = (sizes < self.folds) & (self.stratify and self.is_random)
         absent = np.zeros(len(sizes), bool)
@@ -148,7 +149,7 @@ class Splitter:
         names = np.array(data.classes)
         findings = {"with fewer rows than folds": names[small], "absent from a split's training rows": names[absent]}
         if notes := [f"classes {finding}: {listing(classes)}" for finding, classes in findings.items() if len(classes)]:
-            warn(f"{data.name}: {'; '.join(notes)}. The splits stay as specified.")
+            remark(f"{'; '.join(notes)}. The splits stay as specified")
 
 
 def _check_classes_shared(data: Dataset, split: Split, train: Ints, test: Ints) -> None:
