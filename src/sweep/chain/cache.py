@@ -27,6 +27,7 @@ class SplitData:
     categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
     as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
     groups: Ints | None = None  # of the training rows, if the dataset has groups
+    rows: Ints | None = None  # their numbers in the file
 
 
 class StageCache:

@@ -141,9 +141,8 @@ class NoiseStage(MethodStage[NoisyData]):
         inputs = split.raw_inputs() if self.method.needs.inputs else None
         seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
         graph = cache.optional(self.graph)
-        request = NoiseRequest(
-            cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes, split.categorical
-        )
+        of_split = split.classes, split.categorical, split.groups, split.rows
+        request = NoiseRequest(cache[self.space], split.y, self.rate, *seeds, graph, inputs, *of_split)
         corrupted = model.corrupt(request, **self.method.params)
         if not model.changes_inputs:
             return NoisyData(corrupted, None, np.flatnonzero(corrupted != split.y))
@@ -230,7 +229,7 @@ class TransformStage(DerivedSpaceStage):
         y = space.labels(cache[self.noise].y) if self.noise else None
         seed = split.seed.child("transform", self.method.name)
         raw = raw and raw._replace(train=raw.train[space.rows])
-        given = space, raw, y, space.groups(split.groups), split.classes, seed
+        given = space, raw, y, space.of_rows(split.groups), split.classes, seed
         return space.derived(*self.method.method.transform(*given, **self.method.params))
 
 
@@ -335,7 +334,8 @@ class SelectorStage(MethodStage[Prototypes]):
             classes=split.classes,
             clean_y=space.labels(split.y) if needs.clean_labels else None,
             corrupted=np.isin(space.rows, noisy.hit) if noisy and needs.corrupted else None,
-            groups=space.groups(split.groups),
+            groups=space.of_rows(split.groups),
+            rows=space.of_rows(split.rows),
         )
         return self.method.method.selected(request, self.method.params)
 

@@ -176,9 +176,9 @@ class Space:
         """Those of its training rows, given those of the split's."""
         return y[self.rows] if self.generated_labels is None else self.generated_labels
 
-    def groups(self, groups: Ints | None) -> Ints | None:
-        """Likewise. Generated points have none."""
-        return None if groups is None or self.generated_labels is not None else groups[self.rows]
+    def of_rows(self, values: Ints | None) -> Ints | None:
+        """Likewise, for such as groups. Generated points have none."""
+        return None if values is None or self.generated_labels is not None else values[self.rows]
 
     def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
         space = Space(inputs, self.held.test, self.points._replace(train=points))

@@ -110,7 +110,8 @@ class SplitRows(NamedTuple):
             classes = Classes(self.data.classes, dataset_codes)
         categorical = frozenset(self.data.categories)
         groups = None if self.data.groups is None else self.data.groups[self.train]
-        return SplitData(y, classes, self.seed, self._raw_inputs, self._space, categorical, self._as_read, groups)
+        rows = self.data.source_rows[self.train]
+        return SplitData(y, classes, self.seed, self._raw_inputs, self._space, categorical, self._as_read, groups, rows)
 
     def _raw_inputs(self) -> Floats:
         return dense(self.data.inputs[self.train])

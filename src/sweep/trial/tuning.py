@@ -56,8 +56,8 @@ class _FoldCache(GuardedCache):
 
     def __init__(self, outer: GuardedCache, fold: int, train: Ints, test: Ints) -> None:
         whole = outer.split
-        groups = None if whole.groups is None else whole.groups[train]
-        split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups)
+        groups, rows = (None if values is None else values[train] for values in (whole.groups, whole.rows))
+        split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups, rows=rows)
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
         self.seconds = outer.seconds

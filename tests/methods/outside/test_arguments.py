@@ -14,7 +14,7 @@ from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from sweep.trial.block import Design, SplitRows
 from sweep.trial.compute import block_outcomes
-from sweep.trial.outcomes import Predicted
+from sweep.trial.outcomes import Predicted, Skipped
 from tests.support import frames
 
 KINDS = frames(60)[0]
@@ -72,6 +72,63 @@ def test_each_name_gets_its_one_meaning(content):
     assert "rng" not in call or isinstance(call["rng"], np.random.Generator)
 
 
+def looking_up(X, rows, groups):
+    CALLS.append({"X": X.copy(), "rows": rows.copy(), "groups": groups.copy()})
+    rows[:] = groups[:] = 0  # which no other call may notice
+    return X[:, 1] > 0.2
+
+
+def corrupting_by_row(X, y, rows, groups):
+    looking_up(X, rows, groups)
+    return y
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        {"filter": looking_up, "selector": looking_up},
+        {"filter": "enn", "selector": looking_up, "tune": {"k": [1, 3]}},
+        {"filter": "sample", "filter_params": {"share": 0.6}, "selector": looking_up, "tune": {"k": [1, 3]}},
+    ],
+)
+def test_rows_and_groups_follow_the_inputs_through_filters_and_folds(table):
+    frame = KINDS.assign(kind=KINDS["kind"].mask(KINDS.index % 7 == 0))  # which drops rows
+    frame.insert(0, "patient", [f"p{row % 20}" for row in frame.index])
+    noise = {"model": corrupting_by_row}
+    _, (outcome,) = computed(spec(table, frame, {"group": "patient", "scale": "none"}, noise=noise))
+    assert isinstance(outcome, Predicted) and len(CALLS) >= 3
+    for call in CALLS:
+        np.testing.assert_array_equal(call["X"], INPUTS[call["rows"]])
+        np.testing.assert_array_equal(pd.factorize(call["groups"])[0], pd.factorize(call["rows"] % 20)[0])
+
+
+def means(X, y):
+    return np.array([X[y == code].mean(axis=0) for code in range(3)]), np.arange(3)
+
+
+def test_generated_points_have_no_rows_and_a_plain_table_no_groups():
+    _, (outcome,) = computed(spec({"k": 1, "filter": means, "selector": lambda rows: rows > 0}))
+    assert isinstance(outcome, Skipped) and "asks for `rows`" in outcome.reason
+    _, (outcome,) = computed(spec({"selector": lambda y, groups: np.full(len(y), groups is None)}))
+    assert isinstance(outcome, Predicted)
+
+
+@pytest.mark.parametrize(
+    ("function", "is_outdated"),
+    [
+        (lambda X, y: y, True),
+        (lambda distances, k=3: k, True),
+        (lambda distances, y, groups=None: y, True),
+        (lambda distances, y, X, classes, rng=None: y, False),
+        (lambda *, X, y: y, False),
+        (lambda y, X: y, False),
+    ],
+)
+def test_only_a_function_that_now_gets_other_data_outdates_its_cells(function, is_outdated):
+    (algorithm,) = load_spec(spec({"selector": function})).algorithms
+    assert ("arguments for all tasks" in algorithm.revisions) == is_outdated
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
@@ -82,6 +139,7 @@ def test_each_name_gets_its_one_meaning(content):
             {"selector": lambda y, classes=2: y},
             "always gets the names of the classes.*remove the default.*another name",
         ),
+        ({"selector": lambda y, rows=100: y}, "`rows` always gets"),
         ({"selector": partial(inputs_first, X=INPUTS)}, "`X` always gets the inputs"),
         ({"selector": inputs_first, "selector_params": {"X": 4}}, "always gets the inputs.*remove this key.*another"),
         ({"selector": inputs_first, "tune": {"selector_params": {"y": [1, 2]}}}, "always gets the labels"),

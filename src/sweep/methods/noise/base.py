@@ -26,6 +26,8 @@ class NoiseRequest:
     inputs: Floats | None = None  # if it needs them: a copy, before imputing, encoding and scaling
     classes: Classes = NO_CLASSES
     categorical: frozenset[int] = frozenset()  # the columns of `inputs` that hold codes
+    groups: Ints | None = None  # of the rows, if they have any
+    rows: Ints | None = None  # their numbers in the file
 
     @property
     def n_hit(self) -> int:

@@ -220,7 +220,7 @@ def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _A
         problem = replace(problem, prototypes=problem.prototypes._replace(rows=rows))
     train, test = distances_to(space, rows) if inputs == "distances" else inputs_of(problem)
     parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
-    groups = space.groups(problem.groups)
+    groups = space.of_rows(problem.groups)
     with parts.passing_groups(estimator, None if groups is None else groups[rows], y) as further:
         estimator.fit(train, y.copy(), **further)
     return predictions_of(estimator, problem, test, n_classes)

@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Mapping
+from copy import copy
+from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
 from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
-from sweep.methods.method import Cost, Needs, Params, Size
+from sweep.methods.method import Correction, Cost, Needs, Params, Size, Unsuited
 from sweep.methods.noise.base import NoiseModel, NoiseRequest
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import Translator
@@ -19,10 +21,18 @@ _DATA = {
     "X": "the inputs",
     "y": "the labels",
     "distances": "the n × n distances",
+    "rows": "the rows' numbers in the file",
+    "groups": "the rows' groups",
 }
 _SETTINGS = {"classes": "the names of the classes", "rng": "a seeded generator"}
 SELECTOR_ARGUMENTS = _DATA | {"n_prototypes": "how many rows to keep"} | _SETTINGS
 NOISE_ARGUMENTS = _DATA | {"rate": "the noise rate"} | _SETTINGS
+_BY_NAME = Correction(
+    None,
+    2,
+    "your function now gets each argument by its name, so `X` is the inputs and never the distances",
+    "arguments",
+)
 _GUESSED_SECONDS_PER_PAIR, _GUESSED_SECONDS_PER_ROW = 1e-8, 1e-6
 
 
@@ -42,15 +52,28 @@ def describe_function(passed: Mapping[str, str], code: Code) -> Code:
                 f"an argument `{name}` always gets {passed[name]}, but this one has a default, as a parameter would. "
                 "To get them, remove the default. For a parameter, choose another name."
             )
-    return asking_for(code, asked)
+    corrections = (_BY_NAME,) if _was_misread(arguments) else ()
+    return replace(asking_for(code, asked), corrections=code.corrections + corrections)
+
+
+def _was_misread(arguments: Mapping[str, inspect.Parameter]) -> bool:
+    """Whether cells from before `_BY_NAME` got distances and labels under other names, or None in place of data."""
+    leading = [name for name, one in arguments.items() if one.kind == one.POSITIONAL_OR_KEYWORD][:2]
+    by_position = len(leading) == 2 and leading[0] != "y" and "distances" not in list(arguments)[1:]
+    optional = {name for name, one in arguments.items() if one.default is not one.empty}
+    return (by_position and leading != ["distances", "y"]) or bool(optional & {"X", "classes", "rows", "groups"})
 
 
 def _call(code: Code, request: SelectorRequest | NoiseRequest, settings: dict[str, Any], params: Params) -> Any:
     space, classes = request.space, request.classes
+    if space.generated_labels is not None and (lacking := {"rows", "groups"}.intersection(code.asks_for)):
+        raise Unsuited(f"{code.path} asks for `{min(lacking)}`, and the filter's generated points have none")
     data: dict[str, Callable[[], Any]] = {
         "X": lambda: space.train_inputs.copy(),
         "y": lambda: classes.to_dataset(request.y),
         "distances": lambda: space.train.copy(),
+        "rows": lambda: copy(request.rows),
+        "groups": lambda: copy(request.groups),
         "classes": lambda: list(classes.names),
     }
     arguments = {name: data[name]() if name in data else settings[name] for name in code.asks_for}

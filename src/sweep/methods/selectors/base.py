@@ -54,6 +54,7 @@ class SelectorRequest:
     clean_y: Labels | None = None
     corrupted: Mask | None = None
     groups: Ints | None = None  # of the space's rows, if they have any
+    rows: Ints | None = None  # their numbers in the file
 
 
 @dataclass(frozen=True, kw_only=True)
