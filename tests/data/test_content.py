@@ -11,7 +11,7 @@ from sweep.data.content import content_of
 from sweep.data.dataset import Source
 from sweep.data.load import load
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*imputing", "ignore:.*have a copy")
+pytestmark = pytest.mark.filterwarnings("ignore:.*imputing", "ignore:.*(same inputs|time series|one side of)")
 RNG = np.random.default_rng(0)
 TABLE = pd.DataFrame(
     {

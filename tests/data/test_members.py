@@ -139,7 +139,7 @@ def test_the_examples_of_the_manual():
     folder, suites = (tomllib.loads(text)["datasets"] for text in re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
     assert list(sources(*folder)) == ["a"]
     found = sources(*suites)
-    assert (len(found), found["vowel"].group, found["cosine-vowel"].group) == (32 + 34, "SpeakerNumber", None)
+    assert (len(found), found["tae"].group, found["cosine-tae"].group) == (32 + 34, "Instructor", None)
 
 
 def test_init_corrects_a_name():

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from sweep.analysis.contrasts import Testing
     from sweep.analysis.rank_inputs import RankInputs
 
+_COPIES = "copies of a row may lie on both sides of a split. If they are one case, the scores are too good."
 _BEST_AT_ONE, _ROUNDS_TO_ONE = ("accuracy", "balanced_accuracy", "f1_macro", "r2"), 0.9995
 
 
@@ -51,7 +52,8 @@ def stored_remarks(cube: xr.Dataset) -> list[Note]:
     owners: dict[str, list[str]] = {}
     for axis, labels in cube.attrs["labels"].items():
         for label in labels:
-            for text in label.get("remarks", ()):
+            copies = [_COPIES] if "n_duplicated" in label["coordinates"] else []
+            for text in [*label.get("remarks", ()), *copies]:
                 if label["label"] in cube.indexes[axis]:
                     owners.setdefault(text, []).append(label["label"])
     if too_easy := _where_all_are_perfect(cube):

@@ -59,8 +59,7 @@ def test_any_column_names_give_a_spec_that_loads(odd):
         x=[f"{names[0]}{i}" for i in range(N)], price=BASE["price"].gt(0.5).map({True: names[1], False: "b"})
     )
     frame.set_axis(names, axis=1).to_csv("a.csv", index=False)
-    with pytest.warns(sweep.SweepWarning, match="rows have a copy"):  # one input of three values is left
-        keys, grid = started("a.csv", names[2])
+    keys, grid = started("a.csv", names[2])
     assert (keys["target"], keys["drop"], grid.datasets[0].reading.inputs) == (names[2], names[:1], (names[1],))
 
 

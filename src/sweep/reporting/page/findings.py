@@ -37,7 +37,7 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     for item in shown:
         if item.result:
             results[item.name].append(item.result)
-    sentences = [*texts(stored_remarks(report.cube)), *_copies(report)]
+    sentences = texts(stored_remarks(report.cube))
     sentences += dict.fromkeys(
         f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.text
         for item in shown
@@ -76,18 +76,6 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     )
     sentences += [_hubs(report, means.frame) for means in results["hubness"]]
     return [*sentences, _method(report)] if tallies else sentences
-
-
-def _copies(report: ReportTables) -> Iterator[str]:
-    cube = report.cube
-    if "n_duplicated" not in cube.coords:
-        return
-    datasets = zip(*(cube[name].to_numpy() for name in ("dataset", "n_duplicated", "n_rows")), strict=True)
-    if counts := [f"{report.titles(name)} ({n:,.0f} of {total:,})" for name, n, total in datasets if n > 0]:
-        yield (
-            f"Many rows have a copy, with the same inputs and target, in {listing(counts, 8)}. Copies may lie on both "
-            "sides of a split, so the scores are too good if they are one case recorded twice."
-        )
 
 
 def _which(ranks: ReportItem, results: dict[str, list[TableResult]]) -> str:
