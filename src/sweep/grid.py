@@ -49,6 +49,18 @@ _RESERVED = {
     *(path.removeprefix(f"{ROWS}/") for path in STARTS),
     *(name for names in COORDINATES.values() for name in names),
 }
+_BLIND_TO_INPUTS = (
+    "none",
+    "random",
+    "sample",
+    "clean",
+    "dummy",
+    "uniform",
+    "pair",
+    "transition",
+    "gaussian",
+    "outlier",
+)
 _objections: dict[tuple[str, str, str], str | None] = {}  # every algorithm asks, and an answer scales all the data
 
 
@@ -151,7 +163,10 @@ def why_unsuited(configured: Configured, data: Dataset, is_transformed: bool = F
     if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
         return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
     gets_the_files_inputs = not is_transformed or configured.role == "transform" or configured.needs.raw_inputs
-    if configured.needs.inputs and gets_the_files_inputs and not data.inputs.shape[1]:
+    if isinstance(method, NoiseModel) and (reason := _why_texts_are_lost([configured], data)):
+        return reason
+    gets_texts = data.texts and configured.role == "learner" and configured.needs.raw_inputs
+    if configured.needs.inputs and gets_the_files_inputs and not (data.inputs.shape[1] or gets_texts):
         return f"{name} needs input columns, and there are only distances"
     return why_method_is_dense(configured, data, is_transformed)
 
@@ -160,7 +175,18 @@ def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None
     """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
     of_methods = [why_unsuited(method, data, bool(algorithm.space.transform)) for method in algorithm.methods]
     reason = algorithm.conflict(data.task, data.distance) or next(filter(None, of_methods), None)
+    if not any(method.needs.raw_inputs for method in algorithm.space.methods.values()):  # which would encode them
+        reason = reason or _why_texts_are_lost([*algorithm.learners, *algorithm.selectors], data)
     return reason or _why_no_space(algorithm.space, data)
+
+
+def _why_texts_are_lost(methods: list[Configured], data: Dataset) -> str | None:
+    for method in methods if data.raw_only else ():
+        is_blind = not (method.needs.inputs or method.needs.matrix) if method.code else method.name in _BLIND_TO_INPUTS
+        if not (is_blind or method.needs.raw_inputs):
+            column = data.reading.inputs[data.raw_only[0]]
+            return f"{method.name} would not see {column!r}, whose texts only raw inputs or a space's `transform` take"
+    return None
 
 
 def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:
@@ -215,7 +241,7 @@ def _with_diagnostics(data: Dataset, k: int | None) -> Dataset:
 
 
 def _default_hubness_k(data: Dataset) -> int:
-    return hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED else 0
+    return hubness.DEFAULT_K if data.n_rows <= _MOST_ROWS_DIAGNOSED and not data.raw_only else 0
 
 
 def _label(

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, by_first_appearance, task_of
+from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.text import sorted_categories
 
 _HASHED_AT_ONCE = 2**18
@@ -66,6 +67,7 @@ class Source:
     window: int | None = None
     text: str | None = None
     matrix: Path | None = None
+    takes_texts: bool = False  # no key: whether an algorithm gets raw inputs, which may hold any number of texts
     table: int = field(default=0, compare=False)  # its place among the spec's `datasets`
 
     @property
@@ -89,6 +91,7 @@ class ReadSummary(NamedTuple):
     target: str = ""
     inputs: tuple[str, ...] = ()
     nominal: tuple[str, ...] = ()  # the inputs that the source itself declares as categories
+    text: str = ""  # the column of `texts`
     left_out: tuple[str, ...] = ()  # columns
     without_target: int = 0  # rows, all dropped
     incomplete_dropped: int = 0
@@ -146,9 +149,15 @@ class Dataset:
         return self.folds or {0: Fold(*np.split(np.arange(self.n_rows), [self.n_rows - self.n_given_test]))}
 
     @property
+    def raw_only(self) -> list[int]:
+        """The inputs with too many texts to be encoded. They are no part of the prepared inputs."""
+        return [i for i, names in self.categories.items() if len(names) > MAX_CATEGORIES + ("" in names[:1])]
+
+    @property
     def encoded_width(self) -> int:
         """The most columns that one-hot encoding can give."""
-        return int(self.inputs.shape[1]) + sum(len(names) - 1 for names in self.categories.values())
+        encoded = self.categories.keys() - self.raw_only
+        return int(self.inputs.shape[1]) + sum(len(self.categories[i]) - 1 for i in encoded)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -193,7 +202,8 @@ class Dataset:
             if len(used) < len(names):
                 categories[i] = tuple(sorted_categories([names[code] for code in used]))
                 recoded[i] = column.copy()
-                recoded[i][known] = np.array([categories[i].index(names[code]) for code in used])[codes]
+                position = {name: code for code, name in enumerate(categories[i])}
+                recoded[i][known] = np.array([position[names[code]] for code in used])[codes]
         if isinstance(self.inputs, SparseRows):
             return self.inputs.with_columns(recoded.items()), categories
         inputs = self.inputs.copy() if recoded else self.inputs

@@ -46,10 +46,10 @@ def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs
     Sparse inputs get the same values, and stay sparse unless the scale moves 0.
     """
     inputs, n_train = data.inputs[np.concatenate([train, test])], len(train)
-    widths = np.ones(inputs.shape[1], np.int64)
+    widths, raw_only = np.ones(inputs.shape[1], np.int64), data.raw_only
 
     def encoded(i: int, column: Floats) -> Floats:
-        block = _encoded(column, n_train, i in data.categories)
+        block = np.zeros(len(column)) if i in raw_only else _encoded(column, n_train, i in data.categories)
         widths[i] = block.shape[1] if block.ndim == 2 else 1
         return block
 

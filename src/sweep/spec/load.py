@@ -4,7 +4,7 @@ import os
 import re
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -110,6 +110,9 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         if splitter.kind == "given":
             folds = {fold for source in found for fold in source.fold_files or [0]}
             splits = [Split(0, fold) for fold in sorted(folds)]
+        algorithms = axes.algorithms(file.algorithms, scope)
+        if any(algorithm.takes_raw_inputs for algorithm in algorithms):
+            found = [replace(source, takes_texts=True) for source in found]
         spec = Spec(
             name=name,
             content=map_values(written, infinity_as_text),
@@ -118,7 +121,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
             splitter=splitter,
             splits=splits,
             ratios=list(dict.fromkeys(map(rounded, file.ratios))),
-            algorithms=axes.algorithms(file.algorithms, scope),
+            algorithms=algorithms,
             noises=axes.noises(file.noise, scope),
             predictions=file.predictions,
             timed=file.timed,

@@ -118,6 +118,10 @@ class SplitRows(NamedTuple):
 
     def _as_read(self) -> RawInputs:
         data = self.data
+        if data.texts:
+            texts, codes = np.unique(np.array(data.texts, object), return_inverse=True)
+            column = codes[:, None].astype(np.float64)
+            return RawInputs(column[self.train], column[self.test], (data.reading.text,), {0: tuple(texts)}, ())
         columns = data.reading.inputs, data.categories, data.reading.nominal
         return RawInputs(dense(data.inputs[self.train]), dense(data.inputs[self.test]), *columns)
 

@@ -6,8 +6,9 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import Ridge
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -16,8 +17,10 @@ from sklearn.preprocessing import OneHotEncoder
 import sweep
 from sweep.cube.matching import match_labels
 from sweep.execution.advice import check_grid
+from sweep.grid import Grid
 from sweep.methods.outside.parts import how_columns_are_picked
 from sweep.seeds import Seed
+from sweep.spec.load import load_spec
 from sweep.trial.block import SplitRows
 from tests.cube.harness import Sweep
 
@@ -105,3 +108,27 @@ def test_swapped_column_names_outdate_only_what_reads_them(houses, tmp_path):
     match = match_labels(before, Sweep(**keys).grid, np.ones(before.shape, bool))
     assert match.outdated.all(axis=(0, 1, 2, 4)).tolist() == [False, True]
     assert "the column names of houses" in match.conflicts[0]
+
+
+def test_any_number_of_texts_reach_a_pipeline(tmp_path):
+    rng = np.random.default_rng(0)
+    seasons = rng.choice(["summer", "winter"], 1_100)
+    words = [" ".join(rng.choice([*"abcdefgh"], 7) + np.array("x")) for _ in seasons]
+    notes = pd.DataFrame({"text": np.where(seasons == "summer", "sun ", "ice ") + np.array(words), "season": seasons})
+    tf_idf = make_column_transformer((TfidfVectorizer(), "text"), sparse_threshold=0)
+    tables = [
+        {"name": "words", "learner": make_pipeline(tf_idf, RidgeClassifier())},
+        {"name": "near", "learner": "knn", "space": {"transform": tf_idf}},
+        {"learner": ["knn", "dummy"]},
+    ]
+    keys = {"data": notes, "target": "season"}
+    datasets = [{"name": "notes", **keys}, {"name": "edits", "distance": "levenshtein", **keys}]
+    spec = {"datasets": datasets, "splits": {"repeats": 1}, "algorithms": tables}
+    grid = Grid.of(load_spec(spec))
+    assert grid.applies[0, 0, 0, :, 0].tolist() == [True, True, False, True]
+    assert grid.datasets[0].remarks == ()
+    for name in ("notes", "edits"):
+        assert sweep.cell(spec, {"dataset": name, "algorithm": "words"}).scores["accuracy"] == 1
+    assert sweep.cell(spec, {"dataset": "notes", "algorithm": "near*"}).scores["accuracy"] > 0.8
+    with pytest.raises(sweep.InputError, match=r'the limit is 1,000.*inputs = "raw"'):
+        Grid.of(load_spec(spec | {"algorithms": tables[2:]}))

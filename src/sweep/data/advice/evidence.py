@@ -43,6 +43,9 @@ class Evidence:
             if i not in self._settled and self.roles.inputs[i] not in self.roles.kept:
                 yield int(i)
 
+    def accept(self, i: int) -> None:
+        self._settled.add(i)
+
     def doubt(self, i: int, finding: str, *first: Reading) -> None:
         """Have it asked whether a column is an input. The `first` readings come before `drop` and `keep`."""
         self._settled.add(i)

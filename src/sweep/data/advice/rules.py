@@ -126,6 +126,12 @@ def kind_of_text(values: Collection[str], n_present: int) -> str | None:
     return TEXTS[0] if np.mean([len(value.split()) for value in values]) >= _WORDS_IN_FREE_TEXT else TEXTS[1]
 
 
+def _texts_for_a_pipeline(e: Evidence) -> None:
+    for i in e.unsettled(e.data.categories if e.source.takes_texts else ()):
+        if kind_of_text(values := e.data.categories[i], len(values)) == TEXTS[0]:
+            e.accept(i)
+
+
 def _texts_that_are_no_categories(e: Evidence) -> None:
     for i in e.unsettled(e.data.categories):
         values, n_present = e.data.categories[i], int((~np.isnan(e.data.column(i))).sum())
@@ -157,6 +163,7 @@ def _word_counts(e: Evidence) -> None:
 
 # In this order: an input that one rule has spoken of is left alone by the next. See `findings` for what they emit.
 RULES: tuple[Callable[[Evidence], None], ...] = (
+    _texts_for_a_pipeline,
     _marks_for_gaps,
     _target_of_amounts,
     _inputs_with_units,

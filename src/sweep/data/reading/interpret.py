@@ -24,6 +24,7 @@ NUMERIC_INPUT_ADVICE = "If the column holds categories, list it in `categorical`
 NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
 # An integer target with at most this many values could be either task.
 _FEW_VALUES = 30
+_TEXTS_ADVICE = 'Free text needs a pipeline with inputs = "raw", or distance = "levenshtein".'
 _CREDIT_CHARACTERS = 250
 
 
@@ -62,6 +63,7 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
             target=target_name,
             inputs=tuple(table.names[i] for i in roles.inputs),
             nominal=tuple(table.names[i] for i in roles.inputs if i in roles.nominal),
+            text="" if roles.text is None else table.names[roles.text],
             left_out=tuple(table.names[i] for i in roles.left_out),
             without_target=int(np.isnan(y).sum()),
             incomplete_dropped=int(incomplete.sum()) if source.missing == "drop" else 0,
@@ -146,8 +148,9 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
                 raise InputError(f"{column.where} is categorical, so no part of a series: {drop}.")
             return columns.numbers(column, f"If the column is no part of the series, {drop}.")
         if i in roles.categorical or not columns.holds_numbers(column):
-            advice = f"If it is an identifier, a date or free text, {drop}."
-            codes, categories[position] = _spelled_alike(column, *_categories(column, "categories", advice), roles)
+            advice = f"If it is an identifier or a date, {drop}. {_TEXTS_ADVICE}"
+            coded = columns.categories(column) if source.takes_texts else _categories(column, "categories", advice)
+            codes, categories[position] = _spelled_alike(column, *coded, roles)
             if i in roles.missing_as_category:
                 codes, categories[position] = _with_gaps_as_category(codes, categories[position])
             return codes

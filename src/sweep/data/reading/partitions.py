@@ -7,9 +7,10 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from sweep.data.findings import corrected
 from sweep.data.reading import files
 from sweep.data.reading.table import NUL, Segment, Table
-from sweep.data.text import caseless, parse_number
+from sweep.data.text import caseless, is_number, parse_number
 from sweep.errors import InputError
 
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
@@ -67,6 +68,8 @@ def add_columns(table: Table, values: dict[str, str]) -> None:
             segment = np.full(table.n_rows, number)
         table.cells.append([segment] if table.n_rows else [])
         if name in table.absent_categories:
+            if is_number(value):
+                corrected(f"the partitions of {name!r} are categories")
             table.nominal[len(table.names) - 1] = None
         if not table.is_spreadsheet:  # a writer pads no number
             table.keep_leading_zeros(len(table.names) - 1)

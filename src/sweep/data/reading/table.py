@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Task
-from sweep.data.findings import taken
+from sweep.data.findings import corrected, taken
 from sweep.data.limits import check_shape, check_sparse_shape
 from sweep.data.reading import sparse
 from sweep.data.reading.plain_lines import NUL as NUL
@@ -132,6 +132,7 @@ class Table:
     def keep_leading_zeros(self, position: int) -> None:
         """For a column whose type is text: if it holds a code such as 01067, its values are categories as spelled."""
         if any(isinstance(segment, str) and _LEADING_ZERO.search(segment) for segment in self.cells[position]):
+            corrected(f"the texts of {self.names[position]!r} keep their leading zeros")
             self.verbatim.add(position)
             self.nominal.setdefault(position, None)
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sweep.arrays import Mask
 from sweep.data.dataset import Source
+from sweep.data.findings import corrected
 from sweep.data.limits import check_sparse_shape
 from sweep.data.reading import columns, files
 from sweep.data.reading.formats import arff_rows
@@ -64,6 +65,7 @@ def read_keel(path: Path, source: Source) -> Table:
     _assign_roles(table, roles, source)
     if _UNLABELED in (table.nominal.get(table.target or 0) or ()):
         table.gap_word = _UNLABELED
+        corrected(f"{_UNLABELED!r} is a missing label")
     return table.filled((number, separated(table, number, line)) for number, line in lines if line.strip(", "))
 
 
