@@ -166,6 +166,7 @@ class Results:
     causes: list[Cause] = field(default_factory=list)
     skip_reasons: list[str] = field(default_factory=list)
     only_diagnostics: bool = False  # of cells that are done already
+    opened: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)  # files as revisions, by axis and label
 
 
 def count_variable(part: str) -> str:

@@ -184,7 +184,7 @@ def test_a_store_stands_for_the_run_that_the_cell_came_from(project, monkeypatch
     monkeypatch.chdir("/")
     assert cell(project / "cube.zarr", ONE | {"k": 1}).scores["accuracy"] == expected
     frames(40)[0].to_csv(project / "kinds.csv", index=False)
-    with pytest.warns(sweep.SweepWarning, match="Changed since the run: the data of kinds"):
+    with pytest.warns(sweep.SweepWarning, match="changes since the run: dataset kinds: its content has changed"):
         cell(project / "cube.zarr", ONE | {"k": 1})
 
 

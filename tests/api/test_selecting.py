@@ -142,6 +142,19 @@ def test_a_dataset_with_other_keys_is_read_to_see_whether_it_is_the_same(tmp_pat
             query(**other, target="kind")
 
 
+def test_an_edited_data_file_is_noticed_and_a_missing_one_is_no_obstacle(tmp_path):
+    frame, path = frames()[0], tmp_path / "k.csv"
+    frame.to_csv(path, index=False)
+    spec = {"datasets": [{"path": str(path), "target": "kind"}], "algorithms": [{"learner": "knn"}]}
+    run = Sweep(**spec)
+    store, spec = run.run(tmp_path / "cube.zarr"), run.grid.spec.content
+    frame[::-1].to_csv(path, index=False)
+    with pytest.raises(sweep.InputError, match="dataset k: its content has changed"):
+        sweep.query(store, spec=spec)
+    path.unlink()
+    assert not sweep.query(store, spec=spec).attrs["warnings"]
+
+
 def test_a_table_takes_the_titles_of_the_given_spec(tmp_path):
     spec = read_toml(Path("after.toml")) | {"titles": {OURS: "Our method"}}
     assert "Our method" in sweep.to_latex(sweep.table("cube.zarr", spec=spec))

@@ -17,11 +17,11 @@ from sweep.api.running import labels_of, spec_of_run
 from sweep.api.stored_rows import source_of
 from sweep.arrays import Mask
 from sweep.cube import layout
+from sweep.cube.matching import Labels, match_labels
 from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.skips import why_cell_is_skipped
 from sweep.grid import Grid
 from sweep.methods.method import Unsuited
-from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.methods.outside.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
@@ -154,22 +154,11 @@ def _not_kept(labels: CellLabels) -> InputError:
 
 def _warn_of_changes(cube: xr.Dataset, grid: Grid, labels: CellLabels, is_done: bool) -> None:
     """The code behind a failed cell is expected to change."""
-    changed = []
-    for axis in ("dataset", "algorithm", "noise") if is_done else ("dataset",):
-        stored, present = (
-            next(label for label in along[axis] if label["label"] == labels[axis])
-            for along in (cube.attrs["labels"], grid.labels)
-        )
-        if stored["definition"].get("fingerprint") != present["definition"].get("fingerprint"):
-            changed.append(f"the data of {labels[axis]}")
-        then, now = stored["revisions"], present["revisions"]
-        for name in then | now:
-            if name.startswith(CONFIGURATION) and then.get(name, 1) != now.get(name, 1):
-                changed.append(name.rpartition(" for ")[0])
-            elif name in then and name in now and then[name] != now[name]:
-                changed.append(f"the code of {name}")
-    if changed:
-        warn(f"Changed since the run: {listing(changed)}. The result may differ from the cube's.")
+    stored = {axis: [one for one in cube.attrs["labels"][axis] if one["label"] == labels[axis]] for axis in DIMENSIONS}
+    codes, held = Design.of(grid.spec).outside_code, np.ones((1,) * len(DIMENSIONS), bool)
+    changes = match_labels(Labels(cube.attrs["protocol"], stored), grid, held, grid.reasons, codes=codes).changes
+    if changed := [str(change) for change in changes if is_done or change.axis == "dataset"]:
+        warn(f"The result may differ from the cube's, as there are changes since the run: {'; '.join(changed)}.")
 
 
 def _only_cell(cube: xr.Dataset, chosen: Mask, applies: Mask, hint: RerunHint) -> Position:

@@ -1,9 +1,8 @@
-"""The cells that a spec asks for, and how a cube differs from it. Reads data only if the log cannot vouch for it."""
+"""The cells that a spec asks for, and how a cube differs from it. It reads the spec's own data files."""
 
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 from warnings import catch_warnings
 
@@ -15,7 +14,7 @@ from sweep.analysis.filters import SpecCondition, crossed, flags
 from sweep.api.in_memory import undescribed, undescribed_error
 from sweep.arrays import Mask
 from sweep.cube.chunks import finished
-from sweep.cube.matching import match_labels
+from sweep.cube.matching import Change, Labels, match_labels
 from sweep.data.dataset import Source
 from sweep.data.load import load
 from sweep.errors import InputError, SweepWarning, counted, listing
@@ -23,14 +22,9 @@ from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, load_spec
 from sweep.spec.titles import titles_in
+from sweep.trial.block import Design
 
 _MOST_NAMES = 8
-
-
-@dataclass(frozen=True)
-class _Labelled:
-    protocol: dict[str, Any]
-    labels: dict[str, list[Label]]
 
 
 class SpecCells(SpecCondition):
@@ -43,29 +37,29 @@ class SpecCells(SpecCondition):
         self._name = "The spec" if isinstance(spec, Mapping) else self.argument
         self._protocol, self._sources = grid.protocol, {source.name: source for source in loaded.sources}
         self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), _dataset_tables(loaded.content)
-        self._reasons = grid.reasons
+        self._reasons, self._codes = grid.reasons, Design.of(loaded).outside_code
         self._read: dict[str, str | None] = {}  # by dataset, its fingerprint if it could be read
+        self._unknown: dict[str, None] = {}  # the datasets that could not be read, and for which no run vouches
         self._labels = {axis: {label["label"]: label for label in labels} for axis, labels in grid.labels.items()}
 
     def labels(self, axis: str) -> list[Any]:
         return list(self._sources if axis == "dataset" else self._labels[axis])
 
     def check(self, cube: xr.Dataset, keep: Mapping[str, Mask]) -> None:
-        stored, asked = self._both_sides(cube)
-        asked = _with_revisions_of(stored, asked)
-        if asked == stored or not (conflicts := match_labels(stored, asked, _held(cube, keep)).conflicts):
+        changes = [
+            one for one in self._changes(cube, keep) if one.difference.is_of_object or not one.difference.is_code
+        ]
+        if not changes:
             return
-        changed = {
-            f"{axis}!": names
-            for axis in DIMENSIONS
-            if (names := _redefined(stored.labels[axis], asked.labels[axis], keep[axis]))
-        }
-        can_leave_out = stored.protocol == asked.protocol and all(
-            len(names) < keep[key.removesuffix("!")].sum() for key, names in changed.items()
+        changed: dict[str, list[Any]] = {}
+        for change in changes:
+            changed[f"{change.axis}!"] = list(dict.fromkeys([*changed.get(f"{change.axis}!", ()), *change.labels]))
+        can_leave_out = all(
+            change.axis and len(changed[f"{change.axis}!"]) < keep[change.axis].sum() for change in changes
         )
         raise InputError(
             f"{self._name} asks for other cells than the cube holds under the same names:"
-            + "".join(f"\n  - {conflict}" for conflict in conflicts[:20])
+            + "".join(f"\n  - {change}" for change in changes[:20])
             + "\nRun the spec with --recompute, or "
             + (f"leave those out with {flags(changed)}." if can_leave_out else "read the cube without --spec.")
         )
@@ -81,18 +75,17 @@ class SpecCells(SpecCondition):
         found = []
         if lacking:
             found.append(f"{self._name} also asks for what the cube lacks: {'; '.join(lacking)}. Run it to add them.")
-        stored, asked = self._both_sides(cube)
-        if unread := [name for name, fingerprint in self._read.items() if not fingerprint]:
+        changes = [str(change) for change in self._changes(cube, keep)]
+        if unread := list(self._unknown):
             found.append(
                 f"{self._name} has other keys for {listing(unread, _MOST_NAMES)} than the run had. The data cannot be "
                 "read here, so these results may be of other rows or columns."
             )
-        if asked != stored and (changes := match_labels(stored, asked, _held(cube, keep), self._reasons).conflicts):
+        if changes:
             found.append(f"These results are of other code than a run would use now. {'. '.join(changes[:20])}.")
         return found
 
-    def _both_sides(self, cube: xr.Dataset) -> tuple[_Labelled, _Labelled]:
-        """The cube's labels by position: as they are stored, and as the spec defines those that it names."""
+    def _changes(self, cube: xr.Dataset, keep: Mapping[str, Mask]) -> list[Change]:
         if names := undescribed(cube):
             raise undescribed_error(names)
         stored, asked = {}, {}
@@ -100,7 +93,8 @@ class SpecCells(SpecCondition):
             by_name = {label["label"]: label for label in cube.attrs["labels"][axis]}
             stored[axis] = [by_name[name] for name in cube[axis].to_numpy().tolist()]
             asked[axis] = [self._as_asked(axis, label, cube.attrs["runs"]) for label in stored[axis]]
-        return _Labelled(cube.attrs["protocol"], stored), _Labelled(self._protocol, asked)
+        old, new = Labels(cube.attrs["protocol"], stored), Labels(self._protocol, asked)
+        return match_labels(old, new, _held(cube, keep), self._reasons, codes=self._codes).changes
 
     def _as_asked(self, axis: str, stored: Label, runs: list[dict[str, Any]]) -> Label:
         name = stored["label"]
@@ -109,17 +103,19 @@ class SpecCells(SpecCondition):
         return {**self._labels[axis].get(name, stored), "coordinates": stored["coordinates"]}
 
     def _dataset_definition(self, source: Source, stored: dict[str, Any], runs: list[dict[str, Any]]) -> dict[str, Any]:
-        """A file is taken to be unchanged if a run read it with the very same keys."""
+        """A set from the catalogue, or a file that is not here, is taken as a run with the very same keys read it."""
         stated = {"scale": source.scale or stored["scale"], "distance": source.distance, "window": source.window}
         has_run = source.data is None and any(
             run["fingerprints"].get(source.name) == stored["fingerprint"]
             and self._tables[source.table] in _dataset_tables(run["spec"])
             for run in runs
         )
-        if not has_run:
-            if source.name not in self._read:
-                self._read[source.name] = _fingerprint(source)
-            stated["fingerprint"] = self._read[source.name] or stored["fingerprint"]
+        if source.name not in self._read and (source.path or not has_run):
+            self._read[source.name] = _fingerprint(source)
+        if fingerprint := self._read.get(source.name):
+            stated["fingerprint"] = fingerprint
+        elif not has_run:
+            self._unknown[source.name] = None
         return {key: value for key, value in (stored | stated).items() if value is not None}
 
 
@@ -132,18 +128,6 @@ def _fingerprint(source: Source) -> str | None:
     with suppress(InputError), catch_warnings(action="ignore", category=SweepWarning):
         return load(source).fingerprint
     return None
-
-
-def _with_revisions_of(stored: _Labelled, asked: _Labelled) -> _Labelled:
-    labels: dict[str, list[Label]] = {
-        axis: [{**new, "revisions": old["revisions"]} for old, new in zip(stored.labels[axis], labels, strict=True)]
-        for axis, labels in asked.labels.items()
-    }
-    return _Labelled(asked.protocol | {"revisions": stored.protocol.get("revisions", {})}, labels)
-
-
-def _redefined(stored: list[Label], asked: list[Label], kept: Mask) -> list[str]:
-    return [old["label"] for old, new, is_kept in zip(stored, asked, kept, strict=True) if is_kept and old != new]
 
 
 def _held(cube: xr.Dataset, keep: Mapping[str, Mask]) -> Mask:

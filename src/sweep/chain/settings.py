@@ -92,7 +92,9 @@ class Configured:
 
     @property
     def revisions(self) -> dict[str, int | str]:
-        own = self.code.by_value.revisions if self.code and self.code.by_value else {self.name: self.method.revision}
+        own: dict[str, int | str] = {**self.code.fingerprint.revisions} if self.code else {}
+        if not (self.code and self.code.by_value):  # whose digest is in its identity
+            own[self.name] = self.method.revision
         configuration = configuration_revisions(self.name, self.code.configuration if self.code else {})
         return own | configuration | {name: fix.revision for name, fix in self.corrections.items()}
 

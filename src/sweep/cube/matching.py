@@ -2,22 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sweep.arrays import TASKS, Ints, Mask
 from sweep.errors import listing
 from sweep.methods.method import ALL_TASKS
+from sweep.methods.outside.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
 from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label
+
+if TYPE_CHECKING:
+    from sweep.methods.outside.code import Code
 
 # How the names of two kinds of revision begin, which are of values and not of code.
 COLUMN_NAMES, GLOBAL_VARIABLE = "the column names of ", "`"
 # In a definition as JSON: a spec's Python object, with its name and its fingerprint.
 _OBJECT = re.compile(r'"python:([^"]+)#([0-9a-f]{16})"')
+_FINGERPRINTS = f"fingerprints for {ALL_TASKS}"  # across this correction, those of objects cannot be compared
 
 
 class Labelled(Protocol):
@@ -30,12 +35,19 @@ class Labelled(Protocol):
     def labels(self) -> dict[str, list[Label]]: ...
 
 
+@dataclass(frozen=True)
+class Labels:
+    protocol: dict[str, Any]
+    labels: dict[str, list[Label]]
+
+
 class Difference(NamedTuple):
     """Between two labels or two protocols."""
 
     text: str
     is_code: bool = False  # of code, a library or a revision, which may be harmless; not of data, seeds or splits
     task: str | None = None  # if it outdates only the cells of one
+    is_of_object: bool = False  # which holds parameters as well as code
 
 
 @dataclass
@@ -52,7 +64,7 @@ class Change:
         return f"{f'{self.axis} {listing(self.labels, 8)}' if self.axis else subject}: {self.difference.text}"
 
     def as_kept(self, runs: list[dict[str, Any]]) -> KeptChange:
-        text, _, task = self.difference
+        text, task = self.difference.text, self.difference.task
         starts = [run["started"] for run in runs]
         return KeptChange(change=text, axis=self.axis, labels=self.labels, task=task, runs=starts)
 
@@ -74,13 +86,20 @@ class LabelMatch:
 
 
 def match_labels(
-    old: Labelled, new: Labelled, held: Mask, reasons: Mapping[str, str] | None = None, keep_results: bool = False
+    old: Labelled,
+    new: Labelled,
+    held: Mask,
+    reasons: Mapping[str, str] | None = None,
+    keep_results: bool = False,
+    codes: Sequence["Code"] = (),
 ) -> LabelMatch:
     """Join the axes, and find the old cells whose labels mean something else among the new.
 
     Only a change that outdates one of the `held` cells is listed. `reasons` explains corrections, by their names.
-    A change of a dataset's diagnostics outdates no cell: see `diagnostics_differ`.
+    A change of a dataset's diagnostics outdates no cell: see `diagnostics_differ`. `codes` are the outside code
+    behind the new labels, if those are a spec's.
     """
+    old, new = _comparable(old, new, codes) if codes else (old, new)
     outdated = np.zeros(held.shape, bool)
     changes: dict[tuple[Difference, str | None], Change] = {}
     for difference, axis, label, cells in _all_differences(old, new, reasons or {}):
@@ -97,6 +116,11 @@ def match_labels(
         position = {name: i for i, name in enumerate(joined)}
         labels[dimension] = list(joined.values())
         positions.append(np.array([position[label["label"]] for label in new.labels[dimension]], np.int64))
+    for along, dimension in enumerate(DIMENSIONS):
+        for i, label in enumerate(labels[dimension][: held.shape[along]]):
+            # The cells that replace them will say which files they read.
+            if (fewer := without_inputs(label["revisions"])) != label["revisions"] and outdated.take(i, along).all():
+                labels[dimension][i] = {**label, "revisions": fewer}
     gained_folds = np.zeros(held.shape, bool)
     for i, (before, after) in enumerate(zip(old.labels["dataset"], labels["dataset"], strict=False)):
         gained = _folds(after).keys() - _folds(before).keys()
@@ -108,6 +132,23 @@ def match_labels(
             labels["dataset"][i] = {**after, "definition": definition}
     outdating = [change for change in changes.values() if change not in kept]
     return LabelMatch(labels, positions, outdated, gained_folds, outdating, kept)
+
+
+def _comparable(old: Labelled, new: Labelled, codes: Sequence["Code"]) -> tuple[Labels, Labels]:
+    """The new labels gain the files that the old have read. The old lose hashes of whole modules that are unchanged."""
+    former = {(code.path, code.fingerprint.of_whole_files) for code in codes}
+    before, after, digests = dict(old.labels), dict(new.labels), dict[str, str]()
+    for axis in ("algorithm", "noise"):
+        stored = {label["label"]: label for label in before[axis]}
+        after[axis] = list(after[axis])
+        for i, label in enumerate(after[axis]):
+            if was := stored.get(label["label"]):
+                files = as_they_are_now(was["revisions"], codes[0].fingerprint.folder, digests)
+                after[axis][i] = {**label, "revisions": label["revisions"] | files}
+                rest = dict(item for item in was["revisions"].items() if item not in former)
+                stored[label["label"]] = {**was, "revisions": rest}
+        before[axis] = list(stored.values())
+    return Labels(old.protocol, before), Labels(new.protocol, after)
 
 
 def _all_differences(
@@ -182,7 +223,7 @@ def is_of_code(revision_name: str, label: Mapping[str, Any]) -> bool:
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mapping[str, str]) -> list[Difference]:
     """Between two labels or two protocols."""
-    found = []
+    found, is_comparable = [], old["revisions"].get(_FINGERPRINTS) == new["revisions"].get(_FINGERPRINTS)
     before, after = old["definition"], new["definition"]
     for key in before | after:
         if key == "given_folds":  # which may come and go
@@ -190,7 +231,10 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
             if changed := [fold for fold, now in _folds(new).items() if old_folds.get(fold, now) != now]:
                 found.append(Difference(f"the files of {listing(changed)} have changed"))
         elif objects := redefined_objects(before.get(key), after.get(key)):
-            found.append(Difference(f"the definition of {listing(objects)} has changed", is_code=True))
+            if is_comparable:
+                found.append(
+                    Difference(f"the definition of {listing(objects)} has changed", is_code=True, is_of_object=True)
+                )
         elif before.get(key) != after.get(key) and key != "classes":
             was, now = (repr(definition[key]) if key in definition else "not set" for definition in (before, after))
             text = "its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}"
@@ -209,7 +253,12 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
                 reason = (was < now and reasons.get(name)) or _code_change(method, was, now)
                 text = f"on datasets for {task}, {reason}" if task else reason
                 found.append(Difference(text, is_of_code(name, old), task))
-        elif name in before and name in after and before[name] != after[name]:
+        elif (
+            name in before
+            and name in after
+            and before[name] != after[name]
+            and (is_comparable or not name.startswith(GLOBAL_VARIABLE))
+        ):
             found.append(Difference(_code_change(name, before[name], after[name]), is_of_code(name, old)))
     return list(dict.fromkeys(found))
 
@@ -227,6 +276,10 @@ def redefined_objects(before: Any, after: Any) -> list[str]:
 def _code_change(name: str, was: object, now: object) -> str:
     if name.startswith(COLUMN_NAMES):
         return f"{name} have changed"
-    if name.startswith(GLOBAL_VARIABLE):
+    if name.startswith(FILE) and now == MISSING:
+        return f"{name} is missing"
+    if was == MIXED:
+        return f"{name} changed during an earlier run"
+    if name.startswith((GLOBAL_VARIABLE, FILE)):
         return f"{name} has changed"
     return f"the code of {name} has changed (revision {was}, now {now})"

@@ -23,6 +23,7 @@ from sweep.cube.matching import with_diagnostics_of
 from sweep.cube.rechunking import better_chunks, finish_rechunking, rechunk
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
+from sweep.methods.outside.opened import with_opened, written_in
 from sweep.schema import (
     CELL_DIGESTS,
     DETAILS_DIGEST,
@@ -198,7 +199,9 @@ class Writer:
         if not batch:
             return
         old = self.manifest
-        new = replace(old, failures=list(old.failures), nodes=dict(old.nodes))
+        new = replace(
+            old, labels=_with_opened_files(old.labels, batch), failures=list(old.failures), nodes=dict(old.nodes)
+        )
         lengths = old.entries
         columns = [_with_cube_pointers(results, new, lengths) for results in batch]
         values = {path: np.concatenate([column[path] for column in columns]) for path in columns[0]}
@@ -283,6 +286,22 @@ class Writer:
 
     def _failure(self, reason: str) -> RunError:
         return RunError(f"Cannot write to {self.storage.name}: {reason}. All that was committed is intact.")
+
+
+def _with_opened_files(labels: dict[str, list[Label]], batch: list[Results]) -> dict[str, list[Label]]:
+    """These are revisions that no digest covers, so that they can come with any commit."""
+    if not (opened := [item for results in batch for item in results.opened.items()]):
+        return labels
+    revisions = {
+        (axis, label["label"]): label["revisions"] for axis in ("algorithm", "noise") for label in labels[axis]
+    }
+    written = written_in([*revisions.values(), *(files for _, files in opened)])
+    for key, files in (*opened, *((key, {}) for key in revisions)):
+        revisions[key] = with_opened(revisions[key], files, written)
+    return {
+        axis: [{**label, "revisions": revisions.get((axis, label["label"]), label["revisions"])} for label in along]
+        for axis, along in labels.items()
+    }
 
 
 def _empty_cube(shape: tuple[int, ...], run: dict[str, Any]) -> Manifest:

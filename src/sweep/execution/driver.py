@@ -29,8 +29,9 @@ from sweep.execution.planning import Plan, make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
 from sweep.methods import sequences
+from sweep.methods.outside.opened import MIXED
 from sweep.methods.outside.revisions import installed_revision
-from sweep.schema import Status
+from sweep.schema import Label, Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
 from sweep.streams import fill_closed_descriptors
@@ -132,6 +133,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if has_work:
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
+            _check_opened_files(writer.manifest.labels, grid)
     for error, n_cells in counts.failed_diagnostics.items():
         cells = counted(n_cells, "done cell")
         warn(
@@ -139,6 +141,13 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             "Their scores stay, and the next run tries again."
         )
     return counts
+
+
+def _check_opened_files(labels: dict[str, list[Label]], grid: Grid) -> None:
+    asked = {axis: {label["label"] for label in along} for axis, along in grid.labels.items()}
+    revisions = (label["revisions"] for axis in asked for label in labels[axis] if label["label"] in asked[axis])
+    if files := {name for of_label in revisions for name, revision in of_label.items() if revision == MIXED}:
+        raise RunError(f"Cells of two versions are stored, as {listing(sorted(files), 5)} changed during the run.")
 
 
 def _cluster(
@@ -155,7 +164,9 @@ def _cluster(
         return local_cluster(n_workers, processes, options.dashboard)
     packages = {name: installed_revision(name) or "" for name in ("sweep", *libraries)}
     packages |= {name: found for algorithm in grid.spec.algorithms for name, found in algorithm.packages.items()}
-    packages |= {name: found for code in planner.design.outside_code for name, found in code.packages.items()}
+    packages |= {
+        name: found for code in planner.design.outside_code for name, found in code.fingerprint.packages.items()
+    }
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note, options.dashboard)
 
 

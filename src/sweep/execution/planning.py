@@ -16,6 +16,7 @@ from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
 from sweep.schema import Label, Status
 from sweep.spec.limits import check_cell_count
+from sweep.trial.block import Design
 
 _MOST_OBJECTIONS = 20
 
@@ -101,7 +102,8 @@ def make_plan(
 ) -> Plan:
     """Masks of the whole cube start as zeros and are written only where true, since only that takes memory."""
     found = found or Inspection.of_no_cube()
-    match = match_labels(found.manifest, grid, finished(found.status), grid.reasons, keep_results)
+    codes = Design.of(grid.spec).outside_code
+    match = match_labels(found.manifest, grid, finished(found.status), grid.reasons, keep_results, codes)
     shape = tuple(map(len, match.labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
     old_region, grid_region = tuple(map(slice, found.status.shape)), np.ix_(*match.positions)

@@ -17,7 +17,7 @@ def run_entry(grid: Grid) -> dict[str, Any]:
     versions = {"sweep": sweep.__version__, "python": platform.python_version()}
     outside: dict[str, str] = {}
     for code in Design.of(grid.spec).outside_code:
-        outside |= code.packages if code.by_value else {code.path: code.revision}
+        outside |= code.fingerprint.packages | ({} if code.by_value else {code.path: code.revision})
     outside.pop(PYTHON, None)  # which `versions` has in full
     return {
         "started": datetime.now(UTC).isoformat(timespec="milliseconds"),

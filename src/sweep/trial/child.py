@@ -1,4 +1,4 @@
-"""The process that runs outside and timed code: `python -m sweep.trial.child DESCRIPTOR FOLDER`.
+"""The process that runs outside and timed code: `python -m sweep.trial.child DESCRIPTOR FOLDER ORIGINAL`.
 
 It reports each step as it starts, so that its parent knows which one hung or killed it.
 """
@@ -13,12 +13,14 @@ from pathlib import Path
 
 from sweep.arrays import SparseRows
 from sweep.chain.settings import SPARSE_KERNELS, methods_of, warm_up
+from sweep.methods.outside.opened import Watch
+from sweep.methods.outside.sources import Copies
 from sweep.trial.block import SplitRows
 from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.causes import cause_of
 from sweep.trial.compute import block_outcomes
 from sweep.trial.process_group import end_group
-from sweep.trial.steps import Exhausted, MachineTrouble
+from sweep.trial.steps import Exhausted, MachineTrouble, Step
 
 
 def _die_with_parent(parent: Connection, folder: str) -> None:
@@ -38,22 +40,32 @@ def _die_with_parent(parent: Connection, folder: str) -> None:
 
 
 def _serve(parent: Connection) -> None:
+    watch: Watch | None = None
+
+    def report(step: Step | None) -> None:
+        if watch and step:
+            watch.step = step.name
+        parent.send(step)
+
     while True:
         shared, block, failures = parent.recv()
         if shared:
             data, design = shared
+            watch = watch or (Watch(design.outside_code) if design.outside_code else None)
             if design.timeout:
                 warm_up(method.name for method in methods_of(design.algorithms, design.noises))
                 if isinstance(data.inputs, SparseRows):
                     warm_up([SPARSE_KERNELS])
         rows = SplitRows.of(data, design.splitter, block.split)
         for outcome in block_outcomes(
-            rows, design, block.todo, failures, parent.send, block.only_diagnostics, block.searched
+            rows, design, block.todo, failures, report, block.only_diagnostics, block.searched
         ):
+            if watch and watch.has_news():
+                parent.send(dict(watch.files))
             parent.send(outcome)
 
 
-def _main(descriptor: int, folder: str) -> None:
+def _main(descriptor: int, folder: str, original: str) -> None:
     os.set_inheritable(descriptor, False)
     parent = Connection(descriptor)
     try:
@@ -62,6 +74,7 @@ def _main(descriptor: int, folder: str) -> None:
         with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
             Path("/proc/self/oom_score_adj").write_text("1000")
         sys.path.insert(0, folder)
+        sys.meta_path.insert(0, Copies(folder, original))
         with breakpoints_refused():
             _serve(parent)
     except (Exhausted, MachineTrouble) as error:
@@ -72,5 +85,5 @@ def _main(descriptor: int, folder: str) -> None:
 
 if __name__ == "__main__":
     with suppress(ConnectionError):
-        _main(int(sys.argv[1]), sys.argv[2])
+        _main(int(sys.argv[1]), *sys.argv[2:])
     os._exit(0)  # without waiting for a method's threads

@@ -18,7 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from sweep.data.dataset import Dataset
-from sweep.methods.outside.sources import SourceFiles, unpack
+from sweep.methods.outside.opened import Revisions, with_opened
+from sweep.methods.outside.sources import unpack
 from sweep.schema import Cause, Results
 from sweep.trial.block import Block, Cell, Design, SplitRows
 from sweep.trial.causes import in_real_files
@@ -50,6 +51,7 @@ class _Child:
 
     def __init__(self, design: Design, scratch: str | None) -> None:
         self.run, self._data = design.run, ""
+        self.opened: dict[int, Revisions] = {}  # the files so far, by the position of the code that opened them
         try:
             with ExitStack() as stack:
                 self._start(design, scratch, stack)
@@ -61,16 +63,14 @@ class _Child:
         folder = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
         )
-        self._origins: dict[str, Path] = {}
         for code in design.outside_code:
             unpack(code.files, Path(folder))
-            if code.files and isinstance(code.files, SourceFiles):
-                self._origins[folder] = code.files.folder
+        self._copy, self._original = folder, next((code.fingerprint.folder for code in design.outside_code), Path())
         self._connection, theirs = Pipe()
         stack.enter_context(self._connection)
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.trial.child", str(theirs.fileno()), folder],
+                [sys.executable, "-P", "-m", "sweep.trial.child", str(theirs.fileno()), folder, self._original],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -101,6 +101,8 @@ class _Child:
                     message = self._connection.recv()
                     if message is None or isinstance(message, Step):
                         step, started = message or _BETWEEN_STEPS, time.monotonic()
+                    elif isinstance(message, dict):
+                        self.opened = message
                     elif isinstance(message, Exhausted):
                         raise _Lost(message.step, self._in_real_files(message.cause))
                     elif isinstance(message, MachineTrouble):
@@ -121,9 +123,7 @@ class _Child:
             raise _Lost(step, Cause(step.name, _ending(self.end()))) from None
 
     def _in_real_files(self, cause: Cause) -> Cause:
-        for copy, origin in self._origins.items():
-            cause = in_real_files(cause, copy, origin)
-        return cause
+        return in_real_files(cause, self._copy, self._original)
 
     def _pass_on_printed(self) -> float:
         """Copy what the child printed to stderr, whose faults so never reach a method. Returns the seconds it took."""
@@ -195,13 +195,32 @@ def run_block(
                     rows, design, block.todo, only_diagnostics=block.only_diagnostics, searched=block.searched
                 )
             )
-    return results(_isolated_outcomes(data, design, block, scratch, wanted))
+    opened: dict[int, Revisions] = {}
+    found = results(_isolated_outcomes(data, design, block, scratch, wanted, opened))
+    return replace(found, opened=_by_label(opened, design, found))
+
+
+def _by_label(opened: dict[int, Revisions], design: Design, results: Results) -> dict[tuple[str, str], Revisions]:
+    algorithms, noises = (set(positions) for positions in results.cells[3:].tolist())
+    methods = {("algorithm", design.algorithms[i].label): design.algorithms[i].methods for i in algorithms}
+    methods |= {("noise", design.noises[i].label): [design.noises[i].model] for i in noises}
+    by_label: dict[tuple[str, str], Revisions] = {}
+    for position, files in opened.items():
+        for label, of_label in methods.items():
+            if any(method.code is design.outside_code[position] for method in of_label):
+                by_label[label] = with_opened(by_label.get(label, {}), files)
+    return by_label
 
 
 def _isolated_outcomes(
-    data: Dataset, design: Design, block: Block, scratch: str | None, wanted: Callable[[], bool]
+    data: Dataset,
+    design: Design,
+    block: Block,
+    scratch: str | None,
+    wanted: Callable[[], bool],
+    opened: dict[int, Revisions],
 ) -> Iterator[BlockOutcome[Cell]]:
-    """Every cell of the block, once. After a loss, a new child takes the cells that are left."""
+    """Every cell of the block, once, with the files that were `opened`. After a loss, a new child takes the rest."""
     block = replace(block, todo=block.todo.copy())
     failures: dict[Hashable, Cause] = {}
     losses: Counter[Hashable] = Counter()
@@ -211,6 +230,7 @@ def _isolated_outcomes(
             for outcome in child.outcomes(data, design, block, failures, wanted):
                 block.todo[tuple(np.transpose(outcome.cells))] = False
                 losses[_BETWEEN_STEPS.key] = 0
+                opened |= {i: with_opened(opened.get(i, {}), files) for i, files in child.opened.items()}
                 yield outcome
         except _Lost as lost:
             child.end()

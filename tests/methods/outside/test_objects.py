@@ -1,6 +1,7 @@
 """Estimators, classes and functions that a spec holds as objects."""
 
 import json
+import linecache
 import subprocess
 import sys
 import textwrap
@@ -75,6 +76,7 @@ pipeline = make_pipeline(Shift(), Centroid())
 
 def defined(source=CELLS):
     namespace = {"__name__": "__main__"}
+    linecache.cache["<cell>"] = len(source), None, source.splitlines(keepends=True), "<cell>"  # as IPython does
     exec(compile(source, "<cell>", "exec", dont_inherit=True), namespace)
     return namespace
 

@@ -21,6 +21,7 @@ from sweep.cube.matching import (
     with_diagnostics_of,
 )
 from sweep.errors import InputError, listing
+from sweep.methods.outside.opened import FILE, WRITTEN, written_in
 from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label, Status
 
@@ -126,14 +127,14 @@ def _definition_conflicts(uses: list[_Use]) -> Iterator[_Conflict]:
 
 def _revision_conflicts(dimension: str | None, uses: list[_Use]) -> Iterator[_Conflict]:
     for name, by_source in _revisions_in_use(dimension, uses).items():
-        if name == _DIAGNOSTICS or not (differing := _two_values(by_source)):
+        if name == _DIAGNOSTICS or WRITTEN in dict(by_source).values() or not (differing := _two_values(by_source)):
             continue
         if name.startswith(COLUMN_NAMES):
             text = f"{name} differ {_between(differing)}"
         elif name.startswith(CONFIGURATION):
             values = (f"{configuration_in_words(value)} in {source.name}" for source, value in differing)
             text = f"{name.rpartition(' for ')[0]} is {' and '.join(values)}"
-        elif name.startswith(GLOBAL_VARIABLE):
+        elif name.startswith((GLOBAL_VARIABLE, FILE)):
             text = f"{name} differs {_between(differing)}"
         else:
             revisions = " and ".join(f"{revision} in {source.name}" for source, revision in differing)
@@ -152,7 +153,10 @@ def _unlike_latest(by_source: _BySource) -> tuple[SourceCube, ...]:
 
 def _joined_revisions(dimension: str | None, uses: list[_Use]) -> dict[str, Any]:
     in_use = _revisions_in_use(dimension, uses)
-    return _all_revisions(uses) | {name: _latest(by_source) for name, by_source in in_use.items() if by_source}
+    written = dict.fromkeys(written_in(use.label["revisions"] for use in uses), WRITTEN)
+    return (
+        _all_revisions(uses) | {name: _latest(by_source) for name, by_source in in_use.items() if by_source} | written
+    )
 
 
 def _revisions_in_use(dimension: str | None, uses: list[_Use]) -> dict[str, _BySource]:

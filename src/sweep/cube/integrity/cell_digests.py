@@ -11,6 +11,7 @@ from sweep.arrays import Ints
 from sweep.cube.integrity import hashing
 from sweep.cube.integrity.hashing import Digests
 from sweep.cube.manifest import Manifest
+from sweep.methods.outside.opened import without_files
 from sweep.schema import DIMENSIONS, SCORES_DIGEST, SKIP_REASON, Status
 
 # Either may change without outdating a cell. A ready-made fold counts for the cells of its split alone.
@@ -42,7 +43,7 @@ def with_basis(manifest: Manifest, basis: Basis) -> Manifest:
 
 def revisions_of(manifest: Manifest) -> dict[str, Any]:
     by_label = {
-        dimension: {label["label"]: label["revisions"] for label in manifest.labels[dimension]}
+        dimension: {label["label"]: without_files(label["revisions"]) for label in manifest.labels[dimension]}
         for dimension in ("dataset", "algorithm", "noise")
     }
     return {"protocol": manifest.protocol.get("revisions", {}), **by_label}

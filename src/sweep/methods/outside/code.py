@@ -20,9 +20,10 @@ from sweep.errors import InputError, RunError, choices
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.methods.outside import sources
 from sweep.methods.outside.class_parameters import Translator
+from sweep.methods.outside.fingerprints import Fingerprint, of_path
 from sweep.methods.outside.objects import ByValue, constructor_arguments
 from sweep.methods.outside.process_state import reaches_generators, seeded, sklearn_configuration, sklearn_configured
-from sweep.methods.outside.revisions import Files, digest, installed_revision
+from sweep.methods.outside.revisions import Files, installed_revision
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
@@ -32,6 +33,12 @@ CLASS_CODES = Correction(
     2,
     "your own code now gets the classes in their sorted order. It got them in an order that differed by split, "
     "so whatever singled out a class could act on the wrong one",
+)
+_FINGERPRINTS = Correction(
+    None,
+    2,
+    "sweep now takes the fingerprints of Python objects in another way, so it cannot tell whether you have edited them",
+    "fingerprints",
 )
 _GENERATORS = Correction(
     None, 2, "the random generators that your own code holds are now seeded for each call", "own generators"
@@ -69,7 +76,7 @@ def map_values(value: Any, change: Callable[[Any], Any]) -> Any:
 @dataclass(frozen=True, eq=False)
 class Code:
     path: str
-    revision: str
+    fingerprint: Fingerprint
     files: Files  # empty if it is installed
     # By argument; `...` for one that must be given or that a spec cannot spell.
     defaults: dict[str, Any] = field(default_factory=dict)
@@ -96,11 +103,8 @@ class Code:
         return re.split("[.:]", self.path)[0]
 
     @property
-    def packages(self) -> dict[str, str]:
-        """What a worker must have installed, with the revision of each."""
-        if self.by_value:
-            return self.by_value.packages
-        return {} if self.files else {self.package: self.revision}
+    def revision(self) -> str:
+        return self.fingerprint.digest
 
     @property
     def is_own(self) -> bool:
@@ -196,18 +200,18 @@ def _place(error: BaseException, files: Files) -> str:
 
 
 def located(path: str, folder: Path) -> Code:
-    """The code at an import path, not yet imported or described."""
+    """The code at an import path, not yet imported, described or fingerprinted."""
     package = re.split("[.:]", path)[0]
     files = sources.beside(folder, package)
-    revision = digest(files) if files else installed_revision(package)
-    if revision is None:
+    if not files and installed_revision(package) is None:
         raise InputError(f"{package!r} is not installed, and there is no {package}.py in {folder}.")
-    return Code(path, revision, files)
+    return Code(path, Fingerprint("", folder), files)
 
 
 def of_object(by_value: ByValue) -> Code:
     """Not yet described."""
-    return Code(by_value.name, by_value.fingerprint, by_value.files, by_value=by_value)
+    corrections = () if by_value.is_plain else (_FINGERPRINTS,)
+    return Code(by_value.name, by_value.fingerprint, by_value.files, corrections=corrections, by_value=by_value)
 
 
 def describe(code: Code, gets_data: bool) -> Code:
@@ -235,7 +239,9 @@ def describe(code: Code, gets_data: bool) -> Code:
         takes_any=any(argument.kind == argument.VAR_KEYWORD for argument in arguments),
         tasks=tuple(tasks),
         declared=declared,
-        corrections=corrections,
+        corrections=code.corrections + corrections,
+        # Only now, since a module may extend the path as it is imported.
+        fingerprint=code.fingerprint if code.by_value else of_path(code.path, code.fingerprint.folder),
         configuration=configuration,
     )
 

@@ -9,6 +9,7 @@ import pkgutil
 import re
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from types import CodeType
@@ -20,13 +21,13 @@ from sweep.errors import InputError, listing
 from sweep.methods.outside import sources
 from sweep.methods.outside.fingerprints import (
     GLOBAL_GENERATORS,
-    Fingerprint,
+    Walk,
     can_import,
     is_cached_function,
     is_named_in,
 )
 from sweep.methods.outside.parts import let_catboost_be_cloned
-from sweep.methods.outside.revisions import PYTHON, digest, installed_revision, is_versioned
+from sweep.methods.outside.revisions import PYTHON, installed_revision
 
 # No built-in method has such a name, so a function that is called `enn` is never taken for ours.
 PREFIX = "python:"
@@ -59,7 +60,7 @@ class ByValue:
         self.name = PREFIX + _name_of(value)
         self.settings = _settings_of(value)  # which its label spells
         try:
-            found = Fingerprint(value, folder)
+            found = Walk(value, folder)
             self._pickled = _pickled(value, found.unimportable)
         except InputError as error:
             raise InputError(f"{error}.") from error.__cause__
@@ -70,21 +71,14 @@ class ByValue:
                 f"it takes {len(self._pickled) / 1e6:,.0f} MB to send; the limit is {sources.MAX_BYTES // 10**6} MB. "
                 f"That includes the global variables that it reads: {listing(found.variables, 10) or 'none'}."
             )
-        self.fingerprint = found.digest
-        self.files: dict[str, bytes] = {}  # of modules beside the spec that it uses
-        self.packages = {PYTHON: installed_revision(PYTHON) or ""}  # which a worker must have
-        self.revisions: dict[str, int | str] = dict(found.variables)
-        for package in sorted(found.packages | found.imports):
-            if files := sources.beside(folder, package):
-                self.files |= files
-                self.revisions[package] = digest(files)
-            elif package in found.packages or not (package == "sweep" or is_versioned(package)):
-                self.revisions[package] = self.packages[package] = installed_revision(package) or ""
-        self._lines = {file: linecache.getlines(file) for file in found.source_files}
+        packages = {PYTHON: installed_revision(PYTHON) or ""} | found.fingerprint.packages
+        self.fingerprint, self.is_plain = replace(found.fingerprint, packages=packages), found.is_plain
+        self.files = sources.beside(folder, *sorted({name[0] for name in found.names}))
+        self._lines = {file: linecache.getlines(file) for file, _, _ in found.lines}
 
     @property
     def identity(self) -> str:
-        return f"{self.name}#{self.fingerprint}"
+        return f"{self.name}#{self.fingerprint.digest}"
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_value": None}

@@ -116,7 +116,7 @@ class _SeedsTorch:
         torch.manual_seed(self._seed)
 
 
-def _is_generator(value: object) -> bool:
+def is_generator(value: object) -> bool:
     kinds = np.random.BitGenerator, np.random.RandomState, random.Random
     of_torch = getattr(sys.modules.get("torch"), "Generator", ())
     return isinstance(value, (*kinds, of_torch)) and not isinstance(value, random.SystemRandom)
@@ -156,7 +156,7 @@ class _Reach:
             value = waiting.pop()
             if type(value) not in _PLAIN and id(value) not in seen:
                 seen[id(value)] = value
-                if _is_generator(value):
+                if is_generator(value):
                     self.generators.append(value)
                 else:
                     waiting += self._parts(value)
@@ -196,7 +196,7 @@ class _Reach:
             for name, part in attributes.items()
             if name in ("__self__", "__func__", "__wrapped__")
             or isinstance(part, np.random.Generator)
-            or _is_generator(part)
+            or is_generator(part)
         ]
 
     def _is_users_class(self, kind: type) -> bool:

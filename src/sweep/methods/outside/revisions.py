@@ -1,4 +1,4 @@
-"""How outside code is recognised: by its version, or by a hash of its files."""
+"""Whether two processes have the same package: by its version, or by a hash of its files."""
 
 import hashlib
 import json
@@ -36,11 +36,15 @@ def installed_revision(package: str) -> str | None:
         return f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
     if package in sys.stdlib_module_names:
         return "standard library"
-    if not (homes := _homes(package)):
+    if not _homes(package):
         return None
     if is_versioned(package):
         return version(min(_distributions()[package]))
-    return digest({name: content for home in homes for name, content in files_of(home).items()})
+    return digest(source_of(package))
+
+
+def source_of(package: str) -> Files:
+    return {name: content for home in _homes(package) for name, content in files_of(home).items()}
 
 
 def is_versioned(package: str) -> bool:

@@ -4,7 +4,7 @@ import ast
 import importlib
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,13 +25,14 @@ class SourceFiles(dict[str, bytes]):
     folder: Path
 
 
-def beside(folder: Path, package: str) -> SourceFiles:
-    """The files of a module in the folder, and of those there that it imports. Empty if it is not there."""
-    if package in sys.stdlib_module_names and (folder / f"{package}.py").is_file():
-        raise InputError(f"{package}.py has the name of a module in Python's standard library. Rename it.")
+def beside(folder: Path, *packages: str) -> SourceFiles:
+    """The files of these modules in the folder, and of those there that they import. Empty if none is there."""
+    for package in sys.stdlib_module_names.intersection(packages):
+        if (folder / f"{package}.py").is_file():
+            raise InputError(f"{package}.py has the name of a module in Python's standard library. Rename it.")
     files = SourceFiles()
     files.folder = folder
-    waiting, seen = [package], {"sweep", *sys.stdlib_module_names}
+    waiting, seen = list(packages), {"sweep", *sys.stdlib_module_names}
     while waiting:
         name = waiting.pop()
         if name not in seen and (home := _home(folder, name)):
@@ -103,11 +104,28 @@ def importable(files: Files) -> Iterator[None]:
 def _copied(files: Files) -> Iterator[None]:
     with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
         unpack(files, Path(folder))
+        finder = Copies(folder, str(files.folder if isinstance(files, SourceFiles) else folder))
         sys.path.insert(0, folder)
+        sys.meta_path.insert(0, finder)
         try:
             yield
         finally:
             sys.path.remove(folder)
+            sys.meta_path.remove(finder)
+
+
+class Copies(NamedTuple):
+    """Gives a copied module the `__file__` of its original, beside which it may look for files."""
+
+    folder: str
+    original: str
+
+    def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        spec = PathFinder.find_spec(name, [place for place in path or [self.folder] if place.startswith(self.folder)])
+        if not (spec and spec.origin):
+            return None
+        spec.origin = self.original + spec.origin.removeprefix(self.folder)
+        return spec
 
 
 class _Finder(NamedTuple):
