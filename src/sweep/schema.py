@@ -132,6 +132,7 @@ class Label(TypedDict):
     revisions: dict[str, Any]
     coordinates: dict[str, Any]
     remarks: NotRequired[list[str]]  # sentences that tables and the report show after the label
+    content: NotRequired[str]  # of a dataset: what its copies share
 
 
 # A key of an entry in `runs`: a list of the changes that it accepted as harmless.
