@@ -252,7 +252,9 @@ def _label(
     remarks: Sequence[str] = (),
 ) -> Label:
     label: Label = {"label": name, "definition": definition, "revisions": revisions, "coordinates": coordinates}
-    return {**label, "remarks": list(remarks)} if remarks else label
+    if remarks:
+        label["remarks"] = list(remarks)
+    return label
 
 
 def _dataset_label(data: Dataset) -> Label:

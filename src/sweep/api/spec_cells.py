@@ -38,7 +38,7 @@ class SpecCells(SpecCondition):
         self._protocol, self._sources = grid.protocol, {source.name: source for source in loaded.sources}
         self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), _dataset_tables(loaded.content)
         self._reasons, self._codes = grid.reasons, Design.of(loaded).outside_code
-        self._read: dict[str, str | None] = {}  # by dataset, its fingerprint if it could be read
+        self._read: dict[str, dict[str, str]] = {}  # by dataset, what reading it has found, if it could be read
         self._unknown: dict[str, None] = {}  # the datasets that could not be read, and for which no run vouches
         self._labels = {axis: {label["label"]: label for label in labels} for axis, labels in grid.labels.items()}
 
@@ -111,9 +111,9 @@ class SpecCells(SpecCondition):
             for run in runs
         )
         if source.name not in self._read and (source.path or not has_run):
-            self._read[source.name] = _fingerprint(source)
-        if fingerprint := self._read.get(source.name):
-            stated["fingerprint"] = fingerprint
+            self._read[source.name] = _as_read(source)
+        if found := self._read.get(source.name):
+            stated |= found
         elif not has_run:
             self._unknown[source.name] = None
         return {key: value for key, value in (stored | stated).items() if value is not None}
@@ -124,10 +124,11 @@ def _dataset_tables(content: Mapping[str, Any]) -> list[Any]:
     return tables if isinstance(tables, list) else [tables]
 
 
-def _fingerprint(source: Source) -> str | None:
+def _as_read(source: Source) -> dict[str, str]:
     with suppress(InputError), catch_warnings(action="ignore", category=SweepWarning):
-        return load(source).fingerprint
-    return None
+        data = load(source)
+        return {"fingerprint": data.fingerprint, "scale": data.scale}
+    return {}
 
 
 def _held(cube: xr.Dataset, keep: Mapping[str, Mask]) -> Mask:

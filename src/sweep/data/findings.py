@@ -76,7 +76,7 @@ _current: ContextVar[Findings | None] = ContextVar("findings", default=None)
 def taken(text: str, undo: Keys | None = None) -> None:
     found = _current.get()
     if undo:
-        text = f"{text}. To undo that, set {assignments(_added(found and found.source, undo))}"
+        text = f"{text}. To undo that, set {assignments(_added(found.source if found else None, undo))}"
         corrected(text)
     warn(f"{text}.")
 

@@ -86,6 +86,15 @@ def test_counts_are_z_scored_only_if_the_spec_says_so(named):
     assert named(**keys, scale="zscore").scale == "zscore" and not warnings_of(named, **keys, scale="zscore")
 
 
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_a_cube_of_z_scored_counts_does_not_pass_for_one_of_the_default(tmp_path, client):
+    words = {"name": "words", "data": (COUNTS, TOPICS), "task": "classification"}
+    spec = {"datasets": [words], "splits": {"repeats": 1}, "algorithms": [{"learner": "dummy"}]}
+    cube = sweep.run(spec | {"datasets": [words | {"scale": "zscore"}]}, tmp_path / "c.zarr", client, progress=False)
+    with pytest.raises(sweep.InputError, match="scale was 'zscore' and is now 'none'"):
+        sweep.query(cube, spec=spec)
+
+
 def test_hubness_takes_counts_unscaled():
     frame = pd.DataFrame(COUNTS).assign(topic=np.array(["a", "b"])[TOPICS])
     with pytest.warns(sweep.SweepWarning, match="word counts"):

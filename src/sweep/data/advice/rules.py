@@ -42,7 +42,7 @@ def checked(evidence: Evidence) -> Dataset:
 def _marks_for_gaps(e: Evidence) -> None:
     data, (low, high) = e.data, e.extremes
     low_marks = np.isin(low, _MARKS) & ((low != -1) | ((high > 1) & (not isinstance(data.inputs, SparseRows))))
-    suspects = (i for i in np.flatnonzero(low_marks | np.isin(high, _NINES)) if i not in data.categories)
+    suspects = (i for i in np.flatnonzero(low_marks | np.isin(high, _NINES)).tolist() if i not in data.categories)
     found = {e.names[i]: _marks(data.column(i)) for i in e.unsettled(suspects)}
     y = np.array([parse_number(name) for name in data.classes])[data.target] if data.classes else data.target
     if e.roles.target not in e.roles.kept and np.isin([np.fmin.reduce(y), np.fmax.reduce(y)], _MARKS).any():
@@ -52,7 +52,7 @@ def _marks_for_gaps(e: Evidence) -> None:
     marks = sorted({mark for marks in found.values() for mark in marks})
     texts = [f"{mark:.10g}" for mark in marks]
     cause = f"{listing(texts)} in {listing(map(repr, names), 8)} stands apart from the other values"
-    in_range = np.flatnonzero(((low[:, None] <= marks) & (high[:, None] >= marks)).any(axis=1))
+    in_range = np.flatnonzero(((low[:, None] <= marks) & (high[:, None] >= marks)).any(axis=1)).tolist()
     if others := [e.names[i] for i in in_range if e.names[i] not in names and np.isin(data.column(i), marks).any()]:
         cause += f". It does not in {listing(map(repr, others), 8)}, where `missing_values` holds too"
     in_use = marks_in_use(e.table, [e.roles.target, *(e.roles.inputs[i] for i in columns_with_gaps(data.inputs))])
