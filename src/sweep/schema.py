@@ -167,6 +167,7 @@ class Results:
     causes: list[Cause] = field(default_factory=list)
     skip_reasons: list[str] = field(default_factory=list)
     only_diagnostics: bool = False  # of cells that are done already
+    unrepeatable: frozenset[str] = frozenset()  # the identities of methods that gave two answers to one call
     opened: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)  # files as revisions, by axis and label
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 # How the names of two kinds of revision begin, which are of values and not of code.
 COLUMN_NAMES, GLOBAL_VARIABLE = "the column names of ", "`"
+REMARKED_BY_RUNS = ("algorithm", "noise")  # their remarks come with results, and stay as long as those do
 # In a definition as JSON: a spec's Python object, with its name and its fingerprint.
 _OBJECT = re.compile(r'"python:([^"]+)#([0-9a-f]{16})"')
 _FINGERPRINTS = f"fingerprints for {ALL_TASKS}"  # across this correction, those of objects cannot be compared
@@ -121,6 +122,10 @@ def match_labels(
             # The cells that replace them will say which files they read.
             if (fewer := without_inputs(label["revisions"])) != label["revisions"] and outdated.take(i, along).all():
                 labels[dimension][i] = {**label, "revisions": fewer}
+    for dimension in REMARKED_BY_RUNS:
+        for i, before in enumerate(old.labels[dimension]):
+            if "remarks" in before and not outdated.take(i, DIMENSIONS.index(dimension)).all():
+                labels[dimension][i] = with_remarks(labels[dimension][i], before["remarks"])
     gained_folds = np.zeros(held.shape, bool)
     for i, (before, after) in enumerate(zip(old.labels["dataset"], labels["dataset"], strict=False)):
         gained = _folds(after).keys() - _folds(before).keys()
@@ -172,6 +177,10 @@ def _all_differences(
                 if difference.task:
                     cells[0] = (tasks == difference.task) & (np.arange(len(tasks)) == i if axis == 0 else True)
                 yield difference, dimension, before["label"], tuple(cells)
+
+
+def with_remarks(label: Label, remarks: list[str]) -> Label:
+    return {**label, "remarks": list(dict.fromkeys([*label.get("remarks", ()), *remarks]))} if remarks else label
 
 
 def diagnostics_differ(before: Label, after: Label) -> bool:

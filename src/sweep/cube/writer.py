@@ -1,7 +1,7 @@
 """The only code that changes an existing cube. The order of its writes is what makes a crash harmless."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,7 +19,7 @@ from sweep.cube.integrity.inspection import Inspection
 from sweep.cube.integrity.list_digests import new_list_digests
 from sweep.cube.integrity.renewal import renew_digests
 from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
-from sweep.cube.matching import with_diagnostics_of
+from sweep.cube.matching import with_diagnostics_of, with_remarks
 from sweep.cube.rechunking import better_chunks, finish_rechunking, rechunk
 from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.errors import InputError, RunError
@@ -162,6 +162,16 @@ class Writer:
         self._label_terms = digests.LabelTerms(new)
         self._publish(new)
         self._write_documents(new.nodes)
+
+    def remark(self, owners: Collection[tuple[str, Any]], text: str) -> None:
+        """Add a remark to some labels, each given with its axis."""
+        labels = {
+            axis: [with_remarks(label, [text]) if (axis, label["label"]) in owners else label for label in along]
+            for axis, along in self.manifest.labels.items()
+        }
+        with self._writing():
+            self._backend.confirm()
+            self._publish(replace(self.manifest, labels=labels))
 
     def commit_diagnostics(self, batch: list[Results]) -> None:
         """Store the diagnostics of done cells that wait for them. It rewrites a digest of all cells.

@@ -9,6 +9,7 @@ import numpy as np
 from sweep.cube.writer import Writer
 from sweep.execution.events import Listener
 from sweep.grid import Grid
+from sweep.methods.outside.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
@@ -30,6 +31,7 @@ class CellCounts:
     pending: int = 0
     skip_reasons: Counter[str] = field(default_factory=Counter)  # the other skipped cells do not apply
     pending_outside_spec: int = 0  # of the cube's other cells
+    unrepeatable: dict[str, str] = field(default_factory=dict)  # by a method's identity, the remark on it
 
 
 def size_of(results: Results) -> int:
@@ -55,6 +57,8 @@ class Collector:
             self._counts.diagnosed += int((failures < 0).sum())
             self._counts.failed_diagnostics.update(results.causes[number].error for number in failures[failures >= 0])
             return
+        for identity in sorted(results.unrepeatable - self._counts.unrepeatable.keys()):
+            self._remark_on(identity)
         self._batch.append(results)
         self._batch_bytes += size_of(results)
         by_status = np.bincount(results.values["status"], minlength=len(Status)).tolist()
@@ -70,6 +74,19 @@ class Collector:
                 position = results.cells[:, np.argmax(results.values["failure"] == number)]
                 axes = zip(self._grid.labels.items(), position, strict=True)
                 self._listener.failed({axis: labels[i]["label"] for (axis, labels), i in axes}, cause)
+
+    def _remark_on(self, identity: str) -> None:
+        """At every label that uses the method."""
+        spec = self._grid.spec
+        users = [("algorithm", one.label, method) for one in spec.algorithms for method in one.methods]
+        users += [("noise", one.label, one.model) for one in spec.noises]
+        users = [user for user in users if user[2].identity == identity]
+        text = self._counts.unrepeatable[identity] = (
+            f"{users[0][2].name.removeprefix(PREFIX)} does not repeat itself: it gave two answers to the same data and "
+            "seed, so another run gives other results. Draw its random numbers from `rng` or a `random_state`, and "
+            "keep no state between calls."
+        )
+        self._writer.remark({(axis, label) for axis, label, _ in users}, text)
 
     def tend(self) -> None:
         self._listener.advanced(self._n_cells, self._work / self._total_work)

@@ -134,6 +134,8 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
             _check_opened_files(writer.manifest.labels, grid)
+    for remark in counts.unrepeatable.values():
+        warn(remark)
     for error, n_cells in counts.failed_diagnostics.items():
         cells = counted(n_cells, "done cell")
         warn(

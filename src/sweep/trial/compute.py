@@ -10,6 +10,7 @@ from sweep.schema import TOTAL_TIME, Cause
 from sweep.trial.block import Cell, Design, SplitRows, cells_in
 from sweep.trial.diagnostics import diagnose, diagnose_only
 from sweep.trial.outcomes import BlockOutcome, Outcome, Predicted, last_uses, run_chains
+from sweep.trial.repeats import RepeatingCache, unrepeatable
 from sweep.trial.steps import GuardedCache, Step
 from sweep.trial.tuning import Pick, tune
 
@@ -27,7 +28,7 @@ def block_outcomes(
     searched: Mapping[str, Neighbours] = {},
 ) -> Iterator[BlockOutcome[Cell]]:
     """Every cell, once. `failures`, `watch` and `searched` are those of `GuardedCache`."""
-    cache = GuardedCache(rows.split_data(), failures, watch, searched=searched)
+    cache = RepeatingCache(rows.split_data(), failures, watch, searched=searched)
     n_train = len(rows.train)
     diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
     cache.expect({stage for stages in diagnostics.values() for stage in stages})
@@ -40,6 +41,7 @@ def block_outcomes(
             # Diagnostics that cannot be had fail no cell.
             found = [diagnose(cache, diagnostics[cell])[0] for cell in outcome.cells]
             outcome.values |= {name: [values[name] for values in found] for name in found[0]}
+            outcome.unrepeatable = unrepeatable() if design.outside_code else frozenset()
         yield outcome
 
 
@@ -68,7 +70,7 @@ def _tuning_values(picks: list[Pick | None]) -> dict[str, list[float]]:
     }
 
 
-class _LoneCache(GuardedCache):
+class _LoneCache(RepeatingCache):
     """For one cell. It shares only the noise, which is not the algorithm's work and must save it none."""
 
     makes_noise = False

@@ -30,6 +30,7 @@ from sweep.trial.record import record
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
+_ENVIRONMENT = ONE_THREAD | {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # a set of texts has one order
 _IDLE_SECONDS = 10.0
 _POLL_SECONDS = 0.2
 _PIPE_BYTES = 2**20  # as much as a pipe can hold
@@ -75,7 +76,7 @@ class _Child:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path), "PYTHONUNBUFFERED": "1"},
+                env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
         stack.enter_context(self._process)

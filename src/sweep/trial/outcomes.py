@@ -27,6 +27,7 @@ class Predicted(Generic[Key]):
     prototype_rows: Ints | None  # among the split's training rows; None for generated points
     predictions: Predictions
     values: dict[str, Any]  # by variable of the cube: one for all the cells, or one for each
+    unrepeatable: frozenset[str] = frozenset()  # the identities of methods, not only of these cells
 
 
 @dataclass

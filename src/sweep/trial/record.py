@@ -56,6 +56,7 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
             for name, value in outcome.values.items():
                 values[name][span] = value
         elif isinstance(outcome, Predicted):
+            results.unrepeatable |= outcome.unrepeatable
             predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
             values["n_prototypes"][span] = outcome.n_prototypes
             values["n_corrupted"][span] = np.take(

@@ -19,6 +19,7 @@ from sweep.cube.matching import (
     redefined_objects,
     task_of,
     with_diagnostics_of,
+    with_remarks,
 )
 from sweep.errors import InputError, listing
 from sweep.methods.outside.opened import FILE, WRITTEN, written_in
@@ -208,7 +209,7 @@ def _joined_label(dimension: str, uses: list[_Use]) -> Label:
         return label
     label["revisions"] = _joined_revisions(dimension, uses)
     if dimension != "dataset":
-        return label
+        return with_remarks(label, [text for use in uses for text in use.label.get("remarks", ())])
     if folds := {fold: fingerprint for use in reversed(uses) for fold, fingerprint in _folds(use).items()}:
         label["definition"] = label["definition"] | {_FOLDS: dict(sorted(folds.items()))}
     return with_diagnostics_of(max(uses, key=_claim_to_diagnostics).label, label)
