@@ -12,6 +12,7 @@ import numpy as np
 from sweep import metrics
 from sweep.arrays import Mask, is_only_sparse
 from sweep.chain.settings import (
+    INNER_FOLDS,
     TUNING_FOLDS,
     Algorithm,
     Configured,
@@ -107,6 +108,7 @@ class Grid:
         """Of the corrections among the labels' revisions, by their names, and of readings, by their fingerprints."""
         owners: list[Algorithm | Configured] = [*self.spec.algorithms, *(noise.model for noise in self.spec.noises)]
         reasons = {name: correction.reason for owner in owners for name, correction in owner.corrections.items()}
+        reasons[INNER_FOLDS] = 'tuning now keeps copies in one inner fold. To undo that, set duplicates = "keep"'
         return reasons | {data.fingerprint: ". ".join(data.corrections) for data in self.datasets if data.corrections}
 
     @cached_property
@@ -277,6 +279,8 @@ def _dataset_label(data: Dataset) -> Label:
         data.distance: distance_revisions()[data.distance],
     }
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
+    if data.inner_groups is not None:
+        revisions[INNER_FOLDS] = 2
     if data.n_duplicated:
         coordinates["n_duplicated"] = data.n_duplicated
     return _label(data.name, definition, revisions, coordinates, data.remarks) | {"content": content_of(data)}

@@ -84,7 +84,7 @@ def test_cells_are_the_same_either_way(setting):
 def test_infinite_reduced_distances_skip_the_same_cells():
     frame = pd.DataFrame(np.concatenate([X, np.tile(X[:1], (12, 1))])).add_prefix("x").assign(size=np.arange(87.0))
     algorithms = BOTH | {"space": {"hubness_reduction": ["nicdm", "local_scaling"], "reduction_k": 3}}
-    results = assert_same_either_way(spec(algorithms, "size", {"data": frame}, ratios=0.2))
+    results = assert_same_either_way(spec(algorithms, "size", {"data": frame, "duplicates": "keep"}, ratios=0.2))
     assert {label for (label, _), result in results.items() if isinstance(result, Skipped)} == {
         label for label, _ in results if "nicdm" in label
     }

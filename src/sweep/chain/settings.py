@@ -29,6 +29,8 @@ from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
 
 TUNING_FOLDS = 5
+# Among a dataset's revisions, a correction that outdates only the cells of tuned algorithms.
+INNER_FOLDS = "the inner folds for all tasks"
 TUNING_REVISION = 1
 UNSCALED_WITH_EMPTY_COLUMNS = "none, with the empty columns"  # a scale that no spec names
 SPARSE_KERNELS = "sparse"  # a name that `warm_up` takes beside those of methods

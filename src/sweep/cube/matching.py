@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 import numpy as np
 
 from sweep.arrays import TASKS, Ints, Mask
+from sweep.chain.settings import INNER_FOLDS
 from sweep.errors import listing
 from sweep.methods.method import ALL_TASKS
 from sweep.methods.outside.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
@@ -49,6 +50,7 @@ class Difference(NamedTuple):
     is_code: bool = False  # of code, a library or a revision, which may be harmless; not of data, seeds or splits
     task: str | None = None  # if it outdates only the cells of one
     is_of_object: bool = False  # which holds parameters as well as code
+    is_of_tuning: bool = False  # it outdates only the cells of tuned algorithms
 
 
 @dataclass
@@ -161,6 +163,7 @@ def _all_differences(
 ) -> Iterator[tuple[Difference, str | None, Any, Any]]:
     """Each with its axis, its label, and an index of the old cells that it hits."""
     tasks = np.array([label["coordinates"]["task"] for label in old.labels["dataset"]])
+    tuned = np.array(["tune" in label["coordinates"] for label in old.labels["algorithm"]], bool)
     if old.protocol and new.protocol:  # a cube has none until its first run has begun
         for difference in _differences(old.protocol, new.protocol, reasons):
             yield difference, None, None, tasks == difference.task if difference.task else ...
@@ -176,6 +179,8 @@ def _all_differences(
                 cells: list[Any] = [*[slice(None)] * axis, i]
                 if difference.task:
                     cells[0] = (tasks == difference.task) & (np.arange(len(tasks)) == i if axis == 0 else True)
+                if difference.is_of_tuning:
+                    cells = [i, slice(None), slice(None), tuned]
                 yield difference, dimension, before["label"], tuple(cells)
 
 
@@ -247,6 +252,8 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
         elif before.get(key) != after.get(key) and key != "classes":
             was, now = (repr(definition[key]) if key in definition else "not set" for definition in (before, after))
             text = "its content has changed" if key == "fingerprint" else f"{key} was {was} and is now {now}"
+            if key == "fingerprint" and after[key] in reasons:
+                text += f", or the way it is read. Now, {reasons[after[key]]}"
             found.append(Difference(text))
     before, after = old["revisions"], new["revisions"]
     for name in before | after:
@@ -261,7 +268,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
             if was != now and (name in after or before.get(method) == after.get(method)):
                 reason = (was < now and reasons.get(name)) or _code_change(method, was, now)
                 text = f"on datasets for {task}, {reason}" if task else reason
-                found.append(Difference(text, is_of_code(name, old), task))
+                found.append(Difference(text, is_of_code(name, old), task, is_of_tuning=name == INNER_FOLDS))
         elif (
             name in before
             and name in after

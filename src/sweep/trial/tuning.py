@@ -149,7 +149,8 @@ def _score(
 def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:
     """Positions among the training rows. Groups and the order of time count as they do in the outer splits."""
     positions = np.arange(len(rows.train))
-    units = positions if rows.data.groups is None else by_first_appearance(rows.data.groups[rows.train])[0]
+    groups = rows.data.groups if rows.data.inner_groups is None else rows.data.inner_groups
+    units = positions if groups is None else by_first_appearance(groups[rows.train])[0]
     if splitter.kind == "forward":
         folds = [replace(splitter, folds=TUNING_FOLDS).forward(units, fold) for fold in range(TUNING_FOLDS)]
     else:

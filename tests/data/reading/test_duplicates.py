@@ -12,6 +12,11 @@ from sklearn.tree import DecisionTreeClassifier
 import sweep
 from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError, SweepWarning
+from sweep.grid import Grid
+from sweep.seeds import Seed
+from sweep.spec.load import load_spec
+from sweep.trial.block import SplitRows
+from sweep.trial.tuning import inner_folds
 
 pytestmark = [pytest.mark.usefixtures("here"), pytest.mark.filterwarnings("ignore::sweep.errors.SweepWarning")]
 RNG = np.random.default_rng(0)
@@ -199,3 +204,43 @@ def test_hubness_scores_a_row_without_its_group_and_its_copies(keys):
     if "group" in keys:
         with pytest.raises(InputError, match="only 220 rows outside its largest group"):
             sweep.hubness(frame, target="y", score_k=221, **keys)
+
+
+def test_a_cube_of_parted_copies_says_so_and_is_refused_with_the_key_that_goes_on(client):
+    keys = {"path": saved("a.csv", np.vstack([MEASURED] * 2), np.tile(coins(150), 2)), "target": "y"}
+
+    def run(recompute=False, **more):
+        spec = {
+            "splits": {"kind": "kfold", "folds": 3},
+            "datasets": keys | more,
+            "algorithms": {"learner": "knn", "k": 1},
+        }
+        return sweep.run(spec, "cube.zarr", client=client, recompute=recompute)
+
+    def is_remarked(cube):
+        return any("copies of a row may lie on both sides" in note for note in sweep.query(cube).attrs["notes"])
+
+    parted = run(duplicates="keep")
+    assert parted["accuracy"].mean() > 0.75 and parted["n_duplicated"].item() == 300 and is_remarked(parted)
+    with pytest.raises(InputError, match=r'or the way it is read.*same inputs as another.*set duplicates = "keep"'):
+        run()
+    apart = run(recompute=True)
+    assert apart["accuracy"].mean() == pytest.approx(0.5, abs=0.1) and not is_remarked(apart)
+
+
+def test_copies_in_a_training_file_stay_in_one_inner_fold_and_outdate_only_tuned_cells(client):
+    saved("a.csv", np.vstack([MEASURED[:100]] * 2), np.tile(coins(100), 2))
+    keys = {"path": "a.csv", "test_path": saved("b.csv", MEASURED[100:], coins(50)), "target": "y"}
+    algorithms = [{"learner": "knn", "k": 3}, {"learner": "knn", "tune": {"k": [1, 15]}}]
+
+    def spec(**more):
+        return {"splits": GIVEN, "datasets": keys | more, "algorithms": algorithms}
+
+    found = Grid.of(load_spec(spec()))
+    (data,), splitter = found.datasets, found.spec.splitter
+    for train, test in inner_folds(SplitRows(data, *splitter.rows(data, Split(0, 0)), Seed((0,))), splitter):
+        assert cdist(data.inputs[train], data.inputs[test]).min() > 0
+    sweep.run(spec(duplicates="keep"), "cube.zarr", client=client)
+    with pytest.raises(InputError, match=r'copies in one inner fold.*duplicates = "keep" \(1 cell\)'):
+        sweep.run(spec(), "cube.zarr", client=client)
+    assert (sweep.run(spec(), "cube.zarr", client=client, recompute=True)["status"] == 1).all()
