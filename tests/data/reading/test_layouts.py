@@ -40,6 +40,8 @@ def files(here):
     LABELS.join(INPUTS).T.to_csv("genes_and_label.csv", index_label="gene")
     savemat("cells.mat", {"X": X, "y": Y.astype(object), "note": 3})
     savemat("turned.mat", {"fea": csc_matrix(X.T), "gnd": Y})
+    savemat("sides.mat", {"X_train": X, "y_train": Y, "X_test": -X, "y_test": Y[::-1]})
+    (here / "row.csv").write_text(",".join(Y))
     savemat("struct.mat", {"data": {"X": X, "labels": Y}})
     INPUTS.assign(label=pd.Categorical(Y)).to_stata("table.dta", write_index=False)
 
@@ -65,6 +67,8 @@ def assert_plain(data):
         {"path": "genes_and_label.csv", "target": "label", "transpose": True},
         {"path": "cells.mat"},
         {"path": "struct.mat"},
+        {"path": "sides.mat", "target": "y_train"},
+        {"path": "X.npy", "labels_path": "row.csv"},
         {"path": "turned.mat", "transpose": True},
         {"path": "table.dta", "target": "label"},
     ],
@@ -122,6 +126,7 @@ def test_test_rows_never_get_the_training_labels(named):
     [
         ({"path": "X.csv", "target": "label"}, "`labels_path`"),
         ({"path": "X.npy"}, "`labels_path`"),
+        ({"path": "X.npy", "labels_sheet": "a"}, "is no workbook"),
         ({"path": "genes_and_label.csv", "target": "label"}, "set transpose = true"),
         ({"path": "turned.mat"}, "set transpose = true"),
         ({"path": "X.csv", "labels_path": "y.csv"}, "If the labels have a header, set `target`"),

@@ -27,7 +27,7 @@ _ROLES = re.compile(r"((class|meta|ignore|weight|[cmiw]|\S+=\S*)\s*)*")  # Orang
 _SIGNS = {*"$€£¥%°"}
 _SUM = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|gesamt)"
 _MEAN = r"average|avg|mean|mittelwert"
-_SUM_OR_MEAN = re.compile(rf"(?i)({_SUM}|{_MEAN})\W*")
+_ONLY_SUM, _ONLY_MEAN = (re.compile(rf"(?i)({words})\W*") for words in (_SUM, _MEAN))
 _STATISTIC = re.compile(rf"(?i)({_SUM}|{_MEAN}|median|min(imum)?|max(imum)?|sd|std|stdev|count)\W*")
 _IN_A_LABEL = re.compile(rf"(?i)(\S+ ){{0,3}}({_SUM}|{_MEAN})\b\S*( \S+){{0,3}}")
 _ROUNDING = 1e-3  # of a sum
@@ -144,8 +144,9 @@ def _summaries(table: Table, source: Source) -> list[int]:
     for family in families:
         at = [place[row] for row in family]
         is_lone, label = len(family) == 1, min(family.values())
-        agreeing = np.maximum(sums, means)[at] if is_lone else sums[at]
-        enough = 1 if is_lone and _SUM_OR_MEAN.fullmatch(label) else filled[at] // 2 + 1
+        agreeing, enough = sums[at], 1 if is_lone and _ONLY_SUM.fullmatch(label) else filled[at] // 2 + 1
+        if is_lone and re.search(_MEAN, label.lower()):  # among a few rows, "average" may well be a grade
+            agreeing, enough = means[at], np.maximum(enough, 1 if table.n_rows > _EDGE else 2)
         if _IN_A_LABEL.fullmatch(label) and np.mean(agreeing >= enough) > 0.5:
             found |= family.keys()
         elif is_lone and _STATISTIC.fullmatch(label):
@@ -212,8 +213,12 @@ def _decided(table: Table, source: Source, doubtful: dict[int, str], found: set[
     """Of the rows with a label alone, those that the spec drops. Max may be a name, but not beside Min or Total."""
     marked = found | doubtful.keys()
     cases = [row for row in _ends(table.n_rows) if row not in marked] or [0]
-    outside = [row for row in sorted(doubtful) if not cases[0] <= row <= cases[-1]]
-    rows = [row for row in outside if _SUM_OR_MEAN.fullmatch(doubtful[row]) or marked & {row - 1, row + 1}]
+
+    def is_no_name(row: int) -> bool:
+        is_mean = _ONLY_MEAN.fullmatch(doubtful[row]) and table.n_rows > _EDGE
+        return not cases[0] <= row <= cases[-1] and bool(is_mean or marked & {row - 1, row + 1})
+
+    rows = [row for row in sorted(doubtful) if _ONLY_SUM.fullmatch(doubtful[row]) or is_no_name(row)]
     if rows and source.extra_rows is None and not _lack_a_target(table, source, {}, set(rows)):
         ask(
             f"{table.place(rows[0])} is labelled {doubtful[rows[0]]!r}, but holds no sum or mean of the other rows",

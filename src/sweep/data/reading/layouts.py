@@ -64,6 +64,8 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
 
 
 def _with_target(labels: Table, source: Source) -> tuple[Table, int]:
+    if labels.is_spreadsheet and labels.header_line is None and labels.n_rows == 1:
+        labels = transposed(labels, has_names=False)
     if len(labels.names) == 1 and labels.header_line is None and labels.names[0] in ("column1", "y"):
         return replace(labels, names=[source.target or "label"]), 0
     if source.target is not None:

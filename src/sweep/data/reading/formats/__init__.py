@@ -80,7 +80,9 @@ def labels_source(path: Path, source: Source) -> tuple[Path, Source]:
     try:
         kind = _by_name(files_at(place, source)[0], replace(source, target=""))
     except UnknownFormat:
-        kind = "csv"  # as in NAME.labels
+        kind = "csv" if source.labels_path else source.format or "csv"  # as in NAME.labels
+    if source.labels_sheet is not None and kind != "xlsx":
+        raise InputError(f"{place} is no workbook, so `labels_sheet` does not apply. Name a file with `labels_path`.")
     is_named = source.target is not None and (source.header or not re.fullmatch(r"column\d+", source.target))
     return place, Source(
         name=source.name,

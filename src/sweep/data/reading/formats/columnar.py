@@ -1,5 +1,6 @@
 """Typed columns, which have no lines: a DataFrame, arrays, and the files of NumPy, MATLAB, Stata and Parquet."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -18,6 +19,7 @@ from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing
 
 _USUAL_TARGETS = ("y", "target", "labels", "label", "gnd")
+_OF_TEST_ROWS = re.compile(r"(?i)[xy]_?(test|tst|te|valid|val)|(test|valid|val)_?(x|y|data|labels?)")
 _ROWS_AT_ONCE = 2**16
 _SCIPY_ARRAYS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets", "_is_array")
 
@@ -57,7 +59,7 @@ def read_npy(path: Path, source: Source) -> Table:
     check_shape(path, values.size, 1)
     table = Table(str(path), [])
     if values.size in values.shape:  # a row or a column
-        _add_columns(table, "y", values.flatten())
+        _add_columns(table, "X" if source.has_labels_apart else "y", values.flatten())
     else:
         _add_columns(table, "X", np.array(values.T if source.transpose else values))
     return table
@@ -142,6 +144,9 @@ def _from_arrays(where: str, given: dict[str, Any], source: Source) -> Table:
         )
     if key is not None and (not arrays[key].shape or np.prod(arrays[key].shape[1:]) != 1):
         raise InputError(f"{where}: the target {key!r} has the shape {arrays[key].shape}; it needs one value a row.")
+    if (tests := list(filter(_OF_TEST_ROWS.fullmatch, arrays))) and key is not None and key not in tests:
+        taken(f"{where}: {listing(tests)} are of other rows than {key}, and are left out")
+        arrays = {name: values for name, values in arrays.items() if name not in tests}
     # Otherwise the target is a column of some array.
     length = max(values.shape[:1] for values in arrays.values()) if key is None else arrays[key].shape[:1]
     misshapen = [f"{name} {values.shape}" for name, values in arrays.items() if values.shape[:1] != length]
