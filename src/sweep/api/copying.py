@@ -109,8 +109,8 @@ def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
     if path.suffix not in (".nc", ".zarr") or path.exists():
         raise InputError(f"Cannot export to {path}: give a new name that ends in .nc or .zarr.")
     cube = (store if isinstance(store, xr.Dataset) else open_cube(store)).drop_encoding().copy()
-    for part in (cube, *cube.variables.values()):
-        part.attrs = {key: json.dumps(one) if isinstance(one, dict | list) else one for key, one in part.attrs.items()}
+    for attrs in (cube.attrs, *(variable.attrs for variable in cube.variables.values())):
+        attrs.update({key: json.dumps(one) for key, one in attrs.items() if isinstance(one, dict | list)})
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.suffix == ".nc":
         cube.to_netcdf(path)

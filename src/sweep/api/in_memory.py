@@ -71,8 +71,8 @@ def _with_nested_attributes(cube: xr.Dataset) -> xr.Dataset:
     if not isinstance(cube.attrs["labels"], str):
         return cube
     cube = cube.copy()
-    for part in (cube, *cube.variables.values()):
-        part.attrs |= {key: json.loads(one) for key, one in part.attrs.items() if _is_json(one)}
+    for attrs in (cube.attrs, *(variable.attrs for variable in cube.variables.values())):
+        attrs.update({key: json.loads(one) for key, one in attrs.items() if _is_json(one)})
     return cube
 
 

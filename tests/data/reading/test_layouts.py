@@ -40,7 +40,7 @@ def files(here):
     LABELS.join(INPUTS).T.to_csv("genes_and_label.csv", index_label="gene")
     savemat("cells.mat", {"X": X, "y": Y.astype(object), "note": 3})
     savemat("turned.mat", {"fea": csc_matrix(X.T), "gnd": Y})
-    savemat("sides.mat", {"X_train": X, "y_train": Y, "X_test": -X, "y_test": Y[::-1]})
+    savemat("sides.mat", {"X_train": X, "y_train": Y, "X_test": -X, "y_test": np.roll(Y, 1)})
     (here / "row.csv").write_text(",".join(Y))
     savemat("struct.mat", {"data": {"X": X, "labels": Y}})
     INPUTS.assign(label=pd.Categorical(Y)).to_stata("table.dta", write_index=False)

@@ -40,7 +40,9 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
             "Remove or rename one of the two."
         )
     pairs = _shared_columns(inputs, labels, target)
-    rows = _matching_rows(inputs, labels, pairs, source) if pairs else _row_by_row(inputs, labels, source)
+    if not pairs:
+        _check_row_by_row(inputs, labels, source)
+    rows = _matching_rows(inputs, labels, pairs, source) if pairs else None
     if inputs.fill_value is not None and inputs.target is not None:  # a label that the format demands
         inputs.unused.add(inputs.target)
     inputs.task = None
@@ -129,7 +131,7 @@ def _matching_rows(inputs: Table, labels: Table, pairs: dict[int, int], source: 
     return [row_of[key] for key in ours]
 
 
-def _row_by_row(inputs: Table, labels: Table, source: Source) -> None:
+def _check_row_by_row(inputs: Table, labels: Table, source: Source) -> None:
     unshared = f"{inputs.where} and {labels.where} share no column to be joined on"
     if source.labels_path and not source.test_labels_path and (source.test_path or source.fold_files):
         raise InputError(f"{unshared}, so the test rows need labels of their own. Set `test_labels_path`.")

@@ -80,6 +80,8 @@ def labels_source(path: Path, source: Source) -> tuple[Path, Source]:
     try:
         kind = _by_name(files_at(place, source)[0], replace(source, target=""))
     except UnknownFormat:
+        if any(place.suffix.lower() in suffixes for suffixes in _CONVERSIONS):
+            raise
         kind = "csv" if source.labels_path else source.format or "csv"  # as in NAME.labels
     if source.labels_sheet is not None and kind != "xlsx":
         raise InputError(f"{place} is no workbook, so `labels_sheet` does not apply. Name a file with `labels_path`.")

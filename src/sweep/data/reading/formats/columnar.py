@@ -71,7 +71,7 @@ def read_mat(path: Path, source: Source) -> Table:
     with files.library_errors(path, "a MATLAB file of arrays"), path.open("rb") as file:
         if file.read(10) == b"MATLAB 7.3":
             raise InputError(f"{path} is of version 7.3, which is not read. In MATLAB: save('data.mat', '-v7')")
-        saved = loadmat(file, simplify_cells=True)
+        saved = loadmat(str(path), appendmat=False, simplify_cells=True)
     if "__function_workspace__" in saved:
         raise InputError(f"{path} holds a table or another object. In MATLAB: writetable(T, 'data.csv')")
     arrays: dict[str, Any] = {}
