@@ -55,6 +55,7 @@ def test_one_warning_names_the_ambiguity(read, text, message):
 
 
 REFUSED = {
+    "a word": ("x,y\n80.5,6.5\nabout 60,4.5\n", "line 3: 'about 60' in column 'x' .* the only such value"),
     "SAS": ("x,y\n.,a\n2,b\n", r'missing_values = \["\."\]'),
     "thousands": ("x;y\n1.383;7,5\n759;2,5\n", "'1.383' in column 'x'.*points between thousands"),
     "bare decimal commas": ("x,y\n30,1,400\n31,2,407\n", "line 2: .*decimal comma"),
