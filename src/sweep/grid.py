@@ -109,7 +109,9 @@ class Grid:
         owners: list[Algorithm | Configured] = [*self.spec.algorithms, *(noise.model for noise in self.spec.noises)]
         reasons = {name: correction.reason for owner in owners for name, correction in owner.corrections.items()}
         reasons[INNER_FOLDS] = 'tuning now keeps copies in one inner fold. To undo that, set duplicates = "keep"'
-        return reasons | {data.fingerprint: ". ".join(data.corrections) for data in self.datasets if data.corrections}
+        for data in (data for data in self.datasets if data.corrections):
+            reasons[data.fingerprint] = "; ".join(text.removeprefix(f"{data.name}: ") for text in data.corrections)
+        return reasons
 
     @cached_property
     def sizes(self) -> list[list[tuple[int, int]]]:

@@ -149,7 +149,9 @@ def _summary(found: "DatasetHubness", format: Format) -> tuple["pd.DataFrame", l
     values = "".join(f", {name} = {first[name]:{'.4g' if name == 'duplicate_share' else ''}}" for name in same)
     notes = [f"{found.dataset}: {counted(first['n_rows'], 'row')}, hubness_k = {found.k}{values}."]
     if any(re.search(r"_k\d+$", name) for name in table.columns):
-        notes.append("Scores are kNN's, leaving out each row's label in turn. Scales and reductions see all rows.")
+        notes.append(
+            "Scores are kNN's, leaving out each row in turn, with its group. Scales and reductions see all rows."
+        )
     table = table.drop(columns=["dataset", "n_rows", "hubness_k", *same])
     if not table["reduction_k"].any():
         return table.drop(columns="reduction_k"), notes

@@ -30,7 +30,7 @@ class _Twins:
         self._data = data
         self._inputs: Inputs = data.inputs if data.matrix is None else data.matrix
         if data.texts:
-            self._inputs = np.unique(np.array(data.texts, object), return_inverse=True)[1][:, None] + 0.0
+            self._inputs = np.unique(np.array(data.texts, object), return_inverse=True)[1][:, None].astype(np.float64)
         self.first = first_equal(self._inputs)
         self.exist = bool((self.first != np.arange(data.n_rows)).any())
 

@@ -89,4 +89,4 @@ def _times(column: Column, rows: Ints) -> list[Floats]:
 def _seconds(texts: "pd.Series[str]", form: str) -> Floats:
     codes, distinct = texts.factorize(use_na_sentinel=False)
     times = pd.to_datetime(distinct, format=form, errors="coerce", utc=True)
-    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds(), np.float64)[codes]
+    return np.asarray((times - pd.Timestamp(0, tz="UTC")).total_seconds()[codes], np.float64)
