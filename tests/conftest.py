@@ -1,6 +1,7 @@
 import gc
 import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -22,6 +23,18 @@ PUBLIC_DATA = os.environ.setdefault("SWEEP_TESTS_DATA", os.environ.pop("SWEEP_DA
 os.environ["SWEEP_KEEL_URL"] = os.environ["SWEEP_UCI_URL"] = "http://127.0.0.1:9"
 os.environ["SWEEP_OPENML_URL"] = os.environ["SWEEP_PMLB_URL"] = "http://127.0.0.1:9"
 os.environ["SWEEP_CACHE"] = os.devnull
+
+
+def has_room_in_memory(folder="/dev/shm"):
+    """A container's is often tiny, and runs no programs."""
+    if not os.access(folder, os.W_OK):
+        return False
+    return shutil.disk_usage(folder).free > 2**32 and not os.statvfs(folder).f_flag & os.ST_NOEXEC
+
+
+# A store syncs each of its many files, which on a disk takes most of a test's time.
+if sys.platform == "linux" and has_room_in_memory():
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", "/dev/shm")
 
 
 def pytest_sessionstart(session):
