@@ -17,7 +17,7 @@ from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.scores import split_count
 from sweep.analysis.selection_scores import rows_behind
 from sweep.analysis.sizes import off_ratio, size_is_open
-from sweep.analysis.skipped_cells import has_fitted_space, skips_by_reason
+from sweep.analysis.skipped_cells import skips_by_reason
 from sweep.analysis.summary import SETTINGS
 from sweep.arrays import Floats, Mask
 from sweep.errors import counted, listing
@@ -145,9 +145,6 @@ class Curves:
     def noise_without_rate(self) -> list[str]:
         return list(self._cube["noise"].to_numpy()[self._cube["noise_rate"].isnull()])
 
-    def fits_spaces(self, algorithms: Sequence[str]) -> bool:
-        return bool(has_fitted_space(self._cube)[np.isin(self._algorithms, algorithms)].any())
-
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
         r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
@@ -244,8 +241,6 @@ def curves_note(
         missing = f" Some algorithms decide for themselves how many of the rows they keep.{missing}"
     if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
         missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
-    if only and any(one.fits_spaces(only) for one in curves):
-        missing += " Transforms and hubness reductions were fitted on all training rows, before the sample was drawn."
     if noise is None:
         missing += _rateless_note(curves[0].noise_without_rate)
     is_by_time = any(chart.x.label.startswith(_MILLISECONDS) for chart in charts)
