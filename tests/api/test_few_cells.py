@@ -129,14 +129,7 @@ def test_sparse_runs_and_copies_store_the_same_cells(small, project):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
-@pytest.mark.parametrize(
-    "name",
-    [
-        pytest.param(name, marks=() if name in ("query", "compare") else pytest.mark.exhaustive)
-        for name in CALLS
-        if name != "pooled"
-    ],
-)
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "pooled"])
 def test_no_call_takes_the_memory_of_one_dense_variable(large, name):
     dense = sweep.open(large)["accuracy"].nbytes
     assert dense > 25e6 and stays_under(dense, lambda: CALLS[name](large))

@@ -76,7 +76,7 @@ def test_an_edited_dataset_gives_the_scores_of_its_cells(cube, store, kappas, ed
     assert found.to_numpy() == pytest.approx(kappas[found.index].to_numpy())
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_dataset_gives_the_tables_of_its_cells(cube, store, edit):
     change, where = EDITS[edit]

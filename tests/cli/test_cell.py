@@ -62,7 +62,6 @@ def test_the_command_of_a_failure_stops_at_breakpoints_and_after_the_exception(p
     assert files(project) == before
 
 
-@pytest.mark.exhaustive
 def test_a_module_that_fails_on_import_can_be_examined(project):
     Path("mine.py").write_text("size = 7\nsize / 0\n")
     Path("mine.toml").write_text(

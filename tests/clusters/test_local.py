@@ -40,7 +40,7 @@ def connects_as(uid, path):
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
-@pytest.mark.parametrize("name", ["a:é%", pytest.param("long" * 40, marks=pytest.mark.exhaustive)], ids=["odd", "long"])
+@pytest.mark.parametrize("name", ["a:é%", "long" * 40], ids=["odd", "long"])
 def test_only_its_owner_can_reach_the_default_run_and_it_leaves_nothing(gated, spawn, public_folder, name):
     temporary = public_folder / name
     temporary.mkdir(0o755)

@@ -54,7 +54,7 @@ def cut_off_while_it_sends_results(network, gated, driver, hosts):
     network.reconnect(hosts[-1])
 
 
-@pytest.mark.parametrize("family", [IPV6, pytest.param(IPV4, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("family", [IPV6, IPV4])
 def test_ssh_across_a_network_with_a_short_partition(network, gated, spawn, tmp_path_factory, family):
     here, *hosts = (network.host(family.format(i), is_driver=i == 1) for i in (1, 2, 3))
     assert hosts[0].run(f"ls {gated.project}") == ""
@@ -66,7 +66,6 @@ def test_ssh_across_a_network_with_a_short_partition(network, gated, spawn, tmp_
     gated.assert_right()
 
 
-@pytest.mark.exhaustive
 def test_a_host_that_is_cut_off_for_long_is_given_up_and_joins_again(network, gated, spawn, tmp_path_factory):
     here, *hosts = (network.host(IPV4.format(i), is_driver=i == 1) for i in (1, 2, 3))
     driver = gated.run(spawn, by_ssh(spawn, tmp_path_factory.mktemp("sshd"), hosts), before=here.inside)
@@ -81,7 +80,6 @@ def test_a_host_that_is_cut_off_for_long_is_given_up_and_joins_again(network, ga
     gated.assert_right()
 
 
-@pytest.mark.exhaustive
 def test_ssh_to_a_host_behind_nat(network, gated, spawn, tmp_path_factory):
     needs(shutil.which("nft", path=PATH), "nft is not installed")
     here, host = network.host("10.9.0.1", is_driver=True), network.host("192.168.9.2")
@@ -98,7 +96,6 @@ def test_ssh_to_a_host_behind_nat(network, gated, spawn, tmp_path_factory):
     gated.assert_right()
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("family", [IPV4, IPV6])
 def test_a_running_cluster_with_tls_across_a_network(network, gated, spawn, tmp_path_factory, family):
     here, head, *hosts = (network.host(family.format(i), is_driver=i == 1) for i in (1, 2, 3, 4))

@@ -13,7 +13,7 @@ from tests.support import until
 
 UNPACKED = Path(__file__).parents[2] / ".tools/gridengine"
 PROGRAMS, SHARED = "/usr/lib/gridengine", UNPACKED / "usr/share/gridengine"  # the first is mounted there
-pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
+pytestmark = pytest.mark.slow
 
 
 def changed(text, **settings):

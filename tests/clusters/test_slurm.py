@@ -141,7 +141,6 @@ def test_slurm_runs_that_fail_or_are_stopped_end_clearly_and_leave_no_job(slurm,
     until(lambda: not alive(workers) and not slurm.jobs() and not list(Path().glob("*-logs/.key-*")))
 
 
-@pytest.mark.exhaustive
 def test_the_dashboard_of_a_batch_run_is_on_loopback_whatever_the_schedulers_host(slurm, gated, spawn):
     needs_module("bokeh")
     file = cluster_file("queued", queue="closed", scheduler_host="127.0.0.2")

@@ -108,7 +108,6 @@ def test_ssh_explains_why_it_cannot_start(sshd, project):
     until(lambda: not psutil.Process(sshd.pid).children())
 
 
-@pytest.mark.exhaustive
 def test_the_dashboard_on_the_first_host_is_forwarded_from_loopback_to_loopback(sshd, gated, spawn):
     needs_module("bokeh")
     driver = gated.run(spawn, write_cluster("ssh.toml", **sshd.keys), options=["--dashboard"])

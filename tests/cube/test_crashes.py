@@ -101,7 +101,6 @@ def assert_all_recover(killed, again, expected, whole, recompute=False):
         shutil.rmtree(store.parent)
 
 
-@pytest.mark.exhaustive
 def test_a_kill_at_any_write_of_a_first_run(tiny):
     with kills() as killed:
         expected = done_cells(tiny.run(STORE))

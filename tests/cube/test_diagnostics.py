@@ -125,7 +125,7 @@ def test_the_command_says_what_it_does(cube):
     assert "kinds: hubness_k was 10 and is now 4" in ran.stderr and f"the diagnostics of {n_done} done" in ran.stdout
 
 
-@pytest.fixture(params=["with digests", pytest.param("without digests", marks=pytest.mark.exhaustive)])
+@pytest.fixture(params=["with digests", pytest.param("without digests", marks=pytest.mark.slow)])
 def change(request, small_chunks, monkeypatch):
     """Every moment of a change from k = 3 to 5, and the undisturbed cube of each k."""
     names = (*WATCHED, "diagnostics_pending", "accuracy", "n_test", "n_prototypes", "n_corrupted", "run", "skip_reason")

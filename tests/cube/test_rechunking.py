@@ -116,16 +116,14 @@ def test_readers_from_before_the_move_get_the_cells_or_an_error(trial):
         plain["accuracy"].load()
 
 
-@pytest.mark.parametrize(
-    "step", [pytest.param(1, marks=pytest.mark.exhaustive), pytest.param(13, marks=pytest.mark.slow)]
-)
-def test_a_kill_at_any_write_or_removal(trial, step):
+@pytest.mark.slow
+def test_a_kill_at_any_write_or_removal(trial):
     before, study = done_cells(trial), Sweep(**STUDY)
     with kills() as killed:
         expected = done_cells(study.run(trial))
     keys = [key for key, _ in killed]
     last = len(keys) - keys[::-1].index("status/0.0.0.0.0")
-    killed = [kill for i, kill in enumerate(killed[: last + 1]) if i % step == 0 or kill[0] == "zarr.json"]
+    killed = killed[: last + 1]
     assert any("v2" in json.dumps(read_manifest(Storage(store)).nodes["status"]) for _, store in killed)
 
     class Again:

@@ -74,7 +74,6 @@ def test_the_site_finds_the_tables_lists_and_code_that_a_code_host_does(site):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_a_broken_link_or_anchor_stops_the_build(tmp_path, caplog):
     docs = shutil.copytree(ROOT / "docs", tmp_path / "docs")
     broken = ["absent.md", "spec.md#absent", "#absent", "../src/absent.toml"]

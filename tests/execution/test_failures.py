@@ -18,7 +18,6 @@ ONE_BLOCK = {
 }
 
 
-@pytest.mark.slow
 def test_each_kind_of_failure_is_stored_with_its_cause(project):
     causes = {
         "raise": "ValueError: as requested",
@@ -42,7 +41,6 @@ def test_each_kind_of_failure_is_stored_with_its_cause(project):
     assert "own.py:" in cli("status", "store/bad.zarr", "--failures").stdout
 
 
-@pytest.mark.slow
 def test_a_failed_shared_step_fails_just_the_cells_that_need_it(cube, run, reference):
     with pytest.warns(sweep.SweepWarning, match="cells failed"):
         after = run(
@@ -60,7 +58,6 @@ def test_a_failed_shared_step_fails_just_the_cells_that_need_it(cube, run, refer
     assert_same(reference, cube, whole=False)
 
 
-@pytest.mark.slow
 def test_labels_that_break_a_learner_spare_the_other_noise_settings(run):
     Path("huge.py").write_text("def labels(distances, y):\n    return y * 0 + 1e308")
     noise = '{ model = ["none", "huge:labels"] }'
@@ -69,7 +66,6 @@ def test_labels_that_break_a_learner_spare_the_other_noise_settings(run):
     assert cube["status"].values.ravel().tolist() == [1, 2]
 
 
-@pytest.mark.slow
 def test_fail_fast_leaves_the_rest_pending_and_retry_failed_tries_again(run):
     keys = ONE_BLOCK | {"algorithms": '{ learner = ["own.First", "rbfn"], selector = "pam", gate = "%s" }'}
     keys["algorithms"] %= Path("gate").resolve()  # absent for now, so the learner raises

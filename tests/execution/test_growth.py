@@ -17,7 +17,6 @@ def redone(cube):
     return cube["run"] > 0
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "part",
     [
@@ -65,7 +64,6 @@ def test_moving_a_file_or_changing_its_line_ends_is_no_change(cube, run):
     assert not redone(run(datasets='{ name = "kinds", path = "moved.csv", target = "kind" }')).any()
 
 
-@pytest.mark.slow
 def test_changed_content_is_refused_and_recompute_redoes_that_dataset_alone(cube, run):
     sizes = frames()[1]
     sizes.loc[3, "size"] += 1

@@ -11,8 +11,11 @@ import sweep
 from tests.support import assert_same, cli, ended, frames, n_done, start, toml, until
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda stop: stop.name)
+@pytest.mark.parametrize(
+    "stop",
+    [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.slow), signal.SIGKILL],
+    ids=lambda stop: stop.name,
+)
 def test_a_stopped_run_leaves_no_process_and_resumes_with_what_is_missing(project, client, stop):
     gate, store = project / "gate", project / "store/gated.zarr"
     gate.mkdir()

@@ -46,10 +46,10 @@ def counts():
     "command, redirection",
     [
         pytest.param(FROM_SHELL, ">/dev/full 2>&1", id="shell-full"),
-        pytest.param(FROM_SHELL, "", id="shell-pipe", marks=pytest.mark.exhaustive),
-        pytest.param(FROM_SHELL, "<&- >&- 2>&-", id="shell-closed", marks=pytest.mark.exhaustive),
-        pytest.param(FROM_PYTHON, "", id="python-pipe", marks=pytest.mark.exhaustive),
-        pytest.param(FROM_PYTHON, "<&- >&- 2>&-", id="python-closed", marks=pytest.mark.exhaustive),
+        pytest.param(FROM_SHELL, "", id="shell-pipe"),
+        pytest.param(FROM_SHELL, "<&- >&- 2>&-", id="shell-closed"),
+        pytest.param(FROM_PYTHON, "", id="python-pipe"),
+        pytest.param(FROM_PYTHON, "<&- >&- 2>&-", id="python-closed"),
     ],
 )
 def test_a_run_finishes_with_nowhere_to_print(write_spec, command, redirection):
@@ -111,7 +111,7 @@ def test_a_metric_that_prints_leaves_json_whole(write_spec, cube):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("what", ["memory", pytest.param("files", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("what", ["memory", "files"])
 def test_a_leak_fails_no_cell(write_spec, client, what):
     write_spec(f'{{ learner = "troubled.Leaking", what = "{what}" }}', repeats=3)
     sweep.run("spec.toml", client=client)

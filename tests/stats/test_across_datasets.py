@@ -12,8 +12,8 @@ DIFFERENCES = np.random.default_rng(5).normal(0.008, 0.025, 12)
     [
         (DIFFERENCES, 0.01),
         (np.array([0, 0, 0.25, -0.5, 0.5, 0.75]), 0.125),  # ties, zeros, and means on the edge of the rope
-        pytest.param(DIFFERENCES[:3], 0.01, marks=pytest.mark.exhaustive),
-        pytest.param(DIFFERENCES, 0, marks=pytest.mark.exhaustive),
+        pytest.param(DIFFERENCES[:3], 0.01, marks=pytest.mark.slow),
+        pytest.param(DIFFERENCES, 0, marks=pytest.mark.slow),
     ],
 )
 def test_the_bayesian_signed_rank_test_agrees_with_baycomp(differences, rope):

@@ -14,7 +14,6 @@ GIVEN = {
 }
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("dataset", "algorithm", "noise"),
     [
@@ -29,7 +28,6 @@ def test_a_cell_alone_equals_the_cell_in_a_grid(run, reference, dataset, algorit
     assert_same("cube.zarr", reference, whole=False)
 
 
-@pytest.mark.slow
 def test_reordering_the_spec_changes_no_value(run, reference):
     run(
         ratios="[1.0, 0.3]",
@@ -41,13 +39,11 @@ def test_reordering_the_spec_changes_no_value(run, reference):
     assert_same("cube.zarr", reference)
 
 
-@pytest.mark.slow
 def test_two_workers_give_the_cube_of_one(project, reference):
     assert "on 2 worker threads" in cli("run", "small.toml", "--workers", 2).stderr
     assert_same("store/small.zarr", reference)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("frame", frames(), ids=["classes", "numbers"])
 def test_nothing_is_learned_from_test_rows(run, frame):
     target, test = frame.columns[-1], frame[35:].copy()
@@ -66,7 +62,6 @@ def test_nothing_is_learned_from_test_rows(run, frame):
     assert (moved[35] != plain[35]).any()
 
 
-@pytest.mark.slow
 def test_renaming_classes_changes_no_result(run, reference):
     names = {"ash": "z", "elm": "a", "oak": "m"}
     kinds = frames()[0]

@@ -103,7 +103,6 @@ def test_a_tuned_cell_equals_the_fixed_cell_that_it_picked(tmp_path, client):
     assert sweep.tuned(untuned).empty
 
 
-@pytest.mark.slow
 def test_test_rows_sway_neither_a_pick_nor_the_diagnostics(tmp_path, client):
     def run(name, spoil):
         datasets = []

@@ -75,7 +75,6 @@ def test_a_write_that_lands_after_the_lease_is_lost_is_reported_by_its_writer(re
     assert len(done_cells(relay.store)) == 2
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize("heals", ["before the successor commits", "after it has ended"])
 def test_a_driver_behind_a_real_partition(relay, seaweed, heals):
     """The partition begins between the headers and the body of a commit's `status`, which stays in the kernel."""
@@ -201,7 +200,7 @@ def take_over(bucket, run, late_write, moment):
     ("earlier", "keys"),
     [
         ("first run", "status/"),
-        pytest.param("recompute", ONE_OF_EACH_KIND, marks=pytest.mark.exhaustive),
+        ("recompute", ONE_OF_EACH_KIND),
     ],
     ids=["status", "each kind of file"],
 )

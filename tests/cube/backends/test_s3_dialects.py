@@ -89,7 +89,7 @@ def test_a_write_that_is_not_implemented_is_reported_in_the_servers_words(relay)
         sweep.run(TINY, relay.store)
 
 
-@pytest.mark.parametrize("seconds", [0.1, pytest.param(1.0, marks=pytest.mark.exhaustive, id="as on R2")])
+@pytest.mark.parametrize("seconds", [0.1, pytest.param(1.0, id="as on R2")])
 def test_a_server_that_limits_the_writes_to_one_key(relay, seaweed, tiny, seconds):
     written, throttled = {}, []
 

@@ -71,7 +71,7 @@ def test_a_merger_equals_a_single_run_and_keeps_each_cells_provenance(small_chun
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("consolidated", [False, pytest.param(None, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("consolidated", [False, None])
 def test_plain_xarray_reads_a_merger_as_it_reads_a_single_run(consolidated):
     sweep.copy([Sweep(algorithms=[one]).run(f"{one['k']}.zarr") for one in (ONE, THREE)], "all.zarr")
     Sweep(algorithms=[ONE, THREE]).run("whole.zarr")
@@ -164,7 +164,7 @@ def test_a_cell_with_predictions_goes_before_one_without(few_variables):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("first_k", [5, pytest.param(0, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("first_k", [5, 0])
 def test_diagnostics_of_another_k_wait_for_a_run(first_k):
     Sweep(datasets=[KINDS | {"hubness_k": first_k}]).run("ann.zarr")
     Sweep(algorithms=[THREE]).run("bob.zarr")

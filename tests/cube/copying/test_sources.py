@@ -105,26 +105,24 @@ def test_a_copy_of_a_cube_without_chosen_cells_is_refused(few_variables):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stride", [11, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("change", [GROWN, {"seed": 1}], ids=["growth", "recompute"])
-def test_a_copy_at_any_moment_of_a_run_has_its_cells_and_resumes(small_chunks, tiny, change, stride):
+def test_a_copy_at_any_moment_of_a_run_has_its_cells_and_resumes(small_chunks, tiny, change):
     later = Sweep(**change)
     with recording(tiny.run("cube.zarr")) as moments:
         expected = done_cells(later.run("cube.zarr", recompute=True))
-    for i, moment in enumerate(moments[::stride]):
+    for i, moment in enumerate(moments):
         sweep.copy(laid_out(moment, "moment.zarr"), store := f"{i}.zarr")
         assert done_cells(store) == done_cells("moment.zarr")
         assert done_cells(later.run(store, recompute="seed" in change)) == expected
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stride", [17, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("change", [GROWN, {"seed": 1}], ids=["growth", "recompute"])
-def test_a_whole_run_between_any_two_reads_gives_the_cube_before_or_after(small_chunks, tiny, change, stride):
+def test_a_whole_run_between_any_two_reads_gives_the_cube_before_or_after(small_chunks, tiny, change):
     before = cube_files(tiny.run("cube.zarr"))
     states_of_source = [done_cells("cube.zarr"), done_cells(Sweep(**change).run("cube.zarr", recompute=True))]
     after, read, found = cube_files("cube.zarr"), Folder.read, set()
-    for moment in range(1, 10_000, stride):
+    for moment in range(1, 10_000):
         n_reads = 0
 
         def read_live(folder, key, moment=moment):
@@ -185,7 +183,7 @@ def test_a_released_cube_is_copied_whole(archive):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("order", [1, pytest.param(-1, marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("order", [1, -1])
 def test_a_released_cube_merges_with_one_of_today(order):
     shutil.unpack_archive(FORMATS / "1.zip", "old.zarr")
     today = Sweep(algorithms=[THREE], noise=[{"model": "none"}])

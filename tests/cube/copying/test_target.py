@@ -116,10 +116,8 @@ def test_a_cube_that_appears_meanwhile_is_left_alone(sources, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stride", [13, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("exists", [False, True], ids=["new", "empty"])
-def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists, stride):
-    """Every moment is checked for a cube, and the copy is made again from some."""
+def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists):
     Path(TARGET if exists else "out").mkdir(parents=True)
     moments, expected, before = [], done_cells(whole), [files(source) for source in sources]
     with pytest.MonkeyPatch.context() as patch:
@@ -128,10 +126,8 @@ def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists, stride
     moments.append(files("out"))
     assert len(moments) > len(files(TARGET)) and [files(source) for source in sources] == before
     moments = [moment for i, moment in enumerate(moments) if i == 0 or moment != moments[i - 1]]
-    for i, moment in enumerate(moments):
-        if i % stride and "copy.zarr/zarr.json" not in moment and i < len(moments) - 4:
-            assert exists or not any(key.startswith("copy.zarr/") for key in moment)
-            continue
+    for moment in moments:
+        assert exists or "copy.zarr/zarr.json" in moment or not any(key.startswith("copy.zarr/") for key in moment)
         laid_out(moment, "out")
         if exists:
             Path(TARGET).mkdir(parents=True, exist_ok=True)
@@ -142,12 +138,11 @@ def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists, stride
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("stride", [19, pytest.param(1, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("exists", [False, True], ids=["new", "empty"])
-def test_a_full_disk_at_every_write(one_at_a_time, sources, whole, exists, stride):
+def test_a_full_disk_at_every_write(one_at_a_time, sources, whole, exists):
     Path(TARGET if exists else "out").mkdir(parents=True)
     before = [files(source) for source in sources]
-    for failing in count(0, stride):
+    for failing in count():
         calls = count()
 
         def fail(failing=failing, calls=calls):
@@ -208,29 +203,37 @@ def test_from_folders_to_s3_and_back(sources, whole, s3, seaweed, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
-def test_s3_falls_away_at_every_write_and_the_next_copy_works(sources, relay, seaweed):
+def test_s3_falls_away_at_each_kind_of_write_and_the_next_copy_works(one_at_a_time, sources, relay, seaweed):
     """From that write on the server takes nothing but the lease, so the copy cannot clean up, as after a kill."""
-    expected = done_cells("ann.zarr")
-    for last in count():
+    expected, kinds = done_cells("ann.zarr"), []
+
+    def is_write(request):
+        return request.command != "GET" and not request.path.endswith("writer.lock")
+
+    def note(request, forward):
+        if is_write(request):  # one array is written like the next
+            kinds.append([part in request.path for part in ("/rows/", "/status/", "zarr.json", ".zarr/zarr.json")])
+        return forward()
+
+    relay.meddle = note
+    sweep.copy("ann.zarr", f"{relay.store}/whole.zarr")
+    assert len(kinds) >= len(files("ann.zarr")) - 1
+    for last in sorted({*map(kinds.index, kinds), len(kinds) - 1}):
         store, writes = f"{relay.store}/{last}.zarr", count()
 
         def refuse(request, forward, last=last, writes=writes):
-            if request.command != "GET" and not request.path.endswith("writer.lock") and next(writes) >= last:
+            if is_write(request) and next(writes) >= last:
                 return 403, {}, b"<Error><Code>AccessDenied</Code></Error>"
             return forward()
 
         relay.meddle = refuse
-        try:
-            sweep.copy("ann.zarr", store)
-        except sweep.RunError as error:
-            assert "denies access" in str(error) and not is_cube(store)
-        else:
-            break
-        relay.meddle = relay.pass_on
+        if last < len(kinds) - 1:  # the very last only tidies up
+            with pytest.raises(sweep.RunError, match="denies access"):
+                sweep.copy("ann.zarr", store)
+            assert not is_cube(store)
+            relay.meddle = relay.pass_on
         sweep.copy("ann.zarr", store)
         assert done_cells(store) == expected
-    assert done_cells(store) == expected and last >= len(files("ann.zarr")) - 1
 
 
 @pytest.mark.slow
@@ -259,7 +262,6 @@ def test_a_copy_that_is_killed_on_s3_leaves_no_cube_and_no_files_in_the_next(sou
 
 
 @pytest.mark.slow
-@pytest.mark.exhaustive
 def test_a_copy_to_s3_that_meets_damage_leaves_the_place_free(sources, s3):
     next(Path("bob.zarr/rows/score").glob("c.*")).unlink()
     with pytest.raises(sweep.InputError, match=r"bob\.zarr is damaged"):

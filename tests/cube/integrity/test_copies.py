@@ -160,19 +160,15 @@ def check_mix(store, last, truths):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("n_mixes", [3, pytest.param(30, marks=pytest.mark.exhaustive)])
 @pytest.mark.parametrize("name", ["first run", "growth", "recompute"])
-def test_a_mix_of_two_moments_is_right_or_named_and_mended(name, n_mixes):
+def test_a_mix_of_two_moments_is_right_or_named_and_mended(name):
     moments, last, truths = story(name)
-    chance = random.Random(f"{name} {n_mixes}")
-    sound = Counter()
-    # Which mixes a seed draws changes with the cube's files, so go on until both kinds have been seen.
-    while sound.total() < n_mixes or (len(sound) < 2 and sound.total() < 30):
-        sound[check_mix(laid_out(random_mix(moments, chance)), last, truths)] += 1
+    chance = random.Random(f"{name} 30")
+    sound = Counter(check_mix(laid_out(random_mix(moments, chance)), last, truths) for _ in range(30))
     assert sound[True] and sound[False]
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_each_array_alone_may_be_from_before_a_recompute():
     moments, last, truths = story("recompute")
     first, final = moments[0], moments[-1]
@@ -245,7 +241,7 @@ def test_a_cube_without_digests_cannot_lose_its_class_scores_unnoticed(tiny):
         sweep.predictions(store)
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 def test_a_mix_of_the_growth_of_a_cube_without_digests(monkeypatch):
     # Where a done cell may rightly have no value, only a digest can tell that it has lost one.
     required = {

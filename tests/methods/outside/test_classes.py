@@ -66,10 +66,10 @@ def predicted(estimator, train, test):
 @pytest.mark.parametrize(
     ("classes", "label", "models"),
     [
-        pytest.param((0, 1), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"], marks=pytest.mark.exhaustive),
+        ((0, 1), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"]),
         ((1, 2), 1, [*ANY_CLASSES, *TWO_CLASSES, "by_recall"]),
-        pytest.param(("no", "yes"), "no", [*ANY_CLASSES, *TWO_CLASSES], marks=pytest.mark.exhaustive),
-        pytest.param((2, 9, 10), 9, ANY_CLASSES, marks=pytest.mark.exhaustive),
+        (("no", "yes"), "no", [*ANY_CLASSES, *TWO_CLASSES]),
+        ((2, 9, 10), 9, ANY_CLASSES),
     ],
 )
 def test_predictions_equal_scikit_learns_own_for_every_order_of_the_classes(project, client, classes, label, models):
@@ -85,9 +85,7 @@ def test_predictions_equal_scikit_learns_own_for_every_order_of_the_classes(proj
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "lacking", [[0], *(pytest.param(codes, marks=pytest.mark.exhaustive) for codes in ([1], [3], [0, 1, 3]))], ids=str
-)
+@pytest.mark.parametrize("lacking", [[0], [1], [3], [0, 1, 3]], ids=str)
 def test_a_fit_that_lacks_a_class_weighs_the_named_one_and_xgboost_runs(project, client, lacking):
     Path("more.py").write_text(
         "import numpy as np\n"

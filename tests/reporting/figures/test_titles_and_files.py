@@ -13,7 +13,6 @@ from scipy.ndimage import minimum_filter
 import sweep
 from sweep.analysis.titles import Titles
 from sweep.reporting.figures.arrangement import arrange
-from sweep.reporting.figures.curves import TIMES
 from sweep.reporting.figures.drawing import draw, picture
 from sweep.reporting.figures.flat import draw_flat
 from sweep.reporting.figures.styles import algorithm_styles
@@ -58,8 +57,7 @@ def test_a_reports_file_is_the_picture_of_the_figure_with_axes(whole, name):
     cube = whole.copy(deep=True)
     if name == "by-time":  # on a log scale
         cube["mse"] *= np.array([1, 10, 100, 1000])[:, None]
-        for time in TIMES:
-            cube[time][:] = np.array([1, 4, 2, 3])[:, None] / 1000
+        cube["time_total"][:] = np.array([1, 4, 2, 3])[:, None] / 1000
     item = next(item for item in opening_view(cube)[1] if item.name == name and isinstance(item.content, list))
     styles = algorithm_styles(cube)
     arguments = item.content, styles, item.title, item.notes[0], Titles()

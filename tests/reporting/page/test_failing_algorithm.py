@@ -43,10 +43,6 @@ def with_gaps(blank, seed):
     return cube.isel(algorithm=slice(4)), cube
 
 
-def seeds(quick, total):
-    return [*range(quick), *(pytest.param(seed, marks=pytest.mark.exhaustive) for seed in range(quick, total))]
-
-
 def others(table):
     return table[table["algorithm"] != "broken"].reset_index(drop=True)
 
@@ -65,7 +61,7 @@ def ranked(cube):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(quick=6, total=24))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_tables(blank, seed):
     without, cube = with_gaps(blank, seed)
     before, after = sweep.query(without), sweep.query(cube)
@@ -118,7 +114,7 @@ def left_out_of_order(sentences):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", seeds(quick=3, total=12))
+@pytest.mark.parametrize("seed", range(12))
 def test_the_findings_and_figures(blank, seed):
     without, cube = with_gaps(blank, seed)
     (before, old_blocks), (after, new_blocks) = (opening_view(one, reference="rbfn-pam") for one in (without, cube))

@@ -150,7 +150,6 @@ def assert_printed(tables):
     return {table["command"].split()[1] for table in tables}
 
 
-@pytest.mark.exhaustive
 def test_a_large_report_leaves_tables_to_their_commands_and_is_shared_among_processes(
     browser, store, tmp_path, monkeypatch
 ):
@@ -164,7 +163,6 @@ def test_a_large_report_leaves_tables_to_their_commands_and_is_shared_among_proc
     assert len(set(commands)) == 4 and all(",mae," in printed(command, "csv") for command in commands)
 
 
-@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("study", "options"),
     [
