@@ -208,8 +208,8 @@ def query(
     store : path, s3:// URL or xarray.Dataset
         The cube.
     metric : str, function or a list of them, optional
-        By default accuracy for classes and MSE for numbers. A function, or ``"module:function"``, gets each
-        cell's true and predicted labels, which are read from the store.
+        By default accuracy for classes and MSE for numbers. A function, or ``"module:function"``, gets what
+        it names of each cell, such as ``true``, ``predicted`` and ``scores``, which are read from the store.
     where : dict or list of "key=value", optional
         Dimensions or coordinates, such as ``{"ratio": 0.2, "k": [1, 3]}``, ``"dataset!=iris"`` or
         ``"algorithm=knn-*"``.

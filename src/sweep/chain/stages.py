@@ -141,8 +141,8 @@ class NoiseStage(MethodStage[NoisyData]):
         inputs = split.raw_inputs() if self.method.needs.inputs else None
         seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
         graph = cache.optional(self.graph)
-        of_split = split.classes, split.categorical, split.groups, split.rows
-        request = NoiseRequest(cache[self.space], split.y, self.rate, *seeds, graph, inputs, *of_split)
+        given = cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes, split.categorical
+        request = NoiseRequest(*given, groups=split.groups, rows=split.rows)
         corrupted = model.corrupt(request, **self.method.params)
         if not model.changes_inputs:
             return NoisyData(corrupted, None, np.flatnonzero(corrupted != split.y))
