@@ -65,11 +65,12 @@ def test_each_name_gets_its_one_meaning(content):
     assert isinstance(outcome, Predicted)
     scaled = StandardScaler().fit_transform(INPUTS[train])
     expected = {"X": scaled, "y": CODES[train], "distances": cdist(scaled, scaled), "k": 3, "n_prototypes": 27}
-    (call,) = CALLS
-    for name in call.keys() & {*expected, "rate"}:
-        np.testing.assert_allclose(call[name], expected.get(name, 0.25), atol=1e-7)
-    assert call.get("classes", ["ash", "elm", "oak"]) == ["ash", "elm", "oak"]
-    assert "rng" not in call or isinstance(call["rng"], np.random.Generator)
+    assert CALLS
+    for call in CALLS:  # a call may be made twice, to see that it repeats itself
+        for name in call.keys() & {*expected, "rate"}:
+            np.testing.assert_allclose(call[name], expected.get(name, 0.25), atol=1e-7)
+        assert call.get("classes", ["ash", "elm", "oak"]) == ["ash", "elm", "oak"]
+        assert "rng" not in call or isinstance(call["rng"], np.random.Generator)
 
 
 def looking_up(X, rows, groups):
