@@ -1,7 +1,7 @@
 """What all the estimators share: a metric, and prototypes selected from the training rows."""
 
-from dataclasses import replace
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -58,13 +58,26 @@ metric : str, default="euclidean"
         The number of columns of X."""
 _COMMON_ENTRIES = {"$selector": _SELECTOR, "$ratio": _RATIO, "$bins": _BINS, "$task": _TASK, "$metric": _METRIC}
 
+Estimator = TypeVar("Estimator")
 
-class OnPrototypes(BaseEstimator):  # type: ignore[misc]
-    ratio: float
-    metric: str
-    hubness_reduction: str | None
-    reduction_k: int
-    random_state: arguments.RandomState
+
+@dataclass_transform(eq_default=False)
+def with_fields(estimator: type[Estimator]) -> type[Estimator]:
+    """A constructor that keeps its arguments as they are, which scikit-learn asks for."""
+    return dataclass(eq=False, repr=False)(estimator)
+
+
+@with_fields
+class _WithMetric(BaseEstimator):  # type: ignore[misc]
+    _: KW_ONLY
+    metric: str = "euclidean"
+    hubness_reduction: str | None = None
+    reduction_k: int = 10
+    random_state: arguments.RandomState = None
+
+
+class OnPrototypes(_WithMetric):
+    ratio: float  # a field of those that do not choose their own size
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Fill in the entries that the docstrings have in common."""

@@ -1,27 +1,12 @@
 """The hubness-aware learners. R(x) holds the other prototypes that have x among their k nearest."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from sweep.estimators.arguments import RandomState
+from sweep.estimators.base import with_fields
 from sweep.estimators.learner import Learning, Regressor, VotingClassifier
 
 
+@with_fields
 class _HubnessAware(Learning):
-    def __init__(
-        self,
-        k: int = 5,
-        *,
-        selector: str = "pam",
-        selector_params: Mapping[str, Any] | None = None,
-        ratio: float = 1.0,
-        metric: str = "euclidean",
-        hubness_reduction: str | None = None,
-        reduction_k: int = 10,
-        random_state: RandomState = None,
-    ) -> None:
-        self.k = k
-        self._keep(selector, selector_params, ratio, metric, hubness_reduction, reduction_k, random_state)
+    k: int = 5
 
 
 class ECKNNRegressor(Regressor, _HubnessAware):

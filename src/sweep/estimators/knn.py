@@ -1,30 +1,14 @@
 """Edited kNN (Maia et al.)."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from sweep.estimators.arguments import RandomState
+from sweep.estimators.base import with_fields
 from sweep.estimators.learner import Learning, Regressor, VotingClassifier
 
 
+@with_fields
 class _EditedKNN(Learning):
     _learner = "knn"
-
-    def __init__(
-        self,
-        k: int = 5,
-        weights: str = "uniform",
-        *,
-        selector: str = "pam",
-        selector_params: Mapping[str, Any] | None = None,
-        ratio: float = 1.0,
-        metric: str = "euclidean",
-        hubness_reduction: str | None = None,
-        reduction_k: int = 10,
-        random_state: RandomState = None,
-    ) -> None:
-        self.k, self.weights = k, weights
-        self._keep(selector, selector_params, ratio, metric, hubness_reduction, reduction_k, random_state)
+    k: int = 5
+    weights: str = "uniform"
 
 
 class EditedKNNClassifier(VotingClassifier, _EditedKNN):

@@ -1,7 +1,7 @@
 """A record of `LEARNERS` as a regressor or a classifier."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import KW_ONLY, replace
 from functools import partial
 from typing import Any, ClassVar, Self
 
@@ -15,8 +15,7 @@ from sweep.arrays import Floats, Inputs, Labels, by_first_appearance
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS, ConfiguredLearner
 from sweep.errors import InputError
-from sweep.estimators import arguments
-from sweep.estimators.base import OnPrototypes
+from sweep.estimators.base import OnPrototypes, with_fields
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Predictions, Problem
@@ -25,22 +24,13 @@ from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import Neighbours
 
 
+@with_fields
 class Learning(OnPrototypes):
     _learner: ClassVar[str]
-
-    def _keep(
-        self,
-        selector: str,
-        selector_params: Mapping[str, Any] | None,
-        ratio: float,
-        metric: str,
-        hubness_reduction: str | None,
-        reduction_k: int,
-        random_state: arguments.RandomState,
-    ) -> None:
-        self.selector, self.selector_params, self.ratio = selector, selector_params, ratio
-        self.metric, self.random_state = metric, random_state
-        self.hubness_reduction, self.reduction_k = hubness_reduction, reduction_k
+    _: KW_ONLY
+    selector: str = "pam"
+    selector_params: Mapping[str, Any] | None = None
+    ratio: float = 1.0
 
     def _fit(self, X: Inputs, y: Labels, classes: Classes) -> Self:
         params = {name: getattr(self, name) for name in LEARNERS[self._learner].parameters}

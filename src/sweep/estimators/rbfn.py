@@ -1,35 +1,22 @@
 """The radial basis function network (Maia et al.)."""
 
-from collections.abc import Mapping
-from typing import Any
+from dataclasses import KW_ONLY
 
 from numpy.typing import ArrayLike
 
 from sweep.arrays import Floats
-from sweep.estimators.arguments import RandomState
+from sweep.estimators.base import with_fields
 from sweep.estimators.learner import Classifier, Learning, Regressor
 
 
+@with_fields
 class _RBFN(Learning):
     _learner = "rbfn"
-
-    def __init__(
-        self,
-        kernel: str = "multiquadric",
-        c: float = 0.0,
-        bias: bool = False,
-        *,
-        ridge: float = 0.0,
-        selector: str = "pam",
-        selector_params: Mapping[str, Any] | None = None,
-        ratio: float = 1.0,
-        metric: str = "euclidean",
-        hubness_reduction: str | None = None,
-        reduction_k: int = 10,
-        random_state: RandomState = None,
-    ) -> None:
-        self.kernel, self.c, self.bias, self.ridge = kernel, c, bias, ridge
-        self._keep(selector, selector_params, ratio, metric, hubness_reduction, reduction_k, random_state)
+    kernel: str = "multiquadric"
+    c: float = 0.0
+    bias: bool = False
+    _: KW_ONLY
+    ridge: float = 0.0
 
 
 class RBFNClassifier(Classifier, _RBFN):

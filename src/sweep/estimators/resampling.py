@@ -1,6 +1,5 @@
 """A record of `SELECTORS` as a sampler of imbalanced-learn's kind."""
 
-from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,15 +18,10 @@ from sweep.methods.classes import NO_CLASSES
 from sweep.methods.selectors import SELECTORS
 
 
-@dataclass(kw_only=True, eq=False, repr=False)
 class Sampler(OnPrototypes):
     """It has no `transform`, since imbalanced-learn's pipelines refuse a step that has both."""
 
     _selector: ClassVar[str]
-    metric: str = "euclidean"
-    hubness_reduction: str | None = None
-    reduction_k: int = 10
-    random_state: arguments.RandomState = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

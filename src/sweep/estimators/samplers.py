@@ -1,41 +1,33 @@
 """The selectors as samplers, for imbalanced-learn's pipelines. docs/selectors.md defines each."""
 
-from dataclasses import KW_ONLY, dataclass
-from typing import TypeVar, dataclass_transform
+from dataclasses import KW_ONLY
 
+from sweep.estimators.base import with_fields
 from sweep.estimators.resampling import Sampler
-
-AnySampler = TypeVar("AnySampler", bound=Sampler)
-
-
-@dataclass_transform(eq_default=False)
-def _with_fields(sampler: type[AnySampler]) -> type[AnySampler]:
-    """A constructor that keeps its arguments as they are, which scikit-learn asks for."""
-    return dataclass(eq=False, repr=False)(sampler)
 
 
 class _OfItsOwnSize(Sampler):
     ratio = 1.0
 
 
-@_with_fields
+@with_fields
 class _OfItsOwnSizeForClasses(_OfItsOwnSize):
     _: KW_ONLY
     bins: int = 0
 
 
-@_with_fields
+@with_fields
 class _WithRatio(Sampler):
     ratio: float = 0.2
 
 
-@_with_fields
+@with_fields
 class _WithRatioForBothTasks(_WithRatio):
     _: KW_ONLY
     task: str | None = None
 
 
-@_with_fields
+@with_fields
 class ENNSampler(_OfItsOwnSizeForClasses):
     """Wilson's editing: removes the rows that their k nearest outvote.
 
@@ -51,7 +43,7 @@ class ENNSampler(_OfItsOwnSizeForClasses):
     k: int = 3
 
 
-@_with_fields
+@with_fields
 class RENNSampler(_OfItsOwnSizeForClasses):
     """Wilson's editing, repeated until it removes no row.
 
@@ -67,7 +59,7 @@ class RENNSampler(_OfItsOwnSizeForClasses):
     k: int = 3
 
 
-@_with_fields
+@with_fields
 class AllKNNSampler(_OfItsOwnSizeForClasses):
     """Keeps the rows that the votes of their 1, 2, …, k nearest all get right.
 
@@ -83,7 +75,6 @@ class AllKNNSampler(_OfItsOwnSizeForClasses):
     k: int = 3
 
 
-@_with_fields
 class TomekSampler(_OfItsOwnSizeForClasses):
     """Removes both rows of each pair of different classes that are each other's nearest.
 
@@ -96,7 +87,7 @@ class TomekSampler(_OfItsOwnSizeForClasses):
     _selector = "tomek"
 
 
-@_with_fields
+@with_fields
 class LSSmSampler(_OfItsOwnSizeForClasses):
     """Keeps the rows that are in at least as many local sets as they bound.
 
@@ -112,7 +103,6 @@ class LSSmSampler(_OfItsOwnSizeForClasses):
     count_self: bool = False
 
 
-@_with_fields
 class CNNSampler(_OfItsOwnSizeForClasses):
     """Hart's condensing: adds each row that the nearest of those kept so far gets wrong.
 
@@ -125,7 +115,6 @@ class CNNSampler(_OfItsOwnSizeForClasses):
     _selector = "cnn"
 
 
-@_with_fields
 class FCNNSampler(_OfItsOwnSizeForClasses):
     """Angiulli's fast condensing, which depends on no order of the rows.
 
@@ -138,7 +127,7 @@ class FCNNSampler(_OfItsOwnSizeForClasses):
     _selector = "fcnn"
 
 
-@_with_fields
+@with_fields
 class DROP3Sampler(_OfItsOwnSizeForClasses):
     """After editing, removes each row without which its associates do no worse.
 
@@ -157,7 +146,7 @@ class DROP3Sampler(_OfItsOwnSizeForClasses):
     judges: str = "all"
 
 
-@_with_fields
+@with_fields
 class ICFSampler(_OfItsOwnSizeForClasses):
     """After editing, removes the rows whose local set is larger than the number that hold them.
 
@@ -173,7 +162,6 @@ class ICFSampler(_OfItsOwnSizeForClasses):
     k: int = 3
 
 
-@_with_fields
 class LSBoSampler(_OfItsOwnSizeForClasses):
     """After LSSm, keeps the rows at the borders: those whose local set holds no kept row.
 
@@ -186,7 +174,6 @@ class LSBoSampler(_OfItsOwnSizeForClasses):
     _selector = "lsbo"
 
 
-@_with_fields
 class RSP3Sampler(_OfItsOwnSizeForClasses):
     """Generates the means of groups, split between their farthest rows until each has one class.
 
@@ -199,7 +186,7 @@ class RSP3Sampler(_OfItsOwnSizeForClasses):
     _selector = "rsp3"
 
 
-@_with_fields
+@with_fields
 class RegENNSampler(_OfItsOwnSize):
     """Editing for numbers: removes the rows that the mean of their k nearest misses.
 
@@ -217,7 +204,7 @@ class RegENNSampler(_OfItsOwnSize):
     alpha: float = 5.0
 
 
-@_with_fields
+@with_fields
 class RegCNNSampler(_OfItsOwnSize):
     """Condensing for numbers: adds each row that the nearest of those kept so far misses.
 
@@ -235,7 +222,7 @@ class RegCNNSampler(_OfItsOwnSize):
     alpha: float = 0.25
 
 
-@_with_fields
+@with_fields
 class DROP3RESampler(_OfItsOwnSize):
     """DROP3 for numbers: removes each row without which its associates' error is no greater.
 
@@ -256,7 +243,7 @@ class DROP3RESampler(_OfItsOwnSize):
     judges: str = "all"
 
 
-@_with_fields
+@with_fields
 class StratifiedSampler(_OfItsOwnSize):
     """A stratified share of the rows. With one `random_state`, each lies inside the larger ones.
 
@@ -274,7 +261,6 @@ class StratifiedSampler(_OfItsOwnSize):
     task: str | None = None
 
 
-@_with_fields
 class RandomSampler(_WithRatio):
     """A uniform sample of the rows, as a control.
 
@@ -287,7 +273,6 @@ class RandomSampler(_WithRatio):
     _selector = "random"
 
 
-@_with_fields
 class PAMSampler(_WithRatio):
     """The medoids of `PAMSelector`.
 
@@ -300,7 +285,7 @@ class PAMSampler(_WithRatio):
     _selector = "pam"
 
 
-@_with_fields
+@with_fields
 class SPAMSampler(_WithRatioForBothTasks):
     """The medoids of `SPAMSelector`.
 
@@ -317,7 +302,7 @@ class SPAMSampler(_WithRatioForBothTasks):
     start: str = "pam"
 
 
-@_with_fields
+@with_fields
 class InsightSampler(_WithRatio):
     """The rows that are most often among the k nearest of their own class.
 
@@ -339,7 +324,7 @@ class InsightSampler(_WithRatio):
     bins: int = 0
 
 
-@_with_fields
+@with_fields
 class OLSSampler(_WithRatioForBothTasks):
     """The centres that a radial basis network gains most from, picked in turn in O(K n²).
 
@@ -359,7 +344,6 @@ class OLSSampler(_WithRatioForBothTasks):
     c: float = 0.0
 
 
-@_with_fields
 class KMeansSampler(_WithRatioForBothTasks):
     """Generates the centres of k-means: within each class, or with their clusters' mean labels.
 
@@ -373,7 +357,7 @@ class KMeansSampler(_WithRatioForBothTasks):
     _selector = "kmeans"
 
 
-@_with_fields
+@with_fields
 class LVQSampler(_WithRatio):
     """Generates k-means centres, moved toward rows of their class and away from others (LVQ1).
 

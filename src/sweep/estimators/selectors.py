@@ -1,5 +1,6 @@
 """The selectors, as transformers to the distances from their prototypes."""
 
+from dataclasses import KW_ONLY
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -7,25 +8,15 @@ from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from sweep.arrays import TASKS, Floats, Inputs, Labels, by_first_appearance, task_of
-from sweep.estimators.arguments import RandomState, one_of
-from sweep.estimators.base import OnPrototypes
+from sweep.estimators.arguments import one_of
+from sweep.estimators.base import OnPrototypes, with_fields
 from sweep.methods.classes import NO_CLASSES
 
 
+@with_fields
 class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes):  # type: ignore[misc]
     _selector: ClassVar[str]
-
-    def __init__(
-        self,
-        ratio: float = 0.2,
-        *,
-        metric: str = "euclidean",
-        hubness_reduction: str | None = None,
-        reduction_k: int = 10,
-        random_state: RandomState = None,
-    ) -> None:
-        self.ratio, self.metric, self.random_state = ratio, metric, random_state
-        self.hubness_reduction, self.reduction_k = hubness_reduction, reduction_k
+    ratio: float = 0.2
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
         """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
@@ -79,6 +70,7 @@ class PAMSelector(_Selector):
     _selector = "pam"
 
 
+@with_fields
 class SPAMSelector(_Selector):
     """Medoids whose clusters' impurity of labels no single swap lowers (supervised PAM).
 
@@ -98,26 +90,9 @@ class SPAMSelector(_Selector):
     """
 
     _selector = "spam"
-
-    def __init__(
-        self,
-        ratio: float = 0.2,
-        *,
-        start: str = "pam",
-        task: str | None = None,
-        metric: str = "euclidean",
-        hubness_reduction: str | None = None,
-        reduction_k: int = 10,
-        random_state: RandomState = None,
-    ) -> None:
-        super().__init__(
-            ratio,
-            metric=metric,
-            hubness_reduction=hubness_reduction,
-            reduction_k=reduction_k,
-            random_state=random_state,
-        )
-        self.start, self.task = start, task
+    _: KW_ONLY
+    start: str = "pam"
+    task: str | None = None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
