@@ -4,7 +4,6 @@ import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
@@ -40,17 +39,20 @@ def refusal(**options):
         (SLURM.replace("slurm", "slrum"), "Did you mean 'slurm'?"),
         (SLURM.replace("launcher", "luncher"), "Is 'luncher' meant to be 'launcher'?"),
         (SLURM.replace("cores = 2", ""), "cores is missing"),
-        (SLURM + "jobs = 0", "jobs = 0: should be a whole number, at least 1"),
+        (SLURM + "jobs = 0", "jobs = 0: should be greater than or equal to 1"),
         (SLURM + "jobs = true", "jobs = true: should be a whole number"),
         (SLURM + 'tls = "no"', 'tls = "no": should be true or false'),
-        (SLURM + "scheduler_port = 70000", "at most 65535"),
-        (SLURM + "job_script_prologue = [1]", "should be a list of texts"),
+        (SLURM + "scheduler_port = 70000", "less than or equal to 65535"),
+        (SLURM + "job_script_prologue = [1]", "job_script_prologue = 1: should be text in quotes"),
         (SLURM + 'log_directory = "my logs"', "cannot hold a path with spaces"),
         (SLURM.replace('"01:00:00"', "01:00:00"), "should be text in quotes"),
         (SLURM.replace("01:00:00", "1 hour"), 'walltime = "1 hour": should be written as'),
         (SLURM.replace("01:00:00", "30").replace("slurm", "pbs"), "PBS reads a bare number as seconds"),
         (SLURM.replace("4 GB", "plenty"), 'memory = "plenty": should be a size'),
         (SLURM.replace("4 GB", "4"), "Write it with a unit"),
+        (SLURM + 'queue = " "', 'queue = " ": should not be empty'),
+        (SLURM + "log_directory = 3", "log_directory = 3: should be text in quotes"),
+        (SLURM.replace("cores = 2", "cores = 40"), "too little for cores = 40"),
         (SLURM, "SLURM's command `sbatch` is not on the PATH"),
         ('launcher = "ssh"\ncores = 1\nhosts = []', "hosts = []: should not be empty"),
         ('launcher = "local"\nhosts = ["a"]', "unknown key. Allowed: workers."),
@@ -128,7 +130,8 @@ def test_a_local_file_sets_the_number_of_workers(tmp_path):
 )
 def test_job_scripts_ask_for_the_resources_and_start_the_workers(queues, name, header, tmp_path):
     echo = "printenv OMP_NUM_THREADS; printf '%s|'"
-    settings = replace(read_cluster(READY / f"{name}.toml"), account="ours", log_directory=tmp_path, python=echo)
+    settings = read_cluster(READY / f"{name}.toml")
+    settings.account, settings.log_directory, settings.python = "ours", tmp_path, echo
     script = queues.queue_job(settings, "tls://127.0.0.1:9", "job1", Path("/a$b/key.pem")).job_script()
     assert set(header) <= set(script.splitlines())
     command = subprocess.run(["bash"], input=script, capture_output=True, text=True, check=True).stdout

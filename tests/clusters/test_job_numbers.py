@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -76,7 +75,7 @@ def test_jobs_on_another_cluster_are_listed_and_cancelled_there(project, spawn, 
 def test_the_answer_to_a_submission_says_where_the_job_is(monkeypatch, system, header, answer, listing, cancelling):
     systems = pytest.importorskip("sweep.clusters.launched.batch_systems")
     monkeypatch.setenv("LOGNAME", "me")
-    settings = LAUNCHERS[system](cores=1, memory="1 GB", walltime="01:00:00", log_directory=Path())
+    settings = LAUNCHERS[system](cores=1, memory="1 GB", walltime="01:00:00", log_directory=".")
     job = systems.submitted_job(settings, header, answer)
     assert job.number == "12" and systems.cancel_command(settings, job) == cancelling.split()
     listed = " ".join(systems.listing_command(settings, job.site))

@@ -15,8 +15,8 @@ GOOD = {"datasets": [{"name": "wine"}], "algorithms": [{"learner": "knn"}]}
 # What replaces a key of the good spec, the place, and the cause.
 BAD = [
     ("sead = 1", "sead = 1", "Did you mean 'seed'"),
-    ('seed = "1"', 'seed = "1"', "integer"),
-    ("seed = true", "seed = true", "integer"),
+    ('seed = "1"', 'seed = "1"', "whole number"),
+    ("seed = true", "seed = true", "whole number"),
     ("ratios = [0.5, 20]", "ratios = 20", "less than or equal to 1"),
     ("ratios = [0]", "ratios = 0", "greater than"),
     ("ratios = [nan]", "ratios = NaN", "finite"),

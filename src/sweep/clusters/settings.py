@@ -5,102 +5,177 @@ import os
 import re
 import shutil
 import ssl
-from dataclasses import MISSING, dataclass, field, fields, replace
 from importlib.util import find_spec
 from pathlib import Path
-from types import UnionType
-from typing import Any, ClassVar, TypeVar, get_args
+from typing import Annotated, Any, ClassVar, Self
 from urllib.parse import urlsplit
 
 import psutil
 from dask.utils import parse_bytes
 from distributed import Security
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, near_miss
 from sweep.spec.load import read_toml
-from sweep.spec.model import shown
+from sweep.spec.model import OneOrMore, StrictModel, ZeroOrMore, shown, validated
 
-_MOST_PROCESSES = 1_000_000
 _LONGEST_USELESS_SECONDS = 120  # of a job; whoever writes such a number means minutes
 _LEAST_MEMORY = 200e6  # for each worker, which has to load NumPy, Numba and scikit-learn
 
 
-@dataclass(frozen=True, kw_only=True)
-class Existing:
-    address: str | None = None
-    scheduler_file: Path | None = None
-    ca_file: Path | None = None
-    cert: Path | None = None
-    key: Path | None = None
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError("should be text in quotes")
+    if not value.strip():
+        raise ValueError("should not be empty")
+    return value
 
 
-@dataclass(frozen=True, kw_only=True)
-class Local:
-    workers: int | None = None
+def _beside_cluster_file(value: object, info: ValidationInfo) -> Path:
+    return Path(info.context or "") / Path(_text(value)).expanduser()
 
 
-@dataclass(frozen=True, kw_only=True)
-class Launched:
-    cores: int  # single-threaded workers in each job, or on each host
-    python: str | None = None
-    interface: str | None = None
-    local_directory: str | None = None
-    scheduler_host: str | None = None
-    scheduler_port: int | None = None
+def _existing_file(value: object, info: ValidationInfo) -> Path:
+    if not (path := _beside_cluster_file(value, info)).is_file():
+        raise ValueError(f"there is no file {path}")
+    return path
+
+
+def _enough_for_cores(memory: str, info: ValidationInfo) -> str:
+    try:
+        size, cores = parse_bytes(memory), info.data.get("cores", 1)
+    except (ValueError, IndexError, OverflowError):
+        raise ValueError('should be a size, such as "16 GB"') from None
+    if size / cores < _LEAST_MEMORY:
+        raise ValueError(
+            f"too little for cores = {cores}. It is shared by that many workers, "
+            f'and each needs {_LEAST_MEMORY / 1e6:.0f} MB to start. Write it with a unit, as in "16 GB"'
+        )
+    return memory
+
+
+Text = Annotated[str, BeforeValidator(_text)]
+Count = Annotated[int, Field(ge=1, le=1_000_000)]
+Port = Annotated[int, Field(ge=1, le=65535)]
+Folder = Annotated[Path, BeforeValidator(_beside_cluster_file)]
+File = Annotated[Path, BeforeValidator(_existing_file)]
+Memory = Annotated[Text, AfterValidator(_enough_for_cores)]
+
+
+class _Settings(StrictModel):
+    model_config = ConfigDict(defer_build=True)  # a run needs one kind
+
+
+class Existing(_Settings):
+    address: Text | None = None
+    scheduler_file: File | None = None
+    ca_file: File | None = None
+    cert: File | None = None
+    key: File | None = None
+
+    @model_validator(mode="after")
+    def _with_address(self) -> Self:
+        if self.address and self.scheduler_file:
+            raise InputError("Give either address or scheduler_file.")
+        self.address = _scheduler_file(self.scheduler_file) if self.scheduler_file else _address(self.address or "")
+        if (self.ca_file or self.cert or self.key) and not self.address.startswith("tls://"):
+            raise InputError(f"Certificates are given, but {self.address} is not encrypted. Did you mean tls://?")
+        return self
+
+
+class Local(_Settings):
+    workers: Count | None = None
+
+
+class Launched(_Settings):
+    cores: Count  # single-threaded workers in each job, or on each host
+    python: Text | None = None
+    interface: Text | None = None
+    local_directory: Text | None = None
+    scheduler_host: Text | None = None
+    scheduler_port: Port | None = None
     tls: bool = True
 
 
-@dataclass(frozen=True, kw_only=True)
 class Ssh(Launched):
-    hosts: list[str]
-    memory: str | None = None
-    user: str | None = None
-    port: int | None = None
-    key_file: Path | None = None
-    known_hosts: Path | None = None
+    hosts: OneOrMore[Annotated[Text, AfterValidator(lambda host: host.strip("[]"))]]
+    memory: Memory | None = None
+    user: Text | None = None
+    port: Port | None = None
+    key_file: File | None = None
+    known_hosts: File | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Batch(Launched):
     system: ClassVar[str]
     commands: ClassVar[tuple[str, ...]]
 
-    memory: str
-    walltime: str
-    jobs: int = 1
-    queue: str | None = None
-    account: str | None = None
-    job_extra_directives: list[str] = field(default_factory=list)
-    job_directives_skip: list[str] = field(default_factory=list)
-    job_script_prologue: list[str] = field(default_factory=list)
-    log_directory: Path = field(default_factory=lambda: Path("sweep-logs").absolute())
+    memory: Memory
+    walltime: Text
+    jobs: Count = 1
+    queue: Text | None = None
+    account: Text | None = None
+    job_extra_directives: ZeroOrMore[Text] = Field(default_factory=list)
+    job_directives_skip: ZeroOrMore[Text] = Field(default_factory=list)
+    job_script_prologue: ZeroOrMore[Text] = Field(default_factory=list)
+    log_directory: Folder = Field(default_factory=lambda: Path("sweep-logs").absolute())
+
+    @field_validator("walltime")
+    @classmethod
+    def _as_the_system_spells_it(cls, walltime: str) -> str:
+        """SLURM knows the most spellings, and reads a bare number as minutes."""
+        if not (parts := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", walltime)):
+            raise ValueError('should be written as "HH:MM:SS"')
+        if cls is Slurm:
+            return walltime
+        days, numbers = parts[1], [int(number) for number in parts[2].split(":")]
+        if not days and len(numbers) == 1 and numbers[0] <= _LONGEST_USELESS_SECONDS:
+            raise ValueError(
+                f'{cls.system} reads a bare number as seconds, too few for any work. Write it as "HH:MM:SS"'
+            )
+        hours, minutes, seconds = [*numbers, 0, 0][:3] if days else [0, 0, *numbers][-3:]
+        minutes, seconds = divmod(((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds, 60)
+        return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
+
+    @model_validator(mode="after")
+    def _logs_fit_a_header(self) -> Self:
+        if re.search(r"\s", str(self.log_directory)):
+            raise InputError(
+                f"log_directory = {shown(self.log_directory)}: a job's header cannot hold a path with spaces. "
+                "Set log_directory to another folder."
+            )
+        return self
 
 
-@dataclass(frozen=True, kw_only=True)
 class Slurm(Batch):
     system = "SLURM"
     commands = ("sbatch", "squeue", "scancel")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Pbs(Batch):
     system = "PBS"
     commands = ("qsub", "qstat", "qdel")
 
-    resource_spec: str | None = None
+    resource_spec: Text | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Sge(Batch):
     system = "SGE"
     commands = ("qsub", "qstat", "qdel")
 
-    resource_spec: str | None = None
+    resource_spec: Text | None = None
 
 
 ClusterSettings = Existing | Local | Ssh | Batch
 LAUNCHERS: dict[str, type[ClusterSettings]] = {"local": Local, "ssh": Ssh, "slurm": Slurm, "pbs": Pbs, "sge": Sge}
-SomeSettings = TypeVar("SomeSettings", bound=ClusterSettings)
 
 
 def read_cluster(cluster: str | os.PathLike[str]) -> ClusterSettings:
@@ -112,16 +187,15 @@ def read_cluster(cluster: str | os.PathLike[str]) -> ClusterSettings:
     text = os.fspath(cluster)
     path = Path(text).expanduser()
     if "://" in text or (re.fullmatch(r"[^/]+:\d+", text) and not path.exists()):
-        return Existing(address=_address(text))
+        return Existing.model_construct(address=_address(text))
     if not path.is_file():
         beside = [str(file) for file in sorted(path.parent.glob("*")) if file.suffix in (".toml", ".json")]
-        near = choices(path, beside).partition("Allowed")[0]
+        cause = f"The cluster {text!r} is no file. {near_miss(path, beside)}".rstrip()
         raise InputError(
-            f"The cluster {text!r} is no file. {near}Give an address (tcp://HOST:PORT or tls://HOST:PORT), "
-            "a scheduler file, or a TOML cluster file."
+            f"{cause} Give an address (tcp://HOST:PORT or tls://HOST:PORT), a scheduler file, or a TOML cluster file."
         )
     if path.suffix.lower() != ".toml":
-        return Existing(address=_scheduler_file(path))
+        return Existing.model_construct(address=_scheduler_file(path))
     content = read_toml(path)
     try:
         return _parse(content, path.absolute().parent)
@@ -163,108 +237,17 @@ def _parse(content: dict[str, Any], folder: Path) -> ClusterSettings:
                 f"Is {key!r} meant to be {wanted!r}? "
                 for wanted in ("launcher", "address", "scheduler_file")
                 for key in content
-                if "Did you mean" in choices(key, [wanted]) and not key.endswith(("_host", "_port", "key_file"))
+                if near_miss(key, [wanted]) and not key.endswith(("_host", "_port", "key_file"))
             ]
             raise InputError(
                 f"launcher is missing. {''.join(typos[:1])}Give launcher ({', '.join(LAUNCHERS)}) to start a "
                 "cluster, or address or scheduler_file to use one that exists."
             )
-        return _existing(_settings(Existing, content, folder))
+        return validated(Existing, content, folder)
     launcher = content.pop("launcher")
     if not isinstance(launcher, str) or launcher not in LAUNCHERS:
         raise InputError(f"launcher = {shown(launcher)}: not allowed. {choices(launcher, LAUNCHERS)}")
-    settings = _settings(LAUNCHERS[launcher], content, folder)
-    if isinstance(settings, Ssh | Batch) and settings.memory is not None:
-        _check_memory(settings.memory, settings.cores)
-    if isinstance(settings, Ssh):
-        if not settings.hosts:
-            raise InputError("hosts = []: should not be empty.")
-        settings = replace(settings, hosts=[host.strip("[]") for host in settings.hosts])
-    if isinstance(settings, Batch):
-        settings = replace(settings, walltime=_walltime(settings))
-        if re.search(r"\s", str(settings.log_directory)):
-            raise InputError(
-                f"log_directory = {shown(settings.log_directory)}: a job's header cannot hold a path with spaces. "
-                "Set log_directory to another folder."
-            )
-    return settings
-
-
-def _walltime(settings: Batch) -> str:
-    """In a spelling that the batch system knows. SLURM has the most, and reads a bare number as minutes."""
-    given = f"walltime = {shown(settings.walltime)}"
-    if not (parts := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", settings.walltime)):
-        raise InputError(f'{given}: should be written as "HH:MM:SS".')
-    if isinstance(settings, Slurm):
-        return settings.walltime
-    days, numbers = parts[1], [int(number) for number in parts[2].split(":")]
-    if not days and len(numbers) == 1 and numbers[0] <= _LONGEST_USELESS_SECONDS:
-        raise InputError(
-            f'{given}: {settings.system} reads a bare number as seconds, too few for any work. Write it as "HH:MM:SS".'
-        )
-    hours, minutes, seconds = [*numbers, 0, 0][:3] if days else [0, 0, *numbers][-3:]
-    minutes, seconds = divmod(((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds, 60)
-    return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
-
-
-def _existing(settings: Existing) -> Existing:
-    if settings.address and settings.scheduler_file:
-        raise InputError("Give either address or scheduler_file.")
-    address = _scheduler_file(settings.scheduler_file) if settings.scheduler_file else _address(settings.address or "")
-    if (settings.ca_file or settings.cert or settings.key) and not address.startswith("tls://"):
-        raise InputError(f"Certificates are given, but {address} is not encrypted. Did you mean tls://?")
-    return replace(settings, address=address)
-
-
-def _check_memory(memory: str, cores: int) -> None:
-    try:
-        size = parse_bytes(memory)
-    except (ValueError, IndexError, OverflowError):
-        raise InputError(f'memory = {shown(memory)}: should be a size, such as "16 GB".') from None
-    if size / cores < _LEAST_MEMORY:
-        raise InputError(
-            f"memory = {shown(memory)}: too little for cores = {cores}. It is shared by that many workers, "
-            f'and each needs {_LEAST_MEMORY / 1e6:.0f} MB to start. Write it with a unit, as in "16 GB".'
-        )
-
-
-def _settings(kind: type[SomeSettings], content: dict[str, Any], folder: Path) -> SomeSettings:
-    keys = {declared.name: declared for declared in fields(kind)}
-    for key, value in content.items():
-        if key not in keys:
-            raise InputError(f"{key} = {shown(value)}: unknown key. {choices(key, keys)}")
-    values = {key: _value(key, value, keys[key].type, folder) for key, value in content.items()}
-    for key, declared in keys.items():
-        if key not in content and declared.default is MISSING and declared.default_factory is MISSING:
-            raise InputError(f"{key} is missing.")
-    return kind(**values)
-
-
-def _value(key: str, value: Any, annotation: Any, folder: Path) -> Any:
-    kind = get_args(annotation)[0] if isinstance(annotation, UnionType) else annotation
-
-    def require(holds: bool, what: str) -> None:
-        if not holds:
-            raise InputError(f"{key} = {shown(value)}: {what}.")
-
-    if kind is bool:
-        require(isinstance(value, bool), "should be true or false")
-    elif kind is int:
-        require(type(value) is int and value >= 1, "should be a whole number, at least 1")
-        most = 65535 if key.endswith("port") else _MOST_PROCESSES
-        require(value <= most, f"should be at most {most}")
-    elif kind == list[str]:
-        items = value if isinstance(value, list) else [value]
-        require(all(isinstance(item, str) and item.strip() for item in items), "should be a list of texts in quotes")
-        return items
-    else:
-        require(isinstance(value, str), "should be text in quotes")
-        require(bool(value.strip()), "should not be empty")
-        if kind is Path:
-            path = folder / Path(value).expanduser()
-            require(key == "log_directory" or path.is_file(), f"there is no file {path}")
-            return path
-    return value
+    return validated(LAUNCHERS[launcher], content, folder)
 
 
 def check_requirements(settings: ClusterSettings) -> None:

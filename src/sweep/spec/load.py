@@ -16,7 +16,7 @@ from sweep.methods.outside.code import infinity_as_text, map_values
 from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
-from sweep.spec.model import SplitsTable, shown, validate
+from sweep.spec.model import SpecFile, SplitsTable, shown, validated
 from sweep.spec.objects import with_objects_named
 from sweep.spec.sources import home_expanded, sources
 from sweep.spec.titles import check_titles
@@ -104,7 +104,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         in_memory: dict[str, Any] = {}
         content, scope = with_objects_named(content, folder)
         written = to_json(content, in_memory)
-        file = validate(written)
+        file = validated(SpecFile, written)
         splitter, splits = _splits(file.splits, file.seed)
         found = sources(file.datasets, folder, splitter.kind, in_memory)
         if splitter.kind == "given":

@@ -15,7 +15,7 @@ from sweep.data.reading import files, folders
 from sweep.errors import InputError, choices, listing, near_miss, quoted, warn
 from sweep.spec.labels import safe_name
 from sweep.spec.limits import check_length
-from sweep.spec.model import DatasetTable, shown, validate
+from sweep.spec.model import DatasetTable, SpecFile, shown, validated
 
 MEMBER_KEYS = ("each", "suite", "exclude", "override", "prefix")
 _KEYS_OF_ONE = ("name", "path", "data", "test_path", "matrix")
@@ -181,7 +181,7 @@ def _overrides(place: str, table: DatasetTable, found: list[Member]) -> _Overrid
         if fixed := changes.keys() & {*MEMBER_KEYS, "path", "data"}:
             raise InputError(f"{where}.{min(fixed)}: cannot be set for one member.")
         try:
-            validate({"datasets": [changes], "algorithms": {"learner": "knn"}})
+            validated(SpecFile, {"datasets": [changes], "algorithms": {"learner": "knn"}})
         except InputError as error:
             raise InputError(where + str(error).removeprefix("datasets[0]")) from None
         for one in fitting:

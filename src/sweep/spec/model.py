@@ -4,12 +4,21 @@ import json
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
-from pydantic_core import PydanticCustomError
 
 from sweep.errors import InputError, choices, near_miss
 
 Element = TypeVar("Element")
+Model = TypeVar("Model", bound="StrictModel")
 _SHOWN_CHARACTERS = 60
+# By the type of Pydantic's error, where its own words are a programmer's.
+_PROBLEMS = {
+    "bool_type": "should be true or false",
+    "int_type": "should be a whole number",
+    "string_type": "should be text in quotes",
+    "too_short": "should not be empty",
+    "string_too_short": "should not be empty",
+    "value_error": "{error}",
+}
 
 
 def listed(value: Any) -> list[Any]:
@@ -23,17 +32,17 @@ OneOrMore = Annotated[list[Element], Field(min_length=1), BeforeValidator(listed
 def _column_or_false(value: Any) -> Any:
     if value is False or isinstance(value, str | None):
         return value
-    raise PydanticCustomError("column", "should be the name of a column, or false")
+    raise ValueError("should be the name of a column, or false")
 
 
 ColumnOrFalse = Annotated[str | Literal[False] | None, BeforeValidator(_column_or_false)]
 
 
-class _StrictModel(BaseModel):
+class StrictModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
 
-class SplitsTable(_StrictModel):
+class SplitsTable(StrictModel):
     kind: Literal["holdout", "kfold", "given", "forward"] = "holdout"
     test_size: float = Field(default=0.1, gt=0, lt=1)
     folds: int = Field(default=10, ge=2)
@@ -42,7 +51,7 @@ class SplitsTable(_StrictModel):
     gap: int = Field(default=0, ge=0)
 
 
-class DatasetTable(_StrictModel):
+class DatasetTable(StrictModel):
     name: str | None = None
     path: str | None = Field(default=None, min_length=1)
     data: Literal["in memory"] | None = None  # stands in the log for a DataFrame or arrays
@@ -89,7 +98,7 @@ class DatasetTable(_StrictModel):
     hubness_k: int | None = Field(default=None, ge=0, le=1000)
 
 
-class AlgorithmTable(_StrictModel):
+class AlgorithmTable(StrictModel):
     model_config = ConfigDict(extra="allow")
     learner: OneOrMore[str]
     selector: OneOrMore[str] = ["none"]
@@ -105,13 +114,13 @@ class AlgorithmTable(_StrictModel):
     tune_metric: Any = None
 
 
-class NoiseTable(_StrictModel):
+class NoiseTable(StrictModel):
     model_config = ConfigDict(extra="allow")
     model: OneOrMore[str]
     rate: OneOrMore[Annotated[float, Field(ge=0, le=1)]] | None = None
 
 
-class SpecFile(_StrictModel):
+class SpecFile(StrictModel):
     seed: int = 0
     ratios: OneOrMore[Annotated[float, Field(ge=1e-9, le=1)]] = [1.0]
     predictions: bool = True
@@ -124,7 +133,7 @@ class SpecFile(_StrictModel):
     titles: dict[str, Any] = {}
 
 
-_TABLES: dict[str, type[_StrictModel]] = {
+_TABLES: dict[str, type[StrictModel]] = {
     "splits": SplitsTable,
     "datasets": DatasetTable,
     "algorithms": AlgorithmTable,
@@ -147,19 +156,22 @@ def unknown_key(place: str, key: str, value: Any, allowed: list[str]) -> InputEr
     return InputError(message)
 
 
-def validate(content: dict[str, Any]) -> SpecFile:
+def validated(model: type[Model], content: dict[str, Any], context: object = None) -> Model:
+    """Of a spec or a cluster file. `context` goes to the validators."""
     try:
-        return SpecFile.model_validate(content)
+        return model.model_validate(content, context=context)
     except ValidationError as errors:
         # A misspelt key also makes the right one missing, and is the better thing to report.
-        raise _explain(min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden")) from None
+        raise _explain(min(errors.errors(), key=lambda error: error["type"] != "extra_forbidden"), model) from None
 
 
-def _explain(error: Any) -> InputError:
+def _explain(error: Any, model: type[StrictModel]) -> InputError:
+    if not error["loc"]:  # a rule about several keys, which words its own message
+        return InputError(error["ctx"]["error"])
     *parents, key = error["loc"]
     if isinstance(key, int) and parents[-1] not in _TABLES:  # one value in a list
         *parents, key = parents
-    table = _TABLES.get(parents[0], SpecFile) if parents else SpecFile
+    table = _TABLES.get(parents[0], model) if parents else model
     place = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in (*parents, key))[1:]
     value, kind = error["input"], error["type"]
     given = f"{place} = {shown(value)}"
@@ -179,5 +191,7 @@ def _explain(error: Any) -> InputError:
     if kind == "model_type":
         example = "[splits]" if key == "splits" else f"[[{error['loc'][0]}]]"
         return InputError(f"{given}: should be a table, written under {example}.")
-    problem = "should not be empty" if kind == "too_short" else error["msg"].removeprefix("Input ")
+    problem = (
+        _PROBLEMS[kind].format_map(error.get("ctx", {})) if kind in _PROBLEMS else error["msg"].removeprefix("Input ")
+    )
     return InputError(f"{given}: {problem}.")

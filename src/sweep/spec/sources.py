@@ -21,7 +21,7 @@ from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.members import MEMBER_KEYS, key_error_of, members
-from sweep.spec.model import DatasetTable, shown, validate
+from sweep.spec.model import DatasetTable, SpecFile, shown, validated
 from sweep.spec.to_json import to_json
 
 _PATH_KEYS = ("path", "test_path", "labels_path", "test_labels_path", "matrix")
@@ -69,7 +69,7 @@ def lone_source(keys: dict[str, Any]) -> Source:
     if many := [key for key in MEMBER_KEYS if key in keys]:
         raise InputError(f"The key {many[0]} does not apply here, to one dataset.")
     try:
-        file = validate(to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
+        file = validated(SpecFile, to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
         return sources(file.datasets, Path(), "given" if file.datasets[0].test_path else "holdout", in_memory)[0]
     except InputError as error:
         raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
