@@ -111,6 +111,11 @@ def test_what_asks_for_groups_gets_those_of_its_rows(algorithm):
         assert pd.factorize(groups)[0].tolist() == pd.factorize(y // 100)[0].tolist()
 
 
+def test_own_code_gets_none_without_groups():
+    cell_of({"learner": "knn", "filter": OwnSampler()})
+    assert Spy.seen[-1][1] is None
+
+
 def test_a_group_splitter_without_groups_is_skipped_with_the_reason():
     with pytest.raises(sweep.InputError, match="skipped: Spy needs groups"):
         cell_of({"learner": SEARCH})

@@ -13,7 +13,7 @@ from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
 from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import TIES, Correction, Unsuited
-from sweep.methods.outside.process_state import sklearn_configuration, sklearn_configured
+from sweep.methods.outside.process_state import items_of, sklearn_configuration, sklearn_configured
 from sweep.seeds import Seed
 
 # Parameters that point at columns. The first kind declares them as categories, which scaled inputs do not have.
@@ -38,16 +38,18 @@ _COLUMNS = Correction(
 
 def parts_of(estimator: Any) -> list[Any]:
     """Itself and all estimators inside it, with the candidates of a search."""
-    found: dict[int, Any] = {}
-    waiting = [estimator]
+    seen: dict[int, Any] = {}
+    found, waiting = [], [estimator]
     while waiting:
         value = waiting.pop()
-        if isinstance(value, list | tuple | dict):
-            waiting += value.values() if isinstance(value, dict) else value
-        elif (value is estimator or _is_estimator(value)) and id(value) not in found:
-            found[id(value)] = value
-            waiting.append(_parameters(value))
-    return list(found.values())
+        if id(value) not in seen:
+            seen[id(value)] = value
+            if value is estimator or _is_estimator(value):
+                found.append(value)
+                waiting += _parameters(value).values()
+            else:
+                waiting += items_of(value)
+    return found
 
 
 def first_parts(estimator: Any) -> list[Any]:
@@ -121,12 +123,12 @@ def takes_distances(estimator: Any) -> bool:
     """Whether it wants the distances to the training rows in place of inputs. A kernel is refused."""
     first = first_parts(estimator)
     for part in first:
-        if _has(part, "precomputed", "kernel", "affinity"):
+        if _has(part, "precomputed", "kernel", "affinity") or _is_a(part, "KernelCenterer"):
             raise InputError(
                 f'{type(part).__name__} wants a "precomputed" kernel, and a space has only inputs and distances. '
                 "Name the kernel, give it as a function, or put a step before it that computes it."
             )
-    with suppress(AttributeError):
+    with suppress(AttributeError, TypeError):
         if estimator.__sklearn_tags__().input_tags.pairwise:
             return True
     return any(_has(part, "precomputed", "metric") for part in first)
@@ -251,20 +253,21 @@ def _splits_by_groups(part: Any) -> bool:
 
 
 @contextmanager
-def passing_groups(estimator: Any, groups: Ints | None, y: Labels | None) -> Iterator[Mapping[str, Ints]]:
+def passing_groups(estimator: Any, groups: Ints | None, y: Labels | None) -> Iterator[Mapping[str, Ints | None]]:
     """The further arguments of a `fit` that is called meanwhile: its rows' groups, if a part asks for them."""
     parts = parts_of(estimator)
     splitting, fitting = list(filter(_splits_by_groups, parts)), list(filter(_fits_with_groups, parts))
+    asks_itself = any(part is estimator for part in fitting)
     if groups is None:
         if splitting:
             name = type(splitting[0].cv).__name__
             raise Unsuited(f"{name} needs groups, which only the rows of a dataset with `group` have")
-        yield {}
+        yield {"groups": None} if asks_itself else {}
         return
     for stack in [part for part in splitting if hasattr(part, "final_estimator")]:  # it hands its splitter nothing
         stack.cv = list(stack.cv.split(groups, y, groups))
     splitter = getattr(estimator, "cv", None) if _is_a(estimator, "BaseSearchCV") else None
-    if any(part is estimator for part in fitting):
+    if asks_itself:
         yield {"groups": groups}
     elif any(map(_splits_by_groups, splitting)) or (fitting and _library(estimator) in ("sklearn", "imblearn")):
         with _routing(True):  # the only way into pipelines and ensembles

@@ -25,7 +25,7 @@ CONFIGURATION = "scikit-learn's configuration under "  # how the name of such a 
 # These settings of scikit-learn change its speed, its checks or its printing, and no result.
 _HARMLESS = ("assume_finite", "display", "print_changed_only", "skip_parameter_validation", "working_memory")
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
-_MOST_ITEMS = 1000  # a longer list or table is taken for data, and is not searched
+_MOST_ITEMS = 1000
 _PLAIN = (type(None), bool, int, float, str, bytes, np.ndarray)
 
 
@@ -143,6 +143,13 @@ def _restorer(generator: Any) -> Callable[[], object]:
     return partial(generator.set_state, generator.get_state())
 
 
+def items_of(value: object) -> list[Any]:
+    """Of a list, a tuple or a dict. A long one is taken for data, and is not searched."""
+    if not isinstance(value, list | tuple | dict) or len(value) > _MOST_ITEMS:
+        return []
+    return list(value.values() if isinstance(value, dict) else value)
+
+
 class _Reach:
     """The generators that an object can reach, in an order that depends only on the code which it uses."""
 
@@ -165,8 +172,7 @@ class _Reach:
         if isinstance(value, np.random.Generator):
             return [value.bit_generator]
         if isinstance(value, list | tuple | dict):
-            items = value.values() if isinstance(value, dict) else value
-            return list(items) if len(value) <= _MOST_ITEMS else []
+            return items_of(value)
         if isinstance(value, ModuleType):  # a function takes from it what it names
             return []
         if isinstance(value, type):
