@@ -1,7 +1,6 @@
 """What a run can tell before it starts: cells that are skipped, that will fail, or whose scores will mislead."""
 
 from collections import defaultdict
-from itertools import compress
 
 import numpy as np
 
@@ -100,7 +99,7 @@ def _refuse_moved_columns(grid: Grid) -> None:
     for a, algorithm in enumerate(grid.spec.algorithms):
         first = algorithm.space.transform or algorithm.learner
         if first.code and first.code.picks_columns == "position" and first.needs.inputs and not first.needs.raw_inputs:
-            for data in compress(grid.datasets, grid.applies[:, :, :, a].any(axis=(1, 2, 3))):
+            for data in (data for i, data in enumerate(grid.datasets) if grid.applies[i, :, :, a].any()):
                 moved = [*data.categories, *np.flatnonzero(np.equal(*column_ranges(data.inputs)))]
                 if moved and min(moved) <= first.code.last_position:
                     raise InputError(f"On {data.name}, {moved_columns(first.code, data.reading.inputs[min(moved)])}.")

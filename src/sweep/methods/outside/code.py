@@ -119,7 +119,8 @@ class Code:
     def called(self, rng: np.random.Generator) -> Iterator[Any]:
         """The object for one call, with the process set up for it. Takes nothing from `rng`."""
         target, seed = self.load(), rng.bit_generator.state["state"]["state"] % 2**32
-        with sklearn_configured(self.configuration), seeded(seed, target, self.package):
+        package = self.package if _GENERATORS in self.corrections else ""  # searching a library takes milliseconds
+        with sklearn_configured(self.configuration), seeded(seed, target, package):
             yield target
 
     def imported(self) -> AbstractContextManager[Any]:

@@ -76,7 +76,7 @@ def with_traits(code: Code, estimator: Any, params: Params, **known: Any) -> Cod
     )
 
 
-_variant = lru_cache(256)(replace)  # so that settings with the same traits share one
+_variant: Callable[..., Code] = lru_cache(256)(replace)  # so that settings with the same traits share one
 
 
 def _check_parameters(estimator: Any, params: Params) -> None:

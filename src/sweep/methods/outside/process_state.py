@@ -48,7 +48,7 @@ def _sklearn_defaults() -> dict[str, Any]:
     import sklearn
 
     with ThreadPoolExecutor(1) as pool:  # each thread starts with them
-        return pool.submit(sklearn.get_config).result()
+        return dict(pool.submit(sklearn.get_config).result())
 
 
 @contextmanager
@@ -92,7 +92,8 @@ def seeded(seed: int, target: object = None, package: str = "") -> Iterator[None
 
 def reaches_generators(target: object, package: str) -> bool:
     """Whether `seeded` finds any beside the global ones."""
-    reach, functions = _Reach(target, package), (random.random, np.random.random)
+    reach = _Reach(target, "" if package == "sklearn" else package)  # which is large, and holds none
+    functions = random.random, np.random.random
     return bool(set(map(id, reach.generators)) - reach.given - {id(function.__self__) for function in functions})  # type: ignore[attr-defined]
 
 
@@ -124,7 +125,7 @@ def is_generator(value: object) -> bool:
 
 def _seed(generator: Any, seed: int) -> None:
     if isinstance(generator, np.random.BitGenerator):  # with the sequence that `spawn` draws from
-        generator.__setstate__(type(generator)(seed).__getstate__())
+        generator.__setstate__(type(generator)(seed).__getstate__())  # type: ignore[attr-defined]
     elif isinstance(generator, np.random.RandomState):
         generator.set_state(getattr(np.random, generator.get_state(legacy=False)["bit_generator"])(seed).state)
     elif isinstance(generator, random.Random):
@@ -135,7 +136,7 @@ def _seed(generator: Any, seed: int) -> None:
 
 def _restorer(generator: Any) -> Callable[[], object]:
     if isinstance(generator, np.random.BitGenerator):
-        return partial(generator.__setstate__, generator.__getstate__())
+        return partial(generator.__setstate__, generator.__getstate__())  # type: ignore[attr-defined]
     if generator is np.random or isinstance(generator, np.random.RandomState):
         return partial(generator.set_state, generator.get_state(legacy=False))
     if hasattr(generator, "getstate"):
@@ -156,7 +157,7 @@ class _Reach:
     def __init__(self, target: object, package: str) -> None:
         self.generators: list[Any] = []
         self.given: set[int] = set()  # as an estimator's `random_state`, which is the user's choice of a seed
-        self._package = "" if package == "sklearn" else package  # which is large, and holds none
+        self._package = package
         seen: dict[int, object] = {}
         waiting = [target]
         while waiting:
@@ -194,7 +195,8 @@ class _Reach:
         attributes |= attributes.pop("__dict__", {})
         is_estimator = hasattr(type(value), "get_params")
         if is_estimator and "random_state" in attributes:
-            self.given.add(id(attributes["random_state"]))
+            state = attributes["random_state"]
+            self.given.add(id(state.bit_generator if isinstance(state, np.random.Generator) else state))
         if is_estimator or self._is_users_class(type(value)):
             return [*attributes.values(), type(value)]
         return [
@@ -212,12 +214,12 @@ class _Reach:
         """By a module's variables: whether it is the user's. A notebook has no file."""
         package, file = module.get("__name__", "").partition(".")[0], module.get("__file__") or ""
         is_library = package in ("sweep", *sys.builtin_module_names) or any(part in file for part in _LIBRARY_FOLDERS)
-        return package == self._package or not is_library
+        return bool(package and package == self._package) or not is_library
 
     def _parts_of_function(self, function: FunctionType) -> list[Any]:
         if not self._is_searched(function.__globals__):
             return [vars(function).get("__wrapped__")]
-        parts = [function.__defaults__, function.__kwdefaults__, vars(function)]
+        parts: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # the variable has no value yet
                 parts.append(cell.cell_contents)
