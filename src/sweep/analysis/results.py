@@ -2,8 +2,8 @@
 
 import shlex
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,10 @@ import xarray as xr
 from sweep.analysis.cell_values import array_of
 from sweep.analysis.filters import arguments
 from sweep.analysis.measures import import_path, listed
+from sweep.analysis.notes import Note as Note
+from sweep.analysis.notes import caution as caution
+from sweep.analysis.notes import omission as omission
+from sweep.analysis.notes import texts as texts
 from sweep.analysis.titles import Titles
 from sweep.errors import listing
 from sweep.schema import DIMENSIONS, Status
@@ -22,29 +26,6 @@ if TYPE_CHECKING:
 
 _COPIES = "copies of a row may lie on both sides of a split. If they are one case, the scores are too good."
 _BEST_AT_ONE, _ROUNDS_TO_ONE = ("accuracy", "balanced_accuracy", "f1_macro", "r2"), 0.9995
-
-
-@dataclass(frozen=True)
-class Note:
-    """A note or a warning. A report repeats all but the remarks among its findings.
-
-    A "caution" limits what a table shows, though its cells are done. Two are told apart: noise settings are
-    "unpaired" if they have no counterpart, and a test is "powerless" if it could find no gap, however large.
-    """
-
-    text: str
-    kind: Literal["remark", "caution", "unpaired", "powerless"] = "remark"
-    clause: str = ""  # the text as it reads inside another sentence
-    omitted: str = ""  # why and what, if the note is about something left out
-
-
-def caution(clause: str) -> Note:
-    return Note(clause[0].upper() + clause[1:], "caution", clause)
-
-
-def omission(reason: str, names: str) -> Note:
-    omitted = f"{reason}: {names}."
-    return replace(caution(f"left out, {omitted}"), omitted=omitted)
 
 
 def stored_remarks(cube: xr.Dataset) -> list[Note]:
@@ -75,10 +56,6 @@ def _where_all_are_perfect(cube: xr.Dataset) -> list[str]:
     best = means[means["learner"] != "dummy"].groupby(["dataset", "learner"])["score"].max().groupby("dataset")
     are_perfect = (best.min() >= _ROUNDS_TO_ONE) & (best.count() > 1)
     return list(cube["dataset"].to_numpy()[are_perfect.index[are_perfect]])
-
-
-def texts(notes: list[Note]) -> list[str]:
-    return [note.text for note in notes]
 
 
 @dataclass
