@@ -32,6 +32,17 @@ def warn(message: str) -> None:
     warnings.warn(message, SweepWarning, stacklevel=level)
 
 
+def require_unix() -> None:
+    """Writing a cube takes a file lock, and workers are forked. Reading needs neither."""
+    try:
+        import fcntl  # noqa: F401
+    except ImportError:
+        raise InputError(
+            "sweep can only read cubes on this system. Running a study or writing a cube needs Linux or macOS: "
+            "on Windows, install sweep inside WSL (`wsl --install`)."
+        ) from None
+
+
 def listing(names: Iterable[object], most: int = 30) -> str:
     texts = [str(name) for name in names]
     rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""

@@ -116,6 +116,14 @@ def test_an_opened_cube_behaves_like_one_of_numpy_arrays(small):
         assert sweep.cells(cube, "accuracy")["value"].max() == 7
 
 
+def test_a_cube_opens_even_if_xarrays_private_names_change(small, monkeypatch):
+    expected = sweep.open(small)
+    with always_sparse():
+        assert "values with dtype" in repr(sweep.open(small)["accuracy"])  # not loaded
+        monkeypatch.setattr("sweep.cube.on_demand._indexing", object)
+        xr.testing.assert_identical(sweep.open(small), expected)
+
+
 @pytest.mark.slow
 def test_sparse_runs_and_copies_store_the_same_cells(small, project):
     expected = sweep.query(small)

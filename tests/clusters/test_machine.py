@@ -5,7 +5,7 @@ import os
 import psutil
 import pytest
 
-from sweep.clusters.machine import memory_limit, usable_cores
+from sweep.clusters.resources import memory_limit, usable_cores
 
 MIB = 2**20
 DOCKER_V1 = "4:memory:/docker/ab\n3:cpu,cpuacct:/docker/ab\n2:cpuset:/other\n0::/"

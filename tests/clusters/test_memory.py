@@ -1,4 +1,4 @@
-from sweep.clusters.memory import Pool
+from sweep.clusters.resources import Pool
 
 
 def test_a_pool_admits_what_fits_beside_the_largest_that_could_run():

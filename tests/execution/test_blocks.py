@@ -10,7 +10,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 import sweep
-from sweep.clusters.memory import Pool
+from sweep.clusters.resources import Pool
 from sweep.execution.admission import admitted
 from sweep.execution.blocks import JobPlanner
 from sweep.grid import Grid

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from sweep.clusters.memory import Pool
+from sweep.clusters.resources import Pool
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.memory import refuse_oversized
 from sweep.grid import Grid

@@ -1,10 +1,12 @@
 """What the driver needs of any cluster."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 
 from distributed import Client
 
-from sweep.clusters.memory import Pool
+from sweep.clusters.resources import Pool
 
 # Tells the user what the run is waiting for, such as jobs in a queue.
 Notify = Callable[[str], None]
@@ -38,3 +40,14 @@ class Cluster:
 
     def poll(self) -> None:
         """Called often while results are awaited. Raises RunError if the cluster is beyond use."""
+
+
+@contextmanager
+def dask_silenced() -> Iterator[None]:
+    """Dask logs a traceback for each broken connection; what matters of that is said in our own errors."""
+    with ExitStack() as stack:
+        for handler in logging.getLogger("distributed").handlers:
+            if isinstance(handler, logging.StreamHandler):
+                stack.callback(handler.setLevel, handler.level)
+                handler.setLevel(logging.CRITICAL)
+        yield

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from sweep.clusters.memory import Addresses, Pool
+from sweep.clusters.resources import Addresses, Pool
 from sweep.execution.blocks import Job
 
 # In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,

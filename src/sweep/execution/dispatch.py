@@ -9,10 +9,9 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from distributed import Future, KilledWorker, as_completed
-from distributed.client import ClosedClientError
 
 from sweep.clusters.base import Cluster
-from sweep.clusters.memory import Addresses, Pool
+from sweep.clusters.resources import Addresses, Pool
 from sweep.errors import RunError
 from sweep.execution.admission import admitted
 from sweep.execution.blocks import Job
@@ -75,7 +74,9 @@ class Dispatcher:
         """Send what the workers have room for, and return the blocks that have come in after a short wait."""
         try:
             self._submit()
-        except (ClosedClientError, CancelledError, OSError) as error:
+        except Exception as error:
+            if self._cluster.client.status == "running" and not isinstance(error, CancelledError | OSError):
+                raise
             raise RunError("The connection to the scheduler is lost.") from error
         time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads))
         collected = []

@@ -15,11 +15,11 @@ from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
-from sweep.clusters.machine import usable_cores
+from sweep.clusters.resources import usable_cores
 from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.cube.writer import Writer
-from sweep.errors import InputError, RunError, counted, listing, warn
+from sweep.errors import InputError, RunError, counted, listing, require_unix, warn
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.collecting import CellCounts, Collector
@@ -78,6 +78,7 @@ def default_store(spec: Spec) -> str:
 
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
+    require_unix()
     fill_closed_descriptors()
     check_cluster(options.cluster, options.client, options.dashboard)
     with _outliving_terminal(), closing(options.processes or WorkerProcesses(options.dashboard)) as processes:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sweep.chain.settings import methods_of
-from sweep.clusters.memory import IDLE_WORKER_BYTES, Pool
+from sweep.clusters.resources import IDLE_WORKER_BYTES, Pool
 from sweep.errors import InputError, listing
 from sweep.execution.blocks import Job, JobPlanner
 from sweep.grid import Grid

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from sweep.clusters.memory import IDLE_WORKER_BYTES
+from sweep.clusters.resources import IDLE_WORKER_BYTES
 from sweep.cube.integrity.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike

@@ -7,6 +7,7 @@ from typing import Any
 
 from distributed import get_worker
 
+from sweep.clusters.dask_internals import cancellation_check
 from sweep.data.dataset import Dataset
 from sweep.methods.space import Neighbours
 from sweep.schema import Results
@@ -31,11 +32,11 @@ def unpacked(content: bytes) -> Sequence[Any]:
 def compute_blocks(data: Dataset, design: Design, blocks: bytes, searched: dict[str, Neighbours | None]) -> bytes:
     """`blocks` and the results are packed. `searched` is by stage, with None for a search that failed."""
     worker = get_worker()
-    task = worker.state.tasks[worker.get_current_task()]
+    is_cancelled = cancellation_check(worker)
 
     def wanted() -> bool:
         """Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared worker for good."""
-        return task.state != "cancelled"
+        return not is_cancelled()
 
     found = {key: value for key, value in searched.items() if value}
     supplied = [replace(block, searched=found) for block in unpacked(blocks)]

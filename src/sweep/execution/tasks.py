@@ -9,7 +9,8 @@ from dask.base import annotate
 from dask.delayed import delayed
 from distributed import Client, Future
 
-from sweep.clusters.memory import Addresses
+from sweep.clusters.dask_internals import allow_workers
+from sweep.clusters.resources import Addresses
 from sweep.data.dataset import Dataset
 from sweep.execution.blocks import Job
 from sweep.execution.remote import compute_blocks, hold, packed
@@ -19,7 +20,6 @@ from sweep.trial.block import Design
 from sweep.trial.searches import CutSearch
 
 _BANDS = 4  # of a dataset's matrix, for each thread
-_ANSWER_SECONDS = 3
 DESIGN = -1
 Node = int | CutSearch  # what jobs share: the design, a dataset by its position, or a search
 
@@ -59,15 +59,7 @@ class Tasks:
 
     def allow(self, sent: list[Sent]) -> bool:
         """Tell the scheduler of their changed workers. False if it has not heard of them all yet, or is too busy."""
-        restrictions = {key: list(task.workers or ()) for task in sent for key in task.keys}
-        scheduler: Any = self._client.scheduler
-        if scheduler is None:  # the connection is lost
-            return False
-        try:
-            self._client.sync(scheduler.set_restrictions, worker=restrictions, callback_timeout=_ANSWER_SECONDS)
-        except (KeyError, TimeoutError):
-            return False
-        return True
+        return allow_workers(self._client, {key: list(task.workers or ()) for task in sent for key in task.keys})
 
     def drop(self, nodes: Iterable[Node]) -> None:
         for node in nodes:

@@ -5,10 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sweep.kernels.banded_least_squares import factorise_in_bands as factorise_in_bands
-    from sweep.kernels.condensing import absorb as absorb
-    from sweep.kernels.condensing import snapped as snapped
     from sweep.kernels.distances import euclidean as euclidean
     from sweep.kernels.drop3 import drop_rows as drop_rows
+    from sweep.kernels.editing import absorb as absorb
     from sweep.kernels.editing import edit_numbers as edit_numbers
     from sweep.kernels.editing import strike_out_all as strike_out_all
     from sweep.kernels.editing import thresholds as thresholds
@@ -16,8 +15,9 @@ if TYPE_CHECKING:
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
     from sweep.kernels.lvq import lvq_pass as lvq_pass
-    from sweep.kernels.merging import merge_nearest as merge_nearest
+    from sweep.kernels.neighbours import merge_nearest as merge_nearest
     from sweep.kernels.neighbours import nearest as nearest
+    from sweep.kernels.neighbours import snapped as snapped
     from sweep.kernels.ols import forward_selection as forward_selection
     from sweep.kernels.pam import pam_swap as pam_swap
     from sweep.kernels.poles import split_until_pure as split_until_pure
@@ -37,7 +37,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "ListedDistances": "reach",
-    "absorb": "condensing",
+    "absorb": "editing",
     "counts_not_beyond": "reductions",
     "distance_ranks": "reductions",
     "divide_by_scales": "reductions",
@@ -52,10 +52,10 @@ _HOMES = {
     "forward_selection": "ols",
     "lvq_pass": "lvq",
     "means_and_sds": "reductions",
-    "merge_nearest": "merging",
+    "merge_nearest": "neighbours",
     "nearest": "neighbours",
     "pam_swap": "pam",
-    "snapped": "condensing",
+    "snapped": "neighbours",
     "spam_build": "spam_start",
     "spam_swap": "spam",
     "sparse_euclidean": "sparse",

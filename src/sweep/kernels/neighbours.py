@@ -69,3 +69,37 @@ def nearest(distances: Floats, columns: Ints, k: int, excluded: Ints, starts: In
         if limit == np.inf:
             raise ValueError("a row has fewer than k candidate neighbours")
     return positions, found
+
+
+@kernel
+def merge_nearest(
+    positions: Ints, distances: Floats, other_positions: Ints, other_distances: Floats, starts: Ints
+) -> None:
+    """Leave each row's k nearest of both lists in the first. All are (m, k), ordered as `nearest` orders them."""
+    k = positions.shape[1]
+    own_positions, own_distances = np.empty(k, np.int64), np.empty(k)
+    for row in range(len(positions)):
+        for place in range(k):
+            own_positions[place], own_distances[place] = positions[row, place], distances[row, place]
+        own = other = 0
+        for place in range(k):
+            own_key, other_key = snap(own_distances[own]), snap(other_distances[row, other])
+            if precedes(own_key, own_positions[own], other_key, other_positions[row, other], starts[row]):
+                positions[row, place], distances[row, place] = own_positions[own], own_distances[own]
+                own += 1
+            else:
+                positions[row, place], distances[row, place] = other_positions[row, other], other_distances[row, other]
+                other += 1
+
+
+def snapped(distances: Floats) -> Floats:
+    """Of any shape. Those that tie in a search for neighbours become equal."""
+    return _snapped(np.ascontiguousarray(distances).ravel()).reshape(distances.shape)
+
+
+@kernel
+def _snapped(distances: Floats) -> Floats:
+    result = np.empty(len(distances))
+    for i in range(len(distances)):
+        result[i] = snap(min(distances[i], FARTHEST))
+    return result

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Floats
-from sweep.kernels.condensing import snapped
 from sweep.kernels.jit import inner, kernel
+from sweep.kernels.neighbours import snapped
 
 _ROUNDING = 1e-12  # a difference within this share of its terms is 0
 # −log Ψ is tabulated between ±_REACH as short polynomials, within a relative 1e-12. erfc is five times slower.

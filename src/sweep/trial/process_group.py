@@ -35,7 +35,8 @@ def _kill_all_but_trackers(group: int) -> bool:
     any_alive = False
     for pid in psutil.pids():
         with suppress(ProcessLookupError, PermissionError, psutil.Error):
-            if pid == os.getpid() or os.getpgid(pid) != group:
+            # macOS lists its kernel as process 0, which to `getpgid` means the caller.
+            if pid in (0, os.getpid()) or os.getpgid(pid) != group:
                 continue
             process = psutil.Process(pid)
             if process.status() != psutil.STATUS_ZOMBIE:

@@ -18,7 +18,6 @@ from functools import partial
 from pathlib import Path
 
 from distributed import Client, LocalCluster
-from distributed.utils import get_ip_interface
 
 from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.dashboard import announcement, port_of
@@ -71,7 +70,8 @@ def _scheduler(settings: Batch, pem: str | None, dashboard: bool) -> Iterator[Cl
             with scheduler_pages(dashboard) as http:
                 scheduler = LocalCluster(
                     n_workers=0,
-                    host=get_ip_interface(host) if by_interface else bracketed(host),
+                    host=None if by_interface else bracketed(host),
+                    interface=host if by_interface else None,
                     scheduler_port=settings.scheduler_port or 0,
                     protocol="tls" if pem else "tcp",
                     security=security_of(pem),

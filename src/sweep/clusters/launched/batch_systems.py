@@ -4,18 +4,36 @@ import getpass
 import os
 import re
 import shlex
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest.mock import patch
 from urllib.parse import urlsplit
 
 from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS
 from sweep.clusters.settings import Batch, Pbs, Sge, Slurm
 from sweep.clusters.tls import bracketed, is_loopback
 
-# On import, dask-jobqueue makes Ctrl-C exit with code 0, and fails at that outside the main thread.
-with patch("signal.signal"):
+
+@contextmanager
+def _refusing_jobqueues_signal_handler() -> Iterator[None]:
+    """On import, dask-jobqueue makes Ctrl-C exit with code 0, and fails at that outside the main thread."""
+    install = signal.signal
+
+    def install_others(number: Any, handler: Any) -> Any:
+        is_jobqueues = getattr(handler, "__module__", "").startswith("dask_jobqueue")
+        return None if is_jobqueues else install(number, handler)
+
+    signal.signal = install_others  # type: ignore[assignment]
+    try:
+        yield
+    finally:
+        signal.signal = install
+
+
+with _refusing_jobqueues_signal_handler():
     from dask_jobqueue.pbs import PBSJob
     from dask_jobqueue.sge import SGEJob
     from dask_jobqueue.slurm import SLURMJob

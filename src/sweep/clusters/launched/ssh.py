@@ -8,7 +8,8 @@ import asyncio
 import json
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+import threading
+from collections.abc import Callable, Coroutine, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from typing import Any
@@ -16,7 +17,6 @@ from urllib.parse import urlsplit
 
 import asyncssh
 from dask.utils import parse_bytes
-from distributed.utils import LoopRunner
 
 from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.dashboard import LOOPBACK, announcement, port_of
@@ -49,14 +49,12 @@ def ssh_cluster(
         await asyncio.gather(*(started.close() for started in sessions))
 
     with ExitStack() as stack:
-        runner = LoopRunner()
-        runner.start()
-        stack.callback(runner.stop)
-        stack.callback(runner.run_sync, scheduler.close)
+        wait_for = stack.enter_context(_own_event_loop())
+        stack.callback(lambda: wait_for(scheduler.close()))
         notify(f"Starting a scheduler on {settings.hosts[0]}.")
-        runner.run_sync(scheduler.start)
+        wait_for(scheduler.start())
         is_placed = settings.scheduler_host or settings.interface
-        address = scheduler.address if is_placed else runner.run_sync(scheduler.address_from_here)
+        address = scheduler.address if is_placed else wait_for(scheduler.address_from_here())
         client = stack.enter_context(connected(address, security_of(pem)))
         stack.callback(client.sync, end_sessions)
         slots = [partial(session, host) for host in settings.hosts]
@@ -65,9 +63,28 @@ def ssh_cluster(
             closing(LaunchedCluster(client, packages, notify, slots, settings.cores, awaited))
         )
         if dashboard:
-            port = runner.run_sync(scheduler.forward, LOOPBACK, port_of(client))
+            port = wait_for(scheduler.forward(LOOPBACK, port_of(client)))
             cluster.dashboard = announcement(port, f"this machine and of {settings.hosts[0]}")
         yield cluster
+
+
+@contextmanager
+def _own_event_loop() -> Iterator[Callable[[Coroutine[Any, Any, Any]], Any]]:
+    """Yields a function that waits for a coroutine. Between calls the loop goes on, and keeps connections alive."""
+    runner, ended = asyncio.Runner(loop_factory=asyncio.new_event_loop), asyncio.Event()
+    loop = runner.get_loop()
+
+    def serve() -> None:
+        with runner:
+            runner.run(ended.wait())
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    try:
+        yield lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+    finally:
+        loop.call_soon_threadsafe(ended.set)
+        thread.join(_CONNECT_SECONDS)
 
 
 def _scheduler_request(settings: Ssh, pem: str | None) -> dict[str, Any]:

@@ -8,13 +8,12 @@ from contextlib import ExitStack, closing, contextmanager
 import dask
 import psutil
 from distributed import Client, SpecCluster
-from distributed.utils import silence_logging_cmgr
 
-from sweep.clusters.base import Cluster
+from sweep.clusters.base import Cluster, dask_silenced
 from sweep.clusters.dashboard import announcement, port_of
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.local.sockets import PrivateScheduler, SchedulerWithDashboard
-from sweep.clusters.memory import Pool
+from sweep.clusters.resources import Pool
 from sweep.errors import RunError, counted
 
 _SCHEDULER_CONFIG = {
@@ -57,7 +56,7 @@ def local_cluster(
     workers = processes or WorkerProcesses(monitored=dashboard)
     with ExitStack() as stack:
         # The cluster's own silence ends before its connections to the killed workers have said that they are closed.
-        stack.enter_context(silence_logging_cmgr(logging.CRITICAL))
+        stack.enter_context(dask_silenced())
         stack.enter_context(dask.config.set(workers.monitoring | _SCHEDULER_CONFIG))
         stack.enter_context(closing(workers))
         workers.prepare()

@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
-from sweep.errors import RunError
+from sweep.errors import RunError, require_unix
 from sweep.streams import error_descriptor
 from sweep.trial.process_group import ONE_THREAD
 
@@ -53,6 +53,7 @@ class WorkerProcesses:
     def prepare(self) -> "subprocess.Popen[bytes]":
         """Start on the imports. Nothing listens yet."""
         if self._parent is None:
+            require_unix()
             try:
                 self._make_folders()
                 self._parent = self._start()

@@ -7,21 +7,22 @@ import asyncio
 import errno
 import os
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import Any
 from urllib.parse import quote, unquote
 
-from distributed import Scheduler, Worker
+from distributed import Worker
 from distributed.comm.addressing import get_address_host, parse_host_port
 from distributed.comm.core import BaseListener, Comm, CommClosedError, Connector
 from distributed.comm.registry import Backend, backends
-from distributed.comm.tcp import MAX_BUFFER_SIZE, TCP
-from distributed.scheduler import TaskState
+from distributed.comm.tcp import TCP
 from tornado.iostream import IOStream
 from tornado.netutil import add_accept_handler
 
 from sweep.clusters.dashboard import ADDRESS, serving_pages
+from sweep.clusters.dask_internals import QueueingScheduler
 
 SCHEME = "sweep-unix"
 
@@ -41,7 +42,7 @@ class _Socket(socket.socket):
 
 
 def _comm(connection: socket.socket, local: str, peer: str, deserialize: bool) -> TCP:
-    stream = IOStream(_Socket(fileno=connection.detach()), max_buffer_size=MAX_BUFFER_SIZE)
+    stream = IOStream(_Socket(fileno=connection.detach()), max_buffer_size=sys.maxsize)
     return TCP(stream, local, peer, deserialize)
 
 
@@ -135,18 +136,12 @@ class _WithoutHttp:
         """Even without a dashboard, Dask would show its logs and tasks to anyone on a TCP port."""
 
 
-class _Queueing(Scheduler):
-    def is_rootish(self, ts: TaskState) -> bool:
-        """Such tasks wait here for a free worker. Dask would pile them on those that hold their dataset."""
-        return not (ts.worker_restrictions or ts.host_restrictions or ts.resource_restrictions)
-
-
-class PrivateScheduler(_WithoutHttp, _Queueing):
+class PrivateScheduler(_WithoutHttp, QueueingScheduler):
     def __init__(self, folder: str) -> None:
         super().__init__(protocol=SCHEME, host=_host_of(folder), port=0, dashboard=False)
 
 
-class SchedulerWithDashboard(_Queueing):
+class SchedulerWithDashboard(QueueingScheduler):
     """Its pages are on a port. Its workers and clients still come by the private socket."""
 
     def __init__(self, folder: str) -> None:

@@ -1,7 +1,6 @@
 """A cluster that someone else started, and that goes on running."""
 
 import asyncio
-import logging
 import socket
 import ssl
 from collections.abc import Iterator, Mapping
@@ -10,11 +9,9 @@ from contextlib import closing, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 from distributed import Client, Security
-from distributed.comm.core import connect
-from distributed.core import send_recv
-from distributed.utils import silence_logging_cmgr
+from distributed.comm import connect
 
-from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.base import Cluster, Notify, dask_silenced
 from sweep.clusters.dashboard import announcement_of_existing
 from sweep.clusters.remote.monitoring import MonitoredCluster
 from sweep.clusters.settings import Existing, client_security
@@ -42,8 +39,7 @@ def existing_cluster(
 @contextmanager
 def connected(address: str, security: Security) -> Iterator[Client]:
     warn_if_open(address)
-    # Dask logs a traceback for each broken connection; what matters of that is said in our own errors.
-    with silence_logging_cmgr(logging.CRITICAL):
+    with dask_silenced():
         try:
             # In a thread, since a notebook's own has an event loop already.
             with ThreadPoolExecutor(1) as pool:
@@ -60,7 +56,8 @@ async def _check_scheduler_answers(address: str, security: Security) -> None:
     async with asyncio.timeout(_ANSWER_SECONDS):
         comm = await connect(address, timeout=_CONNECT_SECONDS, **security.get_connection_args("client"))
         try:
-            identity = await send_recv(comm, op="identity")
+            await comm.write({"op": "identity", "reply": True})
+            identity = await comm.read()
         finally:
             comm.abort()
     if "workers" not in identity:

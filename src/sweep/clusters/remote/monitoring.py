@@ -9,8 +9,8 @@ from typing import Any
 from distributed import Client
 
 from sweep.clusters.base import Cluster, Notify
-from sweep.clusters.memory import Pool
 from sweep.clusters.remote.worker_checks import CheckedWorker, WorkerChecks
+from sweep.clusters.resources import Pool
 from sweep.errors import RunError, counted, warn
 
 # How long only unfit workers may be there, without and with a reason to expect others.

@@ -1,13 +1,14 @@
 """One writer for a folder. The operating system frees the lock of a process that dies."""
 
 import errno
-import fcntl
 import os
 import time
 from contextlib import suppress
 from pathlib import Path
+from typing import IO, Any, Literal
 
 from sweep.cube.backends.base import occupied, this_process
+from sweep.errors import require_unix
 
 _ENOTSUPP = 524  # internal to Linux, so `errno` has no name for it, but Cray's DVS passes it on
 _UNSUPPORTED = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP, _ENOTSUPP)
@@ -19,6 +20,7 @@ _NO_LOCKS = (
 
 class FileLock:
     def __init__(self, path: Path, store_name: str) -> None:
+        require_unix()
         path.parent.mkdir(exist_ok=True)
         self._path, self._file = path, path.open("a+b", buffering=0)
         try:
@@ -30,7 +32,7 @@ class FileLock:
     def _acquire(self, store_name: str) -> None:
         # A reader that asks who is writing holds the lock for an instant.
         for _ in range(10):
-            if _try_lock(self._file.fileno(), fcntl.LOCK_EX):
+            if _flock(self._file, "LOCK_EX"):
                 self._file.truncate(0)
                 self._file.write(this_process().encode())
                 return
@@ -52,20 +54,23 @@ class FileLock:
             with self._file, suppress(OSError):
                 self._file.truncate(0)
                 # Closing alone would leave the lock with any forked child.
-                fcntl.flock(self._file, fcntl.LOCK_UN)
+                _flock(self._file, "LOCK_UN")
 
 
 def holder(path: Path) -> str | None:
     try:
         with path.open(errors="replace") as file:
-            return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else file.read()
-    except OSError:
+            return None if _flock(file, "LOCK_SH") else file.read()
+    except (OSError, ImportError):
         return None
 
 
-def _try_lock(descriptor: int, mode: int) -> bool:
+def _flock(file: IO[Any], operation: Literal["LOCK_EX", "LOCK_SH", "LOCK_UN"]) -> bool:
+    """False if another process holds the lock."""
+    import fcntl  # which Windows lacks, where cubes are still read
+
     try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+        fcntl.flock(file, getattr(fcntl, operation) | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
     except OSError as error:

@@ -1,7 +1,6 @@
 """A cube in a folder."""
 
 import errno
-import fcntl
 import fnmatch
 import glob
 import os
@@ -13,6 +12,7 @@ from pathlib import Path
 
 from sweep.cube.backends import file_lock
 from sweep.cube.backends.base import LOCK, ROOT
+from sweep.errors import require_unix
 
 _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 _READ_ATTEMPTS = 5
@@ -59,6 +59,7 @@ class Folder:
         return file_lock.holder(self._path / LOCK)
 
     def create(self, root: bytes) -> None:
+        require_unix()
         if self._path.exists():
             self._create_in_place(root)
             return
@@ -94,6 +95,7 @@ class Folder:
 
     def make_and_lock(self) -> None:
         """A folder that cannot be locked is not left behind empty."""
+        require_unix()
         self._path.mkdir(parents=True, exist_ok=True)
         try:
             self.lock()
@@ -201,6 +203,8 @@ def _sync_folder(path: Path) -> None:
 
 def _sync(descriptor: int) -> None:
     """On macOS, `fsync` leaves the bytes in the drive's cache, from where they reach the disk in any order."""
+    import fcntl
+
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
         try:
             fcntl.fcntl(descriptor, full_sync)

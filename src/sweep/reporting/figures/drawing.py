@@ -17,7 +17,6 @@ from sweep.errors import warn
 from sweep.reporting.figures.arrangement import MARGIN, TICKS, Arrangement, arrange
 from sweep.reporting.figures.charts import Chart, Panel
 from sweep.reporting.figures.diagrams import Diagram
-from sweep.reporting.figures.notebook import NotebookFigure
 from sweep.reporting.figures.scales import ChartAxis, from_shortfall, shortfall
 from sweep.reporting.figures.styles import FONT, Style
 
@@ -33,6 +32,19 @@ _OPTIONS: dict[str, dict[str, Any]] = {
     "png": {"pil_kwargs": {"compress_level": 2}},
 }
 _BOXES = "The figures' font lacks some letters of a name, and shows boxes for them."
+_SCREEN_DPI, _SHARPNESS = 110, 2
+
+
+class NotebookFigure(Figure):
+    """A plain Figure has a picture in Jupyter only once pyplot has set up its backend.
+
+    Pyplot never learns of this one, so it does not show it a second time at the end of the cell.
+    """
+
+    def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
+        buffer = io.BytesIO()
+        self.savefig(buffer, format="png", dpi=_SCREEN_DPI * _SHARPNESS)
+        return buffer.getvalue(), {"width": round(self.get_figwidth() * _SCREEN_DPI)}
 
 
 def marker(style: Style, joined: bool = True) -> dict[str, Any]:

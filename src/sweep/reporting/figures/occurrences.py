@@ -7,7 +7,7 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from sweep.errors import counted
-from sweep.reporting.figures.notebook import NotebookFigure
+from sweep.reporting.figures.drawing import NotebookFigure
 
 _OTHERS, _HUBS, _BAD_HUBS = "#a6a6a6", "#0072b2", "#d55e00"
 _MOST_BARS = 60
