@@ -72,8 +72,8 @@ class RepeatingCache(GuardedCache):
     def _differs(self, stage: MethodStage[Any], value: Any) -> bool:
         """Whatever becomes of the second call, the cells keep the value of the first."""
         step = Step(("again", stage.key), stage.name, stage.limited)
-        if step.key in self.failures:  # it hung or crashed
-            return True
+        if step.key in self.failures:  # it hung or crashed, for which the machine may be to blame
+            return False
         assert self.watch
         self.watch(step)
         try:
