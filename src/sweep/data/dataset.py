@@ -20,6 +20,13 @@ _HASHED_AT_ONCE = 2**18
 _MOST_COLUMNS_HASHED_DENSE, _MOST_VALUES_HASHED_DENSE = 100_000, 500 * 10**6
 
 
+class ColumnMark(NamedTuple):
+    """One of `missing_values` that holds in a single column."""
+
+    column: str
+    mark: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """The checked keys of one `[[datasets]]` table, with its paths resolved."""
@@ -45,7 +52,7 @@ class Source:
     group_pattern: str | None = None  # whose first group, found in a value of `group`, is the group
     time: str | Literal[False] | None = False  # the column to sort by; None to check the dates; False to do neither
     missing: str = "impute"
-    missing_values: tuple[str, ...] | None = None
+    missing_values: tuple[str | ColumnMark, ...] | None = None
     missing_as_category: tuple[str, ...] = ()  # columns
     rename_classes: tuple[tuple[str, str], ...] = ()  # from, to
     duplicates: str | None = None  # None groups those that chance does not explain

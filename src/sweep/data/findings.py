@@ -31,7 +31,7 @@ from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from sweep.data.dataset import Source
+from sweep.data.dataset import ColumnMark, Source
 from sweep.errors import InputError, quoted, warn
 
 Keys = Mapping[str, Any]
@@ -141,6 +141,8 @@ def assignments(keys: Keys) -> str:
 
 
 def toml_value(value: Any) -> str:
+    if isinstance(value, ColumnMark):
+        return f"{{ {quoted(value.column)} = {quoted(value.mark)} }}"
     if isinstance(value, tuple | list):
         return f"[{', '.join(map(toml_value, value))}]"
     return str(value).lower() if isinstance(value, int) else quoted(str(value))

@@ -79,12 +79,12 @@ def _dataset(source: Source) -> Dataset:
     roles = assign_roles(source, table)
     table = with_number_marks(source, table, roles)
     data = interpret(source, table, roles, n_test, folds)
-    data = checked(Evidence(source, table, roles, data))
+    data = checked(evidence := Evidence(source, table, roles, data))
     if source.time is not False:
         from sweep.data.reading import time_order  # which imports pandas
 
         data = time_order.in_order(source, table, roles, data)
-    return duplicates.handled(data, source.duplicates)
+    return duplicates.handled(data, source.duplicates, evidence.row_names)
 
 
 def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row|no\.?|nr\.?|#|unnamed: 0)$)|[a-z]I[Dd]$")
 EXCERPT = 40  # characters of a file's text that a message quotes
 _LARGEST_CODE = 1e15  # beyond it, two whole numbers may be one float
 _LEAST_LETTERS = 8

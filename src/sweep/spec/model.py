@@ -38,6 +38,16 @@ def _column_or_false(value: Any) -> Any:
 ColumnOrFalse = Annotated[str | Literal[False] | None, BeforeValidator(_column_or_false)]
 
 
+def _mark_or_marks_by_column(value: Any) -> Any:
+    marks = [mark for own in value.values() for mark in listed(own)] if isinstance(value, dict) else [value]
+    if all(isinstance(mark, str) for mark in marks):
+        return value
+    raise ValueError('should be text in quotes, such as "-999", or for one column { age = "-999" }')
+
+
+MarkOrMarksByColumn = Annotated[str | dict[str, ZeroOrMore[str]], BeforeValidator(_mark_or_marks_by_column)]
+
+
 class StrictModel(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -74,7 +84,7 @@ class DatasetTable(StrictModel):
     group_pattern: str | None = None
     time: ColumnOrFalse = None
     missing: Literal["impute", "drop", "error"] = "impute"
-    missing_values: ZeroOrMore[str] | None = None
+    missing_values: ZeroOrMore[MarkOrMarksByColumn] | None = None
     missing_as_category: ZeroOrMore[str] = []
     rename_classes: dict[str, str] = {}
     duplicates: Literal["keep", "group", "drop"] | None = None

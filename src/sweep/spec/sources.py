@@ -1,6 +1,7 @@
 """From a spec's `[[datasets]]` tables to checked sources."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
@@ -9,7 +10,7 @@ from typing import Any
 
 from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, identify, is_remote
-from sweep.data.dataset import Source
+from sweep.data.dataset import ColumnMark, Source
 from sweep.data.reading import files, partitions
 from sweep.data.reading.files import home_expanded as home_expanded
 from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
@@ -141,7 +142,7 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
         "categorical": tuple(table.categorical),
         "missing_as_category": tuple(table.missing_as_category),
         "rename_classes": tuple((old.strip(), new.strip()) for old, new in table.rename_classes.items()),
-        "missing_values": None if table.missing_values is None else tuple(map(str.strip, table.missing_values)),
+        "missing_values": None if table.missing_values is None else tuple(_marks(table.missing_values)),
     }
     source = Source(**({key: value for key, value in table if key not in MEMBER_KEYS} | resolved))
     settings: dict[str, Any] = CATALOGUE[known].settings if (known := catalogue_name(source)) else {}
@@ -149,6 +150,14 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
     if source.group_pattern is not None and (fault := _pattern_fault(source.group_pattern, source.group)):
         raise key_error("group_pattern", fault)
     return source
+
+
+def _marks(entries: list[str | dict[str, list[str]]]) -> Iterator[str | ColumnMark]:
+    for entry in entries:
+        if isinstance(entry, str):
+            yield entry.strip()
+        else:
+            yield from (ColumnMark(column, mark.strip()) for column, marks in entry.items() for mark in marks)
 
 
 def _pattern_fault(pattern: str, column: str | None) -> str | None:

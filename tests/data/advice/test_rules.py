@@ -112,6 +112,17 @@ QUESTIONS = {
         "-999 in 'y'",
         {"missing_values": ["-999"]},
     ),
+    "refusals in a survey": (
+        AMOUNTS.assign(x=np.where(ROWS % 9, with_mark(ROWS % 5, 98), 99), z=with_mark(ROWS % 4 + 1, -8)),
+        "-8, 98, 99 in 'x', 'z'",
+        {"missing_values": ["-8", "98", "99"]},
+    ),
+    "a mark that is an age elsewhere": (
+        AMOUNTS.assign(x=with_mark(ROWS % 5, 99), age=70 + ROWS % 33),
+        "99 in 'x' stands apart from the other values. It does not in 'age'",
+        {"missing_values": [{"x": "99"}]},
+    ),
+    "a logarithm in few rows": (AMOUNTS.assign(x=np.log(AMOUNTS["y"]).round(3))[:30], "copies the target", DROP),
     "a mark among classes": (NOISE.assign(y=with_mark(KINDS[0], 99)), "99 in 'y'", {"missing_values": ["99"]}),
     "units": (AMOUNTS.assign(x=[f"{i % 15} kg" for i in ROWS]), "numbers with a unit", {"categorical": ["x"]}),
 }
@@ -141,6 +152,10 @@ CLEAN = {
     "losses in hundreds": AMOUNTS.assign(x=RNG.integers(-7, 15, N) * 100),
     "large differences that recur": AMOUNTS.assign(x=RNG.choice([-1256, -574, -274, 0, 1, 2, 3], N)),
     "a count that reaches 99": AMOUNTS.assign(x=[*RNG.poisson(20, N - 1), 99]),
+    "a list of prices": AMOUNTS.assign(x=np.resize([199, 249, 299, 499, 999], N)),
+    "school classes": AMOUNTS.assign(x=[f"{i % 7 + 1}{'AB'[i % 2]}" for i in ROWS]),
+    "growth by day": NOISE.assign(day=ROWS + 1, y=np.cumsum(AMOUNTS["y"])),
+    "doses with a clear effect": NOISE.assign(dose=2 ** (ROWS // 3), y=ROWS // 3 + NOISE["a"] / 10)[:36],
     "-1 before 0": AMOUNTS.assign(x=RNG.integers(-1, 30, N)),
 }
 
@@ -204,6 +219,57 @@ def test_more_bags_than_there_may_be_categories_are_grouped(named):
     frame = pd.DataFrame({"a": rng.normal(size=2400), "y": rng.choice(["p", "q"], 1200)[bags]})
     (dataset,) = written(frame.assign(compound=[f"C{i}" for i in bags]))["datasets"]
     assert "drop" not in dataset and named(**dataset).groups.tolist() == bags.tolist()
+
+
+@pytest.mark.parametrize(
+    ("frame", "keys"),
+    [
+        (TAKES, {"drop": ["name"]}),
+        (TAKES, {"group": "name"}),
+        (BY_BAG.assign(patient_id=BAGS + 100), {"drop": ["patient_id"]}),
+    ],
+)
+def test_subjects_with_one_target_stop_although_their_column_is_no_input(loaded, named, frame, keys):
+    with pytest.raises(InputError, match="one target") as error:
+        loaded(frame, **keys)
+    readings = re.findall(r"^  If .*?, set (\w+ = .*)\.$", str(error.value), re.MULTILINE)
+    together, apart = (loaded(frame, **keys | tomllib.loads(one.replace(" and ", "\n"))) for one in readings)
+    assert together.groups.tolist() == named(**written(frame, **keys)["datasets"][0]).groups.tolist() == BAGS.tolist()
+    assert apart.n_groups == N
+
+
+def test_subjects_on_both_sides_of_a_given_split_get_a_remark(loaded):
+    TAKES[ROWS % 5 == 0].to_csv("test.csv", index=False)
+    with pytest.warns(SweepWarning, match="the given split has some on both sides"):
+        assert loaded(TAKES[ROWS % 5 > 0], drop="name", test_path="test.csv").remarks
+
+
+@pytest.mark.parametrize("names", [np.arange(2 * N), [f"r{i}" for i in range(2 * N)]])
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_names_of_rows_hide_no_copies(loaded, names):
+    assert loaded(pd.concat([AMOUNTS, AMOUNTS]).assign(x=names)).groups.tolist() == [*ROWS, *ROWS]
+
+
+@pytest.mark.parametrize("marks", [{"X1": "99"}, {"x1": ["99.0", "98"]}, ["NA", {"X1": "99"}]])
+@pytest.mark.parametrize("form", [np.asarray, csr_array])
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_a_mark_for_one_column_leaves_the_others(named, marks, form):
+    inputs = np.zeros((N, 2000))
+    inputs[:, :2] = np.column_stack([with_mark(ROWS % 5, 99), 70 + ROWS % 33])
+    data = named(name="d", data=(form(inputs), AMOUNTS["y"].to_numpy()), missing_values=marks)
+    np.testing.assert_array_equal(data.column(0), with_mark(ROWS % 5, np.nan))
+    np.testing.assert_array_equal(data.column(1), inputs[:, 1])
+
+
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_a_mark_for_one_column_adds_to_the_usual_ones(loaded):
+    frame = AMOUNTS.assign(x=["NA", "none", *STRAIN[2:]], z=["none", *DIET[1:]])
+    data = loaded(frame, missing_values={"x": "none"})
+    assert data.categories == {3: ("bred", "wild"), 4: ("fasted", "fed", "none")}
+    with pytest.raises(InputError, match="missing_values = 'w' is not a column"):
+        loaded(frame, missing_values={"w": "none"})
+    with pytest.raises(InputError, match="should be text in quotes"):
+        loaded(frame, missing_values={"x": 99})
 
 
 def test_a_class_inside_an_id_is_no_subject():
@@ -292,9 +358,8 @@ def test_the_marks_of_programs_are_gaps(loaded):
 
 def test_the_spec_that_init_writes_scores_chance_where_subjects_were_recalled(client):
     spec = written(TAKES) | {"algorithms": [{"learner": "knn", "k": 1}]}
-    leaky = {"name": "leaky", "path": "d.csv", "target": "y", "drop": "name"}
-    with pytest.warns(SweepWarning, match="no `group` keeps those on one side"):
-        cube = sweep.run(spec | {"datasets": [*spec["datasets"], leaky]}, "cube.zarr", client, progress=False)
+    leaky = {"name": "leaky", "path": "d.csv", "target": "y", "drop": "name", "group": False}
+    cube = sweep.run(spec | {"datasets": [*spec["datasets"], leaky]}, "cube.zarr", client, progress=False)
     assert cube["accuracy"].sel(dataset="d").mean() < 0.7 < 0.95 < cube["accuracy"].sel(dataset="leaky").mean()
 
 

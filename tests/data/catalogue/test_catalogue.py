@@ -233,7 +233,7 @@ def test_dexter_is_what_scikit_learn_reads_from_its_two_files(public_data):
     )
     text = "\n".join(map(" ".join, zip(labels, rows, strict=True)))
     counts, y = datasets.load_svmlight_file(io.BytesIO(text.encode()), n_features=20_000, zero_based=False)
-    data = load(Source(name="dexter"))
+    data = load(Source(name="dexter", scale="none"))
     assert np.array_equal(data.inputs, counts.toarray())
     assert [float(data.classes[code]) for code in data.target] == y.tolist()
 

@@ -172,7 +172,7 @@ def test_names_in_another_order_than_the_table(given):
         ({"distance": "dtw", "text": "a"}, 'applies only with distance = "levenshtein"'),
         ({"matrix": "m.npy"}, 'applies only with distance = "precomputed"'),
         ({"distance": "precomputed"}, "matrix is missing"),
-        ({"distance": "dtw", "window": 0.1}, "window = 0.1: .*integer"),
+        ({"distance": "dtw", "window": 0.1}, "window = 0.1: .*whole number"),
         ({"distance": "dtw", "scale": "zscore"}, "takes the values as they are"),
         ({"distance": "levenshtein", "missing": "impute"}, "nothing is imputed"),
     ],

@@ -244,3 +244,10 @@ def test_copies_in_a_training_file_stay_in_one_inner_fold_and_outdate_only_tuned
     with pytest.raises(InputError, match=r'copies in one inner fold.*duplicates = "keep" \(1 cell\)'):
         sweep.run(spec(), "cube.zarr", client=client)
     assert (sweep.run(spec(), "cube.zarr", client=client, recompute=True)["status"] == 1).all()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_copies_among_few_rows_of_many_bits_are_grouped(named, seed):
+    bits = np.random.default_rng(seed).integers(0, 2, (120, 20))
+    inputs = np.vstack([bits, bits[:30]])
+    assert named(**arrays(inputs)).groups.tolist() == by_inputs(inputs)

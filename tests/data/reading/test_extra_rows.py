@@ -113,3 +113,19 @@ def test_keels_unlabeled_is_no_class(grid, here):
     assert (data.n_rows, data.classes) == (12, ("p", "q"))
     assert data.inputs[data.folds[1].train, 0].tolist() == [1.5, 3.5, 5.5, 7.5]
     assert "unlabeled" in grid({"kind": "given"}, path="t-2-*tra.dat", missing_values=[]).datasets[0].classes
+
+
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_no_row_of_a_block_of_statistics_passes_for_a_case(read):
+    numbers = CLEAN[[*"aby"]]
+    for block in (numbers.describe(), numbers.agg(["mean", "std", "sem"])):
+        dirty = text(CLEAN, block.rename_axis("shop").reset_index())
+        with pytest.raises(Undecided, match="extra_rows"):
+            read(dirty, target="y")
+        assert read(dirty, target="y", extra_rows="drop").fingerprint == read(text(CLEAN), target="y").fingerprint
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_small_table_keeps_classes_that_are_named_like_statistics(read):
+    rows = "a,b,y\n1,2,low\n3,4,high\n2,3,average\n1,2.5,min\n3,3.5,max\n"
+    assert read(rows, target="y").n_rows == 5

@@ -155,14 +155,20 @@ def test_layouts(layout):
 
 
 @pytest.mark.parametrize("mark, decimal", [(",", "."), (".", ","), (" ", ","), ("\u202f", ","), ("'", ".")])
-def test_the_error_names_the_thousands_key_that_reads_the_file(named, mark, decimal):
+def test_numbers_with_thousands_that_have_one_reading_are_read(named, mark, decimal):
     values = [1718.82, 12.5, -2_500_000.25, 3000.0]
     texts = [f"{value:,.2f}".translate({44: mark, 46: decimal}) for value in values]
     Path("d.csv").write_text("x;y\n" + "".join(f"{text};{'pq'[i % 2]}\n" for i, text in enumerate(texts)))
-    with pytest.raises(InputError, match="line 2") as caught:
-        named(path="d.csv", target="y")
-    advice = tomllib.loads(re.search(r'thousands = "."', str(caught.value))[0])
-    assert named(path="d.csv", target="y", **advice).inputs[:, 0].tolist() == values
+    with pytest.warns(SweepWarning, match="stands between thousands"):
+        assert named(path="d.csv", target="y").inputs[:, 0].tolist() == values
+    key = " " if mark.isspace() else mark
+    assert named(path="d.csv", target="y", thousands=key).inputs[:, 0].tolist() == values
+
+
+def test_no_mark_is_taken_for_thousands_from_words_or_against_other_columns(read):
+    assert read("x;y\n1 000;p\nroom 2 000;q\n", target="y").categories == {0: ("1 000", "room 2 000")}
+    with pytest.raises(InputError, match=r"'12\.345\.678' in column 'x'"):
+        read("x,z,y\n12.345.678,0.5,p\n12.345.679,1.250,q\n", target="y")
 
 
 @pytest.mark.parametrize("text", ["1,5", "17,18.82", "1,7182", "0,125"])

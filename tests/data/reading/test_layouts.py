@@ -31,6 +31,12 @@ def files(here):
     LABELS.to_csv("y.csv", index=False)
     LABELS[::-1].assign(batch=1).to_csv("shuffled.csv")
     LABELS[::-1].to_csv("renamed.csv", index_label="sample")
+    LABELS[::-1].rename(str.lower).to_csv("lower.csv")
+    LABELS[::-1].rename(str.lower).to_csv("lower_renamed.csv", index_label="sample")
+    LABELS[::-1].rename(lambda name: f"{name[1:]}-a").to_csv("dashed.csv")
+    INPUTS.rename(lambda name: f"X{name[1:]}.a").T.to_csv("from_r.csv", index_label="gene")
+    INPUTS.assign(sample_id=range(12)).to_csv("id_last.csv", index=False)
+    LABELS.reset_index(drop=True)[::-1].to_csv("numbered.csv", index_label="sample")
     np.savetxt("bare.txt", X)
     np.savetxt("bare.labels", Y, "%s")
     np.save("X.npy", X)
@@ -57,6 +63,10 @@ def assert_plain(data):
         {"path": "X.csv", "labels_path": "y.csv", "target": "label"},
         {"path": "keyed.csv", "labels_path": "shuffled.csv", "target": "label"},
         {"path": "keyed.csv", "labels_path": "renamed.csv", "target": "label"},
+        {"path": "keyed.csv", "labels_path": "lower.csv", "target": "label"},
+        {"path": "keyed.csv", "labels_path": "lower_renamed.csv", "target": "label"},
+        {"path": "from_r.csv", "labels_path": "dashed.csv", "target": "label", "transpose": True},
+        {"path": "id_last.csv", "labels_path": "numbered.csv", "target": "label"},
         {"path": "bare.txt", "labels_path": "bare.labels", "header": False},
         {"path": "bare.txt", "labels_path": "y.csv", "header": False, "target": "label"},
         {"path": "X.csv", "labels_path": "bare.labels"},
@@ -195,3 +205,11 @@ def test_a_pattern_does_not_get_round_a_delta_log(named, here, pattern):
     (here / "delta" / "_delta_log").mkdir()
     with pytest.raises(InputError, match="is a Delta Lake table"):
         named(path=pattern, target="y", partitions=False)
+
+
+def test_rows_with_unlike_names_are_paired_in_order_only_if_the_spec_says_so(named):
+    LABELS.rename(lambda name: f"GSM{name[1:]}").to_csv("other.csv", index_label="accession")
+    keys = {"path": "genes.csv", "transpose": True, "labels_path": "other.csv", "target": "label"}
+    with pytest.raises(InputError, match=r"as in 'S0' and 'GSM0'.*drop = \[.gene.\]"):
+        named(**keys)
+    assert_plain(named(**keys, drop="gene"))

@@ -30,6 +30,7 @@ class Evidence:
     table: Table
     roles: ColumnRoles
     data: Dataset
+    row_names: list[int] = field(default_factory=list)  # inputs that only tell rows apart, and so hide copies
     _settled: set[int] = field(default_factory=set)  # inputs that a rule has spoken of
     _doubts: list[tuple[str, tuple[Reading, ...], list[int]]] = field(default_factory=list)
 
@@ -64,7 +65,9 @@ class Evidence:
         for finding, first, inputs in self._doubts:
             names = [self.names[i] for i in inputs]
             subject = f"{'each of the inputs' if inputs[1:] else 'the input'} {listing(map(repr, names), 8)}"
-            no_input = Reading(f"If {'they do not, and ' * bool(first)}it is no input", {"drop": names})
+            no_input = Reading("If it is no input", {"drop": names})
+            if first:
+                no_input = Reading("If they do not, and it is no input", {"drop": names, "group": False})
             real_input = Reading("If it is a real input", {"keep": names})
             if are_all:
                 remark(f"{subject} {finding}")
@@ -73,7 +76,7 @@ class Evidence:
 
     @property
     def could_group(self) -> bool:
-        return self.source.group is None and not self.data.folds and not self.data.n_given_test
+        return self.source.group is None and self.source.own_group and not self.data.has_given_split
 
     @cached_property
     def extremes(self) -> tuple[Floats, Floats]:

@@ -8,19 +8,23 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Mask, SparseRows
 from sweep.data.advice.evidence import LEAST_ROWS, MANY, Evidence, are_whole, determine, n_changes, n_distinct
-from sweep.data.findings import Reading, remark
+from sweep.data.findings import Reading, ask, remark
 from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.reading.columns import Column
-from sweep.data.text import caseless, is_number
+from sweep.data.text import ID_NAME, caseless, is_number
 
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row|no\.?|nr\.?|#|unnamed: 0)$)|[a-z]I[Dd]$")
 _SUBJECT_NAME = re.compile(
-    r"(?i)(patient|subj(ect)?|participant|person|user|customer|speaker|animal)[\W_]?(id|no|nr|number)?$"
+    r"(?i)(patient|subj(ect)?|participant|person|user|customer|speaker|animal|mouse|rat|donor)"
+    r"[\W_]?(id|no|nr|number|#)?$"
 )
 _COUNTER_NAME = re.compile(
     r"(?i)^(n|i|key|obs|line|case|sample|record)$|^row|serial|seq|count|idx|index|num(ber)?$|[\W_]n[or]\.?$"
 )
+_TIME_NAME = re.compile(r"(?i)(t|time|year|month|week|day|hour|minute|second|age|epoch|step|cycle)s?([\W_]|$)")
+_DATE_OR_TIME = re.compile(r"\d{2,4}([-/.:]\d+){2}.*")
+_APART = Reading("If they do not", {"group": False})
 _STANDARD_ERRORS = 4
+_ROWS_IN_STEP = 50  # among fewer, an honest input may well rise exactly with the target
 _COPY = "copies the target"
 _SHARED = "looks like an identifier that rows share, and no `group` keeps those on one side of a split"
 _COPY_CORRELATION = 0.99999
@@ -107,17 +111,25 @@ def rising_with_target(e: Evidence) -> None:
     is_monotone = ~((steps > 0).any(axis=0) & (steps < 0).any(axis=0)) & (2 * (steps == 0).sum(axis=0) < MANY)
     for i in e.unsettled(inputs[is_monotone]):
         x = e.data.column(i)
-        if i not in e.data.categories and all(_is_copy(x[r], e.data.target[r]) for r in (e.few_rows, slice(None))):
+        is_trend = _is_time(e, i) or e.data.n_rows < _ROWS_IN_STEP
+        rows_in_turn = (e.few_rows, slice(None))
+        if i not in e.data.categories and all(_is_copy(x[r], e.data.target[r], is_trend) for r in rows_in_turn):
             e.doubt(i, _COPY)
 
 
-def _is_copy(x: Floats, y: Floats) -> bool:
+def _is_time(e: Evidence, i: int) -> bool:
+    """An amount may well grow with the days, which count the rows."""
+    return not e.data.classes and bool(_TIME_NAME.match(e.names[i]))
+
+
+def _is_copy(x: Floats, y: Floats, may_be_trend: bool) -> bool:
     x, y = x[~np.isnan(x)], y[~np.isnan(x)]
     if len(x) < LEAST_ROWS or min(n_distinct(x), n_distinct(y)) < MANY:
         return False
-    if abs(np.corrcoef(x / np.abs(x).max(), y / np.abs(y).max())[0, 1]) > _COPY_CORRELATION:
+    xs, ys = ([v / np.abs(v).max(), *([np.log(v)] if v.min() > 0 else [])] for v in (x, y))
+    if np.abs(np.corrcoef(xs, ys)[: len(xs), len(xs) :]).max() > _COPY_CORRELATION:
         return True
-    return any((np.diff(signed[np.lexsort((signed, y))]) >= 0).all() for signed in (x, -x))
+    return not may_be_trend and any((np.diff(signed[np.lexsort((signed, y))]) >= 0).all() for signed in (x, -x))
 
 
 def row_counters(e: Evidence) -> None:
@@ -135,13 +147,14 @@ def row_counters(e: Evidence) -> None:
         are_distinct = n_distinct(x) == len(x) > 2
         if i in named and are_distinct:
             e.doubt(i, "is named like an identifier, and differs in every row")
-        elif i in data.categories or len(x) < LEAST_ROWS:
+        elif i in data.categories or len(x) < LEAST_ROWS or _is_time(e, i):
             continue
         elif x.min() in (0, 1) and _numbers_rows(e, x, bool(are_distinct)):
             if _COUNTER_NAME.search(e.names[i]) or _follows_order(data.target[np.argsort(x, kind="stable")]):
                 e.doubt(i, "counts the rows")
             else:
                 e.suspect(i, "counts the rows", {"drop": [e.names[i]]})
+                e.row_names.append(i)
         elif are_distinct and (np.ptp(x) == len(x) - 1 or _is_sorted(x)) and _is_in_blocks(data.target[np.argsort(x)]):
             e.doubt(i, "counts up through rows that are sorted by their target")
 
@@ -217,44 +230,55 @@ def subjects_by_name(e: Evidence) -> None:
 
 
 def subjects_left_out(e: Evidence) -> None:
-    """With more names than there may be categories, the column had to be dropped before any rule could ask."""
-    for position in e.roles.left_out[:MANY] if e.could_group and e.data.n_rows > MAX_CATEGORIES else ():
-        column = Column(e.table, position)
-        if is_number(column.text(int(e.data.source_rows[0]))):
+    """A column that was dropped is no input, but its subjects still lie on both sides."""
+    rows = e.unlike_rows if e.could_group and e.roles.left_out else e.few_rows[:0]
+    for column in (Column(e.table, position) for position in e.roles.left_out[:MANY] if len(rows)):
+        is_named = _is_named_like_an_id(column.name)
+        if not is_named and (len(rows) <= MAX_CATEGORIES or is_number(column.text(int(e.data.source_rows[0])))):
             continue
-        rows = e.unlike_rows
         names, codes = np.unique(np.array([*column.texts(e.data.source_rows[rows])], object), return_inverse=True)
         subjects, y = codes.astype(np.float64), e.data.target[rows]
-        if len(names) <= MAX_CATEGORIES or not e.crosses_splits(subjects, rows):
+        if len(names) <= (_least_subjects(e) if is_named else MAX_CATEGORIES) or not e.crosses_splits(subjects, rows):
             continue
-        if _SUBJECT_NAME.match(column.name) or (determine(subjects[:, None], y)[0] and e.is_beyond_chance(subjects, y)):
-            advice = None if column.seen - column.distinct else {"group": column.name}
+        is_pure = determine(subjects[:, None], y)[0] and e.is_beyond_chance(subjects, y)
+        advice = None if column.seen - column.distinct else {"group": column.name}
+        if is_pure and advice:
+            finding = f"has one target for each of its {len(column.distinct):,} values"
+            ask(f"The column {column.name!r} {finding}", _in_one_group(column.name), _APART)
+        elif is_pure or _SUBJECT_NAME.match(column.name):
             remark(f"{column.name!r} {_SHARED}", advice)
 
 
+def _least_subjects(e: Evidence) -> int:
+    return max(_LEAST_SUBJECTS, 2 * len(e.data.classes))
+
+
 def subjects_inside_identifiers(e: Evidence) -> None:
-    """Such as S07 in S07_3. A column that was dropped is no input, but its subjects still lie on both sides."""
-    if not e.could_group:
-        return
+    """Such as S07 in S07_3: in an input, a column that was dropped, or a `group` that keeps no two rows together."""
     inputs = {e.roles.inputs[i]: i for i in e.unsettled(e.data.categories)}
-    for position in [*inputs, *e.roles.left_out[:MANY]]:
+    positions = [*inputs, *e.roles.left_out[:MANY]] if e.source.group is None and e.source.own_group else []
+    if (group := e.roles.group) is not None and e.data.n_groups == e.data.n_rows and group not in e.roles.kept:
+        positions = [group]
+    for position in positions:
         column = Column(e.table, position)
         first = list(column.texts(e.data.source_rows[:LEAST_ROWS]))
-        if (
-            len(set(first)) < LEAST_ROWS / 2
-            or is_number(first[0])
-            or re.fullmatch(r"\d{2,4}([-/.:]\d+){2}.*", first[0])
-        ):
+        if len(set(first)) < LEAST_ROWS / 2 or is_number(first[0]) or _DATE_OR_TIME.fullmatch(first[0]):
             continue
         for pattern, n_subjects, is_pure in _subjects(e, column, first):
-            subject = re.findall(pattern, first[0])[0]
-            finding = f"starts with one of {n_subjects:,} names, such as {subject!r}, "
+            finding = f"starts with one of {n_subjects:,} names, such as {re.findall(pattern, first[0])[0]!r}, "
             finding += "each of which has one target" if is_pure else "whose rows are alike"
             reading = _in_one_group(column.name, pattern)
-            if is_pure and position in inputs:
+            if e.data.has_given_split:
+                remark(f"{column.name!r} {finding}, and the given split has some on both sides")
+            elif position == group:
+                reading = Reading(reading.condition, {"group_pattern": pattern})
+                ask(f"The group {column.name!r} {finding}", reading, Reading(_APART.condition, {"keep": [column.name]}))
+            elif not is_pure:
+                remark(f"{column.name!r} {finding}, and no `group` keeps those on one side of a split", reading.keys)
+            elif position in inputs:
                 e.doubt(inputs[position], finding, reading)
             else:
-                remark(f"{column.name!r} {finding}, and no `group` keeps those on one side of a split", reading.keys)
+                ask(f"The column {column.name!r} {finding}", reading, _APART)
             return
 
 
@@ -272,7 +296,7 @@ def _subjects(e: Evidence, column: Column, first: list[str]) -> Iterator[tuple[s
         if len(matches) < len(texts) or 2 * len(set(texts)) <= len(texts):
             continue
         names, codes = np.unique([match[1] for match in matches if match], return_inverse=True)
-        if not max(_LEAST_SUBJECTS, 2 * len(e.data.classes)) <= len(names) < len(rows):
+        if not _least_subjects(e) <= len(names) < len(rows):
             continue
         subjects = codes.astype(np.float64)
         is_pure = bool(determine(subjects[:, None], y)[0]) and e.is_beyond_chance(subjects, y)

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Collection
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from sweep.arrays import Floats, SparseRows, columns_with_gaps
 from sweep.data.advice import leaks
 from sweep.data.advice.evidence import MANY, Evidence
 from sweep.data.advice.sparsity import HARM, sparse_counts
-from sweep.data.dataset import Dataset
+from sweep.data.dataset import ColumnMark, Dataset
 from sweep.data.findings import Reading, ask, remark, taken
 from sweep.data.reading.columns import marks_in_use
 from sweep.data.text import parse_number
@@ -19,14 +20,15 @@ from sweep.errors import listing
 
 DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/. ](\d\d?|[^\W\d]{3,9})[-/. ]\d\d(\d\d)?)([ T]\d.*)?")
 TEXTS = ("free text", "an identifier")  # the kinds that an edit distance can compare
-_WITH_UNIT = re.compile(r"[-+−]?\d[\d.,]*\s?(?P<unit>[^\d\s.,:-]\S{0,7})")
+_WITH_UNIT = re.compile(r"(?P<amount>[-+−]?\d[\d.,]*)\s?(?P<unit>[^\d\s.,:-]\S{0,7})")
 _TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-4])(:[0-5]\d){1,2}(\.\d+)?\s?([ap]\.?m\.?)?")
 _MOST_UNITS = 3
 _WORDS_IN_FREE_TEXT = 3  # on average
 _NINES = [-9, -99.9, -99.99, -999.9, -999.25, -999.99, -9999.9, 999.9, 9999.9]
 _NINES += [sign * (10**digits - 1) for digits in range(2, 10) for sign in (-1, 1)]
-# Nines, and the numbers that stand for a gap only where they recur.
-_MARKS = [*_NINES, -1, -98, -998, -9998, -32767, -32768]
+# The others stand for a gap only where they recur: surveys' codes for a refusal, and the ends of 16 bits.
+_CODES = [*_NINES, -7, -8, 77, 88, 97, 98, 777, 888, 997, 998, 7777, 8888, 9997, 9998, 32767, 65535]
+_MARKS = [*_CODES, -1, -98, -998, -9998, -32767, -32768]
 _MARKS += [-digit * unit for digit in range(1, 10) for unit in (11, 111, 1111, 100, 1000, 10_000)]
 _LEAST_REPEATS, _MOST_MARKS = 3, 3
 _SPANS_OF_AN_OUTLIER, _STEPS_OF_A_GAP = 3, 5
@@ -42,7 +44,7 @@ def checked(evidence: Evidence) -> Dataset:
 def _marks_for_gaps(e: Evidence) -> None:
     data, (low, high) = e.data, e.extremes
     low_marks = np.isin(low, _MARKS) & ((low != -1) | ((high > 1) & (not isinstance(data.inputs, SparseRows))))
-    suspects = (i for i in np.flatnonzero(low_marks | np.isin(high, _NINES)).tolist() if i not in data.categories)
+    suspects = (i for i in np.flatnonzero(low_marks | np.isin(high, _CODES)).tolist() if i not in data.categories)
     found = {e.names[i]: _marks(data.column(i)) for i in e.unsettled(suspects)}
     y = np.array([parse_number(name) for name in data.classes])[data.target] if data.classes else data.target
     if e.roles.target not in e.roles.kept and np.isin([np.fmin.reduce(y), np.fmax.reduce(y)], _MARKS).any():
@@ -53,11 +55,16 @@ def _marks_for_gaps(e: Evidence) -> None:
     texts = [f"{mark:.10g}" for mark in marks]
     cause = f"{listing(texts)} in {listing(map(repr, names), 8)} stands apart from the other values"
     in_range = np.flatnonzero(((low[:, None] <= marks) & (high[:, None] >= marks)).any(axis=1)).tolist()
-    if others := [e.names[i] for i in in_range if e.names[i] not in names and np.isin(data.column(i), marks).any()]:
-        cause += f". It does not in {listing(map(repr, others), 8)}, where `missing_values` holds too"
+    columns = chain([(data.reading.target, y)], ((e.names[i], data.column(i)) for i in in_range))
+    others = [name for name, values in columns if {*values[np.isin(values, marks)]} - {*found.get(name, ())}]
     in_use = marks_in_use(e.table, [e.roles.target, *(e.roles.inputs[i] for i in columns_with_gaps(data.inputs))])
-    gap = Reading("If it marks a gap", {"missing_values": [*in_use, *texts]})
-    ask(cause, gap, Reading("If it is a real value", {"keep": names}))
+    gaps = [Reading("If it marks a gap", {"missing_values": [*in_use, *texts]})]
+    if others:  # where 99 or -1 is more likely real than -999 is
+        cause += f". It does not in {listing(map(repr, others), 8)}"
+        own = [ColumnMark(name, f"{mark:.10g}") for name in names for mark in found[name]]
+        gaps = [Reading("If it marks a gap everywhere", gaps[0].keys)]
+        gaps.insert(marks[-1] < -100, Reading("If it marks a gap only where it stands apart", {"missing_values": own}))
+    ask(cause, *gaps, Reading("If it is a real value", {"keep": names}))
 
 
 def _marks(values: Floats) -> list[float]:
@@ -69,8 +76,9 @@ def _marks(values: Floats) -> list[float]:
         return []
     first, last = np.flatnonzero(~is_odd)[[0, -1]]
     below = [i for i in range(min(first, _MOST_MARKS)) if _is_below(distinct[i], distinct[i + 1 : last + 1])]
-    # One large value is likely enough, and more so among counts that are mostly 0.
-    spans = np.where(recur, 1, np.inf if 2 * counts[distinct == 0].sum() > counts.sum() else _SPANS_OF_AN_OUTLIER)
+    # One large value is likely enough, and more so among counts that are mostly 0. So is 999 in a short list of prices.
+    once = np.inf if 2 * counts[distinct == 0].sum() > counts.sum() else _SPANS_OF_AN_OUTLIER
+    spans = np.where(recur, 1 if last - first >= MANY else _SPANS_OF_AN_OUTLIER, once)
     above = distinct > distinct[last] + spans * (distinct[last] - distinct[first])
     return [*distinct[: max(below, default=-1) + 1].tolist(), *distinct[above].tolist()]
 
@@ -80,7 +88,7 @@ def _is_below(mark: float, others: Floats) -> bool:
     gap, span, is_varied = others[0] - mark, np.ptp(others), len(others) >= MANY
     if mark > 0 or (mark == -1 and not (others[0] >= 0 and others[-1] > 1)):
         return False
-    if gap > span * (1 if is_varied or mark in _NINES else MANY):
+    if gap > span * (1 if is_varied or mark in _CODES else MANY):
         return True
     is_far = is_varied and gap > span / MANY and gap > _STEPS_OF_A_GAP * np.median(np.diff(others))
     return bool(others[0] >= 0 and (is_far or (mark in _NINES and mark < -MANY)))
@@ -112,7 +120,8 @@ def _inputs_with_units(e: Evidence) -> None:
 def _have_units(values: Collection[str]) -> bool:
     if len(values) <= MANY or not all(map(_WITH_UNIT.fullmatch, values)):
         return False
-    return len({_WITH_UNIT.sub(r"\g<unit>", value) for value in values}) <= _MOST_UNITS
+    amounts, units = ({_WITH_UNIT.sub(rf"\g<{part}>", value) for value in values} for part in ("amount", "unit"))
+    return len(amounts) > MANY and len(units) <= _MOST_UNITS
 
 
 def kind_of_text(values: Collection[str], n_present: int) -> str | None:
@@ -138,6 +147,7 @@ def _texts_that_are_no_categories(e: Evidence) -> None:
         if kind := kind_of_text(values, n_present):
             finding = f"has {len(values):,} categories in {n_present:,} rows, and looks like {kind}"
             e.suspect(i, finding, {"drop": [e.names[i]]})
+            e.row_names += [i] * (kind == TEXTS[1] and len(values) == n_present)
 
 
 def _inputs_of_gaps(e: Evidence) -> None:

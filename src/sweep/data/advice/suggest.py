@@ -14,7 +14,6 @@ import numpy as np
 
 from sweep.data import limits
 from sweep.data.advice.evidence import LEAST_ROWS
-from sweep.data.advice.leaks import ID_NAME
 from sweep.data.advice.rules import TEXTS, kind_of_text
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
@@ -37,7 +36,7 @@ from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.splits import ready_made
-from sweep.data.text import caseless, is_number
+from sweep.data.text import ID_NAME, caseless, is_number
 from sweep.errors import InputError, SweepWarning, counted, listing, warn
 from sweep.methods.sequences import PACKAGES
 

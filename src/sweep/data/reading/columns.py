@@ -63,15 +63,20 @@ class Column:
         return next(self.texts(np.array([row])))
 
     def is_missing(self, text: str) -> bool:
-        marks = self.table.missing_values
-        if marks is None:
-            return _is_usual_mark(text) or text == self.table.gap_word
-        return not text or text in marks or parse_number(text, self.table.decimal) in self.missing_numbers
+        if self.table.missing_values is None and (_is_usual_mark(text) or text == self.table.gap_word):
+            return True
+        numbers = self.missing_numbers
+        return not text or text in self.marks or bool(numbers and parse_number(text, self.table.decimal) in numbers)
+
+    @cached_property
+    def marks(self) -> tuple[str, ...]:
+        """The spec's `missing_values` that hold here."""
+        return *(self.table.missing_values or ()), *self.table.column_marks.get(self.position, ())
 
     @cached_property
     def missing_numbers(self) -> list[float]:
         """Such as -999, which a file may spell -999.0."""
-        return [parse_number(text.replace(",", ".")) for text in self.table.missing_values or () if is_number(text)]
+        return [parse_number(text.replace(",", ".")) for text in self.marks if is_number(text)]
 
     @cached_property
     def seen(self) -> set[str]:
@@ -181,7 +186,7 @@ def categories(column: Column) -> tuple[Floats, tuple[str, ...]]:
     """Codes, with NaN where missing, and their sorted names. `1` and `1.0` are one category."""
     declared, seen = set(column.table.nominal.get(column.position) or ()), column.seen
     decimal = column.table.decimal
-    never_missing = declared - {column.table.gap_word} if column.table.missing_values is None else ()
+    never_missing = declared - {column.table.gap_word, *column.marks} if column.table.missing_values is None else ()
     present = {text for text in seen if not column.is_missing(text) or text in never_missing}
     declared -= {column.table.gap_word} - present
     is_verbatim = column.position in column.table.verbatim

@@ -24,11 +24,14 @@ _LANDMARKS = 32
 
 
 class _Twins:
-    """The sets of rows that have equal inputs."""
+    """The sets of rows that have equal inputs, but for those that only name the rows."""
 
-    def __init__(self, data: Dataset) -> None:
+    def __init__(self, data: Dataset, row_names: list[int]) -> None:
         self._data = data
         self._inputs: Inputs = data.inputs if data.matrix is None else data.matrix
+        if isinstance(self._inputs, np.ndarray) and data.matrix is None and 0 < len(row_names) < self._inputs.shape[1]:
+            self._inputs = self._inputs.copy()
+            self._inputs[:, row_names] = 0
         if data.texts:
             self._inputs = np.unique(np.array(data.texts, object), return_inverse=True)[1][:, None].astype(np.float64)
         self.first = first_equal(self._inputs)
@@ -87,14 +90,14 @@ class _Twins:
         return bool(len(np.unique(self.first[trained_on])) > _FAR_MORE * by_chance)
 
 
-def handled(data: Dataset, how: str | None) -> Dataset:
+def handled(data: Dataset, how: str | None, row_names: list[int]) -> Dataset:
     _check_groups_apart(data)
-    twins = _Twins(data)
+    twins = _Twins(data, row_names if how is None else [])
     if how in ("group", "drop"):
         if (twins.first != twins.first_whole).any():
             corrected(f'duplicates = "{how}" now also keeps rows together whose inputs are equal and targets are not')
         if how == "drop" and twins.exist:
-            twins = _Twins(data := _without_copies(data, twins.first_whole))
+            twins = _Twins(data := _without_copies(data, twins.first_whole), [])
         return _grouped(data, twins.first) if how == "group" or twins.exist else data
     if not twins.exist:
         return data

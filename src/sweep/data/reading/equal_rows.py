@@ -20,6 +20,7 @@ _VALUES_AT_ONCE = 2**18
 _FIRST_COLUMNS = 3  # which tell most rows apart
 _MOST_FACTORS = 32  # wider inputs are judged by runs of columns
 _SAMPLED_ROWS = 2_000
+_VALUES_OF_A_BIT = 3  # with gaps
 _FEW_VALUES, _FULL_TABLE = 20, 4  # with so many rows for each combination of few values, near misses run out
 
 
@@ -49,9 +50,11 @@ def chances_of_a_twin(inputs: Inputs, rows: Ints, counts: Ints, categorical: Col
     if counts.mean() >= _FULL_TABLE and max(n_values.values()) < _FEW_VALUES:
         return np.ones(len(rows))
     # A column that the others determine hides near misses, so leave out all that tell no rows apart.
+    # Not so among bits alone, a dozen of which tell a small table's rows apart by chance.
     whole, needed = np.sum(list(factors.values()), axis=0), []
     for span in sorted(spans, key=lambda span: -n_values[span]):
-        if len(_sizes(whole - factors[span])) == len(rows):
+        are_bits = all(1 < n_values[one] <= _VALUES_OF_A_BIT for one in (*needed, span))
+        if not are_bits and len(_sizes(whole - factors[span])) == len(rows):
             whole = whole - factors[span]
         else:
             needed.append(span)

@@ -28,7 +28,8 @@ _SIGNS = {*"$€£¥%°"}
 _SUM = r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|suma|gesamt)"
 _MEAN = r"average|avg|mean|mittelwert"
 _ONLY_SUM, _ONLY_MEAN = (re.compile(rf"(?i)({words})\W*") for words in (_SUM, _MEAN))
-_STATISTIC = re.compile(rf"(?i)({_SUM}|{_MEAN}|median|min(imum)?|max(imum)?|sd|std|stdev|count)\W*")
+_SPREAD = r"s\.?d|s\.?e\.?m|std?\.? ?(dev|err)|std|standard (deviation|error)|variance|25%|50%|75%"
+_STATISTIC = re.compile(rf"(?i)({_SUM}|{_MEAN}|{_SPREAD}|median|min(imum)?|max(imum)?|count)\W*")
 _IN_A_LABEL = re.compile(rf"(?i)(\S+ ){{0,3}}({_SUM}|{_MEAN})\b\S*( \S+){{0,3}}")
 _ROUNDING = 1e-3  # of a sum
 _NEAR_THE_MEAN = 0.02  # standard deviations
@@ -128,7 +129,7 @@ def _holds_units(row: int, edges: _Edges, numeric: list[list[str]]) -> bool:
 def _summaries(table: Table, source: Source) -> list[int]:
     """Rows that hold the sums or means of others. One that is only labelled so is asked about."""
     edges = _edges(table)
-    families = [family for i, texts in edges.items() for family in _labelled(table, i, texts)]
+    families = [family for i, texts in edges.items() for family in _labelled(table, source, i, texts)]
     labelled = {row for family in families for row in family}
     unlabelled = [row for row in _outstanding(table, edges) if row not in labelled]
     if not (suspects := sorted({*labelled, *unlabelled})):
@@ -155,10 +156,12 @@ def _summaries(table: Table, source: Source) -> list[int]:
     return [] if _lack_a_target(table, source, edges, found) else sorted(found)
 
 
-def _labelled(table: Table, position: int, edge: list[str]) -> Iterator[dict[int, str]]:
+def _labelled(table: Table, source: Source, position: int, edge: list[str]) -> Iterator[dict[int, str]]:
     """Families of rows with their labels: each row near an end whose label no other has, and then all totals."""
     near_an_end = {edge[i] for i in _ends(len(edge), _MOST_SUMMARIES)}
     labels = {text for text in near_an_end if _STATISTIC.fullmatch(text) or _IN_A_LABEL.fullmatch(text)}
+    if table.n_rows <= _EDGE and caseless(table.names[position]) == caseless(source.target or ""):
+        labels = set(filter(_ONLY_SUM.fullmatch, labels))  # among few rows, a class such as "average" may occur once
     if not labels and not _holds(table, position, "otal", "OTAL"):
         return
     counts = Counter(texts := list(table.texts(position)))

@@ -167,11 +167,14 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
     others = ((position, values_at(position)) for position in range(shape[1]) if not is_sparse[position])
     rows = sparse.gathered(shape, segments, others)
     stored, positions = rows.matrix.data, rows.matrix.indices
-    is_marked = np.isin(stored, Column(table, roles.target).missing_numbers)
-    stored[is_marked & np.array(is_sparse)[positions]] = np.nan
+    stored[np.isin(stored, _marks_of_all(table)) & np.array(is_sparse)[positions]] = np.nan
     if (too_large := np.abs(stored) > columns.LARGEST).any():
         values_at(int(positions[too_large].min()))  # which names the line
     return rows, categories
+
+
+def _marks_of_all(table: Table) -> list[float]:
+    return Column(replace(table, column_marks={}), 0).missing_numbers
 
 
 def _sparse_inputs(source: Source, table: Table, roles: ColumnRoles) -> list[bool]:
@@ -182,10 +185,12 @@ def _sparse_inputs(source: Source, table: Table, roles: ColumnRoles) -> list[boo
     if source.distance in MATRIX_DISTANCES:
         limits.check_shape(table.where, *shape, f'distance = "{source.distance}" needs dense inputs.')
         return []
-    if 0 in Column(table, roles.target).missing_numbers:
+    if 0 in _marks_of_all(table):
         limits.check_shape(table.where, *shape, "It is not sparse while `missing_values` holds 0.")
         return []
-    is_sparse = [i not in roles.categorical and table.is_sparse(i) for i in roles.inputs]
+    is_sparse = [
+        i not in roles.categorical and i not in table.column_marks and table.is_sparse(i) for i in roles.inputs
+    ]
     n_stored = table.n_stored + table.n_rows * sum(table.is_sparse(i) for i in roles.categorical)
     if limits.fits_dense(*shape) and not is_worth_keeping_sparse(*shape, n_stored):
         return []
@@ -269,7 +274,7 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y:
 
 def _has_texts(table: Table, position: int) -> bool:
     """Whether a gap in the column may be spelled as anything but NaN."""
-    return bool(table.missing_values) or not table.is_sparse(position)
+    return bool(Column(table, position).marks) or not table.is_sparse(position)
 
 
 def _missing_marks(gaps: Iterable[str]) -> str:

@@ -1,15 +1,18 @@
 """Tables that are not laid out as a row for each case with its target: samples in columns, and labels apart."""
 
+import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
 from sweep.data.reading.table import NUL, Table, are_row_names
-from sweep.data.text import caseless, is_number
-from sweep.errors import InputError, counted, listing
+from sweep.data.text import ID_NAME, caseless, is_number
+from sweep.errors import InputError, counted, listing, quoted
 
+_FEW_ROWS = 10  # in which any words may all differ
 _Key = tuple[str, ...]  # a row's values in the columns that both tables have
 
 
@@ -39,7 +42,7 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
             f"{inputs.where} has a column {labels.names[target]!r} too, beside {labels.where}. "
             "Remove or rename one of the two."
         )
-    pairs = _shared_columns(inputs, labels, target)
+    pairs = _shared_columns(inputs, labels, target, source)
     if not pairs:
         _check_row_by_row(inputs, labels, source)
     rows = _matching_rows(inputs, labels, pairs, source) if pairs else None
@@ -77,7 +80,7 @@ def _with_target(labels: Table, source: Source) -> tuple[Table, int]:
     return labels, labels.target
 
 
-def _shared_columns(inputs: Table, labels: Table, target: int) -> dict[int, int]:
+def _shared_columns(inputs: Table, labels: Table, target: int, source: Source) -> dict[int, int]:
     """By position among the inputs, that among the labels: of the same names, or else of the same identifiers."""
     others = [j for j in range(len(labels.names)) if j != target and any(labels.texts(j))]
     has_names = labels.header_line is not None or not labels.is_spreadsheet
@@ -85,23 +88,43 @@ def _shared_columns(inputs: Table, labels: Table, target: int) -> dict[int, int]
     pairs = {i: named[name] for i, name in enumerate(map(caseless, inputs.names)) if name in named}
     if pairs or not others:
         return pairs
+    theirs = {j: keys for j in others if len(keys := set(_keys(labels, [j], _loosely))) == labels.n_rows}
     firsts = {i: next(inputs.texts(i)) for i in range(len(inputs.names)) if not inputs.is_sparse(i)}
-    for i in (i for i, text in firsts.items() if i == 0 or not is_number(text)):
-        ours = set(_keys(inputs, [i]))
-        for j in others if are_row_names([text for (text,) in ours]) else ():
-            theirs = _keys(labels, [j])
-            if len(set(theirs)) == len(theirs) and 2 * len(ours.intersection(theirs)) > max(len(ours), 2):
+    names = {i: inputs.names[i] for i in firsts if i == 0 or ID_NAME.search(inputs.names[i])}
+    unmatched = []
+    for i in (i for i, text in firsts.items() if i in names or not is_number(text)):
+        ours = set(_keys(inputs, [i], _loosely))
+        for j in theirs if are_row_names([text for (text,) in set(_keys(inputs, [i]))]) else ():
+            if 2 * len(ours & theirs[j]) > max(len(ours), 2):
                 return {i: j}
+            if i in names and len(ours) == inputs.n_rows == labels.n_rows > _FEW_ROWS and names[i] not in source.drop:
+                unmatched.append((i, firsts[i], next(labels.texts(j))))
+    for i, one, other in unmatched:
+        if not is_number(one) and not is_number(other) and " " not in one + other:
+            raise InputError(
+                f"{inputs.where} and {labels.where} name their rows in different ways, as in {one!r} and {other!r}. "
+                f"Give both the same names; or, if their rows are in the same order, set drop = [{quoted(names[i])}]."
+            )
     return {}
 
 
-def _keys(table: Table, positions: list[int]) -> list[_Key]:
-    return list(zip(*((text.removesuffix(".0") for text in table.texts(i)) for i in positions), strict=True))
+def _loosely(name: str) -> str:
+    """R turns the name 07-b into X07.b."""
+    return re.sub(r"[\W_]+", ".", re.sub(r"^X(?=\d)", "", name)).casefold()
+
+
+def _keys(table: Table, positions: list[int], spelled: Callable[[str], str] = str) -> list[_Key]:
+    columns = ((spelled(text.removesuffix(".0")) for text in table.texts(i)) for i in positions)
+    return list(zip(*columns, strict=True))
 
 
 def _matching_rows(inputs: Table, labels: Table, pairs: dict[int, int], source: Source) -> list[int] | None:
     """For each row of the inputs, that of its label. None if the two are in step."""
     ours, theirs = _keys(inputs, list(pairs)), _keys(labels, list(pairs.values()))
+    if not set(ours) <= set(theirs):
+        loose = _keys(inputs, list(pairs), _loosely), _keys(labels, list(pairs.values()), _loosely)
+        if set(loose[0]) <= set(loose[1]) and [len(set(keys)) for keys in loose] == [len(set(ours)), len(theirs)]:
+            ours, theirs = loose
     names = [inputs.names[i] for i in pairs]
     on, repeated = listing(map(repr, names)), [key for key, count in Counter(theirs).items() if count > 1]
     if repeated and ours == theirs:

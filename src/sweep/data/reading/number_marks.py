@@ -1,29 +1,62 @@
 """Which marks a table's numbers have between thousands and before their decimals."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
-from sweep.data.dataset import Source
-from sweep.data.findings import Reading, ask
-from sweep.data.reading.columns import GROUPED, THOUSANDS_MARKS
+from sweep.data.dataset import ColumnMark, Source
+from sweep.data.findings import Reading, ask, taken
+from sweep.data.reading.columns import GROUPED, THOUSANDS_MARKS, Column, could_mark_a_gap
 from sweep.data.reading.plain_lines import ParsedSegment
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.table import Table, as_written, segment_texts
 from sweep.data.text import is_number
 
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_MORE_THAN_A_NUMBER = re.compile(r"[.,]\d{3}[.,]\d|[\s'\u2019](?<=\d.)\d{3}")  # quick to look for
 
 
 def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table:
-    """Without the marks between thousands, and with the spec's decimal mark or the one that a spreadsheet shows."""
+    """Without the marks between thousands, and with those for decimals and for the gaps of single columns."""
+    column_marks: dict[int, tuple[str, ...]] = {}
+    for column, mark in (one for one in source.missing_values or () if isinstance(one, ColumnMark)):
+        for i in table.positions(column, "missing_values"):
+            column_marks[i] = (*column_marks.get(i, ()), mark)
+    table = replace(table, column_marks=column_marks)
     undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical]
+    if table.is_spreadsheet and not source.thousands:
+        source = replace(source, thousands=_thousands_mark(table, undeclared, source.decimal))
     if source.thousands:
         table = without_thousands(table, undeclared, source.thousands)
     return replace(
         table, decimal=source.decimal_mark or decimal_mark(table, undeclared if table.is_spreadsheet else [])
     )
+
+
+def _thousands_mark(table: Table, positions: list[int], decimal: str | None) -> str | None:
+    """The mark in a number such as 1,718.82, which has one reading, unless it is a decimal mark elsewhere."""
+    for i in positions:
+        if not any(isinstance(cells, str) and _MORE_THAN_A_NUMBER.search(cells) for cells in table.cells[i]):
+            continue
+        column = Column(table, i)
+        texts = [text for text in column.distinct if not (is_number(text) or could_mark_a_gap(text))]
+        mark = next((key for key, grouped in GROUPED.items() if texts and all(map(grouped.fullmatch, texts))), None)
+        if mark and mark != decimal and not (mark == "." and not table.sep) and not _is_decimal(mark, table, positions):
+            taken(f"{column.where} has numbers such as {min(texts)}, so {mark!r} stands between thousands")
+            return mark
+    return None
+
+
+def _marked(mark: str, table: Table, positions: list[int]) -> Iterator[str]:
+    written = (cells for i in positions for cells in table.cells[i] if isinstance(cells, str | ParsedSegment))
+    segments = (cells for cells in written if mark in cells)
+    return (text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text))
+
+
+def _is_decimal(mark: str, table: Table, positions: list[int]) -> bool:
+    """Whether some number can be read in no other way."""
+    return not all(map(_MAYBE_THOUSANDS.fullmatch, _marked(mark, table, positions)))
 
 
 def without_thousands(table: Table, positions: list[int], key: str) -> Table:
@@ -36,36 +69,26 @@ def without_thousands(table: Table, positions: list[int], key: str) -> Table:
     cells = list(table.cells)
     for i in positions:
         cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in map(as_written, cells[i])]
-    marks = table.missing_values
-    return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)))
+    marks, own = table.missing_values, {i: (*own, *map(plain, own)) for i, own in table.column_marks.items()}
+    return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)), column_marks=own)
 
 
 def decimal_mark(table: Table, positions: list[int]) -> str:
     """A comma if some number can only be read with a decimal comma, and none only with a decimal point."""
 
-    def marked(mark: str, among: Collection[int] = positions) -> Iterator[str]:
-        written = (cells for i in among for cells in table.cells[i] if isinstance(cells, str | ParsedSegment))
-        segments = (cells for cells in written if mark in cells)
-        return (
-            text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text)
-        )
-
-    def unambiguous(mark: str, among: Collection[int] = positions) -> bool:
-        return not all(map(_MAYBE_THOUSANDS.fullmatch, marked(mark, among)))
-
     def has_whole_numbers(i: int) -> bool:
         return any(map(str.isdigit, table.texts(i)))
 
     def ambiguous(mark: str, i: int) -> bool:
-        if not any(marked(mark, [i])) or unambiguous(mark, [i]):
+        if not any(_marked(mark, table, [i])) or _is_decimal(mark, table, [i]):
             return False
         if mark == ",":  # where commas separate, one column's decimal comma says little about another's
             return table.sep == "," or decimal != ","
         return decimal == "." and (table.sep == ";" or (table.sep not in (None, ",") and has_whole_numbers(i)))
 
-    if unambiguous("."):
+    if _is_decimal(".", table, positions):
         return "."
-    decimal = "," if unambiguous(",") else "."
+    decimal = "," if _is_decimal(",", table, positions) else "."
     for i, (mark, word) in product(positions, ((".", "point"), (",", "comma"))):
         if ambiguous(mark, i):
             as_decimal = Reading(f"If the {word} is a decimal mark", {"decimal": mark})
@@ -78,7 +101,7 @@ def decimal_mark(table: Table, positions: list[int]) -> str:
                     Reading(f"If the {word} stands between thousands", as_thousands.keys),
                     Reading("If it is a decimal mark", as_decimal.keys),
                 ]
-            example = min(marked(mark, [i]))
+            example = min(_marked(mark, table, [i]))
             ask(
                 f"{table.where}, column {table.names[i]!r}: numbers such as {example} can be read in two ways",
                 *readings,

@@ -69,6 +69,7 @@ class Table:
     has_trailing_separator: bool = False
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
     missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
+    column_marks: dict[int, tuple[str, ...]] = field(default_factory=dict)  # the spec's further ones, by column
     decimal: str = "."
     credit: tuple[str, ...] = ()  # of public data: where it is from, and whom to cite
 

@@ -158,10 +158,11 @@ def files_at(path: Path, source: Source) -> list[Path]:
 
 
 def checked(table: Table, source: Source) -> Table:
-    """Refuse an empty table, and give any other the spec's `missing_values`."""
+    """Refuse an empty table, and give any other those of the spec's `missing_values` that hold in all columns."""
     if not table.n_rows:
         raise InputError(f"{table.where} has no rows of data.")
-    return replace(table, missing_values=source.missing_values)
+    marks = source.missing_values
+    return replace(table, missing_values=marks and (tuple(mark for mark in marks if isinstance(mark, str)) or None))
 
 
 def is_spreadsheet(path: Path, source: Source) -> bool:
