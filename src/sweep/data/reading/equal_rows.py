@@ -51,7 +51,8 @@ def chances_of_a_twin(inputs: Inputs, rows: Ints, counts: Ints, categorical: Col
         return np.ones(len(rows))
     # A column that the others determine hides near misses, so leave out all that tell no rows apart.
     # Not so among bits alone, a dozen of which tell a small table's rows apart by chance.
-    whole, needed = np.sum(list(factors.values()), axis=0), []
+    whole = np.sum(list(factors.values()), axis=0)
+    needed: list[tuple[int, int]] = []
     for span in sorted(spans, key=lambda span: -n_values[span]):
         are_bits = all(1 < n_values[one] <= _VALUES_OF_A_BIT for one in (*needed, span))
         if not are_bits and len(_sizes(whole - factors[span])) == len(rows):

@@ -161,8 +161,8 @@ def checked(table: Table, source: Source) -> Table:
     """Refuse an empty table, and give any other those of the spec's `missing_values` that hold in all columns."""
     if not table.n_rows:
         raise InputError(f"{table.where} has no rows of data.")
-    marks = source.missing_values
-    return replace(table, missing_values=marks and (tuple(mark for mark in marks if isinstance(mark, str)) or None))
+    marks = tuple(mark for mark in source.missing_values or () if isinstance(mark, str))
+    return replace(table, missing_values=marks if marks or source.missing_values == () else None)
 
 
 def is_spreadsheet(path: Path, source: Source) -> bool:
