@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep import metrics
 from sweep.arrays import Mask, is_only_sparse
@@ -16,6 +17,7 @@ from sweep.chain.settings import (
     TUNING_FOLDS,
     Algorithm,
     Configured,
+    ConfiguredNoise,
     Noise,
     SpaceSetting,
     inner_training_rows,
@@ -29,12 +31,21 @@ from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.conflicts import matrix_conflict
 from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, objection
-from sweep.methods.noise.base import NoiseModel, TrainingClasses
+from sweep.methods.noise.base import TrainingClasses
 from sweep.methods.selectors.base import prototype_count
-from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, COORDINATES, DIMENSIONS, ROWS, STARTS, Label
-
-if TYPE_CHECKING:
-    from sweep.spec.load import Spec
+from sweep.schema import (
+    CELL_DIGESTS,
+    CELL_VARIABLES,
+    COORDINATES,
+    DIMENSIONS,
+    NO_SUCH_SPLIT,
+    ROWS,
+    SKIP_KINDS,
+    STARTS,
+    Label,
+    SkipReason,
+)
+from sweep.spec.load import Spec
 
 # Beyond this, diagnostics that nobody asked for could take longer than the cells.
 _MOST_ROWS_DIAGNOSED = 20_000
@@ -65,13 +76,20 @@ _BLIND_TO_INPUTS = (
 _objections: dict[tuple[str, str, str], str | None] = {}  # every algorithm asks, and an answer scales all the data
 
 
+class Skips(NamedTuple):
+    """Why cells of a grid are skipped, as far as that is known without computing them."""
+
+    reasons: list[SkipReason]
+    codes: NDArray[np.int32]  # for each cell a position in `reasons`, or -1 if it applies
+
+
 @dataclass(frozen=True)
 class Grid:
-    spec: "Spec"
+    spec: Spec
     datasets: list[Dataset]
 
     @classmethod
-    def of(cls, spec: "Spec") -> "Grid":
+    def of(cls, spec: Spec) -> "Grid":
         """Read and check every dataset."""
 
         def check(data: Dataset) -> None:
@@ -123,61 +141,121 @@ class Grid:
         return TrainingClasses.of(data.classes, data.target[train])
 
     @cached_property
-    def noise_objections(self) -> list[list[dict[int, str]]]:
-        """By dataset and noise setting, the splits that the model itself objects to, with its reasons."""
-        return [self._noise_objections(data, sizes) for data, sizes in zip(self.datasets, self.sizes, strict=True)]
+    def noise_skips(self) -> list[list[dict[int, SkipReason]]]:
+        """By dataset and noise setting, the splits in which it cannot run, and why."""
+        return [self._noise_skips(data, sizes) for data, sizes in zip(self.datasets, self.sizes, strict=True)]
 
-    def _noise_objections(self, data: Dataset, sizes: list[tuple[int, int]]) -> list[dict[int, str]]:
-        objections: list[dict[int, str]] = [{} for _ in self.spec.noises]
-        by_split: dict[int, TrainingClasses] = {}  # drawn only if a model asks
-        for noise, found in zip(self.spec.noises, objections, strict=True):
-            objection_of = noise.model.method.objection
-            if not objection_of or not data.classes or why_unsuited(noise.model, data):
-                continue
-            by_split = by_split or {i: self.training_classes(data, i) for i, size in enumerate(sizes) if size[0]}
-            for split, training in by_split.items():
-                if reason := objection_of(training, noise.rate, noise.model.params):
-                    found[split] = reason
-        return objections
+    def _noise_skips(self, data: Dataset, sizes: list[tuple[int, int]]) -> list[dict[int, SkipReason]]:
+        n_train = {split: size[0] for split, size in enumerate(sizes) if size[0]}
+        training = cache(partial(self.training_classes, data))  # drawn only if a model asks
+        return [
+            dict.fromkeys(n_train, unsuited)
+            if (unsuited := why_noise_is_unsuited(noise.model, data))
+            else {i: reason for i, n in n_train.items() if (reason := _why_not_in_split(noise, data, n, i, training))}
+            for noise in self.spec.noises
+        ]
+
+    @cached_property
+    def skips(self) -> Skips:
+        numbers: dict[SkipReason | None, int] = {None: -1, NO_SUCH_SPLIT: 0}
+
+        def coded(reasons: Iterable[SkipReason | None]) -> list[int]:
+            return [numbers.setdefault(reason, len(numbers) - 1) for reason in reasons]
+
+        codes, spec = np.zeros(self.shape, np.int32), self.spec
+        for i, data in enumerate(self.datasets):
+            sizes = np.array(self.sizes[i])[:, 0]
+            for n_train in set(sizes.tolist()) - {0}:
+                of_algorithms = [coded(algorithm_skips(one, spec.ratios, data, n_train)) for one in spec.algorithms]
+                codes[i, sizes == n_train] = np.array(of_algorithms).T[:, :, None]
+            of_noises = np.full((len(sizes), 1, 1, len(spec.noises)), -1)
+            for noise, by_split in enumerate(self.noise_skips[i]):
+                of_noises[list(by_split), 0, 0, noise] = coded(by_split.values())
+            ranks = np.array([*(SKIP_KINDS.index(reason.kind) for reason in numbers if reason), len(SKIP_KINDS)], "i1")
+            codes[i] = np.where(ranks[of_noises] < ranks[codes[i]], of_noises, codes[i])
+        return Skips([reason for reason in numbers if reason], codes)
 
     @cached_property
     def applies(self) -> Mask:
         """False for the cells that are skipped."""
-        applies = np.empty(self.shape, bool)
-        for i, data in enumerate(self.datasets):
-            sizes = np.array(self.sizes[i])[:, 0]
-            for n_train in set(sizes.tolist()):
-                applies[i, sizes == n_train] = n_train > 0 and self._applies(data, n_train)
-            for noise, splits_objected_to in enumerate(self.noise_objections[i]):
-                applies[i, list(splits_objected_to), :, :, noise] = False
-        return applies
+        return self.skips.codes < 0
 
-    def _applies(self, data: Dataset, n_train: int) -> Mask:
-        spec = self.spec
-        algorithms = [ratios_that_suit(algorithm, spec.ratios, data, n_train) for algorithm in spec.algorithms]
-        noises = [suits(noise.model, data) and n_train >= noise.model.needs.least_rows for noise in spec.noises]
-        return np.asarray(np.array(algorithms).T[:, :, None] & noises)
+    def why_skipped(self, position: tuple[int, ...]) -> str:
+        """Of one cell that does not apply."""
+        text, kind = self.skips.reasons[self.skips.codes[position]]
+        if kind != "size":
+            return text
+        n_train, ratio = self.sizes[position[0]][position[1]][0], self.spec.ratios[position[2]]
+        return f"{text}. Of {n_train:,} training rows, the ratio keeps {prototype_count(ratio, n_train):,}"
 
 
-def why_unsuited(configured: Configured, data: Dataset, is_transformed: bool = False) -> str | None:
-    """What keeps a method from every cell of a dataset, by what it declares."""
-    method, name, distance = configured.method, configured.name, f'distance = "{data.distance}"'
-    if data.task not in configured.tasks:
-        return f"{name} is for {configured.tasks[0]}"
-    if isinstance(method, NoiseModel) and method.changes_inputs and data.distance not in VECTOR_DISTANCES:
-        return f"{name} changes inputs, and {distance} has one matrix that would not follow them"
+def _why_other_task(methods: Iterable[Configured], data: Dataset) -> SkipReason | None:
+    return next((SkipReason.for_task(one.name, one.tasks[0]) for one in methods if data.task not in one.tasks), None)
+
+
+def why_noise_is_unsuited(model: ConfiguredNoise, data: Dataset) -> SkipReason | None:
+    """What keeps it from every cell of a dataset."""
+    if other_task := _why_other_task([model], data):
+        return other_task
+    text = _why_texts_are_lost([model], data) or _why_no_inputs(model, data)
+    if model.method.changes_inputs and data.distance not in VECTOR_DISTANCES:
+        text = (
+            f'{model.name} changes inputs, and distance = "{data.distance}" has one matrix that would not follow them'
+        )
+    return SkipReason(text, "noise") if text else None
+
+
+def _why_not_in_split(
+    noise: Noise, data: Dataset, n_train: int, split: int, training: Callable[[int], TrainingClasses]
+) -> SkipReason | None:
+    model, objection_of = noise.model, noise.model.method.objection
+    if objection_of and data.classes and (text := objection_of(training(split), noise.rate, model.params)):
+        is_of_names = text == objection_of(TrainingClasses.one_of_each(data.classes), 0, model.params)
+        return SkipReason(text, "noise" if is_of_names else "size")
+    if n_train < model.needs.least_rows:
+        return SkipReason(f"{model.name} needs {model.needs.least_rows:,} training rows or more", "size")
+    return None
+
+
+def algorithm_skips(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[SkipReason | None]:
+    """For each ratio. A tuned algorithm needs enough prototypes in each inner fold, for at least one candidate."""
+    if unsuited := why_algorithm_is_unsuited(algorithm, data):
+        return [_why_other_task(algorithm.methods, data) or SkipReason(unsuited, "algorithm")] * len(ratios)
+    n_rows = inner_training_rows(n_train) if algorithm.tune else n_train
+    least = min(learner.needs.least_rows for learner in algorithm.learners)
+
+    def at(ratio: float) -> SkipReason | None:
+        if not algorithm.selector.method.runs_at(ratio):
+            return SkipReason.at_ratio_one(algorithm.selector.name)
+        if n_train < algorithm.space.least_rows:
+            return SkipReason(
+                f"its hubness reduction needs {algorithm.space.least_rows:,} training rows or more", "size"
+            )
+        if algorithm.tune and (n_train < TUNING_FOLDS or n_rows < algorithm.space.least_rows):
+            return SkipReason("the training rows are too few to tune on", "size")
+        if prototype_count(ratio, n_rows) < least:
+            return SkipReason(
+                f"too few prototypes are left for {'any candidate' if algorithm.tune else 'its k'}", "size"
+            )
+        return None
+
+    return [at(ratio) for ratio in ratios]
+
+
+def _why_no_inputs(configured: Configured, data: Dataset, is_transformed: bool = False) -> str | None:
+    """Why a method cannot have the inputs that it declares."""
     gets_the_files_inputs = not is_transformed or configured.role == "transform" or configured.needs.raw_inputs
-    if isinstance(method, NoiseModel) and (reason := _why_texts_are_lost([configured], data)):
-        return reason
     gets_texts = data.texts and configured.role == "learner" and configured.needs.raw_inputs
     if configured.needs.inputs and gets_the_files_inputs and not (data.inputs.shape[1] or gets_texts):
-        return f"{name} needs input columns, and there are only distances"
+        return f"{configured.name} needs input columns, and there are only distances"
     return why_method_is_dense(configured, data, is_transformed)
 
 
 def why_algorithm_is_unsuited(algorithm: Algorithm, data: Dataset) -> str | None:
     """What keeps it from every cell of a dataset: one of its methods, its space, or the two together."""
-    of_methods = [why_unsuited(method, data, bool(algorithm.space.transform)) for method in algorithm.methods]
+    if other_task := _why_other_task(algorithm.methods, data):
+        return other_task.text
+    of_methods = [_why_no_inputs(method, data, bool(algorithm.space.transform)) for method in algorithm.methods]
     reason = algorithm.conflict(data.task, data.distance) or next(filter(None, of_methods), None)
     if not any(method.needs.raw_inputs for method in algorithm.space.methods.values()):  # which would encode them
         reason = reason or _why_texts_are_lost([*algorithm.learners, *algorithm.selectors], data)
@@ -213,20 +291,6 @@ def _objection(data: Dataset, scale: str, distance: str) -> str | None:
         rows = np.arange(data.n_rows)
         _objections[key] = objection(distance, prepare.prepare(replace(data, scale=scale), rows, rows[:0])[0])
     return _objections[key]
-
-
-def suits(configured: Configured, data: Dataset) -> bool:
-    return why_unsuited(configured, data) is None
-
-
-def ratios_that_suit(algorithm: Algorithm, ratios: list[float], data: Dataset, n_train: int) -> list[bool]:
-    """A tuned algorithm needs enough prototypes in each inner fold, for at least one candidate."""
-    n_rows = inner_training_rows(n_train) if algorithm.tune else n_train
-    too_few = n_rows < algorithm.space.least_rows or (algorithm.tune and n_train < TUNING_FOLDS)
-    if too_few or why_algorithm_is_unsuited(algorithm, data):
-        return [False] * len(ratios)
-    least = min(learner.needs.least_rows for learner in algorithm.learners)
-    return [algorithm.selector.method.runs_at(ratio) and prototype_count(ratio, n_rows) >= least for ratio in ratios]
 
 
 def check_distance(data: Dataset) -> None:

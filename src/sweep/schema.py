@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any, NamedTuple, NotRequired, TypedDict
+from typing import Any, Literal, NamedTuple, NotRequired, TypedDict, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -68,7 +68,7 @@ CELL_VARIABLES = {
     DIAGNOSTICS_PENDING: Variable("int8", 0, "1 if a done cell's diagnostics wait for a run, as hubness_k has changed"),
     "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
     "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
-    SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why a run skipped the cell"),
+    SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why the cell is skipped"),
 }
 
 # Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
@@ -149,6 +149,36 @@ class KeptChange(TypedDict):
     runs: list[str]  # the starts of the runs whose cells are of the other version
 
 
+# A cell gets the first kind of reason that holds.
+SkipKind = Literal[
+    "split",  # the dataset lacks this ready-made fold
+    "task",  # the noise or the algorithm is for the other task
+    "noise",  # it cannot run on this dataset, whatever its size
+    "algorithm",  # likewise
+    "ratio",  # the selector runs at ratio 1 only
+    "size",  # too few rows or prototypes in this split
+    "run",  # it showed only when the cell was computed
+    "unknown",  # format 1 stored none, and the labels do not tell
+]
+SKIP_KINDS: tuple[SkipKind, ...] = get_args(SkipKind)
+
+
+class SkipReason(NamedTuple):
+    text: str  # it names no dataset or split, so that a cube has few
+    kind: SkipKind
+
+    @classmethod
+    def for_task(cls, method: str, task: str) -> "SkipReason":
+        return cls(f"{method} is for {task}", "task")
+
+    @classmethod
+    def at_ratio_one(cls, selector: str) -> "SkipReason":
+        return cls(f"selector {selector} runs at ratio 1 only", "ratio")
+
+
+NO_SUCH_SPLIT = SkipReason("the dataset has no such split", "split")
+
+
 class Cause(NamedTuple):
     step: str
     error: str
@@ -165,7 +195,7 @@ class Results:
     values: dict[str, NDArray[Any]]
     entries: dict[str, NDArray[Any]] = field(default_factory=dict)
     causes: list[Cause] = field(default_factory=list)
-    skip_reasons: list[str] = field(default_factory=list)
+    skip_reasons: list[SkipReason] = field(default_factory=list)
     only_diagnostics: bool = False  # of cells that are done already
     unrepeatable: frozenset[str] = frozenset()  # the identities of methods that gave two answers to one call
     opened: dict[tuple[str, str], dict[str, str]] = field(default_factory=dict)  # files as revisions, by axis and label

@@ -166,7 +166,7 @@ def test_only_the_cells_own_dataset_is_read_and_an_algorithms_only_ratio_is_impl
         ({"noise": [{"model": "gaussian", "rate": 0.1}]}, "gaussian is for regression"),
         (
             {"ratios": [0.1], "algorithms": [{"learner": "knn", "k": 9, "selector": "pam"}]},
-            "4 prototypes, and knn needs 9",
+            "too few prototypes .* the ratio keeps 4",
         ),
         ({"algorithms": [{"learner": "knn", "k": 30, "selector": "cnn"}]}, "fewer prototypes are left than k = 30"),
         ({"algorithms": [{"learner": "knn", "selector": "cnn", "tune": {"k": [27, 28]}}]}, "no candidate runs"),

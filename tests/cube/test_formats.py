@@ -93,7 +93,7 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     grown = sweep.run("golden.toml", released, client)
     assert set(grown["status"].values.ravel()) == {1, 3}
     stored = as_stored(released)
-    old, added = stored.sel(where), [name for name in CELL_VARIABLES if name not in before]
+    old, added = stored.sel(where), [name for name in CELL_VARIABLES if name not in (*before, "skip_reason")]
     for name, variable in before.variables.items():
         assert old.variables[name].equals(variable), name
     assert "hub_share" in added and stored["hubness_k"].values.tolist() == [10] * 3

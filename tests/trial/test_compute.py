@@ -60,7 +60,7 @@ def test_cells_that_do_not_apply_are_skipped(run):
     ("keys", "message"),
     [
         ({"ratios": "0.5", "algorithms": '{ learner = "knn" }'}, "knn-k5, since selector none runs at ratio 1 only"),
-        ({"algorithms": '{ learner = "knn", k = [1, 99] }'}, "knn-k99, since .* enough prototypes"),
+        ({"algorithms": '{ learner = "knn", k = [1, 99] }'}, "knn-k99, since too few prototypes"),
         ({"datasets": '{ path = "kinds.csv", target = "kind" }'}, "gaussian-0.2, since gaussian is for regression"),
     ],
 )

@@ -95,7 +95,10 @@ def skips_by_reason(cube: xr.Dataset, cells: Mask) -> dict[str, Mask]:
     codes, found = array_of(cube, SKIP_REASON), {}
     cells = cells & np.isin(array_of(cube, "status"), (Status.SKIPPED, TOO_FEW_ROWS))
     for code, reason in enumerate(cube[SKIP_REASON].attrs.get("reasons", ())):
-        if (of_reason := cells & (codes == code)).any():
+        if (
+            cube[SKIP_REASON].attrs.get("kinds", ["run"] * (code + 1))[code] == "run"
+            and (of_reason := cells & (codes == code)).any()
+        ):
             found[reason] = of_reason
     return found
 

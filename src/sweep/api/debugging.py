@@ -19,7 +19,6 @@ from sweep.arrays import Mask
 from sweep.cube import layout
 from sweep.cube.matching import Labels, match_labels
 from sweep.errors import InputError, counted, listing, warn
-from sweep.execution.skips import why_cell_is_skipped
 from sweep.grid import Grid
 from sweep.methods.method import Unsuited
 from sweep.methods.outside.sources import in_place
@@ -79,8 +78,8 @@ def compute_cell(
         position = _position_in(grid.spec, labels)
         design, one = Design.of(grid.spec), Cell(*position[2:])
         try:
-            if reason := why_cell_is_skipped(grid, position):
-                raise Unsuited(reason)
+            if not grid.applies[position]:
+                raise Unsuited(grid.why_skipped(position))
             with as_on_a_worker(design, one):
                 for name, value in stage_results(grid.datasets[0], design, grid.spec.splits[position[1]], one):
                     values[name] = value

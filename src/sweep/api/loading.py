@@ -20,8 +20,9 @@ from sweep.analysis.skipped_cells import with_too_few_rows_marked
 from sweep.analysis.titles import TITLES_OF_SPEC
 from sweep.api.in_memory import as_cube, undescribed, undescribed_error
 from sweep.api.stored_rows import source_of, with_rows
-from sweep.cube.reader import Reader, with_space_diagnostics
+from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
+from sweep.cube.upgrade import with_space_diagnostics
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric

@@ -246,13 +246,6 @@ class Algorithm:
         return any(method.needs.raw_inputs for method in (*self.learners, *self.space.methods.values()))
 
     @property
-    def may_be_skipped_late(self) -> bool:
-        """Whether only running it shows if a cell is skipped, as for want of prototypes."""
-        selector, space = self.selector.method, self.space
-        uncertain_space = space.transform or space.hubness_reduction
-        return bool(uncertain_space or self.filter or self.tune or selector.chooses_size or selector.generates)
-
-    @property
     def methods(self) -> list[Configured]:
         stages = (stage for one in self.variants for stage in (one.selector, one.selector.start, one.filter))
         return [self.learner, *dict.fromkeys(filter(None, stages)), *self.space.methods.values()]

@@ -26,6 +26,7 @@ from sweep.schema import (
     STARTS,
     STATUS,
     Label,
+    SkipReason,
     Variable,
 )
 
@@ -160,7 +161,9 @@ def documents(
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
     for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS | LIST_DIGESTS if keep_rows else {})).items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
-    nodes[SKIP_REASON]["attributes"]["reasons"] = skip_reasons(existing)
+    nodes[SKIP_REASON]["attributes"] = skip_attributes(
+        skip_reasons(existing.get(SKIP_REASON, {}).get("attributes", {}))
+    )
     if DIAGNOSTICS_PENDING in existing:  # its files change their names, as those of the digests do
         nodes[DIAGNOSTICS_PENDING] = existing[DIAGNOSTICS_PENDING] | {"shape": shape}
     for path, covers in _digest_contents(keep_rows).items():
@@ -180,9 +183,15 @@ def documents(
     return nodes
 
 
-def skip_reasons(nodes: Mapping[str, Document]) -> list[str]:
-    """They are an attribute of their array, since an earlier version keeps those and drops the root's."""
-    return list(nodes.get(SKIP_REASON, {}).get("attributes", {}).get("reasons", []))
+def skip_reasons(attributes: Mapping[Any, Any]) -> list[SkipReason]:
+    """From the attributes of `skip_reason`."""
+    texts = attributes.get("reasons", [])
+    return list(map(SkipReason, texts, attributes.get("kinds", ["run"] * len(texts))))
+
+
+def skip_attributes(reasons: Sequence[SkipReason]) -> Document:
+    texts, kinds = [reason.text for reason in reasons], [reason.kind for reason in reasons]
+    return {"long_name": CELL_VARIABLES[SKIP_REASON].description, "reasons": texts, "kinds": kinds}
 
 
 def _digest_contents(keep_rows: bool) -> dict[str, list[str]]:

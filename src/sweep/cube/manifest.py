@@ -20,6 +20,7 @@ from sweep.schema import (
     SKIP_REASON,
     Cause,
     Label,
+    SkipReason,
     start_path,
 )
 
@@ -108,15 +109,14 @@ class Manifest:
         return self.failures.index(cause._asdict())
 
     @property
-    def skip_reasons(self) -> list[str]:
-        return layout.skip_reasons(self.nodes)
+    def skip_reasons(self) -> list[SkipReason]:
+        return layout.skip_reasons(self.nodes.get(SKIP_REASON, {}).get("attributes", {}))
 
-    def add_skip_reason(self, reason: str) -> int:
+    def add_skip_reason(self, reason: SkipReason) -> int:
         """Its position in `skip_reasons`, where it is appended if it is new."""
         if reason not in self.skip_reasons:
-            node = self.nodes[SKIP_REASON]
-            attributes = node["attributes"] | {"reasons": [*self.skip_reasons, reason]}
-            self.nodes[SKIP_REASON] = node | {"attributes": attributes}
+            attributes = layout.skip_attributes([*self.skip_reasons, reason])
+            self.nodes[SKIP_REASON] = self.nodes[SKIP_REASON] | {"attributes": attributes}
         return self.skip_reasons.index(reason)
 
     def is_same_run(self, other: "Manifest") -> bool:

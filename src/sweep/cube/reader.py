@@ -1,6 +1,7 @@
 """Reading a cube, also while it is written. Never imports a method or opens a data file."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -22,10 +23,22 @@ from sweep.cube.integrity.cell_checks import (
 from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike
+from sweep.cube.upgrade import likely_reasons, with_space_diagnostics
 from sweep.errors import InputError, RunError
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
-from sweep.schema import CELL_DIGESTS, CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, PARTS, ROWS, STARTS, start_path
-from sweep.sparse_cells import filled
+from sweep.schema import (
+    CELL_DIGESTS,
+    CELL_VARIABLES,
+    DIMENSIONS,
+    LIST_DIGESTS,
+    PARTS,
+    ROWS,
+    SKIP_REASON,
+    STARTS,
+    Status,
+    start_path,
+)
+from sweep.sparse_cells import cell_array, filled
 
 _ATTEMPTS = 8  # the start of one run replaces the root document up to six times
 
@@ -38,6 +51,14 @@ class Snapshot(NamedTuple):
     checked: CheckedCells
 
 
+class StoredCells(NamedTuple):
+    """The requested cells of a cube, as of one moment."""
+
+    manifest: Manifest
+    places: Ints  # their flat positions in the cube, rising
+    values: dict[str, NDArray[Any]]  # by path, in the order of `places`
+
+
 class Reader:
     """Hands out nothing that it has not checked against its digest, and reads little beyond what is asked for."""
 
@@ -46,6 +67,20 @@ class Reader:
         self.manifest = read_manifest(self.storage)
         # By part, as of the last reading of its starts. Each is sorted when it is first needed.
         self._lists: dict[str, Callable[[], StoredLists]] = {}
+
+    def cells(self, paths: Iterable[str] | None = None) -> StoredCells:
+        """`status`, `skip_reason` and the given arrays, by default all at the root. One that is lacking is empty."""
+        names = ["status", SKIP_REASON, *(CELL_VARIABLES if paths is None else paths)]
+        cube = self.dataset(names)
+        places = np.flatnonzero(cube["status"].data != Status.NOT_REQUESTED)
+        values = {}
+        for path in names:
+            if (name := path.removeprefix(f"{ROWS}/")) in cube:
+                values[path] = cube[name].data.take(places)
+            elif variable := STARTS.get(path):
+                values[path] = np.full(len(places), variable.fill, variable.dtype)
+        node = {SKIP_REASON: self.manifest.nodes.get(SKIP_REASON, {}) | {"attributes": cube[SKIP_REASON].attrs}}
+        return StoredCells(replace(self.manifest, nodes=self.manifest.nodes | node), places, values)
 
     def dataset(self, paths: Iterable[str] | None = None) -> xr.Dataset:
         """`status` and the given arrays (by default all at the root), as of one moment, in memory.
@@ -70,7 +105,17 @@ class Reader:
                 lists = partial(StoredLists, self.storage, manifest, part, checked.values, checked.undigested)
                 self._lists[part] = cache(lists)
         values = {"status": compact_status(status)} | {name: checked.values[name] for name in named(manifest)}
-        return with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
+        cube = with_space_diagnostics(_as_dataset(self.manifest, values, wanted), wanted)
+        if SKIP_REASON in cube:
+            skipped, reasons = np.flatnonzero(status == Status.SKIPPED), manifest.skip_reasons
+            codes = cube[SKIP_REASON].data.take(skipped)
+            codes[codes < 0] = likely_reasons(manifest.protocol, manifest.labels, status, skipped[codes < 0], reasons)
+            cube[SKIP_REASON] = (
+                DIMENSIONS,
+                cell_array(status.shape, skipped, codes, -1),
+                layout.skip_attributes(reasons),
+            )
+        return cube
 
     def snapshot(self, named: Callable[[Manifest], list[str]]) -> Snapshot:
         """The arrays that `named` picks, and the pointers that go with any starts. The caller must see to damage."""
@@ -125,19 +170,6 @@ class Reader:
     def _refuse(self, mismatched: Ints) -> None:
         if len(mismatched):
             raise damage_error(self.storage, describe_mismatch(self.manifest, mismatched))
-
-
-def with_space_diagnostics(cube: xr.Dataset, wanted: Iterable[str] | None = None) -> xr.Dataset:
-    """An earlier version stored none. For an algorithm without a space, they are the dataset's."""
-    names = [name for name in (SPACE_DIAGNOSTICS if wanted is None else wanted) if SPACE_DIAGNOSTICS.get(name) in cube]
-    plain = {label["label"] for label in cube.attrs["labels"]["algorithm"] if "space" not in label["definition"]}
-    has_no_space = cube["algorithm"].isin(list(plain))
-    for name in names:
-        values = cube[SPACE_DIAGNOSTICS[name]].where(has_no_space)
-        if name in cube:
-            values = cube[name].fillna(values)
-        cube = cube.assign({name: (values.dims, values.data, {"long_name": CELL_VARIABLES[name].description})})
-    return cube
 
 
 def _as_dataset(manifest: Manifest, values: dict[str, NDArray[Any]], wanted: list[str] | None) -> xr.Dataset:

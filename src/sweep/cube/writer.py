@@ -17,7 +17,7 @@ from sweep.cube.diagnostics import diagnostic_arrays, marked_cells, with_marks
 from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.inspection import Inspection
 from sweep.cube.integrity.list_digests import new_list_digests
-from sweep.cube.integrity.renewal import renew_digests
+from sweep.cube.integrity.renewal import Skips, renew_digests
 from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
 from sweep.cube.matching import with_diagnostics_of, with_remarks
 from sweep.cube.rechunking import better_chunks, finish_rechunking, rechunk
@@ -52,6 +52,7 @@ class RunSetup:
     reset: Mask  # cells to clear, in the shape that the cube has now
     positions: list[Ints]  # by axis, from the spec's positions to the cube's
     keep_rows: bool
+    skips: Skips  # the cells that the run marks as skipped before it computes any
     rediagnosed: tuple[int, ...] = ()  # datasets whose done cells stay, while the diagnostics change their meaning
     kept: tuple[KeptChange, ...] = ()
 
@@ -124,10 +125,10 @@ class Writer:
                 lambda array: array.ensure(np.broadcast_to(array.fill, new.shape), self._committed), added
             )
             self._backend.flush()
-            new = renew_digests(self.storage, old, new, whole["status"], setup.status)
+            new = renew_digests(self.storage, old, new, whole["status"], setup.status, setup.skips)
             self._label_terms = digests.LabelTerms(new)
             self._publish(new)
-            if not np.array_equal(whole["status"], setup.status):
+            if not np.array_equal(whole["status"], setup.status, setup.skips):
                 new.array(self.storage, "status").ensure(setup.status)
             self._write_documents(new.nodes)
 
@@ -158,7 +159,7 @@ class Writer:
         self._backend.flush()
         new = old.with_labels(setup.labels, setup.keep_rows)
         new.array(self.storage, "hubness_k").ensure(layout.coordinates(new.labels)["hubness_k"][1])
-        new = renew_digests(self.storage, old, new, setup.status, setup.status)
+        new = renew_digests(self.storage, old, new, setup.status, setup.status, setup.skips)
         self._label_terms = digests.LabelTerms(new)
         self._publish(new)
         self._write_documents(new.nodes)

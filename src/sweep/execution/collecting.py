@@ -29,7 +29,7 @@ class CellCounts:
     failed: int = 0
     skipped: int = 0
     pending: int = 0
-    skip_reasons: Counter[str] = field(default_factory=Counter)  # the other skipped cells do not apply
+    skip_reasons: Counter[str] = field(default_factory=Counter)  # found by computing; the other cells do not apply
     pending_outside_spec: int = 0  # of the cube's other cells
     unrepeatable: dict[str, str] = field(default_factory=dict)  # by a method's identity, the remark on it
 
@@ -66,7 +66,7 @@ class Collector:
         self._counts.failed += by_status[Status.FAILED]
         self._counts.skipped += by_status[Status.SKIPPED]
         reasons = results.values[SKIP_REASON]
-        self._counts.skip_reasons.update(results.skip_reasons[number] for number in reasons[reasons >= 0])
+        self._counts.skip_reasons.update(results.skip_reasons[number].text for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
         for number, cause in enumerate(results.causes):
             if cause not in self.causes:

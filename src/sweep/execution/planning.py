@@ -7,9 +7,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Mask
+from sweep.arrays import Ints, Mask
 from sweep.cube.chunks import finished
 from sweep.cube.integrity.inspection import Inspection
+from sweep.cube.integrity.renewal import Skips
 from sweep.cube.matching import Change, diagnostics_differ, match_labels
 from sweep.cube.writer import RunSetup
 from sweep.errors import InputError, counted, listing
@@ -121,9 +122,28 @@ def make_plan(
     old_status[...] = found.status
     old_status[reset & (old_status != Status.NOT_REQUESTED)] = Status.PENDING
     old_status[match.gained_folds & (old_status == Status.SKIPPED)] = Status.PENDING
-    with_reason, skipped_by_run = np.nonzero(found.skip_reasons >= 0), np.zeros(shape, bool)
-    skipped_by_run[with_reason] = True
-    status[grid_region] = _requested_status(grid, status[grid_region], skipped_by_run[grid_region], retry_failed)
+    skipped = np.nonzero((old_status == Status.SKIPPED) & requested[old_region])
+    stored = found.skip_reasons.take(np.ravel_multi_index(skipped, found.status.shape))
+    reasons = found.manifest.skip_reasons
+    by_run = np.array([*(reason.kind == "run" for reason in reasons), False])[stored]
+    # A skip that the planner no longer makes, or now has another reason for, is decided afresh.
+    in_grid = tuple(_inverse(along, n)[i] for along, n, i in zip(match.positions, shape, skipped, strict=True))
+    as_stored = [reasons.index(reason) if reason in reasons else len(reasons) for reason in grid.skips.reasons]
+    is_stale = ~by_run & (np.array([*as_stored, len(reasons)])[grid.skips.codes[in_grid]] != stored)
+    stale = tuple(index[is_stale] for index in skipped)
+    reset[stale], status[stale] = True, Status.PENDING
+    counts = np.bincount(stored[by_run], minlength=len(reasons))
+    skip_counts = Counter({reason.text: int(n) for reason, n in zip(reasons, counts, strict=True) if n})
+
+    before = status[grid_region]
+    is_open = (before != Status.DONE) & (before != Status.SKIPPED) & ((before != Status.FAILED) | retry_failed)
+    status[grid_region] = np.where(
+        is_open, np.where(grid.applies, np.int8(Status.PENDING), np.int8(Status.SKIPPED)), before
+    )
+    newly = np.nonzero(is_open & ~grid.applies)
+    places = np.ravel_multi_index([along[i] for along, i in zip(match.positions, newly, strict=True)], shape)
+    used, codes = np.unique(grid.skips.codes[newly], return_inverse=True)
+    skips = Skips(np.asarray(places), codes.astype(np.int32), [grid.skips.reasons[i] for i in used])
 
     datasets = list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False))
     rediagnosed = tuple(
@@ -136,15 +156,12 @@ def make_plan(
     undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
     changes = _diagnostic_changes([datasets[i] for i in rediagnosed])
 
-    stay_skipped = requested[with_reason] & (status[with_reason] == Status.SKIPPED) & ~reset[with_reason]
-    numbers, counts = np.unique(found.skip_reasons[with_reason][stay_skipped], return_counts=True)
-    skips = Counter({found.manifest.skip_reasons[number]: int(n) for number, n in zip(numbers, counts, strict=True)})
     kept = tuple(change.as_kept(found.manifest.runs) for change in match.kept)
     target = RunSetup(
-        grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, rediagnosed, kept
+        grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, skips, rediagnosed, kept
     )
     n_lost = int(finished(found.status[reset]).sum())
-    return Plan(grid, target, match.changes, match.kept, found.damage, n_lost, skips, undiagnosed, changes)
+    return Plan(grid, target, match.changes, match.kept, found.damage, n_lost, skip_counts, undiagnosed, changes)
 
 
 def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:
@@ -157,14 +174,7 @@ def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:
     return [f"{listing(datasets, 5)}: {change}." for change, datasets in names.items()]
 
 
-def _requested_status(
-    grid: Grid, before: NDArray[np.int8], skipped_by_run: Mask, retry_failed: bool
-) -> NDArray[np.int8]:
-    stays = before == Status.DONE
-    if not retry_failed:
-        stays |= before == Status.FAILED
-    # Whether such a selector, or an inner fold, leaves too few prototypes is known only once it has run, and an
-    # earlier version stored no reason.
-    late = [[algorithm.may_be_skipped_late] for algorithm in grid.spec.algorithms]
-    stays |= (before == Status.SKIPPED) & (skipped_by_run | late)
-    return np.where(stays, before, np.where(grid.applies, np.int8(Status.PENDING), np.int8(Status.SKIPPED)))
+def _inverse(positions: Ints, length: int) -> Ints:
+    inverse = np.full(length, -1)
+    inverse[positions] = np.arange(len(positions))
+    return inverse

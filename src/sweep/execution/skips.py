@@ -6,53 +6,32 @@ A method that is skipped on the datasets of the other task, and runs on some, go
 from collections import defaultdict
 from collections.abc import Sequence
 
-from sweep.chain.settings import Algorithm, Configured
-from sweep.errors import InputError, counted, listing, warn
-from sweep.grid import Grid, ratios_that_suit, why_algorithm_is_unsuited, why_unsuited
-from sweep.methods.selectors.base import prototype_count
+import numpy as np
+
+from sweep.chain.settings import Configured
+from sweep.errors import InputError, listing, warn
+from sweep.grid import Grid, algorithm_skips, why_noise_is_unsuited
+from sweep.schema import SkipReason
 
 Places = dict[str, list[str]]  # by reason, the datasets concerned
 _EVERYWHERE = "everywhere"
 
 
 def refuse_impossible_noise(grid: Grid) -> None:
-    """A setting that objects to every split of every dataset of its task is a mistake in the spec."""
+    """A setting that objects to the classes of every split of every dataset that it suits is a mistake in the spec."""
     for position, noise in enumerate(grid.spec.noises):
-        datasets = [i for i, data in enumerate(grid.datasets) if not why_unsuited(noise.model, data)]
-        if datasets and all(len(grid.noise_objections[i][position]) == _n_splits(grid, i) for i in datasets):
-            data = grid.datasets[datasets[0]]
-            split, reason = next(iter(grid.noise_objections[datasets[0]][position].items()))
+        suited = [i for i, data in enumerate(grid.datasets) if not why_noise_is_unsuited(noise.model, data)]
+        if not (noise.model.method.objection and suited):
+            continue
+        if all(len(grid.noise_skips[i][position]) == _n_splits(grid, i) for i in suited):
+            data = grid.datasets[suited[0]]
+            split, reason = next(iter(grid.noise_skips[suited[0]][position].items()))
             training = grid.training_classes(data, split)
             counts = listing((f"{count:,} of {name!r}" for name, count in zip(*training, strict=True)), 10)
             raise InputError(
-                f"Noise {noise.label} can run nowhere. On dataset {data.name!r}, {reason}. "
+                f"Noise {noise.label} can run nowhere. On dataset {data.name!r}, {reason.text}. "
                 f"The training rows of split {grid.spec.splits[split].label} are {counts}."
             )
-
-
-def why_cell_is_skipped(grid: Grid, position: tuple[int, ...]) -> str | None:
-    """None if the cell applies."""
-    if grid.applies[position]:
-        return None
-    dataset, split, ratio, algorithm_position, noise = position
-    data, (n_train, _) = grid.datasets[dataset], grid.sizes[dataset][split]
-    algorithm, model = grid.spec.algorithms[algorithm_position], grid.spec.noises[noise].model
-    if not n_train:
-        return f"{data.name} has no split {grid.spec.splits[split].label}"
-    if reason := why_algorithm_is_unsuited(algorithm, data) or why_unsuited(model, data):
-        return reason
-    if reason := grid.noise_objections[dataset][noise].get(split):
-        return reason
-    if n_train < model.needs.least_rows:
-        return f"{model.name} needs {model.needs.least_rows:,} training rows or more"
-    if not algorithm.selector.method.runs_at(grid.spec.ratios[ratio]):
-        return f"selector {algorithm.selector.name} runs at ratio 1 only"
-    if n_train < algorithm.space.least_rows:
-        return f"its hubness reduction needs {algorithm.space.least_rows:,} training rows or more"
-    if algorithm.tune:
-        return "the training rows are too few to tune on, or this ratio leaves too few prototypes for any candidate"
-    kept = counted(prototype_count(grid.spec.ratios[ratio], n_train), "prototype")
-    return f"this ratio leaves {kept}, and {algorithm.learner.name} needs {algorithm.learner.needs.least_rows:,}"
 
 
 def warn_of_skips(grid: Grid) -> None:
@@ -71,56 +50,34 @@ def warn_of_skips(grid: Grid) -> None:
 
 
 def _algorithm_skips(grid: Grid, position: int) -> list[tuple[str, str]]:
-    algorithm = grid.spec.algorithms[position]
-    runs_on = [bool(cells[:, :, position].any()) for cells in grid.applies]
-    if reason := _why_no_dataset(grid, algorithm.methods):
-        return [(_EVERYWHERE, reason)]
-    if not any(map(algorithm.selector.method.runs_at, grid.spec.ratios)):
-        reason = f"selector {algorithm.selector.name} runs at ratio 1 only. Add that ratio, or name another `selector`"
-        return [(_EVERYWHERE, reason)]
+    algorithm, ratios = grid.spec.algorithms[position], grid.spec.ratios
+    if text := _why_no_dataset(grid, algorithm.methods):
+        return [(_EVERYWHERE, text)]
+    if not any(map(algorithm.selector.method.runs_at, ratios)):
+        text = SkipReason.at_ratio_one(algorithm.selector.name).text
+        return [(_EVERYWHERE, f"{text}. Add that ratio, or name another `selector`")]
     places: Places = defaultdict(list)
-    for i, data in enumerate(grid.datasets):
-        is_of_its_task = all(data.task in method.tasks for method in algorithm.methods)
-        if is_of_its_task and not runs_on[i] and (reason := _why_algorithm_is_skipped(grid, algorithm, i)):
-            places[reason].append(data.name)
-    return _worded(places, any(runs_on))
-
-
-def _why_algorithm_is_skipped(grid: Grid, algorithm: Algorithm, dataset: int) -> str | None:
-    """None if it is only for want of a noise setting."""
-    data, (n_train, _) = grid.datasets[dataset], max(grid.sizes[dataset])
-    if reason := why_algorithm_is_unsuited(algorithm, data):
-        return reason
-    if any(ratios_that_suit(algorithm, grid.spec.ratios, data, n_train)):
-        return None
-    if n_train < algorithm.space.least_rows:
-        return f"its hubness reduction needs {algorithm.space.least_rows:,} training rows or more"
-    if algorithm.tune:
-        return "the training rows are too few to tune on, or no ratio leaves enough prototypes for any candidate"
-    return "no ratio leaves enough prototypes for its k"
+    runs_on = grid.applies[:, :, :, position].any(axis=(1, 2, 3))
+    for i in np.flatnonzero(~runs_on):
+        # What holds for the most rows and prototypes holds for all. There is no reason if only the noise is at fault.
+        (reason,) = algorithm_skips(algorithm, [max(ratios)], grid.datasets[i], max(grid.sizes[i])[0])
+        if reason and reason.kind != "task":
+            places[reason.text].append(grid.datasets[i].name)
+    return _worded(places, bool(runs_on.any()))
 
 
 def _noise_skips(grid: Grid, position: int) -> list[tuple[str, str]]:
-    model = grid.spec.noises[position].model
-    if reason := _why_no_dataset(grid, [model]):
-        return [(_EVERYWHERE, reason)]
+    if text := _why_no_dataset(grid, [grid.spec.noises[position].model]):
+        return [(_EVERYWHERE, text)]
     places: Places = defaultdict(list)
     runs_somewhere = False
     for i, data in enumerate(grid.datasets):
-        if data.task not in model.tasks:
-            continue
-        if reason := why_unsuited(model, data):
-            places[reason].append(data.name)
-            continue
-        by_split = dict(grid.noise_objections[i][position])
-        for split, (n_train, _) in enumerate(grid.sizes[i]):
-            if 0 < n_train < model.needs.least_rows:
-                by_split[split] = f"{model.name} needs {model.needs.least_rows:,} training rows or more"
+        by_split = grid.noise_skips[i][position]
         runs_somewhere |= len(by_split) < _n_splits(grid, i)
-        for reason in dict.fromkeys(by_split.values()):
-            splits = [grid.spec.splits[split].label for split in sorted(by_split) if by_split[split] == reason]
+        for reason in dict.fromkeys(reason for reason in by_split.values() if reason.kind != "task"):
+            splits = [grid.spec.splits[split].label for split in by_split if by_split[split] == reason]
             some = f" (in {listing(splits, 3)})" if len(splits) < _n_splits(grid, i) else ""
-            places[reason].append(data.name + some)
+            places[reason.text].append(data.name + some)
     return _worded(places, runs_somewhere)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints
 from sweep.methods.classes import Classes
 from sweep.metrics import METRICS
-from sweep.schema import CELL_VARIABLES, GENERATED, PARTS, ROWS, SKIP_REASON, STARTS, Results, Status
+from sweep.schema import CELL_VARIABLES, GENERATED, PARTS, ROWS, SKIP_REASON, STARTS, Results, SkipReason, Status
 from sweep.trial.block import Block, Cell, SplitRows
 from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed, Predicted, Skipped
 
@@ -51,7 +51,7 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
             results.causes.append(outcome.cause)
         elif isinstance(outcome, Skipped):
             values["status"][span], values[SKIP_REASON][span] = Status.SKIPPED, len(results.skip_reasons)
-            results.skip_reasons.append(outcome.reason)
+            results.skip_reasons.append(SkipReason(outcome.reason, "run"))
         elif isinstance(outcome, Diagnosed):
             for name, value in outcome.values.items():
                 values[name][span] = value

@@ -11,7 +11,7 @@ import xarray as xr
 import sweep
 from sweep.analysis.titles import titles_of
 from sweep.cube.matching import match_labels
-from sweep.schema import Cause, Status
+from sweep.schema import Cause, SkipReason, Status
 from tests.cube.copying.cubes import (
     KINDS,
     ONE,
@@ -35,7 +35,9 @@ def with_outcome(run, store, status, text):
         }
         values["status"][:], values["diagnostics_pending"][:] = status, 0
         values["failure" if status == Status.FAILED else "skip_reason"][:] = 0
-        tables = {"causes": [Cause("fit", text)]} if status == Status.FAILED else {"skip_reasons": [text]}
+        tables = (
+            {"causes": [Cause("fit", text)]} if status == Status.FAILED else {"skip_reasons": [SkipReason(text, "run")]}
+        )
         writer.commit([type(first)(first.cells, values, **tables), *rest])
     return store
 

@@ -159,7 +159,7 @@ def test_each_dataset_on_which_a_method_cannot_run_is_named_with_the_reason():
             for name, distance in {"series": "dtw", "matches": "hamming", "texts": "levenshtein"}.items()
         ),
         "on texts: tree, since tree needs input columns",
-        "on texts: knn-k4, since no ratio leaves enough prototypes",
+        "on texts: knn-k4, since too few prototypes are left",
         "everywhere: ecknn-k4, since ecknn is for regression",
         'on series: attribute-0.2, since attribute changes inputs, and distance = "dtw"',
         'on texts: attribute-0.2, since attribute changes inputs, and distance = "levenshtein"',

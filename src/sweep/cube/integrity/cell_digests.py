@@ -110,7 +110,7 @@ def terms(manifest: Manifest, path: str, values: NDArray[Any]) -> Digests:
     if path == "failure":
         return _table_terms(path, manifest.failures, values)
     if path == SKIP_REASON:
-        return _table_terms(path, manifest.skip_reasons, values)
+        return _table_terms(path, [reason.text for reason in manifest.skip_reasons], values)
     return hashing.value_terms(path, values, manifest.nodes[path]["fill_value"])
 
 

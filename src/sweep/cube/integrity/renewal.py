@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Mask
+from sweep.arrays import Ints, Mask
 from sweep.cube.chunks import Region, StoredArray, finished, finished_or_skipped
 from sweep.cube.integrity import cell_digests as digests
 from sweep.cube.integrity.hashing import Digests
@@ -15,12 +15,18 @@ from sweep.cube.integrity.list_digests import StoredLists, pointer_paths
 from sweep.cube.layout import with_other_names
 from sweep.cube.manifest import Manifest
 from sweep.cube.storage import Storage
-from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status, digest_path
+from sweep.schema import CELL_DIGESTS, SKIP_REASON, SkipReason, Status, digest_path
 from sweep.sparse_cells import cell_array
 
 
+class Skips(NamedTuple):
+    places: Ints
+    codes: NDArray[np.int32]  # positions in `reasons`
+    reasons: list[SkipReason]
+
+
 def renew_digests(
-    storage: Storage, old: Manifest, new: Manifest, status: NDArray[np.int8], target: NDArray[np.int8]
+    storage: Storage, old: Manifest, new: Manifest, status: NDArray[np.int8], target: NDArray[np.int8], skips: Skips
 ) -> Manifest:
     """Write the digests that the `target` status needs under `new`, and return the root document to go with them.
 
@@ -35,7 +41,14 @@ def renew_digests(
         for part in new.entries:
             _add_list_digests(storage, new, part, committed, undigested)
     reasons = new.array(storage, SKIP_REASON)
-    reasons.ensure(partial(_lasting_skip_reasons, storage, old, status), present)
+    numbers = np.array([new.add_skip_reason(reason) for reason in skips.reasons], np.int32)
+    planned = cell_array(new.shape, skips.places, numbers[skips.codes], -1)
+
+    def reasons_in(region: Region) -> NDArray[Any]:
+        own = np.asarray(planned[region])
+        return np.where(own < 0, _lasting_skip_reasons(storage, old, status, region), own)
+
+    reasons.ensure(reasons_in, present)
 
     old_terms, new_terms = digests.LabelTerms(old), digests.LabelTerms(new)
 

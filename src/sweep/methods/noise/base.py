@@ -44,6 +44,11 @@ class TrainingClasses(NamedTuple):
     def of(cls, names: tuple[str, ...], dataset_codes: Ints) -> "TrainingClasses":
         return cls(names, np.bincount(dataset_codes, minlength=len(names)))
 
+    @classmethod
+    def one_of_each(cls, names: tuple[str, ...]) -> "TrainingClasses":
+        """With these, and at rate 0, a model can object only to the names."""
+        return cls(names, np.ones(len(names), np.int64))
+
 
 @dataclass(frozen=True, kw_only=True)
 class NoiseModel(Method):
