@@ -156,6 +156,7 @@ CLEAN = {
     "school classes": AMOUNTS.assign(x=[f"{i % 7 + 1}{'AB'[i % 2]}" for i in ROWS]),
     "growth by day": NOISE.assign(day=ROWS + 1, y=np.cumsum(AMOUNTS["y"])),
     "doses with a clear effect": NOISE.assign(dose=2 ** (ROWS // 3), y=ROWS // 3 + NOISE["a"] / 10)[:36],
+    "one -9 in a dozen rows": AMOUNTS[:12].assign(x=[-9, *range(11)]),
     "-1 before 0": AMOUNTS.assign(x=RNG.integers(-1, 30, N)),
 }
 

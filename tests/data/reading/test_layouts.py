@@ -207,6 +207,13 @@ def test_a_pattern_does_not_get_round_a_delta_log(named, here, pattern):
         named(path=pattern, target="y", partitions=False)
 
 
+def test_one_input_and_its_labels_as_pandas_saves_them(named):
+    pd.Series(X[:, 0], name="a").to_csv("a.csv")
+    pd.Series(Y, name="label")[::-1].to_csv("b.csv")
+    data = named(path="a.csv", labels_path="b.csv", target="label")
+    assert data.inputs.tolist() == X[:, :1].tolist() and [data.classes[code] for code in data.target] == Y.tolist()
+
+
 def test_rows_with_unlike_names_are_paired_in_order_only_if_the_spec_says_so(named):
     LABELS.rename(lambda name: f"GSM{name[1:]}").to_csv("other.csv", index_label="accession")
     keys = {"path": "genes.csv", "transpose": True, "labels_path": "other.csv", "target": "label"}

@@ -132,6 +132,15 @@ def test_forward_on_dates_out_of_order_stops_with_a_way_on_for_each_reading(grid
     assert grid(**dated(dates, order)).datasets[0].n_rows == 60
 
 
+@pytest.mark.parametrize("name", ["date", "order_date", "year"])
+def test_forward_sees_time_run_backwards_in_an_index_and_in_numbers(grid, name):
+    frame = dated(DAYS if name == "date" else np.arange(1950, 2010))["data"].rename(columns={"date": name})[::-1]
+    keys = {"name": "a", "data": frame.set_index(name) if name == "date" else frame, "target": "y"}
+    with pytest.raises(InputError, match=f'time = "{name}"'):
+        grid(FORWARD, **keys)
+    assert grid(FORWARD, **keys, time=name).datasets[0].inputs[:, 0].tolist() == np.sin(np.arange(60)).tolist()
+
+
 def test_dates_in_order_change_nothing_and_excuse_the_other_dates(grid):
     keys = dated(DAYS.strftime("%d/%m/%Y")) | {"drop": ["date", "born"]}
     keys["data"] = keys["data"].assign(born=DAYS[::-1].strftime("%Y-%m-%d"))

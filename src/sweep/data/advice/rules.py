@@ -10,7 +10,7 @@ import numpy as np
 
 from sweep.arrays import Floats, SparseRows, columns_with_gaps
 from sweep.data.advice import leaks
-from sweep.data.advice.evidence import MANY, Evidence
+from sweep.data.advice.evidence import LEAST_ROWS, MANY, Evidence
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.dataset import ColumnMark, Dataset
 from sweep.data.findings import Reading, ask, remark, taken
@@ -72,6 +72,7 @@ def _marks(values: Floats) -> list[float]:
     distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
     recur = counts >= _LEAST_REPEATS
     is_odd = np.isin(distinct, _NINES) | (recur & np.isin(distinct, _MARKS))
+    is_odd &= recur | (distinct != -9) | (len(values) >= LEAST_ROWS)
     if (~is_odd).sum() < 2 or counts[~is_odd].sum() < MANY:
         return []
     first, last = np.flatnonzero(~is_odd)[[0, -1]]

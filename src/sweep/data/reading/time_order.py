@@ -17,7 +17,8 @@ from sweep.errors import InputError
 
 _DAY = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d{4}-\d\d|\d\d?[-/. ](?:\d\d?|[A-Za-z]{3,9})[-/. ]\d\d(?:\d\d)?"
 _DATE = re.compile(rf"({_DAY}|[A-Za-z]{{3,9}}\.? \d\d?,? \d{{4}})(?:,?[ T](\d\d?:.*))?")
-_NAME_OF_DATES = re.compile(r"(?i)date|date[\W_]?time|time[\W_]?stamp")
+_NAME_OF_DATES = re.compile(r"(?i)(.*[\W_])?(date|date[\W_]?time|time[\W_]?stamp)")
+_NAME_OF_TIMES = re.compile(r"(?i)year|time")  # such as a year of building, unless they descend
 _SAMPLED_ROWS = 50
 
 
@@ -45,6 +46,8 @@ def _ask_of_dates(table: Table, roles: ColumnRoles, data: Dataset) -> None:
     sample, unordered = data.source_rows[:: 1 + data.n_rows // _SAMPLED_ROWS], []
     for i, name in enumerate(table.names):
         is_named = bool(_NAME_OF_DATES.fullmatch(name)) and i != roles.target
+        if _NAME_OF_TIMES.fullmatch(name) and i != roles.target:
+            is_named = _ascend(-Column(table, i).values[data.source_rows])
         if is_named or (i in textual and not table.is_sparse(i) and _are_mostly_dates(table.texts(i, sample))):
             readings = [times[~np.isnan(times)] for times in _times(Column(table, i), data.source_rows)]
             if len(np.unique(readings[0])) > 1:

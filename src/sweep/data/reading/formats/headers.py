@@ -62,6 +62,8 @@ def likeliest(rows: list[NumberedRow]) -> NumberedRow:
     width = usual_width(rows)[0]
     if len(rows) > 2 and len(rows[0][1]) == width - 1 > 1 and [row[0] for _, row in rows[1:3]] == ["1", "2"]:
         return rows[0]  # R gives its row numbers no name
+    if width == 2 and rows[1:] and rows[0][1][:-1] == [""] and any(map(is_number, rows[1][1])):
+        return rows[0]  # nor does pandas, and with one column beside them the header is half empty
     even = [record for record in rows if len(record[1]) >= width] or rows
     most = max(sum(map(bool, row[:width])) for _, row in even)
     return next(record for record in even if sum(map(bool, record[1])) >= min(most, max(2, most - 1, most // 2)))
