@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from scipy.stats import skew
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, NearestNeighbors
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
@@ -58,3 +59,10 @@ def test_tuning_cannot_pick_more_neighbours_than_folds_of_the_sample_have(client
         spec = {"datasets": {"name": "d", "data": (X, Y), "task": "classification"}, "algorithms": algorithm}
         cube = sweep.run(spec | {"splits": {"repeats": 3, "test_size": 0.3}}, tmp_path / f"{k}.zarr", client)
         assert (cube["status"] == status).all()
+
+
+def test_the_hubness_of_the_algorithms_space_is_that_of_the_sample(client, tmp_path):
+    rows, _ = run(tmp_path / "cube.zarr", client, {"learner": "knn", **SAMPLE})
+    neighbours = NearestNeighbors(n_neighbors=10).fit(StandardScaler().fit_transform(X[rows])).kneighbors()[1]
+    found = sweep.query(tmp_path / "cube.zarr", "space_hubness_skewness")["mean"].item()
+    assert found == pytest.approx(skew(np.bincount(neighbours.ravel(), minlength=len(rows))))

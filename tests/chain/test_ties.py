@@ -5,14 +5,22 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.under_sampling import EditedNearestNeighbours
 from scipy import sparse
 from scipy.spatial.distance import cdist
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.ensemble import VotingClassifier
+from sklearn.feature_selection import SelectKBest
+from sklearn.model_selection import GridSearchCV, TimeSeriesSplit, check_cv
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 import sweep
 from sweep import estimators
 from sweep.arrays import SparseRows
 from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
+from sweep.methods.outside import parts
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.space import Space
@@ -132,3 +140,85 @@ def test_an_estimator_gives_either_of_two_equally_near_rows_by_its_seed(make, fo
     winners = [make(random_state=seed).fit(X, y).predict(middle)[0] for seed in range(40)]
     assert 10 <= winners.count("first") <= 30
     assert len({make().fit(X, y).predict(middle)[0] for _ in range(12)}) == 1
+
+
+def edit(distances, y):
+    np.fill_diagonal(distances, np.inf)
+    return y[np.argsort(distances, axis=1, kind="stable")[:, :5]].mean(axis=1).round() == y
+
+
+def copy_neighbour(distances, y):
+    np.fill_diagonal(distances, np.inf)
+    return y[distances.argmin(axis=1)]
+
+
+def share_of_ones(store, client, X, y, **keys):
+    """Of each algorithm's predictions. Class 1 has two fifths of the rows, and comes first in the file."""
+    order = np.argsort(-y)
+    dataset = {"name": "d", "data": (X[order], y[order]), "task": "classification", "duplicates": "keep"}
+    spec = {"datasets": dataset | {"hubness_k": 0}, "splits": {"repeats": 6, "test_size": 0.3}} | keys
+    assert (sweep.run(spec, store, client)["status"] == 1).all()
+    rows = sweep.predictions(store)
+    return rows["predicted"].astype(int).groupby(rows["algorithm"], observed=True).mean()
+
+
+def test_users_code_that_searches_neighbours_favours_no_class_for_coming_first(client, tmp_path):
+    knn = KNeighborsClassifier()
+    algorithms = [
+        {"name": "search", "learner": GridSearchCV(knn, {"n_neighbors": [3, 5]}, cv=2)},
+        {"name": "vote", "learner": VotingClassifier([("knn", knn)])},
+        {"learner": "knn", "selector": [edit, EditedNearestNeighbours(sampling_strategy="all", kind_sel="mode")]},
+    ]
+    assert share_of_ones(tmp_path / "a.zarr", client, *answers("copies"), algorithms=algorithms).between(0.2, 0.6).all()
+    keys = {"algorithms": {"learner": "knn"}, "noise": {"model": copy_neighbour}}
+    assert share_of_ones(tmp_path / "b.zarr", client, *answers("copies"), **keys).between(0.2, 0.6).all()
+
+
+def test_nor_does_a_pipeline_that_makes_the_ties_itself(client, tmp_path):
+    X, y = answers("copies")
+    X = np.column_stack([X, np.random.default_rng(0).normal(size=len(y))])
+    algorithm = {"learner": make_pipeline(SelectKBest(k=1), KNeighborsClassifier())}
+    assert share_of_ones(tmp_path / "a.zarr", client, X, y, algorithms=algorithm).between(0.2, 0.6).all()
+
+
+@pytest.mark.parametrize("cv", [3, TimeSeriesSplit(3)])
+def test_a_search_keeps_its_folds_in_the_tie_order(cv):
+    X, y = answers("copies")
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [3]}, cv=cv)
+    order = parts.row_order(search, Space(X, X[:0], seed=Seed((1,))), np.arange(len(y)))
+    parts.keep_folds(search, order, lambda: X, y, None)
+    assert (np.diff(order) < 0).any()
+    for (train, test), expected in zip(search.cv, check_cv(cv, y, classifier=True).split(X, y), strict=True):
+        assert (np.diff(train) > 0).all()
+        assert [sorted(order[train]), sorted(order[test])] == [list(rows) for rows in expected]
+
+
+def test_what_users_code_returns_in_the_tie_order_goes_back_to_its_rows(client, tmp_path):
+    X, y = answers("lattice", 60)
+
+    def select(X, y, distances, rows, inputs=X, labels=y):
+        assert (inputs[rows] == X).all() and (y == labels[rows]).all() and np.allclose(distances, cdist(X, X))
+        return rows % 2 == 0
+
+    def flip(y, distances, rows):
+        return np.where(rows % 4 == 1, 1 - y, y)
+
+    class Same(TransformerMixin, BaseEstimator):
+        def __init__(self, n_neighbors=1):
+            self.n_neighbors = n_neighbors
+
+        def fit(self, X, y=None):
+            return self
+
+        def transform(self, X):
+            return X
+
+    keys = {"task": "classification", "scale": "none", "duplicates": "keep"}
+    spec = {"datasets": {"name": "d", "data": (X, y), **keys}, "splits": {"repeats": 1}}
+    algorithm = {"learner": "knn", "selector": select, "space": {"transform": Same()}}
+    sweep.run(spec | {"algorithms": algorithm}, tmp_path / "a.zarr", client)
+    train = np.setdiff1d(np.arange(60), sweep.predictions(tmp_path / "a.zarr")["row"])
+    assert sweep.prototypes(tmp_path / "a.zarr")["row"].tolist() == train[train % 2 == 0].tolist()
+    algorithm = {"learner": "knn", "filter": "clean"}
+    sweep.run(spec | {"algorithms": algorithm, "noise": {"model": flip}}, tmp_path / "b.zarr", client)
+    assert sweep.prototypes(tmp_path / "b.zarr")["row"].tolist() == train[train % 4 != 1].tolist()

@@ -515,8 +515,8 @@ class DiagnosticsStage(Stage[dict[str, float]]):
     name = "hubness diagnostics"
 
     def compute(self, cache: "StageCache") -> dict[str, float]:
-        places = cache[self.graph.selection].space.places
-        return hubness.diagnose(*cache[self.graph].nearest(self.k), cache[self.noise].y, places)
+        space = cache[self.graph.selection].space
+        return hubness.diagnose(*cache[self.graph].nearest(self.k), space.labels(cache[self.noise].y), space.places)
 
 
 # Linking. The blocks of a run ask for the same stages over and over, so these functions remember them.
@@ -557,9 +557,11 @@ def _given_rows(row_filter: ConfiguredSelector, noise: Noise | None) -> GivenRow
 
 
 @_remembered
-def diagnostics(noise: Noise, k: int, space: SpaceSetting = DATASET_SPACE) -> DiagnosticsStage:
-    """Of all training rows as the noise leaves them."""
-    return DiagnosticsStage(SearchStage(_all_rows(space_stage(space, noise)), False, k), _noise(noise), k)
+def diagnostics(
+    noise: Noise, k: int, space: SpaceSetting = DATASET_SPACE, given: GivenRowsStage | None = None
+) -> DiagnosticsStage:
+    """Of all training rows, or of the given ones, as the noise leaves them."""
+    return DiagnosticsStage(SearchStage(_all_rows(space_stage(space, noise, given)), False, k), _noise(noise), k)
 
 
 @_remembered

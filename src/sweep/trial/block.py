@@ -10,7 +10,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Mask, by_first_appearance, dense
 from sweep.chain.cache import SplitData
 from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
-from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics
+from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics, given_rows
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare_with_origins
 from sweep.data.splits import Split, Splitter
@@ -64,8 +64,8 @@ class Design:
         """In the dataset's space and in the algorithm's, which may be the same; none if they are off."""
         if not 0 < data.hubness_k < n_train:
             return ()
-        noise, space = self.noises[cell.noise], self.algorithm_on(data, cell).space
-        return diagnostics(noise, data.hubness_k), diagnostics(noise, data.hubness_k, space)
+        noise, algorithm, k = self.noises[cell.noise], self.algorithm_on(data, cell), data.hubness_k
+        return diagnostics(noise, k), diagnostics(noise, k, algorithm.space, given_rows(algorithm, noise))
 
 
 class Cell(NamedTuple):

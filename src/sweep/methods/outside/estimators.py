@@ -214,15 +214,19 @@ def _in_dataset_codes(
 
 def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _Answer:
     (space, rows), n_classes = problem.prototypes, len(problem.classes.names)
-    if parts.lets_first_row_win(estimator) and space.has_ties:
-        order = np.argsort(space.places[rows])
-        rows, y = rows[order], y[order]
-        problem = replace(problem, prototypes=problem.prototypes._replace(rows=rows))
-    train, test = distances_to(space, rows) if inputs == "distances" else inputs_of(problem)
-    parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
     groups = space.of_rows(problem.groups)
-    with parts.passing_groups(estimator, None if groups is None else groups[rows], y) as further:
-        estimator.fit(train, y.copy(), **further)
+
+    def inputs_in(order: Ints | slice) -> tuple[Any, Any]:
+        if inputs == "distances":
+            return distances_to(space, rows[order])
+        return inputs_of(replace(problem, prototypes=problem.prototypes._replace(rows=rows[order])))
+
+    parts.prepare_for_fit(estimator, problem.seed, is_regression=not n_classes)
+    order = parts.row_order(estimator, space, rows, gets_raw_inputs=inputs == "raw")
+    parts.keep_folds(estimator, order, lambda: inputs_in(slice(None))[0], y, None if groups is None else groups[rows])
+    (train, test), y = inputs_in(order), y[order]
+    with parts.passing_groups(estimator, None if groups is None else groups[rows[order]], y) as further:
+        estimator.fit(train, y, **further)
     return predictions_of(estimator, problem, test, n_classes)
 
 

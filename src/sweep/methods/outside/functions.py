@@ -2,20 +2,22 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from copy import copy
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import Any
 
+import numpy as np
+
 from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
-from sweep.methods.method import Correction, Cost, Needs, Params, Size, Unsuited
+from sweep.methods.method import TIES, Correction, Cost, Needs, Params, Size, Unsuited
 from sweep.methods.noise.base import NoiseModel, NoiseRequest
 from sweep.methods.outside import returns
 from sweep.methods.outside.class_parameters import Translator
 from sweep.methods.outside.code import CLASS_CODES, Code, asking_for, describe
 from sweep.methods.outside.samplers import resampled, sampler_as_selector
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
+from sweep.methods.space import Space
 
 _DATA = {
     "X": "the inputs",
@@ -52,7 +54,7 @@ def describe_function(passed: Mapping[str, str], code: Code) -> Code:
                 f"an argument `{name}` always gets {passed[name]}, but this one has a default, as a parameter would. "
                 "To get them, remove the default. For a parameter, choose another name."
             )
-    corrections = (_BY_NAME,) if _was_misread(arguments) else ()
+    corrections = (_BY_NAME,) * _was_misread(arguments) + (TIES,) * ("distances" in asked)
     return replace(asking_for(code, asked), corrections=code.corrections + corrections)
 
 
@@ -64,16 +66,23 @@ def _was_misread(arguments: Mapping[str, inspect.Parameter]) -> bool:
     return (by_position and leading != ["distances", "y"]) or bool(optional & {"X", "classes", "rows", "groups"})
 
 
-def _call(code: Code, request: SelectorRequest | NoiseRequest, settings: dict[str, Any], params: Params) -> Any:
+def _row_order(code: Code, space: Space) -> Ints:
+    """Whatever sorts distances lets the earlier of two equally near rows win."""
+    return space.tie_order if "distances" in code.asks_for and space.has_ties else np.arange(space.n_train)
+
+
+def _call(
+    code: Code, request: SelectorRequest | NoiseRequest, order: Ints, settings: dict[str, Any], params: Params
+) -> Any:
     space, classes = request.space, request.classes
     if space.generated_labels is not None and (lacking := {"rows", "groups"}.intersection(code.asks_for)):
         raise Unsuited(f"{code.path} asks for `{min(lacking)}`, and the filter's generated points have none")
     data: dict[str, Callable[[], Any]] = {
-        "X": lambda: space.train_inputs.copy(),
-        "y": lambda: classes.to_dataset(request.y),
-        "distances": lambda: space.train.copy(),
-        "rows": lambda: copy(request.rows),
-        "groups": lambda: copy(request.groups),
+        "X": lambda: np.ascontiguousarray(space.train_inputs[order]),
+        "y": lambda: classes.to_dataset(request.y[order]),
+        "distances": lambda: space.train[np.ix_(order, order)] if space.has_ties else space.train.copy(),
+        "rows": lambda: None if request.rows is None else request.rows[order],
+        "groups": lambda: None if request.groups is None else request.groups[order],
         "classes": lambda: list(classes.names),
     }
     arguments = {name: data[name]() if name in data else settings[name] for name in code.asks_for}
@@ -83,17 +92,18 @@ def _call(code: Code, request: SelectorRequest | NoiseRequest, settings: dict[st
 
 
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
-    chosen = _call(code, request, {"n_prototypes": request.n_prototypes, "rng": request.rng}, params)
+    order = _row_order(code, request.space)
+    chosen = _call(code, request, order, {"n_prototypes": request.n_prototypes, "rng": request.rng}, params)
     count = request.n_prototypes if "n_prototypes" in code.asks_for else None
     if returns.are_points(chosen):
         return resampled(request, chosen[0], chosen[1], count)
-    return returns.rows(chosen, request.space.n_train, count)
+    return np.sort(order[returns.rows(chosen, len(order), count)])
 
 
 def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
-    y, classes = request.y, request.classes
-    labels = _call(code, request, {"rate": request.rate, "rng": request.model_seed.rng()}, params)
-    return classes.to_split(returns.labels(labels, len(y), len(classes.names)))
+    order, classes = _row_order(code, request.space), request.classes
+    labels = _call(code, request, order, {"rate": request.rate, "rng": request.model_seed.rng()}, params)
+    return classes.to_split(returns.labels(labels, len(order), len(classes.names))[np.argsort(order)])
 
 
 def _needs(code: Code) -> Needs:

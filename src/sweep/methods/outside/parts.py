@@ -3,7 +3,7 @@
 import inspect
 import math
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
@@ -14,6 +14,7 @@ from sweep.errors import InputError
 from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import TIES, Correction, Unsuited
 from sweep.methods.outside.process_state import items_of, sklearn_configuration, sklearn_configured
+from sweep.methods.space import Space
 from sweep.seeds import Seed
 
 # Parameters that point at columns. The first kind declares them as categories, which scaled inputs do not have.
@@ -23,6 +24,8 @@ _OTHER_COLUMNS = (
 )
 _NO_COLUMNS = ("from_dtype", "no_interactions", "pairwise")
 _TREE_LIBRARIES = ("sklearn", "catboost", "lightgbm", "xgboost")
+_SEARCHERS = ("TomekLinks", "SMOTEENN", "SMOTETomek")  # of neighbours, though no parameter says so
+_COARSENERS = ("SelectorMixin", "ColumnTransformer", "KBinsDiscretizer", "Binarizer")  # which make distinct rows equal
 
 _TARGET_ENCODER = Correction(
     "regression", 2, "TargetEncoder now takes the target for a number. It took whole numbers for classes", "encoding"
@@ -192,7 +195,7 @@ def corrections_of(estimator: Any) -> tuple[Correction, ...]:
     parts = parts_of(estimator)
     by_position = [as_in_file for columns, as_in_file in _pointers(estimator) if not _are_names(columns)]
     applies = {
-        TIES: lets_first_row_win(estimator),
+        TIES: _lets_first_row_win(parts),
         _TARGET_ENCODER: any(map(_guesses_the_task, parts)),
         _CATBOOST: any(map(_lacks_catboost_seed, parts)),
         _GROUPS: any(map(_fits_with_groups, parts)),
@@ -201,11 +204,38 @@ def corrections_of(estimator: Any) -> tuple[Correction, ...]:
     return tuple(correction for correction, found in applies.items() if found)
 
 
-def lets_first_row_win(estimator: Any) -> bool:
-    """scikit-learn's kNN, alone or ending a pipeline. The order of its rows decides its ties and nothing else."""
-    steps = [step for _, step in _named(_parameters(estimator).get("steps"))] or [estimator]
-    is_knn = _is_a(steps[-1], "KNeighborsClassifier") or _is_a(steps[-1], "KNeighborsRegressor")
-    return is_knn and not any(hasattr(step, "fit_resample") for step in steps)
+def _lets_first_row_win(parts: list[Any]) -> bool:
+    """Whether one of them searches neighbours, of which libraries take the earlier where two are equally near."""
+    return any(
+        _parameters(part).keys() & {"n_neighbors", "m_neighbors"} or any(_is_a(part, name) for name in _SEARCHERS)
+        for part in parts
+    )
+
+
+def row_order(estimator: Any, space: Space, rows: Ints, gets_raw_inputs: bool = False) -> Ints:
+    """In which it gets these training rows: the tie order if it may meet equally near ones, and else the file's."""
+    parts = parts_of(estimator)
+    # Only the folds of the outermost search are kept.
+    reads_time = any(_is_a(getattr(part, "cv", None), "TimeSeriesSplit") for part in parts[_is_search(estimator) :])
+    if reads_time or not _lets_first_row_win(parts):
+        return np.arange(len(rows))
+    makes_ties = gets_raw_inputs or any(_is_a(part, name) for part in parts for name in _COARSENERS)
+    return np.argsort(space.places[rows]) if makes_ties or space.has_ties else np.arange(len(rows))
+
+
+def keep_folds(estimator: Any, order: Ints, inputs: Callable[[], Any], y: Labels, groups: Ints | None) -> None:
+    """Have a search that gets its rows in this order make the folds that it would make of them in the file's."""
+    if _is_search(estimator) and not _splits_by_groups(estimator) and (np.diff(order) < 0).any():
+        from sklearn.base import is_classifier
+        from sklearn.model_selection import check_cv
+
+        splitter, places = check_cv(estimator.cv, y, classifier=is_classifier(estimator)), np.argsort(order)
+        folds = splitter.split(inputs(), y, None if _library(splitter) == "sklearn" else groups)
+        estimator.cv = [(np.sort(places[train]), places[test]) for train, test in folds]
+
+
+def _is_search(part: Any) -> bool:
+    return _is_a(part, "BaseSearchCV")
 
 
 def _guesses_the_task(part: Any) -> bool:
@@ -266,7 +296,7 @@ def passing_groups(estimator: Any, groups: Ints | None, y: Labels | None) -> Ite
         return
     for stack in [part for part in splitting if hasattr(part, "final_estimator")]:  # it hands its splitter nothing
         stack.cv = list(stack.cv.split(groups, y, groups))
-    splitter = getattr(estimator, "cv", None) if _is_a(estimator, "BaseSearchCV") else None
+    splitter = getattr(estimator, "cv", None) if _is_search(estimator) else None
     if asks_itself:
         yield {"groups": groups}
     elif any(map(_splits_by_groups, splitting)) or (fitting and _library(estimator) in ("sklearn", "imblearn")):

@@ -47,14 +47,16 @@ def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | Ge
     with code.called(request.rng) as target:
         sampler = built(code, target, params, Translator(classes.names) if classes.names else None)
         parts.prepare_for_fit(sampler, Seed((int(request.rng.random() * 2**53),)), is_regression=not classes.names)
-        inputs: Any = request.space.train_inputs.copy()
+        order = parts.row_order(sampler, request.space, np.arange(len(request.y)))
+        inputs: Any = np.ascontiguousarray(request.space.train_inputs[order])
         encoded: Callable[[Any], Floats] = np.asarray
         if code.picks_columns and request.space.columns:
             inputs, encoded = _in_the_files_columns(inputs, request.space.columns)
-        y = classes.to_dataset(request.y)
-        with parts.passing_groups(sampler, request.groups, y) as further:
+        y = classes.to_dataset(request.y[order])
+        with parts.passing_groups(sampler, None if request.groups is None else request.groups[order], y) as further:
             inputs, labels = sampler.fit_resample(inputs, y, **further)
-    return resampled(request, encoded(inputs), labels, stated_rows=getattr(sampler, "sample_indices_", ()))
+    stated = np.isin(np.argsort(order), getattr(sampler, "sample_indices_", ()))
+    return resampled(request, encoded(inputs), labels, stated_rows=np.flatnonzero(stated))
 
 
 def _in_the_files_columns(inputs: Floats, columns: Columns) -> tuple[Any, Callable[[Any], Floats]]:

@@ -82,7 +82,14 @@ def _transform(
     with code.called(seed.rng()) as target:
         transformer = built(code, target, params, Translator(classes.names) if classes.names else None)
         parts.prepare_for_fit(transformer, seed, is_regression=not classes.names)
-        return _transformed(code, transformer, space, raw, None if y is None else classes.to_dataset(y), groups)
+        order = parts.row_order(transformer, space, np.arange(space.n_train), gets_raw_inputs=bool(raw))
+        y = None if y is None else classes.to_dataset(y)
+        if (np.diff(order) > 0).all():
+            return _transformed(code, transformer, space, raw, y, groups)
+        y, groups = (None if values is None else values[order] for values in (y, groups))
+        raw = raw and raw._replace(train=raw.train[order])
+        train, test = _transformed(code, transformer, space.subset(order), raw, y, groups)
+        return train[np.argsort(order)], test
 
 
 def _transformed(
