@@ -113,3 +113,33 @@ def test_a_function_of_probabilities_is_undefined_for_other_scores(store):
 def test_a_function_that_could_be_misread_is_refused(store, metric, message):
     with pytest.raises(sweep.InputError, match=message):
         sweep.query(store, metric)
+
+
+COSTS = {("1", "2"): 5}
+
+
+def cost(true, predicted):
+    return np.mean([COSTS.get(pair, 0) for pair in zip(true, predicted, strict=True)])
+
+
+@pytest.mark.parametrize(
+    ("name", "metric"),
+    [
+        ("two", lambda true, predicted: ((true == "1") & (predicted != "1")).mean()),
+        ("whole", lambda true: np.isin(true, ["9", "11"]).mean()),
+        ("booleans", lambda true: sum(one == "True" for one in true)),
+        ("two", partial(lambda true, wanted: (true == wanted).mean(), wanted="2")),
+        ("two", cost),
+    ],
+)
+def test_a_metric_that_looks_for_a_text_among_numbers_stops(store, name, metric):
+    with pytest.raises(sweep.InputError, match=r"names the class \w+ as the text '\w+'\. Write \w+\."):
+        value(store, name, metric)
+
+
+def test_a_text_that_finds_its_class_is_no_reason_to_stop(store):
+    def recall(true, predicted):
+        return metrics.classification_report(true, predicted, output_dict=True)["1"]["recall"]
+
+    assert value(store, "two", recall) == pytest.approx(value(store, "two", metrics.recall_score))
+    assert value(store, "two", lambda true: (true.astype(str) == "1").any()) == 1

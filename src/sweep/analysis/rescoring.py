@@ -174,10 +174,12 @@ def _calls(
 
 
 def _of_function(measure: Measure, dataset: str, calls: Iterator[dict[str, Any]]) -> Floats:
+    from sweep.methods.outside.metrics import results_of
+
     assert measure.function is not None
     try:
         with printing_to_stderr():
-            results = [measure.function(**arguments) for arguments in calls]
+            results = list(results_of(measure.function, measure.keywords, calls))
     except (Exception, SystemExit) as error:
         raise InputError(
             f"The metric {measure.name} failed on {dataset}: {type(error).__name__}: {str(error).rstrip('.')}. "

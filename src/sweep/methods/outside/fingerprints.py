@@ -233,7 +233,7 @@ class Walk:
         elif isinstance(value, CodeType):
             yield from self._bytecode(value)
         else:
-            cells = [_content(cell) for cell in value.__closure__ or ()]
+            cells = [content_of(cell) for cell in value.__closure__ or ()]
             yield self._of([value.__defaults__, value.__kwdefaults__, cells, vars(value)])
             package = value.__globals__.get("__name__", "").partition(".")[0]
             if package in sys.stdlib_module_names or (self._can_import(package) and is_versioned(package)):
@@ -311,7 +311,7 @@ def is_cached_function(value: object) -> bool:
     return not isinstance(value, type) and hasattr(value, "cache_info") and hasattr(value, "__wrapped__")
 
 
-def _content(cell: CellType) -> object:
+def content_of(cell: CellType) -> object:
     try:
         return cell.cell_contents
     except ValueError:  # the variable has no value yet
