@@ -1,6 +1,5 @@
 """The page alone, as a co-author who was sent it uses it, in Chromium and in Firefox."""
 
-import csv
 import io
 import re
 import shlex
@@ -10,20 +9,14 @@ from collections import Counter
 from functools import cache
 from xml.etree import ElementTree
 
-import numpy as np
-import pandas as pd
 import pytest
 from pypdf import PdfReader
 from typer.testing import CliRunner
 
 import sweep
-from sweep.analysis.results import TableResult
 from sweep.cli.commands import app
 from sweep.reporting.page import files, report_tables
-from sweep.reporting.page.downloads import Downloads
-from sweep.reporting.page.packing import as_text, packed_json, packed_words
-from sweep.reporting.tables.layouts import display
-from sweep.reporting.tables.text_formats import as_csv
+from sweep.reporting.page.blocks import packed
 from tests.reporting.browsers import Chromium, Firefox
 from tests.reporting.conftest import FORMULA, MARKUP
 from tests.support import frames, until, write_project
@@ -387,20 +380,7 @@ def test_a_markers_numbers_show_on_focus_and_on_a_tap(browser, sent, store):
     assert tip["left"] >= 0 and tip["right"] <= browser.run("() => innerWidth")
 
 
-def test_the_script_spells_numbers_and_names_as_python_does(browser, sent):
-    """Of a table that no study would give, packed here and unpacked there."""
-    rng = np.random.default_rng(0)
-    edges = [0.0, -0.0, 1e-4, 9.9e-5, 1e16, 9999999999999998.0, 5e-324, -1e100, 1e21, 3.0, np.nan, np.inf, -np.inf]
-    values = np.concatenate([edges, rng.normal(size=200) * 10.0 ** rng.integers(-25, 25, 200)])
-    names = ["mean", "reference_mean", "difference", "statistic", "ci_low", "ci_high", "effect_size", "p", "p_adjusted"]
-    frame = pd.DataFrame({name: rng.permutation(values) for name in names})
-    texts = [ODD_NAME, "a\r\nb", "@1", "-1+1", "007.50", "1.5\x01", None, "数据 0.123456789012", MARKUP]
-    frame = frame.assign(**{ODD_NAME: rng.choice(texts, len(frame)), "small": np.float32(0.1), "best": values > 0})
-    downloads, result = Downloads(), TableResult(frame)
-    downloads.add(result, display(result), [])
-    packed = as_text(b"", b"", *packed_json(downloads.tables), *map(packed_words, downloads.words()))
+def test_the_script_unpacks_any_text(browser, sent):
+    texts = [ODD_NAME, "a\r\nb", "1.5\x01", None, "数据 0.123456789012", MARKUP, "</script>", 5e-324]
     browser.open(sent)
-    saved = browser.run("async (textContent) => csvOf((await unpackedTables({ textContent }))[0])", packed)
-    assert saved == as_csv(frame) + "\n"
-    fields = {field for row in csv.reader(io.StringIO(saved, newline="")) for field in row}
-    assert {f"'{ODD_NAME}", "'@1", "'-1+1", "a\r\nb"} < fields
+    assert browser.run("(text) => unpacked(text)", packed(texts)) == texts

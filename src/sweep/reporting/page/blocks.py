@@ -1,20 +1,25 @@
 """A report's items as the data that the page's script shows."""
 
+import base64
+import gzip
+import json
 import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sweep.analysis.results import TableResult
 from sweep.errors import listing
 from sweep.reporting.figures.charts import Chart, Point
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.page.best import with_best_marked
-from sweep.reporting.page.downloads import Downloads
 from sweep.reporting.page.item import ReportItem, ratio_text
 from sweep.reporting.page.items import Part, part_items
-from sweep.reporting.page.packing import as_text, packed_json, packed_words
 from sweep.reporting.page.report_tables import ReportTables
-from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, text_of
+from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, source_of, text_of
+from sweep.reporting.tables.export import in_format
+from sweep.reporting.tables.latex import latex
+from sweep.reporting.tables.text_formats import as_csv
 
 _MOST_COLUMNS = 7
 _LONG = ("loss", "hubs-or-uniform", "beyond-uniform", "spaces")  # tables with many rows for each dataset
@@ -25,12 +30,28 @@ def packed_part(report: ReportTables, part: Part) -> str:
 
 
 def packed_items(report: ReportTables, items: Sequence[ReportItem]) -> str:
-    """Their blocks, and then their downloads."""
-    downloads = Downloads()
+    """Their blocks, and after a space their tables' files, which the page unpacks only when one is saved."""
     # Those that are alike compress better side by side.
     alike = sorted(enumerate(items), key=lambda placed: (placed[1].name, placed[1].metrics, placed[1].result is None))
-    blocks = [{"place": place, **_block(report, item, downloads)} for place, item in alike]
-    return as_text(*packed_json(blocks), *packed_json(downloads.tables), *map(packed_words, downloads.words()))
+    blocks = [{"place": place, **_block(report, item)} for place, item in alike]
+    files = {
+        place: _table_files(item.result, item.printed or item.content)
+        for place, item in alike
+        if item.result is not None and isinstance(item.content, DisplayTable)
+    }
+    return f"{packed(blocks)} {packed(files)}"
+
+
+def packed(content: Any) -> str:
+    """As text that can stand in a script element. `unpacked` in page.js reads it."""
+    text = json.dumps(content, separators=(",", ":"), allow_nan=False, ensure_ascii=False)
+    return base64.b64encode(gzip.compress(text.encode(errors="replace"), compresslevel=5, mtime=0)).decode()
+
+
+def _table_files(result: TableResult, layout: DisplayTable) -> dict[str, str]:
+    """By suffix, what the table's command prints."""
+    printed = replace(layout, source=source_of(in_format(result, "latex")))
+    return {"tex": f"{latex(printed)}\n", "csv": f"{as_csv(result.frame)}\n"}
 
 
 def upright(table: DisplayTable) -> tuple[DisplayTable, bool]:
@@ -57,7 +78,7 @@ def by_algorithm(item: ReportItem) -> bool:
     return item.name in ("results", "compare", "scores", "editing")
 
 
-def _block(report: ReportTables, item: ReportItem, downloads: Downloads) -> dict[str, Any]:
+def _block(report: ReportTables, item: ReportItem) -> dict[str, Any]:
     block: dict[str, Any] = {
         "section": item.section,
         "name": item.name,
@@ -72,7 +93,7 @@ def _block(report: ReportTables, item: ReportItem, downloads: Downloads) -> dict
     }
     match item.content:
         case DisplayTable():
-            block |= _table(report, item, item.content, downloads)
+            block |= _table(report, item, item.content)
         case Diagram():
             block |= {"kind": "sketch", "content": _rounded(item.content), "stem": item.stem}
         case list(charts):
@@ -80,17 +101,13 @@ def _block(report: ReportTables, item: ReportItem, downloads: Downloads) -> dict
     return {key: value for key, value in block.items() if value}
 
 
-def _table(report: ReportTables, item: ReportItem, layout: DisplayTable, downloads: Downloads) -> dict[str, Any]:
+def _table(report: ReportTables, item: ReportItem, layout: DisplayTable) -> dict[str, Any]:
     assert item.result is not None
     sign = next((measure.sign() for measure in report.measures if measure.name in item.metrics), 1)
     table, turned = with_best_marked(layout, item.result, sign), False
     if by_algorithm(item):
         table, turned = upright(table)
     rows = [*table.rows, *table.footer]
-    if turned:
-        numbers = list(map(list, zip(*rows, strict=True)))[1:]
-    else:
-        numbers = [[cell for cell, right in zip(row, table.right, strict=True) if right] for row in rows]
     long = item.name in _LONG
     content = {
         "header": table.header,
@@ -110,7 +127,6 @@ def _table(report: ReportTables, item: ReportItem, layout: DisplayTable, downloa
         "warnings": table.warnings,
         "command": item.result.command,
         "reference": _reference(report, item),
-        "download": 1 + downloads.add(item.result, item.printed or layout, numbers),
     }
 
 

@@ -20,11 +20,11 @@ from sweep.metrics import metric_title
 from sweep.reporting.figures.drawing import marker_size
 from sweep.reporting.figures.styles import Style
 from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.blocks import packed
 from sweep.reporting.page.findings import findings
 from sweep.reporting.page.glossary import algorithm_in_words, metric_in_words, noise_in_words
 from sweep.reporting.page.item import ReportItem, metrics_in_words, ratio_text
 from sweep.reporting.page.items import Part
-from sweep.reporting.page.packing import as_text, packed_json
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.tables.display import text_of
 from sweep.schema import DIMENSIONS, Status
@@ -109,7 +109,7 @@ def page(
         command=_with_reference(command, report.options.reference),
         placeholders=[meaning for word, meaning in _PLACEHOLDERS.items() if word in shlex.split(command)],
         version=version,
-        settings=as_text(*packed_json(settings)),
+        settings=packed(settings),
         parts=parts,
     )
 

@@ -36,8 +36,10 @@ def _rows(table: pd.DataFrame, convert: Callable[[Any], Any]) -> Iterator[tuple[
     return zip(*converted, strict=True)
 
 
-def csv_field(value: Any) -> str:
+def _csv_field(value: Any) -> str:
     """A spreadsheet would run text that starts like a formula, so that gets an apostrophe."""
+    if isinstance(value, float):  # most of a report's fields
+        return str(value)
     if not isinstance(value, str):
         return _quoted(str(value))
     return _quoted(f"'{value}" if _FORMULA.match(value) else value)
@@ -48,8 +50,8 @@ def _quoted(text: str) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
-    lines = [",".join(map(csv_field, table))]
-    lines += [",".join([field or "" for field in row]) for row in _rows(table, csv_field)]
+    lines = [",".join(map(_csv_field, table))]
+    lines += [",".join([field or "" for field in row]) for row in _rows(table, _csv_field)]
     return "\n".join(line or '""' for line in lines)  # a reader would pass over an empty line
 
 

@@ -1,4 +1,4 @@
-// A table's LaTeX and CSV, unpacked as downloads.py packed them, and a figure as an SVG file.
+// A table's LaTeX and CSV, and a figure as an SVG file.
 
 function save(name, type, text) {
   const address = URL.createObjectURL(new Blob([text], { type }));
@@ -6,65 +6,9 @@ function save(name, type, text) {
   setTimeout(() => URL.revokeObjectURL(address), 60_000);
 }
 
-// The part's tables, each with its `floats` by column.
-async function unpackedTables(part) {
-  const [, , text, decimals, ...rest] = part.textContent.split(" ");
-  const tables = await unpackedJson(text, decimals);
-  const [pool, way, missed] = await Promise.all(rest.map(unpackedWords));
-  const distinct = new Float64Array(pool.buffer);
-  let [place, nSeen, nSteps, nMissed] = [0, 0, 0, 0];
-  const nextPooled = () => {
-    const step = Number(way[nSteps++]);
-    place = !step ? nSeen++ : step % 2 ? place - (step - 1) / 2 : place + step / 2;
-    return distinct[place];
-  };
-  for (const table of tables) {
-    const { rows, header, texts, guesses } = table;
-    const isPooled = (j) => !(j in texts) && !guesses.some(([column]) => column === j);
-    const floats = header.map((_, j) => (isPooled(j) ? Float64Array.from({ length: rows }, nextPooled) : null));
-    for (const [column, base, plus, minus, over, factor] of guesses) {
-      floats[column] = Float64Array.from({ length: rows }, (_, i) => {
-        const at = (j, absent) => (j === null ? absent : floats[j][i]);
-        const guess = at(base, 0) + factor * ((at(plus, 0) - at(minus, 0)) / at(over, 1));
-        return Number.isFinite(guess) ? guess : 0;
-      });
-      const bits = new BigUint64Array(floats[column].buffer);
-      for (let i = 0; i < rows; i++) bits[i] ^= missed[nMissed++];
-    }
-    table.floats = floats;
-  }
-  return tables;
-}
-
-// As Python prints it. Both languages take the shortest digits, and differ in when they use an exponent.
-function floatField(value) {
-  if (Number.isNaN(value)) return "";
-  const [sign, size] = [value < 0 || Object.is(value, -0) ? "-" : "", Math.abs(value)];
-  if (size === Infinity) return `${sign}inf`;
-  if (size && (size < 1e-4 || size >= 1e16)) return sign + size.toExponential().replace(/e(.)(\d)$/, (_, side, digit) => `e${side}0${digit}`);
-  return sign + size + (Number.isInteger(size) ? ".0" : "");
-}
-
-function csvOf({ rows, header, texts, floats }) {
-  const field = (i, j) => (floats[j] ? floatField(floats[j][i]) : texts[j][0][texts[j][1]?.[i] ?? 0]);
-  const lines = Array.from({ length: rows }, (_, i) => header.map((_, j) => field(i, j)));
-  return [header, ...lines].map((fields) => `${fields.join(",")}\n`).join("");
-}
-
-function latexOf({ latex }, content) {
-  const rows = rowsOf(content);
-  const printed = content.turned
-    ? content.header.slice(1).map((_, j) => rows.map((row) => row[j + 1]))
-    : rows.map((row) => row.filter((_, j) => content.right[j]));
-  const texts = printed.flatMap((row) => [...row.map((cell) => cell.text), ...row.map((cell) => cell.detail)]);
-  const decimals = (texts.join(" ").match(/[0-9]+\.[0-9]+/g) ?? []).values();
-  return `${latex.replaceAll("\t", () => decimals.next().value)}\n`;
-}
-
-async function tableFile(block, suffix) {
-  block.part.tables ??= unpackedTables(block.part);
-  const table = (await block.part.tables)[block.download - 1];
-  return suffix === "csv" ? csvOf(table) : latexOf(table, block.content);
+async function tableFile({ part, place }, suffix) {
+  part.files ??= unpacked(part.textContent.split(" ")[1]);
+  return (await part.files)[place][suffix];
 }
 
 const LETTER = 4.7; // a generous width, as the font of whoever opens the file is not known

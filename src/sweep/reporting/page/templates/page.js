@@ -140,8 +140,14 @@ function watchAddress() {
   };
 }
 
+// JSON, in gzip, in base64.
+function unpacked(text) {
+  const bytes = Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0));
+  return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 async function blocksOf(part) {
-  const blocks = await unpackedJson(...part.textContent.split(" ", 2));
+  const blocks = await unpacked(part.textContent.split(" ")[0]);
   const inOrder = blocks.sort((a, b) => a.place - b.place);
   return inOrder.map(({ kind = "text", ...block }) => {
     const key = [...(block.metrics ?? []), block.name, kind].join("-").replaceAll("/", "-");
@@ -171,7 +177,7 @@ async function unpackView() {
 
 async function start() {
   history.scrollRestoration = "manual"; // the browser would restore a place before the content is there
-  report = await unpackedJson(...byId("settings").textContent.split(" "));
+  report = await unpacked(byId("settings").textContent);
   report.looks = new Map(report.looks);
   const controls = byId("controls");
   new ResizeObserver(() => document.body.style.setProperty("--controls", `${controls.offsetHeight}px`)).observe(controls);
