@@ -87,7 +87,7 @@ def test_workers_over_tls_join_leave_and_are_vetted_without_seeing_the_files(das
     change(other_code)
     cluster.worker("other", **how)
     driver.says("lacks the package sweep, so it gets no work")
-    driver.says("has other code of sweep")
+    driver.says("has a different version of sweep")
     first.kill()
     driver.says("Waiting for workers: all that have joined are unfit.")
     cluster.worker("second")
@@ -141,7 +141,7 @@ def test_unfit_clusters_end_the_run_and_a_given_client_stays_open(dask, project,
         # The second time its files are right, but not the code that it has loaded.
         for _ in range(2):
             with (
-                pytest.warns(sweep.SweepWarning, match="Worker stale at .* has other code of sweep"),
+                pytest.warns(sweep.SweepWarning, match="Worker stale at .* has a different version of sweep"),
                 pytest.raises(sweep.RunError, match="No worker can take part"),
             ):
                 sweep.run("small.toml", "cube.zarr", client)
@@ -151,7 +151,8 @@ def test_unfit_clusters_end_the_run_and_a_given_client_stays_open(dask, project,
 
 
 @pytest.mark.parametrize(
-    ("package", "why"), [("sklearn", "has other code of sklearn"), ("not_there", "lacks the package not_there")]
+    ("package", "why"),
+    [("sklearn", "has a different version of sklearn"), ("not_there", "lacks the package not_there")],
 )
 def test_the_packages_of_outside_methods_are_checked_too(client, package, why):
     packages = {"sweep": installed_revision("sweep"), package: "0.0"}

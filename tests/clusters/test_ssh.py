@@ -97,7 +97,7 @@ def test_ssh_explains_why_it_cannot_start(sshd, project):
             ({"port": free_port()}, "Cannot start Dask on 127.0.0.1 by SSH"),
             ({"known_hosts": sshd.folder / "stranger.known"}, "host key of 127.0.0.1 is unknown or has changed"),
             ({"key_file": sshd.folder / "stranger"}, "127.0.0.1 refused the login"),
-            ({"python": f"{sys.executable} -S"}, "(?s)127.0.0.1. Is sweep installed there.*No module named 'sweep'"),
+            ({"python": f"{sys.executable} -S"}, "(?s)127.0.0.1. Install sweep there.*No module named 'sweep'"),
             (
                 {"scheduler_port": taken.getsockname()[1]},
                 "(?s)did not start on 127.0.0.1. It says.*already in use",

@@ -59,8 +59,8 @@ class Sampler(OnPrototypes):
         """The prototypes and their labels, of shapes (K, p) and (K,). Each is of the type that was given."""
         if self.metric == spaces.PRECOMPUTED:
             raise InputError(
-                "With metric = 'precomputed', the columns of later rows must be cut too, which `fit_resample` cannot "
-                "do. Call `fit`, and index with `prototype_indices_`."
+                "With metric = 'precomputed', `fit_resample` cannot drop the removed rows' columns from the distances "
+                "of the test rows. Call `fit`, and index with `prototype_indices_`."
             )
         rows = self.fit(X, y).prototype_indices_
         given: Any = X

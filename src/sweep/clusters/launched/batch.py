@@ -201,7 +201,9 @@ class _BatchJob:
             self._submitted = submitted_job(self._queue.settings, self._job.job_header, done.stdout)
             if not self._submitted:
                 # Another try would make another job that nothing can cancel.
-                self._queue.refusal = f"{done.stdout}\nThat names no job. If one was submitted, cancel it yourself."
+                self._queue.refusal = (
+                    f"{done.stdout}\nThat answer holds no job number. If a job was submitted, cancel it yourself."
+                )
                 return self._queue.refusal
             self._queue.note_submission(self._submitted)
             self._submitted_at = time.monotonic()

@@ -72,7 +72,7 @@ class LaunchedCluster(MonitoredCluster):
             self._failures[slot] += 1
             # Once, and only if the run goes on: otherwise the error says the same.
             if self._failures[slot] == _TRIES and self._checks.workers and self._failures.count(_TRIES) == 1:
-                self._checks.warnings.append(f"Some workers do not start, and the run goes on without. {failure}")
+                self._checks.warnings.append(f"Some workers do not start, and the run goes on without them. {failure}")
             await asyncio.sleep(min(4 ** (self._failures[slot] - 1) / 2, _LONGEST_PAUSE))
 
     async def _run_job(self, slot: int, make_job: Callable[[str], WorkerJob]) -> str | None:

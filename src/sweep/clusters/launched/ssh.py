@@ -158,7 +158,9 @@ class _Session:
             self._log += line
         await remote.wait_closed()
         # Once it runs, our program exits with 0 whatever Dask does.
-        hint = "Is sweep installed there, and python set to that environment's? " if remote.exit_status else ""
+        hint = (
+            "Install sweep there, and set the key `python` to that environment's Python. " if remote.exit_status else ""
+        )
         raise RunError(self.failure_message(hint))
 
     async def _read_log(self, remote: "asyncssh.SSHClientProcess[str]") -> None:

@@ -111,7 +111,7 @@ class WorkerProcesses:
             return
         number = -code if code < 0 else code - 128
         if number > 0:
-            how = f"signal {number} ({signal.strsignal(number)}). Is there the memory for them?"
+            how = f"signal {number} ({signal.strsignal(number)}). The machine may be out of memory."
         else:
             how = f"{errors[-1]}." if errors else f"exit code {code}."
         raise RunError(f"Worker processes keep ending with {how}")

@@ -69,7 +69,7 @@ def _reason(address: str, error: BaseException) -> str:
     while cause := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(cause)
     if isinstance(error, ImportError):
-        return f"its packages do not go with ours. {error}"
+        return f"its Python packages are incompatible with this machine's. {error}"
     if refusal := next((cause for cause in causes if isinstance(cause, ssl.SSLCertVerificationError)), None):
         if "not yet valid" in str(refusal):
             return "its certificate is not yet valid by this machine's clock, which may be behind"
@@ -85,7 +85,7 @@ def _reason(address: str, error: BaseException) -> str:
     except OSError as failure:
         return f"{failure.strerror or 'no answer'}. Check the address, and that a firewall lets it through"
     if isinstance(error, TimeoutError):
-        return "no answer from what listens there. Check the port"
+        return "the port is open, but gives no answer. Check the port"
     if address.startswith("tls://"):
         return "the connection was closed. Check that it is a scheduler with TLS, and that it trusts our certificate"
     return "the connection was closed. Check that it is a scheduler, and use tls:// if it has TLS"

@@ -121,7 +121,7 @@ class WorkerChecks:
                 "Install it there."
             )
         elif why := _objection(found, self._packages):
-            self.warnings.append(f"The scheduler at {self.address} {why}. If it cannot read the tasks, that is why.")
+            self.warnings.append(f"The scheduler at {self.address} {why}. It may be unable to read the tasks.")
 
     async def _check_worker(self, worker: CheckedWorker) -> None:
         failures = 0
@@ -133,7 +133,7 @@ class WorkerChecks:
             except Exception as error:  # it is leaving, hung, or behind a firewall, and may yet recover
                 failures += 1
                 if failures == _PROBES_BEFORE_NAMING:
-                    self._refuse(worker, f"does not say which code it has ({str(error) or 'no answer'})")
+                    self._refuse(worker, f"did not report its versions ({str(error) or 'no answer'})")
                 await asyncio.sleep(min(failures, 30))
         self.answered.add(worker.name)
         if why := _objection(answers[worker.address], self._packages):
@@ -164,5 +164,5 @@ def _objection(found: Mapping[str, str | None], wanted: Mapping[str, str]) -> st
         if revision is None:
             return f"lacks the package {name}"
         if revision != wanted.get(name, revision):
-            return f"has other code of {name} ({revision}; the driver has {wanted[name]})"
+            return f"has a different version of {name} ({revision}; the driver has {wanted[name]})"
     return None

@@ -236,7 +236,7 @@ def curves_note(
     gaps = [one.gaps(ratio, noise, only) for one in curves]
     missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
     if any(chart.x.label == SHARE_KEPT for chart in charts):
-        missing = f" An algorithm whose size is a result stands at the mean share that it kept.{missing}"
+        missing = f" An algorithm that chooses its own size is drawn at the mean share of rows kept.{missing}"
     elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
         missing = f" Some algorithms decide for themselves how many of the rows they keep.{missing}"
     if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):

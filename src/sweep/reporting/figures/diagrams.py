@@ -141,11 +141,11 @@ def omissions(result: Ranking) -> Iterator[str]:
     if lacking := [name for name in inputs.left_out if name not in inputs.at_other_ratios]:
         yield f"Left out for want of results: {listing(map(titles, lacking), 3)}."
     if inputs.at_other_ratios:
-        yield f"Not here, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 3)}."
+        yield f"Not shown, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 3)}."
     if inputs.n_splits_lost:
-        yield f"Left out for all, as some algorithms lack a score: {counted(inputs.n_splits_lost, 'split')}."
+        yield f"{counted(inputs.n_splits_lost, 'split')} left out, as not every algorithm has a score there."
     if inputs.n_copies:
-        yield f"Counted with another of the same data: {counted(inputs.n_copies, 'dataset')}."
+        yield f"Copies of a dataset count once, which merges {counted(inputs.n_copies, 'dataset')} into others."
 
 
 def rank_scope(result: Ranking) -> str:
