@@ -115,7 +115,7 @@ def _examined(source: Source) -> tuple[Suggestion, Dataset]:
     while True:
         try:
             if not is_laid_out:
-                with collected(found.source), warnings.catch_warnings(record=True, action="always") as guesses:
+                with collected(found.source), warnings.catch_warnings(action="ignore"):  # `load` gives them again
                     suggested = suggest(found.source)
                 suggested.reasons |= found.reasons
                 found, is_laid_out = suggested, True
@@ -128,7 +128,9 @@ def _examined(source: Source) -> tuple[Suggestion, Dataset]:
         except Undecided as undecided:
             if not found.answer(undecided.questions):
                 raise
-    for warning in (*guesses, *said):
+    for guess in found.guesses:
+        warn(guess)
+    for warning in said:
         warnings.warn(warning.message, stacklevel=3)
     if counts := sparse_counts(dataset):
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
@@ -192,7 +194,7 @@ def _folder_spec(each: str, keys: dict[str, Any]) -> str:
     if not examined:
         reasons = (f"{quoted(file)} ({reason})" for file, reason in excluded.items())
         raise InputError(f"{each} holds no dataset that can be read. Left out: {listing(reasons, 5)}.")
-    if guessed := [name for name, (found, _) in examined.items() if found.has_guesses]:
+    if guessed := [name for name, (found, _) in examined.items() if found.guesses]:
         warn(f"Check the keys that are marked as guesses, of {listing(guessed, 5)}.")
     datasets = [data for _, data in examined.values()]
     summary = [f"{quoted(each)}: {counted(len(examined), 'dataset')}."]

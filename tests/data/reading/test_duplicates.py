@@ -35,6 +35,7 @@ BY_CHANCE = {
     "answers to one question asked eight ways": np.round(RNG.normal(size=(500, 1)) + RNG.normal(0, 0.3, (500, 8))),
     "one-hot columns": np.hstack([np.eye(8)[column] for column in CODES.T]),
     "columns derived from others": np.column_stack([CODES, 2 * CODES, CODES.sum(axis=1)]),
+    "each bit twice": np.repeat(np.random.default_rng(2).integers(0, 2, (150, 8)), 2, axis=1),
     "traits of a few products": RNG.integers(0, 2, (30, 12))[RNG.integers(0, 30, 400)],
     "short texts as words": WORDS,
     "skewed sizes": np.exp(np.random.default_rng(1).normal(size=(300, 5)) @ np.r_[[[1] * 4], 0.3 * np.eye(4)]).round(1),

@@ -39,6 +39,7 @@ def files(here):
     LABELS.reset_index(drop=True)[::-1].to_csv("numbered.csv", index_label="sample")
     np.savetxt("bare.txt", X)
     np.savetxt("bare.labels", Y, "%s")
+    (here / "bare.svm").write_text("\n".join(" ".join(f"{i}:{x}" for i, x in enumerate(row, 1)) for row in X))
     np.save("X.npy", X)
     np.save("y.npy", Y[:, None])
     np.save("turned.npy", X.T)
@@ -68,6 +69,7 @@ def assert_plain(data):
         {"path": "from_r.csv", "labels_path": "dashed.csv", "target": "label", "transpose": True},
         {"path": "id_last.csv", "labels_path": "numbered.csv", "target": "label"},
         {"path": "bare.txt", "labels_path": "bare.labels", "header": False},
+        {"path": "bare.svm", "labels_path": "bare.labels"},
         {"path": "bare.txt", "labels_path": "y.csv", "header": False, "target": "label"},
         {"path": "X.csv", "labels_path": "bare.labels"},
         {"path": "X.npy", "labels_path": "y.npy"},

@@ -65,9 +65,8 @@ class Evidence:
         for finding, first, inputs in self._doubts:
             names = [self.names[i] for i in inputs]
             subject = f"{'each of the inputs' if inputs[1:] else 'the input'} {listing(map(repr, names), 8)}"
-            no_input = Reading("If it is no input", {"drop": names})
-            if first:
-                no_input = Reading("If they do not, and it is no input", {"drop": names, "group": False})
+            ungrouped = Reading("If they do not, and it is no input", {"drop": names, "group": False})
+            no_input = ungrouped if first else Reading("If it is no input", {"drop": names})
             real_input = Reading("If it is a real input", {"keep": names})
             if are_all:
                 remark(f"{subject} {finding}")
@@ -147,11 +146,10 @@ class Evidence:
 
     def crosses_splits(self, values: Floats, rows: Ints) -> bool:
         """Whether some of these rows with one value may lie on both sides. `values` has one for each of them."""
-        data = self.data
-        if data.folds or data.n_given_test:
-            tested = data.folds[min(data.folds)].test if data.folds else np.arange(data.n_rows)[-data.n_given_test :]
-            return not determine(values[:, None], np.isin(rows, tested))[0]
-        return not determine(values[:, None], rows if data.groups is None else data.groups[rows])[0]
+        sides = rows if self.data.groups is None else self.data.groups[rows]
+        if self.data.has_given_split:
+            sides = np.isin(rows, self.data.given_folds[min(self.data.given_folds)].test).astype(np.int64)
+        return not determine(values[:, None], sides)[0]
 
 
 def determine(values: Floats, y: Labels) -> Mask:

@@ -230,12 +230,15 @@ def subjects_by_name(e: Evidence) -> None:
 
 
 def subjects_left_out(e: Evidence) -> None:
-    """A column that was dropped is no input, but its subjects still lie on both sides."""
-    rows = e.unlike_rows if e.could_group and e.roles.left_out else e.few_rows[:0]
-    for column in (Column(e.table, position) for position in e.roles.left_out[:MANY] if len(rows)):
-        is_named = _is_named_like_an_id(column.name)
-        if not is_named and (len(rows) <= MAX_CATEGORIES or is_number(column.text(int(e.data.source_rows[0])))):
+    """A column that was dropped is no input, but its subjects still lie on both sides.
+
+    With more names than there may be categories, it had to be dropped before any other rule could ask.
+    """
+    for column in (Column(e.table, position) for position in e.roles.left_out[:MANY] if e.could_group):
+        is_named = _SUBJECT_NAME.match(column.name)
+        if not is_named and (e.data.n_rows <= MAX_CATEGORIES or is_number(column.text(int(e.data.source_rows[0])))):
             continue
+        rows = e.unlike_rows
         names, codes = np.unique(np.array([*column.texts(e.data.source_rows[rows])], object), return_inverse=True)
         subjects, y = codes.astype(np.float64), e.data.target[rows]
         if len(names) <= (_least_subjects(e) if is_named else MAX_CATEGORIES) or not e.crosses_splits(subjects, rows):
@@ -245,7 +248,7 @@ def subjects_left_out(e: Evidence) -> None:
         if is_pure and advice:
             finding = f"has one target for each of its {len(column.distinct):,} values"
             ask(f"The column {column.name!r} {finding}", _in_one_group(column.name), _APART)
-        elif is_pure or _SUBJECT_NAME.match(column.name):
+        elif is_pure or is_named:
             remark(f"{column.name!r} {_SHARED}", advice)
 
 

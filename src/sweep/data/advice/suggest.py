@@ -2,7 +2,6 @@
 
 import glob
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -37,7 +36,7 @@ from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.splits import ready_made
 from sweep.data.text import ID_NAME, caseless, is_number
-from sweep.errors import InputError, SweepWarning, counted, listing, warn
+from sweep.errors import InputError, counted, listing
 from sweep.methods.sequences import PACKAGES
 
 _USUAL_TARGETS = ("target", "class", "label", "y")
@@ -54,15 +53,14 @@ class Suggestion:
     source: Source
     reasons: dict[str, str] = field(default_factory=dict)  # by key
     dropped: dict[str, str] = field(default_factory=dict)  # by column, why
-    has_guesses: bool = False
+    guesses: list[str] = field(default_factory=list)  # to warn of
 
     def set(self, key: str, value: Any, reason: str) -> None:
         self.source, self.reasons[key] = replace(self.source, **{key: value}), reason
 
     def guess(self, key: str, value: Any, reason: str) -> None:
         self.set(key, value, f"a guess: {reason}")
-        self.has_guesses = True
-        warn(f"{key} = {str(value).lower() if value is False else repr(value)} is a guess: {reason}.")
+        self.guesses.append(f"{key} = {str(value).lower() if value is False else repr(value)} is a guess: {reason}.")
 
     def answer(self, questions: Iterable[Question]) -> bool:
         """Each with its first reading. False if that changes no key."""
@@ -86,8 +84,7 @@ def suggest(source: Source) -> Suggestion:
     if source.path is not None:
         table = _laid_out(found, _find_related_files(found, source.path))
     elif not catalogue_name(source):
-        with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
-            table = checked(named_table(source), source)
+        table = checked(named_table(source), source)
     else:
         return found
     if found.source.target is None and table.target is None:
@@ -98,8 +95,7 @@ def suggest(source: Source) -> Suggestion:
         if table.names[i] not in (found.source.target, source.group):
             _drop(found, table.names[i], "has no name")
     roles = assign_roles(found.source, table)
-    with warnings.catch_warnings(action="ignore", category=SweepWarning):
-        table = with_number_marks(found.source, table, roles)
+    table = with_number_marks(found.source, table, roles)
     _guess_task(found, Column(table, roles.target), roles.target in roles.categorical)
     if table.is_series or _is_ucr_arff(found.source, table, roles):
         _use_distance(found, "dtw", "the rows are time series", table)
@@ -174,9 +170,8 @@ def _find_labels(found: Suggestion, path: Path) -> None:
     labels = next(iter(files.matches(path.with_name(f"[yY]{glob.escape(rest)}"))), None)
     if labels is None or format_of(path, source) not in ("csv", "npy", "parquet"):
         return
-    with warnings.catch_warnings(action="ignore", category=SweepWarning):
-        if caseless(source.target or "") in map(caseless, read_files(path, replace(source, target=None)).names):
-            return
+    if caseless(source.target or "") in map(caseless, read_files(path, replace(source, target=None)).names):
+        return
     found.set("labels_path", labels, "found beside the inputs")
     tests = [file.with_name(file.name.replace("_train", "_test")) for file in (path, labels)]
     if "_train" in rest and all(map(Path.is_file, tests)):
@@ -204,32 +199,29 @@ def _table_with_labels(found: Suggestion, path: Path) -> Table:
     """Each of the two has a header, unless its first row looks like values."""
     source = replace(found.source, target=None)
     place, layout = labels_source(path, source)
-    with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
-        inputs, labels = read_files(path, source), read_files(place, replace(layout, header=True))
+    inputs, labels = read_files(path, source), read_files(place, replace(layout, header=True))
     if source.header and inputs.is_spreadsheet and _names_look_like_values(inputs):
         found.guess("header", False, "the first row looks like values, not names")
     is_one_column = len(labels.names) == 1 and (not labels.is_spreadsheet or _names_look_like_values(labels))
     if found.source.target is None and labels.target is None and not is_one_column:
         _guess_target(found, labels)
-    with warnings.catch_warnings(action="ignore", category=SweepWarning):
-        return read_table(path, found.source)
+    return read_table(path, found.source)
 
 
 def _table(found: Suggestion, path: Path) -> Table:
     """With a header, unless the first row looks like values."""
     source, first = found.source, data_files(path)[:1]
     may_lack_header = source.header and first and is_spreadsheet(first[0], source)
-    with warnings.catch_warnings(action="ignore", category=SweepWarning):  # reading the finished spec gives them
-        if not may_lack_header or (source.target is not None and not re.fullmatch(r"column\d+", source.target)):
-            return read_table(path, source)
-        try:
-            table = read_table(first[0], replace(source, target=None))
-        except InputError:
-            if source.target is None:
-                raise
-            return read_table(path, source)
-        header = not _names_look_like_values(table)
-        table = table if header and first == [path] else read_table(path, replace(source, header=header))
+    if not may_lack_header or (source.target is not None and not re.fullmatch(r"column\d+", source.target)):
+        return read_table(path, source)
+    try:
+        table = read_table(first[0], replace(source, target=None))
+    except InputError:
+        if source.target is None:
+            raise
+        return read_table(path, source)
+    header = not _names_look_like_values(table)
+    table = table if header and first == [path] else read_table(path, replace(source, header=header))
     if not header:
         found.guess("header", False, "the first row looks like values, not names")
     return table

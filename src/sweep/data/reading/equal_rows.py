@@ -55,7 +55,8 @@ def chances_of_a_twin(inputs: Inputs, rows: Ints, counts: Ints, categorical: Col
     needed: list[tuple[int, int]] = []
     for span in sorted(spans, key=lambda span: -n_values[span]):
         are_bits = all(1 < n_values[one] <= _VALUES_OF_A_BIT for one in (*needed, span))
-        if not are_bits and len(_sizes(whole - factors[span])) == len(rows):
+        is_new_bit = are_bits and all(len(_sizes(factors[one] + factors[span])) > n_values[one] for one in needed)
+        if not is_new_bit and len(_sizes(whole - factors[span])) == len(rows):
             whole = whole - factors[span]
         else:
             needed.append(span)

@@ -37,6 +37,9 @@ def transposed(table: Table, has_names: bool) -> Table:
 def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
     """The inputs with the labels' columns, of which only the target is used unless the spec names another."""
     labels, target = _with_target(labels, source)
+    if inputs.fill_value is not None and inputs.target is not None:  # a label that the format demands
+        inputs.unused.add(inputs.target)
+        inputs.names[inputs.target] = "first field"
     if caseless(labels.names[target]) in map(caseless, inputs.names):
         raise InputError(
             f"{inputs.where} has a column {labels.names[target]!r} too, beside {labels.where}. "
@@ -46,8 +49,6 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
     if not pairs:
         _check_row_by_row(inputs, labels, source)
     rows = _matching_rows(inputs, labels, pairs, source) if pairs else None
-    if inputs.fill_value is not None and inputs.target is not None:  # a label that the format demands
-        inputs.unused.add(inputs.target)
     inputs.task = None
     for j in (j for j in range(len(labels.names)) if j not in pairs.values()):
         if j == target:

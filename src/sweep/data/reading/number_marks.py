@@ -15,6 +15,7 @@ from sweep.data.text import is_number
 
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _MORE_THAN_A_NUMBER = re.compile(r"[.,]\d{3}[.,]\d|[\s'\u2019](?<=\d.)\d{3}")  # quick to look for
+_STARTS_WITH_WORDS = re.compile(r"\D{200}")
 
 
 def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table:
@@ -37,7 +38,8 @@ def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table
 def _thousands_mark(table: Table, positions: list[int], decimal: str | None) -> str | None:
     """The mark in a number such as 1,718.82, which has one reading, unless it is a decimal mark elsewhere."""
     for i in positions:
-        if not any(isinstance(cells, str) and _MORE_THAN_A_NUMBER.search(cells) for cells in table.cells[i]):
+        segments = (cells for cells in table.cells[i] if isinstance(cells, str) and not _STARTS_WITH_WORDS.match(cells))
+        if not any(map(_MORE_THAN_A_NUMBER.search, segments)):
             continue
         column = Column(table, i)
         texts = [text for text in column.distinct if not (is_number(text) or could_mark_a_gap(text))]

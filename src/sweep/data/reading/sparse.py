@@ -17,10 +17,6 @@ class SparseSegment:
     matrix: Any
     column: int
 
-    @property
-    def n_stored(self) -> int:
-        return int(self.matrix.indptr[self.column + 1] - self.matrix.indptr[self.column])
-
     def __len__(self) -> int:
         return int(self.matrix.shape[0])
 

@@ -140,12 +140,6 @@ class Table:
     def is_sparse(self, position: int) -> bool:
         return all(isinstance(segment, sparse.SparseSegment) for segment in self.cells[position])
 
-    def stored_in(self, position: int) -> int:
-        """The most values of a column that may be other than 0."""
-        segments = self.cells[position]
-        stored = [segment.n_stored for segment in segments if isinstance(segment, sparse.SparseSegment)]
-        return sum(stored) if len(stored) == len(segments) else self.n_rows
-
     def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
         """Take in rows of text, a few at a time."""
         return self.filled_in_batches(self.batches(records, unit), unit)

@@ -36,9 +36,10 @@ def from_memory(source: Source) -> Table:
         )
     table = Table(where, [])
     _add_columns(table, "column", _as_array(where, "data", data))
-    if hasattr(data, "iloc") and data.index.dtype.kind == "M" and (data.index.name or "date") not in table.names:
+    index = getattr(data, "index", None)
+    if index is not None and index.dtype.kind == "M" and (name := index.name or "date") not in table.names:
         table.unused.add(len(table.names))  # no input, but the order of time
-        _add_columns(table, "column", data.index.to_frame(index=False, name=data.index.name or "date"))
+        _add_columns(table, "column", index.to_frame(index=False, name=name))
     return table
 
 

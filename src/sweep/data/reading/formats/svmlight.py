@@ -26,6 +26,8 @@ def read(path: Path, source: Source) -> Table:
 
     uncommented = (line.partition("#")[0].strip() for line in files.lines(path, source.encoding))
     lines = ((number, line) for number, line in enumerate(uncommented, 1) if line)
+    if source.has_labels_apart:  # then the lines need none
+        lines = ((number, f"0 {line}" if ":" in line.split(maxsplit=1)[0] else line) for number, line in lines)
     pieces, numbers, width, n_stored = [], array("q"), 1, 0
     while batch := list(islice(lines, _LINES_AT_ONCE)):
         pieces.append(_plainly_parsed([line for _, line in batch]) or _parsed(path, batch))
