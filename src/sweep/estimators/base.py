@@ -56,7 +56,24 @@ metric : str, default="euclidean"
         The prototypes, as ascending rows of the training set; None if they are generated points.
     n_features_in_ : int
         The number of columns of X."""
-_COMMON_ENTRIES = {"$selector": _SELECTOR, "$ratio": _RATIO, "$bins": _BINS, "$task": _TASK, "$metric": _METRIC}
+_HUBNESS_AWARE = """\
+k : int, default=5
+        The number of neighbours, both of a new row and among the prototypes. Below K.
+    $selector
+    $metric
+
+    Notes
+    -----
+    Fitting takes up to K² distances, and predicting m rows m · K. Equally near prototypes come in an order that
+    `random_state` draws."""
+_COMMON_ENTRIES = {
+    "$hubness_aware": _HUBNESS_AWARE,
+    "$selector": _SELECTOR,
+    "$ratio": _RATIO,
+    "$bins": _BINS,
+    "$task": _TASK,
+    "$metric": _METRIC,
+}
 
 Estimator = TypeVar("Estimator")
 

@@ -16,15 +16,7 @@ class ECKNNRegressor(Regressor, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first.
+    $hubness_aware
     """
 
     _learner = "ecknn"
@@ -38,15 +30,7 @@ class EWKNNRegressor(Regressor, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first.
+    $hubness_aware
     """
 
     _learner = "ewknn"
@@ -57,15 +41,7 @@ class EWCKNNRegressor(Regressor, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first.
+    $hubness_aware
     """
 
     _learner = "ewcknn"
@@ -78,15 +54,8 @@ class HWKNNClassifier(VotingClassifier, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first. A tie goes to the tied class with the nearest neighbour.
+    $hubness_aware
+    A tie goes to the tied class with the nearest neighbour.
     """
 
     _learner = "hwknn"
@@ -99,15 +68,8 @@ class HFNNClassifier(VotingClassifier, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first. A tie goes to the tied class with the nearest neighbour.
+    $hubness_aware
+    A tie goes to the tied class with the nearest neighbour.
     """
 
     _learner = "hfnn"
@@ -120,15 +82,8 @@ class NHBNNClassifier(VotingClassifier, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first. A tie goes to the tied class with the nearest neighbour.
+    $hubness_aware
+    A tie goes to the tied class with the nearest neighbour.
     """
 
     _learner = "nhbnn"
@@ -142,15 +97,8 @@ class HIKNNClassifier(VotingClassifier, _HubnessAware):
 
     Parameters
     ----------
-    k : int, default=5
-        The number of neighbours, both of a new row and among the prototypes. Below K.
-    $selector
-    $metric
-
-    Notes
-    -----
-    Fitting takes up to K² distances, and predicting m rows m · K. Of equally near prototypes, the earlier
-    row comes first. A tie goes to the tied class with the nearest neighbour.
+    $hubness_aware
+    A tie goes to the tied class with the nearest neighbour.
     """
 
     _learner = "hiknn"

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, nullcontext
 from urllib.parse import urlsplit
 
 from distributed import Client, Security
-from distributed.comm import connect
+from distributed.comm.core import connect
 
 from sweep.clusters.base import Cluster, Notify, dask_silenced
 from sweep.clusters.dashboard import announcement_of_existing
