@@ -97,8 +97,10 @@ def _at_import(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _assigned(nodes: Iterable[ast.AST]) -> Iterator[Dotted]:
-    """The objects whose attributes or items are set."""
+    """The objects whose attributes or items are set, or that an operator such as `+=` may change in place."""
     for node in nodes:
+        if isinstance(node, ast.AugAssign) and isinstance(node.target, ast.Name):
+            yield (node.target.id,)
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):
             while isinstance(node, ast.Attribute | ast.Subscript) and not _dotted(node):
                 node = node.value
@@ -137,16 +139,31 @@ class _Statement:
     @cached_property
     def uses(self) -> list[Dotted]:
         names = set(names_in(self.node))
-        is_dynamic = any(".".join(name[:2]) in _DYNAMIC for name in names)
+        is_dynamic = any(".".join(name[:2]) in _DYNAMIC or "__subclasses__" in name for name in names)
         return self._in_full(names) + ([self.module.name[:1]] if is_dynamic else [])
+
+    @cached_property
+    def _changed(self) -> list[Dotted]:
+        nodes = list(ast.walk(self.node))
+        called = (_dotted(node.func) for node in nodes if isinstance(node, ast.Call))
+        declared = ((name,) for node in nodes if isinstance(node, ast.Global) for name in node.names)
+        return [*_assigned(nodes), *declared, *(name for name in called if _MUTATORS & set(name[1:]))]
 
     @cached_property
     def writes(self) -> list[Dotted]:
         """The global variables that its functions change."""
-        nodes = list(ast.walk(self.node))
-        called = (_dotted(node.func) for node in nodes if isinstance(node, ast.Call))
-        declared = ((name,) for node in nodes if isinstance(node, ast.Global) for name in node.names)
-        return self._in_full([*_assigned(nodes), *declared, *(name for name in called if _MUTATORS & set(name[1:]))])
+        return self._in_full(self._changed)
+
+    @cached_property
+    def changes_arguments(self) -> bool:
+        arguments = {node.arg for node in ast.walk(self.node) if isinstance(node, ast.arg)} - {"self", "cls"}
+        return any(arguments.intersection(name[:1]) for name in self._changed)
+
+    @cached_property
+    def passes(self) -> list[Dotted]:
+        """As arguments, while it is imported."""
+        calls = [node for node in _at_import(self.node) if isinstance(node, ast.Call)]
+        return self._in_full(name for call in calls for one in (*call.args, *call.keywords) for name in names_in(one))
 
     @cached_property
     def calls(self) -> list[Dotted]:
@@ -162,6 +179,7 @@ class _Statement:
         """For each attribute or item that it sets, and each call whose result it drops: of what."""
         nodes = [] if self.is_definition else list(_at_import(self.node))
         dropped = [node.value for node in nodes if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)]
+        dropped = [call for call in dropped if _dotted(call.func) != ("print",)]
         return [self._in_full([name]) for name in (*_assigned(nodes), *(_dotted(call.func)[:-1] for call in dropped))]
 
 
@@ -246,7 +264,10 @@ class Definitions:
             self._defining(one.uses) for some in changed for one in some if not one.is_definition and not one.calls
         ]
         owners = self._defining(name[:-1] for name in statement.calls)
-        written = self._defining(name for one in self._reach(statement.calls)[0] for name in one.writes)
+        called = self._reach(statement.calls)[0]
+        written = self._defining(name for one in called for name in one.writes)
+        if any(one.changes_arguments for one in called):
+            owners |= self._defining(statement.passes)
         return not self._taken.isdisjoint(written.union((one for one in owners if not one.is_definition), *changed))
 
     def _defining(self, names: Iterable[Dotted]) -> set[_Statement]:

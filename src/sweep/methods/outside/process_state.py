@@ -19,6 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweep.methods.method import ALL_TASKS
+from sweep.methods.outside.definitions import codes_in
 from sweep.seeds import Seed
 
 CONFIGURATION = "scikit-learn's configuration under "  # how the name of such a revision begins
@@ -258,14 +259,10 @@ class _Import(NamedTuple):
 @lru_cache(2**12)
 def _uses(code: CodeType) -> tuple[list[str], list[_Import]]:
     """The names of variables and attributes in a function's code, sorted, and its import statements."""
-    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
-    names = set(code.co_names)
+    steps = [step for inner in codes_in(code) for step in dis.get_instructions(inner) if step.opname != "EXTENDED_ARG"]
     imports = [
         _Import(steps[i - 2].argval, steps[i - 1].argval or (), step.argval)
         for i, step in enumerate(steps)
         if step.opname == "IMPORT_NAME"
     ]
-    for inner_names, inner_imports in (_uses(inner) for inner in code.co_consts if isinstance(inner, CodeType)):
-        names.update(inner_names)
-        imports += inner_imports
-    return sorted(names), imports
+    return sorted({name for inner in codes_in(code) for name in inner.co_names}), imports

@@ -57,12 +57,10 @@ def _reads_labels(transformer: Any) -> bool:
     """As in a pipeline it gets them, unless it is known to ignore them. One fit then serves every noise setting."""
     if len(inspect.signature(transformer.fit).parameters) < 2:
         return False
-    nested = transformer.get_params().values() if hasattr(transformer, "get_params") else []
     modules = tuple(f"sklearn.{name}" for name in _UNSUPERVISED_MODULES)
     return not all(
         type(part).__module__.startswith(modules) and not part.__sklearn_tags__().target_tags.required
-        for part in (transformer, *nested)
-        if hasattr(part, "fit")
+        for part in parts.parts_of(transformer)
     )
 
 
