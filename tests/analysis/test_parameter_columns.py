@@ -62,13 +62,15 @@ def test_by_and_pivot_keep_the_parameter_and_the_statistics(store, means, name):
         assert list(table) == [column, "metric", "mean", "sd", "n"] and table[column].tolist() == values
         assert set(table["metric"]) == {"accuracy"} and set(table["n"]) == {3}
         np.testing.assert_allclose(table["mean"], means)
-        np.testing.assert_allclose(sweep.query(store, by="dataset", pivot=key)[list(map(str, values))], [means])
+        pivoted = sweep.query(store, by="dataset", pivot=column if key == "metric" else key)
+        np.testing.assert_allclose(pivoted[list(map(str, values))], [means])
         assert sweep.query(store, where={key: values[1]})["mean"].item() == pytest.approx(means[1])
 
 
-def test_pivot_metric_still_spreads_scores_where_it_averages_over_no_parameter(store, means):
+def test_pivot_metric_always_spreads_the_scores(store, means):
     table = sweep.query(store, "accuracy,kappa", by="metric", pivot="metric")
     assert table["learner_param_metric"].tolist() == DISTANCES and table.attrs["spread"] == ["accuracy", "kappa"]
+    assert sweep.query(store, by="dataset", pivot="metric").attrs["spread"] == ["accuracy"]
     table = sweep.query(store, pivot="metric")
     np.testing.assert_allclose(table["accuracy"], means)
     assert "--pivot learner_param_metric spreads the parameter" in table.attrs["notes"][0]
@@ -90,7 +92,7 @@ def test_exports_lose_no_parameter(store, tmp_path):
 
 def test_a_pivots_values_do_not_take_each_others_columns(store, means):
     cube = sweep.open(store).assign_coords(metric=("algorithm", np.array(["a", "a n"], object)))
-    table = sweep.query(cube, by="dataset", pivot="metric")
+    table = sweep.query(cube, by="dataset", pivot="learner_param_metric")
     np.testing.assert_allclose(table[table.attrs["spread"]], [means])
     assert table["a n"].item() == 3
 

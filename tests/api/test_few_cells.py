@@ -86,6 +86,8 @@ def always_sparse():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(sparse_cells, "_LARGEST_DENSE", 0)
         patch.setattr(sparse_cells, "_LEAST_ENTRIES_PER_VALUE", 0)
+        patch.setattr("sweep.cube.on_demand._LARGEST_PLAIN", 0)
+        patch.setattr("sweep.cube.on_demand._LEAST_CROSSINGS_PER_CELL", 0)
         yield
 
 
@@ -109,7 +111,12 @@ def test_an_opened_cube_behaves_like_one_of_numpy_arrays(small):
     with always_sparse():
         xr.testing.assert_identical(pickle.loads(pickle.dumps(sweep.open(small))), expected)
         xr.testing.assert_identical(sweep.open(small, "k=1,2"), expected.sel(algorithm=expected["k"].isin([1, 2])))
-        cube = sweep.open(small)
+        cube, points = sweep.open(small), xr.DataArray([0, 1, 1], dims="point")
+        for key in (
+            {"split": [3, 0, 3], "ratio": 1, "algorithm": slice(None, None, -2)},
+            {"split": points, "ratio": points},
+        ):
+            xr.testing.assert_identical(sweep.open(small)["accuracy"][key], expected["accuracy"][key])
         assert cube["accuracy"].sel(ratio=0.5).mean() == expected["accuracy"].sel(ratio=0.5).mean()
         assert type(cube["mse"].data) is np.ndarray
         cube["accuracy"].values[0, 0, 0, 0, 0] = 7

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.analysis.filters import arguments, conditions, masks
-from sweep.api.reading import left_behind_advice
+from sweep.api.leftovers import left_behind_advice
 from sweep.cli.commands import app
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import read_toml

@@ -11,9 +11,11 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sweep.analysis import summary
 from sweep.analysis.filters import Where, conditions, names_in
+from sweep.analysis.log import Log, opening_log
 from sweep.analysis.measures import MetricsLike, listed
+from sweep.analysis.query import long_table
+from sweep.analysis.query import query as summarised
 from sweep.analysis.results import (
     Comparison,
     Contrast,
@@ -32,6 +34,10 @@ from sweep.analysis.scores import Scores
 from sweep.analysis.sizes import SIZES
 from sweep.analysis.titles import titles_of
 from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name, within_spec
+from sweep.cell_table import selecting
+from sweep.cell_table.loading import load_scored
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.table import Cells
 from sweep.errors import InputError
 from sweep.reporting.tables.notebook import frame_with_layout, result_behind
 
@@ -57,16 +63,6 @@ class Analyses:
         # Both are read more than once, which an iterator would not survive.
         self._metric, self._where = listed(metric), dict(conditions(within_spec(where, spec)))
         self._chosen = {"metric": self._metric, "where": self._where}
-
-    def query(self, by: Iterable[str] | str | None, splits: bool, pivot: str | None) -> Summary:
-        by = names_in(by)
-        command = self._command("query", **self._chosen, by=by, splits=splits, pivot=pivot)
-        result = self._made(command, lambda scores: summary.query(scores, by, splits, pivot), whole_cube=False)
-        result.pivot = pivot
-        return result
-
-    def cells(self) -> TableResult:
-        return self._made(self._command("query", **self._chosen, long=True), summary.long_table, whole_cube=False)
 
     def compare(
         self, reference: str | None, reference_at: Where, testing: "Testing", across_ratios: bool = False
@@ -152,17 +148,35 @@ class Analyses:
         command = self._command("robustness", across_datasets=True, against=against, **options)
         return command, partial(losses_to_noise, against)
 
-    def _made(
-        self, command: str, make: Callable[[Scores], Result], also: Sequence[str] = (), whole_cube: bool = True
-    ) -> Result:
+    def _made(self, command: str, make: Callable[[Scores], Result], also: Sequence[str] = ()) -> Result:
         """`also` names the variables that `make` needs beside the metrics."""
-        cut, asked = (None, self._where) if whole_cube else (self._where, None)
-        with scores_of(self._store, self._metric, self._better, also, cut, asked=asked, command=command) as scores:
+        with scores_of(self._store, self._metric, self._better, also, asked=self._where, command=command) as scores:
             titles = titles_of(scores.cube)
             result = make(scores)
         result.command, result.titles = command, titles
         issue_warnings(result)
         return result
+
+
+def _table(
+    name: str,
+    store: CubeLike,
+    options: dict[str, Any],
+    spec: "SpecLike | None",
+    make: Callable[[Cells, list[Measure], Where, Log], TableResult],
+    variables: Sequence[str] = (),
+    optional: Sequence[str] = (),
+) -> pd.DataFrame:
+    """`options` are those of the command, in its order, with `metric` and `where`. `query` gets only chosen cells."""
+    metric, where = listed(options["metric"]), selecting.within_spec(options["where"], spec)
+    command = command_line(name, store_name(store), **(options | {"metric": metric, "where": where}))
+    whole, measures = load_scored(store, metric, options.get("better"), where, variables, optional)
+    cells = selecting.select(whole, where) if name == "query" else whole
+    log = opening_log(whole, where, command, cells)
+    del whole
+    result = make(cells, measures, where, log)
+    issue_warnings(result)
+    return _with_attrs(result)
 
 
 def _with_attrs(result: TableResult) -> pd.DataFrame:
@@ -229,7 +243,15 @@ def query(
         A column for each of `by`, then ``metric, mean, sd, n``. A learner's parameter with one of those names
         gets the column ``learner_param_<name>``. Missing cells draw a warning.
     """
-    return _with_attrs(Analyses(store, metric, where, spec=spec).query(by, splits, pivot))
+    keys = names_in(by)
+    options = {"metric": metric, "where": where, "by": keys, "splits": splits, "pivot": pivot}
+    return _table(
+        "query",
+        store,
+        options,
+        spec,
+        lambda cells, measures, _, log: summarised(cells, measures, keys, splits, pivot, log),
+    )
 
 
 def cells(
@@ -248,7 +270,8 @@ def cells(
         A row for each cell and metric: the five labels, then ``metric, value, status``. A cell that is pending or
         failed has no value, and one that does not apply has no row.
     """
-    return _with_attrs(Analyses(store, metric, where, spec=spec).cells())
+    options = {"metric": metric, "where": where, "long": True}
+    return _table("query", store, options, spec, lambda cells, measures, _, log: long_table(cells, measures, log))
 
 
 def compare(

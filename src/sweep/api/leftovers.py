@@ -3,22 +3,25 @@
 from pathlib import Path
 from typing import Any
 
-import xarray as xr
-
-from sweep.analysis.filters import Where, arguments, spec_in
-from sweep.analysis.leftovers import left_behind
+from sweep.analysis.left_out import left_behind
+from sweep.analysis.notes import filled
 from sweep.analysis.rerun_hints import shell_command
+from sweep.arrays import Mask
+from sweep.cell_table.conditions import Where, arguments, spec_in
+from sweep.cell_table.loading import load, store_name
+from sweep.cell_table.table import Cells
+from sweep.cube.storage import StoreLike
 from sweep.errors import InputError
 
 
-def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]:
+def advice_lines(cells: Cells, store: str, where: Where = None, rows: Mask | None = None) -> list[str]:
     """For the chosen cells of a store. Empty if none is left behind."""
-    if not (left := left_behind(cube)):
+    if not (left := left_behind(cells, rows)):
         return []
-    lines = [f"{left.sentence} To compute them, run a spec that has those again."]
+    lines = [f"{filled(left.sentence)} To compute them, run a spec that has those again."]
     if left.is_all:
         return lines
-    spec = None if spec_in(where) else _spec_argument(cube.attrs["runs"][-1], store)
+    spec = None if spec_in(where) else _spec_argument(cells.attrs["runs"][-1], store)
     chosen = [*arguments(where), *(["--spec", spec] if spec else arguments(left.exclusions))]
     trimmed = f"{store.rstrip('/').removesuffix('.zarr')}-trimmed.zarr"
     return [
@@ -28,6 +31,11 @@ def advice_lines(cube: xr.Dataset, store: str, where: Where = None) -> list[str]
         "To make a cube without them:",
         f"  {shell_command('copy', store, '--to', trimmed, *chosen)}",
     ]
+
+
+def left_behind_advice(store: StoreLike) -> str:
+    """Empty unless the store has pending cells that its latest spec does not ask for."""
+    return "\n".join(advice_lines(load(store), store_name(store)))
 
 
 def _spec_argument(run: dict[str, Any], store: str) -> str | None:

@@ -1,20 +1,21 @@
 """Launching, planning and resuming."""
 
 import os
-import warnings
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis.failed_cells import describe_failures, failures
+from sweep.analysis.failures import describe_failures, failures
 from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, spec_form
-from sweep.api import reading
+from sweep.api.leftovers import advice_lines
 from sweep.api.resumed_spec import project_folder, run_to_resume
+from sweep.cell_table.loading import load, open_dataset
+from sweep.cell_table.table import Cells
 from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
-from sweep.errors import SweepWarning, counted
+from sweep.errors import counted, warn
 from sweep.execution.driver import Options, default_store
 from sweep.execution.preview import preview
 from sweep.execution.progress import current_screen
@@ -177,19 +178,20 @@ def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.D
         raise KeyboardInterrupt from None  # where in the driver it came is of no interest
     if progress:
         current_screen().say(summary)
-    cube = reading.open(store)
+    cells = load(store, ["failure", "run"])
     if counts.failed:
-        _warn_of_failures(cube, spec, os.fspath(store), counts.failed)
-    if advice := reading.left_behind_advice(store):
-        warnings.warn(advice, SweepWarning, stacklevel=3)
-    return cube
+        _warn_of_failures(cells, spec, os.fspath(store), counts.failed)
+    if advice := advice_lines(cells, os.fspath(store)):
+        warn("\n".join(advice))
+    return open_dataset(store)
 
 
-def _warn_of_failures(cube: xr.Dataset, spec: Spec, store: str, n_failed: int) -> None:
+def _warn_of_failures(cells: Cells, spec: Spec, store: str, n_failed: int) -> None:
     """The store may also hold failures of cells that this spec no longer asks for."""
-    causes = failures(cube[["status", "failure", "run"]].sel(labels_of(spec)), store)
+    asked = {axis: cells.labels[axis].index.isin(labels) for axis, labels in labels_of(spec).items()}
+    causes = failures(cells.cut(asked), store)
     head = f"{counted(n_failed, 'cell')} failed; sweep.failures({store!r}) gives the causes, with tracebacks."
     lines = [head, *describe_failures(causes.head(_MOST_CAUSES))]
     if len(causes) > _MOST_CAUSES:
         lines.append(f"And {counted(len(causes) - _MOST_CAUSES, 'further cause')}.")
-    warnings.warn("\n".join(lines), SweepWarning, stacklevel=4)
+    warn("\n".join(lines))

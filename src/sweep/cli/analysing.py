@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import sweep
 from sweep.cli.formats import Format, StoreArgument
 from sweep.cli.plots import check_plot, save_plot
 from sweep.cli.selection import SpecOption
@@ -12,6 +13,8 @@ from sweep.cli.selection import WhereOption as WhereOption
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from sweep.analysis.results import TableResult
     from sweep.api.analysing import Analyses
 
@@ -84,6 +87,15 @@ def _show(result: "TableResult", format: Format, out: Path | None, effects: bool
     show_result(result, format, out, effects)
 
 
+def _print(table: "pd.DataFrame", format: Format, out: Path | None, effects: bool = False) -> None:
+    from sweep.cli.tables import show_result
+    from sweep.reporting.tables.notebook import result_behind
+
+    result = result_behind(table)
+    assert result is not None
+    show_result(result, format, out, effects)
+
+
 def query(
     store: StoreArgument,
     metric: MetricOption = None,
@@ -102,8 +114,10 @@ def query(
     format = _format(format, out)
     if long and (by or pivot):
         raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
-    analyses = _analyses(store, metric, where, spec)
-    _show(analyses.cells() if long else analyses.query(by, splits, pivot), format, out)
+    if long:
+        _print(sweep.cells(store, metric, where, spec=spec), format, out)
+    else:
+        _print(sweep.query(store, metric, where, by, splits=splits, pivot=pivot, spec=spec), format, out)
 
 
 def compare(

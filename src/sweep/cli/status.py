@@ -18,8 +18,8 @@ def status(
     spec: SpecOption = None,
 ) -> None:
     """Show progress, and failures grouped by cause. Works during a run."""
-    from sweep.analysis.failed_cells import describe_failures
-    from sweep.api.loading import within_spec
+    from sweep.analysis.failures import describe_failures
+    from sweep.cell_table.selecting import within_spec
     from sweep.cli.tables import show
 
     chosen = within_spec(where, spec)
