@@ -3,7 +3,7 @@ site_description: Compare learning methods across datasets, with statistics and 
 strict: true
 use_directory_urls: false # so that the pages also open from a folder
 hooks: [scripts/site/pages.py]
-watch: [README.md, src]
+watch: [README.md, src, studies]
 extra_css: [site.css]
 
 validation:
@@ -80,7 +80,4 @@ nav:
       - integrity.md
       - locks.md
       - performance.md
-      - reproduction.md
-      - selection.md
-      - bad-hubs.md
-      - hubness-reduction.md
+  - Studies: studies.md

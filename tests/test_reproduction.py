@@ -1,7 +1,7 @@
 import pytest
 
 import sweep
-from scripts.reproduce import against_paper, conclusions
+from studies.reproduction.tables import against_paper, conclusions
 from sweep.spec.load import load_spec
 
 

@@ -7,7 +7,7 @@ from contextlib import chdir
 from importlib import import_module
 from pathlib import Path
 
-from scripts.markdown_table import show
+from studies.markdown_table import show
 
 # By name, the module and the function that yields the rows of its table.
 BENCHMARKS = {

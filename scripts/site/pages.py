@@ -1,4 +1,4 @@
-"""MkDocs hooks for what a code host shows by itself: the README, the notebook, and files that a page links to.
+"""MkDocs hooks for what a code host shows by itself: the READMEs, the notebook, and files that a page links to.
 
 They also turn the tables of names in api.md and estimators.md into the API reference.
 """
@@ -15,19 +15,26 @@ ROOT = Path(__file__).parents[2]
 LINK_TARGET = re.compile(r"(?<=\]\()[^)#\s]+")
 REFERENCE_MARK = re.compile(r"<!-- reference: (\S+) -->")
 NAME = re.compile(r"`(\w+)`")
+# The page of each README, by its path from docs/.
+IN_NAVIGATION = {"../README.md": "index.md", "../studies/README.md": "studies.md"}
+READMES = IN_NAVIGATION | {
+    f"../studies/{readme.parent.name}/README.md": f"study-{readme.parent.name}.md"
+    for readme in ROOT.glob("studies/*/README.md")
+}
 
 
 def on_files(files, config):
     def add(path, content, **options):
         files.append(File.generated(config, path, content=content, **options))
 
-    readme = (ROOT / "README.md").read_text(encoding="utf-8")
-    add("index.md", LINK_TARGET.sub(lambda link: _from_docs(link[0]), readme))
+    for readme, page in READMES.items():
+        inclusion = InclusionLevel.INCLUDED if readme in IN_NAVIGATION else InclusionLevel.NOT_IN_NAV
+        add(page, _as_if_in_docs(readme), inclusion=inclusion)
     for notebook in [file for file in files if file.src_uri.endswith(".ipynb")]:
         add(notebook.src_uri.replace(".ipynb", ".md"), _notebook_page(notebook))
 
     targets = {link for page in files.documentation_pages() for link in LINK_TARGET.findall(page.content_string)}
-    for target in sorted(targets):
+    for target in sorted(targets - READMES.keys()):
         if target.startswith("../") and (ROOT / "docs" / target).exists():
             add(_page_of(target), _source_page(target.removeprefix("../")), inclusion=InclusionLevel.NOT_IN_NAV)
 
@@ -45,11 +52,19 @@ def _without_escaped_pipes(code):
     return code[0].replace("\\|", "|")
 
 
-def _from_docs(target):
-    return target if "://" in target else posixpath.relpath(target, "docs")
+def _as_if_in_docs(readme):
+    def from_docs(link):
+        target = link[0]
+        return target if "://" in target else posixpath.relpath(f"docs/{posixpath.dirname(readme)}/{target}", "docs")
+
+    return LINK_TARGET.sub(from_docs, (ROOT / "docs" / readme).read_text(encoding="utf-8"))
 
 
 def _page_of(target):
+    if target in READMES:
+        return READMES[target]
+    if f"study-{target}" in READMES.values():  # methods.md and spec.md link to the studies by their bare names
+        return f"study-{target}"
     if target.startswith("../"):
         return f"files/{target.removeprefix('../').rstrip('/')}.md"
     return re.sub(r"^(\w+)\.ipynb$", r"\1.md", target)

@@ -1,6 +1,6 @@
-"""Set our results beside Tables III and IV of Maia et al., as Markdown for docs/reproduction.md.
+"""Set our results beside Tables III and IV of Maia et al., as Markdown for README.md.
 
-Usage: .venv/bin/python scripts/reproduce.py [STORE]
+Usage: .venv/bin/python -m studies.reproduction.tables [STORE]
 """
 
 import math

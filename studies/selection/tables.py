@@ -1,12 +1,12 @@
-"""The tables of docs/selection.md, from the cube of the preset `selection`.
+"""The tables of README.md, from the cube of the preset `selection`.
 
-Usage: .venv/bin/python -m scripts.selection store/selection.zarr
+Usage: .venv/bin/python -m studies.selection.tables store/selection.zarr
 """
 
 import sys
 
 import sweep
-from scripts.markdown_table import show
+from studies.markdown_table import show
 
 NOISES = {"clean": "none", "noisy": "uniform-0.2"}
 ALL_ROWS = "knn-k1"

@@ -1,4 +1,4 @@
-"""Tables as the docs hold them."""
+"""Tables as the studies and the page on performance hold them."""
 
 from collections.abc import Iterable
 

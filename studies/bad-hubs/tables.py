@@ -1,6 +1,6 @@
-"""The tables of docs/bad-hubs.md, from the cubes of the presets `bad-hubs` and `full`.
+"""The tables of README.md, from the cubes of the presets `bad-hubs` and `full`.
 
-Usage: .venv/bin/python -m scripts.bad_hubs store/bad-hubs.zarr store/full.zarr
+Usage: .venv/bin/python -m studies.bad-hubs.tables store/bad-hubs.zarr store/full.zarr
 """
 
 import sys
@@ -8,7 +8,7 @@ import sys
 import pandas as pd
 
 import sweep
-from scripts.markdown_table import show
+from studies.markdown_table import show
 
 REGRESSORS = ["ecknn", "ewknn", "ewcknn"]
 CLASSIFIERS = ["hwknn", "hfnn", "nhbnn", "hiknn"]

@@ -1,6 +1,6 @@
-"""The tables of docs/hubness-reduction.md, from the cube of the preset `hubness-reduction` and from its datasets.
+"""The tables of README.md, from the cube of the preset `hubness-reduction` and from its datasets.
 
-Usage: .venv/bin/python -m scripts.hubness_reduction store/hubness-reduction.zarr
+Usage: .venv/bin/python -m studies.hubness-reduction.tables store/hubness-reduction.zarr
 """
 
 import sys
@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 
 import sweep
-from scripts.markdown_table import show
+from studies.markdown_table import show
 from sweep.stats.multiple_comparisons import holm
 
 DISTANCES = ["euclidean", "cosine"]
