@@ -8,9 +8,7 @@ from sweep.errors import InputError, RunError, SweepError, SweepWarning
 if TYPE_CHECKING:
     from sweep.api.analysing import cells, compare, query, rank, robustness, table, to_latex, to_markdown, tradeoff
     from sweep.api.copying import copy, export
-    from sweep.api.debugging import CellResult, cell
-    from sweep.api.hubs import hubness, hubness_figure
-    from sweep.api.init import init
+    from sweep.api.datasets import hubness, hubness_figure, init
     from sweep.api.inventory import list as list
     from sweep.api.presenting import (
         diagnostics_figure,
@@ -26,7 +24,7 @@ if TYPE_CHECKING:
     )
     from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
     from sweep.api.reading import open as open
-    from sweep.api.running import plan, resume, run
+    from sweep.api.running import CellResult, cell, plan, resume, run
 
 __version__ = "0.1.0"
 # `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
@@ -77,15 +75,13 @@ _HOMES = {
         ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
     ),
     **dict.fromkeys(("copy", "export"), "copying"),
-    **dict.fromkeys(("CellResult", "cell"), "debugging"),
-    "init": "init",
     "list": "inventory",
-    **dict.fromkeys(("hubness", "hubness_figure"), "hubs"),
+    **dict.fromkeys(("hubness", "hubness_figure", "init"), "datasets"),
     **dict.fromkeys(
         ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "status", "tuned"),
         "reading",
     ),
-    **dict.fromkeys(("plan", "resume", "run"), "running"),
+    **dict.fromkeys(("CellResult", "cell", "plan", "resume", "run"), "running"),
     "report": "presenting",
     **{
         f"{kind}_figure": "presenting"

@@ -12,8 +12,9 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegression
 
 import sweep
-from sweep.analysis.failed_cells import failures
-from sweep.api.debugging import cell
+from sweep import cell
+from sweep.analysis.failures import failures
+from sweep.cell_table.loading import load
 from sweep.metrics import ALL_METRICS
 from sweep.schema import DIMENSIONS
 from tests.cube.harness import TINY, Sweep
@@ -200,7 +201,7 @@ def test_the_command_in_a_warning_fails_as_the_run_did(project, client, capsys, 
         spec.write_text('datasets = { path = "kinds.csv", target = "kind" }\nalgorithms = { learner = "faulty.Model" }')
     with pytest.warns(sweep.SweepWarning, match="cells failed") as warned:
         cube = sweep.run(spec, "my cube.zarr", client)
-    (cause,) = failures(cube, "my cube.zarr").to_dict("records")
+    (cause,) = failures(load(cube), "my cube.zarr").to_dict("records")
     assert str(warned[-1].message).endswith(cause["command"]) and warned[-1].filename == __file__
     assert cause["command"][:25] in capsys.readouterr().err
     assert cause["traceback"].splitlines() == [

@@ -12,8 +12,8 @@ from typer.testing import CliRunner
 
 import sweep
 from sweep.analysis.filters import arguments, conditions, masks
-from sweep.api.leftovers import left_behind_advice
 from sweep.cli.commands import app
+from sweep.execution.leftovers import left_behind_advice
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import read_toml
 from tests.cube.harness import Sweep

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import sweep
-from sweep.api.running import latest_spec
+from sweep.execution.resuming import latest_spec
 from tests.support import frames
 
 SPEC = """

@@ -30,7 +30,7 @@ class _Groups(NamedTuple):
     values: dict[str, np.ndarray]  # by key, for each group
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return int(self.of_label.max(initial=-1)) + 1
 
 
@@ -71,9 +71,9 @@ def _distinguishing_keys(cells: Cells, axis: str, pivot: str) -> list[str]:
     """Coordinates that tell an axis's labels apart, with `pivot`. By label, each row would fill only one column."""
     keys, columns = [pivot], column_names(cells)
     for name in (columns.get(name, name) for name in cells.labels[axis].columns):
-        if _groups(cells, [*keys, name], axis).count > _groups(cells, keys, axis).count:
+        if _groups(cells, [*keys, name], axis).size > _groups(cells, keys, axis).size:
             keys.append(name)
-    return keys[1:] if axis != "dataset" and _groups(cells, keys, axis).count == cells.size(axis) else [axis]
+    return keys[1:] if axis != "dataset" and _groups(cells, keys, axis).size == cells.size(axis) else [axis]
 
 
 def summarise(cells: Cells, measures: Sequence[Measure], keys: list[str], log: Log) -> Summary:
@@ -149,7 +149,7 @@ def _summarise(cells: Cells, measure: Measure, wanted: Mask, groups: dict[str, _
     by_keys = {axis: group.of_label for axis, group in groups.items()}
     by_label = {axis: np.arange(cells.size(axis)) for axis in DIMENSIONS}
     # The datasets of a group that hold the same data count as one, with the mean of their scores.
-    same_data = pd.factorize(np.array(list(originals(cells, cells.coordinate("dataset")).values()), object))[0]
+    same_data = np.unique(list(originals(cells, cells.coordinate("dataset")).values()), return_inverse=True)[1]
     copies = pd.factorize(by_keys["dataset"] * len(same_data) + same_data)[0]
     rows, means, _ = _pooled(cells, rows, values[rows], by_label | {"dataset": copies})
     # A split with a cell missing would stand for other cells than the rest do, so its mean is NaN and does not count.

@@ -16,7 +16,6 @@ from sweep.analysis.filters import PAIRS, Where, arguments, crossed, spec_in, un
 from sweep.analysis.rerun_hints import SPEC_FORM, shell_command, spec_form
 from sweep.api.loading import CubeLike, cube_of, spec_warnings, within_spec
 from sweep.api.reading import open as open_cube
-from sweep.api.running import labels_of
 from sweep.arrays import Mask
 from sweep.cube import layout
 from sweep.cube.copying.copier import Copy, copy_cubes
@@ -25,6 +24,7 @@ from sweep.cube.copying.source import SourceCube
 from sweep.cube.manifest import TRIMMED
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, counted, listing, warn
+from sweep.execution.resuming import labels_of
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, load_spec
 

@@ -11,7 +11,6 @@ from sweep.analysis.failures import failures as by_cause
 from sweep.analysis.notes import texts
 from sweep.analysis.results import TableResult
 from sweep.analysis.spaces import dataset_space_note
-from sweep.api.leftovers import advice_lines
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.in_memory import is_as_stored
 from sweep.cell_table.loading import CubeLike, load, open_dataset, source_of, store_name
@@ -19,6 +18,7 @@ from sweep.cell_table.selecting import masks, select, spec_warnings, within_spec
 from sweep.cell_table.table import Cells
 from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
+from sweep.execution.leftovers import advice_lines
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.schema import DIAGNOSTICS_PENDING, STARTS
 

@@ -1,27 +1,29 @@
-"""Launching, planning and resuming."""
+"""Running, planning and resuming a spec, and computing one of its cells."""
 
 import os
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from sweep.analysis.failures import describe_failures, failures
-from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, spec_form
-from sweep.api.leftovers import advice_lines
-from sweep.api.resumed_spec import project_folder, run_to_resume
-from sweep.cell_table.loading import load, open_dataset
+from sweep.analysis.rerun_hints import RerunHint, spec_form
+from sweep.cell_table.conditions import Where
+from sweep.cell_table.loading import CubeLike, load, open_dataset
 from sweep.cell_table.table import Cells
-from sweep.cube.reader import Reader
 from sweep.cube.storage import StoreLike
 from sweep.errors import counted, warn
 from sweep.execution.driver import Options, default_store
+from sweep.execution.leftovers import advice_lines
 from sweep.execution.preview import preview
 from sweep.execution.progress import current_screen
+from sweep.execution.resuming import labels_of, latest_spec
+from sweep.execution.single_cell import compute_cell
 from sweep.execution.summary import INTERRUPTED, execute_in_view
-from sweep.spec.load import Spec, SpecLike, load_spec, parse_spec
+from sweep.spec.load import Spec, SpecLike, load_spec
 from sweep.trial.breakpoints import breakpoints_refused
+from sweep.trial.cell_result import CellResult as CellResult
 
 _MOST_CAUSES = 3
 
@@ -148,25 +150,35 @@ def plan(
     return preview(loaded, store or default_store(loaded), options)
 
 
-def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
-    with breakpoints_refused():
-        entry, spec = run_to_resume(Reader(store).manifest, lambda entry: spec_of_run(entry, os.fspath(store)))
-    return spec, entry.get(SPEC_FORM, "file")
+def cell(spec: SpecLike | CubeLike, where: Where = None) -> CellResult:
+    """Compute one cell in this process, and return what each of its stages gave.
 
+    The numbers are those of a run. Nothing is stored, and ``timeout`` does not apply. Modules beside the spec are
+    imported afresh from their own files, so ``breakpoint()`` stops in them.
 
-def spec_of_run(entry: dict[str, Any], store: str | None) -> Spec:
-    folder = project_folder(entry, store) if store else Path(entry["folder"])
-    return parse_spec(entry["spec"], entry["name"], folder, f"the spec in {store or 'the cube'}")
+    Parameters
+    ----------
+    spec : path, name of a preset, dict, store or xarray.Dataset
+        A store or a cube stands for the spec of the run that the cell came from, with today's data and code.
+    where : dict or list of str, optional
+        Conditions that leave one cell, such as ``{"dataset": "iris", "split": "r0-f0", "k": 3}``.
+        An axis with one label needs none.
 
+    Returns
+    -------
+    CellResult
+        With ``split, noise, tuning, space, filter, selector, learner`` and ``scores``.
 
-def labels_of(spec: Spec) -> dict[str, list[Any]]:
-    return {
-        "dataset": [source.name for source in spec.sources],
-        "split": [split.label for split in spec.splits],
-        "ratio": spec.ratios,
-        "algorithm": [algorithm.label for algorithm in spec.algorithms],
-        "noise": [noise.label for noise in spec.noises],
-    }
+    Raises
+    ------
+    InputError
+        If `where` leaves several cells or none, or if the cell is skipped.
+    Exception
+        Whatever a method raises, unchanged, so that ``%debug`` opens in its frame.
+    """
+    source = None if isinstance(spec, xr.Dataset | Mapping) else os.fspath(spec)
+    hint = RerunHint(source, "dict" if source or isinstance(spec, xr.Dataset) else "objects")
+    return compute_cell(spec, where, hint, lambda name, value: None)
 
 
 def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.Dataset:

@@ -1,6 +1,5 @@
 """Algorithms at different ratios in one table. An entrant is an algorithm at one ratio, such as `knn-pam-k1@0.1`."""
 
-from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -35,7 +34,7 @@ def with_entrants(cells: Cells) -> Cells:
         raise InputError("This cube has no cells yet.")
     entered[:, -1] |= ~entered.any(axis=1)  # one that runs nowhere is there to be named as left out
     algorithms, places = np.nonzero(entered)
-    ratios, n_ratios = order[places], Counter(algorithms.tolist())
+    ratios, n_ratios = order[places], entered.sum(axis=1)
     names = [
         label if ratio == 1 and n_ratios[a] == 1 else entrant_name(label, ratio)
         for a, label, ratio in zip(
@@ -43,7 +42,7 @@ def with_entrants(cells: Cells) -> Cells:
         )
     ]
     positions = {"position of the ratio": ratios, "position of the algorithm": algorithms}
-    table = pd.DataFrame(positions, pd.Index(names, object))
+    table = pd.DataFrame(positions, pd.Index(np.array(names, object), dtype="object"))
     numbers = np.full((cells.size("ratio"), cells.size("algorithm")), -1)
     numbers[ratios, algorithms] = np.arange(len(names))
     codes = numbers[cells.values("ratio"), cells.values("algorithm")]

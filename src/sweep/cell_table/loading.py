@@ -149,7 +149,7 @@ def open_dataset(store: StoreLike, where: Where = None) -> xr.Dataset:
             values = {name: column[rows] for name, column in stored.values.items()}
             stored = stored._replace(places=stored.places[rows], values=values)
     cube = dataset_of(stored)
-    positions = {axis: cube.get_index(axis).get_indexer(labels) for axis, labels in chosen.items()}
+    positions = {axis: cube.get_index(axis).get_indexer(pd.Index(labels)) for axis, labels in chosen.items()}
     cube = cube.isel({axis: at for axis, at in positions.items() if not np.array_equal(at, range(cube.sizes[axis]))})
     # Each variable notes the store, since most operations keep that note on only some of them.
     location = str(store) if "://" in str(store) else str(Path(store).expanduser().resolve())

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -206,13 +206,18 @@ class Cells:
         return replace(self, frame=pd.DataFrame(columns, copy=False))
 
 
-def categorical(codes: Array, categories: Any) -> "pd.Categorical":
+def categorical(codes: Array, categories: Any) -> Any:
     """A code of -1 stands for no value."""
-    index = categories if isinstance(categories, pd.Index) else pd.Index(list(categories), object)
-    return pd.Categorical.from_codes(codes, index, validate=False)  # type: ignore[arg-type]
+    index = categories if isinstance(categories, pd.Index) else pd.Index(list(categories), dtype="object")
+    return pd.Categorical.from_codes(codes, index, validate=False)
+
+
+def crossed(keep: Mapping[str, Mask]) -> Mask:
+    """In the cube's own shape, the crossings of the kept labels, whether requested or not."""
+    crossings = np.asarray(reduce(np.logical_and.outer, (keep[axis] for axis in DIMENSIONS)))
+    return crossings & keep[PAIRS][:, :, None] if PAIRS in keep else crossings
 
 
 def n_crossings(keep: Mapping[str, Mask]) -> int:
-    """How many cells the kept labels make, whether requested or not."""
     pairs = np.outer(keep["ratio"], keep["algorithm"]) & keep.get(PAIRS, True)
     return int(pairs.sum()) * int(keep["dataset"].sum()) * int(keep["split"].sum()) * int(keep["noise"].sum())

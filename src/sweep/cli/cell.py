@@ -21,7 +21,7 @@ def cell(
     from bdb import BdbQuit
 
     from sweep.analysis.rerun_hints import RerunHint
-    from sweep.api.debugging import compute_cell
+    from sweep.execution.single_cell import compute_cell
     from sweep.trial.causes import passes_through_user_code
     from sweep.trial.cell_result import stage_in_words
 

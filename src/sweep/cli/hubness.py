@@ -14,7 +14,7 @@ from sweep.errors import InputError, counted, listing
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sweep.api.hubs import DatasetHubness
+    from sweep.analysis.dataset_hubness import DatasetHubness
 
 _FOR_PROGRAMS = (Format.csv, Format.json)
 
@@ -61,7 +61,7 @@ def hubness(
     format: FormatOption = Format.table,
 ) -> None:
     """Print a dataset's hubness and its worst bad hubs, or compare scales, distances and reductions."""
-    from sweep.api.hubs import dataset_hubness
+    from sweep.analysis.dataset_hubness import dataset_hubness
     from sweep.cli.tables import show
 
     check_plot(plot)
@@ -79,7 +79,9 @@ def hubness(
     except InputError as error:
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:
-        save_plot(found.figure(), plot)
+        from sweep.reporting.figures.occurrences import occurrence_figure
+
+        save_plot(occurrence_figure(found), plot)
     for i, (table, notes) in enumerate([(found.rows, [])] if rows else _tables(found, top, format)):
         print("\n" if i else "", end="")
         show(table if format in _FOR_PROGRAMS else _rounded(table), format, notes)

@@ -25,7 +25,7 @@ def launch(spec: Spec, store: str | None, progress: bool = True, **options: Any)
         raise RunError(f"{error} To go on:\n  {again}") from error
     print(summary)
     if counts.pending_outside_spec:
-        from sweep.api.leftovers import left_behind_advice  # xarray takes longer to import than a small run
+        from sweep.execution.leftovers import left_behind_advice  # xarray takes longer to import than a small run
 
         if advice := left_behind_advice(store):
             print(advice)

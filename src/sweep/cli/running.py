@@ -83,8 +83,8 @@ def resume(
     progress: ShowProgress = True,
 ) -> None:
     """Run again, from the spec kept in the store."""
-    from sweep.api.running import latest_spec
     from sweep.cli.launch import launch
+    from sweep.execution.resuming import latest_spec
 
     spec, form = latest_spec(store)
     launch(

@@ -1,12 +1,12 @@
 """The distribution of N_k, for all rows and for those with a high error."""
 
 import numpy as np
-import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from sweep.errors import counted
+from sweep.analysis.dataset_hubness import DatasetHubness
+from sweep.errors import InputError, counted
 from sweep.reporting.figures.drawing import NotebookFigure
 
 _OTHERS, _HUBS, _BAD_HUBS = "#a6a6a6", "#0072b2", "#d55e00"
@@ -15,8 +15,10 @@ _MOST_BARS = 60
 _TALLEST_LINEAR = 200
 
 
-def occurrence_figure(rows: pd.DataFrame, dataset: str, k: int) -> Figure:
-    """`rows` has the columns ``occurrences``, ``high_error`` and ``hub``."""
+def occurrence_figure(found: DatasetHubness) -> Figure:
+    dataset, k, summary, rows = found
+    if len(summary) > 1:
+        raise InputError(f"The figure shows one space, not {len(summary):,}. Give one scale, distance and reduction.")
     counts, high, hub = (rows[name].to_numpy() for name in ("occurrences", "high_error", "hub"))
     kinds = {
         "bad hub: a hub with an error above the mean": (hub & high, _BAD_HUBS),

@@ -2,14 +2,12 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sweep.api.space_survey import survey
 from sweep.arrays import Ints
 from sweep.chain.settings import DATASET_SPACE, SpaceSetting
 from sweep.data.catalogue import CATALOGUE
@@ -23,9 +21,7 @@ from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import is_suite
 from sweep.spec.sources import home_expanded, lone_source
 from sweep.spec.spaces import spaces
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from sweep.trial.space_survey import survey
 
 DataLike = str | os.PathLike[str] | pd.DataFrame
 _DEFAULT_SCORE_KS = (1, 5)
@@ -38,76 +34,6 @@ class DatasetHubness(NamedTuple):
     k: int
     summary: pd.DataFrame  # a row for each space
     rows: pd.DataFrame
-
-    def figure(self) -> "Figure":
-        from sweep.reporting.figures.occurrences import occurrence_figure
-
-        if len(self.summary) > 1:
-            raise InputError(
-                f"The figure shows one space, not {len(self.summary):,}. Give one scale, distance and reduction."
-            )
-        return occurrence_figure(self.rows, self.dataset, self.k)
-
-
-def hubness(
-    data: DataLike,
-    *,
-    k: int = formulas.DEFAULT_K,
-    rows: bool = False,
-    score_k: int | Sequence[int] | None = None,
-    **keys: Any,
-) -> pd.DataFrame:
-    """The hubness diagnostics of all rows of a dataset under its own labels, in one space or in several.
-
-    Takes up to n² distances for each scale and distance. Ties between equally near rows are broken at random, as
-    with seed 0.
-
-    Parameters
-    ----------
-    data : path, name or pandas.DataFrame
-        A name is one in the catalogue, or such as ``"openml:61"`` or ``"pmlb:adult"``.
-    k : int, default=10
-        The k of N_k, below the number of rows.
-    rows : bool, default=False
-        Describe each row in place of the whole.
-    score_k : int or list of int, optional
-        The k of each leave-one-out score of `knn`. Where spaces are compared, 1 and 5 by default. A row's
-        `group` and its copies are left out with it. The scaling and the reduction are fitted on all rows.
-    **keys
-        Keys of a spec's dataset, such as `target`, `task`, `drop`, `scale` and `distance`; and `hubness_reduction`,
-        `reduction_k` and `distance_params` of an algorithm's `space`. Any of the last three, a list of scales or
-        distances, a distance of your own or `score_k` compares spaces: every combination is one.
-
-    Returns
-    -------
-    pandas.DataFrame
-        One row: ``dataset, n_rows, hubness_k`` and the columns of `diagnostics`. With `rows`, one for each
-        usable row, the bad hubs first and the highest error first: ``row`` (in the file, from 0), ``label,
-        occurrences`` (N_k), ``error, badness, high_error, hub, bad_hub``.
-
-        Where spaces are compared, that for each space, with ``scale, distance, hubness_reduction, reduction_k``
-        and, without `rows`, scores such as ``accuracy_k5`` or ``mse_k5``. ``attrs["notes"]`` names the spaces
-        that do not apply.
-    """
-    found = dataset_hubness(data, k, keys, score_k)
-    return found.rows if rows else found.summary
-
-
-def hubness_figure(data: DataLike, *, k: int = formulas.DEFAULT_K, **keys: Any) -> "Figure":
-    """Draw the distribution of N_k, the number of rows that have a row among their k nearest.
-
-    It is shown for all rows, and for those whose error is above the mean.
-
-    Parameters
-    ----------
-    data, k, **keys
-        As for `hubness`, with one space.
-
-    Returns
-    -------
-    matplotlib.figure.Figure
-    """
-    return dataset_hubness(data, k, keys).figure()
 
 
 def dataset_hubness(given: DataLike, k: int, keys: dict[str, Any], score_k: Any = None) -> DatasetHubness:

@@ -40,7 +40,7 @@ def left_behind_advice(store: StoreLike) -> str:
 
 def _spec_argument(run: dict[str, Any], store: str) -> str | None:
     """The preset or file that a run came from, if it still says the same."""
-    from sweep.api.resumed_spec import project_folder
+    from sweep.execution.resuming import project_folder
     from sweep.spec.load import PRESETS, read_toml
 
     try:

@@ -2,28 +2,50 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweep.analysis.rerun_hints import shell_command
-from sweep.cube.manifest import TRIMMED, Manifest
-from sweep.cube.storage import local_path
+from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, shell_command
+from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
+from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.data.reading.files import matches
 from sweep.errors import InputError
 from sweep.methods.outside.code import is_import_path, map_values
 from sweep.schema import DIMENSIONS
-from sweep.spec.load import Spec, read_toml
+from sweep.spec.load import Spec, parse_spec, read_toml
+from sweep.trial.breakpoints import breakpoints_refused
 
 
-def run_to_resume(manifest: Manifest, parse: Callable[[dict[str, Any]], Spec]) -> tuple[dict[str, Any], Spec]:
+def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
+    with breakpoints_refused():
+        entry, spec = _run_to_resume(read_manifest(Storage(store)), os.fspath(store))
+    return spec, entry.get(SPEC_FORM, "file")
+
+
+def spec_of_run(entry: dict[str, Any], store: str | None) -> Spec:
+    folder = project_folder(entry, store) if store else Path(entry["folder"])
+    return parse_spec(entry["spec"], entry["name"], folder, f"the spec in {store or 'the cube'}")
+
+
+def labels_of(spec: Spec) -> dict[str, list[Any]]:
+    return {
+        "dataset": [source.name for source in spec.sources],
+        "split": [split.label for split in spec.splits],
+        "ratio": spec.ratios,
+        "algorithm": [algorithm.label for algorithm in spec.algorithms],
+        "noise": [noise.label for noise in spec.noises],
+    }
+
+
+def _run_to_resume(manifest: Manifest, store: str) -> tuple[dict[str, Any], Spec]:
     """An entry of the log, and its spec. In a trimmed copy, a spec of which nothing is left gives way to an earlier."""
     if not manifest.runs[-1].get(TRIMMED):
-        return manifest.runs[-1], parse(manifest.runs[-1])
+        return manifest.runs[-1], spec_of_run(manifest.runs[-1], store)
     names = {axis: {label["label"] for label in manifest.labels[axis]} for axis in DIMENSIONS}
     for entry in reversed(manifest.runs):
-        spec = parse(entry)
+        spec = spec_of_run(entry, store)
         axes: dict[str, Any] = {
             "sources": [source for source in spec.sources if source.name in names["dataset"]],
             "splits": [split for split in spec.splits if split.label in names["split"]],

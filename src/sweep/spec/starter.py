@@ -1,9 +1,9 @@
-"""`sweep.init`: a commented spec to start from."""
+"""The commented spec that `sweep init` writes, with what was found in the data."""
 
 import os
 import textwrap
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -37,56 +37,11 @@ _COLUMN_KEYS = ("header", "target", "task", "group", "categorical", "missing_val
 _KEYS = (*_FILE_KEYS, *_LAYOUT_KEYS, *_COLUMN_KEYS, "scale", "distance")
 
 
-def init(
-    data: str | os.PathLike[str] | None = None,
-    target: str | None = None,
-    *,
-    task: str | None = None,
-    drop: Sequence[str] = (),
-    categorical: Sequence[str] = (),
-    group: str | None = None,
-    missing_values: Sequence[str] | None = None,
-    format: str | None = None,
-    sheet: str | None = None,
-    sep: str | None = None,
-    decimal: str | None = None,
-    thousands: str | None = None,
-    encoding: str | None = None,
-    header: bool = True,
-    skip_lines: int | None = None,
-    labels_path: str | os.PathLike[str] | None = None,
-    labels_sheet: str | None = None,
-    transpose: bool = False,
-    each: bool = False,
-) -> str:
-    """The text of a spec that compares a few learners on one dataset or many, and says what was found in them.
-
-    Parameters
-    ----------
-    data : path, pattern or name, optional
-        A name is a suite, a set of the catalogue, or such as ``"openml:61"``. A folder gives a dataset for each file.
-        A relative path stays relative, so save the spec in the working directory.
-    target, task, drop, categorical, group, missing_values
-        As in a spec's ``[[datasets]]``. What is left out is worked out from the file; a guess draws a warning.
-    format, sheet, sep, decimal, thousands, encoding, header, skip_lines, labels_path, labels_sheet, transpose
-        Likewise, for the layout of a file.
-    each : bool, default=False
-        Make a dataset of each file that a pattern fits, where otherwise they are joined into one.
-
-    Returns
-    -------
-    str
-        The spec as commented TOML. Save it to a file, or give ``tomllib.loads(text)`` to `run`.
-    """
+def starter_spec(data: str | os.PathLike[str] | None, keys: dict[str, Any], each: bool) -> str:
+    """`keys` are those of a dataset that the user has given."""
     name = _EXAMPLE if data is None else os.fspath(data)
     if any("\ud800" <= character <= "\udfff" for character in name):
         raise InputError(f"The name {name!r} is not UTF-8, so a spec cannot hold it. Rename the file.")
-    keys: dict[str, Any] = {"target": target, "task": task, "drop": drop, "categorical": categorical, "group": group}
-    keys |= {"format": format, "sheet": sheet, "sep": sep, "decimal": decimal, "encoding": encoding}
-    keys |= {"missing_values": missing_values, "thousands": thousands, "skip_lines": skip_lines}
-    keys |= {"labels_path": labels_path and os.fspath(labels_path), "labels_sheet": labels_sheet}
-    keys |= {"transpose": transpose or None}
-    keys = {key: value for key, value in keys.items() if value is not None} | ({} if header else {"header": False})
     is_file = os.path.isfile(name)  # noqa: PTH113
     is_folder = os.path.isdir(home_expanded(name)) and name not in CATALOGUE  # noqa: PTH112
     if each or (is_folder and not partitions.is_one_table(home_expanded(name))):
