@@ -1,36 +1,19 @@
-"""Backing up, trimming and merging cubes."""
+"""Backing up, trimming, merging and exporting cubes."""
 
 import json
 import os
-import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
-import sweep
-from sweep.analysis.filters import PAIRS, Where, arguments, crossed, spec_in, unchecked_masks, with_absences_named
-from sweep.analysis.rerun_hints import SPEC_FORM, shell_command, spec_form
-from sweep.api.loading import CubeLike, cube_of, spec_warnings, within_spec
-from sweep.api.reading import open as open_cube
-from sweep.arrays import Mask
-from sweep.cube import layout
-from sweep.cube.copying.copier import Copy, copy_cubes
-from sweep.cube.copying.log import CopyRequest
-from sweep.cube.copying.source import SourceCube
-from sweep.cube.manifest import TRIMMED
+from sweep.cell_table.conditions import Where
+from sweep.cell_table.loading import CubeLike, open_dataset
 from sweep.cube.storage import StoreLike
-from sweep.errors import InputError, counted, listing, warn
-from sweep.execution.resuming import labels_of
-from sweep.schema import DIMENSIONS, Label, Status
-from sweep.spec.load import SpecLike, load_spec
-
-_COPIED = (Status.DONE, Status.FAILED, Status.SKIPPED, Status.PENDING)
-_NOUNS = ("dataset", "split", "ratio", "algorithm", "noise setting")
-_MOST_NAMES = 5
+from sweep.errors import InputError
+from sweep.execution.copying import copy_stores
+from sweep.spec.load import SpecLike
 
 
 def copy(
@@ -77,20 +60,7 @@ def copy(
         raise InputError("sweep.copy takes the paths or addresses of one or more stores, and that of the new one.")
     if not os.fspath(to):
         raise InputError("--to is empty. Give the path or address of the new cube.")
-    conditions = within_spec(where, spec)
-    request = CopyRequest(
-        sweep.__version__, arguments(where)[1::2], None if spec is None else _spec_entry(spec), keep_results
-    )
-    made = copy_cubes(listed, to, lambda sources: _chosen_cells(sources, conditions), request)
-
-    table = _counts(made)
-    table.attrs["notes"] = [*_left_out(made), *_gaps(made), *_what_resume_does(made, spec is not None)]
-    for warning in _warnings(made):
-        warn(warning)
-    if spec is not None and not request.where:  # which would leave out parts of the spec on purpose
-        for note in spec_warnings(cube_of(to, []), conditions):
-            warn(note.text)
-    return table
+    return copy_stores(listed, to, where, spec, keep_results)
 
 
 def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
@@ -108,7 +78,7 @@ def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
     path = Path(to)
     if path.suffix not in (".nc", ".zarr") or path.exists():
         raise InputError(f"Cannot export to {path}: give a new name that ends in .nc or .zarr.")
-    cube = (store if isinstance(store, xr.Dataset) else open_cube(store)).drop_encoding().copy()
+    cube = (store if isinstance(store, xr.Dataset) else open_dataset(store)).drop_encoding().copy()
     for attrs in (cube.attrs, *(variable.attrs for variable in cube.variables.values())):
         attrs.update({key: json.dumps(one) for key, one in attrs.items() if isinstance(one, dict | list)})
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -116,133 +86,3 @@ def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
         cube.to_netcdf(path)
     else:
         cube.to_zarr(path, zarr_format=2)
-
-
-def _spec_entry(spec: SpecLike) -> dict[str, Any]:
-    loaded = load_spec(spec)
-    described = {"name": loaded.name, "spec": loaded.content, "folder": str(loaded.folder)}
-    return described | {SPEC_FORM: spec_form(spec), "asked": labels_of(loaded)}
-
-
-def _chosen_cells(sources: list[SourceCube], where: Where) -> list[Mask]:
-    """The conditions apply to the labels of all sources together, so a value need occur in only one."""
-    by_name: dict[str, dict[Any, Label]] = {axis: {} for axis in DIMENSIONS}
-    for source in sources:
-        for axis in DIMENSIONS:
-            for label in source.manifest.labels[axis]:
-                by_name[axis].setdefault(label["label"], label)
-    labels = {axis: list(found.values()) for axis, found in by_name.items()}
-    coordinates = layout.coordinates(labels)
-    together = with_absences_named(xr.Dataset(coords=coordinates, attrs={"labels": labels}))
-    keep = unchecked_masks(together, where)
-    return [_chosen_in(source, together, keep, where) for source in sources]
-
-
-def _chosen_in(source: SourceCube, together: xr.Dataset, keep: dict[str, Mask], where: Where) -> Mask:
-    manifest = source.manifest
-    cube = xr.Dataset({"status": (DIMENSIONS, source.status)}, layout.coordinates(manifest.labels), manifest.attributes)
-    positions = {axis: together.get_index(axis).get_indexer(cube.get_index(axis)) for axis in DIMENSIONS}
-    own = {axis: keep[axis][positions[axis]] for axis in DIMENSIONS}
-    if PAIRS in keep:
-        own[PAIRS] = keep[PAIRS][np.ix_(positions["ratio"], positions["algorithm"])]
-    cells = crossed(own)
-    if (spec := spec_in(where)) and cells.any():
-        try:
-            spec.check(cube, own)
-        except InputError as error:
-            raise InputError(f"{source.name}: {error}") from None
-    return cells
-
-
-def _counts(made: Copy) -> pd.DataFrame:
-    given = {share.source: share.status for share in made.cells.shares}
-    rows = []
-    for source in made.sources:
-        by_status = np.bincount(given.get(source, np.empty(0, int)), minlength=len(Status))
-        n_chosen, n_requested = np.count_nonzero(source.chosen), np.count_nonzero(source.status != Status.NOT_REQUESTED)
-        rows.append([source.name, *by_status[list(_COPIED)], n_chosen - by_status.sum(), n_requested - n_chosen])
-    return pd.DataFrame(rows, columns=["source", *(status.name.lower() for status in _COPIED), "duplicate", "left_out"])
-
-
-def _cells(cells: Mask) -> str:
-    return counted(int(cells.sum()), "cell")
-
-
-def _left_out(made: Copy) -> Iterator[str]:
-    shape = " × ".join(counted(n, noun) for n, noun in zip(made.manifest.shape, _NOUNS, strict=True))
-    yield f"Wrote {made.name}: {shape}."
-    dropped = []
-    for axis, noun in zip(DIMENSIONS, _NOUNS, strict=True):
-        kept = {label["label"] for label in made.manifest.labels[axis]}
-        known = dict.fromkeys(label["label"] for source in made.sources for label in source.manifest.labels[axis])
-        if names := [name for name in known if name not in kept]:
-            dropped.append(f"the {noun}{'s' if len(names) > 1 else ''} {listing(names, _MOST_NAMES)}")
-    if dropped:
-        yield f"Left out: {'; '.join(dropped)}."
-    for share in made.cells.unused:
-        mended = (share.status == Status.FAILED) & (made.status.take(share.places) == Status.DONE)
-        if mended.any():
-            yield f"Failed in {share.source.name}, and copied as done from another source: {_cells(mended)}."
-
-
-def _gaps(made: Copy) -> Iterator[str]:
-    """What the copy lacks, though a single run would have it."""
-    if (never := made.status == Status.NOT_REQUESTED).any():
-        yield f"Not requested in any source: {_cells(never)}. A spec that asks for them adds them."
-    for share in made.cells.shares:
-        if (without := (share.status == Status.DONE) & ~share.has_rows).any():
-            yield f"No predictions for {_cells(without)} from {share.source.name}, which ran with predictions = false."
-
-
-def _warnings(made: Copy) -> Iterator[str]:
-    labels = made.manifest.labels
-    if found := made.cells.disagreement():
-        place = zip(DIMENSIONS, np.unravel_index(found.place, made.manifest.shape), strict=True)
-        cell = "/".join(str(labels[axis][i]["label"]) for axis, i in place)
-        giver = next(share.source.name for share in made.cells.shares if found.place in share.places)
-        yield (
-            f"The sources have different scores for {counted(len(found.places), 'cell')}, and the copy has those of "
-            f"the first source with predictions. The largest difference is at {cell}: {found.metric} is "
-            f"{found.kept:.7g} in {giver} (kept) and {found.dropped:.7g} in {found.dropped_source}. "
-            "Is a method's randomness not seeded?"
-        )
-    for share in made.cells.shares:
-        if share.other_diagnostics.any():
-            positions = np.unique(np.unravel_index(share.places[share.other_diagnostics], made.manifest.shape)[0])
-            datasets = [labels["dataset"][i] for i in positions]
-            ks = listing(dict.fromkeys(label["coordinates"].get("hubness_k", "not set") for label in datasets))
-            yield (
-                f"{listing((label['label'] for label in datasets), _MOST_NAMES)}: the copy has hubness_k = {ks}, and "
-                f"{share.source.name} has another k or revision of the diagnostics. The scores of its "
-                f"{_cells(share.other_diagnostics)} are copied. A run of those cells with the copy's k adds "
-                "their diagnostics."
-            )
-    for source in (share.source for share in made.cells.shares):
-        coordinates = layout.coordinates(source.manifest.labels)
-        if unknown := [path for path in source.manifest.nodes if path not in made.manifest.nodes | coordinates]:
-            yield (
-                f"Left out of {source.name}, as this version of sweep cannot tell which cells they describe: "
-                f"{listing(unknown, _MOST_NAMES)}. Upgrade sweep to copy them."
-            )
-
-
-def _what_resume_does(made: Copy, has_spec: bool) -> Iterator[str]:
-    latest = made.manifest.runs[-1]
-    origin = "" if has_spec or len(made.sources) == 1 else f" of {made.resumed.source.name}"
-    command = shell_command("resume", made.name)
-    if latest.get(TRIMMED):
-        yield f"`{command}` continues the {'given' if has_spec else 'latest'} spec{origin} within the copy's labels."
-    else:
-        yield f"`{command}` continues the spec {latest['name']!r}{origin}."
-    if not Path(latest["folder"]).is_dir():
-        yield (
-            f"That spec's folder {latest['folder']} is not on this machine. If the spec names files, "
-            f"run your own copy of it with --store {shlex.quote(made.name)}."
-        )
-    for share in made.cells.shares:
-        n_pending = int(np.sum(share.status == Status.PENDING))
-        if n_pending and not has_spec and share.source.manifest.runs[-1]["spec"] != latest["spec"]:
-            yield (
-                f"For the {counted(n_pending, 'pending cell')} from {share.source.name}, run its spec "
-                f"with --store {shlex.quote(made.name)}."
-            )

@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+import sweep
 from sweep.cli.formats import Format, FormatOption, KeepResults
 from sweep.cli.selection import SpecOption, WhereOption
 
@@ -17,7 +18,6 @@ def copy(
     format: FormatOption = Format.table,
 ) -> None:
     """Write a new cube from others: a backup, a trimmed cube or a merger. Works during a run."""
-    from sweep.api.copying import copy as copy_stores
     from sweep.cli.tables import show
 
-    show(copy_stores(stores, to, where, spec, keep_results=keep_results), format)
+    show(sweep.copy(stores, to, where, spec, keep_results=keep_results), format)
