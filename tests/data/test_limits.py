@@ -70,8 +70,8 @@ def test_columns_after_encoding(named, monkeypatch):
 
 def test_values_in_a_file(read, monkeypatch):
     monkeypatch.setattr(limits, "MAX_VALUES", 15_000)
-    with pytest.raises(InputError, match="10,030 rows or more of 2 columns; the limit is 15,000 values"):
-        read("x,y\n" + "1,0.5\n" * 30_000, target="y")
+    with pytest.raises(InputError, match="32,798 rows or more of 2 columns; the limit is 15,000 values"):
+        read("x,y\n" + "1,0.5\n" * 100_000, target="y")
 
 
 def test_rows_under_a_distance_with_one_matrix(named):

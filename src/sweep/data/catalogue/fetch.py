@@ -16,11 +16,11 @@ from urllib.error import HTTPError
 
 import numpy as np
 
-from sweep.data.catalogue import CATALOGUE, index_counts, openml, pmlb
+from sweep.data.catalogue import CATALOGUE, openml, pmlb
 from sweep.data.catalogue.cache import Unreachable, address, cache_folder, opened, searched_folders
 from sweep.data.dataset import Source
 from sweep.data.findings import remark, taken
-from sweep.data.reading.formats import arff, columnar, delimited
+from sweep.data.reading.formats import arff, columnar, delimited, svmlight
 from sweep.data.reading.table import Table, joined
 from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing
@@ -119,7 +119,7 @@ def _read(name: str, folder: Path) -> Table:
         return arff.read_keel(files[0], Source(name=name))
     if uci.sparse:
         rows = folder / _pattern(name).with_suffix(".data")
-        return index_counts.read(rows, rows.with_suffix(".labels"), uci.target, CATALOGUE[name].n_inputs)
+        return svmlight.read_with_labels(rows, rows.with_suffix(".labels"), uci.target, CATALOGUE[name].n_inputs)
     table = joined(delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
     table.target = table.position(uci.target, "target")
     table.unused = {table.position(column, "column") for column in uci.unused}

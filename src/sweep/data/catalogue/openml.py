@@ -22,7 +22,8 @@ from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
 from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import arff
-from sweep.data.reading.table import NUL, Origin, Segment, Table
+from sweep.data.reading.segments import NUL, Numbers, Segment, Texts
+from sweep.data.reading.table import Origin, Table
 from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError, listing, warn
 
@@ -108,10 +109,10 @@ def table(data_id: str, source: Source) -> Table:
         for i, (_, texts) in enumerate(columns)
         if texts is not None
     }
-    cells: list[list[Segment]] = [
-        [_texts(column, nominal[i]) if i in nominal else column] for i, column in enumerate(values.T)
+    segments: list[list[Segment]] = [
+        [_texts(column, nominal[i]) if i in nominal else Numbers(column)] for i, column in enumerate(values.T)
     ]
-    cells += [[np.full(len(values), np.nan)] for _ in ignored]
+    segments += [[Numbers(np.full(len(values), np.nan))] for _ in ignored]
     target_positions = {i for i, name in enumerate(names) if name in targets}
     unused = {names.index(name) for name in _also_ignored(about, names, targets, source)}
     unused |= set(range(len(names), len(names) + len(ignored))) | (target_positions if len(targets) > 1 else set())
@@ -119,7 +120,7 @@ def table(data_id: str, source: Source) -> Table:
     return Table(
         what,
         [*names, *ignored],  # these are there to be reported as left out
-        cells,
+        segments,
         [Origin(f"{what}, row", np.arange(1, len(values) + 1))],
         nominal=nominal,
         numeric=set(range(len(names))) - nominal.keys(),
@@ -307,4 +308,4 @@ def _coded(column: Column, is_numeric: bool) -> tuple[Floats, list[str] | None]:
 
 
 def _texts(codes: Floats, categories: list[str]) -> Segment:
-    return NUL.join(np.array([*categories, ""], object)[np.nan_to_num(codes, nan=-1).astype(int)])
+    return Texts.of(np.array([*categories, ""], object)[np.nan_to_num(codes, nan=-1).astype(int)].tolist())

@@ -4,15 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from sweep.arrays import Floats, Ints
-from sweep.data.reading.plain_lines import ParsedSegment
-from sweep.data.reading.table import NUL, Segment, Table, segment_texts
+from sweep.data.reading.segments import NUL
+from sweep.data.reading.table import Table
 from sweep.data.text import EXCERPT, is_number, is_numeric_code, normalised, parse_number, sorted_categories
 from sweep.errors import InputError, quoted
 
@@ -90,26 +89,13 @@ class Column:
     @cached_property
     def values(self) -> Floats:
         """The column's numbers, with NaN for all else."""
-        values = np.concatenate([parsed(segment, self.table.decimal) for segment in self.table.cells[self.position]])
+        values = np.concatenate([segment.numbers(self.table.decimal) for segment in self.table.segments[self.position]])
         for code in self.missing_numbers:
             values[values == code] = np.nan
         return values
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.table.place(row)}: {self.text(row)[:EXCERPT]!r} in column {self.name!r} {problem}")
-
-
-def parsed(segment: Segment, decimal: str) -> Floats:
-    if isinstance(segment, ParsedSegment):
-        return segment.numbers if decimal == "." else parsed(segment.text(), decimal)
-    if not isinstance(segment, str):
-        return np.asarray(segment, np.float64)
-    if "_" not in segment and (decimal == "." or "." not in segment) and not segment[:1].isalpha():
-        with suppress(ValueError):
-            return np.fromiter(map(float, segment.replace(decimal, ".").split(NUL)), np.float64)
-    texts = segment_texts(segment)
-    known = {text: parse_number(text, decimal) for text in set(texts)}
-    return np.fromiter(map(known.__getitem__, texts), np.float64)
 
 
 def holds_numbers(column: Column) -> bool:

@@ -61,7 +61,7 @@ def _edges(table: Table) -> _Edges:
 
 
 def _holds(table: Table, position: int, *parts: str) -> bool:
-    return any(isinstance(segment, str) and part in segment for segment in table.cells[position] for part in parts)
+    return any(part in texts for texts in table.unparsed(position) for part in parts)
 
 
 def _repeated_headers(table: Table, source: Source) -> Ints | list[int]:

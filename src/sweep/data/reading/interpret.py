@@ -12,9 +12,10 @@ from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_firs
 from sweep.data import limits
 from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
 from sweep.data.findings import remark, taken
-from sweep.data.reading import columns, matrix, sparse
+from sweep.data.reading import columns, matrix
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
+from sweep.data.reading.segments import sparse_rows
 from sweep.data.reading.table import Table
 from sweep.data.text import is_coded_by_spelling, sorted_categories, spellings
 from sweep.errors import InputError, choices, counted, listing, quoted, warn
@@ -163,9 +164,9 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
         for position in range(shape[1]):
             inputs[:, position] = values_at(position)
         return inputs, categories
-    segments = ((position, table.cells[i]) for position, i in enumerate(roles.inputs) if is_sparse[position])
+    segments = ((position, table.segments[i]) for position, i in enumerate(roles.inputs) if is_sparse[position])
     others = ((position, values_at(position)) for position in range(shape[1]) if not is_sparse[position])
-    rows = sparse.gathered(shape, segments, others)
+    rows = sparse_rows(shape, segments, others)
     stored, positions = rows.matrix.data, rows.matrix.indices
     stored[np.isin(stored, _marks_of_all(table)) & np.array(is_sparse)[positions]] = np.nan
     if (too_large := np.abs(stored) > columns.LARGEST).any():

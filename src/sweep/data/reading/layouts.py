@@ -8,7 +8,8 @@ from dataclasses import replace
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
-from sweep.data.reading.table import NUL, Table, are_row_names
+from sweep.data.reading.segments import Texts
+from sweep.data.reading.table import Table, are_row_names
 from sweep.data.text import ID_NAME, caseless, is_number
 from sweep.errors import InputError, counted, listing, quoted
 
@@ -51,21 +52,20 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
     rows = _matching_rows(inputs, labels, pairs, source) if pairs else None
     inputs.task = None
     for j in (j for j in range(len(labels.names)) if j not in pairs.values()):
-        if j == target:
-            inputs.target = len(inputs.names)
-        elif caseless(labels.names[j]) in map(caseless, inputs.names):
+        if j != target and caseless(labels.names[j]) in map(caseless, inputs.names):
             continue
-        else:
-            inputs.unused.add(len(inputs.names))
-        if j in labels.nominal:
-            inputs.nominal[len(inputs.names)] = labels.nominal[j]
-        if j in labels.verbatim:
-            inputs.verbatim.add(len(inputs.names))
         texts = [] if rows is None else list(labels.texts(j))
-        inputs.names.append(labels.names[j])
-        inputs.cells.append(labels.cells[j] if rows is None else [NUL.join(texts[row] for row in rows)])
-        if inputs.n_stored is not None:
-            inputs.n_stored += inputs.n_rows
+        i = inputs.add_column(
+            labels.names[j], labels.segments[j] if rows is None else [Texts.of([texts[row] for row in rows])]
+        )
+        if j == target:
+            inputs.target = i
+        else:
+            inputs.unused.add(i)
+        if j in labels.nominal:
+            inputs.nominal[i] = labels.nominal[j]
+        if j in labels.verbatim:
+            inputs.verbatim.add(i)
     return inputs
 
 

@@ -88,7 +88,7 @@ def _delimited(path: Path, source: Source, rows: Table) -> Floats:
         head[1].insert(0, "")
     table = Table(str(path), [str(i + 1) for i in range(len(head[1]))]).filled(chain([head, second], found))
     if len(table.names) > 1 and not any(table.texts(-1)):  # a separator ends each line
-        del table.names[-1], table.cells[-1], head[1][-1]
+        del table.names[-1], table.segments[-1], head[1][-1]
     if len(table.names) == 1:
         return _from_pairs(path, columns.numbers(Column(table, 0), "Save the distances without a header."), rows)
     table = _without_names(table, [text.strip() for text in head[1]], rows)
@@ -116,7 +116,7 @@ def _without_names(table: Table, top: list[str], rows: Table) -> Table:
     elif has_top or has_side:
         _check_order(table, rows, top if has_top else side)
     if has_side:
-        table = replace(table, names=table.names[1:], cells=table.cells[1:])
+        table = replace(table, names=table.names[1:], segments=table.segments[1:])
     return table.take(np.arange(1, table.n_rows)) if has_top else table
 
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import product
+from itertools import chain, product, zip_longest
 
 from sweep.data.dataset import ColumnMark, Source
 from sweep.data.findings import Reading, ask, taken
 from sweep.data.reading.columns import GROUPED, THOUSANDS_MARKS, Column, could_mark_a_gap
-from sweep.data.reading.plain_lines import ParsedSegment
 from sweep.data.reading.roles import ColumnRoles
-from sweep.data.reading.table import Table, as_written, segment_texts
+from sweep.data.reading.segments import Numbers, Segment, Texts
+from sweep.data.reading.table import Table
 from sweep.data.text import is_number
 
 _MAYBE_THOUSANDS = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
@@ -38,8 +38,8 @@ def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table
 def _thousands_mark(table: Table, positions: list[int], decimal: str | None) -> str | None:
     """The mark in a number such as 1,718.82, which has one reading, unless it is a decimal mark elsewhere."""
     for i in positions:
-        segments = (cells for cells in table.cells[i] if isinstance(cells, str) and not _STARTS_WITH_WORDS.match(cells))
-        if not any(map(_MORE_THAN_A_NUMBER.search, segments)):
+        runs = (texts for texts in table.unparsed(i) if not _STARTS_WITH_WORDS.match(texts))
+        if not any(map(_MORE_THAN_A_NUMBER.search, runs)):
             continue
         column = Column(table, i)
         texts = [text for text in column.distinct if not (is_number(text) or could_mark_a_gap(text))]
@@ -51,9 +51,10 @@ def _thousands_mark(table: Table, positions: list[int], decimal: str | None) -> 
 
 
 def _marked(mark: str, table: Table, positions: list[int]) -> Iterator[str]:
-    written = (cells for i in positions for cells in table.cells[i] if isinstance(cells, str | ParsedSegment))
-    segments = (cells for cells in written if mark in cells)
-    return (text for segment in segments for text in set(segment_texts(segment)) if mark in text and is_number(text))
+    """The numbers that have the mark. Those of the first rows come first, as they mostly settle what it is."""
+    segments = chain.from_iterable(zip_longest(*(table.segments[i] for i in positions)))
+    marked = (spelling for segment in segments if segment and (spelling := segment.spelling(mark)))
+    return (text for spelling in marked for text in set(spelling.texts()) if mark in text and is_number(text))
 
 
 def _is_decimal(mark: str, table: Table, positions: list[int]) -> bool:
@@ -68,11 +69,15 @@ def without_thousands(table: Table, positions: list[int], key: str) -> Table:
     def plain(text: str) -> str:
         return GROUPED[key].sub(lambda number: number[0].translate(removal), text)
 
-    cells = list(table.cells)
+    def rewritten(segment: Segment) -> Segment:
+        spelling = segment.spelling(key) if isinstance(segment, Numbers) else segment
+        return Texts(plain(spelling.joined), segment.size) if spelling else segment
+
+    segments = list(table.segments)
     for i in positions:
-        cells[i] = [plain(segment) if isinstance(segment, str) else segment for segment in map(as_written, cells[i])]
+        segments[i] = list(map(rewritten, segments[i]))
     marks, own = table.missing_values, {i: (*own, *map(plain, own)) for i, own in table.column_marks.items()}
-    return replace(table, cells=cells, missing_values=marks and (*marks, *map(plain, marks)), column_marks=own)
+    return replace(table, segments=segments, missing_values=marks and (*marks, *map(plain, marks)), column_marks=own)
 
 
 def decimal_mark(table: Table, positions: list[int]) -> str:

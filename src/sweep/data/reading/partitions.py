@@ -9,7 +9,8 @@ import numpy as np
 
 from sweep.data.findings import corrected
 from sweep.data.reading import files
-from sweep.data.reading.table import NUL, Segment, Table
+from sweep.data.reading.segments import Numbers, Segment, Texts
+from sweep.data.reading.table import Table
 from sweep.data.text import caseless, is_number, parse_number
 from sweep.errors import InputError
 
@@ -62,16 +63,13 @@ def lacking(table: Table, values: dict[str, str]) -> dict[str, str]:
 
 def add_columns(table: Table, values: dict[str, str]) -> None:
     for name, value in values.items():
-        table.names.append(name)
-        segment: Segment = NUL.join([value.replace(NUL, "\ufffd")] * table.n_rows)
+        segment: Segment = Texts.of(Texts.of_objects([value]).texts() * table.n_rows)
         if "." in value and math.isfinite(number := parse_number(value)):  # whatever marks the files' numbers have
-            segment = np.full(table.n_rows, number)
-        table.cells.append([segment] if table.n_rows else [])
+            segment = Numbers(np.full(table.n_rows, number))
+        position = table.add_column(name, [segment] if table.n_rows else [])
         if name in table.absent_categories:
             if is_number(value):
                 corrected(f"the partitions of {name!r} are categories")
-            table.nominal[len(table.names) - 1] = None
+            table.nominal[position] = None
         if not table.is_spreadsheet:  # a writer pads no number
-            table.keep_leading_zeros(len(table.names) - 1)
-        if table.n_stored is not None:
-            table.n_stored += table.n_rows
+            table.keep_leading_zeros(position)

@@ -1,29 +1,25 @@
 """Columns as they were read, where each row came from, and what the file's format declares."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, islice
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sweep.arrays import Ints, Task
+from sweep.arrays import Ints, Mask, Task
+from sweep.data.dataset import Source
 from sweep.data.findings import corrected, taken
 from sweep.data.limits import check_shape, check_sparse_shape
-from sweep.data.reading import sparse
-from sweep.data.reading.plain_lines import NUL as NUL
-from sweep.data.reading.plain_lines import ParsedSegment
+from sweep.data.reading.segments import NUL, Numbers, Segment, Texts, in_rows, is_sparse, offsets
 from sweep.data.text import EXCERPT, caseless, is_number
 from sweep.errors import InputError, choices, counted, listing
 
+NumberedLine = tuple[int, str]
 NumberedRow = tuple[int, list[str]]  # a line number and the values on it
-# Consecutive values of one column: an array of numbers, or texts joined by NUL, which no text file holds.
-# A table thus takes about as much memory as its file.
-Segment = str | NDArray[Any] | sparse.SparseSegment | ParsedSegment
 WHITESPACE = "whitespace"  # as `sep`: any run of spaces and tabs
-_VALUES_AT_ONCE, _ROWS_AT_LEAST = 20_000, 64
+_VALUES_AT_ONCE, _VALUES_IN_BULK, _ROWS_AT_LEAST = 20_000, 2**16, 64
 _LEADING_ZERO = re.compile(rf"0(?<![^{NUL}]0)[0-9]++(?![^{NUL}])")
 
 
@@ -47,7 +43,7 @@ class Table:
 
     where: str  # for messages
     names: list[str]
-    cells: list[list[Segment]] = field(default_factory=list)  # by column
+    segments: list[list[Segment]] = field(default_factory=list)  # by column
     origins: list[Origin] = field(default_factory=list)
     # What the format itself declares. A nominal column may list its values.
     nominal: dict[int, list[str] | None] = field(default_factory=dict)
@@ -86,17 +82,21 @@ class Table:
 
     def texts(self, position: int, rows: Ints | None = None) -> Iterator[str]:
         """A column's values in all rows, or in these ascending ones."""
-        segments = self.cells[position] if rows is None else _take(self.cells[position], rows)
-        return chain.from_iterable(map(segment_texts, segments))
+        segments = self.segments[position] if rows is None else in_rows(self.segments[position], rows)
+        return chain.from_iterable(segment.texts() for segment in segments)
+
+    def unparsed(self, position: int) -> Iterator[str]:
+        """A column's texts in runs that NUL joins, which are quick to search. Some of its numbers are not in them."""
+        return (segment.joined for segment in self.segments[position] if isinstance(segment, Texts))
 
     def take(self, rows: Ints) -> Self:
         """A table of these ascending rows."""
         origins, start = [], 0
         for prefix, numbers in self.origins:
-            origins.append(Origin(prefix, numbers[_offsets(rows, start, len(numbers))]))
+            origins.append(Origin(prefix, numbers[offsets(rows, start, len(numbers))]))
             start += len(numbers)
-        cells = [list(_take(segments, rows)) for segments in self.cells]
-        return replace(self, cells=cells, origins=origins, n_stored=None)
+        segments = [list(in_rows(column, rows)) for column in self.segments]
+        return replace(self, segments=segments, origins=origins, n_stored=None)
 
     def positions(self, name: str, key: str) -> list[int]:
         found = [i for i, column in enumerate(self.names) if column == name]
@@ -132,13 +132,46 @@ class Table:
 
     def keep_leading_zeros(self, position: int) -> None:
         """For a column whose type is text: if it holds a code such as 01067, its values are categories as spelled."""
-        if any(isinstance(segment, str) and _LEADING_ZERO.search(segment) for segment in self.cells[position]):
+        if any(map(_LEADING_ZERO.search, self.unparsed(position))):
             corrected(f"the texts of {self.names[position]!r} keep their leading zeros")
             self.verbatim.add(position)
             self.nominal.setdefault(position, None)
 
     def is_sparse(self, position: int) -> bool:
-        return all(isinstance(segment, sparse.SparseSegment) for segment in self.cells[position])
+        return all(map(is_sparse, self.segments[position]))
+
+    def needs_spelling(self, source: Source) -> Mask:
+        """The columns that may be categories; all, where a point is no decimal mark or folds are matched by text."""
+        keys = source.target, source.group, source.text, *source.categorical, *source.missing_as_category
+        named = {caseless(name) for name in keys if name}
+        mask = np.full(len(self.names), source.decimal_mark == "," or bool(source.fold_files))
+        mask[[i for i, name in enumerate(self.names) if named and caseless(name) in named]] = True
+        mask[[*self.nominal, *([] if self.target is None else [self.target])]] = True
+        return mask
+
+    def add_column(self, name: str, segments: list[Segment]) -> int:
+        """Returns its position."""
+        self.names.append(name)
+        self.segments.append(segments)
+        if self.n_stored is not None:
+            self.n_stored += self.n_rows
+        return len(self.names) - 1
+
+    def widen(self, names: list[str]) -> None:
+        """Add those columns that it lacks, with its `fill_value`."""
+        filling = np.broadcast_to(np.float64(self.fill_value), self.n_rows)
+        if self.fill_value == 0:
+            from scipy.sparse import csc_array
+
+            filling = csc_array((self.n_rows, 1))  # type: ignore[assignment]
+        known = set(self.names)
+        self.names += (lacking := [name for name in names if name not in known])
+        self.segments += ([Numbers(filling)] for _ in lacking)
+
+    def numbered(self, numbers: Sequence[int] | Ints, unit: str) -> Self:
+        """With these numbers for its rows, as messages give them."""
+        self.origins = [Origin(f"{self.where}, {unit}", np.asarray(numbers, np.int64))]
+        return self
 
     def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
         """Take in rows of text, a few at a time."""
@@ -156,54 +189,49 @@ class Table:
                 if not self.has_trailing_separator:
                     taken(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored")
                 rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
-            yield Batch(np.array(lines, np.int64), [NUL.join(texts) for texts in zip(*rows, strict=True)])
+            yield Batch(np.array(lines, np.int64), list(map(Texts.of, zip(*rows, strict=True))))
+
+    def batches_of_lines(
+        self,
+        lines: Iterator[NumberedLine],
+        split: Callable[[list[str], list[bool]], list[Segment] | None],
+        rows: Callable[[Iterator[NumberedLine]], Iterator[NumberedRow]],
+        source: Source,
+    ) -> Iterator[Batch]:
+        """`split` takes many lines at once, given which columns are numeric.
+
+        Those that it refuses are read by `rows`, which knows all the format's rules and names a bad line.
+        """
+        are_numeric = (~self.needs_spelling(source)).tolist()
+        while some := list(islice(lines, max(_ROWS_AT_LEAST, _VALUES_IN_BULK // len(self.names)))):
+            if segments := split([line for _, line in some], are_numeric):
+                yield Batch(np.array([number for number, _ in some]), segments)
+                continue
+            # As many rows as lines take up at least those lines, and end where a row does.
+            for batch in self.batches(islice(rows(chain(some, lines)), len(some))):
+                pairs = zip(are_numeric, batch.segments, strict=True)
+                are_numeric = [is_numeric and _holds_numbers(segment) for is_numeric, segment in pairs]
+                yield batch
 
     def filled_in_batches(self, batches: Iterable[Batch], unit: str = "line") -> Self:
         numbers, n_rows = [np.empty(0, np.int64)], 0
-        self.cells = [[] for _ in self.names]
+        self.segments = [[] for _ in self.names]
         check_shape(self.where, 0, len(self.names))
         for batch in batches:
             numbers.append(batch.lines)
             check_shape(self.where, n_rows := n_rows + len(batch.lines), len(self.names))
-            for segments, segment in zip(self.cells, batch.segments, strict=True):
+            for segments, segment in zip(self.segments, batch.segments, strict=True):
                 segments.append(segment)
-        self.origins = [Origin(f"{self.where}, {unit}", np.concatenate(numbers))]
-        return self
+        return self.numbered(np.concatenate(numbers), unit)
+
+
+def _holds_numbers(segment: Segment) -> bool:
+    return isinstance(segment, Texts) and segment.joined.isascii() and segment.plain_numbers(".") is not None
 
 
 def are_row_names(texts: list[str]) -> bool:
     """Whether they are distinct, and words or whole numbers."""
     return len(set(texts)) == len(texts) and all(text.isdigit() or not is_number(text) for text in texts)
-
-
-def as_written(segment: Segment) -> str | NDArray[Any] | sparse.SparseSegment:
-    return segment.text() if isinstance(segment, ParsedSegment) else segment
-
-
-def segment_texts(segment: Segment) -> list[str]:
-    if isinstance(written := as_written(segment), str):
-        return list(map(str.strip, written.split(NUL)))
-    return ["" if value != value else str(value) for value in written.tolist()]
-
-
-def _take(segments: list[Segment], rows: Ints) -> Iterator[Segment]:
-    start = 0
-    for segment in segments:
-        size = segment.count(NUL) + 1 if isinstance(segment, str) else len(segment)
-        if len(wanted := _offsets(rows, start, size)) == size and isinstance(segment, str | ParsedSegment):
-            yield segment
-        elif len(wanted):
-            written = as_written(segment)
-            if isinstance(written, str):
-                yield NUL.join(map(written.split(NUL).__getitem__, wanted.tolist()))
-            else:
-                yield written[wanted]
-        start += size
-
-
-def _offsets(rows: Ints, start: int, size: int) -> Ints:
-    """Those of the ascending rows that lie in a range, counted from its start."""
-    return rows[slice(*np.searchsorted(rows, [start, start + size]))] - start
 
 
 def joined(tables: Iterable[Table]) -> Table:
@@ -222,10 +250,10 @@ def joined(tables: Iterable[Table]) -> Table:
     whole, *others = [table for table in found if table.n_rows] or found[:1]
     for other in others:
         if whole.fill_value is not None:
-            _widen(whole, other.names)
-            _widen(other, whole.names)
+            whole.widen(other.names)
+            other.widen(whole.names)
         for i, j in _matched(whole, other):
-            whole.cells[i] += other.cells[j]
+            whole.segments[i] += other.segments[j]
             if (declared := whole.nominal.get(i)) is not None:
                 whole.nominal[i] = list(dict.fromkeys([*declared, *(other.nominal.get(j) or ())]))
             if j in other.verbatim:
@@ -234,16 +262,6 @@ def joined(tables: Iterable[Table]) -> Table:
         whole.origins += other.origins
     whole.n_stored = n_stored if any_sparse else None
     return whole
-
-
-def _widen(table: Table, names: list[str]) -> None:
-    known = set(table.names)
-    lacking = [name for name in names if name not in known]
-    table.names += lacking
-    filling: Segment = np.broadcast_to(np.float64(table.fill_value), table.n_rows)
-    if table.fill_value == 0:
-        filling = sparse.zeros(table.n_rows)
-    table.cells += [[filling] for _ in lacking]
 
 
 def _matched(whole: Table, other: Table) -> list[tuple[int, int]]:

@@ -12,7 +12,8 @@ from sweep.data.dataset import Fold, Source
 from sweep.data.limits import check_shape
 from sweep.data.reading import files
 from sweep.data.reading.formats import read_table
-from sweep.data.reading.table import NUL, Table, joined
+from sweep.data.reading.segments import NUL
+from sweep.data.reading.table import Table, joined
 from sweep.errors import InputError
 
 _TRAINING = re.compile(r"(?P<stem>.*?)(?P<number>\d{1,6})tra(?P<suffix>(\.\w+)*)")

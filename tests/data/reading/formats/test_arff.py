@@ -64,7 +64,7 @@ def test_escapes_and_percent_signs_are_text(read):
     assert read(text, "a.arff", distance="levenshtein").texts == ("it's 5 %", "10%", "a\\b\tc")
 
 
-@pytest.mark.parametrize("rows", ["New York,10%\nNew York,a b\n", "{1 10%}\n{0 New York, 1 a b}\n"])
+@pytest.mark.parametrize("rows", ["New York,10%\nNew York,a b\n", "{0 'New York', 1 10%}\n{0 'New York', 1 'a b'}\n"])
 def test_a_declared_value_may_hold_a_space_or_a_percent_sign(read, rows):
     data = read("@attribute t {New York}\n@attribute y {10%, a b, 10}\n@data\n" + rows, "a.arff")
     assert (data.categories, data.classes) == ({0: ("New York",)}, ("10%", "a b"))
@@ -93,6 +93,8 @@ def test_a_declared_number_needs_no_task(read):
         ("sand,moss", "sand,moss,{2}", "line 9: the row has a weight"),
         ("0,1,sand,moss", "{1 1, 4 2}", "line 9: .*sparse row at '4 2'.*from 0 to 3"),
         ("0,1,sand,moss", "{1 1, 1 2}", "line 9: .*sparse row at '1 2'"),
+        ("0,1,sand,moss", "{2 wet clay}", "line 9: .*sparse row at 'clay'.*quotes around a value with a space"),
+        ("0,1,sand,moss", "{1 1%2}", "line 9: .*sparse row"),
         ("0,1,sand,moss", "{1 12", "line 9: .*sparse row"),
         ("0,1,sand,moss", "{1 1}, {2}", "line 9: .*sparse row"),
     ],

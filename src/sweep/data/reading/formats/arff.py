@@ -1,8 +1,13 @@
-"""Weka's ARFF and its dialect, KEEL's .dat. SciPy's reader knows neither sparse rows, strings nor KEEL's header."""
+"""Weka's ARFF and its dialect, KEEL's .dat. SciPy's reader knows neither sparse rows, strings nor KEEL's header.
+
+To Weka, commas and spaces alike separate values. Other writers leave a value with a space unquoted, or a gap empty, so
+a dense row is split at its commas alone if that gives a value for each column.
+"""
 
 import re
 from array import array
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -12,170 +17,73 @@ from sweep.arrays import Mask
 from sweep.data.dataset import Source
 from sweep.data.findings import corrected
 from sweep.data.limits import check_sparse_shape
-from sweep.data.reading import columns, files
-from sweep.data.reading.formats import arff_rows
-from sweep.data.reading.formats.arff_rows import QUOTED, Entries, separated, uncommented, unquoted, weka_values
+from sweep.data.reading import files
+from sweep.data.reading.columns import LARGEST
 from sweep.data.reading.formats.series import ONE_CHANNEL
-from sweep.data.reading.sparse import SparseSegment
-from sweep.data.reading.table import NUL, NumberedRow, Origin, Table
-from sweep.data.text import EXCERPT, caseless
+from sweep.data.reading.segments import Lines, Numbers, Segment, Texts, in_rows
+from sweep.data.reading.table import NumberedLine, NumberedRow, Table
+from sweep.data.text import EXCERPT, is_number
 from sweep.errors import InputError
 
-_ATTRIBUTE = re.compile(rf"(?P<name>{QUOTED}|[^\s{{]++)\s*+(?P<type>.*)")
-_NUMERIC = re.compile(r"(real|integer|numeric)\s*(\[.*\])?", re.IGNORECASE)
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+# Up to a % that is outside quotes and follows a space. An apostrophe inside a word opens no quote.
+_BEFORE_COMMENT = re.compile(rf"(?:(?<![^\s,{{])(?:{_QUOTED})|[^%]|(?<!\s)%)*+")
+_UP_TO_A_COMMA = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,]*+)\s*+(,|$)""")
+_TOKEN = re.compile(rf"{_QUOTED}|%.*|(?:[^\s,%]|%(?=,|$))++")  # a % starts a comment, unless it ends a value
+_LINE_END = r"[\s,]*+(?:%.*)?"
+_SPARSE_ROW = re.compile(rf"[\s,]*+\{{(.*)\}}{_LINE_END}")
+_ATTRIBUTE = re.compile(
+    rf"(?i)[\s,]*+(?P<name>{_QUOTED}|[^\s{{]++)[\s,]*+"
+    rf"(?:\{{(?P<values>.*)\}}|(?P<numeric>real|integer|numeric)\s*+(?:\[.*\])?|(?P<text>string|date)\b.*){_LINE_END}"
+)
 _KEEL_ROLES = ("@inputs", "@input", "@outputs", "@output")
-_TEXT_TYPES = ("string", "date")
 _SPARSE_ROWS_AT_ONCE = 500
 _UNLABELED = "unlabeled"  # in KEEL's semi-supervised sets
-_LEFT_OUT = "\n"  # stands for a nominal column's first value, until its values are settled
 
-_Lines = Iterator[tuple[int, str]]
+_Lines = Iterator[NumberedLine]
+_Entries = tuple[list[int], list[str]]  # the columns that a row names, and their values
 
 
 def read(path: Path, source: Source) -> Table:
     """Its numbers stay sparse if its first row is."""
     table = Table(str(path), [])
-    lines = ((number, uncommented(line)) for number, line in _content(path, source.encoding))
-    spaced: dict[int, list[str]] = {}  # of a nominal column, its values if spaces separate them too
+    lines = ((number, _uncommented(line) if "%" in line else line) for number, line in _content(path, source))
     for number, _, rest in _header(table, lines, "an ARFF"):
-        if values := _declare_as_weka_would(table, number, rest):
-            spaced[len(table.names) - 1] = values
+        _declare(table, number, rest, is_keel=False)
     table.target = len(table.names) - 1
     # What a sparse row leaves out is 0, which in a nominal column means its first value.
-    zeros = [_LEFT_OUT if i in spaced else (table.nominal.get(i, ["0"]) or [""])[0] for i in range(len(table.names))]
+    zeros = [(table.nominal.get(i, ["0"]) or [""])[0] for i in range(len(table.names))]
     first = list(islice(lines, 1))
-    if first and arff_rows.is_sparse(first[0][1]):
-        _fill_sparse(table, _entries(table, chain(first, lines)), zeros, _text_columns(table, source))
-    else:
-        table.filled(_rows(table, chain(first, lines), zeros))
-    for position, values in spaced.items():
-        _settle_values(table, position, values)
-    return table
+    if first and _is_sparse(first[0][1]):
+        return _filled_sparse(table, _entries(table, chain(first, lines)), zeros, table.needs_spelling(source))
+    return _filled(table, chain(first, lines), partial(_rows, table, zeros), source)
 
 
 def read_keel(path: Path, source: Source) -> Table:
     """ARFF's header with ranges and roles, then comma-separated rows."""
-    table, lines = Table(str(path), []), _content(path, source.encoding)
+    table, lines = Table(str(path), []), _content(path, source)
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
     for number, word, rest in _header(table, lines, "a KEEL", _KEEL_ROLES):
         if word == "@attribute":
-            _declare(table, number, rest)
+            _declare(table, number, rest, is_keel=True)
         else:
-            roles[word.removesuffix("s")] += _items(table, number, rest)
+            roles[word.removesuffix("s")] += filter(None, map(str.strip, _separated(table, number, rest)))
     _assign_roles(table, roles, source)
     if _UNLABELED in (table.nominal.get(table.target or 0) or ()):
         table.gap_word = _UNLABELED
         corrected(f"{_UNLABELED!r} is a missing label")
-    return table.filled((number, separated(table, number, line)) for number, line in lines if line.strip(", "))
+
+    def rows(lines: _Lines) -> Iterator[NumberedRow]:
+        return ((number, _separated(table, number, line)) for number, line in lines if line.strip(", "))
+
+    return _filled(table, lines, rows, source)
 
 
-def _assign_roles(table: Table, roles: dict[str, list[str]], source: Source) -> None:
-    exact = {name: i for i, name in enumerate(table.names)}
-
-    def positions(role: str) -> set[int]:
-        unique = len(exact) == len(table.names)
-        return {exact[name] if unique and name in exact else table.position(name, f"{role}s") for name in roles[role]}
-
-    columns, outputs = set(range(len(table.names))), positions("@output")
-    table.unused = columns - (positions("@input") or columns - outputs)
-    targets = outputs or table.unused or {max(columns)}
-    if len(targets) > 1 and source.target is None:
-        raise InputError(f"{table.where} has {len(targets)} outputs. Choose one with `target`.")
-    table.target = min(targets)
-
-
-def _rows(table: Table, lines: _Lines, zeros: list[str]) -> Iterator[NumberedRow]:
-    for number, line in lines:
-        if arff_rows.is_sparse(line):
-            row = zeros.copy()
-            for column, value in zip(*arff_rows.sparse_row(table, number, line), strict=True):
-                row[column] = value
-            yield number, row
-        elif row := arff_rows.dense_row(table, number, line):
-            yield number, row
-
-
-def _entries(table: Table, lines: _Lines) -> Iterator[tuple[int, Entries]]:
-    for number, line in lines:
-        if arff_rows.is_sparse(line):
-            yield number, arff_rows.sparse_row(table, number, line)
-        elif row := arff_rows.dense_row(table, number, line):
-            if len(row) != len(table.names):
-                raise table.wrong_length(number, row)
-            filled = [i for i, text in enumerate(row) if text != "0" or i not in table.numeric]
-            yield number, (filled, [row[i] for i in filled])
-
-
-def _text_columns(table: Table, source: Source) -> Mask:
-    """Those whose spelling may matter: categories, and all where a point is no decimal mark or folds match by text."""
-    keys = source.target, source.group, source.text, *source.categorical, *source.missing_as_category
-    named, are_text = {caseless(name) for name in keys if name}, np.ones(len(table.names), bool)
-    if source.decimal_mark != "," and not source.fold_files:
-        plain = [i for i in table.numeric - {table.target} if not (named and caseless(table.names[i]) in named)]
-        are_text[plain] = False
-    return are_text
-
-
-def _fill_sparse(table: Table, rows: Iterator[tuple[int, Entries]], zeros: list[str], are_text: Mask) -> None:
-    """A column that holds anything but plain numbers is kept as text too, to be judged like any other."""
-    from scipy.sparse import csr_array
-
-    numbers, starts, positions, values, texts = array("q"), array("q", [0]), array("i"), array("d"), []
-    while batch := list(islice(rows, _SPARSE_ROWS_AT_ONCE)):
-        for number, (named, _) in batch:
-            numbers.append(number)
-            positions.extend(named)
-            starts.append(len(positions))
-        if spelled := [text for _, (_, row) in batch for text in row]:
-            texts.append(NUL.join(spelled))
-            values.frombytes(columns.parsed(texts[-1], ".").tobytes())
-        check_sparse_shape(table.where, len(numbers), len(zeros), len(positions))
-    matrix = csr_array((np.asarray(values), np.asarray(positions), np.asarray(starts)), (len(numbers), len(zeros)))
-    are_text[matrix.indices[~(np.abs(matrix.data) <= columns.LARGEST)]] = True
-    n_text = int(are_text.sum())
-    table.n_stored = int((~are_text[matrix.indices]).sum()) + len(numbers) * n_text
-    advice = f"{n_text:,} columns are not sparse, as they are nominal or have gaps. Declare counts and bits as numeric."
-    check_sparse_shape(table.where, len(numbers), len(zeros), table.n_stored, advice)
-    by_column = matrix.tocsc()
-    table.cells = [[SparseSegment(by_column, i)] for i in range(len(zeros))]
-    spelled = list(_picked(texts, are_text[matrix.indices]))
-    order = np.argsort(matrix.indices[are_text[matrix.indices]], kind="stable")
-    in_column_order = (spelled[entry] for entry in order.tolist())
-    for i in np.flatnonzero(are_text).tolist():
-        column = [zeros[i]] * len(numbers)
-        for row in by_column.indices[by_column.indptr[i] : by_column.indptr[i + 1]].tolist():
-            column[row] = next(in_column_order)
-        table.cells[i] = [NUL.join(column)]
-    table.origins = [Origin(f"{table.where}, line", np.array(numbers, np.int64))]
-
-
-def _picked(segments: Iterable[str], wanted: Mask) -> Iterator[str]:
-    start = 0
-    for segment in segments:
-        texts = segment.split(NUL)
-        yield from map(texts.__getitem__, np.flatnonzero(wanted[start : start + len(texts)]).tolist())
-        start += len(texts)
-
-
-def _settle_values(table: Table, position: int, spaced: list[str]) -> None:
-    """{a b, c} declares two values or three. It is three if the rows have one that only those include."""
-    declared = table.nominal[position] or []
-    if not set(table.texts(position)).isdisjoint(set(spaced) - set(declared)):
-        table.nominal[position] = declared = spaced
-    table.cells[position] = [
-        NUL.join(declared[0] if text == _LEFT_OUT else text for text in str(segment).split(NUL))
-        for segment in table.cells[position]
-    ]
-
-
-def _content(path: Path, encoding: str | None) -> _Lines:
-    """The numbered lines that are neither empty nor comments."""
-    numbered = enumerate(map(str.strip, files.lines(path, encoding)), 1)
+def _content(path: Path, source: Source) -> _Lines:
+    """The lines that are neither empty nor comments."""
+    numbered = enumerate(map(str.strip, files.lines(path, source.encoding)), 1)
     return ((number, line) for number, line in numbered if line and line[0] != "%")
-
-
-def _items(table: Table, line: int, text: str) -> list[str]:
-    return list(filter(None, map(str.strip, separated(table, line, text))))
 
 
 def _header(table: Table, lines: _Lines, kind: str, extra: tuple[str, ...] = ()) -> Iterator[tuple[int, str, str]]:
@@ -202,41 +110,181 @@ def _header(table: Table, lines: _Lines, kind: str, extra: tuple[str, ...] = ())
     raise InputError(f"{table.where} has no @data line, so it is not {kind} file, or not a whole one.")
 
 
-def _declare_as_weka_would(table: Table, line: int, text: str) -> list[str] | None:
-    """Also where only Weka's tokenizer can read it. Returns a nominal column's values, if that finds others."""
-    try:
-        _declare(table, line, text, _TEXT_TYPES)
-    except InputError:
-        match = _ATTRIBUTE.fullmatch(uncommented(text, as_weka=True).strip(", \t"))
-        if not match:
-            raise
-        kind = match["type"].lstrip(", \t")
-        if kind.startswith("{") and kind.endswith("}") and (values := weka_values(kind[1:-1])):
-            table.nominal[len(table.names)] = values
-            table.names.append(unquoted(match["name"]))
-        else:
-            _declare(table, line, f"{match['name']} {kind}", _TEXT_TYPES)
-        return None
-    if not (declared := table.nominal.get(len(table.names) - 1)):
-        return None
-    match = _ATTRIBUTE.fullmatch(text)
-    values = weka_values(match["type"][1:-1]) if match else None
-    return values if values != declared else None
-
-
-def _declare(table: Table, line: int, text: str, text_types: tuple[str, ...] = ()) -> None:
+def _declare(table: Table, number: int, text: str, is_keel: bool) -> None:
     match, position = _ATTRIBUTE.fullmatch(text), len(table.names)
-    kind = match["type"] if match else ""
-    if kind.startswith("{") and kind.endswith("}"):
-        table.nominal[position] = _items(table, line, kind[1:-1])
-    elif _NUMERIC.fullmatch(kind):
+    if not match or (is_keel and match["text"]):
+        raise InputError(
+            f"{table.where}, line {number}: cannot read the attribute {text[:60]!r}. Expected a name (in quotes if it "
+            f"has spaces), then real, integer, numeric{'' if is_keel else ', string, date'} or {{a list of values}}."
+        )
+    table.names.append(_unquoted(match["name"]))
+    if match["numeric"]:
         table.numeric.add(position)
-    elif kind and kind.split()[0].lower() in text_types:
+    elif match["text"]:
         table.nominal[position] = None
     else:
-        raise InputError(
-            f"{table.where}, line {line}: cannot read the attribute {text[:60]!r}. Expected a name (in quotes if it "
-            f"has spaces), then {', '.join(['real', 'integer', 'numeric', *text_types])} or {{a list of values}}."
-        )
-    assert match
-    table.names.append(unquoted(match["name"]))
+        # {a b, c} declares a and b to Weka, and "a b" to others. The rows may have either.
+        listed = match["values"]
+        tokens = None if is_keel else _tokens(listed)
+        others = _separated(table, number, listed) if tokens is None else _by_commas(listed)[0]
+        if tokens and all(map(is_number, tokens)):
+            others = []
+        table.nominal[position] = list(dict.fromkeys([*(tokens or ()), *filter(None, map(str.strip, others))]))
+
+
+def _assign_roles(table: Table, roles: dict[str, list[str]], source: Source) -> None:
+    exact = {name: i for i, name in enumerate(table.names)}
+
+    def positions(role: str) -> set[int]:
+        unique = len(exact) == len(table.names)
+        return {exact[name] if unique and name in exact else table.position(name, f"{role}s") for name in roles[role]}
+
+    columns, outputs = set(range(len(table.names))), positions("@output")
+    table.unused = columns - (positions("@input") or columns - outputs)
+    targets = outputs or table.unused or {max(columns)}
+    if len(targets) > 1 and source.target is None:
+        raise InputError(f"{table.where} has {len(targets)} outputs. Choose one with `target`.")
+    table.target = min(targets)
+
+
+def _filled(table: Table, lines: _Lines, rows: Callable[[_Lines], Iterator[NumberedRow]], source: Source) -> Table:
+    def split(lines: list[str], are_numeric: list[bool]) -> list[Segment] | None:
+        text = "".join(lines)
+        return None if any(mark in text for mark in '%{"\\') else Lines.split(lines, ",", "'", are_numeric)
+
+    return table.filled_in_batches(table.batches_of_lines(lines, split, rows, source))
+
+
+def _rows(table: Table, zeros: list[str], lines: _Lines) -> Iterator[NumberedRow]:
+    for number, line in lines:
+        if _is_sparse(line):
+            row = zeros.copy()
+            for column, value in zip(*_sparse_row(table, number, line), strict=True):
+                row[column] = value
+            yield number, row
+        elif row := _dense_row(table, number, line):
+            yield number, row
+
+
+def _entries(table: Table, lines: _Lines) -> Iterator[tuple[int, _Entries]]:
+    for number, line in lines:
+        if _is_sparse(line):
+            yield number, _sparse_row(table, number, line)
+        elif row := _dense_row(table, number, line):
+            if len(row) != len(table.names):
+                raise table.wrong_length(number, row)
+            filled = [i for i, text in enumerate(row) if text != "0" or i not in table.numeric]
+            yield number, (filled, [row[i] for i in filled])
+
+
+def _filled_sparse(table: Table, rows: Iterator[tuple[int, _Entries]], zeros: list[str], are_text: Mask) -> Table:
+    """A column that holds anything but plain numbers is kept as text too, to be judged like any other."""
+    from scipy.sparse import csr_array
+
+    numbers, starts, positions, values, texts = array("q"), array("q", [0]), array("i"), array("d"), []
+    while batch := list(islice(rows, _SPARSE_ROWS_AT_ONCE)):
+        for number, (named, _) in batch:
+            numbers.append(number)
+            positions.extend(named)
+            starts.append(len(positions))
+        if spelled := [text for _, (_, row) in batch for text in row]:
+            texts.append(Texts.of(spelled))
+            values.frombytes(texts[-1].numbers(".").tobytes())
+        check_sparse_shape(table.where, len(numbers), len(zeros), len(positions))
+    matrix = csr_array((np.asarray(values), np.asarray(positions), np.asarray(starts)), (len(numbers), len(zeros)))
+    are_text[matrix.indices[~(np.abs(matrix.data) <= LARGEST)]] = True
+    n_text, entries = int(are_text.sum()), np.flatnonzero(are_text[matrix.indices])
+    table.n_stored = matrix.nnz - len(entries) + len(numbers) * n_text
+    advice = f"{n_text:,} columns are not sparse, as they are nominal or have gaps. Declare counts and bits as numeric."
+    check_sparse_shape(table.where, len(numbers), len(zeros), table.n_stored, advice)
+    by_column = matrix.tocsc()
+    table.segments = [[Numbers(by_column, i)] for i in range(len(zeros))]
+    spelled = [text for segment in in_rows(texts, entries) for text in segment.texts()]
+    in_column_order = map(spelled.__getitem__, np.argsort(matrix.indices[entries], kind="stable").tolist())
+    for i in np.flatnonzero(are_text).tolist():
+        column = [zeros[i]] * len(numbers)
+        for row in by_column.indices[by_column.indptr[i] : by_column.indptr[i + 1]].tolist():
+            column[row] = next(in_column_order)
+        table.segments[i] = [Texts.of(column)]
+    return table.numbered(numbers, "line")
+
+
+def _is_sparse(line: str) -> bool:
+    return line.lstrip(", \t").startswith("{")
+
+
+def _sparse_row(table: Table, number: int, line: str) -> _Entries:
+    braced, width = _SPARSE_ROW.fullmatch(line), len(table.names)
+    tokens = _tokens(f"{braced[1]},}}") if braced else None
+    if not tokens or tokens.pop() != "}":  # then a quote or a comment has taken the brace
+        tokens = [line]
+    columns = [int(text) if text.isdecimal() and len(text) < 10 else width for text in tokens[::2]]
+    if len(tokens) % 2 == 0 and all(map(int.__lt__, columns, [*columns[1:], width])):
+        return columns, tokens[1::2]
+    are_sound = [before < column < width for before, column in zip([-1, *columns], columns, strict=False)]
+    rest = " ".join(tokens[2 * [*are_sound[: len(tokens) // 2], False].index(False) :])
+    raise InputError(
+        f"{table.where}, line {number}: cannot read the sparse row at {rest[:EXCERPT]!r}. Expected {{index value, ...}}"
+        f", with ascending indices from 0 to {width - 1}, quotes around a value with a space, and no weight."
+    )
+
+
+def _dense_row(table: Table, number: int, line: str) -> list[str]:
+    """Empty if the line has only commas, and is no row of missing values."""
+    (values, rest), width = _by_commas(line), len(table.names)
+    row = [] if rest else values
+    if len(row) == width + 1 and line.endswith(","):
+        row.pop()
+    if len(row) == width + 1 and line.endswith("}"):
+        raise InputError(f"{table.where}, line {number}: the row has a weight, which no method here uses. Remove it.")
+    # In a string, or in a declared value, a % is no comment.
+    if len(row) == width and ("%" not in row[-1] or _may_hold(table, width - 1, row[-1].strip())):
+        return row
+    tokens = _tokens(line)
+    if tokens is not None and (len(tokens) in (0, width) or "," not in line):
+        return tokens
+    return _separated(table, number, line)
+
+
+def _may_hold(table: Table, position: int, text: str) -> bool:
+    return position in table.nominal and text in (table.nominal[position] or [text])
+
+
+def _tokens(text: str) -> list[str] | None:
+    """The values as Weka finds them. None if a quote is left open."""
+    if "'" not in text and '"' not in text and "%" not in text:
+        return text.replace(",", " ").split()
+    tokens = [token for token in _TOKEN.findall(text) if token[0] != "%"]
+    if any(token[0] in "'\"" and not re.fullmatch(_QUOTED, token) for token in tokens):
+        return None
+    return list(map(_unquoted, tokens))
+
+
+def _by_commas(text: str) -> tuple[list[str], str]:
+    """The values, and the rest of the text from the first whose quotes cannot be read."""
+    if "'" not in text and '"' not in text:
+        return text.split(","), ""
+    found, position = [], 0
+    while match := _UP_TO_A_COMMA.match(text, position):
+        found.append(_unquoted(match[1]))
+        if not match[2]:
+            return found, ""
+        position = match.end()
+    return found, text[position:].strip()
+
+
+def _separated(table: Table, number: int, text: str) -> list[str]:
+    values, rest = _by_commas(text)
+    if rest:
+        raise InputError(f"{table.where}, line {number}: cannot read {rest[:EXCERPT]!r}. Is a quote left open?")
+    return values
+
+
+def _uncommented(line: str) -> str:
+    return match[0].rstrip() if (match := _BEFORE_COMMENT.match(line)) else line
+
+
+def _unquoted(text: str) -> str:
+    if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
+        return re.sub(r"""\\([nrt\\'"%])""", lambda escape: _ESCAPES.get(escape[1], escape[1]), text[1:-1]).strip()
+    return text.strip()

@@ -1,7 +1,7 @@
 """Typed columns, which have no lines: a DataFrame, arrays, and the files of NumPy, MATLAB, Stata and Parquet."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,8 @@ from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_bytes, check_shape, check_sparse_shape
 from sweep.data.reading import files
-from sweep.data.reading.sparse import SparseSegment
-from sweep.data.reading.table import NUL, Origin, Segment, Table
+from sweep.data.reading.segments import Numbers, Segment, Texts
+from sweep.data.reading.table import Table
 from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing
 
@@ -117,9 +117,9 @@ def read_parquet(path: Path, source: Source) -> Table:
         n_rows = 0
         for batch in filter(len, file.iter_batches()):
             n_rows += len(batch)
-            for segments, column in zip(table.cells, batch.columns, strict=True):
+            for segments, column in zip(table.segments, batch.columns, strict=True):
                 segments.append(_arrow_segment(column))
-        table.origins = _counted_rows(path, n_rows)
+        table.numbered(np.arange(1, n_rows + 1), "row")
         # As in a DataFrame, the index is no input, and categories are categories even if they are numbers.
         pandas = schema.pandas_metadata or {}
         declared = [field["field_name"] for field in pandas.get("columns", ()) if field["pandas_type"] == "categorical"]
@@ -225,7 +225,7 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
         raise InputError(f"{table.where}: `data` holds a single value.")
     width = int(np.prod(values.shape[1:]))
     n_rows, is_sparse = values.shape[0], hasattr(values, "tocsc")
-    table.origins = _counted_rows(table.where, n_rows)
+    table.numbered(np.arange(1, n_rows + 1), "row")
     if is_sparse or table.n_stored is not None:
         before = n_rows * len(table.names) if table.n_stored is None else table.n_stored
         table.n_stored = before + (values.nnz if is_sparse else n_rows * width)
@@ -234,7 +234,7 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
         check_shape(table.where, n_rows, len(table.names) + width)
     if is_sparse:
         table.names += (f"{stem}{i + 1}".strip() for i in range(width))
-        table.cells += ([SparseSegment(values, i)] for i in range(width))
+        table.segments += ([Numbers(values, i)] for i in range(width))
         return
     if hasattr(values, "iloc"):
         columns = [(stem, values)] if values.ndim == 1 else list(values.items())
@@ -250,34 +250,25 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
         if column.dtype.name == "category":
             table.nominal[len(table.names)] = [str(category).strip() for category in column.dtype.categories]
         table.names.append(str(name).strip())
-        table.cells.append(_segments(column))
+        table.segments.append(_segments(column))
         table.keep_leading_zeros(len(table.names) - 1)
 
 
 def _segments(column: Any) -> list[Segment]:
     if isinstance(column.dtype, np.dtype) and column.dtype.kind in "iuf":
-        return [np.asarray(column)]
+        return [Numbers(np.asarray(column))]
     import pandas as pd
 
     objects: NDArray[Any] = np.asarray(column.astype(object))
     if column.dtype.kind == "S":
         objects = np.strings.decode(column, "utf-8", "replace").astype(object)
     objects = np.where(pd.isna(objects), np.array(None), objects)
-    return [_as_texts(objects[start : start + _ROWS_AT_ONCE]) for start in range(0, len(objects), _ROWS_AT_ONCE)]
+    return [Texts.of_objects(objects[start : start + _ROWS_AT_ONCE]) for start in range(0, len(objects), _ROWS_AT_ONCE)]
 
 
 def _arrow_segment(column: Any) -> Segment:
     from pyarrow import types
 
     if types.is_floating(column.type) or (types.is_integer(column.type) and not column.null_count):
-        return column.to_numpy(zero_copy_only=False)  # type: ignore[no-any-return]
-    return _as_texts(column.to_pylist())
-
-
-def _as_texts(values: Iterable[object]) -> str:
-    """Any values as a segment of texts, in which None is empty."""
-    return NUL.join("" if value is None else str(value).replace(NUL, "\ufffd") for value in values)
-
-
-def _counted_rows(where: object, n_rows: int) -> list[Origin]:
-    return [Origin(f"{where}, row", np.arange(1, n_rows + 1))]
+        return Numbers(column.to_numpy(zero_copy_only=False))
+    return Texts.of_objects(column.to_pylist())

@@ -10,23 +10,19 @@ from pathlib import Path
 from statistics import fmean
 from typing import NamedTuple
 
-import numpy as np
-
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, remark
-from sweep.data.reading import files, plain_lines
+from sweep.data.reading import files
 from sweep.data.reading.columns import GROUPED
 from sweep.data.reading.formats import headers
 from sweep.data.reading.formats.headers import FirstRows
-from sweep.data.reading.table import WHITESPACE, Batch, NumberedRow, Table
+from sweep.data.reading.segments import Lines, Segment
+from sweep.data.reading.table import WHITESPACE, Batch, NumberedLine, NumberedRow, Table
 from sweep.data.text import is_number
 from sweep.errors import InputError
 
-NumberedLine = tuple[int, str]
-
 _SEPARATORS = (",", ";", "\t", "|")
 _HEAD_CHARACTERS = 2**18
-_VALUES_IN_BULK = 2**16
 _COMMENT = re.compile(r"\s*(#|%|//|;;)")
 _TAB_OR_QUOTED = re.compile(r'\t|"[^"]*"')
 _QUOTED_NUMBER = re.compile(r'"\d+",')
@@ -41,22 +37,41 @@ class _Span(NamedTuple):
     n_full: int  # that look like rows by themselves
 
 
-class _Splitting(NamedTuple):
+class _Layout(NamedTuple):
     sep: str
     multiline: bool | None = True
     width: int = 0  # of most rows
-    spans: list[_Span] | None = None  # which gets those that are found
+    header_line: int | None = None
 
 
 def read(path: Path, source: Source) -> Table:
     lines = files.lines(path, source.encoding)
     first = _first_lines(lines, source.skip_lines)
+    layout, numbered = _sniffed(path, first, source), enumerate(chain(first, lines), 1)
+    has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[layout.header_line :])))
+    spans: list[_Span] = []
+    rows = partial(_rows, path, layout=layout, spans=spans)
+
+    def rest(table: Table) -> Iterator[Batch]:
+        return table.batches_of_lines(numbered, partial(_split, layout.sep), rows, source)
+
+    try:
+        return headers.table_below(
+            str(path), rows(numbered), layout.header_line, "line", layout.sep, has_quoted_numbers, rest
+        )
+    finally:  # also after an error, which may come of them
+        if source.multiline is None:
+            _ask_about_stray_quotes(path, spans)
+
+
+def _sniffed(path: Path, first: list[str], source: Source) -> _Layout:
+    """From the file's first lines."""
     if not any(map(str.strip, first)):
         raise InputError(f"{path} is empty{' below `skip_lines`' if source.skip_lines else ''}.")
     separators = [source.sep] if source.sep else _possible_separators(first)
     heads = {sep: _head(path, first, sep, source.multiline) for sep in separators}
     if not any(heads.values()):  # then the error is not a wrong separator's, so let it out
-        next(_rows(path, enumerate(first, 1), _Splitting(separators[0])), None)
+        next(_rows(path, enumerate(first, 1), _Layout(separators[0])), None)
         raise InputError(f"{path} is empty.")
     line: int | None = None
     if not source.header:
@@ -71,16 +86,7 @@ def read(path: Path, source: Source) -> Table:
         raise headers.not_named(path, source.target, heads[_evenest(heads)], "`sep`")
     if source.skip_lines and line is None:
         _remark_on_skipped_row(path, source, sep, heads[sep][0][1])
-    has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[line:])))
-    numbered = enumerate(chain(first, lines), 1)
-    spans: list[_Span] = []
-    how = _Splitting(sep, source.multiline, headers.usual_width(heads[sep])[0], spans)
-    rest = partial(_batches, path, numbered, how)
-    try:
-        return headers.table_below(str(path), _rows(path, numbered, how), line, "line", sep, has_quoted_numbers, rest)
-    finally:  # also after an error, which may come of them
-        if source.multiline is None:
-            _ask_about_stray_quotes(path, spans)
+    return _Layout(sep, source.multiline, headers.usual_width(heads[sep])[0], line)
 
 
 def _ask_about_stray_quotes(path: Path, spans: list[_Span]) -> None:
@@ -103,22 +109,13 @@ def _remark_on_skipped_row(path: Path, source: Source, sep: str, first_row: list
         remark(f"`skip_lines` leaves out line {source.skip_lines} of {path.name}, which looks like a row of data")
 
 
-def _batches(path: Path, lines: Iterator[NumberedLine], how: _Splitting, table: Table) -> Iterator[Batch]:
-    """Lines are read in bulk where they are plain. Those read row by row tell which columns hold only numbers."""
-    is_numeric, n_lines = [True] * len(table.names), max(1, _VALUES_IN_BULK // len(table.names))
-    is_first = True
-    while some := list(islice(lines, n_lines)):
-        if not is_first and (segments := plain_lines.segments([line for _, line in some], how.sep, is_numeric)):
-            yield Batch(np.arange(some[0][0], some[-1][0] + 1), segments)
-            continue
-        is_first = False
-        # As many rows as lines take up at least those lines, and end where a row does.
-        for batch in table.batches(islice(_rows(path, chain(some, lines), how), len(some))):
-            is_numeric = [
-                numeric and plain_lines.are_numbers(str(segment))
-                for numeric, segment in zip(is_numeric, batch.segments, strict=True)
-            ]
-            yield batch
+def _split(sep: str, lines: list[str], are_numeric: list[bool]) -> list[Segment] | None:
+    """None also where NumPy would split the lines in another way than `_rows` does."""
+    text = "".join(lines)
+    if sep in (" ", WHITESPACE):  # NumPy splits at any white space
+        is_plain = text.replace("\n", "").replace("\t", " " if sep == WHITESPACE else "\t").isprintable()
+        return Lines.split(lines, None, '"', are_numeric) if is_plain else None
+    return Lines.split(lines, sep, '"', are_numeric)
 
 
 def has_mixed_whitespace(path: Path, source: Source) -> bool:
@@ -154,13 +151,15 @@ def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
     first = _first_lines(lines)
     line = next(filter(None, map(str.strip, first)), "")
     sep = next((sep for sep in "\t;," if sep in line), " ")
-    return _rows(path, enumerate(chain(first, lines), 1), _Splitting(sep))
+    return _rows(path, enumerate(chain(first, lines), 1), _Layout(sep))
 
 
-def _rows(path: Path, lines: Iterable[NumberedLine], how: _Splitting) -> Iterator[NumberedRow]:
+def _rows(
+    path: Path, lines: Iterable[NumberedLine], layout: _Layout, spans: list[_Span] | None = None
+) -> Iterator[NumberedRow]:
     """The rows that hold anything, each with the line on which it starts. Values keep their trailing spaces."""
     row_lines: list[str] = []
-    start, sep = 1, how.sep
+    start, sep = 1, layout.sep
     if sep == WHITESPACE:
         lines, sep = ((number, _tabs_as_spaces(line)) for number, line in lines), " "
 
@@ -173,18 +172,18 @@ def _rows(path: Path, lines: Iterable[NumberedLine], how: _Splitting) -> Iterato
 
     reader = csv.reader(remembered(), delimiter=sep, skipinitialspace=True)
     try:
-        for row in (_one_line(line, sep) for line in remembered()) if how.multiline is False else reader:
+        for row in (_one_line(line, sep) for line in remembered()) if layout.multiline is False else reader:
             if len(row_lines) > 1:
                 # A stray quote takes in the rows after it. Strictness on every row would refuse `"a" ,b` too.
                 next(csv.reader(row_lines, reader.dialect, strict=True))
-                if how.spans is not None:
-                    n_full = sum(_is_like(line.split(sep), row, how.width) for line in row_lines)
-                    how.spans.append(_Span(start, len(row_lines), n_full))
+                if spans is not None:
+                    n_full = sum(_is_like(line.split(sep), row, layout.width) for line in row_lines)
+                    spans.append(_Span(start, len(row_lines), n_full))
             if any(map(str.strip, row)):
                 yield start, row
             row_lines.clear()
     except csv.Error as error:
-        if len(row_lines) > 1 and how.spans is not None and how.multiline is None:
+        if len(row_lines) > 1 and spans is not None and layout.multiline is None:
             ask(f"{path}, line {start} has a stray quotation mark", _STRAY, Reading("Otherwise, close it"))
         raise InputError(f"{path}, line {start}: {error}. Is a quotation mark left open?") from error
 
@@ -222,7 +221,7 @@ def _head(path: Path, lines: list[str], sep: str, multiline: bool | None = None)
     """The first rows, as far as they can be read: a wrong separator makes errors of its own."""
     rows: list[NumberedRow] = []
     with suppress(InputError):
-        rows.extend(headers.head(_rows(path, enumerate(lines, 1), _Splitting(sep, multiline))))
+        rows.extend(headers.head(_rows(path, enumerate(lines, 1), _Layout(sep, multiline))))
     return rows
 
 

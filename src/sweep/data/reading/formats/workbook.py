@@ -10,7 +10,8 @@ from sweep.data.findings import Reading, ask
 from sweep.data.limits import check_shape
 from sweep.data.reading import files
 from sweep.data.reading.formats import headers
-from sweep.data.reading.table import NUL, NumberedRow, Table
+from sweep.data.reading.segments import NUL
+from sweep.data.reading.table import NumberedRow, Table
 from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing
 
