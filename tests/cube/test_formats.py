@@ -117,7 +117,8 @@ def test_a_correction_outdates_only_the_cells_of_its_task_and_says_why(project, 
     assert "algorithm tree: on datasets for regression, the splits of `tree` no longer depend" in str(refusal.value)
     assert "noise mine.flatten-0.3: on datasets for classification, your own code now gets" in str(refusal.value)
     outside = (old["learner"] == "mine:Lowest") | (old["selector"] == "mine:high") | (old["noise_rate"] > 0)
-    outdated = outside & (old["task"] == "classification") | old["learner"].isin(["tree", "knn"])
+    meets_ties = old["learner"].isin(["tree", "knn"]) | (old["selector"] == "mine:high") | (old["noise_rate"] > 0)
+    outdated = outside & (old["task"] == "classification") | meets_ties
     stored = {point["label"]: point["revisions"] for point in old.attrs["labels"]["algorithm"]}
     if stored["tree"]["sklearn"] != version("scikit-learn"):
         outdated = outdated | (old["learner"] == "tree")
