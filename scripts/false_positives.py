@@ -10,8 +10,8 @@ import json
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from sweep.analysis.contrasts import DEFAULT_ROPE
 from sweep.analysis.false_positives import RATES, design_name
+from sweep.analysis.options import DEFAULT_ROPE
 from sweep.data.dataset import Dataset
 from sweep.data.splits.splitter import Split, Splitter
 from sweep.stats.differences import TESTS, Pairs, posterior

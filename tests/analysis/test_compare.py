@@ -8,9 +8,8 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 
 import sweep
-from sweep.analysis import contrasts
-from sweep.api.analysing import Analyses
 from sweep.reporting.tables.layouts import display, display_effects
+from sweep.reporting.tables.notebook import result_behind
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
@@ -27,9 +26,11 @@ def compared(table):
 
 def typed(cube, reference=None, where=None, test="corrected", correction="holm"):
     """The result behind `compare` or, without a reference, behind `robustness`."""
-    analyses, testing = Analyses(cube, None, where), contrasts.Testing(test, correction)
+    options = {"where": where, "test": test, "correction": correction}
     with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
-        return analyses.compare(reference, None, testing) if reference else analyses.robustness("clean", testing)
+        return result_behind(
+            sweep.compare(cube, reference, **options) if reference else sweep.robustness(cube, **options)
+        )
 
 
 def one(table, dataset, algorithm):

@@ -32,7 +32,7 @@ def test_pieces_give_the_same_scores_in_less_memory_than_all_class_scores(store,
     metrics = ["roc_auc", "brier", "log_loss", "mcc", own]
     expected = sweep.cells(store, metrics)
     # Less than one cell's scores, and no multiple of a row.
-    for name in ("analysis.rows.ENTRIES_AT_ONCE", "analysis.rescoring.ENTRIES_AT_ONCE", "metrics._SCORES_AT_ONCE"):
+    for name in ("cell_table.lists.ENTRIES_AT_ONCE", "cell_table.rescoring.ENTRIES_AT_ONCE", "metrics._SCORES_AT_ONCE"):
         monkeypatch.setattr(f"sweep.{name}", 7_777)
     found = sweep.cells(store, metrics)
     pd.testing.assert_frame_equal(found, expected, rtol=1e-13)

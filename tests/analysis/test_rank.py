@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.api.analysing import Analyses
 from sweep.reporting.tables.layouts import display
+from sweep.reporting.tables.notebook import result_behind
 
 EDITED = {"ratio": 0.3, "noise": "none"}
 RANKED = ["rbfn-pam", "rbfn-random", "knn-random-k1", "knn-random-k7"]
@@ -82,7 +82,7 @@ def test_one_dataset_has_no_groups(results):
         table = sweep.rank(results, where=EDITED | {"dataset": "size40"})
     assert not table.attrs["groups"] and set(table["groups"]) == {""}
     with pytest.warns(sweep.SweepWarning):
-        shown = display(Analyses(results, None, EDITED | {"dataset": "size40"}).rank("nemenyi", 0.05))
+        shown = display(result_behind(sweep.rank(results, where=EDITED | {"dataset": "size40"})))
     assert "groups" not in shown.header and "letter" not in " ".join(shown.notes)
 
 

@@ -1,7 +1,8 @@
 import pytest
-import xarray as xr
 
-from sweep.analysis.titles import titles_of
+from sweep.analysis.notes import filled, named, names
+from sweep.analysis.titles import Titles
+from sweep.cell_table.building import titles_of
 from sweep.spec.titles import titles_by_spec
 
 LABELS = {
@@ -14,8 +15,8 @@ LABELS = {
 def titles(*runs):
     """Each run is the name of a spec and its titles."""
     log = [{"name": name, "folder": "/study", "spec": {"titles": given} if given else {}} for name, given in runs]
-    labels = {axis: [{"label": label} for label in names] for axis, names in LABELS.items()}
-    return titles_of(xr.Dataset(attrs={"runs": log, "labels": labels}))
+    labels = {axis: [{"label": label} for label in own] for axis, own in LABELS.items()}
+    return Titles(titles_of({"runs": log, "labels": labels}), frozenset().union(*LABELS.values()))
 
 
 def test_the_latest_run_of_each_spec_counts_and_later_ones_win():
@@ -35,9 +36,9 @@ def test_a_spec_takes_back_only_the_titles_of_its_own_labels():
 
 def test_an_algorithm_at_a_ratio_takes_its_title():
     found = titles(("a", {"knn-pam-k1": "PAM", "a": "no such label"}))
-    names = ["knn-pam-k1@0.1", "knn-pam-k1@1e-05", "knn-k1@0.1", "a@1"]
-    assert list(map(found, names)) == ["PAM @ 0.1", "PAM @ 1e-05", "knn-k1@0.1", "a@1"]
-    assert found.key(names) == 'Labels to type: knn-pam-k1 for "PAM".'
+    entrants = ["knn-pam-k1@0.1", "knn-pam-k1@1e-05", "knn-k1@0.1", "a@1"]
+    assert list(map(found, entrants)) == ["PAM @ 0.1", "PAM @ 1e-05", "knn-k1@0.1", "a@1"]
+    assert found.key(entrants) == 'Labels to type: knn-pam-k1 for "PAM".'
 
 
 def test_labels_with_one_title_stay_apart():
@@ -51,18 +52,27 @@ def test_labels_with_one_title_stay_apart():
 
 
 @pytest.mark.parametrize(
-    ("written", "shown"),
+    ("template", "plain", "shown"),
     [
-        ("Left out: knn-k1, knn-k10, knn-k1@0.5.", r"Left out: \1-NN, knn-k10, \1-NN @ 0.5."),
-        ("2 splits of wine, wine red, test.", "2 splits of Wine, wine red, Trial."),
-        ("On test, wine and none are level with wine.", "On Trial, Wine and Clean are level with Wine."),
-        ("Nemenyi's test finds none of them.", None),
-        ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None),
-        ("Choose with --where noise=…, from none, hubness-0.3.", None),
-        ("To leave them out: `sweep rank knn-k1`, or add --where 'dataset!=test,wine red'", None),
-        ('It needs model = "none" (wine/r0/1.0/knn-k1/none).', None),
+        (
+            f"Left out: {names(['knn-k1', 'knn-k10', 'knn-k1@0.5'])}.",
+            "Left out: knn-k1, knn-k10, knn-k1@0.5.",
+            r"Left out: \1-NN, knn-k10, \1-NN @ 0.5.",
+        ),
+        (
+            f"On {names(['wine', 'wine red', 'test'], 2)}.",
+            "On wine, wine red and 1 more.",
+            "On Wine, wine red and 1 more.",
+        ),
+        (
+            f"The test on {named('test')}: none is decided.",
+            "The test on test: none is decided.",
+            "The test on Trial: none is decided.",
+        ),
+        ("Add --reference knn-k1, or --where dataset=wine,test or `knn-k1`.", None, None),
+        ('It needs model = "none" (wine/r0/1.0/knn-k1/none).', None, None),
     ],
 )
-def test_sentences_get_titles_for_names_alone(written, shown):
+def test_sentences_get_titles_for_marked_labels_alone(template, plain, shown):
     found = titles(("a", {"knn-k1": r"\1-NN", "wine": "Wine", "test": "Trial", "none": "Clean"}))
-    assert found.in_sentence(written) == (shown or written)
+    assert (filled(template), found.in_sentence(template)) == (plain or template, shown or template)

@@ -6,12 +6,14 @@ import shutil
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pytest
-import xarray as xr
 from typer.testing import CliRunner
 
 import sweep
-from sweep.analysis.filters import arguments, conditions, masks
+from sweep.cell_table.building import built
+from sweep.cell_table.conditions import arguments, conditions
+from sweep.cell_table.selecting import masks
 from sweep.cli.commands import app
 from sweep.execution.leftovers import left_behind_advice
 from sweep.schema import DIMENSIONS
@@ -93,11 +95,14 @@ def test_a_condition_that_fits_nothing_is_refused(where):
 
 def test_a_value_is_itself_before_it_is_a_pattern():
     values = ["a*", "ab", "a?", "[10, 20]", "1", "!ab", ""]
-    cube = xr.Dataset(coords={axis: ["x"] for axis in DIMENSIONS} | {"algorithm": list("abcdefg")})
-    cube = cube.assign_coords(text=("algorithm", values))
+    labels = {axis: ["x"] for axis in DIMENSIONS} | {"ratio": [1.0], "algorithm": list("abcdefg")}
+    coordinates = {axis: (axis, np.array(own)) for axis, own in labels.items()}
+    coordinates |= {name: ("split", np.zeros(1)) for name in ("repeat", "fold")}
+    coordinates |= {"noise_rate": ("noise", np.zeros(1)), "text": ("algorithm", np.array(values, object))}
+    cells = built(coordinates, {"labels": {axis: [] for axis in DIMENSIONS}}, np.empty(0, int), {"status": np.empty(0)})
     cases = {"a*": ["a*"], "a?": ["a?"], "!ab": ["!ab"], "[10, 20],ab": ["ab", "[10, 20]"], "[1*": ["[10, 20]"]}
     for text, expected in (cases | {"*": values[:-1]}).items():
-        assert cube["text"][masks(cube, f"text={text}")["algorithm"]].to_numpy().tolist() == expected
+        assert cells.coordinate("text")[masks(cells, f"text={text}")["algorithm"]].tolist() == expected
 
 
 def test_query_takes_algorithms_at_their_own_ratios():

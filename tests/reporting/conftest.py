@@ -1,12 +1,16 @@
 import copy
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import sweep
-from sweep.analysis import contrasts
-from sweep.api.loading import scores_of
+from sweep.analysis.notes import filled
+from sweep.analysis.options import Testing
+from sweep.cell_table.loading import load_scored
+from sweep.cell_table.prototypes import COUNTS
+from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.reporting.page.findings import findings
 from sweep.reporting.page.items import report_items
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
@@ -19,13 +23,22 @@ FORMULA = r"=1+$\frac{$ & 100%_#"
 ESCAPE = "_$x^$/../../out"
 
 
+def tables_of(cube, metric, test="corrected", **options):
+    cells, measures = load_scored(cube, metric, optional=[*COUNTS, *ALL_DIAGNOSTICS, "n_test", "failure", "time_total"])
+    return ReportTables(cells, measures, ReportOptions(Testing(test, "holm"), **options), "STORE")
+
+
+def findings_and_items(report):
+    """Of the opening view, as plain sentences, without the time that drawing takes."""
+    shown = [item for item in report_items(report, report.measures) if item.belongs_to(report.view)]
+    plain = [replace(item, notes=list(map(filled, item.notes))) for item in shown]
+    return list(map(filled, findings(report, shown))), plain
+
+
 def opening_view(cube, test="corrected", **options):
-    """The findings and the blocks of a report on MSE, without the time that drawing it takes."""
-    with scores_of(cube, "mse") as scores:
-        study = ReportTables(scores, ReportOptions(contrasts.Testing(test, "holm", 0.05, None), **options), "STORE")
-    shown = [block for block in report_items(study, study.measures) if block.belongs_to(study.view)]
-    answer = [note for item in shown if item.section == "answer" for note in item.notes]
-    return [*answer, *findings(study, shown)], shown
+    """The answer with the findings, and the items, of a report on MSE."""
+    found, shown = findings_and_items(tables_of(cube, "mse", test, **options))
+    return [*(note for item in shown if item.section == "answer" for note in item.notes), *found], shown
 
 
 @pytest.fixture(scope="session")

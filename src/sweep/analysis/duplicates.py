@@ -7,16 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
+from numpy.typing import NDArray
 
+from sweep.analysis.notes import named, names
 from sweep.arrays import Ints
-from sweep.errors import listing
+from sweep.cell_table.in_memory import require_described
+from sweep.cell_table.table import Cells
 from sweep.methods.selectors import SELECTORS
 
 
-def originals(cube: xr.Dataset, datasets: Iterable[str]) -> dict[str, str]:
+def originals(cells: Cells, datasets: Iterable[str]) -> dict[str, str]:
     """For each of the datasets, the first of them that has its content. Older cubes have only fingerprints."""
-    labels = cube.attrs["labels"]["dataset"]
+    labels = cells.attrs["labels"]["dataset"]
     fingerprints = {label["label"]: label["definition"]["fingerprint"] for label in labels}
     contents = {fingerprints[label["label"]]: label["content"] for label in labels if "content" in label}
     known = {name: contents.get(fingerprint, fingerprint) for name, fingerprint in fingerprints.items()}
@@ -50,35 +52,37 @@ def counted_once(table: pd.DataFrame, original_of: dict[str, str]) -> pd.DataFra
 
 
 def named_copies(original_of: dict[str, str]) -> str:
-    """Such as "b, c hold the same data as a". Empty if there is no copy."""
+    """A template such as "b, c hold the same data as a". Empty if there is no copy."""
     copies: dict[str, list[str]] = {}
     for dataset, original in original_of.items():
         if dataset != original:
             copies.setdefault(original, []).append(dataset)
     return "; ".join(
-        f"{listing(names, 12)} {'hold' if len(names) > 1 else 'holds'} the same data as {original}"
-        for original, names in copies.items()
+        f"{names(own, 12)} {'hold' if len(own) > 1 else 'holds'} the same data as {named(original)}"
+        for original, own in copies.items()
     )
 
 
-def learners_of(cube: xr.Dataset) -> dict[str, str]:
-    """By label, a text that is the same for algorithms that differ only in their selector and their filter."""
-    learners = {}
-    for label in cube.attrs["labels"]["algorithm"]:
-        definition = {key: value for key, value in label["definition"].items() if "selector" not in key}
-        if "tune" not in definition:  # a filter that keeps every row of a split may drop some in an inner fold
-            definition.pop("filter", None)
-        learners[label["label"]] = json.dumps(definition, sort_keys=True)
-    return learners
+def learners_of(cells: Cells) -> NDArray[np.object_]:
+    """For each algorithm, a text that is the same for those that differ only in their selector and their filter."""
+    require_described(cells, ("algorithm",))
+    # A filter that keeps every row of a split may drop some in an inner fold.
+    learners = [
+        _without_selector(one, *([] if "tune" in one else ["filter"])) for one in cells.definitions("algorithm")
+    ]
+    return np.array(learners, object)
 
 
-def filtered_learners(cube: xr.Dataset) -> dict[str, str]:
-    """By label, a text for the learner and its filter, if at ratio 1 the selector may keep all that is left."""
-    found = {}
-    for label in cube.attrs["labels"]["algorithm"]:
-        definition = label["definition"]
-        selector = SELECTORS.get(definition["selector"])
-        if "filter" in definition and not (selector and selector.chooses_size):
-            rest = {key: value for key, value in definition.items() if "selector" not in key}
-            found[label["label"]] = json.dumps(rest, sort_keys=True)
-    return found
+def filtered_learners(cells: Cells) -> NDArray[np.object_]:
+    """For each algorithm, a text for its learner and filter if at ratio 1 its selector may keep all that is left."""
+    found = []
+    for definition in cells.definitions("algorithm"):
+        selector = SELECTORS.get(definition.get("selector", ""))
+        may_keep_all = "filter" in definition and not (selector and selector.chooses_size)
+        found.append(_without_selector(definition) if may_keep_all else "")
+    return np.array(found, object)
+
+
+def _without_selector(definition: dict[str, Any], *others: str) -> str:
+    rest = {key: value for key, value in definition.items() if "selector" not in key and key not in others}
+    return json.dumps(rest, sort_keys=True)

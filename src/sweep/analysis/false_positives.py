@@ -4,9 +4,8 @@ import json
 from functools import cache
 from pathlib import Path
 
-import xarray as xr
-
 from sweep.arrays import Mask
+from sweep.cell_table.table import Cells
 
 RATES = Path(__file__).with_suffix(".json")
 
@@ -26,13 +25,13 @@ def _rates() -> dict[str, dict[str, float]]:
     return dict(json.loads(RATES.read_text()))
 
 
-def false_positive_note(cube: xr.Dataset, used: Mask, alpha: float) -> str:
+def false_positive_note(cells: Cells, used: Mask, alpha: float) -> str:
     """`used` has the splits of each tested comparison. It speaks of the one that has the most."""
-    rule, splits = cube.attrs["protocol"]["definition"], used[used.sum(axis=1).argmax()]
+    rule, splits = cells.attrs["protocol"]["definition"], used[used.sum(axis=1).argmax()]
     design, rate = "", None
-    if rule["kind"] in ("holdout", "kfold") and "repeat" in cube.coords:
+    if rule["kind"] in ("holdout", "kfold") and "repeat" in cells.axes:
         design = design_name(rule["kind"], rule.get("folds") or rule["test_size"], rule["stratify"], int(splits.sum()))
-        if len(set(cube["repeat"].values[splits])) * rule.get("folds", 1) == splits.sum():  # whole repeats
+        if len(set(cells.coordinate("repeat")[splits])) * rule.get("folds", 1) == splits.sum():  # whole repeats
             rate = _rates().get(design, {}).get(f"{alpha:g}")
     if rate is not None:
         share = f"about {rate:.0%}" if rate >= 0.01 else "under 1%"

@@ -4,8 +4,7 @@ import json
 import re
 from typing import Any
 
-import xarray as xr
-
+from sweep.cell_table.table import Cells
 from sweep.methods.selectors import SELECTORS
 
 
@@ -17,7 +16,7 @@ def sampled_share(definition: dict[str, Any]) -> float | None:
     return float((SELECTORS[name].defaults | given)["share"])
 
 
-def learning_curves(cube: xr.Dataset) -> dict[str, dict[str, float]]:
+def learning_curves(cells: Cells) -> dict[str, dict[str, float]]:
     """By the label without its filter, a curve's algorithms with their shares, rising.
 
     The algorithm without any filter is the point at share 1, unless a sample is. All the labels that the cube has
@@ -26,7 +25,7 @@ def learning_curves(cube: xr.Dataset) -> dict[str, dict[str, float]]:
     sampled: dict[str, dict[str, float]] = {}
     unfiltered: dict[str, str] = {}
     names: dict[str, str] = {}
-    for label in cube.attrs["labels"]["algorithm"]:
+    for label in cells.attrs["labels"]["algorithm"]:
         definition, text = label["definition"], label["label"]
         key = json.dumps({part: value for part, value in definition.items() if part != "filter"}, sort_keys=True)
         if "filter" not in definition:
@@ -35,7 +34,7 @@ def learning_curves(cube: xr.Dataset) -> dict[str, dict[str, float]]:
             sampled[key][text] = share
             # A share such as 1e-05 has a hyphen of its own.
             names.setdefault(key, re.sub(rf"-filter_{definition['filter'][0]}(_share[\d.]+(e-\d+)?)?", "", text))
-    taken = {label["label"] for label in cube.attrs["labels"]["algorithm"]}
+    taken = {label["label"] for label in cells.attrs["labels"]["algorithm"]}
     curves: dict[str, dict[str, float]] = {}
     for key, shares in sampled.items():
         name = unfiltered.get(key, names[key])

@@ -51,7 +51,7 @@ def never_ran(cells: Cells, keep: Keep) -> Iterator[Note]:
             places.append(f"{named(labels[i])}{'' if is_evident else f' at ratio {at}'} on {on}")
         yield omission(f"skipped in every split, as {reason}", "; ".join(places))
 
-    explained = cells.present(rows & (cells.expected | cells.skipped_for("run")), "dataset", contenders)
+    explained = cells.present(rows & cells.tried, "dataset", contenders)
     if contenders == "algorithm":
         explained |= _runs_elsewhere(cells, keep)
     absent = skipped & ~explained[cells.values("dataset"), cells.values(contenders)] & _is_surprising(cells)
@@ -66,8 +66,11 @@ def _is_surprising(cells: Cells) -> Mask:
     algorithms = cells.definitions("algorithm")
     is_custom = np.array(["tune" in one or one.get("selector") not in SELECTORS for one in algorithms], bool)
     has_space = np.array(["space" in one for one in algorithms], bool)
-    surprising = cells.skipped_for("algorithm", "unknown")
-    surprising |= cells.skipped_for("size") & cells.within({"algorithm": is_custom | has_space})
+    only_sparse = np.array([one.get("only_sparse") for one in cells.definitions("dataset")], bool)
+    surprising = cells.skipped_for("algorithm") | (
+        cells.skipped_for("unknown") & cells.within({"dataset": only_sparse})
+    )
+    surprising |= cells.skipped_for("size", "unknown") & cells.within({"algorithm": is_custom | has_space})
     # Every algorithm is absent where the noise is for the other task.
     noise_suits = cells.present(~cells.skipped_for("task"), "dataset", "noise")
     of_algorithm = cells.skipped_for("task") & noise_suits[cells.values("dataset"), cells.values("noise")]
@@ -102,9 +105,9 @@ def note_other_ratios(cells: Cells, measures: Sequence[Measure], keep: Keep, log
     return list(absent)
 
 
-def note_own_sizes_elsewhere(cells: Cells, measures: Sequence[Measure], log: Log) -> None:
+def note_own_sizes_elsewhere(cells: Cells, measures: Sequence[Measure], keep: Keep, log: Log) -> None:
     """For a table that sets no algorithms against each other. That `none` needs ratio 1 goes without saying."""
-    keep = cells.everything() | {"algorithm": size_is_open(cells)}
+    keep = keep | {"algorithm": keep["algorithm"] & size_is_open(cells)}
     note_other_ratios(cells, measures, keep, log, "use --where ratio={ratios}")
 
 

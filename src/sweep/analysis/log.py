@@ -8,7 +8,7 @@ import pandas as pd
 
 from sweep.analysis.notes import Note, names
 from sweep.analysis.results import Result
-from sweep.analysis.titles import Titles
+from sweep.analysis.titles import titles_of
 from sweep.arrays import Mask
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.selecting import spec_warnings
@@ -63,15 +63,8 @@ class Log:
             {"run": i, "name": run["name"], "started": run["started"], "sweep": run["versions"]["sweep"]}
             for i, run in runs.items()
         ]
-        result.command, result.titles = self.command, titles_in(cells)
+        result.command, result.titles = self.command, titles_of(cells)
         return result
-
-
-def titles_in(cells: Cells) -> Titles:
-    if not cells.titles:
-        return Titles()
-    labels = (label["label"] for axis in ("dataset", "algorithm", "noise") for label in cells.attrs["labels"][axis])
-    return Titles(cells.titles, frozenset(labels))
 
 
 def opening_log(cells: Cells, where: Where, command: str, shown: Cells | None = None) -> Log:
@@ -91,7 +84,7 @@ def stored_remarks(cells: Cells) -> list[Note]:
                     owners.setdefault(text, []).append(label["label"])
     if too_easy := _where_all_are_perfect(cells):
         owners[_TOO_EASY] = too_easy
-    return [Note(f"{names(labels, 8)}: {text}", "caution") for text, labels in owners.items()]
+    return [Note(f"{names(labels, 8)}: {text}", "stored") for text, labels in owners.items()]
 
 
 def _where_all_are_perfect(cells: Cells) -> list[str]:

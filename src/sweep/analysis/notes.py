@@ -6,9 +6,11 @@ A program gets the labels and a reader the titles. What the user is to type, suc
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
-from sweep.errors import InputError, listing
+from numpy.typing import NDArray
+
+from sweep.errors import InputError, counted, listing
 
 # Unicode keeps these two for a program's own use, so they are in no label.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -25,6 +27,18 @@ def names(labels: Iterable[object], most: int = 30) -> str:
     return listing(map(named, dict.fromkeys(labels)), most)
 
 
+def places_of(pairs: Iterable[tuple[str, str]], most: int) -> str:
+    """From pairs of an algorithm and a dataset, such as "a on x, y; b on x"."""
+    datasets: dict[str, list[str]] = {}
+    for algorithm, dataset in pairs:
+        datasets.setdefault(algorithm, []).append(dataset)
+    return "; ".join(f"{named(algorithm)} on {names(own, most)}" for algorithm, own in datasets.items())
+
+
+def split_count(n: NDArray[Any]) -> str:
+    return f"{n.min()} to {n.max()} splits" if len(set(n)) > 1 else counted(int(n.max(initial=0)), "split")
+
+
 def filled(template: str, name_of: Callable[[str], str] = str) -> str:
     """The finished sentence, by default with the labels themselves."""
     return _MARKED.sub(lambda marked: name_of(marked[1]), template)
@@ -35,11 +49,12 @@ class Note:
     """A note or a warning. A report repeats all but the remarks among its findings.
 
     A "caution" limits what a table shows, though its cells are done. Two are told apart: noise settings are
-    "unpaired" if they have no counterpart, and a test is "powerless" if it could find no gap, however large.
+    "unpaired" if they have no counterpart, and a test is "powerless" if it could find no gap, however large. A remark
+    on the data that is "stored" with the cube stands under every table.
     """
 
     template: str
-    kind: Literal["remark", "caution", "unpaired", "powerless"] = "remark"
+    kind: Literal["remark", "caution", "unpaired", "powerless", "stored"] = "remark"
     clause: str = ""  # the template as it reads inside another sentence
     omitted: str = ""  # why and what, if the note is about something left out
 
@@ -65,6 +80,6 @@ class NoTable(InputError):
     """The cells do not allow a table. A report shows the reason in its place, with titles."""
 
     def __init__(self, *sentences: str | Note) -> None:
-        templates = (one.template if isinstance(one, Note) else one for one in sentences)
-        self.template = " ".join(dict.fromkeys(templates))
-        super().__init__(filled(self.template))
+        notes = dict.fromkeys(one if isinstance(one, Note) else Note(one) for one in sentences)
+        super().__init__(" ".join(texts(notes)))
+        self.template = " ".join(note.template for note in notes if note.kind != "stored")

@@ -49,7 +49,7 @@ def query(
     for parameter, column in columns.items():
         if column in keys:
             log.note(f"{column} is the learners' parameter `{parameter}`.")
-    note_own_sizes_elsewhere(cells, measures, log)
+    note_own_sizes_elsewhere(cells, measures, cells.everything(), log)
     summary = summarise(cells, measures, keys, log)
     return pivoted(summary, pivot) if pivot else summary
 
@@ -93,7 +93,7 @@ def summarise(cells: Cells, measures: Sequence[Measure], keys: list[str], log: L
 
 def long_table(cells: Cells, measures: Sequence[Measure], log: Log) -> TableResult:
     """One row for each cell and metric, missing cells included."""
-    note_own_sizes_elsewhere(cells, measures, log)
+    note_own_sizes_elsewhere(cells, measures, cells.everything(), log)
     tables, states = [], np.array([status.name.lower() for status in Status], object)
     for measure, rows in applicable(cells, measures, cells.everything(), log):
         labels = {axis: _taken(cells.coordinate(axis), cells.values(axis)[rows]) for axis in DIMENSIONS}

@@ -6,46 +6,44 @@ from string import ascii_lowercase
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.contrasts import check_alpha
-from sweep.analysis.entrants import enter, names_an_entrant
-from sweep.analysis.filters import Where
-from sweep.analysis.rank_inputs import RankInputs, rank_inputs
-from sweep.analysis.results import Note, Ranking, RankOverview
-from sweep.analysis.scores import Scores
-from sweep.analysis.sizes import kept_note
-from sweep.analysis.split_losses import LossesOf, split_losses
-from sweep.arrays import Floats
-from sweep.errors import InputError, choices, counted
+from sweep.analysis.log import Log
+from sweep.analysis.notes import Note, caution, names, split_count
+from sweep.analysis.options import check_alpha, check_posthoc
+from sweep.analysis.panel import Panel, Scope, any_copy, copies_as_one
+from sweep.analysis.results import Ranking, RankInputs, RankOverview
+from sweep.analysis.robustness import panel_of_losses
+from sweep.arrays import Floats, Mask
+from sweep.cell_table.conditions import Where
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.table import Cells
+from sweep.errors import counted
 from sweep.stats.multiple_comparisons import Friedman, cliques, friedman, holm, nemenyi, pairwise_wilcoxon, rank_rows
 from sweep.stats.rank_sums import N_TABLES
 from sweep.stats.signed_rank import least_p
 
-POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
-
-
-def check_posthoc(posthoc: str) -> None:
-    if posthoc not in POSTHOC:
-        raise InputError(f"--posthoc {posthoc}: not known. {choices(posthoc, POSTHOC)}")
+ONE_DATASET = "A test across datasets needs at least 2 of them. For one dataset, use `compare`."
 
 
 def rank(
-    scores: Scores,
+    cells: Cells,
+    measures: list[Measure],
     where: Where,
+    log: Log,
     posthoc: str,
     alpha: float,
     by_pair: bool = False,
     across_ratios: bool = False,
-    losses_of: LossesOf = split_losses,
+    against: str | None = None,
 ) -> Ranking:
+    """With `against`, as for `robustness`, this ranks what noise costs."""
     check_posthoc(posthoc)
     check_alpha(alpha)
-    if across_ratios or names_an_entrant(scores.cube, where):
-        where = enter(scores, where)
-    losses = losses_of(scores, where, None, "Ranking")
-    inputs = rank_inputs(losses)
+    scope = Scope.of(cells, measures, where, log, across_ratios)
+    panel = Panel.of_scores(scope, "Ranking") if against is None else panel_of_losses(scope, "Ranking", against)
+    inputs = rank_inputs(panel)
     ranks = rank_rows(inputs.losses)
     order = np.argsort(ranks.mean(axis=0), kind="stable")
-    ranks, names = ranks[:, order], np.array(inputs.algorithms, object)[order]
+    ranks, ranked = ranks[:, order], np.array(inputs.algorithms, object)[order]
     (n, k), means = ranks.shape, ranks.mean(axis=0)
     overall = friedman(ranks) if n > 1 else Friedman(np.nan, np.nan, np.nan, False)
     p, adjusted, first_leads, critical = _posthoc(inputs, order, ranks, posthoc, alpha)
@@ -55,32 +53,86 @@ def rank(
     overview = RankOverview(inputs.ratio, inputs.noise, "/".join(inputs.metrics), n, *tests)
     first, second = np.triu_indices(k, 1)
     verdicts = np.select([np.isnan(p), ~differ, first_leads], ["untested", "tie", "better"], "worse")
-    sides = {"algorithm": names[first], "other": names[second], "rank_gap": means[second] - means[first]}
+    sides = {"algorithm": ranked[first], "other": ranked[second], "rank_gap": means[second] - means[first]}
     pairs = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | overview._asdict())
     letters = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
-    table = pd.DataFrame({"algorithm": names, "mean_rank": means, "groups": letters} | overview._asdict())
+    table = pd.DataFrame({"algorithm": ranked, "mean_rank": means, "groups": letters} | overview._asdict())
     if inputs.against:
         table.insert(3, "median_loss", np.median(inputs.losses, axis=0)[order])
 
     kept, ratios = inputs.kept[order], inputs.ratios[order]
-    if scores.across_ratios:
+    if panel.across_ratios:
         table = table.assign(ratio=ratios, kept=kept)
         pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
-    elif (own_size := inputs.own_size[order]).any():
-        scores.note(kept_note(dict(zip(names[own_size], kept[own_size], strict=True))))
-    scores.notes[:0] = [*_method_notes(inputs, losses.subject, overview, overall.exact), *losses.method_notes]
+    panel.note_sizes(ranked, kept, inputs.own_size[order])
+    log.notes[:0] = [*_method_notes(inputs, panel.subject, overview, overall.exact), *panel.method_notes]
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
     if runs and not by_pair and n_with_common_letter < (~differ).sum():
-        scores.note("Some algorithms without a common letter do not differ either: see --pairs.")
+        log.note("Some algorithms without a common letter do not differ either: see --pairs.")
     if n < 2:
-        scores.warn("A test across datasets needs at least 2 of them. For one dataset, use `compare`.")
+        log.warn(ONE_DATASET)
     elif critical >= k - 1 or (posthoc == "wilcoxon" and least_p(n) * len(p) >= alpha and not differ.any()):
         problem = f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test."
-        scores.warnings.append(Note(problem, "powerless"))
-    groups = [names[run].tolist() for run in runs]
-    rows = [dict(zip(names, row, strict=True)) for row in ranks.tolist()]
+        log.warnings.append(Note(problem, "powerless"))
+    groups = [ranked[run].tolist() for run in runs]
+    rows = [dict(zip(ranked, row, strict=True)) for row in ranks.tolist()]
     by_dataset = dict(zip(inputs.datasets, rows, strict=True))
-    return scores.annotated(Ranking(pairs if by_pair else table, pairs, overview, inputs, groups, by_dataset))
+    result = Ranking(pairs if by_pair else table, pairs, overview, inputs, groups, by_dataset, phrases=panel.phrases)
+    return log.annotated(result, panel.cells)
+
+
+def rank_inputs(panel: Panel) -> RankInputs:
+    """Of the entrants that have results on every dataset, over the splits that all of them have."""
+    datasets = panel.datasets_with_results()
+    everywhere = panel.selected & panel.wanted[datasets].all(axis=0)
+    panel.note_not_run(everywhere, "some datasets")
+    entrants = everywhere & panel.has_score[datasets].all(axis=0)
+    panel.note_omitted(panel.entrants[everywhere & ~entrants], "no split with a score on some datasets")
+    left_out = panel.entrants[panel.selected & ~entrants].tolist()
+    entrants = panel.without_twins(entrants, datasets)
+    # A mean over easier splits than its rivals' would rank too well.
+    n_scored = panel.n_scored(entrants)
+    common = n_scored == entrants.sum()
+    panel.note_omitted(panel.datasets[datasets & ~common.any(axis=1)], "no split that every algorithm has finished")
+    datasets &= common.any(axis=1)
+    means = panel.means(common[panel.dataset])[:, entrants]
+    if panel.against:
+        undefined = datasets & np.isnan(means).any(axis=1)
+        panel.note_omitted(panel.datasets[undefined], "a score of 0 to start from, and so no relative loss")
+        datasets &= ~undefined
+    if not datasets.any() or entrants.sum() < 2:
+        raise panel.refusal("Ranks need two algorithms with results on the same datasets.")
+    if (lost := (n_scored > 0) & ~common & datasets[:, None]).any():
+        panel.log.notes.insert(0, _lost_splits_note(panel, lost, entrants))
+    distinct = panel.distinct(datasets)
+    panel.log.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}."))
+    kept, own_size = panel.sizes((common & datasets[:, None])[panel.dataset], distinct)
+    return RankInputs(
+        ratio=np.nan if panel.across_ratios else float(panel.ratios[0]),
+        noise=panel.noise,
+        metrics=panel.metrics,
+        datasets=list(distinct),
+        algorithms=panel.entrants[entrants].tolist(),
+        losses=copies_as_one(means, distinct),
+        has_unit=any_copy(panel.has_unit, distinct),
+        left_out=panel.datasets[panel.selected_datasets & ~datasets].tolist() + left_out,
+        n_splits_lost=int(lost.sum()),
+        n_copies=int(datasets.sum()) - len(distinct),
+        ratios=panel.ratios[entrants],
+        kept=kept[entrants],
+        own_size=own_size[entrants],
+        labels=panel.labels,
+        at_other_ratios=panel.at_other_ratios,
+        against=panel.against,
+    )
+
+
+def _lost_splits_note(panel: Panel, lost: Mask, entrants: Mask) -> Note:
+    """Whose missing cells take splits from the others. `lost` is by dataset and split."""
+    lacking = entrants & panel.in_any_split(lost[panel.dataset] & ~panel.scored).any(axis=0)
+    splits = f"{counted(int(lost.sum()), 'split')} of {names(panel.datasets[lost.any(axis=1)], 12)}"
+    whose = names(panel.entrants[lacking], 12)
+    return caution(f"left out of every algorithm's rank: {splits}, for want of a score of {whose}.")
 
 
 def _posthoc(

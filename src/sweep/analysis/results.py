@@ -5,57 +5,19 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
-from sweep.analysis.cell_values import array_of
-from sweep.analysis.filters import arguments
-from sweep.analysis.measures import import_path, listed
-from sweep.analysis.notes import Note as Note
-from sweep.analysis.notes import caution as caution
-from sweep.analysis.notes import omission as omission
-from sweep.analysis.notes import texts as texts
+from sweep.analysis.duplicates import counted_once
+from sweep.analysis.notes import Note, filled, named
 from sweep.analysis.titles import Titles
-from sweep.errors import listing
-from sweep.schema import DIMENSIONS, Status
+from sweep.arrays import Floats, Mask
+from sweep.cell_table.conditions import arguments
+from sweep.cell_table.measures import import_path, listed
 
-if TYPE_CHECKING:
-    from sweep.analysis.contrasts import Testing
-    from sweep.analysis.rank_inputs import RankInputs
+if TYPE_CHECKING:  # it imports SciPy, which `query` does without
+    from sweep.analysis.options import Testing
 
-_COPIES = "copies of a row may lie on both sides of a split. If they are one case, the scores are too good."
-_BEST_AT_ONE, _ROUNDS_TO_ONE = ("accuracy", "balanced_accuracy", "f1_macro", "r2"), 0.9995
-
-
-def stored_remarks(cube: xr.Dataset) -> list[Note]:
-    """Of the labels that are left in the cube. Those with the same remark share one note."""
-    owners: dict[str, list[str]] = {}
-    for axis, labels in cube.attrs["labels"].items():
-        for label in labels:
-            copies = [_COPIES] if "n_duplicated" in label["coordinates"] else []
-            for text in [*label.get("remarks", ()), *copies]:
-                if label["label"] in cube.indexes[axis]:
-                    owners.setdefault(text, []).append(label["label"])
-    if too_easy := _where_all_are_perfect(cube):
-        owners["every learner scores 1.000. The task is trivial, or the inputs give the target away."] = too_easy
-    return [Note(f"{listing(names, 8)}: {text}", "caution") for text, names in owners.items()]
-
-
-def _where_all_are_perfect(cube: xr.Dataset) -> list[str]:
-    """Datasets on which two or more learners, all but `dummy`, are in some setting. The stored scores tell it."""
-    name = next((name for name in _BEST_AT_ONE if name in cube.data_vars and cube[name].dims == DIMENSIONS), None)
-    if name is None or "learner" not in cube.coords or len(set(cube["learner"].to_numpy()) - {"dummy"}) < 2:
-        return []
-    values = array_of(cube, name)
-    could_be = (values >= _ROUNDS_TO_ONE).any(axis=(1, 2, 3, 4), keepdims=True)
-    done = np.flatnonzero((array_of(cube, "status") == Status.DONE) & could_be)
-    cells = pd.DataFrame(dict(zip(DIMENSIONS, np.unravel_index(done, values.shape), strict=True)))
-    settings = cells.assign(score=values.take(done)).groupby(["dataset", "ratio", "algorithm", "noise"], as_index=False)
-    means = settings["score"].mean().assign(learner=lambda means: cube["learner"].to_numpy()[means["algorithm"]])
-    best = means[means["learner"] != "dummy"].groupby(["dataset", "learner"])["score"].max().groupby("dataset")
-    are_perfect = (best.min() >= _ROUNDS_TO_ONE) & (best.count() > 1)
-    return list(cube["dataset"].to_numpy()[are_perfect.index[are_perfect]])
+_OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
 
 
 @dataclass
@@ -66,7 +28,12 @@ class TableResult:
     warnings: list[Note] = field(default_factory=list)
     runs: list[dict[str, Any]] = field(default_factory=list)  # that its scores came from
     command: str = ""  # that gives it again
-    titles: Titles = field(default_factory=Titles)  # for readers; the frame and the notes have the labels
+    titles: Titles = field(default_factory=Titles)  # for readers; the frame has the labels
+    phrases: list[str] = field(default_factory=list)  # templates of entries with more than a label: "knn at ratio=1"
+
+    def marked(self, entry: str) -> str:
+        """The template of an entry in a column of labels."""
+        return next((phrase for phrase in self.phrases if filled(phrase) == entry), named(entry))
 
 
 Result = TypeVar("Result", bound=TableResult)
@@ -95,8 +62,18 @@ class Contrast(TableResult):
 class Comparison(Contrast):
     reference: str | None  # None if each algorithm is its own
     reference_at: str
-    record: dict[str, dict[str, int]]  # each algorithm's wins, ties, losses and untested
     across_ratios: bool = False
+
+    @property
+    def record(self) -> dict[str, dict[str, int]]:
+        """Each algorithm's wins, ties and losses against the reference."""
+        counts: dict[str, dict[str, int]] = {}
+        table = counted_once(self.frame, self.originals)
+        for algorithm, verdict in zip(table["algorithm"].tolist(), table["verdict"].tolist(), strict=True):
+            if verdict != "reference":
+                own = counts.setdefault(algorithm, dict.fromkeys(("wins", "ties", "losses", "untested"), 0))
+                own[_OUTCOMES.get(verdict, "untested")] += 1
+        return counts
 
 
 @dataclass
@@ -141,6 +118,27 @@ class Tradeoff(TableResult):
     twins: list[str]  # the entrants for which another stands, as both use the same rows
 
 
+class RankInputs(NamedTuple):
+    """What ranks are taken of: one score for each dataset and algorithm."""
+
+    ratio: float  # NaN across ratios
+    noise: str
+    metrics: list[str]
+    datasets: list[str]
+    algorithms: list[str]
+    losses: Floats  # (datasets, algorithms), turned so that less is better
+    has_unit: Mask  # for each dataset
+    left_out: list[str]  # datasets and algorithms without the results to be ranked
+    n_splits_lost: int  # that some ranked algorithms have, and others lack
+    n_copies: int  # datasets that are counted with another of the same data
+    ratios: Floats  # for each algorithm
+    kept: Floats  # for each algorithm, the mean over the datasets of its share of the training rows
+    own_size: Mask  # for each algorithm, whether that share is not the ratio's
+    labels: dict[str, str]  # each one's algorithm, which across ratios is not its name
+    at_other_ratios: list[str]  # the algorithms that are left out for that reason
+    against: str  # as in `Robustness`, if the losses are the shares of a score that noise costs
+
+
 class RankOverview(NamedTuple):
     """The columns that are the same in every row of ranks."""
 
@@ -161,7 +159,7 @@ class RankOverview(NamedTuple):
 class Ranking(TableResult):
     pairs: pd.DataFrame  # the test of each pair, which is also the `frame` if that was asked for
     overview: RankOverview
-    inputs: "RankInputs"
+    inputs: RankInputs
     groups: list[list[str]]  # runs of algorithms in which no two differ
     ranks: dict[str, dict[str, float]]  # by dataset and algorithm
 

@@ -1,20 +1,25 @@
 """Each algorithm against the same one in another space, on each dataset."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
 from sweep.analysis import spaces
-from sweep.analysis.contrasts import SettingIndex, Testing, applies, by_split, contrast, record_of, settings_in
-from sweep.analysis.filters import Where, conditions, crossed, masks
-from sweep.analysis.results import SpaceComparison, omission
-from sweep.analysis.scores import Scores
-from sweep.analysis.spaces import ABSENT, SPACE_COORDINATES, SpaceDefinition
+from sweep.analysis.contrasts import contrast
+from sweep.analysis.log import Log
+from sweep.analysis.notes import names, omission, places_of
+from sweep.analysis.options import Testing
+from sweep.analysis.results import SpaceComparison
+from sweep.analysis.settings import Settings
+from sweep.analysis.spaces import SpaceDefinition
+from sweep.arrays import Floats, Mask
+from sweep.cell_table.building import ABSENT, SPACE_COORDINATES
+from sweep.cell_table.conditions import Where, conditions
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.selecting import masks
+from sweep.cell_table.table import Cells
 from sweep.errors import InputError, listing
-from sweep.schema import Status
 from sweep.stats.descriptive import moments
 
 BASELINE = {"space": ["baseline"]}
@@ -28,11 +33,11 @@ def names_a_space(at: Where) -> bool:
 class Counterparts:
     """Finds the algorithms that can be another's reference, by their positions."""
 
-    def __init__(self, cube: xr.Dataset, at: Where = BASELINE) -> None:
-        self._datasets, self._spaces = spaces.definitions_of(cube, "dataset"), spaces.spaces_of(cube)
-        self._labels, self._fixed = cube["algorithm"].to_numpy(), _fixed_keys(cube, at)
-        self._families = list(map(spaces.without_space, spaces.definitions_of(cube)))
-        self._ignores_distances = list(map(spaces.ignores_distances, spaces.definitions_of(cube)))
+    def __init__(self, cells: Cells, at: Where) -> None:
+        self._datasets, self._spaces = cells.definitions("dataset"), spaces.spaces_of(cells)
+        self._labels, self._fixed = cells.coordinate("algorithm"), _fixed_keys(cells, at)
+        self._families = list(map(spaces.without_space, cells.definitions("algorithm")))
+        self._ignores_distances = list(map(spaces.ignores_distances, cells.definitions("algorithm")))
         self._members: dict[str, list[int]] = defaultdict(list)
         for a, family in enumerate(self._families):
             self._members[family].append(a)
@@ -79,7 +84,7 @@ class Counterparts:
         )
 
 
-def _fixed_keys(cube: xr.Dataset, at: Where) -> dict[str, str | None]:
+def _fixed_keys(cells: Cells, at: Where) -> dict[str, str | None]:
     """By key of a space, the reference's setting, or None for its absence. Empty for the baseline."""
     given, fixed = dict(conditions(at, "--reference-at")), dict[str, str | None]()
     if given == BASELINE:
@@ -91,8 +96,8 @@ def _fixed_keys(cube: xr.Dataset, at: Where) -> dict[str, str | None]:
                 f"or one value for any of {listing(SPACE_COORDINATES)}."
             )
         key = SPACE_COORDINATES[name]
-        matching = masks(cube, {name: values}, "--reference-at")["algorithm"]
-        value, *others = dict.fromkeys(cube[name].to_numpy()[matching])
+        matching = masks(cells, {name: values}, "--reference-at")["algorithm"]
+        value, *others = dict.fromkeys(cells.coordinate(name)[matching])
         if others:
             raise InputError(
                 f"--reference-at {name}={values[0]} should pick one value, not {listing([value, *others])}."
@@ -101,68 +106,70 @@ def _fixed_keys(cube: xr.Dataset, at: Where) -> dict[str, str | None]:
     return fixed
 
 
-def compare_spaces(scores: Scores, at: Where, where: Where, testing: Testing) -> SpaceComparison:
+def compare_spaces(
+    cells: Cells, measures: list[Measure], where: Where, log: Log, at: Where, testing: Testing
+) -> SpaceComparison:
     """`where` chooses the algorithms that are compared, and does not apply to their references."""
-    keep, counterparts = masks(scores.cube, where), Counterparts(scores.cube, at)
+    keep, counterparts = masks(cells, where), Counterparts(cells, at)
     place = ", ".join(f"{key}={values[0]}" for key, values in conditions(at))
 
-    def pair(subjects: SettingIndex) -> tuple[SettingIndex, SettingIndex]:
-        references, found = subjects.copy(), np.zeros(subjects.shape[1], bool)
-        for d, a in np.unique(subjects[[0, 2]], axis=1).T.tolist():
-            if not counterparts.is_reference(d, a):
-                for b in counterparts.of(d, a):
-                    waiting = np.flatnonzero((subjects[0] == d) & (subjects[2] == a) & ~found)
-                    references[2, waiting] = b
-                    found[waiting] = applies(scores, references[:, waiting])
-        _name_unpaired(scores, counterparts, subjects[:, ~found], references[:, found], place)
-        pairs = zip(subjects[0].tolist(), subjects[2].tolist(), references[2].tolist(), strict=True)
-        alike = found & np.array([counterparts.must_agree(d, a, b) for d, a, b in pairs], bool)
+    def pair(subjects: Settings) -> tuple[Settings, Settings]:
+        chosen = np.full(len(subjects), -1)
+        for d, a in dict.fromkeys(_places(subjects, "dataset", "algorithm")):
+            for b in [] if counterparts.is_reference(d, a) else counterparts.of(d, a):
+                waiting = (subjects["dataset"] == d) & (subjects["algorithm"] == a) & (chosen < 0)
+                chosen[waiting] = np.where(subjects.only(waiting).at(algorithm=b).applies(), b, -1)
+        unpaired, subjects = subjects.only(chosen < 0), subjects.only(chosen >= 0)
+        references = subjects.at(algorithm=chosen[chosen >= 0])
+        if lacking := _without_counterpart(counterparts, unpaired, references):
+            log.warnings.append(omission(f"as the same algorithm at {place} is skipped or was not requested", lacking))
+        alike = np.array([counterparts.must_agree(*pair) for pair in _pairs(subjects, references)], bool)
         if alike.any():
-            names = listing(dict.fromkeys(scores["algorithm"][subjects[2, alike]]), 8)
-            scores.warnings.append(omission("as they use no distances and so equal their references", names))
-        return subjects[:, found & ~alike], references[:, found & ~alike]
+            algorithms = names(subjects.labels("algorithm")[alike], 8)
+            log.warnings.append(omission("as they use no distances and so equal their references", algorithms))
+        return subjects.only(~alike), references.only(~alike)
 
-    result = contrast(scores, crossed(keep), keep["split"], pair, lambda at: scores["algorithm"][at[2]], testing)
-    table = result.frame
-    subjects = settings_in(scores, table)
-    references = settings_in(scores, table.assign(algorithm=table["reference"]))
-    table["change"] = [
+    tested = contrast(cells, measures, keep, log, testing, pair, "algorithm")
+    table, subjects, references = tested.columns, tested.subjects, tested.references
+    changes = [
         spaces.change_between(counterparts.space(d, b), counterparts.space(d, a))
-        for d, a, b in zip(subjects[0], subjects[2], references[2], strict=True)
+        for d, a, b in _pairs(subjects, references)
     ]
-    table["skewness"], table["reference_skewness"] = _paired_skewness(scores, subjects, references, keep["split"])
-    table["hubness_k"] = scores["hubness_k"][subjects[0]] if "hubness_k" in scores.cube.coords else np.nan
-    described: dict[str, Any] = {"reference": None, "reference_at": place, "record": record_of(result)}
-    tasks = dict(zip(scores["dataset"], scores["task"], strict=True))
-    with_unit = {
-        m.name
-        for m in scores.measures
-        if any(m.has_unit(tasks[name]) for name in table["dataset"][table["metric"] == m.name])
-    }
-    return scores.annotated(SpaceComparison(**vars(result), **described, with_unit=with_unit))
+    table["change"] = np.array(changes, object)
+    table["skewness"], table["reference_skewness"] = _paired_skewness(subjects, references, keep["split"])
+    ks = cells.coordinate("hubness_k") if "hubness_k" in cells.axes else np.full(cells.size("dataset"), np.nan)
+    table["hubness_k"] = ks[subjects["dataset"]]
+    tasks = cells.coordinate("task")[subjects["dataset"]]
+    with_unit = {one.name for one in measures if any(map(one.has_unit, tasks[table["metric"] == one.name]))}
+    common = pd.DataFrame(table), testing, tested.higher_is_better, tested.originals
+    return log.annotated(SpaceComparison(*common, None, place, with_unit=with_unit), cells)
 
 
-def _name_unpaired(
-    scores: Scores, counterparts: Counterparts, unpaired: SettingIndex, references: SettingIndex, place: str
-) -> None:
-    """One that has no reference, and is none for another."""
-    in_use = set(map(tuple, references.T.tolist()))
-    datasets: dict[str, dict[str, None]] = defaultdict(dict)
-    for d, r, a, n in unpaired.T.tolist():
-        if not counterparts.is_reference(d, a) and (d, r, a, n) not in in_use:
-            datasets[scores["algorithm"][a]][scores["dataset"][d]] = None
-    if datasets:
-        names = "; ".join(f"{algorithm} on {listing(places, 4)}" for algorithm, places in datasets.items())
-        scores.warnings.append(omission(f"as the same algorithm at {place} is skipped or was not requested", names))
+def _places(settings: Settings, *axes: str) -> list[tuple[int, ...]]:
+    return list(zip(*(settings[axis].tolist() for axis in axes), strict=True))
 
 
-def _paired_skewness(
-    scores: Scores, subjects: SettingIndex, references: SettingIndex, splits: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _pairs(subjects: Settings, references: Settings) -> list[tuple[int, ...]]:
+    """The positions of each one's dataset, algorithm and reference."""
+    return list(
+        zip(*(at.tolist() for at in (subjects["dataset"], subjects["algorithm"], references["algorithm"])), strict=True)
+    )
+
+
+def _without_counterpart(counterparts: Counterparts, unpaired: Settings, references: Settings) -> str:
+    """Names those that have no reference, and are none for another."""
+    axes = ("dataset", "algorithm", "ratio", "noise")
+    in_use = set(_places(references, *axes))
+    is_lone = [place not in in_use and not counterparts.is_reference(*place[:2]) for place in _places(unpaired, *axes)]
+    lone = unpaired.only(np.array(is_lone, bool))
+    return places_of(zip(lone.labels("algorithm"), lone.labels("dataset"), strict=True), 4)
+
+
+def _paired_skewness(subjects: Settings, references: Settings, splits: Mask) -> tuple[Floats, Floats]:
     """The means over the splits in which both sides have it."""
-    stored = scores[SKEWNESS] if SKEWNESS in scores.cube else np.nan
-    values = np.where(scores["status"] == Status.DONE, stored, np.nan)
-    own, other = (by_split(values, settings)[:, splits] for settings in (subjects, references))
+    cells = subjects.cells
+    values = np.where(cells.done, cells.values(SKEWNESS) if cells.has(SKEWNESS) else np.nan, np.nan)
+    own, other = (side.by_split(values)[:, splits] for side in (subjects, references))
     both = ~np.isnan(own + other)
     return moments(np.where(both, own, np.nan)).mean, moments(np.where(both, other, np.nan)).mean
 

@@ -4,18 +4,15 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 import pandas as pd
-import xarray as xr
 
+from sweep.cell_table.building import ABSENT
+from sweep.cell_table.table import Cells
 from sweep.methods.hubness import SPACE_DIAGNOSTICS
 from sweep.methods.learners import LEARNERS, baselines
 
 _ON_INPUTS = (baselines.TREE, baselines.MLP, baselines.LINEAR, baselines.DUMMY)
 SpaceDefinition = dict[str, Any]  # as in an algorithm's definition
-# In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.
-ABSENT = {"scale": "dataset", "transform": "none", "distance": "dataset", "hubness_reduction": "none"}
-SPACE_COORDINATES = {f"space_{key}": key for key in ABSENT}
 # What an algorithm's baseline lacks, from the nearest baseline to the farthest.
 _DROPPED = [
     {"hubness_reduction"},
@@ -26,28 +23,8 @@ _DROPPED = [
 ]
 
 
-def definitions_of(cube: xr.Dataset, axis: str = "algorithm") -> list[dict[str, Any]]:
-    """By position. That of a label that was renamed in memory is empty."""
-    by_label = {label["label"]: label["definition"] for label in cube.attrs["labels"][axis]}
-    return [by_label.get(label, {}) for label in cube[axis].to_numpy()]
-
-
-def spaces_of(cube: xr.Dataset) -> list[SpaceDefinition]:
-    return [definition.get("space", {}) for definition in definitions_of(cube)]
-
-
-def with_spaces_named(cube: xr.Dataset) -> xr.Dataset:
-    """With a name for each key that an algorithm's space lacks, also if the cube has no space at all."""
-    for name, key in SPACE_COORDINATES.items():
-        is_parameter = any(
-            name in label["coordinates"] and key not in label["definition"].get("space", {})
-            for label in cube.attrs["labels"]["algorithm"]
-        )
-        if not is_parameter and name not in cube.data_vars:
-            values = cube[name].to_numpy() if name in cube.coords else [""] * cube.sizes["algorithm"]
-            named = np.array([value or ABSENT[key] for value in values], object)
-            cube = cube.assign_coords({name: ("algorithm", named)})
-    return cube
+def spaces_of(cells: Cells) -> list[SpaceDefinition]:
+    return [definition.get("space", {}) for definition in cells.definitions("algorithm")]
 
 
 def dataset_space_note(names: Iterable[str]) -> str:

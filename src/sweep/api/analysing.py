@@ -11,9 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from sweep.analysis.filters import Where, conditions, names_in
 from sweep.analysis.log import Log, opening_log
-from sweep.analysis.measures import MetricsLike, listed
+from sweep.analysis.notes import texts
 from sweep.analysis.query import long_table
 from sweep.analysis.query import query as summarised
 from sweep.analysis.results import (
@@ -21,141 +20,25 @@ from sweep.analysis.results import (
     Contrast,
     Ranking,
     ReferenceRanking,
-    Result,
     ResultsTable,
     Robustness,
     Summary,
     TableResult,
     Tradeoff,
     command_line,
-    texts,
 )
-from sweep.analysis.scores import Scores
-from sweep.analysis.sizes import SIZES
-from sweep.analysis.titles import titles_of
-from sweep.api.loading import CubeLike, issue_warnings, scores_of, store_name, within_spec
-from sweep.cell_table import selecting
-from sweep.cell_table.loading import load_scored
-from sweep.cell_table.measures import Measure
+from sweep.cell_table.conditions import Where, conditions, names_in
+from sweep.cell_table.loading import CubeLike, load_scored, store_name
+from sweep.cell_table.measures import Measure, MetricsLike, listed
+from sweep.cell_table.prototypes import SIZES
+from sweep.cell_table.selecting import select, within_spec
 from sweep.cell_table.table import Cells
-from sweep.errors import InputError
+from sweep.errors import InputError, warn
 from sweep.reporting.tables.notebook import frame_with_layout, result_behind
 
 if TYPE_CHECKING:
-    from sweep.analysis.contrasts import Testing
-    from sweep.analysis.rank_options import AcrossDatasets
-    from sweep.analysis.split_losses import LossesOf
+    from sweep.analysis.options import AcrossDatasets
     from sweep.spec.load import SpecLike
-
-
-class Analyses:
-    """The typed results for some metrics and cells of a cube. Tests import SciPy only when they are asked for."""
-
-    def __init__(
-        self,
-        store: CubeLike,
-        metric: MetricsLike,
-        where: Where,
-        better: str | None = None,
-        spec: "SpecLike | None" = None,
-    ) -> None:
-        self._store, self._better = store, better
-        # Both are read more than once, which an iterator would not survive.
-        self._metric, self._where = listed(metric), dict(conditions(within_spec(where, spec)))
-        self._chosen = {"metric": self._metric, "where": self._where}
-
-    def compare(
-        self, reference: str | None, reference_at: Where, testing: "Testing", across_ratios: bool = False
-    ) -> Comparison:
-        from sweep.analysis.comparison import compare
-        from sweep.analysis.space_comparison import SKEWNESS, names_a_space
-
-        at = dict(conditions(reference_at, "--reference-at"))
-        against = {"reference": reference, "reference_at": at, "across_ratios": across_ratios}
-        return self._made(
-            self._command("compare", **against, **self._chosen, **vars(testing)),
-            lambda scores: compare(scores, reference, at, self._where, testing, across_ratios),
-            ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else [])),
-        )
-
-    def robustness(self, against: str, testing: "Testing") -> Robustness:
-        from sweep.analysis.noise_effects import robustness
-
-        command = self._command("robustness", against=against, **self._chosen, **vars(testing))
-        return self._made(
-            command, lambda scores: robustness(scores, against, self._where, testing), ("n_test", "n_train")
-        )
-
-    def rank(
-        self, posthoc: str, alpha: float, pairs: bool = False, across_ratios: bool = False, against: str | None = None
-    ) -> Ranking:
-        """With `against`, as for `robustness`, this ranks what noise costs."""
-        from sweep.analysis.ranking import rank
-
-        options = {"across_ratios": across_ratios, "posthoc": posthoc, "alpha": alpha, "pairs": pairs}
-        command, losses_of = self._across_datasets(against, **self._chosen, **options)
-        return self._made(
-            command, lambda scores: rank(scores, self._where, posthoc, alpha, pairs, across_ratios, losses_of), SIZES
-        )
-
-    def rank_against(
-        self, reference: str, testing: "Testing", across_ratios: bool = False, against: str | None = None
-    ) -> ReferenceRanking:
-        """With `against`, as for `robustness`, this compares what noise costs."""
-        from sweep.analysis.reference_ranking import rank_against
-
-        options = {"reference": reference, **self._chosen, "across_ratios": across_ratios, **vars(testing)}
-        command, losses_of = self._across_datasets(against, **options)
-        return self._made(
-            command,
-            lambda scores: rank_against(scores, reference, self._where, testing, across_ratios, losses_of),
-            SIZES,
-        )
-
-    def across_datasets(self, options: "AcrossDatasets") -> Ranking | ReferenceRanking:
-        """`rank` or `rank_against`, as the options say."""
-        if options.reference is not None:
-            return self.rank_against(options.reference, options.testing(), options.across_ratios, options.against)
-        posthoc = "nemenyi" if options.posthoc is None else options.posthoc
-        return self.rank(posthoc, options.alpha, options.pairs, options.across_ratios, options.against)
-
-    def table(self, across_ratios: bool = False) -> ResultsTable:
-        from sweep.analysis.results_table import results_table
-
-        command = self._command("table", **self._chosen, across_ratios=across_ratios)
-        return self._made(command, lambda scores: results_table(scores, self._where, across_ratios), SIZES)
-
-    def tradeoff(self, per_dataset: bool = False) -> Tradeoff:
-        from sweep.analysis.tradeoffs import tradeoff
-
-        def make(scores: Scores) -> Tradeoff:
-            for name in ("n_train", "n_prototypes"):
-                scores.require(name)
-            return tradeoff(scores, self._where, per_dataset)
-
-        return self._made(self._command("tradeoff", **self._chosen, per_dataset=per_dataset), make, SIZES)
-
-    def _command(self, name: str, **options: Any) -> str:
-        return command_line(name, store_name(self._store), **options, better=self._better)
-
-    def _across_datasets(self, against: str | None, **options: Any) -> tuple[str, "LossesOf"]:
-        """The command, and where its scores come from."""
-        from sweep.analysis.noise_effects import losses_to_noise
-        from sweep.analysis.split_losses import split_losses
-
-        if against is None:
-            return self._command("rank", **options), split_losses
-        command = self._command("robustness", across_datasets=True, against=against, **options)
-        return command, partial(losses_to_noise, against)
-
-    def _made(self, command: str, make: Callable[[Scores], Result], also: Sequence[str] = ()) -> Result:
-        """`also` names the variables that `make` needs beside the metrics."""
-        with scores_of(self._store, self._metric, self._better, also, asked=self._where, command=command) as scores:
-            titles = titles_of(scores.cube)
-            result = make(scores)
-        result.command, result.titles = command, titles
-        issue_warnings(result)
-        return result
 
 
 def _table(
@@ -168,15 +51,44 @@ def _table(
     optional: Sequence[str] = (),
 ) -> pd.DataFrame:
     """`options` are those of the command, in its order, with `metric` and `where`. `query` gets only chosen cells."""
-    metric, where = listed(options["metric"]), selecting.within_spec(options["where"], spec)
+    metric, where = listed(options["metric"]), within_spec(options["where"], spec)
     command = command_line(name, store_name(store), **(options | {"metric": metric, "where": where}))
     whole, measures = load_scored(store, metric, options.get("better"), where, variables, optional)
-    cells = selecting.select(whole, where) if name == "query" else whole
+    cells = select(whole, where) if name == "query" else whole
     log = opening_log(whole, where, command, cells)
     del whole
     result = make(cells, measures, where, log)
-    issue_warnings(result)
+    for text in texts(result.warnings):
+        warn(text)
     return _with_attrs(result)
+
+
+def _across_datasets(
+    store: CubeLike,
+    metric: MetricsLike,
+    where: Where,
+    better: str | None,
+    spec: "SpecLike | None",
+    given: "AcrossDatasets",
+) -> pd.DataFrame:
+    """The ranks, or the tests against a reference. Tests import SciPy only when they are asked for."""
+    from sweep.analysis.ranking import rank
+    from sweep.analysis.reference_ranking import rank_against
+
+    chosen = {"metric": metric, "where": where, "across_ratios": given.across_ratios}
+    shared: dict[str, Any] = {"across_ratios": given.across_ratios, "against": given.against}
+    make: Callable[..., TableResult]
+    if given.reference is None:
+        posthoc = "nemenyi" if given.posthoc is None else given.posthoc
+        options = chosen | {"posthoc": posthoc, "alpha": given.alpha, "pairs": given.pairs}
+        make = partial(rank, posthoc=posthoc, alpha=given.alpha, by_pair=given.pairs, **shared)
+    else:
+        options = {"reference": given.reference, **chosen, **vars(given.testing())}
+        make = partial(rank_against, reference=given.reference, testing=given.testing(), **shared)
+    name, first = (
+        ("rank", {}) if given.against is None else ("robustness", {"across_datasets": True, "against": given.against})
+    )
+    return _table(name, store, first | options | {"better": better}, spec, make, optional=SIZES)
 
 
 def _with_attrs(result: TableResult) -> pd.DataFrame:
@@ -323,11 +235,16 @@ def compare(
         reference) with ``ci_low, ci_high, effect_size``, and the reference's own figures. ``attrs["record"]``
         has each algorithm's wins, ties and losses.
     """
-    from sweep.analysis.contrasts import Testing
+    from sweep.analysis import comparison
+    from sweep.analysis.options import Testing
+    from sweep.analysis.space_comparison import SKEWNESS, names_a_space
 
-    testing = Testing(test, correction, alpha, rope)
-    analyses = Analyses(store, metric, where, better, spec)
-    return _with_attrs(analyses.compare(reference, reference_at, testing, across_ratios))
+    testing, at = Testing(test, correction, alpha, rope), dict(conditions(reference_at, "--reference-at"))
+    against = {"reference": reference, "reference_at": at, "across_ratios": across_ratios}
+    options = against | {"metric": metric, "where": where, **vars(testing), "better": better}
+    make = partial(comparison.compare, reference=reference, at=at, testing=testing, across_ratios=across_ratios)
+    optional = ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else []))
+    return _table("compare", store, options, spec, make, optional=optional)
 
 
 def robustness(
@@ -371,13 +288,16 @@ def robustness(
         positive where the noise hurts. ``noise_series`` is the noise's label without its ``noise_rate``.
         Across datasets: as from `rank`, and the mean ranks come with each algorithm's ``median_loss``.
     """
-    from sweep.analysis.rank_options import AcrossDatasets, robustness_options
+    from sweep.analysis.options import AcrossDatasets
+    from sweep.analysis.robustness import robustness
 
     given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
-    options, analyses = robustness_options(given, across_datasets), Analyses(store, metric, where, better, spec)
-    if isinstance(options, AcrossDatasets):
-        return _with_attrs(analyses.across_datasets(options))
-    return _with_attrs(analyses.robustness(against, options))
+    if across_datasets or reference is not None:
+        return _across_datasets(store, metric, where, better, spec, given.checked())
+    testing = given.on_each_dataset()
+    options = {"against": against, "metric": metric, "where": where, **vars(testing), "better": better}
+    make = partial(robustness, against=against, testing=testing)
+    return _table("robustness", store, options, spec, make, optional=("n_test", "n_train"))
 
 
 def rank(
@@ -435,10 +355,10 @@ def rank(
         r_plus, r_minus, p, p_adjusted, verdict, effect_size``, and for ``"bayes"`` ``p_worse, p_equivalent,
         p_better``. As in `compare`, all are from the side of the row's algorithm.
     """
-    from sweep.analysis.rank_options import AcrossDatasets
+    from sweep.analysis.options import AcrossDatasets
 
     options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
-    return _with_attrs(Analyses(store, metric, where, better, spec).across_datasets(options))
+    return _across_datasets(store, metric, where, better, spec, options)
 
 
 def table(
@@ -465,7 +385,10 @@ def table(
         never the best. ``overall_mean`` is NaN for an algorithm with gaps, and for a metric in the target's units.
         ``mean_rank`` is that of `rank`, and NaN for an algorithm which that leaves out.
     """
-    return _with_attrs(Analyses(store, metric, where, better, spec).table(across_ratios))
+    from sweep.analysis.results_table import results_table
+
+    options = {"metric": metric, "where": where, "across_ratios": across_ratios, "better": better}
+    return _table("table", store, options, spec, partial(results_table, across_ratios=across_ratios), optional=SIZES)
 
 
 def tradeoff(
@@ -496,7 +419,10 @@ def tradeoff(
         ``dataset, algorithm, ratio, noise, metric, kept, mean, sd, n, front, dominated_by, flag``.
         ``attrs["left_out"]`` has, by metric, the datasets and algorithms that the overall front lacks.
     """
-    return _with_attrs(Analyses(store, metric, where, better, spec).tradeoff(per_dataset))
+    from sweep.analysis.tradeoffs import tradeoff
+
+    options = {"metric": metric, "where": where, "per_dataset": per_dataset, "better": better}
+    return _table("tradeoff", store, options, spec, partial(tradeoff, per_dataset=per_dataset), optional=SIZES)
 
 
 def to_latex(table: pd.DataFrame, *, long: bool = False) -> str:

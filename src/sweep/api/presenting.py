@@ -2,23 +2,24 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import sweep
-from sweep.analysis import measures
-from sweep.analysis.cell_details import mean_diagnostics, without_diagnostics
-from sweep.analysis.cell_values import require_times
-from sweep.analysis.contrasts import Testing
-from sweep.analysis.filters import Where, select
-from sweep.analysis.measures import MetricsLike
-from sweep.analysis.results import Ranking, Tradeoff, command_line, texts
-from sweep.analysis.sizes import SIZES
+from sweep.analysis.details import mean_diagnostics, without_diagnostics
+from sweep.analysis.notes import NoTable, filled
+from sweep.analysis.options import Testing
+from sweep.analysis.results import Ranking, Tradeoff, command_line
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
 from sweep.analysis.titles import titles_of
-from sweep.api.analysing import Analyses
-from sweep.api.loading import CubeLike, cube_of, scores_of, spec_warnings, store_name, with_titles_of_spec, within_spec
+from sweep.cell_table.conditions import Where
+from sweep.cell_table.loading import CubeLike, load, load_scored, store_name
+from sweep.cell_table.measures import MetricsLike, listed
+from sweep.cell_table.prototypes import SIZES
+from sweep.cell_table.scoring import require_times
+from sweep.cell_table.selecting import select, spec_warnings, within_spec
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
@@ -29,13 +30,15 @@ from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
 from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.absences import incompleteness
 from sweep.reporting.page.item import metrics_heading
 from sweep.reporting.page.items import curves_title, learning_title, spaces_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
+from sweep.reporting.tables.notebook import result_behind
 from sweep.schema import DIAGNOSTICS_PENDING, TOTAL_TIME
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.figure import Figure
 
     from sweep.spec.load import SpecLike
@@ -92,7 +95,7 @@ def report(
 
     target = Path(out).expanduser()
     folder.check(target)
-    testing, given = Testing(test, correction, alpha, rope), measures.listed(metric)
+    testing, given = Testing(test, correction, alpha, rope), listed(metric)
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
     tables = _report_tables(store, given, options, (*DIAGNOSTICS, "failure"), every_metric=True)
     chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
@@ -190,7 +193,7 @@ def time_figure(
     """
     options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
     tables = _report_tables(store, metric, options)
-    require_times(tables.cube)
+    require_times(tables.cells)
     return _curves_figure(tables, *tables.view)
 
 
@@ -253,13 +256,10 @@ def rank_figure(
     -------
     matplotlib.figure.Figure
     """
-    return diagram_of(
-        Analyses(store, metric, where, better, spec).rank(posthoc, alpha, across_ratios=across_ratios), store
+    ranks = sweep.rank(
+        store, metric, where, posthoc=posthoc, alpha=alpha, across_ratios=across_ratios, better=better, spec=spec
     )
-
-
-def diagram_of(ranks: Ranking, store: CubeLike) -> "Figure":
-    return draw_diagram(rank_diagram(ranks), algorithm_styles(cube_of(store, [])))
+    return figure_of(ranks, store)
 
 
 def tradeoff_figure(
@@ -282,20 +282,25 @@ def tradeoff_figure(
     -------
     matplotlib.figure.Figure
     """
-    return figure_of_tradeoff(Analyses(store, metric, where, better, spec).tradeoff(per_dataset), store)
+    return figure_of(sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec), store)
 
 
-def figure_of_tradeoff(result: Tradeoff, store: CubeLike) -> "Figure":
+def figure_of(table: "pd.DataFrame", store: CubeLike) -> "Figure":
+    """Of a table as `rank` or `tradeoff` returned it."""
+    result, styles = result_behind(table), algorithm_styles(load(store))
+    if isinstance(result, Ranking):
+        return draw_diagram(rank_diagram(result), styles)
+    assert isinstance(result, Tradeoff)
     if result.frame is not result.overall:
         charts, note = fronts.dataset_charts(result), fronts.datasets_note(result)
     elif result.overall.empty:
-        raise InputError(" ".join(texts([note for note in result.notes if note.kind != "remark"])))
+        raise NoTable(*(note for note in result.notes if note.kind != "remark"))
     else:
         charts, note = fronts.overall_charts(result), fronts.overall_note(result)
     title = metrics_heading(
         result.frame["metric"].unique(), f" against the share of rows kept: noise {result.titles(result.noise)}"
     )
-    return draw(charts, algorithm_styles(cube_of(store, [])), title, note, result.titles)
+    return draw(charts, styles, title, note, result.titles)
 
 
 def learning_figure(
@@ -338,7 +343,7 @@ def learning_figure(
     if ratio is not None and ratio not in ratios:
         raise InputError(f"No sample runs at ratio {ratio:g}. Choose from {listing(f'{one:g}' for one in ratios)}.")
     ratio, noise = ratio or ratios[-1], tables.view.noise
-    curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
+    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
     charts = _some([chart for of_metric in curves for chart in of_metric.learning_charts(ratio, noise)])
     title = learning_title(tables, tables.measures, ratio, noise)
     return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members), tables.titles)
@@ -400,18 +405,19 @@ def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike 
     -------
     matplotlib.figure.Figure
     """
-    whole, where = cube_of(store, list(DIAGNOSTICS)), within_spec(where, spec)
-    cube, titles = select(whole, where), titles_of(with_titles_of_spec(whole, where))
-    for text in texts(spec_warnings(whole, where)):
+    where = within_spec(where, spec)
+    whole = load(store, list(DIAGNOSTICS), where=where)
+    cells, titles = select(whole, where), titles_of(whole)
+    for text in spec_warnings(whole, where):
         warn(text)
-    means = mean_diagnostics(cube)
+    means = mean_diagnostics(cells)
     if means.empty:
         raise InputError("No finished cell here has hubness diagnostics.")
     noise = means["noise"].iloc[0]
     means = means[means["noise"] == noise]
-    if unknown := without_diagnostics(cube, means):
+    if unknown := without_diagnostics(cells, means):
         warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
-    space = ", in the dataset's space" if any(spaces_of(cube)) else ""
+    space = ", in the dataset's space" if any(spaces_of(cells)) else ""
     return draw_diagram(hubness_diagram(means, f"noise {titles(noise)}{space}", titles), {})
 
 
@@ -423,15 +429,13 @@ def _report_tables(
     every_metric: bool = False,
 ) -> ReportTables:
     """`needed` are the variables beside the scores without which a cube is refused."""
-    given, needed = measures.listed(metric), (*_COUNTS, *needed)
+    given = listed(metric)
     metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    with scores_of(store, metrics, options.better, (*needed, *_READ_IF_STORED), asked=options.where) as scores:
-        for name in needed:
-            scores.require(name)
-        scores.named = bool(given)
-        tables = ReportTables(scores, options, store_name(store))
-    for message in filter(None, [*texts(tables.spec_warnings), Absences(tables).incompleteness()]):
-        warn(message)
+    cells, measures = load_scored(store, metrics, options.better, options.where, (*_COUNTS, *needed), _READ_IF_STORED)
+    measures = [replace(measure, named=bool(given)) for measure in measures]
+    tables = ReportTables(cells, measures, options, store_name(store))
+    for template in filter(None, [*(note.template for note in tables.spec_warnings), incompleteness(tables.cells)]):
+        warn(filled(template))
     return tables
 
 
@@ -442,7 +446,7 @@ def _some(charts: list[Chart]) -> list[Chart]:
 
 
 def _curves_figure(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> "Figure":
-    curves = [Curves(tables.cube, measure, tables.testing) for measure in tables.measures]
+    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
     charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
     title = curves_title(tables, tables.measures, ratio, noise)
     return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise), tables.titles)

@@ -29,7 +29,7 @@ def with_entrants(cells: Cells) -> Cells:
     One that the cube has at ratio 1 alone keeps its label, as that ratio says nothing of what it keeps.
     """
     order = np.argsort(cells.coordinate("ratio"))
-    entered = cells.present(cells.expected | cells.skipped_for("run"), "algorithm", "ratio")[:, order]
+    entered = cells.present(cells.tried, "algorithm", "ratio")[:, order]
     if not entered.size:
         raise InputError("This cube has no cells yet.")
     entered[:, -1] |= ~entered.any(axis=1)  # one that runs nowhere is there to be named as left out

@@ -92,6 +92,11 @@ class Cells:
         return np.asarray(np.array([*(kind in kinds for kind in SKIP_KINDS), False])[self.values("skip_kind")])
 
     @property
+    def tried(self) -> Mask:
+        """The cells that were planned, even if a run then skipped every split."""
+        return self.expected | self.skipped_for("run")
+
+    @property
     def contenders(self) -> str:
         """The axis whose labels a table sets against each other."""
         return "entrant" if "entrant" in self.labels else "algorithm"

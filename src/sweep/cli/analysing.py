@@ -15,8 +15,6 @@ from sweep.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-    from sweep.analysis.results import TableResult
-    from sweep.api.analysing import Analyses
 
 _SUFFIXES = {
     ".csv": Format.csv,
@@ -73,20 +71,6 @@ def _format(format: Format | None, out: Path | None) -> Format:
     return format or _SUFFIXES[suffix]
 
 
-def _analyses(
-    store: str, metric: MetricOption, where: WhereOption, spec: SpecOption, better: BetterOption = None
-) -> "Analyses":
-    from sweep.api.analysing import Analyses  # not for `--help`
-
-    return Analyses(store, metric, where, better, spec)
-
-
-def _show(result: "TableResult", format: Format, out: Path | None, effects: bool = False) -> None:
-    from sweep.cli.tables import show_result
-
-    show_result(result, format, out, effects)
-
-
 def _print(table: "pd.DataFrame", format: Format, out: Path | None, effects: bool = False) -> None:
     from sweep.cli.tables import show_result
     from sweep.reporting.tables.notebook import result_behind
@@ -94,6 +78,13 @@ def _print(table: "pd.DataFrame", format: Format, out: Path | None, effects: boo
     result = result_behind(table)
     assert result is not None
     show_result(result, format, out, effects)
+
+
+def _plot(table: "pd.DataFrame", store: str, plot: Path | None) -> None:
+    if plot:
+        from sweep.api.presenting import figure_of
+
+        save_plot(figure_of(table, store), plot)
 
 
 def query(
@@ -144,12 +135,22 @@ def compare(
     out: OutOption = None,
 ) -> None:
     """Test each algorithm against one, on each dataset."""
-    from sweep.analysis.contrasts import Testing
-
     format = _format(format, out)
-    testing = Testing(test, correction, alpha, rope)
-    comparison = _analyses(store, metric, where, spec, better).compare(reference, reference_at, testing, across_ratios)
-    _show(comparison, format, out, long)
+    comparison = sweep.compare(
+        store,
+        reference,
+        metric,
+        where,
+        reference_at=reference_at,
+        across_ratios=across_ratios,
+        test=test,
+        correction=correction,
+        alpha=alpha,
+        rope=rope,
+        better=better,
+        spec=spec,
+    )
+    _print(comparison, format, out, long)
 
 
 def rank(
@@ -175,20 +176,27 @@ def rank(
     out: OutOption = None,
 ) -> None:
     """Rank all algorithms across datasets, or test each against one."""
-    from sweep.analysis.rank_options import AcrossDatasets
-    from sweep.analysis.results import Ranking
-
     format = _format(format, out)
-    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
     if plot and reference is not None:
         raise InputError("--plot draws the ranks of all algorithms. Leave it out, or leave out --reference.")
     check_plot(plot)
-    ranking = _analyses(store, metric, where, spec, better).across_datasets(options)
-    if plot and isinstance(ranking, Ranking):
-        from sweep.api.presenting import diagram_of
-
-        save_plot(diagram_of(ranking, store), plot)
-    _show(ranking, format, out)
+    ranking = sweep.rank(
+        store,
+        metric,
+        where,
+        reference=reference,
+        posthoc=posthoc,
+        alpha=alpha,
+        pairs=pairs,
+        across_ratios=across_ratios,
+        test=test,
+        correction=correction,
+        rope=rope,
+        better=better,
+        spec=spec,
+    )
+    _plot(ranking, store, plot)
+    _print(ranking, format, out)
 
 
 def table(
@@ -203,7 +211,7 @@ def table(
 ) -> None:
     """Print datasets by algorithms, with the best marked, mean ranks and wins."""
     format = _format(format, out)
-    _show(_analyses(store, metric, where, spec, better).table(across_ratios), format, out)
+    _print(sweep.table(store, metric, where, across_ratios=across_ratios, better=better, spec=spec), format, out)
 
 
 def tradeoff(
@@ -222,12 +230,9 @@ def tradeoff(
     """Set the score against the share of rows kept, and find the Pareto front."""
     format = _format(format, out)
     check_plot(plot)
-    result = _analyses(store, metric, where, spec, better).tradeoff(per_dataset)
-    if plot:
-        from sweep.api.presenting import figure_of_tradeoff
-
-        save_plot(figure_of_tradeoff(result, store), plot)
-    _show(result, format, out)
+    front = sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec)
+    _plot(front, store, plot)
+    _print(front, format, out)
 
 
 def robustness(
@@ -265,14 +270,24 @@ def robustness(
     out: OutOption = None,
 ) -> None:
     """Test what noise costs each algorithm, or who loses least."""
-    from sweep.analysis.rank_options import AcrossDatasets, robustness_options
-
     format = _format(format, out)
-    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
-    options, analyses = robustness_options(given, across_datasets), _analyses(store, metric, where, spec, better)
-    if not isinstance(options, AcrossDatasets):
-        _show(analyses.robustness(against, options), format, out, long)
-    elif long:
+    if long and (across_datasets or reference is not None):
         raise InputError("--long is for the tests on each dataset. Leave it out.")
-    else:
-        _show(analyses.across_datasets(options), format, out)
+    losses = sweep.robustness(
+        store,
+        metric,
+        where,
+        against=against,
+        across_datasets=across_datasets,
+        reference=reference,
+        posthoc=posthoc,
+        pairs=pairs,
+        across_ratios=across_ratios,
+        test=test,
+        correction=correction,
+        alpha=alpha,
+        rope=rope,
+        better=better,
+        spec=spec,
+    )
+    _print(losses, format, out, long)

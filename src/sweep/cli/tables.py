@@ -7,7 +7,8 @@ from pathlib import Path
 import pandas as pd
 from rich.cells import cell_len
 
-from sweep.analysis.results import Note, Ranking, TableResult, texts
+from sweep.analysis.notes import Note, texts
+from sweep.analysis.results import Ranking, TableResult
 from sweep.errors import InputError, RunError
 from sweep.reporting.tables.display import DisplayTable, TableCell, source_of
 from sweep.reporting.tables.export import FOR_PROGRAMS, exported, in_format, layout

@@ -1,12 +1,10 @@
 """Differences, ranks and moments of scores, which may be absent (NaN) or equal up to rounding."""
 
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints
-from sweep.sparse_cells import SparseCells, by_rows
+from sweep.arrays import Floats, Ints, Mask
 
 # BLAS sums differ with the batch, so equal results can differ by about this share.
 TOLERANCE = 1e-9
@@ -20,6 +18,16 @@ def slack(first: Floats, second: Floats) -> Floats:
 def difference(first: Floats, second: Floats) -> Floats:
     """`first - second`, exactly 0 where they are equal up to rounding."""
     return np.where(np.abs(first - second) <= slack(first, second), 0, first - second)
+
+
+def competing(losses: Floats, n_splits: Ints) -> Floats:
+    """NaN for a mean over fewer splits than another in its row. It may have lost the hard ones."""
+    return np.where(n_splits == n_splits.max(axis=-1, keepdims=True), losses, np.nan)
+
+
+def is_least(losses: Floats) -> Mask:
+    """In each row. Those that are equal up to rounding all are."""
+    return np.asarray(difference(losses, np.fmin.reduce(losses, axis=-1, keepdims=True)) == 0)
 
 
 def average_ranks(values: Floats, slacks: Floats) -> Floats:
@@ -39,14 +47,8 @@ class Moments(NamedTuple):
     n: Ints
 
 
-def _moment(name: str, values: Floats) -> Any:
-    return getattr(moments(values), name)
-
-
 def moments(values: Floats) -> Moments:
     """Along the last axis."""
-    if isinstance(values, SparseCells):
-        return Moments(*(by_rows(partial(_moment, name), values) for name in Moments._fields))
     present = ~np.isnan(values)
     n = present.sum(axis=-1)
     with np.errstate(invalid="ignore", divide="ignore"):

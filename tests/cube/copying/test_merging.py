@@ -9,7 +9,7 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.analysis.titles import titles_of
+from sweep.cell_table.loading import load
 from sweep.cube.matching import match_labels
 from sweep.schema import Cause, SkipReason, Status
 from tests.cube.copying.cubes import (
@@ -292,12 +292,12 @@ def test_cubes_that_grew_from_one_share_its_runs_and_bring_their_titles(tiny):
     sweep.copy(["ann.zarr", bob.run("bob.zarr")], "all.zarr")
     assert manifest_of("all.zarr").runs[:-1] == manifest_of("bob.zarr").runs
     assert manifest_of("all.zarr").runs[-1]["name"] == "bob"
-    assert titles_of(sweep.open("all.zarr"))("knn-k3") == "3-NN"
+    assert load("all.zarr").titles["knn-k3"] == "3-NN"
 
 
 def test_the_titles_of_specs_with_one_name_and_folder_survive_until_a_run_replaces_them(few_variables):
     def titles(store):
-        return titles_of(sweep.open(store)).by_label
+        return load(store).titles
 
     Sweep(titles={"knn-k1": "1-NN"}).run("ann.zarr")
     Sweep(algorithms=[THREE], titles={"knn-k3": "3-NN"}).run("bob.zarr")

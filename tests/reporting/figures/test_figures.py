@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -116,7 +118,7 @@ def test_an_algorithm_keeps_its_look_and_no_two_differ_by_colour_alone(whole):
     def grid(most):
         pairs = [(k, selector) for k in range(most) for selector in ("none", "pam", "spam", "random")]
         labels = [{"label": f"{name}{k}", "definition": {"params": {"k": k}, "selector": name}} for k, name in pairs]
-        return algorithm_styles(xr.Dataset(attrs={"labels": {"algorithm": labels}}))
+        return algorithm_styles(SimpleNamespace(attrs={"labels": {"algorithm": labels}}, titles={}))
 
     assert len({(own.shape, own.fill, own.dashes) for own in grid(30).values()}) == 120
     assert grid(5).items() < grid(30).items()

@@ -4,12 +4,9 @@ import numpy as np
 import pytest
 
 import sweep
-from sweep.analysis import contrasts
-from sweep.api.loading import scores_of
+from sweep.cell_table.loading import load
 from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.findings import findings
-from sweep.reporting.page.items import report_items
-from sweep.reporting.page.report_tables import ReportOptions, ReportTables
+from tests.reporting.conftest import findings_and_items, tables_of
 from tests.sized import NOISY
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -26,10 +23,8 @@ def line_of(figure, label):
 
 
 def opening_view(store, metric, **options):
-    with scores_of(store, metric) as scores:
-        report = ReportTables(scores, ReportOptions(contrasts.Testing("corrected", "holm"), **options), "STORE")
-    shown = [item for item in report_items(report, report.measures) if item.belongs_to(report.view)]
-    return " ".join(findings(report, shown)), shown
+    found, shown = findings_and_items(tables_of(store, metric, **options))
+    return " ".join(found), shown
 
 
 def test_a_selector_stands_at_the_share_that_it_kept(opened):
@@ -39,7 +34,7 @@ def test_a_selector_stands_at_the_share_that_it_kept(opened):
         points = means.sel(algorithm=label, ratio=ratios)
         np.testing.assert_allclose(line_of(figure, label), [points["n_prototypes"] / 40, points["accuracy"]])
     assert len(figure.axes) == 2  # and not one for each selector
-    assert len({(style.colour, style.shape, style.fill) for style in algorithm_styles(opened).values()}) == 15
+    assert len({(style.colour, style.shape, style.fill) for style in algorithm_styles(load(opened)).values()}) == 15
 
 
 def test_a_learning_curve_joins_the_samples_and_ends_without_a_filter(opened):

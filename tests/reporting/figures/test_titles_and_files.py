@@ -12,6 +12,7 @@ from scipy.ndimage import minimum_filter
 
 import sweep
 from sweep.analysis.titles import Titles
+from sweep.cell_table.loading import load
 from sweep.reporting.figures.arrangement import arrange
 from sweep.reporting.figures.drawing import draw, picture
 from sweep.reporting.figures.flat import draw_flat
@@ -59,7 +60,7 @@ def test_a_reports_file_is_the_picture_of_the_figure_with_axes(whole, name):
         cube["mse"] *= np.array([1, 10, 100, 1000])[:, None]
         cube["time_total"][:] = np.array([1, 4, 2, 3])[:, None] / 1000
     item = next(item for item in opening_view(cube)[1] if item.name == name and isinstance(item.content, list))
-    styles = algorithm_styles(cube)
+    styles = algorithm_styles(load(cube))
     arguments = item.content, styles, item.title, item.notes[0], Titles()
     figures = draw(*arguments), draw_flat(arrange(*arguments), styles)
     first, second = (imread(io.BytesIO(picture(figure, "png")))[..., :3].min(axis=-1) for figure in figures)

@@ -7,12 +7,9 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.analysis import contrasts
-from sweep.api.loading import scores_of
 from sweep.reporting.page.glossary import algorithm_in_words
-from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from sweep.schema import Status
-from tests.reporting.conftest import opening_view
+from tests.reporting.conftest import opening_view, tables_of
 from tests.sized import emptying_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -70,8 +67,7 @@ def test_the_headline_names_an_algorithm_that_failed_on_a_dataset(whole):
 def test_the_reference_stays_in_other_views_while_it_has_results(whole, n_failed, reference):
     cube = whole.copy(deep=True)
     cube["status"].loc[{"split": cube["split"][:n_failed], "ratio": 1, "algorithm": "rbfn-pam"}] = Status.FAILED
-    with scores_of(cube, "mse") as scores:
-        report = ReportTables(scores, ReportOptions(contrasts.Testing("corrected")), "STORE")
+    report = tables_of(cube, "mse")
     assert report.reference(report.measures, report.view) == "rbfn-pam"
     assert report.reference(report.measures, report.view._replace(ratio=1.0)) == reference
 

@@ -6,26 +6,24 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-import xarray as xr
 
-from sweep.analysis.cell_values import array_of, stored_values
-from sweep.analysis.contrasts import Testing, by_split, settings_of
 from sweep.analysis.learning_curves import learning_curves
-from sweep.analysis.measures import Measure
-from sweep.analysis.noise_effects import noise_series
+from sweep.analysis.notes import names, split_count
+from sweep.analysis.options import Testing
 from sweep.analysis.results import Robustness, compared_noise
-from sweep.analysis.scores import split_count
-from sweep.analysis.selection_scores import rows_behind
-from sweep.analysis.sizes import off_ratio, size_is_open
-from sweep.analysis.skipped_cells import skips_by_reason
-from sweep.analysis.summary import SETTINGS
+from sweep.analysis.robustness import noise_series
+from sweep.analysis.settings import AXES, Settings
 from sweep.arrays import Floats, Mask
-from sweep.errors import counted, listing
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.prototypes import off_ratio, rows_behind, share_kept, size_is_open
+from sweep.cell_table.scoring import of_its_tasks, score
+from sweep.cell_table.table import Cells
+from sweep.errors import counted
 from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import SHARE_KEPT, Chart, Panel, Point, panels, points_of
 from sweep.reporting.figures.scales import ChartAxis, Scale, measured_axis, settings_axis
 from sweep.reporting.figures.styles import Style, with_learning_curves
-from sweep.schema import TOTAL_TIME, Status
+from sweep.schema import TOTAL_TIME
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
 
@@ -33,12 +31,13 @@ _LEARNING_DODGE = 0.005  # of the axis
 _MILLISECONDS = "milliseconds"
 
 
-def noise_families(cube: xr.Dataset) -> dict[str, list[int]]:
+def _noise_families(cells: Cells) -> dict[str, list[int]]:
     """The positions of the noise settings that differ only in rate, by rising rate. Those without one are in none."""
-    series, families = noise_series(cube), dict[str, list[int]]()
-    for i in np.argsort(cube["noise_rate"].to_numpy(), kind="stable").tolist():
-        if cube["noise_model"].to_numpy()[i] != "none" and not np.isnan(cube["noise_rate"].to_numpy()[i]):
-            families.setdefault(f"{series[cube['noise'].to_numpy()[i]]} noise", []).append(i)
+    series, families = noise_series(cells), dict[str, list[int]]()
+    labels, models, rates = map(cells.coordinate, ("noise", "noise_model", "noise_rate"))
+    for i in np.argsort(rates, kind="stable").tolist():
+        if models[i] != "none" and not np.isnan(rates[i]):
+            families.setdefault(f"{series[labels[i]]} noise", []).append(i)
     return families
 
 
@@ -54,51 +53,53 @@ def _against_settings(dataset: str, label: str, y: ChartAxis, parts: list[Panel]
 class Curves:
     """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
 
-    def __init__(self, cube: xr.Dataset, measure: Measure, testing: Testing) -> None:
-        self.measure, self._styles = measure, with_learning_curves(cube)
-        self._cube = cube = cube.isel(dataset=np.isin(cube["task"], measure.tasks))
-        self._datasets, self._ratios, self._algorithms, self._noises = (cube[axis].values.tolist() for axis in SETTINGS)
-        status = array_of(cube, "status")
-        wanted = status < Status.SKIPPED
-        for skipped in skips_by_reason(cube, np.ones_like(status, bool)).values():
-            wanted |= skipped  # tried, and so missed even if no split was left
-        # The positions of each point's dataset, ratio, algorithm and noise. All arrays below have a row for each point.
-        self._settings = settings_of(wanted)
+    def __init__(self, cells: Cells, measure: Measure, testing: Testing) -> None:
+        self.measure, self._cells, self._styles = measure, cells, with_learning_curves(cells)
+        self._datasets, self._ratios, self._algorithms, self._noises = (
+            cells.coordinate(axis).tolist() for axis in AXES
+        )
+        # A point for each setting that was tried, even if no split was left. All arrays below have a row for each.
+        rows = cells.tried & cells.within({"dataset": of_its_tasks(cells, measure)})
+        self._settings = settings = Settings.of(cells, rows)
         self._rows: dict[tuple[int, int, int], dict[str, int]] = {}  # by dataset, ratio and noise, then by algorithm
-        for row, (d, r, a, n) in enumerate(self._settings.T.tolist()):
+        for row, (d, r, a, n) in enumerate(zip(*(settings[axis].tolist() for axis in AXES), strict=True)):
             self._rows.setdefault((d, r, n), {})[self._algorithms[a]] = row
-        self._done = by_split(status, self._settings) == Status.DONE
-        assert measure.variable is not None
-        scores = self._values(measure.variable)
+        scores = self._by_split(score(cells, measure, rows & cells.done).values)
         self._scored = ~np.isnan(scores)
-        share = moments(self._values("n_test")).mean / moments(self._values("n_train")).mean
-        n_rows = by_split(rows_behind(cube, measure.metric), self._settings)
+        share = self._mean_of("n_test") / self._mean_of("n_train")
+        n_rows = settings.by_split(rows_behind(cells, measure.metric))
         pairs = Pairs(scores, np.zeros_like(scores), share, n_rows, measure.counts_rows)
         overlap = testing.method.allows_for_overlap
         interval = TESTS["corrected" if overlap else "paired"].run(pairs, testing.alpha)
         bounds = measure.metric.bounds if measure.metric else (-math.inf, math.inf)
         columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
         self._points = np.stack(columns, axis=-1)
-        self._n_wanted = (by_split(status, self._settings) < Status.SKIPPED).sum(axis=-1)
+        self._n_wanted = settings.by_split(cells.expected, False).sum(axis=-1)
         self.intervals = f"{testing.level} t intervals " + (
             "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
 
-    def _values(self, name: str) -> Floats:
-        values = by_split(stored_values(self._cube, name), self._settings)
-        return np.where(self._done & np.isfinite(values), values, np.nan)
+    def _by_split(self, values: Floats) -> Floats:
+        return self._settings.by_split(np.where(self._cells.done & np.isfinite(values), values, np.nan))
+
+    def _mean_of(self, variable: str) -> Floats:
+        return moments(self._by_split(self._cells.numbers(variable))).mean
+
+    def _at(self, ratio: float | None, noise: str | None) -> Mask:
+        """The points at this ratio and noise. None stands for all."""
+        points = np.ones(len(self._settings), bool)
+        for axis, labels, label in (("ratio", self._ratios, ratio), ("noise", self._noises, noise)):
+            if label is not None:
+                points &= self._settings[axis] == labels.index(label)
+        return points
 
     def gaps(self, ratio: float | None, noise: str | None, only: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-        """The algorithm of each point without a result, and of each that lacks some splits. None stands for all."""
-        (_, ratios, algorithms, noises), n = self._settings, self._points[:, -1]
-        shown = np.isin(self._algorithms, only or self._algorithms)[algorithms]
-        if ratio is not None:
-            shown &= np.equal(self._ratios, ratio)[ratios]
-        if noise is not None:
-            shown &= (np.array(self._noises) == noise)[noises]
-        absent, partial = shown & (n == 0), shown & (n > 0) & (n < self._n_wanted)
-        names = np.array(self._algorithms, object)
-        return names[algorithms[absent]].tolist(), names[algorithms[partial]].tolist()
+        """The algorithm of each point without a result, and of each that lacks some splits."""
+        algorithms, n = self._settings.labels("algorithm"), self._points[:, -1]
+        shown = (
+            self._at(ratio, noise) & np.isin(self._algorithms, only or self._algorithms)[self._settings["algorithm"]]
+        )
+        return algorithms[shown & (n == 0)].tolist(), algorithms[shown & (n > 0) & (n < self._n_wanted)].tolist()
 
     def charts(self, ratio: float | None, noise: str | None) -> Iterator[Chart]:
         """Against the one that is None, or against time if both are given."""
@@ -111,13 +112,15 @@ class Curves:
 
     def _by_ratio(self, noise: str) -> Iterator[Chart]:
         n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
-        (datasets, _, _, noises), (kept, own_size) = self._settings, self._shares_kept
-        for d, dataset in self._datasets_of(noises == n):
+        at_noise, (kept, own_size) = self._at(None, noise), self._shares_kept
+        for d, dataset in self._datasets_of(at_noise):
             series = self._series(d, [(kept, r, n) for r in order])
             if not series:
                 continue
             parts = panels(dataset, series, self._styles)
-            if own_size[(datasets == d) & (noises == n)].any():  # x is a result then, and nothing may stand beside it
+            if own_size[
+                at_noise & (self._settings["dataset"] == d)
+            ].any():  # x is a result, so nothing stands beside it
                 x = measured_axis(SHARE_KEPT, [point.x for point in points_of(parts)], zero=True)
                 yield Chart(dataset, x, self._y(parts), parts)
             else:
@@ -126,30 +129,30 @@ class Curves:
     @cached_property
     def _shares_kept(self) -> tuple[Floats, Mask]:
         """For each point its ratio, or else the mean share that it kept in its splits; and where it is the latter."""
-        own_size = np.asarray((by_split(off_ratio(self._cube), self._settings) & self._scored).any(axis=-1))
-        shares = np.where(self._scored, self._values("n_prototypes") / self._values("n_train"), np.nan)
-        return np.where(own_size, moments(shares).mean, np.array(self._ratios)[self._settings[1]]), own_size
+        own_size = np.asarray((self._settings.by_split(off_ratio(self._cells), False) & self._scored).any(axis=-1))
+        shares = np.where(self._scored, self._by_split(share_kept(self._cells)), np.nan)
+        return np.where(own_size, moments(shares).mean, self._settings.labels("ratio")), own_size
 
     def has_own_sizes(self, ratio: float) -> bool:
-        return bool(self._shares_kept[1][self._settings[1] == self._ratios.index(ratio)].any())
+        return bool(self._shares_kept[1][self._at(ratio, None)].any())
 
     def at_ratio_one_only(self, ratio: float) -> list[str]:
         """The algorithms whose size is a result, and which charts at this ratio lack."""
         if 1 not in self._ratios:
             return []
-        (_, ratios, algorithms, _), every = self._settings, np.arange(len(self._algorithms))
-        here, at_one = (np.isin(every, algorithms[ratios == self._ratios.index(one)]) for one in (ratio, 1))
-        return list(np.array(self._algorithms, object)[at_one & ~here & size_is_open(self._cube)])
+        every = np.arange(len(self._algorithms))
+        here, at_one = (np.isin(every, self._settings["algorithm"][self._at(one, None)]) for one in (ratio, 1))
+        return list(self._cells.coordinate("algorithm")[at_one & ~here & size_is_open(self._cells)])
 
     @property
     def noise_without_rate(self) -> list[str]:
-        return list(self._cube["noise"].to_numpy()[self._cube["noise_rate"].isnull()])
+        return list(self._cells.coordinate("noise")[np.isnan(self._cells.coordinate("noise_rate"))])
 
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
-        r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cube)
-        n_train = self._values("n_train")
-        for d, dataset in self._datasets_of((self._settings[1] == r) & (self._settings[3] == n)):
+        r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cells)
+        n_train = self._by_split(self._cells.numbers("n_train"))
+        for d, dataset in self._datasets_of(self._at(ratio, noise)):
             points, row_of, series = self._series(d, [(0, r, n)]), self._rows[d, r, n], {}
             for name, shares in curves.items():
                 line = []
@@ -168,9 +171,12 @@ class Curves:
                 yield Chart(dataset, x, self._y(parts), parts, dodge)
 
     def _by_noise(self, ratio: float) -> Iterator[Chart]:
-        r, rates = self._ratios.index(ratio), self._cube["noise_rate"].values.tolist()
-        clean, families = np.flatnonzero(self._cube["noise_model"] == "none").tolist(), noise_families(self._cube)
-        for d, dataset in self._datasets_of(self._settings[1] == r):
+        r, rates = self._ratios.index(ratio), self._cells.coordinate("noise_rate").tolist()
+        clean, families = (
+            np.flatnonzero(self._cells.coordinate("noise_model") == "none").tolist(),
+            _noise_families(self._cells),
+        )
+        for d, dataset in self._datasets_of(self._at(ratio, None)):
             parts = []
             for family, noises in families.items():
                 if self._series(d, [(rates[n], r, n) for n in noises]):
@@ -182,7 +188,7 @@ class Curves:
     def side_by_side(self, ratio: float, noise: str, x: float | Floats = 0.0, label: str = "") -> Iterator[Chart]:
         """For each dataset, each algorithm's score as its only point, unless its x is NaN."""
         r, n = self._ratios.index(ratio), self._noises.index(noise)
-        for d, dataset in self._datasets_of((self._settings[1] == r) & (self._settings[3] == n)):
+        for d, dataset in self._datasets_of(self._at(ratio, noise)):
             series = {name: line for name, line in self._series(d, [(x, r, n)]).items() if math.isfinite(line[0].x)}
             if series:
                 parts = [Panel(dataset, series)]
@@ -192,19 +198,17 @@ class Curves:
     @cached_property
     def _milliseconds(self) -> Floats:
         """NaN for a point that was not timed."""
-        if TOTAL_TIME not in self._cube:
+        if not self._cells.has(TOTAL_TIME):
             return np.full(len(self._points), np.nan)
-        return 1000 * moments(self._values(TOTAL_TIME)).mean
+        return 1000 * self._mean_of(TOTAL_TIME)
 
     def untimed(self, ratio: float, noise: str) -> list[str]:
         """The algorithm of each point that has a score and no time."""
-        _, ratios, algorithms, noises = self._settings
-        shown = (ratios == self._ratios.index(ratio)) & (noises == self._noises.index(noise))
-        lacking = shown & self._scored.any(axis=-1) & np.isnan(self._milliseconds)
-        return [self._algorithms[a] for a in algorithms[lacking]]
+        lacking = self._at(ratio, noise) & self._scored.any(axis=-1) & np.isnan(self._milliseconds)
+        return list(self._settings.labels("algorithm")[lacking])
 
     def _datasets_of(self, points: Mask) -> list[tuple[int, str]]:
-        return [(d, self._datasets[d]) for d in np.unique(self._settings[0][points]).tolist()]
+        return [(d, self._datasets[d]) for d in np.unique(self._settings["dataset"][points]).tolist()]
 
     def _series(self, d: int, places: Sequence[tuple[float | Floats, int, int]]) -> Mapping[str, list[Point]]:
         """Each algorithm with a result at any of the places.
@@ -216,7 +220,7 @@ class Curves:
             for row in self._rows.get((d, r, n), {}).values():
                 y, low, high, n_splits = self._points[row].tolist()
                 point = Point(float(x[row] if isinstance(x, np.ndarray) else x), y, low, high, int(n_splits))
-                lines.setdefault(int(self._settings[2][row]), []).append(point)
+                lines.setdefault(int(self._settings["algorithm"][row]), []).append(point)
         return {self._algorithms[a]: lines[a] for a in sorted(lines) if any(math.isfinite(one.y) for one in lines[a])}
 
     def _y(self, parts: list[Panel]) -> ChartAxis:
@@ -240,28 +244,28 @@ def curves_note(
     elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
         missing = f" Some algorithms decide for themselves how many of the rows they keep.{missing}"
     if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
-        missing += f" Not drawn, as they choose their size and run at K/N = 1: {listing(dict.fromkeys(others), 6)}."
+        missing += f" Not drawn, as they choose their size and run at K/N = 1: {names(others, 6)}."
     if noise is None:
         missing += _rateless_note(curves[0].noise_without_rate)
     is_by_time = any(chart.x.label.startswith(_MILLISECONDS) for chart in charts)
     if is_by_time and ratio and noise and (untimed := [name for one in curves for name in one.untimed(ratio, noise)]):
-        missing += f" Left out where they were run without timed = true: {listing(dict.fromkeys(untimed), 6)}."
+        missing += f" Left out where they were run without timed = true: {names(untimed, 6)}."
     if n.max(initial=0) < 2:
         return f"Scores of a single split, so there are no intervals.{missing}"
     return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
 
 
 def _rateless_note(noises: Sequence[str]) -> str:
-    return f" Not drawn, as they have no rate: {listing(dict.fromkeys(noises), 6)}." if noises else ""
+    return f" Not drawn, as they have no rate: {names(noises, 6)}." if noises else ""
 
 
 def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
     """From the algorithm of each point without a result, and of each point that lacks some splits."""
     text = ""
     if absent:
-        text += f" {counted(len(absent), 'point')} left out for want of results ({listing(dict.fromkeys(absent), 6)})."
+        text += f" {counted(len(absent), 'point')} left out for want of results ({names(absent, 6)})."
     if partial:
-        text += f" Splits are missing in {counted(len(partial), 'point')} ({listing(dict.fromkeys(partial), 6)})."
+        text += f" Splits are missing in {counted(len(partial), 'point')} ({names(partial, 6)})."
     return text
 
 
@@ -291,7 +295,7 @@ def loss_note(results: Sequence[Robustness]) -> str:
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
     gaps += _rateless_note(rows["noise"][rows["noise_rate"].isna()].tolist())
-    unpaired = dict.fromkeys(note.text for result in results for note in result.warnings if note.kind == "unpaired")
+    unpaired = dict.fromkeys(note.template for result in results for note in result.warnings if note.kind == "unpaired")
     hurts = "the noise hurts" if results[0].against == "clean" else f"{compared_noise(results)} hurts more"
     estimate, level = results[0].testing.method.estimate, results[0].testing.level
     meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.notes import split_count
+from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Ranking
-from sweep.analysis.scores import split_count
 from sweep.analysis.titles import Titles
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
+from sweep.analysis.notes import names, split_count
 from sweep.analysis.results import Tradeoff
-from sweep.analysis.scores import split_count
-from sweep.errors import counted, listing
+from sweep.errors import counted
 from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import ALL_DATASETS, SHARE_KEPT, Chart, Panel, Point, points_of
 from sweep.reporting.figures.scales import measured_axis
@@ -54,23 +54,21 @@ def overall_note(result: Tradeoff) -> str:
     """Names the front, since a marker does not show its ratio, and what the figure lacks."""
     table, sentences = result.overall, [_STAIRCASE]
     for metric, rows in table[table["front"].astype(bool)].groupby("metric", sort=False):
-        sentences.append(
-            f"On the front in {metric_title(str(metric))}, from the left: {listing(rows['algorithm'], 8)}."
-        )
-    if left_out := dict.fromkeys(name for names in result.left_out.values() for name in names):
-        sentences.append(f"Left out for want of usable results: {listing(left_out, 6)}.")
+        sentences.append(f"On the front in {metric_title(str(metric))}, from the left: {names(rows['algorithm'], 8)}.")
+    if left_out := [name for own in result.left_out.values() for name in own]:
+        sentences.append(f"Left out for want of usable results: {names(left_out, 6)}.")
     return " ".join(sentences) + _twins_note(result)
 
 
 def datasets_note(result: Tradeoff) -> str:
     table = result.per_dataset
     sentences = [f"Means over {split_count(table['n'].to_numpy())}.", _STAIRCASE]
-    if short := dict.fromkeys(table["algorithm"][table["flag"] != ""]):
-        sentences.append(f"Kept off the front of a dataset on which they lack splits: {listing(short, 6)}.")
+    if short := table["algorithm"][table["flag"] != ""].tolist():
+        sentences.append(f"Kept off the front of a dataset on which they lack splits: {names(short, 6)}.")
     if result.without_scores:
-        sentences.append(f"Left out where they have no result: {listing(result.without_scores, 6)}.")
+        sentences.append(f"Left out where they have no result: {names(result.without_scores, 6)}.")
     return " ".join(sentences) + _twins_note(result)
 
 
 def _twins_note(result: Tradeoff) -> str:
-    return f" Not drawn, as another algorithm keeps the same rows: {listing(result.twins, 3)}." if result.twins else ""
+    return f" Not drawn, as another algorithm keeps the same rows: {names(result.twins, 3)}." if result.twins else ""

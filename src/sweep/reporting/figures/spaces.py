@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 import pandas as pd
 
 from sweep.analysis.duplicates import named_copies
+from sweep.analysis.notes import named
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
 from sweep.analysis.spaces import at_which_k
@@ -54,10 +55,10 @@ def spaces_note(results: Sequence[SpaceComparison]) -> str:
     if any(result.with_unit for result in results):
         sentences.append("A relative gain is a share of the reference's score.")
     if not drawn.all():
-        absent = table["algorithm"][~drawn] + " on " + table["dataset"][~drawn]
+        absent = table["algorithm"][~drawn].map(named) + " on " + table["dataset"][~drawn].map(named)
         sentences.append(f"Left out for want of a gain or of diagnostics: {listing(absent, 6)}.")
     sentences += [
         f"Drawn more than once: {copies}." for result in results if (copies := named_copies(result.originals))
     ]
-    omissions = [note.text for result in results for note in result.notes + result.warnings if note.omitted]
+    omissions = [note.template for result in results for note in result.notes + result.warnings if note.omitted]
     return " ".join(dict.fromkeys(sentences + omissions))

@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Ranking
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.diagrams import (

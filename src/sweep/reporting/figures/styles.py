@@ -4,10 +4,9 @@ import json
 from collections import Counter
 from typing import NamedTuple
 
-import xarray as xr
-
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.titles import titles_of
+from sweep.cell_table.table import Cells
 
 FONT = 8  # points
 # Okabe and Ito's colours without the yellow, which is faint on white, and two of Paul Tol's.
@@ -26,13 +25,13 @@ class Style(NamedTuple):
     title: str  # in a legend
 
 
-def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
+def algorithm_styles(cells: Cells) -> dict[str, Style]:
     """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a style."""
     looks: dict[tuple[str, int | None], int] = {}
     selectors: dict[tuple[str, int], int] = {}
     repeats = Counter[tuple[str, str]]()  # one definition under several names
-    found, titles = {}, titles_of(cube)
-    for label in cube.attrs["labels"]["algorithm"]:
+    found, titles = {}, titles_of(cells)
+    for label in cells.attrs["labels"]["algorithm"]:
         definition = label["definition"]
         learner, selector = (
             json.dumps({key: value for key, value in definition.items() if key.startswith("selector") == side})
@@ -55,8 +54,8 @@ def algorithm_styles(cube: xr.Dataset) -> dict[str, Style]:
     return found
 
 
-def with_learning_curves(cube: xr.Dataset) -> dict[str, Style]:
+def with_learning_curves(cells: Cells) -> dict[str, Style]:
     """Also for the curves whose name is no algorithm's. Such a one looks like its first point."""
-    styles = algorithm_styles(cube)
-    curves = {name: curve for name, curve in learning_curves(cube).items() if name not in styles}
+    styles = algorithm_styles(cells)
+    curves = {name: curve for name, curve in learning_curves(cells).items() if name not in styles}
     return styles | {name: styles[next(iter(curve))]._replace(title=name) for name, curve in curves.items()}

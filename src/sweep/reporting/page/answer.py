@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.ranking import POSTHOC
+from sweep.analysis.notes import named, names
+from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Comparison, Ranking, ReferenceRanking
-from sweep.errors import counted, listing
+from sweep.errors import counted
 from sweep.reporting.figures.curves import Curves, curves_note
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.figures.standings import rank_standings, score_standings
@@ -32,7 +33,8 @@ def answers(report: ReportTables, of_view: Sequence[ReportItem], curves: Sequenc
             answer.notes = ["They need two algorithms with results on the same datasets. Ranks says what is lacking."]
         else:
             unranked = _unranked(report, ranks, ranks.result)
-            answer.title, answer.content = _headline(ranks.result, unranked), _picture(ranks, ranks.result, curves)
+            answer.title = report.titles.in_sentence(_headline(ranks.result, unranked))
+            answer.content = _picture(ranks, ranks.result, curves)
             answer.notes = [_leader(report, ranks, ranks.result)]
             tests = "reference" if ranks.result.is_tested else "compare"
             for item in alike:
@@ -57,8 +59,8 @@ def _picture(item: ReportItem, ranking: Ranking, curves: Sequence[Curves]) -> Di
 
 def leaders(ranking: Ranking) -> list[str]:
     table = ranking.frame
-    names, ranks = table["algorithm"].tolist(), table["mean_rank"].tolist()
-    return [name for name, rank in zip(names, ranks, strict=True) if rank - ranks[0] <= TOLERANCE]
+    algorithms, ranks = table["algorithm"].tolist(), table["mean_rank"].tolist()
+    return [name for name, rank in zip(algorithms, ranks, strict=True) if rank - ranks[0] <= TOLERANCE]
 
 
 def _unranked(report: ReportTables, item: ReportItem, ranking: Ranking) -> list[str]:
@@ -69,23 +71,23 @@ def _unranked(report: ReportTables, item: ReportItem, ranking: Ranking) -> list[
 def _headline(ranking: Ranking, unranked: list[str]) -> str:
     if not unranked:
         return _winner(ranking, "every other")
-    names, verb = _names(list(map(ranking.titles, unranked))), "are" if unranked[1:] else "is"
-    return f"{_winner(ranking, 'the rest that are ranked')} {names} {verb} not ranked, for lack of some results."
+    whose, verb = _names(unranked), "are" if unranked[1:] else "is"
+    return f"{_winner(ranking, 'the rest that are ranked')} {whose} {verb} not ranked, for lack of some results."
 
 
 def _winner(ranking: Ranking, everyone: str) -> str:
-    first, *level = map(ranking.titles, leaders(ranking))
+    first, *level = leaders(ranking)
     metrics = metrics_in_words(ranking.inputs.metrics)
     if not ranking.is_tested:
         (dataset,) = ranking.ranks
-        lead = f"{_names([first, *level])} share" if level else f"{first} has"
-        return f"{lead} the best mean {metrics} on {ranking.titles(dataset)}."
-    lead = f"{_names([first, *level])} share first place" if level else f"{first} ranks first"
+        lead = f"{_names([first, *level])} share" if level else f"{named(first)} has"
+        return f"{lead} the best mean {metrics} on {named(dataset)}."
+    lead = f"{_names([first, *level])} share first place" if level else f"{named(first)} ranks first"
     n_behind, n_others = len(ranking.behind_first), len(ranking.frame) - 1
     if not n_behind:
         return f"{lead} by {metrics}, but not significantly."
     others = everyone if n_behind == n_others else f"{n_behind} of the {n_others} others"
-    return f"{lead} by {metrics}{f'. {first} is' if level else ','} significantly ahead of {others}."
+    return f"{lead} by {metrics}{f'. {named(first)} is' if level else ','} significantly ahead of {others}."
 
 
 def n_entrants(report: ReportTables, item: ReportItem) -> int:
@@ -97,7 +99,7 @@ def _entrants(report: ReportTables, item: ReportItem) -> list[str]:
     assert item.ratio is not None and item.noise is not None
     view, measures = View(item.ratio, item.noise), [one for one in report.measures if one.name in item.metrics]
     has_cells = np.any([report.covers(measure, view).any(axis=0) for measure in measures], axis=0)
-    return list(report.cube["algorithm"].to_numpy()[has_cells])
+    return list(report.cells.coordinate("algorithm")[has_cells])
 
 
 def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
@@ -105,7 +107,7 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
     if item.name == "ranks-across-ratios":
         among += ", now with those at K/N = 1 and those of their own size"
         if ranking.inputs.left_out:
-            among += f" (without {listing(ranking.inputs.left_out, 3)}, as Ranks explains)"
+            among += f" (without {names(ranking.inputs.left_out, 3)}, as Ranks explains)"
     elif (n_left_out := n_entrants(report, item) - len(ranking.frame)) > 0:
         n_unranked = len(_unranked(report, item, ranking))
         counts = {"left out": n_unranked, "counted with a twin": n_left_out - n_unranked}
@@ -116,16 +118,16 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
 def leader(ranking: Ranking, criterion: str, among: str) -> str:
     """Who ranks first, and ahead of whom."""
     overview, (first, *level) = ranking.overview, leaders(ranking)
-    lead = f"{_names([first, *level])} share" if level else f"{first} has"
+    lead = f"{_names([first, *level])} share" if level else f"{named(first)} has"
     if not ranking.is_tested:
         (dataset,) = ranking.ranks
-        return f"On {dataset}, {lead} the best mean {criterion} {among}; one dataset allows no test of ranks."
+        return f"On {named(dataset)}, {lead} the best mean {criterion} {among}; one dataset allows no test of ranks."
     best = ranking.frame["mean_rank"].iloc[0]
     start = f"By {criterion} on {overview.n_datasets} datasets, {lead} the best mean rank ({best:.2f}) {among}"
     if overview.friedman_p >= overview.alpha:
         return f"{start}, but that may be chance (Friedman's test, p = {overview.friedman_p:.2g})."
     behind, close = ranking.behind_first, ranking.level_with_first
-    test, it = POSTHOC[overview.posthoc], first if level else "it"
+    test, it = POSTHOC[overview.posthoc], named(first) if level else "it"
     if not behind:
         powerless = any(warning.kind == "powerless" for warning in ranking.warnings)
         ending = ", and with so few datasets never could" if powerless else ""
@@ -155,12 +157,13 @@ def against_reference(result: ReferenceRanking | Comparison) -> list[str]:
     rows = list(zip(table["algorithm"].tolist(), table["verdict"].tolist(), strict=True))
     parts = []
     for verdict, text in words.items():
-        if names := list(dict.fromkeys(name for name, given in rows if given == verdict)):
-            parts.append(f"{_names(names) if len(names) <= 4 else len(names)} {'are' if names[1:] else 'is'} {text}")
+        if found := list(dict.fromkeys(name for name, given in rows if given == verdict)):
+            parts.append(f"{_names(found) if len(found) <= 4 else len(found)} {'are' if found[1:] else 'is'} {text}")
     count = counted(len(set(table["algorithm"])), "algorithm")
-    sentence = f"Of {count} tested {how} against {table['reference'].iloc[0]}, the reference, {'; '.join(parts)}."
-    return [sentence, *(note.text for note in result.warnings if note.kind == "powerless")]
+    reference = result.marked(table["reference"].iloc[0])
+    sentence = f"Of {count} tested {how} against {reference}, the reference, {'; '.join(parts)}."
+    return [sentence, *(note.template for note in result.warnings if note.kind == "powerless")]
 
 
-def _names(names: list[str]) -> str:
-    return f"{listing(names[:-1])} and {names[-1]}" if 1 < len(names) <= 4 else listing(names, 3)
+def _names(labels: list[str]) -> str:
+    return f"{names(labels[:-1])} and {named(labels[-1])}" if 1 < len(labels) <= 4 else names(labels, 3)

@@ -7,7 +7,7 @@ import numpy as np
 from sweep.analysis.results import Ranking, Robustness, Summary, TableResult, Tradeoff
 from sweep.reporting.page.answer import leaders
 from sweep.reporting.tables.display import DisplayTable
-from sweep.stats.descriptive import difference
+from sweep.stats.descriptive import competing, is_least
 
 Places = list[tuple[int, int]]  # rows and columns
 
@@ -25,7 +25,7 @@ def with_best_marked(table: DisplayTable, result: TableResult, sign: int) -> Dis
         case Summary(spread=list(names)) if len(names) > 1:
             means, n = (result.frame[[name + suffix for name in names]].to_numpy(float) for suffix in ("", " n"))
             first = len(table.header) - len(names)
-            places = [(i, first + j) for i, j in np.argwhere(_is_least(-sign * means, n)).tolist()]
+            places = [(i, first + j) for i, j in np.argwhere(is_least(competing(-sign * means, n))).tolist()]
             note = "The best mean of each dataset is in bold."
         case _:
             return table
@@ -33,12 +33,6 @@ def with_best_marked(table: DisplayTable, result: TableResult, sign: int) -> Dis
     for i, j in places:
         rows[i][j] = rows[i][j]._replace(bold=True)
     return replace(table, rows=rows, notes=[*table.notes, note] if places else table.notes)
-
-
-def _is_least(values: np.ndarray, n_splits: np.ndarray) -> np.ndarray:
-    """In each row. A value over fewer splits may have lost the hard ones, so it does not compete."""
-    competing = np.where(n_splits == n_splits.max(axis=1, keepdims=True), values, np.nan)
-    return np.asarray(difference(competing, np.fmin.reduce(competing, axis=1, keepdims=True)) == 0)
 
 
 def _least_losses(table: DisplayTable, result: Robustness) -> Places:
@@ -55,4 +49,4 @@ def _least_losses(table: DisplayTable, result: Robustness) -> Places:
         rivals.setdefault((dataset, kind, rate), []).append(i)
     losses, n_pairs = result.frame["loss"].to_numpy(), result.frame["n_pairs"].to_numpy()
     groups = [np.array(group) for group in rivals.values() if len(group) > 1]
-    return [places[i] for group in groups for i in group[_is_least(losses[None, group], n_pairs[None, group])[0]]]
+    return [places[i] for group in groups for i in group[is_least(competing(losses[group], n_pairs[group]))]]

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from sweep.analysis.notes import filled
 from sweep.analysis.results import TableResult
 from sweep.errors import listing
 from sweep.reporting.figures.charts import Chart, Point
@@ -108,7 +109,10 @@ def _table(report: ReportTables, item: ReportItem, layout: DisplayTable) -> dict
     if by_algorithm(item):
         table, turned = upright(table)
     rows = [*table.rows, *table.footer]
-    long = item.name in _LONG
+    long, names = item.name in _LONG, Names(item.result)
+    # The findings have these once, for the whole page.
+    remarks = [filled(note.template, names) for note in item.result.notes if note.kind == "stored"]
+    notes = [note for note in table.all_notes() if note not in remarks]
     content = {
         "header": table.header,
         "columns": [list(map(_cell, column)) for column in zip(*rows, strict=True)],
@@ -123,7 +127,7 @@ def _table(report: ReportTables, item: ReportItem, layout: DisplayTable) -> dict
         "stem": item.stem,
         "lead": [printable(report.titles.in_sentence(note)) for note in item.notes],
         # Where a long table has one algorithm or one kind of noise, only its title names them.
-        "notes": [table.title, *table.all_notes()] if long else table.all_notes(),
+        "notes": [table.title, *notes] if long else notes,
         "warnings": table.warnings,
         "command": item.result.command,
         "reference": _reference(report, item),
@@ -133,7 +137,7 @@ def _table(report: ReportTables, item: ReportItem, layout: DisplayTable) -> dict
 def _reference(report: ReportTables, item: ReportItem) -> str:
     if item.name not in ("compare", "reference") or item.result is None:
         return ""
-    names = Names(report.titles)
+    names = Names(item.result)
     return listing(names.in_column("reference", name) for name in item.result.frame["reference"].unique())
 
 

@@ -5,20 +5,10 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
-from sweep.analysis.cell_details import without_diagnostics
+from sweep.analysis.details import without_diagnostics
 from sweep.analysis.duplicates import counted_once
-from sweep.analysis.results import (
-    Contrast,
-    Note,
-    Ranking,
-    Robustness,
-    SpaceComparison,
-    TableResult,
-    Tradeoff,
-    compared_noise,
-    stored_remarks,
-    texts,
-)
+from sweep.analysis.notes import Note, named, names
+from sweep.analysis.results import Contrast, Ranking, Robustness, SpaceComparison, TableResult, Tradeoff, compared_noise
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.page.answer import n_entrants
@@ -37,9 +27,9 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     for item in shown:
         if item.result:
             results[item.name].append(item.result)
-    sentences = texts(stored_remarks(report.cube))
+    sentences = [remark.template for remark in report.remarks]
     sentences += dict.fromkeys(
-        f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.text
+        f"Left out of the ranks{_which(item, results)}, {note.omitted}" if note.omitted else note.template
         for item in shown
         if item.section == "ranks" and isinstance(item.result, Ranking)
         for note in _cautions(item.result.notes)
@@ -55,7 +45,7 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     if unedited := report.only_at_ratio_one(report.view, own_size=False):
         sentences.append(
             f"The ranks and verdicts at K/N = {report.view.ratio:g} lack those that run at K/N = 1 only: "
-            f"{listing(unedited, 8)}. For findings on them{' and their spaces' * report.has_spaces}, "
+            f"{names(unedited, 8)}. For findings on them{' and their spaces' * report.has_spaces}, "
             "write the report with --ratio 1."
         )
     tallies = list(_tallies(report, results))
@@ -66,9 +56,9 @@ def findings(report: ReportTables, shown: Sequence[ReportItem]) -> list[str]:
     sentences += [
         text for result in results["spaces"] if isinstance(result, SpaceComparison) for text in space_changes(result)
     ]
-    names = ("compare", "scores", "spaces", "loss", "hubs-or-uniform", "beyond-uniform")
-    tables = [result for name in names for result in results[name]]
-    sentences += dict.fromkeys(warning.text for result in tables for warning in _cautions(result.warnings))
+    kinds = ("compare", "scores", "spaces", "loss", "hubs-or-uniform", "beyond-uniform")
+    tables = [result for name in kinds for result in results[name]]
+    sentences += dict.fromkeys(warning.template for result in tables for warning in _cautions(result.warnings))
     sentences += dict.fromkeys(
         f"{metrics_heading(result.frame['metric'][:1], '')}: {note.clause}"
         for result in tables
@@ -83,7 +73,9 @@ def _which(ranks: ReportItem, results: dict[str, list[TableResult]]) -> str:
 
 
 def _tallies(report: ReportTables, results: dict[str, list[TableResult]]) -> Iterator[str]:
-    references = listing(dict.fromkeys(result.frame["reference"].iloc[0] for result in results["compare"]))
+    references = listing(
+        dict.fromkeys(result.marked(result.frame["reference"].iloc[0]) for result in results["compare"])
+    )
     noises = {name: [result for result in results[name] if isinstance(result, Robustness)] for name in results}
     labels = "data" if any(result.changes_inputs for result in noises.get("loss", ())) else "labels"
     placed = compared_noise(noises["beyond-uniform"]) if noises.get("beyond-uniform") else ""
@@ -131,8 +123,8 @@ def _lone(rows: list[ResultRow], verdict: str) -> str:
     first, *more = (row for row in rows if row["verdict"] == verdict)
     if more or verdict not in ("better", "worse"):
         return ""
-    noise = f" with {first['noise']}" if "loss" in first else ""
-    return f" ({first['algorithm']} on {first['dataset']}{noise})"
+    noise = f" with {named(first['noise'])}" if "loss" in first else ""
+    return f" ({named(first['algorithm'])} on {named(first['dataset'])}{noise})"
 
 
 def _method(report: ReportTables) -> str:
@@ -149,16 +141,16 @@ def _method(report: ReportTables) -> str:
 
 
 def _cautions(notes: list[Note]) -> list[Note]:
-    return [note for note in notes if note.kind != "remark"]
+    return [note for note in notes if note.kind not in ("remark", "stored")]
 
 
 def _hubs(report: ReportTables, means: pd.DataFrame) -> str:
     top = means.iloc[means["hubness_skewness"].argmax()]
-    place = f"Hubness is highest on {top['dataset']}" if len(means) > 1 else f"Hubness on {top['dataset']}"
+    place = f"Hubness {'is highest ' * (len(means) > 1)}on {named(top['dataset'])}"
     if report.has_spaces:
         place += ", in the dataset's own space"
-    unknown = without_diagnostics(report.cube, means)
-    caveat = f" There are no diagnostics for {listing(unknown, 4)}." if unknown else ""
+    unknown = without_diagnostics(report.cells, means)
+    caveat = f" There are no diagnostics for {names(unknown, 4)}." if unknown else ""
     return (
         f"{place}: the skewness is {top['hubness_skewness']:z.2f} at k = {top['hubness_k']}, "
         f"and {top['bad_hub_share']:.1%} of the training rows are bad hubs.{caveat}"

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweep.analysis.measures import Measure
-from sweep.analysis.unsuited import Definition
+from sweep.cell_table.measures import Measure
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method
 from sweep.methods.noise import NOISE_MODELS
@@ -17,7 +16,7 @@ _K_NEAREST = re.compile(r"^k nearest neighbours|\bkNN\b")
 _FINGERPRINT = re.compile(r"#[0-9a-f]+$")  # of an object from Python
 
 
-def algorithm_in_words(definition: Definition) -> str:
+def algorithm_in_words(definition: dict[str, Any]) -> str:
     """Its learner first, then the stages before it in the order in which they apply."""
     tune = definition.get("tune", {})
     name, params = definition["learner"], dict(definition["params"])
@@ -39,7 +38,7 @@ def algorithm_in_words(definition: Definition) -> str:
     return ". ".join(sentences) + "."
 
 
-def noise_in_words(definition: Definition) -> str:
+def noise_in_words(definition: dict[str, Any]) -> str:
     rate = {"rate": definition["rate"]} if definition["rate"] else {}
     return f"{_description(NOISE_MODELS, definition['model'])}{_with(rate | definition['params'])}."
 
@@ -50,7 +49,7 @@ def metric_in_words(measure: Measure) -> str:
     return f"{measure.metric.description if measure.metric else source}. {direction} is better."
 
 
-def _space(space: Definition) -> Iterator[str]:
+def _space(space: dict[str, Any]) -> Iterator[str]:
     if scale := space.get("scale"):
         yield "unscaled inputs" if scale == "none" else f"inputs scaled by {scale}"
     if transform := space.get("transform"):

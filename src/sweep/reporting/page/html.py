@@ -11,15 +11,14 @@ from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
-from sweep.analysis import failed_cells
-from sweep.analysis.cell_values import are_timed, array_of
-from sweep.analysis.measures import Measure
-from sweep.analysis.spaces import definitions_of
+from sweep.analysis.failures import failures
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.scoring import are_timed
 from sweep.errors import counted
 from sweep.metrics import metric_title
 from sweep.reporting.figures.drawing import marker_size
 from sweep.reporting.figures.styles import Style
-from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.absences import incompleteness
 from sweep.reporting.page.blocks import packed
 from sweep.reporting.page.findings import findings
 from sweep.reporting.page.glossary import algorithm_in_words, metric_in_words, noise_in_words
@@ -27,7 +26,7 @@ from sweep.reporting.page.item import ReportItem, metrics_in_words, ratio_text
 from sweep.reporting.page.items import Part
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.tables.display import text_of
-from sweep.schema import DIMENSIONS, Status
+from sweep.schema import DIMENSIONS
 
 # Each section's heading, and what it says when it has nothing to show.
 _SECTIONS = {
@@ -61,10 +60,10 @@ def page(
     version: str,
 ) -> str:
     """The page opens with the metrics `together`, and the items `in_view`. `parts` come with their packed items."""
-    cube, titles = report.cube, report.titles
+    cells, titles = report.cells, report.titles
     opening = tuple(measure.name for measure in together)
     shown = [item for item in in_view if set(item.metrics) <= set(opening) and not item.alone]
-    runs = array_of(cube, "run")[array_of(cube, "status") == Status.DONE]
+    runs = cells.values("run")[cells.done]
     listed: dict[str, list[str]] = {}
     for stem, suffix in (path.rsplit(".", 1) for path in files):
         listed.setdefault(stem, []).append(suffix)
@@ -81,8 +80,8 @@ def page(
     environment.filters["ratio"] = ratio_text
     environment.filters["titled"] = titles.in_sentence
     return environment.get_template("page.html").render(
-        name=cube.attrs["runs"][-1]["name"],
-        sizes=[counted(cube.sizes[axis], axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
+        name=cells.attrs["runs"][-1]["name"],
+        sizes=[counted(cells.size(axis), axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
         setting=report.setting(*report.view),
         choices=choices,
         opening={
@@ -92,18 +91,20 @@ def page(
             "noise": report.view.noise,
         },
         answers=[item for item in shown if item.section == "answer"],
-        missing=Absences(report).incompleteness(),
+        missing=incompleteness(cells),
         findings=findings(report, shown),
         own_sizes=bool(report.own_shares(report.view.noise)),
         sections={key: texts for key, texts in _SECTIONS.items() if key not in absent},
         absent={_SECTIONS[key][0]: reason for key, reason in absent.items() if reason},
         glossary=_glossary(report),
         reference=report.options.reference and titles(report.options.reference),
-        references={titles(label): _with_reference(command, label) for label in cube["algorithm"].to_numpy()},
-        causes=failed_cells.failures(cube, store).to_dict("records"),
-        runs=list(zip(cube.attrs["runs"], np.bincount(runs, minlength=len(cube.attrs["runs"])).tolist(), strict=True)),
-        protocol=cube.attrs["protocol"]["definition"],
-        definitions=dict(zip(cube["dataset"].to_numpy(), definitions_of(cube, "dataset"), strict=True)),
+        references={titles(label): _with_reference(command, label) for label in cells.coordinate("algorithm")},
+        causes=failures(cells, store).to_dict("records"),
+        runs=list(
+            zip(cells.attrs["runs"], np.bincount(runs, minlength=len(cells.attrs["runs"])).tolist(), strict=True)
+        ),
+        protocol=cells.attrs["protocol"]["definition"],
+        definitions=dict(zip(cells.coordinate("dataset"), cells.definitions("dataset"), strict=True)),
         titles=titles,
         files=listed,
         command=_with_reference(command, report.options.reference),
@@ -120,7 +121,7 @@ def _with_reference(command: str, reference: str | None) -> str:
 
 def _choices(report: ReportTables, opening: tuple[str, ...]) -> dict[str, list[dict[str, Any]]]:
     """For each switch. A choice has a `value` for the address, and a `text` for the reader."""
-    tasks = dict(zip(report.cube["dataset"].values.tolist(), report.cube["task"].values.tolist(), strict=True))
+    tasks = dict(zip(report.cells.coordinate("dataset"), report.cells.coordinate("task"), strict=True))
     every = [measure.name for measure in report.measures]
     datasets = [
         {"value": dataset, "text": text_of(report.titles(dataset)), "metrics": metrics}
@@ -147,7 +148,7 @@ def _absent_sections(report: ReportTables) -> dict[str, str]:
             absent["tradeoff"] = "all its algorithms keep the same share of the rows"
     if all(map(report.clean, report.noises)):
         absent["noise"] = absent["robustness"] = "it has no noise"
-    if not are_timed(report.cube).any():
+    if not are_timed(report.cells).any():
         absent["time"] = "it was run without timed = true"
     if not report.sampled()[1]:
         absent["learning"] = ""
@@ -160,7 +161,7 @@ def _glossary(report: ReportTables) -> dict[str, list[tuple[str, str, str]]]:
     """Under each heading, the name on the page, the name to type and the meaning."""
 
     def entries(axis: str, in_words: Any) -> list[tuple[str, str, str]]:
-        labelled = zip(report.cube[axis].to_numpy(), definitions_of(report.cube, axis), strict=True)
+        labelled = zip(report.cells.coordinate(axis), report.cells.definitions(axis), strict=True)
         return [(report.titles(label), label, in_words(definition)) for label, definition in labelled if definition]
 
     return {

@@ -16,7 +16,7 @@ from sweep.reporting.tables.display import DisplayTable
 class ReportItem:
     """It belongs to every metric, ratio or noise setting that it does not name.
 
-    Its title is written with the titles of labels. Its notes have the labels themselves.
+    Its title is written with the titles of labels. Its notes are templates.
     """
 
     section: str

@@ -7,19 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sweep.analysis import cell_details, failed_cells
-from sweep.analysis.measures import Measure
-from sweep.analysis.results import (
-    Ranking,
-    ReferenceRanking,
-    Result,
-    TableResult,
-    caution,
-    compared_noise,
-    texts,
-)
+from sweep.analysis import details, failures
+from sweep.analysis.notes import NoTable, Note, caution, named
+from sweep.analysis.results import Ranking, ReferenceRanking, Result, TableResult, compared_noise
 from sweep.analysis.spaces import dataset_space_note
 from sweep.arrays import Mask
+from sweep.cell_table.measures import Measure
 from sweep.errors import InputError
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import SelectionMetric, metric_title
@@ -27,7 +20,7 @@ from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, los
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.fronts import dataset_charts, datasets_note, overall_charts, overall_note
 from sweep.reporting.figures.spaces import space_charts, spaces_note
-from sweep.reporting.page.absences import Absences
+from sweep.reporting.page.absences import absences
 from sweep.reporting.page.answer import against_reference, answers, leader
 from sweep.reporting.page.item import ReportItem, metrics_heading, metrics_in_words
 from sweep.reporting.page.report_tables import ReportTables, View
@@ -50,7 +43,7 @@ class Part(NamedTuple):
 def report_parts(report: ReportTables, together: Sequence[Measure]) -> list[Part]:
     groups = [tuple(measure.name for measure in together)] if together else []
     groups += [(measure.name,) for measure in report.measures if measure not in together]
-    return [*(Part(names, ratio) for ratio in (None, *report.ratios) for names in groups), Part((), None)]
+    return [*(Part(group, ratio) for ratio in (None, *report.ratios) for group in groups), Part((), None)]
 
 
 def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[ReportItem]:
@@ -72,7 +65,7 @@ def part_items(report: ReportTables, part: Part) -> Iterator[ReportItem]:
 def _over_ratios(report: ReportTables, measures: Sequence[Measure]) -> Iterator[ReportItem]:
     own_sizes = {noise: bool(report.own_shares(noise)) for noise in report.noises}
     for measure in measures:
-        curves = Curves(report.cube, measure, report.testing)
+        curves = Curves(report.cells, measure, report.testing)
         for noise, has_own_sizes in own_sizes.items():
             if len(report.ratios) > 1:
                 yield from _curves(report, curves, "ratio", None, noise)
@@ -82,14 +75,13 @@ def _over_ratios(report: ReportTables, measures: Sequence[Measure]) -> Iterator[
 
 
 def _at_ratio(report: ReportTables, measures: Sequence[Measure], ratio: float) -> Iterator[ReportItem]:
-    absences = Absences(report)
-    curves = [Curves(report.cube, measure, report.testing) for measure in measures]
+    curves = [Curves(report.cells, measure, report.testing) for measure in measures]
     for view in (View(ratio, noise) for noise in report.noises):
         items = list(_across_datasets(report, measures, view))
         if report.only_at_ratio_one(view):
             items += _across_ratios(report, measures, view)
         for measure, of_measure in zip(measures, curves, strict=True):
-            items += absences.in_view(measure, view)
+            items += absences(report.cells, measure, view)
             if report.covers(measure, view).any():
                 items += [*_scores(report, measure, view), *_curves(report, of_measure, "time", *view)]
                 if report.has_spaces:
@@ -102,15 +94,15 @@ def _at_ratio(report: ReportTables, measures: Sequence[Measure], ratio: float) -
 
 
 def _progress(report: ReportTables) -> Iterator[ReportItem]:
-    counts = replace(cell_details.status_counts(report.cube), titles=report.titles)
+    counts = replace(details.status_counts(report.cells), titles=report.titles)
     yield ReportItem("failures", "cells", "Cells by state", display(counts), result=counts)
-    if len(causes := failed_cells.failures(report.cube, most_named=_MOST_NAMED)):
-        failures = TableResult(causes.drop(columns=["traceback", "splits", "command"]))
-        table = display(failures)
+    if len(causes := failures.failures(report.cells, most_named=_MOST_NAMED)):
+        by_cause = TableResult(causes.drop(columns=["traceback", "splits", "command"]))
+        table = display(by_cause)
         for j in map(table.header.index, ("datasets", "algorithms", "noises")):
             for row in table.rows:
                 row[j] = TableCell(text_of(", ".join(map(report.titles, row[j].text.split(", ")))))
-        yield ReportItem("failures", "failures", "Failures by cause", table, result=failures)
+        yield ReportItem("failures", "failures", "Failures by cause", table, result=by_cause)
 
 
 def _tried(make: Callable[[], Result]) -> tuple[Result | None, list[str]]:
@@ -118,7 +110,7 @@ def _tried(make: Callable[[], Result]) -> tuple[Result | None, list[str]]:
     try:
         return make(), []
     except InputError as error:
-        return None, [str(error)]
+        return None, [error.template if isinstance(error, NoTable) else str(error)]
 
 
 def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[ReportItem]:
@@ -130,7 +122,7 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
 
     comparison, reasons = _tried(partial(report.comparison, measure, view))
     if comparison:
-        reference = Names(report.titles).in_column("reference", comparison.frame["reference"].iloc[0])
+        reference = Names(comparison).in_column("reference", comparison.frame["reference"].iloc[0])
         yield item("scores", "compare", f" against {reference}: {setting}", comparison)
     covered = report.covers(measure, view)
     if not comparison or comparison.frame["dataset"].nunique() < covered.any(axis=1).sum():
@@ -163,8 +155,8 @@ def _left_to_command(item: ReportItem, setting: str, command: str) -> ReportItem
 
 
 def spaces_title(report: ReportTables, measures: Sequence[Measure], view: View) -> str:
-    names = metrics_in_words(measure.name for measure in measures)
-    return f"Gain in {names} against the fall in skewness: {report.setting(*view)}"
+    metrics = metrics_in_words(measure.name for measure in measures)
+    return f"Gain in {metrics} against the fall in skewness: {report.setting(*view)}"
 
 
 def _spaces(report: ReportTables, measure: Measure, view: View) -> Iterator[ReportItem]:
@@ -256,7 +248,9 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
                 yield replace(item, content=charts, notes=[loss_note([beyond])])
             yield _losses(report, measure, item, "uniform")
         elif beyond:
-            notes = [f"There is no table against uniformly placed noise for {noise}, which has no such control here."]
+            notes = [
+                f"There is no table against uniformly placed noise for {named(noise)}, which has no such control here."
+            ]
             yield replace(item, name="uncontrolled", title="", notes=notes)
 
 
@@ -357,14 +351,14 @@ def _ranks(item: ReportItem, setting: str, make: Callable[[], Ranking]) -> Itera
 
 
 def _hubness(report: ReportTables) -> Iterator[ReportItem]:
-    for noise, means in cell_details.mean_diagnostics(report.cube).groupby("noise", sort=False):
+    for noise, means in details.mean_diagnostics(report.cells).groupby("noise", sort=False):
         setting = report.setting(noise=str(noise))
-        table = display_hubness(means, report.titles)
+        of_noise = report.cells.take(report.cells.by_row("noise") == noise)
+        result = TableResult(means, warnings=details.undiagnosed(of_noise), titles=report.titles)
         if report.has_spaces:
             setting += ", in the dataset's space"
-            table.notes.append(dataset_space_note(DIAGNOSTICS))
-        table.warnings += texts(cell_details.undiagnosed(report.cube.sel(noise=[noise])))
+            result.notes.append(Note(dataset_space_note(DIAGNOSTICS)))
         title = f"Hubness of the training rows: {setting}"
         item = ReportItem("hubness", "hubness", title, hubness_diagram(means, setting, report.titles), noise=str(noise))
         yield item
-        yield replace(item, title="", content=table, result=TableResult(means))
+        yield replace(item, title="", content=display_hubness(result), result=result)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.duplicates import counted_once
+from sweep.analysis.notes import named
 from sweep.analysis.results import Robustness
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.stats.descriptive import TOLERANCE
+from sweep.stats.descriptive import TOLERANCE, competing
 
 
 def direction(results: list[Robustness]) -> str:
@@ -77,17 +78,19 @@ def _comparable_shares(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     algorithms, as in a cube that is still filling, do the places with gaps go instead.
     """
     every_share, n_pairs = _by_place(table, "relative_loss"), _by_place(table, "n_pairs")
-    # A loss over fewer splits than its rivals' may have lost the hard ones.
-    shares = every_share.where(n_pairs.eq(n_pairs.max(axis=1), axis=0)).dropna(how="all")
+    rivals = competing(every_share.to_numpy(), n_pairs.fillna(0).to_numpy())
+    shares = every_share.where(~np.isnan(rivals)).dropna(how="all")
     complete = shares.dropna(axis=1)
     if complete.shape[1] < 2:
         complete = shares.dropna(axis=1, how="all").dropna()
-    algorithms = [str(name) for name in every_share if name not in complete]
-    places = [f"{dataset} with {noise}" for dataset, noise in every_share.index.difference(complete.index)]
+    algorithms = [named(name) for name in every_share if name not in complete]
+    places = [
+        f"{named(dataset)} with {named(noise)}" for dataset, noise in every_share.index.difference(complete.index)
+    ]
     return complete, algorithms + places
 
 
 def _at(medians: "pd.Series[float]", end: float) -> str:
     first, *level = medians.index[(medians - end).abs() <= TOLERANCE]
     others = f", level with {counted(len(level), 'other')}" if level else ""
-    return f"{first} ({end:z.1%}{others})"
+    return f"{named(first)} ({end:z.1%}{others})"

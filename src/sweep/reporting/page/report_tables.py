@@ -7,15 +7,14 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import xarray as xr
 
-from sweep.analysis import comparison, noise_effects, ranking, tradeoffs
-from sweep.analysis.contrasts import Testing
-from sweep.analysis.entrants import entrant_name, names_an_entrant
-from sweep.analysis.filters import Where, conditions, coordinate, crossed, masks, select
+from sweep.analysis.comparison import compare
 from sweep.analysis.learning_curves import learning_curves
-from sweep.analysis.leftovers import left_behind
-from sweep.analysis.measures import Measure
+from sweep.analysis.left_out import left_behind
+from sweep.analysis.log import Log, opening_log, stored_remarks
+from sweep.analysis.options import Testing, check_posthoc
+from sweep.analysis.query import pivoted, summarise
+from sweep.analysis.ranking import rank
 from sweep.analysis.reference_ranking import rank_against
 from sweep.analysis.results import (
     Comparison,
@@ -30,22 +29,30 @@ from sweep.analysis.results import (
     command_line,
 )
 from sweep.analysis.results_table import results_table
-from sweep.analysis.scores import Scores
-from sweep.analysis.sizes import off_ratio, share_kept, size_is_open
+from sweep.analysis.robustness import robustness
+from sweep.analysis.settings import own_shares
 from sweep.analysis.space_comparison import BASELINE, compare_spaces, names_a_space
 from sweep.analysis.spaces import spaces_of
-from sweep.analysis.summary import pivoted, summarise
 from sweep.analysis.titles import titles_of
+from sweep.analysis.tradeoffs import tradeoff
+from sweep.analysis.usable import applicable
+from sweep.arrays import Ints, Mask
+from sweep.cell_table.conditions import Where, conditions
+from sweep.cell_table.entrants import names_an_entrant
+from sweep.cell_table.in_memory import require_described
+from sweep.cell_table.measures import Measure
+from sweep.cell_table.prototypes import size_is_open
+from sweep.cell_table.scoring import of_its_tasks, with_scores
+from sweep.cell_table.selecting import axis_of, masks, select
+from sweep.cell_table.table import Cells
 from sweep.errors import InputError, choices, listing
-from sweep.metrics import ALL_METRICS, DEFAULT_METRIC
+from sweep.metrics import DEFAULT_METRIC
 from sweep.reporting.figures.styles import with_learning_curves
-from sweep.schema import Status
-from sweep.stats.descriptive import moments
 
 _MOST_COMPLETE_VIEWS = 100
-_LOSSES = partial(noise_effects.losses_to_noise, "clean")
 _ACROSS: dict[str, Any] = {"across_datasets": True, "against": "clean"}
-_CUTS_KEPT = 4
+_BY_VIEW = ("ratio", "noise", "dataset", "algorithm")
+_CUTS_KEPT = 6
 
 
 class View(NamedTuple):
@@ -71,60 +78,42 @@ class ReportTables:
     A report has hundreds of tables, so their warnings stand under them and are not issued.
     """
 
-    def __init__(self, scores: Scores, options: ReportOptions, store: str) -> None:
+    def __init__(self, cells: Cells, measures: list[Measure], options: ReportOptions, store: str) -> None:
         self.options, self.testing, self.store = options, options.testing, store
-        self._cuts: dict[str, xr.Dataset] = {}
-        self._controlled: tuple[xr.Dataset, str, xr.Dataset] | None = None
-        if not scores["status"].size:
+        if not all(cells.shape):
             raise InputError("This cube has no cells yet.")
-        ranking.check_posthoc(options.posthoc)
-        self._where = dict(conditions(options.where))
-        self._whole, self.measures = scores.cube, list[Measure]()
-        self.titles, self.spec_warnings = titles_of(scores.cube), list(scores.warnings)
-        self._keep(scores)
-        self.cube, self.styles = select(self._whole, self._where), with_learning_curves(self._whole)
-        wanted = self.cube["status"] < Status.SKIPPED
-        self._wanted = wanted.any("split").to_numpy()
-        self.ratios: list[float] = sorted(self._present(wanted, "ratio"))
-        self.noises: list[str] = self._present(wanted, "noise")
-        self.datasets: list[str] = self._present(wanted, "dataset")
+        check_posthoc(options.posthoc)
+        self._where, self._cuts = dict(conditions(options.where)), dict[str, Cells]()
+        self._opening_log = opening_log(cells, self._where, "")
+        self.titles, self.spec_warnings = titles_of(cells), self._opening_log.warnings
+        self._whole, self.measures = _with_scores(cells, measures, self._where)
+        self.cells, self.styles = select(self._whole, self._where), with_learning_curves(self._whole)
+        require_described(self.cells, ("algorithm", "noise"))
+        self.remarks = stored_remarks(self.cells)
+        self.ratios: list[float] = sorted(self.cells.named(self.cells.expected, "ratio").tolist())
+        self.noises: list[str] = self.cells.named(self.cells.expected, "noise").tolist()
+        self.datasets: list[str] = self.cells.named(self.cells.expected, "dataset").tolist()
+        self._wanted = self.cells.present(self.cells.expected, *_BY_VIEW)
+        self._n_done = np.zeros(self._wanted.shape, np.int32)
+        np.add.at(self._n_done, tuple(map(self.cells.values, _BY_VIEW)), self.cells.done)
         self.view = self._opening()
         # With so many views, some tables are in a few of them only.
         self.is_large = len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_COMPLETE_VIEWS
         # The metrics that get files.
-        self.exported = [one.name for one in self.measures if scores.named or one.name in DEFAULT_METRIC.values()]
-        self.has_spaces = any(spaces_of(self.cube))
+        self.exported = [one.name for one in self.measures if one.named or one.name in DEFAULT_METRIC.values()]
+        self.has_spaces = any(spaces_of(self.cells))
         if names_a_space(options.reference_at):
             raise InputError(
                 "A report compares spaces in a section of its own. Give a space to `compare --reference-at`."
             )
         if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
-            every = Scores(self._whole, self.measures, False, None)
-            comparison.compare(every, options.reference, options.reference_at, self._where, self.testing)
-
-    def _keep(self, scores: Scores) -> None:
-        chosen = crossed(masks(scores.cube, self._where))
-        for measure, _ in scores.applicable(chosen):
-            measure.sign()
-            if scores.computes(measure):
-                if measure.name in self._whole.data_vars and measure.name not in ALL_METRICS:
-                    raise InputError(f"The metric's name {measure.name} is taken in the cube. Rename the function.")
-                # A reference may lie outside the selection, but never on another dataset or split.
-                cells = chosen.any(axis=(2, 3, 4), keepdims=True) & (scores["status"] == Status.DONE)
-                cells &= np.isin(scores["task"], measure.tasks)[:, None, None, None, None]
-                values = scores.cell_values(measure, cells)
-                # Under its name alone, a metric such as kappa would replace the coordinate of a learner's parameter.
-                variable = f"scores of {measure.name}"
-                measure = replace(measure, variable=variable)
-                self._whole = self._whole.assign(values.as_variables(variable))
-            self.measures.append(measure)
-        if not self.measures:
-            raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
+            unnamed = [replace(measure, named=False) for measure in self.measures]
+            compare(self._whole, unnamed, self._where, Log(), options.reference, options.reference_at, self.testing)
 
     def for_another_process(self) -> "ReportTables":
         """It can be pickled while this one is in use."""
         other = copy.copy(self)
-        other._cuts, other._controlled = {}, None
+        other._cuts = {}
         return other
 
     def first_of_each_task(self) -> list[Measure]:
@@ -134,10 +123,6 @@ class ReportTables:
             if measure.name in self.exported and all(set(other.tasks).isdisjoint(measure.tasks) for other in together):
                 together.append(measure)
         return together
-
-    @staticmethod
-    def _present(cells: Any, axis: str) -> list[Any]:
-        return list(cells[axis][cells.any([other for other in cells.dims if other != axis])].to_numpy().tolist())
 
     def _opening(self) -> View:
         """Unless told, clean labels and the smallest ratio, where selectors differ most; with results, if any has."""
@@ -154,29 +139,20 @@ class ReportTables:
             for ratio in self.ratios
             if asked["ratio"] in (None, ratio) and asked["noise"] in (None, noise)
         ]
-        if left := left_behind(self.cube):  # the ratios and noise that the spec has dropped come last
+        if left := left_behind(self.cells):  # the ratios and noise that the spec has dropped come last
             views.sort(key=lambda view: any(at in left.labels.get(axis, ()) for axis, at in view._asdict().items()))
-        done = (self.cube["status"] == Status.DONE).any(["dataset", "split", "algorithm"])
-        return next((view for view in views if done.sel(view._asdict())), views[0])
+        return next((view for view in views if self._n_done[self._position(view)].any()), views[0])
 
     def clean(self, noise: str) -> bool:
-        return bool(self._whole.variables["noise_model"].values[self._place("noise", noise)] == "none")
+        return bool(self._whole.coordinate("noise_model")[self._whole.coordinate("noise") == noise][0] == "none")
 
-    def _axis(self, key: str) -> str:
-        return str(coordinate(self._whole, key, "--where").dims[0])
-
-    def _place(self, axis: str, label: object) -> int:
-        return int(self._whole.variables[axis].values.tolist().index(label))
-
-    def covers(self, measure: Measure, view: View) -> np.ndarray:
-        """For each selected dataset and algorithm, whether the view has cells for it."""
-        r, n = self._position(view)
-        fits = np.array([task in measure.tasks for task in self.cube.variables["task"].values])
-        return np.asarray(self._wanted[:, r, :, n] & fits[:, None])
-
-    def _position(self, view: View) -> list[int]:
+    def _position(self, view: View) -> tuple[int, ...]:
         """Among the selected cells."""
-        return [self.cube.variables[axis].values.tolist().index(label) for axis, label in view._asdict().items()]
+        return tuple(self.cells.coordinate(axis).tolist().index(label) for axis, label in view._asdict().items())
+
+    def covers(self, measure: Measure, view: View) -> Mask:
+        """For each selected dataset and algorithm, whether the view has cells for it."""
+        return np.asarray(self._wanted[self._position(view)] & of_its_tasks(self.cells, measure)[:, None])
 
     def only_at_ratio_one(self, view: View, own_size: bool = True) -> list[str]:
         """The algorithms that the view lacks since they run at ratio 1: those whose size is a result, or the rest."""
@@ -186,27 +162,48 @@ class ReportTables:
             np.any([self.covers(measure, View(ratio, view.noise)) for measure in self.measures], axis=(0, 1))
             for ratio in (view.ratio, 1.0)
         )
-        return list(self.cube["algorithm"].to_numpy()[at_one & ~here & (size_is_open(self.cube) == own_size)])
+        return list(self.cells.coordinate("algorithm")[at_one & ~here & (size_is_open(self.cells) == own_size)])
 
     def own_shares(self, noise: str) -> dict[str, float]:
         """Rising, the mean share of rows that an algorithm keeps, where that is not its ratio."""
-        cube = self.cube[["status", "n_train", "n_prototypes"]].sel(noise=[noise])
-        by_dataset = moments(np.moveaxis(share_kept(cube), 1, -1)).mean
-        means, shares = moments(np.moveaxis(by_dataset, 0, -1)).mean, {}
-        for r, a in np.argwhere(off_ratio(cube).any(axis=(0, 1, 4))):
-            label, ratio = str(cube["algorithm"].to_numpy()[a]), float(cube["ratio"][r])
-            shares[label if ratio == 1 else entrant_name(label, ratio)] = float(means[r, a, 0])
+        shares = own_shares(self.cells, self.cells.within({"noise": self.cells.coordinate("noise") == noise}))
         return dict(sorted(shares.items(), key=lambda named: named[1]))
 
     def sampled(self) -> tuple[list[str], list[float]]:
         """The algorithms of the learning curves, and the ratios at which a selected sample has cells."""
-        curves, labels = learning_curves(self.cube), self.cube["algorithm"].to_numpy()
+        curves, labels = learning_curves(self.cells), self.cells.coordinate("algorithm")
         samples = np.isin(labels, [label for name, curve in curves.items() for label in curve if label != name])
-        ratios = self.cube["ratio"].to_numpy()[self._wanted[:, :, samples].any(axis=(0, 2, 3))]
+        ratios = self.cells.coordinate("ratio")[self._wanted[..., samples].any(axis=(1, 2, 3))]
         return [label for curve in curves.values() for label in curve], sorted(ratios.tolist())
 
+    def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
+        """Such as "K/N = 0.2, clean labels"."""
+        parts = [] if ratio is None else [f"K/N = {ratio:g}"]
+        if noise is not None:
+            title = self.titles(noise)
+            parts.append(title if title != noise else "clean labels" if self.clean(noise) else f"noise {noise}")
+        return listing(parts)
+
+    def reference(self, measures: Sequence[Measure], view: View) -> str:
+        """By default the first with the most finished cells. A winner picked afterwards would bias every test.
+
+        That of the opening view stays wherever it has results on as many datasets.
+        """
+        if self.options.reference:
+            return self.options.reference
+        best, n_datasets = self._most_finished(measures, view)
+        opening, n_at_opening = self._most_finished(measures, self.view)
+        stays = n_at_opening.any() and n_datasets[opening] >= max(n_datasets[best], 1)
+        return str(self.cells.coordinate("algorithm")[opening if stays else best])
+
+    def _most_finished(self, measures: Sequence[Measure], view: View) -> tuple[int, Ints]:
+        """That algorithm's position, and for each algorithm the number of datasets on which it has a result."""
+        covered = np.any([self.covers(measure, view) for measure in measures], axis=0)
+        done = self._n_done[self._position(view)] * covered
+        return int(np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))[0]), (done > 0).sum(axis=0)
+
     def _where_at(self, at: dict[str, Any]) -> dict[str, list[Any]]:
-        where = {key: values for key, values in self._where.items() if self._axis(key) not in at}
+        where = {key: values for key, values in self._where.items() if axis_of(self._whole, key) not in at}
         return where | {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
 
     def _command(
@@ -222,71 +219,45 @@ class ReportTables:
     def _table(
         self,
         command: str,
+        make: Callable[[Cells, list[Measure], Where, Log], Result],
         measures: Sequence[Measure],
         at: dict[str, Any],
-        free: Sequence[str],
-        make: Callable[[Scores, Where], Result],
+        free: Sequence[str] = (),
         first: dict[str, Any] | None = None,
         **options: Any,
     ) -> Result:
-        """`at` fixes some axes. The cube is cut down to them for speed, but references lie along the `free` ones."""
-        line = self._command(command, measures, at, first or {}, **options)
-        cut = self._cut(at, free)
+        """`at` fixes some axes. The cells are cut down to them for speed, but references lie along the `free` ones."""
+        labels = {axis: [label] for axis, label in at.items() if axis not in free}
+        cells = self._cut(self._whole, labels)
         if command == "robustness" and "noise" in at:
-            cut = self._with_controls(cut, at["noise"])
-        scores = Scores(cut, list(measures), True, None, warnings=[*self.spec_warnings], command=line)
-        result = make(scores, self._where_at(at))
-        result.command, result.titles = line, self.titles
-        return result
+            cells = self._cut(cells, labels | {"noise": self._with_controls(at["noise"])})
+        line, opening = self._command(command, measures, at, first or {}, **options), self._opening_log
+        log = Log(line, [*opening.notes], [*opening.warnings])
+        return make(cells, [replace(measure, named=True) for measure in measures], self._where_at(at), log)
 
-    def _cut(self, at: dict[str, Any], free: Sequence[str]) -> xr.Dataset:
-        """The last few are kept, since every metric and table asks for the same. Of a sparse cube they are copies."""
-        places = {axis: self._place(axis, label) for axis, label in at.items() if axis not in free}
-        if (key := repr(places)) not in self._cuts:
-            if len(self._cuts) == _CUTS_KEPT:
-                del self._cuts[next(iter(self._cuts))]
-            self._cuts[key] = self._whole.isel({axis: slice(place, place + 1) for axis, place in places.items()})
-        return self._cuts[key]
+    def _cut(self, cells: Cells, labels: dict[str, list[Any]]) -> Cells:
+        """The last few are kept, since every metric and table asks for the same."""
+        if (cut := self._cuts.pop(key := repr(labels), None)) is None:
+            cut = cells.cut({axis: np.isin(cells.coordinate(axis), kept) for axis, kept in labels.items()})
+        self._cuts = dict([*self._cuts.items(), (key, cut)][-_CUTS_KEPT:])
+        return cut
 
-    def _with_controls(self, cube: xr.Dataset, noise: str) -> xr.Dataset:
-        """Cut down to the noise settings that this one can be compared with."""
-        if self._controlled is None or self._controlled[0] is not cube or self._controlled[1] != noise:
-            rates = cube.variables["noise_rate"].values
-            comparable = np.isin(rates, [0, rates[place := self._place("noise", noise)]])
-            comparable[place] = True  # also if it has no rate
-            self._controlled = cube, noise, cube.isel(noise=comparable)
-        return self._controlled[2]
+    def _with_controls(self, noise: str) -> list[str]:
+        """The noise settings that this one can be compared with, and itself."""
+        labels, rates = self._whole.coordinate("noise"), self._whole.coordinate("noise_rate")
+        return list(labels[np.isin(rates, [0, *rates[labels == noise]]) | (labels == noise)])
 
     def summary(self, measure: Measure, view: View) -> Summary:
-        def make(scores: Scores, where: Where) -> Summary:
-            scores.cube = select(scores.cube, where)
-            return replace(pivoted(summarise(scores, ["dataset", "algorithm"]), "algorithm"), pivot="algorithm")
+        def make(cells: Cells, measures: list[Measure], where: Where, log: Log) -> Summary:
+            cells = select(cells, where)
+            log.notes = stored_remarks(cells)  # `query` has only those on what it shows
+            return pivoted(summarise(cells, measures, ["dataset", "algorithm"], log), "algorithm")
 
-        return self._table("query", [measure], view._asdict(), (), make, by=["dataset"], pivot="algorithm")
+        return self._table("query", make, [measure], view._asdict(), by=["dataset"], pivot="algorithm")
 
     def comparison(self, measure: Measure, view: View) -> Comparison:
         at = self.options.reference_at
         return self._compared(measure, view, self.options.reference if at else self.reference([measure], view), at)
-
-    def reference(self, measures: Sequence[Measure], view: View) -> str:
-        """By default the first with the most finished cells. A winner picked afterwards would bias every test.
-
-        That of the opening view stays wherever it has results on as many datasets.
-        """
-        if self.options.reference:
-            return self.options.reference
-        best, n_datasets = self._most_finished(measures, view)
-        opening, n_at_opening = self._most_finished(measures, self.view)
-        stays = n_at_opening.any() and n_datasets[opening] >= max(n_datasets[best], 1)
-        return str(self.cube["algorithm"].to_numpy()[opening if stays else best])
-
-    def _most_finished(self, measures: Sequence[Measure], view: View) -> tuple[int, np.ndarray]:
-        """That algorithm's position, and for each algorithm the number of datasets on which it has a result."""
-        covered = np.any([self.covers(measure, view) for measure in measures], axis=0)
-        r, n = self._position(view)
-        done = (self.cube.variables["status"].data[:, :, r, :, n] == Status.DONE).sum(axis=1) * covered
-        order = np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))
-        return int(order[0]), (done > 0).sum(axis=0)
 
     def editing(self, measure: Measure, view: View) -> Comparison:
         """Each algorithm against itself at the largest ratio."""
@@ -297,105 +268,91 @@ class ReportTables:
         return self._command("compare", [measure], view._asdict(), first, **vars(self.testing))
 
     def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Comparison:
-        def make(scores: Scores, where: Where) -> Comparison:
-            return comparison.compare(scores, reference, at, where, self.testing)
-
-        free = [self._axis(key) for key, _ in conditions(at)]
+        free = [axis_of(self._whole, key) for key, _ in conditions(at)]
         if names_an_entrant(self._whole, None, reference):
             free.append("ratio")
+        make = partial(compare, reference=reference, at=at, testing=self.testing)
         first = {"reference": reference, "reference_at": at}
-        return self._table("compare", [measure], view._asdict(), free, make, first, **vars(self.testing))
+        return self._table("compare", make, [measure], view._asdict(), free, first, **vars(self.testing))
+
+    def spaces(self, measure: Measure, view: View) -> SpaceComparison:
+        """Each algorithm against itself in its baseline space."""
+        make, first = partial(compare_spaces, at=BASELINE, testing=self.testing), {"reference_at": BASELINE}
+        return self._table("compare", make, [measure], view._asdict(), (), first, **vars(self.testing))
 
     def results(self, measures: Sequence[Measure], view: View) -> ResultsTable:
-        return self._table("table", measures, view._asdict(), (), results_table)
+        return self._table("table", results_table, measures, view._asdict())
 
-    def against_reference(self, measures: Sequence[Measure], view: View) -> ReferenceRanking:
-        """Across datasets."""
-        reference, testing = self.reference(measures, view), self._testing_across_datasets
+    def tradeoff(self, measure: Measure, noise: str) -> Tradeoff:
+        return self._table("tradeoff", tradeoff, [measure], {"noise": noise})
 
-        def make(scores: Scores, where: Where) -> ReferenceRanking:
-            return rank_against(scores, reference, where, testing)
+    @property
+    def _of_ranks(self) -> dict[str, Any]:
+        return {"posthoc": self.options.posthoc, "alpha": self.testing.alpha}
 
-        free = ["ratio"] if self._may_be_elsewhere(reference, view) else []
-        return self._table("rank", measures, view._asdict(), free, make, {"reference": reference}, **vars(testing))
+    def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
+        return self._table("rank", partial(rank, **self._of_ranks), measures, view._asdict(), **self._of_ranks)
 
-    def _may_be_elsewhere(self, reference: str, view: View) -> bool:
-        """Whether the reference, or the advice on one that is absent, needs the other ratios."""
-        labels, (r, n) = self.cube.variables["algorithm"].values.tolist(), self._position(view)
-        if reference not in labels:
-            return True
-        return not (self.cube.variables["status"].data[:, :, r, labels.index(reference), n] == Status.DONE).any()
+    def ranks_across(self, measures: Sequence[Measure], view: View) -> Ranking:
+        """Of the algorithms at the view's ratio, together with those at ratio 1."""
+        options, at = {"across_ratios": True, **self._of_ranks}, {"ratio": [view.ratio, 1.0], "noise": view.noise}
+        return self._table("rank", partial(rank, **options), measures, at, ["ratio"], **options)
+
+    def loss_ranks(self, measure: Measure, ratio: float, noise: str | None) -> Ranking:
+        """Who loses least to one noise setting, or to all."""
+        make = partial(rank, **self._of_ranks, against="clean")
+        return self._table("robustness", make, [measure], _at(ratio, noise), ["noise"], _ACROSS, **self._of_ranks)
 
     @property
     def _testing_across_datasets(self) -> Testing:
         return self.testing if self.testing.bayes else replace(self.testing, test="wilcoxon")
 
-    def spaces(self, measure: Measure, view: View) -> SpaceComparison:
-        """Each algorithm against itself in its baseline space."""
+    def against_reference(self, measures: Sequence[Measure], view: View) -> ReferenceRanking:
+        """Across datasets."""
+        reference, testing = self.reference(measures, view), self._testing_across_datasets
+        make, free = partial(rank_against, reference=reference, testing=testing), self._axes_of(reference, view)
+        return self._table("rank", make, measures, view._asdict(), free, {"reference": reference}, **vars(testing))
 
-        def make(scores: Scores, where: Where) -> SpaceComparison:
-            return compare_spaces(scores, BASELINE, where, self.testing)
-
-        first = {"reference_at": BASELINE}
-        return self._table("compare", [measure], view._asdict(), (), make, first, **vars(self.testing))
-
-    def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
-        posthoc, alpha = self.options.posthoc, self.testing.alpha
-        make = partial(ranking.rank, posthoc=posthoc, alpha=alpha)
-        return self._table("rank", measures, view._asdict(), (), make, posthoc=posthoc, alpha=alpha)
-
-    def ranks_across(self, measures: Sequence[Measure], view: View) -> Ranking:
-        """Of the algorithms at the view's ratio, together with those at ratio 1."""
-        options: dict[str, Any] = {"across_ratios": True, "posthoc": self.options.posthoc, "alpha": self.testing.alpha}
-        at = {"ratio": [view.ratio, 1.0], "noise": view.noise}
-        return self._table("rank", measures, at, ["ratio"], partial(ranking.rank, **options), **options)
-
-    def tradeoff(self, measure: Measure, noise: str) -> Tradeoff:
-        return self._table("tradeoff", [measure], {"noise": noise}, (), tradeoffs.tradeoff)
-
-    def robustness(self, measure: Measure, ratio: float, against: str, noise: str | None = None) -> Robustness:
-        """Of one noise setting, or of all."""
-
-        def make(scores: Scores, where: Where) -> Robustness:
-            return noise_effects.robustness(scores, against, where, self.testing)
-
-        at, first = _at(ratio, noise), {"against": against}
-        return self._table("robustness", [measure], at, ["noise"], make, first, **vars(self.testing))
-
-    def robustness_command(self, measure: Measure, ratio: float, against: str) -> str:
-        return self._command("robustness", [measure], {"ratio": ratio}, {"against": against}, **vars(self.testing))
-
-    def loss_ranks(self, measure: Measure, ratio: float, noise: str | None) -> Ranking:
-        """Who loses least to one noise setting, or to all."""
-        options: dict[str, Any] = {"posthoc": self.options.posthoc, "alpha": self.testing.alpha}
-        make = partial(ranking.rank, **options, losses_of=_LOSSES)
-        return self._table("robustness", [measure], _at(ratio, noise), ["noise"], make, _ACROSS, **options)
-
-    def _view_of_losses(self, ratio: float, noise: str | None) -> View:
-        return View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
+    def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> ReferenceRanking:
+        view = self._view_of_losses(ratio, noise)
+        reference, testing = self.reference([measure], view), self._testing_across_datasets
+        make = partial(rank_against, reference=reference, testing=testing, against="clean")
+        free, first = ["noise", *self._axes_of(reference, view)], _ACROSS | {"reference": reference}
+        return self._table("robustness", make, [measure], _at(ratio, noise), free, first, **vars(testing))
 
     def losses_against_reference_command(self, measure: Measure, ratio: float, noise: str | None) -> str:
         first = _ACROSS | {"reference": self.reference([measure], self._view_of_losses(ratio, noise))}
         return self._command("robustness", [measure], _at(ratio, noise), first, **vars(self._testing_across_datasets))
 
-    def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> ReferenceRanking:
-        view = self._view_of_losses(ratio, noise)
-        reference, testing = self.reference([measure], view), self._testing_across_datasets
+    def _view_of_losses(self, ratio: float, noise: str | None) -> View:
+        return View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
 
-        def make(scores: Scores, where: Where) -> ReferenceRanking:
-            return rank_against(scores, reference, where, testing, losses_of=_LOSSES)
+    def _axes_of(self, reference: str, view: View) -> list[str]:
+        """The ratio, if the reference or the advice on one that is absent needs the other ratios."""
+        is_here = self._n_done[self._position(view)][:, self.cells.coordinate("algorithm") == reference].any()
+        return [] if is_here else ["ratio"]
 
-        free = ["noise", "ratio"] if self._may_be_elsewhere(reference, view) else ["noise"]
-        first = _ACROSS | {"reference": reference}
-        return self._table("robustness", [measure], _at(ratio, noise), free, make, first, **vars(testing))
+    def robustness(self, measure: Measure, ratio: float, against: str, noise: str | None = None) -> Robustness:
+        """Of one noise setting, or of all."""
+        make, first = partial(robustness, against=against, testing=self.testing), {"against": against}
+        return self._table("robustness", make, [measure], _at(ratio, noise), ["noise"], first, **vars(self.testing))
 
-    def setting(self, ratio: float | None = None, noise: str | None = None) -> str:
-        """Such as "K/N = 0.2, clean labels"."""
-        parts = [] if ratio is None else [f"K/N = {ratio:g}"]
-        if noise is not None:
-            title = self.titles(noise)
-            parts.append(title if title != noise else "clean labels" if self.clean(noise) else f"noise {noise}")
-        return listing(parts)
+    def robustness_command(self, measure: Measure, ratio: float, against: str) -> str:
+        return self._command("robustness", [measure], {"ratio": ratio}, {"against": against}, **vars(self.testing))
+
+
+def _with_scores(cells: Cells, measures: list[Measure], where: Where) -> tuple[Cells, list[Measure]]:
+    """The measures that the selection has cells for. What must be computed is computed once, here."""
+    keep = masks(cells, where)
+    usable = [measure for measure, _ in applicable(cells, measures, keep, Log())]
+    if not usable:
+        raise InputError("No cell here has a result: all are skipped or were never requested. Widen --where.")
+    for measure in usable:
+        measure.sign()
+        # A reference may lie outside the selection, but never on another dataset or split.
+        rows = cells.within({"dataset": keep["dataset"] & of_its_tasks(cells, measure), "split": keep["split"]})
+        cells = with_scores(cells, measure, rows & cells.done)
+    return cells.without_store(), usable
 
 
 def _at(ratio: float, noise: str | None) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from sweep.analysis.notes import named, names
 from sweep.analysis.results import Tradeoff
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
@@ -19,7 +20,7 @@ def fronts(result: Tradeoff) -> Iterator[str]:
     front, metric = table[table["front"]], metric_title(table["metric"].iloc[0])
     unit = "" if table["combined"].iloc[0] == "mean" else " times the best"
     members = [
-        f"{row['algorithm']} (keeps {percent(row['kept'])}, {number(row['score'])}{unit})"
+        f"{named(row['algorithm'])} (keeps {percent(row['kept'])}, {number(row['score'])}{unit})"
         for row in front.to_dict("records")
     ]
     if len(members) > _MOST_NAMED:  # both ends matter: the smallest and the best
@@ -31,7 +32,7 @@ def fronts(result: Tradeoff) -> Iterator[str]:
         f"algorithms and ratios on the Pareto front: {listing(members)}. The front is no test."
     )
     if left_out := result.left_out[table["metric"].iloc[0]]:
-        yield f"Left out of the front in {metric}, for want of usable results: {listing(left_out, 12)}."
+        yield f"Left out of the front in {metric}, for want of usable results: {names(left_out, 12)}."
 
 
 def own_sizes(report: ReportTables) -> Iterator[str]:
@@ -39,8 +40,8 @@ def own_sizes(report: ReportTables) -> Iterator[str]:
     shares = report.own_shares(report.view.noise)
     if not shares:
         return
-    named = listing((f"{name} {percent(share)}" for name, share in shares.items()), 20)
-    yield f"These keep another share of the training rows than K/N says, on average: {named}."
+    listed = listing((f"{named(name)} {percent(share)}" for name, share in shares.items()), 20)
+    yield f"These keep another share of the training rows than K/N says, on average: {listed}."
     if absent := report.only_at_ratio_one(report.view):
         yield (
             f"The counts of verdicts here lack the {counted(len(absent), 'algorithm')} whose size is a result, which "

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from sweep.analysis.duplicates import counted_once
+from sweep.analysis.notes import names
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
 from sweep.analysis.spaces import at_which_k
@@ -47,7 +48,7 @@ def _hubness(means: pd.DataFrame, rows: pd.DataFrame) -> str:
     known = rows.dropna(subset=["fall", "gain"])
     subject = f" The skewness{at_which_k(known) if known['hubness_k'].nunique() > 1 else ''}"
     if unknown := [name for name in rows["dataset"].unique() if name not in set(known["dataset"])]:
-        subject += f", leaving out {listing(unknown, 4)} for want of values,"
+        subject += f", leaving out {names(unknown, 4)} for want of values,"
     if len(means) == 1:
         return f"{subject} goes from {before:z.2f} to {after:z.2f}."
     text = (

@@ -24,7 +24,7 @@ from sweep.reporting.tables.display import (
 def ranks(result: Ranking) -> DisplayTable:
     """A row for each algorithm, or for each pair."""
     shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
-    names, notes = Names(result.titles), []
+    names, notes = Names(result), []
     title = _title(result.frame, names)
     records = records_of(result.frame)
     for column in ("algorithm", "other"):
@@ -56,7 +56,7 @@ def ranks(result: Ranking) -> DisplayTable:
 
 def against_reference(result: ReferenceRanking) -> DisplayTable:
     """A row for each algorithm but the reference."""
-    table, names = result.frame, Names(result.titles)
+    table, names = result.frame, Names(result)
     reference = names(result.reference)
     chances = {"p": "p", "p_adjusted": "adjusted p"} if result.testing.correction == "holm" else {"p": "p"}
     if result.testing.bayes:
@@ -97,7 +97,7 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
 
 def results_table(result: ResultsTable) -> DisplayTable:
     """A row for each dataset and a column for each algorithm."""
-    table, names = result.frame, Names(result.titles)
+    table, names = result.frame, Names(result)
     records = records_of(table)
     keys = ["dataset", "metric"] if len(result.higher_is_better) > 1 else ["dataset"]
     algorithms, most = {row["algorithm"]: row for row in records}, max(row["n"] for row in records)

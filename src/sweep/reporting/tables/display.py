@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 
 import pandas as pd
 
-from sweep.analysis.results import Summary, TableResult, texts
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import filled
+from sweep.analysis.results import Summary, TableResult
 
 _MEASURED = {"mean", "sd", "value", "statistic", "difference", "loss", "relative_loss", "ci_low", "ci_high"}
 _OF_LABELS = {"dataset", "algorithm", "noise", "reference", "other"}
@@ -24,25 +24,22 @@ class TableCell(NamedTuple):
 class Names:
     """Gives a table the titles of labels, and remembers for which, so that it can list them."""
 
-    titles: Titles
+    result: TableResult
     shown: dict[str, str] = field(default_factory=dict)
 
     def __call__(self, label: str) -> str:
         if label not in self.shown:
-            self.shown[label] = text_of(self.titles(label))
+            self.shown[label] = text_of(self.result.titles(label))
         return self.shown[label]
 
     def in_column(self, column: object, value: Any) -> str:
         """Only some columns hold labels: the selector `none` is not the noise setting of that name."""
         if column not in _OF_LABELS or not isinstance(value, str):
             return text_of(value)
-        return self(value) if value in self.titles.labels else text_of(self.in_sentence(value))  # "knn at ratio=1"
+        return self.shown.get(value) or filled(self.result.marked(value), self)
 
-    def in_sentence(self, text: str) -> str:
-        for label in self.titles.named_in(text):
-            self(label)
-        titled = self.titles.in_sentence(text)
-        return text if titled == text else text_of(titled)
+    def key(self) -> str:
+        return text_of(self.result.titles.key(self.shown))
 
 
 @dataclass
@@ -64,10 +61,10 @@ class DisplayTable:
 
     def annotated(self, result: TableResult, names: Names | None = None) -> "DisplayTable":
         """Add the notes, warnings and source of the result that this shows, and the key to its `names`."""
-        names = names or Names(result.titles)
-        self.notes += map(names.in_sentence, texts(result.notes))
-        self.warnings += map(names.in_sentence, texts(result.warnings))
-        self.source, self.key = source_of(result), text_of(names.titles.key(names.shown))
+        names = names or Names(result)
+        self.notes += (filled(note.template, names) for note in result.notes)
+        self.warnings += (filled(warning.template, names) for warning in result.warnings)
+        self.source, self.key = source_of(result), names.key()
         return self
 
     def all_notes(self, best_is_marked: str = "is in bold") -> list[str]:
@@ -146,7 +143,7 @@ def common_settings(table: pd.DataFrame, keys: list[str], names: Names) -> str:
 
 
 def display_as_is(result: TableResult) -> DisplayTable:
-    names = Names(result.titles)
+    names = Names(result)
     return as_is(result, names).annotated(result, names)
 
 
@@ -157,7 +154,7 @@ def as_is(result: TableResult, names: Names) -> DisplayTable:
     settings = result.by if isinstance(result, Summary) else []
 
     def text(column: object, value: Any) -> str:
-        if names.titles and column in _OF_LABELS:
+        if result.titles and column in _OF_LABELS:
             return names.in_column(column, value)
         return text_of(value, None if column in settings else column)
 

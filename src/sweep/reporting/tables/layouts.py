@@ -22,7 +22,6 @@ from sweep.analysis.results import (
     Tradeoff,
 )
 from sweep.analysis.spaces import at_which_k
-from sweep.analysis.titles import Titles
 from sweep.reporting.tables.across_datasets import against_reference, ranks, results_table
 from sweep.reporting.tables.display import (
     DisplayTable,
@@ -38,7 +37,7 @@ from sweep.reporting.tables.display import (
     records_of,
     text_of,
 )
-from sweep.stats.descriptive import difference
+from sweep.stats.descriptive import competing, is_least
 
 ResultRow = dict[Any, Any]
 _MOMENTS = ("mean", "sd", "n")
@@ -78,7 +77,7 @@ def display(result: TableResult) -> DisplayTable:
 
 def _summary(summary: Summary) -> DisplayTable:
     """A pivot's three columns for each value become one."""
-    table, titles, names = summary.frame, summary.spread or [], Names(summary.titles)
+    table, titles, names = summary.frame, summary.spread or [], Names(summary)
     laid_out = as_is(replace(summary, frame=table.iloc[:, : table.shape[1] - 3 * len(titles)]), names)
     most = max((int(table[f"{title} n"].max()) for title in titles), default=0)
     for title in titles:
@@ -98,7 +97,7 @@ def _comparison(result: Comparison) -> DisplayTable:
     most = int(max(table["n"].max(), table["reference_n"].max()))
     first = [] if result.reference is None else [table["reference"].iloc[0]]
     shown = table if result.reference is None else result.compared
-    algorithms, names = list(dict.fromkeys(shown["algorithm"])), Names(result.titles)
+    algorithms, names = list(dict.fromkeys(shown["algorithm"])), Names(result)
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
         by_name = {row["algorithm"]: row for row in rows}
@@ -114,7 +113,7 @@ def _comparison(result: Comparison) -> DisplayTable:
     keys = ["dataset", "noise", "metric"] if result.across_ratios else ["dataset", "ratio", "noise", "metric"]
     columns = [names.in_column("algorithm", name) for name in (*first, *algorithms)]
     laid_out = _grouped(shown, keys, columns, cells, names)
-    record = [_wins(result.record.get(name)) for name in algorithms]
+    record = map(_wins, map(result.record.get, algorithms))
     blanks = [""] * (len(laid_out.header) - len(algorithms) - 1)
     laid_out.footer = [list(map(TableCell, ["wins/ties/losses", *blanks, *record]))]
     if result.across_ratios:
@@ -129,7 +128,7 @@ def _comparison(result: Comparison) -> DisplayTable:
 
 def _spaces(result: SpaceComparison) -> DisplayTable:
     """A row for each comparison, since each has a reference of its own."""
-    table, names = result.frame, Names(result.titles)
+    table, names = result.frame, Names(result)
     most = int(max(table["n"].max(), table["reference_n"].max()))
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
@@ -155,7 +154,7 @@ def _spaces(result: SpaceComparison) -> DisplayTable:
 
 def _robustness(result: Robustness) -> DisplayTable:
     """A row for each algorithm and kind of noise, with the rate growing to the right."""
-    clean, names = result.against == "clean", Names(result.titles)
+    clean, names = result.against == "clean", Names(result)
     table = result.frame.fillna({"noise_rate": math.inf})  # noise without a rate comes last
     rates, most = sorted(set(table["noise_rate"])), int(table["n_pairs"].max())
 
@@ -208,7 +207,7 @@ def display_effects(result: Contrast) -> DisplayTable:
 
     columns = ["mean", "reference mean", "n", gap, "interval", "effect size", *chances.values(), "verdict"]
     keys = ["dataset", "ratio", "algorithm", "noise", "metric", "reference"]
-    names = Names(result.titles)
+    names = Names(result)
     laid_out = _grouped(result.compared, keys, [*columns, *shares.values()], cells, names)
     effect = result.testing.method.effect
     laid_out.notes = [f"The {gap} is {_estimate_of(result, meaning)}. The effect size is {effect}."]
@@ -220,7 +219,7 @@ def _tradeoff(result: Tradeoff) -> DisplayTable:
     table, overall = result.frame, result.frame is result.overall
     if table.empty:
         return display_as_is(result)
-    most, names = int(result.per_dataset["n"].max()), Names(result.titles)
+    most, names = int(result.per_dataset["n"].max()), Names(result)
 
     def cells(rows: list[ResultRow]) -> list[TableCell]:
         (row,) = rows
@@ -236,8 +235,8 @@ def _tradeoff(result: Tradeoff) -> DisplayTable:
     return laid_out.annotated(result, names)
 
 
-def display_hubness(means: pd.DataFrame, titles: Titles | None = None) -> DisplayTable:
-    names = Names(titles or Titles())
+def display_hubness(result: TableResult) -> DisplayTable:
+    means, names = result.frame, Names(result)
     columns = {"hubness_k": ("k", "{}"), **HUBNESS_COLUMNS, "n": ("splits", "{}")}
     rows = [
         [
@@ -253,8 +252,7 @@ def display_hubness(means: pd.DataFrame, titles: Titles | None = None) -> Displa
     ]
     header = ["dataset", *(heading for heading, _ in columns.values())]
     title = f"Noise {names(means['noise'].iloc[0])}."
-    key = text_of(names.titles.key(names.shown))
-    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes, key=key)
+    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes).annotated(result, names)
 
 
 def _grouped(
@@ -276,11 +274,8 @@ def _grouped(
 
 
 def _best(entries: list[ResultRow | None], higher_is_better: bool) -> list[bool]:
-    """A mean over fewer splits may have lost the hard ones, so it does not compete."""
-    most = max(row["n"] for row in entries if row)
-    means = np.array([row["mean"] if row and row["n"] == most else np.nan for row in entries])
-    best = (np.fmax if higher_is_better else np.fmin).reduce(means)
-    return list(map(bool, difference(means, best) == 0))
+    means, n = np.array([(row["mean"], row["n"]) if row else (np.nan, 0) for row in entries]).T
+    return list(map(bool, is_least(competing(-means if higher_is_better else means, n))))
 
 
 def _mark(row: ResultRow) -> str:

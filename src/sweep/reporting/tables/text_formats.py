@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.filters import PARAMETER_PREFIX
 from sweep.analysis.results import Summary, TableResult
+from sweep.cell_table.selecting import PARAMETER_PREFIX
 from sweep.reporting.tables.display import DisplayTable, TableCell, runs_of
 
 # An underscore inside a word is no markup.

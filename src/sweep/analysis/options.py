@@ -1,0 +1,111 @@
+"""The options of the tests, and which of them go together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+
+import numpy as np
+
+from sweep.errors import InputError, choices
+from sweep.stats.differences import TESTS, DifferenceTest
+from sweep.stats.multiple_comparisons import CORRECTIONS
+
+DEFAULT_ROPE = 0.01
+POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
+_ACROSS_DATASETS = ("wilcoxon", "bayes")
+
+
+def check_posthoc(posthoc: str) -> None:
+    if posthoc not in POSTHOC:
+        raise InputError(f"--posthoc {posthoc}: not known. {choices(posthoc, POSTHOC)}")
+
+
+def check_alpha(alpha: object) -> None:
+    if not isinstance(alpha, Real) or not 0 < float(alpha) < 0.5:
+        raise InputError(f"--alpha {alpha}: should be above 0 and below 0.5, such as 0.05.")
+
+
+@dataclass(frozen=True)
+class Testing:
+    test: str
+    correction: str = "none"
+    alpha: float = 0.05
+    rope: float | None = None
+
+    def __post_init__(self) -> None:
+        for option, value, allowed in (("test", self.test, TESTS), ("correction", self.correction, CORRECTIONS)):
+            if value not in allowed:
+                raise InputError(f"--{option} {value}: not known. {choices(value, allowed)}")
+        check_alpha(self.alpha)
+        if self.rope is not None and not self.bayes:
+            raise InputError("--rope is for --test bayes only. Add that, or leave it out.")
+        if not isinstance(self.width, Real) or not 0 <= float(self.width) < np.inf:
+            raise InputError(f"--rope {self.rope}: should be a number from 0, such as 0.01.")
+
+    @property
+    def method(self) -> DifferenceTest:
+        return TESTS[self.test]
+
+    @property
+    def level(self) -> str:
+        """Of the intervals, such as "95%"."""
+        return f"{100 * (1 - self.alpha):g}%"
+
+    @property
+    def bayes(self) -> bool:
+        return self.test == "bayes"
+
+    @property
+    def width(self) -> float:
+        return DEFAULT_ROPE if self.rope is None else self.rope
+
+    def corrected_for(self, family: str) -> str:
+        return f"Holm's correction over {family}" if self.correction == "holm" else f"No correction for {family}"
+
+    def columns(self) -> dict[str, object]:
+        """Those that state the options in every row of a table."""
+        if self.bayes:
+            return {"test": self.test, "correction": "none", "alpha": self.alpha, "rope": self.width}
+        return {"test": self.test, "correction": self.correction, "alpha": self.alpha}
+
+
+@dataclass(frozen=True)
+class AcrossDatasets:
+    """The options of `rank` and `robustness`, as the user gave them."""
+
+    reference: str | None
+    posthoc: str | None
+    pairs: bool
+    across_ratios: bool
+    test: str | None
+    correction: str
+    alpha: float
+    rope: float | None
+    against: str | None = None  # for `robustness`
+
+    def checked(self) -> "AcrossDatasets":
+        """An option that the table would ignore is refused."""
+        if self.reference is None:
+            given = {"--test": self.test, "--rope": self.rope is not None, "--correction": self.correction != "holm"}
+            _refuse(given, "is for the tests against one algorithm. Add --reference ALGORITHM, or choose a --posthoc.")
+        else:
+            given = {"--pairs": self.pairs, "--posthoc": self.posthoc not in (None, self.testing().test)}
+            _refuse(given, "is for the ranks of all algorithms. Leave it out, or leave out --reference.")
+        return self
+
+    def testing(self) -> Testing:
+        """Against a reference."""
+        if self.test is not None and self.test not in _ACROSS_DATASETS:
+            raise InputError(f"--test {self.test}: not a test across datasets. {choices(self.test, _ACROSS_DATASETS)}")
+        return Testing(self.test or "wilcoxon", self.correction, self.alpha, self.rope)
+
+    def on_each_dataset(self) -> Testing:
+        """For the table of `robustness` that is not across datasets."""
+        unused = {"--posthoc": self.posthoc, "--pairs": self.pairs, "--across-ratios": self.across_ratios}
+        _refuse(unused, "is for the test across datasets. Add --across-datasets, or leave it out.")
+        return Testing("corrected" if self.test is None else self.test, self.correction, self.alpha, self.rope)
+
+
+def _refuse(given: Mapping[str, object], reason: str) -> None:
+    if options := [option for option, value in given.items() if value]:
+        raise InputError(f"{options[0]} {reason}")
