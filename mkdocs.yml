@@ -2,8 +2,8 @@ site_name: sweep
 site_description: Compare learning methods across datasets, with statistics and tables for a paper.
 strict: true
 use_directory_urls: false # so that the pages also open from a folder
-hooks: [scripts/site/pages.py]
-watch: [README.md, src, studies]
+hooks: [scripts/site/reference.py, scripts/site/pages.py]
+watch: [README.md, CHANGELOG.md, src, studies]
 extra_css: [site.css]
 
 validation:
@@ -37,7 +37,7 @@ plugins:
             docstring_style: numpy
             docstring_options: { warn_missing_types: false, warn_unknown_params: false }
             docstring_section_style: list
-            heading_level: 3
+            heading_level: 2
             line_length: 100
             members: false
             merge_init_into_class: true
@@ -48,36 +48,26 @@ plugins:
 
 nav:
   - Home: index.md
-  - Learn:
+  - Guide:
       - Tutorial: tutorial.md
-      - glossary.md
-  - Do:
-      - own-data.md
-      - datasets.md
+      - concepts.md
+      - data.md
       - own-methods.md
-      - notebooks.md
-      - debugging.md
-      - selecting.md
-      - stores.md
-      - failures.md
-      - clusters.md
-      - report.md
-      - cookbook.md
-  - Look up:
+      - running.md
+      - results.md
+  - Definitions:
       - spec.md
+      - statistics.md
+      - methods.md
+      - cube.md
+      - integrity.md
+      - locks.md
+  - Reference: # written by scripts/site/reference.py
       - commands.md
       - api.md
       - estimators.md
-      - metrics.md
-      - statistics.md
-      - methods.md
-      - selectors.md
-      - spaces.md
-      - sparse.md
-      - cube.md
-  - Internals and evidence:
-      - architecture.md
-      - integrity.md
-      - locks.md
+  - Project:
       - performance.md
-  - Studies: studies.md
+      - contributing.md
+      - Studies: studies.md
+      - changelog.md

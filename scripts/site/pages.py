@@ -1,7 +1,4 @@
-"""MkDocs hooks for what a code host shows by itself: the READMEs, the notebook, and files that a page links to.
-
-They also turn the tables of names in api.md and estimators.md into the API reference.
-"""
+"""MkDocs hooks for what a code host shows by itself: the READMEs, the notebook, and files that a page links to."""
 
 import json
 import posixpath
@@ -13,11 +10,9 @@ from mkdocs.structure.files import File, InclusionLevel
 
 ROOT = Path(__file__).parents[2]
 LINK_TARGET = re.compile(r"(?<=\]\()[^)#\s]+")
-REFERENCE_MARK = re.compile(r"<!-- reference: (\S+) -->")
-NAME = re.compile(r"`(\w+)`")
-# The page of each README, by its path from docs/.
-IN_NAVIGATION = {"../README.md": "index.md", "../studies/README.md": "studies.md"}
-READMES = IN_NAVIGATION | {
+# The page of each Markdown file outside docs/, by its path from docs/.
+IN_NAVIGATION = {"../README.md": "index.md", "../studies/README.md": "studies.md", "../CHANGELOG.md": "changelog.md"}
+OUTSIDE = IN_NAVIGATION | {
     f"../studies/{readme.parent.name}/README.md": f"study-{readme.parent.name}.md"
     for readme in ROOT.glob("studies/*/README.md")
 }
@@ -27,14 +22,14 @@ def on_files(files, config):
     def add(path, content, **options):
         files.append(File.generated(config, path, content=content, **options))
 
-    for readme, page in READMES.items():
-        inclusion = InclusionLevel.INCLUDED if readme in IN_NAVIGATION else InclusionLevel.NOT_IN_NAV
-        add(page, _as_if_in_docs(readme), inclusion=inclusion)
+    for source, page in OUTSIDE.items():
+        inclusion = InclusionLevel.INCLUDED if source in IN_NAVIGATION else InclusionLevel.NOT_IN_NAV
+        add(page, _as_if_in_docs(source), inclusion=inclusion)
     for notebook in [file for file in files if file.src_uri.endswith(".ipynb")]:
         add(notebook.src_uri.replace(".ipynb", ".md"), _notebook_page(notebook))
 
     targets = {link for page in files.documentation_pages() for link in LINK_TARGET.findall(page.content_string)}
-    for target in sorted(targets - READMES.keys()):
+    for target in sorted(targets - OUTSIDE.keys()):
         if target.startswith("../") and (ROOT / "docs" / target).exists():
             add(_page_of(target), _source_page(target.removeprefix("../")), inclusion=InclusionLevel.NOT_IN_NAV)
 
@@ -44,27 +39,24 @@ def on_page_markdown(markdown, page, **_):
         return markdown
     markdown = LINK_TARGET.sub(lambda link: _page_of(link[0]), markdown)
     # On a code host, a pipe in a table needs a backslash even inside code. Here the backslash would show.
-    markdown = re.sub(r"(?m)^\|.*", lambda row: re.sub(r"`[^`]*`", _without_escaped_pipes, row[0]), markdown)
-    return "".join(map(_with_reference, re.split(r"(?m)^(?=## )", markdown)))
+    return re.sub(r"(?m)^\|.*", lambda row: re.sub(r"`[^`]*`", _without_escaped_pipes, row[0]), markdown)
 
 
 def _without_escaped_pipes(code):
     return code[0].replace("\\|", "|")
 
 
-def _as_if_in_docs(readme):
+def _as_if_in_docs(source):
     def from_docs(link):
         target = link[0]
-        return target if "://" in target else posixpath.relpath(f"docs/{posixpath.dirname(readme)}/{target}", "docs")
+        return target if "://" in target else posixpath.relpath(f"docs/{posixpath.dirname(source)}/{target}", "docs")
 
-    return LINK_TARGET.sub(from_docs, (ROOT / "docs" / readme).read_text(encoding="utf-8"))
+    return LINK_TARGET.sub(from_docs, (ROOT / "docs" / source).read_text(encoding="utf-8"))
 
 
 def _page_of(target):
-    if target in READMES:
-        return READMES[target]
-    if f"study-{target}" in READMES.values():  # methods.md and spec.md link to the studies by their bare names
-        return f"study-{target}"
+    if target in OUTSIDE:
+        return OUTSIDE[target]
     if target.startswith("../"):
         return f"files/{target.removeprefix('../').rstrip('/')}.md"
     return re.sub(r"^(\w+)\.ipynb$", r"\1.md", target)
@@ -81,21 +73,6 @@ def _source_page(name):
             parts.append(f"## {file.name}")
         parts.append(f"````{file.suffix[1:] or 'text'}\n{file.read_text(encoding='utf-8').rstrip()}\n````")
     return "\n\n".join(parts)
-
-
-def _with_reference(section):
-    """Where a section has the mark, link the names in its tables' first column, and put their docstrings there."""
-    mark = REFERENCE_MARK.search(section)
-    if not mark:
-        return section
-    paths = []
-
-    def link(name):
-        paths.append(f"{mark[1]}.{name[1]}")
-        return f"[{name[0]}][{paths[-1]}]"
-
-    section = re.sub(r"(?m)^\|[^|]*", lambda first_cell: NAME.sub(link, first_cell[0]), section)
-    return section.replace(mark[0], "\n\n".join(f"::: {path}" for path in paths))
 
 
 def _notebook_page(file):

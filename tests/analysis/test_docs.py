@@ -1,4 +1,4 @@
-"""The cookbook and the printed examples, on the demo's cube."""
+"""The examples of docs/results.md, on the demo's cube."""
 
 import re
 import shlex
@@ -12,12 +12,8 @@ from typer.testing import CliRunner
 import sweep
 from sweep.cli.commands import app
 
-DOCS, STORE = Path(__file__).parents[2] / "docs", "store/demo.zarr"
-EXAMPLES = re.findall(
-    r"\$ sweep ((?:query|table|compare|rank|robustness|tradeoff) .*?)\n(.*?)```",
-    (DOCS / "commands.md").read_text(),
-    re.S,
-)
+PAGE, STORE = (Path(__file__).parents[2] / "docs/results.md").read_text(), "store/demo.zarr"
+EXAMPLES = re.findall(r"\$ sweep ((?:query|table|compare|rank|robustness|tradeoff) .*?)\n(.*?)```", PAGE, re.S)
 BEYOND_BLAS = re.compile(r"(?<=\.\d{8})\d+")  # the last digits of full precision differ between machines
 WINE = {"dataset": "sklearn-wine", "ratio": 0.2, "noise": "none"}
 
@@ -38,10 +34,10 @@ def test_the_examples_print_what_the_page_shows(demo, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_cookbook_agrees_with_the_commands(demo, monkeypatch):
+def test_the_recipes_in_xarray_agree_with_the_commands(demo, monkeypatch):
     monkeypatch.chdir(demo)
     made = {}
-    for recipe in re.findall(r"```python\n(.*?)```", (DOCS / "cookbook.md").read_text(), re.S):
+    for recipe in re.findall(r"```python\n(.*?)```", PAGE, re.S):
         exec(recipe, made)
 
     def agrees(own, table, keys, column="mean"):

@@ -72,7 +72,7 @@ def test_every_combination_has_its_literal_diagnostics_and_scores(metric):
 
 @pytest.mark.slow
 def test_one_command_gives_the_table_of_schnitzer_et_al_as_the_manual_shows(public_data):
-    page = (Path(__file__).parents[2] / "docs/commands.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/results.md").read_text()
     command, shown = re.search(r"\$ sweep (hubness dexter .*?)\n(.*?)```", page, re.S).groups()
     printed = invoke(*shlex.split(command)).stdout
     assert printed == shown

@@ -1,4 +1,4 @@
-"""The examples of the architecture page, entered in their tables as it says."""
+"""The examples of the page for contributors, entered in their tables as it says."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.selectors import SELECTORS
 from tests.support import frames
 
-PAGE = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/contributing.md").read_text()
 
 
 @pytest.mark.slow

@@ -121,7 +121,7 @@ class Sshd:
 
 
 def certify(folder):
-    """As in docs/clusters.md."""
+    """As in docs/running.md."""
     needs(shutil.which("openssl"), "openssl is not installed")
     command = "openssl req -x509 -newkey rsa:2048 -nodes -days 365 -subj /CN=dask -keyout key.pem -out cert.pem"
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)

@@ -9,8 +9,8 @@ import sweep
 from tests.clusters.test_existing import Dask
 from tests.execution.test_progress import kernel, outputs, printed  # noqa: F401
 
-PAGE = Path(__file__).parents[2] / "docs" / "notebooks.md"
-DEFINITIONS = re.search(r"```python\n(.*?)cube = sweep.run", PAGE.read_text(), re.DOTALL)[1]
+PAGE = Path(__file__).parents[2] / "docs" / "own-methods.md"
+DEFINITIONS = re.search(r"## Notebooks.*?```python\n(.*?)cube = sweep.run", PAGE.read_text(), re.DOTALL)[1]
 MORE = """
 from lightgbm import LGBMClassifier
 from helpers import thinned

@@ -1,4 +1,4 @@
-"""The examples of docs/own-data.md."""
+"""The examples of docs/data.md, up to those of many datasets, which test_members.py has."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ import sweep
 from sweep.cli.commands import app
 from tests.data.splits.test_ready_made import write as write_fold
 
-PAGE = (Path(__file__).parents[2] / "docs/own-data.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs/data.md").read_text().partition("## Many datasets at once")[0]
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.errors.SweepWarning")
 
 
@@ -41,8 +41,8 @@ def test_commands_print_what_the_page_shows(example):
     for line, shown in re.findall(r"\$ (.*)\n((?:(?!\$ ).*\n)*)", example):
         command, _, file = line.partition(" > ")
         program, *words = shlex.split(command)
-        if program == "cat":
-            assert Path(*words).read_text() == shown
+        if program == "head":
+            assert Path(words[1]).read_text().splitlines()[: -int(words[0])] == shown.splitlines()
         elif words[0] == "run":
             assert_all_done(sweep.run(*words[1:]))
         elif file:

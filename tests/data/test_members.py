@@ -135,7 +135,7 @@ def test_a_broken_link_does_not_vanish():
 
 def test_the_examples_of_the_manual():
     write("data/a.csv")
-    page = (Path(__file__).parents[2] / "docs/datasets.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/data.md").read_text().partition("## Many datasets at once")[2]
     folder, suites = (tomllib.loads(text)["datasets"] for text in re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
     assert list(sources(*folder)) == ["a"]
     found = sources(*suites)

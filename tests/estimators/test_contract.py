@@ -149,7 +149,7 @@ def test_a_mistake_is_explained(params, inputs, message):
 
 
 def test_the_manuals_examples_print_what_it_shows(capsys):
-    page = (Path(__file__).parents[2] / "docs/estimators.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/methods.md").read_text()
     examples = re.findall(r"```python\n(.*?)```\n\n```\n(.*?)```", page, re.DOTALL)
     assert len(examples) == page.count("```python") > 0
     for code, printed in examples:

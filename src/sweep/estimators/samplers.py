@@ -1,4 +1,4 @@
-"""The selectors as samplers, for imbalanced-learn's pipelines. docs/selectors.md defines each."""
+"""The selectors as samplers, for imbalanced-learn's pipelines. docs/methods.md defines each."""
 
 from dataclasses import KW_ONLY
 

@@ -1,4 +1,4 @@
-"""Recognising inputs like word counts, whose distances z-scores ruin. docs/own-data.md has the measurements."""
+"""Recognising inputs like word counts, whose distances z-scores ruin. docs/data.md has the measurements."""
 
 from collections.abc import Callable
 from typing import NamedTuple
