@@ -126,11 +126,19 @@ def _groups(cells: Cells, keys: list[str], axis: str) -> _Groups:
 
 def _numbered(cells: Cells, rows: Mask | Ints, groups: dict[str, Ints]) -> tuple[Ints, Ints]:
     """Group rows by the groups of their labels. Returns each one's group, and a member of each, in the axes' order."""
-    key = np.zeros(1, np.int64)
+    key, n_keys = np.zeros(len(cells), np.int64), 1
     for axis, of_label in groups.items():
-        key = key * cells.size(axis) + of_label[cells.values(axis)[rows]]
-    of_row, distinct = pd.factorize(key, sort=True)
-    members = np.empty(len(distinct), np.int64)
+        if (n_groups := int(of_label.max()) + 1) > 1:
+            key *= n_groups
+            key += of_label[cells.values(axis)]
+            n_keys *= n_groups
+    if n_keys <= len(cells):  # no sorting is needed
+        is_used = np.zeros(n_keys, bool)
+        is_used[key[rows]] = True
+        of_row = (np.cumsum(is_used) - 1)[key[rows]]
+    else:
+        of_row = np.unique(key[rows], return_inverse=True)[1]
+    members = np.empty(of_row.max(initial=-1) + 1, np.int64)
     members[of_row] = np.arange(len(of_row))
     return of_row, members
 
@@ -176,12 +184,13 @@ def _summarise(cells: Cells, measure: Measure, wanted: Mask, groups: dict[str, _
 
 def _cover_different_settings(cells: Cells, rows: Mask, groups: dict[str, Ints]) -> bool:
     """Whether one row has a setting that another lacks, on the axes that all rows average over in full."""
-    kept = {axis: groups[axis] for axis in SETTINGS if groups[axis].any()}
-    averaged = {axis: np.arange(cells.size(axis)) for axis in SETTINGS if axis not in kept}
+    settings = pd.DataFrame(np.argwhere(cells.present(rows, *SETTINGS)), columns=SETTINGS)
+    kept = [axis for axis in SETTINGS if groups[axis].any()]
+    averaged = [axis for axis in SETTINGS if axis not in kept]
     if not kept or not averaged:
         return False
-    n_rows, n_settings, n_both = (len(_numbered(cells, rows, by)[1]) for by in (kept, averaged, kept | averaged))
-    return n_both < n_rows * n_settings
+    settings = settings.assign(**{axis: groups[axis][settings[axis]] for axis in kept}).drop_duplicates()
+    return len(settings) < len(settings[kept].drop_duplicates()) * len(settings[averaged].drop_duplicates())
 
 
 def _explain_pooling(

@@ -1,5 +1,6 @@
 """Making the table from a cube's labels and the values of its cells."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -29,10 +30,11 @@ def built(
     """From the rising flat `positions` of the requested cells, with `status` and other `values` for each."""
     labels = _label_tables(coordinates, attrs["labels"])
     columns: dict[str, Any] = {}
-    for axis in reversed(DIMENSIONS):
-        positions, codes = np.divmod(positions, max(len(labels[axis]), 1))
+    shape = [max(len(labels[axis]), 1) for axis in DIMENSIONS]
+    positions = positions.astype(np.min_scalar_type(math.prod(shape)))  # which is quicker to divide
+    for i, axis in enumerate(DIMENSIONS):
+        codes = positions // math.prod(shape[i + 1 :]) % shape[i]
         columns[axis] = categorical(codes, labels[axis].index)
-    columns = {axis: columns[axis] for axis in DIMENSIONS}
     columns |= {"state": values["status"], **_skip_columns(values, skip_reasons)}
     columns |= {path.removeprefix(f"{ROWS}/"): values[path] for path in values if path not in ("status", SKIP_REASON)}
 
@@ -55,7 +57,7 @@ def built(
 
 
 def _skip_columns(values: Mapping[str, Array], reasons: Sequence[SkipReason]) -> dict[str, Any]:
-    codes = np.where(values["status"] == Status.SKIPPED, values.get(SKIP_REASON, -1), -1)
+    codes = np.where(values["status"] == Status.SKIPPED, values.get(SKIP_REASON, np.int32(-1)), np.int32(-1))
     texts = list(dict.fromkeys(reason.text for reason in reasons))
     of_text = np.array([*(texts.index(reason.text) for reason in reasons), -1], np.int32)
     of_kind = np.array([*(SKIP_KINDS.index(reason.kind) for reason in reasons), -1], np.int8)
