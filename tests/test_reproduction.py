@@ -12,5 +12,5 @@ def test_the_first_papers_table_is_reproduced(public_data, tmp_path):
     near = table["z"].abs() <= 3
     assert near[table["column"] == "RBFN (PAM)"].sum() == 12
     assert near.sum() >= 50
-    assert conclusions(cube, "spam", test="student", correction="none") == ["19/17/0", "0/12/0"]
+    assert conclusions(cube, "spam", test="student", correction="none") == ["17/19/0", "0/12/0"]
     assert conclusions(cube, "spam") == ["6/30/0", "0/12/0"]

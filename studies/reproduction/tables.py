@@ -1,6 +1,6 @@
 """Set our results beside Tables III and IV of Maia et al., as Markdown for README.md.
 
-Usage: .venv/bin/python -m studies.reproduction.tables [STORE]
+Usage: .venv/bin/python -m studies.reproduction.tables [STORE [SEED]]
 """
 
 import math
@@ -67,11 +67,12 @@ def figure(value: float) -> str:
     return f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
 
 
-def main(store: str = "store/reproduction.zarr") -> None:
+def main(store: str = "store/reproduction.zarr", seed: str = "0") -> None:
     learners = [{"learner": "rbfn"}, {"learner": "knn", "k": [1, 3, 5], "weights": "auto"}]
     algorithms = [learner | selector for _, selector in VARIANTS.values() for learner in learners]
     algorithms.append({"learner": "rbfn", "selector": "pam"})
-    cube = sweep.run(load_spec("rbfn-vs-knn").content | {"ratios": [0.2], "algorithms": algorithms}, store)
+    changes = {"seed": int(seed), "ratios": [0.2], "algorithms": algorithms}
+    cube = sweep.run(load_spec("rbfn-vs-knn").content | changes, store)
 
     print(f"| dataset | | {' | '.join(COLUMNS)} |\n|---|---|{'---:|' * len(COLUMNS)}")
     for dataset, cells in against_paper(cube, "spam").groupby("dataset", sort=False):
@@ -95,14 +96,12 @@ def main(store: str = "store/reproduction.zarr") -> None:
         for i, (test, testing) in enumerate(TESTINGS.items()):
             print(f"| {'' if i else name} | {test} | {' | '.join(conclusions(cube, selector, **testing))} |")
 
-    print(f"\n| mean rank | {' | '.join(COLUMNS)} | Iman-Davenport p | CD |\n|---|{'---:|' * (len(COLUMNS) + 2)}")
+    print(f"\n| mean rank | {' | '.join(COLUMNS)} | Friedman p | CD |\n|---|{'---:|' * (len(COLUMNS) + 2)}")
     for name, (selector, _) in VARIANTS.items():
         table = sweep.rank(cube, where={"algorithm": labels_with(selector)})
         rows = table.set_index("algorithm").loc[labels_with(selector)].itertuples()
         ranks = " | ".join(f"{row.mean_rank:.2f} {row.groups.replace(' ', '')}" for row in rows)
-        print(
-            f"| {name} | {ranks} | {table.attrs['iman_davenport_p']:.0e} | {table.attrs['critical_difference']:.2f} |"
-        )
+        print(f"| {name} | {ranks} | {table.attrs['friedman_p']:.0e} | {table.attrs['critical_difference']:.2f} |")
 
     print("\n| other centres | equivalent to PAM's | undecided | worse | better |\n|---|---:|---:|---:|---:|")
     for name, (selector, _) in VARIANTS.items():
