@@ -13,7 +13,7 @@ from scipy.spatial.distance import cdist
 from sweep.analysis.false_positives import RATES, design_name
 from sweep.analysis.options import DEFAULT_ROPE
 from sweep.data.dataset import Dataset
-from sweep.data.splits.splitter import Split, Splitter
+from sweep.data.splits import Split, Splitter
 from sweep.stats.differences import TESTS, Pairs, posterior
 
 N_ROWS, N_INPUTS, K = 200, 4, 5

@@ -130,7 +130,7 @@ def test_an_extreme_dict_is_refused():
     endless = []
     endless.append(endless)
     assert DEEP in refusal(GOOD | {"ratios": endless})
-    assert f"seed: a whole number is too long; {LONG}" in refusal(GOOD | {"seed": 10**5000})
+    assert f"seed: a whole number is too long; {LONG}" in refusal(GOOD | {"seed": 10**300})
     assert LONG in refusal(GOOD | {"ratios": range(10**5000)})
     assert "not a set" in refusal(GOOD | {"ratios": {10**5000}})
     with pytest.raises(InputError, match=LONG):

@@ -14,12 +14,13 @@ from sweep.data.catalogue import CATALOGUE
 from sweep.data.catalogue.fetch import is_remote
 from sweep.data.dataset import Dataset
 from sweep.data.load import load
+from sweep.data.reading.files import home_expanded
 from sweep.errors import InputError, choices, counted, listing
 from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import is_suite
-from sweep.spec.sources import home_expanded, lone_source
+from sweep.spec.sources import lone_source
 from sweep.spec.spaces import spaces
 from sweep.trial.space_survey import survey
 

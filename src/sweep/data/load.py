@@ -12,13 +12,13 @@ from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.findings import Undecided, collected
 from sweep.data.reading import duplicates, formats
 from sweep.data.reading.extra_rows import without_extra_rows
+from sweep.data.reading.folds import read_folds
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
 from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
-from sweep.data.splits.ready_made import read_folds
 from sweep.errors import InputError, quoted
 from sweep.methods.distances import MATRIX_DISTANCES
 
@@ -96,7 +96,7 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
         table = named_table(source) if source.data is None else columnar.from_memory(source)
         if hasattr(source.data, "iloc"):
             table = without_extra_rows(table, source)
-        return formats.checked(table, source), 0, {}
+        return formats.with_missing_values(table, source), 0, {}
     first = formats.files_at(source.path, source)[0]
     if source.target is None and not source.has_labels_apart and formats.is_spreadsheet(first, source):
         raise InputError(f"{first}: say which column to predict, with `target`. `sweep init` lists the columns.")

@@ -14,15 +14,12 @@ MAX_DIGITS = 300  # of a whole number, so that it can be printed and made a floa
 TOO_DEEP = f"lists and tables are nested too deeply; the limit is {MAX_DEPTH} levels."
 TOO_LONG = f"a whole number is too long; the limit is {MAX_DIGITS} digits."
 _LEAST_TOO_LONG = 10**MAX_DIGITS
-_LEAST_TOO_LONG_SEED = 10**4300  # a seed is only ever printed, and Python prints up to this
 
 
 def check_value(place: str, value: object, depth: int = 0) -> None:
     """One value, without its contents, that lies within `depth` lists and tables."""
     if depth > MAX_DEPTH:
         raise InputError(f"{place[:60]}...: {TOO_DEEP}")
-    if place == "seed" and isinstance(value, int) and abs(value) < _LEAST_TOO_LONG_SEED:
-        return
     for number in (value.start, value.stop, value.step) if isinstance(value, range) else (value,):
         if isinstance(number, int) and abs(number) >= _LEAST_TOO_LONG:
             raise InputError(f"{place}: {TOO_LONG}")

@@ -10,15 +10,16 @@ from typing import Any
 
 from sweep.chain.settings import Algorithm, Noise
 from sweep.data.dataset import Source
+from sweep.data.reading.files import home_expanded
 from sweep.data.splits import Split, Splitter
-from sweep.errors import InputError, choices
+from sweep.errors import InputError, choices, counted
 from sweep.methods.outside.code import infinity_as_text, map_values
 from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SpecFile, SplitsTable, shown, validated
 from sweep.spec.objects import with_objects_named
-from sweep.spec.sources import home_expanded, sources
+from sweep.spec.sources import sources
 from sweep.spec.titles import check_titles
 from sweep.spec.to_json import to_json
 
@@ -145,5 +146,5 @@ def _splits(table: SplitsTable, seed: int) -> tuple[Splitter, list[Split]]:
     if not splitter.is_random and (table.repeats or 1) > 1:
         raise InputError(f"splits.repeats = {table.repeats}: {table.kind} splits would only be the same rows again.")
     repeats = table.repeats or (_HOLDOUT_REPEATS if table.kind == "holdout" else 1)
-    check_length(f"splits.repeats = {repeats} with {folds:,} fold(s)", repeats * folds)
+    check_length(f"splits.repeats = {repeats} with {counted(folds, 'fold')}", repeats * folds)
     return splitter, [Split(repeat, fold) for repeat in range(repeats) for fold in range(folds)]

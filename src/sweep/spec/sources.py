@@ -11,11 +11,10 @@ from typing import Any
 from sweep.data.catalogue import CATALOGUE, SUITES
 from sweep.data.catalogue.fetch import catalogue_name, identify, is_remote
 from sweep.data.dataset import ColumnMark, Source
-from sweep.data.reading import files, partitions
-from sweep.data.reading.files import home_expanded as home_expanded
+from sweep.data.reading import files, folds
+from sweep.data.reading.files import home_expanded
 from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
 from sweep.data.reading.table import WHITESPACE
-from sweep.data.splits import ready_made
 from sweep.errors import InputError, choices, listing
 from sweep.methods.distances import distance_revisions
 from sweep.methods.sequences import PACKAGES
@@ -84,7 +83,7 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
         raise InputError(
             f"{place} needs a `path`, or the `name` of a set in the catalogue; for many, `each` or `suite`."
         )
-    table, remote = _with_remote_identified(place, table, folder)
+    table, remote = _with_remote_identified(place, table)
     written = {key: getattr(table, key) for key in _PATH_KEYS}
     for key, text in written.items():
         if "\0" in (text or ""):
@@ -100,17 +99,17 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
         raise key_error("name", f"no `path`, and not in the catalogue. {choices(name, CATALOGUE)}")
     if table.path is None and (file_keys := table.model_fields_set.intersection(_FILE_KEYS)):
         raise key_error(min(file_keys), "applies only with a `path`." if not remote else "applies only to a file.")
-    fold_files = ready_made.fold_files(path, test_path) if path else {}
+    fold_files = folds.fold_files(path, test_path) if path else {}
     if fold_files and not given_splits:
         raise key_error("path", 'these are ready-made folds. Set splits.kind = "given".')
     if fold_files and table.duplicates == "drop":
         raise key_error("duplicates", 'ready-made folds would lose most of their test rows. Use "group".')
     if fold_files and table.matrix:
-        raise key_error("matrix", "ready-made folds give its rows no one order.")
+        raise key_error("matrix", "a matrix needs the rows in one order, and each ready-made fold has its own.")
     if table.test_labels_path and not (table.test_path and table.labels_path):
         raise key_error("test_labels_path", "applies only with `test_path` and `labels_path`.")
     if given_splits and table.test_path is None and not fold_files:
-        if path and not files.matches(path) and not partitions.is_one_table(path):
+        if path and not files.matches(path) and not files.is_one_table(path):
             raise files.not_found(f"{place}.path", path)
         raise InputError(
             f'{place}.test_path is missing: splits.kind = "given" needs one for every dataset, '
@@ -170,11 +169,11 @@ def _pattern_fault(pattern: str, column: str | None) -> str | None:
     return None if n_groups else "put the part that names the group in parentheses, as in '^(.+)_' for S07_3."
 
 
-def _with_remote_identified(place: str, table: DatasetTable, folder: Path) -> tuple[DatasetTable, str | None]:
+def _with_remote_identified(place: str, table: DatasetTable) -> tuple[DatasetTable, str | None]:
     """For a name such as `openml:61`, the table with its label and without a path, and the set's lasting reference."""
     key = "name" if table.path is None else "path"
     given = getattr(table, key)
-    if table.data or not is_remote(given) or (table.path and files.matches(folder / given.replace("\0", ""))):
+    if table.data or not is_remote(given):
         return table, None
     try:
         remote, words = identify(given)
@@ -193,7 +192,7 @@ def _check_layout(place: str, table: DatasetTable) -> None:
     if table.sep in ('"', "\n", "\r"):
         raise key_error("sep", "a quotation mark or a line end cannot separate values.")
     if table.thousands is not None and table.thousands == table.decimal:
-        raise key_error("thousands", "this is the `decimal` mark too.")
+        raise key_error("thousands", "`decimal` is the same mark. The two must differ.")
     try:
         "".encode(table.encoding or "utf-8")
     except (LookupError, ValueError):

@@ -18,12 +18,11 @@ from sweep.data.dataset import Dataset, Source
 from sweep.data.density import why_space_is_dense
 from sweep.data.findings import Undecided, collected, toml_value
 from sweep.data.load import load
-from sweep.data.reading import partitions
-from sweep.data.reading.formats import data_files
+from sweep.data.reading.files import data_files, home_expanded, is_one_table
 from sweep.errors import InputError, SweepWarning, counted, listing, near_miss, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import files_of, is_suite, suite_members
-from sweep.spec.sources import default_name, home_expanded, lone_source
+from sweep.spec.sources import default_name, lone_source
 
 _EXAMPLE = "sklearn-wine"
 _NAMES = (*CATALOGUE, *SUITES)
@@ -44,11 +43,11 @@ def starter_spec(data: str | os.PathLike[str] | None, keys: dict[str, Any], each
         raise InputError(f"The name {name!r} is not UTF-8, so a spec cannot hold it. Rename the file.")
     is_file = os.path.isfile(name)  # noqa: PTH113
     is_folder = os.path.isdir(home_expanded(name)) and name not in CATALOGUE  # noqa: PTH112
-    if each or (is_folder and not partitions.is_one_table(home_expanded(name))):
+    if each or (is_folder and not is_one_table(home_expanded(name))):
         return _folder_spec(name, keys)
     if is_suite(name) and not is_file:
         return _suite_spec(name, keys)
-    if (name in CATALOGUE or is_remote(name)) and not is_file:
+    if is_remote(name) or (name in CATALOGUE and not is_file):
         found, dataset = _examined(lone_source({"name": name} | keys))
     elif not data_files(home_expanded(name)) and not Path(name).suffix and (hint := near_miss(name, _NAMES)):
         raise InputError(f"{name!r} is neither a file, a folder nor a name in the catalogue. {hint}")

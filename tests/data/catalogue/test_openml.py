@@ -44,9 +44,9 @@ def test_every_way_to_name_a_set_gives_one_label_and_one_download(server, go_off
     assert get("mine", path="openml:7").name == "mine"
 
 
-def test_a_file_of_that_name_keeps_its_meaning(server):
+def test_a_file_of_that_name_is_written_with_its_folder(server):
     Path("openml:7").write_text(flowers(100))
-    assert get("mine", path="openml:7", format="arff").inputs[0, 0] == 100
+    assert get("mine", path="./openml:7", format="arff").inputs[0, 0] == 100
     assert not server.requests
 
 

@@ -48,7 +48,7 @@ def test_each_fold_has_the_rows_of_its_files_in_their_order(grid, keys):
         (GIVEN, {"path": "toy-3-*.dat"}, "training files and others"),
         (GIVEN, {"path": "toy-5-*tra.dat"}, r"no test file toy-5-1tst\.dat"),
         (GIVEN, {"path": "none-*tra.dat"}, "no readable file"),
-        (GIVEN, {"distance": "precomputed", "matrix": "m.npy"}, "no one order"),
+        (GIVEN, {"distance": "precomputed", "matrix": "m.npy"}, "in one order"),
     ],
 )
 def test_refusals(grid, splits, keys, message):

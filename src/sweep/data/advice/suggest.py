@@ -17,24 +17,22 @@ from sweep.data.advice.rules import TEXTS, kind_of_text
 from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
 from sweep.data.findings import Question, answered
-from sweep.data.reading import columns, files, partitions
+from sweep.data.reading import columns, files, folds
 from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import (
-    checked,
-    data_files,
     delimited,
     format_of,
     is_spreadsheet,
     labels_source,
     read_files,
     read_table,
+    with_missing_values,
 )
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import could_be_classes
 from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
-from sweep.data.splits import ready_made
 from sweep.data.text import ID_NAME, caseless, is_number
 from sweep.errors import InputError, counted, listing
 from sweep.methods.sequences import PACKAGES
@@ -84,7 +82,7 @@ def suggest(source: Source) -> Suggestion:
     if source.path is not None:
         table = _laid_out(found, _find_related_files(found, source.path))
     elif not catalogue_name(source):
-        table = checked(named_table(source), source)
+        table = with_missing_values(named_table(source), source)
     else:
         return found
     if found.source.target is None and table.target is None:
@@ -152,8 +150,8 @@ def _use_distance(found: Suggestion, distance: str, reason: str, table: Table) -
 
 def _find_related_files(found: Suggestion, path: Path) -> Path:
     """Look for the other files of KEEL's folds, and UCR's test file. Returns the path of the first training rows."""
-    pattern = ready_made.all_folds(path)
-    if pairs := ready_made.fold_files(pattern, None):
+    pattern = folds.all_folds(path)
+    if pairs := folds.fold_files(pattern, None):
         found.set("path", pattern, counted(len(pairs), "ready-made fold"))
         found.source = replace(found.source, fold_files=pairs)
         return pairs[min(pairs)][0]
@@ -181,8 +179,8 @@ def _find_labels(found: Suggestion, path: Path) -> None:
 
 def _laid_out(found: Suggestion, path: Path) -> Table:
     """The training rows, with the keys that it takes to find their columns."""
-    first = data_files(path)[:1]
-    if first and files.is_pattern(path) and partitions.values_of(first[0], path):
+    first = files.data_files(path)[:1]
+    if first and files.is_pattern(path) and files.partition_values(first[0], path):
         found.set("partitions", True, "the folders' names hold columns")
     is_csv = first and format_of(first[0], found.source) == "csv"
     if is_csv and not found.source.sep and delimited.has_mixed_whitespace(first[0], found.source):
@@ -210,7 +208,7 @@ def _table_with_labels(found: Suggestion, path: Path) -> Table:
 
 def _table(found: Suggestion, path: Path) -> Table:
     """With a header, unless the first row looks like values."""
-    source, first = found.source, data_files(path)[:1]
+    source, first = found.source, files.data_files(path)[:1]
     may_lack_header = source.header and first and is_spreadsheet(first[0], source)
     if not may_lack_header or (source.target is not None and not re.fullmatch(r"column\d+", source.target)):
         return read_table(path, source)

@@ -5,8 +5,6 @@ from typing import Any
 
 from sweep.arrays import Task
 
-SETTINGS_FOR_COUNTS = {"scale": "none", "distance": "cosine"}
-
 
 @dataclass(frozen=True)
 class Uci:
@@ -80,7 +78,7 @@ CATALOGUE = {
     "parkinsons": Entry("regression", 5875, 16, uci=_PARKINSONS, group="subject#", no_inputs=("total_UPDRS",)),
     "uci-forestfires": Entry("regression", 517, 12, uci=_FIRES),
     "blogfeedback": Entry("regression", 7624, 280, uci=_BLOGS),
-    "dexter": Entry("classification", 300, 20_000, uci=_DEXTER, settings=SETTINGS_FOR_COUNTS),
+    "dexter": Entry("classification", 300, 20_000, uci=_DEXTER, settings={"scale": "none", "distance": "cosine"}),
     # These copies differ from KEEL's in rounding and in the classes' names, hence their own names.
     "sklearn-wine": Entry("classification", 178, 13, "load_wine"),
     "sklearn-breast-cancer": Entry("classification", 569, 30, "load_breast_cancer"),

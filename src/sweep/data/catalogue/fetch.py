@@ -73,14 +73,10 @@ def with_own_defaults(source: Source) -> Source:
 
 
 def named_table(source: Source) -> Table:
-    if name := catalogue_name(source):
-        return catalogue_table(name)
-    repository, _, reference = (source.remote or "").partition(":")
-    table: Table = _REPOSITORIES[repository].table(reference, source)
-    return table
-
-
-def catalogue_table(name: str) -> Table:
+    if not (name := catalogue_name(source)):
+        repository, _, reference = (source.remote or "").partition(":")
+        table: Table = _REPOSITORIES[repository].table(reference, source)
+        return table
     entry, cache = CATALOGUE[name], cache_folder()
     table = replace(_bundled(name, entry.loader, cache), where=name) if entry.loader else _published(name, cache)
     return replace(table, task=entry.task)  # a copy may declare its classes as integers

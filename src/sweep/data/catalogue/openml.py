@@ -7,6 +7,7 @@ import zipfile
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -22,8 +23,8 @@ from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
 from sweep.data.reading.columns import Column
 from sweep.data.reading.formats import arff
-from sweep.data.reading.segments import NUL, Numbers, Segment, Texts
-from sweep.data.reading.table import Origin, Table
+from sweep.data.reading.segments import NUL, Numbers, Texts
+from sweep.data.reading.table import Table
 from sweep.data.text import EXCERPT, caseless
 from sweep.errors import InputError, listing, warn
 
@@ -103,28 +104,22 @@ def table(data_id: str, source: Source) -> Table:
             values, columns = np.lib.format.read_array(file), json.loads(saved.read("columns.json"))
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
         raise damaged(path, error) from error
-    names = [name for name, _ in columns]
-    nominal: dict[int, Any] = {
-        i: [text.strip().replace(NUL, "\ufffd") for text in texts]
-        for i, (_, texts) in enumerate(columns)
-        if texts is not None
-    }
-    segments: list[list[Segment]] = [
-        [_texts(column, nominal[i]) if i in nominal else Numbers(column)] for i, column in enumerate(values.T)
-    ]
-    segments += [[Numbers(np.full(len(values), np.nan))] for _ in ignored]
+    found, names = Table(what, []).numbered(np.arange(1, len(values) + 1), "row"), [name for name, _ in columns]
+    for i, (name, texts) in enumerate(columns):
+        if texts is None:
+            found.numeric.add(found.add_column(name, [Numbers(values[:, i])]))
+        else:
+            found.nominal[i] = categories = [text.strip().replace(NUL, "\ufffd") for text in texts]
+            spelled = np.array([*categories, ""], object)[np.nan_to_num(values[:, i], nan=-1).astype(int)]
+            found.add_column(name, [Texts.of(spelled.tolist())])
+    # These are there to be reported as left out.
+    unused = {found.add_column(name, [Numbers(np.full(len(values), np.nan))]) for name in ignored}
+    unused |= {names.index(name) for name in _also_ignored(about, names, targets, source)}
     target_positions = {i for i, name in enumerate(names) if name in targets}
-    unused = {names.index(name) for name in _also_ignored(about, names, targets, source)}
-    unused |= set(range(len(names), len(names) + len(ignored))) | (target_positions if len(targets) > 1 else set())
     creators = listing(_listed(about.get("creator") or []))
-    return Table(
-        what,
-        [*names, *ignored],  # these are there to be reported as left out
-        segments,
-        [Origin(f"{what}, row", np.arange(1, len(values) + 1))],
-        nominal=nominal,
-        numeric=set(range(len(names))) - nominal.keys(),
-        unused=unused,
+    return replace(
+        found,
+        unused=unused | target_positions if len(targets) > 1 else unused,
         target=min(target_positions, default=None),
         credit=(
             f"OpenML's {about['name']}, version {about['version']} ({OPENML_URL}/d/{data_id})",
@@ -305,7 +300,3 @@ def _coded(column: Column, is_numeric: bool) -> tuple[Floats, list[str] | None]:
     codes: dict[str, int] = {}
     coded = [np.nan if text in _GAPS else codes.setdefault(text, len(codes)) for text in column.texts()]
     return np.array(coded, np.float64), list(codes)
-
-
-def _texts(codes: Floats, categories: list[str]) -> Segment:
-    return Texts.of(np.array([*categories, ""], object)[np.nan_to_num(codes, nan=-1).astype(int)].tolist())

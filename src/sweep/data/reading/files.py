@@ -13,12 +13,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
+from urllib.parse import unquote
 
 from sweep.data import limits
 from sweep.errors import InputError, counted, listing
 
 WILDCARD = re.compile(r"[*?[]")
 _CHARACTERS_AT_ONCE = 2**20
+_NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
+# In such a folder, only a log tells the table's files from those that were replaced.
+_LOGS = {"_delta_log": "Delta Lake", ".hoodie": "Hudi"}
 
 
 def _only_member(path: Path, archive: zipfile.ZipFile) -> str:
@@ -79,6 +83,53 @@ def matches(path: Path, wanted: Callable[[Path], bool] = os.path.isfile) -> list
     names.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
     found = [root / name for name in names if not Path(name).name.startswith("~$")]  # Excel's lock files
     return list(filter(wanted, found))
+
+
+def data_files(path: Path) -> list[Path]:
+    """Those of a path, a pattern, or a table that Spark, Hive, Arrow or DuckDB saved as a folder."""
+    found = _parts(path) if is_one_table(path) else matches(path)
+    if found != [path]:
+        _check_no_log(found)
+    return found
+
+
+def is_one_table(path: Path) -> bool:
+    """Whether it is a table saved in parts: a folder named like a Parquet file, marked by Spark, or of partitions."""
+    if not os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
+        return False
+    shown = [entry for entry in matches(path / "*", os.path.lexists) if not entry.name.startswith("_")]
+    is_partitioned = bool(shown) and all("=" in entry.name and entry.is_dir() for entry in shown)
+    return is_partitioned or path.suffix.lower() == ".parquet" or bool(matches(path / "_SUCCESS"))
+
+
+def _check_no_log(found: list[Path]) -> None:
+    """Of the files of a folder or a pattern."""
+    for folder in {file.absolute().parent for file in found}:
+        table = next(above for above in (folder, *folder.parents) if "=" not in above.name)
+        for log, kind in _LOGS.items():
+            if (table / log).is_dir():
+                raise InputError(f"{table} is a {kind} table, which may hold outdated files. Export it as Parquet.")
+
+
+def _parts(folder: Path) -> list[Path]:
+    """Without the writers' own files, whose names start with a point or an underscore."""
+    return [
+        file
+        for file in matches(folder / "**" / "*")
+        if not any(name.startswith("_") and "=" not in name for name in file.relative_to(folder).parts)
+    ]
+
+
+def partition_values(file: Path, path: Path) -> dict[str, str]:
+    """By column, the values in folders' names such as year=2024.
+
+    Only the folders count that lie below `path`, or from its first wildcard on.
+    """
+    root = path if path in file.parents else below_existing(path)[0]
+    pairs = (name.partition("=") for name in file.parent.relative_to(root).parts)
+    return {
+        unquote(key): "" if value == _NO_VALUE else unquote(value) for key, equals, value in pairs if key and equals
+    }
 
 
 def not_found(where: str, path: Path) -> InputError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from sweep.data.dataset import Source
 from sweep.data.reading import files
+from sweep.data.reading.folds import FOLD_FILE
 from sweep.data.reading.formats import UnknownFormat, format_of
 from sweep.errors import InputError
 
@@ -16,7 +17,6 @@ _NOTES = re.compile(
     re.IGNORECASE,
 )
 _HIDDEN = re.compile(r"\..*|~\$.*|.*~|.*\.zarr|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini", re.DOTALL)
-_FOLD = re.compile(r"(?P<stem>.*?)\d{1,6}(?P<side>tra|tst)(?P<suffix>(\.\w+)*)")
 _HALF = re.compile(r"(?P<stem>|.*[_. -])(?P<side>train|test|Train|Test|TRAIN|TEST)(?P<suffix>(\.\w+)*)")
 _OTHER_SIDE = {"tra": "tst", "train": "test", "Train": "Test", "TRAIN": "TEST"}
 _OTHER_SIDE |= {test: training for training, test in _OTHER_SIDE.items()}
@@ -62,7 +62,7 @@ def _entry(file: Path, root: Path, matched: set[Path], given_splits: bool, forma
         return entry._replace(left_out="no known format, and `format` is not set")
     whole = entry._replace(words=_words(below, files.stem(file), root), path=file)
     unpaired = entry._replace(left_out='not a pair of training and test files, which splits.kind = "given" needs')
-    fold = _FOLD.fullmatch(file.name)
+    fold = FOLD_FILE.fullmatch(file.name)
     part = fold or _HALF.fullmatch(file.name)
     if part is None:
         return unpaired if given_splits else whole

@@ -187,7 +187,7 @@ class Table:
                     if not self.sep or len(row) < width or any(map(str.strip, row[width:])):
                         raise self.wrong_length(line, row, unit)
                 if not self.has_trailing_separator:
-                    taken(f"{self.where}, {unit} {uneven[0][0]} ends in a separator too many, which is ignored")
+                    taken(f"{self.where}, {unit} {uneven[0][0]} ends in an extra separator, which is ignored")
                 rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
             yield Batch(np.array(lines, np.int64), list(map(Texts.of, zip(*rows, strict=True))))
 

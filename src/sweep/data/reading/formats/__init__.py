@@ -1,4 +1,4 @@
-"""One reader for each format, from a file to a table."""
+"""From a source's files to one table, through the reader of each file's format."""
 
 import os
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
-from sweep.data.reading import files, layouts, partitions
+from sweep.data.reading import files, reshaping
 from sweep.data.reading.extra_rows import without_extra_rows
 from sweep.data.reading.formats import arff, columnar, delimited, series, svmlight, workbook
 from sweep.data.reading.table import Table, joined
@@ -71,7 +71,7 @@ def read_table(path: Path, source: Source) -> Table:
     if not source.has_labels_apart:
         return read_files(path, source)
     inputs = read_files(path, replace(source, target=None))
-    return layouts.with_labels(inputs, read_files(*labels_source(path, source)), source)
+    return reshaping.with_labels(inputs, read_files(*labels_source(path, source)), source)
 
 
 def labels_source(path: Path, source: Source) -> tuple[Path, Source]:
@@ -101,18 +101,18 @@ def labels_source(path: Path, source: Source) -> tuple[Path, Source]:
 
 def read_files(path: Path, source: Source) -> Table:
     found, left_out = files_at(path, source), {}
-    with_partitions = partitions.is_one_table(path) if source.partitions is None else source.partitions
+    with_partitions = files.is_one_table(path) if source.partitions is None else source.partitions
 
     def read(file: Path) -> Table:
-        values = partitions.values_of(file, path)
+        values = files.partition_values(file, path)
         lacks_target = with_partitions and caseless(source.target or "") in map(caseless, values)
         table = _read_file(file, replace(source, target=None) if lacks_target else source)
-        if values:
-            values = partitions.lacking(table, values)
-            if with_partitions:
-                partitions.add_columns(table, values)
-            elif source.partitions is None:
-                left_out.update(values)
+        known = set(map(caseless, table.names)) if values else ()  # some writers keep the columns in the files too
+        values = {name: value for name, value in values.items() if caseless(name) not in known}
+        if with_partitions:
+            reshaping.add_partitions(table, values)
+        elif source.partitions is None:
+            left_out.update(values)
         return table
 
     table = joined(map(read, found))
@@ -122,7 +122,7 @@ def read_files(path: Path, source: Source) -> Table:
             Reading("To read them", {"partitions": True}),
             Reading("To leave them out", {"partitions": False}),
         )
-    return checked(replace(table, where=str(path)) if len(found) > 1 else table, source)
+    return with_missing_values(replace(table, where=str(path)) if len(found) > 1 else table, source)
 
 
 def _read_file(file: Path, source: Source) -> Table:
@@ -130,21 +130,14 @@ def _read_file(file: Path, source: Source) -> Table:
     if not source.transpose or kind in _ARRAYS:
         table = FORMATS[kind].read(file, source)
     elif (table := FORMATS[kind].read(file, replace(source, target=None))).target is None:
-        table = layouts.transposed(table, source.header)
+        table = reshaping.transposed(table, source.header)
     else:
         raise InputError(f'{file}: the format "{kind}" has a row for each sample. Remove `transpose`.')
     return without_extra_rows(table, source) if table.is_spreadsheet else table
 
 
-def data_files(path: Path) -> list[Path]:
-    found = partitions.parts(path) if partitions.is_one_table(path) else files.matches(path)
-    if found != [path]:
-        partitions.check_no_log(found)
-    return found
-
-
 def files_at(path: Path, source: Source) -> list[Path]:
-    if found := data_files(path):
+    if found := files.data_files(path):
         return found
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on an overlong name)
         pattern = f"{path / '*.csv'}"
@@ -157,7 +150,7 @@ def files_at(path: Path, source: Source) -> list[Path]:
     raise files.not_found(f"Dataset {source.name!r}", path)
 
 
-def checked(table: Table, source: Source) -> Table:
+def with_missing_values(table: Table, source: Source) -> Table:
     """Refuse an empty table, and give any other those of the spec's `missing_values` that hold in all columns."""
     if not table.n_rows:
         raise InputError(f"{table.where} has no rows of data.")
@@ -183,7 +176,7 @@ def without_unused_keys(source: Source) -> Source:
         default = getattr(Source, key)
         if getattr(source, key) == default or (key == "encoding" and source.matrix):  # a matrix may be text
             continue
-        found = [file for path in (source.path, source.test_path) if path for file in data_files(path)]
+        found = [file for path in (source.path, source.test_path) if path for file in files.data_files(path)]
         kinds = [format_of(file, source) for file in found]
         if source.labels_path:
             kinds.append(labels_source(source.labels_path, source)[1].format or "")

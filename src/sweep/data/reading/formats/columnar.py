@@ -149,7 +149,7 @@ def _from_arrays(where: str, given: dict[str, Any], source: Source) -> Table:
     if key is not None and (not arrays[key].shape or np.prod(arrays[key].shape[1:]) != 1):
         raise InputError(f"{where}: the target {key!r} has the shape {arrays[key].shape}; it needs one value a row.")
     if (tests := list(filter(_OF_TEST_ROWS.fullmatch, arrays))) and key is not None and key not in tests:
-        taken(f"{where}: {listing(tests)} are of other rows than {key}, and are left out")
+        taken(f"{where}: {listing(tests)} seem to hold test rows, not those of {key}, and are left out")
         arrays = {name: values for name, values in arrays.items() if name not in tests}
     # Otherwise the target is a column of some array.
     length = max(values.shape[:1] for values in arrays.values()) if key is None else arrays[key].shape[:1]
@@ -182,7 +182,7 @@ def _ask_about_columns(where: str, arrays: dict[str, Any], target: str) -> None:
     name, n_labels = max(arrays, key=lambda name: np.prod(arrays[name].shape)), arrays[target].shape[0]
     if arrays[name].shape[1:] == (n_labels,) and arrays[name].shape[0] != n_labels:
         ask(
-            f"{where}: {name} {arrays[name].shape} has a column for each of the {n_labels:,} labels, and no row",
+            f"{where}: {name} {arrays[name].shape} has a column, not a row, for each of the {n_labels:,} labels",
             Reading("If the samples are in columns", {"transpose": True}),
             Reading("If it is no input, remove it"),
         )
@@ -195,7 +195,7 @@ def _as_array(where: str, name: str, values: Any) -> Any:
     if hasattr(values, "iloc"):
         return values
     if hasattr(values, "columns"):  # another library's table, which as an array would lose its names
-        raise InputError(f"{where}: {name} is a table that pandas did not make. Convert it, as with .to_pandas().")
+        raise InputError(f"{where}: {name} is a table, but not one of pandas. Convert it, as with .to_pandas().")
     try:
         array = np.asanyarray(values)
     except ValueError:

@@ -116,7 +116,7 @@ class Splitter:
         """Refuse a dataset that cannot be split so, and remark on classes that are too small."""
         units = counted(data.n_groups, "row" if data.groups is None else "group")
         if data.reading.n_grouped:
-            units += ', as rows with the same inputs share one. To part those, set duplicates = "keep"'
+            units += ', as rows with the same inputs are one group. To split those too, set duplicates = "keep"'
         if self.kind == "kfold" and data.n_groups < self.folds:
             raise InputError(f"splits.folds = {self.folds}, but dataset {data.name!r} has only {units}.")
         if self.kind == "given":

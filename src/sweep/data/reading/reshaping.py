@@ -1,16 +1,19 @@
-"""Tables that are not laid out as a row for each case with its target: samples in columns, and labels apart."""
+"""Bringing a table to a full row for each case: from samples in columns, partitions, and labels apart."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
 
+import numpy as np
+
 from sweep.data.dataset import Source
-from sweep.data.findings import Reading, ask, taken
+from sweep.data.findings import Reading, ask, corrected, taken
 from sweep.data.limits import check_shape
-from sweep.data.reading.segments import Texts
+from sweep.data.reading.segments import Numbers, Segment, Texts
 from sweep.data.reading.table import Table, are_row_names
-from sweep.data.text import ID_NAME, caseless, is_number
+from sweep.data.text import ID_NAME, caseless, is_number, parse_number
 from sweep.errors import InputError, counted, listing, quoted
 
 _FEW_ROWS = 10  # in which any words may all differ
@@ -33,6 +36,20 @@ def transposed(table: Table, has_names: bool) -> Table:
     if has_names and filled and are_row_names(list(turned.texts(0))):
         turned.unused.add(0)
     return turned
+
+
+def add_partitions(table: Table, values: dict[str, str]) -> None:
+    for name, value in values.items():
+        segment: Segment = Texts.of(Texts.of_objects([value]).texts() * table.n_rows)
+        if "." in value and math.isfinite(number := parse_number(value)):  # whatever marks the files' numbers have
+            segment = Numbers(np.full(table.n_rows, number))
+        position = table.add_column(name, [segment] if table.n_rows else [])
+        if name in table.absent_categories:
+            if is_number(value):
+                corrected(f"the partitions of {name!r} are categories")
+            table.nominal[position] = None
+        if not table.is_spreadsheet:  # a writer pads no number
+            table.keep_leading_zeros(position)
 
 
 def with_labels(inputs: Table, labels: Table, source: Source) -> Table:

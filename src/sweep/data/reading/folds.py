@@ -16,7 +16,8 @@ from sweep.data.reading.segments import NUL
 from sweep.data.reading.table import Table, joined
 from sweep.errors import InputError
 
-_TRAINING = re.compile(r"(?P<stem>.*?)(?P<number>\d{1,6})tra(?P<suffix>(\.\w+)*)")
+_NAME = r"(?P<stem>.*?)(?P<number>\d{1,6})(?P<side>%s)(?P<suffix>(\.\w+)*)"
+FOLD_FILE, _TRAINING = re.compile(_NAME % "tra|tst"), re.compile(_NAME % "tra")
 
 
 def _test_name(training: re.Match[str]) -> str:
