@@ -10,8 +10,9 @@ from threadpoolctl import threadpool_limits
 
 from scripts.benchmarks.workloads import clusters
 from sweep.chain import stages
-from sweep.chain.cache import SplitData, StageCache
+from sweep.chain.cache import StageCache
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredNoise, ConfiguredSelector, Noise, warm_up
+from sweep.chain.stages import SplitData
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.space import Space

@@ -3,8 +3,9 @@
 import numpy as np
 
 from sweep.chain import stages
-from sweep.chain.cache import SplitData, StageCache
+from sweep.chain.cache import StageCache
 from sweep.chain.settings import ConfiguredLearner, ConfiguredNoise, Noise
+from sweep.chain.stages import SplitData
 from sweep.methods import hubness
 from sweep.methods.classes import Classes
 from sweep.methods.learners.base import Problem

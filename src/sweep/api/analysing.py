@@ -5,116 +5,22 @@ it and the `runs` that its scores came from. It is a plain DataFrame with labels
 it in the layout for readers, with titles and notes, and `to_latex` gives that layout.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from sweep.analysis.log import Log, opening_log
-from sweep.analysis.notes import texts
 from sweep.analysis.query import long_table
 from sweep.analysis.query import query as summarised
-from sweep.analysis.results import (
-    Comparison,
-    Contrast,
-    Ranking,
-    ReferenceRanking,
-    ResultsTable,
-    Robustness,
-    Summary,
-    TableResult,
-    Tradeoff,
-    command_line,
-)
 from sweep.cell_table.conditions import Where, conditions, names_in
-from sweep.cell_table.loading import CubeLike, load_scored, store_name
-from sweep.cell_table.measures import Measure, MetricsLike, listed
+from sweep.cell_table.loading import CubeLike
+from sweep.cell_table.measures import MetricsLike
 from sweep.cell_table.prototypes import SIZES
-from sweep.cell_table.selecting import select, within_spec
-from sweep.cell_table.table import Cells
-from sweep.errors import InputError, warn
-from sweep.reporting.tables.notebook import frame_with_layout, result_behind
+from sweep.reporting.tables.public import across_datasets_table, exported_table, made_table
 
 if TYPE_CHECKING:
-    from sweep.analysis.options import AcrossDatasets
     from sweep.spec.load import SpecLike
-
-
-def _table(
-    name: str,
-    store: CubeLike,
-    options: dict[str, Any],
-    spec: "SpecLike | None",
-    make: Callable[[Cells, list[Measure], Where, Log], TableResult],
-    variables: Sequence[str] = (),
-    optional: Sequence[str] = (),
-) -> pd.DataFrame:
-    """`options` are those of the command, in its order, with `metric` and `where`. `query` gets only chosen cells."""
-    metric, where = listed(options["metric"]), within_spec(options["where"], spec)
-    command = command_line(name, store_name(store), **(options | {"metric": metric, "where": where}))
-    whole, measures = load_scored(store, metric, options.get("better"), where, variables, optional)
-    cells = select(whole, where) if name == "query" else whole
-    log = opening_log(whole, where, command, cells)
-    del whole
-    result = make(cells, measures, where, log)
-    for text in texts(result.warnings):
-        warn(text)
-    return _with_attrs(result)
-
-
-def _across_datasets(
-    store: CubeLike,
-    metric: MetricsLike,
-    where: Where,
-    better: str | None,
-    spec: "SpecLike | None",
-    given: "AcrossDatasets",
-) -> pd.DataFrame:
-    """The ranks, or the tests against a reference. Tests import SciPy only when they are asked for."""
-    from sweep.analysis.ranking import rank
-    from sweep.analysis.reference_ranking import rank_against
-
-    chosen = {"metric": metric, "where": where, "across_ratios": given.across_ratios}
-    shared: dict[str, Any] = {"across_ratios": given.across_ratios, "against": given.against}
-    make: Callable[..., TableResult]
-    if given.reference is None:
-        posthoc = "nemenyi" if given.posthoc is None else given.posthoc
-        options = chosen | {"posthoc": posthoc, "alpha": given.alpha, "pairs": given.pairs}
-        make = partial(rank, posthoc=posthoc, alpha=given.alpha, by_pair=given.pairs, **shared)
-    else:
-        options = {"reference": given.reference, **chosen, **vars(given.testing())}
-        make = partial(rank_against, reference=given.reference, testing=given.testing(), **shared)
-    name, first = (
-        ("rank", {}) if given.against is None else ("robustness", {"across_datasets": True, "against": given.against})
-    )
-    return _table(name, store, first | options | {"better": better}, spec, make, optional=SIZES)
-
-
-def _with_attrs(result: TableResult) -> pd.DataFrame:
-    """The public form of a result."""
-    attrs: dict[Any, Any] = {"notes": texts(result.notes), "warnings": texts(result.warnings), "runs": result.runs}
-    if isinstance(result, Contrast):
-        attrs |= {"higher_is_better": result.higher_is_better, "originals": result.originals}
-    match result:
-        case Summary(by=by, spread=spread):
-            attrs |= {"by": by} if spread is None else {"by": by, "spread": spread}
-        case Comparison():
-            attrs |= {"reference": result.reference, "reference_at": result.reference_at, "record": result.record}
-        case Robustness():
-            attrs["against"] = result.against
-        case ReferenceRanking():
-            attrs |= {"reference": result.reference, "datasets": result.datasets}
-        case ResultsTable():
-            attrs["higher_is_better"] = result.higher_is_better
-        case Tradeoff():
-            attrs |= {"higher_is_better": result.higher_is_better, "left_out": result.left_out}
-        case Ranking(inputs=inputs):
-            omitted = {"left_out": inputs.left_out, "n_splits_lost": inputs.n_splits_lost, "n_copies": inputs.n_copies}
-            attrs |= result.overview._asdict() | omitted | {"groups": result.groups, "ranks": result.ranks}
-    frame = frame_with_layout(result)
-    frame.attrs = {**attrs, "command": result.command}
-    return frame
 
 
 def query(
@@ -157,7 +63,7 @@ def query(
     """
     keys = names_in(by)
     options = {"metric": metric, "where": where, "by": keys, "splits": splits, "pivot": pivot}
-    return _table(
+    return made_table(
         "query",
         store,
         options,
@@ -183,7 +89,7 @@ def cells(
         failed has no value, and one that does not apply has no row.
     """
     options = {"metric": metric, "where": where, "long": True}
-    return _table("query", store, options, spec, lambda cells, measures, _, log: long_table(cells, measures, log))
+    return made_table("query", store, options, spec, lambda cells, measures, _, log: long_table(cells, measures, log))
 
 
 def compare(
@@ -244,7 +150,7 @@ def compare(
     options = against | {"metric": metric, "where": where, **vars(testing), "better": better}
     make = partial(comparison.compare, reference=reference, at=at, testing=testing, across_ratios=across_ratios)
     optional = ("n_test", *SIZES, *([SKEWNESS] if names_a_space(at) else []))
-    return _table("compare", store, options, spec, make, optional=optional)
+    return made_table("compare", store, options, spec, make, optional=optional)
 
 
 def robustness(
@@ -293,11 +199,11 @@ def robustness(
 
     given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
     if across_datasets or reference is not None:
-        return _across_datasets(store, metric, where, better, spec, given.checked())
+        return across_datasets_table(store, metric, where, better, spec, given.checked())
     testing = given.on_each_dataset()
     options = {"against": against, "metric": metric, "where": where, **vars(testing), "better": better}
     make = partial(robustness, against=against, testing=testing)
-    return _table("robustness", store, options, spec, make, optional=("n_test", "n_train"))
+    return made_table("robustness", store, options, spec, make, optional=("n_test", "n_train"))
 
 
 def rank(
@@ -358,7 +264,7 @@ def rank(
     from sweep.analysis.options import AcrossDatasets
 
     options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
-    return _across_datasets(store, metric, where, better, spec, options)
+    return across_datasets_table(store, metric, where, better, spec, options)
 
 
 def table(
@@ -388,7 +294,9 @@ def table(
     from sweep.analysis.results_table import results_table
 
     options = {"metric": metric, "where": where, "across_ratios": across_ratios, "better": better}
-    return _table("table", store, options, spec, partial(results_table, across_ratios=across_ratios), optional=SIZES)
+    return made_table(
+        "table", store, options, spec, partial(results_table, across_ratios=across_ratios), optional=SIZES
+    )
 
 
 def tradeoff(
@@ -422,7 +330,7 @@ def tradeoff(
     from sweep.analysis.tradeoffs import tradeoff
 
     options = {"metric": metric, "where": where, "per_dataset": per_dataset, "better": better}
-    return _table("tradeoff", store, options, spec, partial(tradeoff, per_dataset=per_dataset), optional=SIZES)
+    return made_table("tradeoff", store, options, spec, partial(tradeoff, per_dataset=per_dataset), optional=SIZES)
 
 
 def to_latex(table: pd.DataFrame, *, long: bool = False) -> str:
@@ -441,7 +349,7 @@ def to_latex(table: pd.DataFrame, *, long: bool = False) -> str:
     str
         It needs the LaTeX package ``booktabs``, and ``graphicx`` to shrink a wide table.
     """
-    return _exported(table, "latex", long)
+    return exported_table(table, "latex", long)
 
 
 def to_markdown(table: pd.DataFrame, *, long: bool = False) -> str:
@@ -457,18 +365,4 @@ def to_markdown(table: pd.DataFrame, *, long: bool = False) -> str:
     str
         A pipe table, followed by its notes and the command that gives it.
     """
-    return _exported(table, "markdown", long)
-
-
-def _exported(table: pd.DataFrame, format: str, long: bool) -> str:
-    from sweep.reporting.tables.export import exported
-
-    result = result_behind(table) if isinstance(table, pd.DataFrame) else None
-    if result is None:
-        raise InputError(
-            f"sweep.to_{format} takes a table as sweep returned it. The tests and notes may not hold for one that was "
-            f"changed, filtered or copied. Choose the rows with where=, or use pandas' own table.to_{format}()."
-        )
-    if long and not isinstance(result, Contrast):
-        raise InputError("long=True is for the tables of `compare` and `robustness` that test on each dataset.")
-    return exported(result, format, long) + "\n"
+    return exported_table(table, "markdown", long)

@@ -1,33 +1,12 @@
 """The values of stages on one split, each computed once."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any, cast
 
-from sweep.arrays import Floats, Ints, Labels
-from sweep.chain.stages import AnyStage, NoiseStage, RankingStage, SearchStage, Stage, Value
-from sweep.methods.classes import Classes
+from sweep.chain.stages import AnyStage, NoiseStage, RankingStage, SearchStage, SplitData, Stage, Value
 from sweep.methods.method import TooFewRows
-from sweep.methods.raw_inputs import RawInputs
-from sweep.methods.space import Space
-from sweep.seeds import Seed
-
-
-@dataclass(frozen=True)
-class SplitData:
-    """Where a chain starts: the training rows of a split, of an inner fold, or of an estimator."""
-
-    y: Labels  # before any noise
-    classes: Classes
-    seed: Seed
-    raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
-    # With another scale, distance or raw inputs, or of only some of the training rows.
-    space: Callable[[str | None, str | None, Floats | None, Ints | None], Space]
-    categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
-    as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
-    groups: Ints | None = None  # of the training rows, if the dataset has groups
-    rows: Ints | None = None  # their numbers in the file
 
 
 class StageCache:

@@ -8,10 +8,11 @@ are the only place that says what is shared. A space is itself a chain: scale â†
 The filters `sample` and `clean` stand for having fewer rows, so they come before it.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from sweep.chain.settings import (
     SpaceSetting,
 )
 from sweep.methods import hubness
+from sweep.methods.classes import Classes
 from sweep.methods.distances import objection
 from sweep.methods.learners.base import Predictions, Problem
 from sweep.methods.method import FREE, Cost, Needs, Size, TooFewRows, Unsuited
@@ -41,9 +43,6 @@ from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRe
 from sweep.methods.space import Neighbours, Side, Space, matrix_cost, search_cost
 from sweep.seeds import Seed
 
-if TYPE_CHECKING:
-    from sweep.chain.cache import StageCache
-
 Value = TypeVar("Value")
 _PREPARING_SECONDS_PER_VALUE = 3e-8
 _FLOATS_PER_NEIGHBOUR = 2.5  # its position and its distance, with room for those that wait to enter a list
@@ -53,9 +52,35 @@ _FARTHEST = 1e300  # what a search gives for an infinite distance
 _OUTSIDE_KEY = {"in_key": False}
 
 
+@dataclass(frozen=True)
+class SplitData:
+    """Where a chain starts: the training rows of a split, of an inner fold, or of an estimator."""
+
+    y: Labels  # before any noise
+    classes: Classes
+    seed: Seed
+    raw_inputs: Callable[[], Floats]  # a copy, before imputing, encoding and scaling
+    # With another scale, distance or raw inputs, or of only some of the training rows.
+    space: Callable[[str | None, str | None, Floats | None, Ints | None], Space]
+    categorical: frozenset[int] = frozenset()  # the raw inputs' columns that hold codes
+    as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
+    groups: Ints | None = None  # of the training rows, if the dataset has groups
+    rows: Ints | None = None  # their numbers in the file
+
+
+class Cache(Protocol):
+    """What a stage gets its inputs from."""
+
+    split: SplitData
+
+    def __getitem__(self, stage: "Stage[Value]") -> Value: ...
+
+    def optional(self, stage: "Stage[Value] | None") -> Value | None: ...
+
+
 @dataclass(frozen=True, eq=False)
 class Stage(Generic[Value]):
-    def compute(self, cache: "StageCache") -> Value:
+    def compute(self, cache: Cache) -> Value:
         """The cache holds the values of its `inputs` by then."""
         raise NotImplementedError
 
@@ -136,7 +161,7 @@ class NoiseStage(MethodStage[NoisyData]):
     rate: float
     serves_inner_folds = True
 
-    def compute(self, cache: "StageCache") -> NoisyData:
+    def compute(self, cache: Cache) -> NoisyData:
         split, model = cache.split, self.method.method
         inputs = split.raw_inputs() if self.method.needs.inputs else None
         seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
@@ -155,7 +180,7 @@ class RawInputsStage(Stage[RawInputs]):
     noise: NoiseStage | None  # only if it changes the inputs
     serves_inner_folds = True
 
-    def compute(self, cache: "StageCache") -> RawInputs:
+    def compute(self, cache: Cache) -> RawInputs:
         assert cache.split.as_read
         raw, noisy = cache.split.as_read(), cache[self.noise].inputs if self.noise else None
         return raw if noisy is None else raw._replace(train=noisy)
@@ -194,7 +219,7 @@ class ScalingStage(SpaceStage):
     given: "GivenRowsStage | None" = None
     serves_inner_folds = True
 
-    def compute(self, cache: "StageCache") -> Space:
+    def compute(self, cache: Cache) -> Space:
         noisy_inputs = cache[self.noise].inputs if self.noise else None
         return cache.split.space(
             self.scale, self.distance, noisy_inputs, cache[self.given].rows if self.given else None
@@ -224,7 +249,7 @@ class TransformStage(DerivedSpaceStage):
     noise: NoiseStage | None  # only if it reads the labels
     raw: RawInputsStage | None
 
-    def compute(self, cache: "StageCache") -> Space:
+    def compute(self, cache: Cache) -> Space:
         space, raw, split = cache[self.space], cache.optional(self.raw), cache.split
         y = space.labels(cache[self.noise].y) if self.noise else None
         seed = split.seed.child("transform", self.method.name)
@@ -243,7 +268,7 @@ class DistanceStage(DerivedSpaceStage):
     def serves_inner_folds(self) -> bool:
         return self.space.serves_inner_folds
 
-    def compute(self, cache: "StageCache") -> Space:
+    def compute(self, cache: Cache) -> Space:
         space, name, measure = cache[self.space], self.method.name, self.method.method.measure
         if measure:
             return space.with_matrices(*measure(space, cache.split.seed.child("distance"), **self.method.params))
@@ -260,11 +285,11 @@ class ReductionStage(DerivedSpaceStage):
     method: ConfiguredReduction
     neighbours: "SearchStage | None"
 
-    def compute(self, cache: "StageCache") -> Space:
+    def compute(self, cache: Cache) -> Space:
         of_train, of_test = self.statistics(cache, "train"), self.statistics(cache, "test")
         return self.method.method.apply(cache[self.space], of_train, of_test)
 
-    def statistics(self, cache: "StageCache", side: Side) -> Floats:
+    def statistics(self, cache: Cache, side: Side) -> Floats:
         search = self.graph if side == "train" else self.neighbours
         nearest = cache[search].nearest(search.depth) if search else None
         return self.method.method.describe(Rows(cache[self.space], side, nearest))
@@ -285,7 +310,7 @@ class FilterStage(SpaceStage):
     def source(self) -> SpaceStage:
         return self.kept.space
 
-    def compute(self, cache: "StageCache") -> Space:
+    def compute(self, cache: Cache) -> Space:
         space, rows = cache[self.kept]
         return space.subset(rows)
 
@@ -295,7 +320,7 @@ class AllRowsStage(Stage[Prototypes]):
     space: SpaceStage
     n_prototypes = None
 
-    def compute(self, cache: "StageCache") -> Prototypes:
+    def compute(self, cache: Cache) -> Prototypes:
         return Prototypes.all_rows(cache[self.space])
 
 
@@ -307,13 +332,13 @@ class SelectorStage(MethodStage[Prototypes]):
     n_prototypes: int
     start: "Selection | None"
 
-    def compute(self, cache: "StageCache") -> Prototypes:
+    def compute(self, cache: Cache) -> Prototypes:
         space = cache[self.space]
         if self.method.method.keeps_all(self.n_prototypes, space.n_train):  # a filter has left no more than K
             return Prototypes.all_rows(space)
         return self.prototypes(cache, cache.split.seed.child("selection", self.method.name, self.n_prototypes))
 
-    def prototypes(self, cache: "StageCache", seed: Seed) -> Prototypes:
+    def prototypes(self, cache: Cache, seed: Seed) -> Prototypes:
         space, chosen = cache[self.space], self.select(cache, seed)
         if isinstance(chosen, GeneratedPoints):
             return Prototypes.all_rows(space.of_points(*chosen))
@@ -321,7 +346,7 @@ class SelectorStage(MethodStage[Prototypes]):
             raise TooFewRows(f"{self.method.name} keeps no row")
         return Prototypes(space, chosen)
 
-    def select(self, cache: "StageCache", seed: Seed) -> Ints | GeneratedPoints:
+    def select(self, cache: Cache, seed: Seed) -> Ints | GeneratedPoints:
         space, needs, split = cache[self.space], self.method.needs, cache.split
         noisy = cache.optional(self.noise)
         request = SelectorRequest(
@@ -347,7 +372,7 @@ class SelectorStage(MethodStage[Prototypes]):
 class GivenRowsStage(SelectorStage):
     """The only rows that a chain gets to see. It names no size, so its key is the same in the folds of tuning."""
 
-    def compute(self, cache: "StageCache") -> Prototypes:
+    def compute(self, cache: Cache) -> Prototypes:
         space = cache[self.space]
         return self.prototypes(cache, cache.split.seed.child("selection", self.method.name, space.n_train))
 
@@ -358,7 +383,7 @@ class RankingStage(SelectorStage):
 
     n_prototypes: int = field(metadata=_OUTSIDE_KEY)
 
-    def compute(self, cache: "StageCache") -> Prototypes:
+    def compute(self, cache: Cache) -> Prototypes:
         ranking = self.select(cache, cache.split.seed.child("selection", self.method.name))
         assert not isinstance(ranking, GeneratedPoints)
         return Prototypes(cache[self.space], ranking)
@@ -370,7 +395,7 @@ class BestRowsStage(Stage[Prototypes]):
     ranking: RankingStage
     n_prototypes: int
 
-    def compute(self, cache: "StageCache") -> Prototypes:
+    def compute(self, cache: Cache) -> Prototypes:
         space, ranking = cache[self.ranking]
         return Prototypes(space, np.sort(ranking[: self.n_prototypes]))
 
@@ -388,11 +413,11 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
     neighbours: "SearchStage | None"
     raw: RawInputsStage | None
 
-    def compute(self, cache: "StageCache") -> tuple[Problem, Any]:
+    def compute(self, cache: Cache) -> tuple[Problem, Any]:
         problem = self.problem(cache, cache.optional(self.neighbours))
         return problem, self.method.method.prepared(problem, self.method.params)
 
-    def problem(self, cache: "StageCache", neighbours: Neighbours | None = None) -> Problem:
+    def problem(self, cache: Cache, neighbours: Neighbours | None = None) -> Problem:
         space, prototypes, split = cache[self.selection.space], cache[self.selection], cache.split
         graph, raw = cache.optional(self.graph), cache.optional(self.raw)
         seed = split.seed.child("learner")
@@ -410,7 +435,7 @@ class LearnerStage(MethodStage[Predictions]):
     preparation: PreparationStage
     noises: list[NoiseStage]
 
-    def compute(self, cache: "StageCache") -> Predictions:
+    def compute(self, cache: Cache) -> Predictions:
         problem, prepared = cache[self.preparation]
         labels = np.stack([problem.space.labels(cache[noise].y) for noise in self.noises])
         predictions = self.method.method.predicted(prepared, problem, labels, self.method.params)
@@ -435,7 +460,7 @@ class ImportStage(Stage[object]):
     def name(self) -> str:
         return f"importing {self.role} {self.method.name}"
 
-    def compute(self, cache: "StageCache") -> object:
+    def compute(self, cache: Cache) -> object:
         return self.method.method.load and self.method.method.load()
 
 
@@ -453,7 +478,7 @@ class MatrixStage(Stage[Floats]):
     for_visiting: bool = False
     name = "computing distances"
 
-    def compute(self, cache: "StageCache") -> Floats:
+    def compute(self, cache: Cache) -> Floats:
         space = cache[self.space].for_visiting if self.for_visiting else cache[self.space]
         distances = space.test if self.from_test else space.train
         if self.space.is_reduced:
@@ -477,7 +502,7 @@ class SearchStage(Stage[Neighbours]):
     takes_fewer: bool = field(default=False, metadata=_OUTSIDE_KEY)  # if there are no more; else it is too few rows
     name = "searching neighbours"
 
-    def compute(self, cache: "StageCache") -> Neighbours:
+    def compute(self, cache: Cache) -> Neighbours:
         space, rows = cache[self.selection]
         return space.test_neighbours(rows, self.depth) if self.from_test else space.graph(rows, self.depth)
 
@@ -499,7 +524,7 @@ class FiniteDistancesStage(Stage[None]):
     graph: SearchStage
     name = "computing distances"
 
-    def compute(self, cache: "StageCache") -> None:
+    def compute(self, cache: Cache) -> None:
         space, rows = cache[self.graph.selection]
         nearest = cache[self.graph].distances[:, :1]
         suspects = rows[((nearest == 0) | (nearest >= _FARTHEST)).any(axis=1)]
@@ -514,7 +539,7 @@ class DiagnosticsStage(Stage[dict[str, float]]):
     k: int  # the graph's depth, which is outside its key
     name = "hubness diagnostics"
 
-    def compute(self, cache: "StageCache") -> dict[str, float]:
+    def compute(self, cache: Cache) -> dict[str, float]:
         space = cache[self.graph.selection].space
         return hubness.diagnose(*cache[self.graph].nearest(self.k), space.labels(cache[self.noise].y), space.places)
 

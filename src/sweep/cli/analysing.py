@@ -1,4 +1,4 @@
-"""The commands that make tables of a cube's scores."""
+"""The commands that make tables and reports of a cube's scores."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -6,10 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import sweep
-from sweep.cli.formats import Format, StoreArgument
-from sweep.cli.plots import check_plot, save_plot
-from sweep.cli.selection import SpecOption
-from sweep.cli.selection import WhereOption as WhereOption
+from sweep.cli.options import (
+    AlphaOption,
+    BetterOption,
+    CorrectionOption,
+    Format,
+    RopeOption,
+    SpecOption,
+    StoreArgument,
+    TestOption,
+    WhereOption,
+    check_plot,
+    save_plot,
+)
 from sweep.errors import InputError
 
 if TYPE_CHECKING:
@@ -32,16 +41,6 @@ MetricOption = Annotated[
         help="From `sweep list metrics`, or module:function. Default: accuracy for classes, mse for numbers.",
     ),
 ]
-TestOption = Annotated[str, typer.Option(metavar="T", help="corrected, student, welch, paired, wilcoxon or bayes.")]
-CorrectionOption = Annotated[str, typer.Option(metavar="C", help="holm, over the whole table, or none.")]
-AlphaOption = Annotated[float, typer.Option(metavar="A", help="The level of the tests, and 1 − that of the intervals.")]
-RopeOption = Annotated[
-    float | None,
-    typer.Option(
-        metavar="R", help="For bayes: gaps within ±R are none. For errors such as mse, R is a share. Default: 0.01."
-    ),
-]
-BetterOption = Annotated[str | None, typer.Option(metavar="higher|lower", help="For a metric that does not say.")]
 EffectsOption = Annotated[
     bool, typer.Option("--long", help="A row for each comparison, with interval and effect size.")
 ]
@@ -291,3 +290,52 @@ def robustness(
         spec=spec,
     )
     _print(losses, format, out, long)
+
+
+def report(
+    store: StoreArgument,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder. An earlier report in it is replaced.")],
+    metric: Annotated[
+        list[str] | None,
+        typer.Option(metavar="M", help="Default: every stored metric on the page, accuracy and mse in the files."),
+    ] = None,
+    where: WhereOption = None,
+    spec: SpecOption = None,
+    ratio: Annotated[
+        float | None, typer.Option(metavar="R", help="The ratio of the findings and files. Default: the smallest.")
+    ] = None,
+    noise: Annotated[
+        str | None, typer.Option(metavar="LABEL", help="The noise of the findings and files. Default: none.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(metavar="ALGORITHM", help="The one to compare with. Default: the cube's first.")
+    ] = None,
+    reference_at: Annotated[
+        list[str] | None, typer.Option(metavar="K=V", help="Take the reference from, say, ratio=1.")
+    ] = None,
+    test: TestOption = "corrected",
+    correction: CorrectionOption = "holm",
+    alpha: AlphaOption = 0.05,
+    rope: RopeOption = None,
+    posthoc: Annotated[str, typer.Option(metavar="T", help="For ranks: nemenyi or wilcoxon.")] = "nemenyi",
+    better: BetterOption = None,
+) -> None:
+    """Write one HTML page, with figures and LaTeX tables beside it."""
+    page = sweep.report(
+        store,
+        out,
+        metric,
+        where,
+        ratio=ratio,
+        noise=noise,
+        reference=reference,
+        reference_at=reference_at,
+        test=test,
+        correction=correction,
+        alpha=alpha,
+        rope=rope,
+        posthoc=posthoc,
+        better=better,
+        spec=spec,
+    )
+    print(page)

@@ -5,14 +5,11 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli import analysing, running
+from sweep.cli import analysing, running, stores
 from sweep.cli.cell import cell
-from sweep.cli.copying import copy
-from sweep.cli.formats import Format, FormatOption
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
-from sweep.cli.report import report
-from sweep.cli.status import status
+from sweep.cli.options import Format, FormatOption
 
 app = typer.Typer(
     help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
@@ -39,20 +36,12 @@ def _common(
     pass
 
 
-for command in (running.run, running.resume, running.plan, status, cell, copy):
-    app.command()(command)
-for analysis in (
-    analysing.query,
-    analysing.table,
-    analysing.compare,
-    analysing.rank,
-    analysing.robustness,
-    analysing.tradeoff,
+for command in (
+    *(running.run, running.resume, running.plan, stores.status, cell, stores.copy),
+    *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
+    *(analysing.report, hubness, init),
 ):
-    app.command()(analysis)
-app.command()(report)
-app.command()(hubness)
-app.command()(init)
+    app.command()(command)
 
 
 @app.command("list")

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sweep.cli.formats import Format, FormatOption
-from sweep.cli.plots import check_plot, save_plot
+from sweep.cli.options import Format, FormatOption, check_plot, save_plot
 from sweep.errors import InputError, counted, listing
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.formats import Format, FormatOption, KeepResults, StoreArgument
+from sweep.cli.options import Format, FormatOption, KeepResults, StoreArgument
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
 StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]

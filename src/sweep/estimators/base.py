@@ -9,8 +9,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from sweep.arrays import Inputs, Labels, dense, task_of
 from sweep.chain import stages
-from sweep.chain.cache import SplitData, StageCache
+from sweep.chain.cache import StageCache
 from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredSelector
+from sweep.chain.stages import SplitData
 from sweep.errors import InputError
 from sweep.estimators import arguments, spaces
 from sweep.methods.classes import Classes

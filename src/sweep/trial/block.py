@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Mask, by_first_appearance, dense
-from sweep.chain.cache import SplitData
 from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
-from sweep.chain.stages import DiagnosticsStage, LearnerStage, chain, diagnostics, given_rows
+from sweep.chain.stages import DiagnosticsStage, LearnerStage, SplitData, chain, diagnostics, given_rows
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare_with_origins
 from sweep.data.splits import Split, Splitter

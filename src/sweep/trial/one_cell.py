@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from sweep.arrays import Floats, Labels
-from sweep.chain.cache import SplitData
 from sweep.chain.settings import UNSCALED_WITH_EMPTY_COLUMNS, Algorithm, methods_of
-from sweep.chain.stages import FilterStage, PreparationStage, Stage, Value
+from sweep.chain.stages import FilterStage, PreparationStage, SplitData, Stage, Value
 from sweep.data.dataset import Dataset
 from sweep.data.splits import Split
 from sweep.methods.learners.base import Problem

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, cast
 
-from sweep.chain.cache import SplitData, StageCache
-from sweep.chain.stages import SearchStage, Stage, Value
+from sweep.chain.cache import StageCache
+from sweep.chain.stages import SearchStage, SplitData, Stage, Value
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import Cause

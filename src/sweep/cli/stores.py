@@ -1,4 +1,4 @@
-"""The command that shows how far a cube is."""
+"""The commands that show how far a cube is, and that copy it."""
 
 import warnings
 from typing import Annotated
@@ -6,8 +6,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.formats import Format, FormatOption, StoreArgument
-from sweep.cli.selection import SpecOption, WhereOption
+from sweep.cli.options import Format, FormatOption, KeepResults, SpecOption, StoreArgument, WhereOption
 
 
 def status(
@@ -31,3 +30,17 @@ def status(
         print("\n".join(describe_failures(causes, tracebacks=True)) or "No cell has failed.")
     else:
         show(sweep.status(store, chosen), format, describe_failures(causes))
+
+
+def copy(
+    stores: Annotated[list[str], typer.Argument(metavar="STORE...", help="One cube, or several to merge.")],
+    to: Annotated[str, typer.Option("--to", metavar="NEW", help="The new cube: a folder, or s3://bucket/prefix.")],
+    where: WhereOption = None,
+    spec: SpecOption = None,
+    keep_results: KeepResults = False,
+    format: FormatOption = Format.table,
+) -> None:
+    """Write a new cube from others: a backup, a trimmed cube or a merger. Works during a run."""
+    from sweep.cli.tables import show
+
+    show(sweep.copy(stores, to, where, spec, keep_results=keep_results), format)

@@ -22,7 +22,7 @@ from sweep.seeds import NO_SEED
 from sweep.spec.sources import lone_source
 from sweep.trial.block import SplitRows
 from tests import oracles
-from tests.api.test_hubness import invoke
+from tests.analysis.test_dataset_hubness import invoke
 from tests.methods import hub_oracles
 
 RNG = np.random.default_rng(0)
