@@ -127,6 +127,15 @@ class TestEdges:
         counted = lose_19(unequal, True)
         assert counted.p > 1e-6 and counted.high - counted.low > 0.004
 
+    def test_one_more_row_does_not_turn_a_constant_gap_into_a_certain_one(self, test):
+        def lose(rows):
+            scores = 1500 + np.array([0, 9, -7, 4, -11])
+            return TESTS[test].run(pairs_of((scores + rows) / 1695, scores / 1695, 1 / 4, 1695, True), 0.05)
+
+        constant, nearly = lose([19] * 5), lose([19] * 4 + [20])
+        assert nearly.p == pytest.approx(constant.p, rel=0.3)
+        assert nearly.high - nearly.low == pytest.approx(constant.high - constant.low, rel=0.3)
+
     def test_a_large_constant_gap_is_found(self, test):
         assert TESTS[test].run(pairs_of([1] * 10, [0.5] * 10, n_rows=20, counts_rows=True), 0.05).p < 0.01
 

@@ -11,6 +11,8 @@ from sweep.arrays import Floats, Mask
 from sweep.stats.descriptive import difference, moments, slack
 from sweep.stats.signed_rank import hodges_lehmann, signed_rank
 
+_IMPLAUSIBLE_SHARE_OF_SD = 0.2  # five samples show so little of their true sd 3 times in 1,000
+
 
 class Pairs:
     """The splits that both sides have. `test_share` is each comparison's n_test / n_train.
@@ -38,12 +40,13 @@ class Pairs:
             forms = np.array([values, values * (n_rows / usual_rows[:, None])])
             return np.asarray((np.fmax.reduce(forms, axis=2) - np.fmin.reduce(forms, axis=2) <= resolution).any(axis=0))
 
-        self.constant_gap: Mask = self.testable & ~self.identical & is_constant(self.differences)
-        self.constant_scores: Mask = self.constant_gap & is_constant(scores) & is_constant(reference)
         # Two learners that are a share q apart disagree on at least that share of the rows, so over samples of rows
         # their gap has at least the binomial variance. Laplace's estimate of q keeps that above 0.
         q = (np.minimum(np.abs(self.gap.mean), 1) * usual_rows + 1) / (usual_rows + 2)
         self.least_sd: Floats = np.sqrt(q * (1 - q) / usual_rows) if counts_rows else np.full(len(q), np.nan)
+        hardly_varies = is_constant(self.differences) | (self.gap.sd < _IMPLAUSIBLE_SHARE_OF_SD * self.least_sd)
+        self.constant_gap: Mask = self.testable & ~self.identical & hardly_varies
+        self.constant_scores: Mask = self.constant_gap & is_constant(scores) & is_constant(reference)
 
 
 class Inference(NamedTuple):
