@@ -135,7 +135,7 @@ def test_a_failed_reference_or_rival_is_named(suite):
     with pytest.warns(sweep.SweepWarning, match="Untested.*: knn-k3"):
         table = sweep.rank(suite, where=CLEAN, reference="knn-k1")
     assert table["n_datasets"].tolist() == [0, 13] and table["verdict"][0] == "untested"
-    assert table["p_adjusted"][1] == table["p"][1] and "no score of the reference knn-k1: kind20." in notes(table)
+    assert table["p_adjusted"][1] == table["p"][1] and "knn-k1 has no score there: kind20." in notes(table)
     with pytest.raises(sweep.InputError, match=r"knn-k3 has no score.*failed"):
         sweep.rank(suite, where=CLEAN, reference="knn-k3")
 
@@ -152,7 +152,7 @@ def test_too_few_datasets_are_called_so(suite):
     with pytest.warns(sweep.SweepWarning, match="at least 7 datasets, or fewer algorithms"):
         assert verdicts(6) == {"tie"}
     assert verdicts(7) == {"better"}
-    with pytest.warns(sweep.SweepWarning, match="verdicts as rough: knn-k3, knn-k5"):
+    with pytest.warns(sweep.SweepWarning, match="verdicts with caution: knn-k3, knn-k5"):
         assert verdicts(3, test="bayes") == {"better"}
 
 

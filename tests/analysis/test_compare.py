@@ -217,7 +217,7 @@ def test_a_loss_is_against_the_algorithms_own_clean_score_and_positive_where_noi
 
 
 def test_noise_on_hubs_is_paired_with_uniform_noise_of_the_same_rate_and_sigma(results):
-    with pytest.warns(sweep.SweepWarning, match="uniform counterpart: hubness-0.1"):
+    with pytest.warns(sweep.SweepWarning, match="uniform counterpart was not run: hubness-0.1"):
         table = sweep.robustness(results, where={"algorithm": "knn-k1"}, against="uniform")
     assert set(zip(table["metric"], table["noise"], table["reference"], strict=True)) == {
         ("accuracy", "hubness-0.3", "uniform-0.3"),

@@ -71,7 +71,7 @@ def test_splits_with_too_few_rows_are_missing_and_not_inapplicable(edited):
     assert "1 cell skipped for too few rows" in told(sweep.query(edited, where=one_split))
     for table in (sweep.compare(edited, "knn-k3", where=where), sweep.rank(edited, where=CLEAN)):
         assert f"{n_skipped} cells skipped for too few rows" in told(table)
-    assert f"{n_skipped} splits of sizes, for want of a score of {name}" in told(sweep.rank(edited, where=CLEAN))
+    assert f"{n_skipped} splits of sizes, where a score is missing for {name}" in told(sweep.rank(edited, where=CLEAN))
     assert "stands for knn-keep.sometimes_two" not in told(sweep.rank(edited, where=CLEAN))
     assert f"{n_skipped} cells pending, failed, skipped" in sweep.predictions(edited, where).attrs["warnings"][0]
     with pytest.warns(sweep.SweepWarning, match=f"Incomplete: of 8 cells, {n_skipped} skipped for too few rows"):

@@ -31,7 +31,7 @@ def test_the_reason_is_stored_shown_and_kept_when_the_spec_grows(project, client
         assert f"as {EMPTIED}: {FILTERED} on alternating" in " ".join(table("cube.zarr").attrs["notes"])
     for figure in (sweep.time_figure, sweep.tradeoff_figure):
         caption = figure("cube.zarr").get_suptitle().replace("\n", " ")
-        assert FILTERED in caption.partition("for want of")[2] and "knn-cnn-k30" in caption
+        assert FILTERED in caption.partition("as results are missing")[2] and "knn-cnn-k30" in caption
 
     launch(load_spec(spec), "cube.zarr")
     assert f"4 cells skipped: {EMPTIED}" in capsys.readouterr().out

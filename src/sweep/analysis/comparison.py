@@ -75,9 +75,9 @@ def compare(
     if cells.has("n_prototypes"):
         _add_shares_kept(tested, splits, log)
         if count := _n_self_comparisons(tested, splits):
-            reason = "where both sides have the same learner and their selectors keep every row"
+            reason = "both sides have the same learner, and their selectors keep every row"
             comparisons = f"{counted(count, 'comparison')} at ratio 1"
-            log.notes.append(caution(f"equal by construction, and so no evidence: {comparisons}, {reason}."))
+            log.notes.append(caution(f"{comparisons} can only be a tie: {reason}."))
     reference = None if reference is None else cells.coordinate(axis)[fixed[axis]]
     common = pd.DataFrame(table), testing, tested.higher_is_better, tested.originals
     return log.annotated(Comparison(*common, reference, place, across_ratios, phrases=phrases), cells)

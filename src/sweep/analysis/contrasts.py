@@ -85,7 +85,9 @@ def contrast(
         notes.append(false_positive_note(cells, table["splits"][tested], testing.alpha))
     log.notes[:0] = map(Note, notes)
     if ((table["flag"] == "degenerate") & (table["verdict"] != "degenerate")).any() and testing.test in _BY_VARIANCE:
-        log.note("A gap of the same number of rows on every split gets the least variance that so many rows have.")
+        log.note(
+            "Some gaps are the same number of rows on every split. Their test assumes the least variance possible."
+        )
     log.warnings += _warnings(table, n_tests, testing)
     if copies := named_copies(original_of):
         log.notes.append(caution(f"the same data counts once in the correction and in counts of verdicts: {copies}."))

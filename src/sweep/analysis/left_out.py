@@ -125,7 +125,7 @@ def _at_other_ratios(absent: dict[str, list[float]], advice: str) -> str:
     for label, ratios in absent.items():
         by_ratios.setdefault(listing(f"{ratio:.12g}" for ratio in ratios), []).append(label)
     places = "; ".join(f"{names(labels, 12)} (ratio {ratios})" for ratios, labels in by_ratios.items())
-    return f"Not here, as they run at another ratio: {places}. To include them, {advice}."
+    return f"Not shown, as they run at another ratio: {places}. To include them, {advice}."
 
 
 def note_unrequested(cells: Cells, measures: Sequence[Measure], keep: Keep, log: Log) -> None:

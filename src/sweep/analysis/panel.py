@@ -242,13 +242,13 @@ class Panel:
     def note_not_run(self, present: Mask, where: str) -> None:
         """One that runs at other ratios leaves no gap in the results, and has a note already."""
         absent = self.selected & ~present & ~np.isin(self.entrants, self.at_other_ratios)
-        self.note_omitted(self.entrants[absent], f"skipped or not requested on {where}")
+        self.note_omitted(self.entrants[absent], f"as they are skipped or not requested on {where}")
 
     def refusal(self, problem: str) -> NoTable:
         """With the notes and warnings so far, which say what is missing."""
         return NoTable(problem, *self.log.notes, *self.log.warnings, "Choose others with --where.")
 
-    def datasets_with_results(self, reason: str = "no result at this ratio and noise") -> Mask:
+    def datasets_with_results(self, reason: str = "as they have no result at this ratio and noise") -> Mask:
         """The others are named in a note."""
         datasets = np.asarray(self.has_score.any(axis=1))
         self.note_omitted(self.datasets[self.selected_datasets & ~datasets], reason)
@@ -295,7 +295,9 @@ class Panel:
                 merged.append(f"{named(self.entrants[first])} stands for {names(self.entrants[rest])}")
         if merged:
             rows = "every row that reaches them" if edits[entrants & ~kept].any() else "every row"
-            self.log.note(f"At ratio 1 these selectors keep {rows}, and count once: {'; '.join(merged)}.")
+            self.log.note(
+                f"At ratio 1 some selectors keep {rows}, so their algorithms count as one: {'; '.join(merged)}."
+            )
         return kept
 
     def _alike_after_filter(self, entrants: Mask, scored: Mask) -> list[list[int]]:

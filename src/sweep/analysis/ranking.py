@@ -87,18 +87,20 @@ def rank_inputs(panel: Panel) -> RankInputs:
     everywhere = panel.selected & panel.wanted[datasets].all(axis=0)
     panel.note_not_run(everywhere, "some datasets")
     entrants = everywhere & panel.has_score[datasets].all(axis=0)
-    panel.note_omitted(panel.entrants[everywhere & ~entrants], "no split with a score on some datasets")
+    panel.note_omitted(panel.entrants[everywhere & ~entrants], "as they have no score at all on some datasets")
     left_out = panel.entrants[panel.selected & ~entrants].tolist()
     entrants = panel.without_twins(entrants, datasets)
     # A mean over easier splits than its rivals' would rank too well.
     n_scored = panel.n_scored(entrants)
     common = n_scored == entrants.sum()
-    panel.note_omitted(panel.datasets[datasets & ~common.any(axis=1)], "no split that every algorithm has finished")
+    panel.note_omitted(
+        panel.datasets[datasets & ~common.any(axis=1)], "as they have no split that every algorithm has finished"
+    )
     datasets &= common.any(axis=1)
     means = panel.means(common[panel.dataset])[:, entrants]
     if panel.against:
         undefined = datasets & np.isnan(means).any(axis=1)
-        panel.note_omitted(panel.datasets[undefined], "a score of 0 to start from, and so no relative loss")
+        panel.note_omitted(panel.datasets[undefined], "as a relative loss needs a score other than 0 to start from")
         datasets &= ~undefined
     if not datasets.any() or entrants.sum() < 2:
         raise panel.refusal("Ranks need two algorithms with results on the same datasets.")
@@ -132,7 +134,7 @@ def _lost_splits_note(panel: Panel, lost: Mask, entrants: Mask) -> Note:
     lacking = entrants & panel.in_any_split(lost[panel.dataset] & ~panel.scored).any(axis=0)
     splits = f"{counted(int(lost.sum()), 'split')} of {names(panel.datasets[lost.any(axis=1)], 12)}"
     whose = names(panel.entrants[lacking], 12)
-    return caution(f"left out of every algorithm's rank: {splits}, for want of a score of {whose}.")
+    return caution(f"left out of every algorithm's rank: {splits}, where a score is missing for {whose}.")
 
 
 def _posthoc(
@@ -175,4 +177,4 @@ def _method_notes(inputs: RankInputs, subject: str, overview: RankOverview, exac
         yield Note(f"Wilcoxon signed-rank tests with Holm's correction over the {family}, α = {alpha:g}{relative}.")
     if overview.friedman_p >= alpha:
         yield Note("Friedman's test finds no difference, so no pair counts as different.")
-        yield Note("A test against one algorithm, with --reference, has no such test in front of it.")
+        yield Note("To test the others against one algorithm whatever Friedman's test says, add --reference.")

@@ -86,7 +86,7 @@ def _datasets_and_others(panel: Panel, control: int) -> tuple[Mask, Mask]:
     has_reference, is_reference = panel.has_score[:, control], np.arange(len(panel.entrants)) == control
     if not has_reference.any():
         raise _absent_reference(panel, control)
-    panel.note_omitted(panel.datasets[datasets & ~has_reference], f"no score of the reference {reference}")
+    panel.note_omitted(panel.datasets[datasets & ~has_reference], f"as the reference {reference} has no score there")
     present = np.asarray(panel.wanted[has_reference].any(axis=0))
     panel.note_not_run(present, "these datasets")
     others = panel.without_twins(present, has_reference, control) & ~is_reference
@@ -162,7 +162,7 @@ def _gap_notes(panel: Panel, expected: Mask, has_splits: Mask, paired: Mask, lac
 
     if (unfinished := expected & panel.wanted & ~has_splits).any():
         yield caution(
-            f"left out of that algorithm's test, for want of a score beside the reference's: {places(unfinished)}. "
+            f"left out of that algorithm's test, as no split has both its score and the reference's: {places(unfinished)}. "
             "If it fails on the hard datasets, this flatters it."
         )
     if (skipped := expected & ~panel.wanted).any():
@@ -192,6 +192,6 @@ def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
     by_chance = np.array(list(map(least_p, (table["wins"] + table["losses"]).tolist()))) >= testing.alpha
     if (doubtful := decided & by_chance).any():
         yield caution(
-            f"take these verdicts as rough: {names(table['algorithm'][doubtful], 12)}. So few datasets differ "
+            f"treat these verdicts with caution: {names(table['algorithm'][doubtful], 12)}. So few datasets differ "
             f"that chance alone would put them all on one side at least {100 * testing.alpha:g}% of the time."
         )

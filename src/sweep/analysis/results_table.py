@@ -75,7 +75,7 @@ def _mean_ranks(panel: Panel, shown: Mask) -> Floats:
     mean_rank[np.isin(panel.entrants, inputs.algorithms)] = rank_rows(inputs.losses).mean(axis=0)
     if (unranked := shown & np.isnan(mean_rank)).any():
         algorithms = names(panel.entrants[unranked], 12)
-        notes.append(caution(f"left out of the ranks, for want of a score on some datasets: {algorithms}."))
+        notes.append(caution(f"left out of the ranks, as they have no score on some datasets: {algorithms}."))
     if lacking := [name for name in panel.datasets[panel.has_score.any(axis=1)] if name in inputs.left_out]:
         notes.append(caution(f"left out of the ranks, as no split has every algorithm's score: {names(lacking, 12)}."))
     if inputs.n_splits_lost:

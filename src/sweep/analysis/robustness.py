@@ -194,7 +194,9 @@ def _select_noise(cells: Cells, keep: Keep, log: Log, against: str) -> Ints:
 
 def _unpaired(against: str, datasets: np.ndarray, noises: np.ndarray) -> Note:
     counterpart = "control" if against == "control" else f"{against} counterpart"
-    return Note(f"Left out for want of a {counterpart}: {names(noises, 12)} on {names(datasets, 12)}.", "unpaired")
+    return Note(
+        f"Left out, as their {counterpart} was not run: {names(noises, 12)} on {names(datasets, 12)}.", "unpaired"
+    )
 
 
 def _control_notes(against: str, models: list[str]) -> list[Note]:

@@ -81,7 +81,7 @@ def predictions(cells: Cells) -> TableResult:
 def prototypes(cells: Cells) -> TableResult:
     listed = _listed(cells, "prototype")
     if generated := int((_with_lists(cells) & (cells.values("prototype_start") < 0)).sum()):
-        reason = "whose prototypes are generated points, and no rows of the file"
+        reason = "whose prototypes are generated points, not rows of the file"
         listed.warnings.append(Note(f"Left out: {counted(generated, 'cell')} {reason}."))
     return listed.table({"row": listed.read("prototype_row", "prototype")})
 

@@ -100,4 +100,4 @@ def own_shares(cells: Cells, rows: Mask) -> dict[str, float]:
 
 def shares_note(shares: Mapping[str, float]) -> str:
     listed = listing((f"{named(name)} {share:.1%}" for name, share in shares.items()), 20)
-    return f"The ratio is not the share of the training rows that these keep, which is on average: {listed}."
+    return f"The ratio does not tell how many training rows these algorithms keep. On average they keep: {listed}."

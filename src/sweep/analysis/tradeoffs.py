@@ -21,8 +21,8 @@ from sweep.stats.descriptive import Moments, difference
 _OVERALL = ["algorithm", "ratio", "noise", "metric", "kept", "score", "combined", "n_datasets"]
 _OVERALL += ["front", "dominated_by", "n_fronts"]
 _MEANING = (
-    "An algorithm is on the front if no other keeps at most as many rows and scores at least as well, with one of the "
-    "two strictly. The front compares means, and is no test."
+    "An algorithm is on the front unless another keeps fewer rows and scores as well, or scores better with no more "
+    "rows. The front compares means, and is not a significance test."
 )
 
 
@@ -47,7 +47,7 @@ def dominators(kept: Floats, losses: Floats) -> Ints:
 
 def tradeoff(cells: Cells, measures: list[Measure], where: Where, log: Log, per_dataset: bool = False) -> Tradeoff:
     scope = Scope.of(cells, measures, where, log, across=True)
-    scope.narrow("noise", "Trade-offs", "Trade-offs")
+    scope.narrow("noise", "The trade-off is", "Trade-offs")
     cells, keep = scope.cells, scope.keep
     note_unrequested(cells, measures, keep, log)
     each, overall, higher_is_better, left_out = [], [], {}, {}
@@ -56,7 +56,7 @@ def tradeoff(cells: Cells, measures: list[Measure], where: Where, log: Log, per_
         higher_is_better[measure.name] = measure.sign() > 0
         panel = Panel(scope._replace(measures=[measure]))
         panel.fill(measure, rows)
-        datasets = panel.datasets_with_results(f"no {measure.name} at this noise")
+        datasets = panel.datasets_with_results(f"as they have no {measure.name} at this noise")
         lacking = panel.datasets[panel.selected_datasets & ~datasets].tolist()
         without_scores += lacking
         if not datasets.any():
@@ -86,7 +86,9 @@ def tradeoff(cells: Cells, measures: list[Measure], where: Where, log: Log, per_
     combined = combined.assign(noise=panel.noise).reindex(columns=_OVERALL)
     if len(short := by_dataset[by_dataset["flag"] != ""]):
         places = places_of(zip(short["algorithm"], short["dataset"], strict=True), 4)
-        log.notes.append(caution(f"with fewer splits than the others, and so on no front there: {places}."))
+        log.notes.append(
+            caution(f"kept off the front of a dataset on which they have fewer splits than the others: {places}.")
+        )
     log.notes[:0] = [
         Note(_MEANING),
         Note(f"On a dataset, each is a mean over {split_count(by_dataset['n'].to_numpy())}."),
@@ -134,7 +136,7 @@ def _overall(
             used, competing = without_gaps, sometimes
     omitted = [*panel.entrants[entrants & ~competing], *panel.datasets[datasets & ~used]]
     if omitted:
-        notes.append(caution(f"left out of {over_all}, for want of results: {names(omitted)}."))
+        notes.append(caution(f"left out of {over_all}, as results are missing: {names(omitted)}."))
     relative = used.sum() > 1 and any(map(measure.has_unit, panel.cells.coordinate("task")[used]))
     if relative and (not_positive := used & (means.score.mean[:, competing] <= 0).any(axis=1)).any():
         dropped = panel.datasets[not_positive]
@@ -154,7 +156,9 @@ def _overall(
         how = f"the geometric mean over {n_datasets} of {measure.name} divided by the best there, as their units differ"
     else:
         combined, how = score.mean(axis=0), f"the mean over {n_datasets}"
-    notes.insert(place, Note(f"The overall {measure.name} is {how}; the share kept is the mean over them."))
+    notes.insert(
+        place, Note(f"The overall {measure.name} is {how}. The share kept is the mean over the same datasets.")
+    )
     rivals, mean_kept = panel.entrants[competing], kept.mean(axis=0)
     beaten_by = dominators(mean_kept, -sign * combined)
     table = pd.DataFrame(

@@ -416,7 +416,7 @@ def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike 
     noise = means["noise"].iloc[0]
     means = means[means["noise"] == noise]
     if unknown := without_diagnostics(cells, means):
-        warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
+        warn(f"Left out, as they have no diagnostics: {listing(unknown, 12)}.")
     space = ", in the dataset's space" if any(spaces_of(cells)) else ""
     return draw_diagram(hubness_diagram(means, f"noise {titles(noise)}{space}", titles), {})
 

@@ -9,7 +9,7 @@ from sweep.arrays import Floats, Mask
 from sweep.cell_table.table import Cells, categorical
 
 WITHOUT_PREDICTIONS = "they were run with predictions = false"
-GENERATED_POINTS = "the prototypes are generated points, and no rows"
+GENERATED_POINTS = "the prototypes are generated points, not training rows"
 
 
 @dataclass

@@ -89,7 +89,7 @@ def test_the_tables(blank, seed):
         scores = cube["mse"].sel(dataset=dataset, ratio=0.3, noise="none", algorithm=names).to_pandas()
         assert list(ranks.values()) == stats.rankdata(scores.dropna().mean()).tolist()
         if len(scores.drop(columns="broken", errors="ignore").dropna()) > len(scores.dropna()):
-            assert re.search(f"{dataset}[^.]*for want of a score of [^.]*broken", said)
+            assert re.search(f"{dataset}[^.]*where a score is missing for [^.]*broken", said)
     if "broken" not in names and before is not None and set(before["algorithm"]) == set(names):
         pd.testing.assert_frame_equal(after, before)
 
@@ -164,11 +164,11 @@ def test_an_algorithm_that_fails_on_two_datasets_takes_them_from_nobody(blank):
     cube["status"].loc[{"dataset": ["d0", "d1"], "algorithm": "broken"}] = Status.FAILED
     text = " ".join(opening_view(cube)[0])
     assert "the smallest for rbfn-pam (10.0%) and the largest for knn-random-k7 (40.0%)" in text
-    assert "Left out of the order in MSE, for want of results: broken." in text
+    assert "Left out of the order in MSE, as results are missing: broken." in text
     assert "a loss in 36 of 36 (4 more without an estimate)" in text
     captions = [text.get_text() for text in sweep.rank_figure(cube, where="noise=none").axes[0].texts]
-    assert "Left out for want of results: broken." in captions
-    assert "4 points left out for want of results (broken)" in sweep.robustness_figure(cube).get_suptitle().replace(
+    assert "Left out, as results are missing: broken." in captions
+    assert "4 points left out, as results are missing (broken)" in sweep.robustness_figure(cube).get_suptitle().replace(
         "\n", " "
     )
 
@@ -193,5 +193,5 @@ def test_a_dataset_without_diagnostics_is_named(blank):
     cube = blank.copy(deep=True)
     cube["status"].loc["d2"] = Status.PENDING
     assert "There are no diagnostics for d2." in " ".join(opening_view(cube)[0])
-    with pytest.warns(sweep.SweepWarning, match="for want of diagnostics: d2"):
+    with pytest.warns(sweep.SweepWarning, match="as they have no diagnostics: d2"):
         sweep.diagnostics_figure(cube)

@@ -263,7 +263,7 @@ def gaps_note(absent: Sequence[str], partial: Sequence[str]) -> str:
     """From the algorithm of each point without a result, and of each point that lacks some splits."""
     text = ""
     if absent:
-        text += f" {counted(len(absent), 'point')} left out for want of results ({names(absent, 6)})."
+        text += f" {counted(len(absent), 'point')} left out, as results are missing ({names(absent, 6)})."
     if partial:
         text += f" Splits are missing in {counted(len(partial), 'point')} ({names(partial, 6)})."
     return text

@@ -139,7 +139,7 @@ def omissions(result: Ranking) -> Iterator[str]:
     """The figure is also read without the notes of its table."""
     inputs, titles = result.inputs, result.titles
     if lacking := [name for name in inputs.left_out if name not in inputs.at_other_ratios]:
-        yield f"Left out for want of results: {listing(map(titles, lacking), 3)}."
+        yield f"Left out, as results are missing: {listing(map(titles, lacking), 3)}."
     if inputs.at_other_ratios:
         yield f"Not shown, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 3)}."
     if inputs.n_splits_lost:

@@ -56,7 +56,7 @@ def overall_note(result: Tradeoff) -> str:
     for metric, rows in table[table["front"].astype(bool)].groupby("metric", sort=False):
         sentences.append(f"On the front in {metric_title(str(metric))}, from the left: {names(rows['algorithm'], 8)}.")
     if left_out := [name for own in result.left_out.values() for name in own]:
-        sentences.append(f"Left out for want of usable results: {names(left_out, 6)}.")
+        sentences.append(f"Left out, as results are missing or unusable: {names(left_out, 6)}.")
     return " ".join(sentences) + _twins_note(result)
 
 

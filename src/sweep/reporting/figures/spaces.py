@@ -56,7 +56,7 @@ def spaces_note(results: Sequence[SpaceComparison]) -> str:
         sentences.append("A relative gain is a share of the reference's score.")
     if not drawn.all():
         absent = table["algorithm"][~drawn].map(named) + " on " + table["dataset"][~drawn].map(named)
-        sentences.append(f"Left out for want of a gain or of diagnostics: {listing(absent, 6)}.")
+        sentences.append(f"Left out, as the gain or the diagnostics are missing: {listing(absent, 6)}.")
     sentences += [
         f"Drawn more than once: {copies}." for result in results if (copies := named_copies(result.originals))
     ]

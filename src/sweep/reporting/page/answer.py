@@ -110,7 +110,7 @@ def _leader(report: ReportTables, item: ReportItem, ranking: Ranking) -> str:
             among += f" (without {names(ranking.inputs.left_out, 3)}, as Ranks explains)"
     elif (n_left_out := n_entrants(report, item) - len(ranking.frame)) > 0:
         n_unranked = len(_unranked(report, item, ranking))
-        counts = {"left out": n_unranked, "counted with a twin": n_left_out - n_unranked}
+        counts = {"left out": n_unranked, "counted with an identical one": n_left_out - n_unranked}
         among += f" ({' and '.join(f'{n} more {how}' for how, n in counts.items() if n)}, as Ranks explains)"
     return leader(ranking, metrics_in_words(item.metrics), among)
 

@@ -108,7 +108,7 @@ def _tally(compared: str, subject: str, rows: list[ResultRow], bayes: bool) -> s
         "equivalent": "practically equivalent in",
         "tie": "undecided in" if bayes else "not significantly different in",
         "degenerate": "apart by a constant that cannot be tested in",
-        "untested": "untested for want of splits in",
+        "untested": "untested, with too few splits, in",
     }
     *parts, last = (
         f"{text} {count(verdict):,}{_lone(rows, verdict)}" if count(verdict) else f"{text} none"

@@ -51,11 +51,11 @@ def extremes(results: list[Robustness]) -> Iterator[str]:
             least, most = (_at(medians, end) for end in (medians.min(), medians.max()))
             parts.append(f"in {metric}, the smallest for {least} and the largest for {most}")
         if left_out:
-            omissions.append(f"Left out of the order in {metric}, for want of results: {listing(left_out, 12)}.")
+            omissions.append(f"Left out of the order in {metric}, as results are missing: {listing(left_out, 12)}.")
     if parts:
         yield (
             f"The median relative loss to noise is, {'; '.join(parts)}. "
-            "These medians are no test, and an algorithm that starts worse has less to lose."
+            "These medians were not tested for significance, and an algorithm that starts worse has less to lose."
         )
     yield from omissions
 

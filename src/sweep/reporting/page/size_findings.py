@@ -29,10 +29,10 @@ def fronts(result: Tradeoff) -> Iterator[str]:
     datasets = counted(int(table["n_datasets"].iloc[0]), "dataset")
     yield (
         f"Set against the share of rows kept, the mean {metric} on {datasets} puts {len(front)} of {len(table)} "
-        f"algorithms and ratios on the Pareto front: {listing(members)}. The front is no test."
+        f"algorithms and ratios on the Pareto front: {listing(members)}. The front is not a significance test."
     )
     if left_out := result.left_out[table["metric"].iloc[0]]:
-        yield f"Left out of the front in {metric}, for want of usable results: {names(left_out, 12)}."
+        yield f"Left out of the front in {metric}, as results are missing or unusable: {names(left_out, 12)}."
 
 
 def own_sizes(report: ReportTables) -> Iterator[str]:
@@ -41,9 +41,9 @@ def own_sizes(report: ReportTables) -> Iterator[str]:
     if not shares:
         return
     listed = listing((f"{named(name)} {percent(share)}" for name, share in shares.items()), 20)
-    yield f"These keep another share of the training rows than K/N says, on average: {listed}."
+    yield f"K/N does not tell how many training rows these algorithms keep. On average they keep: {listed}."
     if absent := report.only_at_ratio_one(report.view):
         yield (
-            f"The counts of verdicts here lack the {counted(len(absent), 'algorithm')} whose size is a result, which "
+            f"The counts of verdicts here lack the {counted(len(absent), 'algorithm')} choosing their own size, which "
             "the page has at K/N = 1. For findings on those, write the report with --ratio 1."
         )

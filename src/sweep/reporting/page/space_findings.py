@@ -48,7 +48,7 @@ def _hubness(means: pd.DataFrame, rows: pd.DataFrame) -> str:
     known = rows.dropna(subset=["fall", "gain"])
     subject = f" The skewness{at_which_k(known) if known['hubness_k'].nunique() > 1 else ''}"
     if unknown := [name for name in rows["dataset"].unique() if name not in set(known["dataset"])]:
-        subject += f", leaving out {names(unknown, 4)} for want of values,"
+        subject += f", which is unknown for {names(unknown, 4)},"
     if len(means) == 1:
         return f"{subject} goes from {before:z.2f} to {after:z.2f}."
     text = (
@@ -57,7 +57,5 @@ def _hubness(means: pd.DataFrame, rows: pd.DataFrame) -> str:
     )
     if len(means) >= _LEAST_DATASETS_CORRELATED and means[["fall", "gain"]].nunique().min() > 1:
         correlation = means["fall"].rank().corr(means["gain"].rank())
-        text += (
-            f" Across them, the rank correlation of that fall with the gain is {correlation:z.2f}, which is no test."
-        )
+        text += f" Across them, the rank correlation of that fall with the gain is {correlation:z.2f} (not tested for significance)."
     return text
