@@ -1,7 +1,6 @@
 import pytest
 
-from sweep.analysis.notes import filled, named, names
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Titles, filled, named, names
 from sweep.cell_table.building import titles_of
 from sweep.spec.titles import titles_by_spec
 

@@ -12,7 +12,7 @@ from sweep.cell_table.loading import load_scored
 from sweep.cell_table.prototypes import COUNTS
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.reporting.page.findings import findings
-from sweep.reporting.page.items import report_items
+from sweep.reporting.page.items import part_items, report_parts
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from tests.reporting.browsers import Chromium
 from tests.support import frames, write_project
@@ -30,7 +30,8 @@ def tables_of(cube, metric, test="corrected", **options):
 
 def findings_and_items(report):
     """Of the opening view, as plain sentences, without the time that drawing takes."""
-    shown = [item for item in report_items(report, report.measures) if item.belongs_to(report.view)]
+    items = (item for part in report_parts(report, report.measures) for item in part_items(report, part))
+    shown = [item for item in items if item.belongs_to(report.view)]
     plain = [replace(item, notes=list(map(filled, item.notes))) for item in shown]
     return list(map(filled, findings(report, shown))), plain
 

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from sweep.analysis.notes import Note, names
+from sweep.analysis.notes import Note, names, titles_of
 from sweep.analysis.results import Result
-from sweep.analysis.titles import titles_of
 from sweep.arrays import Mask
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.selecting import spec_warnings

@@ -5,16 +5,18 @@ A program gets the labels and a reader the titles. What the user is to type, suc
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from numpy.typing import NDArray
 
+from sweep.cell_table.table import Cells
 from sweep.errors import InputError, counted, listing
 
 # Unicode keeps these two for a program's own use, so they are in no label.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _MARKED = re.compile(f"{_OPEN}(.*?){_CLOSE}", re.DOTALL)
+_ENTRANT = re.compile(r"(.+)@\d+(?:\.\d+)?(?:e-\d+)?", re.DOTALL)
 
 
 def named(label: object) -> str:
@@ -42,6 +44,42 @@ def split_count(n: NDArray[Any]) -> str:
 def filled(template: str, name_of: Callable[[str], str] = str) -> str:
     """The finished sentence, by default with the labels themselves."""
     return _MARKED.sub(lambda marked: name_of(marked[1]), template)
+
+
+@dataclass(frozen=True)
+class Titles:
+    """`titles(label)` is what a reader sees for a label: its title, or else the label itself."""
+
+    by_label: dict[str, str] = field(default_factory=dict)  # only those that have a title
+    labels: frozenset[str] = frozenset()  # of the cube's datasets, algorithms and noise settings
+
+    def __bool__(self) -> bool:
+        return bool(self.by_label)
+
+    def __call__(self, name: str) -> str:
+        """`name` is a label, or an algorithm at one ratio: `knn-pam@0.1` becomes "PAM @ 0.1"."""
+        label = self._label_in(name)
+        if label not in self.by_label:
+            return name
+        return self.by_label[label] + name[len(label) :].replace("@", " @ ")
+
+    def _label_in(self, name: str) -> str:
+        entrant = None if name in self.labels else _ENTRANT.fullmatch(name)
+        return entrant[1] if entrant else name
+
+    def key(self, names: Iterable[str]) -> str:
+        """A sentence that gives the label behind each title of these names. Empty if none has a title."""
+        labels = dict.fromkeys(map(self._label_in, names))
+        pairs = [f'{label} for "{self.by_label[label]}"' for label in labels if label in self.by_label]
+        return f"Labels to type: {', '.join(pairs)}." if pairs else ""
+
+    def in_sentence(self, template: str) -> str:
+        return filled(template, self)
+
+
+def titles_of(cells: Cells) -> Titles:
+    described = (cells.attrs["labels"][axis] for axis in ("dataset", "algorithm", "noise") if cells.titles)
+    return Titles(cells.titles, frozenset(entry["label"] for labels in described for entry in labels))
 
 
 @dataclass(frozen=True)

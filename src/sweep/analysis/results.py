@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import pandas as pd
 
 from sweep.analysis.duplicates import counted_once
-from sweep.analysis.notes import Note, filled, named
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Note, Titles, filled, named
 from sweep.arrays import Floats, Mask
 from sweep.cell_table.conditions import arguments
 from sweep.cell_table.measures import import_path, listed

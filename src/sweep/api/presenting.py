@@ -8,12 +8,11 @@ from typing import TYPE_CHECKING
 
 import sweep
 from sweep.analysis.details import mean_diagnostics, without_diagnostics
-from sweep.analysis.notes import NoTable, filled
+from sweep.analysis.notes import NoTable, filled, titles_of
 from sweep.analysis.options import Testing
 from sweep.analysis.results import Ranking, Tradeoff, command_line
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
-from sweep.analysis.titles import titles_of
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, load, load_scored, store_name
 from sweep.cell_table.measures import MetricsLike, listed
@@ -225,7 +224,7 @@ def robustness_figure(
     tables = _report_tables(
         store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
     )
-    losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
+    losses = [tables.robustness(measure, tables.view.ratio, against).compute() for measure in tables.measures]
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
     title = f"Loss against {baselines[against]}"
@@ -382,7 +381,7 @@ def space_figure(
     results, compared, refusals = [], [], []
     for measure in tables.measures:
         try:
-            results.append(tables.spaces(measure, tables.view))
+            results.append(tables.spaces(measure, tables.view).compute())
             compared.append(measure)
         except InputError as error:
             refusals.append(f"{measure.name}: {error}")

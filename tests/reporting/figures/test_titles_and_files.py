@@ -11,7 +11,7 @@ from matplotlib.text import Text
 from scipy.ndimage import minimum_filter
 
 import sweep
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Titles
 from sweep.cell_table.loading import load
 from sweep.reporting.figures.arrangement import arrange
 from sweep.reporting.figures.drawing import draw, picture

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Titles
 from sweep.reporting.figures.charts import Chart, Panel
 from sweep.reporting.figures.diagrams import text_width
 from sweep.reporting.figures.styles import Style

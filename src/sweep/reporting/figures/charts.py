@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Titles
 from sweep.reporting.figures.scales import ChartAxis
 from sweep.reporting.figures.styles import Style
 

@@ -7,10 +7,9 @@ from typing import Literal, NamedTuple
 
 import pandas as pd
 
-from sweep.analysis.notes import split_count
+from sweep.analysis.notes import Titles, split_count
 from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Ranking
-from sweep.analysis.titles import Titles
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
 from sweep.reporting.figures.styles import FONT

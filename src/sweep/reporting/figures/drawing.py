@@ -12,7 +12,7 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from sweep.analysis.titles import Titles
+from sweep.analysis.notes import Titles
 from sweep.errors import warn
 from sweep.reporting.figures.arrangement import MARGIN, TICKS, Arrangement, arrange
 from sweep.reporting.figures.charts import Chart, Panel

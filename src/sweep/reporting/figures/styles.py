@@ -5,7 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from sweep.analysis.learning_curves import learning_curves
-from sweep.analysis.titles import titles_of
+from sweep.analysis.notes import titles_of
 from sweep.cell_table.table import Cells
 
 FONT = 8  # points

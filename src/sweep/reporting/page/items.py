@@ -1,8 +1,7 @@
 """The tables and figures of a report, for every setting of the page's switches."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,7 @@ from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.page.absences import absences
 from sweep.reporting.page.answer import against_reference, answers, leader
 from sweep.reporting.page.item import ReportItem, metrics_heading, metrics_in_words
-from sweep.reporting.page.report_tables import ReportTables, View
+from sweep.reporting.page.report_tables import Deferred, ReportTables, View
 from sweep.reporting.tables.display import Names, TableCell, text_of
 from sweep.reporting.tables.layouts import display, display_hubness
 
@@ -44,11 +43,6 @@ def report_parts(report: ReportTables, together: Sequence[Measure]) -> list[Part
     groups = [tuple(measure.name for measure in together)] if together else []
     groups += [(measure.name,) for measure in report.measures if measure not in together]
     return [*(Part(group, ratio) for ratio in (None, *report.ratios) for group in groups), Part((), None)]
-
-
-def report_items(report: ReportTables, together: Sequence[Measure]) -> Iterator[ReportItem]:
-    for part in report_parts(report, together):
-        yield from part_items(report, part)
 
 
 def part_items(report: ReportTables, part: Part) -> Iterator[ReportItem]:
@@ -105,10 +99,10 @@ def _progress(report: ReportTables) -> Iterator[ReportItem]:
         yield ReportItem("failures", "failures", "Failures by cause", table, result=by_cause)
 
 
-def _tried(make: Callable[[], Result]) -> tuple[Result | None, list[str]]:
+def _tried(table: Deferred[Result]) -> tuple[Result | None, list[str]]:
     """The result, or why there is none."""
     try:
-        return make(), []
+        return table.compute(), []
     except InputError as error:
         return None, [error.template if isinstance(error, NoTable) else str(error)]
 
@@ -120,13 +114,13 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
         title = metrics_heading(metrics, rest)
         return ReportItem(section, name, title, display(result), metrics, *view, result=result)
 
-    comparison, reasons = _tried(partial(report.comparison, measure, view))
+    comparison, reasons = _tried(report.comparison(measure, view))
     if comparison:
         reference = Names(comparison).in_column("reference", comparison.frame["reference"].iloc[0])
         yield item("scores", "compare", f" against {reference}: {setting}", comparison)
     covered = report.covers(measure, view)
     if not comparison or comparison.frame["dataset"].nunique() < covered.any(axis=1).sum():
-        summary = report.summary(measure, view)
+        summary = report.summary(measure, view).compute()
         if covered.any(axis=0).sum() > 1:
             summary.warnings += map(caution, reasons)
         yield item("scores", "scores", f", untested: {setting}", summary)
@@ -135,9 +129,9 @@ def _scores(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     rest = f" at {setting}, against the same algorithm at K/N = {report.ratios[-1]:g}"
     if report.is_large and not (view == report.view and _is_opening(report, measure, view.ratio)):
         absent = ReportItem("ratio", "editing", metrics_heading(metrics, rest), None, metrics, *view)
-        yield _left_to_command(absent, "the opening view", report.editing_command(measure, view))
+        yield _left_to_command(absent, "the opening view", report.editing(measure, view).command)
         return
-    editing, reasons = _tried(partial(report.editing, measure, view))
+    editing, reasons = _tried(report.editing(measure, view))
     if editing:
         once = item("ratio", "editing", rest, replace(editing, frame=editing.compared))
         yield replace(once, result=editing, printed=display(editing))
@@ -163,7 +157,7 @@ def _spaces(report: ReportTables, measure: Measure, view: View) -> Iterator[Repo
     title = metrics_heading(
         [measure.name], f" against the same algorithm in its baseline space: {report.setting(*view)}"
     )
-    result, reasons = _tried(partial(report.spaces, measure, view))
+    result, reasons = _tried(report.spaces(measure, view))
     item = ReportItem("spaces", "spaces", title, None, (measure.name,), *view)
     if not result:
         yield replace(item, notes=reasons)
@@ -209,7 +203,7 @@ def _tradeoff(report: ReportTables, measure: Measure, noise: str, per_dataset: b
     if not any(report.covers(measure, View(ratio, noise)).any() for ratio in report.ratios):
         return
     title = metrics_heading([measure.name], f" against the share of rows kept: {report.setting(noise=noise)}")
-    result, reasons = _tried(partial(report.tradeoff, measure, noise))
+    result, reasons = _tried(report.tradeoff(measure, noise))
     item = ReportItem("tradeoff", "tradeoff", title, None, (measure.name,), noise=noise)
     if not result:
         yield replace(item, notes=reasons)
@@ -229,7 +223,7 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
     if not noisy:
         return
     # A model whose control is clean data has that comparison in the first table.
-    beyond, _ = _tried(partial(report.robustness, measure, ratio, "uniform"))
+    beyond, _ = _tried(report.robustness(measure, ratio, "uniform"))
     controlled = set(beyond.frame["noise"]) if beyond else set()
     for noise in (*noisy, None):
         setting = report.setting(ratio, noise) + ("" if noise else ", all noise settings")
@@ -257,10 +251,11 @@ def _robustness(report: ReportTables, measure: Measure, ratio: float) -> Iterato
 def _losses(report: ReportTables, measure: Measure, item: ReportItem, against: str) -> ReportItem:
     """On each dataset, for the ratio and noise of this item."""
     assert item.ratio is not None
+    table = report.robustness(measure, item.ratio, against, item.noise)
     if report.is_large and item.noise is None and not _is_opening(report, measure, item.ratio):
         setting = "single noise settings and the opening view"
-        return _left_to_command(item, setting, report.robustness_command(measure, item.ratio, against))
-    losses, reasons = _tried(partial(report.robustness, measure, item.ratio, against, item.noise))
+        return _left_to_command(item, setting, table.command)
+    losses, reasons = _tried(table)
     return replace(item, content=display(losses) if losses else None, result=losses, notes=reasons)
 
 
@@ -274,22 +269,22 @@ def _least_loss(report: ReportTables, measure: Measure, item: ReportItem, settin
     assert item.ratio is not None
     metric = metric_title(measure.name)
     ranks = replace(item, name="loss-ranks", title=f"Who loses least {metric} to noise: {setting}")
-    ranking, reasons = _tried(partial(report.loss_ranks, measure, item.ratio, item.noise))
+    ranking, reasons = _tried(report.loss_ranks(measure, item.ratio, item.noise))
     if ranking:
         notes = [leader(ranking, f"the least relative loss in {metric}", f"of {len(ranking.frame)} algorithms")]
         yield replace(ranks, content=display(ranking), result=ranking, notes=notes)
     else:
         yield replace(ranks, notes=reasons)
     tests = replace(item, name="loss-reference", title=f"Loss in {metric} against the reference's: {setting}")
+    table = report.losses_against_reference(measure, item.ratio, item.noise)
     if report.is_large and item.noise:
-        command = report.losses_against_reference_command(measure, item.ratio, item.noise)
-        yield _left_to_command(tests, "all noise settings together", command)
+        yield _left_to_command(tests, "all noise settings together", table.command)
     else:
-        yield _tested(tests, partial(report.losses_against_reference, measure, item.ratio, item.noise))
+        yield _tested(tests, table)
 
 
-def _tested(item: ReportItem, make: Callable[[], ReferenceRanking]) -> ReportItem:
-    result, reasons = _tried(make)
+def _tested(item: ReportItem, table: Deferred[ReferenceRanking]) -> ReportItem:
+    result, reasons = _tried(table)
     if not result:
         return replace(item, notes=reasons)
     return replace(item, content=display(result), result=result, notes=against_reference(result)[:1])
@@ -312,17 +307,17 @@ def _across_datasets(report: ReportTables, together: Sequence[Measure], view: Vi
     for measures in _groups(report, together, view):
         metrics = tuple(measure.name for measure in measures)
         item = ReportItem("ranks", "ranks", "", None, metrics, *view, alone=complete)
-        ranks = list(_ranks(item, setting, partial(report.ranks, measures, view)))
+        ranks = list(_ranks(item, setting, report.ranks(measures, view)))
         yield from ranks
         covered = np.any([report.covers(measure, view) for measure in measures], axis=0)
         title = f"Each against the reference across datasets, by {metrics_in_words(metrics)}: {setting}"
         tests = replace(item, section="reference", name="reference", title=title)
         if _allows_ranks(covered):
-            yield _tested(tests, partial(report.against_reference, measures, view))
+            yield _tested(tests, report.against_reference(measures, view))
         if len(measures) > 1:
             complete = ranks[-1].result is not None and _same_entrants(report, measures, [view])
             continue
-        results, reasons = _tried(partial(report.results, measures, view))
+        results, reasons = _tried(report.results(measures, view))
         title = metrics_heading(metrics, f": {setting}")
         content = display(results) if results else None
         yield ReportItem("results", "results", title, content, metrics, *view, reasons, results)
@@ -334,15 +329,15 @@ def _across_ratios(report: ReportTables, together: Sequence[Measure], view: View
     for measures in _groups(report, together, view):
         metrics = tuple(measure.name for measure in measures)
         item = ReportItem("ranks", "ranks-across-ratios", "", None, metrics, *view, alone=complete)
-        ranks = list(_ranks(item, setting, partial(report.ranks_across, measures, view)))
+        ranks = list(_ranks(item, setting, report.ranks_across(measures, view)))
         yield from ranks
         if len(measures) > 1:
             complete = ranks[-1].result is not None and _same_entrants(report, measures, [view, View(1.0, view.noise)])
 
 
-def _ranks(item: ReportItem, setting: str, make: Callable[[], Ranking]) -> Iterator[ReportItem]:
+def _ranks(item: ReportItem, setting: str, table: Deferred[Ranking]) -> Iterator[ReportItem]:
     title = f"Mean ranks by {metrics_in_words(item.metrics)}: {setting}"
-    ranking, reasons = _tried(make)
+    ranking, reasons = _tried(table)
     if not ranking:
         yield replace(item, title=title, notes=reasons)
         return

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sweep.analysis.comparison import compare
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.left_out import left_behind
 from sweep.analysis.log import Log, opening_log, stored_remarks
+from sweep.analysis.notes import titles_of
 from sweep.analysis.options import Testing, check_posthoc
 from sweep.analysis.query import pivoted, summarise
 from sweep.analysis.ranking import rank
@@ -33,7 +34,6 @@ from sweep.analysis.robustness import robustness
 from sweep.analysis.settings import own_shares
 from sweep.analysis.space_comparison import BASELINE, compare_spaces, names_a_space
 from sweep.analysis.spaces import spaces_of
-from sweep.analysis.titles import titles_of
 from sweep.analysis.tradeoffs import tradeoff
 from sweep.analysis.usable import applicable
 from sweep.arrays import Ints, Mask
@@ -72,11 +72,16 @@ class ReportOptions:
     better: str | None = None
 
 
-class ReportTables:
-    """The methods that give tables raise an InputError where the cube holds too little for one.
+@dataclass(frozen=True)
+class Deferred(Generic[Result]):
+    """A table that is not computed yet. A large page shows only the command for some."""
 
-    A report has hundreds of tables, so their warnings stand under them and are not issued.
-    """
+    command: str
+    compute: Callable[[], Result]  # raises an InputError where the cube holds too little
+
+
+class ReportTables:
+    """A report has hundreds of tables, so their warnings stand under them and are not issued."""
 
     def __init__(self, cells: Cells, measures: list[Measure], options: ReportOptions, store: str) -> None:
         self.options, self.testing, self.store = options, options.testing, store
@@ -202,38 +207,36 @@ class ReportTables:
         done = self._n_done[self._position(view)] * covered
         return int(np.lexsort((-covered.sum(axis=0), -done.sum(axis=0)))[0]), (done > 0).sum(axis=0)
 
-    def _where_at(self, at: dict[str, Any]) -> dict[str, list[Any]]:
-        where = {key: values for key, values in self._where.items() if axis_of(self._whole, key) not in at}
-        return where | {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
-
-    def _command(
-        self, command: str, measures: Sequence[Measure], at: dict[str, Any], first: dict[str, Any], **options: Any
-    ) -> str:
-        """With its options in the order in which the command itself gives them: `first` precede the metric."""
-        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
-        undirected = command != "query" and any(measure.metric is None for measure in measures)
-        better = self.options.better if undirected else None
-        where = self._where_at(at)
-        return command_line(command, self.store, **first, metric=metric, where=where, **options, better=better)
-
     def _table(
         self,
-        command: str,
+        name: str,
         make: Callable[[Cells, list[Measure], Where, Log], Result],
         measures: Sequence[Measure],
         at: dict[str, Any],
         free: Sequence[str] = (),
         first: dict[str, Any] | None = None,
         **options: Any,
-    ) -> Result:
-        """`at` fixes some axes. The cells are cut down to them for speed, but references lie along the `free` ones."""
-        labels = {axis: [label] for axis, label in at.items() if axis not in free}
-        cells = self._cut(self._whole, labels)
-        if command == "robustness" and "noise" in at:
-            cells = self._cut(cells, labels | {"noise": self._with_controls(at["noise"])})
-        line, opening = self._command(command, measures, at, first or {}, **options), self._opening_log
-        log = Log(line, [*opening.notes], [*opening.warnings])
-        return make(cells, [replace(measure, named=True) for measure in measures], self._where_at(at), log)
+    ) -> Deferred[Result]:
+        """`at` fixes some axes. The cells are cut down to them for speed, but references lie along the `free` ones.
+
+        The options are in the order in which the command itself gives them: `first` precede the metric.
+        """
+        where = {key: values for key, values in self._where.items() if axis_of(self._whole, key) not in at}
+        where |= {axis: labels if isinstance(labels, list) else [labels] for axis, labels in at.items()}
+        metric = [one.function if one.function and ":" not in one.name else one.name for one in measures]
+        undirected = name != "query" and any(measure.metric is None for measure in measures)
+        better = self.options.better if undirected else None
+        command = command_line(name, self.store, **first or {}, metric=metric, where=where, **options, better=better)
+
+        def compute() -> Result:
+            labels = {axis: [label] for axis, label in at.items() if axis not in free}
+            cells = self._cut(self._whole, labels)
+            if name == "robustness" and "noise" in at:
+                cells = self._cut(cells, labels | {"noise": self._with_controls(at["noise"])})
+            log = Log(command, [*self._opening_log.notes], [*self._opening_log.warnings])
+            return make(cells, [replace(measure, named=True) for measure in measures], where, log)
+
+        return Deferred(command, compute)
 
     def _cut(self, cells: Cells, labels: dict[str, list[Any]]) -> Cells:
         """The last few are kept, since every metric and table asks for the same."""
@@ -247,7 +250,7 @@ class ReportTables:
         labels, rates = self._whole.coordinate("noise"), self._whole.coordinate("noise_rate")
         return list(labels[np.isin(rates, [0, *rates[labels == noise]]) | (labels == noise)])
 
-    def summary(self, measure: Measure, view: View) -> Summary:
+    def summary(self, measure: Measure, view: View) -> Deferred[Summary]:
         def make(cells: Cells, measures: list[Measure], where: Where, log: Log) -> Summary:
             cells = select(cells, where)
             log.notes = stored_remarks(cells)  # `query` has only those on what it shows
@@ -255,19 +258,15 @@ class ReportTables:
 
         return self._table("query", make, [measure], view._asdict(), by=["dataset"], pivot="algorithm")
 
-    def comparison(self, measure: Measure, view: View) -> Comparison:
+    def comparison(self, measure: Measure, view: View) -> Deferred[Comparison]:
         at = self.options.reference_at
         return self._compared(measure, view, self.options.reference if at else self.reference([measure], view), at)
 
-    def editing(self, measure: Measure, view: View) -> Comparison:
+    def editing(self, measure: Measure, view: View) -> Deferred[Comparison]:
         """Each algorithm against itself at the largest ratio."""
         return self._compared(measure, view, None, {"ratio": self.ratios[-1]})
 
-    def editing_command(self, measure: Measure, view: View) -> str:
-        first = {"reference_at": {"ratio": self.ratios[-1]}}
-        return self._command("compare", [measure], view._asdict(), first, **vars(self.testing))
-
-    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Comparison:
+    def _compared(self, measure: Measure, view: View, reference: str | None, at: Where) -> Deferred[Comparison]:
         free = [axis_of(self._whole, key) for key, _ in conditions(at)]
         if names_an_entrant(self._whole, None, reference):
             free.append("ratio")
@@ -275,30 +274,30 @@ class ReportTables:
         first = {"reference": reference, "reference_at": at}
         return self._table("compare", make, [measure], view._asdict(), free, first, **vars(self.testing))
 
-    def spaces(self, measure: Measure, view: View) -> SpaceComparison:
+    def spaces(self, measure: Measure, view: View) -> Deferred[SpaceComparison]:
         """Each algorithm against itself in its baseline space."""
         make, first = partial(compare_spaces, at=BASELINE, testing=self.testing), {"reference_at": BASELINE}
         return self._table("compare", make, [measure], view._asdict(), (), first, **vars(self.testing))
 
-    def results(self, measures: Sequence[Measure], view: View) -> ResultsTable:
+    def results(self, measures: Sequence[Measure], view: View) -> Deferred[ResultsTable]:
         return self._table("table", results_table, measures, view._asdict())
 
-    def tradeoff(self, measure: Measure, noise: str) -> Tradeoff:
+    def tradeoff(self, measure: Measure, noise: str) -> Deferred[Tradeoff]:
         return self._table("tradeoff", tradeoff, [measure], {"noise": noise})
 
     @property
     def _of_ranks(self) -> dict[str, Any]:
         return {"posthoc": self.options.posthoc, "alpha": self.testing.alpha}
 
-    def ranks(self, measures: Sequence[Measure], view: View) -> Ranking:
+    def ranks(self, measures: Sequence[Measure], view: View) -> Deferred[Ranking]:
         return self._table("rank", partial(rank, **self._of_ranks), measures, view._asdict(), **self._of_ranks)
 
-    def ranks_across(self, measures: Sequence[Measure], view: View) -> Ranking:
+    def ranks_across(self, measures: Sequence[Measure], view: View) -> Deferred[Ranking]:
         """Of the algorithms at the view's ratio, together with those at ratio 1."""
         options, at = {"across_ratios": True, **self._of_ranks}, {"ratio": [view.ratio, 1.0], "noise": view.noise}
         return self._table("rank", partial(rank, **options), measures, at, ["ratio"], **options)
 
-    def loss_ranks(self, measure: Measure, ratio: float, noise: str | None) -> Ranking:
+    def loss_ranks(self, measure: Measure, ratio: float, noise: str | None) -> Deferred[Ranking]:
         """Who loses least to one noise setting, or to all."""
         make = partial(rank, **self._of_ranks, against="clean")
         return self._table("robustness", make, [measure], _at(ratio, noise), ["noise"], _ACROSS, **self._of_ranks)
@@ -307,38 +306,30 @@ class ReportTables:
     def _testing_across_datasets(self) -> Testing:
         return self.testing if self.testing.bayes else replace(self.testing, test="wilcoxon")
 
-    def against_reference(self, measures: Sequence[Measure], view: View) -> ReferenceRanking:
+    def against_reference(self, measures: Sequence[Measure], view: View) -> Deferred[ReferenceRanking]:
         """Across datasets."""
         reference, testing = self.reference(measures, view), self._testing_across_datasets
         make, free = partial(rank_against, reference=reference, testing=testing), self._axes_of(reference, view)
         return self._table("rank", make, measures, view._asdict(), free, {"reference": reference}, **vars(testing))
 
-    def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> ReferenceRanking:
-        view = self._view_of_losses(ratio, noise)
+    def losses_against_reference(self, measure: Measure, ratio: float, noise: str | None) -> Deferred[ReferenceRanking]:
+        view = View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
         reference, testing = self.reference([measure], view), self._testing_across_datasets
         make = partial(rank_against, reference=reference, testing=testing, against="clean")
         free, first = ["noise", *self._axes_of(reference, view)], _ACROSS | {"reference": reference}
         return self._table("robustness", make, [measure], _at(ratio, noise), free, first, **vars(testing))
-
-    def losses_against_reference_command(self, measure: Measure, ratio: float, noise: str | None) -> str:
-        first = _ACROSS | {"reference": self.reference([measure], self._view_of_losses(ratio, noise))}
-        return self._command("robustness", [measure], _at(ratio, noise), first, **vars(self._testing_across_datasets))
-
-    def _view_of_losses(self, ratio: float, noise: str | None) -> View:
-        return View(ratio, noise or next(filter(self.clean, self.noises), self.noises[0]))
 
     def _axes_of(self, reference: str, view: View) -> list[str]:
         """The ratio, if the reference or the advice on one that is absent needs the other ratios."""
         is_here = self._n_done[self._position(view)][:, self.cells.coordinate("algorithm") == reference].any()
         return [] if is_here else ["ratio"]
 
-    def robustness(self, measure: Measure, ratio: float, against: str, noise: str | None = None) -> Robustness:
+    def robustness(
+        self, measure: Measure, ratio: float, against: str, noise: str | None = None
+    ) -> Deferred[Robustness]:
         """Of one noise setting, or of all."""
         make, first = partial(robustness, against=against, testing=self.testing), {"against": against}
         return self._table("robustness", make, [measure], _at(ratio, noise), ["noise"], first, **vars(self.testing))
-
-    def robustness_command(self, measure: Measure, ratio: float, against: str) -> str:
-        return self._command("robustness", [measure], {"ratio": ratio}, {"against": against}, **vars(self.testing))
 
 
 def _with_scores(cells: Cells, measures: list[Measure], where: Where) -> tuple[Cells, list[Measure]]:
