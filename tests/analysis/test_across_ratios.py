@@ -111,7 +111,7 @@ def test_selectors_that_keep_all_that_a_filter_leaves_count_once(opened):
     where = {"ratio": 1, "noise": NOISY, "algorithm": ["knn-filter_enn-pam-k1", "knn-filter_enn-random-k1", "knn-k1"]}
     assert set(sweep.rank(opened, where=where)["algorithm"]) == {"knn-filter_enn-pam-k1", "knn-k1"}
     notes = sweep.compare(opened, "knn-filter_enn-pam-k1", where=where).attrs["notes"]
-    assert "no evidence: 2 comparisons" in " ".join(notes)
+    assert "2 comparisons at ratio 1 can only be a tie" in " ".join(notes)
 
 
 def test_each_noise_model_meets_its_control(opened):

@@ -250,4 +250,6 @@ def test_ties_by_construction_are_counted_apart_from_those_by_chance(results):
     notes = [
         sweep.compare(results, "rbfn-pam", "mse", {"noise": "none", "ratio": own}).attrs["notes"] for own in (1, 0.3)
     ]
-    assert "no evidence: 3 comparisons at ratio 1" in " ".join(notes[0]) and "no evidence" not in " ".join(notes[1])
+    assert "3 comparisons at ratio 1 can only be a tie" in " ".join(notes[0]) and "can only be a tie" not in " ".join(
+        notes[1]
+    )

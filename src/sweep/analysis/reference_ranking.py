@@ -162,8 +162,8 @@ def _gap_notes(panel: Panel, expected: Mask, has_splits: Mask, paired: Mask, lac
 
     if (unfinished := expected & panel.wanted & ~has_splits).any():
         yield caution(
-            f"left out of that algorithm's test, as no split has both its score and the reference's: {places(unfinished)}. "
-            "If it fails on the hard datasets, this flatters it."
+            "left out of that algorithm's test, as no split has both its score and the reference's: "
+            f"{places(unfinished)}. If it fails on the hard datasets, this flatters it."
         )
     if (skipped := expected & ~panel.wanted).any():
         yield caution(f"left out of that algorithm's test, as it is skipped or not requested: {places(skipped)}.")

@@ -7,7 +7,9 @@ import pytest
 from scipy import stats
 
 import sweep
+from sweep.reporting.page.findings import findings
 from sweep.reporting.page.glossary import algorithm_in_words
+from sweep.reporting.page.items import part_items, report_parts
 from sweep.schema import Status
 from tests.reporting.conftest import opening_view, tables_of
 from tests.sized import emptying_spec
@@ -118,3 +120,20 @@ def test_an_algorithm_that_a_run_skipped_in_every_split_counts_as_missing(tmp_pa
 def test_what_does_not_apply_is_not_missing(whole):
     assert (whole["status"] == Status.SKIPPED).any()
     sweep.time_figure(whole, "mse", "dataset=size45,kind45")
+
+
+def test_a_title_for_the_noise_none_replaces_no_ordinary_word(whole):
+    cube = whole.copy(deep=True)
+    cube.attrs["runs"][-1]["spec"]["titles"] = {
+        "none": "Clean labels",
+        "size45": "The small set",
+        "size90": "The large set",
+    }
+    scores = np.broadcast_to(np.arange(1.0, 5)[:, None, None, None], cube["mse"].shape)
+    cube["mse"][:] = np.random.default_rng(0).permuted(scores, axis=1)  # equal means, and gaps that vary
+    report = tables_of(cube, "mse", "bayes", where="algorithm=rbfn-*")
+    items = [item for part in report_parts(report, report.measures) for item in part_items(report, part)]
+    shown = [item for item in items if item.belongs_to(report.view)]
+    text = " ".join(map(report.titles.in_sentence, findings(report, shown)))
+    assert "none is decided" in text and "Clean labels is" not in text
+    assert "Hubness is highest on The " in text

@@ -199,7 +199,7 @@ def test_the_default_reference_is_complete_and_the_findings_repeat_the_cautions(
     cube["status"].loc[{"dataset": "size45", "split": "r0-f0", "algorithm": "knn-random-k1"}] = 2
     cube["mse"].loc[{"dataset": "size90", "split": "r0-f0", "algorithm": "knn-random-k1"}] = np.nan
     text = findings(sweep.report(cube, tmp_path, "mse").parent)
-    assert "comparisons with rbfn-pam," in text and "no evidence: 2 comparisons at ratio 1" in text
+    assert "comparisons with rbfn-pam," in text and "2 comparisons at ratio 1 can only be a tie" in text
     assert "1 cell with mse undefined" in text
 
 

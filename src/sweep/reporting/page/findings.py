@@ -324,5 +324,5 @@ def _change_in_hubness(means: pd.DataFrame, rows: pd.DataFrame) -> str:
     )
     if len(means) >= _LEAST_DATASETS_CORRELATED and means[["fall", "gain"]].nunique().min() > 1:
         correlation = means["fall"].rank().corr(means["gain"].rank())
-        text += f" Across them, the rank correlation of that fall with the gain is {correlation:z.2f} (not tested for significance)."
+        text += f" Across them, the rank correlation of that fall with the gain is {correlation:z.2f} (not tested)."
     return text
