@@ -60,8 +60,6 @@ nav:
       - statistics.md
       - methods.md
       - cube.md
-      - integrity.md
-      - locks.md
   - Reference: # written by scripts/site/reference.py
       - commands.md
       - api.md

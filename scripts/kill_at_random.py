@@ -1,4 +1,4 @@
-"""Kill runs, mostly as they write, and check that no result is lost or wrong. Prints the table in docs/integrity.md.
+"""Kill runs, mostly as they write, and check that no result is lost or wrong. Prints a table of the kills.
 
 Usage, after scripts/test has set up the environment: .venv/bin/python -m scripts.kill_at_random [KILLS]
 """

@@ -182,7 +182,7 @@ class Grid:
 
     def why_skipped(self, position: tuple[int, ...]) -> str:
         """Of one cell that does not apply."""
-        text, kind = self.skips.reasons[self.skips.codes[position]]
+        text, kind = self.skips.reasons[int(self.skips.codes[position])]
         if kind != "size":
             return text
         n_train, ratio = self.sizes[position[0]][position[1]][0], self.spec.ratios[position[2]]

@@ -12,7 +12,7 @@ from sweep.arrays import Ints
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.metrics import METRICS
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DIMENSIONS = ("dataset", "split", "ratio", "algorithm", "noise")
 ROWS = "rows"  # the subgroup that holds predictions
 
@@ -33,7 +33,8 @@ class Variable(NamedTuple):
 
 GENERATED = -2  # as `n_corrupted_kept`, whose fill value stands for a version that did not count them
 SKIP_REASON = "skip_reason"  # the one variable that a skipped cell can have
-DIAGNOSTICS_PENDING = "diagnostics_pending"  # where it is 1, the stored diagnostics count as NaN
+DIAGNOSTICS_K = "diagnostics_k"
+AWAITED = -2  # as `diagnostics_k`: the stored diagnostics count as NaN, until a run replaces them
 
 STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 skipped, 4 not requested")
 
@@ -65,7 +66,7 @@ CELL_VARIABLES = {
         name: Variable("float64", np.nan, f"{DIAGNOSTICS[plain]}; in the algorithm's own space")
         for name, plain in SPACE_DIAGNOSTICS.items()
     },
-    DIAGNOSTICS_PENDING: Variable("int8", 0, "1 if a done cell's diagnostics wait for a run, as hubness_k has changed"),
+    DIAGNOSTICS_K: Variable("int32", -1, "The k of the cell's diagnostics; 0 if it has none, -2 if they await a run"),
     "run": Variable("int32", -1, "Position in the attribute `runs` of the run that computed the cell"),
     "failure": Variable("int32", -1, "Position in the attribute `failures` of a failed cell's cause"),
     SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why the cell is skipped"),
@@ -73,7 +74,6 @@ CELL_VARIABLES = {
 
 # Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
 # Cells that share a list point to the same entries. The arrays of one part run in parallel.
-# A cube may lack any part.
 PARTS = {
     "test": {
         "test_row": Variable("int32", -1, "Test rows, numbered from 0 in the source file"),
@@ -103,15 +103,17 @@ STARTS = {
 }
 
 # Digests tie the files of a cell together. There are several, so that a reader needs only those of what it reads.
-SCORES_DIGEST, DETAILS_DIGEST = "scores_digest", "details_digest"
+SCORES_DIGEST, DETAILS_DIGEST, DIAGNOSTICS_DIGEST = "scores_digest", "details_digest", "diagnostics_digest"
 CELL_DIGESTS = {
     SCORES_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run, metrics, failure and skip_reason"),
     DETAILS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run and other values"),
+    DIAGNOSTICS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status and diagnostics"),
 }
 LIST_DIGESTS = {
     digest_path(part): Variable("uint32", 0, f"Digest of the cell's entries along {part}_entry; 0 if none")
     for part in PARTS
 }
+CELL_ARRAYS = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | STARTS | LIST_DIGESTS
 
 # Coordinates that every cube has. Each parameter of a method adds one more.
 COORDINATES: dict[str, dict[str, type]] = {
@@ -179,6 +181,12 @@ class SkipReason(NamedTuple):
 NO_SUCH_SPLIT = SkipReason("the dataset has no such split", "split")
 
 
+class SkippedCells(NamedTuple):
+    places: Ints  # flat positions in a cube
+    codes: NDArray[Any]  # positions in `reasons`
+    reasons: list[SkipReason]
+
+
 class Cause(NamedTuple):
     step: str
     error: str
@@ -191,7 +199,7 @@ class Results:
 
     cells: Ints  # (5, cells)
     # By path in the cube. `failure` points into `causes`, `skip_reason` into `skip_reasons`, and starts count from
-    # this record's own entries.
+    # this record's own entries. A `run` of -1 stands for the one under way.
     values: dict[str, NDArray[Any]]
     entries: dict[str, NDArray[Any]] = field(default_factory=dict)
     causes: list[Cause] = field(default_factory=list)

@@ -10,7 +10,6 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep import sparse_cells
 from sweep.cube.storage import Storage
 from sweep.schema import SCORES_DIGEST
 from tests.cube.harness import TINY, Sweep, done_cells
@@ -84,8 +83,6 @@ CALLS = {
 @contextmanager
 def always_sparse():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sparse_cells, "_LARGEST_DENSE", 0)
-        patch.setattr(sparse_cells, "_LEAST_ENTRIES_PER_VALUE", 0)
         patch.setattr("sweep.cube.on_demand._LARGEST_PLAIN", 0)
         patch.setattr("sweep.cube.on_demand._LEAST_CROSSINGS_PER_CELL", 0)
         yield

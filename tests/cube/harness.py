@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 
 from sweep.cube import layout
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.reader import Reader
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
 from sweep.execution.provenance import run_entry
 from sweep.grid import Grid
-from sweep.schema import DIMENSIONS, PARTS, Status, entry_counts
+from sweep.schema import DIMENSIONS, PARTS, STARTS, Status, entry_counts, start_path
 from sweep.spec.load import load_spec
 from sweep.trial.block import Block, Design
 from sweep.trial.isolation import run_block
@@ -50,7 +50,7 @@ class Sweep:
     @contextmanager
     def begun(self, store, recompute=False):
         """The writer, and the results that it has yet to commit."""
-        with closing(Writer(store, self.grid.shape, self.entry)) as writer:
+        with closing(Writer.open(store, self.grid.shape, self.entry)) as writer:
             found = inspect_cube(writer.storage, writer.manifest, recompute)
             plan = make_plan(self.grid, found, recompute)
             assert recompute or not plan.objections
@@ -102,19 +102,20 @@ class OtherProcess:
 def done_cells(store):
     """For the labels of each done cell, all of its values and lists, as bytes."""
     reader = Reader(store)
-    cube = reader.dataset([*reader.manifest.cell_arrays, *layout.CELL_VARIABLES])
-    done = cube["status"].values == Status.DONE
+    manifest, places, values = reader.cells([*layout.CELL_VARIABLES, *STARTS])
+    done = values["status"] == Status.DONE
     if not done.any():
         return {}
-    scalars = [name for name in cube.data_vars if name not in BOOKKEEPING and not name.endswith("_start")]
-    columns = {name: list(cube.variables[name].values[done]) for name in scalars}
-    for part in reader.manifest.entries:
-        starts = cube.variables[f"{part}_start"].values[done]
-        lengths = entry_counts(part, cube.variables, cube.attrs["labels"]["dataset"])[done] * (starts >= 0)
+    cells, values = np.unravel_index(places[done], manifest.shape), {path: values[path][done] for path in values}
+    columns = {name: list(values[name]) for name in values if name not in (*BOOKKEEPING, *STARTS)}
+    for part in manifest.entries:
+        starts = values[start_path(part)]
+        lengths = entry_counts(part, values, manifest.labels["dataset"], cells[0]) * (starts >= 0)
         positions = np.concatenate(list(map(np.arange, starts, starts + lengths)))
         for name in PARTS[part] if lengths.any() else ():
             columns[name] = np.split(reader.entries(name, positions), np.cumsum(lengths)[:-1])
-    labels = zip(*(cube[axis].values[i] for axis, i in zip(DIMENSIONS, np.nonzero(done), strict=True)), strict=True)
+    names = ([manifest.labels[axis][i]["label"] for i in along] for axis, along in zip(DIMENSIONS, cells, strict=True))
+    labels = zip(*names, strict=True)
     return {
         label: {name: column[i].tobytes() for name, column in columns.items() if column[i].size}
         for i, label in enumerate(labels)

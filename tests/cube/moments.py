@@ -61,10 +61,17 @@ def _statuses(contents):
     return {key: content for key, content in contents.items() if key.startswith("status/c")}
 
 
-def without_digests(contents):
-    """The same cube as a version from before digests writes it."""
+def without_digests(contents, lacking=()):
+    """The same cube in format 1, as the release from before digests writes it."""
+
+    def is_kept(path):
+        return not any(name in path for name in ("_digest", "diagnostics_k", "skip_reason", *lacking))
+
     root = json.loads(contents["zarr.json"])
+    root["attributes"]["format_version"] = 1
+    del root["attributes"]["n_requested"]
     nodes = root["consolidated_metadata"]["metadata"]
-    root["consolidated_metadata"]["metadata"] = {path: node for path, node in nodes.items() if "_digest" not in path}
-    kept = {key: content for key, content in contents.items() if "_digest/" not in key}
-    return kept | {"zarr.json": json.dumps(root).encode()}
+    root["consolidated_metadata"]["metadata"] = {path: node for path, node in nodes.items() if is_kept(path)}
+    return {key: content for key, content in contents.items() if is_kept(key)} | {
+        "zarr.json": json.dumps(root).encode()
+    }

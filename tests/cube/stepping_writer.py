@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 from sweep.cube import layout
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.writer import Writer
 from sweep.errors import RunError
 
 if __name__ == "__main__":
     layout.CELL_VARIABLES, shape, entry, target, blocks = pickle.loads(Path(sys.argv[1]).read_bytes())
-    writer = Writer(sys.argv[2], shape, entry)
+    writer = Writer.open(sys.argv[2], shape, entry)
     writer.begin(inspect_cube(writer.storage, writer.manifest, False), target, True)
     print("begun", flush=True)
     for results, _ in zip(blocks, sys.stdin, strict=False):

@@ -134,7 +134,7 @@ def test_a_full_disk_at_any_write_is_a_clear_error_and_leaves_what_a_kill_would(
 @pytest.mark.slow
 def test_a_kill_at_any_write_of_growth_and_its_commit(tiny):
     tiny.run(STORE)
-    layout.CELL_VARIABLES["tuned_k"] = CELL_VARIABLES["tuned_k"]  # as after an upgrade; `tiny` undoes it
+    layout.CELL_VARIABLES["tuned_k"] = CELL_VARIABLES["tuned_k"]  # a run adds the arrays that a cube lacks
     before, grown = done_cells(STORE), Sweep(**GROWN)
     expected = done_cells(grown.run("undisturbed.zarr"))
     with kills() as killed:

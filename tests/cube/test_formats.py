@@ -16,8 +16,7 @@ import sweep
 from sweep.cube.chunks import StoredArray
 from sweep.cube.reader import Reader
 from sweep.methods.hubness import DIAGNOSTICS
-from sweep.schema import CELL_VARIABLES, DIMENSIONS
-from tests.cube.harness import TINY, Sweep
+from sweep.schema import CELL_VARIABLES
 from tests.support import BOOKKEEPING, cli, files
 
 FORMATS = Path(__file__).parent / "formats"
@@ -93,7 +92,10 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     grown = sweep.run("golden.toml", released, client)
     assert set(grown["status"].values.ravel()) == {1, 3}
     stored = as_stored(released)
-    old, added = stored.sel(where), [name for name in CELL_VARIABLES if name not in (*before, "skip_reason")]
+    old, added = (
+        stored.sel(where),
+        [name for name in CELL_VARIABLES if name not in (*before, "skip_reason", "diagnostics_k")],
+    )
     for name, variable in before.variables.items():
         assert old.variables[name].equals(variable), name
     assert "hub_share" in added and stored["hubness_k"].values.tolist() == [10] * 3
@@ -169,7 +171,7 @@ def test_every_array_has_a_checksum_and_the_log_has_provenance(reference):
 
 def test_a_newer_format_is_refused_and_left_alone(cube, run):
     root = cube / "zarr.json"
-    root.write_text(root.read_text().replace('"format_version": 1', '"format_version": 99'))
+    root.write_text(root.read_text().replace('"format_version": 2', '"format_version": 99'))
     before = files(cube)
     for action in (run, lambda: sweep.open(cube)):
         with pytest.raises(sweep.InputError, match=r"format 99.*Upgrade sweep"):
@@ -186,18 +188,6 @@ def test_zarr_reads_every_array_as_we_do_also_after_appending_to_a_released_cube
             ours, damaged = StoredArray(reader.storage, path, document).load()
             assert not damaged
             np.testing.assert_array_equal(ours, group[path][...].astype(ours.dtype))
-
-
-def test_an_array_of_a_later_version_with_other_codecs_is_kept_and_grown(tiny):
-    cube = zarr.open_group(tiny.run("cube.zarr"))
-    later = zarr.create_array(
-        "cube.zarr/later", data=np.full(cube["status"].shape, 7, "uint16"), dimension_names=DIMENSIONS, fill_value=9
-    )
-    root = json.loads(Path("cube.zarr/zarr.json").read_text())
-    root["consolidated_metadata"]["metadata"]["later"] = later.metadata.to_dict()
-    Path("cube.zarr/zarr.json").write_text(json.dumps(root))
-    grown = Sweep(splits=TINY["splits"] | {"repeats": 3}).run("cube.zarr")
-    assert sweep.open(grown)["later"].values.ravel().tolist() == [7, 7, 9]
 
 
 def test_the_correction_of_the_bias_outdates_only_networks_with_one(released, client):

@@ -1,7 +1,6 @@
 """A cube that outgrows the chunks of its first grid gets others."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -9,11 +8,12 @@ import xarray as xr
 
 import sweep
 from sweep.cube import layout
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
+from sweep.cube.on_demand import dataset_of
 from sweep.cube.reader import Reader
 from sweep.cube.storage import Storage
-from sweep.schema import CELL_VARIABLES, Results
+from sweep.schema import Results
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, without_digests
 from tests.cube.test_crashes import STORE, assert_all_recover, kills, watching
@@ -38,7 +38,7 @@ def chunks_of(store):
 
 
 def assert_tidy(store):
-    """Every file is one that the root document names, under the names that earlier versions take for granted."""
+    """Every file is one that the root document names, under the usual names."""
     storage = Storage(store)
     manifest = read_manifest(storage)
     for path in ("status", *manifest.cell_arrays):
@@ -78,15 +78,15 @@ def test_a_store_that_an_earlier_version_grew_is_compacted(small_chunks, few_var
     assert_tidy(store)
 
 
-def test_cells_without_digests_and_digests_under_their_other_names_move_too(trial):
-    layout.CELL_VARIABLES["diagnostics_pending"] = CELL_VARIABLES["diagnostics_pending"]  # `trial` undoes it
-    expected = done_cells(Sweep(**STUDY).run(shutil.copytree(trial, "plain.zarr")))
-    old = laid_out(without_digests(cube_files(trial)))
-    Sweep(**TRIAL, datasets=[TINY["datasets"][0] | {"hubness_k": 3}]).run(trial)
+def test_an_upgraded_cube_and_digests_under_their_other_names_move_too(trial):
+    datasets = [TINY["datasets"][0] | {"hubness_k": 3}]
+    Sweep(**TRIAL, datasets=datasets).run(trial)
     assert (trial / "details_digest/c").is_dir()
+    old = laid_out(without_digests(cube_files(Sweep(**TRIAL, datasets=datasets).run("plain.zarr"))))
+    expected = done_cells(Sweep(**STUDY, datasets=datasets).run("plain.zarr"))
     for store in (old, trial):
-        study = Sweep(**STUDY, datasets=[TINY["datasets"][0] | ({"hubness_k": 3} if store == trial else {})])
-        assert done_cells(study.run(store)) == expected and chunks_of(store) == chunks_of("plain.zarr")
+        assert done_cells(Sweep(**STUDY, datasets=datasets).run(store)) == expected
+        assert chunks_of(store) == chunks_of("plain.zarr")
         assert_tidy(store)
 
 
@@ -110,7 +110,7 @@ def test_readers_from_before_the_move_get_the_cells_or_an_error(trial):
         Sweep(**STUDY).run(trial)
     assert any(layout.has_interim_names(manifest.nodes["status"]) for manifest in manifests)
     for reader, manifest in zip(readers, manifests, strict=True):
-        assert reader.dataset().equals(sweep.open(trial))
+        assert dataset_of(reader.cells()).equals(sweep.open(trial))
         assert not inspect_cube(Storage(trial), manifest, thorough=True).damage
     with pytest.raises(ValueError, match="reshape"):
         plain["accuracy"].load()

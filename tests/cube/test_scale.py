@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sweep
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
 from sweep.execution.provenance import run_entry
@@ -24,7 +24,7 @@ def test_ten_thousand_blocks_committed_bit_by_bit_make_few_files(project):
     design = Design.of(spec)
     # One computed block stands in for all: the number of files does not depend on the values.
     first = run_block(grid.datasets[0], design, Block(0, 0, spec.splits[0], grid.applies[0, 0]))
-    with closing(Writer("big.zarr", grid.shape, run_entry(grid))) as writer:
+    with closing(Writer.open("big.zarr", grid.shape, run_entry(grid))) as writer:
         found = inspect_cube(writer.storage, writer.manifest, False)
         writer.begin(found, make_plan(grid, found).target, True)
         for batch in np.random.default_rng(0).permutation(10_000).reshape(20, -1):

@@ -89,5 +89,5 @@ def test_cubes_of_two_versions_are_merged_only_on_request(client, monkeypatch, o
 
     shutil.rmtree("new.zarr")
     sweep.run(study(2, seed=1), "new.zarr", client)
-    with pytest.raises(sweep.InputError, match="seed is"):
+    with pytest.raises(sweep.InputError, match="seed was"):
         sweep.copy(stores, "seeds.zarr", keep_results=True)

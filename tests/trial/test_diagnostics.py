@@ -11,8 +11,8 @@ from sweep.execution.blocks import JobPlanner
 from sweep.methods import hubness
 from sweep.methods.hubness import ALL_DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.method import Unsuited
-from sweep.schema import CELL_VARIABLES
 from tests.cube.harness import TINY, Sweep
+from tests.cube.moments import cube_files, laid_out, without_digests
 from tests.methods import hub_oracles
 from tests.spaced import FRAMES, K, distances_by_hand
 
@@ -50,10 +50,7 @@ def test_they_equal_the_formulas_on_distances_taken_by_hand(in_spaces, dataset, 
 
 @pytest.mark.slow
 def test_cells_of_an_earlier_version_have_those_of_the_dataset(project):
-    earlier = {name: variable for name, variable in CELL_VARIABLES.items() if name not in SPACE_DIAGNOSTICS}
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sweep.cube.layout.CELL_VARIABLES", earlier)
-        Sweep().run("cube.zarr")
+    laid_out(without_digests(cube_files(Sweep().run("cube.zarr")), ["space_"]), "cube.zarr")
     stored = xr.open_zarr("cube.zarr", chunks=None).load()
     assert "space_robin_hood" not in stored
     expected = stored["robin_hood"].mean().item()

@@ -34,7 +34,7 @@ from sweep.reporting.page.item import metrics_heading
 from sweep.reporting.page.items import curves_title, learning_title, spaces_title
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from sweep.reporting.tables.notebook import result_behind
-from sweep.schema import DIAGNOSTICS_PENDING, TOTAL_TIME
+from sweep.schema import DIAGNOSTICS_K, TOTAL_TIME
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
 
 _COUNTS = ("n_test", "n_train", "n_prototypes")
-_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_PENDING, TOTAL_TIME)  # a cube of an earlier version lacks some
+_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_K, TOTAL_TIME)  # a user's Dataset may lack some
 
 
 def report(

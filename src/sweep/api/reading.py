@@ -20,7 +20,7 @@ from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
 from sweep.execution.leftovers import advice_lines
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
-from sweep.schema import DIAGNOSTICS_PENDING, STARTS
+from sweep.schema import DIAGNOSTICS_K, STARTS
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
@@ -146,7 +146,7 @@ def diagnostics(
         return TableResult(frame, warnings=details.undiagnosed(cells))
 
     variables = list(SPACE_DIAGNOSTICS if per_algorithm else DIAGNOSTICS)
-    return _listing(store, where, spec, table, variables, [DIAGNOSTICS_PENDING])
+    return _listing(store, where, spec, table, variables, [DIAGNOSTICS_K])
 
 
 def predictions(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:

@@ -28,7 +28,7 @@ from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import DIAGNOSTICS_PENDING, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
+from sweep.schema import DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
 
 CubeLike = StoreLike | xr.Dataset
 # Xarray's own key. Unlike an attribute, it makes no two cubes differ and is not saved with a Dataset.
@@ -93,7 +93,7 @@ def _needed_beside(measure: Measure) -> list[str]:
     if measure.variable in TIMES:
         return [TOTAL_TIME]
     if measure.variable:
-        return [DIAGNOSTICS_PENDING] if measure.variable in ALL_DIAGNOSTICS else []
+        return [DIAGNOSTICS_K] if measure.variable in ALL_DIAGNOSTICS else []
     if isinstance(measure.metric, SelectionMetric):
         return [*prototypes.COUNTS, *(prototypes.LISTS if measure.metric.needs_rows else ())]
     return needed_to_rescore(measure)

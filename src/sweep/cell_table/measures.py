@@ -11,15 +11,13 @@ from sweep.arrays import TASKS, Task
 from sweep.cell_table.conditions import names_in
 from sweep.errors import InputError, choices
 from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric, SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_PENDING, SKIP_REASON, STARTS
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
 _NAMES = [
-    name
-    for name in ALL_METRICS | CELL_VARIABLES
-    if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_PENDING)
+    name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_K)
 ]
 # What a user's function gets, by the name of its argument. The further spellings are mostly scikit-learn's.
 _ARGUMENTS = {

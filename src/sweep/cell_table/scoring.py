@@ -14,7 +14,7 @@ from sweep.cell_table.values import CellValues
 from sweep.errors import InputError
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import DIAGNOSTICS_PENDING, TIMES, TOTAL_TIME
+from sweep.schema import AWAITED, DIAGNOSTICS_K, TIMES, TOTAL_TIME
 
 NOT_DIAGNOSED_YET = "hubness_k has changed, and no run has computed their diagnostics since"
 
@@ -76,7 +76,7 @@ def _stored(cells: Cells, measure: Measure) -> CellValues:
 
 
 def awaits_diagnostics(cells: Cells) -> Mask:
-    return cells.values(DIAGNOSTICS_PENDING) == 1 if cells.has(DIAGNOSTICS_PENDING) else np.zeros(len(cells), bool)
+    return cells.values(DIAGNOSTICS_K) == AWAITED if cells.has(DIAGNOSTICS_K) else np.zeros(len(cells), bool)
 
 
 def are_timed(cells: Cells) -> Mask:

@@ -43,10 +43,12 @@ class SpecCells:
     def labels(self, axis: str) -> list[Any]:
         return list(self._sources if axis == "dataset" else self._labels[axis])
 
-    def check(self, cells: Cells, keep: Mapping[str, Mask]) -> None:
+    def check(self, cells: Cells, keep: Mapping[str, Mask], keep_results: bool = False) -> None:
         """Refuse if the kept cells hold results under another definition than the spec's."""
         changes = [
-            one for one in self._changes(cells, keep) if one.difference.is_of_object or not one.difference.is_code
+            one
+            for one in self._changes(cells, keep)
+            if (one.difference.is_of_object and not keep_results) or not one.difference.is_code
         ]
         if not changes:
             return

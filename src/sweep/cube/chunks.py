@@ -1,22 +1,24 @@
 """An array, chunk by chunk. Chunks of fill values are written too, so that a missing one is always damage."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
+import google_crc32c
 import numpy as np
+from numcodecs import VLenUTF8, Zstd  # type: ignore[import-untyped]
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.cube import codec
-from sweep.cube.layout import chunk_key, chunk_shape
+from sweep.cube.layout import ZSTD_LEVEL, chunk_key, chunk_shape
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError, listing
-from sweep.schema import Status
-from sweep.sparse_cells import cell_array, is_sparse
+from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status
 
 Region = tuple[slice, ...]
+# Chunks go straight to the libraries behind Zarr's codecs, since a call into Zarr costs more than the work on one.
+_ZSTD = Zstd(level=ZSTD_LEVEL)
 
 
 class DamageError(InputError):
@@ -25,6 +27,7 @@ class DamageError(InputError):
 
 class Chunk(NamedTuple):
     key: str
+    position: tuple[int, ...]  # among the array's chunks
     region: Region  # of the array
     used: Region  # the same entries within the chunk, which may reach past the array's end
 
@@ -37,6 +40,7 @@ class StoredArray:
         self.shape, self.chunk_shape = tuple(document["shape"]), chunk_shape(document)
         self.dtype = np.dtype(object if document["data_type"] == "string" else document["data_type"])
         self.fill = np.array(document["fill_value"], self.dtype)
+        self._stored_dtype = self.dtype.newbyteorder("<")
         self._whole = tuple(slice(0, length) for length in self.shape)
         self._counts = [-(-length // size) for length, size in zip(self.shape, self.chunk_shape, strict=True)]
 
@@ -46,7 +50,7 @@ class StoredArray:
             for i, size, length in zip(index, self.chunk_shape, self.shape, strict=True)
         )
         used = tuple(slice(span.stop - span.start) for span in region)
-        return Chunk(f"{self.path}/{chunk_key(self.document, index)}", region, used)
+        return Chunk(f"{self.path}/{chunk_key(self.document, index)}", tuple(index), region, used)
 
     def chunks(self, region: Region | None = None) -> list[Chunk]:
         """Those that overlap a region, by default the whole array."""
@@ -54,16 +58,26 @@ class StoredArray:
         indices = product(*(range(span.start // size, -(-span.stop // size)) for span, size in spans))
         return [self.chunk(index) for index in indices]
 
-    def locate(self, positions: Sequence[Ints]) -> Iterator[tuple[Chunk, Ints, tuple[Ints, ...]]]:
-        """Each chunk that holds some of `positions`, which of them, and where they are in it."""
+    def chunk_numbers(self, positions: Sequence[Ints]) -> tuple[Ints, Ints]:
+        """For positions along each axis, the number of the chunk and the flat offset in it."""
+        numbers, offsets = np.zeros((2, len(positions[0])), np.int64)
+        for along, size, count in zip(positions, self.chunk_shape, self._counts, strict=True):
+            index = along // size
+            numbers, offsets = numbers * count + index, offsets * size + (along - index * size)
+        return numbers, offsets
+
+    def locate(self, positions: Sequence[Ints]) -> Iterator[tuple[Chunk, Ints, Ints]]:
+        """Each chunk that holds some of `positions`, which of them, and their flat offsets in it."""
         if not len(positions[0]):
             return
-        indices, offsets = zip(*map(np.divmod, positions, self.chunk_shape), strict=True)
-        numbers = np.asarray(np.ravel_multi_index(indices, self._counts))
+        numbers, offsets = self.chunk_numbers(positions)
         order = np.argsort(numbers, kind="stable")
         for chosen in np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1):
-            chunk = self.chunk([int(index[chosen[0]]) for index in indices])
-            yield chunk, chosen, tuple(offset[chosen] for offset in offsets)
+            yield (
+                self.chunk(list(map(int, np.unravel_index(numbers[chosen[0]], self._counts)))),
+                chosen,
+                offsets[chosen],
+            )
 
     def blank(self) -> NDArray[Any]:
         return np.full(self.chunk_shape, self.fill, self.dtype)
@@ -71,12 +85,14 @@ class StoredArray:
     def read(self, chunk: Chunk, required: bool = True) -> NDArray[Any]:
         """A whole chunk, not to be changed. One that is absent and not `required` is blank."""
         content = self.storage.read(chunk.key)
-        if content is None:
-            if required:
-                raise chunk_damage(self.storage, [chunk.key])
-            return np.broadcast_to(self.fill, self.chunk_shape)
+        if content is None and not required:
+            return self.blank()
+        if not content or len(content) <= 4 or _checksum(content[:-4]) != content[-4:]:
+            raise chunk_damage(self.storage, [chunk.key])
         try:
-            return codec.decode(self.document, content)
+            plain = _ZSTD.decode(content[:-4])
+            values = VLenUTF8().decode(plain) if self.dtype == object else np.frombuffer(plain, self._stored_dtype)
+            return np.reshape(values, self.chunk_shape)
         except (ValueError, RuntimeError) as error:
             raise chunk_damage(self.storage, [chunk.key]) from error
 
@@ -97,70 +113,48 @@ class StoredArray:
             np.putmask(values, ~cells[region], self.fill)
         return values, damaged
 
-    def values_of(self, cells: Mask | None = None, region: Region | None = None) -> NDArray[Any]:
-        """As `load`, but raises if a chunk under the cells is damaged. The others may be left from anything."""
-        values, damaged = self.load(cells, region)
-        if keys := [chunk.key for chunk in damaged if cells is None or cells[chunk.region].any()]:
-            raise chunk_damage(self.storage, keys)
+    def at(self, places: Ints) -> NDArray[Any]:
+        """The values at some flat positions."""
+        values = np.empty(len(places), self.dtype)
+        for chunk, chosen, offsets in self.locate(np.unravel_index(places, self.shape)):
+            values[chosen] = self.read(chunk).take(offsets)
         return values
-
-    def compact_values_of(self, cells: Mask) -> NDArray[Any]:
-        """As `values_of`, but sparse if the cells are few, and then from their chunks alone."""
-        if not is_sparse(self.shape, int(np.count_nonzero(cells))):
-            return self.values_of(cells)
-        positions = np.flatnonzero(cells)
-        values = np.empty(len(positions), self.dtype)
-        for chunk, chosen, within in self.locate(np.unravel_index(positions, self.shape)):
-            values[chosen] = self.read(chunk)[within]
-        return cell_array(self.shape, positions, values, self.fill)
 
     def write(self, chunk: Chunk, values: Any) -> None:
         """Replace a chunk. What lies past the array's end is blank, whatever an unfinished write left there."""
         whole = self.blank()
         whole[chunk.used] = values
-        self.storage.backend.write(chunk.key, codec.encode(self.document, whole))
+        plain = VLenUTF8().encode(whole) if self.dtype == object else whole.astype(self._stored_dtype, copy=False)
+        packed: bytes = _ZSTD.encode(plain)
+        self.storage.backend.write(chunk.key, packed + _checksum(packed))
 
-    def write_all(self, values: NDArray[Any], needed: Mask | None = None) -> None:
-        """Write a new array, less the chunks with no `needed` cell."""
-        chunks = [chunk for chunk in self.chunks() if needed is None or needed[chunk.region].any()]
-        self.storage.each(lambda chunk: self.write(chunk, values[chunk.region]), chunks)
+    def write_only(self, index: Sequence[int], offsets: Ints, values: Any) -> None:
+        """Replace a chunk with one that is blank but for these values."""
+        chunk, whole = self.chunk(index), self.blank()
+        whole.put(offsets, values)
+        self.write(chunk, whole[chunk.used])
 
-    def ensure(self, values: NDArray[Any] | Callable[[Region], NDArray[Any]], needed: Mask | None = None) -> None:
-        """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left.
-
-        A function is asked for one chunk's region at a time.
-        """
+    def ensure(self, values: NDArray[Any], needed: Mask | None = None) -> None:
+        """Make the array hold `values`, writing only the chunks that do not. Those with no `needed` cell are left."""
         for chunk in self.chunks():
             if needed is not None and not needed[chunk.region].any():
                 continue
-            wanted = values(chunk.region) if callable(values) else np.asarray(values[chunk.region])
             with suppress(DamageError):
-                if _equal(self.read(chunk)[chunk.used], wanted):
+                if _equal(self.read(chunk)[chunk.used], values[chunk.region]):
                     continue
-            self.write(chunk, wanted)
+            self.write(chunk, values[chunk.region])
 
-    def clear(self, cells: Mask, committed: Mask) -> None:
-        """Set the cells to the fill value. Chunks must exist under the `committed` ones."""
-        for chunk in self.chunks():
-            if cells[chunk.region].any():
-                before = self.read(chunk, required=bool(committed[chunk.region].any()))[chunk.used]
-                after = np.where(cells[chunk.region], self.fill, before)
-                if not _equal(before, after):
-                    self.write(chunk, after)
-
-    def put(self, cells: Sequence[Ints], values: NDArray[Any] | None, committed: Mask) -> None:
-        """Set some cells, to the fill value if there are no `values`."""
-        for chunk, chosen, within in self.locate(cells):
-            # Starting a lost chunk afresh would hide the loss behind a valid checksum.
-            exists = bool(committed[chunk.region].any())
-            before = self.read(chunk, required=exists)[chunk.used]
-            new = np.broadcast_to(self.fill, len(chosen)) if values is None else values[chosen]
-            # Many variables are empty in most cubes, such as the metrics of the other task.
-            if exists and _equal(before[within], new):
-                continue
+    def put(self, index: Sequence[int], offsets: Ints, values: NDArray[Any] | None, exists: bool, needed: bool) -> None:
+        """Set some cells of a chunk, to the fill value if there are no `values`. One that is `needed` is created."""
+        chunk = self.chunk(index)
+        # Starting a lost chunk afresh would hide the loss behind a valid checksum.
+        before = self.read(chunk, required=exists)
+        new = np.broadcast_to(self.fill, len(offsets)) if values is None else values
+        # Many variables are empty in most cubes, such as the metrics of the other task.
+        if (needed and not exists) or not _equal(before.take(offsets), new):
             merged = before.copy()
-            merged[within] = new
-            self.write(chunk, merged)
+            merged.put(offsets, new)
+            self.write(chunk, merged[chunk.used])
 
     def append(self, entries: NDArray[Any]) -> None:
         """Make `entries` the end of a list whose document already has the new length."""
@@ -172,6 +166,10 @@ class StoredArray:
             if span.start < start:
                 values = np.concatenate([self.read(chunk)[: start - span.start], values])
             self.write(chunk, values)
+
+
+def _checksum(content: bytes) -> bytes:
+    return int(google_crc32c.value(content)).to_bytes(4, "little")
 
 
 def _equal(stored: NDArray[Any], values: NDArray[Any]) -> bool:
@@ -186,6 +184,13 @@ def _overlap(region: Region, frame: Region) -> Region:
     )
 
 
+def cells_in(chunk: Chunk, chosen: Mask, chunk_shape: Sequence[int]) -> tuple[tuple[Ints, ...], Ints]:
+    """Of the `chosen` cells of a chunk's region, the positions along each axis and the flat offsets in the chunk."""
+    within = np.unravel_index(np.flatnonzero(chosen), chosen.shape)
+    cells = tuple(index + span.start for index, span in zip(within, chunk.region, strict=True))
+    return cells, np.asarray(np.ravel_multi_index(within, chunk_shape))
+
+
 def finished(status: NDArray[np.int8]) -> Mask:
     """The cells whose values have been committed."""
     cells: Mask = status == Status.DONE
@@ -198,6 +203,13 @@ def finished_or_skipped(status: NDArray[np.int8]) -> Mask:
     cells = finished(status)
     cells |= status == Status.SKIPPED
     return cells
+
+
+def have_values(path: str, status: NDArray[np.int8]) -> Mask:
+    """The cells whose values count in an array. Their chunks must exist."""
+    if path == "status":
+        return np.ones(status.shape, bool)
+    return finished_or_skipped(status) if path in (*CELL_DIGESTS, SKIP_REASON) else finished(status)
 
 
 def chunk_damage(storage: Storage, keys: Iterable[str]) -> DamageError:

@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Mask
 from sweep.cube.storage import Document
+from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import METRICS
 from sweep.schema import (
     CELL_DIGESTS,
     CELL_VARIABLES,
     COORDINATES,
     DETAILS_DIGEST,
-    DIAGNOSTICS_PENDING,
+    DIAGNOSTICS_DIGEST,
+    DIAGNOSTICS_K,
     DIMENSIONS,
     LIST_DIGESTS,
     PARTS,
@@ -42,8 +44,13 @@ _PACKING: list[Document] = [
     {"name": "zstd", "configuration": {"level": ZSTD_LEVEL, "checksum": False}},
     {"name": "crc32c"},
 ]
-NUMBER_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, *_PACKING]
-TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
+_NUMBER_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, *_PACKING]
+_TEXT_CODECS = [{"name": "vlen-utf8", "configuration": {}}, *_PACKING]
+
+
+def entries_at_once() -> int:
+    """How many entries of lists are worth holding in memory before they are written."""
+    return 16 * _ENTRIES_PER_CHUNK
 
 
 def cell_chunks(shape: Sequence[int]) -> list[int]:
@@ -91,7 +98,7 @@ def array_document(
         # Text has other file names than numbers, so a coordinate can turn into text in one commit.
         "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/" if text else "."}},
         "fill_value": "" if text else "NaN" if math.isnan(variable.fill) else int(variable.fill),
-        "codecs": TEXT_CODECS if text else NUMBER_CODECS,
+        "codecs": _TEXT_CODECS if text else _NUMBER_CODECS,
         "attributes": {"long_name": variable.description} if variable.description else {},
         "dimension_names": list(dimensions),
     }
@@ -152,35 +159,39 @@ def _parameter_values(values: list[Any]) -> NDArray[Any]:
 def documents(
     labels: Mapping[str, list[Label]], chunks: Sequence[int], keep_rows: bool, existing: Mapping[str, Document]
 ) -> dict[str, Document]:
-    """The metadata of every node. Lists that are among the `existing` nodes keep their length and their chunks."""
+    """The metadata of every node. The `existing` ones keep their file names, their lists and their reasons."""
     shape = [len(labels[dimension]) for dimension in DIMENSIONS]
     nodes = {}
     for name, (dimension, values) in coordinates(labels).items():
         dtype = "string" if values.dtype == object else values.dtype.name
         variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
-    for path, variable in ({"status": STATUS} | CELL_VARIABLES | (STARTS | LIST_DIGESTS if keep_rows else {})).items():
+    arrays = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | (STARTS | LIST_DIGESTS if keep_rows else {})
+    for path, variable in arrays.items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
-    nodes[SKIP_REASON]["attributes"] = skip_attributes(
-        skip_reasons(existing.get(SKIP_REASON, {}).get("attributes", {}))
-    )
-    if DIAGNOSTICS_PENDING in existing:  # its files change their names, as those of the digests do
-        nodes[DIAGNOSTICS_PENDING] = existing[DIAGNOSTICS_PENDING] | {"shape": shape}
-    for path, covers in _digest_contents(keep_rows).items():
-        node = existing.get(path) or array_document(CELL_DIGESTS[path], DIMENSIONS, shape, chunks)
-        # A later version may have added variables that this one does not know.
-        covers = list(dict.fromkeys([*node["attributes"].get("covers", []), *covers]))
-        nodes[path] = node | {"shape": shape, "attributes": node["attributes"] | {"covers": covers}}
+        nodes[path]["chunk_key_encoding"] = existing.get(path, nodes[path])["chunk_key_encoding"]
+    reasons = skip_reasons(existing.get(SKIP_REASON, nodes[SKIP_REASON])["attributes"])
+    nodes[SKIP_REASON]["attributes"] = skip_attributes(reasons)
+    for digest in CELL_DIGESTS:
+        nodes[digest]["attributes"]["covers"] = [path for path in arrays if _digest_of(path) == digest]
     if keep_rows:
         classes = {label["label"]: label["definition"]["classes"] for label in labels["dataset"]}
-        attributes = existing.get(ROWS, {}).get("attributes", {}) | {"classes": classes}
-        nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": attributes}
-        for part, arrays in PARTS.items():
-            for name, variable in arrays.items():
+        nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
+        for part, lists in PARTS.items():
+            for name, variable in lists.items():
                 path = f"{ROWS}/{name}"
                 empty = array_document(variable, [f"{part}_entry"], [0], [_ENTRIES_PER_CHUNK])
                 nodes[path] = existing.get(path, empty)
     return nodes
+
+
+def _digest_of(path: str) -> str | None:
+    """The one digest that covers an array, if there is just one."""
+    if path in ("status", "run", *CELL_DIGESTS, *STARTS):
+        return None
+    if path in (*METRICS, "failure", SKIP_REASON):
+        return SCORES_DIGEST
+    return DIAGNOSTICS_DIGEST if path in (*ALL_DIAGNOSTICS, DIAGNOSTICS_K) else DETAILS_DIGEST
 
 
 def skip_reasons(attributes: Mapping[Any, Any]) -> list[SkipReason]:
@@ -192,10 +203,3 @@ def skip_reasons(attributes: Mapping[Any, Any]) -> list[SkipReason]:
 def skip_attributes(reasons: Sequence[SkipReason]) -> Document:
     texts, kinds = [reason.text for reason in reasons], [reason.kind for reason in reasons]
     return {"long_name": CELL_VARIABLES[SKIP_REASON].description, "reasons": texts, "kinds": kinds}
-
-
-def _digest_contents(keep_rows: bool) -> dict[str, list[str]]:
-    """The arrays behind each digest. `status` and `run` go into both."""
-    scores = [name for name in CELL_VARIABLES if name in METRICS or name in ("failure", SKIP_REASON)]
-    details = [name for name in CELL_VARIABLES if name not in (*scores, "run")]
-    return {SCORES_DIGEST: scores, DETAILS_DIGEST: [*details, *LIST_DIGESTS] if keep_rows else details}

@@ -2,8 +2,12 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from sweep.cube import layout
 from sweep.cube.backends.base import ROOT, UNFINISHED_COPY
@@ -41,10 +45,18 @@ class Manifest:
     runs: list[dict[str, Any]]
     failures: list[dict[str, str]]
     nodes: dict[str, Document]
+    n_requested: int = 0  # as of the last start of a run
+    format_version: int = FORMAT_VERSION
 
     @classmethod
     def empty(cls) -> "Manifest":
         return cls({}, {dimension: [] for dimension in DIMENSIONS}, [], [], {})
+
+    @classmethod
+    def without_cells(cls, chunks: list[int], runs: list[dict[str, Any]]) -> "Manifest":
+        """With no labels there are no chunks, so the root document alone is a cube that opens."""
+        empty = cls.empty()
+        return replace(empty, runs=runs, nodes=layout.documents(empty.labels, chunks, False, {}))
 
     def array(self, storage: Storage, path: str) -> StoredArray:
         return StoredArray(storage, path, self.nodes[path])
@@ -58,7 +70,7 @@ class Manifest:
 
     @property
     def entries(self) -> dict[str, int]:
-        """The length of each part of `rows` that the cube has and this version knows."""
+        """The length of each part of `rows` that the cube has."""
         lengths = {}
         for part, names in PARTS.items():
             paths = [f"{ROWS}/{name}" for name in names]
@@ -75,7 +87,7 @@ class Manifest:
     def attributes(self) -> dict[str, Any]:
         return {
             "written_by": _MARK,
-            "format_version": FORMAT_VERSION,
+            "format_version": self.format_version,
             "protocol": self.protocol,
             "labels": self.labels,
             "runs": self.runs,
@@ -88,17 +100,10 @@ class Manifest:
         return hashlib.sha256(json.dumps([self.protocol, self.labels], sort_keys=True).encode()).hexdigest()
 
     def with_labels(self, labels: dict[str, list[Label]], keep_rows: bool) -> "Manifest":
-        """With longer axes, and every array that this version knows. Those of a later version are kept."""
-        keep_rows = keep_rows or ROWS in self.nodes
-        nodes = layout.documents(labels, layout.chunk_shape(self.nodes["status"]), keep_rows, self.nodes)
-        known = {*nodes, *layout.coordinates(self.labels)}
-        for path, node in self.nodes.items():
-            if path not in known:
-                nodes[path] = dict(node)
-                if names := node.get("dimension_names"):
-                    sizes = zip(names, node["shape"], strict=True)
-                    nodes[path]["shape"] = [len(labels[name]) if name in labels else size for name, size in sizes]
-        return replace(self, labels=labels, nodes=nodes)
+        chunks = layout.chunk_shape(self.nodes["status"])
+        return replace(
+            self, labels=labels, nodes=layout.documents(labels, chunks, keep_rows or ROWS in self.nodes, self.nodes)
+        )
 
     def add_failure(self, cause: Cause) -> int:
         """Its position in `failures`, where it is appended if it is new."""
@@ -112,12 +117,14 @@ class Manifest:
     def skip_reasons(self) -> list[SkipReason]:
         return layout.skip_reasons(self.nodes.get(SKIP_REASON, {}).get("attributes", {}))
 
-    def add_skip_reason(self, reason: SkipReason) -> int:
-        """Its position in `skip_reasons`, where it is appended if it is new."""
-        if reason not in self.skip_reasons:
-            attributes = layout.skip_attributes([*self.skip_reasons, reason])
-            self.nodes[SKIP_REASON] = self.nodes[SKIP_REASON] | {"attributes": attributes}
-        return self.skip_reasons.index(reason)
+    def skip_codes(self, reasons: Sequence[SkipReason], codes: NDArray[Any]) -> NDArray[np.int32]:
+        """Turn positions in `reasons` into positions in `skip_reasons`, which gains those that are new. -1 stays."""
+        known = {reason: code for code, reason in enumerate(self.skip_reasons)}
+        moved = np.full(len(reasons) + 1, -1, np.int32)
+        for code in np.flatnonzero(np.bincount(codes[codes >= 0])).tolist():
+            moved[code] = known.setdefault(reasons[code], len(known))
+        self.nodes[SKIP_REASON] = self.nodes[SKIP_REASON] | {"attributes": layout.skip_attributes(list(known))}
+        return np.asarray(moved[codes])
 
     def is_same_run(self, other: "Manifest") -> bool:
         """Whether only commits lie between the two, so that no finished cell has changed."""
@@ -130,13 +137,18 @@ class Manifest:
     def encoded(self) -> bytes:
         along_an_axis = {path for dimension in DIMENSIONS for path in self.arrays_along(dimension) if path != dimension}
         coordinates = [path for path in self.nodes if path in along_an_axis]
+        hidden = {"checksum": self.checksum, "n_requested": self.n_requested, "coordinates": " ".join(coordinates)}
         root = {
             "zarr_format": 3,
             "node_type": "group",
-            "attributes": self.attributes | {"checksum": self.checksum, "coordinates": " ".join(coordinates)},
+            "attributes": self.attributes | hidden,
             "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": self.nodes},
         }
         return json.dumps(root, allow_nan=False).encode()
+
+
+# Makes a root document the cube's, after all writes so far, and updates the named nodes' own metadata.
+Publish = Callable[[Manifest, list[str]], None]
 
 
 def read_manifest(storage: Storage) -> Manifest:
@@ -174,8 +186,9 @@ def read_manifest(storage: Storage) -> Manifest:
                 "checksums. In Python, pass xarray.open_zarr(path) in place of the path. "
                 "For a store that can be read and resumed, use `sweep copy`."
             )
-        stored = {key: attributes[key] for key in ("protocol", "labels", "runs", "failures")}
-        manifest = Manifest(**stored, nodes=root["consolidated_metadata"]["metadata"])
+        stored = {key: attributes[key] for key in ("protocol", "labels", "runs", "failures", "format_version")}
+        nodes = root["consolidated_metadata"]["metadata"]
+        manifest = Manifest(**stored, nodes=nodes, n_requested=attributes.get("n_requested", 0))
         intact = (
             attributes["checksum"] == manifest.checksum and tuple(manifest.nodes["status"]["shape"]) == manifest.shape
         )

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     from sweep.methods.outside.code import Code
 
 # How the names of two kinds of revision begin, which are of values and not of code.
-COLUMN_NAMES, GLOBAL_VARIABLE = "the column names of ", "`"
-REMARKED_BY_RUNS = ("algorithm", "noise")  # their remarks come with results, and stay as long as those do
+COLUMN_NAMES, _GLOBAL_VARIABLE = "the column names of ", "`"
+_REMARKED_BY_RUNS = ("algorithm", "noise")  # their remarks come with results, and stay as long as those do
 # In a definition as JSON: a spec's Python object, with its name and its fingerprint.
 _OBJECT = re.compile(r'"python:([^"]+)#([0-9a-f]{16})"')
 _FINGERPRINTS = f"fingerprints for {ALL_TASKS}"  # across this correction, those of objects cannot be compared
@@ -74,12 +74,9 @@ class Change:
 
 @dataclass(frozen=True)
 class LabelMatch:
-    """The masks have the shape of the old labels."""
-
     labels: dict[str, list[Label]]  # the old ones in their new meaning, then those that are only new
     positions: list[Ints]  # by axis, of the new labels among those
-    outdated: Mask  # cells of a label or a protocol that has changed its meaning
-    gained_folds: Mask  # cells of a ready-made fold that only the new dataset has
+    outdated: Mask  # the old cells of a label or a protocol that has changed its meaning
     changes: list[Change]  # that outdate finished cells
     kept: list[Change]  # that would, had they not been accepted
 
@@ -124,21 +121,18 @@ def match_labels(
             # The cells that replace them will say which files they read.
             if (fewer := without_inputs(label["revisions"])) != label["revisions"] and outdated.take(i, along).all():
                 labels[dimension][i] = {**label, "revisions": fewer}
-    for dimension in REMARKED_BY_RUNS:
+    for dimension in _REMARKED_BY_RUNS:
         for i, before in enumerate(old.labels[dimension]):
             if "remarks" in before and not outdated.take(i, DIMENSIONS.index(dimension)).all():
                 labels[dimension][i] = with_remarks(labels[dimension][i], before["remarks"])
-    gained_folds = np.zeros(held.shape, bool)
     for i, (before, after) in enumerate(zip(old.labels["dataset"], labels["dataset"], strict=False)):
-        gained = _folds(after).keys() - _folds(before).keys()
-        gained_folds[i, [split["label"] in gained for split in old.labels["split"]]] = True
         # The cells of a fold that is no longer listed stay, and so must its fingerprint.
         same_data = all(found.is_code for found in _differences(before, with_diagnostics_of(before, after), {}))
-        if _folds(before).keys() - _folds(after).keys() and same_data:
-            definition = after["definition"] | {"given_folds": _folds(before) | _folds(after)}
+        if folds_of(before).keys() - folds_of(after).keys() and same_data:
+            definition = after["definition"] | {"given_folds": folds_of(before) | folds_of(after)}
             labels["dataset"][i] = {**after, "definition": definition}
     outdating = [change for change in changes.values() if change not in kept]
-    return LabelMatch(labels, positions, outdated, gained_folds, outdating, kept)
+    return LabelMatch(labels, positions, outdated, outdating, kept)
 
 
 def _comparable(old: Labelled, new: Labelled, codes: Sequence["Code"]) -> tuple[Labels, Labels]:
@@ -184,6 +178,17 @@ def _all_differences(
                 yield difference, dimension, before["label"], tuple(cells)
 
 
+def moved_places(places: Ints, shape: Sequence[int], positions: Sequence[Ints], new_shape: Sequence[int]) -> Ints:
+    """Flat positions in one cube as those in another, given each label's position there. -1 where it has none."""
+    moved, is_absent, stride, new_stride = np.zeros(len(places), np.int64), np.zeros(len(places), bool), 1, 1
+    for length, along, new_length in reversed(list(zip(shape, positions, new_shape, strict=True))):
+        index = along[places // stride % length]
+        moved += index * new_stride
+        is_absent |= index < 0
+        stride, new_stride = stride * length, new_stride * new_length
+    return np.where(is_absent, -1, moved)
+
+
 def with_remarks(label: Label, remarks: list[str]) -> Label:
     return {**label, "remarks": list(dict.fromkeys([*label.get("remarks", ()), *remarks]))} if remarks else label
 
@@ -210,7 +215,16 @@ def with_diagnostics_of(before: Label, after: Label) -> Label:
     }
 
 
-def _folds(dataset: Mapping[str, Any]) -> dict[str, str]:
+def gained_folds(old: dict[str, list[Label]], datasets: list[Label]) -> Mask:
+    """By old dataset and split, the ready-made folds that a dataset has only under its new label."""
+    gained = np.zeros((len(old["dataset"]), len(old["split"])), bool)
+    for i, (before, after) in enumerate(zip(old["dataset"], datasets, strict=False)):
+        if folds := folds_of(after).keys() - folds_of(before).keys():
+            gained[i] = [split["label"] in folds for split in old["split"]]
+    return gained
+
+
+def folds_of(dataset: Mapping[str, Any]) -> dict[str, str]:
     return dict(dataset["definition"].get("given_folds", {}))
 
 
@@ -219,7 +233,7 @@ def is_correction(revision_name: str) -> bool:
     return revision_name.rpartition(" for ")[2] in (*TASKS, ALL_TASKS) and " for " in revision_name
 
 
-def configuration_in_words(revision: object) -> str:
+def _configuration_in_words(revision: object) -> str:
     """It is absent by default, and so counts as a correction does."""
     return "the default" if revision == 1 else f"set_config({revision})"
 
@@ -229,7 +243,7 @@ def task_of(revision_name: str) -> str | None:
     return next((task for task in TASKS if revision_name.endswith(f" for {task}")), None)
 
 
-def is_of_code(revision_name: str, label: Mapping[str, Any]) -> bool:
+def _is_of_code(revision_name: str, label: Mapping[str, Any]) -> bool:
     """Column names are data, and the code of a protocol's splitter decides the splits."""
     is_splitter = "label" not in label and revision_name.partition(" for ")[0] == label["definition"].get("kind")
     return not (is_splitter or revision_name.startswith(COLUMN_NAMES))
@@ -241,10 +255,10 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
     before, after = old["definition"], new["definition"]
     for key in before | after:
         if key == "given_folds":  # which may come and go
-            old_folds = _folds(old)
-            if changed := [fold for fold, now in _folds(new).items() if old_folds.get(fold, now) != now]:
+            old_folds = folds_of(old)
+            if changed := [fold for fold, now in folds_of(new).items() if old_folds.get(fold, now) != now]:
                 found.append(Difference(f"the files of {listing(changed)} have changed"))
-        elif objects := redefined_objects(before.get(key), after.get(key)):
+        elif objects := _redefined_objects(before.get(key), after.get(key)):
             if is_comparable:
                 found.append(
                     Difference(f"the definition of {listing(objects)} has changed", is_code=True, is_of_object=True)
@@ -258,7 +272,7 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
     before, after = old["revisions"], new["revisions"]
     for name in before | after:
         if name.startswith(CONFIGURATION):
-            was, now = (configuration_in_words(revisions.get(name, 1)) for revisions in (before, after))
+            was, now = (_configuration_in_words(revisions.get(name, 1)) for revisions in (before, after))
             if was != now:
                 found.append(Difference(f"{name.rpartition(' for ')[0]} was {was} and is now {now}", is_code=True))
         elif is_correction(name):
@@ -268,18 +282,18 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
             if was != now and (name in after or before.get(method) == after.get(method)):
                 reason = (was < now and reasons.get(name)) or _code_change(method, was, now)
                 text = f"on datasets for {task}, {reason}" if task else reason
-                found.append(Difference(text, is_of_code(name, old), task, is_of_tuning=name == INNER_FOLDS))
+                found.append(Difference(text, _is_of_code(name, old), task, is_of_tuning=name == INNER_FOLDS))
         elif (
             name in before
             and name in after
             and before[name] != after[name]
-            and (is_comparable or not name.startswith(GLOBAL_VARIABLE))
+            and (is_comparable or not name.startswith(_GLOBAL_VARIABLE))
         ):
-            found.append(Difference(_code_change(name, before[name], after[name]), is_of_code(name, old)))
+            found.append(Difference(_code_change(name, before[name], after[name]), _is_of_code(name, old)))
     return list(dict.fromkeys(found))
 
 
-def redefined_objects(before: Any, after: Any) -> list[str]:
+def _redefined_objects(before: Any, after: Any) -> list[str]:
     """The names of the Python objects in two parts of definitions, if these differ in their fingerprints alone."""
     if before == after:
         return []
@@ -296,6 +310,6 @@ def _code_change(name: str, was: object, now: object) -> str:
         return f"{name} is missing"
     if was == MIXED:
         return f"{name} changed during an earlier run"
-    if name.startswith((GLOBAL_VARIABLE, FILE)):
+    if name.startswith((_GLOBAL_VARIABLE, FILE)):
         return f"{name} has changed"
     return f"the code of {name} has changed (revision {was}, now {now})"

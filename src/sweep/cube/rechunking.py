@@ -1,27 +1,22 @@
 """Giving the cells' arrays other chunks, once a cube has outgrown those of its first grid.
 
-The arrays move twice: to interim names in their new chunks, and then byte for byte back to the usual names, which
-earlier versions take for granted. Each move takes effect in one write of the root document.
+The arrays move twice: to interim names in their new chunks, and then byte for byte back to the usual names, so
+that the interim ones are free for the next time. Each move takes effect in one write of the root document.
 """
 
 import math
 import re
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Mask
 from sweep.cube import layout
-from sweep.cube.chunks import chunk_damage, finished, finished_or_skipped
-from sweep.cube.integrity.cell_digests import is_up_to_date
-from sweep.cube.manifest import Manifest
+from sweep.cube.chunks import chunk_damage, have_values
+from sweep.cube.manifest import Manifest, Publish
 from sweep.cube.storage import Storage
-from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status
+from sweep.schema import Status
 
-# Makes a root document the cube's, after all writes so far, and updates the named arrays' own metadata.
-Publish = Callable[[Manifest, list[str]], None]
 # It is written before all other interim files and removed after them, so one request tells whether there are any.
 _FIRST_INTERIM_FILE = "status/0.0.0.0.0"
 _INTERIM_NAME, _OTHER_NAME = r"\d+(\.\d+){4}", r"c([./]\d+){5}"
@@ -41,26 +36,22 @@ def better_chunks(manifest: Manifest, status: NDArray[np.int8]) -> list[int] | N
 
 def rechunk(storage: Storage, old: Manifest, status: NDArray[np.int8], chunks: list[int], publish: Publish) -> None:
     """`status` is what the store holds. The cube is valid at every write, and `finish_rechunking` follows a crash."""
-    grid, paths = {"name": "regular", "configuration": {"chunk_shape": chunks}}, _movable(old)
+    grid, paths = {"name": "regular", "configuration": {"chunk_shape": chunks}}, ["status", *old.cell_arrays]
     moved = {path: layout.with_interim_names(old.nodes[path]) | {"chunk_grid": grid} for path in paths}
     new = replace(old, nodes=old.nodes | moved)
-    with_values = finished(status)
-    with_digests = finished_or_skipped(status) if is_up_to_date(old) else with_values
 
-    def move(path: str, cells: Mask | None) -> None:
-        source, target = old.array(storage, path), new.array(storage, path)
+    def move(path: str) -> None:
+        source, target, cells = old.array(storage, path), new.array(storage, path), have_values(path, status)
         for chunk in target.chunks():
-            if cells is None or cells[chunk.region].any():
+            if cells[chunk.region].any():
                 values, damaged = source.load(cells, chunk.region)
                 if damaged:
                     raise chunk_damage(storage, [lost.key for lost in damaged])
                 target.write(chunk, values)
 
-    move("status", None)
+    move("status")
     storage.backend.flush()
-    storage.each(
-        lambda path: move(path, with_digests if path in (*CELL_DIGESTS, SKIP_REASON) else with_values), paths[1:]
-    )
+    storage.each(move, old.cell_arrays)
     publish(new, paths)
     finish_rechunking(storage, new, publish)
 
@@ -79,16 +70,6 @@ def finish_rechunking(storage: Storage, manifest: Manifest, publish: Publish) ->
     storage.backend.remove(sorted(_files(storage.all_keys(), paths, _INTERIM_NAME) - {_FIRST_INTERIM_FILE}))
     storage.backend.flush()
     storage.backend.remove([_FIRST_INTERIM_FILE])
-
-
-def _movable(manifest: Manifest) -> list[str]:
-    """`status` and the arrays that are stored like it. A later version may have given one a layout of its own."""
-    status = manifest.nodes["status"]
-    return [
-        path
-        for path in ("status", *manifest.cell_arrays)
-        if all(manifest.nodes[path][key] == status[key] for key in ("chunk_grid", "codecs"))
-    ]
 
 
 def _copy_to_usual_names(storage: Storage, paths: list[str]) -> None:

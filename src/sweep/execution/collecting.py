@@ -15,7 +15,7 @@ from sweep.schema import SKIP_REASON, Cause, Results, Status
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
 _SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
 COMMIT_BYTES = 64e6
-_DIAGNOSTICS_GAP = 30.0  # such a commit makes readers start over
+_DIAGNOSTICS_GAP = 30.0
 
 
 @dataclass

@@ -16,10 +16,9 @@ from sweep.cell_table.conditions import Where, arguments, spec_in
 from sweep.cell_table.loading import load
 from sweep.cell_table.selecting import spec_warnings, unchecked_masks, within_spec
 from sweep.cell_table.table import PAIRS, Cells, Keep, crossed
-from sweep.cube import layout
-from sweep.cube.copying.copier import Copy, copy_cubes
-from sweep.cube.copying.log import CopyRequest
-from sweep.cube.copying.source import SourceCube
+from sweep.cube.checks import cell_name
+from sweep.cube.copying.copier import Copy, CopyRequest, copy_cubes
+from sweep.cube.copying.sources import SourceCube, disagreement
 from sweep.cube.manifest import TRIMMED
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, counted, listing, warn
@@ -39,7 +38,7 @@ def copy_stores(
     request = CopyRequest(
         sweep.__version__, arguments(where)[1::2], None if spec is None else _spec_entry(spec), keep_results
     )
-    made = copy_cubes(listed, to, lambda sources: _chosen_cells(sources, conditions), request)
+    made = copy_cubes(listed, to, lambda sources: _chosen_cells(sources, conditions, keep_results), request)
 
     table = _counts(made)
     table.attrs["notes"] = [*_left_out(made), *_gaps(made), *_what_resume_does(made, spec is not None)]
@@ -57,7 +56,7 @@ def _spec_entry(spec: SpecLike) -> dict[str, Any]:
     return described | {SPEC_FORM: spec_form(spec), "asked": labels_of(loaded)}
 
 
-def _chosen_cells(sources: list[SourceCube], where: Where) -> list[Mask]:
+def _chosen_cells(sources: list[SourceCube], where: Where, keep_results: bool) -> list[Mask]:
     """The conditions apply to the labels of all sources together, so a value need occur in only one."""
     by_name: dict[str, dict[Any, Label]] = {axis: {} for axis in DIMENSIONS}
     for source in sources:
@@ -66,10 +65,10 @@ def _chosen_cells(sources: list[SourceCube], where: Where) -> list[Mask]:
                 by_name[axis].setdefault(label["label"], label)
     together = of_labels({axis: list(found.values()) for axis, found in by_name.items()})
     keep = unchecked_masks(together, where)
-    return [_chosen_in(source, together, keep, where) for source in sources]
+    return [_chosen_in(source, together, keep, where, keep_results) for source in sources]
 
 
-def _chosen_in(source: SourceCube, together: Cells, keep: Keep, where: Where) -> Mask:
+def _chosen_in(source: SourceCube, together: Cells, keep: Keep, where: Where, keep_results: bool) -> Mask:
     labels = source.manifest.labels
 
     def within(names: Mapping[str, Any]) -> Keep:
@@ -81,14 +80,14 @@ def _chosen_in(source: SourceCube, together: Cells, keep: Keep, where: Where) ->
     if (spec := spec_in(where)) and chosen.any():
         cells = of_labels(labels, source.manifest.attributes, source.status)  # which puts the splits in order
         try:
-            spec.check(cells, within({axis: cells.coordinate(axis) for axis in DIMENSIONS}))
+            spec.check(cells, within({axis: cells.coordinate(axis) for axis in DIMENSIONS}), keep_results)
         except InputError as error:
             raise InputError(f"{source.name}: {error}") from None
     return chosen
 
 
 def _counts(made: Copy) -> pd.DataFrame:
-    given = {share.source: share.status for share in made.cells.shares}
+    given = {share.source: share.status for share in made.shares}
     rows = []
     for source in made.sources:
         by_status = np.bincount(given.get(source, np.empty(0, int)), minlength=len(Status))
@@ -112,7 +111,7 @@ def _left_out(made: Copy) -> Iterator[str]:
             dropped.append(f"the {noun}{'s' if len(names) > 1 else ''} {listing(names, _MOST_NAMES)}")
     if dropped:
         yield f"Left out: {'; '.join(dropped)}."
-    for share in made.cells.unused:
+    for share in made.unused:
         mended = (share.status == Status.FAILED) & (made.status.take(share.places) == Status.DONE)
         if mended.any():
             yield f"Failed in {share.source.name}, and copied as done from another source: {_cells(mended)}."
@@ -122,24 +121,22 @@ def _gaps(made: Copy) -> Iterator[str]:
     """What the copy lacks, though a single run would have it."""
     if (never := made.status == Status.NOT_REQUESTED).any():
         yield f"Not requested in any source: {_cells(never)}. A spec that asks for them adds them."
-    for share in made.cells.shares:
+    for share in made.shares:
         if (without := (share.status == Status.DONE) & ~share.has_rows).any():
             yield f"No predictions for {_cells(without)} from {share.source.name}, which ran with predictions = false."
 
 
 def _warnings(made: Copy) -> Iterator[str]:
     labels = made.manifest.labels
-    if found := made.cells.disagreement():
-        place = zip(DIMENSIONS, np.unravel_index(found.place, made.manifest.shape), strict=True)
-        cell = "/".join(str(labels[axis][i]["label"]) for axis, i in place)
-        giver = next(share.source.name for share in made.cells.shares if found.place in share.places)
+    if found := disagreement(made.shares, made.unused):
         yield (
-            f"The sources have different scores for {counted(len(found.places), 'cell')}, and the copy has those of "
-            f"the first source with predictions. The largest difference is at {cell}: {found.metric} is "
-            f"{found.kept:.7g} in {giver} (kept) and {found.dropped:.7g} in {found.dropped_source}. "
+            f"The sources have different scores for {counted(found.n_cells, 'cell')}, and the copy has those of the "
+            f"first source with predictions. The largest difference is at {cell_name(made.manifest, found.place)}: "
+            f"{found.metric} is {found.kept:.7g} in {found.kept_source} (kept) and {found.dropped:.7g} in "
+            f"{found.dropped_source}. "
             "Is a method's randomness not seeded?"
         )
-    for share in made.cells.shares:
+    for share in made.shares:
         if share.other_diagnostics.any():
             positions = np.unique(np.unravel_index(share.places[share.other_diagnostics], made.manifest.shape)[0])
             datasets = [labels["dataset"][i] for i in positions]
@@ -149,13 +146,6 @@ def _warnings(made: Copy) -> Iterator[str]:
                 f"{share.source.name} has another k or revision of the diagnostics. The scores of its "
                 f"{_cells(share.other_diagnostics)} are copied. A run of those cells with the copy's k adds "
                 "their diagnostics."
-            )
-    for source in (share.source for share in made.cells.shares):
-        coordinates = layout.coordinates(source.manifest.labels)
-        if unknown := [path for path in source.manifest.nodes if path not in made.manifest.nodes | coordinates]:
-            yield (
-                f"Left out of {source.name}, as this version of sweep cannot tell which cells they describe: "
-                f"{listing(unknown, _MOST_NAMES)}. Upgrade sweep to copy them."
             )
 
 
@@ -172,7 +162,7 @@ def _what_resume_does(made: Copy, has_spec: bool) -> Iterator[str]:
             f"That spec's folder {latest['folder']} is not on this machine. If the spec names files, "
             f"run your own copy of it with --store {shlex.quote(made.name)}."
         )
-    for share in made.cells.shares:
+    for share in made.shares:
         n_pending = int(np.sum(share.status == Status.PENDING))
         if n_pending and not has_spec and share.source.manifest.runs[-1]["spec"] != latest["spec"]:
             yield (

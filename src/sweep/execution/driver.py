@@ -16,7 +16,7 @@ from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.resources import usable_cores
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, require_unix, warn
@@ -97,7 +97,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
     entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
     entry |= {"store": str(place)} if (place := local_path(store)) else {}
-    with closing(Writer(store, grid.shape, entry)) as writer:
+    with closing(Writer.open(store, grid.shape, entry)) as writer:
         latest = writer.manifest.runs[-1]
         if latest["name"] == spec.name and latest["folder"] != entry["folder"]:
             options.listener.note(
@@ -107,11 +107,11 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
         if plan.objections and not options.recompute:
             raise plan.refusal(writer.storage.name, options.command)
-        if spec.predictions and not options.recompute and found.without_rows.any():
-            cells = counted(int(found.without_rows.sum()), "done cell")
+        if spec.predictions and not options.recompute and len(found.without_rows):
+            cells = counted(len(found.without_rows), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
-        if spec.timed and not options.recompute and found.untimed.any():
-            cells = counted(int(found.untimed.sum()), "done cell")
+        if spec.timed and not options.recompute and len(found.untimed):
+            cells = counted(len(found.untimed), "done cell")
             warn(f"{cells} were run without timed = true; --recompute times those in this spec.")
         by_status = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
         counts = CellCounts(

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
 from sweep.cube.chunks import finished
-from sweep.cube.integrity.inspection import Inspection
-from sweep.cube.integrity.renewal import Skips
-from sweep.cube.matching import Change, diagnostics_differ, match_labels
+from sweep.cube.inspection import Inspection
+from sweep.cube.matching import Change, diagnostics_differ, gained_folds, match_labels, moved_places
 from sweep.cube.writer import RunSetup
 from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
-from sweep.schema import Label, Status
+from sweep.schema import Label, SkippedCells, Status
 from sweep.spec.limits import check_cell_count
 from sweep.trial.block import Design
 
@@ -101,67 +100,72 @@ def make_plan(
     retry_failed: bool = False,
     keep_results: bool = False,
 ) -> Plan:
-    """Masks of the whole cube start as zeros and are written only where true, since only that takes memory."""
     found = found or Inspection.of_no_cube()
     codes = Design.of(grid.spec).outside_code
     match = match_labels(found.manifest, grid, finished(found.status), grid.reasons, keep_results, codes)
     shape = tuple(map(len, match.labels.values()))
     check_cell_count("With what the store holds already, the cube", shape)
-    old_region, grid_region = tuple(map(slice, found.status.shape)), np.ix_(*match.positions)
-    requested = np.zeros(shape, bool)
-    requested[grid_region] = True
+    in_grid = [_inverse(along, length) for along, length in zip(match.positions, shape, strict=True)]
+
+    def grid_places(places: Ints) -> Ints:
+        return moved_places(places, found.status.shape, in_grid, grid.shape)
 
     reset = match.outdated
-    reset[found.damaged_cells] = True
-    if recompute and grid.spec.predictions:
-        reset[found.without_rows & requested[old_region]] = True
-    if recompute and grid.spec.timed:
-        reset[found.untimed & requested[old_region]] = True
+    reset.put(found.damaged, True)
+    for redone, places in ((grid.spec.predictions, found.without_rows), (grid.spec.timed, found.untimed)):
+        if recompute and redone:
+            reset.put(places[grid_places(places) >= 0], True)
+    for block in np.argwhere(gained_folds(found.manifest.labels, match.labels["dataset"])):
+        reset[tuple(block)] |= found.status[tuple(block)] == Status.SKIPPED
+    outdated_skips, skip_counts = _review_skips(grid, found.skipped, grid_places(found.skipped.places), reset)
+    reset.put(outdated_skips, True)
+    reset_places = np.flatnonzero(reset & (found.status != Status.NOT_REQUESTED))
+
     status = np.full(shape, Status.NOT_REQUESTED, np.int8)
-    old_status = status[old_region]
+    old_status = status[tuple(map(slice, found.status.shape))]
     old_status[...] = found.status
-    old_status[reset & (old_status != Status.NOT_REQUESTED)] = Status.PENDING
-    old_status[match.gained_folds & (old_status == Status.SKIPPED)] = Status.PENDING
-    skipped = np.nonzero((old_status == Status.SKIPPED) & requested[old_region])
-    stored = found.skip_reasons.take(np.ravel_multi_index(skipped, found.status.shape))
-    reasons = found.manifest.skip_reasons
-    by_run = np.array([*(reason.kind == "run" for reason in reasons), False])[stored]
-    # A skip that the planner no longer makes, or now has another reason for, is decided afresh.
-    in_grid = tuple(_inverse(along, n)[i] for along, n, i in zip(match.positions, shape, skipped, strict=True))
-    as_stored = [reasons.index(reason) if reason in reasons else len(reasons) for reason in grid.skips.reasons]
-    is_stale = ~by_run & (np.array([*as_stored, len(reasons)])[grid.skips.codes[in_grid]] != stored)
-    stale = tuple(index[is_stale] for index in skipped)
-    reset[stale], status[stale] = True, Status.PENDING
-    counts = np.bincount(stored[by_run], minlength=len(reasons))
-    skip_counts = Counter({reason.text: int(n) for reason, n in zip(reasons, counts, strict=True) if n})
+    old_status[np.unravel_index(reset_places, found.status.shape)] = Status.PENDING
+    before = status[np.ix_(*match.positions)]
+    is_open = (before == Status.PENDING) | (before == Status.NOT_REQUESTED) | ((before == Status.FAILED) & retry_failed)
+    before[is_open] = np.where(grid.applies[is_open], np.int8(Status.PENDING), np.int8(Status.SKIPPED))
+    status[np.ix_(*match.positions)] = before
+    skips = np.flatnonzero(is_open & ~grid.applies)
+    places = moved_places(skips, grid.shape, match.positions, shape)
+    skipped = SkippedCells(places, grid.skips.codes.take(skips), grid.skips.reasons)
 
-    before = status[grid_region]
-    is_open = (before != Status.DONE) & (before != Status.SKIPPED) & ((before != Status.FAILED) | retry_failed)
-    status[grid_region] = np.where(
-        is_open, np.where(grid.applies, np.int8(Status.PENDING), np.int8(Status.SKIPPED)), before
-    )
-    newly = np.nonzero(is_open & ~grid.applies)
-    places = np.ravel_multi_index([along[i] for along, i in zip(match.positions, newly, strict=True)], shape)
-    used, codes = np.unique(grid.skips.codes[newly], return_inverse=True)
-    skips = Skips(np.asarray(places), codes.astype(np.int32), [grid.skips.reasons[i] for i in used])
-
-    datasets = list(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False))
-    rediagnosed = tuple(
-        i for i, labels in enumerate(datasets) if diagnostics_differ(*labels) and (status[i] == Status.DONE).any()
-    )
-    undiagnosed = np.zeros(shape, bool)
-    undiagnosed[old_region][found.diagnostics_pending & (old_status == Status.DONE)] = True
-    for i in rediagnosed:
-        undiagnosed[i][status[i] == Status.DONE] = True
-    undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
-    changes = _diagnostic_changes([datasets[i] for i in rediagnosed])
-
+    undiagnosed = np.zeros(shape, bool)  # which takes memory only where it is written
+    undiagnosed[np.unravel_index(found.undiagnosed[~reset.take(found.undiagnosed)], found.status.shape)] = True
+    changed = []
+    for i, labels in enumerate(zip(found.manifest.labels["dataset"], match.labels["dataset"], strict=False)):
+        if diagnostics_differ(*labels) and (status[i] == Status.DONE).any():
+            undiagnosed[i] = status[i] == Status.DONE
+            changed.append(labels)
     kept = tuple(change.as_kept(found.manifest.runs) for change in match.kept)
     target = RunSetup(
-        grid.protocol, match.labels, status, reset, match.positions, grid.spec.predictions, skips, rediagnosed, kept
+        grid.protocol,
+        match.labels,
+        status,
+        match.positions,
+        grid.spec.predictions,
+        skipped,
+        reset_places,
+        np.flatnonzero(undiagnosed),
+        kept,
     )
-    n_lost = int(finished(found.status[reset]).sum())
+    undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
+    n_lost, changes = int(finished(found.status.take(reset_places)).sum()), _diagnostic_changes(changed)
     return Plan(grid, target, match.changes, match.kept, found.damage, n_lost, skip_counts, undiagnosed, changes)
+
+
+def _review_skips(grid: Grid, stored: SkippedCells, in_grid: Ints, reset: Mask) -> tuple[Ints, Counter[str]]:
+    """The skipped cells that the planner no longer skips for that reason, and a count of those that a run skipped."""
+    asked = (in_grid >= 0) & ~reset.take(stored.places)
+    by_run = np.array([reason.kind == "run" for reason in stored.reasons] + [False])[stored.codes]
+    known = {reason: code for code, reason in enumerate(stored.reasons)}
+    planned = np.array([known.get(reason, -2) for reason in grid.skips.reasons] + [-2])[grid.skips.codes.take(in_grid)]
+    counts = np.bincount(stored.codes[asked & by_run]).tolist()
+    by_text = Counter({reason.text: n for reason, n in zip(stored.reasons, counts, strict=False) if n})
+    return stored.places[asked & ~by_run & (planned != stored.codes)], by_text
 
 
 def _diagnostic_changes(datasets: list[tuple[Label, Label]]) -> list[str]:

@@ -3,7 +3,7 @@
 import pandas as pd
 
 from sweep.clusters.resources import IDLE_WORKER_BYTES
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage, StoreLike
 from sweep.data.advice.describe import described

@@ -10,7 +10,18 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints
 from sweep.methods.classes import Classes
 from sweep.metrics import METRICS
-from sweep.schema import CELL_VARIABLES, GENERATED, PARTS, ROWS, SKIP_REASON, STARTS, Results, SkipReason, Status
+from sweep.schema import (
+    CELL_VARIABLES,
+    DIAGNOSTICS_K,
+    GENERATED,
+    PARTS,
+    ROWS,
+    SKIP_REASON,
+    STARTS,
+    Results,
+    SkipReason,
+    Status,
+)
 from sweep.trial.block import Block, Cell, SplitRows
 from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed, Predicted, Skipped
 
@@ -67,8 +78,9 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
                 values[name][span] = value
             for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
                 values[f"{ROWS}/{part}_start"][span] = starts if isinstance(starts, int) else starts[outcome.label_sets]
+    done = values["status"] == Status.DONE
+    values[DIAGNOSTICS_K][done] = rows.data.hubness_k
     if predicted:
-        done = values["status"] == Status.DONE
         values["n_train"][done], values["n_test"][done] = len(rows.train), len(rows.test)
         values["noise_rate_achieved"][done] = values["n_corrupted"][done] / len(rows.train)
         truth, together = rows.data.target[rows.test], np.concatenate(predicted)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweep
+from sweep.cube.on_demand import dataset_of
 from sweep.cube.reader import Reader
 from sweep.cube.writer import Writer
 from tests.cube.harness import TINY, OtherProcess, Sweep, done_cells
@@ -61,7 +62,7 @@ def test_a_reader_starts_over_if_cells_are_recomputed_under_it(tiny):
 
     before = sweep.open("cube.zarr")
     reader.storage.read = read_then_interrupt
-    assert reader.dataset().identical(sweep.open("cube.zarr"))
+    assert dataset_of(reader.cells()).identical(sweep.open("cube.zarr"))
     assert not before["accuracy"].equals(sweep.open("cube.zarr")["accuracy"])
 
 

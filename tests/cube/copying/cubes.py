@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 import sweep
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.schema import DIMENSIONS, Status

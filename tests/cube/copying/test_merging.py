@@ -33,7 +33,7 @@ def with_outcome(run, store, status, text):
         values = {
             path: np.full_like(array, -1 if array.dtype.kind == "i" else np.nan) for path, array in first.values.items()
         }
-        values["status"][:], values["diagnostics_pending"][:] = status, 0
+        values["status"][:] = status
         values["failure" if status == Status.FAILED else "skip_reason"][:] = 0
         tables = (
             {"causes": [Cause("fit", text)]} if status == Status.FAILED else {"skip_reasons": [SkipReason(text, "run")]}
@@ -175,7 +175,7 @@ def test_diagnostics_of_another_k_wait_for_a_run(first_k):
         sweep.copy(["ann.zarr", "bob.zarr"], "all.zarr")
     cube = xr.open_zarr("all.zarr", chunks=None).squeeze()
     waiting = [[other == "ann", other == "bob"]] * 2
-    assert cube["hub_share"].isnull().values.tolist() == cube["diagnostics_pending"].values.tolist() == waiting
+    assert cube["hub_share"].isnull().values.tolist() == (cube["diagnostics_k"] == -2).values.tolist() == waiting
     both = Sweep(datasets=[KINDS | {"hubness_k": k}], algorithms=[ONE, THREE])
     assert_equal(both.run("all.zarr"), both.run("whole.zarr"))
 
@@ -199,20 +199,23 @@ def with_other_data():
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        (lambda: Sweep(seed=3), "seed is 0 in ann.zarr and 3 in bob.zarr"),
-        (lambda: Sweep(splits=TINY["splits"] | {"test_size": 0.3}), "test_size is 0.2 in ann.zarr and 0.3 in bob.zarr"),
-        (with_other_data, r"dataset kinds: its data differ between ann.zarr and bob.zarr \(another fingerprint\)\n"),
+        (lambda: Sweep(seed=3), "from ann.zarr to bob.zarr, seed was 0 and is now 3"),
+        (lambda: Sweep(splits=TINY["splits"] | {"test_size": 0.3}), "test_size was 0.2 and is now 0.3"),
+        (with_other_data, r"from ann.zarr to bob.zarr, dataset kinds: its content has changed\n"),
         (
             lambda: Sweep(datasets=[KINDS | {"scale": "none"}]),
-            'dataset kinds: scale is "zscore" in ann.zarr and "none"',
+            "dataset kinds: scale was 'zscore' and is now 'none'",
         ),
         (
             lambda: Sweep(algorithms=[ONE | {"learner": "hwknn", "name": "knn"}]),
-            "algorithm knn-k1: .* in ann.zarr and .*hwknn.* in bob",
+            "ann.zarr to bob.zarr, algorithm knn-k1: .* and is now .*hwknn",
         ),
-        (revised("algorithm", "knn", 99), r"algorithm knn-k1: the code of knn differs \(revision . in ann.zarr and 99"),
+        (revised("algorithm", "knn", 99), r"algorithm knn-k1: the code of knn has changed \(revision ., now 99"),
         (revised("noise", "uniform", 99), "--where 'noise!=uniform-0.2'"),
-        (revised("algorithm", "knn for classification", 2), "the code of knn for classification differs"),
+        (
+            revised("algorithm", "knn for classification", 2),
+            "on datasets for classification, the code of knn has changed",
+        ),
     ],
     ids=["seed", "splits", "data", "scale", "definition", "revision", "noise", "correction"],
 )
@@ -235,12 +238,26 @@ def test_an_object_that_was_edited_is_named_without_its_fingerprint(few_variable
     for i, (source, what) in enumerate(
         [(pick.format(3, 1), "the definition of pick"), (pick.format(4, 0), "`N` in pick")]
     ):
-        with pytest.raises(sweep.InputError, match=f"{what} differs between ann.zarr and {i}.zarr"):
+        with pytest.raises(sweep.InputError, match=f"from ann.zarr to {i}.zarr, .*{what} has changed"):
             sweep.copy(["ann.zarr", run(source).run(f"{i}.zarr")], "all.zarr")
         conflict = str(
             match_labels(manifest_of("ann.zarr"), run(source).grid, np.ones((1, 2, 1, 1, 1), bool)).conflicts
         )
         assert f"{what} has changed" in conflict and "#" not in conflict and "code" not in conflict
+
+
+def test_a_spec_with_an_edited_object_chooses_cells_only_with_keep_results(few_variables):
+    def keys(n):
+        namespace = {"__name__": "__main__"}
+        exec(f"def pick(distances, y): return range({n})", namespace)
+        return {"algorithms": [ONE | {"selector": namespace["pick"]}]}
+
+    store = Sweep(**keys(3)).run("ann.zarr")
+    with pytest.raises(sweep.InputError, match="the definition of pick has changed"):
+        sweep.copy(store, "copy.zarr", spec=TINY | keys(4))
+    with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
+        sweep.copy(store, "copy.zarr", spec=TINY | keys(4), keep_results=True)
+    assert done_cells("copy.zarr") == done_cells(store)
 
 
 def test_a_conflict_can_be_left_out(few_variables):
@@ -281,7 +298,7 @@ def test_ready_made_folds_are_joined_and_compared_one_by_one(few_variables):
     assert sweep.status("all.zarr")[["pending", "skipped"]].sum().tolist() == [1, 0]
     whole = Sweep(**given, datasets=[all_folds, all_folds | {"name": "more"}], algorithms=[ONE, THREE])
     assert_equal(whole.run("all.zarr"), whole.run("whole.zarr"))
-    with pytest.raises(sweep.InputError, match=r"dataset folds: the files of r0-f1 differ"):
+    with pytest.raises(sweep.InputError, match=r"dataset folds: the files of r0-f1 have changed"):
         sweep.copy(["bob.zarr", Sweep(**given, datasets=[other]).run("cy.zarr")], "none.zarr")
 
 

@@ -1,6 +1,5 @@
 """Backups and trimmed copies of one cube: live, recomputed, damaged, or of another version."""
 
-import json
 import shutil
 from functools import partial
 from pathlib import Path
@@ -8,19 +7,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
-import zarr
 
 import sweep
 from sweep.cube import layout
 from sweep.cube.backends.folder import Folder
-from sweep.schema import DIMENSIONS, LIST_DIGESTS, PARTS, STARTS, digest_path, start_path
 from tests.cube.copying.cubes import (
     KINDS,
     ONE,
     SIZES,
     THREE,
     assert_equal,
-    edit_root,
     leftovers,
     manifest_of,
     states,
@@ -192,40 +188,12 @@ def test_a_released_cube_merges_with_one_of_today(order):
     assert sweep.open("all.zarr")["hubness_k"].sel(dataset="kinds") == 10
 
 
-def test_arrays_of_a_later_version_come_along_or_are_named(tiny):
-    manifest = manifest_of(tiny.run("ann.zarr"))
-    later = {
-        "later": (DIMENSIONS, np.array([7, 8], "uint16").reshape(manifest.shape)),
-        "rows/later": (["test_entry"], np.arange(manifest.entries["test"])),
-        "of_splits": (["split"], np.array([1, 2])),
-    }
-    for path, (dimensions, values) in later.items():
-        array = zarr.create_array(f"ann.zarr/{path}", data=values, dimension_names=dimensions, fill_value=99)
-        node = json.loads(json.dumps(array.metadata.to_dict()))
-        edit_root("ann.zarr", lambda manifest, path=path, node=node: manifest.nodes.update({path: node}))
-    with pytest.warns(sweep.SweepWarning, match="Left out of ann.zarr, .*: of_splits. Upgrade"):
-        sweep.copy([Sweep(algorithms=[THREE]).run("bob.zarr"), "ann.zarr"], "all.zarr", "repeat=1")
-    assert sweep.open("all.zarr")["later"].values.ravel().tolist() == [99, 8]
-    assert zarr.open_array("all.zarr/rows/later", mode="r")[:].tolist() == [99] * 9 + list(range(9, 18))
-
-
-def test_a_part_of_a_later_version_comes_along(few_variables):
-    stores = [Sweep(algorithms=[one]).run(f"{one['k']}.zarr") for one in (ONE, THREE)]
-    with pytest.MonkeyPatch.context() as patch:
-        known = [(PARTS, "corrupted"), (STARTS, start_path("corrupted")), (LIST_DIGESTS, digest_path("corrupted"))]
-        for table, key in known:  # each is its table's last, so the order is restored
-            patch.delitem(table, key)
-        sweep.copy(stores, "all.zarr")
-    assert_equal("all.zarr", Sweep(algorithms=[ONE, THREE]).run("whole.zarr"))
-
-
 @pytest.mark.slow
 def test_memory_does_not_follow_the_size_of_rows(few_variables, monkeypatch):
     monkeypatch.setattr(layout, "_ENTRIES_PER_CHUNK", 2**11)
-    monkeypatch.setattr(layout, "_CELLS_PER_CHUNK", 4)
     peaks = []
-    for n_entries in (2**14, 2**17):
-        with Sweep().begun(store := f"{n_entries}.zarr") as (writer, results):
+    for n_entries in (2**12, 2**15):
+        with Sweep(splits=TINY["splits"] | {"repeats": 32}).begun(store := f"{n_entries}.zarr") as (writer, results):
             for block in results:
                 block.values["n_prototypes"][:] = n_entries
                 block.entries["prototype_row"] = np.arange(n_entries, dtype=np.int32)

@@ -166,7 +166,7 @@ def test_a_full_disk_at_every_write(one_at_a_time, sources, whole, exists):
     assert failing > len(files(TARGET)) and [files(source) for source in sources] == before
 
 
-def test_the_files_of_an_unfinished_copy_do_not_get_into_the_next(sources, monkeypatch):
+def test_the_files_of_an_unfinished_copy_do_not_get_into_the_next(small_chunks, sources, monkeypatch):
     Path(TARGET).mkdir(parents=True)
     write, left = Folder.write, {}
     with monkeypatch.context() as patch:

@@ -12,9 +12,8 @@ import xarray as xr
 import zarr
 
 import sweep
-from sweep.cube import layout
+from sweep.cube import inspection, layout
 from sweep.cube.chunks import StoredArray
-from sweep.cube.integrity import inspection
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.execution.planning import make_plan
@@ -28,7 +27,7 @@ pytestmark = [pytest.mark.usefixtures("small_chunks"), pytest.mark.filterwarning
 
 STORE = "live.zarr"
 NAMED = r"is damaged: .*`sweep resume STORE --recompute`"
-# The second is skipped on few rows. It is tuned, so a run takes a stored skip on trust.
+# The second is skipped on few rows.
 ALGORITHMS = [{"learner": "knn", "k": 1}, {"learner": "knn", "tune": {"k": [17, 19]}}]
 FIRST = {"algorithms": ALGORITHMS, "splits": TINY["splits"] | {"repeats": 3}}
 GROWN = {"algorithms": [*ALGORITHMS, {"learner": "knn", "k": 3}], "splits": TINY["splits"] | {"repeats": 4}}

@@ -11,18 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import xarray as xr
 import zarr
 
 import sweep
-from sweep.cube import layout
-from sweep.cube.integrity import hashing, inspection
-from sweep.cube.integrity.inspection import inspect_cube
+from sweep.cube import inspection, lists
+from sweep.cube.inspection import inspect_cube
 from sweep.cube.manifest import read_manifest
 from sweep.cube.storage import Storage
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
-from sweep.metrics import METRICS
 from sweep.schema import DIMENSIONS, LIST_DIGESTS, PARTS, Status
 from tests.cube.harness import TINY, Sweep, done_cells
 from tests.cube.moments import cube_files, laid_out, recording, without_digests
@@ -70,17 +67,18 @@ def test_stored_digests_follow_their_definition_one_cell_at_a_time():
             definition = {name: value for name, value in point["definition"].items() if name != "classes"}
             label = 1 if point["label"] == 1 else point["label"]
             meaning += key([[dimension, label], definition, point["revisions"]])
-        common = sum(map(scramble, [meaning, key(["status", 1]), key(["run", [run["started"], run["name"]]])]))
-        for digest in ("scores_digest", "details_digest"):
+        common = sum(map(scramble, [meaning, key(["status", 1])]))
+        of_run = scramble(key(["run", [run["started"], run["name"]]]))
+        for digest, own in {"scores_digest": of_run, "details_digest": of_run, "diagnostics_digest": 0}.items():
             values = {path: arrays[path][cell] for path in group[digest].attrs["covers"]}
             present = {path: v for path, v in values.items() if not np.isnan(v) and v != group[path].fill_value}
-            total = common + sum(scramble(bits(value) + key(path)) for path, value in present.items())
+            total = common + own + sum(scramble(bits(value) + key(path)) for path, value in present.items())
             assert arrays[digest][cell] == total % 2**32
 
 
 def test_every_value_of_a_cell_is_in_a_digest():
     manifest = read_manifest(Storage(Sweep().run(STORE)))
-    digests = ("scores_digest", "details_digest")
+    digests = ("scores_digest", "details_digest", "diagnostics_digest")
     covered = [path for digest in digests for path in manifest.nodes[digest]["attributes"]["covers"]]
     pointers = [f"rows/{part}_start" for part in PARTS]
     assert sorted([*covered, *digests, *pointers, "run"]) == sorted(manifest.cell_arrays)
@@ -108,13 +106,15 @@ def test_a_reader_reads_only_the_arrays_that_share_a_digest_with_what_it_wants()
 
 def begin_with_a_new_revision(run):
     """The algorithm's code has changed for the second dataset alone."""
-    with closing(Writer(STORE, run.grid.shape, run.entry | {"name": "upgraded"})) as writer:
+    with closing(Writer.open(STORE, run.grid.shape, run.entry | {"name": "upgraded"})) as writer:
         found = inspect_cube(writer.storage, writer.manifest, thorough=True)
         target = make_plan(run.grid, found).target
-        labels, status, reset = copy.deepcopy(target.labels), target.status.copy(), target.reset.copy()
+        labels, status = copy.deepcopy(target.labels), target.status.copy()
         labels["algorithm"][0]["revisions"]["knn"] += 1
-        status[1], reset[1] = Status.PENDING, True
-        writer.begin(found, replace(target, labels=labels, status=status, reset=reset), log_run=True)
+        status[1] = Status.PENDING
+        skipped = target.skipped._replace(places=target.skipped.places[:0], codes=target.skipped.codes[:0])
+        reset = np.flatnonzero(status == Status.PENDING)
+        writer.begin(found, replace(target, labels=labels, status=status, reset=reset, skipped=skipped), log_run=True)
 
 
 @pytest.mark.slow
@@ -132,11 +132,12 @@ def test_cells_that_outlive_a_change_of_revision_are_valid_at_every_write(few_va
         if not any(key.endswith("/zarr.json") and previous.get(key) != moment[key] for key in moment):
             assert surviving.items() <= done_cells(laid_out(moment)).items() <= before.items()
     # The discarded cells do not come back under the new revision, whole as they are.
-    first, last = moments[0], moments[-1]
+    first, last = next(one for one in moments if b'"format_version": 2' in one["zarr.json"]), moments[-1]
     store = laid_out(last | first | {"zarr.json": last["zarr.json"]})
     with pytest.raises(sweep.InputError, match="is damaged"):
         sweep.open(store)
-    assert inspect_cube(Storage(store), read_manifest(Storage(store)), False).damaged_cells[1, :, :, 0].all()
+    found = inspect_cube(Storage(store), read_manifest(Storage(store)), False)
+    assert np.isin(np.arange(found.status.size).reshape(found.status.shape)[1, :, :, 0], found.damaged).all()
 
 
 def test_the_next_run_gives_older_cells_their_digests(tiny):
@@ -150,26 +151,12 @@ def edit_root(change):
     Path(STORE, "zarr.json").write_bytes(manifest.encoded())
 
 
-def test_cells_that_a_version_without_digests_appends_are_read_and_then_get_them(tiny):
-    node = read_manifest(Storage(tiny.run(STORE))).nodes["scores_digest"]
-    grown = Sweep(algorithms=[{"learner": "knn", "k": [1, 3, 99]}])
-    expected, with_digests = done_cells(grown.run(STORE)), xr.open_zarr(STORE, chunks=None).load()
-    # Such a version keeps the arrays and their attributes, and leaves the fill value in its cells.
-    edit_root(lambda manifest: manifest.nodes["scores_digest"].update(attributes=node["attributes"]))
-    for path in ("scores_digest", "details_digest", *LIST_DIGESTS):
-        with zarr.config.set({"array.write_empty_chunks": True}):
-            zarr.open_array(f"{STORE}/{path}")[:, :, :, 1:] = 0
-    assert done_cells(STORE) == expected
-    xr.testing.assert_identical(xr.open_zarr(grown.run(STORE), chunks=None), with_digests)
-
-
 def test_only_a_change_of_meaning_in_the_root_document_voids_a_digest(tiny):
     expected = done_cells(tiny.run(STORE))
 
     def change_nothing_of_substance(manifest):
         dataset = manifest.labels["dataset"][0]
-        dataset["revisions"].pop("diagnostics")
-        dataset["revisions"]["later"] = 1
+        dataset["revisions"]["the file weights.npy"] = "abc"
         dataset["definition"] |= {"given_folds": {"r0-f0": "abc"}, "window": None}
         manifest.protocol["definition"]["seed"] = 0.0
 
@@ -193,21 +180,18 @@ def test_a_run_gives_no_digest_to_such_a_list_in_a_part_too_long_to_check(few_va
     laid_out(without_digests(cube_files(run.run(STORE))), STORE)
     zarr.open_array(f"{STORE}/rows/prediction_start")[0, 1] = 0
     with pytest.raises(sweep.InputError, match="do not belong together"):
-        sweep.predictions(run.run(STORE))
+        sweep.resume(STORE)
 
 
-def test_cells_without_digests_need_not_have_a_metric_that_came_later(tiny, monkeypatch):
-    monkeypatch.setitem(layout.CELL_VARIABLES, "later", layout.CELL_VARIABLES["accuracy"])
-    store = laid_out(without_digests(cube_files(tiny.run(STORE))))
-    monkeypatch.setitem(METRICS, "later", METRICS["accuracy"])
-    cube = sweep.open(store)
-    assert (cube["status"] == Status.DONE).all() and cube["later"].isnull().all()
+def test_cells_without_digests_need_not_have_a_metric_that_came_later():
+    cube = sweep.open(laid_out(without_digests(cube_files(Sweep().run(STORE)), ["f1_macro"])))
+    assert (cube["status"] == Status.DONE).all() and cube["f1_macro"].isnull().all()
 
 
 def test_digests_do_not_depend_on_how_many_lists_are_hashed_at_once(few_variables, monkeypatch):
     run = Sweep(algorithms=[{"learner": "knn", "k": [1, 3, 5]}], splits=TINY["splits"] | {"repeats": 5})
     expected = cube_files(run.run("at_once.zarr"))
-    monkeypatch.setattr(hashing, "BATCH", 2)
+    monkeypatch.setattr(lists, "BATCH", 2)
     assert cube_files(run.run(STORE)) == expected and len(done_cells(STORE)) == 15
 
 
