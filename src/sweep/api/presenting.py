@@ -2,48 +2,26 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import sweep
-from sweep.analysis.details import mean_diagnostics, without_diagnostics
-from sweep.analysis.notes import NoTable, filled, titles_of
 from sweep.analysis.options import Testing
-from sweep.analysis.results import Ranking, Tradeoff, command_line
+from sweep.analysis.results import command_line
 from sweep.analysis.space_comparison import SKEWNESS
-from sweep.analysis.spaces import spaces_of
 from sweep.cell_table.conditions import Where
-from sweep.cell_table.loading import CubeLike, load, load_scored, store_name
+from sweep.cell_table.loading import CubeLike, store_name
 from sweep.cell_table.measures import MetricsLike, listed
-from sweep.cell_table.prototypes import SIZES
 from sweep.cell_table.scoring import require_times
-from sweep.cell_table.selecting import select, spec_warnings, within_spec
-from sweep.errors import InputError, listing, warn
+from sweep.cell_table.selecting import within_spec
 from sweep.methods.hubness import DIAGNOSTICS
-from sweep.metrics import DEFAULT_METRIC, METRICS
-from sweep.reporting.figures import fronts
-from sweep.reporting.figures.charts import Chart
-from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
-from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
-from sweep.reporting.figures.drawing import draw, draw_diagram
-from sweep.reporting.figures.spaces import space_charts, spaces_note
-from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.absences import incompleteness
-from sweep.reporting.page.item import metrics_heading
-from sweep.reporting.page.items import curves_title, learning_title, spaces_title
+from sweep.reporting.page import single_figures as figures
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
-from sweep.reporting.tables.notebook import result_behind
-from sweep.schema import DIAGNOSTICS_K, TOTAL_TIME
 
 if TYPE_CHECKING:
-    import pandas as pd
     from matplotlib.figure import Figure
 
     from sweep.spec.load import SpecLike
-
-_COUNTS = ("n_test", "n_train", "n_prototypes")
-_READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_K, TOTAL_TIME)  # a user's Dataset may lack some
 
 
 def report(
@@ -96,7 +74,7 @@ def report(
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), listed(metric)
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
-    tables = _report_tables(store, given, options, (*DIAGNOSTICS, "failure"), every_metric=True)
+    tables = figures.loaded_tables(store, given, options, (*DIAGNOSTICS, "failure"), every_metric=True)
     chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
     command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
     folder.write(target, report_files(tables, command, sweep.__version__))
@@ -129,10 +107,8 @@ def ratio_figure(
     -------
     matplotlib.figure.Figure
     """
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), noise=noise, better=better)
-    )
-    return _curves_figure(tables, noise=tables.view.noise)
+    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), noise=noise, better=better)
+    return figures.of_curves(tables, noise=tables.view.noise)
 
 
 def noise_figure(
@@ -159,10 +135,8 @@ def noise_figure(
     -------
     matplotlib.figure.Figure
     """
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
-    )
-    return _curves_figure(tables, ratio=tables.view.ratio)
+    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, better=better)
+    return figures.of_curves(tables, ratio=tables.view.ratio)
 
 
 def time_figure(
@@ -190,10 +164,9 @@ def time_figure(
     -------
     matplotlib.figure.Figure
     """
-    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
-    tables = _report_tables(store, metric, options)
+    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, noise=noise, better=better)
     require_times(tables.cells)
-    return _curves_figure(tables, *tables.view)
+    return figures.of_curves(tables, *tables.view)
 
 
 def robustness_figure(
@@ -221,16 +194,8 @@ def robustness_figure(
     -------
     matplotlib.figure.Figure
     """
-    tables = _report_tables(
-        store, metric, ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, better=better)
-    )
-    losses = [tables.robustness(measure, tables.view.ratio, against).compute() for measure in tables.measures]
-    charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
-    baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
-    title = f"Loss against {baselines[against]}"
-    return draw(
-        _some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses), tables.titles
-    )
+    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, better=better)
+    return figures.of_losses(tables, against)
 
 
 def rank_figure(
@@ -258,7 +223,7 @@ def rank_figure(
     ranks = sweep.rank(
         store, metric, where, posthoc=posthoc, alpha=alpha, across_ratios=across_ratios, better=better, spec=spec
     )
-    return figure_of(ranks, store)
+    return figures.of_table(ranks, store)
 
 
 def tradeoff_figure(
@@ -281,25 +246,9 @@ def tradeoff_figure(
     -------
     matplotlib.figure.Figure
     """
-    return figure_of(sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec), store)
-
-
-def figure_of(table: "pd.DataFrame", store: CubeLike) -> "Figure":
-    """Of a table as `rank` or `tradeoff` returned it."""
-    result, styles = result_behind(table), algorithm_styles(load(store))
-    if isinstance(result, Ranking):
-        return draw_diagram(rank_diagram(result), styles)
-    assert isinstance(result, Tradeoff)
-    if result.frame is not result.overall:
-        charts, note = fronts.dataset_charts(result), fronts.datasets_note(result)
-    elif result.overall.empty:
-        raise NoTable(*(note for note in result.notes if note.kind != "remark"))
-    else:
-        charts, note = fronts.overall_charts(result), fronts.overall_note(result)
-    title = metrics_heading(
-        result.frame["metric"].unique(), f" against the share of rows kept: noise {result.titles(result.noise)}"
+    return figures.of_table(
+        sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec), store
     )
-    return draw(charts, styles, title, note, result.titles)
 
 
 def learning_figure(
@@ -331,21 +280,8 @@ def learning_figure(
     -------
     matplotlib.figure.Figure
     """
-    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
-    tables = _report_tables(store, metric, options)
-    members, ratios = tables.sampled()
-    if not ratios:
-        raise InputError(
-            'A learning curve needs algorithms with filter = "sample" and filter_params = { share = [0.1, 0.5] }, '
-            "and none is selected."
-        )
-    if ratio is not None and ratio not in ratios:
-        raise InputError(f"No sample runs at ratio {ratio:g}. Choose from {listing(f'{one:g}' for one in ratios)}.")
-    ratio, noise = ratio or ratios[-1], tables.view.noise
-    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
-    charts = _some([chart for of_metric in curves for chart in of_metric.learning_charts(ratio, noise)])
-    title = learning_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members), tables.titles)
+    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, noise=noise, better=better)
+    return figures.of_learning(tables, ratio)
 
 
 def space_figure(
@@ -374,22 +310,9 @@ def space_figure(
     -------
     matplotlib.figure.Figure
     """
-    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
-    tables = _report_tables(store, metric, options, (SKEWNESS,))
-    if not tables.has_spaces:
-        raise InputError('This figure needs algorithms with a space, such as space = { hubness_reduction = "nicdm" }.')
-    results, compared, refusals = [], [], []
-    for measure in tables.measures:
-        try:
-            results.append(tables.spaces(measure, tables.view).compute())
-            compared.append(measure)
-        except InputError as error:
-            refusals.append(f"{measure.name}: {error}")
-    if not results:
-        raise InputError(" ".join(refusals))
-    charts = _some([chart for result in results for chart in space_charts(result)])
-    note = " ".join([spaces_note(results), *refusals])
-    return draw(charts, tables.styles, spaces_title(tables, compared, tables.view), note, tables.titles)
+    testing = Testing(test, alpha=alpha)
+    tables = _tables(store, metric, where, spec, testing, [SKEWNESS], ratio=ratio, noise=noise, better=better)
+    return figures.of_spaces(tables)
 
 
 def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> "Figure":
@@ -404,48 +327,16 @@ def diagnostics_figure(store: CubeLike, where: Where = None, *, spec: "SpecLike 
     -------
     matplotlib.figure.Figure
     """
-    where = within_spec(where, spec)
-    whole = load(store, list(DIAGNOSTICS), where=where)
-    cells, titles = select(whole, where), titles_of(whole)
-    for text in spec_warnings(whole, where):
-        warn(text)
-    means = mean_diagnostics(cells)
-    if means.empty:
-        raise InputError("No finished cell here has hubness diagnostics.")
-    noise = means["noise"].iloc[0]
-    means = means[means["noise"] == noise]
-    if unknown := without_diagnostics(cells, means):
-        warn(f"Left out, as they have no diagnostics: {listing(unknown, 12)}.")
-    space = ", in the dataset's space" if any(spaces_of(cells)) else ""
-    return draw_diagram(hubness_diagram(means, f"noise {titles(noise)}{space}", titles), {})
+    return figures.of_diagnostics(store, within_spec(where, spec))
 
 
-def _report_tables(
+def _tables(
     store: CubeLike,
     metric: MetricsLike,
-    options: ReportOptions,
+    where: Where,
+    spec: "SpecLike | None",
+    testing: Testing,
     needed: Sequence[str] = (),
-    every_metric: bool = False,
+    **view: Any,
 ) -> ReportTables:
-    """`needed` are the variables beside the scores without which a cube is refused."""
-    given = listed(metric)
-    metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    cells, measures = load_scored(store, metrics, options.better, options.where, (*_COUNTS, *needed), _READ_IF_STORED)
-    measures = [replace(measure, named=bool(given)) for measure in measures]
-    tables = ReportTables(cells, measures, options, store_name(store))
-    for template in filter(None, [*(note.template for note in tables.spec_warnings), incompleteness(tables.cells)]):
-        warn(filled(template))
-    return tables
-
-
-def _some(charts: list[Chart]) -> list[Chart]:
-    if not charts:
-        raise InputError("No finished cell has what this figure shows. Widen `where`, or run more of the grid.")
-    return charts
-
-
-def _curves_figure(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> "Figure":
-    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
-    charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
-    title = curves_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise), tables.titles)
+    return figures.loaded_tables(store, metric, ReportOptions(testing, within_spec(where, spec), **view), needed)

@@ -81,9 +81,9 @@ def _print(table: "pd.DataFrame", format: Format, out: Path | None, effects: boo
 
 def _plot(table: "pd.DataFrame", store: str, plot: Path | None) -> None:
     if plot:
-        from sweep.api.presenting import figure_of
+        from sweep.reporting.page.single_figures import of_table
 
-        save_plot(figure_of(table, store), plot)
+        save_plot(of_table(table, store), plot)
 
 
 def query(
