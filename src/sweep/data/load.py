@@ -11,12 +11,12 @@ from sweep.data.catalogue.fetch import named_table, with_own_defaults
 from sweep.data.dataset import Dataset, Fold, Source
 from sweep.data.findings import Undecided, collected
 from sweep.data.reading import duplicates, formats
+from sweep.data.reading.columns import with_number_marks
 from sweep.data.reading.extra_rows import without_extra_rows
 from sweep.data.reading.folds import read_folds
 from sweep.data.reading.formats import columnar, read_table
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
-from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
 from sweep.errors import InputError, quoted

@@ -119,7 +119,7 @@ QUESTIONS = {
     ),
     "a mark that is an age elsewhere": (
         AMOUNTS.assign(x=with_mark(ROWS % 5, 99), age=70 + ROWS % 33),
-        "99 in 'x' stands apart from the other values. It does not in 'age'",
+        "99 in 'x' stands apart from the other values. In 'age' it lies among them",
         {"missing_values": [{"x": "99"}]},
     ),
     "a logarithm in few rows": (AMOUNTS.assign(x=np.log(AMOUNTS["y"]).round(3))[:30], "copies the target", DROP),

@@ -60,7 +60,7 @@ def _marks_for_gaps(e: Evidence) -> None:
     in_use = marks_in_use(e.table, [e.roles.target, *(e.roles.inputs[i] for i in columns_with_gaps(data.inputs))])
     gaps = [Reading("If it marks a gap", {"missing_values": [*in_use, *texts]})]
     if others:  # where 99 or -1 is more likely real than -999 is
-        cause += f". It does not in {listing(map(repr, others), 8)}"
+        cause += f". In {listing(map(repr, others), 8)} it lies among them"
         own = [ColumnMark(name, f"{mark:.10g}") for name in names for mark in found[name]]
         gaps = [Reading("If it marks a gap everywhere", gaps[0].keys)]
         gaps.insert(marks[-1] < -100, Reading("If it marks a gap only where it stands apart", {"missing_values": own}))

@@ -18,7 +18,7 @@ from sweep.data.catalogue.fetch import catalogue_name, named_table
 from sweep.data.dataset import Source
 from sweep.data.findings import Question, answered
 from sweep.data.reading import columns, files, folds
-from sweep.data.reading.columns import Column
+from sweep.data.reading.columns import Column, with_number_marks
 from sweep.data.reading.formats import (
     delimited,
     format_of,
@@ -30,7 +30,6 @@ from sweep.data.reading.formats import (
 )
 from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import could_be_classes
-from sweep.data.reading.number_marks import with_number_marks
 from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.text import ID_NAME, caseless, is_number

@@ -10,8 +10,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Mask
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
-from sweep.data.reading.columns import Column, could_mark_a_gap
-from sweep.data.reading.number_marks import without_thousands
+from sweep.data.reading.columns import Column, could_mark_a_gap, without_thousands
 from sweep.data.reading.table import Table
 from sweep.data.text import caseless, is_number, parse_number
 from sweep.errors import counted

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints
 from sweep.data.dataset import Source
-from sweep.data.reading import columns, files, number_marks
+from sweep.data.reading import columns, files
 from sweep.data.reading.columns import LARGEST, Column
 from sweep.data.reading.formats.delimited import headerless_rows
 from sweep.data.reading.table import Table
@@ -93,7 +93,7 @@ def _delimited(path: Path, source: Source, rows: Table) -> Floats:
         return _from_pairs(path, columns.numbers(Column(table, 0), "Save the distances without a header."), rows)
     table = _without_names(table, [text.strip() for text in head[1]], rows)
     _check_shape(path, (table.n_rows, len(table.names)), rows)
-    table.decimal = number_marks.decimal_mark(table, list(range(len(table.names))))
+    table.decimal = columns.decimal_mark(table, list(range(len(table.names))))
     matrix = np.empty((table.n_rows, table.n_rows), order="F")
     for i in range(table.n_rows):
         matrix[:, i] = columns.numbers(Column(table, i), "")

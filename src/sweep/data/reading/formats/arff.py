@@ -150,7 +150,9 @@ def _assign_roles(table: Table, roles: dict[str, list[str]], source: Source) -> 
 def _filled(table: Table, lines: _Lines, rows: Callable[[_Lines], Iterator[NumberedRow]], source: Source) -> Table:
     def split(lines: list[str], are_numeric: list[bool]) -> list[Segment] | None:
         text = "".join(lines)
-        return None if any(mark in text for mark in '%{"\\') else Lines.split(lines, ",", "'", are_numeric)
+        if any(mark in text for mark in '%{"\\') or ("'" in text and not text.isprintable()):
+            return None  # NumPy knows no comments, sparse rows, other quotes, escapes or tabs before a quote
+        return Lines.split(lines, ",", "'", are_numeric)
 
     return table.filled_in_batches(table.batches_of_lines(lines, split, rows, source))
 

@@ -31,6 +31,7 @@ def read(path: Path, source: Source) -> Table:
     lines = _content(path, source.encoding)
     if source.has_labels_apart:  # then the lines need none
         lines = ((number, f"0 {line}" if ":" in line.split(maxsplit=1)[0] else line) for number, line in lines)
+    lines = ((number, _QUERY.sub(r"\1", line) if "qid:" in line else line) for number, line in lines)
     return _table(path, lines, range(2**31))
 
 
@@ -51,8 +52,7 @@ def read_with_labels(path: Path, labels_path: Path, target: str, width: int) -> 
 
 def _content(path: Path, encoding: str | None = None) -> Iterator[NumberedLine]:
     uncommented = (line.partition("#")[0].strip() for line in files.lines(path, encoding))
-    numbered = ((number, line) for number, line in enumerate(uncommented, 1) if line)
-    return ((number, _QUERY.sub(r"\1", line) if "qid:" in line else line) for number, line in numbered)
+    return ((number, line) for number, line in enumerate(uncommented, 1) if line)
 
 
 def _table(path: Path, lines: Iterator[NumberedLine], indices: range) -> Table:
