@@ -87,7 +87,7 @@ def of_table(table: pd.DataFrame, store: CubeLike) -> Figure:
 
 
 def of_losses(tables: ReportTables, against: str) -> Figure:
-    losses = [tables.robustness(measure, tables.view.ratio, against) for measure in tables.measures]
+    losses = [tables.robustness(measure, tables.view.ratio, against).compute() for measure in tables.measures]
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
     title = f"Loss against {baselines[against]}"
@@ -118,7 +118,7 @@ def of_spaces(tables: ReportTables) -> Figure:
     results, compared, refusals = [], [], []
     for measure in tables.measures:
         try:
-            results.append(tables.spaces(measure, tables.view))
+            results.append(tables.spaces(measure, tables.view).compute())
             compared.append(measure)
         except InputError as error:
             refusals.append(f"{measure.name}: {error}")
@@ -140,6 +140,6 @@ def of_diagnostics(store: CubeLike, where: Where) -> Figure:
     noise = means["noise"].iloc[0]
     means = means[means["noise"] == noise]
     if unknown := without_diagnostics(cells, means):
-        warn(f"Left out for want of diagnostics: {listing(unknown, 12)}.")
+        warn(f"Left out, as they have no diagnostics: {listing(unknown, 12)}.")
     space = ", in the dataset's space" if any(spaces_of(cells)) else ""
     return draw_diagram(hubness_diagram(means, f"noise {titles(noise)}{space}", titles), {})
