@@ -124,11 +124,7 @@ def test_what_does_not_apply_is_not_missing(whole):
 
 def test_a_title_for_the_noise_none_replaces_no_ordinary_word(whole):
     cube = whole.copy(deep=True)
-    cube.attrs["runs"][-1]["spec"]["titles"] = {
-        "none": "Clean labels",
-        "size45": "The small set",
-        "size90": "The large set",
-    }
+    cube.attrs["runs"][-1]["spec"]["titles"] = {"none": "Clean labels", "kind45": "Small"}
     scores = np.broadcast_to(np.arange(1.0, 5)[:, None, None, None], cube["mse"].shape)
     cube["mse"][:] = np.random.default_rng(0).permuted(scores, axis=1)  # equal means, and gaps that vary
     report = tables_of(cube, "mse", "bayes", where="algorithm=rbfn-*")
@@ -136,4 +132,4 @@ def test_a_title_for_the_noise_none_replaces_no_ordinary_word(whole):
     shown = [item for item in items if item.belongs_to(report.view)]
     text = " ".join(map(report.titles.in_sentence, findings(report, shown)))
     assert "none is decided" in text and "Clean labels is" not in text
-    assert "Hubness is highest on The " in text
+    assert "Hubness is highest on Small:" in text
