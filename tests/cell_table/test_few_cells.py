@@ -1,4 +1,4 @@
-"""A cube with few of its crossings requested is held sparsely. It gives the same answers in little memory."""
+"""A cube with few of its crossings requested gives the same answers in little memory."""
 
 import pickle
 import warnings

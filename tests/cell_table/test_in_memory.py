@@ -135,6 +135,12 @@ def test_a_variable_of_ones_own_is_a_metric_if_it_has_every_axis(cube):
         sweep.query(own, "best")
 
 
+@pytest.mark.parametrize("name", ["state", "reason", "expected", "entrant"])
+def test_a_variable_of_ones_own_may_be_named_like_a_column_of_the_table(cube, name):
+    own = cube.assign({name: 2 * cube["accuracy"]})
+    assert sweep.query(own, name)["mean"].to_numpy() == pytest.approx(2 * sweep.query(cube)["mean"].to_numpy())
+
+
 def test_rows_are_used_only_while_the_store_holds_the_same_cells(store, tmp_path):
     shutil.copytree(store, tmp_path / "own.zarr")
     with chdir(tmp_path):

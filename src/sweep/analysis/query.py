@@ -146,27 +146,26 @@ def _numbered(cells: Cells, rows: Mask | Ints, groups: dict[str, Ints]) -> tuple
 def _pooled(cells: Cells, rows: Ints, values: Floats, groups: dict[str, Ints]) -> tuple[Ints, Floats, Ints]:
     """For each group, one of its rows, its mean, and its size. The mean is NaN if any of its values is."""
     if all(len(set(of_label.tolist())) == len(of_label) for of_label in groups.values()):
-        return rows, values, np.ones(len(rows), np.int64)
+        return rows, values, np.broadcast_to(1, len(rows))
     of_row, members = _numbered(cells, rows, groups)
     sizes = np.bincount(of_row)
     return rows[members], np.bincount(of_row, values) / sizes, sizes
 
 
 def _summarise(cells: Cells, measure: Measure, wanted: Mask, groups: dict[str, _Groups], log: Log) -> pd.DataFrame:
-    values, rows = usable_scores(cells, measure, wanted, log), np.flatnonzero(measurable(cells, measure, wanted, log))
+    means, rows = usable_scores(cells, measure, wanted, log), np.flatnonzero(measurable(cells, measure, wanted, log))
     by_keys = {axis: group.of_label for axis, group in groups.items()}
     by_label = {axis: np.arange(cells.size(axis)) for axis in DIMENSIONS}
     # The datasets of a group that hold the same data count as one, with the mean of their scores.
     same_data = np.unique(list(originals(cells, cells.coordinate("dataset")).values()), return_inverse=True)[1]
     copies = pd.factorize(by_keys["dataset"] * len(same_data) + same_data)[0]
-    rows, means, _ = _pooled(cells, rows, values[rows], by_label | {"dataset": copies})
+    rows, means, _ = _pooled(cells, rows, means[rows], by_label | {"dataset": copies})
     # A split with a cell missing would stand for other cells than the rest do, so its mean is NaN and does not count.
     rows, means, sizes = _pooled(cells, rows, means, by_keys | {"split": by_label["split"]})
     _explain_pooling(cells, measure, wanted, by_keys, sizes, log)
 
-    of_wanted, members = _numbered(cells, wanted, by_keys)
     of_row = np.zeros(len(cells), np.int64)
-    of_row[wanted] = of_wanted
+    of_row[wanted], members = _numbered(cells, wanted, by_keys)
     of_split, means = of_row[rows[~np.isnan(means)]], means[~np.isnan(means)]
     n, spread = np.bincount(of_split, minlength=len(members)), np.zeros(len(members))
     with np.errstate(invalid="ignore", divide="ignore"):

@@ -83,6 +83,8 @@ def _at(cube: xr.Dataset, name: str, positions: Ints) -> Array:
             f"--metric {name}: a metric has a number for each cell, along {listing(DIMENSIONS)}. "
             f"This variable has {variable.dtype} along {listing(variable.dims) or 'no axis'}."
         )
+    if len(positions) == variable.size:
+        return variable.values.ravel()
     if not 0 < 16 * len(positions) < variable.size:
         return variable.values.take(positions)
     return variable[tuple(xr.Variable("cell", index) for index in np.unravel_index(positions, variable.shape))].values

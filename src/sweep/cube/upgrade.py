@@ -220,7 +220,8 @@ def _with_recorded_revisions(manifest: Manifest, recorded: dict[str, Any]) -> Ma
 
 def upgraded_dataset(cube: xr.Dataset) -> xr.Dataset:
     """A user's Dataset with what format 1 lacks. It may be cut down, and must have the five axes in their order."""
-    if cube.attrs.get("format_version") == FORMAT_VERSION:
+    # One that `sweep.open` has read from a store of format 1 has all of it already.
+    if cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube:
         return cube
     known = {axis: {label["label"]: label for label in cube.attrs["labels"][axis]} for axis in DIMENSIONS}
     labels = {axis: [known[axis].get(name) for name in cube[axis].values.tolist()] for axis in DIMENSIONS}
