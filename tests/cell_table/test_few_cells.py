@@ -96,11 +96,11 @@ def answer(call, store):
     return table.to_csv(), str(table.dtypes), repr(table.attrs), [str(warning.message) for warning in caught]
 
 
-@pytest.mark.parametrize("name", CALLS)
-def test_sparse_and_dense_cubes_give_the_same_digits_and_words(small, name):
-    expected = answer(CALLS[name], small)
+@pytest.mark.parametrize("name", [name for name in CALLS if name != "in memory"])
+def test_a_dataset_that_is_read_on_demand_gives_the_same_digits_and_words(small, name):
+    expected = answer(CALLS[name], sweep.open(small))
     with always_sparse():
-        assert answer(CALLS[name], small) == expected
+        assert answer(CALLS[name], sweep.open(small)) == expected
 
 
 def test_an_opened_cube_behaves_like_one_of_numpy_arrays(small):
