@@ -1,8 +1,22 @@
+"""The scripts under studies/."""
+
+from importlib import import_module
+from pathlib import Path
+
 import pytest
 
 import sweep
 from studies.reproduction.tables import against_paper, conclusions
 from sweep.spec.load import load_spec
+
+STUDIES = sorted(page.parent for page in Path(__file__).parents[1].glob("studies/*/README.md"))
+
+
+@pytest.mark.parametrize("study", STUDIES, ids=lambda folder: folder.name)
+def test_a_page_names_its_script_which_imports(study):
+    module = f"studies.{study.name}.tables"
+    assert f"python -m {module} " in (study / "README.md").read_text()
+    assert callable(import_module(module).main)
 
 
 @pytest.mark.slow
