@@ -17,7 +17,7 @@ from scripts.benchmarks.workloads import keel_spec
 from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
 from sweep.execution.estimates import BlockEstimate
-from sweep.execution.events import Listener
+from sweep.execution.progress import Listener
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from sweep.trial.block import Design

@@ -7,7 +7,7 @@ import sweep
 from sweep.cube.inspection import inspect_cube
 from sweep.cube.writer import Writer
 from sweep.execution.planning import make_plan
-from sweep.execution.provenance import run_entry
+from sweep.execution.resuming import run_entry
 from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.spec.load import load_spec

@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster
 
 import sweep
 from sweep.clusters.resources import Pool
-from sweep.execution.admission import admitted
 from sweep.execution.blocks import JobPlanner
+from sweep.execution.dispatch import admitted
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
 from tests.support import cli, ended, start, until

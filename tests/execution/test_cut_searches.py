@@ -7,7 +7,7 @@ import pytest
 from distributed import Client, LocalCluster, get_worker
 
 import sweep
-from sweep.execution import dispatch, searches
+from sweep.execution import blocks, dispatch
 from sweep.methods.space import Space
 from tests.execution.test_blocks import LOOPBACK, NOISE, jobs, spec
 from tests.support import assert_same, until
@@ -37,8 +37,8 @@ def test_the_pieces_of_a_block_share_one_search():
 
 @pytest.fixture
 def small_searches_are_cut(monkeypatch):
-    monkeypatch.setattr(searches, "LEAST_SECONDS", 0)
-    monkeypatch.setattr(searches, "_LEAST_PART_SECONDS", 1e-9)
+    monkeypatch.setattr(blocks, "LEAST_SECONDS", 0)
+    monkeypatch.setattr(blocks, "_LEAST_PART_SECONDS", 1e-9)
     monkeypatch.setattr("sweep.execution.blocks._MOST_IDLE", -1)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 import sweep
 from sweep.cube.writer import Writer
-from sweep.execution import arrivals, collecting
+from sweep.execution import collecting, dispatch
 from sweep.execution.dispatch import Dispatcher
 from tests.support import until
 
@@ -31,7 +31,7 @@ def arrived(monkeypatch):
         return found
 
     monkeypatch.setattr(Dispatcher, "collect", noting)
-    monkeypatch.setattr("sweep.execution.admission._MOST_BLOCKS", 2)
+    monkeypatch.setattr("sweep.execution.dispatch._MOST_BLOCKS", 2)
     monkeypatch.setattr(collecting, "COMMIT_BYTES", 0)
     return seen
 
@@ -59,7 +59,7 @@ def test_results_do_not_pile_up(run, arrived, monkeypatch):
         time.sleep(0.5)  # time for many more blocks, if any were sent
         counts.append(len(arrived))
 
-    monkeypatch.setattr(arrivals, "COMMIT_BYTES", 0)
+    monkeypatch.setattr(dispatch, "COMMIT_BYTES", 0)
     before_first_commit(monkeypatch, wait)
     assert (run(**MANY_BLOCKS)["status"] == 1).all()
     assert counts[0] <= 4  # those of the commit, and those that wait

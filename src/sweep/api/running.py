@@ -14,13 +14,12 @@ from sweep.cell_table.loading import CubeLike, load, open_dataset
 from sweep.cell_table.table import Cells
 from sweep.cube.storage import StoreLike
 from sweep.errors import counted, warn
-from sweep.execution.driver import Options, default_store
+from sweep.execution.driver import INTERRUPTED, Options, default_store, execute_in_view
 from sweep.execution.leftovers import advice_lines
 from sweep.execution.preview import preview
 from sweep.execution.progress import current_screen
 from sweep.execution.resuming import labels_of, latest_spec
 from sweep.execution.single_cell import compute_cell
-from sweep.execution.summary import INTERRUPTED, execute_in_view
 from sweep.spec.load import Spec, SpecLike, load_spec
 from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.cell_result import CellResult as CellResult

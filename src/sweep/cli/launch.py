@@ -5,8 +5,7 @@ from typing import Any
 
 from sweep.analysis.rerun_hints import shell_command
 from sweep.errors import RunError
-from sweep.execution.driver import Options, default_store
-from sweep.execution.summary import INTERRUPTED, execute_in_view
+from sweep.execution.driver import INTERRUPTED, Options, default_store, execute_in_view
 from sweep.spec.load import Spec
 from sweep.streams import best_effort
 

@@ -14,7 +14,7 @@ from sweep.arrays import Ints, Mask
 from sweep.cube.layout import ZSTD_LEVEL, chunk_key, chunk_shape
 from sweep.cube.storage import Document, Storage
 from sweep.errors import InputError, listing
-from sweep.schema import CELL_DIGESTS, SKIP_REASON, Status
+from sweep.schema import DETAILS_DIGEST, SCORES_DIGEST, SKIP_REASON, Status
 
 Region = tuple[slice, ...]
 # Chunks go straight to the libraries behind Zarr's codecs, since a call into Zarr costs more than the work on one.
@@ -30,6 +30,9 @@ class Chunk(NamedTuple):
     position: tuple[int, ...]  # among the array's chunks
     region: Region  # of the array
     used: Region  # the same entries within the chunk, which may reach past the array's end
+
+
+Located = tuple[Chunk, Ints, Ints]  # a chunk, which of some entries it holds, and their flat offsets in it
 
 
 class StoredArray:
@@ -66,8 +69,7 @@ class StoredArray:
             numbers, offsets = numbers * count + index, offsets * size + (along - index * size)
         return numbers, offsets
 
-    def locate(self, positions: Sequence[Ints]) -> Iterator[tuple[Chunk, Ints, Ints]]:
-        """Each chunk that holds some of `positions`, which of them, and their flat offsets in it."""
+    def locate(self, positions: Sequence[Ints]) -> Iterator[Located]:
         if not len(positions[0]):
             return
         numbers, offsets = self.chunk_numbers(positions)
@@ -113,11 +115,11 @@ class StoredArray:
             np.putmask(values, ~cells[region], self.fill)
         return values, damaged
 
-    def at(self, places: Ints) -> NDArray[Any]:
-        """The values at some flat positions."""
-        values = np.empty(len(places), self.dtype)
-        for chunk, chosen, offsets in self.locate(np.unravel_index(places, self.shape)):
-            values[chosen] = self.read(chunk).take(offsets)
+    def at(self, located: list[Located]) -> NDArray[Any]:
+        """The values of some cells, as any array with these chunks has located them."""
+        values = np.empty(sum(len(chosen) for _, chosen, _ in located), self.dtype)
+        for chunk, chosen, offsets in located:
+            values[chosen] = self.read(self.chunk(chunk.position)).take(offsets)
         return values
 
     def write(self, chunk: Chunk, values: Any) -> None:
@@ -209,7 +211,7 @@ def have_values(path: str, status: NDArray[np.int8]) -> Mask:
     """The cells whose values count in an array. Their chunks must exist."""
     if path == "status":
         return np.ones(status.shape, bool)
-    return finished_or_skipped(status) if path in (*CELL_DIGESTS, SKIP_REASON) else finished(status)
+    return finished_or_skipped(status) if path in (SCORES_DIGEST, DETAILS_DIGEST, SKIP_REASON) else finished(status)
 
 
 def chunk_damage(storage: Storage, keys: Iterable[str]) -> DamageError:

@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
+from sweep.cube.chunks import have_values
 from sweep.cube.manifest import Manifest
 from sweep.methods.outside.opened import without_files
 from sweep.schema import DIAGNOSTICS_DIGEST, DIMENSIONS, SKIP_REASON, Status
@@ -71,6 +72,7 @@ def cell_digests(manifest: Manifest, digest: str, label_terms: Digests, values: 
     for path in ("status", *(["run"] if digest != DIAGNOSTICS_DIGEST else []), *covered(manifest, digest)):
         if path in values:
             total += _terms(manifest, path, values[path])
+    total[~have_values(digest, values["status"])] = 0
     return total
 
 

@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
-from sweep.cube.checks import STALE_STATUS, CheckedCells, Checker, describe_mismatch
+from sweep.cube.checks import STALE_STATUS, describe_mismatch
 from sweep.cube.chunks import DamageError
-from sweep.cube.lists import pointer_paths
+from sweep.cube.lists import StoredLists, pointer_paths
 from sweep.cube.manifest import Manifest, read_manifest
 from sweep.cube.storage import Storage
 from sweep.cube.upgrade import checker_for
@@ -62,8 +62,15 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     places, values = checked.places, checked.values
     done, skipped = values["status"] == Status.DONE, values["status"] == Status.SKIPPED
     sound = done & ~checked.mismatched & ~checked.damaged
+    rows = np.flatnonzero(sound)
+    located = list(manifest.array(storage, "status").locate(np.unravel_index(places[rows], status.shape)))
     for part in manifest.entries:  # one at a time, which bounds the memory
-        _check_part(checker, part, np.flatnonzero(sound), thorough, checked)
+        paths = [path for path in pointer_paths(part) if path in manifest.nodes]
+        lists = checker.lists(part, places[rows], {path: manifest.array(storage, path).at(located) for path in paths})
+        lists.check(_chunks_to_check(storage, lists, manifest.entries[part], thorough))
+        checked.damaged_keys += sorted(lists.lost)
+        checked.damaged[rows[lists.lost_rows()]] = True
+        checked.mismatched[rows[lists.rows[lists.mismatched]]] = True
 
     keys, damage = [*(chunk.key for chunk in lost_status), *checked.damaged_keys], []
     if keys:
@@ -85,20 +92,13 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     )
 
 
-def _check_part(checker: Checker, part: str, rows: Ints, thorough: bool, checked: CheckedCells) -> None:
-    """Check the lists of some of the cells, and add what is wrong to `checked`."""
-    storage, manifest, places = checker.storage, checker.stored, checked.places[rows]
-    paths = [path for path in pointer_paths(part) if path in manifest.nodes]
-    lists = checker.lists(part, places, {path: manifest.array(storage, path).at(places) for path in paths})
-    # Chunks that no cell points into count too, since other readers open whole arrays.
-    numbers = list(range(-(-manifest.entries[part] // lists.chunk_size)))
-    if not thorough and manifest.entries[part] > _ENTRIES_READ:
-        to_read = {numbers[-1]}  # which the next commit appends to
-        for array in lists.arrays.values():
-            present = storage.keys(array.path)
-            to_read |= {number for number in numbers if array.chunk([number]).key not in present}
-        numbers = sorted(to_read)
-    lists.check(numbers)
-    checked.damaged_keys += sorted(lists.lost)
-    checked.damaged[rows[lists.lost_rows()]] = True
-    checked.mismatched[rows[lists.rows[lists.mismatched]]] = True
+def _chunks_to_check(storage: Storage, lists: StoredLists, length: int, thorough: bool) -> list[int]:
+    """Those that no cell points into count too, since other readers open whole arrays."""
+    numbers = list(range(-(-length // lists.chunk_size)))
+    if thorough or length <= _ENTRIES_READ:
+        return numbers
+    to_read = {numbers[-1]}  # which the next commit appends to
+    for array in lists.arrays.values():
+        present = storage.keys(array.path)
+        to_read |= {number for number in numbers if array.chunk([number]).key not in present}
+    return sorted(to_read)

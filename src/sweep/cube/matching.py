@@ -4,20 +4,19 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from sweep.arrays import TASKS, Ints, Mask
 from sweep.chain.settings import INNER_FOLDS
+from sweep.cube.upgrade import without_unchanged_modules
 from sweep.errors import listing
 from sweep.methods.method import ALL_TASKS
+from sweep.methods.outside.code import Code
 from sweep.methods.outside.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
 from sweep.methods.outside.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label
-
-if TYPE_CHECKING:
-    from sweep.methods.outside.code import Code
 
 # How the names of two kinds of revision begin, which are of values and not of code.
 COLUMN_NAMES, _GLOBAL_VARIABLE = "the column names of ", "`"
@@ -91,7 +90,7 @@ def match_labels(
     held: Mask,
     reasons: Mapping[str, str] | None = None,
     keep_results: bool = False,
-    codes: Sequence["Code"] = (),
+    codes: Sequence[Code] = (),
 ) -> LabelMatch:
     """Join the axes, and find the old cells whose labels mean something else among the new.
 
@@ -135,9 +134,8 @@ def match_labels(
     return LabelMatch(labels, positions, outdated, outdating, kept)
 
 
-def _comparable(old: Labelled, new: Labelled, codes: Sequence["Code"]) -> tuple[Labels, Labels]:
-    """The new labels gain the files that the old have read. The old lose hashes of whole modules that are unchanged."""
-    former = {(code.path, code.fingerprint.of_whole_files) for code in codes}
+def _comparable(old: Labelled, new: Labelled, codes: Sequence[Code]) -> tuple[Labels, Labels]:
+    """The new labels gain the files that the old have read."""
     before, after, digests = dict(old.labels), dict(new.labels), dict[str, str]()
     for axis in ("algorithm", "noise"):
         stored = {label["label"]: label for label in before[axis]}
@@ -146,8 +144,7 @@ def _comparable(old: Labelled, new: Labelled, codes: Sequence["Code"]) -> tuple[
             if was := stored.get(label["label"]):
                 files = as_they_are_now(was["revisions"], codes[0].fingerprint.folder, digests)
                 after[axis][i] = {**label, "revisions": label["revisions"] | files}
-                rest = dict(item for item in was["revisions"].items() if item not in former)
-                stored[label["label"]] = {**was, "revisions": rest}
+                stored[label["label"]] = without_unchanged_modules(was, codes)
         before[axis] = list(stored.values())
     return Labels(old.protocol, before), Labels(new.protocol, after)
 

@@ -6,12 +6,11 @@ there was the mark `diagnostics_pending`, which `details_digest` covered togethe
 """
 
 import math
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
@@ -29,6 +28,7 @@ from sweep.methods.hubness import ALL_DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import TrainingClasses
+from sweep.methods.outside.code import Code
 from sweep.methods.outside.opened import without_files
 from sweep.methods.selectors import SELECTORS
 from sweep.schema import (
@@ -49,6 +49,9 @@ from sweep.schema import (
     digest_path,
     start_path,
 )
+
+if TYPE_CHECKING:  # a run does not import it
+    import xarray as xr
 
 Definition = dict[str, Any]
 
@@ -218,7 +221,13 @@ def _with_recorded_revisions(manifest: Manifest, recorded: dict[str, Any]) -> Ma
     return replace(manifest, protocol=as_recorded(manifest.protocol, recorded.get("protocol")), labels=labels)
 
 
-def upgraded_dataset(cube: xr.Dataset) -> xr.Dataset:
+def without_unchanged_modules(label: Label, codes: Sequence[Code]) -> Label:
+    """Both releases hashed a user's modules whole. If those are as they were, so is what the label uses of them."""
+    unchanged = {(code.path, code.fingerprint.of_whole_files) for code in codes}
+    return {**label, "revisions": dict(item for item in label["revisions"].items() if item not in unchanged)}
+
+
+def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
     """A user's Dataset with what format 1 lacks. It may be cut down, and must have the five axes in their order."""
     # One that `sweep.open` has read from a store of format 1 has all of it already.
     if cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube:
@@ -234,7 +243,9 @@ def upgraded_dataset(cube: xr.Dataset) -> xr.Dataset:
     cube = cube.assign({SKIP_REASON: (DIMENSIONS, codes, layout.skip_attributes([*reasons, *likely]))})
     if _PENDING in cube:
         cube = cube.assign({DIAGNOSTICS_K: cube[_PENDING] * AWAITED}).drop_vars(_PENDING)
-    has_no_space = xr.Variable("algorithm", list(map(_has_no_space, labels["algorithm"])))
+    has_no_space = (
+        cube.variables["algorithm"].to_base_variable().copy(data=list(map(_has_no_space, labels["algorithm"])))
+    )
     for name, plain in SPACE_DIAGNOSTICS.items():
         if plain in cube:
             values = cube[plain].where(has_no_space)

@@ -14,7 +14,7 @@ from sweep.arrays import Ints
 from sweep.cube import layout
 from sweep.cube.backends.base import ROOT
 from sweep.cube.checks import Columns
-from sweep.cube.chunks import Chunk, DamageError, cells_in, finished, finished_or_skipped, have_values
+from sweep.cube.chunks import Chunk, DamageError, Located, cells_in, finished, have_values
 from sweep.cube.digests import LabelTerms, cell_digests
 from sweep.cube.inspection import Inspection
 from sweep.cube.lists import new_list_digests
@@ -34,6 +34,7 @@ from sweep.schema import (
     KEPT,
     PARTS,
     ROWS,
+    SCORES_DIGEST,
     SKIP_REASON,
     KeptChange,
     Label,
@@ -174,22 +175,22 @@ class Writer:
 
         They are shifted and not computed again, which would vouch for whatever the other files now hold.
         """
-        old_terms, status = LabelTerms(old), old.array(self.storage, "status")
+        old_terms, chunk_shape = LabelTerms(old), layout.chunk_shape(old.nodes["status"])
 
-        def shift_of(chunk: Chunk) -> tuple[Ints, NDArray[np.uint32]]:
-            cells, offsets = cells_in(chunk, finished_or_skipped(self._status[chunk.region]), status.chunk_shape)
-            return offsets, self._label_terms.of(cells) - old_terms.of(cells)
+        def shifts(path: str) -> Iterator[tuple[Chunk, Ints, NDArray[np.uint32]]]:
+            for chunk in old.array(self.storage, path).chunks():
+                cells, offsets = cells_in(chunk, have_values(path, self._status[chunk.region]), chunk_shape)
+                if len(offsets):
+                    yield chunk, offsets, self._label_terms.of(cells) - old_terms.of(cells)
 
-        if not any(shift_of(chunk)[1].any() for chunk in status.chunks()):
+        if not any(shift.any() for _, _, shift in shifts(SCORES_DIGEST)):
             return
-        # The old digests must last until the root document changes, so the new ones get other file names.
-        new.nodes |= {path: layout.with_other_names(new.nodes[path]) for path in CELL_DIGESTS}
-        for chunk in status.chunks():
-            offsets, shift = shift_of(chunk)
-            for path in CELL_DIGESTS if len(offsets) else ():
-                source = old.array(self.storage, path)
-                shifted = source.read(source.chunk(chunk.position)).take(offsets) + shift
-                new.array(self.storage, path).write_only(chunk.position, offsets, shifted)
+        for path in CELL_DIGESTS:
+            # The old digests must last until the root document changes, so the new ones get other file names.
+            new.nodes[path] = layout.with_other_names(new.nodes[path])
+            source, target = old.array(self.storage, path), new.array(self.storage, path)
+            for chunk, offsets, shift in shifts(path):
+                target.write_only(chunk.position, offsets, source.read(chunk).take(offsets) + shift)
 
     def commit(self, batch: Iterable[Results]) -> None:
         """Store results: their lists, the root document, their values, and last their status.
@@ -277,7 +278,7 @@ class Writer:
         """Set some cells in the arrays at `paths`, by default those of `values`. The others get the fill value."""
         chunks = list(manifest.array(self.storage, "status").locate(cells))
 
-        def put(item: tuple[str, tuple[Chunk, Ints, Ints]]) -> None:
+        def put(item: tuple[str, Located]) -> None:
             path, (chunk, chosen, offsets) = item
             exists = bool(have_values(path, self._status[chunk.region]).any())
             own = values[path][chosen] if path in values else None

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from sweep.cube.writer import Writer
-from sweep.execution.events import Listener
+from sweep.execution.progress import Listener
 from sweep.grid import Grid
 from sweep.methods.outside.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status

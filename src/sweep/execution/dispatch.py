@@ -1,8 +1,9 @@
 """Keeping a cluster supplied with blocks, taking their results back, and sending lost ones again."""
 
+import threading
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
 from functools import cache
@@ -13,11 +14,10 @@ from distributed import Future, KilledWorker, as_completed
 from sweep.clusters.base import Cluster
 from sweep.clusters.resources import Addresses, Pool
 from sweep.errors import RunError
-from sweep.execution.admission import admitted
-from sweep.execution.blocks import Job
+from sweep.execution.blocks import Job, held_bytes
+from sweep.execution.collecting import COMMIT_BYTES, size_of
 from sweep.execution.memory import refuse_oversized
 from sweep.execution.remote import unpacked
-from sweep.execution.searches import held_bytes
 from sweep.execution.tasks import DESIGN, Node, Sent, Tasks
 from sweep.grid import Grid
 from sweep.schema import Results
@@ -36,6 +36,12 @@ WORKER_DIED, WORKER_LEFT = "its worker died", "its worker left"
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_THREAD = 0.01, 0.1, 0.0005
 _WELCOME_SECONDS = 1.0  # workers that join together are served together
 
+# In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,
+# and a worker that joins late finds work left for it.
+_MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
+
+_WAIT_SECONDS = 0.05
+
 
 class Arrival(NamedTuple):
     seconds: float  # estimated
@@ -45,6 +51,28 @@ class Arrival(NamedTuple):
 def _nodes_of(job: Job) -> list[Node]:
     """Beside the design, which stays to the end."""
     return [job.dataset, *job.searches]
+
+
+def admitted(
+    waiting: Iterable[Job], flying: list[tuple[Job, Addresses]], workers: Addresses, n_threads: int, tight: list[Pool]
+) -> Iterator[Addresses]:
+    """For the first few waiting jobs, the workers that may take each. `tight` are the pools that could overflow."""
+    flying, seconds = list(flying), sum(job.seconds for job, _ in flying)
+
+    def load() -> float:
+        return max(len(flying) / _MOST_BLOCKS, min(len(flying) / _LEAST_BLOCKS, seconds / _SECONDS))
+
+    # Topped up in batches, since each submission has a fixed cost.
+    if load() >= n_threads / 2 and len(flying) >= _LEAST_BLOCKS * n_threads:
+        return
+    for job in waiting:
+        full = [pool for pool in tight if not pool.admits(job.bytes, ((sent.bytes, at) for sent, at in flying))]
+        allowed = workers and workers.difference(*(pool.workers or () for pool in full))
+        if load() >= n_threads or (full and not allowed):
+            return
+        yield allowed
+        flying.append((job, allowed))
+        seconds += job.seconds
 
 
 class Dispatcher:
@@ -212,3 +240,66 @@ class Dispatcher:
         self._tasks.drop(list(self._tasks.shared))
         for _, sent in self._flying.values():
             sent.future.release()
+
+
+class Arrivals:
+    """Runs the dispatcher, which nothing else may use until `close`.
+
+    The commits stay in the caller's thread, where Ctrl-C can reach them. Once a commit's worth of results waits to be
+    taken, no more blocks are sent, so that they cannot pile up before a slow store.
+    """
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher = dispatcher
+        self._changed = threading.Condition()
+        self._waiting: list[Arrival] = []
+        self._waiting_bytes = 0
+        self._closed = self._ended = False
+        self._error: BaseException | None = None
+        self._thread = threading.Thread(target=self._dispatch, name="sweep-dispatch", daemon=True)
+        self._thread.start()
+
+    def wait(self) -> bool:
+        """Wait briefly for results. Returns whether more may follow those that `take` then gives.
+
+        Raises what has stopped the dispatcher, if anything has.
+        """
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self._ended, _WAIT_SECONDS)
+            if self._error:
+                raise self._error
+            return not self._ended
+
+    def take(self) -> list[Arrival]:
+        with self._changed:
+            taken, self._waiting, self._waiting_bytes = self._waiting, [], 0
+            self._changed.notify_all()
+        return taken
+
+    def close(self) -> None:
+        """What has come in can still be taken."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._thread.join()
+
+    def _dispatch(self) -> None:
+        try:
+            while not self._dispatcher.finished and self._wait_for_room():
+                if arrived := self._dispatcher.collect():
+                    with self._changed:
+                        self._waiting += arrived
+                        self._waiting_bytes += sum(size_of(arrival.results) for arrival in arrived)
+                        self._changed.notify_all()
+        except BaseException as error:
+            self._error = error
+        finally:
+            with self._changed:
+                self._ended = True
+                self._changed.notify_all()
+
+    def _wait_for_room(self) -> bool:
+        """False once it is closed."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting_bytes <= COMMIT_BYTES or self._closed)
+            return not self._closed

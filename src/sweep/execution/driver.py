@@ -3,15 +3,16 @@
 import os
 import signal
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm
+from sweep.analysis.rerun_hints import SPEC_FORM, RerunHint, SpecForm
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
@@ -23,10 +24,10 @@ from sweep.errors import InputError, RunError, counted, listing, require_unix, w
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.collecting import CellCounts, Collector
-from sweep.execution.events import Listener
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
-from sweep.execution.provenance import run_entry
+from sweep.execution.progress import Listener, Progress, Quiet, current_screen
+from sweep.execution.resuming import run_entry
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.methods.outside.opened import MIXED
@@ -39,6 +40,8 @@ from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster
+
+INTERRUPTED = "Interrupted. What had finished is saved."
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,31 @@ class Options:
 
 def default_store(spec: Spec) -> str:
     return f"store/{spec.name}.zarr"
+
+
+def execute_in_view(spec: Spec, store: StoreLike, options: Options, progress: bool) -> tuple[CellCounts, str]:
+    """The counts, and their summary."""
+    name, started = os.fspath(store), time.monotonic()
+    with closing(current_screen()) as screen:
+        listener = Progress(screen, RerunHint(name, options.spec_form)) if progress else Quiet(screen)
+        counts = execute(spec, store, replace(options, listener=listener))
+    return counts, _summary(name, counts, time.monotonic() - started)
+
+
+def _summary(store: str, counts: CellCounts, seconds: float) -> str:
+    parts = [counted(counts.computed, "cell")] if counts.computed else []
+    if counts.diagnosed:
+        parts.append(f"the diagnostics of {counted(counts.diagnosed, 'done cell')}")
+    work = f"computed {' and '.join(parts)} in {seconds:.1f} s" if parts else "nothing computed"
+    skipped = f"{counts.skipped:,} skipped" + ("" if counts.skip_reasons else " (do not apply)")
+    lines = [f"{store}: {work}; {counts.already_done:,} already done, {counts.failed:,} failed, {skipped}."]
+    for reason, count in counts.skip_reasons.most_common():
+        lines.append(f"  {counted(count, 'cell')} skipped: {reason}")
+    if counts.skip_reasons and (others := counts.skipped - counts.skip_reasons.total()):
+        lines.append(f"  {counted(others, 'cell')} skipped: {'does' if others == 1 else 'do'} not apply")
+    if counts.pending:
+        lines.append(f"Stopped at the first failure, with {counted(counts.pending, 'cell')} pending.")
+    return "\n".join(lines)
 
 
 def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
@@ -150,7 +178,10 @@ def _check_opened_files(labels: dict[str, list[Label]], grid: Grid) -> None:
     asked = {axis: {label["label"] for label in along} for axis, along in grid.labels.items()}
     revisions = (label["revisions"] for axis in asked for label in labels[axis] if label["label"] in asked[axis])
     if files := {name for of_label in revisions for name, revision in of_label.items() if revision == MIXED}:
-        raise RunError(f"Cells of two versions are stored, as {listing(sorted(files), 5)} changed during the run.")
+        raise RunError(
+            f"Some cells used an old content and some a new, as {listing(sorted(files), 5)} changed during the run. "
+            "Run again with --recompute."
+        )
 
 
 def _cluster(
@@ -182,8 +213,7 @@ def _compute(
     counts: CellCounts,
     interrupted: threading.Event,
 ) -> None:
-    from sweep.execution.arrivals import Arrivals
-    from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
+    from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Arrivals, Dispatcher
 
     n_threads, datasets = cluster.n_threads, plan.grid.datasets
     jobs = planner.jobs_of(plan, n_threads)

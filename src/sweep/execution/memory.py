@@ -28,7 +28,7 @@ def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:
         cause = listing(names, 5)
         ways.insert(0, "do without that, or with a ratio or parameters that need less")
         if _blames_own_matrix(grid, names):
-            ways.insert(0, "take the argument `distances` from your function, which can ask for the inputs as `X`")
+            ways.insert(0, "remove the argument `distances` from your function, and use the inputs `X` instead")
     elif data.distance in MATRIX_DISTANCES:
         cause = f'the matrix of distance = "{data.distance}"'
     else:

@@ -63,7 +63,7 @@ class Plan:
             notes.append(f"Only the hubness diagnostics of {cells} are computed again; their other results stay.")
         if n_others := int(self.undiagnosed.sum()) - n_cells:
             cells = counted(n_others, "done cell")
-            notes.append(f"No diagnostics for {cells} outside this spec, until a spec asks for those cells again.")
+            notes.append(f"No diagnostics for {cells} outside this spec. To get them, run a spec that has those cells.")
         return notes
 
     def refusal(self, store: str, command: str = "") -> InputError:
@@ -85,7 +85,7 @@ class Plan:
         elif any(of_code):
             lines.append("With --keep-results as well, those whose code alone has changed are kept.")
         else:
-            lines.append("--keep-results is for changes of code, and not for other data, seeds or splits, or damage.")
+            lines.append("--keep-results does not help here: it accepts only changes of code.")
         return InputError("\n".join([*lines, "Another --store leaves this one as it is."]))
 
 

@@ -1,4 +1,4 @@
-"""Showing how far a run is: on one line that is redrawn in a terminal or a notebook, and now and then in a log."""
+"""What a run tells as it goes, and how that is drawn: on one line in a terminal or a notebook, or in a log."""
 
 import os
 import sys
@@ -8,7 +8,6 @@ from typing import Any, TextIO
 
 from sweep.analysis.rerun_hints import CellLabels, RerunHint
 from sweep.errors import counted
-from sweep.execution.events import Listener
 from sweep.schema import Cause
 from sweep.streams import best_effort
 
@@ -120,6 +119,25 @@ class TimeLeft:
         return max(0.0, self._end - now)
 
 
+class Listener:
+    """Hears of a run's events, and shows none."""
+
+    def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
+        pass
+
+    def advanced(self, n_cells: int, share_of_work: float) -> None:
+        """Cells finished so far, and the estimated share of the time that they stand for."""
+
+    def note(self, message: str) -> None:
+        """Something that the user is waiting to hear, such as that workers are queued."""
+
+    def dashboard(self, message: str) -> None:
+        """Where the dashboard is that the user asked for."""
+
+    def failed(self, cell: CellLabels, cause: Cause) -> None:
+        """This cell has failed, for a cause not yet seen in this run."""
+
+
 class Quiet(Listener):
     """Shows only what was asked for by name."""
 
@@ -167,7 +185,7 @@ class Progress(Quiet):
         if self._n_causes <= _MOST_CAUSES:
             self._screen.say(f"failed: {cause.step} on {cell['dataset']}: {cause.error}\n  {self._hint.of(cell)}")
         elif self._n_causes == _MOST_CAUSES + 1:
-            self._screen.say("Cells have failed for further causes, which are stored but not shown here.")
+            self._screen.say("More cells have failed, for other causes. `sweep status` lists them.")
 
 
 def _clock(seconds: float | None) -> str:

@@ -1,21 +1,30 @@
 """Which spec `resume` continues, and where that finds its files."""
 
 import os
+import platform
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import sweep
 from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, shell_command
 from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
 from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.data.reading.files import matches
 from sweep.errors import InputError
+from sweep.grid import Grid
 from sweep.methods.outside.code import is_import_path, map_values
+from sweep.methods.outside.revisions import PYTHON
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import Spec, parse_spec, read_toml
+from sweep.trial.block import Design
 from sweep.trial.breakpoints import breakpoints_refused
+
+_PACKAGES = ("numpy", "scipy", "numba", "scikit-learn", "dask", "distributed", "xarray", "zarr")
 
 
 def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
@@ -94,3 +103,20 @@ def _own_files(spec: dict[str, Any]) -> Iterator[str]:
     map_values([spec.get("algorithms"), spec.get("noise")], texts.append)
     for package in {re.split("[.:]", text)[0] for text in texts if isinstance(text, str) and is_import_path(text)}:
         yield from (package, f"{package}.py")
+
+
+def run_entry(grid: Grid) -> dict[str, Any]:
+    versions = {"sweep": sweep.__version__, "python": platform.python_version()}
+    outside: dict[str, str] = {}
+    for code in Design.of(grid.spec).outside_code:
+        outside |= code.fingerprint.packages | ({} if code.by_value else {code.path: code.revision})
+    outside.pop(PYTHON, None)  # which `versions` has in full
+    return {
+        "started": datetime.now(UTC).isoformat(timespec="milliseconds"),
+        "name": grid.spec.name,
+        "spec": grid.spec.content,
+        "folder": str(grid.spec.folder),
+        "versions": versions | outside | {package: version(package) for package in _PACKAGES},
+        "asked": {axis: [label["label"] for label in labels] for axis, labels in grid.labels.items()},
+        "fingerprints": {data.name: data.fingerprint for data in grid.datasets},
+    }

@@ -6,12 +6,11 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-import sweep
 from sweep.schema import Cause
 from sweep.trial import breakpoints
 from sweep.trial.breakpoints import BREAKPOINT_ADVICE, BreakpointInRun
 
-_SWEEP = f"{Path(sweep.__file__).parent}/"
+_SWEEP = f"{Path(__file__).parents[1]}/"
 _STANDARD_LIBRARY = f"{sysconfig.get_path('stdlib')}/"
 # Every cause is kept in the cube's root document.
 _MOST_USER_FRAMES, _MOST_OTHER_FRAMES, _MOST_CHAINED, _LONGEST_LINE = 6, 4, 2, 160

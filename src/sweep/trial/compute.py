@@ -1,21 +1,27 @@
 """One block from start to end: tuning, the cells' chains together or timed one by one, and the diagnostics."""
 
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from typing import cast
 
+import numpy as np
+
 from sweep.arrays import Mask
-from sweep.chain.stages import AnyStage, FilterStage, LearnerStage, NoiseStage, Stage, Value
+from sweep.chain.stages import AnyStage, DiagnosticsStage, FilterStage, LearnerStage, NoiseStage, Stage, Value
+from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
+from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import TOTAL_TIME, Cause
 from sweep.trial.block import Cell, Design, SplitRows, cells_in
-from sweep.trial.diagnostics import diagnose, diagnose_only
-from sweep.trial.outcomes import BlockOutcome, Outcome, Predicted, last_uses, run_chains
+from sweep.trial.outcomes import BlockOutcome, Diagnosed, Outcome, Predicted, last_uses, run_chains
 from sweep.trial.repeats import RepeatingCache, unrepeatable
-from sweep.trial.steps import GuardedCache, Step
+from sweep.trial.steps import GuardedCache, StageFailed, Step
 from sweep.trial.tuning import Pick, tune
 
 # By run, dataset, ratio and algorithm: what this process has computed before, and so has imported and compiled.
 _warm: set[tuple[str, str, int, int]] = set()
+
+_UNKNOWN = dict.fromkeys(DIAGNOSTICS, np.nan)
 
 
 def block_outcomes(
@@ -33,13 +39,13 @@ def block_outcomes(
     diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
     cache.expect({stage for stages in diagnostics.values() for stage in stages})
     if only_diagnostics:
-        yield from diagnose_only(cache, diagnostics)
+        yield from _diagnose_only(cache, diagnostics)
         return
 
     for outcome in (_each_alone if design.timed else _together)(cache, rows, design, diagnostics):
         if isinstance(outcome, Predicted):
             # Diagnostics that cannot be had fail no cell.
-            found = [diagnose(cache, diagnostics[cell])[0] for cell in outcome.cells]
+            found = [_diagnose(cache, diagnostics[cell])[0] for cell in outcome.cells]
             outcome.values |= {name: [values[name] for values in found] for name in found[0]}
             outcome.unrepeatable = unrepeatable() if design.outside_code else frozenset()
         yield outcome
@@ -112,3 +118,34 @@ def _times(seconds: Mapping[Hashable, float], chain: LearnerStage) -> dict[str, 
     steps = {"time_prepare": space, "time_select": selection, "time_shared": chain.preparation, "time_own": chain}
     times = {name: sum(left.pop((None, stage.key), 0) for stage in last.lineage) for name, last in steps.items()}
     return times | {"time_tune": sum(left.values()), TOTAL_TIME: sum(seconds.values())}
+
+
+def _diagnose(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> tuple[dict[str, float], Cause | None]:
+    """From a cell's `Design.diagnostics`: the values by variable of the cube, NaN where they cannot be had, and the
+    cause of the first that failed."""
+    found, cause = [_UNKNOWN, _UNKNOWN], None
+    for position, stage in enumerate(stages):
+        try:
+            found[position] = cache[stage]
+        except StageFailed as failure:
+            cause = cause or failure.cause
+        except Unsuited:
+            continue
+    of_dataset, of_algorithm = found
+    return of_dataset | {name: of_algorithm[plain] for name, plain in SPACE_DIAGNOSTICS.items()}, cause
+
+
+def _diagnose_only(
+    cache: GuardedCache, wanted: Mapping[Cell, tuple[DiagnosticsStage, ...]]
+) -> Iterator[Diagnosed[Cell]]:
+    """Every cell, once. One space follows another, so that few are held."""
+    cells_of: dict[tuple[DiagnosticsStage, ...], list[Cell]] = defaultdict(list)
+    for cell, stages in wanted.items():
+        cells_of[stages].append(cell)
+    steps = sorted(
+        cells_of, key=lambda stages: [link.key for stage in stages for link in stage.graph.selection.space.links]
+    )
+    for stages, expiring in zip(steps, last_uses(steps), strict=True):
+        yield Diagnosed(cells_of[stages], *_diagnose(cache, stages))
+        for key in expiring:
+            cache.forget(key)

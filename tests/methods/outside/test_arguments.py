@@ -178,5 +178,5 @@ def test_only_a_function_that_names_the_distances_costs_their_matrix(project):
         return sweep.plan(spec(algorithm, table, dataset, noise={"model": model}), "cube.zarr")
 
     assert plan(lambda X, y: y)["memory_mb"].item() < 300
-    with pytest.warns(sweep.SweepWarning, match="take the argument `distances` from your function"):
+    with pytest.warns(sweep.SweepWarning, match="remove the argument `distances` from your function"):
         plan(lambda distances, y: y)

@@ -9,10 +9,21 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, Mask
 from sweep.cube.chunks import chunk_damage
+from sweep.cube.digests import is_fill
 from sweep.cube.matching import diagnostics_differ, gained_folds, moved_places
 from sweep.cube.reader import Reader
 from sweep.metrics import METRICS
-from sweep.schema import CELL_VARIABLES, DIMENSIONS, LIST_DIGESTS, SKIP_REASON, STARTS, Label, Status, start_path
+from sweep.schema import (
+    CELL_ARRAYS,
+    CELL_VARIABLES,
+    DIMENSIONS,
+    LIST_DIGESTS,
+    SKIP_REASON,
+    STARTS,
+    Label,
+    Status,
+    start_path,
+)
 
 # Of a cell that several sources have, the highest rank is taken. What a cell has beyond its status adds to its rank.
 _RANKS = {Status.PENDING: 1, Status.SKIPPED: 2, Status.FAILED: 4, Status.DONE: 5}
@@ -27,6 +38,9 @@ class SourceCube:
     def __init__(self, reader: Reader) -> None:
         self.reader, self.name = reader, reader.storage.name
         self.checker, self.cells = reader.snapshot({*CELL_VARIABLES, *STARTS, *LIST_DIGESTS})
+        for path, column in self.cells.values.items():  # many are empty, such as the metrics of the other task
+            if len(column) and is_fill(column, CELL_ARRAYS[path].fill).all():
+                self.cells.values[path] = np.broadcast_to(column[:1].copy(), column.shape)
         self.manifest, self.status = self.checker.manifest, self.checker.status
         self.chosen: Mask = self.status != Status.NOT_REQUESTED
 
