@@ -20,10 +20,10 @@ from sweep import estimators
 from sweep.arrays import SparseRows
 from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
-from sweep.methods.outside import parts
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.space import Space
+from sweep.plugins import parts
 from sweep.seeds import Seed
 from tests import oracles
 from tests.methods.selectors import selecting

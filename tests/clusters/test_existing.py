@@ -17,7 +17,7 @@ import sweep
 from sweep.clusters import open_cluster
 from sweep.clusters.remote import monitoring
 from sweep.clusters.tls import warn_if_open
-from sweep.methods.outside.revisions import installed_revision
+from sweep.plugins.revisions import installed_revision
 from tests.clusters.harness import SOURCE, certify, free_port, write_cluster
 from tests.support import COMMAND, n_done, until
 

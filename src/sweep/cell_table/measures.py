@@ -115,7 +115,7 @@ def _measure(given: str | MetricFunction, variables: Container[object]) -> Measu
 
 
 def _imported(path: str) -> Measure:
-    from sweep.methods.outside import code, sources
+    from sweep.plugins import code, sources
 
     if not code.is_import_path(path):
         raise InputError(f"--metric {path}: write module:function, such as scores:cost for `cost` in scores.py.")

@@ -166,7 +166,7 @@ def _calls(
 
 
 def _of_function(measure: Measure, dataset: str, calls: Iterator[dict[str, Any]]) -> Floats:
-    from sweep.methods.outside.metrics import results_of
+    from sweep.plugins.metrics import results_of
 
     assert measure.function is not None
     try:

@@ -52,7 +52,7 @@ def score(cells: Cells, measure: Measure, rows: Mask) -> CellValues:
         return stored
     if not cells.has("test_start"):
         raise InputError(f"{need}, and this cube was run with predictions = false.")
-    from sweep.methods.outside.sources import importable
+    from sweep.plugins.sources import importable
 
     with nullcontext() if measure.files is None else importable(measure.files):
         computed = rescore(cells, measure, rows & absent)

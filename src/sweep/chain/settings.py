@@ -17,16 +17,16 @@ from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import NoiseModel
-from sweep.methods.outside.code import CLASS_CODES, Code
-from sweep.methods.outside.distances import Distance, as_distance
-from sweep.methods.outside.estimators import as_learner
-from sweep.methods.outside.functions import as_noise_model, as_selector
-from sweep.methods.outside.process_state import configuration_revisions
-from sweep.methods.outside.revisions import installed_revision
-from sweep.methods.outside.transforms import Transform, as_transform
 from sweep.methods.reductions import REDUCTIONS, Reduction
 from sweep.methods.selectors import SELECTORS
 from sweep.methods.selectors.base import Selector
+from sweep.plugins.code import CLASS_CODES, Code
+from sweep.plugins.distances import Distance, as_distance
+from sweep.plugins.estimators import as_learner
+from sweep.plugins.functions import as_noise_model, as_selector
+from sweep.plugins.process_state import configuration_revisions
+from sweep.plugins.revisions import installed_revision
+from sweep.plugins.transforms import Transform, as_transform
 
 TUNING_FOLDS = 5
 # Among a dataset's revisions, a correction that outdates only the cells of tuned algorithms.

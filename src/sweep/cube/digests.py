@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints, Mask
 from sweep.cube.chunks import have_values
 from sweep.cube.manifest import Manifest
-from sweep.methods.outside.opened import without_files
+from sweep.plugins.opened import without_files
 from sweep.schema import DIAGNOSTICS_DIGEST, DIMENSIONS, SKIP_REASON, Status
 
 Digests = NDArray[np.uint32]

@@ -13,9 +13,9 @@ from sweep.chain.settings import INNER_FOLDS
 from sweep.cube.upgrade import without_unchanged_modules
 from sweep.errors import listing
 from sweep.methods.method import ALL_TASKS
-from sweep.methods.outside.code import Code
-from sweep.methods.outside.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
-from sweep.methods.outside.process_state import CONFIGURATION
+from sweep.plugins.code import Code
+from sweep.plugins.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
+from sweep.plugins.process_state import CONFIGURATION
 from sweep.schema import DIMENSIONS, KeptChange, Label
 
 # How the names of two kinds of revision begin, which are of values and not of code.

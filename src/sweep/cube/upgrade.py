@@ -28,9 +28,9 @@ from sweep.methods.hubness import ALL_DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import TrainingClasses
-from sweep.methods.outside.code import Code
-from sweep.methods.outside.opened import without_files
 from sweep.methods.selectors import SELECTORS
+from sweep.plugins.code import Code
+from sweep.plugins.opened import without_files
 from sweep.schema import (
     AWAITED,
     CELL_DIGESTS,

@@ -25,7 +25,7 @@ from sweep.cube.storage import Storage, StoreLike, UnreadableError, reason_of
 from sweep.cube.upgrade import upgrade
 from sweep.errors import InputError, RunError
 from sweep.methods.hubness import ALL_DIAGNOSTICS
-from sweep.methods.outside.opened import with_opened, written_in
+from sweep.plugins.opened import with_opened, written_in
 from sweep.schema import (
     AWAITED,
     CELL_DIGESTS,

@@ -11,9 +11,9 @@ from sweep.data.dataset import Dataset
 from sweep.errors import InputError, listing, warn
 from sweep.grid import Grid, algorithm_skips, why_noise_is_unsuited
 from sweep.methods import sequences
-from sweep.methods.outside.class_parameters import Translator, UnknownClass
-from sweep.methods.outside.estimators import built, moved_columns
 from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
+from sweep.plugins.class_parameters import Translator, UnknownClass
+from sweep.plugins.estimators import built, moved_columns
 from sweep.schema import SkipReason
 
 Places = dict[str, list[str]]  # by reason, the datasets concerned

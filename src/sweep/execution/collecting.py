@@ -9,7 +9,7 @@ import numpy as np
 from sweep.cube.writer import Writer
 from sweep.execution.progress import Listener
 from sweep.grid import Grid
-from sweep.methods.outside.objects import PREFIX
+from sweep.plugins.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.

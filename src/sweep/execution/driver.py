@@ -30,8 +30,8 @@ from sweep.execution.progress import Listener, Progress, Quiet, current_screen
 from sweep.execution.resuming import run_entry
 from sweep.grid import Grid
 from sweep.methods import sequences
-from sweep.methods.outside.opened import MIXED
-from sweep.methods.outside.revisions import installed_revision
+from sweep.plugins.opened import MIXED
+from sweep.plugins.revisions import installed_revision
 from sweep.schema import Label, Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec

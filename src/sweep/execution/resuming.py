@@ -17,8 +17,8 @@ from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.data.reading.files import matches
 from sweep.errors import InputError
 from sweep.grid import Grid
-from sweep.methods.outside.code import is_import_path, map_values
-from sweep.methods.outside.revisions import PYTHON
+from sweep.plugins.code import is_import_path, map_values
+from sweep.plugins.revisions import PYTHON
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import Spec, parse_spec, read_toml
 from sweep.trial.block import Design

@@ -21,7 +21,7 @@ from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of, spec_of_run
 from sweep.grid import Grid
 from sweep.methods.method import Unsuited
-from sweep.methods.outside.sources import in_place
+from sweep.plugins.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
 from sweep.trial.block import Cell, Design

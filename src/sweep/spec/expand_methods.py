@@ -22,13 +22,13 @@ from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
 from sweep.methods.method import Method, Parameter, Params
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.outside.code import Anything, Code, describe
-from sweep.methods.outside.distances import describe_distance
-from sweep.methods.outside.estimators import examined, nested_parameters
-from sweep.methods.outside.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS, describe_function
-from sweep.methods.outside.samplers import examined_samplers
-from sweep.methods.outside.transforms import examined_transformers
 from sweep.methods.selectors import SELECTORS
+from sweep.plugins.code import Anything, Code, describe
+from sweep.plugins.distances import describe_distance
+from sweep.plugins.estimators import examined, nested_parameters
+from sweep.plugins.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS, describe_function
+from sweep.plugins.samplers import examined_samplers
+from sweep.plugins.transforms import examined_transformers
 from sweep.spec.limits import check_candidates, check_length
 from sweep.spec.model import listed, shown, unknown_key
 from sweep.spec.objects import OBJECT_HINT, Scope, holds_objects, names_outside_code

@@ -10,7 +10,7 @@ from sweep.chain.settings import (
     ConfiguredNoise,
     SpaceSetting,
 )
-from sweep.methods.outside.objects import PREFIX
+from sweep.plugins.objects import PREFIX
 
 NAME = re.compile(r"[^\W_][\w.+-]{0,99}")
 

@@ -13,7 +13,7 @@ from sweep.data.dataset import Source
 from sweep.data.reading.files import home_expanded
 from sweep.data.splits import Split, Splitter
 from sweep.errors import InputError, choices, counted
-from sweep.methods.outside.code import infinity_as_text, map_values
+from sweep.plugins.code import infinity_as_text, map_values
 from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value

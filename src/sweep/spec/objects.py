@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sweep.errors import InputError
-from sweep.methods.outside.code import Code, is_import_path, located, map_values, of_object
-from sweep.methods.outside.objects import ByValue, import_path_of, is_identity
+from sweep.plugins.code import Code, is_import_path, located, map_values, of_object
+from sweep.plugins.objects import ByValue, import_path_of, is_identity
 
 OBJECT_HINT = "Put it into the estimator that you give as the method, or bind it with functools.partial."
 # The keys that name methods, within the tables that hold them.

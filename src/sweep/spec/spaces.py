@@ -8,8 +8,8 @@ from typing import Any
 from sweep.chain.settings import ConfiguredReduction, SpaceSetting
 from sweep.data.prepare import SCALES
 from sweep.errors import InputError, choices
-from sweep.methods.outside.objects import ByValue
 from sweep.methods.reductions import REDUCTIONS
+from sweep.plugins.objects import ByValue
 from sweep.spec.expand_methods import DISTANCE, TRANSFORM, AnyMethod, NamedMethods, Role, checked_values
 from sweep.spec.limits import check_length
 from sweep.spec.model import listed, shown, unknown_key

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sweep.errors import InputError
-from sweep.methods.outside.class_parameters import KEYED_BY_CLASS
+from sweep.plugins.class_parameters import KEYED_BY_CLASS
 from sweep.spec.limits import MAX_LABELS, check_length, check_value
 from sweep.spec.model import shown
 from sweep.spec.objects import OBJECT_HINT

@@ -15,9 +15,9 @@ from sweep.data.prepare import prepare_with_origins
 from sweep.data.splits import Split, Splitter
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.distances import Lookup, Points
-from sweep.methods.outside.code import Code
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Columns, Neighbours, Space
+from sweep.plugins.code import Code
 from sweep.seeds import Seed
 
 if TYPE_CHECKING:

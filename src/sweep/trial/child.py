@@ -13,8 +13,8 @@ from pathlib import Path
 
 from sweep.arrays import SparseRows
 from sweep.chain.settings import SPARSE_KERNELS, methods_of, warm_up
-from sweep.methods.outside.opened import Watch
-from sweep.methods.outside.sources import Copies
+from sweep.plugins.opened import Watch
+from sweep.plugins.sources import Copies
 from sweep.trial.block import SplitRows
 from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.causes import cause_of

@@ -18,8 +18,8 @@ from pathlib import Path
 import numpy as np
 
 from sweep.data.dataset import Dataset
-from sweep.methods.outside.opened import Revisions, with_opened
-from sweep.methods.outside.sources import unpack
+from sweep.plugins.opened import Revisions, with_opened
+from sweep.plugins.sources import unpack
 from sweep.schema import Cause, Results
 from sweep.trial.block import Block, Cell, Design, SplitRows
 from sweep.trial.causes import in_real_files

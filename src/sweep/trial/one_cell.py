@@ -17,10 +17,10 @@ from sweep.data.dataset import Dataset
 from sweep.data.splits import Split
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
-from sweep.methods.outside.sources import importable
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import handed_over
 from sweep.metrics import PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
+from sweep.plugins.sources import importable
 from sweep.trial.block import Cell, Design, SplitRows
 from sweep.trial.cell_result import (
     LearnerResult,

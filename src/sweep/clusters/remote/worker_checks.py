@@ -28,7 +28,7 @@ def answer(names):
     if found is None or found.origin is None:
         return {"sweep": None}
     try:
-        from sweep.methods.outside.revisions import installed_revision
+        from sweep.plugins.revisions import installed_revision
     except Exception as error:
         return {"sweep": f"unknown, {type(error).__name__}: {error}"}
     # What a process has imported is not changed by a later upgrade of the files.

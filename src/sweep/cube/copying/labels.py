@@ -16,7 +16,7 @@ from sweep.cube.matching import (
     with_remarks,
 )
 from sweep.errors import InputError
-from sweep.methods.outside.opened import WRITTEN, written_in
+from sweep.plugins.opened import WRITTEN, written_in
 from sweep.schema import DIMENSIONS, KeptChange, Label, Status
 
 _MOST_CONFLICTS_SHOWN = 20

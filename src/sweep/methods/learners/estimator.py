@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from sweep.arrays import Floats, Labels
+from sweep.methods import returns
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
-from sweep.methods.outside import returns
-from sweep.methods.outside.class_parameters import set_parameter
 from sweep.methods.space import handed_over
 from sweep.seeds import Seed
 
@@ -73,6 +72,13 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of this name, also those inside a pipeline."""
     params = estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", {})
     return {path: value for path, value in params.items() if path.rpartition("__")[2] == name}
+
+
+def set_parameter(estimator: Any, name: str, value: Any) -> None:
+    if hasattr(estimator, "set_params"):
+        estimator.set_params(**{name: value})
+    else:
+        setattr(estimator, name, value)
 
 
 def seed_random_states(estimator: Any, seed: Seed) -> None:

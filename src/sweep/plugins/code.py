@@ -18,12 +18,12 @@ import numpy as np
 from sweep.arrays import TASKS, Task
 from sweep.errors import InputError, RunError, choices
 from sweep.methods.method import Correction, Parameter, Params
-from sweep.methods.outside import sources
-from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.fingerprints import Fingerprint, of_path
-from sweep.methods.outside.objects import ByValue, constructor_arguments
-from sweep.methods.outside.process_state import reaches_generators, seeded, sklearn_configuration, sklearn_configured
-from sweep.methods.outside.revisions import Files, installed_revision
+from sweep.plugins import sources
+from sweep.plugins.class_parameters import Translator
+from sweep.plugins.fingerprints import Fingerprint, of_path
+from sweep.plugins.objects import ByValue, constructor_arguments
+from sweep.plugins.process_state import reaches_generators, seeded, sklearn_configuration, sklearn_configured
+from sweep.plugins.revisions import Files, installed_revision
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")

@@ -9,14 +9,15 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
+from sweep.methods import returns
 from sweep.methods.learners.estimator import parameters_named
 from sweep.methods.method import Cost, Needs, Params
-from sweep.methods.outside import parts, returns
-from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import Code
-from sweep.methods.outside.estimators import built, made, with_traits
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.methods.space import Columns
+from sweep.plugins import parts
+from sweep.plugins.class_parameters import Translator
+from sweep.plugins.code import Code
+from sweep.plugins.estimators import built, made, with_traits
 from sweep.seeds import Seed
 
 _GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9

@@ -14,7 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from sweep.methods.outside.code import Code
+    from sweep.plugins.code import Code
 
 FILE = "the file "  # how the name of such a revision begins; the rest is the path from the spec's folder
 # In place of a digest. What a method has ever written, such as a log or a cache, is no input of any.

@@ -13,8 +13,8 @@ from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
 from sweep.methods.learners.estimator import seed_random_states
 from sweep.methods.method import TIES, Correction, Unsuited
-from sweep.methods.outside.process_state import items_of, sklearn_configuration, sklearn_configured
 from sweep.methods.space import Space
+from sweep.plugins.process_state import items_of, sklearn_configuration, sklearn_configured
 from sweep.seeds import Seed
 
 # Parameters that point at columns. The first kind declares them as categories, which scaled inputs do not have.

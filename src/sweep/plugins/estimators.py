@@ -15,10 +15,10 @@ from sweep.methods.distances import needs_dense
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
 from sweep.methods.learners.estimator import inputs_of, predictions_of
 from sweep.methods.method import Cost, Needs, Params, Size, Unsuited
-from sweep.methods.outside import parts
-from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import CLASS_CODES, Code, declared_parameters
 from sweep.methods.space import FEWER_COLUMNS_ADVICE, Space, matrix_cost
+from sweep.plugins import parts
+from sweep.plugins.class_parameters import Translator
+from sweep.plugins.code import CLASS_CODES, Code, declared_parameters
 
 _TASKS: dict[str | None, tuple[Task, ...]] = {"classifier": ("classification",), "regressor": ("regression",)}
 _GUESSED_COST = linear_cost(0.02, 1e-4)

@@ -14,8 +14,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from types import CodeType
 
-from sweep.methods.outside import sources
-from sweep.methods.outside.revisions import Files, is_versioned, source_of
+from sweep.plugins import sources
+from sweep.plugins.revisions import Files, is_versioned, source_of
 
 Dotted = tuple[str, ...]  # a name with its attributes: ("np", "random", "seed")
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)

@@ -25,10 +25,10 @@ import cloudpickle
 import numpy as np
 
 from sweep.errors import InputError
-from sweep.methods.outside import definitions, sources
-from sweep.methods.outside.definitions import Definitions, Dotted
-from sweep.methods.outside.process_state import is_generator
-from sweep.methods.outside.revisions import digest, installed_revision, is_versioned
+from sweep.plugins import definitions, sources
+from sweep.plugins.definitions import Definitions, Dotted
+from sweep.plugins.process_state import is_generator
+from sweep.plugins.revisions import digest, installed_revision, is_versioned
 
 MAX_PARTS = 500_000
 _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)

@@ -18,16 +18,16 @@ from typing import Any
 import cloudpickle
 
 from sweep.errors import InputError, listing
-from sweep.methods.outside import sources
-from sweep.methods.outside.fingerprints import (
+from sweep.plugins import sources
+from sweep.plugins.fingerprints import (
     GLOBAL_GENERATORS,
     Walk,
     can_import,
     is_cached_function,
     is_named_in,
 )
-from sweep.methods.outside.parts import let_catboost_be_cloned
-from sweep.methods.outside.revisions import PYTHON, installed_revision
+from sweep.plugins.parts import let_catboost_be_cloned
+from sweep.plugins.revisions import PYTHON, installed_revision
 
 # No built-in method has such a name, so a function that is called `enn` is never taken for ours.
 PREFIX = "python:"

@@ -16,8 +16,8 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import sweep
-from sweep.methods.outside.class_parameters import Translator, UnknownClass
-from tests.methods.outside import class_models
+from sweep.plugins.class_parameters import Translator, UnknownClass
+from tests.plugins import class_models
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*classes (with fewer|absent)")
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import sweep
-from sweep.methods.outside import definitions, revisions
+from sweep.plugins import definitions, revisions
 from sweep.spec.load import load_spec
 from tests.cube.harness import TINY, Sweep
 

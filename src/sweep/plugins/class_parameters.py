@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.errors import listing
 from sweep.methods.classes import find_class
+from sweep.methods.learners.estimator import set_parameter
 
 # Tables whose keys are classes. The last is imbalanced-learn's, and may also list them.
 KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
@@ -123,13 +124,6 @@ class Translator:
             classes = listing(map(repr, sorted(self._names)), 10)
             raise UnknownClass(f"{name} names the class {label!r}, but the dataset's classes are {classes}")
         return code
-
-
-def set_parameter(estimator: Any, name: str, value: Any) -> None:
-    if hasattr(estimator, "set_params"):
-        estimator.set_params(**{name: value})
-    else:
-        setattr(estimator, name, value)
 
 
 def _may_be_class(value: Any) -> bool:

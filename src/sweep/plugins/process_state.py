@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sweep.methods.method import ALL_TASKS
-from sweep.methods.outside.definitions import codes_in
+from sweep.plugins.definitions import codes_in
 from sweep.seeds import Seed
 
 CONFIGURATION = "scikit-learn's configuration under "  # how the name of such a revision begins

@@ -13,12 +13,12 @@ from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, SparseRows, dense,
 from sweep.errors import InputError
 from sweep.methods.classes import Classes
 from sweep.methods.method import Cost, Method, Needs, Params, Size
-from sweep.methods.outside import parts
-from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import Code
-from sweep.methods.outside.estimators import built, check_takes, distances_to, made, tasks_of, with_traits
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Space, handed_over
+from sweep.plugins import parts
+from sweep.plugins.class_parameters import Translator
+from sweep.plugins.code import Code
+from sweep.plugins.estimators import built, check_takes, distances_to, made, tasks_of, with_traits
 from sweep.seeds import Seed
 
 # Their transformers ignore labels, unless their tags ask for them. A tag alone does not tell: SelectKBest has none.

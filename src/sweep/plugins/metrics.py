@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from sweep.methods.outside.definitions import global_names
-from sweep.methods.outside.fingerprints import content_of
-from sweep.methods.outside.process_state import items_of
+from sweep.plugins.definitions import global_names
+from sweep.plugins.fingerprints import content_of
+from sweep.plugins.process_state import items_of
 
 _GET_CLASSES = ("true", "predicted", "classes")
 _LIKE_A_NUMBER = re.compile(r"-?[\d.]+|true|false", re.IGNORECASE)

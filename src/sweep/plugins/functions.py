@@ -10,14 +10,14 @@ import numpy as np
 
 from sweep.arrays import Ints, Labels
 from sweep.errors import InputError
+from sweep.methods import returns
 from sweep.methods.method import TIES, Correction, Cost, Needs, Params, Size, Unsuited
 from sweep.methods.noise.base import NoiseModel, NoiseRequest
-from sweep.methods.outside import returns
-from sweep.methods.outside.class_parameters import Translator
-from sweep.methods.outside.code import CLASS_CODES, Code, asking_for, describe
-from sweep.methods.outside.samplers import resampled, sampler_as_selector
 from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
 from sweep.methods.space import Space
+from sweep.plugins.class_parameters import Translator
+from sweep.plugins.code import CLASS_CODES, Code, asking_for, describe
+from sweep.plugins.samplers import resampled, sampler_as_selector
 
 _DATA = {
     "X": "the inputs",

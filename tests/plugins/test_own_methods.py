@@ -8,11 +8,11 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import StandardScaler
 
 import sweep
-from sweep.methods.outside import returns
+from sweep.methods import returns
 from sweep.spec.load import load_spec
 from tests.support import assert_same, cli, frames
 
-DOCS = (Path(__file__).parents[3] / "docs/own-methods.md").read_text()
+DOCS = (Path(__file__).parents[2] / "docs/own-methods.md").read_text()
 SIZES = {"path": "sizes.csv", "target": "size"}
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from sweep.arrays import Floats
 from sweep.errors import InputError
 from sweep.methods.method import Cost, Method, Needs, Params, Size
-from sweep.methods.outside.code import Code, asking_for, describe
 from sweep.methods.space import Space
+from sweep.plugins.code import Code, asking_for, describe
 from sweep.seeds import Seed
 
 _ROUNDING = 1e-6  # of the largest distance, as for a dataset's matrix

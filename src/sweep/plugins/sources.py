@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sweep.errors import InputError
-from sweep.methods.outside.revisions import Files, files_of
+from sweep.plugins.revisions import Files, files_of
 
 MAX_BYTES = 20_000_000
 _in_place = ContextVar("in_place", default=False)

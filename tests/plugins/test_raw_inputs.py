@@ -18,7 +18,7 @@ import sweep
 from sweep.cube.matching import match_labels
 from sweep.execution.advice import check_grid
 from sweep.grid import Grid
-from sweep.methods.outside.parts import how_columns_are_picked
+from sweep.plugins.parts import how_columns_are_picked
 from sweep.seeds import Seed
 from sweep.spec.load import load_spec
 from sweep.trial.block import SplitRows

@@ -1,1 +1,0 @@
-"""Users' own methods: finding their code, and checking what it returns."""

@@ -1,0 +1,1 @@
+"""Users' own methods: finding, calling, seeding and fingerprinting their code."""
