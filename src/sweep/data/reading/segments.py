@@ -142,8 +142,8 @@ class Lines:
 
     def _has_spaces_before_a_quote(self, sep: str) -> bool:
         """To NumPy, such a quote is an ordinary character."""
-        spaced = f" {self._quote}"
-        return spaced in self._text and bool(re.search(rf" (?<![^{re.escape(sep)}\n] ) *+{self._quote}", self._text))
+        spaced = re.compile(rf" (?<![^{re.escape(sep)}\n] ) *+{self._quote}")
+        return self._quote in self._text and bool(spaced.search(self._text))
 
     def _parsed(self, lines: list[str], kinds: Any) -> NDArray[Any]:
         return np.loadtxt(lines, kinds, comments=None, delimiter=self._sep, quotechar=self._quote, ndmin=2)

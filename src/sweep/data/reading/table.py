@@ -146,7 +146,7 @@ class Table:
         named = {caseless(name) for name in keys if name}
         mask = np.full(len(self.names), source.decimal_mark == "," or bool(source.fold_files))
         mask[[i for i, name in enumerate(self.names) if named and caseless(name) in named]] = True
-        mask[[*self.nominal, *([] if self.target is None else [self.target])]] = True
+        mask[list(self.nominal)] = True
         return mask
 
     def add_column(self, name: str, segments: list[Segment]) -> int:
@@ -202,6 +202,7 @@ class Table:
 
         Those that it refuses are read by `rows`, which knows all the format's rules and names a bad line.
         """
+        source = source if source.task == "classification" else replace(source, target=None)  # then numbers are amounts
         are_numeric = (~self.needs_spelling(source)).tolist()
         while some := list(islice(lines, max(_ROWS_AT_LEAST, _VALUES_IN_BULK // len(self.names)))):
             if segments := split([line for _, line in some], are_numeric):

@@ -194,7 +194,7 @@ def _filled_sparse(table: Table, rows: Iterator[tuple[int, _Entries]], zeros: li
             values.frombytes(texts[-1].numbers(".").tobytes())
         check_sparse_shape(table.where, len(numbers), len(zeros), len(positions))
     matrix = csr_array((np.asarray(values), np.asarray(positions), np.asarray(starts)), (len(numbers), len(zeros)))
-    are_text[matrix.indices[~(np.abs(matrix.data) <= LARGEST)]] = True
+    are_text[matrix.indices[~(np.abs(matrix.data) <= LARGEST)]] = are_text[table.target or 0] = True
     n_text, entries = int(are_text.sum()), np.flatnonzero(are_text[matrix.indices])
     table.n_stored = matrix.nnz - len(entries) + len(numbers) * n_text
     advice = f"{n_text:,} columns are not sparse, as they are nominal or have gaps. Declare counts and bits as numeric."

@@ -23,7 +23,7 @@ from sweep.data.text import EXCERPT
 from sweep.errors import InputError, counted
 
 _LINES_AT_ONCE = 1_000
-_LINE = re.compile(r"[-+.\w]++(?:\s++\+?\d{1,10}:[-+.\w]++)*+", re.ASCII)
+_LINE = re.compile(r"[-+.0-9a-zA-Z_]++(?:[ \t\f\v]++\+?+[0-9]{1,10}+:[-+.0-9a-zA-Z_]++)*+")
 _QUERY = re.compile(r"^(\S+)\s+qid:\S*")  # of ranking tasks
 
 
