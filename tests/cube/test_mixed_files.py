@@ -82,7 +82,9 @@ def cells_of(store):
     table = cube.to_dataframe(list(DIMENSIONS)).reset_index()
     causes = [cube.attrs["failures"][i]["error"] if i >= 0 else "" for i in table["failure"]]
     table = table.assign(cause=causes, timed=table["time_own"].notna()).drop(columns=BOOKKEEPING)
-    return rows_of(table[table["status"] != Status.PENDING])
+    # Without digests there is no count of the requested cells, so a stale `status` may show a pending one as neither.
+    unfinished = [Status.PENDING, *([Status.NOT_REQUESTED] if cube.attrs["format_version"] == 1 else [])]
+    return rows_of(table[~table["status"].isin(unfinished)])
 
 
 def scores_of(metric):
