@@ -68,7 +68,7 @@ def test_a_correction_outdates_the_cells_of_its_task_whichever_cube_has_it():
     start = "algorithm knn-k3: on datasets for regression, "
     for old, new, change in ((plain, corrected, "1, now 2"), (corrected, plain, "2, now 1")):
         found = match(old, new)
-        assert found.conflicts == [f"{start}the code of knn has changed (revision {change})"]
+        assert found.conflicts == [f"{start}sweep has been corrected, see its changelog (knn: revision {change})"]
         assert (found.outdated == expected).all()
     assert match(plain, corrected, reasons={"knn for regression": "ties differ"}).conflicts == [f"{start}ties differ"]
     assert not match(corrected, corrected).outdated.any()

@@ -84,7 +84,7 @@ class SpecCells:
                 "read here, so these results may be of other rows or columns."
             )
         if changes:
-            found.append(f"These results are of other code than a run would use now. {'. '.join(changes[:20])}.")
+            found.append(f"The code has changed since these results were computed, for {'; for '.join(changes[:20])}.")
         return found
 
     def _changes(self, cells: Cells, keep: Mapping[str, Mask]) -> list[Change]:

@@ -277,7 +277,8 @@ def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mappin
             was, now = before.get(name, 1), after.get(name, 1)
             # A correction that went with its method's code is no further change.
             if was != now and (name in after or before.get(method) == after.get(method)):
-                reason = (was < now and reasons.get(name)) or _code_change(method, was, now)
+                unexplained = f"sweep has been corrected, see its changelog ({method}: revision {was}, now {now})"
+                reason = (was < now and reasons.get(name)) or unexplained
                 text = f"on datasets for {task}, {reason}" if task else reason
                 found.append(Difference(text, _is_of_code(name, old), task, is_of_tuning=name == INNER_FOLDS))
         elif (

@@ -143,7 +143,7 @@ def _warnings(made: Copy) -> Iterator[str]:
             ks = listing(dict.fromkeys(label["coordinates"].get("hubness_k", "not set") for label in datasets))
             yield (
                 f"{listing((label['label'] for label in datasets), _MOST_NAMES)}: the copy has hubness_k = {ks}, and "
-                f"{share.source.name} has another k or revision of the diagnostics. The scores of its "
+                f"{share.source.name} has another k, or diagnostics by an older version of sweep. The scores of its "
                 f"{_cells(share.other_diagnostics)} are copied. A run of those cells with the copy's k adds "
                 "their diagnostics."
             )

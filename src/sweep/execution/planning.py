@@ -86,7 +86,7 @@ class Plan:
             lines.append("With --keep-results as well, those whose code alone has changed are kept.")
         else:
             lines.append("--keep-results does not help here: it accepts only changes of code.")
-        return InputError("\n".join([*lines, "Another --store leaves this one as it is."]))
+        return InputError("\n".join([*lines, "To leave this cube as it is, run the spec with another --store."]))
 
 
 def _with_count(change: Change) -> str:

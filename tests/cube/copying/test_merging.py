@@ -180,6 +180,18 @@ def test_diagnostics_of_another_k_wait_for_a_run(first_k):
     assert_equal(both.run("all.zarr"), both.run("whole.zarr"))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("order", [1, -1])
+def test_corrected_diagnostics_are_not_dropped_for_outdated_ones(order):
+    older = Sweep()
+    older.grid.labels["dataset"][0]["revisions"]["diagnostics"] -= 1
+    stores = [older.run("old.zarr"), Sweep(algorithms=[THREE]).run("new.zarr")]
+    with pytest.warns(sweep.SweepWarning, match="old.zarr has another k, or diagnostics by an older version"):
+        sweep.copy(stores[::order], "all.zarr")
+    hubs = sweep.open("all.zarr")["hub_share"]
+    assert hubs.sel(algorithm="knn-k3").notnull().all() and hubs.sel(algorithm="knn-k1").isnull().all()
+
+
 def revised(axis, name, revision):
     """A run by a version in which the first label of an axis has another revision."""
 
@@ -214,7 +226,7 @@ def with_other_data():
         (revised("noise", "uniform", 99), "--where 'noise!=uniform-0.2'"),
         (
             revised("algorithm", "knn for classification", 2),
-            "on datasets for classification, the code of knn has changed",
+            r"on datasets for classification, sweep has been corrected, see its changelog \(knn: revision 1, now 2",
         ),
     ],
     ids=["seed", "splits", "data", "scale", "definition", "revision", "noise", "correction"],

@@ -122,8 +122,8 @@ def _joined_label(dimension: str, uses: _Uses) -> Label:
     return with_diagnostics_of(max(uses.items(), key=lambda use: _claim_to_diagnostics(*use))[1], label)
 
 
-def _claim_to_diagnostics(source: SourceCube, dataset: Label) -> tuple[bool, bool]:
-    """The first source that has diagnostics of a dataset decides their k, or else the first that has a k."""
+def _claim_to_diagnostics(source: SourceCube, dataset: Label) -> tuple[bool, bool, Any]:
+    """The first source with the newest diagnostics of a dataset decides their k, or else the first that has a k."""
     k, position = dataset["coordinates"].get("hubness_k"), source.manifest.labels["dataset"].index(dataset)
     has_done_cells = (source.chosen[position] & (source.status[position] == Status.DONE)).any()
-    return bool(k and has_done_cells), k is not None
+    return bool(k and has_done_cells), k is not None, dataset["revisions"].get("diagnostics", 0)
