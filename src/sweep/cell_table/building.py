@@ -51,7 +51,9 @@ def built(
     runs_at[tuple(columns[axis].codes[applies] for axis in ("dataset", "algorithm", "ratio"))] = True
     ratios = labels["ratio"].index.to_numpy()
     cells = Cells(pd.DataFrame(columns, copy=False), labels, attrs, titles_of(attrs), runs_at, ratios)
-    expected, too_small = applies, np.flatnonzero(cells.skipped_for("size", "run"))
+    # A cell that a user has marked as skipped in a Dataset has no reason, and is missed too.
+    unexplained = ~applies & (cells.values("reason") < 0) & (SKIP_REASON in values)
+    expected, too_small = applies, np.flatnonzero(cells.skipped_for("size", "run") | unexplained)
     expected[too_small] = runs_at[tuple(cells.values(axis)[too_small] for axis in ("dataset", "algorithm", "ratio"))]
     return cells.assign(expected=expected)
 

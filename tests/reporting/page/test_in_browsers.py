@@ -317,9 +317,9 @@ def test_robustness_follows_the_noise_switch(browser, sent, store):
 def test_what_is_absent_says_why(browser, sent):
     browser.open(sent)
     assert set(browser.texts("#absent li")) == {
-        "No accuracy for knn-random-k15 on kind45: skipped for too few rows, or because it does not apply.",
+        "No accuracy for knn-random-k15 on kind45: skipped, as too few prototypes are left for its k.",
         "No accuracy for broken-random-how_raise: failed.",
-        "No MSE for knn-random-k15 on size45: skipped for too few rows, or because it does not apply.",
+        "No MSE for knn-random-k15 on size45: skipped, as too few prototypes are left for its k.",
         "No MSE for hwknn-pam-k3: skipped, as the method is for classification.",
         "No MSE for broken-random-how_raise: failed.",
     }

@@ -16,7 +16,7 @@ from sweep.errors import counted
 from sweep.metrics import metric_title
 from sweep.reporting.page.item import ReportItem
 from sweep.reporting.page.report_tables import View
-from sweep.schema import Status
+from sweep.schema import SKIP_KINDS, Status
 
 _STATES = {Status.PENDING: "still pending", Status.FAILED: "failed"}
 _MOST_NAMED = 12
@@ -46,24 +46,30 @@ def absences(cells: Cells, measure: Measure, view: View) -> Iterator[ReportItem]
 def _reasons(cells: Cells, rows: Mask) -> NDArray[np.object_]:
     """By dataset and algorithm, why these cells of one view have no result. A later reason outweighs an earlier."""
     found = np.full((cells.size("dataset"), cells.size("algorithm")), "not requested", object)
+    found[cells.present(rows, "dataset", "algorithm")] = "skipped"
+    of_noise = {}
     for reason, skipped in cells.grouped("reason", rows & ~cells.skipped_for("split")).items():
-        found[cells.present(skipped, "dataset", "algorithm")] = _worded(cells, reason, skipped)
+        words, is_of_noise = _worded(cells, reason, int(skipped.argmax()))
+        found[cells.present(skipped, "dataset", "algorithm")] = words
+        if is_of_noise:
+            of_noise[reason] = cells.present(skipped, "dataset"), words
+    for datasets, words in of_noise.values():  # which holds for every algorithm
+        found[datasets] = words
     pending, failed = (cells.present(rows & (cells.state == state), "dataset", "algorithm") for state in _STATES)
     found[pending], found[failed] = _STATES.values()
     found[pending & failed] = " or ".join(_STATES.values())
     return found
 
 
-def _worded(cells: Cells, reason: str, skipped: Mask) -> str:
-    """Without the method's name where many share the reason, so that they share a remark."""
-    first = int(skipped.argmax())
-    if cells.skipped_for("ratio")[first]:
-        return "skipped, as the method runs at K/N = 1 only"
-    method, _, task = reason.rpartition(" is for ")
-    if method and cells.skipped_for("task")[first]:
-        is_noise = method == cells.coordinate("noise_model")[cells.values("noise")[first]]
-        return f"skipped, as {'this kind of noise' if is_noise else 'the method'} is for {task}"
-    return f"skipped {reason}" if cells.skipped_for("unknown")[first] else f"skipped, as {reason}"
+def _worded(cells: Cells, reason: str, row: int) -> tuple[str, bool]:
+    """Without the method's name where many share the reason, so that they share a remark; and if it is the noise's."""
+    kind, (method, _, task) = SKIP_KINDS[cells.values("skip_kind")[row]], reason.rpartition(" is for ")
+    if kind == "ratio":
+        return "skipped, as the method runs at K/N = 1 only", False
+    if kind == "task" and method:
+        is_noise = method == cells.coordinate("noise_model")[cells.values("noise")[row]]
+        return f"skipped, as {'this kind of noise' if is_noise else 'the method'} is for {task}", is_noise
+    return f"skipped {reason}" if kind == "unknown" else f"skipped, as {reason}", kind == "noise"
 
 
 def incompleteness(cells: Cells) -> str:
