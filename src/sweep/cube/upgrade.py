@@ -243,9 +243,7 @@ def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
     cube = cube.assign({SKIP_REASON: (DIMENSIONS, codes, layout.skip_attributes([*reasons, *likely]))})
     if _PENDING in cube:
         cube = cube.assign({DIAGNOSTICS_K: cube[_PENDING] * AWAITED}).drop_vars(_PENDING)
-    has_no_space = (
-        cube.variables["algorithm"].to_base_variable().copy(data=list(map(_has_no_space, labels["algorithm"])))
-    )
+    has_no_space = cube["algorithm"].copy(data=np.array(list(map(_has_no_space, labels["algorithm"])), bool))
     for name, plain in SPACE_DIAGNOSTICS.items():
         if plain in cube:
             values = cube[plain].where(has_no_space)
