@@ -388,7 +388,10 @@ def _algorithm_label(algorithm: Algorithm, datasets: list[Dataset]) -> Label:
     revisions = algorithm.revisions | prepare.scale_revisions(algorithm.space.scale)
     if algorithm.takes_raw_inputs:  # a dataset's fingerprint leaves the names out
         revisions |= {f"the column names of {data.name}": _names_digest(data) for data in datasets}
-    return _label(algorithm.label, algorithm.definition, revisions, coordinates)
+    label = _label(algorithm.label, algorithm.definition, revisions, coordinates)
+    if any(learner.code and not learner.needs.inputs for learner in algorithm.learners):
+        label["takes_distances"] = True
+    return label
 
 
 def _names_digest(data: Dataset) -> str:

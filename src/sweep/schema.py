@@ -135,6 +135,7 @@ class Label(TypedDict):
     coordinates: dict[str, Any]
     remarks: NotRequired[list[str]]  # sentences that tables and the report show after the label
     content: NotRequired[str]  # of a dataset: what its copies share
+    takes_distances: NotRequired[bool]  # of an algorithm: its learner is a user's, and gets those in place of inputs
 
 
 # A key of an entry in `runs`: a list of the changes that it accepted as harmless.

@@ -80,3 +80,11 @@ def test_findings_at_a_small_ratio_point_to_the_spaces_at_ratio_one(project):
     page = sweep.report(store, "report").read_text()
     assert "at K/N = 1 only: knn-k3, knn-mp-k3. For findings on them and their spaces" in page
     assert "skipped or not requested" not in " ".join(sweep.rank(store, where="ratio=0.5").attrs["notes"])
+
+
+@pytest.mark.slow
+def test_a_users_learner_on_distances_is_compared_across_reductions(project):
+    own = {"learner": "sklearn.neighbors:KNeighborsClassifier", "space": {"hubness_reduction": ["none", "nicdm"]}}
+    store = Sweep(algorithms=[own, own | {"metric": "precomputed"}]).run("cube.zarr")
+    table = sweep.compare(store, reference_at="space=baseline")
+    assert len(table) and table["algorithm"].str.contains("precomputed").all()

@@ -37,7 +37,7 @@ class Counterparts:
         self._datasets, self._spaces = cells.definitions("dataset"), spaces.spaces_of(cells)
         self._labels, self._fixed = cells.coordinate("algorithm"), _fixed_keys(cells, at)
         self._families = list(map(spaces.without_space, cells.definitions("algorithm")))
-        self._ignores_distances = list(map(spaces.ignores_distances, cells.definitions("algorithm")))
+        self._ignores_distances = spaces.ignore_distances(cells)
         self._members: dict[str, list[int]] = defaultdict(list)
         for a, family in enumerate(self._families):
             self._members[family].append(a)

@@ -42,8 +42,14 @@ def at_which_k(table: pd.DataFrame) -> str:
     return f" at k = {' or '.join(f'{k:g}' for k in values)}" if values else ""
 
 
-def ignores_distances(algorithm: dict[str, Any]) -> bool:
-    """Whether no distance or hubness reduction can change its results."""
+def ignore_distances(cells: Cells) -> list[bool]:
+    """For each algorithm, whether no distance or hubness reduction can change its results."""
+    takers = {label["label"] for label in cells.attrs["labels"]["algorithm"] if label.get("takes_distances")}
+    algorithms = zip(cells.coordinate("algorithm"), cells.definitions("algorithm"), strict=True)
+    return [label not in takers and _reads_only_inputs(definition) for label, definition in algorithms]
+
+
+def _reads_only_inputs(algorithm: dict[str, Any]) -> bool:
     if not algorithm or (algorithm["learner"] in LEARNERS and LEARNERS[algorithm["learner"]] not in _ON_INPUTS):
         return False
     return {algorithm["selector"], algorithm.get("filter", ["none"])[0]} <= {"none", "random", "sample", "clean"}
