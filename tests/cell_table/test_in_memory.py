@@ -180,6 +180,24 @@ def test_an_exported_cube_gives_the_same_tables(cube, tmp_path, name):
         sweep.export(cube, tmp_path / name)
 
 
+def test_an_export_replaces_no_file_in_the_home_folder(cube, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    Path("cube.nc").write_text("mine")
+    for taken in ("~/cube.nc", "s3://bucket/cube.nc"):
+        with pytest.raises(sweep.InputError, match="give a new name"):
+            sweep.export(cube, taken)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_cubes_joined_along_the_ratio_do_not_share_their_reasons_for_skipping(tmp_path):
+    algorithms = [{"learner": "knn", "k": 1}, {"learner": "knn", "k": [1, 9], "selector": "random"}]
+    stores = [study(tmp_path, algorithms=algorithms, ratios=[ratio]).run(tmp_path / f"{ratio}") for ratio in (1, 0.1)]
+    joined = xr.concat(map(sweep.open, stores), "ratio")
+    expected = [mean for store in stores for mean in sweep.query(store)["mean"]]
+    assert sorted(sweep.query(joined)["mean"]) == sorted(expected)
+
+
 @pytest.mark.filterwarnings("ignore:Consolidated metadata")
 def test_what_xarray_saved_is_not_called_damaged(cube, tmp_path):
     cube.to_zarr(tmp_path / "saved.zarr")

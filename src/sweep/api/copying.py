@@ -3,14 +3,13 @@
 import json
 import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
 import xarray as xr
 
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, open_dataset
-from sweep.cube.storage import StoreLike
+from sweep.cube.storage import StoreLike, local_path
 from sweep.errors import InputError
 from sweep.execution.copying import copy_stores
 from sweep.spec.load import SpecLike
@@ -75,9 +74,9 @@ def export(store: CubeLike, to: str | os.PathLike[str]) -> None:
     to : path
         Ends in ``.nc`` or ``.zarr``, and does not exist yet.
     """
-    path = Path(to)
-    if path.suffix not in (".nc", ".zarr") or path.exists():
-        raise InputError(f"Cannot export to {path}: give a new name that ends in .nc or .zarr.")
+    path = local_path(to)
+    if path is None or path.suffix not in (".nc", ".zarr") or path.exists():
+        raise InputError(f"Cannot export to {to}: give a new name on this machine that ends in .nc or .zarr.")
     cube = (store if isinstance(store, xr.Dataset) else open_dataset(store)).drop_encoding().copy()
     for attrs in (cube.attrs, *(variable.attrs for variable in cube.variables.values())):
         attrs.update({key: json.dumps(one) for key, one in attrs.items() if isinstance(one, dict | list)})

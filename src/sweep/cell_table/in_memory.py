@@ -25,7 +25,6 @@ from sweep.schema import (
     SKIP_REASON,
     STATUS,
     Cause,
-    SkipReason,
     Status,
 )
 
@@ -58,10 +57,14 @@ def cells_in(given: xr.Dataset, variables: Mapping[str, str]) -> Cells:
             values[column] = _at(cube, name, positions)
     attrs = dict(cube.attrs)
     for axis, is_foreign in foreign.items():
-        if axis != "ratio" and is_foreign.any():
-            # The log is another cube's for all that is known, so their cells get no run, cause or reason from it.
-            rows = is_foreign[np.unravel_index(positions, cube["status"].shape)[DIMENSIONS.index(axis)]]
-            numbers = {"run": -1, SKIP_REASON: -1, "failure": len(cube.attrs["failures"])}
+        # Ratios that are all unknown were relabelled. Any other unknown label may be another cube's.
+        if not is_foreign.any() or (axis == "ratio" and is_foreign.all()):
+            continue
+        rows = is_foreign[np.unravel_index(positions, cube["status"].shape)[DIMENSIONS.index(axis)]]
+        if SKIP_REASON in values:
+            values[SKIP_REASON] = np.where(rows, -1, values[SKIP_REASON])
+        if axis != "ratio":
+            numbers = {"run": -1, "failure": len(cube.attrs["failures"])}  # this log does not tell theirs
             values |= {name: np.where(rows, number, values[name]) for name, number in numbers.items() if name in values}
             attrs["failures"] = [*cube.attrs["failures"], _UNKNOWN_CAUSE._asdict()]
             remarks.append(
@@ -70,8 +73,7 @@ def cells_in(given: xr.Dataset, variables: Mapping[str, str]) -> Cells:
             )
     _check_log(values, attrs)
     coordinates = {str(name): (str(one.dims[0]), one.to_numpy()) for name, one in cube.coords.items() if one.ndim == 1}
-    described = cube[SKIP_REASON].attrs if SKIP_REASON in cube else {}
-    reasons = list(map(SkipReason, described.get("reasons", ()), described.get("kinds", ())))
+    reasons = layout.skip_reasons(cube[SKIP_REASON].attrs if SKIP_REASON in cube else {})
     return replace(built(coordinates, attrs, positions, values, reasons), remarks=tuple(remarks))
 
 
