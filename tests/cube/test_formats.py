@@ -136,6 +136,11 @@ def test_a_correction_outdates_only_the_cells_of_its_task_and_says_why(project, 
     assert set(sweep.predictions("old.zarr", ["dataset=kinds", "algorithm=Lowest"])["predicted"]) == {"ash"}
 
 
+def test_a_digest_is_no_metric(reference):
+    with pytest.raises(sweep.InputError, match="--metric scores_digest: not known"):
+        sweep.query(reference, "scores_digest")
+
+
 def test_the_folds_are_pinned(reference):
     where = {"split": "r0-f0", "ratio": 1, "algorithm": "rbfn-pam", "noise": "none"}
     rows = sweep.predictions(reference, where).groupby("dataset")["row"].agg(list).to_dict()

@@ -28,7 +28,7 @@ from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
-from sweep.schema import DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
 
 CubeLike = StoreLike | xr.Dataset
 # Xarray's own key. Unlike an attribute, it makes no two cubes differ and is not saved with a Dataset.
@@ -61,7 +61,8 @@ def load_scored(
 ) -> tuple[Cells, list[Measure]]:
     """The whole cube, with what it takes to score the cells that `where` selects. Lists are read only if needed."""
     source = store if isinstance(store, xr.Dataset) else Reader(store_name(store))
-    measures = resolved(metric, better, source.manifest.cell_arrays if isinstance(source, Reader) else source.data_vars)
+    present = CELL_VARIABLES.keys() & source.manifest.cell_arrays if isinstance(source, Reader) else source.data_vars
+    measures = resolved(metric, better, present)
     stored = {measure.variable: measure.column for measure in measures if measure.variable}
     beside = ["run", *optional, *(path for measure in measures for path in _needed_beside(measure))]
     if isinstance(source, Reader):

@@ -194,3 +194,15 @@ def test_a_name_that_the_font_lacks_draws_one_warning(whole):
     with pytest.warns(sweep.SweepWarning, match="font lacks") as caught:
         picture(sweep.diagnostics_figure(cube), "png")
     assert len(caught) == 1
+
+
+@pytest.mark.slow
+def test_losses_are_drawn_though_the_noise_is_for_one_task_alone(whole):
+    cube = whole.sel(noise=["none", "gaussian-0.3"])
+    figure = sweep.robustness_figure(cube, ratio=1)
+    _, y, _ = drawn(figure, "size45\ngaussian noise", "rbfn-pam")
+    errors = cube["mse"].sel(dataset="size45", algorithm="rbfn-pam", ratio=1).mean("split")
+    np.testing.assert_allclose(y, errors.diff("noise"))
+    assert "No loss can be computed for accuracy." in " ".join(figure.get_suptitle().split())
+    with pytest.raises(sweep.InputError, match="nothing to compare"):
+        sweep.robustness_figure(cube, "accuracy", ratio=1)

@@ -278,8 +278,8 @@ def _own_sizes(report: ReportTables) -> Iterator[str]:
     yield f"K/N does not tell how many training rows these algorithms keep. On average they keep: {listed}."
     if absent := report.only_at_ratio_one(report.view):
         yield (
-            f"The counts of verdicts here lack the {counted(len(absent), 'algorithm')} choosing their own size, which "
-            "the page has at K/N = 1. For findings on those, write the report with --ratio 1."
+            f"The counts of verdicts here lack {counted(len(absent), 'algorithm')} whose selector chooses its own "
+            "size. The page has such algorithms at K/N = 1. For findings on those, write the report with --ratio 1."
         )
 
 

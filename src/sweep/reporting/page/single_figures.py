@@ -87,13 +87,19 @@ def of_table(table: pd.DataFrame, store: CubeLike) -> Figure:
 
 
 def of_losses(tables: ReportTables, against: str) -> Figure:
-    losses = [tables.robustness(measure, tables.view.ratio, against).compute() for measure in tables.measures]
+    losses, refusals = [], {}
+    for measure in tables.measures:
+        try:
+            losses.append(tables.robustness(measure, tables.view.ratio, against).compute())
+        except NoTable as refusal:  # as where all the noise is for the other task
+            refusals[measure.name] = refusal
+    if not losses:
+        raise next(iter(refusals.values()))
     charts = [chart for result in losses for chart in loss_charts(result, tables.styles)]
     baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
-    title = f"Loss against {baselines[against]}"
-    return draw(
-        _some(charts), tables.styles, f"{title}: {tables.setting(tables.view.ratio)}", loss_note(losses), tables.titles
-    )
+    title = f"Loss against {baselines[against]}: {tables.setting(tables.view.ratio)}"
+    note = loss_note(losses) + (f" No loss can be computed for {listing(refusals)}." if refusals else "")
+    return draw(_some(charts), tables.styles, title, note, tables.titles)
 
 
 def of_learning(tables: ReportTables, ratio: float | None) -> Figure:
