@@ -36,6 +36,7 @@ from sweep.methods.selectors.base import prototype_count
 from sweep.schema import (
     CELL_DIGESTS,
     CELL_VARIABLES,
+    COLUMN_NAMES,
     COORDINATES,
     DIMENSIONS,
     NO_SUCH_SPLIT,
@@ -387,7 +388,7 @@ def _algorithm_label(algorithm: Algorithm, datasets: list[Dataset]) -> Label:
     }
     revisions = algorithm.revisions | prepare.scale_revisions(algorithm.space.scale)
     if algorithm.takes_raw_inputs:  # a dataset's fingerprint leaves the names out
-        revisions |= {f"the column names of {data.name}": _names_digest(data) for data in datasets}
+        revisions |= {COLUMN_NAMES + data.name: _names_digest(data) for data in datasets}
     label = _label(algorithm.label, algorithm.definition, revisions, coordinates)
     if any(learner.code and not learner.needs.inputs for learner in algorithm.learners):
         label["takes_distances"] = True

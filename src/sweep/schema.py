@@ -14,6 +14,7 @@ from sweep.metrics import METRICS
 
 FORMAT_VERSION = 2
 DIMENSIONS = ("dataset", "split", "ratio", "algorithm", "noise")
+AXIS_NOUNS = ("dataset", "split", "ratio", "algorithm", "noise setting")
 ROWS = "rows"  # the subgroup that holds predictions
 
 
@@ -138,6 +139,7 @@ class Label(TypedDict):
     takes_distances: NotRequired[bool]  # of an algorithm: its learner is a user's, and gets those in place of inputs
 
 
+COLUMN_NAMES = "the column names of "  # with a dataset's name, a revision of an algorithm that takes raw inputs
 # A key of an entry in `runs`: a list of the changes that it accepted as harmless.
 KEPT = "kept"
 
@@ -214,13 +216,10 @@ def count_variable(part: str) -> str:
     return {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
 
 
-def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label], positions: Ints | None = None) -> Ints:
-    """How many entries of a part each cell has, from the cells' `n_` variables.
-
-    These span the five axes, or else `positions` gives each cell's place among the `datasets`.
-    """
+def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label], positions: Ints) -> Ints:
+    """How many entries of a part each cell has, from its `n_` variables and its position among the `datasets`."""
     counts = np.asarray(values[count_variable(part)], np.int64)
     if part != "score":
         return counts
     n_classes = np.array([len(label["definition"]["classes"]) for label in datasets], np.int64)
-    return counts * (n_classes.reshape(-1, 1, 1, 1, 1) if positions is None else n_classes[positions])
+    return counts * n_classes[positions]

@@ -41,7 +41,7 @@ def test_two_cubes_are_joined_without_their_data_files():
     assert [label["label"] for label in found.labels["algorithm"]] == ["knn-k1", "knn-k3", "knn-k7"]
     assert [label["label"] for label in found.labels["dataset"]] == ["kinds", "sizes"]
     assert [axis.tolist() for axis in found.positions] == [[1, 0], [0, 1], [0], [2, 0], [0]]
-    assert not found.conflicts and not found.outdated.any()
+    assert not found.changes and not found.outdated.any()
 
 
 def test_a_label_with_two_meanings_outdates_its_cells_and_conflicts_if_any_is_held():
@@ -49,15 +49,15 @@ def test_a_label_with_two_meanings_outdates_its_cells_and_conflicts_if_any_is_he
     frames(50)[1].to_csv("sizes.csv", index=False)
     theirs = manifest_of(datasets=BOTH_TASKS)
     found = match(ours, theirs)
-    assert found.conflicts == ["dataset sizes: its content has changed"]
+    assert list(map(str, found.changes)) == ["dataset sizes: its content has changed"]
     assert found.outdated[1].all() and not found.outdated[0].any()
     without_results = match_labels(ours, theirs, held=~found.outdated)
-    assert not without_results.conflicts and (without_results.outdated == found.outdated).all()
+    assert not without_results.changes and (without_results.outdated == found.outdated).all()
 
 
 def test_another_seed_outdates_every_cell():
     found = match(manifest_of(), manifest_of(seed=1))
-    assert found.conflicts == ["seed and splits: seed was 0 and is now 1"] and found.outdated.all()
+    assert list(map(str, found.changes)) == ["seed and splits: seed was 0 and is now 1"] and found.outdated.all()
 
 
 def test_a_correction_outdates_the_cells_of_its_task_whichever_cube_has_it():
@@ -68,7 +68,10 @@ def test_a_correction_outdates_the_cells_of_its_task_whichever_cube_has_it():
     start = "algorithm knn-k3: on datasets for regression, "
     for old, new, change in ((plain, corrected, "1, now 2"), (corrected, plain, "2, now 1")):
         found = match(old, new)
-        assert found.conflicts == [f"{start}sweep has been corrected, see its changelog (knn: revision {change})"]
+        assert list(map(str, found.changes)) == [
+            f"{start}sweep has been corrected, see its changelog (knn: revision {change})"
+        ]
         assert (found.outdated == expected).all()
-    assert match(plain, corrected, reasons={"knn for regression": "ties differ"}).conflicts == [f"{start}ties differ"]
+    explained = match(plain, corrected, reasons={"knn for regression": "ties differ"})
+    assert list(map(str, explained.changes)) == [f"{start}ties differ"]
     assert not match(corrected, corrected).outdated.any()

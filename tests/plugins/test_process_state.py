@@ -121,7 +121,7 @@ def test_a_run_has_the_callers_configuration_and_mixes_no_two(project, client):
     held = np.ones(plain.grid.shape, bool)
     for old, new in ((plain, configured), (configured, plain)):
         match = match_labels(old.grid, new.grid, held)
-        assert match.outdated.all() and "set_config(transform_output='pandas')" in match.conflicts[0]
+        assert match.outdated.all() and "set_config(transform_output='pandas')" in str(match.changes[0])
     assert not match_labels(plain.grid, harmless.grid, held).outdated.any()
 
 

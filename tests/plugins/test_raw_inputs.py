@@ -107,7 +107,7 @@ def test_swapped_column_names_outdate_only_what_reads_them(houses, tmp_path):
     file.write_text(file.read_text().replace("area,floors,age", "age,floors,area"))
     match = match_labels(before, Sweep(**keys).grid, np.ones(before.shape, bool))
     assert match.outdated.all(axis=(0, 1, 2, 4)).tolist() == [False, True]
-    assert "the column names of houses" in match.conflicts[0]
+    assert "the column names of houses" in str(match.changes[0])
 
 
 def test_any_number_of_texts_reach_a_pipeline(tmp_path):

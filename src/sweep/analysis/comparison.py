@@ -9,6 +9,7 @@ from sweep.analysis.left_out import enter, note_other_ratios
 from sweep.analysis.log import Log
 from sweep.analysis.notes import NoTable, caution, named, names
 from sweep.analysis.options import Testing
+from sweep.analysis.rerun_hints import label_text
 from sweep.analysis.results import Comparison
 from sweep.analysis.settings import Settings, own_shares, shares_note
 from sweep.analysis.space_comparison import compare_spaces, names_a_space
@@ -57,7 +58,7 @@ def compare(
     if len(fixed) == 1:
         ((moved, position),) = fixed.items()
         keep[moved][position] = True
-    place = ", ".join(f"{key}={_text(cells.coordinate(key)[i])}" for key, i in fixed.items() if key != axis)
+    place = ", ".join(f"{key}={label_text(cells.coordinate(key)[i])}" for key, i in fixed.items() if key != axis)
     suffix = f" at {place}" if place else ""
 
     def pair(subjects: Settings) -> tuple[Settings, Settings]:
@@ -87,7 +88,7 @@ def position_of_reference(cells: Cells, reference: str) -> int:
     """Among the algorithms, or across ratios among the entrants."""
     labels = cells.coordinate(cells.contenders).tolist()
     if cells.contenders == "entrant":
-        first, *others = found = np.flatnonzero(entrants_named(cells, reference, "--reference ")).tolist()
+        first, *others = found = np.flatnonzero(entrants_named(cells, reference)).tolist()
         if others:
             entrants = listing(labels[i] for i in found)
             raise InputError(f"--reference {reference} runs at several ratios. Choose one of {entrants}.")
@@ -119,16 +120,13 @@ def _fixed(cells: Cells, reference: str | None, at: Where) -> dict[str, int]:
     return fixed
 
 
-def _text(label: object) -> str:
-    return f"{label:.12g}" if isinstance(label, float) else str(label)
-
-
 def _explain_absence(absent: Settings, suffix: str, log: Log) -> None:
     cells, places, advice = absent.cells, names(absent.distinct_labels("dataset"), 12), ""
     if cells.contenders == "algorithm" and len(absent.distinct_labels("algorithm")) == 1:
         run = zip(map(cells.ratios_run, absent["dataset"], absent["algorithm"]), absent.labels("ratio"), strict=True)
-        if others := list(map(_text, sorted(set().union(*(ratios for ratios, here in run if here not in ratios))))):
-            places += f" at ratio {listing(map(_text, absent.distinct_labels('ratio')))}"
+        elsewhere = set().union(*(ratios for ratios, here in run if here not in ratios))
+        if others := list(map(label_text, sorted(elsewhere))):
+            places += f" at ratio {listing(map(label_text, absent.distinct_labels('ratio')))}"
             advice = f" It runs at ratio {listing(others)} only: add --reference-at ratio={others[-1]}."
     reference = listing((named(label) + suffix for label in dict.fromkeys(absent.labels(cells.contenders))), 3)
     log.warnings.append(

@@ -11,6 +11,7 @@ from sweep.analysis.duplicates import named_copies, originals
 from sweep.analysis.left_out import note_own_sizes_elsewhere
 from sweep.analysis.log import Log
 from sweep.analysis.results import Summary, TableResult
+from sweep.analysis.spaces import spaces_of
 from sweep.analysis.usable import applicable, measurable, usable_scores
 from sweep.arrays import Floats, Ints, Mask
 from sweep.cell_table.measures import Measure
@@ -204,7 +205,7 @@ def _explain_pooling(
         elif _cover_different_settings(cells, rows, groups):
             log.note("The rows are means over different settings: not every setting applies to all.")
     if "algorithm" in pooled:
-        spaces, first = [one.get("space", {}) for one in cells.definitions("algorithm")], dict[int, object]()
+        spaces, first = spaces_of(cells), dict[int, object]()
         if any(first.setdefault(groups["algorithm"][a], spaces[a]) != spaces[a] for a in used["algorithm"]):
             log.note("Some rows are means over algorithms of different spaces. --by algorithm parts them.")
     if "dataset" in pooled:

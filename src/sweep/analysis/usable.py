@@ -7,7 +7,7 @@ import numpy as np
 from sweep.analysis.left_out import left_behind, never_ran, skips_by_reason
 from sweep.analysis.log import Log
 from sweep.analysis.notes import Note, caution, names
-from sweep.analysis.spaces import dataset_space_note
+from sweep.analysis.spaces import dataset_space_note, spaces_of
 from sweep.arrays import Floats, Mask
 from sweep.cell_table.measures import Measure
 from sweep.cell_table.prototypes import filters_of, nothing_to_measure
@@ -78,10 +78,8 @@ def _with_space(cells: Cells) -> Mask:
 
 def with_fitted_space(cells: Cells) -> Mask:
     """A run can skip these cells for their space, and not only for too few rows."""
-    spaces = [one.get("space", {}) for one in cells.definitions("algorithm")]
-    return cells.within(
-        {"algorithm": np.array(["transform" in one or "hubness_reduction" in one for one in spaces], bool)}
-    )
+    is_fitted = ["transform" in space or "hubness_reduction" in space for space in spaces_of(cells)]
+    return cells.within({"algorithm": np.array(is_fitted, bool)})
 
 
 def _unfinished(cells: Cells, rows: Mask) -> dict[str, Mask]:

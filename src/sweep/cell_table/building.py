@@ -11,6 +11,7 @@ import pandas as pd
 from sweep.arrays import Ints, Mask
 from sweep.cell_table.table import Array, Cells, categorical
 from sweep.cube import layout
+from sweep.cube.upgrade import noises_without_rate
 from sweep.schema import DIMENSIONS, ROWS, SKIP_KINDS, SKIP_REASON, Label, SkipReason, Status
 from sweep.spec.titles import titles_by_spec
 
@@ -94,14 +95,7 @@ def _with_absences_named(coordinates: Coordinates, described: Mapping[str, list[
         )
         if not is_parameter:
             found[name] = "algorithm", np.array([value or absent for value in coordinates.get(name, blank)[1]], object)
-    # A cube may hold the rate 0 for a function that takes none. A label spells every real rate.
-    rateless = [
-        label["label"]
-        for label in described["noise"]
-        if label["coordinates"]["noise_rate"] == 0
-        and label["definition"]["model"] != "none"
-        and "0" not in label["label"].split("-")
-    ]
+    rateless = noises_without_rate(described["noise"])
     rates = np.where(np.isin(coordinates["noise"][1], rateless), np.nan, coordinates["noise_rate"][1])
     return found | {"noise_rate": ("noise", rates)}
 

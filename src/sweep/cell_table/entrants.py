@@ -85,8 +85,8 @@ def entrant_masks(cells: Cells, where: Where) -> tuple[Keep, dict[str, list[floa
     return cells.everything() | others | {"entrant": chosen}, absent
 
 
-def entrants_named(cells: Cells, name: str, option: str) -> Mask:
-    """The entrant `label@ratio`, or all those of a label."""
+def entrants_named(cells: Cells, name: str) -> Mask:
+    """For `--reference`: the entrant `label@ratio`, or all those of a label."""
     (ratios, algorithms), (label, _, ratio) = cells.entrant_positions, name.rpartition("@")
     labels = cells.coordinate("algorithm")[algorithms]
     found = labels == name
@@ -96,7 +96,7 @@ def entrants_named(cells: Cells, name: str, option: str) -> Mask:
         except ValueError:
             found = np.zeros(len(labels), bool)
     if not found.any():
-        raise _no_such_entrant(cells, name, option)
+        raise _no_such_entrant(cells, name, "--reference ")
     return np.asarray(found)
 
 

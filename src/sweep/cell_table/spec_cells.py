@@ -18,7 +18,7 @@ from sweep.data.load import load
 from sweep.errors import InputError, SweepWarning, counted, listing
 from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Label, Status
-from sweep.spec.load import SpecLike, load_spec
+from sweep.spec.load import SpecLike, dataset_tables, load_spec
 from sweep.spec.titles import titles_in
 from sweep.trial.block import Design
 
@@ -34,7 +34,7 @@ class SpecCells:
         self.argument = "SPEC" if isinstance(spec, Mapping) else os.fspath(spec)
         self._name = "The spec" if isinstance(spec, Mapping) else self.argument
         self._protocol, self._sources = grid.protocol, {source.name: source for source in loaded.sources}
-        self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), _dataset_tables(loaded.content)
+        self.titles, self._tables = titles_in(loaded.content.get("titles") or {}), dataset_tables(loaded.content)
         self._reasons, self._codes = grid.reasons, Design.of(loaded).outside_code
         self._read: dict[str, dict[str, str]] = {}  # by dataset, what reading it has found, if it could be read
         self._unknown: dict[str, None] = {}  # the datasets that could not be read, and for which no run vouches
@@ -108,7 +108,7 @@ class SpecCells:
         stated = {"scale": source.scale or stored["scale"], "distance": source.distance, "window": source.window}
         has_run = source.data is None and any(
             run["fingerprints"].get(source.name) == stored["fingerprint"]
-            and self._tables[source.table] in _dataset_tables(run["spec"])
+            and self._tables[source.table] in dataset_tables(run["spec"])
             for run in runs
         )
         if source.name not in self._read and (source.path or not has_run):
@@ -118,11 +118,6 @@ class SpecCells:
         elif not has_run:
             self._unknown[source.name] = None
         return {key: value for key, value in (stored | stated).items() if value is not None}
-
-
-def _dataset_tables(content: Mapping[str, Any]) -> list[Any]:
-    tables = content["datasets"]
-    return tables if isinstance(tables, list) else [tables]
 
 
 def _as_read(source: Source) -> dict[str, str]:

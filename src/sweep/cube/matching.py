@@ -16,10 +16,9 @@ from sweep.methods.method import ALL_TASKS
 from sweep.plugins.code import Code
 from sweep.plugins.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
 from sweep.plugins.process_state import CONFIGURATION
-from sweep.schema import DIMENSIONS, KeptChange, Label
+from sweep.schema import COLUMN_NAMES, DIMENSIONS, KeptChange, Label
 
-# How the names of two kinds of revision begin, which are of values and not of code.
-COLUMN_NAMES, _GLOBAL_VARIABLE = "the column names of ", "`"
+_GLOBAL_VARIABLE = "`"  # how the name of such a revision begins
 _REMARKED_BY_RUNS = ("algorithm", "noise")  # their remarks come with results, and stay as long as those do
 # In a definition as JSON: a spec's Python object, with its name and its fingerprint.
 _OBJECT = re.compile(r'"python:([^"]+)#([0-9a-f]{16})"')
@@ -78,10 +77,6 @@ class LabelMatch:
     outdated: Mask  # the old cells of a label or a protocol that has changed its meaning
     changes: list[Change]  # that outdate finished cells
     kept: list[Change]  # that would, had they not been accepted
-
-    @property
-    def conflicts(self) -> list[str]:
-        return [str(change) for change in self.changes]
 
 
 def match_labels(

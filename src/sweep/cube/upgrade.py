@@ -227,6 +227,17 @@ def without_unchanged_modules(label: Label, codes: Sequence[Code]) -> Label:
     return {**label, "revisions": dict(item for item in label["revisions"].items() if item not in unchanged)}
 
 
+def noises_without_rate(noises: list[Label]) -> list[str]:
+    """Both releases stored the rate 0 for a function that takes none. A label spells every real rate."""
+    return [
+        label["label"]
+        for label in noises
+        if label["coordinates"]["noise_rate"] == 0
+        and label["definition"]["model"] != "none"
+        and "0" not in label["label"].split("-")
+    ]
+
+
 def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
     """A user's Dataset with what format 1 lacks. It may be cut down, and must have the five axes in their order."""
     # One that `sweep.open` has read from a store of format 1 has all of it already.

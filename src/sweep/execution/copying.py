@@ -23,11 +23,10 @@ from sweep.cube.manifest import TRIMMED
 from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of
-from sweep.schema import DIMENSIONS, Label, Status
+from sweep.schema import AXIS_NOUNS, DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, load_spec
 
 _COPIED = (Status.DONE, Status.FAILED, Status.SKIPPED, Status.PENDING)
-_NOUNS = ("dataset", "split", "ratio", "algorithm", "noise setting")
 _MOST_NAMES = 5
 
 
@@ -101,10 +100,10 @@ def _cells(cells: Mask) -> str:
 
 
 def _left_out(made: Copy) -> Iterator[str]:
-    shape = " × ".join(counted(n, noun) for n, noun in zip(made.manifest.shape, _NOUNS, strict=True))
+    shape = " × ".join(map(counted, made.manifest.shape, AXIS_NOUNS))
     yield f"Wrote {made.name}: {shape}."
     dropped = []
-    for axis, noun in zip(DIMENSIONS, _NOUNS, strict=True):
+    for axis, noun in zip(DIMENSIONS, AXIS_NOUNS, strict=True):
         kept = {label["label"] for label in made.manifest.labels[axis]}
         known = dict.fromkeys(label["label"] for source in made.sources for label in source.manifest.labels[axis])
         if names := [name for name in known if name not in kept]:

@@ -14,7 +14,7 @@ from sweep.execution.driver import Options
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import make_plan
 from sweep.grid import Grid
-from sweep.schema import DIMENSIONS, Status
+from sweep.schema import AXIS_NOUNS, Status
 from sweep.spec.load import Spec
 
 
@@ -60,10 +60,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     table = pd.DataFrame(rows)
     if plan.to_diagnose.any():
         table["to_diagnose"] = plan.to_diagnose.sum(axis=(1, 2, 3, 4))
-    axes = " × ".join(
-        counted(n, dimension if dimension != "noise" else "noise setting")
-        for n, dimension in zip(grid.shape, DIMENSIONS, strict=True)
-    )
+    axes = " × ".join(map(counted, grid.shape, AXIS_NOUNS))
     table.attrs["notes"] = [
         *(f"{data.name}: {'; '.join(described(data))}." for data in grid.datasets),
         f"{axes} = {counted(status.size, 'cell')}.",

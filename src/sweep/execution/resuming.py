@@ -20,7 +20,7 @@ from sweep.grid import Grid
 from sweep.plugins.code import is_import_path, map_values
 from sweep.plugins.revisions import PYTHON
 from sweep.schema import DIMENSIONS
-from sweep.spec.load import Spec, parse_spec, read_toml
+from sweep.spec.load import Spec, dataset_tables, parse_spec, read_toml
 from sweep.trial.block import Design
 from sweep.trial.breakpoints import breakpoints_refused
 
@@ -95,7 +95,7 @@ def project_folder(entry: dict[str, Any], store: str) -> Path:
 
 def _own_files(spec: dict[str, Any]) -> Iterator[str]:
     """The files and folders that a spec may need from its folder: those of its data, and its modules."""
-    tables = spec["datasets"] if isinstance(spec["datasets"], list) else [spec["datasets"]]
+    tables = dataset_tables(spec)
     for path in (Path(table[key]) for table in tables for key in ("path", "each") if isinstance(table.get(key), str)):
         if not str(path).startswith(("/", "~")):
             yield str(path)
@@ -117,6 +117,6 @@ def run_entry(grid: Grid) -> dict[str, Any]:
         "spec": grid.spec.content,
         "folder": str(grid.spec.folder),
         "versions": versions | outside | {package: version(package) for package in _PACKAGES},
-        "asked": {axis: [label["label"] for label in labels] for axis, labels in grid.labels.items()},
+        "asked": labels_of(grid.spec),
         "fingerprints": {data.name: data.fingerprint for data in grid.datasets},
     }

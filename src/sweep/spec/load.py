@@ -148,3 +148,8 @@ def _splits(table: SplitsTable, seed: int) -> tuple[Splitter, list[Split]]:
     repeats = table.repeats or (_HOLDOUT_REPEATS if table.kind == "holdout" else 1)
     check_length(f"splits.repeats = {repeats} with {counted(folds, 'fold')}", repeats * folds)
     return splitter, [Split(repeat, fold) for repeat in range(repeats) for fold in range(folds)]
+
+
+def dataset_tables(content: Mapping[str, Any]) -> list[Any]:
+    tables = content["datasets"]
+    return tables if isinstance(tables, list) else [tables]

@@ -15,12 +15,12 @@ from sweep.schema import (
     DIAGNOSTICS_K,
     GENERATED,
     PARTS,
-    ROWS,
     SKIP_REASON,
     STARTS,
     Results,
     SkipReason,
     Status,
+    start_path,
 )
 from sweep.trial.block import Block, Cell, SplitRows
 from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed, Predicted, Skipped
@@ -77,7 +77,7 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
             for name, value in outcome.values.items():
                 values[name][span] = value
             for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
-                values[f"{ROWS}/{part}_start"][span] = starts if isinstance(starts, int) else starts[outcome.label_sets]
+                values[start_path(part)][span] = starts if isinstance(starts, int) else starts[outcome.label_sets]
     done = values["status"] == Status.DONE
     values[DIAGNOSTICS_K][done] = rows.data.hubness_k
     if predicted:

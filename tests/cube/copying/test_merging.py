@@ -252,9 +252,8 @@ def test_an_object_that_was_edited_is_named_without_its_fingerprint(few_variable
     ):
         with pytest.raises(sweep.InputError, match=f"from ann.zarr to {i}.zarr, .*{what} has changed"):
             sweep.copy(["ann.zarr", run(source).run(f"{i}.zarr")], "all.zarr")
-        conflict = str(
-            match_labels(manifest_of("ann.zarr"), run(source).grid, np.ones((1, 2, 1, 1, 1), bool)).conflicts
-        )
+        match = match_labels(manifest_of("ann.zarr"), run(source).grid, np.ones((1, 2, 1, 1, 1), bool))
+        conflict = " ".join(map(str, match.changes))
         assert f"{what} has changed" in conflict and "#" not in conflict and "code" not in conflict
 
 

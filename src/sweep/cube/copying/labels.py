@@ -5,7 +5,6 @@ from typing import Any
 
 from sweep.cube.copying.sources import SourceCube
 from sweep.cube.matching import (
-    COLUMN_NAMES,
     Change,
     Labels,
     folds_of,
@@ -17,7 +16,7 @@ from sweep.cube.matching import (
 )
 from sweep.errors import InputError
 from sweep.plugins.opened import WRITTEN, written_in
-from sweep.schema import DIMENSIONS, KeptChange, Label, Status
+from sweep.schema import COLUMN_NAMES, DIMENSIONS, KeptChange, Label, Status
 
 _MOST_CONFLICTS_SHOWN = 20
 

@@ -26,7 +26,7 @@ from sweep.reporting.page.item import ReportItem, metrics_in_words, ratio_text
 from sweep.reporting.page.items import Part
 from sweep.reporting.page.report_tables import ReportTables
 from sweep.reporting.tables.display import text_of
-from sweep.schema import DIMENSIONS
+from sweep.schema import AXIS_NOUNS
 
 # Each section's heading, and what it says when it has nothing to show.
 _SECTIONS = {
@@ -81,7 +81,7 @@ def page(
     environment.filters["titled"] = titles.in_sentence
     return environment.get_template("page.html").render(
         name=cells.attrs["runs"][-1]["name"],
-        sizes=[counted(cells.size(axis), axis.replace("noise", "noise setting")) for axis in DIMENSIONS],
+        sizes=list(map(counted, cells.shape, AXIS_NOUNS)),
         setting=report.setting(*report.view),
         choices=choices,
         opening={

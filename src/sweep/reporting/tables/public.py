@@ -40,13 +40,12 @@ def made_table(
     options: dict[str, Any],
     spec: "SpecLike | None",
     make: Callable[[Cells, list[Measure], Where, Log], TableResult],
-    variables: Sequence[str] = (),
     optional: Sequence[str] = (),
 ) -> pd.DataFrame:
     """`options` are those of the command, in its order, with `metric` and `where`. `query` gets only chosen cells."""
     metric, where = listed(options["metric"]), within_spec(options["where"], spec)
     command = command_line(name, store_name(store), **(options | {"metric": metric, "where": where}))
-    whole, measures = load_scored(store, metric, options.get("better"), where, variables, optional)
+    whole, measures = load_scored(store, metric, options.get("better"), where, optional=optional)
     cells = select(whole, where) if name == "query" else whole
     log = opening_log(whole, where, command, cells)
     del whole
