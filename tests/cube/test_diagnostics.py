@@ -69,7 +69,7 @@ def test_cells_outside_the_spec_wait_for_their_diagnostics(project, client):
     cube = sweep.run(narrow, "cube.zarr", client)
     for view in (cube, xr.open_zarr("cube.zarr", chunks=None)):
         assert view["space_hub_share"].notnull().all("split").values.ravel().tolist() == [True, False, True]
-    with pytest.warns(sweep.SweepWarning, match="2 cells with space_hub_share undefined, as hubness_k has changed"):
+    with pytest.warns(sweep.SweepWarning, match="2 cells with space_hub_share undefined, as hubness_k or sweep"):
         sweep.query("cube.zarr", "space_hub_share")
     with pytest.warns(sweep.SweepWarning, match="2 done cells"):
         assert set(sweep.diagnostics("cube.zarr", per_algorithm=True)["algorithm"]) == {"knn-k1", "knn-k2"}

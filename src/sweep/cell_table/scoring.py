@@ -16,7 +16,7 @@ from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
 from sweep.schema import AWAITED, DIAGNOSTICS_K, TIMES, TOTAL_TIME
 
-NOT_DIAGNOSED_YET = "hubness_k has changed, and no run has computed their diagnostics since"
+NOT_DIAGNOSED_YET = "hubness_k or sweep has changed, and no run has computed their diagnostics since"
 
 
 def of_its_tasks(cells: Cells, *measures: Measure) -> Mask:
