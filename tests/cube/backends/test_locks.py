@@ -73,7 +73,7 @@ def test_of_writers_that_start_together_exactly_one_gets_the_store(tiny, place, 
     if place == "empty folder":
         Path(store).mkdir()
     with ThreadPoolExecutor(4) as pool:
-        attempts = [pool.submit(Writer, store, tiny.grid.shape, tiny.entry) for _ in range(4)]
+        attempts = [pool.submit(Writer.open, store, tiny.grid.shape, tiny.entry) for _ in range(4)]
     (winner,) = [attempt.result() for attempt in attempts if not attempt.exception()]
     winner.close()
     assert sum("is being written by" in str(attempt.exception()) for attempt in attempts) == 3
