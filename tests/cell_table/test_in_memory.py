@@ -11,6 +11,7 @@ import xarray as xr
 from sklearn.metrics import cohen_kappa_score
 
 import sweep
+from sweep.schema import Status
 from tests.cube.harness import Sweep
 from tests.support import frames
 
@@ -204,3 +205,13 @@ def test_what_xarray_saved_is_not_called_damaged(cube, tmp_path):
     with pytest.raises(sweep.InputError, match=r"a Dataset that xarray saved.*xarray\.open_zarr"):
         sweep.query(tmp_path / "saved.zarr")
     pd.testing.assert_frame_equal(sweep.query(xr.open_zarr(tmp_path / "saved.zarr")), sweep.query(cube))
+
+
+def test_a_skip_without_a_reason_is_missed_only_where_its_noise_applies(cube):
+    cube = cube.copy(deep=True)
+    noise = cube["noise"].values[-1]
+    cube["status"].loc[{"noise": noise}] = cube["status"].loc[{"noise": noise}].clip(min=Status.SKIPPED)
+    assert noise not in set(sweep.query(cube)["noise"])
+    cube["status"][0, 0, 0, 0, 0] = Status.SKIPPED
+    with pytest.warns(sweep.SweepWarning, match="1 cell skipped"):
+        sweep.query(cube)
