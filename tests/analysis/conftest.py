@@ -1,7 +1,7 @@
 import pytest
 
 import sweep
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 from tests.support import frames
 
 

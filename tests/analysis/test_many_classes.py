@@ -6,8 +6,8 @@ import pytest
 from sklearn import metrics as oracle
 
 import sweep
-from sweep.cube import layout
-from tests.cube.harness import Sweep
+from sweep.store import layout
+from tests.store.harness import Sweep
 from tests.support import stays_under
 
 N_CLASSES, N_TEST, N_CELLS = 100, 200, 24

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import sweep
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 KNN = {"learner": "knn", "k": 3}

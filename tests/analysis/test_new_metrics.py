@@ -1,6 +1,3 @@
-import io
-import os
-import shutil
 from dataclasses import dataclass
 from functools import partial, wraps
 from pathlib import Path
@@ -13,7 +10,6 @@ from sklearn import metrics
 import sweep
 from sweep.metrics import PREDICTION_METRICS
 from sweep.schema import DIMENSIONS
-from tests.support import cli, toml
 
 WHERE = {
     "dataset": ["kind40", "kind50", "size40", "size50"],
@@ -168,27 +164,3 @@ def test_a_new_metric_needs_the_predictions(results, run):
     run(predictions="false", algorithms='{ learner = "knn" }')
     with pytest.raises(sweep.InputError, match="predictions = false"):
         sweep.query("cube.zarr", "mcc")
-
-
-@pytest.mark.slow
-def test_a_metric_that_a_later_version_stores_is_still_computed_for_the_old_cells(cube, project):
-    later = shutil.copytree(Path(sweep.__file__).parent, project / "later" / "sweep")
-    with (later / "metrics.py").open("a") as file:
-        file.write('METRICS["mcc"] = ALL_METRICS["mcc"]\n')
-    environment = os.environ | {"PYTHONPATH": str(later.parent)}
-    Path("more.toml").write_text(toml(algorithms='{ learner = "knn", selector = "random", k = 5 }'))
-    cli("run", "more.toml", "--store", cube, "--workers", 1, env=environment)
-    where = {"dataset": "kinds", "noise": "none", "learner": "knn"}
-    stored = sweep.open(cube)["mcc"].sel(dataset="kinds", noise="none")
-    assert (
-        stored.sel(algorithm="knn-random-k5").notnull().all() and stored.sel(algorithm="knn-random-k1").isnull().all()
-    )
-
-    cells = sweep.predictions(cube, where).groupby(list(DIMENSIONS), sort=False)
-    expected = [metrics.matthews_corrcoef(list(rows["true"]), list(rows["predicted"])) for _, rows in cells]
-    np.testing.assert_allclose(sweep.cells(cube, "mcc", where)["value"], expected, atol=1e-12)
-    words = [word for key, value in where.items() for word in ("--where", f"{key}={value}")]
-    printed = cli("query", cube, "--metric", "mcc", "--long", "--format", "csv", *words, env=environment).stdout
-    np.testing.assert_allclose(pd.read_csv(io.StringIO(printed))["value"], expected, atol=1e-12)
-    (axes,) = sweep.ratio_figure(cube, "mcc", where).axes
-    assert [np.isfinite(line.get_ydata()).sum() for line in axes.lines] == [2, 2, 2]

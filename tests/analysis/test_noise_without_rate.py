@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import sweep
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 NOISE = [
     {"model": "none"},

@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics
 
 import sweep
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 CLASSES = {
     "whole": [2, 9, 11],

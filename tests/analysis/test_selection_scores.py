@@ -14,7 +14,7 @@ from tests.sized import NOISY, rows_by_cell, values_by_cell
 from tests.support import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
-FORMATS = Path(__file__).parents[1] / "cube" / "formats"
+FORMATS = Path(__file__).parents[1] / "store" / "formats"
 N_ROWS = {"kind45": 45, "kind60": 60, "kinds": 45, "sizes": 45, "minmax": 45}
 OF_ROWS = [name for name, metric in SELECTION_METRICS.items() if metric.needs_rows]
 

@@ -7,7 +7,7 @@ from scipy import stats
 import sweep
 from sweep.analysis.learning_curves import learning_curves
 from sweep.grid import why_algorithm_is_unsuited
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 PCA = "knn-PCA_n_components3-euclidean-k3"

@@ -10,9 +10,9 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.cube.storage import Storage
 from sweep.schema import SCORES_DIGEST
-from tests.cube.harness import TINY, Sweep, done_cells
+from sweep.store.storage import Storage
+from tests.store.harness import TINY, Sweep, done_cells
 from tests.support import stays_under, write_project
 
 REFERENCE = "knn-random-k1"
@@ -52,7 +52,7 @@ def small(tmp_path_factory):
 def large(tmp_path_factory):
     """In small chunks, since a reader holds one of each variable however large the cube is."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sweep.cube.layout._CELLS_PER_CHUNK", 2**13)
+        patch.setattr("sweep.store.layout._CELLS_PER_CHUNK", 2**13)
         return built(tmp_path_factory.mktemp("large"), 150)
 
 
@@ -83,8 +83,8 @@ CALLS = {
 @contextmanager
 def always_sparse():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("sweep.cube.on_demand._LARGEST_PLAIN", 0)
-        patch.setattr("sweep.cube.on_demand._LEAST_CROSSINGS_PER_CELL", 0)
+        patch.setattr("sweep.store.on_demand._LARGEST_PLAIN", 0)
+        patch.setattr("sweep.store.on_demand._LEAST_CROSSINGS_PER_CELL", 0)
         yield
 
 
@@ -124,7 +124,7 @@ def test_a_cube_opens_even_if_xarrays_private_names_change(small, monkeypatch):
     expected = sweep.open(small)
     with always_sparse():
         assert "values with dtype" in repr(sweep.open(small)["accuracy"])  # not loaded
-        monkeypatch.setattr("sweep.cube.on_demand._indexing", object)
+        monkeypatch.setattr("sweep.store.on_demand._indexing", object)
         xr.testing.assert_identical(sweep.open(small), expected)
 
 

@@ -12,7 +12,7 @@ from sklearn.metrics import cohen_kappa_score
 
 import sweep
 from sweep.schema import Status
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 from tests.support import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")

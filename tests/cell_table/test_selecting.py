@@ -18,7 +18,7 @@ from sweep.cli.commands import app
 from sweep.execution.leftovers import left_behind_advice
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import read_toml
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 from tests.support import frames
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")

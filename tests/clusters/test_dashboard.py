@@ -9,7 +9,7 @@ import pytest
 
 import sweep
 from tests.clusters.harness import dashboard_of, listening, needs_module, write_cluster
-from tests.cube.harness import TINY
+from tests.store.harness import TINY
 
 
 @pytest.mark.slow

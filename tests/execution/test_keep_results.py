@@ -8,7 +8,7 @@ import pytest
 import sweep
 from sweep.chain import settings
 from sweep.methods.method import Correction
-from tests.cube.harness import TINY, done_cells
+from tests.store.harness import TINY, done_cells
 from tests.support import frames
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -7,9 +7,9 @@ import psutil
 import pytest
 
 import sweep
-from sweep.cube.storage import Storage
 from sweep.execution.progress import Terminal, TimeLeft
-from tests.cube.harness import TINY
+from sweep.store.storage import Storage
+from tests.store.harness import TINY
 from tests.support import assert_same, ended, n_done, toml, until
 
 

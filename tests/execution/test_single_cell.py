@@ -17,7 +17,7 @@ from sweep.analysis.failures import failures
 from sweep.cell_table.loading import load
 from sweep.metrics import ALL_METRICS
 from sweep.schema import DIMENSIONS
-from tests.cube.harness import TINY, Sweep
+from tests.store.harness import TINY, Sweep
 from tests.support import files, frames, write_project
 
 pytestmark = pytest.mark.filterwarnings("ignore:Skipped")

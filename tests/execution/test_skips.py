@@ -5,8 +5,8 @@ import pytest
 import xarray as xr
 
 import sweep
-from sweep.cube.reader import Reader
-from tests.cube.harness import Sweep
+from sweep.store.reader import Reader
+from tests.store.harness import Sweep
 
 KEYS = {
     "datasets": [{"path": "kinds.csv", "target": "kind"}, {"path": "sizes.csv", "target": "size"}],

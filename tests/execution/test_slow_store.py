@@ -7,9 +7,9 @@ import time
 import pytest
 
 import sweep
-from sweep.cube.writer import Writer
 from sweep.execution import collecting, dispatch
 from sweep.execution.dispatch import Dispatcher
+from sweep.store.writer import Writer
 from tests.support import until
 
 MANY_BLOCKS = {

@@ -13,7 +13,7 @@ import pytest
 import sweep
 from sweep.plugins import definitions, revisions
 from sweep.spec.load import load_spec
-from tests.cube.harness import TINY, Sweep
+from tests.store.harness import TINY, Sweep
 
 pytestmark = pytest.mark.usefixtures("project")
 

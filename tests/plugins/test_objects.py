@@ -21,7 +21,7 @@ from xgboost import XGBClassifier
 
 import sweep
 from sweep.spec.load import load_spec
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 WINE = {"datasets": [{"name": "sklearn-wine"}], "noise": {"model": "none"}}
 CELLS = """

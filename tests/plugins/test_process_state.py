@@ -12,8 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import sweep
-from sweep.cube.matching import match_labels
-from tests.cube.harness import Sweep
+from sweep.store.matching import match_labels
+from tests.store.harness import Sweep
 
 SIZES = {"datasets": [{"path": "sizes.csv", "target": "size"}], "splits": {"kind": "kfold", "folds": 3}}
 HOLDERS = """

@@ -15,14 +15,14 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import sweep
-from sweep.cube.matching import match_labels
 from sweep.execution.advice import check_grid
 from sweep.grid import Grid
 from sweep.plugins.parts import how_columns_are_picked
 from sweep.seeds import Seed
 from sweep.spec.load import load_spec
+from sweep.store.matching import match_labels
 from sweep.trial.block import SplitRows
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*imputing inputs")
 NUMBERS, WORDS = (SimpleImputer(strategy="median"), ["area", "age"]), OneHotEncoder(handle_unknown="ignore")

@@ -11,10 +11,10 @@ from sweep.execution.blocks import JobPlanner
 from sweep.methods import hubness
 from sweep.methods.hubness import ALL_DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.method import Unsuited
-from tests.cube.harness import TINY, Sweep
-from tests.cube.moments import cube_files, laid_out, without_digests
 from tests.methods import hub_oracles
 from tests.spaced import FRAMES, K, distances_by_hand
+from tests.store.harness import TINY, Sweep
+from tests.store.moments import cube_files, laid_out, without_digests
 
 FICKLE = """
 import os

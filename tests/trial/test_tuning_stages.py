@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 import sweep
 from sweep.execution.advice import check_grid
 from sweep.spec.load import load_spec
-from tests.cube.harness import Sweep
+from tests.store.harness import Sweep
 from tests.trial.test_tuning import inner_folds
 
 X, Y = make_classification(150, 4, weights=[0.8], flip_y=0.15, random_state=3)

@@ -9,10 +9,10 @@ import xarray as xr
 
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, open_dataset
-from sweep.cube.storage import StoreLike, local_path
 from sweep.errors import InputError
 from sweep.execution.copying import copy_stores
 from sweep.spec.load import SpecLike
+from sweep.store.storage import StoreLike, local_path
 
 
 def copy(

@@ -16,11 +16,11 @@ from sweep.cell_table.in_memory import is_as_stored
 from sweep.cell_table.loading import CubeLike, load, open_dataset, source_of, store_name
 from sweep.cell_table.selecting import masks, select, spec_warnings, within_spec
 from sweep.cell_table.table import Cells
-from sweep.cube.storage import Storage, StoreLike
 from sweep.errors import warn
 from sweep.execution.leftovers import advice_lines
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.schema import DIAGNOSTICS_K, STARTS
+from sweep.store.storage import Storage, StoreLike
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike

@@ -12,7 +12,6 @@ from sweep.analysis.rerun_hints import RerunHint, spec_form
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, load, open_dataset
 from sweep.cell_table.table import Cells
-from sweep.cube.storage import StoreLike
 from sweep.errors import counted, warn
 from sweep.execution.driver import INTERRUPTED, Options, default_store, execute_in_view
 from sweep.execution.leftovers import advice_lines
@@ -21,6 +20,7 @@ from sweep.execution.progress import current_screen
 from sweep.execution.resuming import labels_of, latest_spec
 from sweep.execution.single_cell import compute_cell
 from sweep.spec.load import Spec, SpecLike, load_spec
+from sweep.store.storage import StoreLike
 from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.cell_result import CellResult as CellResult
 

@@ -10,10 +10,10 @@ import pandas as pd
 
 from sweep.arrays import Ints, Mask
 from sweep.cell_table.table import Array, Cells, categorical
-from sweep.cube import layout
-from sweep.cube.upgrade import noises_without_rate
 from sweep.schema import DIMENSIONS, ROWS, SKIP_KINDS, SKIP_REASON, Label, SkipReason, Status
 from sweep.spec.titles import titles_by_spec
+from sweep.store import layout
+from sweep.store.upgrade import noises_without_rate
 
 Coordinates = Mapping[str, tuple[str, Array]]  # by name, the axis and a value for each label
 # In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.

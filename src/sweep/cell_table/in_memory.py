@@ -14,8 +14,6 @@ from numpy.typing import NDArray
 from sweep.arrays import Ints, Mask
 from sweep.cell_table.building import built, latest_labels
 from sweep.cell_table.table import Array, Cells
-from sweep.cube import layout
-from sweep.cube.upgrade import upgraded_dataset
 from sweep.errors import InputError, counted, listing
 from sweep.schema import (
     CELL_VARIABLES,
@@ -27,6 +25,8 @@ from sweep.schema import (
     Cause,
     Status,
 )
+from sweep.store import layout
+from sweep.store.upgrade import upgraded_dataset
 
 # In a label that the user has renamed, the name that the store has for it.
 STORED_AS = "stored_as"

@@ -22,13 +22,13 @@ from sweep.cell_table.scoring import gaps, require_times
 from sweep.cell_table.selecting import masks, spec_warnings
 from sweep.cell_table.table import PAIRS, Cells, categorical
 from sweep.cell_table.values import CellValues
-from sweep.cube.on_demand import coordinates_of, dataset_of
-from sweep.cube.reader import Reader, StoredCells
-from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import SelectionMetric
 from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
+from sweep.store.on_demand import coordinates_of, dataset_of
+from sweep.store.reader import Reader, StoredCells
+from sweep.store.storage import StoreLike
 
 CubeLike = StoreLike | xr.Dataset
 # Xarray's own key. Unlike an attribute, it makes no two cubes differ and is not saved with a Dataset.

@@ -12,7 +12,6 @@ from sweep.arrays import Mask
 from sweep.cell_table.conditions import flags
 from sweep.cell_table.in_memory import require_described
 from sweep.cell_table.table import Cells, n_crossings
-from sweep.cube.matching import Change, Labels, match_labels
 from sweep.data.dataset import Source
 from sweep.data.load import load
 from sweep.errors import InputError, SweepWarning, counted, listing
@@ -20,6 +19,7 @@ from sweep.grid import Grid
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, dataset_tables, load_spec
 from sweep.spec.titles import titles_in
+from sweep.store.matching import Change, Labels, match_labels
 from sweep.trial.block import Design
 
 _MOST_NAMES = 8

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sweep.cube.writer import Writer
 from sweep.execution.progress import Listener
 from sweep.grid import Grid
 from sweep.plugins.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status
+from sweep.store.writer import Writer
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
 _SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0

@@ -16,15 +16,15 @@ from sweep.cell_table.conditions import Where, arguments, spec_in
 from sweep.cell_table.loading import load
 from sweep.cell_table.selecting import spec_warnings, unchecked_masks, within_spec
 from sweep.cell_table.table import PAIRS, Cells, Keep, crossed
-from sweep.cube.checks import cell_name
-from sweep.cube.copying.copier import Copy, CopyRequest, copy_cubes
-from sweep.cube.copying.sources import SourceCube, disagreement
-from sweep.cube.manifest import TRIMMED
-from sweep.cube.storage import StoreLike
 from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of
 from sweep.schema import AXIS_NOUNS, DIMENSIONS, Label, Status
 from sweep.spec.load import SpecLike, load_spec
+from sweep.store.checks import cell_name
+from sweep.store.copying.copier import Copy, CopyRequest, copy_cubes
+from sweep.store.copying.sources import SourceCube, disagreement
+from sweep.store.manifest import TRIMMED
+from sweep.store.storage import StoreLike
 
 _COPIED = (Status.DONE, Status.FAILED, Status.SKIPPED, Status.PENDING)
 _MOST_NAMES = 5

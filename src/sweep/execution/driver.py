@@ -17,9 +17,6 @@ from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.resources import usable_cores
-from sweep.cube.inspection import inspect_cube
-from sweep.cube.storage import Storage, StoreLike, local_path
-from sweep.cube.writer import Writer
 from sweep.errors import InputError, RunError, counted, listing, require_unix, warn
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
@@ -35,6 +32,9 @@ from sweep.plugins.revisions import installed_revision
 from sweep.schema import Label, Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
+from sweep.store.inspection import inspect_cube
+from sweep.store.storage import Storage, StoreLike, local_path
+from sweep.store.writer import Writer
 from sweep.streams import fill_closed_descriptors
 from sweep.trial.matrices import lacks_matrix
 

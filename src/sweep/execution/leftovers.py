@@ -10,8 +10,8 @@ from sweep.arrays import Mask
 from sweep.cell_table.conditions import Where, arguments, spec_in
 from sweep.cell_table.loading import load, store_name
 from sweep.cell_table.table import Cells
-from sweep.cube.storage import StoreLike
 from sweep.errors import InputError
+from sweep.store.storage import StoreLike
 
 
 def advice_lines(cells: Cells, store: str, where: Where = None, rows: Mask | None = None) -> list[str]:

@@ -8,14 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.cube.chunks import finished
-from sweep.cube.inspection import Inspection
-from sweep.cube.matching import Change, diagnostics_differ, gained_folds, match_labels, moved_places
-from sweep.cube.writer import RunSetup
 from sweep.errors import InputError, counted, listing
 from sweep.grid import Grid
 from sweep.schema import Label, SkippedCells, Status
 from sweep.spec.limits import check_cell_count
+from sweep.store.chunks import finished
+from sweep.store.inspection import Inspection
+from sweep.store.matching import Change, diagnostics_differ, gained_folds, match_labels, moved_places
+from sweep.store.writer import RunSetup
 from sweep.trial.block import Design
 
 _MOST_OBJECTIONS = 20

@@ -3,9 +3,6 @@
 import pandas as pd
 
 from sweep.clusters.resources import IDLE_WORKER_BYTES
-from sweep.cube.inspection import inspect_cube
-from sweep.cube.manifest import read_manifest
-from sweep.cube.storage import Storage, StoreLike
 from sweep.data.advice.describe import described
 from sweep.errors import InputError, counted, warn
 from sweep.execution.advice import check_grid
@@ -16,6 +13,9 @@ from sweep.execution.planning import make_plan
 from sweep.grid import Grid
 from sweep.schema import AXIS_NOUNS, Status
 from sweep.spec.load import Spec
+from sweep.store.inspection import inspect_cube
+from sweep.store.manifest import read_manifest
+from sweep.store.storage import Storage, StoreLike
 
 
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:

@@ -12,8 +12,6 @@ from typing import Any
 
 import sweep
 from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, shell_command
-from sweep.cube.manifest import TRIMMED, Manifest, read_manifest
-from sweep.cube.storage import Storage, StoreLike, local_path
 from sweep.data.reading.files import matches
 from sweep.errors import InputError
 from sweep.grid import Grid
@@ -21,6 +19,8 @@ from sweep.plugins.code import is_import_path, map_values
 from sweep.plugins.revisions import PYTHON
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import Spec, dataset_tables, parse_spec, read_toml
+from sweep.store.manifest import TRIMMED, Manifest, read_manifest
+from sweep.store.storage import Storage, StoreLike, local_path
 from sweep.trial.block import Design
 from sweep.trial.breakpoints import breakpoints_refused
 

@@ -16,7 +16,6 @@ from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, load, source_of
 from sweep.cell_table.selecting import masks
 from sweep.cell_table.table import Cells, crossed
-from sweep.cube.matching import Labels, match_labels
 from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of, spec_of_run
 from sweep.grid import Grid
@@ -24,6 +23,7 @@ from sweep.methods.method import Unsuited
 from sweep.plugins.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
+from sweep.store.matching import Labels, match_labels
 from sweep.trial.block import Cell, Design
 from sweep.trial.cell_result import CellResult
 from sweep.trial.one_cell import as_on_a_worker, stage_results

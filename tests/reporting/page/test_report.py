@@ -132,7 +132,7 @@ def test_the_files_stay_in_the_folder_compile_and_hold_no_formula(written, awkwa
 
 @pytest.mark.slow
 def test_the_command_reports_a_released_cube_and_each_table_names_its_own_command(project):
-    shutil.unpack_archive(Path(__file__).parents[2] / "cube/formats/1.zip", "old.zarr")
+    shutil.unpack_archive(Path(__file__).parents[2] / "store/formats/1.zip", "old.zarr")
     before, words = files("old.zarr"), ["--where", "dataset=sizes", "--where", "noise=none,hubness-0.2"]
     done = cli("report", "old.zarr", "--out", "out", *words, "--reference", "knn-k2", "--reference-at", "ratio=1")
     assert done.stdout == "out/index.html\n" and files("old.zarr") == before

@@ -1,0 +1,216 @@
+"""A cube in a folder."""
+
+import errno
+import fnmatch
+import glob
+import os
+import shutil
+import uuid
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from sweep.errors import require_unix
+from sweep.store.backends import file_lock
+from sweep.store.backends.base import LOCK, ROOT
+
+_ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
+_READ_ATTEMPTS = 5
+_NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
+
+
+class Folder:
+    n_threads = 4
+
+    def __init__(self, name: str, path: Path | None = None) -> None:
+        self._name = name
+        self._path = path or Path(name).expanduser().resolve()
+        self.address = f"{str(self._path).rstrip('/')}/"
+        self._lock: file_lock.FileLock | None = None
+        self._unsynced: set[Path] = set()
+
+    def is_vacant(self) -> bool:
+        """Absent, or empty but for what an unfinished creation leaves."""
+        if not self._path.is_dir():
+            return not self._path.exists()
+        lock = self._path / LOCK
+        for path in self._path.iterdir():
+            inside = path.iterdir() if path == lock.parent and path.is_dir() else [path]
+            if any(entry != lock and not entry.match(_ANY_PARTIAL) for entry in inside):
+                return False
+        return True
+
+    def read(self, key: str) -> bytes | None:
+        try:
+            return _read_file(self._path / key)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+
+    def keys(self, folder: str) -> set[str]:
+        try:
+            return {f"{folder}/{path.name}" for path in (self._path / folder).iterdir()}
+        except FileNotFoundError:
+            return set()
+
+    def all_keys(self) -> set[str]:
+        return {path.relative_to(self._path).as_posix() for path in self._path.rglob("*") if not path.is_dir()}
+
+    def holder(self) -> str | None:
+        return file_lock.holder(self._path / LOCK)
+
+    def create(self, root: bytes) -> None:
+        require_unix()
+        if self._path.exists():
+            self._create_in_place(root)
+            return
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        staging = self._path.with_name(f".{self._path.name}.{_partial_name()}")
+        try:
+            staging.mkdir()
+            _replace_file(staging / ROOT, root)
+            _sync_folder(staging)
+            staging.rename(self._path)
+            _sync_folder(self._path.parent)
+        except OSError:
+            if self.is_vacant():
+                raise
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def _create_in_place(self, root: bytes) -> None:
+        """A folder that the user made may be a mount point or have permissions of its own, so it is kept."""
+        lock = file_lock.FileLock(self._path / LOCK, self._name)
+        try:
+            if self.is_vacant():
+                _replace_file(self._path / ROOT, root)
+                _sync_folder(self._path)
+        finally:
+            lock.release()
+
+    def staging(self) -> "Folder | None":
+        """A hidden folder beside this one, in which to build it. None if this one exists, and so must be kept."""
+        if self._path.exists():
+            return None
+        return Folder(self._name, self._path.with_name(f".{self._path.name}.copy.partial"))
+
+    def make_and_lock(self) -> None:
+        """A folder that cannot be locked is not left behind empty."""
+        require_unix()
+        self._path.mkdir(parents=True, exist_ok=True)
+        try:
+            self.lock()
+        except OSError:
+            if self.is_vacant():
+                shutil.rmtree(self._path, ignore_errors=True)
+            raise
+
+    def move_to(self, place: "Folder") -> None:
+        self.confirm()
+        self._path.rename(place._path)
+        _sync_folder(self._path.parent)
+
+    def delete(self) -> None:
+        self.confirm()
+        shutil.rmtree(self._path)
+
+    def lock(self) -> None:
+        self._lock = file_lock.FileLock(self._path / LOCK, self._name)
+        with suppress(OSError):
+            self._remove_leftovers()
+
+    def _remove_leftovers(self) -> None:
+        for folder, _, names in os.walk(self._path):
+            for name in fnmatch.filter(names, _ANY_PARTIAL):
+                Path(folder, name).unlink()
+        # Now that the cube exists, even a creation that is still under way has no use for its folder.
+        for staging in self._path.parent.glob(f".{glob.escape(self._path.name)}.{_ANY_PARTIAL}"):
+            shutil.rmtree(staging, ignore_errors=True)
+
+    def unlock(self) -> None:
+        if self._lock:
+            self._lock.release()
+
+    def write(self, key: str, content: bytes) -> None:
+        self.confirm()
+        path = self._path / key
+        if not path.parent.is_dir():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._unsynced.update(self._path / parent for parent in Path(key).parents)
+        _replace_file(path, content)
+        self._unsynced.add(path.parent)
+
+    def remove(self, keys: Iterable[str]) -> None:
+        self.confirm()
+        for key in keys:
+            (self._path / key).unlink(missing_ok=True)
+            self._unsynced.update(self._path / parent for parent in Path(key).parents)
+        for folder, _, _ in os.walk(self._path, topdown=False):
+            if not any(Path(folder).iterdir()):
+                Path(folder).rmdir()
+        self._unsynced = {folder for folder in self._unsynced if folder.is_dir()}
+
+    def flush(self) -> None:
+        # Otherwise a power cut could keep a later rename and lose an earlier one.
+        while self._unsynced:
+            _sync_folder(self._unsynced.pop())
+
+    def confirm(self) -> None:
+        assert self._lock
+        self._lock.confirm()
+
+
+def _partial_name() -> str:
+    return f"{uuid.uuid4().hex}.partial"
+
+
+def _read_file(path: Path) -> bytes:
+    """On NFS an open file goes stale when another host replaces it. Opening it again finds the new one."""
+    for _ in range(_READ_ATTEMPTS - 1):
+        try:
+            return path.read_bytes()
+        except OSError as error:
+            if error.errno != errno.ESTALE:
+                raise
+    return path.read_bytes()
+
+
+def _replace_file(path: Path, content: bytes) -> None:
+    """Atomically, and flushed first: a file that is only renamed can come out empty after a power cut."""
+    partial = path.with_name(_partial_name())
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            _sync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        partial.unlink(missing_ok=True)
+        raise
+
+
+def _sync_folder(path: Path) -> None:
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            _sync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:
+        # Some network file systems cannot sync a folder, and a parent may be closed to reading.
+        if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP, errno.EACCES):
+            raise
+
+
+def _sync(descriptor: int) -> None:
+    """On macOS, `fsync` leaves the bytes in the drive's cache, from where they reach the disk in any order."""
+    import fcntl
+
+    if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(descriptor, full_sync)
+        except OSError as error:
+            if error.errno not in _NO_FULL_SYNC:  # as on a network share
+                raise
+        else:
+            return
+    os.fsync(descriptor)

@@ -1,0 +1,106 @@
+"""The place of a copy, which holds no cube until the copy is whole.
+
+A new folder is built beside its place and renamed. S3 has no renaming, and a folder that the user made is kept, so
+there the files are marked as an unfinished copy, and the root document comes last.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from sweep.errors import InputError, RunError, listing
+from sweep.store.backends.base import LOCK, ROOT, UNFINISHED_COPY
+from sweep.store.backends.folder import Folder
+from sweep.store.storage import Storage, StoreLike, reason_of
+
+_MARK = b"The files here are an unfinished copy of a cube. `sweep copy` to this place deletes them and starts again.\n"
+# The only files that a copy ever deletes: metadata, chunks and temporary files, of arrays at the root or in `rows`.
+_OF_A_COPY = re.compile(r"(rows/)?([^/]+/)?(zarr\.json|c([./]\d+)+|(c/(\d+/)*)?[0-9a-f]{32}\.partial)")
+
+
+class Target:
+    def __init__(self, store: StoreLike, sources: list[Storage]) -> None:
+        """Refuses a place that is taken. Writes nothing."""
+        self._place = Storage(store)
+        self.name, backend = self._place.name, self._place.backend
+        self._require_apart(self._place, sources)
+        self._require_free()
+        self._staging = backend.staging() if isinstance(backend, Folder) else None
+        self._storage = Storage(store, self._staging or backend)
+        self._require_apart(self._storage, sources)
+
+    def _require_apart(self, place: Storage, sources: list[Storage]) -> None:
+        address = place.backend.address
+        for source in sources:
+            if address.startswith(source.backend.address) or source.backend.address.startswith(address):
+                relation = "lies inside" if len(address) > len(source.backend.address) else "holds"
+                relation = "is" if address == source.backend.address else relation
+                raise InputError(
+                    f"--to {self.name} {relation} the source {source.name}, which a copy never changes. "
+                    "Choose a new place."
+                )
+
+    def _require_free(self) -> None:
+        if self._place.is_vacant():
+            return
+        if self._place.read(ROOT) is not None or self._place.read(UNFINISHED_COPY) is None:
+            raise InputError(
+                f"--to {self.name} exists already, and is left as it is. A copy goes to a new place; "
+                "to add to a cube, name it among the sources."
+            )
+        if others := [key for key in self._place.all_keys() - {LOCK, UNFINISHED_COPY} if not _OF_A_COPY.fullmatch(key)]:
+            raise InputError(
+                f"--to {self.name} holds an unfinished copy, and other files too: {listing(sorted(others), 3)}. "
+                "Move those away, or choose a new place."
+            )
+
+    @contextmanager
+    def writing(self) -> Iterator[Storage]:
+        """Write the root document last. If the block raises, what it wrote is removed."""
+        backend = self._storage.backend
+        try:
+            self._lock()
+            try:
+                if not self._staging:
+                    backend.write(UNFINISHED_COPY, _MARK)
+                    backend.flush()
+                self._clear()
+                yield self._storage
+                backend.flush()
+                if self._staging and isinstance(self._place.backend, Folder):
+                    self._staging.move_to(self._place.backend)
+            except BaseException:
+                with suppress(OSError):  # the next copy to this place removes what is left
+                    self._remove_all()
+                raise
+            if not self._staging:
+                with suppress(OSError):  # beside a root document the mark means nothing
+                    backend.remove([UNFINISHED_COPY])
+        except OSError as error:
+            raise RunError(f"Cannot write to {self.name}: {reason_of(error)}. The sources are intact.") from error
+        finally:
+            backend.unlock()
+
+    def _lock(self) -> None:
+        try:
+            if self._staging:
+                self._staging.make_and_lock()
+            else:
+                self._storage.backend.lock()
+        except OSError as error:
+            raise InputError(f"Cannot write the store {self.name}: {reason_of(error)}.") from error
+        if not self._staging:
+            self._require_free()  # another process may have finished meanwhile
+
+    def _clear(self) -> None:
+        """The root document goes first, so that what is left is never taken for a cube."""
+        backend = self._storage.backend
+        backend.confirm()
+        backend.remove(sorted(filter(_OF_A_COPY.fullmatch, backend.all_keys()), key=lambda key: key != ROOT))
+
+    def _remove_all(self) -> None:
+        if self._staging:
+            self._staging.delete()
+        else:
+            self._clear()
+            self._storage.backend.remove([UNFINISHED_COPY])
