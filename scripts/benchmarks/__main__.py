@@ -1,6 +1,7 @@
 """`scripts/benchmark [NAME...]`. Needs Linux, the public data under SWEEP_DATA, and an otherwise idle machine."""
 
 import os
+import subprocess
 import sys
 import tempfile
 from contextlib import chdir
@@ -41,13 +42,21 @@ def main(names):
         sys.exit("error: set SWEEP_DATA to the folder with keel/ and uci/; the peers read the files themselves.")
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    if len(names) == 1:
+        measure(*names)
+        return
+    # A process counts its parent's peak of memory as its own, so no benchmark may follow another in one process.
     for name in names or BENCHMARKS:
-        module_name, function_name = BENCHMARKS[name]
-        module = import_module(f"scripts.benchmarks.{module_name}")
-        rows = getattr(module, function_name)
-        print(f"\n## {name}\n{rows.__doc__ or module.__doc__}\n", flush=True)
-        with tempfile.TemporaryDirectory() as folder, chdir(folder):
-            show(rows())
+        subprocess.run([sys.executable, "-m", __package__, name], check=True)
+
+
+def measure(name):
+    module_name, function_name = BENCHMARKS[name]
+    module = import_module(f"scripts.benchmarks.{module_name}")
+    rows = getattr(module, function_name)
+    print(f"\n## {name}\n{rows.__doc__ or module.__doc__}\n", flush=True)
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        show(rows())
 
 
 main(sys.argv[1:])

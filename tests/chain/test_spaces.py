@@ -240,7 +240,7 @@ def test_what_shows_only_in_the_run_is_skipped_there_and_not_tried_again(project
         {"learner": ["knn", "rbfn"], "weights": "distance", "space": {"hubness_reduction": "nicdm"}},
         {"learner": "knn", "space": BY_PCA | {"distance": "jaccard"}},
     ]
-    content = spec(tables, dataset={"data": repeated})
+    content = spec(tables, dataset={"data": repeated, "duplicates": "keep"})
     cube = sweep.run(content, "cube.zarr", client)
     assert cube["status"].values.ravel().tolist() == [1, 3, 3]
     reasons = [cube["skip_reason"].attrs["reasons"][i] for i in cube["skip_reason"].values.ravel()[1:]]

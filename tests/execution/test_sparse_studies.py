@@ -77,7 +77,8 @@ def test_on_data_too_wide_to_be_dense_a_method_gives_the_same_or_says_why_not(of
         assert f"{reason} needs dense inputs" in said
     with warnings.catch_warnings(action="error", category=SweepWarning):
         notes = " ".join(sweep.query(tmp_path / "cube.zarr", where={"ratio": 1.0}).attrs["notes"])
-    assert "too large for that: attribute-0.2 on words" in notes and "want of dense inputs" in notes
+    assert "too large for that: attribute-0.2 on words" in notes
+    assert "as kmeans needs dense inputs, and these are too large for that: knn-kmeans-k1 on words" in notes
     assert "too few rows" not in notes
     # scikit-learn's code rounds otherwise on a sparse matrix, and draws for each column.
     same = {"algorithm": labels[~is_transformed & (labels != "linear")]}

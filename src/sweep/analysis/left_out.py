@@ -42,14 +42,14 @@ def never_ran(cells: Cells, keep: Keep) -> Iterator[Note]:
 
     for reason, own in cells.grouped("reason", skipped & cells.skipped_for("noise")).items():
         for n, on in each("noise", own):
-            yield omission(f"skipped in every split, as {reason}", f"{named(cells.coordinate('noise')[n])} on {on}")
+            yield _always_skipped(f"as {reason}", f"{named(cells.coordinate('noise')[n])} on {on}")
     for reason, own in skips_by_reason(cells, skipped).items():
         ratios, places = cells.present(own, contenders, "ratio"), []
         for i, on in each(contenders, own):
             at = listing(f"{ratio:g}" for ratio in cells.coordinate("ratio")[ratios[i]])
             is_evident = at == "1" or labels[i].endswith(f"@{at}")
             places.append(f"{named(labels[i])}{'' if is_evident else f' at ratio {at}'} on {on}")
-        yield omission(f"skipped in every split, as {reason}", "; ".join(places))
+        yield _always_skipped(f"as {reason}", "; ".join(places))
 
     explained = cells.present(rows & cells.tried, "dataset", contenders)
     if contenders == "algorithm":
@@ -58,7 +58,12 @@ def never_ran(cells: Cells, keep: Keep) -> Iterator[Note]:
     for reason, own in cells.grouped("reason", absent).items():
         words = reason if cells.skipped_for("unknown")[own].all() else f"as {reason}"
         places = [f"{named(labels[i])} on {on}" for i, on in each(contenders, own)]
-        yield omission(f"skipped in every split, {words}", "; ".join(places))
+        yield _always_skipped(words, "; ".join(places))
+
+
+def _always_skipped(why: str, places: str) -> Note:
+    cause = why.partition(". ")[0]  # the advice that follows is for the run, which has given it
+    return omission(f"skipped in every split, {cause}", places)
 
 
 def _is_surprising(cells: Cells) -> Mask:

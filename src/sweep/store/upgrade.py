@@ -241,7 +241,8 @@ def noises_without_rate(noises: list[Label]) -> list[str]:
 def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
     """A user's Dataset with what format 1 lacks. It may be cut down, and must have the five axes in their order."""
     # One that `sweep.open` has read from a store of format 1 has all of it already.
-    if cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube:
+    is_current = cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube
+    if is_current and SKIP_REASON in cube:
         return cube
     known = {axis: {label["label"]: label for label in cube.attrs["labels"][axis]} for axis in DIMENSIONS}
     labels = {axis: [known[axis].get(name) for name in cube[axis].values.tolist()] for axis in DIMENSIONS}
@@ -252,6 +253,8 @@ def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
     likely, positions = _likely_reasons(cube.attrs["protocol"], labels, status, lacking)
     codes.put(lacking, len(reasons) + positions)
     cube = cube.assign({SKIP_REASON: (DIMENSIONS, codes, layout.skip_attributes([*reasons, *likely]))})
+    if is_current:  # its user has dropped the reasons
+        return cube
     if _PENDING in cube:
         cube = cube.assign({DIAGNOSTICS_K: cube[_PENDING] * AWAITED}).drop_vars(_PENDING)
     has_no_space = cube["algorithm"].copy(data=np.array(list(map(_has_no_space, labels["algorithm"])), bool))
