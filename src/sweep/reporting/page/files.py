@@ -1,10 +1,14 @@
 """All the files of a report."""
 
 import gc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import cast
 
+import cloudpickle
+import numpy as np
 from joblib import Parallel, cpu_count, delayed
 from matplotlib import style
+from numpy.typing import NDArray
 
 from sweep.reporting.figures.arrangement import arrange
 from sweep.reporting.figures.charts import Chart
@@ -34,11 +38,7 @@ def report_files(report: ReportTables, command: str, version: str) -> dict[str, 
     parts = report_parts(report, together)
     opening = [part for part in parts if part.has_files(exported, report.view)]
     others = [part for part in parts if part not in opening]
-    n_processes = _n_processes(report, others)
-    # Other processes compute the other views while this one draws.
-    computing = Parallel(n_processes, return_as="generator", batch_size=1, pre_dispatch="all")
-    copy = report.for_another_process()
-    computed = computing(delayed(_packed_elsewhere if n_processes > 1 else packed_part)(copy, part) for part in others)
+    computed = _packed_meanwhile(report, others)
 
     items = {part: list(part_items(report, part)) for part in opening}
     in_view = [
@@ -60,9 +60,20 @@ def report_files(report: ReportTables, command: str, version: str) -> dict[str, 
     return files | {"index.html": text.encode(errors="replace")}
 
 
-def _packed_elsewhere(report: ReportTables, part: Part) -> str:
+def _packed_meanwhile(report: ReportTables, parts: Sequence[Part]) -> Iterable[str]:
+    """If there are many, other processes compute them while this one draws."""
+    n_processes = _n_processes(report, parts)
+    if n_processes == 1:
+        return (packed_part(report, part) for part in parts)
+    # Left to joblib, a thread would pickle the report while this one fills its caches. An array is sent only once.
+    pickled = np.frombuffer(cloudpickle.dumps(report), np.uint8)
+    computing = Parallel(n_processes, return_as="generator", batch_size=1, pre_dispatch="all")
+    return cast(Iterable[str], computing(delayed(_packed_elsewhere)(pickled, part) for part in parts))
+
+
+def _packed_elsewhere(pickled: NDArray[np.uint8], part: Part) -> str:
     gc.set_threshold(100_000)  # tables are many small objects and no garbage
-    return packed_part(report, part)
+    return packed_part(cloudpickle.loads(pickled), part)
 
 
 def _n_processes(report: ReportTables, parts: Sequence[Part]) -> int:

@@ -1,6 +1,5 @@
 """A cube with a report's options, and its tables at any ratio and noise setting."""
 
-import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -114,12 +113,6 @@ class ReportTables:
         if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
             unnamed = [replace(measure, named=False) for measure in self.measures]
             compare(self._whole, unnamed, self._where, Log(), options.reference, options.reference_at, self.testing)
-
-    def for_another_process(self) -> "ReportTables":
-        """It can be pickled while this one is in use."""
-        other = copy.copy(self)
-        other._cuts = {}
-        return other
 
     def first_of_each_task(self) -> list[Measure]:
         """Of the exported metrics. All datasets are ranked by them at once."""
