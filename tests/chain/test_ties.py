@@ -22,6 +22,7 @@ from sweep.methods import hubness
 from sweep.methods.learners import LEARNERS
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
+from sweep.methods.selectors.base import Selector, SelectorRequest
 from sweep.methods.space import Space
 from sweep.plugins import parts
 from sweep.seeds import Seed
@@ -222,3 +223,15 @@ def test_what_users_code_returns_in_the_tie_order_goes_back_to_its_rows(client, 
     algorithm = {"learner": "knn", "filter": "clean"}
     sweep.run(spec | {"algorithms": algorithm, "noise": {"model": flip}}, tmp_path / "b.zarr", client)
     assert sweep.prototypes(tmp_path / "b.zarr")["row"].tolist() == train[train % 4 != 1].tolist()
+
+
+def test_all_that_a_selector_gets_by_row_follows_the_tie_order():
+    X, rows, seen = answers("copies", 30)[0], np.arange(30), []
+    space = Space(X, X[:0], seed=Seed((0,)))
+    by_row = {"clean_y": rows + 1, "corrupted": rows % 3 == 0, "groups": rows // 2, "rows": rows + 100}
+    selector = Selector(description="", revision=1, visits_rows=True, select=lambda got: seen.append(got) or rows)
+    selector.selected(SelectorRequest(space, rows, 30, np.random.default_rng(0), **by_row), {})
+    order = seen[0].space.rows
+    assert order.tolist() == seen[0].y.tolist() != rows.tolist()
+    for name, values in by_row.items():
+        np.testing.assert_array_equal(getattr(seen[0], name), values[order])

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, Mask, Task
 from sweep.methods.classes import NO_CLASSES, Classes
@@ -79,10 +80,18 @@ class Selector(Method):
         if not (self.visits_rows and space.has_ties):
             return self.select(request, **params)
         order, start = space.tie_order, request.start
+
+        def by_row(values: NDArray[Any] | None) -> Any:
+            return values if values is None or not len(values) else values[order]
+
         reordered = replace(
             request,
             space=space.for_visiting,
-            y=request.y[order] if len(request.y) else request.y,
+            y=by_row(request.y),
+            clean_y=by_row(request.clean_y),
+            corrupted=by_row(request.corrupted),
+            groups=by_row(request.groups),
+            rows=by_row(request.rows),
             start=start and Prototypes(space.for_visiting, np.flatnonzero(np.isin(order, start.rows))),
             graph=request.graph and request.graph.reordered(order),
         )
