@@ -1,5 +1,6 @@
-"""`scripts/benchmark [NAME...]`. Needs Linux, the public data under SWEEP_DATA, and an otherwise idle machine."""
+"""Runs sweep beside its peers. Needs Linux, the public data under SWEEP_DATA, and an otherwise idle machine."""
 
+import argparse
 import os
 import subprocess
 import sys
@@ -10,8 +11,10 @@ from pathlib import Path
 
 from studies.markdown_table import show
 
+THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # By name, the module and the function that yields the rows of its table.
 BENCHMARKS = {
+    "ordinary": ("ordinary", "rows"),
     "grid": ("against_peers", "grid"),
     "medoids": ("medoids", "rows"),
     "medoids-from-inputs": ("medoids", "from_inputs"),
@@ -35,28 +38,43 @@ BENCHMARKS = {
 }
 
 
-def main(names):
-    if unknown := set(names) - set(BENCHMARKS):
-        sys.exit(f"error: no benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
+def main():
+    parser = argparse.ArgumentParser("scripts/benchmark", description=__doc__)
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME[:PART,...]", help=f"of {', '.join(BENCHMARKS)}; by default all"
+    )
+    parser.add_argument("--scale", type=float, default=1.0, help="a factor for the sizes, in benchmarks with parts")
+    parser.add_argument("--cpu", action="store_true", help="there, give CPU time with one thread in each process")
+    options = parser.parse_args()
+    if unknown := {name.partition(":")[0] for name in options.names} - set(BENCHMARKS):
+        parser.error(f"no benchmark {', '.join(unknown)}. Choose from: {', '.join(BENCHMARKS)}.")
     if "SWEEP_DATA" not in os.environ:
-        sys.exit("error: set SWEEP_DATA to the folder with keel/ and uci/; the peers read the files themselves.")
+        parser.error("set SWEEP_DATA to the folder with keel/ and uci/; the peers read the files themselves.")
     os.environ["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
-    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-    if len(names) == 1:
-        measure(*names)
+    for variable in ("PYTHONDONTWRITEBYTECODE", *THREADS):
+        os.environ.pop(variable, None)
+    if options.cpu:  # threads spin while they wait
+        os.environ.update(dict.fromkeys(THREADS, "1"))
+    if len(options.names) == 1:
+        measure(*options.names, options.scale, options.cpu)
         return
     # A process counts its parent's peak of memory as its own, so no benchmark may follow another in one process.
-    for name in names or BENCHMARKS:
-        subprocess.run([sys.executable, "-m", __package__, name], check=True)
+    for name in options.names or BENCHMARKS:
+        words = [name, f"--scale={options.scale}", *["--cpu"] * options.cpu]
+        subprocess.run([sys.executable, "-m", __package__, *words], check=True)
 
 
-def measure(name):
+def measure(named, scale, cpu):
+    name, _, chosen = named.partition(":")
     module_name, function_name = BENCHMARKS[name]
     module = import_module(f"scripts.benchmarks.{module_name}")
-    rows = getattr(module, function_name)
-    print(f"\n## {name}\n{rows.__doc__ or module.__doc__}\n", flush=True)
+    rows, known = getattr(module, function_name), getattr(module, "PARTS", [])
+    parts = chosen.split(",") if chosen else known
+    if unknown := set(parts) - set(known):
+        sys.exit(f"error: {name} has no part {', '.join(unknown)}. Its parts: {', '.join(known) or 'none'}.")
+    print(f"\n## {name}{', in CPU time' if cpu and known else ''}\n{rows.__doc__ or module.__doc__}\n", flush=True)
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        show(rows())
+        show(rows(parts, scale, cpu) if known else rows())
 
 
-main(sys.argv[1:])
+main()

@@ -1,5 +1,7 @@
 """Timing whole processes, and reading their peak memory."""
 
+import ctypes
+import os
 import re
 import shutil
 import statistics
@@ -14,15 +16,27 @@ from typing import NamedTuple
 import psutil
 
 STORE = "cube.zarr"
+_PR_SET_CHILD_SUBREAPER = 36
 
 
 class Measured(NamedTuple):
     seconds: float
     driver_mb: float
     worker_mb: float  # of the largest
+    cpu_seconds: float  # of the process and all its descendants
+
+    def spent(self, cpu):
+        return self.cpu_seconds if cpu else self.seconds
+
+
+def _cpu_of_children():
+    return sum(os.times()[2:4])
 
 
 def measure(module, *arguments, memory=False):
+    # Workers that outlive their parent become children of this process, so that their CPU time counts too.
+    ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
+    others, cpu = set(psutil.Process().children()), _cpu_of_children()
     peaks, started = {}, time.perf_counter()
     with tempfile.TemporaryFile("w+") as log:
         process = subprocess.Popen([sys.executable, "-m", module, *map(str, arguments)], stdout=log, stderr=log)
@@ -38,7 +52,9 @@ def measure(module, *arguments, memory=False):
         if process.wait():
             log.seek(0)
             sys.exit(f"{module} failed:\n{log.read()}")
-    return Measured(time.perf_counter() - started, peaks.pop(process.pid, 0), max(peaks.values(), default=0))
+    seconds = time.perf_counter() - started
+    psutil.wait_procs(set(psutil.Process().children(recursive=True)) - others, timeout=5)
+    return Measured(seconds, peaks.pop(process.pid, 0), max(peaks.values(), default=0), _cpu_of_children() - cpu)
 
 
 def run(spec, *options, memory=False):

@@ -59,6 +59,22 @@ def clusters(n, p, seed=0):
     return inputs, cluster % 2, inputs[:, :3].sum(axis=1) + rng.normal(size=n)
 
 
+def classes(n, p, seed=0):
+    """Five overlapping classes, equally far apart for every p."""
+    rng = np.random.default_rng(seed)
+    centres, y = rng.normal(size=(5, p)) * 4 / np.sqrt(p), rng.integers(5, size=n)
+    return centres[y] + rng.normal(size=(n, p)), y
+
+
+def walks(n, length=256, shortest=None, seed=0):
+    """Random walks around a wave for each of five classes. Shorter ones end in NaN."""
+    rng = np.random.default_rng(seed)
+    y, steps = rng.integers(5, size=n), np.arange(length)
+    waves = np.sin(2 * np.pi * ((1 + y[:, None]) * steps / length + rng.random((n, 1))))
+    series = waves + rng.normal(0, 0.1, (n, length)).cumsum(axis=1)
+    return np.where(steps < rng.integers(shortest or length, length + 1, (n, 1)), series, np.nan), y
+
+
 def real(name):
     """The inputs, unscaled, and the target of one of LARGE_REAL."""
     table = np.loadtxt(Path(os.environ["SWEEP_DATA"], "keel", f"{name}.dat"), delimiter=",", comments="@")
