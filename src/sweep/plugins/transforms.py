@@ -1,6 +1,7 @@
-"""A scikit-learn transformer as a part of a space. Test rows reach it one at a time, so none sees another."""
+"""A scikit-learn transformer as a part of a space. No test row sees another in it."""
 
 import inspect
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -26,6 +27,14 @@ _UNSUPERVISED_MODULES = (
     *("cluster", "compose", "decomposition", "feature_extraction", "feature_selection._variance_threshold", "impute"),
     *("kernel_approximation", "manifold", "pipeline", "preprocessing", "random_projection"),
 )
+# What these make of a row depends on no other row of the call. Not so NMF, which stops when all rows have converged,
+# or those that search neighbours, whose metric may take its scale from the call.
+_ROW_BY_ROW = re.compile(
+    r"sklearn\.(preprocessing|feature_selection|feature_extraction\.text|random_projection|kernel_approximation"
+    r"|cross_decomposition|discriminant_analysis|impute\._base|neighbors\._nca|cluster\._kmeans"
+    r"|decomposition\._(pca|incremental_pca|kernel_pca|truncated_svd|fastica|factor_analysis))\b"
+)
+_ROWS_IN_A_BATCH = 1024
 _EQUAL_OUTPUTS = 1e-10  # of the largest
 _GUESSED_SECONDS_PER_ROW, _GUESSED_SECONDS_PER_VALUE = 2e-4, 1e-7
 _COPIES_OF_INPUTS = 3
@@ -108,15 +117,28 @@ def _transformed(
             transformer.fit(*data, **further)
             returned = transformer.transform(copy_of(train_inputs))
     train = _columns(returned, space.n_train, keeps_sparse=keeps_sparse)
-    width = train.shape[1]
-    rows = (transformer.transform(copy_of(test_inputs[i : i + 1])) for i in range(space.n_test))
+    width, step = train.shape[1], _ROWS_IN_A_BATCH if _treats_rows_alone(transformer) else 1
+    batches = (test_inputs[top : top + step] for top in range(0, space.n_test, step))
+    outputs = ((transformer.transform(copy_of(batch)), len(batch)) for batch in batches)
     if isinstance(train, SparseRows):
-        return train, _stacked(train, (_checked(SparseRows.of(row), 1, width) for row in rows))
-    test = np.empty((space.n_test, width))
-    for i, row in enumerate(rows):
-        test[i : i + 1] = dense(_columns(row, 1, width))
+        return train, _stacked(train, (_checked(SparseRows.of(rows), n, width) for rows, n in outputs))
+    test = np.concatenate([train[:0], *(dense(_columns(rows, n, width)) for rows, n in outputs)])
     _equalise_duplicates(space, train, test)
     return train, test
+
+
+def _treats_rows_alone(fitted: Any) -> bool:
+    """Whether it is known to. A subclass is not, since it has another module."""
+    if fitted is None or isinstance(fitted, str):  # a step that passes its columns on, or drops them
+        return True
+    module, held = type(fitted).__module__, getattr(fitted, "__dict__", {})
+    if "transform" in held or not module.startswith("sklearn."):
+        return False
+    if steps := held.get("steps") or held.get("transformer_list") or held.get("transformers_"):
+        return all(_treats_rows_alone(step[1]) for step in steps)
+    if (function := held.get("func")) is not None:  # FunctionTransformer's
+        return isinstance(function, np.ufunc) and function.signature is None
+    return bool(_ROW_BY_ROW.match(module))
 
 
 def _columns(returned: Any, n_rows: int, width: int | None = None, keeps_sparse: bool = False) -> Inputs:
@@ -132,7 +154,7 @@ def _checked(inputs: Inputs, n_rows: int, width: int | None) -> Inputs:
     if len(shape) != 2 or shape[0] != n_rows or not shape[1] or width not in (None, shape[1]):
         raise ValueError("returned no table with a row for each row, and the same columns for all, one at least")
     if not np.isfinite(stored_values(inputs)).all():
-        raise ValueError("returned NaN or infinity. Test rows are transformed one at a time")
+        raise ValueError("returned NaN or infinity. It may be given test rows one at a time")
     return inputs
 
 
