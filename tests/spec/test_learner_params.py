@@ -5,6 +5,7 @@ import warnings
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import make_pipeline
 
 import sweep
 from sweep.spec.load import load_spec
@@ -93,3 +94,30 @@ def test_the_parameter_is_set_tuned_and_selected_apart_from_the_filter(project, 
     assert filtered == ["Namesake-filter_enn", "Namesake-filter_enn-filter2", "knn-filter_enn-k5"]
     commonest = np.argmax(np.unique(KINDS["kind"], return_counts=True)[1])
     assert sweep.tuned("cube.zarr")["filter"].tolist() == [commonest]
+
+
+def test_threads_and_memory_are_no_part_of_an_algorithm():
+    (plain,) = load_spec(spec({"learner": "knn"})).algorithms
+    tables = {"learner": "knn", "threads": 4, "memory": "500 MB"}, {"learner": "knn", "memory": "2GiB"}
+    (needy,) = load_spec(spec(*tables)).algorithms
+    assert (plain.threads, plain.memory, needy.threads, needy.memory) == (1, 0, 4, 2**31)
+    assert (needy.label, needy.definition, needy.revisions) == (plain.label, plain.definition, plain.revisions)
+
+
+@pytest.mark.parametrize(
+    ("key", "value"),
+    [("threads", value) for value in (0, -1, 1.5, True, [1, 2], "4")]
+    + [("memory", value) for value in (8, "8", "8 apples", "1.2.3GB", "-1GB", ["8GB"])],
+)
+def test_a_need_that_is_no_amount_is_refused(key, value):
+    with pytest.raises(sweep.InputError, match=rf"algorithms\[0\].{key} = .*such as"):
+        load_spec(spec({key: value}))
+
+
+def test_a_pipelines_memory_is_told_from_sweeps():
+    pipeline = {"learner": make_pipeline(Namesake())}
+    assert load_spec(spec(pipeline | {"memory": "1GB"})).algorithms[0].memory == 10**9
+    with pytest.raises(sweep.InputError, match=r'write learner_params = \{ memory = "cache" \}'):
+        load_spec(spec(pipeline | {"memory": "cache"}))
+    (cached,) = load_spec(spec(pipeline | {"learner_params": {"memory": "cache"}})).algorithms
+    assert (cached.memory, cached.learner.params) == (0, {"memory": "cache"})

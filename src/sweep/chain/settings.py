@@ -221,6 +221,9 @@ class Algorithm:
     space: SpaceSetting = DATASET_SPACE
     filter: ConfiguredSelector | None = None
     tune_metrics: tuple[str, ...] = ()  # at most one for each task; else errors are counted, or squared
+    # What one fit needs, which is no part of the definition.
+    threads: int = 1
+    memory: int = 0  # bytes; 0 if the spec does not say
 
     @property
     def variants(self) -> "tuple[Algorithm, ...]":

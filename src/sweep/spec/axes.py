@@ -1,10 +1,13 @@
 """Expanding the algorithm and noise tables, in which every list is an axis."""
 
+import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import product
 from typing import Any, TypeVar
+
+from pydantic import ByteSize, TypeAdapter
 
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
 from sweep.errors import InputError, choices, warn
@@ -21,7 +24,7 @@ from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 Setting = TypeVar("Setting", Algorithm, Noise)
 _INPUTS = Parameter("prepared", ("prepared", "raw", "distances"))
 _KEYS = tuple(AlgorithmTable.model_fields)
-_LIKELY_PARAMETERS = ("filter", "filter_params", "space", "inputs", "tune_metric")
+_LIKELY_PARAMETERS = ("filter", "filter_params", "space", "inputs", "tune_metric", "threads", "memory")
 
 
 def check_name(place: str, name: str) -> None:
@@ -42,6 +45,9 @@ def _distinct(axis: str, settings: Iterable[tuple[str, Setting]]) -> list[Settin
             if axis == "noise":
                 remedy = "Rename a function"
             raise InputError(f"{places} both get the label {setting.label!r}, but differ. {remedy}.")
+        if isinstance(setting, Algorithm) and first is not setting:
+            needs = {key: max(getattr(first, key), getattr(setting, key)) for key in ("threads", "memory")}
+            found[setting.label] = first_place, replace(first, **needs)
         check_length(axis, len(found))
     return [setting for _, setting in found.values()]
 
@@ -64,6 +70,7 @@ def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[
         settings = spaces(f"{place}.space", table.space, *scope)
         inputs = [] if table.inputs is None else checked_values(f"{place}.inputs", _INPUTS, table.inputs)
         metrics = _tune_metrics(place, table)
+        threads, memory = _threads(place, table.threads), _memory(place, table.memory)
     for key in params:
         if key in SPACE_KEYS and key not in learners.taken(params):
             raise InputError(f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}.")
@@ -92,7 +99,23 @@ def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[
                 )
             )
             algorithm = replace(algorithm, tune=grid, candidates=candidates, tune_metrics=metrics)
-        yield replace(algorithm, label=algorithm_label(table.name, algorithm))
+        yield replace(algorithm, label=algorithm_label(table.name, algorithm), threads=threads, memory=memory)
+
+
+def _threads(place: str, given: Any) -> int:
+    if type(given) is not int or given < 1:
+        raise InputError(f"{place}.threads = {shown(given)}: should be the number of cores for one fit, such as 4.")
+    return given
+
+
+def _memory(place: str, given: Any) -> int:
+    if given is None:
+        return 0
+    with suppress(ValueError, OverflowError):
+        # A bare number, or a few bytes, is more likely a slip than a need.
+        if isinstance(given, str) and re.fullmatch(r"[\d.]+ ?[MGT]i?B?", given, re.IGNORECASE):
+            return int(TypeAdapter(ByteSize).validate_python(given))
+    raise InputError(f'{place}.memory = {shown(given)}: should be what one fit needs, such as "500MB" or "8GB".')
 
 
 def _with_filter(algorithm: Algorithm, row_filter: ConfiguredSelector) -> Algorithm:
@@ -125,7 +148,10 @@ def _telling_keys_from_parameters(
         hints = [f"For the learner's `{key}`, {ways[key]}." for key in keys if key in learners.taken(keys)]
         raise InputError(" ".join([str(error), *hints])) from error.__cause__
     for key in keys:
-        owners = learners.declaring(key)
+        # A pipeline's `memory` is a folder, which a size does not name.
+        owners = [
+            name for name in learners.declaring(key) if key != "memory" or name not in learners.declaring("steps")
+        ]
         both_ways = f"For the parameter, {ways[key]} in its place. For sweep's own `{key}`, add learner_params = {{}}."
         if set(owners) == set(table.learner):
             raise InputError(f"{place}.{key} is a key of the spec, and also a parameter of the learner. {both_ways}")

@@ -122,6 +122,8 @@ class AlgorithmTable(StrictModel):
     space: Any = {}
     inputs: Any = None
     tune_metric: Any = None
+    threads: Any = 1
+    memory: Any = None
 
 
 class NoiseTable(StrictModel):
