@@ -113,7 +113,7 @@ def _memory(place: str, given: Any) -> int:
         return 0
     with suppress(ValueError, OverflowError):
         # A bare number, or a few bytes, is more likely a slip than a need.
-        if isinstance(given, str) and re.fullmatch(r"[\d.]+ ?[MGT]i?B?", given, re.IGNORECASE):
+        if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B?", given, re.IGNORECASE):
             return int(TypeAdapter(ByteSize).validate_python(given))
     raise InputError(f'{place}.memory = {shown(given)}: should be what one fit needs, such as "500MB" or "8GB".')
 
