@@ -132,6 +132,11 @@ def alive(processes):
     return [process for process in processes if not ended(process)]
 
 
+def gpus_seen(gated):
+    """By each of the processes that run the user's code."""
+    return sorted(process.environ()["CUDA_VISIBLE_DEVICES"] for process in gated.held())
+
+
 def needs_module(name):
     needs(find_spec(name), f"{name} is not installed")
 

@@ -44,7 +44,6 @@ def refusal(**options):
         (SLURM + 'tls = "no"', 'tls = "no": should be true or false'),
         (SLURM + "scheduler_port = 70000", "less than or equal to 65535"),
         (SLURM + "job_script_prologue = [1]", "job_script_prologue = 1: should be text in quotes"),
-        (SLURM + 'log_directory = "my logs"', "cannot hold a path with spaces"),
         (SLURM.replace('"01:00:00"', "01:00:00"), "should be text in quotes"),
         (SLURM.replace("01:00:00", "1 hour"), 'walltime = "1 hour": should be written as'),
         (SLURM.replace("01:00:00", "30").replace("slurm", "pbs"), "PBS reads a bare number as seconds"),
@@ -55,7 +54,7 @@ def refusal(**options):
         (SLURM.replace("cores = 2", "cores = 40"), "too little for cores = 40"),
         (SLURM, "SLURM's command `sbatch` is not on the PATH"),
         ('launcher = "ssh"\ncores = 1\nhosts = []', "hosts = []: should not be empty"),
-        ('launcher = "local"\nhosts = ["a"]', "unknown key. Allowed: workers."),
+        ('launcher = "local"\nhosts = ["a"]', "unknown key. Allowed: workers, gpus."),
         ("launcher = ", "not valid TOML"),
         (TLS, "needs certificates"),
         (TLS + 'ca_file = "absent.pem"', 'ca_file = "absent.pem": there is no file'),
@@ -109,9 +108,11 @@ def test_the_ready_files_are_valid_with_every_commented_key_too(name, tmp_path, 
     ],
 )
 def test_only_slurm_gets_its_own_spellings_of_the_wall_time(tmp_path, given, spelled):
+    seconds = sum(int(part) * unit for part, unit in zip(spelled.split(":"), (3600, 60, 1), strict=True))
     for launcher, expected in {"slurm": given, "pbs": spelled, "sge": spelled}.items():
         (tmp_path / "c.toml").write_text(SLURM.replace("01:00:00", given).replace("slurm", launcher))
         assert read_cluster(tmp_path / "c.toml").walltime == expected
+        assert read_cluster(tmp_path / "c.toml").seconds == seconds * (60 if expected.isdigit() else 1)
 
 
 def test_a_local_file_sets_the_number_of_workers(tmp_path):
@@ -132,7 +133,7 @@ def test_job_scripts_ask_for_the_resources_and_start_the_workers(queues, name, h
     echo = "printenv OMP_NUM_THREADS; printf '%s|'"
     settings = read_cluster(READY / f"{name}.toml")
     settings.account, settings.log_directory, settings.python = "ours", tmp_path, echo
-    script = queues.queue_job(settings, "tls://127.0.0.1:9", "job1", Path("/a$b/key.pem")).job_script()
+    script = queues.worker_script(settings, "tls://127.0.0.1:9", "job1", Path("/a$b/key.pem"))
     assert set(header) <= set(script.splitlines())
     command = subprocess.run(["bash"], input=script, capture_output=True, text=True, check=True).stdout
     assert command.startswith("1\n-m|distributed.cli.dask_worker|tls://127.0.0.1:9|--name|job1|--nthreads|1|")
@@ -142,8 +143,13 @@ def test_job_scripts_ask_for_the_resources_and_start_the_workers(queues, name, h
 
 @pytest.mark.slow
 def test_a_batch_launcher_loads_outside_the_main_thread(queues):
-    program = "import concurrent.futures as f, sys; f.ThreadPoolExecutor().submit(__import__, sys.argv[1]).result()"
-    subprocess.run([sys.executable, "-c", program, queues.__name__], check=True)
+    program = f"""
+import concurrent.futures, sys
+from {queues.__name__} import array_script
+from sweep.clusters.settings import read_cluster
+concurrent.futures.ThreadPoolExecutor().submit(array_script, read_cluster(sys.argv[1]), [], "true").result()
+"""
+    subprocess.run([sys.executable, "-c", program, READY / "slurm.toml"], check=True)
 
 
 PBS_LISTING = """
@@ -154,6 +160,9 @@ Job ID          Username Queue    Jobname    SessID NDS TSK Memory Time  S Time
 11.head         me       workq    sweep        4242   1   8   15gb 01:00 R 00:12
 12.head         me       workq    sweep         --    1   8   15gb 01:00 Q   --
 13.head         me       workq    sweep        4243   1   8   15gb 01:00 C 01:00
+14[].head       me       workq    sweep         --    1   8   15gb 01:00 B   --
+14[1].head      me       workq    sweep        4244   1   8   15gb 01:00 X 00:30
+14[2].head      me       workq    sweep        4245   1   8   15gb 01:00 R 00:01
 """
 SGE_LISTING = """\
 job-ID  prior   name   user  state submit/start at     queue        slots ja-task-ID
@@ -161,9 +170,20 @@ job-ID  prior   name   user  state submit/start at     queue        slots ja-tas
      11 0.55500 sweep  me    r     01/02/2025 10:00:00 all.q@node1      8
      12 0.00000 sweep  me    qw    01/02/2025 10:00:00                  8
      13 0.00000 sweep  me    Eqw   01/02/2025 10:00:00                  8
+     14 0.55500 sweep  me    r     01/02/2025 10:00:00 all.q@node1      8 2
 """
 
 
-@pytest.mark.parametrize(("name", "listing"), [("pbs", PBS_LISTING), ("sge", SGE_LISTING)], ids=["pbs", "sge"])
-def test_finished_and_stuck_jobs_do_not_count_as_live(queues, name, listing):
-    assert queues.live_jobs(read_cluster(READY / f"{name}.toml"), listing) == {"11", "12"}
+@pytest.mark.parametrize(
+    ("name", "listing", "third"),
+    [("pbs", PBS_LISTING, ("14", 0, "sweep", "queued")), ("sge", SGE_LISTING, ("13", 0, "sweep", "stuck"))],
+    ids=["pbs", "sge"],
+)
+def test_a_listing_gives_each_job_that_has_not_ended(queues, monkeypatch, name, listing, third):
+    monkeypatch.setattr(queues, "run_command", lambda words: listing)
+    assert queues.listed_jobs(read_cluster(READY / f"{name}.toml"), "") == [
+        ("11", 0, "sweep", "running"),
+        ("12", 0, "sweep", "queued"),
+        third,
+        ("14", 2, "sweep", "running"),
+    ]

@@ -26,7 +26,7 @@ if command == "sbatch":
     print("Welcome to login2. You have 101 hours left.")
     print(f"Submitted batch job {number}" + (f" on cluster {named[1]}" if named else ""))
 elif command == "squeue" and "SQUEUE_STATES" not in os.environ:
-    print(*([f"CLUSTER: {named[1]}"] if named else []), *os.listdir(jobs), sep="\\n")
+    print(*([f"CLUSTER: {named[1]}"] if named else []), *(f"{job} PD sweep" for job in os.listdir(jobs)), sep="\\n")
 elif command == "scancel":
     for number in filter(str.isdigit, words):
         (jobs / number).unlink(missing_ok=True)
@@ -66,10 +66,11 @@ def test_jobs_on_another_cluster_are_listed_and_cancelled_there(project, spawn, 
         ("slurm", "", "Submitted batch job 12\n", "squeue --all", "scancel 12"),
         ("slurm", "", "--> 2 nodes OK\nSubmitted batch job 12\n7\n", "squeue --all", "scancel 12"),
         ("slurm", "", "12;far\n", "squeue --clusters=far", "scancel --clusters=far 12"),
-        ("pbs", "#PBS -q long", "Project 7 is billed.\n12.head\n", "qstat -u me", "qdel 12.head"),
-        ("pbs", "#PBS -q long@far.org", "12.far\n", "qstat -u me @far.org", "qdel 12.far@far.org"),
-        ("sge", "#$ -q all.q@node1", 'Your job 12 ("sweep") has been submitted\n', "qstat -u me", "qdel 12"),
-        ("sge", "", "12\n", "qstat -u me", "qdel 12"),
+        ("pbs", "#PBS -q long", "Project 7 is billed.\n12.head\n", "qstat -t -u me", "qdel 12.head"),
+        ("pbs", "#PBS -q long@far.org", "12.far\n", "qstat -t -u me @far.org", "qdel 12.far@far.org"),
+        ("sge", "#$ -q all.q@node1", 'Your job 12 ("sweep") has been submitted\n', "qstat -g d -u me", "qdel 12"),
+        ("sge", "", 'Your job-array 12.1-4:1 ("sweep") has been submitted\n', "qstat -g d -u me", "qdel 12"),
+        ("sge", "", "12\n", "qstat -g d -u me", "qdel 12"),
     ],
 )
 def test_the_answer_to_a_submission_says_where_the_job_is(monkeypatch, system, header, answer, listing, cancelling):
@@ -78,6 +79,9 @@ def test_the_answer_to_a_submission_says_where_the_job_is(monkeypatch, system, h
     settings = LAUNCHERS[system](cores=1, memory="1 GB", walltime="01:00:00", log_directory=".")
     job = systems.submitted_job(settings, header, answer)
     assert job.number == "12" and systems.cancel_command(settings, job) == cancelling.split()
-    listed = " ".join(systems.listing_command(settings, job.site))
+    commands = []
+    monkeypatch.setattr(systems, "run_command", lambda words: commands.append(" ".join(words)) or "")
+    assert not systems.listed_jobs(settings, job.site)
+    (listed,) = commands
     assert listed == listing if system != "slurm" else listed.startswith(listing)
     assert systems.submitted_job(settings, header, "Try again in 12 minutes") is None

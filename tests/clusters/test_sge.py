@@ -70,7 +70,7 @@ def sge(spawn, tmp_path_factory):
 def test_sge_replaces_a_job_that_is_deleted_and_leaves_none(sge, gated, spawn):
     def run(name, **keys):
         usual = {"launcher": "sge", "cores": 1, "memory": "2 GB", "walltime": "1-00:00:00", "python": python_command()}
-        usual |= {"log_directory": f"{name}-logs", "job_script_prologue": [f"export NUMBA_CACHE_DIR={KERNEL_CACHE}"]}
+        usual |= {"log_directory": f"{name}'s logs", "job_script_prologue": [f"export NUMBA_CACHE_DIR={KERNEL_CACHE}"]}
         file = write_cluster(f"{name}.toml", **usual | keys)
         return gated.run(spawn, file, f"{name}.zarr", [*sge.inside, "env", f"--chdir={gated.project}"])
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.clusters.harness import alive, needs_module, write_cluster
+from tests.clusters.harness import alive, gpus_seen, needs_module, write_cluster
 from tests.conftest import needs
 from tests.support import until
 
@@ -31,11 +31,12 @@ SelectType=select/cons_tres
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 KillWait=1
 ReturnToService=2
+GresTypes=gpu
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
 SlurmctldPidFile={folder}/slurmctld.pid
 SlurmdPidFile={folder}/slurmd.pid
-NodeName=node NodeAddr=127.0.0.1 NodeHostname={host} CPUs=4 RealMemory=16000
+NodeName=node NodeAddr=127.0.0.1 NodeHostname={host} CPUs=4 RealMemory=16000 Gres=gpu:2
 PartitionName=main Nodes=node Default=YES State=UP
 PartitionName=closed Nodes=node State=DOWN
 """
@@ -47,6 +48,7 @@ class Slurm:
 
     def __init__(self, spawn, folder):
         (folder / "slurm.conf").write_text(CONFIG.format(host=socket.gethostname().partition(".")[0], folder=folder))
+        (folder / "gres.conf").write_text("Name=gpu File=/dev/null\nName=gpu File=/dev/zero\n")  # no real ones
         (folder / "cgroup.conf").write_text("CgroupPlugin=cgroup/v1\n")
         self._settings = ["env", f"SLURM_CONF={folder}/slurm.conf", f"PATH={PATH}"]
         # The C library resolves no IPv4 address while 127.0.0.1 is the only one.
@@ -90,13 +92,14 @@ def slurm(spawn, tmp_path_factory):
 
 def cluster_file(name, **keys):
     usual = {"launcher": "slurm", "cores": 1, "memory": "2 GB", "walltime": "00:10:00", "scheduler_host": "127.0.0.1"}
-    return write_cluster(f"{name}.toml", **usual | {"log_directory": f"{name}-logs"} | keys)
+    return write_cluster(f"{name}.toml", **usual | {"log_directory": f"{name}'s logs"} | keys)
 
 
 def test_slurm_replaces_a_job_that_ends_mid_run_and_cancels_the_rest(slurm, gated, spawn):
-    file = cluster_file("run", cores=2, job_script_prologue=["export OMP_NUM_THREADS=7"])
+    file = cluster_file("run", cores=2, gpus=2, job_script_prologue=["export OMP_NUM_THREADS=7"])
     driver = gated.run(spawn, file, before=slurm.inside)
     first = driver.until(gated.held)
+    assert driver.until(lambda: len(gpus := gpus_seen(gated)) == 2 and gpus) == ["0", "1"]
     assert "on 2 worker threads" in driver.log
     assert "Waiting for workers: 1 job in SLURM's queue" in driver.log
     assert first[0].environ()["OMP_NUM_THREADS"] == "1"
@@ -104,7 +107,7 @@ def test_slurm_replaces_a_job_that_ends_mid_run_and_cancels_the_rest(slurm, gate
     assert any(word.startswith("tls://127.0.0.1:") for word in nanny.cmdline())
     processes = [nanny, *nanny.children(recursive=True)]
     assert slurm.listening([driver]) == slurm.listening(processes) == {"127.0.0.1"}
-    (key,) = Path("run-logs").glob(".key-*")
+    (key,) = Path("run's logs").glob(".key-*")
     assert stat.S_IMODE(key.stat().st_mode) == 0o600
 
     # The same signals as at the wall time, which SLURM counts in minutes and checks twice a minute.
@@ -138,7 +141,7 @@ def test_slurm_runs_that_fail_or_are_stopped_end_clearly_and_leave_no_job(slurm,
     assert len(slurm.jobs()) == 1
     workers = killed.until(gated.held)
     killed.kill()
-    until(lambda: not alive(workers) and not slurm.jobs() and not list(Path().glob("*-logs/.key-*")))
+    until(lambda: not alive(workers) and not slurm.jobs() and not list(Path().glob("* logs/.key-*")))
 
 
 def test_the_dashboard_of_a_batch_run_is_on_loopback_whatever_the_schedulers_host(slurm, gated, spawn):

@@ -14,6 +14,7 @@ from tests.clusters.harness import (
     alive,
     dashboard_of,
     free_port,
+    gpus_seen,
     listening,
     needs_module,
     pages,
@@ -64,9 +65,10 @@ def assert_nothing_left(sshd, processes):
 
 def test_ssh_leaves_nothing_after_a_killed_driver_and_replaces_a_lost_host(sshd, gated, spawn):
     port = free_port()
-    file = write_cluster("ssh.toml", **sshd.keys | {"cores": 2, "memory": "4 GB", "scheduler_port": port})
+    file = write_cluster("ssh.toml", **sshd.keys | {"cores": 2, "gpus": 2, "memory": "4 GB", "scheduler_port": port})
     driver = gated.run(spawn, file)
     driver.until(gated.half_done)
+    assert driver.until(lambda: len(gpus := gpus_seen(gated)) == 2 and gpus) == ["0", "1"]
     remote = sshd.descendants()
     assert ("127.0.0.1", port) in listening(remote)
     assert {host for host, _ in listening(remote)} == {"127.0.0.1"}

@@ -49,6 +49,7 @@ def open_cluster(
 ) -> "AbstractContextManager[Cluster]":
     """`packages` gives the revision that a worker must have of each package."""
     from sweep.clusters.local.cluster import local_cluster
+    from sweep.clusters.local.processes import WorkerProcesses
     from sweep.clusters.remote.existing import existing_cluster
     from sweep.clusters.settings import Existing, Local, Ssh, read_cluster
 
@@ -57,7 +58,8 @@ def open_cluster(
         return existing_cluster(client, packages, notify, dashboard)
     settings = Local() if cluster is None else read_cluster(cluster)
     if isinstance(settings, Local):
-        return local_cluster(settings.workers or n_local_workers, dashboard=dashboard)
+        processes = WorkerProcesses(dashboard, settings.gpus)
+        return local_cluster(settings.workers or settings.gpus or n_local_workers, processes, dashboard)
     if isinstance(settings, Existing):
         return existing_cluster(settings, packages, notify, dashboard)
     if isinstance(settings, Ssh):

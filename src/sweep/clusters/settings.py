@@ -23,6 +23,7 @@ from pydantic import (
     model_validator,
 )
 
+from sweep.clusters.gpus import granted_gpus
 from sweep.errors import InputError, choices, near_miss
 from sweep.spec.load import read_toml
 from sweep.spec.model import OneOrMore, StrictModel, ZeroOrMore, shown, validated
@@ -93,10 +94,12 @@ class Existing(_Settings):
 
 class Local(_Settings):
     workers: Count | None = None
+    gpus: Count | None = None
 
 
 class Launched(_Settings):
     cores: Count  # single-threaded workers in each job, or on each host
+    gpus: Count | None = None  # likewise
     python: Text | None = None
     interface: Text | None = None
     local_directory: Text | None = None
@@ -131,28 +134,28 @@ class Batch(Launched):
     @field_validator("walltime")
     @classmethod
     def _as_the_system_spells_it(cls, walltime: str) -> str:
-        """SLURM knows the most spellings, and reads a bare number as minutes."""
-        if not (parts := re.fullmatch(r"(?:(\d{1,9})-)?(\d{1,9}(?::\d{1,9}){0,2})", walltime)):
+        if not re.fullmatch(r"(\d{1,9}-)?\d{1,9}(:\d{1,9}){0,2}", walltime):
             raise ValueError('should be written as "HH:MM:SS"')
         if cls is Slurm:
             return walltime
-        days, numbers = parts[1], [int(number) for number in parts[2].split(":")]
-        if not days and len(numbers) == 1 and numbers[0] <= _LONGEST_USELESS_SECONDS:
+        if walltime.isdigit() and int(walltime) <= _LONGEST_USELESS_SECONDS:
             raise ValueError(
                 f'{cls.system} reads a bare number as seconds, too few for any work. Write it as "HH:MM:SS"'
             )
-        hours, minutes, seconds = [*numbers, 0, 0][:3] if days else [0, 0, *numbers][-3:]
-        minutes, seconds = divmod(((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds, 60)
+        minutes, seconds = divmod(_seconds(walltime), 60)
         return f"{minutes // 60:02}:{minutes % 60:02}:{seconds:02}"
 
-    @model_validator(mode="after")
-    def _logs_fit_a_header(self) -> Self:
-        if re.search(r"\s", str(self.log_directory)):
-            raise InputError(
-                f"log_directory = {shown(self.log_directory)}: a job's header cannot hold a path with spaces. "
-                "Set log_directory to another folder."
-            )
-        return self
+    @property
+    def seconds(self) -> int:
+        """Of the wall time; 0 for no limit. Only SLURM's can be a bare number, which is of minutes."""
+        return _seconds(self.walltime) * (60 if self.walltime.isdigit() else 1)
+
+
+def _seconds(walltime: str) -> int:
+    days, _, clock = walltime.rpartition("-")
+    numbers = [int(number) for number in clock.split(":")]
+    hours, minutes, seconds = [*numbers, 0, 0][:3] if days else [0, 0, *numbers][-3:]
+    return ((int(days or 0) * 24 + hours) * 60 + minutes) * 60 + seconds
 
 
 class Slurm(Batch):
@@ -251,26 +254,32 @@ def _parse(content: dict[str, Any], folder: Path) -> ClusterSettings:
 
 
 def check_requirements(settings: ClusterSettings) -> None:
-    """Refuse a cluster for which this machine lacks a certificate, a package, a command or an interface."""
+    """Refuse a cluster for which this machine lacks a certificate, a GPU, a package, a command or an interface."""
     if isinstance(settings, Existing):
         client_security(settings)
+    elif isinstance(settings, Local):
+        granted_gpus(settings.gpus or 0)
     elif isinstance(settings, Ssh):
         _check_extra("ssh", "asyncssh")
     elif isinstance(settings, Batch):
-        _check_extra("jobqueue", "dask_jobqueue")
+        check_submitting(settings)
         if settings.tls:
             _check_extra("jobqueue", "cryptography")
-        for command in settings.commands:
-            if not shutil.which(command):
-                raise InputError(
-                    f"{settings.system}'s command `{command}` is not on the PATH. "
-                    "Run sweep on a machine that can submit jobs, such as a login node."
-                )
         interfaces = psutil.net_if_addrs()
         if settings.interface and not settings.scheduler_host and settings.interface not in interfaces:
             raise InputError(
                 f'interface = "{settings.interface}": this machine has none of that name. '
                 f"{choices(settings.interface, interfaces)} If only the nodes have it, set scheduler_host too."
+            )
+
+
+def check_submitting(settings: Batch) -> None:
+    _check_extra("jobqueue", "dask_jobqueue")
+    for command in settings.commands:
+        if not shutil.which(command):
+            raise InputError(
+                f"{settings.system}'s command `{command}` is not on the PATH. "
+                "Run sweep on a machine that can submit jobs, such as a login node."
             )
 
 

@@ -6,7 +6,6 @@ import logging
 import math
 import os
 import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -23,20 +22,20 @@ from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.dashboard import announcement, port_of
 from sweep.clusters.launched import cancel_jobs, scheduler_pages
 from sweep.clusters.launched.batch_systems import (
+    COMMAND_SECONDS,
     SubmittedJob,
+    UnknownJob,
     cancel_command,
     command_environment,
-    listing_command,
-    live_jobs,
-    queue_job,
-    submitted_job,
+    listed_jobs,
+    run_command,
+    submit_script,
+    worker_script,
 )
 from sweep.clusters.launched.jobs import LaunchedCluster, log_tail
 from sweep.clusters.settings import Batch
 from sweep.clusters.tls import bracketed, is_loopback, new_pem, security_of, warn_if_open
 from sweep.errors import RunError, counted, warn
-
-_COMMAND_SECONDS = 60
 
 
 @contextmanager
@@ -89,18 +88,6 @@ def _scheduler(settings: Batch, pem: str | None, dashboard: bool) -> Iterator[Cl
         yield stack.enter_context(Client(scheduler, set_as_default=False))
 
 
-async def _run_command(words: list[str], seconds: int | None = _COMMAND_SECONDS) -> subprocess.CompletedProcess[str]:
-    return await asyncio.to_thread(
-        subprocess.run,
-        words,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        env=command_environment(),
-        timeout=seconds,
-    )
-
-
 class _Queue:
     """This run's jobs in the batch system, and the process that cancels them at its end."""
 
@@ -138,8 +125,8 @@ class _Queue:
         self.last_submission = time.monotonic()
 
     async def cancel(self, job: SubmittedJob) -> None:
-        with suppress(OSError, subprocess.SubprocessError):  # the canceller then tries again at the end
-            await _run_command(cancel_command(self.settings, job))
+        with suppress(RunError):  # the canceller then tries again at the end
+            await asyncio.to_thread(run_command, cancel_command(self.settings, job))
             self._tell_canceller("-", job)
 
     def _tell_canceller(self, sign: str, job: SubmittedJob) -> None:
@@ -155,10 +142,9 @@ class _Queue:
                 self._asked_at = now
                 for site in list(self._sites):
                     # A controller that does not answer says nothing about its jobs.
-                    with suppress(OSError, subprocess.SubprocessError):
-                        listed = await _run_command(listing_command(self.settings, site))
-                        if listed.returncode == 0:
-                            self._live[site] = now, live_jobs(self.settings, listed.stdout)
+                    with suppress(RunError):
+                        listed = await asyncio.to_thread(listed_jobs, self.settings, site)
+                        self._live[site] = now, {job.number for job in listed if job.state != "stuck"}
         listed_at, numbers = self._live.get(job.site, (-math.inf, set()))
         return listed_at > submitted_at and job.number not in numbers
 
@@ -166,11 +152,11 @@ class _Queue:
         """Wait for a submission that is under way, whose job would otherwise be missed."""
         self.refusal = "The run has ended."
         with suppress(TimeoutError):
-            await asyncio.wait_for(self.submitting.acquire(), _COMMAND_SECONDS)
+            await asyncio.wait_for(self.submitting.acquire(), COMMAND_SECONDS)
 
     def close(self) -> None:
         try:
-            self._canceller.communicate(timeout=_COMMAND_SECONDS)
+            self._canceller.communicate(timeout=COMMAND_SECONDS)
         except subprocess.TimeoutExpired:
             warn(f"{self.settings.system} is slow to cancel this run's jobs. That goes on in the background.")
 
@@ -178,33 +164,24 @@ class _Queue:
 class _BatchJob:
     def __init__(self, queue: _Queue, scheduler: str, name: str) -> None:
         self._queue = queue
-        self._job = queue_job(queue.settings, scheduler, name, queue.key_file)
+        self._script = worker_script(queue.settings, scheduler, name, queue.key_file)
         self._submitted: SubmittedJob | None = None
         self._submitted_at = math.inf
 
     async def start(self) -> None:
         if refusal := await asyncio.shield(self._submit()):
-            raise RunError(f"`{self._job.submit_command}` refused the job:{log_tail(refusal)}")
+            raise RunError(refusal)
 
     async def _submit(self) -> str | None:
         async with self._queue.submitting:
             if self._queue.refusal:
                 return self._queue.refusal
             try:
-                with self._job.job_file() as script:
-                    # Without a limit: a submission that is given up on may still make a job.
-                    done = await _run_command([*shlex.split(self._job.submit_command), script], seconds=None)
-            except OSError as error:
+                self._submitted = await asyncio.to_thread(submit_script, self._queue.settings, self._script)
+            except RunError as error:
+                if isinstance(error, UnknownJob):  # another try would make another job that nothing can cancel
+                    self._queue.refusal = str(error)
                 return str(error)
-            if done.returncode:
-                return done.stderr.strip() or done.stdout.strip() or f"exit code {done.returncode}"
-            self._submitted = submitted_job(self._queue.settings, self._job.job_header, done.stdout)
-            if not self._submitted:
-                # Another try would make another job that nothing can cancel.
-                self._queue.refusal = (
-                    f"{done.stdout}\nThat answer holds no job number. If a job was submitted, cancel it yourself."
-                )
-                return self._queue.refusal
             self._queue.note_submission(self._submitted)
             self._submitted_at = time.monotonic()
             return None

@@ -104,6 +104,7 @@ def _workers_request(settings: Ssh, pem: str | None, scheduler: str, name: str) 
         "options": {"interface": settings.interface, "memory_limit": memory},
         "scheduler": scheduler,
         "names": [f"{name}-{number}" for number in range(settings.cores)],
+        "gpus": settings.gpus or 0,
         "local_directory": settings.local_directory,
     }
 

@@ -22,6 +22,7 @@ from urllib.parse import urlsplit
 
 import psutil
 
+from sweep.clusters import gpus
 from sweep.clusters.dashboard import check_bokeh
 from sweep.clusters.launched import HTTP_ADDRESS, LAUNCHED_WORKER, SCHEDULER_WAIT_SECONDS, scheduler_pages
 from sweep.trial.process_group import is_resource_tracker
@@ -90,6 +91,8 @@ async def _serve(request: dict[str, Any], folder: str) -> None:
             options["host"] = bracketed(_own_address_toward(scheduler))
         options |= {"nthreads": 1, "local_directory": folder, "death_timeout": SCHEDULER_WAIT_SECONDS}
         options |= {"dashboard": False, "dashboard_address": HTTP_ADDRESS}
+        gpus.granted_gpus(request["gpus"])
+        options |= {"preload": [gpus.__name__], "env": {gpus.N_GPUS: request["gpus"]}}
         servers = [Nanny(scheduler, name=name, **options) for name in request["names"]]
     else:
         if not options["interface"] and not options["host"]:

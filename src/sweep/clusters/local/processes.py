@@ -13,6 +13,7 @@ import tempfile
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 
+from sweep.clusters.gpus import N_GPUS
 from sweep.errors import RunError, require_unix
 from sweep.streams import error_descriptor
 from sweep.trial.process_group import ONE_THREAD
@@ -42,7 +43,8 @@ def _takes_sockets(folder: str) -> bool:
 
 
 class WorkerProcesses:
-    def __init__(self, monitored: bool = False) -> None:
+    def __init__(self, monitored: bool = False, n_gpus: int | None = None) -> None:
+        self._n_gpus = n_gpus or 0
         self.monitoring = {} if monitored else _LESS_MONITORING
         self._parent: subprocess.Popen[bytes] | None = None
         self._requests: list[str] = []  # all so far, as a parent that replaces a dead one needs them too
@@ -70,6 +72,7 @@ class WorkerProcesses:
     def _start(self) -> "subprocess.Popen[bytes]":
         settings = ONE_THREAD | {
             "PYTHONPATH": os.pathsep.join(sys.path),
+            N_GPUS: str(self._n_gpus),
             "DASK_LOGGING__DISTRIBUTED": "critical",
             **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in self.monitoring.items()},
         }

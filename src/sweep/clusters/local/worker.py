@@ -18,6 +18,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 
+from sweep.clusters.gpus import take_gpu
+
 _EARLY_SECONDS = 3  # workers that keep ending so soon will never work
 
 
@@ -79,23 +81,28 @@ async def _serve(address: str, scratch: str) -> None:
 def _main(to_driver: int, scratch: str, sockets: str) -> int:
     folders = [sockets, scratch]
     (address, n_workers), crashes = _get_ready(folders), 0
+    workers: dict[int, tuple[int, float]] = {}  # by process id: the worker's number, and when it started
 
-    def fork_worker() -> int:
+    def fork_worker(number: int) -> None:
         if pid := os.fork():
-            return pid
+            workers[pid] = number, time.monotonic()
+            return
         with _exiting_on_error(to_driver):
+            take_gpu(number)
             threading.Thread(target=_exit_with_driver, args=[folders], daemon=True).start()
             asyncio.run(_serve(address, scratch))
         os._exit(0)
 
-    started_at = {fork_worker(): time.monotonic() for _ in range(n_workers)}
+    for number in range(n_workers):
+        fork_worker(number)
     while True:
         pid, status = os.wait()
-        crashes = crashes + 1 if time.monotonic() - started_at.pop(pid) < _EARLY_SECONDS else 0
+        number, started_at = workers.pop(pid)
+        crashes = crashes + 1 if time.monotonic() - started_at < _EARLY_SECONDS else 0
         if crashes > 10 * n_workers:
             code = os.waitstatus_to_exitcode(status)
             return code if code >= 0 else 128 - code
-        started_at[fork_worker()] = time.monotonic()
+        fork_worker(number)
 
 
 if __name__ == "__main__":
