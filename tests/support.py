@@ -17,7 +17,7 @@ import sweep
 from sweep.schema import DIMENSIONS, TIMES
 
 COMMAND = [sys.executable, "-m", "sweep"]
-BOOKKEEPING = [*TIMES, "run", "failure", "skip_reason"]
+BOOKKEEPING = [*TIMES, "time_spent", "run", "failure", "skip_reason"]
 
 SPEC = """\
 ratios = [0.3, 1.0]

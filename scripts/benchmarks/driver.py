@@ -46,8 +46,8 @@ class Clock(Listener):
 
     first = last = None
 
-    def advanced(self, n_cells, share_of_work):
-        if n_cells and not self.first:
+    def advanced(self, snapshot):
+        if snapshot.n_done and not self.first:
             self.first = time.perf_counter(), time.process_time(), psutil.cpu_times()
         self.last = psutil.cpu_times()
 

@@ -41,6 +41,7 @@ STATUS = Variable("int8", Status.NOT_REQUESTED, "0 pending, 1 done, 2 failed, 3 
 
 # Work that cells share cannot be divided among them truly, so only a cell that was computed alone has a total.
 TOTAL_TIME = "time_total"
+SPENT_TIME = "time_spent"
 TIMES = {
     "time_prepare": "Seconds to scale the inputs and make the algorithm's space",
     "time_select": "Seconds to filter and select, with the distances and searches for that",
@@ -60,6 +61,7 @@ CELL_VARIABLES = {
     "n_corrupted_kept": Variable("int32", -1, "Corrupted rows among the prototypes; -2 if those are generated points"),
     "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
     **{name: Variable("float32", np.nan, description) for name, description in TIMES.items()},
+    SPENT_TIME: Variable("float32", np.nan, "A worker's seconds on the cell, with the stages that it needed first"),
     "tuned": Variable("int32", -1, "The pick's position among the combinations in the algorithm's definition"),
     "tuned_k": Variable("int32", -1, "The k of the candidate that tuning picked"),
     **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},

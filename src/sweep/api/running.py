@@ -32,6 +32,7 @@ def run(
     store: StoreLike | None = None,
     client: Any = None,
     *,
+    where: Where = None,
     workers: int | None = None,
     recompute: bool = False,
     keep_results: bool = False,
@@ -51,6 +52,8 @@ def run(
         By default ``store/<spec name>.zarr``; a dict is named ``sweep``.
     client : distributed.Client, optional
         Used and left running. By default a local cluster is started and stopped.
+    where : dict or list of str, optional
+        Compute only these cells, such as ``{"split": "r0-f0"}`` for a pilot. The rest stay pending.
     workers : int, optional
         Processes of the local cluster; by default one for each core.
     recompute : bool
@@ -87,6 +90,7 @@ def run(
     with breakpoints_refused():
         loaded = load_spec(spec)
     options = Options(
+        where=where,
         workers=workers,
         client=client,
         cluster=cluster,
@@ -123,6 +127,7 @@ def plan(
     spec: SpecLike,
     store: StoreLike | None = None,
     *,
+    where: Where = None,
     workers: int | None = None,
     recompute: bool = False,
     keep_results: bool = False,
@@ -134,7 +139,7 @@ def plan(
 
     Parameters
     ----------
-    spec, store, workers, recompute, keep_results, retry_failed
+    spec, store, where, workers, recompute, keep_results, retry_failed
         As for `run`.
 
     Returns
@@ -145,7 +150,9 @@ def plan(
         If the store's results or this machine's memory would make a run refuse, a warning says so.
     """
     loaded = load_spec(spec)
-    options = Options(workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed)
+    options = Options(
+        where=where, workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed
+    )
     return preview(loaded, store or default_store(loaded), options)
 
 

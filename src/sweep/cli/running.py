@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli.options import Format, FormatOption, KeepResults, StoreArgument
+from sweep.cli.options import Format, FormatOption, KeepResults, StoreArgument, WhereOption
 
 SpecArgument = Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, or a preset such as demo.")]
 StoreOption = Annotated[str | None, typer.Option("--store", help="The cube. Default: store/<spec name>.zarr.")]
@@ -29,6 +29,7 @@ ShowProgress = Annotated[bool, typer.Option("--progress/--no-progress", help="Sh
 def run(
     spec: SpecArgument,
     store: StoreOption = None,
+    where: WhereOption = None,
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
@@ -38,7 +39,7 @@ def run(
     dashboard: Dashboard = False,
     progress: ShowProgress = True,
 ) -> None:
-    """Compute the cells that the store lacks, and print a summary."""
+    """Compute the cells that the store lacks, and print a summary. With --where, the others stay pending."""
     from sweep.clusters.local.processes import WorkerProcesses
 
     with closing(WorkerProcesses(dashboard)) as processes:
@@ -55,6 +56,7 @@ def run(
             loaded,
             store,
             progress,
+            where=where,
             workers=workers,
             cluster=cluster,
             recompute=recompute,
@@ -73,6 +75,7 @@ def _is_absent(store: str) -> bool:
 
 def resume(
     store: StoreArgument,
+    where: WhereOption = None,
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
@@ -91,6 +94,7 @@ def resume(
         spec,
         store,
         progress,
+        where=where,
         workers=workers,
         cluster=cluster,
         recompute=recompute,
@@ -105,6 +109,7 @@ def resume(
 def plan(
     spec: SpecArgument,
     store: StoreOption = None,
+    where: WhereOption = None,
     workers: Workers = None,
     recompute: Recompute = False,
     keep_results: KeepResults = False,
@@ -116,7 +121,13 @@ def plan(
 
     show(
         sweep.plan(
-            spec, store, workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed
+            spec,
+            store,
+            where=where,
+            workers=workers,
+            recompute=recompute,
+            keep_results=keep_results,
+            retry_failed=retry_failed,
         ),
         format,
     )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sweep.execution.progress import Listener
+from sweep.execution.progress import Listener, Snapshot, TimeLeft
 from sweep.grid import Grid
 from sweep.plugins.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status
@@ -20,7 +20,7 @@ _DIAGNOSTICS_GAP = 30.0
 
 @dataclass
 class CellCounts:
-    """Counts of the spec's cells."""
+    """Counts of the spec's cells that the run is about."""
 
     computed: int = 0
     diagnosed: int = 0  # among those already done
@@ -30,6 +30,8 @@ class CellCounts:
     skipped: int = 0
     pending: int = 0
     skip_reasons: Counter[str] = field(default_factory=Counter)  # found by computing; the other cells do not apply
+    stopped: bool = False  # by request, or at its deadline
+    unchosen: int = 0  # pending, and left to another run
     pending_outside_spec: int = 0  # of the cube's other cells
     unrepeatable: dict[str, str] = field(default_factory=dict)  # by a method's identity, the remark on it
 
@@ -39,9 +41,13 @@ def size_of(results: Results) -> int:
 
 
 class Collector:
-    def __init__(self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, total_work: float) -> None:
+    def __init__(
+        self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, total_work: float, n_cells: int
+    ) -> None:
         self._grid, self._writer, self._listener, self._counts = grid, writer, listener, counts
         self._total_work, self._work, self._n_cells = total_work, 0.0, 0
+        self._n_total, self._time_left = n_cells, TimeLeft(time.monotonic())
+        self._committed_at: float | None = None
         self._batch: list[Results] = []
         self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
         self._diagnostics: list[Results] = []
@@ -89,7 +95,8 @@ class Collector:
         self._writer.remark({(axis, label) for axis, label, _ in users}, text)
 
     def tend(self) -> None:
-        self._listener.advanced(self._n_cells, self._work / self._total_work)
+        left = self._time_left.seconds(time.monotonic(), self._work / self._total_work)
+        self._listener.advanced(Snapshot(self._n_cells, self._n_total, left, self._committed_at))
         if time.monotonic() > self._due or self._batch_bytes > COMMIT_BYTES:
             self._commit()
         if time.monotonic() > self._diagnostics_due:
@@ -109,4 +116,5 @@ class Collector:
         if self._batch:
             batch, self._batch, self._batch_bytes, started = self._batch, [], 0, time.monotonic()
             self._writer.commit(batch)
+            self._committed_at = time.time()
             self._due = started + max(_SHORTEST_GAP, _LONGEST_GAP - 2 * (time.monotonic() - started))

@@ -1,5 +1,6 @@
 """One run, from the plan to the last commit."""
 
+import math
 import os
 import signal
 import threading
@@ -13,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from sweep.analysis.rerun_hints import SPEC_FORM, RerunHint, SpecForm
+from sweep.arrays import Mask
+from sweep.cell_table.conditions import Where, conditions
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
@@ -54,6 +57,10 @@ class Options:
     retry_failed: bool = False
     fail_fast: bool = False
     dashboard: bool = False
+    where: Where = None
+    wall_time: float | None = None  # in seconds, of the batch job that the whole run is
+    deadline: float | None = None  # as `time.time`: shortly before that job's end, when the run stops by itself
+    stop: threading.Event = field(default_factory=threading.Event)  # any thread may set it, to end the run cleanly
     spec_form: SpecForm = "file"
     command: str = ""  # that started the run, if a shell did
     listener: Listener = field(default_factory=Listener)
@@ -74,6 +81,16 @@ class Options:
     @property
     def n_local_workers(self) -> int:
         return self.workers or usable_cores()
+
+    def chosen(self, grid: Grid) -> Mask:
+        """The cells that the run is about."""
+        if not conditions(self.where):
+            return np.broadcast_to(True, grid.shape)
+        from sweep.cell_table.building import of_labels  # pandas takes longer to import than a small run
+        from sweep.cell_table.selecting import masks
+        from sweep.cell_table.table import crossed
+
+        return crossed(masks(of_labels(grid.labels), self.where))
 
 
 def default_store(spec: Spec) -> str:
@@ -101,7 +118,10 @@ def _summary(store: str, counts: CellCounts, seconds: float) -> str:
     if counts.skip_reasons and (others := counts.skipped - counts.skip_reasons.total()):
         lines.append(f"  {counted(others, 'cell')} skipped: {'does' if others == 1 else 'do'} not apply")
     if counts.pending:
-        lines.append(f"Stopped at the first failure, with {counted(counts.pending, 'cell')} pending.")
+        stopped = "Stopped" if counts.stopped else "Stopped at the first failure"
+        lines.append(f"{stopped}, with {counted(counts.pending, 'cell')} pending.")
+    if counts.unchosen:
+        lines.append(f"Not chosen, and still pending: {counted(counts.unchosen, 'cell')}.")
     return "\n".join(lines)
 
 
@@ -120,9 +140,9 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         processes.compile(built_in)
     grid = Grid.of(spec)
     check_grid(grid)
-    planner = JobPlanner(grid)
+    planner, chosen = JobPlanner(grid), options.chosen(grid)
     if new:
-        check_memory(grid, planner.jobs(grid.applies, options.n_local_workers))
+        check_memory(grid, planner.jobs(grid.applies & chosen, options.n_local_workers))
     entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
     entry |= {"store": str(place)} if (place := local_path(store)) else {}
     with closing(Writer.open(store, grid.shape, entry)) as writer:
@@ -132,7 +152,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
                 f"This run takes the spec's files from {spec.folder}, and not from {latest['folder']}."
             )
         found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
-        plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
+        plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results, chosen)
         if plan.objections and not options.recompute:
             raise plan.refusal(writer.storage.name, options.command)
         if spec.predictions and not options.recompute and len(found.without_rows):
@@ -141,15 +161,16 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if spec.timed and not options.recompute and len(found.untimed):
             cells = counted(len(found.untimed), "done cell")
             warn(f"{cells} were run without timed = true; --recompute times those in this spec.")
-        by_status = np.bincount(plan.status.ravel(), minlength=len(Status)).tolist()
+        by_status = np.bincount(plan.status[chosen], minlength=len(Status)).tolist()
+        n_pending = int(np.count_nonzero(plan.status == Status.PENDING))
         counts = CellCounts(
             already_done=by_status[Status.DONE],
             failed=by_status[Status.FAILED],
             skipped=by_status[Status.SKIPPED],
             pending=by_status[Status.PENDING],
             skip_reasons=plan.skip_reasons.copy(),
-            pending_outside_spec=int(np.count_nonzero(plan.target.status == Status.PENDING))
-            - by_status[Status.PENDING],
+            pending_outside_spec=int(np.count_nonzero(plan.target.status == Status.PENDING)) - n_pending,
+            unchosen=n_pending - by_status[Status.PENDING],
         )
         has_work = bool(by_status[Status.PENDING] or plan.to_diagnose.any())
         if options.local and has_work and not new:
@@ -219,14 +240,18 @@ def _compute(
     jobs = planner.jobs_of(plan, n_threads)
     if cluster.dashboard:
         options.listener.dashboard(cluster.dashboard)
-    options.listener.started(int(plan.todo.sum() + plan.to_diagnose.sum()), len(jobs), n_threads)
-    collector = Collector(plan.grid, writer, options.listener, counts, sum(job.seconds for job in jobs))
+    n_cells = int(plan.todo.sum() + plan.to_diagnose.sum())
+    options.listener.started(n_cells, len(jobs), n_threads)
+    collector = Collector(plan.grid, writer, options.listener, counts, sum(job.seconds for job in jobs), n_cells)
     with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
         arrivals, more_to_come = Arrivals(dispatcher), True
         try:
             while more_to_come and not (options.fail_fast and collector.causes):
                 if interrupted.is_set():
                     raise KeyboardInterrupt
+                if options.stop.is_set() or time.time() > (options.deadline or math.inf):
+                    counts.stopped = True
+                    break
                 cluster.poll()
                 more_to_come = arrivals.wait()
                 for arrival in arrivals.take():

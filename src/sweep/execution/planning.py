@@ -34,6 +34,7 @@ class Plan:
     skip_reasons: Counter[str]  # of the grid's cells that an earlier run has skipped, and that stay so
     undiagnosed: Mask  # the cube's done cells that lack their diagnostics once the run has begun
     diagnostic_changes: list[str]  # in words
+    chosen: Mask  # the grid's cells that this run is about; the others stay as they are, or pending
 
     @property
     def objections(self) -> list[str]:
@@ -47,12 +48,12 @@ class Plan:
 
     @property
     def todo(self) -> Mask:
-        return np.asarray(self.status == Status.PENDING)
+        return np.asarray((self.status == Status.PENDING) & self.chosen)
 
     @cached_property
     def to_diagnose(self) -> Mask:
         """The grid's cells that are done, and of which the run computes only the diagnostics."""
-        return np.asarray(self.undiagnosed[np.ix_(*self.target.positions)] & self.grid.applies)
+        return np.asarray(self.undiagnosed[np.ix_(*self.target.positions)] & self.grid.applies & self.chosen)
 
     @property
     def notes(self) -> list[str]:
@@ -61,7 +62,9 @@ class Plan:
         if n_cells:
             cells = counted(n_cells, "done cell")
             notes.append(f"Only the hubness diagnostics of {cells} are computed again; their other results stay.")
-        if n_others := int(self.undiagnosed.sum()) - n_cells:
+        if n_others := int(
+            self.undiagnosed.sum() - self.undiagnosed[np.ix_(*self.target.positions)][self.grid.applies].sum()
+        ):
             cells = counted(n_others, "done cell")
             notes.append(f"No diagnostics for {cells} outside this spec. To get them, run a spec that has those cells.")
         return notes
@@ -99,7 +102,9 @@ def make_plan(
     recompute: bool = False,
     retry_failed: bool = False,
     keep_results: bool = False,
+    chosen: Mask | None = None,
 ) -> Plan:
+    chosen = np.broadcast_to(True, grid.shape) if chosen is None else chosen
     found = found or Inspection.of_no_cube()
     codes = Design.of(grid.spec).outside_code
     match = match_labels(found.manifest, grid, finished(found.status), grid.reasons, keep_results, codes)
@@ -117,7 +122,7 @@ def make_plan(
             reset.put(places[grid_places(places) >= 0], True)
     for block in np.argwhere(gained_folds(found.manifest.labels, match.labels["dataset"])):
         reset[tuple(block)] |= found.status[tuple(block)] == Status.SKIPPED
-    outdated_skips, skip_counts = _review_skips(grid, found.skipped, grid_places(found.skipped.places), reset)
+    outdated_skips, skip_counts = _review_skips(grid, found.skipped, grid_places(found.skipped.places), reset, chosen)
     reset.put(outdated_skips, True)
     reset_places = np.flatnonzero(reset & (found.status != Status.NOT_REQUESTED))
 
@@ -126,7 +131,8 @@ def make_plan(
     old_status[...] = found.status
     old_status[np.unravel_index(reset_places, found.status.shape)] = Status.PENDING
     before = status[np.ix_(*match.positions)]
-    is_open = (before == Status.PENDING) | (before == Status.NOT_REQUESTED) | ((before == Status.FAILED) & retry_failed)
+    retried = (before == Status.FAILED) & retry_failed & chosen
+    is_open = (before == Status.PENDING) | (before == Status.NOT_REQUESTED) | retried
     before[is_open] = np.where(grid.applies[is_open], np.int8(Status.PENDING), np.int8(Status.SKIPPED))
     status[np.ix_(*match.positions)] = before
     skips = np.flatnonzero(is_open & ~grid.applies)
@@ -154,16 +160,20 @@ def make_plan(
     )
     undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
     n_lost, changes = int(finished(found.status.take(reset_places)).sum()), _diagnostic_changes(changed)
-    return Plan(grid, target, match.changes, match.kept, found.damage, n_lost, skip_counts, undiagnosed, changes)
+    return Plan(
+        grid, target, match.changes, match.kept, found.damage, n_lost, skip_counts, undiagnosed, changes, chosen
+    )
 
 
-def _review_skips(grid: Grid, stored: SkippedCells, in_grid: Ints, reset: Mask) -> tuple[Ints, Counter[str]]:
+def _review_skips(
+    grid: Grid, stored: SkippedCells, in_grid: Ints, reset: Mask, chosen: Mask
+) -> tuple[Ints, Counter[str]]:
     """The skipped cells that the planner no longer skips for that reason, and a count of those that a run skipped."""
     asked = (in_grid >= 0) & ~reset.take(stored.places)
     by_run = np.array([reason.kind == "run" for reason in stored.reasons] + [False])[stored.codes]
     known = {reason: code for code, reason in enumerate(stored.reasons)}
     planned = np.array([known.get(reason, -2) for reason in grid.skips.reasons] + [-2])[grid.skips.codes.take(in_grid)]
-    counts = np.bincount(stored.codes[asked & by_run]).tolist()
+    counts = np.bincount(stored.codes[asked & by_run & chosen.flat[in_grid]]).tolist()
     by_text = Counter({reason.text: n for reason, n in zip(stored.reasons, counts, strict=False) if n})
     return stored.places[asked & ~by_run & (planned != stored.codes)], by_text
 

@@ -22,7 +22,7 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     check_grid(grid)
     found = None if storage.is_vacant() else inspect_cube(storage, read_manifest(storage), options.recompute)
-    plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results)
+    plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results, options.chosen(grid))
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")
     status, todo = plan.status, plan.todo

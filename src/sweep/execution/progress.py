@@ -1,10 +1,11 @@
 """What a run tells as it goes, and how that is drawn: on one line in a terminal or a notebook, or in a log."""
 
+import math
 import os
 import sys
 import time
 from datetime import timedelta
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from sweep.analysis.rerun_hints import CellLabels, RerunHint
 from sweep.errors import counted
@@ -119,14 +120,32 @@ class TimeLeft:
         return max(0.0, self._end - now)
 
 
+class Running(NamedTuple):
+    cell: CellLabels
+    n_cells: int  # that are computed together, of which this is the first
+    host: str
+    worker: str
+    since: float  # as `time.time`
+
+
+class Snapshot(NamedTuple):
+    """A run at one moment."""
+
+    n_done: int
+    n_cells: int
+    seconds_left: float | None
+    committed_at: float | None  # as `time.time`
+    running: tuple[Running, ...] = ()  # without those of tasks that have just begun
+
+
 class Listener:
     """Hears of a run's events, and shows none."""
 
     def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
         pass
 
-    def advanced(self, n_cells: int, share_of_work: float) -> None:
-        """Cells finished so far, and the estimated share of the time that they stand for."""
+    def advanced(self, snapshot: Snapshot) -> None:
+        """Comes many times a second."""
 
     def note(self, message: str) -> None:
         """Something that the user is waiting to hear, such as that workers are queued."""
@@ -152,29 +171,25 @@ class Progress(Quiet):
     def __init__(self, screen: Log, hint: RerunHint) -> None:
         super().__init__(screen)
         self._hint = hint
-        self._total = self._n_causes = 0
-        self._has_explained_wait = False
+        self._n_causes, self._has_explained_wait = 0, False
         self._started = self._drawn = time.monotonic()
-        self._time_left = TimeLeft(self._started)
 
     def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
-        self._total, self._started = n_cells, time.monotonic()
-        self._time_left = TimeLeft(self._started)
+        self._started = time.monotonic()
         threads = counted(n_threads, "worker thread")
         self._screen.say(f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {threads}.")
 
-    def advanced(self, n_cells: int, share_of_work: float) -> None:
-        now, is_last = time.monotonic(), n_cells == self._total
-        elapsed, share = now - self._started, 1.0 if is_last else min(share_of_work, 0.99)
-        left = self._time_left.seconds(now, share)
-        if not n_cells and not self._has_explained_wait and elapsed > _PATIENCE_SECONDS:
-            self.note("No result yet. Results come a task at a time, and the very first run also compiles.")
-        is_due = now - self._drawn >= self._screen.pause(elapsed) and (n_cells or self._screen.redraws)
-        if is_due or is_last:
-            self._drawn = now
-            bar = ("#" * int(_BAR_WIDTH * share)).ljust(_BAR_WIDTH, ".")
+    def advanced(self, snapshot: Snapshot) -> None:
+        now, (n_done, n_cells, left, *_) = time.monotonic(), snapshot
+        elapsed, has_begun = now - self._started, n_done or snapshot.running
+        if not has_begun and not self._has_explained_wait and elapsed > _PATIENCE_SECONDS:
+            self.note("No result yet. The very first run also compiles.")
+        is_due = now - self._drawn >= self._screen.pause(elapsed) and (has_begun or self._screen.redraws)
+        if (is_due or n_done == n_cells) and self._drawn < math.inf:
+            self._drawn, left = (math.inf, 0) if n_done == n_cells else (now, left)
+            bar = ("#" * (_BAR_WIDTH * n_done // n_cells)).ljust(_BAR_WIDTH, ".")
             times = f"{_clock(left)} left, {_clock(elapsed)} so far"
-            self._screen.draw(f"[{bar}] {share:4.0%}  {n_cells:,}/{self._total:,} cells  {times}")
+            self._screen.draw(f"[{bar}] {100 * n_done // n_cells:3}%  {n_done:,}/{n_cells:,} cells  {times}")
 
     def note(self, message: str) -> None:
         self._has_explained_wait = True

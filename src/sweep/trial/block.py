@@ -79,6 +79,20 @@ def cells_in(todo: Mask) -> Iterator[Cell]:
     return map(Cell._make, np.argwhere(todo).tolist())
 
 
+def mask_of(cells: list[Cell], shape: tuple[int, ...]) -> Mask:
+    mask = np.zeros(shape, bool)
+    mask[tuple(np.reshape(np.array(cells, np.int64), (-1, 3)).T)] = True
+    return mask
+
+
+class Patience(NamedTuple):
+    """When a block that takes longer than was thought hands its remaining cells back, to be cut anew."""
+
+    seconds: float
+    most_repeated: float  # of the rest's time, for computing again the stages that are given up
+    since: float = 0.0  # by the worker's monotonic clock
+
+
 @dataclass(frozen=True)
 class Block:
     """Cells of one dataset and split. Positions are in the spec's axes."""
@@ -90,6 +104,7 @@ class Block:
     suspect: bool = False  # it was on a worker that died
     only_diagnostics: bool = False  # the cells are done already
     searched: Mapping[str, Neighbours] = field(default_factory=dict)  # by stage; the worker adds them
+    patience: Patience | None = None  # likewise; without it, the block gives no `News`
 
 
 class SplitRows(NamedTuple):

@@ -1,26 +1,39 @@
 """One block from start to end: tuning, the cells' chains together or timed one by one, and the diagnostics."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import cast
 
 import numpy as np
 
 from sweep.arrays import Mask
-from sweep.chain.stages import AnyStage, DiagnosticsStage, FilterStage, LearnerStage, NoiseStage, Stage, Value
+from sweep.chain.stages import (
+    AllRowsStage,
+    AnyStage,
+    DerivedSpaceStage,
+    DiagnosticsStage,
+    FilterStage,
+    LearnerStage,
+    MatrixStage,
+    NoiseStage,
+    Stage,
+    Value,
+)
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import TOTAL_TIME, Cause
-from sweep.trial.block import Cell, Design, SplitRows, cells_in
-from sweep.trial.outcomes import BlockOutcome, Diagnosed, Outcome, Predicted, last_uses, run_chains
+from sweep.trial.block import Cell, Design, Patience, SplitRows, cells_in
+from sweep.trial.outcomes import Diagnosed, Outcome, Predicted, batches, last_uses, run_batch
+from sweep.trial.pace import Message, News, paced
 from sweep.trial.repeats import RepeatingCache, unrepeatable
 from sweep.trial.steps import GuardedCache, StageFailed, Step
-from sweep.trial.tuning import Pick, tune
+from sweep.trial.tuning import Tuner
 
 # By run, dataset, ratio and algorithm: what this process has computed before, and so has imported and compiled.
 _warm: set[tuple[str, str, int, int]] = set()
 
+_MOST_FOLD_FLOATS = 5e6  # in the inputs and the matrix of a split
 _UNKNOWN = dict.fromkeys(DIAGNOSTICS, np.nan)
 
 
@@ -32,16 +45,22 @@ def block_outcomes(
     watch: Callable[[Step | None], None] = lambda step: None,
     only_diagnostics: bool = False,
     searched: Mapping[str, Neighbours] = {},
-) -> Iterator[BlockOutcome[Cell]]:
-    """Every cell, once. `failures`, `watch` and `searched` are those of `GuardedCache`."""
+    patience: Patience | None = None,
+) -> Iterator[Message]:
+    """Every cell, once; with `patience`, news too. `failures`, `watch` and `searched` are those of `GuardedCache`."""
     cache = RepeatingCache(rows.split_data(), failures, watch, searched=searched)
     n_train = len(rows.train)
     diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
     cache.expect({stage for stages in diagnostics.values() for stage in stages})
-    if only_diagnostics:
-        yield from _diagnose_only(cache, diagnostics)
-        return
+    messages = _diagnose_only(cache, diagnostics) if only_diagnostics else _computed(cache, rows, design, diagnostics)
+    if patience:
+        return paced(messages, cache, diagnostics, patience)
+    return (message for message in messages if not isinstance(message, News))
 
+
+def _computed(
+    cache: GuardedCache, rows: SplitRows, design: Design, diagnostics: Mapping[Cell, Sequence[DiagnosticsStage]]
+) -> Iterator[Message]:
     for outcome in (_each_alone if design.timed else _together)(cache, rows, design, diagnostics):
         if isinstance(outcome, Predicted):
             # Diagnostics that cannot be had fail no cell.
@@ -53,27 +72,54 @@ def block_outcomes(
 
 def _together(
     cache: GuardedCache, rows: SplitRows, design: Design, cells: Mapping[Cell, Sequence[AnyStage]]
-) -> Iterator[Outcome[Cell]]:
-    """Each cell comes with the stages that are wanted beside its chain."""
+) -> Iterator[Outcome[Cell] | News]:
+    """Each cell comes with the stages that are wanted beside its chain. A value is kept until its last use."""
     candidates = {cell: design.chains(rows.data, cell, len(rows.train)) for cell in cells}
-    tuned = [cell for cell in candidates if design.algorithms[cell.algorithm].tune]
-    cache.expect(chain for cell in tuned for chain in candidates[cell])
-    picks, unpicked = tune(cache, rows, design, tuned)
-    yield from unpicked
+    cache.expect(chain for chains in candidates.values() for chain in chains)
+    tuned = {cell: chains for cell, chains in candidates.items() if design.algorithms[cell.algorithm].tune}
+    keeps = bool(tuned) and _folds_are_small(rows, tuned.values())
+    tuner, turns = Tuner(cache, rows, design, list(tuned), keeps), _turns(candidates, tuned, keeps)
+    uses = [{stage for cell in turn for stage in (*candidates[cell], *cells[cell])} for turn in turns]
+    for turn, expiring in zip(turns, last_uses(uses), strict=True):
+        yield News(begun=turn)
+        if turn[0] in tuned:
+            picks, unpicked = tuner.picks(turn)
+            yield from unpicked
+            for batch in batches({cell: candidates[cell][pick.position] for cell, pick in picks.items()}):
+                for outcome in run_batch(cache, batch):
+                    if isinstance(outcome, Predicted):
+                        outcome.values["tuned"] = [picks[cell].position for cell in outcome.cells]
+                        outcome.values["tuned_k"] = [picks[cell].k for cell in outcome.cells]
+                    yield outcome
+        else:
+            yield from run_batch(cache, {cell: candidates[cell][0] for cell in turn})
+        for key in expiring:
+            cache.forget(key)
 
-    chains = {cell: chains[0] for cell, chains in candidates.items() if not design.algorithms[cell.algorithm].tune}
-    chains |= {cell: candidates[cell][pick.position] for cell, pick in picks.items()}
-    for outcome in run_chains(cache, chains, also=cells):
-        if picks and isinstance(outcome, Predicted):
-            outcome.values |= _tuning_values([picks.get(cell) for cell in outcome.cells])
-        yield outcome
+
+def _folds_are_small(rows: SplitRows, candidates: Iterable[list[LearnerStage]]) -> bool:
+    """Whether the values of all inner folds can be held at once."""
+    stages = (stage for chains in candidates for chain in chains for stage in chain.lineage)
+    has_matrix = any(isinstance(stage, MatrixStage | DerivedSpaceStage) for stage in stages)
+    return len(rows.train) * (rows.data.encoded_width + has_matrix * len(rows.train)) <= _MOST_FOLD_FLOATS
 
 
-def _tuning_values(picks: list[Pick | None]) -> dict[str, list[float]]:
-    return {
-        "tuned": [pick.position if pick else -1 for pick in picks],
-        "tuned_k": [pick.k if pick else -1 for pick in picks],
-    }
+def _turns(candidates: Mapping[Cell, list[LearnerStage]], tuned: Container[Cell], keeps: bool) -> list[list[Cell]]:
+    """The cells that begin and end together: those of one call, or those tuned together as the folds keep nothing."""
+    turns: dict[Hashable, list[Cell]] = defaultdict(list)
+    for number, batch in enumerate(batches({cell: chains[0] for cell, chains in candidates.items()})):
+        for cell, chain in batch.items():
+            if cell in tuned and not keeps and _shares_in_folds(chain):
+                turns[chain.preparation.selection.space.links[0].key].append(cell)
+            else:
+                turns[number, cell.algorithm if cell in tuned else None].append(cell)
+    return list(turns.values())
+
+
+def _shares_in_folds(chain: LearnerStage) -> bool:
+    selection = chain.preparation.selection
+    is_plain = isinstance(selection, AllRowsStage) and selection.space.serves_inner_folds
+    return chain.method.method.batched or not is_plain
 
 
 class _LoneCache(RepeatingCache):
@@ -91,8 +137,9 @@ class _LoneCache(RepeatingCache):
 
 def _each_alone(
     shared: GuardedCache, rows: SplitRows, design: Design, cells: Mapping[Cell, Sequence[AnyStage]]
-) -> Iterator[Outcome[Cell]]:
+) -> Iterator[Outcome[Cell] | News]:
     for cell, expiring in zip(cells, last_uses(list(cells.values())), strict=True):
+        yield News(begun=[cell])
         outcome, setting = _alone(shared, rows, design, cell), (design.run, rows.data.name, cell.ratio, cell.algorithm)
         if isinstance(outcome, Predicted) and setting not in _warm:
             _warm.add(setting)
@@ -104,14 +151,14 @@ def _each_alone(
 
 def _alone(shared: GuardedCache, rows: SplitRows, design: Design, cell: Cell) -> Outcome[Cell]:
     cache = _LoneCache(shared)
-    (outcome,) = _together(cache, rows, design, {cell: ()})
+    (outcome,) = (one for one in _together(cache, rows, design, {cell: ()}) if not isinstance(one, News))
     if isinstance(outcome, Predicted):
         (pick,) = outcome.values.get("tuned", [0])
         outcome.values |= _times(cache.seconds, design.chains(rows.data, cell, len(rows.train))[pick])
     return outcome
 
 
-def _times(seconds: Mapping[Hashable, float], chain: LearnerStage) -> dict[str, float]:
+def _times(seconds: Mapping[tuple[int | None, str], float], chain: LearnerStage) -> dict[str, float]:
     """Each stage counts for the first step that needs it. What the chain does not need was for tuning."""
     selection, left = chain.preparation.selection, dict(seconds)
     *_, space = (link for link in selection.space.links if not isinstance(link, FilterStage))
@@ -135,9 +182,7 @@ def _diagnose(cache: GuardedCache, stages: Sequence[DiagnosticsStage]) -> tuple[
     return of_dataset | {name: of_algorithm[plain] for name, plain in SPACE_DIAGNOSTICS.items()}, cause
 
 
-def _diagnose_only(
-    cache: GuardedCache, wanted: Mapping[Cell, tuple[DiagnosticsStage, ...]]
-) -> Iterator[Diagnosed[Cell]]:
+def _diagnose_only(cache: GuardedCache, wanted: Mapping[Cell, tuple[DiagnosticsStage, ...]]) -> Iterator[Message]:
     """Every cell, once. One space follows another, so that few are held."""
     cells_of: dict[tuple[DiagnosticsStage, ...], list[Cell]] = defaultdict(list)
     for cell, stages in wanted.items():
@@ -146,6 +191,7 @@ def _diagnose_only(
         cells_of, key=lambda stages: [link.key for stage in stages for link in stage.graph.selection.space.links]
     )
     for stages, expiring in zip(steps, last_uses(steps), strict=True):
+        yield News(begun=cells_of[stages])
         yield Diagnosed(cells_of[stages], *_diagnose(cache, stages))
         for key in expiring:
             cache.forget(key)

@@ -21,13 +21,14 @@ from sweep.data.dataset import Dataset
 from sweep.plugins.opened import Revisions, with_opened
 from sweep.plugins.sources import unpack
 from sweep.schema import Cause, Results
-from sweep.trial.block import Block, Cell, Design, SplitRows
+from sweep.trial.block import Block, Design, mask_of
 from sweep.trial.causes import in_real_files
 from sweep.trial.compute import block_outcomes
-from sweep.trial.outcomes import BlockOutcome, Diagnosed, Failed
+from sweep.trial.outcomes import Diagnosed, Failed
+from sweep.trial.pace import Message
 from sweep.trial.process_group import ONE_THREAD, end_group
-from sweep.trial.record import record
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
+from sweep.trial.tally import Tally
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
 _ENVIRONMENT = ONE_THREAD | {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # a set of texts has one order
@@ -86,7 +87,7 @@ class _Child:
 
     def outcomes(
         self, data: Dataset, design: Design, block: Block, failures: dict[Hashable, Cause], wanted: Callable[[], bool]
-    ) -> Iterator[BlockOutcome[Cell]]:
+    ) -> Iterator[Message]:
         step, started, left = _BETWEEN_STEPS, 0.0, int(block.todo.sum())
         try:
             with suppress(ConnectionError):  # it has ended, and may have said why
@@ -176,41 +177,32 @@ _IDLE = _IdleChildren()
 
 
 def run_block(
-    data: Dataset, design: Design, block: Block, scratch: str | None = None, wanted: Callable[[], bool] = lambda: True
-) -> Results:
-    """A child process keeps its files under `scratch`, and is ended once `wanted` turns false."""
-    rows = SplitRows.of(data, design.splitter, block.split)
+    data: Dataset,
+    design: Design,
+    block: Block,
+    scratch: str | None = None,
+    wanted: Callable[[], bool] = lambda: True,
+    tally: Tally | None = None,
+) -> Results | None:
+    """What nobody has taken from the `tally` meanwhile.
 
-    def results(outcomes: Iterator[BlockOutcome[Cell]]) -> Results:
-        finished = []
-        for outcome in outcomes:
-            finished.append(outcome)
-            if design.fail_fast and isinstance(outcome, Failed):
+    A child process keeps its files under `scratch`, and is ended once `wanted` turns false.
+    """
+    tally = tally or Tally(data, design, block)
+
+    def results(messages: Iterator[Message]) -> Results | None:
+        for message in messages:
+            tally.add(message)
+            if design.fail_fast and isinstance(message, Failed):
                 break
-        return record(block, rows, finished, design.predictions)
+        return tally.take()
 
     if not block.suspect and not design.needs_isolation:
         with suppress(Exhausted):
-            return results(
-                block_outcomes(
-                    rows, design, block.todo, only_diagnostics=block.only_diagnostics, searched=block.searched
-                )
-            )
-    opened: dict[int, Revisions] = {}
-    found = results(_isolated_outcomes(data, design, block, scratch, wanted, opened))
-    return replace(found, opened=_by_label(opened, design, found))
-
-
-def _by_label(opened: dict[int, Revisions], design: Design, results: Results) -> dict[tuple[str, str], Revisions]:
-    algorithms, noises = (set(positions) for positions in results.cells[3:].tolist())
-    methods = {("algorithm", design.algorithms[i].label): design.algorithms[i].methods for i in algorithms}
-    methods |= {("noise", design.noises[i].label): [design.noises[i].model] for i in noises}
-    by_label: dict[tuple[str, str], Revisions] = {}
-    for position, files in opened.items():
-        for label, of_label in methods.items():
-            if any(method.code is design.outside_code[position] for method in of_label):
-                by_label[label] = with_opened(by_label.get(label, {}), files)
-    return by_label
+            options = block.only_diagnostics, block.searched, block.patience
+            return results(block_outcomes(tally.rows, design, block.todo, {}, lambda step: None, *options))
+    rest = replace(block, todo=block.todo & ~mask_of(tally.seen, block.todo.shape))
+    return results(_isolated_outcomes(data, design, rest, scratch, wanted, tally.opened))
 
 
 def _isolated_outcomes(
@@ -220,7 +212,7 @@ def _isolated_outcomes(
     scratch: str | None,
     wanted: Callable[[], bool],
     opened: dict[int, Revisions],
-) -> Iterator[BlockOutcome[Cell]]:
+) -> Iterator[Message]:
     """Every cell of the block, once, with the files that were `opened`. After a loss, a new child takes the rest."""
     block = replace(block, todo=block.todo.copy())
     failures: dict[Hashable, Cause] = {}
@@ -229,8 +221,9 @@ def _isolated_outcomes(
         child = _Child(design, scratch) if losses.total() else _IDLE.take(design, scratch)
         try:
             for outcome in child.outcomes(data, design, block, failures, wanted):
-                block.todo[tuple(np.transpose(outcome.cells))] = False
-                losses[_BETWEEN_STEPS.key] = 0
+                if outcome.cells:
+                    block.todo[tuple(np.transpose(outcome.cells))] = False
+                    losses[_BETWEEN_STEPS.key] = 0
                 opened |= {i: with_opened(opened.get(i, {}), files) for i, files in child.opened.items()}
                 yield outcome
         except _Lost as lost:

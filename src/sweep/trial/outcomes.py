@@ -1,7 +1,7 @@
 """What becomes of cells: running their chains so that a failed stage fails only those that need it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
@@ -58,16 +58,15 @@ BlockOutcome = Outcome[Key] | Diagnosed[Key]
 
 
 def run_chains(
-    cache: GuardedCache, chains: Mapping[Key, LearnerStage], also: Mapping[Key, Sequence[AnyStage]] = {}
+    cache: GuardedCache, chains: Mapping[Key, LearnerStage], later: Container[str] = ()
 ) -> Iterator[Outcome[Key]]:
-    """Every cell, once. A value is kept until the last cell that needs it, for its chain or its stages in `also`."""
-    cache.expect(chains.values())
-    batches = _batches(chains)
-    uses = [{*batch.values(), *(stage for cell in batch for stage in also.get(cell, ()))} for batch in batches]
-    for batch, expiring in zip(batches, last_uses(uses), strict=True):
-        yield from _run_batch(cache, batch)
+    """Every cell, once. A value is kept until the last cell that needs it, or for good if its key is in `later`."""
+    calls = batches(chains)
+    for batch, expiring in zip(calls, last_uses([batch.values() for batch in calls]), strict=True):
+        yield from run_batch(cache, batch)
         for key in expiring:
-            cache.forget(key)
+            if key not in later:
+                cache.forget(key)
 
 
 def last_uses(steps: Sequence[Iterable[AnyStage]]) -> list[list[str]]:
@@ -81,11 +80,11 @@ def last_uses(steps: Sequence[Iterable[AnyStage]]) -> list[list[str]]:
     return expiring
 
 
-def _batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]]:
-    """Cells that differ only in their labels. Batches that share a stage follow each other, so that few are held."""
-    batches: dict[tuple[str, str], dict[Key, LearnerStage]] = defaultdict(dict)
+def batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]]:
+    """The cells of each call of a learner. Batches that share a stage follow each other, so that few are held."""
+    found: dict[tuple[str, str], dict[Key, LearnerStage]] = defaultdict(dict)
     for cell, stage in chains.items():
-        batches[stage.preparation.key, stage.method.key][cell] = stage
+        found[stage.preparation.key, stage.method.key if stage.method.method.batched else stage.key][cell] = stage
     first_seen: dict[str, int] = {}
 
     def order(batch: dict[Key, LearnerStage]) -> tuple[int, ...]:
@@ -96,15 +95,15 @@ def _batches(chains: Mapping[Key, LearnerStage]) -> list[dict[Key, LearnerStage]
         is_last = spaces[0].key == CLEAN_SPACE.key
         return is_last, *(first_seen.setdefault(stage.key, len(first_seen)) for stage in shared)
 
-    return sorted(batches.values(), key=order)
+    return sorted(found.values(), key=order)
 
 
-def _run_batch(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Iterator[Outcome[Key]]:
-    """All label sets at once if the learner can; else, or if that fails, each by itself."""
+def run_batch(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Iterator[Outcome[Key]]:
+    """All label sets at once or, if that fails, each by itself."""
     by_labels: dict[str, dict[Key, LearnerStage]] = defaultdict(dict)
     for cell, stage in batch.items():
         by_labels[stage.key][cell] = stage
-    if len(by_labels) > 1 and stage.method.method.batched:
+    if len(by_labels) > 1:
         together = _outcome(cache, batch)
         if not isinstance(together, Failed):
             yield together

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Mapping
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import StageCache
-from sweep.chain.stages import SearchStage, SplitData, Stage, Value
+from sweep.chain.stages import ImportStage, SearchStage, SplitData, Stage, Value
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import Cause
@@ -73,8 +73,19 @@ class GuardedCache(StageCache):
         super().__init__(split)
         self.failures, self.watch, self.fold = dict(failures), watch, fold
         self._searched = searched
-        self.seconds: dict[Hashable, float] = defaultdict(float)  # by step, without those of its inputs
+        self.seconds: dict[tuple[int | None, str], float] = defaultdict(float)  # by step, without its inputs'
         self._unsuited: dict[str, Unsuited] = {}
+        self.folds: list[GuardedCache] = []  # the caches of tuning
+        self.imports: set[str] = set()  # the keys of stages that cost a process time only once
+
+    @property
+    def importing(self) -> float:
+        return sum(self.seconds.get((fold, key), 0) for key in self.imports for fold in (None, 0))
+
+    def held_seconds(self) -> float:
+        """What it took to compute the values that are held now."""
+        own = sum(self.seconds.get((self.fold, key), 0) for key in self._values.keys() - self.imports)
+        return own + sum(fold.held_seconds() for fold in self.folds)
 
     def _compute(self, stage: Stage[Value]) -> Value:
         ahead = self._searched.get(stage.key)
@@ -86,6 +97,8 @@ class GuardedCache(StageCache):
         if stage.key in self._unsuited:
             raise self._unsuited[stage.key].with_traceback(None)
         if step.key not in self.failures:
+            if isinstance(stage, ImportStage):
+                self.imports.add(stage.key)
             self.watch(step)
             started = time.perf_counter()
             try:
@@ -98,6 +111,6 @@ class GuardedCache(StageCache):
                 _raise_if_short(step, cause, error)
                 self.failures[step.key] = cause
             finally:
-                self.seconds[step.key] += time.perf_counter() - started
+                self.seconds[self.fold, stage.key] += time.perf_counter() - started
                 self.watch(None)
         raise StageFailed(self.failures[step.key])

@@ -1,7 +1,7 @@
 """Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
@@ -12,6 +12,7 @@ from sweep.chain.settings import TUNING_FOLDS, Algorithm
 from sweep.chain.stages import (
     AnyStage,
     GivenRowsStage,
+    LearnerStage,
     NoiseStage,
     NoisyData,
     RawInputsStage,
@@ -60,7 +61,8 @@ class _FoldCache(GuardedCache):
         split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups, rows=rows)
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
-        self.seconds = outer.seconds
+        self.seconds, self.imports = outer.seconds, outer.imports
+        outer.folds.append(self)
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
         if isinstance(stage, SpaceStage | RawInputsStage) and stage.serves_inner_folds:
@@ -73,26 +75,86 @@ class _FoldCache(GuardedCache):
         return super()._evaluate(stage)
 
 
+class _Fold(NamedTuple):
+    cache: _FoldCache
+    test: Ints
+    chains: dict[Cell, list[LearnerStage]]  # of the candidates
+    uses: Counter[str]  # of each stage, by the candidates that are still to come
+
+
+class Tuner:
+    """Tunes a block's cells a few at a time. If it `keeps`, each fold holds what later cells share with them."""
+
+    def __init__(self, cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell], keeps: bool) -> None:
+        self._cache, self._rows, self._design, self._cells, self._keeps = cache, rows, design, cells, keeps
+        self._folds: dict[str, list[_Fold]] = {}  # by the key of the given rows
+
+    def picks(self, cells: list[Cell]) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
+        """Each cell's best candidate, and what becomes of the cells that have none."""
+        scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
+        for key, (given, alike) in _by_given_rows(self._design, cells).items():
+            try:
+                seen = self._cache[given].rows if given else np.arange(len(self._rows.train))
+            except (StageFailed, Unsuited) as error:
+                failed = _Score(cause=error.cause) if isinstance(error, StageFailed) else _Score(skipped=str(error))
+                scores |= {cell: {0: failed} for cell in alike}
+                continue
+            if not self._keeps or key not in self._folds:
+                sharing = _by_given_rows(self._design, self._cells)[key][1] if self._keeps else alike
+                self._folds[key] = list(self._new_folds(seen, sharing))
+            for fold in self._folds[key]:
+                self._score(fold, alike, scores)
+        return _best(self._design, self._rows.data.task, cells, scores)
+
+    def _new_folds(self, seen: Ints, cells: list[Cell]) -> Iterator[_Fold]:
+        """Of the rows that the cells may see."""
+        rows, design = self._rows, self._design
+        for number, parts in enumerate(inner_folds(rows._replace(train=rows.train[seen]), design.splitter)):
+            train, test = seen[parts[0]], seen[parts[1]]
+            n_train = round(len(train) * len(rows.train) / len(seen))  # a ratio counts the rows before any filter
+            cache = _FoldCache(self._cache, number, train, test)
+            chains = {cell: design.chains(rows.data, cell, n_train) for cell in cells}
+            every = [chain for candidates in chains.values() for chain in candidates]
+            cache.expect(every)
+            yield _Fold(cache, test, chains, Counter(stage.key for chain in every for stage in chain.lineage))
+
+    def _score(self, fold: _Fold, cells: list[Cell], scores: dict[Cell, dict[int, _Score]]) -> None:
+        """Add to `scores` what the candidates predict."""
+        design, cache, test, uses = self._design, self._cache, fold.test, fold.uses
+        chains = {(cell, i): chain for cell in cells for i, chain in enumerate(fold.chains[cell])}
+        keys = [stage.key for chain in chains.values() for stage in chain.lineage]
+        uses.subtract(keys)
+        for outcome in run_chains(fold.cache, chains, later={key for key in keys if uses[key]}):
+            for number, (cell, candidate) in enumerate(outcome.cells):
+                score = scores[cell][candidate]
+                if isinstance(outcome, Predicted):
+                    (values, by_class), own = outcome.predictions, [outcome.label_sets[number]]
+                    if not design.algorithms[cell.algorithm].tune_metrics:
+                        by_class = None
+                    score.truth.append(cache[chains[cell, candidate].noises[0]].y[test])
+                    score.predictions.append(Predictions(values[own], None if by_class is None else by_class[own]))
+                elif isinstance(outcome, Failed):
+                    score.cause = score.cause or outcome.cause
+                else:
+                    score.skipped = score.skipped or outcome.reason
+
+
 def tune(
     cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]
 ) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
-    """Each cell's best candidate, and what becomes of the cells that have none."""
-    scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
-    for given, alike in _by_given_rows(design, cells):
-        try:
-            seen = cache[given].rows if given else np.arange(len(rows.train))
-        except (StageFailed, Unsuited) as error:
-            failed = _Score(cause=error.cause) if isinstance(error, StageFailed) else _Score(skipped=str(error))
-            scores |= {cell: {0: failed} for cell in alike}
-        else:
-            _score(cache, rows, seen, design, alike, scores)
+    return Tuner(cache, rows, design, cells, keeps=False).picks(cells)
+
+
+def _best(
+    design: Design, task: Task, cells: list[Cell], scores: dict[Cell, dict[int, _Score]]
+) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
     picks: dict[Cell, Pick] = {}
     unpicked: list[Outcome[Cell]] = []
     for cell in cells:
         by_candidate = scores.get(cell, {})  # empty if the training rows allow no inner fold
         causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
         algorithm = design.algorithms[cell.algorithm]
-        losses = {} if causes else _losses(by_candidate, algorithm, rows.data.task)
+        losses = {} if causes else _losses(by_candidate, algorithm, task)
         if not losses:
             unpicked.append(Failed([cell], causes[0]) if causes else Skipped([cell], _why_no_candidate(by_candidate)))
             continue
@@ -110,40 +172,12 @@ def _why_no_candidate(by_candidate: dict[int, _Score]) -> str:
     return f"no candidate runs in every inner fold: {by_candidate[min(by_candidate)].skipped}"
 
 
-def _by_given_rows(design: Design, cells: list[Cell]) -> Iterable[tuple[GivenRowsStage | None, list[Cell]]]:
+def _by_given_rows(design: Design, cells: list[Cell]) -> dict[str, tuple[GivenRowsStage | None, list[Cell]]]:
     groups: dict[str, tuple[GivenRowsStage | None, list[Cell]]] = {}
     for cell in cells:
         given = given_rows(design.algorithms[cell.algorithm], design.noises[cell.noise])
         groups.setdefault(given.key if given else "", (given, []))[1].append(cell)
-    return groups.values()
-
-
-def _score(
-    cache: GuardedCache,
-    rows: SplitRows,
-    seen: Ints,
-    design: Design,
-    cells: list[Cell],
-    scores: dict[Cell, dict[int, _Score]],
-) -> None:
-    """Add to `scores` what the candidates predict in folds of the rows that they may see."""
-    for fold, parts in enumerate(inner_folds(rows._replace(train=rows.train[seen]), design.splitter)):
-        train, test = seen[parts[0]], seen[parts[1]]
-        n_train = round(len(train) * len(rows.train) / len(seen))  # a ratio counts the rows before any filter
-        chains = {(cell, i): chain for cell in cells for i, chain in enumerate(design.chains(rows.data, cell, n_train))}
-        for outcome in run_chains(_FoldCache(cache, fold, train, test), chains):
-            for number, (cell, candidate) in enumerate(outcome.cells):
-                score = scores[cell][candidate]
-                if isinstance(outcome, Predicted):
-                    (values, by_class), own = outcome.predictions, [outcome.label_sets[number]]
-                    if not design.algorithms[cell.algorithm].tune_metrics:
-                        by_class = None
-                    score.truth.append(cache[chains[cell, candidate].noises[0]].y[test])
-                    score.predictions.append(Predictions(values[own], None if by_class is None else by_class[own]))
-                elif isinstance(outcome, Failed):
-                    score.cause = score.cause or outcome.cause
-                else:
-                    score.skipped = score.skipped or outcome.reason
+    return groups
 
 
 def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:
