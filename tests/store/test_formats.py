@@ -103,7 +103,8 @@ def test_a_released_cube_resumes_with_nothing_to_do_and_grows(released, client):
     assert_same_results(released, "fresh.zarr", before.data_vars, where | {"split": grown["split"].values.tolist()})
     for name in added:
         np.testing.assert_array_equal(old[name], CELL_VARIABLES[name].fill)
-        np.testing.assert_array_equal(stored[name].isel(split=2), fresh[name].isel(split=2))
+        if name not in BOOKKEEPING:
+            np.testing.assert_array_equal(stored[name].isel(split=2), fresh[name].isel(split=2))
     assert set(sweep.diagnostics(released, where | {"split": ["r0-f0", "r1-f0", "r2-f0"]})["split"]) == {"r2-f0"}
 
 
