@@ -86,7 +86,7 @@ def test_blocks_that_do_not_fit_together_are_kept_apart():
 
 def test_a_matrix_of_too_many_rows_is_refused_before_a_store_is_made(tmp_path):
     content = spec(400_000, {"learner": "knn", "selector": "ols"}, ratios=0.1)
-    with pytest.raises(sweep.InputError, match=r"400,000 rows\) needs about 3,110.\d GB.*The cause: selector ols"):
+    with pytest.raises(sweep.InputError, match=r"400,000 rows\) needs about 2,281.\d GB.*The cause: selector ols"):
         sweep.run(content, tmp_path / "cube.zarr")
     with pytest.warns(sweep.SweepWarning, match="would be refused"):
         sweep.plan(content, tmp_path / "cube.zarr")

@@ -5,10 +5,10 @@ import numpy as np
 from sweep import kernels
 from sweep.arrays import Ints, task_of
 from sweep.methods import radial
-from sweep.methods.method import TIES, Cost, Needs, Params, always
+from sweep.methods.method import TIES, Cost, Needs, Params, Size, always
 from sweep.methods.selectors.base import Selector, SelectorRequest
 
-_SECONDS_PER_PAIR_AND_CENTRE = 4e-10
+_SECONDS_PER_PAIR_AND_CENTRE = 2.5e-10
 _LEAST_SCALE = 1e-100  # of Φ, at which its squares are safe
 
 
@@ -20,7 +20,7 @@ def rank(request: SelectorRequest, kernel: str, c: float) -> Ints:
         targets = (y[:, None] - y[0]) / (np.ptp(y) or 1.0)
     if not _LEAST_SCALE < (scale := design.max() or 1.0) < 1 / _LEAST_SCALE:
         design = design / scale
-    # Φ is symmetric. Centred, a target that is constant is exactly 0, and rounding picks nothing.
+    # Centred, a target that is constant is exactly 0, and rounding picks nothing.
     return kernels.forward_selection(design, targets - targets.mean(axis=0), request.n_prototypes)
 
 
@@ -36,6 +36,12 @@ def caution(params: Params, learner_params: Params) -> str | None:
     return None
 
 
+def _cost(size: Size, params: Params) -> Cost:
+    """Φ is the matrix of distances unless c is set, and is copied if some rows are equal."""
+    n, k = size.n_train, size.n_prototypes
+    return Cost(_SECONDS_PER_PAIR_AND_CENTRE * n * n * k, floats=(2 if params["c"] else 1) * n * n + 2 * n * k)
+
+
 OLS = Selector(
     description="Centres picked in turn for the least squared error of a network (orthogonal least squares)",
     revision=1,
@@ -47,8 +53,6 @@ OLS = Selector(
     ranks=True,
     needs=Needs(labels=True, matrix=True),
     weighs_distances=always,
-    cost=lambda size, params: Cost(
-        _SECONDS_PER_PAIR_AND_CENTRE * size.n_train**2 * size.n_prototypes, floats=2 * size.n_train**2
-    ),
+    cost=_cost,
     caution=caution,
 )
