@@ -6,12 +6,24 @@ from typing import TYPE_CHECKING, Any
 from sweep.errors import InputError, RunError, SweepError, SweepWarning
 
 if TYPE_CHECKING:
-    from sweep.api.analysing import cells, compare, query, rank, robustness, table, to_latex, to_markdown, tradeoff
+    from sweep.api.analysing import (
+        cells,
+        compare,
+        effects,
+        query,
+        rank,
+        robustness,
+        table,
+        to_latex,
+        to_markdown,
+        tradeoff,
+    )
     from sweep.api.copying import copy, export
     from sweep.api.datasets import hubness, hubness_figure, init
     from sweep.api.inventory import list as list
     from sweep.api.presenting import (
         diagnostics_figure,
+        effects_figure,
         learning_figure,
         noise_figure,
         rank_figure,
@@ -41,6 +53,8 @@ __all__ = [
     "corrupted",
     "diagnostics",
     "diagnostics_figure",
+    "effects",
+    "effects_figure",
     "export",
     "failures",
     "hubness",
@@ -75,6 +89,8 @@ _HOMES = {
         ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
     ),
     **dict.fromkeys(("copy", "export"), "copying"),
+    "effects": "analysing",
+    "effects_figure": "presenting",
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure", "init"), "datasets"),
     **dict.fromkeys(

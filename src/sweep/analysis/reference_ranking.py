@@ -22,7 +22,13 @@ from sweep.cell_table.entrants import entrant_name
 from sweep.cell_table.measures import Measure
 from sweep.cell_table.table import Cells
 from sweep.errors import counted
-from sweep.stats.across_datasets import N_DRAWS, bayesian_signed_rank, commensurable_differences
+from sweep.stats.across_datasets import (
+    N_DRAWS,
+    bayesian_signed_rank,
+    commensurable_differences,
+    effect_of,
+    gaps_between,
+)
 from sweep.stats.multiple_comparisons import CORRECTIONS
 from sweep.stats.signed_rank import least_p, rank_sums, signed_rank
 
@@ -54,7 +60,8 @@ def rank_against(
     own, of_reference = (copies_as_one(np.where(paired, means, np.nan), distinct) for means in (own, of_reference))
     relative = any_copy(_is_relative(panel), distinct)
 
-    tests = [_test(of_reference[:, a], own[:, a], relative, testing) for a in np.flatnonzero(others)]
+    places = np.flatnonzero(others)
+    tests = [_test(of_reference[:, a], own[:, a], relative, testing) for a in places]
     columns: dict[str, Any] = {"algorithm": panel.entrants[others], "reference": reference}
     columns |= {name: np.array([test[name] for test in tests]) for name in tests[0]}
     columns["p_adjusted"] = CORRECTIONS[testing.correction](columns["p"], None)
@@ -62,6 +69,8 @@ def rank_against(
     columns["verdict"] = verdicts(columns, leads, testing, {"untested": untested})
     columns |= {"ratio": panel.ratios[others], "noise": panel.noise, "metric": "/".join(panel.metrics)}
     columns |= testing.columns()
+    estimates = [_estimate(of_reference[:, a], own[:, a], panel, relative, testing) for a in places]
+    columns |= {name: np.array([one[name] for one in estimates]) for name in estimates[0]}
 
     shown = datasets[panel.dataset] & (others[panel.entrant] | (panel.entrant == control))
     kept, own_size = panel.sizes(panel.scored & shown[:, None], distinct)
@@ -105,11 +114,20 @@ def _absent_reference(panel: Panel, control: int) -> NoTable:
 
 
 def _is_relative(panel: Panel) -> Mask:
-    """The datasets whose scores have a unit. Times and counts grow with the dataset, as errors do with its target."""
-    relative = panel.has_unit
+    """For each dataset."""
+    relative, tasks = np.zeros(len(panel.datasets), bool), panel.cells.coordinate("task")
     for d, measure in panel.measure_of.items():
-        relative[d] |= not panel.against and measure.metric is None and measure.name.startswith(("time_", "n_"))
+        relative[d] = not panel.against and measure.is_relative(tasks[d])
     return relative
+
+
+def _estimate(of_reference: Floats, own: Floats, panel: Panel, relative: Mask, testing: Testing) -> dict[str, Any]:
+    """As `effects` gives it, from the losses. There is none for two metrics, or without a ratio on some dataset."""
+    sign = 1 if panel.against else -next(iter(panel.measure_of.values())).sign()
+    both = ~np.isnan(own)
+    gaps = gaps_between(sign * own[both], sign * of_reference[both], bool(relative.any()))[0]
+    is_defined = (len(panel.metrics) == 1 or panel.against) and not np.isnan(gaps).any()
+    return effect_of(gaps if is_defined else gaps[:0], bool(relative.any()), testing.alpha)
 
 
 def _test(of_reference: Floats, own: Floats, relative: Mask, testing: Testing) -> dict[str, Any]:
@@ -149,7 +167,7 @@ def _method_notes(table: Columns, panel: Panel, testing: Testing, relative: Mask
     if len(panel.metrics) > 1:
         yield caution(
             f"the test weighs differences in {' against those in '.join(panel.metrics)}. "
-            "To keep them apart, add --where task=…."
+            "To keep them apart, and for an estimate, add --where task=…."
         )
 
 

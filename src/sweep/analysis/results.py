@@ -191,6 +191,19 @@ class ReferenceRanking(TableResult):
 
 
 @dataclass
+class Effects(TableResult):
+    """A row for each level of a factor but its reference, within each level of the factors `by`."""
+
+    testing: "Testing"
+    by: list[str]
+
+
+@dataclass
+class Shares(TableResult):
+    """A row for each metric and factor, the largest share first."""
+
+
+@dataclass
 class ResultsTable(TableResult):
     """A row for each dataset and algorithm. The figures of the table's foot are repeated on an algorithm's rows."""
 
@@ -202,10 +215,10 @@ def command_line(command: str, store: str, **options: Any) -> str:
     words = ["sweep", command, store]
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
-        if name in ("where", "reference_at"):
+        if name in ("where", "reference_at") or isinstance(value, dict):
             words += arguments(value, flag)
             continue
-        if name in ("metric", "by"):
+        if name in ("metric", "by", "factor"):
             values = [import_path(given) if callable(given) else given for given in listed(value)]
         else:
             values = [] if value is None or isinstance(value, bool) else [str(value)]

@@ -17,6 +17,7 @@ from sweep.cell_table.conditions import Where, conditions, names_in
 from sweep.cell_table.loading import CubeLike
 from sweep.cell_table.measures import MetricsLike
 from sweep.cell_table.prototypes import SIZES
+from sweep.errors import InputError
 from sweep.reporting.tables.public import across_datasets_table, exported_table, made_table
 
 if TYPE_CHECKING:
@@ -258,13 +259,70 @@ def rank(
         algorithms in which no two differ, ``ranks``, by dataset and algorithm, and the names that are ``left_out``.
 
         With a reference, a row for each other algorithm: ``algorithm, reference, n_datasets, wins, ties, losses,
-        r_plus, r_minus, p, p_adjusted, verdict, effect_size``, and for ``"bayes"`` ``p_worse, p_equivalent,
-        p_better``. As in `compare`, all are from the side of the row's algorithm.
+        r_plus, r_minus, p, p_adjusted, verdict, effect_size``, for ``"bayes"`` ``p_worse, p_equivalent, p_better``,
+        and as in `effects` ``effect, ci_low, ci_high, scale``. All are from the side of the row's algorithm, while
+        the layout for readers speaks from the reference's.
     """
     from sweep.analysis.options import AcrossDatasets
 
     options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
     return across_datasets_table(store, metric, where, better, spec, options)
+
+
+def effects(
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    factor: Iterable[str] | str | None = None,
+    reference: Where = None,
+    by: Iterable[str] | str | None = None,
+    shares: bool = False,
+    correction: str = "holm",
+    alpha: float = 0.05,
+    better: str | None = None,
+    spec: "SpecLike | None" = None,
+) -> pd.DataFrame:
+    """What each factor does across datasets: each level against a reference level, with an interval and a test.
+
+    Parameters
+    ----------
+    store, metric, where, alpha, better, spec
+        As for `compare`. Datasets of the same data count once.
+    factor : str or list of str, optional
+        Axes or coordinates. By default the ratio, the parts of the algorithms and the noise, as far as they vary.
+    reference : dict or list of "factor=level", optional
+        Such as ``{"learner": "knn"}``, which also chooses that factor. By default ``none`` or clean labels, the
+        largest ratio, or else the first level.
+    by : str or list of str, optional
+        Repeat each effect at each level of these factors, and test whether it depends on them.
+    shares : bool
+        Give each factor's share of the variance within datasets instead.
+    correction : {"holm", "none"}
+        Holm's correction covers the rows of one factor and metric.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A column for each of `by`, then ``factor, level, reference, metric, n_datasets, effect, ci_low, ci_high, p,
+        p_adjusted, verdict, scale``, and ``p_by_G`` for each G of `by`. The effect is the level's score minus the
+        reference's, or where ``scale`` is ``"ratio"`` their quotient. With `shares`: ``factor, metric, n_datasets,
+        share, share_min, share_max``.
+    """
+    from sweep.analysis import effects
+    from sweep.analysis.options import Testing
+
+    factors, groups, references = names_in(factor), names_in(by), dict(conditions(reference, "--reference"))
+    options = {"factor": factors, "reference": references, "by": groups, "metric": metric, "where": where}
+    if shares:
+        if references or groups:
+            raise InputError("--shares takes no --reference and no --by. Choose its cells with --where.")
+        return made_table("effects", store, options | {"shares": True}, spec, partial(effects.shares, factors=factors))
+    testing = Testing("wilcoxon", correction, alpha)
+    make = partial(effects.effects, factors=factors, reference=references, by=groups, testing=testing)
+    return made_table(
+        "effects", store, options | {"correction": correction, "alpha": alpha, "better": better}, spec, make
+    )
 
 
 def table(

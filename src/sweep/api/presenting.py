@@ -226,6 +226,21 @@ def rank_figure(
     return figures.of_table(ranks, store)
 
 
+def effects_figure(store: CubeLike, metric: MetricsLike = None, where: Where = None, **options: Any) -> "Figure":
+    """The estimates of `effects` with their intervals. One that the test does not decide is grey.
+
+    Parameters
+    ----------
+    store, metric, where, **options
+        As for `effects`, but for ``shares``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    return figures.of_table(sweep.effects(store, metric, where, shares=False, **options), store)
+
+
 def tradeoff_figure(
     store: CubeLike,
     metric: MetricsLike = None,

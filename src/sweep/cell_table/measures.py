@@ -52,6 +52,11 @@ class Measure:
         """Whether its size may depend on the scale of a dataset's target."""
         return task == "regression" and (self.metric.has_unit if self.metric else self.function is not None)
 
+    def is_relative(self, task: str) -> bool:
+        """Whether datasets are compared by its ratios. Costs grow with a dataset, as errors do with its target."""
+        is_cost = self.metric is None and self.name.startswith(("time_", "n_", "cpu_seconds", "peak_memory"))
+        return self.has_unit(task) or (is_cost and self.name != "n_warnings")
+
     @property
     def column(self) -> str:
         """Where the table keeps its scores. A user's variable or function may be named like any other column."""

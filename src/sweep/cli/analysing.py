@@ -198,6 +198,51 @@ def rank(
     _print(ranking, format, out)
 
 
+def effects(
+    store: StoreArgument,
+    factor: Annotated[
+        list[str] | None, typer.Option(metavar="F", help="An axis or a coordinate. Default: all that vary.")
+    ] = None,
+    reference: Annotated[
+        list[str] | None,
+        typer.Option(metavar="F=LEVEL", help="Default: none or clean labels, the largest ratio, or the first level."),
+    ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(metavar="G", help="At each level of this factor, with a test of dependence.")
+    ] = None,
+    shares: Annotated[bool, typer.Option("--shares", help="Each factor's share of the variance instead.")] = False,
+    metric: MetricOption = None,
+    where: WhereOption = None,
+    spec: SpecOption = None,
+    correction: Annotated[str, typer.Option(metavar="C", help="holm, within each factor, or none.")] = "holm",
+    alpha: AlphaOption = 0.05,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw them, as .png, .svg or .pdf.")] = None,
+    better: BetterOption = None,
+    format: Shape = None,
+    out: OutOption = None,
+) -> None:
+    """Estimate what each factor does across datasets, with intervals."""
+    format = _format(format, out)
+    if plot and shares:
+        raise InputError("--plot draws effects. Leave it out, or leave out --shares.")
+    check_plot(plot)
+    found = sweep.effects(
+        store,
+        metric,
+        where,
+        factor=factor,
+        reference=reference,
+        by=by,
+        shares=shares,
+        correction=correction,
+        alpha=alpha,
+        better=better,
+        spec=spec,
+    )
+    _plot(found, store, plot)
+    _print(found, format, out)
+
+
 def table(
     store: StoreArgument,
     metric: MetricOption = None,

@@ -39,7 +39,7 @@ def _common(
 for command in (
     *(running.run, running.resume, running.plan, stores.status, cell, stores.copy),
     *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
-    *(analysing.report, hubness, init),
+    *(analysing.effects, analysing.report, hubness, init),
 ):
     app.command()(command)
 

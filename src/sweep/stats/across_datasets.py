@@ -1,12 +1,14 @@
 """Two algorithms across datasets, with one score for each on each dataset."""
 
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
 from sweep.arrays import Floats, Mask
 from sweep.seeds import Seed, exponential, normal
-from sweep.stats.descriptive import difference, slack
+from sweep.stats.descriptive import TOLERANCE, difference, slack
+from sweep.stats.signed_rank import hodges_lehmann
 
 N_DRAWS = 50_000  # a probability then has a standard error of at most 0.0023
 _DRAWS_AT_ONCE = 2_000
@@ -21,6 +23,25 @@ def commensurable_differences(first: Floats, second: Floats, relative: Mask) -> 
     size = (np.abs(first) + np.abs(second)) / 2
     unit = np.where(relative & (size > 0), size, 1)
     return difference(first, second) / unit, slack(first, second) / unit
+
+
+def gaps_between(first: Floats, second: Floats, relative: bool) -> tuple[Floats, Floats]:
+    """`first - second` on each dataset, or if `relative` the logarithm of their ratio; and how much may be rounding.
+
+    Two unequal scores have a ratio only if both are above 0.
+    """
+    gaps = difference(first, second)
+    if not relative:
+        return gaps, slack(first, second)
+    logs = np.log(np.where((first > 0) & (second > 0), [first, second], np.nan))
+    return np.where(gaps == 0, 0, logs[0] - logs[1]), np.full(len(gaps), TOLERANCE)
+
+
+def effect_of(gaps: Floats, relative: bool, alpha: float) -> dict[str, Any]:
+    """From `gaps_between`, a table's columns for the estimate and its interval."""
+    found = hodges_lehmann(gaps, alpha) if len(gaps) else (np.nan,) * 3
+    columns = dict(zip(("effect", "ci_low", "ci_high"), map(float, np.exp(found) if relative else found), strict=True))
+    return columns | {"scale": "ratio" if relative else "difference"}
 
 
 def bayesian_signed_rank(differences: Floats, rope: float) -> Floats:

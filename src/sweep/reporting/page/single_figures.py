@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from sweep.analysis.details import mean_diagnostics, without_diagnostics
 from sweep.analysis.notes import NoTable, filled, titles_of
-from sweep.analysis.results import Ranking, Tradeoff
+from sweep.analysis.results import Effects, Ranking, Tradeoff
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
 from sweep.cell_table.conditions import Where
@@ -24,6 +24,7 @@ from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.drawing import draw, draw_diagram
+from sweep.reporting.figures.forest import forest
 from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.reporting.page.absences import incompleteness
@@ -69,8 +70,10 @@ def of_curves(tables: ReportTables, ratio: float | None = None, noise: str | Non
 
 
 def of_table(table: pd.DataFrame, store: CubeLike) -> Figure:
-    """Of a table as `rank` or `tradeoff` returned it."""
-    result, styles = result_behind(table), algorithm_styles(load(store))
+    """Of a table as `effects`, `rank` or `tradeoff` returned it."""
+    if isinstance(result := result_behind(table), Effects):
+        return draw_diagram(forest(result), {})
+    styles = algorithm_styles(load(store))
     if isinstance(result, Ranking):
         return draw_diagram(rank_diagram(result), styles)
     assert isinstance(result, Tradeoff)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from sweep.analysis.results import Ranking, ReferenceRanking, ResultsTable
@@ -19,6 +20,7 @@ from sweep.reporting.tables.display import (
     records_of,
     text_of,
 )
+from sweep.reporting.tables.effects import estimate_text
 
 
 def ranks(result: Ranking) -> DisplayTable:
@@ -55,7 +57,7 @@ def ranks(result: Ranking) -> DisplayTable:
 
 
 def against_reference(result: ReferenceRanking) -> DisplayTable:
-    """A row for each algorithm but the reference."""
+    """A row for each algorithm but the reference. It speaks from the reference's side, unlike the frame."""
     table, names = result.frame, Names(result)
     reference = names(result.reference)
     chances = {"p": "p", "p_adjusted": "adjusted p"} if result.testing.correction == "holm" else {"p": "p"}
@@ -63,36 +65,56 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
         chances = {f"p_{side}": f"P({side})" for side in ("better", "equivalent", "worse")}
     # A share of the draws says nothing below their resolution.
     chance = (lambda share: "-" if math.isnan(share) else f"{share:.3f}") if result.testing.bayes else probability
-    records = records_of(table)
+    records = list(map(from_the_reference, records_of(table)))
+
+    estimate = f"effect [{result.testing.level} interval]"
 
     def column(name: str, form: Callable[[Any], str] = str) -> list[str]:
         return [form(record[name]) for record in records]
 
     columns = {
-        "algorithm": column("algorithm", names),
+        "against": column("algorithm", names),
         "datasets": column("n_datasets"),
         **{name: column(name) for name in ("wins", "ties", "losses")},
         "R⁺": column("r_plus", "{:.1f}".format),
         "R⁻": column("r_minus", "{:.1f}".format),
+        estimate: list(map(estimate_text, records)),
         **{heading: column(name, chance) for name, heading in chances.items()},
         "verdict": column("verdict"),
     }
     if len(set(columns["datasets"])) == 1:
         del columns["datasets"]  # a note has it
-    better = "loses less than" if result.against else "is better than"
+    better, score = ("loses less", "relative loss") if result.against else ("is better", "score")
     notes = [
-        f"An algorithm wins on a dataset if it {better} {reference}, and the verdict is on the algorithm too. "
+        f"{reference} wins on a dataset where it {better}, and the verdict is on it too. "
         "R⁺ sums the ranks of its wins and R⁻ those of its losses; ties have no rank."
     ]
+    if table["effect"].isna().all():
+        del columns[estimate]
+    else:
+        relation = "as a multiple of" if records[0]["scale"] == "ratio" else "minus"
+        notes.append(
+            f"The effect is its {score} {relation} the other's: the Hodges-Lehmann estimate over the datasets."
+        )
     if "tie" in columns["verdict"]:
         notes.append("The verdict tie means that the test does not decide, and not that the two are alike.")
     if "kept" in table:
         columns["kept"] = column("kept", percent)
         notes.append(f"{reference} keeps {percent(table['reference_kept'].iloc[0])} of the training rows on average.")
     rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
-    right = [heading not in ("algorithm", "verdict") for heading in columns]
-    title = f"Against {reference}. {_title(table, names)}"
+    right = [heading not in ("against", "verdict") for heading in columns]
+    title = f"{reference} against each other algorithm. {_title(table, names)}"
     return DisplayTable(list(columns), rows, right, title, notes=notes).annotated(result, names)
+
+
+def from_the_reference(row: dict[str, Any]) -> dict[str, Any]:
+    """A row of a `ReferenceRanking`, with the two sides exchanged."""
+    pairs = [("wins", "losses"), ("r_plus", "r_minus"), ("p_better", "p_worse"), ("ci_low", "ci_high")]
+    turned = row | {one: row[other] for pair in pairs for one, other in (pair, pair[::-1]) if one in row}
+    with np.errstate(divide="ignore"):
+        for key in ("effect", "ci_low", "ci_high"):
+            turned[key] = np.divide(1, turned[key]) if row["scale"] == "ratio" else -turned[key]
+    return turned | {"verdict": {"better": "worse", "worse": "better"}.get(row["verdict"], row["verdict"])}
 
 
 def results_table(result: ResultsTable) -> DisplayTable:

@@ -12,10 +12,12 @@ import pandas as pd
 from sweep.analysis.results import (
     Comparison,
     Contrast,
+    Effects,
     Ranking,
     ReferenceRanking,
     ResultsTable,
     Robustness,
+    Shares,
     SpaceComparison,
     Summary,
     TableResult,
@@ -37,6 +39,7 @@ from sweep.reporting.tables.display import (
     records_of,
     text_of,
 )
+from sweep.reporting.tables.effects import effects, shares
 from sweep.stats.descriptive import competing, is_least
 
 ResultRow = dict[Any, Any]
@@ -72,6 +75,10 @@ def display(result: TableResult) -> DisplayTable:
             return results_table(result)
         case Tradeoff():
             return _tradeoff(result)
+        case Effects():
+            return effects(result)
+        case Shares():
+            return shares(result)
     return display_as_is(result)
 
 
