@@ -54,7 +54,9 @@ def test_each_against_the_reference_agrees_with_scipy_and_statsmodels(benchmark,
         assert row.p == pytest.approx(wilcoxon(gains, 0))
     np.testing.assert_allclose(table["p_adjusted"], multipletests(table["p"], method="holm")[1])
     by_error = sweep.rank(benchmark, "error_rate", CLEAN | {"dataset!=": "copy"}, reference="knn-k1")
-    assert by_error.drop(columns="metric").equals(table.drop(columns="metric"))
+    of_the_metric = ["metric", "effect", "ci_low", "ci_high"]
+    assert by_error.drop(columns=of_the_metric).equals(table.drop(columns=of_the_metric))
+    np.testing.assert_allclose(by_error[["effect", "ci_high", "ci_low"]], -table[["effect", "ci_low", "ci_high"]])
     assert sweep.rank(suite, where=CLEAN, reference="knn-k1", correction="none")["p_adjusted"].equals(table["p"])
 
 

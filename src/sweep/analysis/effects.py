@@ -232,8 +232,8 @@ def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
             yield Note(f"One dataset allows no test of {metric} across datasets. `compare` tests on each.", "powerless")
         elif len(powerless):
             yield Note(
-                f"With {counted(most, 'dataset')}, no effect of {listing(powerless.unique())} on {metric} is large enough for "
-                "this test. Add datasets, or leave fewer levels with --where.",
+                f"With {counted(most, 'dataset')}, no effect of {listing(powerless.unique())} on {metric} is "
+                "large enough for this test. Add datasets, or leave fewer levels with --where.",
                 "powerless",
             )
 

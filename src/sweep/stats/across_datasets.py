@@ -33,8 +33,8 @@ def gaps_between(first: Floats, second: Floats, relative: bool) -> tuple[Floats,
     gaps = difference(first, second)
     if not relative:
         return gaps, slack(first, second)
-    logs = np.log(np.where((first > 0) & (second > 0), [first, second], np.nan))
-    return np.where(gaps == 0, 0, logs[0] - logs[1]), np.full(len(gaps), TOLERANCE)
+    ratios = first / np.where((first > 0) & (second > 0), second, np.nan)
+    return np.where(gaps == 0, 0, np.log(ratios)), np.full(len(gaps), TOLERANCE)
 
 
 def effect_of(gaps: Floats, relative: bool, alpha: float) -> dict[str, Any]:
