@@ -13,7 +13,7 @@ import sweep
 from sweep.cli.commands import app
 
 PAGE, STORE = (Path(__file__).parents[2] / "docs/results.md").read_text(), "store/demo.zarr"
-EXAMPLES = re.findall(r"\$ sweep ((?:query|table|compare|rank|robustness|tradeoff) .*?)\n(.*?)```", PAGE, re.S)
+EXAMPLES = re.findall(r"\$ sweep ((?:query|table|compare|rank|effects|robustness|tradeoff) .*?)\n(.*?)```", PAGE, re.S)
 BEYOND_BLAS = re.compile(r"(?<=\.\d{8})\d+")  # the last digits of full precision differ between machines
 WINE = {"dataset": "sklearn-wine", "ratio": 0.2, "noise": "none"}
 
