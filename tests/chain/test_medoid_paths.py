@@ -14,7 +14,7 @@ from sweep.arrays import SparseRows
 from sweep.chain import stages
 from sweep.chain.settings import CLEAN_LABELS
 from sweep.methods.distances import VECTOR_DISTANCES
-from sweep.methods.selectors import medoid_distances
+from sweep.methods.selectors import medoid_distances, pam
 from sweep.methods.space import Space
 from sweep.spec.load import load_spec
 from sweep.trial.outcomes import Skipped
@@ -128,3 +128,36 @@ def test_the_path_follows_size_and_ratio(n, ratio, start, has_matrix):
     lineage = stages.selection(load_spec(content).algorithms[0], CLEAN_LABELS, ratio, n).lineage
     kinds = {type(stage) for stage in lineage}
     assert (stages.MatrixStage in kinds, stages.SearchStage in kinds) == (has_matrix, not has_matrix)
+
+
+def with_copies(rng, n):
+    """Whole numbers tie. The copies are even, or skewed, or mostly of one row."""
+    n_distinct = rng.integers(1, n)
+    distinct = rng.integers(-3, 4, (n_distinct, 3)) if rng.random() < 0.5 else rng.normal(size=(n_distinct, 3))
+    chances = rng.choice([np.ones(n_distinct), 1 / np.arange(1, n_distinct + 1), 1 + n * np.eye(n_distinct)[0]])
+    return distinct[rng.choice(n_distinct, n, p=chances / chances.sum())].astype(float)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine"])
+def test_pam_makes_the_same_swaps_among_the_distinct_rows(metric, monkeypatch):
+    rng, among_copies, taken = np.random.default_rng(0), pam._among_copies, []
+    monkeypatch.setattr(pam, "_among_copies", lambda *given: taken.append(among_copies(*given)) or taken[-1])
+    for seed in range(40):
+        inputs = with_copies(rng, 150)
+        sampler = estimators.PAMSampler(ratio=rng.choice([0.02, 0.1, 0.3, 0.7]), metric=metric, random_state=seed)
+        expected = sampler.fit(inputs, np.zeros(150)).prototype_indices_
+        with short_lists():
+            assert np.array_equal(sampler.fit(inputs, np.zeros(150)).prototype_indices_, expected), seed
+    assert sum(medoids is not None for medoids in taken) > 10
+
+
+def test_pam_measures_few_pairs_among_many_copies(monkeypatch):
+    inputs, pairs, distances = np.random.default_rng(0).normal(size=(4000, 5)), [], Space.distances
+    inputs[::2] = 0
+    monkeypatch.setattr(
+        Space,
+        "distances",
+        lambda space, *given: pairs.append(len(given[0]) * len(given[1])) or distances(space, *given),
+    )
+    assert len(estimators.PAMSampler(ratio=0.1, random_state=0).fit(inputs, np.zeros(4000)).prototype_indices_) == 400
+    assert sum(pairs) < 4000**2 / 10

@@ -29,6 +29,8 @@ class Assignment(NamedTuple):
     """The medoid in each slot and, for each row, the slots of its two nearest medoids and their distances."""
 
     medoids: Ints
+    entered_as: Ints  # by slot, the candidate that brought it in
+    copies: Floats  # by row, how many candidates it stands for
     slot_of: Ints  # by row; −1 unless it is a medoid
     first: Ints
     second: Ints
@@ -56,11 +58,16 @@ class Affected(NamedTuple):
     savings: Floats  # by slot, how much cheaper it makes that medoid's removal; zero between candidates
 
 
-def search_medoids(distances: Distances, start: Ints, advance: Callable[[Known, Assignment, Affected], None]) -> Ints:
+def search_medoids(
+    distances: Distances, start: Ints, advance: Callable[[Known, Assignment, Affected], None], first_candidate: int = 0
+) -> Ints:
     """The medoids at the end of a search, ascending. `advance` swaps for as long as it knows the distances it needs."""
+    known = distances.known if isinstance(distances, ListedDistances) else whole(distances)
     n, k = len(distances), len(start)
     state = Assignment(
-        medoids=np.array(start, np.int64),
+        medoids=known.row_of[start],
+        entered_as=np.array(start, np.int64),
+        copies=np.bincount(known.row_of).astype(np.float64),
         slot_of=np.full(n, -1),
         first=np.empty(n, np.int64),
         second=np.empty(n, np.int64),
@@ -74,21 +81,21 @@ def search_medoids(distances: Distances, start: Ints, advance: Callable[[Known, 
         is_changed=np.zeros(k, bool),
         row_bits=np.zeros(n // 64 + 1, np.uint64),
         orphans=np.arange(n),
-        counts=np.array([0, 0, 0, n]),
+        counts=np.array([first_candidate, 0, 0, n]),
         loss_bound=np.zeros(1),
     )
-    state.slot_of[start] = np.arange(k)
+    state.slot_of[state.medoids] = np.arange(k)
     affected = Affected(np.empty(n + 1, np.int64), np.empty(n + 1), np.zeros(k))
     if not isinstance(distances, ListedDistances):
-        advance(whole(distances), state, affected)
-        return np.sort(state.medoids)
-    while state.counts[SINCE_SWAP] < n:
+        advance(known, state, affected)
+        return np.sort(state.entered_as)
+    while state.counts[SINCE_SWAP] < len(known.row_of):
         advance(distances.known, state, affected)
         for orphans, to_medoids in distances.in_bands(state.orphans[: state.counts[N_ORPHANS]], state.medoids):
             _assign_measured(state, orphans, to_medoids)
         state.counts[N_ORPHANS] = 0
         distances.prepare(int(state.counts[CANDIDATE]), state.reach)
-    return np.sort(state.medoids)
+    return np.sort(state.entered_as)
 
 
 @kernel
@@ -203,8 +210,8 @@ def settle(known: Known, state: Assignment) -> bool:
             row = 64 * word + np.int64(trailing_zeros(bits))
             bits &= bits - np.uint64(1)
             previous_row[row], last_row[first[row]] = last_row[first[row]], row
-            costs[first[row]] += far[row] - near[row]
-            their_loss += max(near[row], 0.0)
+            costs[first[row]] += state.copies[row] * (far[row] - near[row])
+            their_loss += state.copies[row] * max(near[row], 0.0)
     state.loss_bound[0] += 2 * their_loss
     return True
 
@@ -219,12 +226,12 @@ def forget_changes(state: Assignment) -> None:
 @part
 def next_candidate(known: Known, state: Assignment) -> int:
     """The next row that is no medoid, round and round; −1 at the end of the band, or of the search."""
-    n, counts = len(state.first), state.counts
+    n, counts = len(known.row_of), state.counts
     while counts[SINCE_SWAP] < n and 0 <= counts[CANDIDATE] - known.band_start < len(known.band):
         candidate = int(counts[CANDIDATE])
         counts[CANDIDATE] = candidate + 1 if candidate + 1 < n else 0
         counts[SINCE_SWAP] += 1
-        if state.slot_of[candidate] < 0:
+        if state.slot_of[known.row_of[candidate]] < 0:
             return candidate
     return -1
 
@@ -237,8 +244,8 @@ def price_distance(state: Assignment, candidate: int, affected: Affected, count:
     for i in range(count):
         row = affected.rows[i]
         distance = medoid_distance(row, candidate, affected.distances[i])
-        change += min(distance - near[row], 0.0)
-        affected.savings[first[row]] += max(far[row] - max(distance, near[row]), 0.0)
+        change += state.copies[row] * min(distance - near[row], 0.0)
+        affected.savings[first[row]] += state.copies[row] * max(far[row] - max(distance, near[row]), 0.0)
     return change
 
 
@@ -251,8 +258,8 @@ def shortens(state: Assignment, change: float, slot: int) -> bool:
     if change < of_medoids - TOLERANCE * (state.loss_bound[0] + cost):
         return True
     loss = 0.0
-    for distance in state.first_distance:
-        loss += distance
+    for row in range(len(state.first)):
+        loss += state.copies[row] * state.first_distance[row]
     return bool(change < of_medoids - TOLERANCE * (max(loss, 0.0) + cost))
 
 
@@ -269,7 +276,8 @@ def _orphan_if_it_has(state: Assignment, row: int, slot: int) -> None:
 def swap(known: Known, state: Assignment, slot: int, candidate: int, affected: Affected, count: int) -> None:
     """Put a candidate into a slot. `settle` must follow."""
     medoids, first, removed = state.medoids, state.first, state.medoids[slot]
-    medoids[slot], state.slot_of[removed], state.slot_of[candidate] = candidate, -1, slot
+    medoids[slot], state.entered_as[slot] = known.row_of[candidate], candidate
+    state.slot_of[removed], state.slot_of[medoids[slot]] = -1, slot
     state.counts[SINCE_SWAP] = 0
     if known.is_matrix:
         for row in range(len(first)):

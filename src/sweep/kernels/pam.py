@@ -21,7 +21,7 @@ from sweep.kernels.medoids import (
 from sweep.kernels.reach import Known, gather
 
 
-def pam_swap(distances: Distances, start: Ints) -> Ints:
+def pam_swap(distances: Distances, start: Ints, first_candidate: int = 0) -> Ints:
     """Swap medoids until no single swap lowers the summed distance to the nearest medoid.
 
     Candidates are tried in row order, round and round. Each is priced against all medoids in one pass over the
@@ -32,6 +32,7 @@ def pam_swap(distances: Distances, start: Ints) -> Ints:
     distances : (n, n) symmetric array with a zero diagonal, or ListedDistances
         The swaps are the same for both.
     start : (K,) array of distinct rows
+    first_candidate : int
 
     Returns
     -------
@@ -39,7 +40,7 @@ def pam_swap(distances: Distances, start: Ints) -> Ints:
     """
     if len(start) == 1:
         return np.array([central_row(distances, np.arange(len(distances)))])
-    return search_medoids(distances, start, _advance)
+    return search_medoids(distances, start, _advance, first_candidate)
 
 
 @part
@@ -53,7 +54,7 @@ def _cheapest(costs: Floats, medoids: Ints) -> int:
 
 @inner
 def _advance(known: Known, state: Assignment, affected: Affected) -> None:
-    medoids, first, costs, savings = state.medoids, state.first, state.costs, affected.savings
+    medoids, first, costs, savings = state.entered_as, state.first, state.costs, affected.savings
     while settle(known, state):
         forget_changes(state)
         cheapest = _cheapest(costs, medoids)
@@ -62,7 +63,7 @@ def _advance(known: Known, state: Assignment, affected: Affected) -> None:
             if candidate < 0:
                 return
             count = gather(known, candidate, state.reach, affected.rows, affected.distances)
-            change = price_distance(state, candidate, affected, count)
+            change = price_distance(state, known.row_of[candidate], affected, count)
             # Savings only lower costs, so no medoid without any can beat the cheapest one.
             best, best_cost = cheapest, costs[cheapest]
             for i in range(count):

@@ -4,6 +4,8 @@ A candidate matters to a row only within the row's *reach*, the distance to its 
 lies within the row's list, the reversed lists name every such pair. A row that *outruns* its list is measured
 against a band of candidates at a time, until it gets a longer list. Both ways give each candidate the same rows, in
 the same order and at the same distances.
+
+Copies would fill the lists, so PAM may list only distinct rows. Each copy is still a candidate in its turn.
 """
 
 from collections.abc import Callable, Iterator
@@ -44,13 +46,14 @@ class Known(NamedTuple):
     outrunning: Ints  # ascending
     band: Floats  # (candidates, outrunning)
     band_start: int
+    row_of: Ints  # each candidate's
 
 
 _NO_LISTS = Lists(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))
 
 
 def whole(matrix: Floats) -> Known:
-    return Known(True, _NO_LISTS, _NO_LISTS.distances, _NO_LISTS, _NO_LISTS.starts, matrix, 0)
+    return Known(True, _NO_LISTS, _NO_LISTS.distances, _NO_LISTS, _NO_LISTS.starts, matrix, 0, np.arange(len(matrix)))
 
 
 class ListedDistances:
@@ -66,10 +69,18 @@ class ListedDistances:
         Gives the distances from some rows to some others. It must be exactly symmetric.
     spare : int
         How many entries may be added for rows that outrun their lists.
+    row_of : array, optional
+        If the rows are the distinct ones of a larger set: for each row of that, which of them it equals.
     """
 
     def __init__(
-        self, neighbours: Ints, distances: Floats, radius: Floats, between: Callable[[Ints, Ints], Floats], spare: int
+        self,
+        neighbours: Ints,
+        distances: Floats,
+        radius: Floats,
+        between: Callable[[Ints, Ints], Floats],
+        spare: int,
+        row_of: Ints | None = None,
     ) -> None:
         n, self._depth = neighbours.shape
         self._between, self._used = between, n * (self._depth + 1)
@@ -81,7 +92,8 @@ class ListedDistances:
         self._radius = radius / SLACK**2 if self._depth < n - 1 else np.full(n, np.inf)
         self._may_grow = np.ones(n, bool)
         self._avoidable = 0  # pairs measured since lists last grew, for rows whose lists could
-        self.known = Known(False, self._lists, self._radius, _reversed(self._lists), starts[:0], np.empty((0, 0)), 0)
+        reverse, row_of = _reversed(self._lists), np.arange(n) if row_of is None else row_of
+        self.known = Known(False, self._lists, self._radius, reverse, starts[:0], np.empty((0, 0)), 0, row_of)
 
     def __len__(self) -> int:
         return len(self._radius)
@@ -106,10 +118,9 @@ class ListedDistances:
             self._lengthen(growing, reach)
             outrunning = np.flatnonzero(~(reach < self._radius))
         if len(outrunning):
-            candidates = np.arange(candidate, min(candidate + count, len(self)))
-            band = np.ascontiguousarray(self._between(candidates, outrunning))
+            band = np.ascontiguousarray(self._between(known.row_of[candidate : candidate + count], outrunning))
         else:
-            candidate, band = 0, np.empty((len(self), 0))
+            candidate, band = 0, np.empty((len(known.row_of), 0))
         self.known = self.known._replace(outrunning=outrunning, band=band, band_start=candidate)
 
     def _lengthen(self, rows: Ints, reach: Floats) -> None:
@@ -186,8 +197,8 @@ def gather(known: Known, candidate: int, reach: Floats, rows: Ints, distances: F
             distances[i] = in_band[np.uint64(rows[i])]
         return count
     reverse, outrunning = known.reverse, known.outrunning
-    count, column, stop = 0, 0, reverse.stops[candidate]
-    for entry in range(reverse.starts[candidate], stop + 1):
+    count, column, stop = 0, 0, reverse.stops[known.row_of[candidate]]
+    for entry in range(reverse.starts[known.row_of[candidate]], stop + 1):
         row = np.int64(reverse.rows[entry]) if entry < stop else len(reach)
         is_merged = entry == stop
         while column < len(outrunning) and outrunning[column] <= row:

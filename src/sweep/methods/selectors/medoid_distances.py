@@ -65,13 +65,13 @@ def of_request(request: SelectorRequest) -> "Distances":
     return listed(space, graph.nearest(list_depth(space.n_train, request.n_prototypes)))
 
 
-def listed(space: Space, graph: Neighbours, spare: int | None = None) -> "Distances":
+def listed(space: Space, graph: Neighbours, spare: int | None = None, row_of: Ints | None = None) -> "Distances":
     def between(rows: Ints, columns: Ints) -> Floats:
         return space.magnitudes(space.distances(rows, columns))
 
     distances = space.magnitudes(graph.distances)
     spare = _spare_entries(distances.size) if spare is None else spare
-    return kernels.ListedDistances(graph.positions, distances, distances[:, -1], between, spare)
+    return kernels.ListedDistances(graph.positions, distances, distances[:, -1], between, spare, row_of)
 
 
 def of_three_rows() -> "Distances":
