@@ -34,9 +34,10 @@ if TYPE_CHECKING:
         time_figure,
         tradeoff_figure,
     )
-    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, tuned
+    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, suspicions, tuned
     from sweep.api.reading import open as open
     from sweep.api.running import CellResult, cell, plan, resume, run
+    from sweep.methods.selectors.base import Selection
 
 __version__ = "0.1.0"
 # `open` and `list` are public too, but `import *` must not hide the built-ins of those names.
@@ -44,6 +45,7 @@ __all__ = [
     "CellResult",
     "InputError",
     "RunError",
+    "Selection",
     "SweepError",
     "SweepWarning",
     "cell",
@@ -76,6 +78,7 @@ __all__ = [
     "run",
     "space_figure",
     "status",
+    "suspicions",
     "table",
     "time_figure",
     "to_latex",
@@ -94,7 +97,7 @@ _HOMES = {
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure", "init"), "datasets"),
     **dict.fromkeys(
-        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "status", "tuned"),
+        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "status", "suspicions", "tuned"),
         "reading",
     ),
     **dict.fromkeys(("CellResult", "cell", "plan", "resume", "run"), "running"),
@@ -108,10 +111,12 @@ _HOMES = {
 
 def __getattr__(name: str) -> Any:
     # Workers and `sweep --help` import this package, and must not pay for xarray and Zarr.
+    if name == "Selection":
+        return import_module("sweep.methods.selectors.base").Selection
     if name in _HOMES:
         return getattr(import_module(f"sweep.api.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'sweep' has no attribute {name!r}")
 
 
 def __dir__() -> tuple[str, ...]:
-    return (*globals(), *_HOMES)
+    return (*globals(), *_HOMES, "Selection")

@@ -45,6 +45,7 @@ from sweep.schema import (
     STARTS,
     Label,
     SkipReason,
+    is_record,
 )
 from sweep.spec.load import Spec
 
@@ -357,7 +358,7 @@ def _coordinates(params: dict[str, Any], prefix: str, owner: str, taken: Contain
     """Name each parameter's coordinate so that it clashes with nothing else in the cube."""
     named = {}
     for key, value in params.items():
-        is_taken = prefix + key in _RESERVED or prefix + key in taken
+        is_taken = prefix + key in _RESERVED or prefix + key in taken or is_record(prefix + key)
         clashes = is_taken or (not prefix and key.startswith(("selector_", "noise_", "learner_")))
         named[f"{owner}_param_{key}" if clashes else prefix + key] = value
     return named

@@ -53,6 +53,8 @@ class RowCounts(NamedTuple):
     prototypes: Floats
     corrupted: Floats
     corrupted_kept: Floats  # NaN where it is not known
+    wrong_kept: Floats  # the same, once labels are corrected
+    suspicions: Floats
 
     @property
     def removed(self) -> Floats:
@@ -79,6 +81,37 @@ class SelectionMetric:
     has_unit = False
     counts_rows = True
     note = ""
+
+
+@dataclass(frozen=True)
+class DetectionMetric:
+    """How well the suspicions of the training rows tell the corrupted ones. Runs store it."""
+
+    description: str
+    score: Callable[[Floats, Mask], float]  # if some rows are corrupted
+    counts_rows: bool
+    title: str = ""
+    tasks = TASKS
+    higher_is_better = True
+    bounds = (0, 1)
+    has_unit = False
+    note = ""
+
+    def undefined(self, n: RowCounts) -> dict[str, Mask]:
+        return {"no method gave suspicions": n.suspicions == 0, "no row was corrupted": n.corrupted == 0}
+
+
+def detection_auc(suspicion: Floats, corrupted: Mask) -> float:
+    clean, hit = np.sort(suspicion[~corrupted]), suspicion[corrupted]
+    below_twice = sum(np.searchsorted(clean, hit, side).sum() for side in ("left", "right"))
+    return float(below_twice / (2 * len(clean) * len(hit))) if len(clean) else np.nan
+
+
+def detection_precision(suspicion: Floats, corrupted: Mask) -> float:
+    m = np.count_nonzero(corrupted)
+    cut = np.partition(suspicion, -m)[-m]
+    above = corrupted[suspicion > cut]
+    return float((above.sum() + (m - len(above)) * corrupted[suspicion == cut].mean()) / m)
 
 
 def class_counts(truth: Ints, predicted: Ints) -> tuple[Floats, Ints, Ints]:
@@ -289,12 +322,21 @@ SELECTION_METRICS = {
     ),
     "residual_noise": SelectionMetric(
         False,
-        "Share of the prototypes that are corrupted",
-        lambda n: (n.corrupted_kept, n.prototypes),
+        "Share of the prototypes that are corrupted, after any correction of labels",
+        lambda n: (n.wrong_kept, n.prototypes),
         lambda n: {"no row was kept": n.prototypes == 0},
     ),
 }
-ALL_METRICS: dict[str, Metric | SelectionMetric] = {**PREDICTION_METRICS, **SELECTION_METRICS}
+DETECTION_METRICS = {
+    "detection_auc": DetectionMetric(
+        "Chance that a corrupted row is more suspect than a clean one", detection_auc, False, "detection AUC"
+    ),
+    "detection_precision": DetectionMetric(
+        "Share of corrupted rows among the m most suspect, where m is their number", detection_precision, True
+    ),
+}
+AnyMetric = Metric | SelectionMetric | DetectionMetric
+ALL_METRICS: dict[str, AnyMetric] = {**PREDICTION_METRICS, **SELECTION_METRICS, **DETECTION_METRICS}
 METRICS = {name: metric for name, metric in PREDICTION_METRICS.items() if metric.stored}
 DEFAULT_METRIC: dict[str, str] = {"classification": "accuracy", "regression": "mse"}
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Ints
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
-from sweep.metrics import METRICS
+from sweep.metrics import DETECTION_METRICS, METRICS
 
 FORMAT_VERSION = 2
 DIMENSIONS = ("dataset", "split", "ratio", "algorithm", "noise")
@@ -59,6 +59,11 @@ CELL_VARIABLES = {
     "n_prototypes": Variable("int32", -1, "Prototypes kept"),
     "n_corrupted": Variable("int32", -1, "Training labels that the noise changed"),
     "n_corrupted_kept": Variable("int32", -1, "Corrupted rows among the prototypes; -2 if those are generated points"),
+    "n_wrong_kept": Variable("int32", -1, "Prototypes that are wrong once a filter or selector has corrected labels"),
+    "n_relabelled": Variable("int32", -1, "Prototypes whose label a filter or selector changed"),
+    "n_weighted": Variable("int32", -1, "Prototypes with a weight other than 1"),
+    "n_suspicions": Variable("int32", -1, "Training rows that a filter or selector gave a suspicion"),
+    **{name: Variable("float64", np.nan, metric.description) for name, metric in DETECTION_METRICS.items()},
     "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
     **{name: Variable("float32", np.nan, description) for name, description in TIMES.items()},
     SPENT_TIME: Variable("float32", np.nan, "A worker's seconds on the cell, with the stages that it needed first"),
@@ -75,6 +80,10 @@ CELL_VARIABLES = {
     SKIP_REASON: Variable("int32", -1, "Position in this variable's attribute `reasons` of why the cell is skipped"),
 }
 
+# Each number that a user's method records is a further variable, which the cube gains with its first value.
+RECORD_PREFIX = "record_"
+RECORD = Variable("float64", np.nan, "A number that one of the algorithm's methods recorded")
+
 # Lists of varying length lie end to end in append-only arrays, and each cell notes where its own starts.
 # Cells that share a list point to the same entries. The arrays of one part run in parallel.
 PARTS = {
@@ -88,6 +97,10 @@ PARTS = {
     "corrupted": {
         "corrupted_row": Variable("int32", -1, "Corrupted rows, numbered from 0 in the source file"),
         "corrupted_label": Variable("float64", np.nan, "The labels that they were given"),
+    },
+    "suspicion": {
+        "suspicion_row": Variable("int32", -1, "Rows with a suspicion, numbered from 0 in the source file"),
+        "suspicion": Variable("float64", np.nan, "The higher, the more likely that the row's label is wrong"),
     },
 }
 
@@ -117,6 +130,15 @@ LIST_DIGESTS = {
     for part in PARTS
 }
 CELL_ARRAYS = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | STARTS | LIST_DIGESTS
+
+
+def is_record(path: str) -> bool:
+    return path.startswith(RECORD_PREFIX)
+
+
+def cell_array(path: str) -> Variable:
+    return RECORD if is_record(path) else CELL_ARRAYS[path]
+
 
 # Coordinates that every cube has. Each parameter of a method adds one more.
 COORDINATES: dict[str, dict[str, type]] = {
@@ -215,7 +237,7 @@ class Results:
 
 
 def count_variable(part: str) -> str:
-    return {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
+    return {"prototype": "n_prototypes", "corrupted": "n_corrupted", "suspicion": "n_suspicions"}.get(part, "n_test")
 
 
 def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label], positions: Ints) -> Ints:

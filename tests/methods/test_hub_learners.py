@@ -100,7 +100,7 @@ def test_classifiers_equal_the_literal_formulas(case):
     labels = np.array([rng.integers(0, n_classes, len(train)) for n_classes in (2, rng.integers(1, 5))])
     distances = cdist(train[rows], train[rows]), cdist(test, train[rows])
     for name in CLASSIFIERS:
-        for y, classes, shares in zip(labels, *learn(name, train, labels, test, rows, depth, k=k), strict=True):
+        for y, classes, shares in zip(labels, *learn(name, train, labels, test, rows, depth, k=k)[:2], strict=True):
             expected = hub_oracles.classify(name, *distances, y[rows], k, int(labels.max()) + 1)
             assert_array_equal(classes, expected[0], err_msg=name)
             assert_allclose(shares, expected[1], atol=1e-12, err_msg=name)

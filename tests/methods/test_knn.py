@@ -22,7 +22,10 @@ def test_agrees_with_scikit_learn_where_there_are_no_ties(k, weights):
     assert_allclose(learn("knn", train, numbers, test, kept, k=k, weights=weights).values[0], peer.predict(test))
 
     peer = KNeighborsClassifier(k, weights=weights).fit(train[kept], classes[kept])
-    shares, (values, scores) = peer.predict_proba(test), learn("knn", train, classes, test, kept, k=k, weights=weights)
+    shares, (values, scores, _) = (
+        peer.predict_proba(test),
+        learn("knn", train, classes, test, kept, k=k, weights=weights),
+    )
     clear = (shares == shares.max(axis=1, keepdims=True)).sum(axis=1) == 1
     assert clear.sum() >= 25
     assert_array_equal(values[0, clear], peer.predict(test)[clear])

@@ -55,7 +55,7 @@ def test_numbers_and_classes_agree_with_the_pseudo_inverse(bias, split, shape):
 
     y = rng.integers(0, 3, len(train))
     expected = by_pinv(train, np.eye(y.max() + 1)[y], test, kept, bias=bias, **shape)
-    values, scores = learn("rbfn", train, y, test, kept, bias=bias, **shape)
+    values, scores, _ = learn("rbfn", train, y, test, kept, bias=bias, **shape)
     assert_allclose(scores[0], expected, rtol=0, atol=1e-6)
     assert_allclose(expected[np.arange(len(test)), values[0]], expected.max(axis=1), rtol=0, atol=1e-6)
 

@@ -76,7 +76,7 @@ def store(request, project):
 @pytest.fixture
 def few_variables(monkeypatch):
     """Each variable is written like the next, and costs as many files and requests."""
-    names = ("accuracy", "n_test", "n_prototypes", "n_corrupted", "run", "skip_reason", "diagnostics_k")
+    names = ("accuracy", "n_test", "n_prototypes", "n_corrupted", "n_suspicions", "run", "skip_reason", "diagnostics_k")
     monkeypatch.setattr(layout, "CELL_VARIABLES", {name: layout.CELL_VARIABLES[name] for name in names})
 
 

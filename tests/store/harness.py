@@ -102,7 +102,7 @@ class OtherProcess:
 def done_cells(store):
     """For the labels of each done cell, all of its values and lists, as bytes."""
     reader = Reader(store)
-    manifest, places, values = reader.cells([*layout.CELL_VARIABLES, *STARTS])
+    manifest, places, values = reader.cells([*layout.CELL_VARIABLES, *reader.manifest.records, *STARTS])
     done = values["status"] == Status.DONE
     if not done.any():
         return {}

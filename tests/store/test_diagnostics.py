@@ -128,7 +128,17 @@ def test_the_command_says_what_it_does(cube):
 @pytest.fixture(params=["with digests", pytest.param("without digests", marks=pytest.mark.slow)])
 def change(request, small_chunks, monkeypatch):
     """Every moment of a change from k = 3 to 5, and the undisturbed cube of each k."""
-    names = (*WATCHED, "diagnostics_k", "accuracy", "n_test", "n_prototypes", "n_corrupted", "run", "skip_reason")
+    names = (
+        *WATCHED,
+        "diagnostics_k",
+        "accuracy",
+        "n_test",
+        "n_prototypes",
+        "n_corrupted",
+        "n_suspicions",
+        "run",
+        "skip_reason",
+    )
     monkeypatch.setattr(layout, "CELL_VARIABLES", {name: CELL_VARIABLES[name] for name in names})
     sweeps = {k: Sweep(**spec(k, predictions=False)) for k in (3, 5)}
     expected = {k: sweep.open(one.run(f"{k}.zarr")) for k, one in sweeps.items()}

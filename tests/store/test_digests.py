@@ -53,6 +53,9 @@ def test_stored_digests_follow_their_definition_one_cell_at_a_time():
     root, (run,) = group.attrs, group.attrs["runs"]
     for cell in np.ndindex(arrays["status"].shape):
         for part, names in PARTS.items():
+            if arrays[f"rows/{part}_start"][cell] < 0:
+                assert part == "suspicion" and arrays[f"rows/{part}_digest"][cell] == 0
+                continue
             count = {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
             start, length = arrays[f"rows/{part}_start"][cell], arrays[count][cell] * (3 if part == "score" else 1)
             total = 0
@@ -93,7 +96,7 @@ def test_digests_do_not_depend_on_positions(tiny):
         writer.commit(results[::-1])
     one, other = (zarr.open_group(store, mode="r") for store in ("forward.zarr", "backward.zarr"))
     for path in ("scores_digest", "details_digest", *LIST_DIGESTS):
-        assert one[path][...].all()
+        assert one[path][...].all() == ("suspicion" not in path)
         np.testing.assert_array_equal(one[path][...], other[path][...][:, :, :, ::-1])
 
 

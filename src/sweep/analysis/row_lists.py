@@ -90,3 +90,13 @@ def corrupted(cells: Cells) -> TableResult:
     listed = _listed(cells, "corrupted")
     rows, labels = listed.read("corrupted_row", "corrupted"), listed.labels("corrupted_label", "corrupted")
     return listed.table({"row": rows, "label": labels})
+
+
+def suspicions(cells: Cells) -> TableResult:
+    listed = _listed(cells, "suspicion")
+    if earlier := int((_with_lists(cells) & (cells.values("n_suspicions") < 0)).sum()):
+        listed.warnings.append(Note(f"Left out: {counted(earlier, 'cell')} of a version that kept no suspicions."))
+    rows, hit = listed.read("suspicion_row", "suspicion"), _listed(cells, "corrupted")
+    # One number for each pair of a cell and a row.
+    is_hit = np.isin(listed.rows * 2**31 + rows, hit.rows * 2**31 + hit.read("corrupted_row", "corrupted"))
+    return listed.table({"row": rows, "suspicion": listed.read("suspicion", "suspicion"), "corrupted": is_hit})

@@ -16,8 +16,8 @@ from sweep.cell_table.table import Cells, Keep
 from sweep.errors import InputError, counted, listing
 from sweep.methods.hubness import ALL_DIAGNOSTICS, DIAGNOSTICS
 from sweep.methods.selectors import SELECTORS
-from sweep.metrics import PREDICTION_METRICS
-from sweep.schema import Status
+from sweep.metrics import PREDICTION_METRICS, SelectionMetric
+from sweep.schema import Status, is_record
 
 
 def applicable(cells: Cells, measures: Sequence[Measure], keep: Keep, log: Log) -> Iterator[tuple[Measure, Mask]]:
@@ -59,14 +59,19 @@ def usable_scores(cells: Cells, measure: Measure, rows: Mask, log: Log, finite: 
         log.note(dataset_space_note([measure.name]))
     if measure.variable in ALL_DIAGNOSTICS and "hubness_k" in cells.axes:
         _warn_of_differing_k(cells, measure.name, scored, log)
-    if measure.needs_noise:
+    if measure.needs_noise and isinstance(measure.metric, SelectionMetric):
         _note_two_stages(cells, scored, log)
     return np.where(scored, found.values, np.nan)
 
 
 def measurable(cells: Cells, measure: Measure, rows: Mask, log: Log) -> Mask:
     """Without those in which the measure has nothing to measure, as a note says."""
-    for reason, undefined in nothing_to_measure(cells, measure.metric, rows).items():
+    void = nothing_to_measure(cells, measure.metric, rows)
+    if is_record(measure.name) and measure.variable:
+        recording = cells.present(~np.isnan(cells.values(measure.column)), "algorithm")
+        silent = rows & cells.done & ~cells.within({"algorithm": recording})
+        void = {"the algorithm does not record it": silent} if silent.any() else {}
+    for reason, undefined in void.items():
         log.note(f"{measure.name} is undefined where {reason}. Those cells are left out.")
         rows = rows & ~undefined
     return rows

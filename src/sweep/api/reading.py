@@ -25,7 +25,7 @@ from sweep.store.storage import Storage, StoreLike
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
 
-_LISTS = list(STARTS), ["n_test", "n_prototypes", "n_corrupted"]
+_LISTS = list(STARTS), ["n_test", "n_prototypes", "n_corrupted", "n_suspicions"]
 
 
 def open(store: StoreLike, where: Where = None, *, spec: "SpecLike | None" = None) -> xr.Dataset:
@@ -199,6 +199,24 @@ def corrupted(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" =
         A row for each cell and corrupted row: the five labels, ``row`` and the ``label`` that it was given.
     """
     return _listing(store, where, spec, row_lists.corrupted, *_LISTS)
+
+
+def suspicions(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
+    """List the suspicion that a filter or a selector gave each training row.
+
+    Parameters
+    ----------
+    store : path, s3:// URL or xarray.Dataset
+    where, spec
+        As for `open`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each cell and training row: the five labels, its ``row`` in the source file, counted from 0, its
+        ``suspicion``, and whether the noise has ``corrupted`` it. Cells without suspicions have no rows.
+    """
+    return _listing(store, where, spec, row_lists.suspicions, *_LISTS)
 
 
 def _listing(

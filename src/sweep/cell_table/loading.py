@@ -1,7 +1,7 @@
 """Loading the table, from a store or from a Dataset in memory."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,8 @@ from sweep.cell_table.table import PAIRS, Cells, categorical
 from sweep.cell_table.values import CellValues
 from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
-from sweep.metrics import SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME
+from sweep.metrics import DetectionMetric, SelectionMetric
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME, is_record
 from sweep.store.on_demand import coordinates_of, dataset_of
 from sweep.store.reader import Reader, StoredCells
 from sweep.store.storage import StoreLike
@@ -61,7 +61,7 @@ def load_scored(
 ) -> tuple[Cells, list[Measure]]:
     """The whole cube, with what it takes to score the cells that `where` selects. Lists are read only if needed."""
     source = store if isinstance(store, xr.Dataset) else Reader(store_name(store))
-    present = CELL_VARIABLES.keys() & source.manifest.cell_arrays if isinstance(source, Reader) else source.data_vars
+    present: Collection[Hashable] = source.data_vars if isinstance(source, xr.Dataset) else _variables_in(source)
     measures = resolved(metric, better, present)
     stored = {measure.variable: measure.column for measure in measures if measure.variable}
     beside = ["run", *optional, *(path for measure in measures for path in _needed_beside(measure))]
@@ -89,10 +89,16 @@ def load_scored(
     return cells, measures
 
 
+def _variables_in(reader: Reader) -> list[str]:
+    return [path for path in reader.manifest.cell_arrays if path in CELL_VARIABLES or is_record(path)]
+
+
 def _needed_beside(measure: Measure) -> list[str]:
     """Beside its own variable, if it has one."""
     if measure.variable in TIMES:
         return [TOTAL_TIME]
+    if isinstance(measure.metric, DetectionMetric):
+        return list(prototypes.COUNTS)
     if measure.variable:
         return [DIAGNOSTICS_K] if measure.variable in ALL_DIAGNOSTICS else []
     if isinstance(measure.metric, SelectionMetric):

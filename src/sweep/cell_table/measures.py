@@ -1,7 +1,7 @@
 """What `--metric` can name: a built-in metric, another variable of the cube, or a user's function."""
 
 import inspect
-from collections.abc import Callable, Container, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,8 +10,8 @@ from typing import Any
 from sweep.arrays import TASKS, Task
 from sweep.cell_table.conditions import names_in
 from sweep.errors import InputError, choices
-from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, Metric, SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS
+from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, AnyMetric, DetectionMetric, SelectionMetric
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS, is_record
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
@@ -41,7 +41,7 @@ class Measure:
     tasks: tuple[Task, ...] = TASKS
     higher_is_better: bool | None = None
     variable: str | None = None
-    metric: Metric | SelectionMetric | None = None  # scores many cells at once
+    metric: AnyMetric | None = None  # scores many cells at once
     function: MetricFunction | None = None  # scores one cell
     keywords: dict[str, str] = field(default_factory=dict, compare=False)  # the function's, by what each gets
     files: Any = field(default=None, compare=False)  # beside the function's module, which it may import when called
@@ -68,8 +68,9 @@ class Measure:
 
     @property
     def needs_noise(self) -> bool:
-        """Whether it asks which corrupted rows were kept, and so says little on clean data."""
-        return isinstance(self.metric, SelectionMetric) and self.metric.needs_rows
+        """Whether it asks what became of the corrupted rows, and so says little on clean data."""
+        metric = self.metric
+        return isinstance(metric, DetectionMetric) or (isinstance(metric, SelectionMetric) and metric.needs_rows)
 
     def sign(self) -> int:
         """1 if more is better, −1 if less is."""
@@ -89,7 +90,7 @@ def listed(metric: MetricsLike) -> list[str | MetricFunction]:
     return distinct
 
 
-def resolved(metric: MetricsLike, better: str | None, variables: Container[object]) -> list[Measure]:
+def resolved(metric: MetricsLike, better: str | None, variables: Collection[Hashable]) -> list[Measure]:
     """The measures, by default one for each task."""
     if better is not None and better not in _DIRECTIONS:
         raise InputError(f"--better {better}: not known. {choices(better, _DIRECTIONS)}")
@@ -104,19 +105,20 @@ def resolved(metric: MetricsLike, better: str | None, variables: Container[objec
     return measures
 
 
-def _measure(given: str | MetricFunction, variables: Container[object]) -> Measure:
+def _measure(given: str | MetricFunction, variables: Collection[Hashable]) -> Measure:
     if callable(given):
         return _of_function(_name_of(given), given)
     if given in ALL_METRICS:
         metric = ALL_METRICS[given]
-        return Measure(given, metric.tasks, metric.higher_is_better, given if given in variables else None, metric)
+        is_stored = given in variables or isinstance(metric, DetectionMetric)
+        return Measure(given, metric.tasks, metric.higher_is_better, given if is_stored else None, metric)
     if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES, *STARTS)):
         return Measure(given, higher_is_better=False if given.startswith("time_") else None, variable=given)
     if ":" in given:
         return _imported(given)
-    raise InputError(
-        f"--metric {given}: not known. {choices(given, _NAMES, most=len(_NAMES))} Or give a module:function."
-    )
+    known = [*_NAMES, *filter(is_record, map(str, variables))]
+    cause = "no finished cell has recorded it" if is_record(given) else "not known"
+    raise InputError(f"--metric {given}: {cause}. {choices(given, known, most=len(known))} Or give a module:function.")
 
 
 def _imported(path: str) -> Measure:

@@ -7,11 +7,11 @@ from sweep.cell_table.lists import batches_by_weight, read_lists, without_lists
 from sweep.cell_table.table import Cells
 from sweep.cell_table.values import GENERATED_POINTS, WITHOUT_PREDICTIONS, CellValues
 from sweep.methods.selectors import SELECTORS
-from sweep.metrics import RowCounts, SelectionMetric
+from sweep.metrics import DetectionMetric, RowCounts, SelectionMetric
 from sweep.schema import GENERATED
 
-SIZES = ("n_train", "n_prototypes", "n_corrupted_kept")
-COUNTS = (*SIZES, "n_corrupted")
+SIZES = ("n_train", "n_prototypes", "n_corrupted_kept", "n_relabelled", "n_weighted")
+COUNTS = (*SIZES, "n_corrupted", "n_wrong_kept", "n_suspicions")
 LISTS = ("rows/prototype_start", "rows/corrupted_start")
 
 
@@ -46,26 +46,35 @@ def generated(cells: Cells) -> Mask:
 
 
 def keeps_every_row(cells: Cells) -> Mask:
-    """Equal scores would not show that: a selector may drop rows to no effect."""
-    return np.asarray((cells.values("n_prototypes") == cells.values("n_train")) & ~generated(cells))
+    """And as it was. Equal scores would not show that: a selector may drop rows to no effect."""
+    revised = (_counts(cells, "n_relabelled") > 0) | (_counts(cells, "n_weighted") > 0)
+    return np.asarray((cells.values("n_prototypes") == cells.values("n_train")) & ~generated(cells) & ~revised)
+
+
+def _counts(cells: Cells, name: str) -> Floats:
+    """Of a variable that a Dataset from an earlier version lacks."""
+    return cells.numbers(name) if cells.has(name) else np.full(len(cells), np.nan)
 
 
 def _row_counts(cells: Cells) -> RowCounts:
     """Without the corrupted rows that were kept, which are in no denominator."""
     train, prototypes, corrupted = map(cells.numbers, ("n_train", "n_prototypes", "n_corrupted"))
-    return RowCounts(train, prototypes, corrupted, np.full_like(train, np.nan))
+    unknown = np.full_like(train, np.nan)
+    return RowCounts(train, prototypes, corrupted, unknown, unknown, _counts(cells, "n_suspicions"))
 
 
 def rows_behind(cells: Cells, metric: object) -> Floats:
     """For each cell, the number of rows that its score is taken over."""
+    if isinstance(metric, DetectionMetric):
+        return cells.numbers("n_corrupted")
     return metric.quotient(_row_counts(cells))[1] if isinstance(metric, SelectionMetric) else cells.values("n_test")
 
 
 def nothing_to_measure(cells: Cells, metric: object, rows: Mask) -> dict[str, Mask]:
     """By reason, those of the cells that are done and yet have no such score. Unlike a gap, no run could fill them."""
-    if not isinstance(metric, SelectionMetric):
+    if not isinstance(metric, SelectionMetric | DetectionMetric):
         return {}
-    found, left = {}, rows & cells.done & ~generated(cells)
+    found, left = {}, rows & cells.done & (~generated(cells) | isinstance(metric, DetectionMetric))
     for reason, undefined in metric.undefined(_row_counts(cells)).items():
         found[reason], left = left & undefined, left & ~undefined
     return {reason: own for reason, own in found.items() if own.any()}
@@ -75,7 +84,8 @@ def score_selection(cells: Cells, metric: SelectionMetric, rows: Mask) -> CellVa
     """The scores of the given done cells, and NaN for all others."""
     counts = _row_counts(cells)
     if metric.needs_rows:
-        counts = counts._replace(corrupted_kept=_corrupted_kept(cells, rows))
+        kept, wrong = _corrupted_kept(cells, rows), _counts(cells, "n_wrong_kept")
+        counts = counts._replace(corrupted_kept=kept, wrong_kept=np.where(np.isnan(wrong), kept, wrong))
     above, below = metric.quotient(counts)
     found = CellValues(above / np.where(rows & (below != 0), below, np.nan))
     if metric.needs_rows:

@@ -13,7 +13,7 @@ from sweep.cell_table.table import Cells
 from sweep.cell_table.values import CellValues
 from sweep.errors import InputError
 from sweep.methods.hubness import ALL_DIAGNOSTICS
-from sweep.metrics import SelectionMetric
+from sweep.metrics import DetectionMetric, Metric, SelectionMetric
 from sweep.schema import AWAITED, DIAGNOSTICS_K, TIMES, TOTAL_TIME
 
 NOT_DIAGNOSED_YET = "hubness_k or sweep has changed, and no run has computed their diagnostics since"
@@ -27,7 +27,7 @@ def of_its_tasks(cells: Cells, *measures: Measure) -> Mask:
 
 def gaps(cells: Cells, measure: Measure) -> Mask:
     """The done cells of its task for which a stored metric has no value, which depends on the version that ran them."""
-    if measure.metric is None or measure.variable is None:
+    if not isinstance(measure.metric, Metric) or measure.variable is None:
         return np.zeros(len(cells), bool)
     of_task = cells.within({"dataset": of_its_tasks(cells, measure)})
     return np.asarray(np.isnan(cells.values(measure.column)) & cells.done & of_task)
@@ -72,6 +72,8 @@ def _stored(cells: Cells, measure: Measure) -> CellValues:
         found.leave_out(awaits_diagnostics(cells), NOT_DIAGNOSED_YET)
     if measure.variable in TIMES:
         found.leave_out(~are_timed(cells), "they were run without timed = true")
+    if isinstance(measure.metric, DetectionMetric) and cells.has("n_suspicions"):
+        found.leave_out(cells.values("n_suspicions") < 0, "an earlier version ran them. Run them with --recompute")
     return found
 
 

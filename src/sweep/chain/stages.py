@@ -35,11 +35,11 @@ from sweep.methods import hubness
 from sweep.methods.classes import Classes
 from sweep.methods.distances import objection
 from sweep.methods.learners.base import Predictions, Problem
-from sweep.methods.method import FREE, Cost, Needs, Size, TooFewRows, Unsuited
+from sweep.methods.method import FREE, Cost, Needs, Size, TooFewRows, Unsuited, joined_records
 from sweep.methods.noise.base import NoiseRequest
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.reductions import Rows
-from sweep.methods.selectors.base import GeneratedPoints, Prototypes, SelectorRequest, prototype_count
+from sweep.methods.selectors.base import GeneratedPoints, Prototypes, Selection, SelectorRequest, prototype_count
 from sweep.methods.space import Neighbours, Side, Space, matrix_cost, search_cost
 from sweep.seeds import Seed
 
@@ -311,8 +311,8 @@ class FilterStage(SpaceStage):
         return self.kept.space
 
     def compute(self, cache: Cache) -> Space:
-        space, rows = cache[self.kept]
-        return space.subset(rows)
+        kept = cache[self.kept]
+        return kept.space.subset(kept.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -330,7 +330,7 @@ class SelectorStage(MethodStage[Prototypes]):
     space: SpaceStage
     noise: NoiseStage | None  # only if it reads the labels
     n_prototypes: int
-    start: "Selection | None"
+    start: "PrototypeStage | None"
 
     def compute(self, cache: Cache) -> Prototypes:
         space = cache[self.space]
@@ -341,12 +341,15 @@ class SelectorStage(MethodStage[Prototypes]):
     def prototypes(self, cache: Cache, seed: Seed) -> Prototypes:
         space, chosen = cache[self.space], self.select(cache, seed)
         if isinstance(chosen, GeneratedPoints):
-            return Prototypes.all_rows(space.of_points(*chosen))
-        if not len(chosen):
+            if space.weights is not None:
+                raise Unsuited(f"the filter gives weights, which the new points of {self.method.name} would lose")
+            return Prototypes.all_rows(space.of_points(chosen.inputs, chosen.labels))._replace(record=chosen.record)
+        space = space.revised(chosen.labels, chosen.weights)
+        if not len(chosen.rows):
             raise TooFewRows(f"{self.method.name} keeps no row")
-        return Prototypes(space, chosen)
+        return Prototypes(space, chosen.rows, chosen.suspicion, chosen.record)
 
-    def select(self, cache: Cache, seed: Seed) -> Ints | GeneratedPoints:
+    def select(self, cache: Cache, seed: Seed) -> Selection | GeneratedPoints:
         space, needs, split = cache[self.space], self.method.needs, cache.split
         noisy = cache.optional(self.noise)
         request = SelectorRequest(
@@ -384,9 +387,7 @@ class RankingStage(SelectorStage):
     n_prototypes: int = field(metadata=_OUTSIDE_KEY)
 
     def compute(self, cache: Cache) -> Prototypes:
-        ranking = self.select(cache, cache.split.seed.child("selection", self.method.name))
-        assert not isinstance(ranking, GeneratedPoints)
-        return Prototypes(cache[self.space], ranking)
+        return self.prototypes(cache, cache.split.seed.child("selection", self.method.name))
 
 
 @dataclass(frozen=True, eq=False)
@@ -396,11 +397,11 @@ class BestRowsStage(Stage[Prototypes]):
     n_prototypes: int
 
     def compute(self, cache: Cache) -> Prototypes:
-        space, ranking = cache[self.ranking]
-        return Prototypes(space, np.sort(ranking[: self.n_prototypes]))
+        ranking = cache[self.ranking]
+        return ranking._replace(rows=np.sort(ranking.rows[: self.n_prototypes]))
 
 
-Selection = AllRowsStage | SelectorStage | BestRowsStage
+PrototypeStage = AllRowsStage | SelectorStage | BestRowsStage
 
 
 @dataclass(frozen=True, eq=False)
@@ -409,7 +410,7 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
 
     method: ConfiguredLearner = field(metadata=_OUTSIDE_KEY)
     preparation_key: str
-    selection: Selection
+    selection: PrototypeStage
     neighbours: "SearchStage | None"
     raw: RawInputsStage | None
 
@@ -419,9 +420,17 @@ class PreparationStage(MethodStage[tuple[Problem, Any]]):
 
     def problem(self, cache: Cache, neighbours: Neighbours | None = None) -> Problem:
         space, prototypes, split = cache[self.selection.space], cache[self.selection], cache.split
+        if prototypes.space.points is space.points:  # the same rows, perhaps with other labels
+            space = prototypes.space
         graph, raw = cache.optional(self.graph), cache.optional(self.raw)
         seed = split.seed.child("learner")
         return Problem(space, prototypes, neighbours, graph, split.classes, seed, raw, groups=split.groups)
+
+    @property
+    def selecting(self) -> list[PrototypeStage]:
+        """The filter's stage, if there is one, and the selector's."""
+        space = self.selection.space
+        return [space.kept, self.selection] if isinstance(space, FilterStage) else [self.selection]
 
     def cost(self, size: Size) -> Cost:
         return self.method.method.preparing_cost(size.with_prototypes(self.selection.n_prototypes), self.method.params)
@@ -437,11 +446,18 @@ class LearnerStage(MethodStage[Predictions]):
 
     def compute(self, cache: Cache) -> Predictions:
         problem, prepared = cache[self.preparation]
+        if (weights := problem.prototypes.weights) is not None and not weights.any():
+            raise TooFewRows("every prototype has the weight 0")
+        if weights is not None and not self.method.method.takes_weights:
+            raise Unsuited(f"the rows have weights, and {self.method.name} takes none")
         labels = np.stack([problem.space.labels(cache[noise].y) for noise in self.noises])
         predictions = self.method.method.predicted(prepared, problem, labels, self.method.params)
-        if not all(np.isfinite(values).all() for values in predictions if values is not None):
+        if not all(
+            np.isfinite(values).all() for values in (predictions.values, predictions.scores) if values is not None
+        ):
             raise ValueError("some predictions are NaN or infinite")
-        return predictions
+        earlier = (cache[stage].record for stage in self.preparation.selecting)
+        return predictions._replace(record=joined_records(*earlier, predictions.record))
 
     def cost(self, size: Size) -> Cost:
         return super().cost(size.with_prototypes(self.preparation.selection.n_prototypes))
@@ -496,14 +512,14 @@ class MatrixStage(Stage[Floats]):
 class SearchStage(Stage[Neighbours]):
     """The nearest prototypes of each test row, or of each other prototype. The deepest search serves all."""
 
-    selection: Selection
+    selection: PrototypeStage
     from_test: bool
     depth: int = field(metadata=_OUTSIDE_KEY)
     takes_fewer: bool = field(default=False, metadata=_OUTSIDE_KEY)  # if there are no more; else it is too few rows
     name = "searching neighbours"
 
     def compute(self, cache: Cache) -> Neighbours:
-        space, rows = cache[self.selection]
+        space, rows, *_ = cache[self.selection]
         return space.test_neighbours(rows, self.depth) if self.from_test else space.graph(rows, self.depth)
 
     def cost(self, size: Size) -> Cost:
@@ -525,7 +541,7 @@ class FiniteDistancesStage(Stage[None]):
     name = "computing distances"
 
     def compute(self, cache: Cache) -> None:
-        space, rows = cache[self.graph.selection]
+        space, rows, *_ = cache[self.graph.selection]
         nearest = cache[self.graph].distances[:, :1]
         suspects = rows[((nearest == 0) | (nearest >= _FARTHEST)).any(axis=1)]
         for start in range(0, len(suspects), _ROWS_IN_A_BAND):
@@ -558,7 +574,7 @@ def chain(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Lea
     return LearnerStage(algorithm.learner, None, [], preparation, [_noise(noise)])
 
 
-def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> Selection:
+def selection(algorithm: Algorithm, noise: Noise, ratio: float, n_train: int) -> PrototypeStage:
     """The chain up to the prototypes."""
     given = given_rows(algorithm, noise)
     space = space_stage(algorithm.space, noise, given)
@@ -623,7 +639,7 @@ _filtered = _remembered(FilterStage)
 
 def _selection(
     selector: ConfiguredSelector, space: SpaceStage, noise: Noise, n_prototypes: int, n_train: int
-) -> Selection:
+) -> PrototypeStage:
     if selector.method.keeps_all(n_prototypes, n_train):
         return _all_rows(space)
     start = _selection(selector.start, space, noise, n_prototypes, n_train) if selector.start else None
@@ -640,8 +656,8 @@ def _selector(
     space: SpaceStage,
     noise: Noise | None,
     n_prototypes: int,
-    start: Selection | None,
-) -> Selection:
+    start: PrototypeStage | None,
+) -> PrototypeStage:
     graph, groundwork = _needed(selector, _all_rows(space), needs)
     if graph and selector.method.sized_needs and space.is_reduced:
         groundwork.append(FiniteDistancesStage(graph))
@@ -652,7 +668,7 @@ def _selector(
 
 
 @_remembered
-def _preparation(learner: ConfiguredLearner, prototypes: Selection, with_matrix: bool) -> PreparationStage:
+def _preparation(learner: ConfiguredLearner, prototypes: PrototypeStage, with_matrix: bool) -> PreparationStage:
     graph, groundwork, neighbours = _needed_for_test_rows(learner, prototypes)
     if with_matrix:
         groundwork.append(MatrixStage(prototypes.space, False))
@@ -669,7 +685,7 @@ def _raw(method: Configured, space: SpaceStage) -> RawInputsStage | None:
 
 
 def _needed(
-    method: Configured, rows: Selection, needs: Needs | None = None
+    method: Configured, rows: PrototypeStage, needs: Needs | None = None
 ) -> tuple[SearchStage | None, list[AnyStage]]:
     """The graph and the groundwork of a method that works on these rows, with its own needs or those for a size."""
     needs = needs or method.needs
@@ -684,7 +700,7 @@ def _needed(
 
 
 def _needed_for_test_rows(
-    method: Configured, rows: Selection
+    method: Configured, rows: PrototypeStage
 ) -> tuple[SearchStage | None, list[AnyStage], SearchStage | None]:
     """The same for a method that sees the test rows too, and their neighbours."""
     graph, groundwork = _needed(method, rows)

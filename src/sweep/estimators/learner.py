@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, Learning):  # type: ignore[misc]
 
     def _scores(self, X: ArrayLike) -> Floats:
         """In the order of `classes_`. Where argmax would break a tie otherwise, the winner is raised just above."""
-        codes, stacked = self._predictions(X)
+        codes, stacked, _ = self._predictions(X)
         assert stacked is not None
         order = np.argsort(self._by_code)
         scores, winners = stacked[0][:, order], np.argsort(order)[codes[0]]

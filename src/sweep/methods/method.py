@@ -9,6 +9,8 @@ from sweep.arrays import TASKS, Task
 from sweep.errors import choices
 
 Params = Mapping[str, Any]
+Record = Mapping[str, float]  # numbers that a user's method reports of one call
+NO_RECORD: Record = {}
 ALL_TASKS = "all tasks"
 
 
@@ -114,6 +116,13 @@ class Cost(NamedTuple):
 
 
 FREE = Cost(0.0)
+
+
+def joined_records(*records: Record) -> Record:
+    names = [name.lower() for record in records for name in record]  # some file systems ignore the case
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"{twice[0]!r} is recorded twice in one cell. Give each number a name of its own")
+    return {name: value for record in records for name, value in record.items()}
 
 
 def always(params: Params, task: Task) -> bool:

@@ -5,6 +5,7 @@ order of a file decide them. A test row takes the earliest. A training row takes
 so that copies of a row are each other's neighbours equally often.
 """
 
+from copy import copy
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -89,7 +90,9 @@ class Space:
         self.n_train, self.n_test, self.width = len(train_inputs), len(test_inputs), int(train_inputs.shape[1])
         self.rows = np.arange(self.n_train)  # their positions in the split, of which a filter leaves only some
         self.seed, self.places = seed, tie_places(self.n_train, seed)  # their places in the tie order
-        self.generated_labels: Labels | None = None  # if its training rows are generated points
+        self.is_generated = False  # its training rows are new points
+        self.own_labels: Labels | None = None  # of such points, or as a selector has corrected them
+        self.weights: Floats | None = None  # of its training rows, if a selector has given any
         self.columns: Columns | None = None  # unless a transform has made its inputs
         self._matrices: dict[Side, Floats] = {}
 
@@ -134,8 +137,21 @@ class Space:
         """With only these training rows."""
         space = self._with_training_rows(self.held.train[rows], self.points.train[rows])
         space.rows, space.places = self.rows[rows], self.places[rows]
-        if self.generated_labels is not None:
-            space.generated_labels = self.generated_labels[rows]
+        space.is_generated = self.is_generated
+        space.own_labels = None if self.own_labels is None else self.own_labels[rows]
+        space.weights = None if self.weights is None else self.weights[rows]
+        return space
+
+    def revised(self, labels: Labels | None, weights: Floats | None) -> "Space":
+        """With other labels, and its weights multiplied by these."""
+        if labels is None and weights is None:
+            return self
+        space = copy(self)  # which shares the matrices
+        vars(space).pop("_in_tie_order", None)
+        if labels is not None:
+            space.own_labels = labels
+        if weights is not None:
+            space.weights = weights if self.weights is None else self.weights * weights
         return space
 
     @cached_property
@@ -162,7 +178,7 @@ class Space:
     def of_points(self, inputs: Floats, labels: Labels | None = None) -> "Space":
         """With generated points as its training rows, under the distance that the real ones have taught."""
         space = self._with_training_rows(inputs, self.embedded(inputs))
-        space.generated_labels = labels
+        space.is_generated, space.own_labels = True, labels
         space.places = tie_places(len(inputs), self.seed)
         return space
 
@@ -174,11 +190,11 @@ class Space:
 
     def labels(self, y: Labels) -> Labels:
         """Those of its training rows, given those of the split's."""
-        return y[self.rows] if self.generated_labels is None else self.generated_labels
+        return y[self.rows] if self.own_labels is None else self.own_labels
 
     def of_rows(self, values: Ints | None) -> Ints | None:
         """Likewise, for such as groups. Generated points have none."""
-        return None if values is None or self.generated_labels is not None else values[self.rows]
+        return None if values is None or self.is_generated else values[self.rows]
 
     def _with_training_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
         space = Space(inputs, self.held.test, self.points._replace(train=points))

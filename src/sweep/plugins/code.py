@@ -111,6 +111,11 @@ class Code:
         """Whether the user wrote it, beside the spec or in the calling process."""
         return bool(self.files or self.by_value) and not self.is_made
 
+    @property
+    def method_fields(self) -> dict[str, Any]:
+        """What its `Method` has in any role."""
+        return {"description": self.path, "revision": self.revision, "tasks": self.tasks, "load": self.load}
+
     def load(self) -> Any:
         with sklearn_configured(self.configuration), seeded(0):  # a module may draw a network's weights on import
             return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)

@@ -14,7 +14,7 @@ from sweep.errors import InputError, near_miss, warn
 from sweep.methods.distances import needs_dense
 from sweep.methods.learners.base import Learner, Predictions, Problem, linear_cost
 from sweep.methods.learners.estimator import inputs_of, predictions_of
-from sweep.methods.method import Cost, Needs, Params, Size, Unsuited
+from sweep.methods.method import Cost, Needs, Params, Record, Size, Unsuited
 from sweep.methods.space import FEWER_COLUMNS_ADVICE, Space, matrix_cost
 from sweep.plugins import parts
 from sweep.plugins.class_parameters import Translator
@@ -35,7 +35,7 @@ _UNSUPERVISED: dict[str | None, str] = {
     "outliers before another learner, name as the `filter` a function of `X` that returns "
     "`detector.fit_predict(X) == 1`.",
 }
-_Answer = tuple[Labels, Floats | None]  # the test rows' labels and class scores
+_Answer = tuple[Labels, Floats | None, Record]  # the test rows' labels and class scores, and the estimator's record
 
 
 def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
@@ -185,9 +185,9 @@ def _predict(code: Code, inputs: str, problem: Problem, labels: Labels, /, **par
     y = classes.to_dataset(problem.prototypes.labels(labels)[0])
     with code.called(problem.seed.rng()) as target:
         build, fit = partial(built, code, target, params), partial(_fit_predict, inputs, problem)
-        values, scores = _in_dataset_codes(build, fit, classes.names, y)
+        values, scores, record = _in_dataset_codes(build, fit, classes.names, y)
     return Predictions(
-        classes.to_split(values)[None], None if scores is None else scores[None, :, classes.dataset_codes]
+        classes.to_split(values)[None], None if scores is None else scores[None, :, classes.dataset_codes], record
     )
 
 
@@ -208,12 +208,12 @@ def _in_dataset_codes(
                 raise
         estimator = build()
     consecutive = np.argsort(present_first)
-    values, scores = fit(estimator, consecutive[y])
-    return present_first[values], None if scores is None else scores[:, consecutive]
+    values, scores, record = fit(estimator, consecutive[y])
+    return present_first[values], None if scores is None else scores[:, consecutive], record
 
 
 def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _Answer:
-    (space, rows), n_classes = problem.prototypes, len(problem.classes.names)
+    (space, rows, *_), n_classes = problem.prototypes, len(problem.classes.names)
     groups = space.of_rows(problem.groups)
 
     def inputs_in(order: Ints | slice) -> tuple[Any, Any]:
@@ -226,8 +226,9 @@ def _fit_predict(inputs: str, problem: Problem, estimator: Any, y: Labels) -> _A
     parts.keep_folds(estimator, order, lambda: inputs_in(slice(None))[0], y, None if groups is None else groups[rows])
     (train, test), y = inputs_in(order), y[order]
     with parts.passing_groups(estimator, None if groups is None else groups[rows[order]], y) as further:
-        estimator.fit(train, y, **further)
-    return predictions_of(estimator, problem, test, n_classes)
+        weights = None if space.weights is None else space.weights[rows[order]]
+        estimator.fit(train, y, **further, **parts.passing_weights(estimator, weights))
+    return *predictions_of(estimator, problem, test, n_classes), parts.record_of(estimator)
 
 
 def distances_to(space: Space, rows: Ints) -> tuple[Floats, Floats]:
@@ -252,13 +253,11 @@ def as_learner(code: Code, inputs: str) -> Learner:
     """`inputs` is "prepared", "raw" or "distances"."""
     on_distances = inputs == "distances"
     return Learner(
-        description=code.path,
-        revision=code.revision,
+        **code.method_fields,
         corrections=(CLASS_CODES,),
-        tasks=code.tasks,
-        load=code.load,
         predict=partial(_predict, code, inputs),
         batched=False,
+        takes_weights=True,  # or else it says so when it is built
         needs=Needs(inputs=not on_distances, raw_inputs=inputs == "raw", takes_sparse=code.takes_sparse),
         weighs_distances=lambda params, task: on_distances,
         cost=partial(_cost, inputs),

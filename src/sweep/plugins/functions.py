@@ -13,10 +13,11 @@ from sweep.errors import InputError
 from sweep.methods import returns
 from sweep.methods.method import TIES, Correction, Cost, Needs, Params, Size, Unsuited
 from sweep.methods.noise.base import NoiseModel, NoiseRequest
-from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
+from sweep.methods.selectors.base import GeneratedPoints, Selection, Selector, SelectorRequest
 from sweep.methods.space import Space
 from sweep.plugins.class_parameters import Translator
 from sweep.plugins.code import CLASS_CODES, Code, asking_for, describe
+from sweep.plugins.parts import handing_order
 from sweep.plugins.samplers import resampled, sampler_as_selector
 
 _DATA = {
@@ -67,15 +68,14 @@ def _was_misread(arguments: Mapping[str, inspect.Parameter]) -> bool:
 
 
 def _row_order(code: Code, space: Space) -> Ints:
-    """Whatever sorts distances lets the earlier of two equally near rows win."""
-    return space.tie_order if "distances" in code.asks_for and space.has_ties else np.arange(space.n_train)
+    return handing_order(space, np.arange(space.n_train), sorts_distances="distances" in code.asks_for)
 
 
 def _call(
     code: Code, request: SelectorRequest | NoiseRequest, order: Ints, settings: dict[str, Any], params: Params
 ) -> Any:
     space, classes = request.space, request.classes
-    if space.generated_labels is not None and (lacking := {"rows", "groups"}.intersection(code.asks_for)):
+    if space.is_generated and (lacking := {"rows", "groups"}.intersection(code.asks_for)):
         raise Unsuited(f"{code.path} asks for `{min(lacking)}`, and the filter's generated points have none")
     data: dict[str, Callable[[], Any]] = {
         "X": lambda: np.ascontiguousarray(space.train_inputs[order]),
@@ -91,13 +91,21 @@ def _call(
         return function(**arguments)
 
 
-def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
-    order = _row_order(code, request.space)
+def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Selection | GeneratedPoints:
+    order, classes = _row_order(code, request.space), request.classes
     chosen = _call(code, request, order, {"n_prototypes": request.n_prototypes, "rng": request.rng}, params)
-    count = request.n_prototypes if "n_prototypes" in code.asks_for else None
+    n, count = len(order), request.n_prototypes if "n_prototypes" in code.asks_for else None
     if returns.are_points(chosen):
-        return resampled(request, chosen[0], chosen[1], count)
-    return np.sort(order[returns.rows(chosen, len(order), count)])
+        return resampled(request, order, chosen[0], chosen[1], count)
+    if not isinstance(chosen, Selection):
+        return Selection(order[returns.rows(chosen, n, count)])
+    return Selection(
+        returns.rows(np.arange(n) if chosen.rows is None else chosen.rows, n, count),
+        None if chosen.labels is None else classes.to_split(returns.labels(chosen.labels, n, len(classes.names))),
+        None if chosen.weights is None else returns.weights(chosen.weights, n),
+        None if chosen.suspicion is None else returns.suspicion(chosen.suspicion, n),
+        {} if chosen.record is None else returns.record(chosen.record),
+    ).restored(order)
 
 
 def _corrupt(code: Code, request: NoiseRequest, /, **params: Any) -> Labels:
@@ -119,33 +127,23 @@ def _guessed_cost(code: Code, size: Size, params: Params) -> Cost:
     return Cost(_GUESSED_SECONDS_PER_PAIR * size.n_train**2, floats=copied)
 
 
+def _method_fields(code: Code) -> dict[str, Any]:
+    return code.method_fields | {
+        "corrections": (CLASS_CODES,),
+        "needs": _needs(code),
+        "cost": partial(_guessed_cost, code),
+    }
+
+
 @lru_cache(256)
 def as_selector(code: Code) -> Selector:
     if not code.takes_data:
         return sampler_as_selector(code)
     return Selector(
-        description=code.path,
-        revision=code.revision,
-        corrections=(CLASS_CODES,),
-        tasks=code.tasks,
-        load=code.load,
-        needs=_needs(code),
-        cost=partial(_guessed_cost, code),
-        select=partial(_select, code),
-        chooses_size="n_prototypes" not in code.asks_for,
+        **_method_fields(code), select=partial(_select, code), chooses_size="n_prototypes" not in code.asks_for
     )
 
 
 @lru_cache(256)
 def as_noise_model(code: Code) -> NoiseModel:
-    return NoiseModel(
-        description=code.path,
-        revision=code.revision,
-        corrections=(CLASS_CODES,),
-        tasks=code.tasks,
-        load=code.load,
-        needs=_needs(code),
-        cost=partial(_guessed_cost, code),
-        corrupt=partial(_corrupt, code),
-        takes_rate="rate" in code.asks_for,
-    )
+    return NoiseModel(**_method_fields(code), corrupt=partial(_corrupt, code), takes_rate="rate" in code.asks_for)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import Ints, Labels
+from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
+from sweep.methods import returns
 from sweep.methods.learners.estimator import seed_random_states
-from sweep.methods.method import TIES, Correction, Unsuited
+from sweep.methods.method import TIES, Correction, Record, Unsuited, joined_records
 from sweep.methods.space import Space
 from sweep.plugins.process_state import items_of, sklearn_configuration, sklearn_configured
 from sweep.seeds import Seed
@@ -212,15 +213,59 @@ def _lets_first_row_win(parts: list[Any]) -> bool:
     )
 
 
+def handing_order(space: Space, rows: Ints, sorts_distances: bool, makes_ties: bool = False) -> Ints:
+    """In which users' code gets these training rows: the tie order if it may meet equally near ones, else the file's.
+
+    Whatever sorts distances lets the earlier of two equally near rows win.
+    """
+    meets_ties = sorts_distances and (makes_ties or space.has_ties)
+    return np.argsort(space.places[rows]) if meets_ties else np.arange(len(rows))
+
+
 def row_order(estimator: Any, space: Space, rows: Ints, gets_raw_inputs: bool = False) -> Ints:
-    """In which it gets these training rows: the tie order if it may meet equally near ones, and else the file's."""
     parts = parts_of(estimator)
     # Only the folds of the outermost search are kept.
     reads_time = any(_is_a(getattr(part, "cv", None), "TimeSeriesSplit") for part in parts[_is_search(estimator) :])
-    if reads_time or not _lets_first_row_win(parts):
-        return np.arange(len(rows))
     makes_ties = gets_raw_inputs or any(_is_a(part, name) for part in parts for name in _COARSENERS)
-    return np.argsort(space.places[rows]) if makes_ties or space.has_ties else np.arange(len(rows))
+    return handing_order(space, rows, _lets_first_row_win(parts) and not reads_time, makes_ties)
+
+
+def record_of(fitted: Any) -> Record:
+    """The dicts `record_` of itself and of the parts that it has fitted in place. A search has its winner's."""
+    parts = parts_of(getattr(fitted, "best_estimator_", fitted))
+    records = (getattr(part, "record_", None) for part in parts)
+    return joined_records(*(returns.record(record) for record in records if isinstance(record, Mapping)))
+
+
+def passing_weights(estimator: Any, weights: Floats | None) -> dict[str, Floats]:
+    """The further argument of a `fit` that is called next."""
+    if weights is None:
+        return {}
+    keyword = _keyword_for_weights(estimator)
+    if keyword is None:
+        raise Unsuited(f"the rows have weights, and {type(estimator).__name__} takes no sample_weight")
+    if not sklearn_configuration().get("enable_metadata_routing"):
+        return {keyword: weights}
+    for part in parts_of(estimator):
+        for name in ("set_fit_request", "set_score_request"):
+            with suppress(AttributeError, TypeError):
+                getattr(part, name)(sample_weight=True)
+    return {"sample_weight": weights}
+
+
+def _keyword_for_weights(estimator: Any) -> str | None:
+    """None if they would not reach the part that predicts."""
+    params, arguments = _parameters(estimator), inspect.signature(estimator.fit).parameters
+    if steps := _named(params.get("steps")):
+        resamples = any(hasattr(step, "fit_resample") for _, step in steps)
+        inner = None if resamples else _keyword_for_weights(steps[-1][1])
+        return inner and f"{steps[-1][0]}__{inner}"
+    if "sample_weight" in arguments:
+        return "sample_weight"
+    wrapped = [params.get("estimator"), params.get("regressor"), *(one for _, one in _named(params.get("estimators")))]
+    keywords = {_keyword_for_weights(part) for part in wrapped if _is_estimator(part)}
+    passes_on = _library(estimator) == "sklearn" and any(one.kind == one.VAR_KEYWORD for one in arguments.values())
+    return keywords.pop() if passes_on and len(keywords) == 1 else None
 
 
 def keep_folds(estimator: Any, order: Ints, inputs: Callable[[], Any], y: Labels, groups: Ints | None) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +13,7 @@ from sweep.errors import InputError
 from sweep.methods import returns
 from sweep.methods.learners.estimator import parameters_named
 from sweep.methods.method import Cost, Needs, Params
-from sweep.methods.selectors.base import GeneratedPoints, Selector, SelectorRequest
+from sweep.methods.selectors.base import GeneratedPoints, Selection, Selector, SelectorRequest
 from sweep.methods.space import Columns
 from sweep.plugins import parts
 from sweep.plugins.class_parameters import Translator
@@ -43,7 +44,7 @@ def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
     return codes
 
 
-def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | GeneratedPoints:
+def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Selection | GeneratedPoints:
     classes = request.classes
     with code.called(request.rng) as target:
         sampler = built(code, target, params, Translator(classes.names) if classes.names else None)
@@ -57,7 +58,11 @@ def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Ints | Ge
         with parts.passing_groups(sampler, None if request.groups is None else request.groups[order], y) as further:
             inputs, labels = sampler.fit_resample(inputs, y, **further)
     stated = np.isin(np.argsort(order), getattr(sampler, "sample_indices_", ()))
-    return resampled(request, encoded(inputs), labels, stated_rows=np.flatnonzero(stated))
+    chosen, record = (
+        resampled(request, order, encoded(inputs), labels, None, np.flatnonzero(stated)),
+        parts.record_of(sampler),
+    )
+    return replace(chosen, record=record) if isinstance(chosen, Selection) else chosen._replace(record=record)
 
 
 def _in_the_files_columns(inputs: Floats, columns: Columns) -> tuple[Any, Callable[[Any], Floats]]:
@@ -87,40 +92,47 @@ def _in_the_files_columns(inputs: Floats, columns: Columns) -> tuple[Any, Callab
 
 
 def resampled(
-    request: SelectorRequest, inputs: Any, labels: Any, count: int | None = None, stated_rows: Any = ()
-) -> Ints | GeneratedPoints:
-    """Rows if that is what the points are, each once and with its own label. The cube can then list and score them."""
+    request: SelectorRequest, order: Ints, inputs: Any, labels: Any, count: int | None = None, stated_rows: Any = ()
+) -> Selection | GeneratedPoints:
+    """Rows if that is what the points are, each once. The cube can then list and score them."""
     space, classes = request.space, request.classes
     points = returns.points(inputs, space.train_inputs.shape[1])
     y = classes.to_split(returns.labels(labels, len(points), len(classes.names)))
     if count not in (None, len(points)):
         raise ValueError("returned another number of points than n_prototypes; to choose the size, drop that argument")
     if not len(points):
-        return np.empty(0, np.int64)
-    rows = _rows_equal_to(points, y, request, stated_rows) if len(request.y) else None
-    return GeneratedPoints(points, y) if rows is None else rows
+        return Selection(np.empty(0, np.int64))
+    if not len(request.y):
+        return GeneratedPoints(points, y)
+    is_unchanged = np.array_equal(points, space.train_inputs[order])
+    rows = order if is_unchanged else _rows_equal_to(points, y, request, stated_rows)
+    if rows is None:
+        return GeneratedPoints(points, y)
+    corrected = request.y.copy()
+    corrected[rows] = y
+    return Selection(rows, None if np.array_equal(corrected, request.y) else corrected)
 
 
 def _rows_equal_to(points: Floats, y: Labels, request: SelectorRequest, stated_rows: Any) -> Ints | None:
-    """Of rows that are equal in inputs and label, the stated ones count first, and then the lower."""
-    unused: dict[tuple[bytes, Any], list[int]] = defaultdict(list)
-    is_stated = np.isin(np.arange(len(request.y)), stated_rows)
-    for row in np.argsort(~is_stated, kind="stable")[::-1]:
-        unused[request.space.train_inputs[row].tobytes(), request.y[row]].append(row)
-    rows = []
-    for point, label in zip(points, y, strict=True):
-        if not (equal := unused[point.tobytes(), label]):
-            return None
-        rows.append(equal.pop())
-    return np.sort(rows)
+    """Of rows with equal inputs, those with the point's label count first, then the stated ones, then the lower."""
+    inputs, rows = request.space.train_inputs, np.full(len(points), -1)
+    preferred = np.argsort(~np.isin(np.arange(len(inputs)), stated_rows), kind="stable")
+    for by_label in (True, False):
+        unused: dict[tuple[bytes, Any], list[int]] = defaultdict(list)
+        for row in preferred[~np.isin(preferred, rows)][::-1]:
+            unused[inputs[row].tobytes(), by_label and request.y[row]].append(row)
+        for point in np.flatnonzero(rows < 0):
+            if equal := unused[points[point].tobytes(), by_label and y[point]]:
+                rows[point] = equal.pop()
+    # Copies of a row, as an oversampler makes them, are no other rows relabelled.
+    known = {(inputs[row].tobytes(), request.y[row]) for row in rows[request.y[rows] == y]}
+    copies = any((points[point].tobytes(), y[point]) in known for point in np.flatnonzero(request.y[rows] != y))
+    return None if copies or (rows < 0).any() else rows
 
 
 def sampler_as_selector(code: Code) -> Selector:
     return Selector(
-        description=code.path,
-        revision=code.revision,
-        tasks=code.tasks,
-        load=code.load,
+        **code.method_fields,
         needs=Needs(labels=True, inputs=True),
         cost=lambda size, params: Cost(_GUESSED_SECONDS + _GUESSED_SECONDS_PER_PAIR * size.n_train**2),
         select=partial(_select, code),

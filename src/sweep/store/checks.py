@@ -12,7 +12,6 @@ from sweep.errors import counted
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.schema import (
     AWAITED,
-    CELL_ARRAYS,
     CELL_DIGESTS,
     DIAGNOSTICS_DIGEST,
     DIAGNOSTICS_K,
@@ -20,6 +19,7 @@ from sweep.schema import (
     PARTS,
     SCORES_DIGEST,
     Status,
+    cell_array,
     digest_path,
     entry_counts,
     start_path,
@@ -73,7 +73,7 @@ class Checker:
     def read(self, paths: Collection[str], everything: bool = False) -> CheckedCells:
         """All requested cells, with `status` and the given arrays. With `everything`, all files are checked."""
         places = np.flatnonzero(self.status != Status.NOT_REQUESTED)
-        values = {path: np.full(len(places), CELL_ARRAYS[path].fill, CELL_ARRAYS[path].dtype) for path in paths}
+        values = {path: np.full(len(places), cell_array(path).fill, cell_array(path).dtype) for path in paths}
         checked = CheckedCells(places, values, np.zeros(len(places), bool), np.zeros(len(places), bool))
         for piece in self.pieces(self.manifest.cell_arrays if everything else paths, everything):
             rows = np.searchsorted(places, piece.places)

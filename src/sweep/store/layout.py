@@ -21,6 +21,7 @@ from sweep.schema import (
     DIMENSIONS,
     LIST_DIGESTS,
     PARTS,
+    RECORD,
     ROWS,
     SCORES_DIGEST,
     SKIP_REASON,
@@ -157,7 +158,11 @@ def _parameter_values(values: list[Any]) -> NDArray[Any]:
 
 
 def documents(
-    labels: Mapping[str, list[Label]], chunks: Sequence[int], keep_rows: bool, existing: Mapping[str, Document]
+    labels: Mapping[str, list[Label]],
+    chunks: Sequence[int],
+    keep_rows: bool,
+    existing: Mapping[str, Document],
+    records: Sequence[str] = (),
 ) -> dict[str, Document]:
     """The metadata of every node. The `existing` ones keep their file names, their lists and their reasons."""
     shape = [len(labels[dimension]) for dimension in DIMENSIONS]
@@ -167,6 +172,7 @@ def documents(
         variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
     arrays = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | (STARTS | LIST_DIGESTS if keep_rows else {})
+    arrays |= dict.fromkeys(sorted(records), RECORD)
     for path, variable in arrays.items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
         nodes[path]["chunk_key_encoding"] = existing.get(path, nodes[path])["chunk_key_encoding"]

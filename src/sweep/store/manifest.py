@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -21,6 +21,7 @@ from sweep.schema import (
     Cause,
     Label,
     SkipReason,
+    is_record,
     start_path,
 )
 from sweep.store import layout
@@ -84,6 +85,10 @@ class Manifest:
         return [path for path in self.arrays_along(*DIMENSIONS) if path != "status"]
 
     @property
+    def records(self) -> list[str]:
+        return list(filter(is_record, self.cell_arrays))
+
+    @property
     def attributes(self) -> dict[str, Any]:
         return {
             "written_by": _MARK,
@@ -99,11 +104,11 @@ class Manifest:
         """Of what gives the numbers their meaning; the arrays have checksums of their own."""
         return hashlib.sha256(json.dumps([self.protocol, self.labels], sort_keys=True).encode()).hexdigest()
 
-    def with_labels(self, labels: dict[str, list[Label]], keep_rows: bool) -> "Manifest":
-        chunks = layout.chunk_shape(self.nodes["status"])
-        return replace(
-            self, labels=labels, nodes=layout.documents(labels, chunks, keep_rows or ROWS in self.nodes, self.nodes)
-        )
+    def with_labels(self, labels: dict[str, list[Label]], keep_rows: bool, records: Iterable[str] = ()) -> "Manifest":
+        """With the arrays that these labels and further `records` need."""
+        chunks, records = layout.chunk_shape(self.nodes["status"]), list({*self.records, *records})
+        nodes = layout.documents(labels, chunks, keep_rows or ROWS in self.nodes, self.nodes, records)
+        return replace(self, labels=labels, nodes=nodes)
 
     def add_failure(self, cause: Cause) -> int:
         """Its position in `failures`, where it is appended if it is new."""

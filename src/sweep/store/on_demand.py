@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from xarray.backends import BackendArray
 
 from sweep.arrays import Ints
-from sweep.schema import CELL_VARIABLES, DIMENSIONS, STATUS
+from sweep.schema import DIMENSIONS, cell_array
 from sweep.store import layout
 from sweep.store.reader import StoredCells
 
@@ -23,7 +23,7 @@ def dataset_of(stored: StoredCells) -> xr.Dataset:
     manifest, places, values = stored
     size, variables = math.prod(manifest.shape), {}
     for name, column in values.items():
-        variable = STATUS if name == "status" else CELL_VARIABLES[name]
+        variable = cell_array(name)
         if size > max(_LARGEST_PLAIN, _LEAST_CROSSINGS_PER_CELL * len(places)):
             array = _lazy(_OnDemand(manifest.shape, places, column, variable.fill))
         elif len(places) == size:

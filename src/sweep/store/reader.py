@@ -39,8 +39,8 @@ class Reader:
 
     def cells(self, paths: Iterable[str] | None = None) -> StoredCells:
         """`status`, `skip_reason` and the given arrays, by default all at the root. One that is lacking is empty."""
-        given = list(CELL_VARIABLES if paths is None else paths)
-        wanted = [path for path in CELL_VARIABLES | STARTS if path in (SKIP_REASON, *given)]
+        given = list((*CELL_VARIABLES, *self.manifest.records) if paths is None else paths)
+        wanted = [path for path in (*CELL_VARIABLES, *self.manifest.records, *STARTS) if path in (SKIP_REASON, *given)]
         parts = [part for part in PARTS if start_path(part) in wanted]
         checker, checked = self.snapshot({*wanted, *(path for part in parts for path in pointer_paths(part))})
         if checked.damaged_keys:

@@ -29,8 +29,10 @@ from sweep.schema import (
     Results,
     SkippedCells,
     Status,
+    cell_array,
     digest_path,
     entry_counts,
+    is_record,
     start_path,
 )
 from sweep.store import layout
@@ -153,8 +155,7 @@ class Writer:
         whole = {path: values for path, (_, values) in layout.coordinates(new.labels).items()} | {"status": status}
         self._backend.flush()
         self.storage.each(lambda path: new.array(self.storage, path).ensure(whole[path]), whole)
-        added = [new.array(self.storage, path) for path in new.cell_arrays if path not in old.nodes]
-        self.storage.each(lambda array: array.ensure(np.broadcast_to(array.fill, new.shape), finished(status)), added)
+        self._fill_new_arrays(new, status)
         self._label_terms = LabelTerms(new)
         self._shift_digests(old, new)
 
@@ -169,6 +170,11 @@ class Writer:
             new.array(self.storage, "status").ensure(setup.status)
         self._status = setup.status.copy()
         self._write_documents(new.nodes)
+
+    def _fill_new_arrays(self, new: Manifest, status: NDArray[np.int8]) -> None:
+        """The cells that were finished without them have no value there, which changes none of their digests."""
+        added = [new.array(self.storage, path) for path in new.cell_arrays if path not in self.manifest.nodes]
+        self.storage.each(lambda array: array.ensure(np.broadcast_to(array.fill, new.shape), finished(status)), added)
 
     def _shift_digests(self, old: Manifest, new: Manifest) -> None:
         """Give the cells that stay the digests of their labels' new meaning, and name those files in `new`.
@@ -204,10 +210,13 @@ class Writer:
             if not groups:
                 return
             cells = np.concatenate([cells for cells, _ in groups], axis=1)
-            values = {path: np.concatenate([columns[path] for _, columns in groups]) for path in groups[0][1]}
+            values = _joined([columns for _, columns in groups])
+            if records := [path for path in values if is_record(path) and path not in new.nodes]:
+                new = new.with_labels(new.labels, False, records)
+                self._fill_new_arrays(new, self._status)
             values |= self._digests(new, list(cells), values)
             self._publish(new)
-            self._write_documents(path for path, node in new.nodes.items() if node != old.nodes[path])
+            self._write_documents(path for path, node in new.nodes.items() if node != old.nodes.get(path))
             self._put(new, list(cells), values, new.cell_arrays)
             self._backend.flush()
             self._backend.confirm()
@@ -218,8 +227,7 @@ class Writer:
         """Returns the cells, and their values as they point into the tables and lists of `new`, which grow."""
         new.labels = _with_opened_files(new.labels, group)
         before, lengths = new.entries, new.entries
-        columns = [_with_cube_pointers(results, new, lengths) for results in group]
-        values = {path: np.concatenate([column[path] for column in columns]) for path in columns[0]}
+        values = _joined([_with_cube_pointers(results, new, lengths) for results in group])
         cells, appended = self._cells_of(group), {}
         for part, length in before.items():
             pieces = {name: [one.entries[name] for one in group if name in one.entries] for name in PARTS[part]}
@@ -349,6 +357,16 @@ class DraftWriter(Writer):
     @contextmanager
     def _writing(self) -> Iterator[None]:
         yield
+
+
+def _joined(parts: list[Columns]) -> Columns:
+    """End to end. Only some of them may have a record."""
+
+    def column(part: Columns, path: str) -> NDArray[Any]:
+        return part[path] if path in part else np.full(len(part["status"]), cell_array(path).fill)
+
+    paths = dict.fromkeys(path for part in parts for path in part)
+    return {path: np.concatenate([column(part, path) for part in parts]) for path in paths}
 
 
 def _in_groups(batch: Iterable[Results]) -> Iterator[list[Results]]:

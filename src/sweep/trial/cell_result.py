@@ -145,9 +145,11 @@ class SelectionResult(StageResult):
         None for generated points.
     inputs : ndarray, shape (K, p)
     labels : ndarray, shape (K,)
-        After the noise.
+        After the noise and any correction.
     n_given : int
         The rows that it chose among.
+    weights : ndarray, shape (K,), or None
+    suspicion : ndarray, shape (n_given,), or None
     """
 
     method: str
@@ -155,6 +157,8 @@ class SelectionResult(StageResult):
     inputs: Floats
     labels: NDArray[Any]
     n_given: int
+    weights: Floats | None
+    suspicion: Floats | None
 
     def __str__(self) -> str:
         given, labels = counted(self.n_given, "row"), _labels_in_brief(self.labels)
@@ -206,13 +210,13 @@ class CellResult:
     space : SpaceResult
         ``train_inputs, test_inputs, train_distances, test_distances, steps``
     filter : SelectionResult or None
-        ``rows, inputs, labels``
+        ``rows, inputs, labels, weights, suspicion``
     selector : SelectionResult
-        The prototypes: ``rows, inputs, labels``
+        The prototypes, likewise.
     learner : LearnerResult
         ``predictions, class_scores, estimator``
     scores : dict
-        Every built-in metric that is defined for the cell.
+        Every built-in metric that is defined for the cell, and its records.
     """
 
     where: dict[str, Any]

@@ -19,8 +19,9 @@ from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import handed_over
-from sweep.metrics import PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
+from sweep.metrics import DETECTION_METRICS, PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
 from sweep.plugins.sources import importable
+from sweep.schema import RECORD_PREFIX
 from sweep.trial.block import Cell, Design, SplitRows
 from sweep.trial.cell_result import (
     LearnerResult,
@@ -30,6 +31,7 @@ from sweep.trial.cell_result import (
     SplitResult,
     TuningResult,
 )
+from sweep.trial.kept import Kept
 from sweep.trial.matrices import with_matrix
 from sweep.trial.outcomes import Skipped
 from sweep.trial.steps import GuardedCache
@@ -81,7 +83,9 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     def selected(method: str, kept: Prototypes, n_given: int) -> SelectionResult:
         kept_rows = None if kept.are_generated else file_rows[kept.space.rows[kept.rows]]
         labels = named(classes.to_dataset(kept.space.labels(noisy.y)[kept.rows]))
-        return SelectionResult(method, kept_rows, handed_over(kept.inputs), labels, n_given)
+        return SelectionResult(
+            method, kept_rows, handed_over(kept.inputs), labels, n_given, kept.weights, kept.suspicion
+        )
 
     test_rows = data.source_rows[rows.test]
     yield "split", SplitResult(file_rows, test_rows, named(data.target[rows.train]), named(truth), data.classes)
@@ -107,21 +111,25 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     )
 
     if algorithm.filter:
-        yield "filter", selected(algorithm.filter.name, Prototypes.all_rows(cache[left]), len(file_rows))
+        filtered = cache[left.kept] if isinstance(left, FilterStage) else Prototypes.all_rows(cache[left])
+        yield "filter", selected(algorithm.filter.name, filtered, len(file_rows))
 
-    prototypes = selected(algorithm.selector.name, cache[selection], cache[left].n_train)
-    yield "selector", prototypes
+    yield "selector", selected(algorithm.selector.name, cache[selection], cache[left].n_train)
 
-    values, split_scores = cache[chain]
+    values, split_scores, record = cache[chain]
     predicted, class_scores = classes.to_dataset(values[0]), None
     if split_scores is not None:
         class_scores = np.zeros((len(truth), len(data.classes)))
         class_scores[:, classes.dataset_codes] = split_scores[0]
     yield "learner", LearnerResult(algorithm.learner.name, named(predicted), class_scores, cache.estimator)
 
-    corrupted_kept = np.nan if prototypes.rows is None else np.isin(file_rows[noisy.hit], prototypes.rows).sum()
-    counts = RowCounts(*np.array([[len(file_rows)], [len(prototypes.labels)], [len(noisy.hit)], [corrupted_kept]]))
-    yield "scores", _scores(data, algorithm, truth, predicted, class_scores, counts)
+    found = Kept.of(cache, chain.preparation).values(noisy, cache.split.y) | {"n_train": len(file_rows)}
+    numbers = np.array([[found.get(f"n_{name}", -1)] for name in RowCounts._fields], float)
+    scores = _scores(
+        data, algorithm, truth, predicted, class_scores, RowCounts(*np.where(numbers < 0, np.nan, numbers))
+    )
+    scores |= {name: found[name] for name in DETECTION_METRICS if name in found}
+    yield "scores", scores | {RECORD_PREFIX + name: value for name, value in record.items()}
 
 
 def _steps(algorithm: Algorithm, data: Dataset) -> tuple[str, ...]:

@@ -5,11 +5,11 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from sweep.arrays import Ints
 from sweep.chain.stages import CLEAN_SPACE, AnyStage, LearnerStage, NoisyData
 from sweep.methods.learners.base import Predictions
 from sweep.methods.method import Unsuited
 from sweep.schema import Cause
+from sweep.trial.kept import Kept
 from sweep.trial.steps import GuardedCache, StageFailed
 
 Key = TypeVar("Key")  # a cell or, in an inner fold, a cell with one of its candidates
@@ -23,8 +23,7 @@ class Predicted(Generic[Key]):
     label_sets: list[int]  # for each cell, its position in `noisy` and in the predictions
     noisy: dict[str, NoisyData]  # by the key of the noise's stage
     selection: str  # the key of the prototypes' stage
-    n_prototypes: int
-    prototype_rows: Ints | None  # among the split's training rows; None for generated points
+    kept: Kept
     predictions: Predictions
     values: dict[str, Any]  # by variable of the cube: one for all the cells, or one for each
     unrepeatable: frozenset[str] = frozenset()  # the identities of methods, not only of these cells
@@ -123,16 +122,13 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
     except Unsuited as error:
         return Skipped(list(batch), str(error))
     cache.forget(merged.key)
-    selection = merged.preparation.selection
-    prototypes = cache[selection]
     label_set = {key: position for position, key in enumerate(noises)}
     return Predicted(
         cells=list(batch),
         label_sets=[label_set[stage.noises[0].key] for stage in batch.values()],
         noisy={key: cache[noise]._replace(inputs=None) for key, noise in noises.items()},
-        selection=selection.key,
-        n_prototypes=len(prototypes.rows),
-        prototype_rows=None if prototypes.are_generated else prototypes.space.rows[prototypes.rows],
+        selection=merged.preparation.selection.key,
+        kept=Kept.of(cache, merged.preparation),
         predictions=predictions,
         values={"time_own": cache.seconds[cache.fold, merged.key] / len(noises)},
     )

@@ -13,8 +13,8 @@ from sweep.metrics import METRICS
 from sweep.schema import (
     CELL_VARIABLES,
     DIAGNOSTICS_K,
-    GENERATED,
     PARTS,
+    RECORD_PREFIX,
     SKIP_REASON,
     STARTS,
     Results,
@@ -52,7 +52,8 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
     outer = np.repeat([[block.dataset_position], [block.split_position]], n_cells, axis=1)
     values = {name: np.full(n_cells, v.fill, v.dtype) for name, v in (CELL_VARIABLES | STARTS).items()}
     values["status"] = np.full(n_cells, Status.DONE, np.int8)
-    results, entries, classes = Results(np.concatenate([outer, inner]), values), _Entries(), rows.split_data().classes
+    results, entries, split = Results(np.concatenate([outer, inner]), values), _Entries(), rows.split_data()
+    classes = split.classes
     results.only_diagnostics = block.only_diagnostics
     predicted, end = [], 0
     for number, outcome in enumerate(outcomes):
@@ -69,11 +70,12 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
         elif isinstance(outcome, Predicted):
             results.unrepeatable |= outcome.unrepeatable
             predicted.append(classes.to_dataset(outcome.predictions.values[outcome.label_sets]))
-            values["n_prototypes"][span] = outcome.n_prototypes
-            values["n_corrupted"][span] = np.take(
-                [len(noisy.hit) for noisy in outcome.noisy.values()], outcome.label_sets
-            )
-            values["n_corrupted_kept"][span] = _n_corrupted_kept(outcome, len(rows.train))
+            by_label_set = [outcome.kept.values(noisy, split.y) for noisy in outcome.noisy.values()]
+            for cell, label_set in enumerate(outcome.label_sets, span.start):
+                for name, value in by_label_set[label_set].items():
+                    values[name][cell] = value
+            for name, value in outcome.predictions.record.items():
+                values.setdefault(RECORD_PREFIX + name, np.full(n_cells, np.nan))[span] = value
             for name, value in outcome.values.items():
                 values[name][span] = value
             for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
@@ -91,19 +93,11 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
     return results
 
 
-def _n_corrupted_kept(outcome: Predicted[Cell], n_train: int) -> int | Ints:
-    if outcome.prototype_rows is None:
-        return GENERATED
-    is_prototype = np.zeros(n_train, bool)
-    is_prototype[outcome.prototype_rows] = True
-    return np.take([np.count_nonzero(is_prototype[noisy.hit]) for noisy in outcome.noisy.values()], outcome.label_sets)
-
-
 def _keep(
     entries: _Entries, key: int, outcome: Predicted[Cell], rows: SplitRows, classes: Classes
 ) -> dict[str, int | Ints]:
     """Where each part starts: for all the outcome's cells, or for each of its label sets."""
-    data, (values, scores) = rows.data, outcome.predictions
+    data, kept, (values, scores, _) = rows.data, outcome.kept, outcome.predictions
     source_rows, offsets = data.source_rows[rows.train], np.arange(len(values)) * len(rows.test)
     corrupted = [
         entries.start("corrupted", noise, source_rows[hit], classes.to_dataset(y[hit]))
@@ -114,8 +108,10 @@ def _keep(
         "prediction": entries.start("prediction", key, classes.to_dataset(values)) + offsets,
         "corrupted": np.array(corrupted),
     }
-    if outcome.prototype_rows is not None:
-        starts["prototype"] = entries.start("prototype", outcome.selection, source_rows[outcome.prototype_rows])
+    if kept.rows is not None:
+        starts["prototype"] = entries.start("prototype", outcome.selection, source_rows[kept.rows])
+    if len(kept.suspects):
+        starts["suspicion"] = entries.start("suspicion", kept.judge, source_rows[kept.suspects], kept.suspicion)
     if scores is not None:
         for_all_classes = np.zeros((*values.shape, len(data.classes)))
         for_all_classes[..., classes.dataset_codes] = scores

@@ -92,13 +92,14 @@ def _arrays(stage: MethodStage[Any], value: Any) -> list[NDArray[Any]]:
     if isinstance(value, Space):
         return [value.train, value.test] if isinstance(stage, DistanceStage) else list(map(stored_values, value.held))
     if isinstance(value, Prototypes):
-        generated = value.space.generated_labels
-        return [value.rows] if generated is None else [stored_values(value.inputs), generated]
+        space = value.space  # a record may hold seconds, which never repeat
+        chosen = stored_values(value.inputs) if space.is_generated else value.rows
+        value = chosen, space.own_labels, space.weights, value.suspicion
     return [part for part in value if isinstance(part, np.ndarray)]
 
 
 def _are_equal(first: NDArray[Any], second: NDArray[Any]) -> bool:
-    slack = _ROUNDING * np.abs(first).max(initial=0) if first.dtype.kind == "f" else 0
+    slack = _ROUNDING * np.abs(first).max(initial=0, where=np.isfinite(first)) if first.dtype.kind == "f" else 0
     return first.shape == second.shape and bool(np.allclose(first, second, rtol=0, atol=slack))
 
 

@@ -128,7 +128,7 @@ class Tuner:
             for number, (cell, candidate) in enumerate(outcome.cells):
                 score = scores[cell][candidate]
                 if isinstance(outcome, Predicted):
-                    (values, by_class), own = outcome.predictions, [outcome.label_sets[number]]
+                    (values, by_class, _), own = outcome.predictions, [outcome.label_sets[number]]
                     if not design.algorithms[cell.algorithm].tune_metrics:
                         by_class = None
                     score.truth.append(cache[chains[cell, candidate].noises[0]].y[test])

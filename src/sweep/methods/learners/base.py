@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.arrays import Floats, Ints, Labels, Mask
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.method import FREE, Cost, Method, Params, Size
+from sweep.methods.method import FREE, NO_RECORD, Cost, Method, Params, Record, Size
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.selectors.base import Prototypes
 from sweep.methods.space import Neighbours, Space
@@ -44,13 +44,14 @@ class Problem:
 class Predictions(NamedTuple):
     values: Labels  # (label sets, test rows)
     scores: Floats | None = None  # (label sets, test rows, classes)
+    record: Record = NO_RECORD  # a learner's own; as a stage's value, the whole cell's
 
 
 def joined(parts: list[Predictions], axis: int) -> Predictions:
     """Those of several label sets (axis 0) or bands of test rows (axis 1), as one."""
     if len(parts) == 1:
         return parts[0]
-    values, scores = zip(*parts, strict=True)
+    values, scores, _ = zip(*parts, strict=True)
     return Predictions(np.concatenate(values, axis), None if scores[0] is None else np.concatenate(scores, axis))
 
 
@@ -74,6 +75,7 @@ class Learner(Method):
 
     predict: Callable[..., Predictions]
     batched: bool = True  # else `predict` gets one label set at a time
+    takes_weights: bool = False  # it heeds `problem.prototypes.weights`
     raw_outputs: bool = False  # its class scores are no probabilities, even where they happen to look so
     prepare: Callable[..., Any] | None = None
     prepared_by: tuple[str, ...] = ()

@@ -28,14 +28,17 @@ class _RegressionTree:
         self._options = options
         self.random_state: int | None = None
 
-    def fit(self, inputs: Floats, y: Floats) -> None:
+    def fit(self, inputs: Floats, y: Floats, sample_weight: Floats | None = None) -> None:
         from sklearn.tree import DecisionTreeRegressor
 
         centred = y - np.median(y)
         steps = np.round(centred / np.abs(centred).max() * _TARGET_STEPS)
-        self._tree = DecisionTreeRegressor(**self._options, random_state=self.random_state).fit(inputs, steps)
-        leaves = self._tree.apply(inputs)
-        self._means = np.bincount(leaves, y) / np.maximum(np.bincount(leaves), 1)
+        self._tree = DecisionTreeRegressor(**self._options, random_state=self.random_state)
+        leaves = self._tree.fit(inputs, steps, sample_weight).apply(inputs)
+        totals = np.bincount(leaves, sample_weight)
+        self._means = np.bincount(leaves, y if sample_weight is None else y * sample_weight) / np.where(
+            totals, totals, 1
+        )
 
     def predict(self, inputs: Floats) -> Floats:
         return np.asarray(self._means[self._tree.apply(inputs)])
@@ -111,6 +114,7 @@ def _baseline(description: str, make: Callable[..., Any], module: str, **declare
         load=partial(import_module, f"sklearn.{module}"),
         predict=partial(_predict, make),
         batched=False,
+        takes_weights=True,
         needs=Needs(inputs=make is not _dummy, takes_sparse=True),
         **declared,
     )

@@ -18,7 +18,8 @@ def fit_predict(
     """From the prototypes' labels to the test rows' labels (m,) and class scores (m, n_classes), if it gives any."""
     train, test = inputs_of(problem) if reads_inputs else (np.zeros((len(y), 1)), np.zeros((problem.space.n_test, 1)))
     seed_random_states(estimator, problem.seed)
-    estimator.fit(train, y.copy())
+    weights = problem.prototypes.weights
+    estimator.fit(train, y.copy(), **({} if weights is None else {"sample_weight": weights}))
     return predictions_of(estimator, problem, test, n_classes)
 
 

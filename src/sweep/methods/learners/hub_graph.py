@@ -18,7 +18,7 @@ class HubGraph:
 
     def __init__(self, problem: Problem, k: int) -> None:
         assert problem.graph and problem.neighbours
-        self._space, self._among = problem.prototypes
+        self._space, self._among = problem.prototypes.space, problem.prototypes.rows
         self._deep, self.k = problem.neighbours.positions, k
         self.graph = problem.graph.nearest(k).positions
         self.nearest, distances = problem.neighbours.nearest(k)
@@ -48,7 +48,7 @@ Rule = Callable[[HubGraph, Labels, int], Predictions]
 
 def _predict(rule: Rule, graph: HubGraph, problem: Problem, labels: Labels) -> Predictions:
     label_sets = problem.prototypes.labels(labels)
-    values, scores = zip(*(rule(graph, y, problem.n_classes) for y in label_sets), strict=True)
+    values, scores, _ = zip(*(rule(graph, y, problem.n_classes) for y in label_sets), strict=True)
     return Predictions(np.stack(values), np.stack(scores) if problem.n_classes else None)
 
 

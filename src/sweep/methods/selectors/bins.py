@@ -30,9 +30,7 @@ def binned(y: Floats, bins: int) -> Ints:
     return np.asarray(np.minimum((y - y.min()) / span * bins + 1e-9, bins - 1), np.int64)
 
 
-def _select(
-    select: Callable[..., Ints | GeneratedPoints], request: SelectorRequest, bins: int, **params: Any
-) -> Ints | GeneratedPoints:
+def _select(select: Callable[..., Any], request: SelectorRequest, bins: int, **params: Any) -> Any:
     has_numbers = task_of(request.y) == "regression"
     codes, classes = by_first_appearance(binned(request.y, bins) if has_numbers else request.y)
     chosen = select(replace(request, y=codes), **params)

@@ -24,7 +24,7 @@ _COPIES_OF_SHORTLISTS = 6
 
 def drop3(request: SelectorRequest, k: int, judges: str) -> Ints:
     space, y, lists = request.space, request.y, Shortlists(request, k)
-    rows, to_enemy = editing.enn(request, k), np.zeros(len(y))
+    rows, to_enemy = editing.enn(request, k).rows, np.zeros(len(y))
     lists.kept[:] = np.isin(np.arange(len(y)), rows)
     to_enemy[rows] = kernels.snapped(nearest_enemies(space, y, rows)[1])
     judging = np.arange(len(y)) if judges == "all" else rows

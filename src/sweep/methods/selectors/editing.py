@@ -6,7 +6,7 @@ from sweep import kernels
 from sweep.arrays import Floats, Ints, Mask
 from sweep.methods.method import TIES, Cost, Needs, Parameter, Params, Size
 from sweep.methods.selectors import shortlists
-from sweep.methods.selectors.base import Selector, SelectorRequest
+from sweep.methods.selectors.base import Selection, Selector, SelectorRequest
 from sweep.methods.selectors.bins import for_classes
 from sweep.methods.selectors.shortlists import Shortlists
 
@@ -24,11 +24,12 @@ def outvoted(y: Ints, rows: Ints, neighbours: Ints) -> Mask:
     return np.asarray((winners >= 0) & (winners != y[rows]))
 
 
-def enn(request: SelectorRequest, k: int) -> Ints:
+def enn(request: SelectorRequest, k: int) -> Selection:
     """Wilson (1972)."""
     assert request.graph
-    rows = np.arange(len(request.y))
-    return rows[~outvoted(request.y, rows, request.graph.nearest(k).positions)]
+    y, rows, nearest = request.y, np.arange(len(request.y)), request.graph.nearest(k).positions
+    share_against = (y[nearest] != y[:, None]).sum(axis=1) / max(nearest.shape[1], 1)
+    return Selection(rows[~outvoted(y, rows, nearest)], suspicion=share_against)
 
 
 def repeated_enn(request: SelectorRequest, k: int) -> Ints:
@@ -75,9 +76,12 @@ def edit_numbers(lists: Shortlists, y: Floats, alpha: float) -> Ints:
     return np.flatnonzero(lists.kept)
 
 
-def regenn(request: SelectorRequest, k: int, alpha: float) -> Ints:
-    """Kordos and Blachnik (2012)."""
-    return edit_numbers(Shortlists(request, k), rescaled(request.y), alpha)
+def regenn(request: SelectorRequest, k: int, alpha: float) -> Selection:
+    """Kordos and Blachnik (2012). The suspicion is taken before any row is removed."""
+    assert request.graph
+    y, nearest = request.y, request.graph.nearest(k).positions
+    error = np.abs((y[nearest] - y[:, None]).sum(axis=1)) / max(nearest.shape[1], 1)
+    return Selection(edit_numbers(Shortlists(request, k), rescaled(y), alpha), suspicion=error)
 
 
 def needs_graph(params: Params) -> Needs:

@@ -80,7 +80,7 @@ def lsbo(request: SelectorRequest) -> Ints:
 
 def icf(request: SelectorRequest, k: int) -> Ints:
     """The iterative case filtering of Brighton and Mellish (2002), who call the two counts reachable and coverage."""
-    rows = editing.enn(request, k)
+    rows: Ints = editing.enn(request, k).rows
     while True:
         sets = local_sets(request.space, request.y, rows)
         stays = sets.size[rows] <= sets.usefulness[rows]

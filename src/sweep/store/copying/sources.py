@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from sweep.arrays import Floats, Ints, Mask
 from sweep.metrics import METRICS
 from sweep.schema import (
-    CELL_ARRAYS,
     CELL_VARIABLES,
     DIMENSIONS,
     LIST_DIGESTS,
@@ -18,6 +17,7 @@ from sweep.schema import (
     STARTS,
     Label,
     Status,
+    cell_array,
     start_path,
 )
 from sweep.store.chunks import chunk_damage
@@ -37,9 +37,9 @@ class SourceCube:
 
     def __init__(self, reader: Reader) -> None:
         self.reader, self.name = reader, reader.storage.name
-        self.checker, self.cells = reader.snapshot({*CELL_VARIABLES, *STARTS, *LIST_DIGESTS})
+        self.checker, self.cells = reader.snapshot({*CELL_VARIABLES, *reader.manifest.records, *STARTS, *LIST_DIGESTS})
         for path, column in self.cells.values.items():  # many are empty, such as the metrics of the other task
-            if len(column) and is_fill(column, CELL_ARRAYS[path].fill).all():
+            if len(column) and is_fill(column, cell_array(path).fill).all():
                 self.cells.values[path] = np.broadcast_to(column[:1].copy(), column.shape)
         self.manifest, self.status = self.checker.manifest, self.checker.status
         self.chosen: Mask = self.status != Status.NOT_REQUESTED
