@@ -5,7 +5,6 @@ import xarray as xr
 
 import sweep
 from sweep.cli.launch import launch
-from sweep.spec.load import load_spec
 from tests.sized import EMPTIED, emptying_spec
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -33,5 +32,5 @@ def test_the_reason_is_stored_shown_and_kept_when_the_spec_grows(project, client
         caption = figure("cube.zarr").get_suptitle().replace("\n", " ")
         assert FILTERED in caption.partition("as results are missing")[2] and "knn-cnn-k30" in caption
 
-    launch(load_spec(spec), "cube.zarr")
+    launch(spec, "cube.zarr", True)
     assert f"4 cells skipped: {EMPTIED}" in capsys.readouterr().out

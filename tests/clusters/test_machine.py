@@ -57,3 +57,18 @@ def test_limits_bound_the_memory_and_reservations_do_not(tmp_path, groups, files
 def test_a_system_without_cgroups_has_its_own_limits(tmp_path):
     assert memory_limit(tmp_path) == psutil.virtual_memory().total
     assert 1 <= usable_cores(tmp_path) <= os.cpu_count()
+
+
+@pytest.mark.parametrize(
+    ("variables", "cores"),
+    [
+        ({"SLURM_CPUS_ON_NODE": "4"}, 4),
+        ({"NSLOTS": "3"}, 3),
+        ({"NCPUS": "2", "PBS_JOBID": "1"}, 2),
+        ({"NCPUS": "2"}, 96),
+    ],
+)
+def test_a_job_keeps_to_its_cores_where_nothing_binds_it(tmp_path, monkeypatch, variables, cores):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(96), raising=False)
+    monkeypatch.setattr(os, "environ", variables)
+    assert usable_cores(tmp_path) == cores

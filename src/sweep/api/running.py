@@ -2,26 +2,27 @@
 
 import os
 from collections.abc import Mapping
+from types import EllipsisType
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from sweep.analysis.failures import describe_failures, failures
-from sweep.analysis.rerun_hints import RerunHint, spec_form
+from sweep.analysis.rerun_hints import RerunHint
+from sweep.api.launching import INTERRUPTED, launch
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, load, open_dataset
 from sweep.cell_table.table import Cells
 from sweep.errors import counted, warn
-from sweep.execution.driver import INTERRUPTED, Options, default_store, execute_in_view
+from sweep.execution.driver import Options, default_store
 from sweep.execution.leftovers import advice_lines
 from sweep.execution.preview import preview
 from sweep.execution.progress import current_screen
-from sweep.execution.resuming import labels_of, latest_spec
+from sweep.execution.resuming import labels_of
 from sweep.execution.single_cell import compute_cell
 from sweep.spec.load import Spec, SpecLike, load_spec
 from sweep.store.storage import StoreLike
-from sweep.trial.breakpoints import breakpoints_refused
 from sweep.trial.cell_result import CellResult as CellResult
 
 _MOST_CAUSES = 3
@@ -87,9 +88,10 @@ def run(
     KeyboardInterrupt
         After saving what had finished. The same call goes on from there.
     """
-    with breakpoints_refused():
-        loaded = load_spec(spec)
-    options = Options(
+    return _run(
+        spec,
+        store,
+        progress,
         where=where,
         workers=workers,
         client=client,
@@ -99,9 +101,7 @@ def run(
         retry_failed=retry_failed,
         fail_fast=fail_fast,
         dashboard=dashboard,
-        spec_form=spec_form(spec),
     )
-    return _run(loaded, store or default_store(loaded), options, progress)
 
 
 def resume(store: StoreLike, client: Any = None, *, progress: bool = True, **options: Any) -> xr.Dataset:
@@ -119,8 +119,7 @@ def resume(store: StoreLike, client: Any = None, *, progress: bool = True, **opt
     xarray.Dataset
         The whole cube, as `open` gives it.
     """
-    spec, form = latest_spec(store)
-    return _run(spec, store, Options(client=client, spec_form=form, **options), progress)
+    return _run(..., store, progress, client=client, **options)
 
 
 def plan(
@@ -187,9 +186,9 @@ def cell(spec: SpecLike | CubeLike, where: Where = None) -> CellResult:
     return compute_cell(spec, where, hint, lambda name, value: None)
 
 
-def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.Dataset:
+def _run(given: SpecLike | EllipsisType, place: StoreLike | None, progress: bool, **options: Any) -> xr.Dataset:
     try:
-        counts, summary = execute_in_view(spec, store, options, progress)
+        spec, store, counts, summary = launch(given, place, progress, **options)
     except KeyboardInterrupt:
         if progress:
             current_screen().say(f"{INTERRUPTED} Run it again to go on.")
@@ -198,8 +197,8 @@ def _run(spec: Spec, store: StoreLike, options: Options, progress: bool) -> xr.D
         current_screen().say(summary)
     cells = load(store, ["failure", "run"])
     if counts.failed:
-        _warn_of_failures(cells, spec, os.fspath(store), counts.failed)
-    if advice := advice_lines(cells, os.fspath(store)):
+        _warn_of_failures(cells, spec, store, counts.failed)
+    if advice := advice_lines(cells, store):
         warn("\n".join(advice))
     return open_dataset(store)
 

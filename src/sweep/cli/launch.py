@@ -1,24 +1,24 @@
 """`run` and `resume`: the summary, the next command and the exit code."""
 
 import sys
+from types import EllipsisType
 from typing import Any
 
 from sweep.analysis.rerun_hints import shell_command
+from sweep.api import launching
 from sweep.errors import RunError
-from sweep.execution.driver import INTERRUPTED, Options, default_store, execute_in_view
-from sweep.spec.load import Spec
 from sweep.streams import best_effort
 
 _MOST_COLUMNS = 5
 
 
-def launch(spec: Spec, store: str | None, progress: bool = True, **options: Any) -> None:
+def launch(given: str | EllipsisType, store: str | None, progress: bool, **options: Any) -> None:
     sys.stdout = best_effort(sys.stdout)  # a run's result is its store, and its summary may be lost
-    store, again = store or default_store(spec), shell_command(*sys.argv[1:])
+    again = shell_command(*sys.argv[1:])
     try:
-        counts, summary = execute_in_view(spec, store, Options(command=again, **options), progress)
+        spec, store, counts, summary = launching.launch(given, store, progress, command=again, **options)
     except KeyboardInterrupt:
-        print(f"{INTERRUPTED} To go on:\n  {again}", file=sys.stderr)
+        print(f"{launching.INTERRUPTED} To go on:\n  {again}", file=sys.stderr)
         sys.exit(130)
     except RunError as error:
         raise RunError(f"{error} To go on:\n  {again}") from error

@@ -47,13 +47,9 @@ def run(
         if cluster is None and _is_absent(store or f"store/{Path(spec).stem}.zarr"):
             processes.prepare()
         from sweep.cli.launch import launch
-        from sweep.spec.load import load_spec
-        from sweep.trial.breakpoints import breakpoints_refused
 
-        with breakpoints_refused():
-            loaded = load_spec(spec)
         launch(
-            loaded,
+            spec,
             store,
             progress,
             where=where,
@@ -87,11 +83,9 @@ def resume(
 ) -> None:
     """Run again, from the spec kept in the store."""
     from sweep.cli.launch import launch
-    from sweep.execution.resuming import latest_spec
 
-    spec, form = latest_spec(store)
     launch(
-        spec,
+        ...,
         store,
         progress,
         where=where,
@@ -102,7 +96,6 @@ def resume(
         retry_failed=retry_failed,
         fail_fast=fail_fast,
         dashboard=dashboard,
-        spec_form=form,
     )
 
 

@@ -22,14 +22,25 @@ _MEMORY_LIMITS = ("memory.max", "memory.high", "memory.limit_in_bytes")
 
 
 def usable_cores(root: Path = _ROOT) -> int:
-    """The least of the affinity and the CPU quotas, which are rounded up."""
+    """The least of the affinity, a batch job's grant and the CPU quotas, which are rounded up."""
     counts = [len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1]
+    counts += _job_numbers("SLURM_CPUS_ON_NODE", "NSLOTS", *(["NCPUS"] if "PBS_JOBID" in os.environ else []))
     for group in _groups("cpu", root):
         in_version_1 = _numbers(group / "cpu.cfs_quota_us") + _numbers(group / "cpu.cfs_period_us")
         match _numbers(group / "cpu.max") or in_version_1:
             case [quota, period]:
                 counts.append(math.ceil(quota / period))
     return min(counts)
+
+
+def n_job_nodes() -> int:
+    """Of the batch job that this process is in, if any."""
+    of_pbs = set(_text(Path(os.environ.get("PBS_NODEFILE", os.devnull))).split())
+    return max([1, len(of_pbs), *_job_numbers("SLURM_JOB_NUM_NODES", "NHOSTS")])
+
+
+def _job_numbers(*variables: str) -> list[int]:
+    return [max(1, int(text)) for name in variables if (text := os.environ.get(name, "")).isdecimal()]
 
 
 def memory_limit(root: Path = _ROOT) -> int:

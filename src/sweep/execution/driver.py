@@ -44,8 +44,6 @@ from sweep.trial.matrices import lacks_matrix
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster
 
-INTERRUPTED = "Interrupted. What had finished is saved."
-
 
 @dataclass(frozen=True)
 class Options:
