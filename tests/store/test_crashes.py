@@ -61,7 +61,7 @@ def kills(wanted=lambda key: True):
 
     def watch(path):
         key = os.path.relpath(path, STORE)
-        if wanted(key):
+        if wanted(key) and not key.endswith(".lock"):
             found.append((key, copy(STORE.parent, Path(f"killed-{len(found)}")) / STORE.name))
 
     with watching(watch):

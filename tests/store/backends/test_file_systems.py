@@ -5,13 +5,16 @@ import fcntl
 import os
 import stat
 from collections import Counter
+from itertools import count
 from pathlib import Path
 
 import pytest
 
 import sweep
+from sweep.store.backends import file_lock
 from sweep.store.storage import Storage
-from tests.store.harness import done_cells
+from tests.store.harness import Sweep, done_cells
+from tests.support import files
 
 F_FULLFSYNC = 51
 
@@ -24,14 +27,40 @@ def failing(code):
 
 
 @pytest.mark.parametrize("code", [524, errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP])
-def test_a_file_system_without_locks_is_named_and_can_be_read(tiny, monkeypatch, code):
-    expected = done_cells(tiny.run("cube.zarr"))
+def test_a_file_system_without_flock_has_one_writer_too(tiny, monkeypatch, code):
     monkeypatch.setattr(fcntl, "flock", failing(code))
-    for write in (lambda: tiny.run("cube.zarr"), lambda: sweep.copy("cube.zarr", "copy.zarr")):
-        with pytest.raises(sweep.InputError, match=r"has no locks \(flock\).*another file system"):
-            write()
-    assert done_cells("cube.zarr") == expected and sweep.status("cube.zarr")["done"].sum() == 2
-    assert not list(Path().glob("*copy*"))
+    monkeypatch.setenv("SWEEP_LEASE_SECONDS", "1")
+    monkeypatch.setattr("time.monotonic", lambda: 0.0)  # however busy this machine is, no term runs out
+    with tiny.begun("cube.zarr") as (writer, results):
+        with pytest.raises(sweep.InputError, match=f"being written by process {os.getpid()}"):
+            tiny.run("cube.zarr")
+        writer.commit(results)
+    assert len(done_cells("cube.zarr")) == 2 and not Path("cube.zarr/status/writer").exists()
+
+
+def test_a_writer_that_stands_still_on_another_machine_is_taken_over_and_can_write_no_more(tiny, monkeypatch):
+    monkeypatch.setattr(fcntl, "flock", lambda *_: None)  # as where each machine has its own locks
+    monkeypatch.setattr(file_lock, "_machine", lambda file, machines=count(): str(next(machines)))
+    monkeypatch.setenv("SWEEP_LEASE_SECONDS", "1")
+    monkeypatch.setattr(os, "utime", failing(errno.EIO))
+    with tiny.begun("cube.zarr") as (writer, results):
+        before = files(Sweep(seed=1).run("cube.zarr"))
+        with pytest.raises(sweep.RunError, match="another writer took it over"):
+            writer.commit(results)
+        # It may also have been held up between its last look at the lock and its write.
+        monkeypatch.setattr(writer.storage.backend, "confirm", lambda: None)
+        with pytest.raises(FileNotFoundError):
+            writer.storage.backend.write("zarr.json", b"")
+    assert files("cube.zarr") == before
+
+
+def test_a_writer_of_the_release_is_waited_for(tiny):
+    with Path(tiny.run("cube.zarr"), "status/writer.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        print("process 7 on elm", end="", file=lock, flush=True)
+        with pytest.raises(sweep.InputError, match="being written by process 7 on elm"):
+            tiny.run("cube.zarr")
+    tiny.run("cube.zarr")
 
 
 def test_a_reader_opens_a_file_again_that_was_replaced_on_nfs(tiny, monkeypatch):
@@ -55,7 +84,7 @@ def test_a_read_that_keeps_failing_is_not_taken_for_damage(tiny, monkeypatch, co
 
 def test_a_lock_file_that_another_host_deleted_stops_the_writer(tiny):
     with tiny.begun("cube.zarr") as (writer, results), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(os, "fstat", failing(errno.ESTALE))
+        patch.setattr(Path, "stat", failing(errno.ESTALE))
         with pytest.raises(sweep.RunError, match="moved or deleted during the run"):
             writer.commit(results)
 

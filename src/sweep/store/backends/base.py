@@ -3,6 +3,7 @@
 import os
 import socket
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Protocol
 
 from sweep.errors import InputError
@@ -12,6 +13,7 @@ ROOT = "zarr.json"
 LOCK = "status/writer.lock"
 # In a place without a root document, it shows that the files there are those of a copy that has not finished.
 UNFINISHED_COPY = "status/unfinished.copy"
+RENEWALS_PER_TERM = 10
 
 
 class Backend(Protocol):
@@ -56,7 +58,20 @@ def this_process() -> str:
     return f"process {os.getpid()} on {socket.gethostname()}"
 
 
-def occupied(store_name: str, holder: str | None) -> InputError:
-    return InputError(
-        f"{store_name} is being written by {holder or 'another process'}. Wait for it, or use another store."
-    )
+class OccupiedError(InputError):
+    def __init__(self, store_name: str, holder: str | None) -> None:
+        super().__init__(store_name, holder)
+        self.store_name, self.holder = store_name, holder
+
+    def __str__(self) -> str:
+        holder = self.holder or "another process"
+        return f"{self.store_name} is being written by {holder}. Wait for it, or use another store."
+
+
+def lease_seconds() -> float:
+    """The term of a lock: for so long its holder must have stood still, before a rival on another machine takes it."""
+    given = os.environ.get("SWEEP_LEASE_SECONDS") or "15"
+    with suppress(ValueError):
+        if 1 <= float(given) <= 3600:
+            return float(given)
+    raise InputError(f"SWEEP_LEASE_SECONDS = {given!r}: should be a number from 1 to 3600.")

@@ -1,19 +1,19 @@
 """A cube in a folder."""
 
 import errno
-import fnmatch
 import glob
 import os
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from sweep.errors import require_unix
 from sweep.store.backends import file_lock
-from sweep.store.backends.base import LOCK, ROOT
+from sweep.store.backends.base import LOCK, ROOT, OccupiedError, this_process
 
+WRITER = "status/writer"  # the folder that is the cube's lock
 _ANY_PARTIAL = "[0-9a-f]" * 32 + ".partial"
 _READ_ATTEMPTS = 5
 _NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
@@ -22,8 +22,9 @@ _NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 class Folder:
     n_threads = 4
 
-    def __init__(self, name: str, path: Path | None = None) -> None:
-        self._name = name
+    def __init__(self, name: str, path: Path | None = None, role: str = "", lock: str = WRITER) -> None:
+        """A rival is told the `role` of the process that holds the `lock`."""
+        self._name, self._role, self._lock_key = name, role, lock
         self._path = path or Path(name).expanduser().resolve()
         self.address = f"{str(self._path).rstrip('/')}/"
         self._lock: file_lock.FileLock | None = None
@@ -33,30 +34,35 @@ class Folder:
         """Absent, or empty but for what an unfinished creation leaves."""
         if not self._path.is_dir():
             return not self._path.exists()
-        lock = self._path / LOCK
-        for path in self._path.iterdir():
-            inside = path.iterdir() if path == lock.parent and path.is_dir() else [path]
-            if any(entry != lock and not entry.match(_ANY_PARTIAL) for entry in inside):
-                return False
-        return True
+        status = (self._path / WRITER).parent
+        entries = [entry for path in self._path.iterdir() for entry in (_inside(path) if path == status else [path])]
+        return all(entry in (self._path / WRITER, self._path / LOCK) or entry.match(_ANY_PARTIAL) for entry in entries)
 
     def read(self, key: str) -> bytes | None:
-        try:
-            return _read_file(self._path / key)
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+        path = self._path / key
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return _read_file(path)
+        with suppress(OSError):
+            os.close(os.open(path.parent, os.O_RDONLY))  # NFS remembers that a file was absent, until this
+        with suppress(FileNotFoundError, NotADirectoryError):
+            return _read_file(path)
+        return None
 
     def keys(self, folder: str) -> set[str]:
-        try:
-            return {f"{folder}/{path.name}" for path in (self._path / folder).iterdir()}
-        except FileNotFoundError:
-            return set()
+        return {f"{folder}/{name}" for name in file_lock.names_in(self._path / folder)}
 
     def all_keys(self) -> set[str]:
-        return {path.relative_to(self._path).as_posix() for path in self._path.rglob("*") if not path.is_dir()}
+        def below(folder: Path) -> list[Path]:
+            entries = (folder / name for name in file_lock.names_in(folder) if folder != self._path / WRITER)
+            return [path for entry in entries for path in (below(entry) if entry.is_dir() else [entry])]
+
+        return {path.relative_to(self._path).as_posix() for path in below(self._path)}
 
     def holder(self) -> str | None:
-        return file_lock.holder(self._path / LOCK)
+        return next(self.holders([WRITER]), None) or file_lock.flock_holder(self._path / LOCK)
+
+    def holders(self, locks: Iterable[str], clear: bool = False) -> Iterator[str]:
+        return file_lock.holders([self._path / key for key in locks], clear)
 
     def create(self, root: bytes) -> None:
         require_unix()
@@ -64,10 +70,10 @@ class Folder:
             self._create_in_place(root)
             return
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        staging = self._path.with_name(f".{self._path.name}.{_partial_name()}")
+        staging = self._path.with_name(f".{self._path.name}.{uuid.uuid4().hex}.partial")
         try:
             staging.mkdir()
-            _replace_file(staging / ROOT, root)
+            _replace_file(staging / ROOT, root, staging)
             _sync_folder(staging)
             staging.rename(self._path)
             _sync_folder(self._path.parent)
@@ -79,13 +85,13 @@ class Folder:
 
     def _create_in_place(self, root: bytes) -> None:
         """A folder that the user made may be a mount point or have permissions of its own, so it is kept."""
-        lock = file_lock.FileLock(self._path / LOCK, self._name)
+        self.lock()
         try:
             if self.is_vacant():
-                _replace_file(self._path / ROOT, root)
-                _sync_folder(self._path)
+                self.write(ROOT, root)
+                self.flush()
         finally:
-            lock.release()
+            self.unlock()
 
     def staging(self) -> "Folder | None":
         """A hidden folder beside this one, in which to build it. None if this one exists, and so must be kept."""
@@ -105,8 +111,10 @@ class Folder:
             raise
 
     def move_to(self, place: "Folder") -> None:
+        assert self._lock
         self.confirm()
         self._path.rename(place._path)
+        self._lock.folder = place._path / WRITER
         _sync_folder(self._path.parent)
 
     def delete(self) -> None:
@@ -114,38 +122,40 @@ class Folder:
         shutil.rmtree(self._path)
 
     def lock(self) -> None:
-        self._lock = file_lock.FileLock(self._path / LOCK, self._name)
-        with suppress(OSError):
-            self._remove_leftovers()
-
-    def _remove_leftovers(self) -> None:
-        for folder, _, names in os.walk(self._path):
-            for name in fnmatch.filter(names, _ANY_PARTIAL):
-                Path(folder, name).unlink()
-        # Now that the cube exists, even a creation that is still under way has no use for its folder.
-        for staging in self._path.parent.glob(f".{glob.escape(self._path.name)}.{_ANY_PARTIAL}"):
-            shutil.rmtree(staging, ignore_errors=True)
+        if holder := file_lock.flock_holder(self._path / LOCK):
+            raise OccupiedError(self._name, holder)
+        self.unlock()
+        holder = f"{self._role}, {this_process()}" if self._role else this_process()
+        self._lock = file_lock.FileLock(self._path / self._lock_key, holder, self._name)
+        if self._lock_key == WRITER:
+            # What attempts to lock or create the store have left. One that is still under way has lost anyway.
+            attempts = self._lock.folder.parent.glob(_ANY_PARTIAL)
+            creations = self._path.parent.glob(f".{glob.escape(self._path.name)}.{_ANY_PARTIAL}")
+            with suppress(OSError):
+                for staging in (*attempts, *creations):
+                    shutil.rmtree(staging, ignore_errors=True)
 
     def unlock(self) -> None:
         if self._lock:
             self._lock.release()
 
     def write(self, key: str, content: bytes) -> None:
+        assert self._lock
         self.confirm()
         path = self._path / key
         if not path.parent.is_dir():
             path.parent.mkdir(parents=True, exist_ok=True)
             self._unsynced.update(self._path / parent for parent in Path(key).parents)
-        _replace_file(path, content)
+        _replace_file(path, content, self._lock.own_folder)
         self._unsynced.add(path.parent)
 
-    def remove(self, keys: Iterable[str]) -> None:
+    def remove(self, keys: Iterable[str], prune: bool = True) -> None:
         self.confirm()
         for key in keys:
             (self._path / key).unlink(missing_ok=True)
             self._unsynced.update(self._path / parent for parent in Path(key).parents)
-        for folder, _, _ in os.walk(self._path, topdown=False):
-            if not any(Path(folder).iterdir()):
+        for folder, _, _ in os.walk(self._path, topdown=False) if prune else ():
+            with suppress(OSError):  # unless it is empty
                 Path(folder).rmdir()
         self._unsynced = {folder for folder in self._unsynced if folder.is_dir()}
 
@@ -159,8 +169,8 @@ class Folder:
         self._lock.confirm()
 
 
-def _partial_name() -> str:
-    return f"{uuid.uuid4().hex}.partial"
+def _inside(path: Path) -> list[Path]:
+    return list(path.iterdir()) if path.is_dir() else [path]
 
 
 def _read_file(path: Path) -> bytes:
@@ -174,9 +184,9 @@ def _read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _replace_file(path: Path, content: bytes) -> None:
+def _replace_file(path: Path, content: bytes, scratch: Path) -> None:
     """Atomically, and flushed first: a file that is only renamed can come out empty after a power cut."""
-    partial = path.with_name(_partial_name())
+    partial = scratch / f"{uuid.uuid4().hex}.partial"
     try:
         with partial.open("wb") as file:
             file.write(content)

@@ -14,12 +14,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from sweep.errors import InputError, warn
-from sweep.store.backends.base import occupied, this_process
+from sweep.errors import warn
+from sweep.store.backends.base import RENEWALS_PER_TERM, OccupiedError, lease_seconds, this_process
 from sweep.store.backends.bucket import BRIEF_RETRY_SECONDS, Bucket, S3Object
 
-_DEFAULT_SECONDS = 15.0
-_RENEWALS_PER_TERM = 10
 _TERMS_OF_RETRIES = 4
 _SWAP_ATTEMPTS = 3
 _NO_SUCH_ETAG = '"' + "0" * 32 + '"'
@@ -56,7 +54,7 @@ class Claim(NamedTuple):
 class Lease:
     def __init__(self, bucket: Bucket, key: str, store_name: str) -> None:
         self._bucket, self._key, self._store_name = bucket, key, store_name
-        self._claim = Claim(this_process(), os.getpid(), _pid_space(), _term(), uuid.uuid4().hex, 0)
+        self._claim = Claim(this_process(), os.getpid(), _pid_space(), lease_seconds(), uuid.uuid4().hex, 0)
         self.retry_seconds = _TERMS_OF_RETRIES * self._claim.seconds  # for a server that does not answer
         self._renewing, self._released = threading.Lock(), threading.Event()
         self._lost: str | None = None
@@ -77,7 +75,7 @@ class Lease:
             self._bucket.bare_etags = True
             etag = self._swap(replacing, BRIEF_RETRY_SECONDS)
         if etag is None:
-            raise occupied(self._store_name, holder(self._bucket, self._key))
+            raise OccupiedError(self._store_name, holder(self._bucket, self._key))
         self._etag = etag
 
     def _wait_until_free(self) -> str | None:
@@ -86,10 +84,10 @@ class Lease:
         since, watched, warned = time.monotonic(), 0.0, False
         while first and latest and (claim := Claim.of(latest)):
             if latest.etag != first.etag:
-                raise occupied(self._store_name, claim.holder)
+                raise OccupiedError(self._store_name, claim.holder)
             if watched >= claim.seconds:
                 break
-            interval = claim.seconds / _RENEWALS_PER_TERM
+            interval = claim.seconds / RENEWALS_PER_TERM
             if watched > 2 * interval and not warned:
                 warned = True
                 warn(
@@ -131,7 +129,7 @@ class Lease:
         raise _WrongRefusalError(_REFUSES_CONDITIONS)
 
     def _keep_renewing(self) -> None:
-        while not self._lost and not self._released.wait(self._claim.seconds / _RENEWALS_PER_TERM):
+        while not self._lost and not self._released.wait(self._claim.seconds / RENEWALS_PER_TERM):
             with suppress(OSError):  # the next write reports what has not passed by then
                 self._renew(retry_seconds=0)
 
@@ -171,14 +169,6 @@ def holder(bucket: Bucket, key: str) -> str | None:
     claim = Claim.of(stored)
     # The server's times are cut to whole seconds.
     return claim.holder if stored and claim and stored.age <= claim.seconds + 1 else None
-
-
-def _term() -> float:
-    given = os.environ.get("SWEEP_LEASE_SECONDS") or str(_DEFAULT_SECONDS)
-    with suppress(ValueError):
-        if 1 <= float(given) <= 3600:
-            return float(given)
-    raise InputError(f"SWEEP_LEASE_SECONDS = {given!r}: should be a number from 1 to 3600.")
 
 
 def _clocks() -> tuple[float, float]:

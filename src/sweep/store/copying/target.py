@@ -14,8 +14,8 @@ from sweep.store.backends.folder import Folder
 from sweep.store.storage import Storage, StoreLike, reason_of
 
 _MARK = b"The files here are an unfinished copy of a cube. `sweep copy` to this place deletes them and starts again.\n"
-# The only files that a copy ever deletes: metadata, chunks and temporary files, of arrays at the root or in `rows`.
-_OF_A_COPY = re.compile(r"(rows/)?([^/]+/)?(zarr\.json|c([./]\d+)+|(c/(\d+/)*)?[0-9a-f]{32}\.partial)")
+# The only files that a copy ever deletes: metadata and chunks, of arrays at the root or in `rows`.
+_OF_A_COPY = re.compile(r"(rows/)?([^/]+/)?(zarr\.json|c([./]\d+)+)")
 
 
 class Target:
