@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
 
 from sweep import kernels
 from sweep.kernels import least_squares
@@ -40,11 +41,11 @@ CASES = {
 def routes(monkeypatch):
     """The names of the factorisations that accept a matrix."""
     taken = []
-    for name in ("lu", "cholesky", "svd"):
+    for name in ("interpolation", "lu", "cholesky", "svd"):
         original = getattr(least_squares, f"_by_{name}")
 
-        def spy(design, name=name, original=original):
-            solve = original(design)
+        def spy(*given, name=name, original=original):
+            solve = original(*given)
             if solve:
                 taken.append(name)
             return solve
@@ -53,10 +54,12 @@ def routes(monkeypatch):
     return taken
 
 
-def assert_solves(design):
+def assert_solves(design, centres=None):
     targets = np.random.default_rng(1).normal(size=(len(design), 3))
     expected, inputs = oracles.pinv(design) @ targets, (design.copy(), targets.copy())
-    assert_allclose(kernels.factorise(design).solve(targets), expected, rtol=0, atol=1e-8 * abs(expected).max())
+    assert_allclose(
+        kernels.factorise(design, centres).solve(targets), expected, rtol=0, atol=1e-8 * abs(expected).max()
+    )
     # The design may be the shared distance matrix itself, which LAPACK must not overwrite.
     assert_array_equal(design, inputs[0])
     assert_array_equal(targets, inputs[1])
@@ -74,3 +77,34 @@ def test_each_route_gives_the_weights_of_the_pseudo_inverse(route, design, layou
 def test_the_unit_of_the_design_does_not_matter(shape):
     for power in [-250, *range(-165, -145), *range(150, 158), 250]:
         assert_solves(matrix(*shape, condition=1e3) * 10.0**power)
+
+
+POINTS = np.random.default_rng(0).normal(size=(60, 3))
+WITH_COPIES = POINTS[[*range(56), 0, 0, 30, 55]]
+
+
+@pytest.mark.parametrize(
+    ("route", "points", "metric", "n_centres"),
+    [
+        ("interpolation", POINTS, "euclidean", 60),
+        ("interpolation", POINTS, "euclidean", 45),
+        ("interpolation", POINTS[:, :1], "euclidean", 50),
+        ("interpolation", POINTS[:2], "euclidean", 2),
+        ("interpolation", WITH_COPIES, "euclidean", 60),
+        ("interpolation", WITH_COPIES, "euclidean", 50),
+        ("cholesky", POINTS, "euclidean", 30),
+        ("lu", POINTS, "chebyshev", 60),
+        ("svd", POINTS, "sqeuclidean", 60),
+        ("svd", np.concatenate([POINTS, POINTS[:1] + 1e-15]), "euclidean", 61),
+    ],
+)
+def test_distances_to_most_rows_give_those_weights_by_interpolation(route, points, metric, n_centres, routes):
+    centres = np.sort(np.random.default_rng(0).permutation(len(points))[:n_centres])
+    assert_solves(cdist(points, points[centres], metric), centres)
+    assert routes == [route]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("power", [-300, -160, 160, 300])
+def test_the_unit_of_distances_does_not_matter(power):
+    assert_solves(cdist(POINTS, POINTS[:50]) * 10.0**power, np.arange(50))

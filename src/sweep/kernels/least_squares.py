@@ -18,6 +18,7 @@ _LU_LIMIT = 1e-9
 _CHOLESKY_LIMIT = 1e-13
 _ONE_REFINEMENT_LIMIT = 1e-11
 MOST_REFINEMENTS = 3
+_NEARLY_SQUARE = 0.7  # the least K / n at which interpolating is faster than forming ΦᵀΦ
 
 
 class Solver(Protocol):
@@ -37,16 +38,17 @@ class Factorisation:
         return [self.solve(targets(slice(None))) for targets in target_sets]
 
 
-def factorise(design: Floats) -> Factorisation:
+def factorise(design: Floats, centres: Ints | None = None) -> Factorisation:
     """Factor an (n, K) matrix once, in O(n K²).
 
     Equal columns are merged and share their weight equally, as under the pseudo-inverse. What remains
     goes to LU if merging equal rows makes it square, else to Cholesky on the normal equations, and to
-    the SVD if those are ill-conditioned.
+    the SVD if those are ill-conditioned. If Φ holds the distances to the rows `centres`, a shorter way is tried first.
     """
     kept, group = distinct_rows(design.T)
-    merged = design if len(kept) == design.shape[1] else design[:, kept]
-    solve = _by_lu(merged) or _by_cholesky(merged)
+    merged = design if len(kept) == design.shape[1] else design.take(kept, axis=1)
+    solve = None if centres is None else _by_interpolation(merged, centres[kept])
+    solve = solve or _by_lu(merged) or _by_cholesky(merged)
     if solve is None:
         return Factorisation(_by_svd(design), well_conditioned=False)
     copies = np.bincount(group)[group, None]
@@ -73,6 +75,48 @@ def distinct_rows(matrix: Floats) -> tuple[Ints, Ints]:
     for row in np.flatnonzero(sizes[key_group] > 1):
         original[row] = seen.setdefault(matrix[row].tobytes(), int(row))
     return np.unique(original, return_inverse=True)
+
+
+def _by_interpolation(design: Floats, centres: Ints) -> Solve | None:
+    """The network's values u at the centres determine its weights, and its values Bu at the other rows.
+
+    The best u has the normal matrix I + BᵀB, whose inverse follows from that of the small I + BBᵀ (Woodbury).
+    """
+    interpolate = _interpolation(design[centres]) if len(centres) >= max(2, _NEARLY_SQUARE * len(design)) else None
+    others = np.delete(np.arange(len(design)), centres)
+    if interpolate is None or not len(others):
+        return interpolate and (lambda targets: interpolate(targets[centres]))
+    spread = interpolate(design[others].T).T  # B
+    factorised = cholesky_factor((spread @ spread.T + np.eye(len(others))).T)
+    if factorised is None or factorised[1] < _LU_LIMIT:
+        return None
+
+    def solve(targets: Floats) -> Floats:
+        missed = targets[others] - spread @ targets[centres]
+        return interpolate(targets[centres] + spread.T @ lapack.dpotrs(factorised[0], missed, lower=True)[0])
+
+    return solve
+
+
+def _interpolation(distances: Floats) -> Solve | None:
+    """Overwrites them with d(i, 0) + d(0, j) − d(i, j), which beyond row 0 is positive definite for Euclid's."""
+    to_first = distances[0].copy()
+    distances -= to_first
+    np.subtract(to_first[:, None], distances, out=distances)
+    distances[0, 0] = to_first.max()
+    factorised = cholesky_factor(distances.T)
+    if factorised is None or factorised[1] < _LU_LIMIT:
+        return None
+    rising = lapack.dpotrs(factorised[0], to_first, lower=True)[0]
+
+    def solve(values: Floats) -> Floats:
+        weights = lapack.dpotrs(factorised[0], values[0] - values, lower=True, overwrite_b=True)[0]
+        total = (values[0] - to_first @ weights) / (to_first @ rising)
+        weights += np.outer(total, rising).T
+        weights[0] = total - weights.sum(axis=0)
+        return np.asarray(weights)
+
+    return solve
 
 
 def _by_lu(design: Floats) -> Solve | None:

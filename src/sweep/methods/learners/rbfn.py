@@ -82,8 +82,11 @@ def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: floa
     if needs_width:
         c = automatic_width([whole])
     # Where the centres can fit any target alone, a column for the bias would only leave the weights undetermined.
-    whole = activations(whole, kernel, c, bias and (n_centres < n_train or ridge > 0))
-    return (kernels.factorise_ridge(whole, ridge, n_centres) if ridge else kernels.factorise(whole)), c
+    design = activations(whole, kernel, c, bias and (n_centres < n_train or ridge > 0))
+    if ridge:
+        return kernels.factorise_ridge(design, ridge, n_centres), c
+    are_distances = design is whole and problem.prototypes.space is problem.space
+    return kernels.factorise(design, problem.prototypes.rows if are_distances else None), c
 
 
 def _responses(problem: Problem, kernel: str, c: float, bias: bool, may_be_infinite: bool = False) -> ResponsePasses:
