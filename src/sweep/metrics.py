@@ -132,6 +132,12 @@ def balanced_accuracy(truth: Ints, predicted: Ints) -> Floats:
     return np.asarray((hits[:, present > 0] / present[present > 0]).mean(axis=1))
 
 
+def g_mean(truth: Ints, predicted: Ints) -> Floats:
+    hits, _, present = class_counts(truth, predicted)
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.exp(np.log(hits[:, present > 0] / present[present > 0]).mean(axis=1)))
+
+
 def f1_macro(truth: Ints, predicted: Ints) -> Floats:
     hits, claimed, present = class_counts(truth, predicted)
     involved = claimed + present
@@ -254,6 +260,9 @@ PREDICTION_METRICS = {
         title="R²",
     ),
     "error_rate": _for_classes(False, "1 − accuracy", error_rate),
+    "g_mean": _for_classes(
+        True, "Geometric mean of the recalls of the classes among the test rows", g_mean, title="G-mean"
+    ),
     "precision_macro": _for_classes(True, "Mean precision of the classes that are true or predicted", precision_macro),
     "f1_weighted": _for_classes(True, "F1 of the classes, weighted by their test rows", f1_weighted),
     "kappa": _for_classes(

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics
 
 import sweep
@@ -22,6 +23,9 @@ ORACLES = {
     "error_rate": metrics.zero_one_loss,
     "precision_macro": partial(metrics.precision_score, average="macro", zero_division=0),
     "f1_weighted": partial(metrics.f1_score, average="weighted", zero_division=0),
+    "g_mean": lambda true, predicted: stats.gmean(
+        metrics.recall_score(true, predicted, labels=np.unique(true), average=None)
+    ),
     "kappa": metrics.cohen_kappa_score,
     "mcc": metrics.matthews_corrcoef,
     "median_ae": metrics.median_absolute_error,

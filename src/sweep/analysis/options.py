@@ -6,6 +6,7 @@ from numbers import Real
 
 import numpy as np
 
+from sweep.cell_table.pooling import NO_TEST
 from sweep.errors import InputError, choices
 from sweep.stats.differences import TESTS, DifferenceTest
 from sweep.stats.multiple_comparisons import CORRECTIONS
@@ -81,6 +82,7 @@ class AcrossDatasets:
     correction: str
     alpha: float
     rope: float | None
+    pooled: bool
     against: str | None = None  # for `robustness`
 
     def checked(self) -> "AcrossDatasets":
@@ -102,6 +104,8 @@ class AcrossDatasets:
     def on_each_dataset(self) -> Testing:
         """For the table of `robustness` that is not across datasets."""
         unused = {"--posthoc": self.posthoc, "--pairs": self.pairs, "--across-ratios": self.across_ratios}
+        if self.pooled:
+            raise InputError(NO_TEST)
         _refuse(unused, "is for the test across datasets. Add --across-datasets, or leave it out.")
         return Testing("corrected" if self.test is None else self.test, self.correction, self.alpha, self.rope)
 

@@ -32,6 +32,7 @@ def query(
     *,
     splits: bool = False,
     pivot: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Mean, sample sd and n over splits.
@@ -53,6 +54,8 @@ def query(
         Keep each split as a row of its own.
     pivot : str, optional
         Spread this over the columns: ``V``, ``V sd`` and ``V n`` for each of its values V.
+    pooled : bool
+        Score the joined predictions of each repeat's folds, so that a split is a repeat. A fold may lack a rare class.
     spec : path, name of a preset, or dict, optional
         Keep only the cells that this spec asks for.
 
@@ -63,7 +66,7 @@ def query(
         gets the column ``learner_param_<name>``. Missing cells draw a warning.
     """
     keys = names_in(by)
-    options = {"metric": metric, "where": where, "by": keys, "splits": splits, "pivot": pivot}
+    options = {"metric": metric, "where": where, "by": keys, "splits": splits, "pivot": pivot, "pooled": pooled}
     return made_table(
         "query",
         store,
@@ -74,13 +77,18 @@ def query(
 
 
 def cells(
-    store: CubeLike, metric: MetricsLike = None, where: Where = None, *, spec: "SpecLike | None" = None
+    store: CubeLike,
+    metric: MetricsLike = None,
+    where: Where = None,
+    *,
+    pooled: bool = False,
+    spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """The score of every single cell, without means.
 
     Parameters
     ----------
-    store, metric, where, spec
+    store, metric, where, pooled, spec
         As for `query`.
 
     Returns
@@ -89,7 +97,7 @@ def cells(
         A row for each cell and metric: the five labels, then ``metric, value, status``. A cell that is pending or
         failed has no value, and one that does not apply has no row.
     """
-    options = {"metric": metric, "where": where, "long": True}
+    options = {"metric": metric, "where": where, "long": True, "pooled": pooled}
     return made_table("query", store, options, spec, lambda cells, measures, _, log: long_table(cells, measures, log))
 
 
@@ -170,6 +178,7 @@ def robustness(
     alpha: float = 0.05,
     rope: float | None = None,
     better: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """What each noise setting costs each algorithm, or who loses least across datasets.
@@ -183,7 +192,7 @@ def robustness(
     across_datasets : bool
         Give the table of `rank`, of each algorithm's relative loss on each dataset. That loss is a mean over the
         selected noise settings, at one ratio (by default the largest).
-    reference, posthoc, pairs, across_ratios
+    reference, posthoc, pairs, across_ratios, pooled
         As for `rank`, across datasets. A `reference` implies `across_datasets`.
     store, metric, where, test, correction, alpha, rope, better, spec
         As for `compare`, or across datasets as for `rank`.
@@ -198,7 +207,7 @@ def robustness(
     from sweep.analysis.options import AcrossDatasets
     from sweep.analysis.robustness import robustness
 
-    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, against)
+    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, pooled, against)
     if across_datasets or reference is not None:
         return across_datasets_table(store, metric, where, better, spec, given.checked())
     testing = given.on_each_dataset()
@@ -221,14 +230,15 @@ def rank(
     correction: str = "holm",
     rope: float | None = None,
     better: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Mean ranks across datasets, with Friedman's test and a post-hoc test, or each against one (Demšar, 2006).
 
     Parameters
     ----------
-    store, metric, where, better, spec
-        As for `compare`, with one metric for each task, one ratio (by default the largest) and one noise
+    store, metric, where, better, pooled, spec
+        As for `query` and `compare`, with one metric for each task, one ratio (by default the largest) and one noise
         setting (by default none). Scores equal up to rounding tie. Datasets of the same data count once.
     reference : str, optional
         Test each other algorithm against this one, with no overall test in front. Each pair uses the datasets and
@@ -265,7 +275,7 @@ def rank(
     """
     from sweep.analysis.options import AcrossDatasets
 
-    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope).checked()
+    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, pooled).checked()
     return across_datasets_table(store, metric, where, better, spec, options)
 
 
@@ -281,14 +291,15 @@ def effects(
     correction: str = "holm",
     alpha: float = 0.05,
     better: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """What each factor does across datasets: each level against a reference level, with an interval and a test.
 
     Parameters
     ----------
-    store, metric, where, alpha, better, spec
-        As for `compare`. Datasets of the same data count once.
+    store, metric, where, alpha, better, pooled, spec
+        As for `query` and `compare`. Datasets of the same data count once.
     factor : str or list of str, optional
         Axes or coordinates. By default the ratio, the parts of the algorithms and the noise, as far as they vary.
     reference : dict or list of "factor=level", optional
@@ -314,6 +325,7 @@ def effects(
 
     factors, groups, references = names_in(factor), names_in(by), dict(conditions(reference, "--reference"))
     options = {"factor": factors, "reference": references, "by": groups, "metric": metric, "where": where}
+    options["pooled"] = pooled
     if shares:
         if references or groups:
             raise InputError("--shares takes no --reference and no --by. Choose its cells with --where.")
@@ -332,13 +344,14 @@ def table(
     *,
     across_ratios: bool = False,
     better: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """The results table of a paper: datasets by algorithms, with the best in bold, and mean ranks and wins.
 
     Parameters
     ----------
-    store, metric, where, across_ratios, better, spec
+    store, metric, where, across_ratios, better, pooled, spec
         As for `rank`.
 
     Returns
@@ -351,7 +364,7 @@ def table(
     """
     from sweep.analysis.results_table import results_table
 
-    options = {"metric": metric, "where": where, "across_ratios": across_ratios, "better": better}
+    options = {"metric": metric, "where": where, "across_ratios": across_ratios, "better": better, "pooled": pooled}
     return made_table(
         "table", store, options, spec, partial(results_table, across_ratios=across_ratios), optional=SIZES
     )
@@ -364,14 +377,15 @@ def tradeoff(
     *,
     per_dataset: bool = False,
     better: str | None = None,
+    pooled: bool = False,
     spec: "SpecLike | None" = None,
 ) -> pd.DataFrame:
     """Score against the share of training rows kept, with the Pareto front, for each algorithm at each ratio.
 
     Parameters
     ----------
-    store, metric, where, better, spec
-        As for `compare`, with one noise setting (by default none). `where` can name an algorithm at one ratio, as
+    store, metric, where, better, pooled, spec
+        As for `rank`, with one noise setting (by default none). `where` can name an algorithm at one ratio, as
         ``"knn-pam-k1@0.1"``.
     per_dataset : bool
         Give each dataset's front, in place of the overall one.
@@ -387,7 +401,7 @@ def tradeoff(
     """
     from sweep.analysis.tradeoffs import tradeoff
 
-    options = {"metric": metric, "where": where, "per_dataset": per_dataset, "better": better}
+    options = {"metric": metric, "where": where, "per_dataset": per_dataset, "better": better, "pooled": pooled}
     return made_table("tradeoff", store, options, spec, partial(tradeoff, per_dataset=per_dataset), optional=SIZES)
 
 

@@ -17,6 +17,7 @@ from sweep.cell_table.conditions import Where, spec_in
 from sweep.cell_table.in_memory import STORED_AS, cells_in
 from sweep.cell_table.lists import WITHOUT_LISTS
 from sweep.cell_table.measures import Measure, MetricsLike, resolved
+from sweep.cell_table.pooling import from_predictions
 from sweep.cell_table.rescoring import needed_to_rescore
 from sweep.cell_table.scoring import gaps, require_times
 from sweep.cell_table.selecting import masks, spec_warnings
@@ -58,11 +59,12 @@ def load_scored(
     where: Where = None,
     variables: Sequence[str] = (),
     optional: Sequence[str] = (),
+    pooled: bool = False,
 ) -> tuple[Cells, list[Measure]]:
     """The whole cube, with what it takes to score the cells that `where` selects. Lists are read only if needed."""
     source = store if isinstance(store, xr.Dataset) else Reader(store_name(store))
     present: Collection[Hashable] = source.data_vars if isinstance(source, xr.Dataset) else _variables_in(source)
-    measures = resolved(metric, better, present)
+    measures = [from_predictions(one) if pooled else one for one in resolved(metric, better, present)]
     stored = {measure.variable: measure.column for measure in measures if measure.variable}
     beside = ["run", *optional, *(path for measure in measures for path in _needed_beside(measure))]
     if isinstance(source, Reader):

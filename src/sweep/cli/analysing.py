@@ -58,6 +58,10 @@ ControlOption = Annotated[
         "--reference", metavar="ALGORITHM", help="Test each other algorithm against this one, across datasets."
     ),
 ]
+PooledOption = Annotated[
+    bool,
+    typer.Option("--pooled", help="Score the joined predictions of each repeat's folds. Not for tests on one dataset."),
+]
 Shape = Annotated[Format | None, typer.Option("--format", help="Default: table, or as the suffix of --out says.")]
 OutOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Save the table, with its command and runs.")]
 
@@ -97,6 +101,7 @@ def query(
     pivot: Annotated[str | None, typer.Option(metavar="DIM", help="Spread this over the columns.")] = None,
     splits: Annotated[bool, typer.Option("--splits", help="Keep each split as a row of its own.")] = False,
     long: Annotated[bool, typer.Option("--long", help="Every cell with its value and status; no means.")] = False,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
@@ -105,9 +110,9 @@ def query(
     if long and (by or pivot):
         raise InputError("--long gives every cell as it is. To group or pivot single splits, use --splits.")
     if long:
-        _print(sweep.cells(store, metric, where, spec=spec), format, out)
+        _print(sweep.cells(store, metric, where, pooled=pooled, spec=spec), format, out)
     else:
-        _print(sweep.query(store, metric, where, by, splits=splits, pivot=pivot, spec=spec), format, out)
+        _print(sweep.query(store, metric, where, by, splits=splits, pivot=pivot, pooled=pooled, spec=spec), format, out)
 
 
 def compare(
@@ -130,11 +135,16 @@ def compare(
     rope: RopeOption = None,
     better: BetterOption = None,
     long: EffectsOption = False,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
     """Test each algorithm against one, on each dataset."""
     format = _format(format, out)
+    if pooled:
+        from sweep.cell_table.pooling import NO_TEST
+
+        raise InputError(NO_TEST)
     comparison = sweep.compare(
         store,
         reference,
@@ -171,6 +181,7 @@ def rank(
         Path | None, typer.Option(metavar="FILE", help="Draw the critical-difference diagram, as .png, .svg or .pdf.")
     ] = None,
     better: BetterOption = None,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
@@ -192,6 +203,7 @@ def rank(
         correction=correction,
         rope=rope,
         better=better,
+        pooled=pooled,
         spec=spec,
     )
     _plot(ranking, store, plot)
@@ -218,6 +230,7 @@ def effects(
     alpha: AlphaOption = 0.05,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw them, as .png, .svg or .pdf.")] = None,
     better: BetterOption = None,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
@@ -237,6 +250,7 @@ def effects(
         correction=correction,
         alpha=alpha,
         better=better,
+        pooled=pooled,
         spec=spec,
     )
     _plot(found, store, plot)
@@ -250,12 +264,17 @@ def table(
     spec: SpecOption = None,
     across_ratios: AcrossOption = False,
     better: BetterOption = None,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
     """Print datasets by algorithms, with the best marked, mean ranks and wins."""
     format = _format(format, out)
-    _print(sweep.table(store, metric, where, across_ratios=across_ratios, better=better, spec=spec), format, out)
+    _print(
+        sweep.table(store, metric, where, across_ratios=across_ratios, better=better, pooled=pooled, spec=spec),
+        format,
+        out,
+    )
 
 
 def tradeoff(
@@ -268,13 +287,14 @@ def tradeoff(
     ] = False,
     plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Draw it, as .png, .svg or .pdf.")] = None,
     better: BetterOption = None,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
     """Set the score against the share of rows kept, and find the Pareto front."""
     format = _format(format, out)
     check_plot(plot)
-    front = sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec)
+    front = sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, pooled=pooled, spec=spec)
     _plot(front, store, plot)
     _print(front, format, out)
 
@@ -310,6 +330,7 @@ def robustness(
     rope: RopeOption = None,
     better: BetterOption = None,
     long: EffectsOption = False,
+    pooled: PooledOption = False,
     format: Shape = None,
     out: OutOption = None,
 ) -> None:
@@ -332,6 +353,7 @@ def robustness(
         alpha=alpha,
         rope=rope,
         better=better,
+        pooled=pooled,
         spec=spec,
     )
     _print(losses, format, out, long)

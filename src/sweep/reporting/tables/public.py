@@ -23,6 +23,7 @@ from sweep.analysis.results import (
 from sweep.cell_table.conditions import Where
 from sweep.cell_table.loading import CubeLike, load_scored, store_name
 from sweep.cell_table.measures import Measure, MetricsLike, listed
+from sweep.cell_table.pooling import pooled
 from sweep.cell_table.prototypes import SIZES
 from sweep.cell_table.selecting import select, within_spec
 from sweep.cell_table.table import Cells
@@ -45,10 +46,16 @@ def made_table(
     """`options` are those of the command, in its order, with `metric` and `where`. `query` gets only chosen cells."""
     metric, where = listed(options["metric"]), within_spec(options["where"], spec)
     command = command_line(name, store_name(store), **(options | {"metric": metric, "where": where}))
-    whole, measures = load_scored(store, metric, options.get("better"), where, optional=optional)
-    cells = select(whole, where) if name == "query" else whole
-    log = opening_log(whole, where, command, cells)
-    del whole
+    cells, measures = load_scored(
+        store, metric, options.get("better"), where, (), optional, options.get("pooled", False)
+    )
+    shown = select(cells, where) if name == "query" else cells
+    log = opening_log(cells, where, command, shown)
+    if options.get("pooled"):
+        cells, where = pooled(cells, where)
+        shown = select(cells, where) if name == "query" else cells
+        log.note("The predictions of a repeat's folds are joined, and scored as one split.")
+    cells = shown
     result = make(cells, measures, where, log)
     for text in texts(result.warnings):
         warn(text)
@@ -67,7 +74,7 @@ def across_datasets_table(
     from sweep.analysis.ranking import rank
     from sweep.analysis.reference_ranking import rank_against
 
-    chosen = {"metric": metric, "where": where, "across_ratios": given.across_ratios}
+    chosen = {"metric": metric, "where": where, "across_ratios": given.across_ratios, "pooled": given.pooled}
     shared: dict[str, Any] = {"across_ratios": given.across_ratios, "against": given.against}
     make: Callable[..., TableResult]
     if given.reference is None:
