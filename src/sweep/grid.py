@@ -17,7 +17,6 @@ from sweep.chain.settings import (
     TUNING_FOLDS,
     Algorithm,
     Configured,
-    ConfiguredNoise,
     Noise,
     SpaceSetting,
     inner_training_rows,
@@ -39,6 +38,7 @@ from sweep.schema import (
     COLUMN_NAMES,
     COORDINATES,
     DIMENSIONS,
+    LABEL_COLUMN,
     NO_SUCH_SPLIT,
     ROWS,
     SKIP_KINDS,
@@ -74,6 +74,7 @@ _BLIND_TO_INPUTS = (
     "transition",
     "gaussian",
     "outlier",
+    "column",
 )
 _objections: dict[tuple[str, str, str], str | None] = {}  # every algorithm asks, and an answer scales all the data
 
@@ -152,7 +153,7 @@ class Grid:
         training = cache(partial(self.training_classes, data))  # drawn only if a model asks
         return [
             dict.fromkeys(n_train, unsuited)
-            if (unsuited := why_noise_is_unsuited(noise.model, data))
+            if (unsuited := why_noise_is_unsuited(noise, data))
             else {i: reason for i, n in n_train.items() if (reason := _why_not_in_split(noise, data, n, i, training))}
             for noise in self.spec.noises
         ]
@@ -195,8 +196,11 @@ def _why_other_task(methods: Iterable[Configured], data: Dataset) -> SkipReason 
     return next((SkipReason.for_task(one.name, one.tasks[0]) for one in methods if data.task not in one.tasks), None)
 
 
-def why_noise_is_unsuited(model: ConfiguredNoise, data: Dataset) -> SkipReason | None:
+def why_noise_is_unsuited(noise: Noise, data: Dataset) -> SkipReason | None:
     """What keeps it from every cell of a dataset."""
+    model = noise.model
+    if noise.column and noise.column not in data.other_labels:
+        return SkipReason(f"the dataset has no column {noise.column!r}", "noise")
     if other_task := _why_other_task([model], data):
         return other_task
     text = _why_texts_are_lost([model], data) or _why_no_inputs(model, data)
@@ -211,7 +215,7 @@ def _why_not_in_split(
     noise: Noise, data: Dataset, n_train: int, split: int, training: Callable[[int], TrainingClasses]
 ) -> SkipReason | None:
     model, objection_of = noise.model, noise.model.method.objection
-    if objection_of and data.classes and (text := objection_of(training(split), noise.rate, model.params)):
+    if objection_of and data.classes and (text := objection_of(training(split), noise.rate or 0, model.params)):
         is_of_names = text == objection_of(TrainingClasses.one_of_each(data.classes), 0, model.params)
         return SkipReason(text, "noise" if is_of_names else "size")
     if n_train < model.needs.least_rows:
@@ -346,6 +350,7 @@ def _dataset_label(data: Dataset) -> Label:
         "diagnostics": hubness.REVISION,
         data.distance: distance_revisions()[data.distance],
     }
+    revisions |= {LABEL_COLUMN + repr(name): digest for name, digest in data.label_fingerprints.items()}
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
     if data.inner_groups is not None:
         revisions[INNER_FOLDS] = 2

@@ -164,6 +164,7 @@ class Label(TypedDict):
 
 
 COLUMN_NAMES = "the column names of "  # with a dataset's name, a revision of an algorithm that takes raw inputs
+LABEL_COLUMN = "the labels in the column "  # with its name, a revision of a dataset whose noise takes those
 # A key of an entry in `runs`: a list of the changes that it accepted as harmless.
 KEPT = "kept"
 

@@ -67,12 +67,21 @@ def specs():
         ]
     }
     noises = [
-        {"model": list(NOISE_MODELS), "weights": {"ash": {"elm": 1, "oak": 3}, "elm": {"ash": 2}}},
+        {
+            "model": [name for name in NOISE_MODELS if name != "column"],
+            "weights": {"ash": {"elm": 1, "oak": 3}, "elm": {"ash": 2}},
+        },
         {"model": "pair", "order": ["oak", "elm", "ash"]},
         {"model": "boundary", "rows": "uniform"},
         {"model": "attribute", "draw": "normal"},
     ]
     yield base | {"noise": [noise | {"rate": 0.3} for noise in noises]}
+    weak = [
+        one | {"name": f"weak-{one['name']}", "data": one["data"].assign(weak=np.roll(one["data"][one["target"]], 1))}
+        for one in both
+    ]
+    column = {"model": "column", "column": "weak"}
+    yield base | {"datasets": weak, "noise": [column, column | {"rate": 0.2}]}
     mixed = [numbers("gaps", gaps), numbers("jaccard", bits, distance="jaccard", scale="minmax")]
     yield base | {"datasets": mixed, "noise": {"model": "attribute", "rate": 0.3}}
     distances = [

@@ -312,7 +312,12 @@ def on_dataset(algorithm: Algorithm, scale: str, distance: str) -> Algorithm:
 class Noise:
     label: str
     model: ConfiguredNoise
-    rate: float
+    rate: float | None  # None if it is optional and not given; 0 for a model that takes none
+
+    @property
+    def column(self) -> str | None:
+        """The dataset's column that its labels come from."""
+        return None if self.model.code else self.model.params.get("column")
 
     @property
     def definition(self) -> dict[str, Any]:

@@ -8,7 +8,7 @@ are the only place that says what is shared. A space is itself a chain: scale â†
 The filters `sample` and `clean` stand for having fewer rows, so they come before it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property, lru_cache
 from hashlib import blake2b
@@ -66,6 +66,7 @@ class SplitData:
     as_read: Callable[[], RawInputs] | None = None  # with the test rows and the columns' names
     groups: Ints | None = None  # of the training rows, if the dataset has groups
     rows: Ints | None = None  # their numbers in the file
+    other_labels: Mapping[str, Floats] = field(default_factory=dict)  # theirs, as in `Dataset`
 
 
 class Cache(Protocol):
@@ -167,7 +168,7 @@ class NoiseStage(MethodStage[NoisyData]):
         seeds = split.seed.child("noise", self.method.name), split.seed.child("perturbation")
         graph = cache.optional(self.graph)
         given = cache[self.space], split.y, self.rate, *seeds, graph, inputs, split.classes, split.categorical
-        request = NoiseRequest(*given, groups=split.groups, rows=split.rows)
+        request = NoiseRequest(*given, groups=split.groups, rows=split.rows, other_labels=split.other_labels)
         corrupted = model.corrupt(request, **self.method.params)
         if not model.changes_inputs:
             return NoisyData(corrupted, None, np.flatnonzero(corrupted != split.y))
@@ -607,7 +608,8 @@ def diagnostics(
 
 @_remembered
 def _noise(noise: Noise) -> NoiseStage:
-    return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, noise.rate)
+    rate = np.nan if noise.rate is None else noise.rate
+    return NoiseStage(noise.model, *_needed(noise.model, _all_rows(CLEAN_SPACE)), CLEAN_SPACE, rate)
 
 
 def space_stage(setting: SpaceSetting, noise: Noise, given: GivenRowsStage | None = None) -> SpaceStage:

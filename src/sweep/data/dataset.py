@@ -75,6 +75,7 @@ class Source:
     text: str | None = None
     matrix: Path | None = None
     takes_texts: bool = False  # no key: whether an algorithm gets raw inputs, which may hold any number of texts
+    label_columns: tuple[str, ...] = ()  # no key: those from which the spec's noise takes labels
     table: int = field(default=0, compare=False)  # its place among the spec's `datasets`
 
     @property
@@ -118,6 +119,7 @@ class Dataset:
     target: Labels
     classes: tuple[str, ...]  # sorted; empty for numbers
     source_rows: Ints  # each row's number in its file, from 0; a test file's numbers follow on
+    other_labels: dict[str, Floats] = field(default_factory=dict)  # by column: as the target, and NaN for a gap
     n_given_test: int = 0  # the last rows, which came from `test_path`
     folds: dict[int, Fold] = field(default_factory=dict)  # ready-made ones; the first has the first rows, in order
     groups: Ints | None = None  # numbered by first appearance
@@ -180,6 +182,12 @@ class Dataset:
     def fold_fingerprints(self) -> dict[int, str]:
         return {number: self._digest(np.concatenate(fold), len(fold.test)) for number, fold in self.folds.items()}
 
+    @property
+    def label_fingerprints(self) -> dict[str, str]:
+        """Of `other_labels`, which `fingerprint` leaves out, so that a cube can gain their noise."""
+        rows = np.concatenate(self.folds[min(self.folds)]) if self.folds else slice(None)
+        return {name: hashlib.sha256(spelled(y[rows])).hexdigest()[:16] for name, y in self.other_labels.items()}
+
     def column(self, position: int) -> Floats:
         """Of the inputs."""
         if isinstance(self.inputs, SparseRows):
@@ -192,6 +200,7 @@ class Dataset:
             self,
             inputs=self.inputs[rows],
             target=self.target[rows],
+            other_labels={name: labels[rows] for name, labels in self.other_labels.items()},
             source_rows=self.source_rows[rows],
             n_given_test=int((rows >= self.n_rows - self.n_given_test).sum()),
             groups=None if self.groups is None else by_first_appearance(self.groups[rows])[0],

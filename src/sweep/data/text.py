@@ -4,7 +4,9 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+
+from sweep.methods.classes import find_class
 
 ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|guid)$|^id[\W_]|^(index|row|no\.?|nr\.?|#|unnamed: 0)$)|[a-z]I[Dd]$")
 EXCERPT = 40  # characters of a file's text that a message quotes
@@ -52,6 +54,14 @@ def meaning(category: str) -> str | float:
         return parse_number(category)
     bare = caseless(unicodedata.normalize("NFKC", category)).rstrip(".,;").strip("'\"")
     return parse_number(bare) if is_numeric_code(bare) else re.sub(r"(?<!\d) | (?!\d)", "", bare) or category
+
+
+def class_meant(name: str, classes: Sequence[str]) -> int | None:
+    """The position of the one class that another column means by this name."""
+    if (position := find_class(classes, name)) is not None:
+        return position
+    alike = [i for i, other in enumerate(classes) if meaning(other) == meaning(name)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def spellings(names: Iterable[str]) -> list[list[str]]:

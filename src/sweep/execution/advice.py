@@ -8,7 +8,7 @@ import numpy as np
 from sweep.arrays import Task, column_ranges, stored_values
 from sweep.chain.settings import Configured, ConfiguredLearner, ConfiguredTransform
 from sweep.data.dataset import Dataset
-from sweep.errors import InputError, listing, warn
+from sweep.errors import InputError, choices, listing, warn
 from sweep.grid import Grid, algorithm_skips, why_noise_is_unsuited
 from sweep.methods import sequences
 from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
@@ -135,7 +135,10 @@ def _pass_on_cautions(grid: Grid) -> None:
 def _refuse_impossible_noise(grid: Grid) -> None:
     """A setting that objects to the classes of every split of every dataset that it suits is a mistake in the spec."""
     for position, noise in enumerate(grid.spec.noises):
-        suited = [i for i, data in enumerate(grid.datasets) if not why_noise_is_unsuited(noise.model, data)]
+        if noise.column and not any(noise.column in data.other_labels for data in grid.datasets):
+            known = [name for data in grid.datasets for name in (*data.reading.left_out, *data.reading.inputs)]
+            raise InputError(f"Noise {noise.label}: no dataset has this column. {choices(noise.column, known)}")
+        suited = [i for i, data in enumerate(grid.datasets) if not why_noise_is_unsuited(noise, data)]
         if not (noise.model.method.objection and suited):
             continue
         if all(len(grid.noise_skips[i][position]) == _n_splits(grid, i) for i in suited):

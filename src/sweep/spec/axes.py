@@ -244,9 +244,9 @@ def _noises(tables: list[NoiseTable], scope: Scope) -> Iterator[tuple[str, Noise
             if not model.method.takes_rate:
                 yield place, Noise(noise_label(model, None), model, 0.0)
                 continue
-            if table.rate is None:
+            if table.rate is None and model.method.needs_rate:
                 raise InputError(f"{place}.rate is missing: model {shown(model.name)} needs a rate from 0 to 1.")
-            for rate in map(rounded, table.rate):
+            for rate in [None] if table.rate is None else map(rounded, table.rate):
                 yield place, Noise(noise_label(model, rate), model, rate)
 
 

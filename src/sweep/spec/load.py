@@ -114,6 +114,9 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
         algorithms = axes.algorithms(file.algorithms, scope)
         if any(algorithm.takes_raw_inputs for algorithm in algorithms):
             found = [replace(source, takes_texts=True) for source in found]
+        noises = axes.noises(file.noise, scope)
+        label_columns = tuple(dict.fromkeys(noise.column for noise in noises if noise.column))
+        found = [replace(source, label_columns=label_columns) for source in found]
         spec = Spec(
             name=name,
             content=map_values(written, infinity_as_text),
@@ -123,7 +126,7 @@ def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str)
             splits=splits,
             ratios=list(dict.fromkeys(map(rounded, file.ratios))),
             algorithms=algorithms,
-            noises=axes.noises(file.noise, scope),
+            noises=noises,
             predictions=file.predictions,
             timed=file.timed,
             timeout=file.timeout,

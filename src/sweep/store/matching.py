@@ -15,7 +15,7 @@ from sweep.methods.method import ALL_TASKS
 from sweep.plugins.code import Code
 from sweep.plugins.opened import FILE, MISSING, MIXED, as_they_are_now, without_inputs
 from sweep.plugins.process_state import CONFIGURATION
-from sweep.schema import COLUMN_NAMES, DIMENSIONS, KeptChange, Label
+from sweep.schema import COLUMN_NAMES, DIMENSIONS, LABEL_COLUMN, KeptChange, Label
 from sweep.store.upgrade import without_unchanged_modules
 
 _GLOBAL_VARIABLE = "`"  # how the name of such a revision begins
@@ -115,6 +115,11 @@ def match_labels(
             # The cells that replace them will say which files they read.
             if (fewer := without_inputs(label["revisions"])) != label["revisions"] and outdated.take(i, along).all():
                 labels[dimension][i] = {**label, "revisions": fewer}
+            # Cells stay that a later spec does not ask for, and so must the fingerprints of what they read.
+            before = old.labels[dimension][i]["revisions"]
+            lost = {name: before[name] for name in before.keys() - label["revisions"].keys() if _is_of_data(name)}
+            if lost and not outdated.take(i, along).all():
+                labels[dimension][i] = {**label, "revisions": label["revisions"] | lost}
     for dimension in _REMARKED_BY_RUNS:
         for i, before in enumerate(old.labels[dimension]):
             if "remarks" in before and not outdated.take(i, DIMENSIONS.index(dimension)).all():
@@ -235,10 +240,14 @@ def task_of(revision_name: str) -> str | None:
     return next((task for task in TASKS if revision_name.endswith(f" for {task}")), None)
 
 
+def _is_of_data(revision_name: str) -> bool:
+    return revision_name.startswith((COLUMN_NAMES, LABEL_COLUMN))
+
+
 def _is_of_code(revision_name: str, label: Mapping[str, Any]) -> bool:
     """Column names are data, and the code of a protocol's splitter decides the splits."""
     is_splitter = "label" not in label and revision_name.partition(" for ")[0] == label["definition"].get("kind")
-    return not (is_splitter or revision_name.startswith(COLUMN_NAMES))
+    return not (is_splitter or _is_of_data(revision_name))
 
 
 def _differences(old: Mapping[str, Any], new: Mapping[str, Any], reasons: Mapping[str, str]) -> list[Difference]:
@@ -297,7 +306,7 @@ def _redefined_objects(before: Any, after: Any) -> list[str]:
 
 
 def _code_change(name: str, was: object, now: object) -> str:
-    if name.startswith(COLUMN_NAMES):
+    if _is_of_data(name):
         return f"{name} have changed"
     if name.startswith(FILE) and now == MISSING:
         return f"{name} is missing"

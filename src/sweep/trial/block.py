@@ -125,7 +125,9 @@ class SplitRows(NamedTuple):
         categorical = frozenset(self.data.categories)
         groups = None if self.data.groups is None else self.data.groups[self.train]
         rows = self.data.source_rows[self.train]
-        return SplitData(y, classes, self.seed, self._raw_inputs, self._space, categorical, self._as_read, groups, rows)
+        others = {name: labels[self.train] for name, labels in self.data.other_labels.items()}
+        given = self._raw_inputs, self._space, categorical, self._as_read
+        return SplitData(y, classes, self.seed, *given, groups, rows, others)
 
     def _raw_inputs(self) -> Floats:
         return dense(self.data.inputs[self.train])

@@ -11,7 +11,8 @@ from sweep.data.advice.evidence import LEAST_ROWS, MANY, Evidence, are_whole, de
 from sweep.data.findings import Reading, ask, remark
 from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.reading.columns import Column
-from sweep.data.text import ID_NAME, caseless, is_number
+from sweep.data.text import ID_NAME, caseless, class_meant, is_number, meaning, parse_number
+from sweep.metrics import kappa
 
 _SUBJECT_NAME = re.compile(
     r"(?i)(patient|subj(ect)?|participant|person|user|customer|speaker|animal|mouse|rat|donor)"
@@ -21,6 +22,12 @@ _COUNTER_NAME = re.compile(
     r"(?i)^(n|i|key|obs|line|case|sample|record)$|^row|serial|seq|count|idx|index|num(ber)?$|[\W_]n[or]\.?$"
 )
 _TIME_NAME = re.compile(r"(?i)(t|time|year|month|week|day|hour|minute|second|age|epoch|step|cycle)s?([\W_]|$)")
+_LABEL_NAME = re.compile(
+    r"(?i)label|annotat|(?<![a-z])(weak|noisy|crowd|rater|silver|guess|llm|gpt|heuristic|pred(icted|iction)?)(?![a-z])"
+)
+_COMMON_ANSWERS = {"yes", "no", "y", "n", "true", "false", "t", "f", "low", "medium", "high"}
+# The agreement with the target from which an input is asked about: if its name or values suggest labels, and if not.
+_FAIR_AGREEMENT, _CLOSE_AGREEMENT = 0.2, 0.6
 _DATE_OR_TIME = re.compile(r"\d{2,4}([-/.:]\d+){2}.*")
 _APART = Reading("If they do not", {"group": False})
 _STANDARD_ERRORS = 4
@@ -210,6 +217,60 @@ def one_target_for_each_value(e: Evidence) -> None:
             e.doubt(i, finding, *[_in_one_group(name)] * (e.could_group and bool(known.all())))
         elif 2 * n_values <= known.sum():
             e.suspect(i, "gives the target all by itself")
+
+
+def second_labellings(e: Evidence) -> None:
+    """Such as a weak annotator's. Any input may be 0 or 1, so one of those is asked about only if its name suggests it."""
+    inputs, sample, y = e.sample
+    data, target = e.data, re.compile(rf"(?i)(?<![a-z]){re.escape(e.data.reading.target)}(?![a-z])")
+    numbers = np.array([parse_number(name) for name in data.classes])[y] if data.classes else y
+    agreeing = inputs[(sample == numbers[:, None]).mean(axis=0) > _FAIR_AGREEMENT].tolist()
+    named = {i for i, name in enumerate(e.names) if _may_be_id(name) and _LABEL_NAME.search(name)}
+    namesakes = {i for i, name in enumerate(e.names) if _may_be_id(name) and target.search(name)}
+    candidates, close = sorted({*agreeing[:_MOST_COMBINED], *named, *namesakes, *data.categories}), []
+    for i in e.unsettled(candidates if data.n_rows >= LEAST_ROWS else ()):
+        agreement, is_telling = _agreement(e, i)
+        has_own_words = i in data.categories and any(map(_is_own_word, data.classes))
+        is_suggestive = len(data.classes) > 2 or (data.classes and i in namesakes)
+        least = _FAIR_AGREEMENT if i in named or has_own_words else _CLOSE_AGREEMENT if is_suggestive else np.inf
+        if is_telling and agreement >= least:
+            e.doubt(i, 'looks like a second labelling of the rows, which the noise model "column" can take')
+        elif is_telling and agreement >= _CLOSE_AGREEMENT:
+            close.append(i)
+    if len(close) == 1:
+        e.suspect(close[0], "agrees with the target as closely as a second labelling would")
+
+
+def _is_own_word(name: str) -> bool:
+    return isinstance(word := meaning(name), str) and len(word) > 1 and word not in _COMMON_ANSWERS
+
+
+def _as_labels(e: Evidence, i: int) -> Floats | None:
+    """Some rows of an input in the target's codes, if its values are most of the classes and at most one other."""
+    x, classes = e.data.column(i)[e.some_rows], e.data.classes
+    values, codes = np.unique(x, return_inverse=True)
+    values = values[~np.isnan(values)]
+    if not classes:
+        return x if len(values) and i not in e.data.categories else None
+    if not len(classes) / 2 < len(values) <= len(classes) + 1:
+        return None
+    names = e.data.categories.get(i)
+    meant = [class_meant(names[int(value)] if names else repr(value), classes) for value in values.tolist()]
+    fits = meant.count(None) <= 1 and len(set(meant) - {None}) > len(classes) / 2
+    return np.array([*meant, None], np.float64)[codes] if fits else None
+
+
+def _agreement(e: Evidence, i: int) -> tuple[float, bool]:
+    """With the target, from 0 by chance to 1: Cohen's kappa or, for numbers, Lin's concordance. Is it beyond chance?"""
+    if (labels := _as_labels(e, i)) is None:
+        return 0, False
+    x, y = labels[known := ~np.isnan(labels)], e.data.target[e.some_rows][known]
+    with np.errstate(all="ignore"):
+        if e.data.classes:
+            agreement = kappa(y, x[None].astype(np.int64))[0]
+        else:
+            agreement = 1 - np.square(x - y).mean() / (x.var() + y.var() + (x.mean() - y.mean()) ** 2)
+    return agreement, bool(agreement * np.sqrt(len(y)) > _STANDARD_ERRORS - 1)
 
 
 def _are_names(e: Evidence, i: int, n_values: int, n_targets: int) -> bool:

@@ -186,6 +186,7 @@ RULES: tuple[Callable[[Evidence], None], ...] = (
     leaks.one_hot_siblings,
     leaks.one_hot_target,
     leaks.one_target_for_each_value,
+    leaks.second_labellings,
     _texts_that_are_no_categories,
     leaks.subjects_by_name,
     leaks.pairs_that_give_target,

@@ -218,7 +218,7 @@ def with_number_marks(source: Source, table: Table, roles: ColumnRoles) -> Table
         for i in table.positions(column, "missing_values"):
             column_marks[i] = (*column_marks.get(i, ()), mark)
     table = replace(table, column_marks=column_marks)
-    undeclared = [i for i in (*roles.inputs, roles.target) if i not in roles.categorical]
+    undeclared = [i for i in (*roles.inputs, roles.target, *roles.other_labels.values()) if i not in roles.categorical]
     if table.is_spreadsheet and not source.thousands:
         source = replace(source, thousands=_thousands_mark(table, undeclared, source.decimal))
     if source.thousands:

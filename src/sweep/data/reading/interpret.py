@@ -10,14 +10,14 @@ import numpy as np
 
 from sweep.arrays import Floats, Inputs, Ints, Labels, Mask, SparseRows, by_first_appearance, is_worth_keeping_sparse
 from sweep.data import limits
-from sweep.data.dataset import Dataset, Fold, ReadSummary, Source
-from sweep.data.findings import remark, taken
+from sweep.data.dataset import ColumnMark, Dataset, Fold, ReadSummary, Source
+from sweep.data.findings import Reading, ask, remark, taken
 from sweep.data.reading import columns, matrix
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
 from sweep.data.reading.segments import sparse_rows
 from sweep.data.reading.table import Table
-from sweep.data.text import is_coded_by_spelling, sorted_categories, spellings
+from sweep.data.text import class_meant, is_coded_by_spelling, sorted_categories, spellings
 from sweep.errors import InputError, choices, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
 
@@ -51,6 +51,9 @@ def interpret(source: Source, table: Table, roles: ColumnRoles, n_test: int, fol
         categories=categories,
         target=labels,
         classes=classes,
+        other_labels={
+            name: _other_labels(Column(table, i), classes, source, rows) for name, i in roles.other_labels.items()
+        },
         source_rows=rows,
         n_given_test=int(kept[len(kept) - n_test :].sum()),
         folds={i: Fold(*(renumbered[side[kept[side]]] for side in fold)) for i, fold in folds.items()},
@@ -95,8 +98,14 @@ def _target(column: Column, source: Source, roles: ColumnRoles) -> tuple[Floats,
     if task is None and (roles.target in roles.categorical or not columns.holds_numbers(column)):
         task = "classification"
     if task == "classification":
-        classes = _renamed(column, *_categories(column, "classes", NUMERIC_TARGET_ADVICE), dict(source.rename_classes))
-        return _spelled_alike(column, *classes, roles)
+        codes, names = _categories(column, "classes", NUMERIC_TARGET_ADVICE)
+        known = {
+            *names,
+            *(name for i in roles.other_labels.values() for name in columns.categories(Column(table, i))[1]),
+        }
+        if unknown := [name for name, _ in source.rename_classes if name not in known]:
+            raise InputError(f"{column.where} has no class {unknown[0]!r} to rename. {choices(unknown[0], names)}")
+        return _spelled_alike(column, *_renamed(codes, names, dict(source.rename_classes)), roles)
     if source.rename_classes:
         raise InputError(f'{column.where} holds numbers, so `rename_classes` needs task = "classification".')
     y = columns.numbers(column, 'If the target holds classes, set task = "classification".')
@@ -108,14 +117,30 @@ def _target(column: Column, source: Source, roles: ColumnRoles) -> tuple[Floats,
     return y, ()
 
 
-def _renamed(
-    column: Column, codes: Floats, classes: tuple[str, ...], new_names: dict[str, str]
-) -> tuple[Floats, tuple[str, ...]]:
+def _other_labels(column: Column, classes: tuple[str, ...], source: Source, rows: Ints) -> Floats:
+    """A second labelling of the rows, in the target's codes."""
+    if not classes:
+        return columns.numbers(column, "The noise takes labels from it, which must be numbers as the target's are.")[
+            rows
+        ]
+    codes, names = _renamed(*columns.categories(column), dict(source.rename_classes))
+    codes = np.nan_to_num(codes[rows], nan=-1).astype(int)
+    meant = np.array([*(class_meant(name, classes) for name in names), None], np.float64)
+    if unknown := [names[code] for code in np.unique(codes[codes >= 0]) if np.isnan(meant[code])]:
+        example = f"rename_classes = {{ {quoted(unknown[0])} = {quoted(classes[0])} }}"
+        marks = [ColumnMark(column.name, name) for name in unknown[:5]]
+        ask(
+            f"{column.where} has {listing(map(repr, unknown), 5)}, and the target's classes are {listing(classes, 8)}",
+            Reading(f"If that stands for a class, say which, as in {example}"),
+            Reading("If it means no label", {"missing_values": marks}),
+        )
+    return np.asarray(meant[codes])
+
+
+def _renamed(codes: Floats, classes: tuple[str, ...], new_names: dict[str, str]) -> tuple[Floats, tuple[str, ...]]:
     """Classes that get one name become one."""
     if not new_names:
         return codes, classes
-    if unknown := [name for name in new_names if name not in classes]:
-        raise InputError(f"{column.where} has no class {unknown[0]!r} to rename. {choices(unknown[0], classes)}")
     names = [new_names.get(name, name) for name in classes]
     merged, known = sorted_categories(set(names)), ~np.isnan(codes)
     codes[known] = np.array([merged.index(name) for name in names])[codes[known].astype(int)]
@@ -135,7 +160,7 @@ def _spelled_alike(
     new_names = {name: max(alike, key=sizes.__getitem__) for alike in variants for name in alike}
     changes = listing((f"{old!r} as {new!r}" for old, new in new_names.items() if old != new), 3)
     taken(f"{column.where} has values that differ only in spelling: read {changes}", {"keep": [column.name]})
-    return _renamed(column, codes, names, new_names)
+    return _renamed(codes, names, new_names)
 
 
 def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, dict[int, tuple[str, ...]]]:

@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from sweep.data.dataset import Source
+from sweep.data.findings import corrected
 from sweep.data.reading.table import Table
+from sweep.data.text import caseless
 from sweep.errors import InputError, listing
 
 
@@ -19,6 +21,7 @@ class ColumnRoles(NamedTuple):
     missing_as_category: set[int]  # among the categorical ones
     nominal: set[int]  # those that the file or the key `categorical` declares
     kept: set[int]  # those that the key `keep` lists
+    other_labels: dict[str, int]  # those of the source's `label_columns` that the table has
 
 
 def assign_roles(source: Source, table: Table) -> ColumnRoles:
@@ -36,6 +39,12 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
         )
     dropped, group, text = listed("drop"), position("group"), position("text")
     with_gaps = listed("missing_as_category")
+    present = [name for name in source.label_columns if caseless(name) in map(caseless, table.names)]
+    other_labels = {name: table.position(name, "column") for name in present}
+    if target in other_labels.values():
+        raise InputError(f"{table.where}: the noise's `column` names the target, {table.names[target]!r}.")
+    for i in set(other_labels.values()) - dropped:
+        corrected(f"{table.names[i]!r} is no input, since the noise takes labels from it")
     for key, named in (("drop", dropped), ("group", {group}), ("text", {text}), ("missing_as_category", with_gaps)):
         if target in named:
             raise InputError(f"{table.where}: `{key}` names the target, {table.names[target]!r}.")
@@ -43,7 +52,11 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
         raise InputError(f"{table.where}: both `drop` and `keep` name the column {table.names[min(both)]!r}.")
     if text in dropped:
         raise InputError(f"{table.where}: `drop` names the column of texts, {source.text!r}.")
-    others = dropped | table.unused | {target, group, text, position("time") if source.time else None}
+    others = (
+        dropped
+        | table.unused
+        | {*other_labels.values(), target, group, text, position("time") if source.time else None}
+    )
     inputs = [i for i in range(len(table.names)) if i not in others]
     if source.distance == "levenshtein":
         if text is None and len(inputs) != 1:
@@ -60,4 +73,6 @@ def assign_roles(source: Source, table: Table) -> ColumnRoles:
         )
     left_out = sorted(set(range(len(table.names))) - {*inputs, target, group, text})
     nominal = listed("categorical") | set(table.nominal)
-    return ColumnRoles(target, inputs, nominal | with_gaps, group, text, left_out, with_gaps, nominal, kept)
+    return ColumnRoles(
+        target, inputs, nominal | with_gaps, group, text, left_out, with_gaps, nominal, kept, other_labels
+    )

@@ -1,6 +1,6 @@
 """Noise models corrupt training labels or inputs. A new one is a file here and a line in the table."""
 
-from sweep.methods.noise import attribute, boundary, evenly, hubness, outlier, transition
+from sweep.methods.noise import attribute, boundary, column, evenly, hubness, instance, outlier, transition
 from sweep.methods.noise.base import NoiseModel
 
 NOISE_MODELS: dict[str, NoiseModel] = {
@@ -13,4 +13,6 @@ NOISE_MODELS: dict[str, NoiseModel] = {
     "boundary": boundary.BOUNDARY,
     "attribute": attribute.ATTRIBUTE,
     "outlier": outlier.OUTLIER,
+    "instance": instance.INSTANCE,
+    "column": column.COLUMN,
 }

@@ -19,7 +19,7 @@ class NoiseRequest:
 
     space: Space
     y: Labels  # classes are coded 0 to C − 1, and all occur
-    rate: float
+    rate: float  # NaN if the model needs none, and was given none
     model_seed: Seed  # for the order in which rows are hit
     split_seed: Seed  # for what a row becomes once hit, the same under every model
     graph: Neighbours | None = None  # of all rows, at least as deep as the model needs
@@ -28,6 +28,7 @@ class NoiseRequest:
     categorical: frozenset[int] = frozenset()  # the columns of `inputs` that hold codes
     groups: Ints | None = None  # of the rows, if they have any
     rows: Ints | None = None  # their numbers in the file
+    other_labels: Mapping[str, Floats] = field(default_factory=dict)  # as in `Dataset`
 
     @property
     def n_hit(self) -> int:
@@ -55,6 +56,7 @@ class NoiseModel(Method):
     corrupt: Callable[..., Labels]  # (request, **params) to new labels
     changes_inputs: bool = False  # it returns new inputs instead, and so must need them
     takes_rate: bool = True
+    needs_rate: bool = True  # if it takes one
     # By task, the model that `robustness` compares it with. Empty for the controls themselves.
     control: Mapping[Task, str] = field(default_factory=dict)
     # (classes, rate, parameters) to why it cannot run on a split of a dataset with classes. Asked before the run.
