@@ -220,7 +220,7 @@ def one_target_for_each_value(e: Evidence) -> None:
 
 
 def second_labellings(e: Evidence) -> None:
-    """Such as a weak annotator's. Any input may be 0 or 1, so one of those is asked about only if its name suggests it."""
+    """Such as a weak annotator's. Any input may be 0 or 1, so only its name can tell that one of those is."""
     inputs, sample, y = e.sample
     data, target = e.data, re.compile(rf"(?i)(?<![a-z]){re.escape(e.data.reading.target)}(?![a-z])")
     numbers = np.array([parse_number(name) for name in data.classes])[y] if data.classes else y
