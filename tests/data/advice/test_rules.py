@@ -297,12 +297,13 @@ def test_wide_arrays_are_checked_too(named, form):
 
 
 @silent
-def test_what_holds_in_the_sample_alone_is_no_leak(named):
+def test_what_holds_in_the_sample_alone_is_no_copy(named):
     rng = np.random.default_rng(1)
     y = rng.integers(2, size=60_000)
     for row in (5, 30_001, 59_990):
         inputs = np.column_stack([rng.normal(size=len(y)), y ^ (np.arange(len(y)) == row)])
-        named(name="d", data=(inputs, y), task="classification")
+        with pytest.warns(sweep.SweepWarning, match="as closely as a second labelling"):
+            named(name="d", data=(inputs, y), task="classification")
 
 
 def test_one_error_has_all_questions_of_all_datasets():
