@@ -15,12 +15,10 @@ THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 # By name, the module and the function that yields the rows of its table.
 BENCHMARKS = {
     "ordinary": ("ordinary", "rows"),
+    "features": ("features", "rows"),
     "grid": ("against_peers", "grid"),
     "medoids": ("medoids", "rows"),
-    "medoids-from-inputs": ("medoids", "from_inputs"),
     "medoids-large": ("medoids", "large"),
-    "selectors": ("selectors", "rows"),
-    "reductions": ("reductions", "rows"),
     "hubs": ("against_peers", "hubs"),
     "large": ("large", "rows"),
     "networks": ("without_matrix", "networks"),
@@ -32,7 +30,6 @@ BENCHMARKS = {
     "million": ("scaling", "million"),
     "startup": ("commands", "startup"),
     "driver": ("driver", "rows"),
-    "reading": ("reading", "rows"),
     "stores": ("stores", "rows"),
     "presets": ("commands", "presets"),
 }

@@ -4,16 +4,13 @@ import time
 
 import kmedoids
 import numpy as np
-from sklearn.metrics import pairwise_distances, pairwise_distances_argmin_min
 from sklearn.neighbors import NearestNeighbors
-from threadpoolctl import threadpool_limits
 
 import sweep
 from scripts.benchmarks import workloads
 from scripts.benchmarks.processes import STORE, run
 from sweep import kernels
 from sweep.chain.settings import warm_up
-from sweep.estimators import PAMSampler
 
 SIZES = {1_000: 9, 3_000: 3, 10_000: 1}  # rows, and repeats
 RATIOS = (0.05, 0.2, 0.5, 0.8)
@@ -65,39 +62,6 @@ def rows():
 
 def standardised(inputs):
     return (inputs - inputs.mean(axis=0)) / inputs.std(axis=0)
-
-
-def with_kmedoids(inputs, ratio):
-    distances = pairwise_distances(inputs)
-    start = np.random.default_rng(0).permutation(len(inputs))[: round(ratio * len(inputs))]
-    return kmedoids.fasterpam(distances.T, start, n_cpu=1).medoids
-
-
-def from_inputs():
-    """PAM on 10,000 rows with their distances, against `pairwise_distances` and `kmedoids.fasterpam`: one thread."""
-    sets = {"clusters": workloads.clusters(10_000, 20)[0]}
-    for name in workloads.LARGE_REAL:
-        sets[name] = np.random.default_rng(0).permutation(workloads.real(name)[0])[:10_000]
-    warm_up(["pam"])
-    for name, unscaled in sets.items():
-        inputs = standardised(unscaled)
-        for ratio in (0.02, 0.05, 0.2, 0.5, 0.8) if name == "clusters" else (0.05, 0.2):
-            sampler = PAMSampler(ratio=ratio, random_state=0)
-            with threadpool_limits(1):
-                theirs, their_time = timed(with_kmedoids, inputs, ratio)
-                our_time = timed(sampler.fit, inputs, np.zeros(len(inputs)))[1]
-            our_loss, their_loss = (
-                pairwise_distances_argmin_min(inputs, inputs[medoids])[1].sum()
-                for medoids in (sampler.prototype_indices_, theirs)
-            )
-            yield {
-                "data": name,
-                "ratio": ratio,
-                "peers, s": f"{their_time:.2f}",
-                "PAM, s": f"{our_time:.2f}",
-                "PAM's speed": f"{their_time / our_time:.1f}×",
-                "PAM's loss": f"{our_loss / their_loss - 1:+.2%}",
-            }
 
 
 def brute_graph_seconds(inputs):
