@@ -14,10 +14,10 @@ import psutil
 import xarray as xr
 
 import sweep
-from sweep.schema import DIMENSIONS, TIMES
+from sweep.schema import DIMENSIONS, TIMES, USAGE
 
 COMMAND = [sys.executable, "-m", "sweep"]
-BOOKKEEPING = [*TIMES, "time_spent", "run", "failure", "skip_reason"]
+BOOKKEEPING = [*TIMES, *USAGE, "time_spent", "run", "failure", "skip_reason"]
 
 SPEC = """\
 ratios = [0.3, 1.0]

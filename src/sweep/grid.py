@@ -39,6 +39,7 @@ from sweep.schema import (
     COORDINATES,
     DIMENSIONS,
     LABEL_COLUMN,
+    LOGS,
     NO_SUCH_SPLIT,
     ROWS,
     SKIP_KINDS,
@@ -57,10 +58,11 @@ _RESERVED = {
     "n_duplicated",
     *("tune", "tune_metric", "filter", "inputs"),
     ROWS,
+    LOGS,
     *DIMENSIONS,
     *CELL_VARIABLES,
     *CELL_DIGESTS,
-    *(path.removeprefix(f"{ROWS}/") for path in STARTS),
+    *(path.partition("/")[2] for path in STARTS),
     *(name for names in COORDINATES.values() for name in names),
 }
 _BLIND_TO_INPUTS = (

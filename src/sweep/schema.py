@@ -16,6 +16,7 @@ FORMAT_VERSION = 2
 DIMENSIONS = ("dataset", "split", "ratio", "algorithm", "noise")
 AXIS_NOUNS = ("dataset", "split", "ratio", "algorithm", "noise setting")
 ROWS = "rows"  # the subgroup that holds predictions
+LOGS = "logs"  # the one that holds what methods printed and warned
 
 
 class Status(IntEnum):
@@ -51,6 +52,12 @@ TIMES = {
     TOTAL_TIME: "Seconds for the whole cell, computed alone, if the spec has timed = true",
 }
 
+# A cell is charged for every stage that it depends on, whatever other cells share it.
+USAGE = {
+    "cpu_seconds": "CPU seconds of the cell's stages, shared ones in full, with their threads and subprocesses",
+    "peak_memory": "The most bytes that the process and its subprocesses held during those stages",
+}
+
 # One value for each cell.
 CELL_VARIABLES = {
     **{name: Variable("float64", np.nan, metric.description) for name, metric in METRICS.items()},
@@ -67,6 +74,9 @@ CELL_VARIABLES = {
     "noise_rate_achieved": Variable("float64", np.nan, "n_corrupted / n_train"),
     **{name: Variable("float32", np.nan, description) for name, description in TIMES.items()},
     SPENT_TIME: Variable("float32", np.nan, "A worker's seconds on the cell, with the stages that it needed first"),
+    **{name: Variable("float32", np.nan, description) for name, description in USAGE.items()},
+    "n_warnings": Variable("int32", -1, "Warnings given in the cell's stages, inner folds included"),
+    "log_length": Variable("int32", -1, "Bytes in the cell's log; -1 if nothing was printed or warned"),
     "tuned": Variable("int32", -1, "The pick's position among the combinations in the algorithm's definition"),
     "tuned_k": Variable("int32", -1, "The k of the candidate that tuning picked"),
     **{name: Variable("float64", np.nan, description) for name, description in DIAGNOSTICS.items()},
@@ -102,15 +112,25 @@ PARTS = {
         "suspicion_row": Variable("int32", -1, "Rows with a suspicion, numbered from 0 in the source file"),
         "suspicion": Variable("float64", np.nan, "The higher, the more likely that the row's label is wrong"),
     },
+    "log": {"log": Variable("uint8", 0, "JSON in UTF-8: the `warnings` with their counts, and what was `printed`")},
 }
 
 
+def group_of(part: str) -> str:
+    return LOGS if part == "log" else ROWS
+
+
+def entry_path(name: str) -> str:
+    """Of an array of a part."""
+    return f"{group_of(name)}/{name}"
+
+
 def start_path(part: str) -> str:
-    return f"{ROWS}/{part}_start"
+    return f"{group_of(part)}/{part}_start"
 
 
 def digest_path(part: str) -> str:
-    return f"{ROWS}/{part}_digest"
+    return f"{group_of(part)}/{part}_digest"
 
 
 STARTS = {
@@ -121,7 +141,9 @@ STARTS = {
 # Digests tie the files of a cell together. There are several, so that a reader needs only those of what it reads.
 SCORES_DIGEST, DETAILS_DIGEST, DIAGNOSTICS_DIGEST = "scores_digest", "details_digest", "diagnostics_digest"
 CELL_DIGESTS = {
-    SCORES_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run, metrics, failure and skip_reason"),
+    SCORES_DIGEST: Variable(
+        "uint32", 0, "Digest of the cell's labels, status, run, metrics, n_warnings, failure and skip_reason"
+    ),
     DETAILS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status, run and other values"),
     DIAGNOSTICS_DIGEST: Variable("uint32", 0, "Digest of the cell's labels, status and diagnostics"),
 }
@@ -238,7 +260,8 @@ class Results:
 
 
 def count_variable(part: str) -> str:
-    return {"prototype": "n_prototypes", "corrupted": "n_corrupted", "suspicion": "n_suspicions"}.get(part, "n_test")
+    own = {"prototype": "n_prototypes", "corrupted": "n_corrupted", "suspicion": "n_suspicions", "log": "log_length"}
+    return own.get(part, "n_test")
 
 
 def entry_counts(part: str, values: Mapping[Any, Any], datasets: list[Label], positions: Ints) -> Ints:

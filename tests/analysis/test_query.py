@@ -121,7 +121,7 @@ def test_splits_come_by_repeat_and_fold_however_the_cube_grew(results):
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 def test_every_documented_variable_is_a_metric_and_its_fill_is_undefined(study, results):
-    names = set(CELL_VARIABLES) - {"run", "failure", "skip_reason", "tuned", "diagnostics_k", *TIMES}
+    names = set(CELL_VARIABLES) - {"run", "failure", "skip_reason", "tuned", "diagnostics_k", "log_length", *TIMES}
     for name in sorted(names, key=lambda name: name.startswith("space_")):  # without a space, those are the dataset's
         results[name][:] = CELL_VARIABLES[name].fill
         table = sweep.query(results, name, by="dataset")

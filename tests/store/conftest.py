@@ -77,7 +77,9 @@ def store(request, project):
 def few_variables(monkeypatch):
     """Each variable is written like the next, and costs as many files and requests."""
     names = ("accuracy", "n_test", "n_prototypes", "n_corrupted", "n_suspicions", "run", "skip_reason", "diagnostics_k")
-    monkeypatch.setattr(layout, "CELL_VARIABLES", {name: layout.CELL_VARIABLES[name] for name in names})
+    monkeypatch.setattr(
+        layout, "CELL_VARIABLES", {name: layout.CELL_VARIABLES[name] for name in (*names, "log_length")}
+    )
 
 
 @pytest.fixture

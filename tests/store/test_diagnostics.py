@@ -136,6 +136,7 @@ def change(request, small_chunks, monkeypatch):
         "n_prototypes",
         "n_corrupted",
         "n_suspicions",
+        "log_length",
         "run",
         "skip_reason",
     )

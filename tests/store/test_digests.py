@@ -15,7 +15,7 @@ import zarr
 
 import sweep
 from sweep.execution.planning import make_plan
-from sweep.schema import DIMENSIONS, LIST_DIGESTS, PARTS, Status
+from sweep.schema import DIMENSIONS, LIST_DIGESTS, PARTS, Status, digest_path, start_path
 from sweep.store import inspection, lists
 from sweep.store.inspection import inspect_cube
 from sweep.store.manifest import read_manifest
@@ -53,8 +53,8 @@ def test_stored_digests_follow_their_definition_one_cell_at_a_time():
     root, (run,) = group.attrs, group.attrs["runs"]
     for cell in np.ndindex(arrays["status"].shape):
         for part, names in PARTS.items():
-            if arrays[f"rows/{part}_start"][cell] < 0:
-                assert part == "suspicion" and arrays[f"rows/{part}_digest"][cell] == 0
+            if arrays[start_path(part)][cell] < 0:
+                assert part in ("suspicion", "log") and arrays[digest_path(part)][cell] == 0
                 continue
             count = {"prototype": "n_prototypes", "corrupted": "n_corrupted"}.get(part, "n_test")
             start, length = arrays[f"rows/{part}_start"][cell], arrays[count][cell] * (3 if part == "score" else 1)
@@ -83,7 +83,7 @@ def test_every_value_of_a_cell_is_in_a_digest():
     manifest = read_manifest(Storage(Sweep().run(STORE)))
     digests = ("scores_digest", "details_digest", "diagnostics_digest")
     covered = [path for digest in digests for path in manifest.nodes[digest]["attributes"]["covers"]]
-    pointers = [f"rows/{part}_start" for part in PARTS]
+    pointers = [start_path(part) for part in PARTS]
     assert sorted([*covered, *digests, *pointers, "run"]) == sorted(manifest.cell_arrays)
 
 
@@ -96,7 +96,7 @@ def test_digests_do_not_depend_on_positions(tiny):
         writer.commit(results[::-1])
     one, other = (zarr.open_group(store, mode="r") for store in ("forward.zarr", "backward.zarr"))
     for path in ("scores_digest", "details_digest", *LIST_DIGESTS):
-        assert one[path][...].all() == ("suspicion" not in path)
+        assert one[path][...].all() == ("suspicion" not in path and "log" not in path)
         np.testing.assert_array_equal(one[path][...], other[path][...][:, :, :, ::-1])
 
 

@@ -19,13 +19,13 @@ from sweep.cell_table.table import Cells
 from sweep.errors import warn
 from sweep.execution.leftovers import advice_lines
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
-from sweep.schema import DIAGNOSTICS_K, STARTS
+from sweep.schema import DIAGNOSTICS_K, ROWS, STARTS
 from sweep.store.storage import Storage, StoreLike
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
 
-_LISTS = list(STARTS), ["n_test", "n_prototypes", "n_corrupted", "n_suspicions"]
+_LISTS = [path for path in STARTS if path.startswith(ROWS)], ["n_test", "n_prototypes", "n_corrupted", "n_suspicions"]
 
 
 def open(store: StoreLike, where: Where = None, *, spec: "SpecLike | None" = None) -> xr.Dataset:

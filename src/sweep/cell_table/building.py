@@ -10,7 +10,7 @@ import pandas as pd
 
 from sweep.arrays import Ints, Mask
 from sweep.cell_table.table import Array, Cells, categorical
-from sweep.schema import DIMENSIONS, ROWS, SKIP_KINDS, SKIP_REASON, Label, SkipReason, Status
+from sweep.schema import DIMENSIONS, SKIP_KINDS, SKIP_REASON, Label, SkipReason, Status
 from sweep.spec.titles import titles_by_spec
 from sweep.store import layout
 from sweep.store.upgrade import noises_without_rate
@@ -37,7 +37,7 @@ def built(
         codes = positions // math.prod(shape[i + 1 :]) % shape[i]
         columns[axis] = categorical(codes, labels[axis].index)
     columns |= {"state": values["status"], **_skip_columns(values, skip_reasons)}
-    columns |= {path.removeprefix(f"{ROWS}/"): values[path] for path in values if path not in ("status", SKIP_REASON)}
+    columns |= {path.rpartition("/")[2]: values[path] for path in values if path not in ("status", SKIP_REASON)}
 
     # A cube that has grown holds its splits in the order in which they came.
     order = np.lexsort((labels["split"]["fold"], labels["split"]["repeat"]))

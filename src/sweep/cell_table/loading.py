@@ -45,7 +45,7 @@ def load(store: CubeLike, variables: Sequence[str] = (), optional: Sequence[str]
     """
     if isinstance(store, xr.Dataset):
         cells = _of_dataset(store, variables, {name: name for name in optional})
-        if paths := [path for path in variables if path.startswith(f"{ROWS}/")]:
+        if paths := [path for path in variables if "/" in path]:
             cells = _with_lists(cells, source_of(store), [*paths, *optional])
     else:
         cells = _read(Reader(store_name(store)), [*variables, *optional])
@@ -113,7 +113,7 @@ def _with_titles(cells: Cells, where: Where) -> Cells:
 
 
 def _read(reader: Reader, paths: Iterable[str], columns: dict[str, str] | None = None) -> Cells:
-    stored = reader.cells([path for path in paths if "/" not in path or ROWS in reader.manifest.nodes])
+    stored = reader.cells([path for path in paths if not path.startswith(f"{ROWS}/") or ROWS in reader.manifest.nodes])
     values = {(columns or {}).get(path, path): column for path, column in stored.values.items()}
     cells = _of_stored(stored._replace(values=values))
     return replace(cells, entries=reader.entries)
@@ -197,7 +197,7 @@ def _with_lists(cells: Cells, source: str | None, paths: Sequence[str], with_gap
         return without_lists(cells, cells.done, f"{source} has been emptied since. Open it again with sweep.open.")
     rows, same = _counterparts(cells, stored)
     # What the user has is kept, such as an `n_train` of their own. The witnesses are equal anyway.
-    names = [name for path in paths if stored.has(name := path.removeprefix(f"{ROWS}/")) and not cells.has(name)]
+    names = [name for path in paths if stored.has(name := path.rpartition("/")[2]) and not cells.has(name)]
     columns = {name: stored.values(name)[rows] for name in names}
     for measure in with_gaps:
         values = CellValues(cells.numbers(measure.column))

@@ -11,14 +11,14 @@ from sweep.arrays import TASKS, Task
 from sweep.cell_table.conditions import names_in
 from sweep.errors import InputError, choices
 from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, AnyMetric, DetectionMetric, SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS, is_record
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS, TIMES, USAGE, is_record
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
-_NAMES = [
-    name for name in ALL_METRICS | CELL_VARIABLES if name not in ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_K)
-]
+_COSTS = (*TIMES, *USAGE, "n_warnings")
+_BOOKKEEPING = ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_K, "log_length")
+_NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in _BOOKKEEPING]
 # What a user's function gets, by the name of its argument. The further spellings are mostly scikit-learn's.
 _ARGUMENTS = {
     **dict.fromkeys(("true", "truth", "y_true", "y1", "labels_true"), "true"),
@@ -113,7 +113,7 @@ def _measure(given: str | MetricFunction, variables: Collection[Hashable]) -> Me
         is_stored = given in variables or isinstance(metric, DetectionMetric)
         return Measure(given, metric.tasks, metric.higher_is_better, given if is_stored else None, metric)
     if given in _NAMES or (given in variables and given not in ("status", *CELL_VARIABLES, *STARTS)):
-        return Measure(given, higher_is_better=False if given.startswith("time_") else None, variable=given)
+        return Measure(given, higher_is_better=False if given in _COSTS else None, variable=given)
     if ":" in given:
         return _imported(given)
     known = [*_NAMES, *filter(is_record, map(str, variables))]

@@ -20,6 +20,7 @@ from sweep.schema import (
     DIAGNOSTICS_K,
     DIMENSIONS,
     LIST_DIGESTS,
+    LOGS,
     PARTS,
     RECORD,
     ROWS,
@@ -30,6 +31,8 @@ from sweep.schema import (
     Label,
     SkipReason,
     Variable,
+    entry_path,
+    start_path,
 )
 from sweep.store.storage import Document
 
@@ -171,8 +174,8 @@ def documents(
         dtype = "string" if values.dtype == object else values.dtype.name
         variable = Variable(dtype, np.nan if dtype == "float64" else 0, "")
         nodes[name] = array_document(variable, [dimension], values.shape, [_LABELS_PER_CHUNK])
-    arrays = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | (STARTS | LIST_DIGESTS if keep_rows else {})
-    arrays |= dict.fromkeys(sorted(records), RECORD)
+    pointers = {path: one for path, one in (STARTS | LIST_DIGESTS).items() if keep_rows or path.startswith(LOGS)}
+    arrays = {"status": STATUS} | CELL_VARIABLES | CELL_DIGESTS | pointers | dict.fromkeys(sorted(records), RECORD)
     for path, variable in arrays.items():
         nodes[path] = array_document(variable, DIMENSIONS, shape, chunks)
         nodes[path]["chunk_key_encoding"] = existing.get(path, nodes[path])["chunk_key_encoding"]
@@ -183,19 +186,20 @@ def documents(
     if keep_rows:
         classes = {label["label"]: label["definition"]["classes"] for label in labels["dataset"]}
         nodes[ROWS] = {"zarr_format": 3, "node_type": "group", "attributes": {"classes": classes}}
-        for part, lists in PARTS.items():
-            for name, variable in lists.items():
-                path = f"{ROWS}/{name}"
-                empty = array_document(variable, [f"{part}_entry"], [0], [_ENTRIES_PER_CHUNK])
-                nodes[path] = existing.get(path, empty)
-    return nodes
+    nodes[LOGS] = {"zarr_format": 3, "node_type": "group", "attributes": {}}
+    for part, lists in PARTS.items():
+        for name, variable in lists.items() if start_path(part) in nodes else ():
+            empty = array_document(variable, [f"{part}_entry"], [0], [_ENTRIES_PER_CHUNK])
+            nodes[entry_path(name)] = existing.get(entry_path(name), empty)
+    # Zarr finds only those members of a group that stand together.
+    return dict(sorted(nodes.items(), key=lambda item: item[0].rpartition("/")[0]))
 
 
 def _digest_of(path: str) -> str | None:
     """The one digest that covers an array, if there is just one."""
     if path in ("status", "run", *CELL_DIGESTS, *STARTS):
         return None
-    if path in (*METRICS, "failure", SKIP_REASON):
+    if path in (*METRICS, "failure", SKIP_REASON, "n_warnings"):
         return SCORES_DIGEST
     return DIAGNOSTICS_DIGEST if path in (*ALL_DIAGNOSTICS, DIAGNOSTICS_K) else DETAILS_DIGEST
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
-from sweep.schema import PARTS, ROWS, count_variable, digest_path, entry_counts, start_path
+from sweep.schema import PARTS, count_variable, digest_path, entry_counts, entry_path, start_path
 from sweep.store.chunks import DamageError, chunk_damage
 from sweep.store.digests import BATCH, Digests, batches, is_fill, list_terms, weighted_sums
 from sweep.store.manifest import Manifest
@@ -89,7 +89,7 @@ class StoredLists:
         self, storage: Storage, manifest: Manifest, part: str, places: Ints, pointers: Mapping[str, NDArray[Any]]
     ) -> None:
         self._storage, self._part = storage, part
-        self.arrays = {name: manifest.array(storage, f"{ROWS}/{name}") for name in PARTS[part]}
+        self.arrays = {name: manifest.array(storage, entry_path(name)) for name in PARTS[part]}
         (self.chunk_size,) = next(iter(self.arrays.values())).chunk_shape
         self.rows = _by_start(pointers[start_path(part)])  # of the given cells. All that follows is in their order.
         own = {path: values[self.rows] for path, values in pointers.items()}

@@ -21,6 +21,7 @@ from sweep.schema import (
     Cause,
     Label,
     SkipReason,
+    entry_path,
     is_record,
     start_path,
 )
@@ -74,7 +75,7 @@ class Manifest:
         """The length of each part of `rows` that the cube has."""
         lengths = {}
         for part, names in PARTS.items():
-            paths = [f"{ROWS}/{name}" for name in names]
+            paths = [entry_path(name) for name in names]
             if self.nodes.keys() >= {start_path(part), *paths}:
                 lengths[part] = self.nodes[paths[0]]["shape"][0]
         return lengths

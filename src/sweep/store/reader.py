@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from sweep.arrays import Ints
 from sweep.errors import InputError, RunError
-from sweep.schema import CELL_VARIABLES, PARTS, ROWS, SKIP_REASON, STARTS, start_path
+from sweep.schema import CELL_VARIABLES, PARTS, SKIP_REASON, STARTS, group_of, start_path
 from sweep.store.checks import STALE_STATUS, CheckedCells, Checker, Columns, describe_mismatch
 from sweep.store.chunks import chunk_damage, damage_error, finished_or_skipped
 from sweep.store.lists import StoredLists, pointer_paths
@@ -53,10 +53,10 @@ class Reader:
         return StoredCells(checker.manifest, checked.places, values)
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
-        """Entries of one of the arrays in `rows`."""
-        if ROWS not in self.manifest.nodes:
-            raise InputError(f"{self.storage.name} keeps no rows: it was run with predictions = false.")
+        """Entries of one of the arrays in `rows` or `logs`."""
         part = next(part for part, arrays in PARTS.items() if name in arrays)
+        if group_of(part) not in self.manifest.nodes:
+            raise InputError(f"{self.storage.name} keeps no rows: it was run with predictions = false.")
         if not len(positions):
             return np.empty(0, PARTS[part][name].dtype)
         if part not in self.manifest.entries or positions.min() < 0:

@@ -21,7 +21,6 @@ from sweep.schema import (
     DIAGNOSTICS_K,
     KEPT,
     PARTS,
-    ROWS,
     SCORES_DIGEST,
     SKIP_REASON,
     KeptChange,
@@ -32,6 +31,7 @@ from sweep.schema import (
     cell_array,
     digest_path,
     entry_counts,
+    entry_path,
     is_record,
     start_path,
 )
@@ -237,8 +237,8 @@ class Writer:
             counts = entry_counts(part, values, new.labels["dataset"], cells[0])
             values[digest_path(part)] = known | new_list_digests(part, starts, counts, entries)
             for name in entries if lengths[part] > length else ():
-                new.nodes[f"{ROWS}/{name}"] = new.nodes[f"{ROWS}/{name}"] | {"shape": [lengths[part]]}
-                appended[f"{ROWS}/{name}"] = entries[name]
+                new.nodes[entry_path(name)] = new.nodes[entry_path(name)] | {"shape": [lengths[part]]}
+                appended[entry_path(name)] = entries[name]
         self.storage.each(lambda path: new.array(self.storage, path).append(appended[path]), appended)
         return cells, values
 

@@ -47,9 +47,14 @@ class Design:
     def outside_code(self) -> list[Code]:
         return list(dict.fromkeys(method.code for method in methods_of(self.algorithms, self.noises) if method.code))
 
-    @property
+    @cached_property
+    def threads(self) -> Ints:
+        """By algorithm."""
+        return np.array([algorithm.threads for algorithm in self.algorithms])
+
+    @cached_property
     def needs_isolation(self) -> bool:
-        return self.timeout is not None or bool(self.outside_code)
+        return self.timeout is not None or bool(self.outside_code) or bool((self.threads > 1).any())
 
     def algorithm_on(self, data: Dataset, cell: "Cell") -> Algorithm:
         return on_dataset(self.algorithms[cell.algorithm], data.scale, data.distance)

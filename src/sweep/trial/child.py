@@ -1,13 +1,18 @@
-"""The process that runs outside and timed code: `python -m sweep.trial.child DESCRIPTOR FOLDER ORIGINAL`.
+"""The process that runs outside and timed code: `python -m sweep.trial.child PIPE STEP FOLDER ORIGINAL`.
 
-It reports each step as it starts, so that its parent knows which one hung or killed it.
+It notes each step in the file of descriptor STEP, so that its parent can see which one hung or killed it.
 """
 
+import fcntl
 import gc
 import os
+import pickle
+import select
 import shutil
 import sys
+import time
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -21,6 +26,9 @@ from sweep.trial.causes import cause_of
 from sweep.trial.compute import block_outcomes
 from sweep.trial.process_group import end_group
 from sweep.trial.steps import Exhausted, MachineTrouble, Step
+from sweep.trial.usage import METER, ChildMeter
+
+_TENDING_SECONDS = 0.1
 
 
 def _die_with_parent(parent: Connection, folder: str) -> None:
@@ -28,10 +36,14 @@ def _die_with_parent(parent: Connection, folder: str) -> None:
 
     A process waits for that, since a thread would never wake under a method that keeps the GIL.
     """
-    if os.fork() == 0:
+    METER.child = meter = ChildMeter()
+    meter.tender = os.fork()
+    if not meter.tender:
         try:
             parent.close()
-            os.read(0, 1)
+            meter.tender = os.getpid()
+            while not select.select([0], [], [], _TENDING_SECONDS)[0]:
+                meter.tend()
             shutil.rmtree(folder, ignore_errors=True)
             end_group(os.getpgrp())
         finally:
@@ -39,13 +51,20 @@ def _die_with_parent(parent: Connection, folder: str) -> None:
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
 
 
-def _serve(parent: Connection) -> None:
+def _share_threads_among_jobs() -> None:
+    """Each of joblib's processes would inherit all of this one's threads."""
+    import joblib
+
+    joblib.register_parallel_backend("loky", partial(joblib.parallel.BACKENDS["loky"], inner_max_num_threads=1))
+
+
+def _serve(parent: Connection, step_file: int) -> None:
     watch: Watch | None = None
 
     def report(step: Step | None) -> None:
         if watch and step:
             watch.step = step.name
-        parent.send(step)
+        os.pwrite(step_file, pickle.dumps((time.monotonic(), step)), 0)
 
     while True:
         shared, block, failures = parent.recv()
@@ -65,8 +84,9 @@ def _serve(parent: Connection) -> None:
             parent.send(outcome)
 
 
-def _main(descriptor: int, folder: str, original: str) -> None:
+def _main(descriptor: int, step_file: int, folder: str, original: str) -> None:
     os.set_inheritable(descriptor, False)
+    fcntl.fcntl(1, fcntl.F_SETFL, os.O_APPEND)  # for the file is emptied after each step
     parent = Connection(descriptor)
     try:
         _die_with_parent(parent, folder)
@@ -75,8 +95,10 @@ def _main(descriptor: int, folder: str, original: str) -> None:
             Path("/proc/self/oom_score_adj").write_text("1000")
         sys.path.insert(0, folder)
         sys.meta_path.insert(0, Copies(folder, original))
+        if os.environ["OMP_NUM_THREADS"] != "1":
+            _share_threads_among_jobs()
         with breakpoints_refused():
-            _serve(parent)
+            _serve(parent, step_file)
     except (Exhausted, MachineTrouble) as error:
         parent.send(error)
     except Exception as error:
@@ -85,5 +107,5 @@ def _main(descriptor: int, folder: str, original: str) -> None:
 
 if __name__ == "__main__":
     with suppress(ConnectionError):
-        _main(int(sys.argv[1]), *sys.argv[2:])
+        _main(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
     os._exit(0)  # without waiting for a method's threads

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from types import MappingProxyType
 from typing import cast
 
 import numpy as np
@@ -24,10 +25,10 @@ from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import TOTAL_TIME, Cause
 from sweep.trial.block import Cell, Design, Patience, SplitRows, cells_in
-from sweep.trial.outcomes import Diagnosed, Outcome, Predicted, batches, last_uses, run_batch
+from sweep.trial.outcomes import Diagnosed, Outcome, Predicted, Skipped, batches, last_uses, run_batch
 from sweep.trial.pace import Message, News, paced
 from sweep.trial.repeats import RepeatingCache, unrepeatable
-from sweep.trial.steps import GuardedCache, StageFailed, Step
+from sweep.trial.steps import Failures, GuardedCache, StageFailed, Step
 from sweep.trial.tuning import Tuner
 
 # By run, dataset, ratio and algorithm: what this process has computed before, and so has imported and compiled.
@@ -41,7 +42,7 @@ def block_outcomes(
     rows: SplitRows,
     design: Design,
     todo: Mask,
-    failures: Mapping[Hashable, Cause] = {},
+    failures: Failures = MappingProxyType({}),
     watch: Callable[[Step | None], None] = lambda step: None,
     only_diagnostics: bool = False,
     searched: Mapping[str, Neighbours] = {},
@@ -80,19 +81,27 @@ def _together(
     keeps = bool(tuned) and _folds_are_small(rows, tuned.values())
     tuner, turns = Tuner(cache, rows, design, list(tuned), keeps), _turns(candidates, tuned, keeps)
     uses = [{stage for cell in turn for stage in (*candidates[cell], *cells[cell])} for turn in turns]
+
+    def charged(outcome: Outcome[Cell], chains: Mapping[Cell, AnyStage]) -> Outcome[Cell]:
+        if not isinstance(outcome, Skipped):
+            outcome.usage = [cache.used_by(tuner.steps[cell] + cache.steps_of(chains[cell])) for cell in outcome.cells]
+        return outcome
+
     for turn, expiring in zip(turns, last_uses(uses), strict=True):
         yield News(begun=turn)
         if turn[0] in tuned:
             picks, unpicked = tuner.picks(turn)
-            yield from unpicked
+            for outcome in unpicked:
+                yield charged(outcome, {cell: candidates[cell][0].preparation for cell in outcome.cells})
             for batch in batches({cell: candidates[cell][pick.position] for cell, pick in picks.items()}):
                 for outcome in run_batch(cache, batch):
                     if isinstance(outcome, Predicted):
                         outcome.values["tuned"] = [picks[cell].position for cell in outcome.cells]
                         outcome.values["tuned_k"] = [picks[cell].k for cell in outcome.cells]
-                    yield outcome
+                    yield charged(outcome, batch)
         else:
-            yield from run_batch(cache, {cell: candidates[cell][0] for cell in turn})
+            batch = {cell: candidates[cell][0] for cell in turn}
+            yield from (charged(outcome, batch) for outcome in run_batch(cache, batch))
         for key in expiring:
             cache.forget(key)
 
@@ -129,7 +138,7 @@ class _LoneCache(RepeatingCache):
 
     def __init__(self, shared: GuardedCache) -> None:
         super().__init__(shared.split, shared.failures, shared.watch)
-        self._shared = shared
+        self._shared, self.usage = shared, shared.usage
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
         return cast(Value, self._shared[stage]) if isinstance(stage, NoiseStage) else super()._evaluate(stage)

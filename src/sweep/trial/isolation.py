@@ -1,6 +1,8 @@
 """Running a block: where a method may hang or crash, in a child process, so that it fails only its own cells."""
 
 import os
+import pickle
+import select
 import signal
 import subprocess
 import sys
@@ -12,8 +14,8 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from multiprocessing import Pipe
-from multiprocessing.connection import wait
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 
@@ -27,14 +29,16 @@ from sweep.trial.compute import block_outcomes
 from sweep.trial.outcomes import Diagnosed, Failed
 from sweep.trial.pace import Message
 from sweep.trial.process_group import ONE_THREAD, end_group
-from sweep.trial.steps import Exhausted, MachineTrouble, Step
+from sweep.trial.steps import Exhausted, Failures, MachineTrouble, Step
 from sweep.trial.tally import Tally
+from sweep.trial.usage import Usage, take_printed
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
-_ENVIRONMENT = ONE_THREAD | {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # a set of texts has one order
+_THREAD_VARIABLES = (*ONE_THREAD, "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS")
+_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # a set of texts has one order
 _IDLE_SECONDS = 10.0
 _POLL_SECONDS = 0.2
-_PIPE_BYTES = 2**20  # as much as a pipe can hold
+_STEP_BYTES = 2**16
 
 
 class Abandoned(Exception):
@@ -44,15 +48,23 @@ class Abandoned(Exception):
 class _Lost(Exception):
     """The child must be replaced. Unless it is `certain`, the step may be innocent."""
 
-    def __init__(self, step: Step, cause: Cause, certain: bool = False) -> None:
-        self.step, self.cause, self.certain = step, cause, certain
+    def __init__(self, step: Step, cause: Cause, usage: Usage, certain: bool = False) -> None:
+        self.step, self.cause, self.usage, self.certain = step, cause, usage, certain
+
+
+def _shared_file() -> IO[bytes]:
+    """In memory if possible, so that no method fails to print for a full disk."""
+    return os.fdopen(os.memfd_create("sweep"), "r+b") if hasattr(os, "memfd_create") else tempfile.TemporaryFile()
 
 
 class _Child:
-    """Serves the blocks of one run, since it keeps the modules that it has imported."""
+    """Serves the blocks of one run, since it keeps the modules that it has imported.
 
-    def __init__(self, design: Design, scratch: str | None) -> None:
-        self.run, self._data = design.run, ""
+    Its number of threads is fixed too: libraries read that as they are loaded, and not all can change it.
+    """
+
+    def __init__(self, design: Design, scratch: str | None, threads: int) -> None:
+        self.run, self.threads, self._data = design.run, threads, ""
         self.opened: dict[int, Revisions] = {}  # the files so far, by the position of the code that opened them
         try:
             with ExitStack() as stack:
@@ -70,25 +82,28 @@ class _Child:
         self._copy, self._original = folder, next((code.fingerprint.folder for code in design.outside_code), Path())
         self._connection, theirs = Pipe()
         stack.enter_context(self._connection)
+        self._printed, self._step = (stack.enter_context(_shared_file()).fileno() for _ in range(2))
+        passed = theirs.fileno(), self._step
+        limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.trial.child", str(theirs.fileno()), folder, self._original],
+                [sys.executable, "-P", "-m", "sweep.trial.child", *map(str, passed), folder, self._original],
                 stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | _ENVIRONMENT | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                stdout=self._printed,
+                stderr=self._printed,
+                pass_fds=passed,
+                env=os.environ | _ENVIRONMENT | limits | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 start_new_session=True,
             )
         stack.enter_context(self._process)
         stack.callback(end_group, self._process.pid)
-        assert self._process.stdout
-        self._printed = self._process.stdout.fileno()
+        self._incoming = select.poll()
+        self._incoming.register(self._connection, select.POLLIN)
 
     def outcomes(
-        self, data: Dataset, design: Design, block: Block, failures: dict[Hashable, Cause], wanted: Callable[[], bool]
+        self, data: Dataset, design: Design, block: Block, failures: Failures, wanted: Callable[[], bool]
     ) -> Iterator[Message]:
-        step, started, left = _BETWEEN_STEPS, 0.0, int(block.todo.sum())
+        noted, since, left = b"", 0.0, int(block.todo.sum())
         try:
             with suppress(ConnectionError):  # it has ended, and may have said why
                 self._connection.send(((data, design) if data.name != self._data else None, block, failures))
@@ -96,48 +111,43 @@ class _Child:
             while left:
                 if not wanted():
                     raise Abandoned
-                ready = wait([self._connection, self._printed], _POLL_SECONDS)
-                if self._printed in ready:
-                    started += self._pass_on_printed()  # a slow terminal is not the method's time
-                if self._connection in ready:
+                if self._incoming.poll(1000 * _POLL_SECONDS):
                     message = self._connection.recv()
-                    if message is None or isinstance(message, Step):
-                        step, started = message or _BETWEEN_STEPS, time.monotonic()
-                    elif isinstance(message, dict):
+                    if isinstance(message, dict):
                         self.opened = message
                     elif isinstance(message, Exhausted):
-                        raise _Lost(message.step, self._in_real_files(message.cause))
+                        raise _Lost(message.step, self._in_real_files(message.cause), message.usage)
                     elif isinstance(message, MachineTrouble):
-                        raise _Lost(_BETWEEN_STEPS, Cause(_BETWEEN_STEPS.name, str(message)))
+                        raise _Lost(_BETWEEN_STEPS, Cause(_BETWEEN_STEPS.name, str(message)), Usage())
                     else:
                         left -= len(message.cells)
                         if isinstance(message, Failed | Diagnosed) and message.cause:
                             message.cause = self._in_real_files(message.cause)
                         yield message
-                elif self._connection.poll():
-                    continue
-                elif self._process.poll() is not None:  # a process that it forked can hold the pipe open
-                    raise EOFError
-                elif step.limited and design.timeout and time.monotonic() - started > design.timeout:
+                elif self._process.poll() is not None and not self._connection.poll():
+                    raise EOFError  # a process that it forked can hold the pipe open
+                elif noted != (noted := os.pread(self._step, _STEP_BYTES, 0)):  # which may be half written
+                    since = time.monotonic()
+                elif design.timeout and time.monotonic() - since > design.timeout and (step := _step_in(noted)).limited:
                     error = f"TimeoutError: still running after timeout = {design.timeout:g} s"
-                    raise _Lost(step, Cause(step.name, error), certain=True)
+                    raise _Lost(step, Cause(step.name, error), self._last_words(), certain=True)
         except (EOFError, OSError):
-            raise _Lost(step, Cause(step.name, _ending(self.end()))) from None
+            usage, step = self._last_words(), _step_in(os.pread(self._step, _STEP_BYTES, 0))
+            raise _Lost(step, Cause(step.name, _ending(self._process.wait())), usage) from None
 
     def _in_real_files(self, cause: Cause) -> Cause:
         return in_real_files(cause, self._copy, self._original)
 
-    def _pass_on_printed(self) -> float:
-        """Copy what the child printed to stderr, whose faults so never reach a method. Returns the seconds it took."""
-        text, started = os.read(self._printed, _PIPE_BYTES), time.monotonic()
-        with suppress(OSError):
-            while text and sys.__stderr__ is not None:
-                text = text[os.write(2, text) :]
-        return time.monotonic() - started
+    def _last_words(self) -> Usage:
+        end_group(self._process.pid)
+        return take_printed(self._printed)
 
-    def end(self) -> int:
+    def end(self) -> None:
         self._resources.close()
-        return self._process.returncode
+
+
+def _step_in(noted: bytes) -> Step:
+    return (noted and pickle.loads(noted)[1]) or _BETWEEN_STEPS
 
 
 def _ending(code: int) -> str:
@@ -151,26 +161,34 @@ class _IdleChildren:
     """Each is kept for a while, so that a cluster that goes on running is left clean."""
 
     def __init__(self) -> None:
-        self._idle: dict[_Child, threading.Timer] = {}
-        self._lock = threading.Lock()
+        self._idle: dict[_Child, float] = {}  # since when
+        self._lock, self._is_watched = threading.Lock(), False
 
-    def take(self, design: Design, scratch: str | None) -> _Child:
+    def take(self, design: Design, scratch: str | None, threads: int) -> _Child:
         with self._lock:
-            if child := next((child for child in self._idle if child.run == design.run), None):
-                self._idle.pop(child).cancel()
+            if child := next((one for one in self._idle if (one.run, one.threads) == (design.run, threads)), None):
+                del self._idle[child]
                 return child
-        return _Child(design, scratch)
+        return _Child(design, scratch, threads)
 
     def give_back(self, child: _Child) -> None:
         with self._lock:
-            timer = self._idle[child] = threading.Timer(_IDLE_SECONDS, self._retire, [child])
-            timer.daemon = True
-            timer.start()
+            self._idle[child] = time.monotonic()
+            if not self._is_watched:
+                threading.Thread(target=self._retire, daemon=True).start()
+                self._is_watched = True
 
-    def _retire(self, child: _Child) -> None:
-        with self._lock:
-            if self._idle.pop(child, None):
-                child.end()
+    def _retire(self) -> None:
+        while True:
+            time.sleep(_IDLE_SECONDS / 10)
+            with self._lock:
+                for child, since in list(self._idle.items()):
+                    if time.monotonic() - since > _IDLE_SECONDS:
+                        del self._idle[child]
+                        child.end()
+                if not self._idle:
+                    self._is_watched = False
+                    return
 
 
 _IDLE = _IdleChildren()
@@ -215,12 +233,14 @@ def _isolated_outcomes(
 ) -> Iterator[Message]:
     """Every cell of the block, once, with the files that were `opened`. After a loss, a new child takes the rest."""
     block = replace(block, todo=block.todo.copy())
-    failures: dict[Hashable, Cause] = {}
+    failures: dict[Hashable, tuple[Cause, Usage]] = {}
     losses: Counter[Hashable] = Counter()
     while block.todo.any():
-        child = _Child(design, scratch) if losses.total() else _IDLE.take(design, scratch)
+        threads = int(design.threads[block.todo.any(axis=(0, 2))].min())
+        alike = replace(block, todo=block.todo & (design.threads == threads)[:, None])
+        child = _Child(design, scratch, threads) if losses.total() else _IDLE.take(design, scratch, threads)
         try:
-            for outcome in child.outcomes(data, design, block, failures, wanted):
+            for outcome in child.outcomes(data, design, alike, failures, wanted):
                 if outcome.cells:
                     block.todo[tuple(np.transpose(outcome.cells))] = False
                     losses[_BETWEEN_STEPS.key] = 0
@@ -232,8 +252,10 @@ def _isolated_outcomes(
             # Another process or an earlier step may have used up the memory, so a step gets a try in a fresh child.
             if lost.certain or losses[lost.step.key] > 1:
                 if lost.step == _BETWEEN_STEPS:
-                    raise MachineTrouble(f"in a child process, {lost.cause.error}") from None
-                failures[lost.step.key] = lost.cause
+                    raise MachineTrouble(
+                        f"in a child process, {lost.cause.error}\n{lost.usage.printed}".strip()
+                    ) from None
+                failures[lost.step.key] = lost.cause, lost.usage
         except BaseException:
             child.end()
             raise

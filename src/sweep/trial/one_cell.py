@@ -59,15 +59,16 @@ class _DebuggingCache(GuardedCache):
 
 @contextmanager
 def as_on_a_worker(design: Design, cell: Cell) -> Iterator[None]:
-    """With the cell's own modules importable, and one thread."""
+    """With the cell's own modules importable, and its threads."""
     methods = methods_of([design.algorithms[cell.algorithm]], [design.noises[cell.noise]])
+    threads = design.algorithms[cell.algorithm].threads
     with ExitStack() as stack:
         for code in dict.fromkeys(method.code for method in methods if method.code):
             stack.enter_context(importable(code.files))
         if torch := sys.modules.get("torch"):  # which keeps a count of its own
             stack.callback(torch.set_num_threads, torch.get_num_threads())
-            torch.set_num_threads(1)
-        stack.enter_context(threadpool_limits(1))
+            torch.set_num_threads(threads)
+        stack.enter_context(threadpool_limits(threads))
         yield
 
 

@@ -11,6 +11,7 @@ from sweep.methods.method import Unsuited
 from sweep.schema import Cause
 from sweep.trial.kept import Kept
 from sweep.trial.steps import GuardedCache, StageFailed
+from sweep.trial.usage import Usage
 
 Key = TypeVar("Key")  # a cell or, in an inner fold, a cell with one of its candidates
 
@@ -27,12 +28,14 @@ class Predicted(Generic[Key]):
     predictions: Predictions
     values: dict[str, Any]  # by variable of the cube: one for all the cells, or one for each
     unrepeatable: frozenset[str] = frozenset()  # the identities of methods, not only of these cells
+    usage: Sequence[Usage] = ()  # of each cell
 
 
 @dataclass
 class Failed(Generic[Key]):
     cells: list[Key]
     cause: Cause
+    usage: Sequence[Usage] = ()
 
 
 @dataclass
@@ -122,6 +125,9 @@ def _outcome(cache: GuardedCache, batch: dict[Key, LearnerStage]) -> Outcome[Key
     except Unsuited as error:
         return Skipped(list(batch), str(error))
     cache.forget(merged.key)
+    if used := cache.usage.get((cache.fold, merged.key)):
+        share = used._replace(cpu_seconds=used.cpu_seconds / len(noises))
+        cache.usage |= {(cache.fold, stage.key): share for stage in batch.values()}
     label_set = {key: position for position, key in enumerate(noises)}
     return Predicted(
         cells=list(batch),

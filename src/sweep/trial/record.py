@@ -80,6 +80,12 @@ def record(block: Block, rows: SplitRows, outcomes: list[BlockOutcome[Cell]], ke
                 values[name][span] = value
             for part, starts in _keep(entries, number, outcome, rows, classes).items() if keep_rows else ():
                 values[start_path(part)][span] = starts if isinstance(starts, int) else starts[outcome.label_sets]
+        for cell, usage in enumerate(outcome.usage, span.start) if isinstance(outcome, Predicted | Failed) else ():
+            values["cpu_seconds"][cell], values["peak_memory"][cell] = usage.cpu_seconds, usage.peak_memory
+            values["n_warnings"][cell] = min(sum(usage.warnings.values()), 2**31 - 1)
+            if usage.warnings or usage.printed:
+                values[start_path("log")][cell] = entries.start("log", log := usage.log, np.frombuffer(log, np.uint8))
+                values["log_length"][cell] = len(log)
     done = values["status"] == Status.DONE
     values[DIAGNOSTICS_K][done] = rows.data.hubness_k
     if predicted:

@@ -3,15 +3,16 @@
 import errno
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import NamedTuple, cast
 
 from sweep.chain.cache import StageCache
-from sweep.chain.stages import ImportStage, SearchStage, SplitData, Stage, Value
+from sweep.chain.stages import AnyStage, ImportStage, SearchStage, SplitData, Stage, Value
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours
 from sweep.schema import Cause
 from sweep.trial.causes import cause_of
+from sweep.trial.usage import METER, Usage
 
 _MACHINE_SHORTAGES = (errno.ENOSPC, errno.EDQUOT, errno.ENFILE)
 _PROCESS_SHORTAGES = (errno.ENOMEM, errno.EMFILE, errno.EAGAIN)
@@ -25,6 +26,9 @@ class Step(NamedTuple):
     limited: bool = False  # the spec's timeout applies
 
 
+Failures = Mapping[Hashable, tuple[Cause, Usage]]  # by the key of a step
+
+
 class StageFailed(Exception):
     def __init__(self, cause: Cause) -> None:
         super().__init__(cause.error)
@@ -34,16 +38,16 @@ class StageFailed(Exception):
 class Exhausted(Exception):
     """A step ran out of what earlier steps may have used up, so it deserves a try in a fresh process."""
 
-    def __init__(self, step: Step, cause: Cause) -> None:
-        super().__init__(step, cause)
-        self.step, self.cause = step, cause
+    def __init__(self, step: Step, cause: Cause, usage: Usage) -> None:
+        super().__init__(step, cause, usage)
+        self.step, self.cause, self.usage = step, cause, usage
 
 
 class MachineTrouble(Exception):
     """A block cannot be computed, through no fault of its methods. Its cells stay pending."""
 
 
-def _raise_if_short(step: Step, cause: Cause, error: BaseException) -> None:
+def _raise_if_short(step: Step, cause: Cause, usage: Usage, error: BaseException) -> None:
     """Libraries wrap errors in their own, so the one that this was raised from counts too."""
     for reason in (error, error.__cause__):
         number = reason.errno if isinstance(reason, OSError) else None
@@ -51,7 +55,7 @@ def _raise_if_short(step: Step, cause: Cause, error: BaseException) -> None:
             raise MachineTrouble(f"{step.name}: {cause.error}") from None
         no_thread = isinstance(reason, RuntimeError) and reason.args == ("can't start new thread",)
         if isinstance(reason, MemoryError) or number in _PROCESS_SHORTAGES or no_thread:
-            raise Exhausted(step, cause) from None
+            raise Exhausted(step, cause, usage) from None
 
 
 class GuardedCache(StageCache):
@@ -65,7 +69,7 @@ class GuardedCache(StageCache):
     def __init__(
         self,
         split: SplitData,
-        failures: Mapping[Hashable, Cause],
+        failures: Failures,
         watch: Callable[[Step | None], None] | None,
         fold: int | None = None,
         searched: Mapping[str, Neighbours] = {},
@@ -74,6 +78,7 @@ class GuardedCache(StageCache):
         self.failures, self.watch, self.fold = dict(failures), watch, fold
         self._searched = searched
         self.seconds: dict[tuple[int | None, str], float] = defaultdict(float)  # by step, without its inputs'
+        self.usage = {key: usage for key, (_, usage) in failures.items()}  # likewise, of its last computing
         self._unsuited: dict[str, Unsuited] = {}
         self.folds: list[GuardedCache] = []  # the caches of tuning
         self.imports: set[str] = set()  # the keys of stages that cost a process time only once
@@ -86,6 +91,12 @@ class GuardedCache(StageCache):
         """What it took to compute the values that are held now."""
         own = sum(self.seconds.get((self.fold, key), 0) for key in self._values.keys() - self.imports)
         return own + sum(fold.held_seconds() for fold in self.folds)
+
+    def steps_of(self, chain: AnyStage) -> list[Hashable]:
+        return [(self.fold, stage.key) for stage in chain.lineage]
+
+    def used_by(self, steps: Iterable[Hashable]) -> Usage:
+        return Usage.total([self.usage[step] for step in dict.fromkeys(steps) if step in self.usage])
 
     def _compute(self, stage: Stage[Value]) -> Value:
         ahead = self._searched.get(stage.key)
@@ -102,15 +113,19 @@ class GuardedCache(StageCache):
             self.watch(step)
             started = time.perf_counter()
             try:
-                return stage.compute(self)
+                with METER.measuring(self.usage, step.key):
+                    value = stage.compute(self)
+                if stage.key in self.imports:  # only the first cell in a process would be charged
+                    del self.usage[step.key]
+                return value
             except Unsuited as error:
                 self._unsuited[stage.key] = error
                 raise
             except BaseException as error:  # no Ctrl-C comes here, and a method may raise anything
-                cause = cause_of(step.name, error)
-                _raise_if_short(step, cause, error)
-                self.failures[step.key] = cause
+                failure = cause_of(step.name, error), self.usage.get(step.key, Usage())
+                _raise_if_short(step, *failure, error)
+                self.failures[step.key] = failure
             finally:
                 self.seconds[self.fold, stage.key] += time.perf_counter() - started
                 self.watch(None)
-        raise StageFailed(self.failures[step.key])
+        raise StageFailed(self.failures[step.key][0])

@@ -1,7 +1,7 @@
 """Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, cast
 
@@ -61,7 +61,7 @@ class _FoldCache(GuardedCache):
         split = replace(whole, y=whole.y[train], seed=whole.seed.child("inner fold", fold), groups=groups, rows=rows)
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
-        self.seconds, self.imports = outer.seconds, outer.imports
+        self.seconds, self.imports, self.usage = outer.seconds, outer.imports, outer.usage
         outer.folds.append(self)
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
@@ -88,6 +88,7 @@ class Tuner:
     def __init__(self, cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell], keeps: bool) -> None:
         self._cache, self._rows, self._design, self._cells, self._keeps = cache, rows, design, cells, keeps
         self._folds: dict[str, list[_Fold]] = {}  # by the key of the given rows
+        self.steps: dict[Cell, list[Hashable]] = defaultdict(list)  # in the folds
 
     def picks(self, cells: list[Cell]) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
         """Each cell's best candidate, and what becomes of the cells that have none."""
@@ -124,6 +125,8 @@ class Tuner:
         chains = {(cell, i): chain for cell in cells for i, chain in enumerate(fold.chains[cell])}
         keys = [stage.key for chain in chains.values() for stage in chain.lineage]
         uses.subtract(keys)
+        for (cell, _), chain in chains.items():
+            self.steps[cell] += fold.cache.steps_of(chain)
         for outcome in run_chains(fold.cache, chains, later={key for key in keys if uses[key]}):
             for number, (cell, candidate) in enumerate(outcome.cells):
                 score = scores[cell][candidate]
