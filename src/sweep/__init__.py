@@ -34,7 +34,17 @@ if TYPE_CHECKING:
         time_figure,
         tradeoff_figure,
     )
-    from sweep.api.reading import corrupted, diagnostics, failures, predictions, prototypes, status, suspicions, tuned
+    from sweep.api.reading import (
+        corrupted,
+        diagnostics,
+        failures,
+        log,
+        predictions,
+        prototypes,
+        status,
+        suspicions,
+        tuned,
+    )
     from sweep.api.reading import open as open
     from sweep.api.running import CellResult, cell, plan, resume, run
     from sweep.methods.selectors.base import Selection
@@ -63,6 +73,7 @@ __all__ = [
     "hubness_figure",
     "init",
     "learning_figure",
+    "log",
     "noise_figure",
     "plan",
     "predictions",
@@ -97,7 +108,18 @@ _HOMES = {
     "list": "inventory",
     **dict.fromkeys(("hubness", "hubness_figure", "init"), "datasets"),
     **dict.fromkeys(
-        ("corrupted", "diagnostics", "failures", "open", "predictions", "prototypes", "status", "suspicions", "tuned"),
+        (
+            "corrupted",
+            "diagnostics",
+            "failures",
+            "log",
+            "open",
+            "predictions",
+            "prototypes",
+            "status",
+            "suspicions",
+            "tuned",
+        ),
         "reading",
     ),
     **dict.fromkeys(("CellResult", "cell", "plan", "resume", "run"), "running"),

@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -70,3 +71,9 @@ def quoted(text: str) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
+def warning_sentence(cells: str, messages: Counter[str]) -> str:
+    """`messages` counts the cells that gave each."""
+    commonest = "".join(f' The commonest: "{message}".' for message, _ in messages.most_common(1))
+    return f"Methods gave warnings in {cells}.{commonest} `sweep log` shows them all."

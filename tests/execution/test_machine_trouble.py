@@ -84,7 +84,7 @@ def test_what_a_learner_prints_reaches_stderr_and_does_not_put_off_its_timeout(w
     write_spec('{ learner = ["troubled.Printing", "troubled.Endless"] }', timeout="2")
     done = cli("run", "spec.toml", code=1)
     for text in [*PRINTED, "still here"]:
-        assert text in done.stderr and text not in done.stdout
+        assert f"/none: {text}" in done.stderr and text not in done.stdout
     assert sweep.failures(STORE)["error"].tolist() == ["TimeoutError: still running after timeout = 2 s"]
 
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 import xarray as xr
 
-from sweep.analysis import details, row_lists
+from sweep.analysis import details, method_logs, row_lists
 from sweep.analysis.failures import failures as by_cause
 from sweep.analysis.notes import texts
 from sweep.analysis.results import TableResult
@@ -63,15 +63,19 @@ def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = No
     -------
     pandas.DataFrame
         A row for each dataset, with ``done``, ``pending``, ``failed``, ``skipped`` and ``not_requested``.
-        ``attrs["notes"]`` has the totals, the reasons for skipping, and advice on cells that `resume` leaves pending.
+        ``attrs["notes"]`` has the totals, the reasons for skipping, the methods' warnings, and advice on
+        cells that `resume` leaves pending.
     """
-    where, cells = within_spec(where, spec), load(store)
+    where, cells = within_spec(where, spec), load(store, optional=["n_warnings"])
+    if cells.has("n_warnings") and (cells.values("n_warnings") > 0).any():
+        cells = load(store, method_logs.LOGS, method_logs.COUNTS)
     keep = masks(cells, where)
     counts, advice = (
         details.status_counts(cells, keep),
         advice_lines(cells, store_name(store), where, cells.within(keep)),
     )
     notes = [*texts(counts.notes), *spec_warnings(cells, where), *advice, *cells.remarks]
+    notes += texts(method_logs.warning_notes(cells.take(cells.within(keep))))
     if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
         notes.append(f"Being written by {writer}.")
     counts.frame.attrs["notes"] = notes
@@ -101,6 +105,24 @@ def failures(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = 
         return TableResult(by_cause(cells, source_of(store) if is_as_stored(cells) else None))
 
     return _listing(store, where, spec, table, ["failure"], ["run"])
+
+
+def log(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
+    """List what the cells' methods printed and warned.
+
+    Parameters
+    ----------
+    store : path, s3:// URL or xarray.Dataset
+    where, spec
+        As for `open`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each done or failed cell that has a log: the five labels, ``n_warnings``, the ten commonest
+        ``warnings`` with their counts, and what was ``printed``, of which the middle is cut to leave 4,000 characters.
+    """
+    return _listing(store, where, spec, method_logs.logs, method_logs.LOGS, method_logs.COUNTS)
 
 
 def tuned(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:

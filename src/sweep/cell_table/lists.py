@@ -36,11 +36,11 @@ def batches_by_weight(weights: Ints) -> list[slice]:
     return batches
 
 
-def read_lists(cells: Cells, part: str, rows: Ints) -> list[Array]:
-    """The row numbers in one part, for some cells. Cells that share a list get the same array."""
+def read_lists(cells: Cells, part: str, rows: Ints, name: str = "") -> list[Array]:
+    """The row numbers in one part, or its array `name`, for some cells. Cells that share a list get the same array."""
     pointers = [cells.values(name)[rows] for name in (f"{part}_start", count_variable(part))]
     (starts, lengths), of_cell = np.unique(np.array(pointers, np.int64), axis=1, return_inverse=True)
     ends = np.cumsum(lengths)
     positions = np.repeat(starts - (ends - lengths), lengths) + np.arange(ends[-1])
-    lists = np.split(entries(cells, f"{part}_row", positions), ends[:-1])
+    lists = np.split(entries(cells, name or f"{part}_row", positions), ends[:-1])
     return [lists[number] for number in of_cell.ravel()]

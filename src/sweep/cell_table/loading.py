@@ -27,6 +27,7 @@ from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import ALL_DIAGNOSTICS
 from sweep.metrics import DetectionMetric, SelectionMetric
 from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, ROWS, TIMES, TOTAL_TIME, is_record
+from sweep.store.chunks import finished
 from sweep.store.on_demand import coordinates_of, dataset_of
 from sweep.store.reader import Reader, StoredCells
 from sweep.store.storage import StoreLike
@@ -180,21 +181,22 @@ def _with_lists(cells: Cells, source: str | None, paths: Sequence[str], with_gap
     computed again.
     """
 
-    def without_lists(cells: Cells, rows: Mask, reason: str) -> Cells:
-        return cells.assign(**{WITHOUT_LISTS: categorical(np.where(rows, 0, -1), [reason])})
+    def without_lists(cells: Cells, reason: str, same: Mask | bool = False) -> Cells:
+        lacking = finished(cells.state) & np.logical_not(same)
+        return cells.assign(**{WITHOUT_LISTS: categorical(np.where(lacking, 0, -1), [reason])})
 
     if not (cells.has("run") and cells.has("time_own")):
         reason = "this Dataset lacks `run` or `time_own`, by which its cells are recognised. Pass the store's path."
-        return without_lists(cells, cells.done, reason)
+        return without_lists(cells, reason)
     if source is None:
-        return without_lists(cells, cells.done, "this Dataset does not say where its store is. Pass the store's path.")
+        return without_lists(cells, "this Dataset does not say where its store is. Pass the store's path.")
     try:
         stored = _read(Reader(source), ["run", *_WITNESSES, *paths, *(measure.name for measure in with_gaps)])
     except InputError as error:
         reason = f"the store of this Dataset cannot be read. {error} If it has moved, open it there with sweep.open."
-        return without_lists(cells, cells.done, reason)
+        return without_lists(cells, reason)
     if not len(stored):
-        return without_lists(cells, cells.done, f"{source} has been emptied since. Open it again with sweep.open.")
+        return without_lists(cells, f"{source} has been emptied since. Open it again with sweep.open.")
     rows, same = _counterparts(cells, stored)
     # What the user has is kept, such as an `n_train` of their own. The witnesses are equal anyway.
     names = [name for path in paths if stored.has(name := path.rpartition("/")[2]) and not cells.has(name)]
@@ -208,18 +210,18 @@ def _with_lists(cells: Cells, source: str | None, paths: Sequence[str], with_gap
         f"{source} does not hold them as this Dataset has them: they were computed again, or were changed, renamed "
         "or joined in memory. Open the store again with sweep.open."
     )
-    return replace(without_lists(cells.assign(**columns), cells.done & ~same, reason), entries=stored.entries)
+    return replace(without_lists(cells.assign(**columns), reason, same), entries=stored.entries)
 
 
 def _counterparts(cells: Cells, stored: Cells) -> tuple[Ints, Mask]:
-    """For each cell its row in the store, and whether that is done and the very same."""
+    """For each cell its row in the store, and whether that is the very same."""
     at = {}
     for axis in DIMENSIONS:
         origins = {label["label"]: label.get(STORED_AS, label["label"]) for label in cells.attrs["labels"][axis]}
         names = pd.Index([origins.get(name) for name in cells.coordinate(axis).tolist()], dtype=object)
         at[axis] = stored.labels[axis].index.astype(object).get_indexer(names)[cells.values(axis)]
     rows = stored.find(**{axis: positions.clip(0) for axis, positions in at.items()})
-    same = (np.min([rows, *at.values()], axis=0) >= 0) & stored.done[rows]
+    same = (np.min([rows, *at.values()], axis=0) >= 0) & (stored.state[rows] == cells.state)
     # A copy of a store may number its runs anew. The last entry is for cells without a run.
     ours, theirs = ([*(run["started"] for run in each.attrs["runs"]), None] for each in (cells, stored))
     same_run = np.array([[start is not None and start == other for other in theirs] for start in ours])

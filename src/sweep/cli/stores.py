@@ -32,6 +32,24 @@ def status(
         show(sweep.status(store, chosen), format, describe_failures(causes))
 
 
+def log(
+    store: StoreArgument,
+    most: Annotated[int, typer.Option(min=1, help="Print at most so many logs. The other formats have all.")] = 20,
+    format: FormatOption = Format.table,
+    where: WhereOption = None,
+    spec: SpecOption = None,
+) -> None:
+    """Show what the cells' methods printed and warned. Works during a run."""
+    from sweep.analysis.method_logs import describe_logs
+    from sweep.cli.tables import show
+
+    logs = sweep.log(store, where, spec=spec)
+    if format == Format.table:
+        print("\n".join(describe_logs(logs, most)))
+    else:
+        show(logs, format)
+
+
 def copy(
     stores: Annotated[list[str], typer.Argument(metavar="STORE...", help="One cube, or several to merge.")],
     to: Annotated[str, typer.Option("--to", metavar="NEW", help="The new cube: a folder, or s3://bucket/prefix.")],

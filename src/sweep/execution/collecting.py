@@ -1,15 +1,17 @@
 """Counting results as they arrive, and committing them in batches."""
 
+import json
 import time
 from collections import Counter
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from sweep.analysis.rerun_hints import CellLabels
 from sweep.execution.progress import Listener, Snapshot, TimeLeft
 from sweep.grid import Grid
 from sweep.plugins.objects import PREFIX
-from sweep.schema import SKIP_REASON, Cause, Results, Status
+from sweep.schema import SKIP_REASON, Cause, Results, Status, start_path
 from sweep.store.writer import Writer
 
 # A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
@@ -34,6 +36,8 @@ class CellCounts:
     unchosen: int = 0  # pending, and left to another run
     pending_outside_spec: int = 0  # of the cube's other cells
     unrepeatable: dict[str, str] = field(default_factory=dict)  # by a method's identity, the remark on it
+    warned: int = 0
+    warnings: Counter[str] = field(default_factory=Counter)  # of those, by the message
 
 
 def size_of(results: Results) -> int:
@@ -77,9 +81,18 @@ class Collector:
         for number, cause in enumerate(results.causes):
             if cause not in self.causes:
                 self.causes.add(cause)
-                position = results.cells[:, np.argmax(results.values["failure"] == number)]
-                axes = zip(self._grid.labels.items(), position, strict=True)
-                self._listener.failed({axis: labels[i]["label"] for (axis, labels), i in axes}, cause)
+                self._listener.failed(self._labels(results, int(np.argmax(results.values["failure"] == number))), cause)
+        for cell in np.flatnonzero(results.values["log_length"] > 0).tolist():
+            start, length = results.values[start_path("log")][cell], results.values["log_length"][cell]
+            log = json.loads(results.entries["log"][start : start + length].tobytes())
+            self._counts.warned += bool(log["warnings"])
+            self._counts.warnings.update(log["warnings"].keys())
+            if log["printed"]:
+                self._listener.printed(self._labels(results, cell), log["printed"])
+
+    def _labels(self, results: Results, cell: int) -> CellLabels:
+        axes = zip(self._grid.labels.items(), results.cells[:, cell], strict=True)
+        return {axis: labels[i]["label"] for (axis, labels), i in axes}
 
     def _remark_on(self, identity: str) -> None:
         """At every label that uses the method."""

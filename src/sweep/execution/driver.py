@@ -20,7 +20,7 @@ from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.resources import usable_cores
-from sweep.errors import InputError, RunError, counted, listing, require_unix, warn
+from sweep.errors import InputError, RunError, counted, listing, require_unix, warn, warning_sentence
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import JobPlanner
 from sweep.execution.collecting import CellCounts, Collector
@@ -115,6 +115,8 @@ def _summary(store: str, counts: CellCounts, seconds: float) -> str:
         lines.append(f"  {counted(count, 'cell')} skipped: {reason}")
     if counts.skip_reasons and (others := counts.skipped - counts.skip_reasons.total()):
         lines.append(f"  {counted(others, 'cell')} skipped: {'does' if others == 1 else 'do'} not apply")
+    if counts.warned:
+        lines.append(warning_sentence(counted(counts.warned, "cell"), counts.warnings))
     if counts.pending:
         stopped = "Stopped" if counts.stopped else "Stopped at the first failure"
         lines.append(f"{stopped}, with {counted(counts.pending, 'cell')} pending.")

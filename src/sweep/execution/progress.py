@@ -7,12 +7,13 @@ import time
 from datetime import timedelta
 from typing import Any, NamedTuple, TextIO
 
-from sweep.analysis.rerun_hints import CellLabels, RerunHint
+from sweep.analysis.rerun_hints import CellLabels, RerunHint, label_text
 from sweep.errors import counted
 from sweep.schema import Cause
 from sweep.streams import best_effort
 
 _BAR_WIDTH = 20
+_MOST_PRINTED_LINES, _PRINTED_WIDTH = 30, 200
 _MOST_CAUSES = 20
 _PATIENCE_SECONDS = 8
 
@@ -156,6 +157,9 @@ class Listener:
     def failed(self, cell: CellLabels, cause: Cause) -> None:
         """This cell has failed, for a cause not yet seen in this run."""
 
+    def printed(self, cell: CellLabels, text: str) -> None:
+        """What the methods of a finished cell have printed."""
+
 
 class Quiet(Listener):
     """Shows only what was asked for by name."""
@@ -170,7 +174,7 @@ class Quiet(Listener):
 class Progress(Quiet):
     def __init__(self, screen: Log, hint: RerunHint) -> None:
         super().__init__(screen)
-        self._hint = hint
+        self._hint, self._lines_left = hint, _MOST_PRINTED_LINES
         self._n_causes, self._has_explained_wait = 0, False
         self._started = self._drawn = time.monotonic()
 
@@ -201,6 +205,18 @@ class Progress(Quiet):
             self._screen.say(f"failed: {cause.step} on {cell['dataset']}: {cause.error}\n  {self._hint.of(cell)}")
         elif self._n_causes == _MOST_CAUSES + 1:
             self._screen.say("More cells have failed, for other causes. `sweep status` lists them.")
+
+    def printed(self, cell: CellLabels, text: str) -> None:
+        if self._lines_left > 0:
+            lines = [
+                line if len(line) <= _PRINTED_WIDTH else f"{line[:_PRINTED_WIDTH]}..." for line in text.splitlines()
+            ]
+            lines = lines if len(lines) <= 7 else [*lines[:3], "[...]", *lines[-3:]]
+            name = "/".join(map(label_text, cell.values()))
+            self._screen.say("\n".join(f"{name}: {line}" for line in lines))
+            self._lines_left -= len(lines)
+            if self._lines_left <= 0:
+                self._screen.say("Further prints are not shown here. `sweep log` has each cell's.")
 
 
 def _clock(seconds: float | None) -> str:

@@ -5,10 +5,11 @@ import json
 import math
 import pkgutil
 import re
+import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from keyword import iskeyword
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,14 @@ from sweep.plugins import sources
 from sweep.plugins.class_parameters import Translator
 from sweep.plugins.fingerprints import Fingerprint, of_path
 from sweep.plugins.objects import ByValue, constructor_arguments
-from sweep.plugins.process_state import reaches_generators, seeded, sklearn_configuration, sklearn_configured
+from sweep.plugins.process_state import (
+    filters_noted,
+    filters_of,
+    reaches_generators,
+    seeded,
+    sklearn_configuration,
+    sklearn_configured,
+)
 from sweep.plugins.revisions import Files, installed_revision
 from sweep.streams import printing_to_stderr
 
@@ -117,15 +125,22 @@ class Code:
         return {"description": self.path, "revision": self.revision, "tasks": self.tasks, "load": self.load}
 
     def load(self) -> Any:
-        with sklearn_configured(self.configuration), seeded(0):  # a module may draw a network's weights on import
+        if not self.by_value and self._module in sys.modules:
+            return pkgutil.resolve_name(self.path)
+        # A module may draw a network's weights on import.
+        with sklearn_configured(self.configuration), seeded(0), filters_noted(self._module):
             return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)
+
+    @cached_property
+    def _module(self) -> str:
+        return _module_and_name(self.path)[0]
 
     @contextmanager
     def called(self, rng: np.random.Generator) -> Iterator[Any]:
         """The object for one call, with the process set up for it. Takes nothing from `rng`."""
         target, seed = self.load(), rng.bit_generator.state["state"]["state"] % 2**32
         package = self.package if _GENERATORS in self.corrections else ""  # searching a library takes milliseconds
-        with sklearn_configured(self.configuration), seeded(seed, target, package):
+        with sklearn_configured(self.configuration), seeded(seed, target, package), filters_of(self._module):
             yield target
 
     def imported(self) -> AbstractContextManager[Any]:
@@ -188,8 +203,12 @@ def _explaining(by_value: ByValue) -> Iterator[Any]:
             raise InputError(f"{type(error).__name__}: {error}") from error
 
 
+def _module_and_name(path: str) -> list[str]:
+    return re.split(r":|\.(?=\w+$)", path, maxsplit=1)
+
+
 def _resolved(path: str) -> Any:
-    module, name = re.split(r":|\.(?=\w+$)", path, maxsplit=1)
+    module, name = _module_and_name(path)
     found = pkgutil.resolve_name(f"{module}:")
     for part in name.split("."):
         if not hasattr(found, part):

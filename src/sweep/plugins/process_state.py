@@ -1,12 +1,13 @@
-"""What outside code finds in its process: random generators and scikit-learn's configuration.
+"""What outside code finds in its process: random generators, warning filters and scikit-learn's configuration.
 
-Both are set for each call and put back after it, so that no call depends on the process or on the calls before it.
+All are set for each call and put back after it, so that no call depends on the process or on the calls before it.
 """
 
 import dis
 import random
 import sys
 import sysconfig
+import warnings
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -28,6 +29,23 @@ _HARMLESS = ("assume_finite", "display", "print_changed_only", "skip_parameter_v
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
 _MOST_ITEMS = 1000
 _PLAIN = (type(None), bool, int, float, str, bytes, np.ndarray)
+_IMPORT_FILTERS: dict[str, list[Any]] = {}  # by the module whose import set them
+
+
+@contextmanager
+def filters_noted(module: str) -> Iterator[None]:
+    """Around an import, whose warning filters then hold only in `filters_of`."""
+    before = warnings.filters
+    with warnings.catch_warnings():
+        yield
+        _IMPORT_FILTERS.setdefault(module, [rule for rule in warnings.filters if rule not in before])
+
+
+@contextmanager
+def filters_of(module: str) -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filters[:0] = _IMPORT_FILTERS.get(module, ())  # type: ignore[index]
+        yield
 
 
 def sklearn_configuration() -> dict[str, Any]:

@@ -19,7 +19,7 @@ import psutil
 
 MOST_CHARACTERS, MOST_MESSAGES = 4000, 10  # in the log of a cell
 _MESSAGE_CHARACTERS, _COUNTED_MESSAGES = 400, 100
-_FILE_BYTES = 2**20  # at which the middle of what is printed is dropped
+_END_BYTES = 2**18  # that are read at either end of what a stage printed
 _NOTABLE_SECONDS = 0.005  # a shorter stage has no time to fill memory or to wait for a subprocess
 _GAP = "\n[...]\n"
 _WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*)\n", re.MULTILINE)  # as Python prints one
@@ -51,27 +51,13 @@ def _clipped(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else text[:head] + _GAP + text[head + len(_GAP) - MOST_CHARACTERS :]
 
 
-@contextmanager
-def _locked(descriptor: int) -> Iterator[bytes]:
-    """What a file holds. The caller's process alone may empty it meanwhile."""
-    import fcntl  # which Windows lacks, where a run is still planned
-
-    fcntl.lockf(descriptor, fcntl.LOCK_EX)
-    try:
-        size, half = os.fstat(descriptor).st_size, _FILE_BYTES // 4
-        ends = os.pread(descriptor, half, 0), _GAP.encode(), os.pread(descriptor, half, max(0, size - half))
-        yield os.pread(descriptor, size, 0) if size < _FILE_BYTES else b"".join(ends)
-    finally:
-        fcntl.lockf(descriptor, fcntl.LOCK_UN)
-
-
 def take_printed(descriptor: int) -> Usage:
     """Empty the file to which a child process prints. Of a progress bar, the last state is kept."""
-    if not os.fstat(descriptor).st_size:
+    if not (size := os.fstat(descriptor).st_size):
         return Usage()
-    with _locked(descriptor) as content:
-        os.ftruncate(descriptor, 0)
-    text = content.decode(errors="replace")
+    head, tail = (os.pread(descriptor, _END_BYTES, start) for start in (0, max(_END_BYTES, size - _END_BYTES)))
+    os.ftruncate(descriptor, 0)
+    text = (_GAP.encode() if size > 2 * _END_BYTES else b"").join([head, tail]).decode(errors="replace")
     lines = (_CONTROL.sub("", line.rstrip().rpartition("\r")[2]) for line in _WARNING.sub("", text).split("\n"))
     messages = Counter(message[:_MESSAGE_CHARACTERS] for message in _WARNING.findall(text))
     return Usage(warnings=messages, printed=_clipped("".join(f"{line}\n" for line in lines if line)))
@@ -88,10 +74,10 @@ class ChildMeter:
         self._seconds = 0.0
 
     def tend(self) -> None:
-        if os.fstat(self.printed).st_size > _FILE_BYTES:
-            with _locked(self.printed) as ends:
-                os.ftruncate(self.printed, 0)
-                os.write(self.printed, ends)
+        """Free the middle of a flood of prints, which only Linux can, and see what the subprocesses hold."""
+        if (middle := os.fstat(self.printed).st_size - 3 * _END_BYTES) > 0:
+            with suppress(AttributeError, OSError, ValueError), mmap.mmap(self.printed, 0) as content:
+                content.madvise(mmap.MADV_REMOVE, _END_BYTES, middle)
         with suppress(psutil.Error, OSError):
             held = sum(process.memory_info().rss for process in self._subprocesses(self.pid))
             self._of_subprocesses[0] = max(self._of_subprocesses[0], held)

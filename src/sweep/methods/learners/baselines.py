@@ -1,6 +1,5 @@
 """scikit-learn's tree, network, linear model and constant, under one name for both tasks."""
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
@@ -75,13 +74,10 @@ def _dummy(classes: bool) -> Any:
 
 
 def _predict(make: Callable[..., Any], problem: Problem, labels: Labels, **params: Any) -> Predictions:
-    from sklearn.exceptions import ConvergenceWarning
-
     (y,), classes = problem.prototypes.labels(labels), bool(problem.n_classes)
     # Some of these refuse a single class, which few prototypes can leave.
     estimator = _dummy(classes) if y.min() == y.max() else make(classes, **params)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        values, scores = fit_predict(estimator, problem, y, problem.n_classes, reads_inputs=make is not _dummy)
+    values, scores = fit_predict(estimator, problem, y, problem.n_classes, reads_inputs=make is not _dummy)
     if make is _tree and scores is not None:
         is_best = scores == scores.max(axis=1, keepdims=True)
         if is_best.sum() > len(values) and problem.space.has_ties:  # copies of a row leave its leaf undecided
