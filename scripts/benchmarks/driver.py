@@ -16,7 +16,6 @@ from scripts.benchmarks.replay import replay
 from scripts.benchmarks.workloads import keel_spec
 from sweep.execution import blocks, tasks
 from sweep.execution.driver import Options, execute
-from sweep.execution.estimates import BlockEstimate
 from sweep.execution.progress import Listener
 from sweep.grid import Grid
 from sweep.spec.load import load_spec
@@ -57,13 +56,12 @@ def busy_share(before, after):
 
 
 def rows():
-    mean_seconds, n_blocks, estimate = record(), 12 * REPEATS, BlockEstimate.seconds
+    mean_seconds, n_blocks = record(), 12 * REPEATS
     for n_workers, factor in CASES:
         clock, spec = Clock(), load_spec(tomllib.loads(keel_spec(REPEATS)))
         with (
             patch.object(tasks, "compute_blocks", replay),
             patch.object(blocks, "_SHORTEST", 60),  # only whole blocks are on record
-            patch.object(BlockEstimate, "seconds", lambda *args, factor=factor: factor * estimate(*args)),
             patch.dict(os.environ, SLEEP_FACTOR=str(factor)),
         ):
             outcome = execute(spec, f"{n_workers}-{factor}.zarr", Options(workers=n_workers, listener=clock))

@@ -9,7 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from sweep.execution.remote import packed, unpacked
+from sweep.execution import remote
+from sweep.trial.block import Cell
+from sweep.trial.pace import News
 
 
 @cache
@@ -17,9 +19,16 @@ def recorded(dataset):
     return pickle.loads(Path(f"{dataset}.pickle").read_bytes())
 
 
-def replay(data, design, blocks, searched):
-    bundle = unpacked(blocks)
-    seconds, results = recorded(bundle[0].dataset_position)
-    time.sleep(len(bundle) * seconds * float(os.environ["SLEEP_FACTOR"]))
-    is_split = np.arange(5)[:, None] == 1
-    return packed([replace(results, cells=np.where(is_split, block.split_position, results.cells)) for block in bundle])
+def sleep_for(data, design, block, scratch, wanted, tally):
+    seconds, results = recorded(block.dataset_position)
+    factor = float(os.environ["SLEEP_FACTOR"])
+    tally.add(News(begun=[Cell(0, 0, 0)]))
+    time.sleep(seconds * factor)
+    cells = np.where(np.arange(5)[:, None] == 1, block.split_position, results.cells)
+    times = {name: factor * results.values[name] for name in ("time_spent", "time_own")}
+    return replace(results, cells=cells, values=results.values | times)
+
+
+def replay(*arguments):
+    remote.run_block = sleep_for
+    return remote.compute_blocks(*arguments)

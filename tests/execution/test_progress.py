@@ -7,23 +7,10 @@ import psutil
 import pytest
 
 import sweep
-from sweep.execution.progress import Terminal, TimeLeft
+from sweep.execution.progress import Terminal
 from sweep.store.storage import Storage
 from tests.store.harness import TINY
 from tests.support import assert_same, ended, n_done, toml, until
-
-
-def test_the_time_left_follows_the_pace_and_counts_down_between_results():
-    """Two workers start in 4 s, and then each finishes a twentieth of the work every 10 s."""
-    left = TimeLeft(started=0)
-    assert left.seconds(13, 0) is None
-    for wave in range(1, 10):
-        now = 4 + 10 * wave
-        left.seconds(now, wave / 10 - 0.05)
-        estimate = left.seconds(now + 0.01, wave / 10)
-        assert estimate == pytest.approx(104 - now, rel=0.45 if wave < 3 else 0.25)
-        assert left.seconds(now + 5.01, wave / 10) == pytest.approx(estimate - 5)
-    assert left.seconds(500, 0.9) > 30  # the last block takes far longer than the others
 
 
 def shown(printed):

@@ -73,5 +73,5 @@ def test_an_interrupt_keeps_the_blocks_that_came_in_during_a_commit(run, arrived
     before_first_commit(monkeypatch, interrupt)
     with pytest.raises(KeyboardInterrupt):
         run(**MANY_BLOCKS)
-    assert sweep.status("cube.zarr")["done"].sum() == len(arrived)
+    assert sweep.status("cube.zarr")["done"].sum() >= len(arrived)  # and those that were on their way
     assert "sweep-dispatch" not in [thread.name for thread in threading.enumerate()]

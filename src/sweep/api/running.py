@@ -132,7 +132,7 @@ def plan(
     keep_results: bool = False,
     retry_failed: bool = False,
 ) -> pd.DataFrame:
-    """Count the cells that `run` would compute, and estimate its memory and disk.
+    """Count the cells that `run` would compute, and estimate its memory, disk and time.
 
     The spec and its data are checked as for a run, and missing datasets are downloaded. The store is only read.
 
@@ -146,6 +146,7 @@ def plan(
     pandas.DataFrame
         A row for each ``dataset``: what was read (``task, rows, inputs, classes, dropped, imputed``), the cells
         (``to_do, done, failed, skipped``), the number of ``tasks``, ``memory_mb`` for each worker, and ``disk_mb``.
+        Once the store has some cells, as after a pilot, ``core_hours`` and ``longest_cell_s`` of those to do.
         If the store's results or this machine's memory would make a run refuse, a warning says so.
     """
     loaded = load_spec(spec)

@@ -39,6 +39,16 @@ def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None, da
             raise InputError(f"client is {client.status}. Give a Client that is connected.")
 
 
+def wall_time_of(cluster: str | os.PathLike[str] | None) -> float | None:
+    """In seconds, if its workers are batch jobs that have one."""
+    if cluster is None:
+        return None
+    from sweep.clusters.settings import Batch, read_cluster
+
+    settings = read_cluster(cluster)
+    return (settings.seconds or None) if isinstance(settings, Batch) else None
+
+
 def open_cluster(
     cluster: str | os.PathLike[str] | None,
     client: Any,

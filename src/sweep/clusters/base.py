@@ -6,7 +6,7 @@ from contextlib import ExitStack, contextmanager
 
 from distributed import Client
 
-from sweep.clusters.resources import Pool
+from sweep.clusters.resources import Machine, Pool
 
 # Tells the user what the run is waiting for, such as jobs in a queue.
 Notify = Callable[[str], None]
@@ -32,6 +32,10 @@ class Cluster:
     def pools(self) -> list[Pool]:
         """The memory of the usable workers."""
         return []
+
+    def machines(self) -> list[Machine]:
+        """The usable workers, as they share cores and memory."""
+        return [Machine.this(self.n_threads)]
 
     @property
     def all_checked(self) -> bool:

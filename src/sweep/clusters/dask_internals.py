@@ -1,11 +1,13 @@
 """The private names of distributed that a run can do without. If one changes, only its function here gives up."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
 from typing import Any
 
 from distributed import Client, Scheduler, Worker
 
-_ANSWER_SECONDS = 3
+_ANSWER_SECONDS, _SENDING_SECONDS = 3, 300
 
 
 class QueueingScheduler(Scheduler):
@@ -36,3 +38,30 @@ def allow_workers(client: Client, by_task: dict[str, list[str]]) -> bool:
     except (KeyError, TimeoutError, TypeError):
         return False
     return True
+
+
+def in_background(owner: Client | Worker, work: Coroutine[Any, Any, Any]) -> Future[Any]:
+    loop: Any = owner.loop
+    return asyncio.run_coroutine_threadsafe(work, loop.asyncio_loop)
+
+
+def send_report(worker: Worker, queue: str, task: str, content: bytes) -> bool:
+    """Put it into a `Queue`, and note that the task has done so. The public way costs each worker a client."""
+
+    async def send() -> None:
+        await worker.scheduler.set_metadata(keys=[queue, task], value=True)
+        await worker.scheduler.queue_put(name=queue, data=content)
+
+    try:
+        in_background(worker, send()).result(_SENDING_SECONDS)
+    except Exception:  # the task's result then carries it
+        return False
+    return True
+
+
+def has_reported(worker: Worker, queue: str, task: str) -> bool:
+    try:
+        asking = worker.scheduler.get_metadata(keys=[queue, task], default=False)
+        return bool(in_background(worker, asking).result(_SENDING_SECONDS))
+    except Exception:
+        return False

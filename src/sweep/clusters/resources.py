@@ -3,7 +3,7 @@
 import heapq
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -107,3 +107,22 @@ class Pool(NamedTuple):
         sizes = [size for size, workers in sent if not (workers and self.workers) or self.workers <= workers]
         beside = heapq.nlargest(self.n_threads - 1, sizes)
         return self.can_hold(n_bytes) and (not beside or n_bytes + sum(beside) <= self.room)
+
+
+class Machine(NamedTuple):
+    """Workers among which one fit can take the `threads` and the `memory` that its algorithm asks for."""
+
+    workers: Addresses
+    n_cores: int
+    limit: float  # bytes for one fit
+    room: float  # bytes for all that run at once
+
+    @classmethod
+    def this(cls, n_workers: int) -> "Machine":
+        pool = Pool.of_this_machine(n_workers)
+        return cls(None, max(n_workers, usable_cores()), pool.limit, pool.room)
+
+    def admits(self, threads: int, memory: float, beside: Sequence[tuple[int, float]] = ()) -> bool:
+        fits = threads + sum(threads for threads, _ in beside) <= self.n_cores and memory <= self.limit
+        taken = sum(memory for _, memory in beside)
+        return fits and (not memory or not taken or memory + taken <= self.room)

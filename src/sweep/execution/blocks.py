@@ -1,18 +1,21 @@
-"""Cutting the cells still to do into blocks, largest first."""
+"""Cutting the cells still to do into jobs, by the time that they are expected to take."""
 
 import heapq
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Mask
+from sweep.arrays import Floats, Mask
+from sweep.chain.settings import Algorithm
 from sweep.chain.stages import AllRowsStage, AnyStage, MatrixStage, ScalingStage, SearchStage
 from sweep.execution.estimates import BlockEstimate
 from sweep.execution.planning import Plan
+from sweep.execution.timings import Timings
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.trial.block import Block, Design, cells_in
@@ -22,7 +25,7 @@ from sweep.trial.searches import CutSearch
 # Below the shortest, a task's own cost would outweigh the gain.
 _SHARE, _LONGEST, _SHORTEST = 1 / 6, 60.0, 0.3
 # Both halves repeat the work that they shared. More than this is worth it only to keep workers from idling.
-_MOST_REPEATED = 0.1
+MOST_REPEATED = 0.1
 _WORTHWHILE_HALF = 0.8  # even then, the longer half must be under this share of the whole
 # Dask spends milliseconds on a task, so short blocks go together, up to this share of a load or these seconds.
 _BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
@@ -46,10 +49,38 @@ class Job(NamedTuple):
     seconds: float  # estimated
     bytes: float  # estimated peak, beyond what an idle worker holds
     searches: tuple[CutSearch, ...] = ()  # that all workers make ahead of it, if there is room; else it makes them
+    longest: float = 0.0  # the seconds beyond which it would have been cut
+    threads: int = 1
+    memory: float = 0  # that its algorithms ask for
 
     @property
     def dataset(self) -> int:
         return self.blocks[0].dataset_position
+
+    @property
+    def only_diagnostics(self) -> bool:
+        return self.blocks[0].only_diagnostics
+
+    @property
+    def nodes(self) -> list[int | CutSearch]:
+        """What it shares with other jobs, beside the design."""
+        return [self.dataset, *self.searches]
+
+
+def in_order(grid: Grid, jobs: list[Job], wall_time: float = math.inf) -> list[Job]:
+    """Split by split, so that a table over all datasets comes early. Last is what may outlast a batch job."""
+    # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
+    turns = [i if data.distance in MATRIX_DISTANCES else len(grid.datasets) for i, data in enumerate(grid.datasets)]
+
+    def place(job: Job) -> tuple[bool, int, int, float]:
+        is_long = job.seconds > wall_time / 2 and job.seconds / job.blocks[0].todo.sum() > wall_time / 2
+        return is_long, turns[job.dataset], job.blocks[0].split_position, -job.seconds
+
+    return sorted(jobs, key=place)
+
+
+def _asked(algorithm: Algorithm) -> tuple[int, float]:
+    return algorithm.threads, algorithm.memory
 
 
 def _bundle_seconds(load: float, n_workers: int) -> float:
@@ -67,11 +98,12 @@ def _duration(jobs: list[Job], n_workers: int) -> float:
 
 
 class JobPlanner:
-    """Cuts a grid's cells into jobs. It keeps its estimates, since a run asks more than once."""
+    """Cuts a grid's cells into jobs. It keeps its estimates, since a run asks again as it measures."""
 
     def __init__(self, grid: Grid, only_diagnostics: bool = False) -> None:
         self._grid, self.design, self._only_diagnostics = grid, Design.of(grid.spec), only_diagnostics
         self._estimates: dict[tuple[int, tuple[int, int]], BlockEstimate] = {}
+        self.timings, self._has_stored_times = Timings(grid.shape, cache(self._guess)), False
 
     def estimate(self, dataset: int, split: int) -> BlockEstimate:
         grid, size = self._grid, self._grid.sizes[dataset][split]
@@ -82,22 +114,45 @@ class JobPlanner:
             )
         return self._estimates[dataset, size]
 
-    def jobs(self, todo: Mask, n_workers: int) -> list[Job]:
+    def _guess(self) -> Floats:
+        fullest = self._grid.applies.sum(axis=(2, 3, 4)).argmax(axis=1)
+        return np.array([self.estimate(i, j).by_cell for i, j in enumerate(fullest)])
+
+    def jobs_of(self, plan: Plan, n_workers: int) -> list[Job]:
+        """For its pending cells, by the times in its cube, and for the done ones that lack their diagnostics."""
+        if not self._has_stored_times:
+            self.timings.add(*plan.measured)
+            self._has_stored_times = True
+        diagnosing = JobPlanner(self._grid, only_diagnostics=True)
+        jobs = self.jobs(plan.todo, n_workers) + diagnosing.jobs(plan.to_diagnose, n_workers)
+        return in_order(self._grid, jobs, plan.wall_time or math.inf)
+
+    def jobs(self, todo: Mask, n_workers: int, remaining: float = 0, spent: float = 0) -> list[Job]:
+        """In a run that is under way, `remaining` has the seconds of all its pending cells and `spent` the others'."""
         groups = list(self._similar_blocks(todo))
-        load = sum(self.estimate(i, splits[0]).seconds(todo[i, splits[0]]) * len(splits) for i, splits in groups)
-        load /= n_workers
-        # Outside code and timeouts are there for methods whose time nobody knows.
-        bundle_seconds = 0.0 if self.design.needs_isolation else _bundle_seconds(load, n_workers)
-        by_group = [self._jobs(i, splits, todo[i, splits[0]], load, bundle_seconds) for i, splits in groups]
+        if groups and self.timings.version:
+            expected, own_share = self.timings.expected(), self.timings.own_share
+            for estimate, i in {self.estimate(i, splits[0]): i for i, splits, _ in groups}.items():
+                estimate.correct(expected[i], own_share[i], self.timings.stages[i])
+        seconds = [self.estimate(i, splits[0]).seconds(cells) for i, splits, cells in groups]
+        work = sum(one * len(splits) for one, (_, splits, _) in zip(seconds, groups, strict=True))
+        load = max(work, remaining) / n_workers
+        whole = load + spent / n_workers
+        # Outside code and timeouts are there for methods whose time nobody knows before it is measured.
+        is_unknown = self.design.needs_isolation & np.isnan(self.timings.measured)
+        by_group = [
+            self._jobs(
+                i, splits, cells, load, whole, 0 if is_unknown[i][cells].any() else _bundle_seconds(whole, n_workers)
+            )
+            for i, splits, cells in groups
+        ]
         if n_workers > 1 and _duration(list(chain(*by_group)), n_workers) > (1 + _MOST_IDLE) * load:
-            for number, (i, splits) in enumerate(groups):
-                estimate, cells = self.estimate(i, splits[0]), todo[i, splits[0]]
-                if estimate.seconds(cells) > _SHARE * load:
-                    searches = _cut_searches(self._grid, self.design, estimate, i, splits[0], cells, n_workers)
-                    by_group[number] = (
-                        self._jobs(i, splits, cells, load, 0.0, searches) if searches else by_group[number]
-                    )
-        return self._in_order(list(chain(*by_group)))
+            for number, (i, splits, cells) in enumerate(groups):
+                if seconds[number] > _SHARE * whole:
+                    estimate = self.estimate(i, splits[0])
+                    if searches := _cut_searches(self._grid, self.design, estimate, i, splits[0], cells, n_workers):
+                        by_group[number] = self._jobs(i, splits, cells, load, whole, 0.0, searches)
+        return in_order(self._grid, list(chain(*by_group)))
 
     def _jobs(
         self,
@@ -105,17 +160,23 @@ class JobPlanner:
         splits: list[int],
         todo: Mask,
         load: float,
+        whole: float,
         bundle_seconds: float,
         searches: Sequence[CutSearch] = (),
     ) -> list[Job]:
-        """Of similar blocks. Their `searches` are made ahead, so that no piece repeats them."""
+        """Of similar blocks. Their `searches` are made ahead, so that no piece repeats them.
+
+        A worker's `load` is its share of what is left, and `whole` that of the whole run.
+        """
         estimate, jobs = self.estimate(dataset, splits[0]), []
 
         def own_seconds(cells: Mask) -> float:
             return estimate.seconds(cells) - sum(estimate.stage_seconds(search.key, cells) for search in searches)
 
         # What is left after the searches must keep the workers busy by itself.
-        pieces = list(self._pieces(own_seconds, todo, load * own_seconds(todo) / estimate.seconds(todo)))
+        part = own_seconds(todo) / estimate.seconds(todo)
+        longest = min(_LONGEST, max(_SHORTEST, min(_SHARE * whole, load) * part))
+        pieces = list(self._pieces(own_seconds, todo, load * part, longest))
         searching = (estimate.seconds(todo) - own_seconds(todo)) / len(pieces)
         for piece, seconds in pieces:
             blocks = [
@@ -124,42 +185,34 @@ class JobPlanner:
             ]
             size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
             needed = [search for search in searches if estimate.stage_seconds(search.key, piece)]
+            asked = _asked(self.design.algorithms[piece.any(axis=(0, 2)).argmax()])
             for start in range(0, len(blocks), count):
                 bundle = tuple(blocks[start : start + count])
                 of_split = tuple(search._replace(split=bundle[0].split) for search in needed)
-                jobs.append(Job(bundle, (seconds + searching) * len(bundle), size, of_split))
+                jobs.append(Job(bundle, (seconds + searching) * len(bundle), size, of_split, longest, *asked))
         return jobs
 
-    def jobs_of(self, plan: Plan, n_workers: int) -> list[Job]:
-        """For its pending cells, and for the done ones that lack their diagnostics."""
-        diagnosing = JobPlanner(self._grid, only_diagnostics=True)
-        return self._in_order(self.jobs(plan.todo, n_workers) + diagnosing.jobs(plan.to_diagnose, n_workers))
-
-    def _in_order(self, jobs: list[Job]) -> list[Job]:
-        datasets = self._grid.datasets
-        # A dataset's matrix stays on the workers until its last block is done, so such datasets go one at a time.
-        turns = [i if data.distance in MATRIX_DISTANCES else len(datasets) for i, data in enumerate(datasets)]
-        return sorted(jobs, key=lambda job: (turns[job.dataset], -job.seconds))
-
-    def _similar_blocks(self, todo: Mask) -> Iterator[tuple[int, list[int]]]:
-        """A dataset, with splits that have the same size and the same cells to do."""
-        for i, sizes in enumerate(self._grid.sizes):
+    def _similar_blocks(self, todo: Mask) -> Iterator[tuple[int, list[int], Mask]]:
+        """A dataset, splits of one size, and cells that all of them lack and that ask a machine for the same."""
+        asked = [_asked(algorithm) for algorithm in self.design.algorithms]
+        for one in dict.fromkeys(asked):
+            alike = todo & np.array([other == one for other in asked])[:, None]
             groups = defaultdict(list)
-            for j in np.flatnonzero(todo[i].any(axis=(1, 2, 3))).tolist():
-                groups[sizes[j], todo[i, j].tobytes()].append(j)
-            yield from ((i, splits) for splits in groups.values())
+            for i, j in np.argwhere(alike.any(axis=(2, 3, 4))).tolist():
+                groups[i, self._grid.sizes[i][j], alike[i, j].tobytes()].append(j)
+            yield from ((i, splits, alike[i, splits[0]].copy()) for (i, *_), splits in groups.items())
 
-    def _pieces(self, seconds_of: Seconds, todo: Mask, load: float) -> Iterator[tuple[Mask, float]]:
+    def _pieces(self, seconds_of: Seconds, todo: Mask, load: float, longest: float) -> Iterator[tuple[Mask, float]]:
         """A long block is halved where that repeats the least shared work, so that no worker idles."""
         seconds = seconds_of(todo)
-        if seconds > min(_LONGEST, max(_SHORTEST, _SHARE * load)):
+        if seconds > longest:
             halves = self._halves(seconds_of, todo)
             cuts = [(seconds_of(half), seconds_of(todo & ~half), half) for half in halves]
             for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
                 saves_idling = seconds > load and max(one, other) < _WORTHWHILE_HALF * seconds
-                if saves_idling or one + other <= seconds * (1 + _MOST_REPEATED):
-                    yield from self._pieces(seconds_of, half, load)
-                    yield from self._pieces(seconds_of, todo & ~half, load)
+                if saves_idling or one + other <= seconds * (1 + MOST_REPEATED):
+                    yield from self._pieces(seconds_of, half, load, longest)
+                    yield from self._pieces(seconds_of, todo & ~half, load, longest)
                     return
         yield todo, seconds
 

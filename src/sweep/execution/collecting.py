@@ -4,20 +4,25 @@ import json
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sweep.analysis.rerun_hints import CellLabels
-from sweep.execution.progress import Listener, Snapshot, TimeLeft
+from sweep.arrays import Ints
+from sweep.execution.progress import Listener, Running, Snapshot
 from sweep.grid import Grid
 from sweep.plugins.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status, start_path
 from sweep.store.writer import Writer
 
-# A result should be stored within 5 s. Commits take CPU time from local workers, so quick ones are spaced out.
-_SHORTEST_GAP, _LONGEST_GAP = 2.0, 4.0
+if TYPE_CHECKING:
+    from sweep.execution.backlog import InProgress
+
+# A result should be stored within 5 s, of which a worker takes up to 1.5.
+# Commits take CPU time from local workers, so quick ones are spaced out.
+_SHORTEST_GAP, _LONGEST_GAP = 2.0, 3.0
 COMMIT_BYTES = 64e6
-_DIAGNOSTICS_GAP = 30.0
 
 
 @dataclass
@@ -45,21 +50,18 @@ def size_of(results: Results) -> int:
 
 
 class Collector:
-    def __init__(
-        self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, total_work: float, n_cells: int
-    ) -> None:
+    def __init__(self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, n_cells: int) -> None:
         self._grid, self._writer, self._listener, self._counts = grid, writer, listener, counts
-        self._total_work, self._work, self._n_cells = total_work, 0.0, 0
-        self._n_total, self._time_left = n_cells, TimeLeft(time.monotonic())
+        self._n_total, self._n_cells = n_cells, 0
         self._committed_at: float | None = None
+        self._in_progress: object = None
+        self._running: tuple[Running, ...] = ()
         self._batch: list[Results] = []
         self._batch_bytes, self._due = 0, time.monotonic() + _SHORTEST_GAP
         self._diagnostics: list[Results] = []
-        self._diagnostics_due = time.monotonic() + _DIAGNOSTICS_GAP
         self.causes: set[Cause] = set()
 
-    def add(self, work: float, results: Results) -> None:
-        self._work += work
+    def add(self, results: Results) -> None:
         self._n_cells += results.cells.shape[1]
         if results.only_diagnostics:
             self._diagnostics.append(results)
@@ -81,18 +83,19 @@ class Collector:
         for number, cause in enumerate(results.causes):
             if cause not in self.causes:
                 self.causes.add(cause)
-                self._listener.failed(self._labels(results, int(np.argmax(results.values["failure"] == number))), cause)
+                self._listener.failed(
+                    self._labels_at(results.cells[:, np.argmax(results.values["failure"] == number)]), cause
+                )
         for cell in np.flatnonzero(results.values["log_length"] > 0).tolist():
             start, length = results.values[start_path("log")][cell], results.values["log_length"][cell]
             log = json.loads(results.entries["log"][start : start + length].tobytes())
             self._counts.warned += bool(log["warnings"])
             self._counts.warnings.update(log["warnings"].keys())
             if log["printed"]:
-                self._listener.printed(self._labels(results, cell), log["printed"])
+                self._listener.printed(self._labels_at(results.cells[:, cell]), log["printed"])
 
-    def _labels(self, results: Results, cell: int) -> CellLabels:
-        axes = zip(self._grid.labels.items(), results.cells[:, cell], strict=True)
-        return {axis: labels[i]["label"] for (axis, labels), i in axes}
+    def _labels_at(self, position: Ints) -> CellLabels:
+        return {axis: labels[i]["label"] for (axis, labels), i in zip(self._grid.labels.items(), position, strict=True)}
 
     def _remark_on(self, identity: str) -> None:
         """At every label that uses the method."""
@@ -107,27 +110,25 @@ class Collector:
         )
         self._writer.remark({(axis, label) for axis, label, _ in users}, text)
 
-    def tend(self) -> None:
-        left = self._time_left.seconds(time.monotonic(), self._work / self._total_work)
-        self._listener.advanced(Snapshot(self._n_cells, self._n_total, left, self._committed_at))
+    def tend(self, in_progress: "list[InProgress]", end: float | None) -> None:
+        if in_progress is not self._in_progress:
+            self._in_progress = in_progress
+            self._running = tuple(
+                Running(self._labels_at(at.cells[:, 0]), len(at.begun.cells), at.begun.host, at.begun.worker, at.since)
+                for at in in_progress
+            )
+        left = end and max(0.0, end - time.time())
+        self._listener.advanced(Snapshot(self._n_cells, self._n_total, left, self._committed_at, self._running))
         if time.monotonic() > self._due or self._batch_bytes > COMMIT_BYTES:
-            self._commit()
-        if time.monotonic() > self._diagnostics_due:
-            self._commit_diagnostics()
+            self.commit()
 
-    def close(self) -> None:
-        self._commit()
-        self._commit_diagnostics()
-
-    def _commit_diagnostics(self) -> None:
-        if self._diagnostics:
-            batch, self._diagnostics = self._diagnostics, []
-            self._writer.commit_diagnostics(batch)
-            self._diagnostics_due = time.monotonic() + _DIAGNOSTICS_GAP
-
-    def _commit(self) -> None:
-        if self._batch:
-            batch, self._batch, self._batch_bytes, started = self._batch, [], 0, time.monotonic()
+    def commit(self) -> None:
+        batch, diagnostics, started = self._batch, self._diagnostics, time.monotonic()
+        self._batch, self._diagnostics, self._batch_bytes = [], [], 0
+        if batch:
             self._writer.commit(batch)
+        if diagnostics:
+            self._writer.commit_diagnostics(diagnostics)
+        if batch or diagnostics:
             self._committed_at = time.time()
             self._due = started + max(_SHORTEST_GAP, _LONGEST_GAP - 2 * (time.monotonic() - started))

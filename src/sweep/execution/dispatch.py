@@ -1,31 +1,36 @@
-"""Keeping a cluster supplied with blocks, taking their results back, and sending lost ones again."""
+"""Keeping a cluster supplied with jobs, hearing what they report, and noticing those that are lost."""
 
+import concurrent.futures
+import math
+import pickle
 import threading
 import time
-from collections import Counter, defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from dataclasses import replace
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 from distributed import Future, KilledWorker, as_completed
 
 from sweep.clusters.base import Cluster
-from sweep.clusters.resources import Addresses, Pool
+from sweep.clusters.resources import Addresses, Machine, Pool
 from sweep.errors import RunError
+from sweep.execution.backlog import Backlog, InProgress
 from sweep.execution.blocks import Job, held_bytes
 from sweep.execution.collecting import COMMIT_BYTES, size_of
-from sweep.execution.memory import refuse_oversized
-from sweep.execution.remote import unpacked
-from sweep.execution.tasks import DESIGN, Node, Sent, Tasks
-from sweep.grid import Grid
+from sweep.execution.memory import refuse_greedy, refuse_oversized
+from sweep.execution.remote import Report
+from sweep.execution.tasks import DESIGN, Sent, Tasks
+from sweep.execution.wall_time import too_long
 from sweep.schema import Results
 from sweep.trial.causes import cause_of
 from sweep.trial.searches import CutSearch
 from sweep.trial.steps import MachineTrouble
 
-# A block that is lost this often, all but once in a child process, is left pending.
+# A cell that is lost this often, all but once in a child process, is left pending.
 _MOST_LOSSES = 5
 # An error outside all steps, such as a full disk, is more likely to come again.
 _MOST_ERRORS = 2
@@ -35,6 +40,9 @@ WORKER_DIED, WORKER_LEFT = "its worker died", "its worker left"
 # Between two looks at the cluster. Each submission has a fixed cost, so many workers are served in larger batches.
 _SHORTEST_PAUSE, _LONGEST_PAUSE, _PAUSE_PER_THREAD = 0.01, 0.1, 0.0005
 _WELCOME_SECONDS = 1.0  # workers that join together are served together
+_JOINING_SECONDS = 10.0  # those of one machine have joined by then
+_STARTING_SECONDS = 120.0  # of a batch job, at most, before its workers join
+_ASKING_SECONDS, _ANSWER_SECONDS = 0.25, 3.0  # for reports
 
 # In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,
 # and a worker that joins late finds work left for it.
@@ -43,24 +51,25 @@ _MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
 _WAIT_SECONDS = 0.05
 
 
-class Arrival(NamedTuple):
-    seconds: float  # estimated
-    results: Results
-
-
-def _nodes_of(job: Job) -> list[Node]:
-    """Beside the design, which stays to the end."""
-    return [job.dataset, *job.searches]
-
-
 def admitted(
-    waiting: Iterable[Job], flying: list[tuple[Job, Addresses]], workers: Addresses, n_threads: int, tight: list[Pool]
+    waiting: Iterable[Job],
+    flying: list[tuple[Job, Addresses]],
+    workers: Addresses,
+    n_threads: float,
+    tight: list[Pool],
+    machines: Sequence[Machine] = (),
 ) -> Iterator[Addresses]:
-    """For the first few waiting jobs, the workers that may take each. `tight` are the pools that could overflow."""
+    """For the first few waiting jobs, the workers that may take each. `tight` are the pools that could overflow.
+
+    If `machines` are given, a job goes to one of them, and has its threads and memory there until it ends.
+    """
     flying, seconds = list(flying), sum(job.seconds for job, _ in flying)
 
     def load() -> float:
         return max(len(flying) / _MOST_BLOCKS, min(len(flying) / _LEAST_BLOCKS, seconds / _SECONDS))
+
+    def claims(machine: Machine) -> list[tuple[int, float]]:
+        return [(job.threads, job.memory) for job, at in flying if not at or at & (machine.workers or at)]
 
     # Topped up in batches, since each submission has a fixed cost.
     if load() >= n_threads / 2 and len(flying) >= _LEAST_BLOCKS * n_threads:
@@ -70,120 +79,189 @@ def admitted(
         allowed = workers and workers.difference(*(pool.workers or () for pool in full))
         if load() >= n_threads or (full and not allowed):
             return
+        if machines:
+            free = (one.workers for one in machines if one.admits(job.threads, job.memory, claims(one)))
+            places = (at & allowed if at and allowed else None for at in free)
+            if (allowed := next((at for at in places if at != frozenset()), frozenset())) == frozenset():
+                return
         yield allowed
         flying.append((job, allowed))
         seconds += job.seconds
 
 
+@dataclass
+class _Flight:
+    job: Job
+    sent: Sent
+    sent_at: float  # as `time.time`
+    n_arrived: int  # the run's results by then
+    wants_new_worker: bool = False
+    at: InProgress | None = None
+    # Once it has ended: its last report, or why it is lost and how often that may be.
+    end: Report | tuple[str, int] | None = None
+
+
 class Dispatcher:
-    def __init__(self, cluster: Cluster, grid: Grid, jobs: list[Job], fail_fast: bool) -> None:
-        self._cluster, self._grid, self._n_threads = cluster, grid, cluster.n_threads
-        self._tasks = Tasks(cluster.client, grid, fail_fast, self._n_threads)
-        self._jobs = list(jobs)
-        self._waiting = deque(range(len(jobs)))
-        self._flying: dict[str, tuple[int, Sent]] = {}
-        self._left = Counter(node for job in jobs for node in _nodes_of(job))
-        self._losses: Counter[int] = Counter()
-        self.given_up: list[tuple[Job, str]] = []  # each with the reason for its last loss
+    def __init__(self, cluster: Cluster, backlog: Backlog, fail_fast: bool) -> None:
+        self._cluster, self._backlog, self._n_threads = cluster, backlog, cluster.n_threads
+        self._tasks = Tasks(cluster.client, backlog.grid, fail_fast, self._n_threads)
+        self._flying: dict[str, _Flight] = {}
         self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
-        self._largest = max(jobs, key=lambda job: job.bytes)
+        self._largest = max(backlog.waiting, key=lambda job: job.bytes)
+        self._has_claims = any(job.threads > 1 or job.memory for job in backlog.waiting)
         self._surveyed: object = None
         self._pools: list[Pool] = []
         self._tight: list[Pool] = []
+        self._machines: list[Machine] = []
+        self._started = self._surveyed_at = time.time()
+        self._joined: dict[str, float] = {}  # when, by address
+        self._untouched: set[str] = set()  # workers that have not been offered a job
         self._has_newcomers, self._welcomed_at = False, 0.0
-        self._known_to_fit = False
+        self._known_to_fit = self._has_failed = False  # the latter only with `fail_fast`
         self._wake: Future[Any] | None = None
+        self._collected: list[Results] = []
+        self._asking: concurrent.futures.Future[list[bytes]] | None = None
+        self._asked_at, self._ended_before_asking = 0.0, list[str]()
+        # For another thread to read. `end` is the expected one, as `time.time`.
+        self.running: list[InProgress] = []
+        self.end: float | None = None
 
     @property
     def finished(self) -> bool:
-        return not self._waiting and not self._flying
+        return not (self._backlog.waiting or self._backlog.for_new_worker or self._flying)
 
-    def collect(self) -> list[Arrival]:
-        """Send what the workers have room for, and return the blocks that have come in after a short wait."""
+    def collect(self) -> list[Results]:
+        """Send what the workers have room for, and return what has come in after a short wait."""
         try:
-            self._submit()
+            if not self._has_failed:
+                self._submit()
+            time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads))
+            return self._receive()
         except Exception as error:
             if self._cluster.client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
             raise RunError("The connection to the scheduler is lost.") from error
-        time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads))
-        collected = []
+
+    def collect_last(self, at_wall_time: bool) -> list[Results]:
+        """What has finished by now and is still with the workers, and the cells that have had the whole wall time."""
+        now, collected, self._collected = time.time(), self._collected, []
+        if not self._flying or self._cluster.client.status != "running":
+            return collected
+        reported = now + self._tasks.interval + _ASKING_SECONDS
+        while self._flying and self._asked_at < reported + _ASKING_SECONDS and time.time() < reported + _ANSWER_SECONDS:
+            time.sleep(_SHORTEST_PAUSE)
+            collected += self._receive()
+        for flight in self._flying.values() if at_wall_time else ():
+            self._fail_if_too_long(flight)
+        return collected + self._collected
+
+    def _receive(self) -> list[Results]:
         for future, result in self._arrivals.next_batch(block=False):
-            if future.key not in self._flying:
-                continue
-            number, _ = self._flying[future.key]
-            job, value = self._jobs[number], result[1] if isinstance(result, tuple) else result
-            if isinstance(value, KilledWorker | CancelledError | OSError):
-                self._lost(future.key, WORKER_DIED if isinstance(value, KilledWorker) else repr(value))
-                continue
-            if not isinstance(value, bytes):
-                reason = str(value) if isinstance(value, MachineTrouble) else cause_of("", value).error
-                self._lost(future.key, reason, _MOST_ERRORS)
-                continue
-            del self._flying[future.key]
-            future.release()
-            collected += [Arrival(job.seconds / len(job.blocks), results) for results in unpacked(value)]
-            self._done_with(_nodes_of(job))
+            if (flight := self._flying.get(future.key)) and not flight.end:
+                flight.end = _end_of(result[1] if isinstance(result, tuple) else result)
+                if isinstance(flight.end, Report):
+                    self._hear(flight.end)
+                    if not flight.end.has_earlier:
+                        self._close(future.key)
+        if self._asking and self._asking.done():
+            asking, self._asking = self._asking, None
+            # If the answer is lost, so are its cells, which are then computed again.
+            for content in () if asking.cancelled() or asking.exception() else asking.result():
+                self._hear(pickle.loads(content))
+            for key in self._ended_before_asking:  # so all their reports are in
+                self._close(key)
+            flights = (flight.at for flight in self._flying.values())
+            self.running = [at for at in flights if at and self._backlog.is_pending(at.cells)]
+        if not self._asking:
+            ended = [key for key, flight in self._flying.items() if flight.end]
+            if ended or time.time() > self._asked_at + _ASKING_SECONDS:
+                self._asking, self._asked_at = self._tasks.ask_for_reports(), time.time()
+                self._ended_before_asking = ended
+        collected, self._collected = self._collected, []
         return collected
 
-    def _done_with(self, nodes: Sequence[Node]) -> None:
-        self._left.subtract(nodes)
-        self._tasks.drop([node for node in nodes if not self._left[node]])
+    def _hear(self, report: Report) -> None:
+        if flight := self._flying.get(report.key):
+            self._collected += filter(self._backlog.accept, report.results)
+            self._has_failed |= self._tasks.design.fail_fast and any(
+                one.causes and not one.only_diagnostics for one in report.results
+            )
+            self._backlog.planner.timings.stages[flight.job.dataset] |= report.stages
+            if report.begun and report.begun.cells:
+                flight.at = InProgress(flight.job.dataset, report.begun, time.time() - report.begun.seconds)
 
-    def _with_room_for_searches(self, number: int, held: set[CutSearch]) -> Job:
-        """The job, which makes its searches by itself unless every worker can hold their parts beside those `held`."""
-        job = self._jobs[number]
-        if job.searches:
-            n_bytes = sum(map(held_bytes, held.union(job.searches)))
-            if all(self._largest.bytes * pool.n_threads + n_bytes <= pool.room for pool in self._pools):
-                held.update(job.searches)
-            else:
-                self._jobs[number] = self._alone(job)
-        return self._jobs[number]
-
-    def _alone(self, job: Job) -> Job:
-        self._done_with(job.searches)
-        return job._replace(searches=())
-
-    def _lost(self, key: str, reason: str, most_losses: int = _MOST_LOSSES) -> None:
-        number, sent = self._flying.pop(key)
-        sent.future.release()
-        shared = self._tasks.shared
-        self._tasks.drop([node for node in shared if shared[node].future.status in ("error", "cancelled")])
-        self._losses[number] += 1
-        job = self._jobs[number]
-        if self._losses[number] >= most_losses:
-            self.given_up.append((job, reason))
-            self._done_with(_nodes_of(job))
+    def _close(self, key: str) -> None:
+        flight, backlog = self._flying.pop(key), self._backlog
+        flight.sent.future.release()
+        if not isinstance(flight.end, tuple):
+            backlog.ended(flight.job)
         else:
-            # Dask blames a death on every task that the worker held. In a child process, only the guilty step fails.
-            suspects = tuple(replace(block, suspect=True) for block in job.blocks)
-            self._jobs[number] = self._alone(job)._replace(blocks=suspects)
-            self._waiting.appendleft(number)
+            shared = self._tasks.shared
+            self._tasks.drop([node for node in shared if shared[node].future.status in ("error", "cancelled")])
+            (reason, most_losses), at = flight.end, flight.at
+            blamed, wants_new_worker = None, False
+            if most_losses == _MOST_LOSSES and at:
+                lifetime, wall_time = time.time() - self._joined.get(at.begun.worker, math.inf), backlog.wall_time
+                if lifetime > max(wall_time / 2, wall_time - _STARTING_SECONDS):
+                    self._fail_if_too_long(flight)
+                    wants_new_worker = backlog.was_lost(at.cells) or time.time() - at.since > wall_time / 4
+                blamed = at.cells if backlog.is_pending(at.cells) else None
+            if blamed is None and most_losses == _MOST_LOSSES and backlog.n_arrived > flight.n_arrived:
+                blamed = np.empty((5, 0), np.int64)  # it may only have waited there, and the run is getting on
+            backlog.lost(
+                flight.job, reason, blamed, most_losses, wants_new_worker and blamed is not None and blamed.size > 0
+            )
+        self._tasks.drop(backlog.unused(flight.job.nodes))
+
+    def _fail_if_too_long(self, flight: _Flight) -> None:
+        """Its worker's time is up. The cells in progress can never fit if they have had all of it."""
+        if (at := flight.at) and at.begun.is_first and not flight.job.only_diagnostics:
+            now, joined = time.time(), self._joined.get(at.begun.worker, self._started)
+            was_ready = flight.wants_new_worker or flight.sent_at < joined + 2 * _WELCOME_SECONDS
+            if was_ready and now - at.since > (now - joined) / 2:
+                self._collected += filter(
+                    self._backlog.accept, [too_long(at.cells, now - at.since, self._backlog.wall_time)]
+                )
+
+    def _with_room_for_searches(self, job: Job, held: set[CutSearch]) -> Job:
+        """The job, which makes its searches by itself unless every worker can hold their parts beside those `held`."""
+        n_bytes = sum(map(held_bytes, held.union(job.searches))) if job.searches else 0
+        if n_bytes and any(self._largest.bytes * pool.n_threads + n_bytes > pool.room for pool in self._pools):
+            return self._backlog.without_searches(job)
+        held.update(job.searches)
+        return job
 
     def _take_back(self, workers: frozenset[str]) -> None:
-        """Stranded tasks, and those that need them."""
+        """Stranded tasks, those that need them, and those whose worker has gone."""
         nodes = [node for node, sent in self._tasks.shared.items() if sent.stranded(workers)]
         nodes += [
             node
             for node, sent in self._tasks.shared.items()
             if isinstance(node, CutSearch) and {DESIGN, node.dataset_position} & {*nodes} and not sent.future.done()
         ]
-        for key, (number, sent) in list(self._flying.items()):
-            needs = {DESIGN, *_nodes_of(self._jobs[number])}
-            if sent.stranded(workers) or (not needs.isdisjoint(nodes) and not sent.future.done()):
-                self._lost(key, WORKER_LEFT)
+        for flight in self._flying.values():
+            is_orphan = flight.sent.stranded(workers) or (flight.at and flight.at.begun.worker not in workers)
+            lacks_node = nodes and {DESIGN, *flight.job.nodes} & {*nodes}
+            if (is_orphan or lacks_node) and not flight.end and not flight.sent.future.done():
+                flight.end = WORKER_LEFT, _MOST_LOSSES
         self._tasks.drop(nodes)
 
     def _survey(self, workers: Addresses, settled: bool) -> None:
         """Once a worker has been large enough, its going is no refusal: such a one may come again."""
         if self._surveyed != (workers, settled):
-            self._surveyed, pools = (workers, settled), self._cluster.pools()
-            self._pools, self._has_newcomers = pools, workers is not None
+            self._surveyed, self._surveyed_at, pools = (workers, settled), time.time(), self._cluster.pools()
+            self._pools, self._has_newcomers = pools, workers is not None and not self._has_claims
             self._tight = [pool for pool in pools if self._largest.bytes * pool.n_threads > pool.room]
+            self._machines = self._cluster.machines() if self._has_claims else []
+            newcomers = (workers or frozenset()).difference(self._joined)
+            self._joined |= dict.fromkeys(newcomers, time.time())
+            self._untouched = {worker for worker in self._untouched | newcomers if workers and worker in workers}
             if settled and pools and not self._known_to_fit:
-                refuse_oversized(self._grid, [self._largest], pools)
+                refuse_oversized(self._backlog.grid, [self._largest], pools)
                 self._known_to_fit = True
+        all_joined = workers is None or time.time() > self._surveyed_at + _JOINING_SECONDS
+        if self._machines and all_joined and self._backlog.waiting and not self._flying:
+            refuse_greedy(self._backlog.grid, self._backlog.waiting[0], self._machines)
 
     def _welcome_newcomers(self) -> None:
         """Open what has been sent to workers that joined since, if they have the memory, so that they can steal it."""
@@ -202,44 +280,74 @@ class Dispatcher:
             return sent._replace(workers=sent.workers | roomy(n_bytes))
 
         shared = {node: new for node, sent in self._tasks.shared.items() if (new := widened(sent, self._largest.bytes))}
-        flying = {
-            key: (number, new)
-            for key, (number, sent) in self._flying.items()
-            if (new := widened(sent, self._jobs[number].bytes))
-        }
-        changed = [*shared.values(), *(sent for _, sent in flying.values())]
-        if not changed or self._tasks.allow(changed):
+        flying = {key: new for key, one in self._flying.items() if (new := widened(one.sent, one.job.bytes))}
+        if not (shared or flying) or self._tasks.allow([*shared.values(), *flying.values()]):
             self._tasks.shared |= shared
-            self._flying |= flying
+            for key, sent in flying.items():
+                self._flying[key].sent = sent
             self._has_newcomers = False
 
+    def _serve_new_workers(self, workers: Addresses) -> bool:
+        """Give cells that were cut off a whole batch job. False while nothing else may get ahead of them."""
+        waiting = self._backlog.for_new_worker
+        for worker in list(self._untouched) if waiting else ():
+            if waiting and (found := list(self._admitted(waiting[:1], frozenset([worker]), math.inf))):
+                self._send([waiting.pop(0)], found[0], workers, wants_new_worker=True)
+                self._untouched.remove(worker)
+        if waiting and self._untouched and time.time() < self._surveyed_at + _JOINING_SECONDS:
+            return False
+        if any(flight.wants_new_worker and not flight.at for flight in self._flying.values()):
+            return False
+        self._untouched.clear()
+        return True
+
+    def _admitted(self, waiting: Iterable[Job], workers: Addresses, n_threads: float) -> Iterator[Addresses]:
+        flying = [(flight.job, flight.sent.workers) for flight in self._flying.values() if not flight.end]
+        return admitted(waiting, flying, workers, n_threads, self._tight, self._machines)
+
     def _submit(self) -> None:
-        settled, usable = self._cluster.all_checked, self._cluster.usable()
+        settled, usable, backlog = self._cluster.all_checked, self._cluster.usable(), self._backlog
         workers = None if usable is None else frozenset(usable)
         if workers is not None:
             self._take_back(workers)
         self._survey(workers, settled)
-        self._welcome_newcomers()
         n_threads = self._n_threads if usable is None else sum(usable.values())
         self._wake = None if n_threads else self._wake or self._tasks.ask_for_a_worker()
-        waiting = (self._jobs[number] for number in self._waiting)
-        flying = [(self._jobs[number], sent.workers) for number, sent in self._flying.values()]
-        batches: dict[Addresses, dict[int, Job]] = defaultdict(dict)
+        backlog.replan()
+        self.end = backlog.expected_end(self.running)
+        if not self._serve_new_workers(workers):
+            return
+        self._welcome_newcomers()
+        batches: dict[Addresses, list[Job]] = defaultdict(list)
         searches = {node for node in self._tasks.shared if isinstance(node, CutSearch)}
-        for allowed in list(admitted(waiting, flying, workers, n_threads, self._tight)):
-            number = self._waiting.popleft()
-            batches[allowed][number] = self._with_room_for_searches(number, searches)
+        for allowed in list(self._admitted(backlog.waiting, workers, n_threads)):
+            batches[allowed].append(self._with_room_for_searches(backlog.next_job(), searches))
         for allowed, jobs in batches.items():
-            sent = self._tasks.send(jobs, allowed, workers)
-            self._flying |= {str(task.future.key): (number, task) for number, task in zip(jobs, sent, strict=True)}
-            self._arrivals.update([task.future for task in sent])
+            self._send(jobs, allowed, workers)
+
+    def _send(self, jobs: list[Job], allowed: Addresses, usable: Addresses, wants_new_worker: bool = False) -> None:
+        has_idlers = len(jobs) + len(self._flying) + len(self._backlog.waiting) < self._n_threads
+        sent = self._tasks.send(jobs, allowed, usable, has_idlers)
+        for job, one in zip(jobs, sent, strict=True):
+            self._flying[str(one.future.key)] = _Flight(
+                job, one, time.time(), self._backlog.n_arrived, wants_new_worker
+            )
+        self._arrivals.update([one.future for one in sent])
 
     def close(self) -> None:
-        """Leave nothing behind on a cluster that goes on running."""
         self._wake = None
-        self._tasks.drop(list(self._tasks.shared))
-        for _, sent in self._flying.values():
-            sent.future.release()
+        for flight in self._flying.values():
+            flight.sent.future.release()
+        self._tasks.close()
+
+
+def _end_of(value: Any) -> Report | tuple[str, int]:
+    if isinstance(value, KilledWorker | CancelledError | OSError):
+        return WORKER_DIED if isinstance(value, KilledWorker) else repr(value), _MOST_LOSSES
+    if not isinstance(value, bytes):
+        return str(value) if isinstance(value, MachineTrouble) else cause_of("", value).error, _MOST_ERRORS
+    report: Report = pickle.loads(value)
+    return (WORKER_DIED, _MOST_LOSSES) if report.is_second_start else report
 
 
 class Arrivals:
@@ -252,7 +360,7 @@ class Arrivals:
     def __init__(self, dispatcher: Dispatcher) -> None:
         self._dispatcher = dispatcher
         self._changed = threading.Condition()
-        self._waiting: list[Arrival] = []
+        self._waiting: list[Results] = []
         self._waiting_bytes = 0
         self._closed = self._ended = False
         self._error: BaseException | None = None
@@ -270,7 +378,7 @@ class Arrivals:
                 raise self._error
             return not self._ended
 
-    def take(self) -> list[Arrival]:
+    def take(self) -> list[Results]:
         with self._changed:
             taken, self._waiting, self._waiting_bytes = self._waiting, [], 0
             self._changed.notify_all()
@@ -289,7 +397,7 @@ class Arrivals:
                 if arrived := self._dispatcher.collect():
                     with self._changed:
                         self._waiting += arrived
-                        self._waiting_bytes += sum(size_of(arrival.results) for arrival in arrived)
+                        self._waiting_bytes += sum(map(size_of, arrived))
                         self._changed.notify_all()
         except BaseException as error:
             self._error = error

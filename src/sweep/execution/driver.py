@@ -5,10 +5,10 @@ import os
 import signal
 import threading
 import time
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,12 +17,12 @@ from sweep.analysis.rerun_hints import SPEC_FORM, RerunHint, SpecForm
 from sweep.arrays import Mask
 from sweep.cell_table.conditions import Where, conditions
 from sweep.chain.settings import methods_of
-from sweep.clusters import check_cluster, open_cluster
+from sweep.clusters import check_cluster, open_cluster, wall_time_of
 from sweep.clusters.local.processes import WorkerProcesses
 from sweep.clusters.resources import usable_cores
 from sweep.errors import InputError, RunError, counted, listing, require_unix, warn, warning_sentence
 from sweep.execution.advice import check_grid
-from sweep.execution.blocks import JobPlanner
+from sweep.execution.blocks import Job, JobPlanner
 from sweep.execution.collecting import CellCounts, Collector
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
@@ -79,6 +79,11 @@ class Options:
     @property
     def n_local_workers(self) -> int:
         return self.workers or usable_cores()
+
+    @property
+    def time_limit(self) -> float | None:
+        """The seconds of the batch jobs in which cells are computed."""
+        return self.wall_time or wall_time_of(self.cluster)
 
     def chosen(self, grid: Grid) -> Mask:
         """The cells that the run is about."""
@@ -142,7 +147,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     check_grid(grid)
     planner, chosen = JobPlanner(grid), options.chosen(grid)
     if new:
-        check_memory(grid, planner.jobs(grid.applies & chosen, options.n_local_workers))
+        check_memory(grid, planner.jobs(grid.applies & chosen, options.n_local_workers), options.n_local_workers)
     entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
     entry |= {"store": str(place)} if (place := local_path(store)) else {}
     with closing(Writer.open(store, grid.shape, entry)) as writer:
@@ -152,7 +157,9 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
                 f"This run takes the spec's files from {spec.folder}, and not from {latest['folder']}."
             )
         found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
-        plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results, chosen)
+        plan = make_plan(
+            grid, found, options.recompute, options.retry_failed, options.keep_results, chosen, options.time_limit
+        )
         if plan.objections and not options.recompute:
             raise plan.refusal(writer.storage.name, options.command)
         if spec.predictions and not options.recompute and len(found.without_rows):
@@ -175,7 +182,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         has_work = bool(by_status[Status.PENDING] or plan.to_diagnose.any())
         if options.local and has_work and not new:
             processes.compile(built_in)
-            check_memory(grid, planner.jobs_of(plan, options.n_local_workers))
+            check_memory(grid, planner.jobs_of(plan, options.n_local_workers), options.n_local_workers)
         same_spec = all(latest[key] == entry[key] for key in ("spec", "folder", "fingerprints"))
         writer.begin(found, plan.target, log_run=has_work or not same_spec)
         for note in plan.notes:
@@ -211,8 +218,7 @@ def _cluster(
     grid, n_workers = plan.grid, options.n_local_workers
     libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
     if not libraries:
-        jobs = planner.jobs_of(plan, n_workers)
-        n_workers = min(n_workers, sum(max([1, *(search.n_parts for search in job.searches)]) for job in jobs))
+        n_workers = min(n_workers, sum(_most_workers(job, planner) for job in planner.jobs_of(plan, n_workers)))
     if options.local:
         from sweep.clusters.local.cluster import local_cluster
 
@@ -225,6 +231,12 @@ def _cluster(
     return open_cluster(options.cluster, options.client, n_workers, packages, options.listener.note, options.dashboard)
 
 
+def _most_workers(job: Job, planner: JobPlanner) -> int:
+    """That it can keep busy. Outside code may turn out slow, and its cells are then shared out."""
+    n_tasks = sum(int(block.todo.sum()) for block in job.blocks) if planner.design.needs_isolation else 1
+    return job.threads * max([n_tasks, *(search.n_parts for search in job.searches)])
+
+
 def _compute(
     plan: Plan,
     planner: JobPlanner,
@@ -234,41 +246,41 @@ def _compute(
     counts: CellCounts,
     interrupted: threading.Event,
 ) -> None:
+    from sweep.execution.backlog import Backlog
     from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Arrivals, Dispatcher
 
-    n_threads, datasets = cluster.n_threads, plan.grid.datasets
-    jobs = planner.jobs_of(plan, n_threads)
+    n_threads, n_cells = cluster.n_threads, int(plan.todo.sum() + plan.to_diagnose.sum())
+    backlog, deadline = Backlog(plan, planner, n_threads), options.deadline or math.inf
     if cluster.dashboard:
         options.listener.dashboard(cluster.dashboard)
-    n_cells = int(plan.todo.sum() + plan.to_diagnose.sum())
-    options.listener.started(n_cells, len(jobs), n_threads)
-    collector = Collector(plan.grid, writer, options.listener, counts, sum(job.seconds for job in jobs), n_cells)
-    with closing(Dispatcher(cluster, plan.grid, jobs, options.fail_fast)) as dispatcher, closing(collector):
+    options.listener.started(n_cells, len(backlog.waiting), n_threads)
+    collector = Collector(plan.grid, writer, options.listener, counts, n_cells)
+    with closing(Dispatcher(cluster, backlog, options.fail_fast)) as dispatcher:
         arrivals, more_to_come = Arrivals(dispatcher), True
         try:
             while more_to_come and not (options.fail_fast and collector.causes):
                 if interrupted.is_set():
                     raise KeyboardInterrupt
-                if options.stop.is_set() or time.time() > (options.deadline or math.inf):
+                if options.stop.is_set() or time.time() > deadline:
                     counts.stopped = True
                     break
                 cluster.poll()
                 more_to_come = arrivals.wait()
-                for arrival in arrivals.take():
-                    collector.add(*arrival)
-                collector.tend()
+                for results in arrivals.take():
+                    collector.add(results)
+                collector.tend(dispatcher.running, dispatcher.end)
         finally:
             arrivals.close()
-            for arrival in arrivals.take():
-                collector.add(*arrival)
-    if dispatcher.given_up:
-        by_reason: dict[str, list[str]] = defaultdict(list)
-        for job, reason in dispatcher.given_up:
-            by_reason[reason] += [f"{datasets[job.dataset].name}/{block.split.label}" for block in job.blocks]
-        groups = [f"{listing(dict.fromkeys(blocks), 5)} ({reason})" for reason, blocks in by_reason.items()]
-        hint = ""
-        if any(reason in (WORKER_DIED, WORKER_LEFT) for reason in by_reason):
-            hint = " Do the workers have the memory and the wall time for them?"
+            at_wall_time = bool(options.wall_time) and time.time() > deadline
+            for last in (arrivals.take, partial(dispatcher.collect_last, at_wall_time)):
+                for results in last():
+                    collector.add(results)
+                collector.commit()
+    if given_up := backlog.given_up:
+        groups = [f"{listing(dict.fromkeys(names), 5)} ({reason})" for reason, names in given_up.items()]
+        hint = f" They were at {listing(dict.fromkeys(backlog.culprits), 5)}." if backlog.culprits else ""
+        if given_up.keys() & {WORKER_DIED, WORKER_LEFT}:
+            hint += " Do the workers have the memory and the wall time for them?"
         raise RunError(f"These blocks could not be computed, and their cells stay pending: {listing(groups, 5)}.{hint}")
 
 

@@ -1,11 +1,11 @@
-"""The rough time and memory of a block: what its distinct stages declare, added up."""
+"""The rough time and memory of a block: what its distinct stages declare or have taken, added up."""
 
 import json
 from collections.abc import Iterator
 
 import numpy as np
 
-from sweep.arrays import Mask
+from sweep.arrays import Floats, Mask
 from sweep.chain import stages
 from sweep.chain.settings import TUNING_FOLDS, Configured, SpaceSetting, inner_training_rows
 from sweep.data.dataset import Dataset
@@ -13,8 +13,9 @@ from sweep.data.density import made_dense_by, working_width
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.methods.method import Cost, Size
 from sweep.trial.block import Cell, Design, cells_in
+from sweep.trial.pace import StageSeconds
 
-_SECONDS_PER_BLOCK = 1e-3
+_SECONDS_PER_BLOCK, _LEAST_SECONDS, _TINY = 1e-3, 1e-6, 1e-15
 _BYTES_PER_FLOAT = 8
 _COPIES_OF_INPUTS, _COPIES_OF_MATRIX, _COPIES_OF_RESULTS = 5, 2, 3
 # On disk, after typical compression.
@@ -55,15 +56,48 @@ class BlockEstimate:
                     costs.append(self._cost(stage, inner, algorithm.space))
                 elif isinstance(stage, stages.RankingStage | stages.SearchStage):  # the longest is computed
                     costs[number] = max(costs[number], self._cost(stage, inner, algorithm.space))
-                uses.append((*cell, number))
+                uses.append((*cell, number, isinstance(stage, stages.LearnerStage) and not inner))
                 if isinstance(stage, stages.MatrixStage | stages.DerivedSpaceStage) and not inner:
                     matrices[number] = costs[number].floats  # which the space keeps
                 else:
                     working = max(working, costs[number].floats)
             width = working_width(data, algorithm.space, self._methods(cell))
             self._floats[cell] = sum(matrices.values()) + working + _COPIES_OF_INPUTS * data.n_rows * width
-        *self._cells, self._stage_numbers = np.array(uses, np.int64).reshape(-1, 4).T
-        self._seconds, self._numbers = np.array([cost.seconds for cost in costs]), numbers
+        *self._cells, self._stage_numbers, self._is_own = np.array(uses, np.int64).reshape(-1, 5).T
+        self._guessed, self._numbers = np.array([cost.seconds for cost in costs]), numbers
+        self._seconds = self._guessed
+        # How many of the cells that need a stage pay for it together.
+        self._n_users = np.bincount(self._stage_numbers, minlength=len(costs))
+        self._n_sharing = np.ones(len(uses)) if design.timed else self._n_users[self._stage_numbers]
+        self.by_cell = self._sums(self._guessed[self._stage_numbers] / self._n_sharing)
+
+    def _sums(self, of_uses: Floats) -> Floats:
+        places = np.ravel_multi_index(self._cells, self._floats.shape)
+        return np.bincount(places, of_uses, self._floats.size).reshape(self._floats.shape).astype(np.float64)
+
+    def correct(self, expected: Floats, own_share: Floats, measured: StageSeconds) -> None:
+        """Divide the cells' `expected` seconds among their stages: to the learner its share, and the rest as guessed.
+
+        A `measured` stage needs no such division.
+        """
+        cells, numbers = tuple(self._cells), self._stage_numbers
+        exact = np.array([measured.get(key, np.nan) for key in self._numbers])
+        exact[numbers[self._is_own > 0]] = np.nan
+        weights = (np.where(np.isnan(exact), self._guessed, exact)[numbers] + _LEAST_SECONDS) / self._n_sharing
+        own = np.where(
+            np.isnan(own_share[cells]),
+            (self._sums(weights * self._is_own)[cells]) / self._sums(weights)[cells],
+            own_share[cells],
+        )
+        shares = np.where(
+            self._is_own, own, (1 - own) * weights / self._sums(weights * (1 - self._is_own))[cells].clip(_TINY)
+        )
+        seconds = np.bincount(numbers, expected[cells] * shares * self._n_sharing, len(exact)) / self._n_users
+        self._seconds = np.where(np.isnan(exact) | self._design.timed, seconds, np.minimum(exact, self._most(expected)))
+
+    def _most(self, expected: Floats) -> Floats:
+        """For each stage, the seconds of all its cells. A first call, which compiles, may have taken longer."""
+        return np.bincount(self._stage_numbers, expected[tuple(self._cells)], len(self._guessed)).astype(np.float64)
 
     def _methods(self, cell: Cell) -> list[Configured]:
         return [*self._design.algorithms[cell.algorithm].methods, self._design.noises[cell.noise].model]

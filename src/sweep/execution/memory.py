@@ -3,8 +3,8 @@
 import numpy as np
 
 from sweep.chain.settings import methods_of
-from sweep.clusters.resources import IDLE_WORKER_BYTES, Pool
-from sweep.errors import InputError, listing
+from sweep.clusters.resources import IDLE_WORKER_BYTES, Machine, Pool
+from sweep.errors import InputError, counted, listing
 from sweep.execution.blocks import Job, JobPlanner
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
@@ -12,10 +12,26 @@ from sweep.methods.distances import MATRIX_DISTANCES
 _LARGE_SHARE = 0.25
 
 
-def check_memory(grid: Grid, jobs: list[Job]) -> None:
-    """Refuse what cannot fit on this machine. Asking its limit imports Dask, so small blocks are let through."""
+def check_memory(grid: Grid, jobs: list[Job], n_workers: int = 1) -> None:
+    """Refuse what cannot fit on this machine."""
+    for job in {(job.threads, job.memory): job for job in jobs if job.threads > 1 or job.memory}.values():
+        refuse_greedy(grid, job, [Machine.this(n_workers)])
     if any(job.bytes > IDLE_WORKER_BYTES for job in jobs):
         refuse_oversized(grid, jobs, [Pool.of_this_machine(1)])
+
+
+def refuse_greedy(grid: Grid, job: Job, machines: list[Machine]) -> None:
+    """If no machine has the `threads` and the `memory` that its algorithms ask for."""
+    if not any(machine.admits(job.threads, job.memory) for machine in machines):
+        label = grid.spec.algorithms[job.blocks[0].todo.any(axis=(0, 2)).argmax()].label
+        best = max(machines, key=lambda machine: (min(machine.n_cores, job.threads), machine.limit))
+        asked, has = f"threads = {job.threads}", counted(best.n_cores, "core")
+        if job.threads <= best.n_cores:
+            asked, has = f"{job.memory / 1e9:,.1f} GB of memory", f"{best.limit / 1e9:,.1f} GB"
+        where = "this machine has" if best.workers is None else "the workers of the largest machine have"
+        raise InputError(
+            f"Algorithm {label} asks for {asked}, and {where} {has}. Ask for less, or use a larger machine."
+        )
 
 
 def refuse_oversized(grid: Grid, jobs: list[Job], pools: list[Pool]) -> None:

@@ -7,10 +7,11 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.arrays import Ints, Mask
+from sweep.arrays import Floats, Ints, Mask
 from sweep.errors import InputError, counted, listing
+from sweep.execution.wall_time import may_fit
 from sweep.grid import Grid
-from sweep.schema import Label, SkippedCells, Status
+from sweep.schema import SPENT_TIME, Cause, Label, SkippedCells, Status
 from sweep.spec.limits import check_cell_count
 from sweep.store.chunks import finished
 from sweep.store.inspection import Inspection
@@ -35,6 +36,10 @@ class Plan:
     undiagnosed: Mask  # the cube's done cells that lack their diagnostics once the run has begun
     diagnostic_changes: list[str]  # in words
     chosen: Mask  # the grid's cells that this run is about; the others stay as they are, or pending
+    measured: tuple[
+        Ints, Floats, Floats
+    ]  # the grid's cells that the cube has times of, with `time_spent` and `time_own`
+    wall_time: float | None  # of the batch jobs that compute
 
     @property
     def objections(self) -> list[str]:
@@ -103,6 +108,7 @@ def make_plan(
     retry_failed: bool = False,
     keep_results: bool = False,
     chosen: Mask | None = None,
+    wall_time: float | None = None,
 ) -> Plan:
     chosen = np.broadcast_to(True, grid.shape) if chosen is None else chosen
     found = found or Inspection.of_no_cube()
@@ -130,8 +136,19 @@ def make_plan(
     old_status = status[tuple(map(slice, found.status.shape))]
     old_status[...] = found.status
     old_status[np.unravel_index(reset_places, found.status.shape)] = Status.PENDING
+    places, spent = grid_places(found.finished), found.values[SPENT_TIME]
+    stays = (places >= 0) & ~reset.take(found.finished)
+    has_time = stays & ~np.isnan(spent)
+    measured = (
+        np.array(np.unravel_index(places[has_time], grid.shape)),
+        spent[has_time],
+        found.values["time_own"][has_time],
+    )
+    retried = np.full(grid.shape, retry_failed)
+    fitting = [may_fit(Cause(**cause), wall_time) for cause in found.manifest.failures]
+    retried.put(places[stays & np.isin(found.values["failure"], np.flatnonzero(fitting))], True)
     before = status[np.ix_(*match.positions)]
-    retried = (before == Status.FAILED) & retry_failed & chosen
+    retried &= (before == Status.FAILED) & chosen
     is_open = (before == Status.PENDING) | (before == Status.NOT_REQUESTED) | retried
     before[is_open] = np.where(grid.applies[is_open], np.int8(Status.PENDING), np.int8(Status.SKIPPED))
     status[np.ix_(*match.positions)] = before
@@ -161,7 +178,18 @@ def make_plan(
     undiagnosed[[label["coordinates"].get("hubness_k") == 0 for label in match.labels["dataset"]]] = False
     n_lost, changes = int(finished(found.status.take(reset_places)).sum()), _diagnostic_changes(changed)
     return Plan(
-        grid, target, match.changes, match.kept, found.damage, n_lost, skip_counts, undiagnosed, changes, chosen
+        grid,
+        target,
+        match.changes,
+        match.kept,
+        found.damage,
+        n_lost,
+        skip_counts,
+        undiagnosed,
+        changes,
+        chosen,
+        measured,
+        wall_time,
     )
 
 

@@ -98,29 +98,6 @@ def current_screen() -> Log:
     return Terminal(sys.stderr) if is_terminal else Log(sys.stderr)
 
 
-class TimeLeft:
-    """Estimated from the pace so far whenever results arrive, and counted down in between."""
-
-    def __init__(self, started: float) -> None:
-        self._started = self._end = started
-        self._share = 0.0
-        self._first: tuple[float, float] | None = None  # time and share of the first result
-
-    def seconds(self, now: float, share: float) -> float | None:
-        if not share:
-            return None
-        first_time, first_share = self._first = self._first or (now, share)
-        if share != self._share or now >= self._end:
-            # The wait for the first result includes starting and compiling. It is left out once as much time has
-            # passed again; before that, the results of workers that began together would suggest any speed.
-            if share > first_share and now - first_time >= first_time - self._started:
-                pace = (now - first_time) / (share - first_share)
-            else:
-                pace = (now - self._started) / share
-            self._share, self._end = share, now + pace * (1 - share)
-        return max(0.0, self._end - now)
-
-
 class Running(NamedTuple):
     cell: CellLabels
     n_cells: int  # that are computed together, of which this is the first

@@ -1,5 +1,7 @@
 """Blocks as `dask.delayed` tasks, with one node for each thing that they share."""
 
+import concurrent.futures
+import math
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
@@ -7,19 +9,23 @@ from typing import Any, NamedTuple
 
 from dask.base import annotate
 from dask.delayed import delayed
-from distributed import Client, Future
+from distributed import Client, Future, Queue
 
-from sweep.clusters.dask_internals import allow_workers
+from sweep.clusters.dask_internals import allow_workers, in_background
 from sweep.clusters.resources import Addresses
 from sweep.data.dataset import Dataset
-from sweep.execution.blocks import Job
-from sweep.execution.remote import compute_blocks, hold, packed
+from sweep.execution.blocks import MOST_REPEATED, Job
+from sweep.execution.remote import Order, compute_blocks, hold, packed
 from sweep.grid import Grid
 from sweep.trial import matrices, searches
-from sweep.trial.block import Design
+from sweep.trial.block import Design, Patience
 from sweep.trial.searches import CutSearch
 
 _BANDS = 4  # of a dataset's matrix, for each thread
+# Between two reports of a task. Each costs the driver a little, so many workers send fewer.
+_SHORTEST_INTERVAL, _LONGEST_INTERVAL, _INTERVAL_PER_THREAD = 0.5, 1.5, 0.01
+_OVERRUN = 1.5  # times its estimate, beyond which a job hands back the rest
+_MOST_REPEATED_FOR_IDLERS = 0.5
 DESIGN = -1
 Node = int | CutSearch  # what jobs share: the design, a dataset by its position, or a search
 
@@ -41,17 +47,41 @@ class Tasks:
         self._token, self._n_keys = uuid.uuid4().hex, 0
         self.design = Design.of(grid.spec, fail_fast, self._token)
         self.shared: dict[Node, Sent] = {}
+        self._queue = Queue(self._token, client)
+        self.interval = min(_LONGEST_INTERVAL, _SHORTEST_INTERVAL + _INTERVAL_PER_THREAD * n_threads)
 
-    def send(self, jobs: dict[int, Job], allowed: Addresses, usable: Addresses) -> list[Sent]:
-        """Jobs by their place in the order."""
+    def send(self, jobs: list[Job], allowed: Addresses, usable: Addresses, has_idlers: bool) -> list[Sent]:
+        """They start in the order in which they are sent."""
         tasks = []
-        for place, job in jobs.items():
+        for job in jobs:
             data = self._share(job.dataset, self._datasets[job.dataset], usable)
-            design, cells = self._share(DESIGN, self.design, usable), packed(job.blocks)
+            design, key = self._share(DESIGN, self.design, usable), self._key("block")
             searched = {search.key: self._search(search, data, design, usable) for search in job.searches}
-            with annotate(priority=-place):
-                tasks.append(delayed(compute_blocks)(data, design, cells, searched, dask_key_name=self._key("block")))
+            seconds = max(_OVERRUN * job.seconds, job.longest, 1.0) if self._n_threads > 1 else math.inf
+            patience = Patience(seconds, _MOST_REPEATED_FOR_IDLERS if has_idlers else MOST_REPEATED)
+            order = packed(Order(key, job.blocks, patience, self.interval, job.seconds > self.interval))
+            with annotate(priority=-self._n_keys):
+                tasks.append(delayed(compute_blocks)(data, design, order, searched, dask_key_name=key))
         return self._compute(tasks, allowed)
+
+    def ask_for_reports(self) -> "concurrent.futures.Future[list[bytes]]":
+        """All that running tasks have sent."""
+
+        async def ask() -> Any:
+            return await self._queue.get(batch=True)
+
+        return in_background(self._client, ask())
+
+    def close(self) -> None:
+        """Leave nothing behind on a cluster that goes on running."""
+        self.drop(list(self.shared))
+        self._queue.close()
+
+        async def forget() -> None:
+            await self._client.set_metadata(self._token, None)
+
+        if self._client.status == "running":
+            in_background(self._client, forget())
 
     def ask_for_a_worker(self) -> "Future[Any]":
         """An adaptive cluster starts workers only for tasks that wait. This one waits for good."""

@@ -1,15 +1,15 @@
 """Checking a whole cube before a run: what it holds, and which cells are lost to damage."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints
 from sweep.errors import listing
-from sweep.schema import AWAITED, DIAGNOSTICS_K, SKIP_REASON, TOTAL_TIME, SkippedCells, Status, start_path
-from sweep.store.checks import STALE_STATUS, describe_mismatch
-from sweep.store.chunks import DamageError
+from sweep.schema import AWAITED, DIAGNOSTICS_K, SKIP_REASON, SPENT_TIME, TOTAL_TIME, SkippedCells, Status, start_path
+from sweep.store.checks import STALE_STATUS, Columns, describe_mismatch
+from sweep.store.chunks import DamageError, finished
 from sweep.store.lists import StoredLists, pointer_paths
 from sweep.store.manifest import Manifest, read_manifest
 from sweep.store.storage import Storage
@@ -17,6 +17,7 @@ from sweep.store.upgrade import checker_for
 
 # Unless asked to be thorough, a part with more entries than this is checked for missing chunks only.
 _ENTRIES_READ = 2**24
+_OF_FINISHED = ("failure", SPENT_TIME, "time_own")
 
 
 @dataclass
@@ -32,6 +33,8 @@ class Inspection:
     damaged: Ints
     damaged_keys: list[str]  # of missing or corrupt chunks
     damage: list[str]  # in words; empty if there is none
+    finished: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    values: Columns = field(default_factory=lambda: dict.fromkeys(_OF_FINISHED, np.empty(0, np.int32)))  # of those
 
     @classmethod
     def of_no_cube(cls) -> "Inspection":
@@ -58,11 +61,11 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
     if (latest := read_manifest(storage)).is_same_run(manifest):
         manifest = latest  # which knows the lists and causes of a commit that has just landed
     checker = checker_for(storage, manifest, status)
-    checked = checker.read([SKIP_REASON, DIAGNOSTICS_K, TOTAL_TIME, start_path("test")], everything=True)
+    checked = checker.read([SKIP_REASON, DIAGNOSTICS_K, TOTAL_TIME, start_path("test"), *_OF_FINISHED], everything=True)
     places, values = checked.places, checked.values
     done, skipped = values["status"] == Status.DONE, values["status"] == Status.SKIPPED
     sound = done & ~checked.mismatched & ~checked.damaged
-    rows = np.flatnonzero(sound)
+    rows, is_finished = np.flatnonzero(sound), finished(values["status"]) & ~checked.mismatched & ~checked.damaged
     located = list(manifest.array(storage, "status").locate(np.unravel_index(places[rows], status.shape)))
     for part in manifest.entries:  # one at a time, which bounds the memory
         paths = [path for path in pointer_paths(part) if path in manifest.nodes]
@@ -89,6 +92,8 @@ def _inspect(storage: Storage, manifest: Manifest, thorough: bool) -> Inspection
         damaged=places[checked.damaged | checked.mismatched],
         damaged_keys=keys,
         damage=damage,
+        finished=places[is_finished],
+        values={name: values[name][is_finished] for name in _OF_FINISHED},
     )
 
 

@@ -55,7 +55,7 @@ def block_outcomes(
     cache.expect({stage for stages in diagnostics.values() for stage in stages})
     messages = _diagnose_only(cache, diagnostics) if only_diagnostics else _computed(cache, rows, design, diagnostics)
     if patience:
-        return paced(messages, cache, diagnostics, patience)
+        return paced(messages, cache, design, diagnostics, patience)
     return (message for message in messages if not isinstance(message, News))
 
 

@@ -211,7 +211,7 @@ def run_block(
     def results(messages: Iterator[Message]) -> Results | None:
         for message in messages:
             tally.add(message)
-            if design.fail_fast and isinstance(message, Failed):
+            if (design.fail_fast and isinstance(message, Failed)) or not wanted():
                 break
         return tally.take()
 

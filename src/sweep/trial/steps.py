@@ -83,10 +83,6 @@ class GuardedCache(StageCache):
         self.folds: list[GuardedCache] = []  # the caches of tuning
         self.imports: set[str] = set()  # the keys of stages that cost a process time only once
 
-    @property
-    def importing(self) -> float:
-        return sum(self.seconds.get((fold, key), 0) for key in self.imports for fold in (None, 0))
-
     def held_seconds(self) -> float:
         """What it took to compute the values that are held now."""
         own = sum(self.seconds.get((self.fold, key), 0) for key in self._values.keys() - self.imports)

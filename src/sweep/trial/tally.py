@@ -35,7 +35,7 @@ class Tally:
             self.seen += message.cells
             self._clock = now
         elif message.stages:
-            self.stages, self._clock = message.stages, self._clock + message.importing
+            self.stages = message.stages
         elif message.begun and message.begun != self.running[0]:
             if self._design.needs_isolation and not self.seen:  # the child process had to start
                 self._clock = now

@@ -9,6 +9,7 @@ from distributed import Client
 
 from sweep.clusters.base import Notify
 from sweep.clusters.remote.monitoring import MonitoredCluster
+from sweep.clusters.remote.worker_checks import CheckedWorker
 from sweep.errors import RunError
 
 _TRIES = 3
@@ -92,8 +93,12 @@ class LaunchedCluster(MonitoredCluster):
         await job.close()
         return None if name in self._jobs_that_answered() else job.failure_message()
 
+    def _machine_of(self, worker: CheckedWorker) -> str:
+        """Its job, since several may share a host."""
+        return worker.name.partition("-")[0]
+
     def _jobs_present(self) -> set[str]:
-        return {worker.name.partition("-")[0] for worker in self._checks.workers or ()}
+        return {self._machine_of(worker) for worker in self._checks.workers or ()}
 
     def _jobs_that_answered(self) -> set[str]:
         return {name.partition("-")[0] for name in self._checks.answered}

@@ -1,16 +1,19 @@
 """A cluster whose workers come and go, and are not known to have the right code."""
 
-import asyncio
+import math
 import time
+from collections import defaultdict
 from collections.abc import Coroutine, Mapping
 from concurrent.futures import Future
 from typing import Any
 
 from distributed import Client
+from distributed.comm import get_address_host
 
 from sweep.clusters.base import Cluster, Notify
+from sweep.clusters.dask_internals import in_background
 from sweep.clusters.remote.worker_checks import CheckedWorker, WorkerChecks
-from sweep.clusters.resources import Pool
+from sweep.clusters.resources import Machine, Pool
 from sweep.errors import RunError, counted, warn
 
 # How long only unfit workers may be there, without and with a reason to expect others.
@@ -33,8 +36,7 @@ class MonitoredCluster(Cluster):
         self._in_background(self._checks.watch())
 
     def _in_background(self, work: Coroutine[Any, Any, None]) -> None:
-        loop: Any = self.client.loop
-        self._tasks.append(asyncio.run_coroutine_threadsafe(work, loop.asyncio_loop))
+        self._tasks.append(in_background(self.client, work))
 
     def _accepted(self) -> list[CheckedWorker]:
         return [worker for worker in self._checks.workers or () if worker.accepted]
@@ -44,6 +46,20 @@ class MonitoredCluster(Cluster):
 
     def pools(self) -> list[Pool]:
         return [Pool.of_worker(worker.address, worker.n_threads, worker.memory_limit) for worker in self._accepted()]
+
+    def machines(self) -> list[Machine]:
+        groups: dict[str, list[CheckedWorker]] = defaultdict(list)
+        for worker in self._accepted():
+            groups[self._machine_of(worker)].append(worker)
+        machines = []
+        for workers in groups.values():
+            memory = sum(worker.memory_limit or math.inf for worker in workers)
+            n_cores = sum(worker.n_threads for worker in workers)
+            machines.append(Machine(frozenset(worker.address for worker in workers), n_cores, memory, memory))
+        return machines
+
+    def _machine_of(self, worker: CheckedWorker) -> str:
+        return get_address_host(worker.address)
 
     @property
     def all_checked(self) -> bool:
