@@ -52,7 +52,3 @@ def assert_equal(store, reference):
         assert next(by_name) == next(by_name)
     assert states(store) == states(reference)
     assert done_cells(store) == done_cells(reference)
-
-
-def leftovers(folder="."):
-    return list(Path(folder).glob(".*.partial"))

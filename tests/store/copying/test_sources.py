@@ -17,7 +17,6 @@ from tests.store.copying.cubes import (
     SIZES,
     THREE,
     assert_equal,
-    leftovers,
     manifest_of,
     states,
 )
@@ -151,7 +150,7 @@ def test_a_damaged_source_is_refused(tiny, array):
     chunk.write_bytes(chunk.read_bytes()[:-1])
     with pytest.raises(sweep.InputError, match=f"cube.zarr is damaged: .*{array}/c.*--recompute"):
         sweep.copy("cube.zarr", "copy.zarr")
-    assert not Path("copy.zarr").exists() and not leftovers()
+    assert not Path("copy.zarr").exists()
 
 
 @pytest.mark.parametrize("array", ["accuracy", "rows/prediction"])

@@ -13,7 +13,7 @@ import sweep
 from sweep.store.backends.folder import Folder
 from sweep.store.storage import Storage
 from tests.store import s3_servers
-from tests.store.copying.cubes import ONE, THREE, assert_equal, leftovers
+from tests.store.copying.cubes import ONE, THREE, assert_equal
 from tests.store.harness import Sweep, done_cells
 from tests.store.moments import laid_out
 from tests.support import files, start, until
@@ -108,17 +108,16 @@ def test_a_second_copy_to_the_same_place_is_refused_while_the_first_lives(source
 
 
 def test_a_cube_that_appears_meanwhile_is_left_alone(sources, monkeypatch):
-    move_to = Folder.move_to
-    monkeypatch.setattr(Folder, "move_to", lambda *both: (shutil.copytree("bob.zarr", TARGET), move_to(*both)))
-    with pytest.raises(sweep.RunError, match="Cannot write to"):
+    lock = Folder.lock
+    monkeypatch.setattr(Folder, "lock", lambda it: (shutil.copytree("bob.zarr", TARGET, dirs_exist_ok=True), lock(it)))
+    with pytest.raises(sweep.InputError, match="exists already"):
         sweep.copy("ann.zarr", TARGET)
-    assert files(TARGET) == files("bob.zarr") and not leftovers("out")
+    assert files(TARGET) == files("bob.zarr")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("exists", [False, True], ids=["new", "empty"])
-def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists):
-    Path(TARGET if exists else "out").mkdir(parents=True)
+def test_a_kill_before_every_write(one_at_a_time, sources, whole):
+    Path("out").mkdir()
     moments, expected, before = [], done_cells(whole), [files(source) for source in sources]
     with pytest.MonkeyPatch.context() as patch:
         before_each_change(patch, lambda: moments.append(files("out")))
@@ -127,14 +126,10 @@ def test_a_kill_before_every_write(one_at_a_time, sources, whole, exists):
     assert len(moments) > len(files(TARGET)) and [files(source) for source in sources] == before
     moments = [moment for i, moment in enumerate(moments) if i == 0 or moment != moments[i - 1]]
     for moment in moments:
-        assert exists or "copy.zarr/zarr.json" in moment or not any(key.startswith("copy.zarr/") for key in moment)
         laid_out(moment, "out")
-        if exists:
-            Path(TARGET).mkdir(parents=True, exist_ok=True)
         if not is_cube(TARGET):
-            assert Path(TARGET).exists() == exists
             sweep.copy(sources, TARGET)
-        assert done_cells(TARGET) == expected and not leftovers("out")
+        assert done_cells(TARGET) == expected
 
 
 @pytest.mark.slow
@@ -155,7 +150,7 @@ def test_a_full_disk_at_every_write(one_at_a_time, sources, whole, exists):
                 sweep.copy(sources, TARGET)
             except sweep.SweepError as error:
                 assert "No space left on device" in str(error)
-                assert all(key.endswith("writer.lock") for key in files("out")) and Path(TARGET).exists() == exists
+                assert not files("out") and Path(TARGET).exists() == exists
                 continue
         # The fault hit a step that does not matter, such as making a folder that exists, or there was none.
         assert done_cells(TARGET) == done_cells(whole)

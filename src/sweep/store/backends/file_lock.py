@@ -30,7 +30,7 @@ class FileLock:
     def __init__(self, folder: Path, holder: str, store_name: str) -> None:
         require_unix()
         self.folder, self._holder, self._seconds = folder, holder, lease_seconds()
-        self._token, self._released = uuid.uuid4().hex, threading.Event()
+        self.own_folder, self._released = folder / uuid.uuid4().hex, threading.Event()
         folder.parent.mkdir(exist_ok=True)
         for attempts_left in reversed(range(_ATTEMPTS)):
             if rival := next(holders([folder], clear=True), None):
@@ -41,20 +41,18 @@ class FileLock:
             except OSError as error:  # a rival was first, and may have cleared our attempt away
                 if error.errno not in _LOST_RACE:
                     raise
-                if not attempts_left:
-                    raise OccupiedError(store_name, None) from error
+                winner = next(filter(None, (_claim(folder / name) for name in names_in(folder))), None)
+                if winner or not attempts_left:
+                    raise OccupiedError(store_name, winner.holder if winner else None) from error
             time.sleep(_PAUSE)
         threading.Thread(target=self._keep_renewing, name="sweep-lock", daemon=True).start()
 
-    @property
-    def own_folder(self) -> Path:
-        return self.folder / self._token
-
     def _acquire(self) -> None:
-        staging = self.folder.with_name(f"{self._token}.partial")
+        token = self.own_folder.name
+        staging = self.folder.with_name(f"{token}.partial")
         try:
-            (staging / self._token).mkdir(parents=True)
-            self._file = (staging / self._token / _CLAIM).open("wb", buffering=0)
+            (staging / token).mkdir(parents=True)
+            self._file = (staging / token / _CLAIM).open("wb", buffering=0)
             try:
                 machine = _machine(self._file) if _flock(self._file, "LOCK_EX") else None
                 self._file.write(json.dumps([self._holder, machine, self._seconds]).encode())
@@ -113,7 +111,7 @@ def holders(locks: Iterable[Path], clear: bool = False) -> Iterator[str]:
             elif clear:
                 _remove(folder)
             del watched[folder]
-        time.sleep(2 * _PAUSE if watched else 0)
+        time.sleep(min(_PAUSE + waited / 2, 1) if watched else 0)  # hundreds may be watching
 
 
 def _claim(folder: Path) -> _Claim | None:

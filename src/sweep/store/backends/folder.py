@@ -22,10 +22,10 @@ _NO_FULL_SYNC = (errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL, errno.ENOTTY)
 class Folder:
     n_threads = 4
 
-    def __init__(self, name: str, path: Path | None = None, role: str = "", lock: str = WRITER) -> None:
+    def __init__(self, name: str, role: str = "", lock: str = WRITER) -> None:
         """A rival is told the `role` of the process that holds the `lock`."""
         self._name, self._role, self._lock_key = name, role, lock
-        self._path = path or Path(name).expanduser().resolve()
+        self._path = Path(name).expanduser().resolve()
         self.address = f"{str(self._path).rstrip('/')}/"
         self._lock: file_lock.FileLock | None = None
         self._unsynced: set[Path] = set()
@@ -92,34 +92,6 @@ class Folder:
                 self.flush()
         finally:
             self.unlock()
-
-    def staging(self) -> "Folder | None":
-        """A hidden folder beside this one, in which to build it. None if this one exists, and so must be kept."""
-        if self._path.exists():
-            return None
-        return Folder(self._name, self._path.with_name(f".{self._path.name}.copy.partial"))
-
-    def make_and_lock(self) -> None:
-        """A folder that cannot be locked is not left behind empty."""
-        require_unix()
-        self._path.mkdir(parents=True, exist_ok=True)
-        try:
-            self.lock()
-        except OSError:
-            if self.is_vacant():
-                shutil.rmtree(self._path, ignore_errors=True)
-            raise
-
-    def move_to(self, place: "Folder") -> None:
-        assert self._lock
-        self.confirm()
-        self._path.rename(place._path)
-        self._lock.folder = place._path / WRITER
-        _sync_folder(self._path.parent)
-
-    def delete(self) -> None:
-        self.confirm()
-        shutil.rmtree(self._path)
 
     def lock(self) -> None:
         if holder := file_lock.flock_holder(self._path / LOCK):

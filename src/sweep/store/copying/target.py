@@ -1,8 +1,4 @@
-"""The place of a copy, which holds no cube until the copy is whole.
-
-A new folder is built beside its place and renamed. S3 has no renaming, and a folder that the user made is kept, so
-there the files are marked as an unfinished copy, and the root document comes last.
-"""
+"""The place of a copy. Its files are marked as an unfinished copy, and the root document comes last."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +6,7 @@ from contextlib import contextmanager, suppress
 
 from sweep.errors import InputError, RunError, listing
 from sweep.store.backends.base import LOCK, ROOT, UNFINISHED_COPY
-from sweep.store.backends.folder import Folder
-from sweep.store.storage import Storage, StoreLike, reason_of
+from sweep.store.storage import Storage, StoreLike, local_path, reason_of
 
 _MARK = b"The files here are an unfinished copy of a cube. `sweep copy` to this place deletes them and starts again.\n"
 # The only files that a copy ever deletes: metadata and chunks, of arrays at the root or in `rows`.
@@ -22,15 +17,7 @@ class Target:
     def __init__(self, store: StoreLike, sources: list[Storage]) -> None:
         """Refuses a place that is taken. Writes nothing."""
         self._place = Storage(store)
-        self.name, backend = self._place.name, self._place.backend
-        self._require_apart(self._place, sources)
-        self._require_free()
-        self._staging = backend.staging() if isinstance(backend, Folder) else None
-        self._storage = Storage(store, self._staging or backend)
-        self._require_apart(self._storage, sources)
-
-    def _require_apart(self, place: Storage, sources: list[Storage]) -> None:
-        address = place.backend.address
+        self.name, address = self._place.name, self._place.backend.address
         for source in sources:
             if address.startswith(source.backend.address) or source.backend.address.startswith(address):
                 relation = "lies inside" if len(address) > len(source.backend.address) else "holds"
@@ -39,6 +26,7 @@ class Target:
                     f"--to {self.name} {relation} the source {source.name}, which a copy never changes. "
                     "Choose a new place."
                 )
+        self._require_free()
 
     def _require_free(self) -> None:
         if self._place.is_vacant():
@@ -57,50 +45,42 @@ class Target:
     @contextmanager
     def writing(self) -> Iterator[Storage]:
         """Write the root document last. If the block raises, what it wrote is removed."""
-        backend = self._storage.backend
+        backend, folder = self._place.backend, local_path(self.name)
+        is_new = folder and not folder.exists()
         try:
             self._lock()
+            self._require_free()  # another process may have finished meanwhile
             try:
-                if not self._staging:
-                    backend.write(UNFINISHED_COPY, _MARK)
-                    backend.flush()
-                self._clear()
-                yield self._storage
+                backend.write(UNFINISHED_COPY, _MARK)
                 backend.flush()
-                if self._staging and isinstance(self._place.backend, Folder):
-                    self._staging.move_to(self._place.backend)
+                self._clear()
+                yield self._place
+                backend.flush()
             except BaseException:
                 with suppress(OSError):  # the next copy to this place removes what is left
-                    self._remove_all()
-                raise
-            if not self._staging:
-                with suppress(OSError):  # beside a root document the mark means nothing
+                    self._clear()
                     backend.remove([UNFINISHED_COPY])
+                raise
+            with suppress(OSError):  # beside a root document the mark means nothing
+                backend.remove([UNFINISHED_COPY])
         except OSError as error:
             raise RunError(f"Cannot write to {self.name}: {reason_of(error)}. The sources are intact.") from error
         finally:
             backend.unlock()
+            for made in (folder / "status", folder) if folder and is_new else ():
+                with suppress(OSError):  # unless it is empty
+                    made.rmdir()
 
     def _lock(self) -> None:
         try:
-            if self._staging:
-                self._staging.make_and_lock()
-            else:
-                self._storage.backend.lock()
+            if folder := local_path(self.name):
+                folder.resolve().mkdir(parents=True, exist_ok=True)
+            self._place.backend.lock()
         except OSError as error:
             raise InputError(f"Cannot write the store {self.name}: {reason_of(error)}.") from error
-        if not self._staging:
-            self._require_free()  # another process may have finished meanwhile
 
     def _clear(self) -> None:
         """The root document goes first, so that what is left is never taken for a cube."""
-        backend = self._storage.backend
+        backend = self._place.backend
         backend.confirm()
         backend.remove(sorted(filter(_OF_A_COPY.fullmatch, backend.all_keys()), key=lambda key: key != ROOT))
-
-    def _remove_all(self) -> None:
-        if self._staging:
-            self._staging.delete()
-        else:
-            self._clear()
-            self._storage.backend.remove([UNFINISHED_COPY])
