@@ -89,10 +89,9 @@ class StoredArray:
         content = self.storage.read(chunk.key)
         if content is None and not required:
             return self.blank()
-        if not content or len(content) <= 4 or _checksum(content[:-4]) != content[-4:]:
+        if not (plain := unpacked(content)):
             raise chunk_damage(self.storage, [chunk.key])
         try:
-            plain = _ZSTD.decode(content[:-4])
             values = VLenUTF8().decode(plain) if self.dtype == object else np.frombuffer(plain, self._stored_dtype)
             return np.reshape(values, self.chunk_shape)
         except (ValueError, RuntimeError) as error:
@@ -127,8 +126,7 @@ class StoredArray:
         whole = self.blank()
         whole[chunk.used] = values
         plain = VLenUTF8().encode(whole) if self.dtype == object else whole.astype(self._stored_dtype, copy=False)
-        packed: bytes = _ZSTD.encode(plain)
-        self.storage.backend.write(chunk.key, packed + _checksum(packed))
+        self.storage.backend.write(chunk.key, packed(plain))
 
     def write_only(self, index: Sequence[int], offsets: Ints, values: Any) -> None:
         """Replace a chunk with one that is blank but for these values."""
@@ -168,6 +166,19 @@ class StoredArray:
             if span.start < start:
                 values = np.concatenate([self.read(chunk)[: start - span.start], values])
             self.write(chunk, values)
+
+
+def packed(plain: Any) -> bytes:
+    compressed: bytes = _ZSTD.encode(plain)
+    return compressed + _checksum(compressed)
+
+
+def unpacked(content: bytes | None) -> bytes | None:
+    """None for a file that is missing or corrupt."""
+    if content and len(content) > 4 and _checksum(content[:-4]) == content[-4:]:
+        with suppress(ValueError, RuntimeError):
+            return bytes(_ZSTD.decode(content[:-4]))
+    return None
 
 
 def _checksum(content: bytes) -> bytes:

@@ -53,6 +53,12 @@ class LabelTerms:
         setting_keys = self._keys[2][ratio] + self._keys[3][algorithm] + self._keys[4][noise]
         return scramble(self._block_keys[dataset, split] + setting_keys)
 
+    def summary(self, shape: Sequence[int]) -> str:
+        """Of the first labels of each axis. It changes with the meaning of any cell among those."""
+        settings = (keys[:length] for keys, length in zip(self._keys[2:], shape[2:], strict=True))
+        terms = np.concatenate([self._block_keys[: shape[0], : shape[1]].ravel(), *settings])
+        return hashlib.sha256(terms.astype("<u8").tobytes()).hexdigest()[:16]
+
 
 def _meaning_key(name: Any, label: Mapping[str, Any]) -> int:
     given = label.get("definition", {})

@@ -12,6 +12,7 @@ from sweep.errors import InputError, RunError
 from sweep.schema import CELL_VARIABLES, PARTS, SKIP_REASON, STARTS, group_of, start_path
 from sweep.store.checks import STALE_STATUS, CheckedCells, Checker, Columns, describe_mismatch
 from sweep.store.chunks import chunk_damage, damage_error, finished_or_skipped
+from sweep.store.journal import as_merged
 from sweep.store.lists import StoredLists, pointer_paths
 from sweep.store.manifest import Manifest, read_manifest
 from sweep.store.storage import Storage, StoreLike
@@ -33,9 +34,13 @@ class Reader:
 
     def __init__(self, store: StoreLike) -> None:
         self.storage = Storage(store)
-        self.manifest = read_manifest(self.storage)
+        self._look()
         # By part, as of the last reading of its starts. Each is sorted when it is first needed.
         self._lists: dict[str, Callable[[], StoredLists]] = {}
+
+    def _look(self) -> None:
+        self._view = as_merged(self.storage)
+        self.manifest = read_manifest(self._view)
 
     def cells(self, paths: Iterable[str] | None = None) -> StoredCells:
         """`status`, `skip_reason` and the given arrays, by default all at the root. One that is lacking is empty."""
@@ -72,14 +77,18 @@ class Reader:
 
     def snapshot(self, paths: set[str]) -> tuple[Checker, CheckedCells]:
         """The cells as of one moment. The lists that they point to stay as they are. The caller must see to damage."""
-        for _ in range(_ATTEMPTS):
+        for attempts_left in reversed(range(_ATTEMPTS)):
             before = self.manifest
             if (status := self._status(before)) is None:
                 continue
-            checker = checker_for(self.storage, self.manifest, status)
+            checker = checker_for(self._view, self.manifest, status)
             checked = checker.read(paths)
             # Such cells change only when a run begins by resetting them.
             if (later := self._status(before)) is None or finished_or_skipped(status[later != status]).any():
+                continue
+            # In a view of shards' results, `status` stands still, and a run that begins looks like damage.
+            if attempts_left and self._view is not self.storage and (checked.damaged | checked.mismatched).any():
+                self._look()
                 continue
             if checker.lacks_requests:
                 raise damage_error(self.storage, STALE_STATUS)
@@ -92,8 +101,8 @@ class Reader:
 
     def _status(self, before: Manifest) -> NDArray[np.int8] | None:
         """Reads the root document after it. None if a run has begun, which may also have moved the chunks."""
-        status, damaged = before.array(self.storage, "status").load()
-        self.manifest = read_manifest(self.storage)
+        status, damaged = before.array(self._view, "status").load()
+        self.manifest = read_manifest(self._view)
         if not self.manifest.is_same_run(before):
             return None
         if damaged:

@@ -37,23 +37,23 @@ class Storage:
         self.backend = backend or _backend(self.name)
 
     def is_vacant(self) -> bool:
-        with self._reading():
+        with self.reading():
             return self.backend.is_vacant()
 
     def read(self, key: str) -> bytes | None:
-        with self._reading():
+        with self.reading():
             return self.backend.read(key)
 
     def keys(self, folder: str) -> set[str]:
-        with self._reading():
+        with self.reading():
             return self.backend.keys(folder)
 
     def all_keys(self) -> set[str]:
-        with self._reading():
+        with self.reading():
             return self.backend.all_keys()
 
     def holder(self) -> str | None:
-        with self._reading():
+        with self.reading():
             return self.backend.holder()
 
     def each(self, action: Callable[[T], U], items: Iterable[T]) -> list[U]:
@@ -65,7 +65,7 @@ class Storage:
             return list(pool.map(action, listed))
 
     @contextmanager
-    def _reading(self) -> Iterator[None]:
+    def reading(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -38,7 +38,7 @@ from sweep.schema import (
 from sweep.store import layout
 from sweep.store.backends.base import ROOT
 from sweep.store.checks import Columns
-from sweep.store.chunks import Chunk, DamageError, Located, cells_in, finished, have_values
+from sweep.store.chunks import Chunk, DamageError, Located, cells_in, chunk_damage, finished, have_values
 from sweep.store.digests import LabelTerms, cell_digests
 from sweep.store.inspection import Inspection
 from sweep.store.lists import new_list_digests
@@ -80,18 +80,17 @@ class Writer:
     def open(cls, store: StoreLike, first_shape: tuple[int, ...], run: dict[str, Any]) -> "Writer":
         """Lock a store, which is created empty if it is absent."""
         storage = Storage(store)
-        try:
-            if storage.is_vacant():
-                storage.backend.create(Manifest.without_cells(layout.cell_chunks(first_shape), [run]).encoded())
-            read_manifest(storage)  # nothing is put into a place that is not ours, not even a lock
+        if storage.is_vacant():
+            create_cube(storage, first_shape, run)
+        return cls.locked(storage, run)
+
+    @classmethod
+    def locked(cls, storage: Storage, run: dict[str, Any]) -> "Writer":
+        read_manifest(storage)  # nothing is put into a place that is not ours, not even a lock
+        with _opening(storage):
             storage.backend.lock()
             writer = cls(storage, read_manifest(storage), run)
             finish_rechunking(storage, writer.manifest, writer._switch_to)
-        except BaseException as error:
-            storage.backend.unlock()
-            if isinstance(error, OSError):
-                raise InputError(f"Cannot write the store {storage.name}: {reason_of(error)}.") from error
-            raise
         return writer
 
     def close(self) -> None:
@@ -101,7 +100,7 @@ class Writer:
         """Make the cube what `setup` describes. Until the root document has the new labels, it is the old one."""
         self._positions, self._status = setup.positions, found.status.copy()
         undiagnosed = np.unravel_index(setup.undiagnosed, setup.status.shape)
-        with self._writing():
+        with self.writing():
             upgrade(self.storage, self.manifest, self._switch_to)
             if not found.damage and (chunks := better_chunks(self.manifest, setup.status)):
                 rechunk(self.storage, self.manifest, found.status, chunks, self._switch_to)
@@ -116,6 +115,16 @@ class Writer:
             is_off = np.array([label["coordinates"].get("hubness_k") == 0 for label in setup.labels["dataset"]], bool)
             if (off := is_off[undiagnosed[0]]).any():
                 self._put_diagnostics([along[off] for along in undiagnosed], {DIAGNOSTICS_K: np.zeros(off.sum(), "i4")})
+
+    def rejoin(self) -> NDArray[np.int8]:
+        """In place of `begin`, to commit to the cube as it is, in its own axes. Returns its `status`."""
+        self._positions, self._label_terms = list(map(np.arange, self.manifest.shape)), LabelTerms(self.manifest)
+        with self.writing():
+            self._status, damaged = self.manifest.array(self.storage, "status").load()
+            if damaged:
+                raise chunk_damage(self.storage, [chunk.key for chunk in damaged])
+            self._write_documents(self.manifest.nodes)
+        return self._status.copy()
 
     def _log(self, setup: RunSetup, log_run: bool) -> list[dict[str, Any]]:
         """The spec goes first, so that `resume` finishes this run and not the one before. Returns the whole log."""
@@ -205,7 +214,7 @@ class Writer:
         """
         old = self.manifest
         new = replace(old, failures=list(old.failures), nodes=dict(old.nodes))
-        with self._writing():
+        with self.writing():
             groups = [self._append_lists(new, group) for group in _in_groups(batch)]
             if not groups:
                 return
@@ -247,7 +256,7 @@ class Writer:
         paths = ["status", DIAGNOSTICS_K, *ALL_DIAGNOSTICS]
         values = {path: np.concatenate([results.values[path] for results in batch]) for path in paths}
         if (done := values.pop("status") == Status.DONE).any():
-            with self._writing():
+            with self.writing():
                 self._put_diagnostics(list(self._cells_of(batch)[:, done]), {key: values[key][done] for key in values})
 
     def _put_diagnostics(self, cells: Positions, values: Columns) -> None:
@@ -265,7 +274,7 @@ class Writer:
             axis: [with_remarks(label, [text]) if (axis, label["label"]) in owners else label for label in along]
             for axis, along in self.manifest.labels.items()
         }
-        with self._writing():
+        with self.writing():
             self._publish(replace(self.manifest, labels=labels))
 
     def _cells_of(self, batch: list[Results]) -> Ints:
@@ -319,7 +328,7 @@ class Writer:
         self.storage.each(write, paths)
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         if self._write_failed:
             raise self._failure("an earlier write did not finish")
         self._write_failed = True
@@ -355,8 +364,25 @@ class DraftWriter(Writer):
         pass
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def writing(self) -> Iterator[None]:
         yield
+
+
+def create_cube(storage: Storage, first_shape: tuple[int, ...], run: dict[str, Any]) -> None:
+    """Without labels, unless another process is first."""
+    with _opening(storage):
+        storage.backend.create(Manifest.without_cells(layout.cell_chunks(first_shape), [run]).encoded())
+
+
+@contextmanager
+def _opening(storage: Storage) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        storage.backend.unlock()
+        if isinstance(error, OSError):
+            raise InputError(f"Cannot write the store {storage.name}: {reason_of(error)}.") from error
+        raise
 
 
 def _joined(parts: list[Columns]) -> Columns:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from sweep.errors import InputError, RunError, listing
+from sweep.schema import LOGS, ROWS
 from sweep.store.backends.base import LOCK, ROOT, UNFINISHED_COPY
 from sweep.store.storage import Storage, StoreLike, local_path, reason_of
 
 _MARK = b"The files here are an unfinished copy of a cube. `sweep copy` to this place deletes them and starts again.\n"
-# The only files that a copy ever deletes: metadata and chunks, of arrays at the root or in `rows`.
-_OF_A_COPY = re.compile(r"(rows/)?([^/]+/)?(zarr\.json|c([./]\d+)+)")
+# The only files that a copy ever deletes: metadata and chunks, of arrays at the root or in a subgroup.
+_OF_A_COPY = re.compile(rf"(({ROWS}|{LOGS})/)?([^/]+/)?(zarr\.json|c([./]\d+)+)")
 
 
 class Target:
