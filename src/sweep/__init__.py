@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         to_markdown,
         tradeoff,
     )
+    from sweep.api.checking import unpack, verify
     from sweep.api.copying import copy, export
     from sweep.api.datasets import hubness, hubness_figure, init
     from sweep.api.inventory import list as list
@@ -97,12 +98,15 @@ __all__ = [
     "tradeoff",
     "tradeoff_figure",
     "tuned",
+    "unpack",
+    "verify",
 ]
 _HOMES = {
     **dict.fromkeys(
         ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
     ),
     **dict.fromkeys(("copy", "export"), "copying"),
+    **dict.fromkeys(("unpack", "verify"), "checking"),
     "effects": "analysing",
     "effects_figure": "presenting",
     "list": "inventory",

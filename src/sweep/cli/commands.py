@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli import analysing, running, stores
+from sweep.cli import analysing, checking, running, stores
 from sweep.cli.cell import cell
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
@@ -39,7 +39,7 @@ def _common(
 for command in (
     *(running.run, running.resume, running.plan, stores.status, stores.log, cell, stores.copy),
     *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
-    *(analysing.effects, analysing.report, hubness, init),
+    *(analysing.effects, analysing.report, checking.verify, checking.unpack, hubness, init),
 ):
     app.command()(command)
 

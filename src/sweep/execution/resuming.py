@@ -14,12 +14,13 @@ import sweep
 from sweep.analysis.rerun_hints import SPEC_FORM, SpecForm, shell_command
 from sweep.data.reading.files import matches
 from sweep.errors import InputError
+from sweep.execution.archive import archive_of, spec_text
 from sweep.grid import Grid
 from sweep.plugins.code import is_import_path, map_values
 from sweep.plugins.revisions import PYTHON
 from sweep.schema import DIMENSIONS
 from sweep.spec.load import Spec, dataset_tables, parse_spec, read_toml
-from sweep.store.manifest import TRIMMED, Manifest, read_manifest
+from sweep.store.manifest import ARCHIVE, TRIMMED, Manifest, read_manifest
 from sweep.store.storage import Storage, StoreLike, local_path
 from sweep.trial.block import Design
 from sweep.trial.breakpoints import breakpoints_refused
@@ -35,7 +36,8 @@ def latest_spec(store: StoreLike) -> tuple[Spec, SpecForm]:
 
 def spec_of_run(entry: dict[str, Any], store: str | None) -> Spec:
     folder = project_folder(entry, store) if store else Path(entry["folder"])
-    return parse_spec(entry["spec"], entry["name"], folder, f"the spec in {store or 'the cube'}")
+    spec = parse_spec(entry["spec"], entry["name"], folder, f"the spec in {store or 'the cube'}")
+    return replace(spec, text=spec_text(entry))
 
 
 def labels_of(spec: Spec) -> dict[str, list[Any]]:
@@ -108,7 +110,7 @@ def _own_files(spec: dict[str, Any]) -> Iterator[str]:
 def run_entry(grid: Grid) -> dict[str, Any]:
     versions = {"sweep": sweep.__version__, "python": platform.python_version()}
     outside: dict[str, str] = {}
-    for code in Design.of(grid.spec).outside_code:
+    for code in (codes := Design.of(grid.spec).outside_code):
         outside |= code.fingerprint.packages | ({} if code.by_value else {code.path: code.revision})
     outside.pop(PYTHON, None)  # which `versions` has in full
     return {
@@ -119,4 +121,5 @@ def run_entry(grid: Grid) -> dict[str, Any]:
         "versions": versions | outside | {package: version(package) for package in _PACKAGES},
         "asked": labels_of(grid.spec),
         "fingerprints": {data.name: data.fingerprint for data in grid.datasets},
+        ARCHIVE: archive_of(grid.spec, list(codes)),
     }

@@ -23,7 +23,7 @@ from sweep.methods.method import Unsuited
 from sweep.plugins.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
-from sweep.store.matching import Labels, match_labels
+from sweep.store.matching import Change, Labels, match_labels
 from sweep.trial.block import Cell, Design
 from sweep.trial.cell_result import CellResult
 from sweep.trial.one_cell import as_on_a_worker, stage_results
@@ -118,11 +118,16 @@ def _not_kept(labels: CellLabels) -> InputError:
     )
 
 
+def changes_since(cells: Cells, grid: Grid, labels: Mapping[Any, list[Any]]) -> list[Change]:
+    """What makes the grid's results for some labels of each axis differ from those in the cube."""
+    stored = {axis: [one for one in cells.attrs["labels"][axis] if one["label"] in labels[axis]] for axis in DIMENSIONS}
+    codes, held = Design.of(grid.spec).outside_code, np.ones([len(stored[axis]) for axis in DIMENSIONS], bool)
+    return match_labels(Labels(cells.attrs["protocol"], stored), grid, held, grid.reasons, codes=codes).changes
+
+
 def _warn_of_changes(cells: Cells, grid: Grid, labels: CellLabels, is_done: bool) -> None:
     """The code behind a failed cell is expected to change."""
-    stored = {axis: [one for one in cells.attrs["labels"][axis] if one["label"] == labels[axis]] for axis in DIMENSIONS}
-    codes, held = Design.of(grid.spec).outside_code, np.ones((1,) * len(DIMENSIONS), bool)
-    changes = match_labels(Labels(cells.attrs["protocol"], stored), grid, held, grid.reasons, codes=codes).changes
+    changes = changes_since(cells, grid, {axis: [label] for axis, label in labels.items()})
     if changed := [str(change) for change in changes if is_done or change.axis == "dataset"]:
         warn(f"The result may differ from the cube's, as there are changes since the run: {'; '.join(changed)}.")
 

@@ -80,6 +80,12 @@ class ByValue:
     def identity(self) -> str:
         return f"{self.name}#{self.fingerprint.digest}"
 
+    def definitions(self) -> list[str]:
+        """For a reader: the lines that define it and what it calls, as far as no module beside the spec has them."""
+        spans = sorted(span for span in self.fingerprint.lines if self._lines.get(span[0]))
+        settings = f"# {self.identity}" + "".join(f", {key} = {value!r}" for key, value in self.settings.items())
+        return [settings, *("".join(self._lines[file][first - 1 : last]) for file, first, last in spans)]
+
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_value": None}
 

@@ -39,8 +39,12 @@ def installed_revision(package: str) -> str | None:
     if not _homes(package):
         return None
     if is_versioned(package):
-        return version(min(_distributions()[package]))
+        return version(distribution_of(package))
     return digest(source_of(package))
+
+
+def distribution_of(package: str) -> str:
+    return min(_distributions()[package])
 
 
 def source_of(package: str) -> Files:

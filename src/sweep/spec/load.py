@@ -48,6 +48,7 @@ class Spec:
     predictions: bool
     timed: bool
     timeout: float | None
+    text: str | None = None  # of its file
 
 
 def load_spec(spec: SpecLike) -> Spec:
@@ -59,7 +60,8 @@ def load_spec(spec: SpecLike) -> Spec:
         if str(spec) not in PRESETS:
             raise InputError(f"{str(spec)!r} is neither a spec file nor a preset. {choices(spec, PRESETS)}")
         path = PRESETS[str(spec)]
-    return parse_spec(read_toml(path), path.stem, path.absolute().parent, str(spec))
+    parsed = parse_spec(read_toml(path), path.stem, path.absolute().parent, str(spec))
+    return replace(parsed, text=path.read_text(encoding="utf-8-sig"))
 
 
 def read_toml(path: Path) -> dict[str, Any]:

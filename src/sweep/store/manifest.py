@@ -32,6 +32,8 @@ from sweep.store.storage import Document, Storage
 
 # A key of an entry in `runs`: the cube has only some labels of this spec, and `resume` keeps to those.
 TRIMMED = "trimmed"
+# Another: its spec, code and requirements. What an earlier entry has too is stored as that one's position.
+ARCHIVE = "archive"
 
 _MARK = "sweep"
 # Causes beyond this many are pooled by step and kind of error, so the root document stays small.
@@ -96,7 +98,7 @@ class Manifest:
             "format_version": self.format_version,
             "protocol": self.protocol,
             "labels": self.labels,
-            "runs": self.runs,
+            "runs": _without_repeats(self.runs),
             "failures": self.failures,
         }
 
@@ -153,6 +155,14 @@ class Manifest:
         return json.dumps(root, allow_nan=False).encode()
 
 
+def _without_repeats(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    first = {run.get(ARCHIVE): i for i, run in reversed(list(enumerate(runs)))}
+    return [
+        run | {ARCHIVE: first[run[ARCHIVE]]} if ARCHIVE in run and first[run[ARCHIVE]] < i else run
+        for i, run in enumerate(runs)
+    ]
+
+
 # Makes a root document the cube's, after all writes so far, and updates the named nodes' own metadata.
 Publish = Callable[[Manifest, list[str]], None]
 
@@ -193,6 +203,8 @@ def read_manifest(storage: Storage) -> Manifest:
                 "For a store that can be read and resumed, use `sweep copy`."
             )
         stored = {key: attributes[key] for key in ("protocol", "labels", "runs", "failures", "format_version")}
+        for run in (run for run in stored["runs"] if isinstance(run.get(ARCHIVE), int)):
+            run[ARCHIVE] = stored["runs"][run[ARCHIVE]][ARCHIVE]
         nodes = root["consolidated_metadata"]["metadata"]
         manifest = Manifest(**stored, nodes=nodes, n_requested=attributes.get("n_requested", 0))
         intact = (
@@ -200,7 +212,7 @@ def read_manifest(storage: Storage) -> Manifest:
         )
     except InputError:
         raise
-    except (ValueError, KeyError, TypeError) as error:
+    except (ValueError, LookupError, TypeError) as error:
         raise damaged from error
     if not intact:
         raise damaged
