@@ -157,9 +157,9 @@ def _of_factor(
     against = f"{factor.name} {factor.phrase(reference)}"
     if unmatched:
         log.note(f"Left out, as they share no setting with {against}: {listing(unmatched, 12)}.")
-    for ratios, phrases in narrowed.items():
+    for shared, phrases in narrowed.items():
         log.note(
-            f"Set against {against} only at ratio {ratios}, as they share no other: {listing(phrases, 12)}. "
+            f"Set against {against} only at ratio {shared}, as they share no other: {listing(phrases, 12)}. "
             "`rank --across-ratios --reference` compares algorithms at different ratios."
         )
     return _with_verdicts(rows, groups, testing)
@@ -184,7 +184,7 @@ def _dependence(scores: _Scores, factor: Factor, level: int, reference: int, gro
     for its_level in np.unique(group.level_of(scores.settings)).tolist():
         means, behind = scores.gaps(factor, level, reference, {group: its_level})
         found += [gaps_between(means[0], means[1], scores.relative)] if behind.any() else []
-    gaps, slacks = np.moveaxis(found, 0, -1)
+    gaps, slacks = (np.column_stack(part) for part in zip(*found, strict=True))
     complete = ~np.isnan(gaps).any(axis=1)
     gaps, slacks = gaps[complete], slacks[complete].sum(axis=1)
     if min(gaps.shape) < 2:

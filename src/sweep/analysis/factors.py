@@ -93,7 +93,7 @@ class Factor:
     @cached_property
     def siblings(self) -> list["Factor"]:
         """The other coordinates that vary along its axis. An axis has none: its levels are whole labels."""
-        names = [] if self.name == self.axis else self.cells.labels[self.axis].columns.drop(self.name)
+        names = [] if self.name == self.axis else self.cells.labels[self.axis].columns.drop(self.name).tolist()
         return [other for name in names if len((other := Factor(self.cells, name)).levels) > 1]
 
     def lacks(self, other: "Factor", settings: Settings) -> bool:
@@ -157,4 +157,4 @@ def level_means(
         pairs = [means(side) for side in sides]
         both = ~np.isnan(pairs[0] + pairs[1])
         own, of_reference = (by_dataset(np.where(both, side, 0)) / by_dataset(both) for side in pairs)
-    return own, of_reference, (sides[0] | sides[1]) & both.any(axis=1)[key]
+    return own, of_reference, (sides[0] | sides[1]) & both[key].any(axis=1)

@@ -7,7 +7,7 @@ it in the layout for readers, with titles and notes, and `to_latex` gives that l
 
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -324,7 +324,13 @@ def effects(
     from sweep.analysis.options import Testing
 
     factors, groups, references = names_in(factor), names_in(by), dict(conditions(reference, "--reference"))
-    options = {"factor": factors, "reference": references, "by": groups, "metric": metric, "where": where}
+    options: dict[str, Any] = {
+        "factor": factors,
+        "reference": references,
+        "by": groups,
+        "metric": metric,
+        "where": where,
+    }
     options["pooled"] = pooled
     if shares:
         if references or groups:

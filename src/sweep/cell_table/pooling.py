@@ -1,6 +1,7 @@
 """`--pooled`: a table in which the folds of a repeat are one split, with their predictions joined."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,10 +32,10 @@ def from_predictions(measure: Measure) -> Measure:
     return replace(measure, variable=None)
 
 
-def pooled(cells: Cells, where: Where) -> tuple[Cells, Where]:
+def pooled(cells: Cells, where: Where) -> tuple[Cells, dict[str, list[Any]]]:
     """Of the folds that `where` selects; and the conditions that are left. A repeat is done if all of those are."""
     cells = cells.cut({"split": masks(cells, where)["split"]})
-    where = {key: values for key, values in conditions(where) if axis_of(cells, key) != "split"}
+    left = {key: values for key, values in conditions(where) if axis_of(cells, key) != "split"}
     numbers, repeat = np.unique(cells.coordinate("repeat"), return_inverse=True)
     codes = {axis: cells.values(axis) for axis in DIMENSIONS} | {"split": repeat[cells.values("split")]}
     _, whole = np.unique(np.ravel_multi_index(list(codes.values()), cells.shape), return_inverse=True)
@@ -58,11 +59,11 @@ def pooled(cells: Cells, where: Where) -> tuple[Cells, Where]:
         sizes = ("n_prototypes", "n_train")
         joined = joined.assign(**{n: np.where(differs, summed(cells.values(n)), joined.values(n)) for n in sizes})
     if cells.entries is None or not cells.has("test_start"):
-        return joined, where
+        return joined, left
 
     # Each part becomes a list in which the folds of a repeat follow each other. Nothing is read until it is scored.
     n_classes = np.array([len(one["classes"]) for one in cells.definitions("dataset")])[cells.values("dataset")]
-    columns, places = {"n_test": summed(cells.values("n_test"))}, {}
+    columns, places = {"n_test": summed(cells.values("n_test"))}, dict[str, tuple[Ints, Ints]]()
     for part in _OF_TEST_ROWS:
         starts = cells.values(f"{part}_start")
         lengths = cells.values("n_test").astype(np.int64) * (n_classes if part == "score" else 1)
@@ -75,4 +76,4 @@ def pooled(cells: Cells, where: Where) -> tuple[Cells, Where]:
         ends, shifts = places[name]
         return entries(cells, name, positions + shifts[np.searchsorted(ends, positions, "right")])
 
-    return replace(joined.assign(**columns), entries=joined_entries), where
+    return replace(joined.assign(**columns), entries=joined_entries), left

@@ -145,6 +145,6 @@ def _has_list(cells: Cells, row: int, part: str) -> bool:
 
 
 def _list(cells: Cells, row: int, part: str, name: str) -> Array:
-    own = cells.frame.iloc[[row]]
+    own = cells.frame.iloc[[row]].to_dict("list")
     length = entry_counts(part, own, cells.attrs["labels"]["dataset"], cells.codes("dataset")[[row]])[0]
     return entries(cells, name, cells.values(f"{part}_start")[row] + np.arange(length))

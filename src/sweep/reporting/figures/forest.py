@@ -1,7 +1,7 @@
 """Effects as a forest plot: a row for each, with its estimate and interval on one axis for each metric."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from sweep.reporting.tables.effects import estimate_text, level_text
 
 _LENGTH, _ROW, _DOT, _INDENT = 170, 12, 4, 8  # in points
 _GREY = "#888888"
-Row = Mapping[str, Any]
+Row = dict[str, Any]
 
 
 def forest(result: Effects) -> Diagram:
@@ -35,7 +35,9 @@ def forest(result: Effects) -> Diagram:
         limits, ticks = _ratio_axis(values) if is_ratio else _difference_axis(values)
 
         def at(value: float, limits: Sequence[float] = limits, is_ratio: bool = is_ratio) -> float:
-            low, place, high = (np.log if is_ratio else np.array)([limits[0], np.clip(value, *limits), limits[1]])
+            low, place, high = (np.log if is_ratio else np.array)(
+                [limits[0], min(max(value, limits[0]), limits[1]), limits[1]]
+            )
             return float(left + _LENGTH * (place - low) / (high - low))
 
         top, last = y + _ROW / 2, ""
