@@ -34,6 +34,7 @@ def run(
     client: Any = None,
     *,
     where: Where = None,
+    shard: str | tuple[int, int] | None = None,
     workers: int | None = None,
     recompute: bool = False,
     keep_results: bool = False,
@@ -55,6 +56,9 @@ def run(
         Used and left running. By default a local cluster is started and stopped.
     where : dict or list of str, optional
         Compute only these cells, such as ``{"split": "r0-f0"}`` for a pilot. The rest stay pending.
+    shard : str or pair of int, optional
+        Compute only the Ith of N shares, as ``"3/8"`` or ``(3, 8)``, from 1. All N may run at once into one folder,
+        on machines that share only that. ``"auto"`` takes both from a SLURM, PBS or SGE array, or from ``srun``.
     workers : int, optional
         Processes of the local cluster; by default one for each core.
     recompute : bool
@@ -93,6 +97,7 @@ def run(
         store,
         progress,
         where=where,
+        shard=shard,
         workers=workers,
         client=client,
         cluster=cluster,
@@ -127,6 +132,7 @@ def plan(
     store: StoreLike | None = None,
     *,
     where: Where = None,
+    shard: str | tuple[int, int] | None = None,
     workers: int | None = None,
     recompute: bool = False,
     keep_results: bool = False,
@@ -138,7 +144,7 @@ def plan(
 
     Parameters
     ----------
-    spec, store, where, workers, recompute, keep_results, retry_failed
+    spec, store, where, shard, workers, recompute, keep_results, retry_failed
         As for `run`.
 
     Returns
@@ -151,7 +157,12 @@ def plan(
     """
     loaded = load_spec(spec)
     options = Options(
-        where=where, workers=workers, recompute=recompute, keep_results=keep_results, retry_failed=retry_failed
+        where=where,
+        shard=shard,
+        workers=workers,
+        recompute=recompute,
+        keep_results=keep_results,
+        retry_failed=retry_failed,
     )
     return preview(loaded, store or default_store(loaded), options)
 

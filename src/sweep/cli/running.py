@@ -19,6 +19,14 @@ ClusterOption = Annotated[
     str | None,
     typer.Option("--cluster", help="tcp://… or tls://…, a scheduler file, or a TOML file that starts a cluster."),
 ]
+ShardOption = Annotated[
+    str | None,
+    typer.Option(
+        "--shard",
+        metavar="I/N",
+        help="Only the Ith of N shares, which may run at once into one store. auto: by the job's array or srun task.",
+    ),
+]
 FailFast = Annotated[bool, typer.Option("--fail-fast", help="Stop at the first failed cell.")]
 Dashboard = Annotated[
     bool, typer.Option("--dashboard", help="Open Dask's dashboard on loopback, and print its address.")
@@ -30,6 +38,7 @@ def run(
     spec: SpecArgument,
     store: StoreOption = None,
     where: WhereOption = None,
+    shard: ShardOption = None,
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
@@ -53,6 +62,7 @@ def run(
             store,
             progress,
             where=where,
+            shard=shard,
             workers=workers,
             cluster=cluster,
             recompute=recompute,
@@ -72,6 +82,7 @@ def _is_absent(store: str) -> bool:
 def resume(
     store: StoreArgument,
     where: WhereOption = None,
+    shard: ShardOption = None,
     workers: Workers = None,
     cluster: ClusterOption = None,
     recompute: Recompute = False,
@@ -89,6 +100,7 @@ def resume(
         store,
         progress,
         where=where,
+        shard=shard,
         workers=workers,
         cluster=cluster,
         recompute=recompute,
@@ -103,6 +115,7 @@ def plan(
     spec: SpecArgument,
     store: StoreOption = None,
     where: WhereOption = None,
+    shard: ShardOption = None,
     workers: Workers = None,
     recompute: Recompute = False,
     keep_results: KeepResults = False,
@@ -117,6 +130,7 @@ def plan(
             spec,
             store,
             where=where,
+            shard=shard,
             workers=workers,
             recompute=recompute,
             keep_results=keep_results,

@@ -176,7 +176,7 @@ class JobPlanner:
         # What is left after the searches must keep the workers busy by itself.
         part = own_seconds(todo) / estimate.seconds(todo)
         longest = min(_LONGEST, max(_SHORTEST, min(_SHARE * whole, load) * part))
-        pieces = list(self._pieces(own_seconds, todo, load * part, longest))
+        pieces = list(self.pieces(own_seconds, todo, load * part, longest))
         searching = (estimate.seconds(todo) - own_seconds(todo)) / len(pieces)
         for piece, seconds in pieces:
             blocks = [
@@ -202,7 +202,7 @@ class JobPlanner:
                 groups[i, self._grid.sizes[i][j], alike[i, j].tobytes()].append(j)
             yield from ((i, splits, alike[i, splits[0]].copy()) for (i, *_), splits in groups.items())
 
-    def _pieces(self, seconds_of: Seconds, todo: Mask, load: float, longest: float) -> Iterator[tuple[Mask, float]]:
+    def pieces(self, seconds_of: Seconds, todo: Mask, load: float, longest: float) -> Iterator[tuple[Mask, float]]:
         """A long block is halved where that repeats the least shared work, so that no worker idles."""
         seconds = seconds_of(todo)
         if seconds > longest:
@@ -211,8 +211,8 @@ class JobPlanner:
             for one, other, half in sorted(cuts, key=lambda cut: cut[0] + cut[1]):
                 saves_idling = seconds > load and max(one, other) < _WORTHWHILE_HALF * seconds
                 if saves_idling or one + other <= seconds * (1 + MOST_REPEATED):
-                    yield from self._pieces(seconds_of, half, load, longest)
-                    yield from self._pieces(seconds_of, todo & ~half, load, longest)
+                    yield from self.pieces(seconds_of, half, load, longest)
+                    yield from self.pieces(seconds_of, todo & ~half, load, longest)
                     return
         yield todo, seconds
 

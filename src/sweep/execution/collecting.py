@@ -14,6 +14,7 @@ from sweep.execution.progress import Listener, Running, Snapshot
 from sweep.grid import Grid
 from sweep.plugins.objects import PREFIX
 from sweep.schema import SKIP_REASON, Cause, Results, Status, start_path
+from sweep.store.shards import ShardWriter
 from sweep.store.writer import Writer
 
 if TYPE_CHECKING:
@@ -50,7 +51,9 @@ def size_of(results: Results) -> int:
 
 
 class Collector:
-    def __init__(self, grid: Grid, writer: Writer, listener: Listener, counts: CellCounts, n_cells: int) -> None:
+    def __init__(
+        self, grid: Grid, writer: Writer | ShardWriter, listener: Listener, counts: CellCounts, n_cells: int
+    ) -> None:
         self._grid, self._writer, self._listener, self._counts = grid, writer, listener, counts
         self._n_total, self._n_cells = n_cells, 0
         self._committed_at: float | None = None

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -28,6 +28,7 @@ from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.progress import Listener, Progress, Quiet, current_screen
 from sweep.execution.resuming import run_entry
+from sweep.execution.sharding import Shard, ShardLike, shares
 from sweep.grid import Grid
 from sweep.methods import sequences
 from sweep.plugins.opened import MIXED
@@ -35,7 +36,9 @@ from sweep.plugins.revisions import installed_revision
 from sweep.schema import Label, Status
 from sweep.spec.limits import check_value
 from sweep.spec.load import Spec
-from sweep.store.inspection import inspect_cube
+from sweep.store.inspection import Inspection, inspect_cube
+from sweep.store.journal import inspect_as_merged
+from sweep.store.shards import ShardWriter, open_alone
 from sweep.store.storage import Storage, StoreLike, local_path
 from sweep.store.writer import Writer
 from sweep.streams import fill_closed_descriptors
@@ -56,6 +59,7 @@ class Options:
     fail_fast: bool = False
     dashboard: bool = False
     where: Where = None
+    shard: ShardLike = None
     wall_time: float | None = None  # in seconds, of the batch job that the whole run is
     deadline: float | None = None  # as `time.time`: shortly before that job's end, when the run stops by itself
     stop: threading.Event = field(default_factory=threading.Event)  # any thread may set it, to end the run cleanly
@@ -65,6 +69,7 @@ class Options:
     processes: WorkerProcesses | None = None  # for a local run, if the caller has started them ahead
 
     def __post_init__(self) -> None:
+        _ = self.own_shard
         check_value("workers", self.workers)
         if self.workers is not None and not (isinstance(self.workers, int) and self.workers >= 1):
             raise InputError(f"workers = {self.workers!r}: should be a whole number, at least 1.")
@@ -85,15 +90,21 @@ class Options:
         """The seconds of the batch jobs in which cells are computed."""
         return self.wall_time or wall_time_of(self.cluster)
 
+    @cached_property
+    def own_shard(self) -> Shard | None:
+        return None if self.shard is None else Shard.of(self.shard)
+
     def chosen(self, grid: Grid) -> Mask:
         """The cells that the run is about."""
+        shard = self.own_shard
+        share: Mask = shares(grid, shard.n_shards) == shard.number if shard else np.broadcast_to(True, grid.shape)
         if not conditions(self.where):
-            return np.broadcast_to(True, grid.shape)
+            return share
         from sweep.cell_table.building import of_labels  # pandas takes longer to import than a small run
         from sweep.cell_table.selecting import masks
         from sweep.cell_table.table import crossed
 
-        return crossed(masks(of_labels(grid.labels), self.where))
+        return share & crossed(masks(of_labels(grid.labels), self.where))
 
 
 def default_store(spec: Spec) -> str:
@@ -106,6 +117,7 @@ def execute_in_view(spec: Spec, store: StoreLike, options: Options, progress: bo
     with closing(current_screen()) as screen:
         listener = Progress(screen, RerunHint(name, options.spec_form)) if progress else Quiet(screen)
         counts = execute(spec, store, replace(options, listener=listener))
+    name += f", {options.own_shard}" if options.own_shard else ""
     return counts, _summary(name, counts, time.monotonic() - started)
 
 
@@ -148,20 +160,15 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
     planner, chosen = JobPlanner(grid), options.chosen(grid)
     if new:
         check_memory(grid, planner.jobs(grid.applies & chosen, options.n_local_workers), options.n_local_workers)
-    entry = run_entry(grid) | {SPEC_FORM: options.spec_form}
-    entry |= {"store": str(place)} if (place := local_path(store)) else {}
-    with closing(Writer.open(store, grid.shape, entry)) as writer:
+    entry, shard = _entry(grid, store, options), options.own_shard
+    writer = ShardWriter(store, grid.shape, entry, shard) if shard else open_alone(store, grid.shape, entry)
+    with closing(writer):
         latest = writer.manifest.runs[-1]
         if latest["name"] == spec.name and latest["folder"] != entry["folder"]:
             options.listener.note(
                 f"This run takes the spec's files from {spec.folder}, and not from {latest['folder']}."
             )
-        found = inspect_cube(writer.storage, writer.manifest, thorough=options.recompute)
-        plan = make_plan(
-            grid, found, options.recompute, options.retry_failed, options.keep_results, chosen, options.time_limit
-        )
-        if plan.objections and not options.recompute:
-            raise plan.refusal(writer.storage.name, options.command)
+        found, plan = _planned(writer, grid, chosen, options)
         if spec.predictions and not options.recompute and len(found.without_rows):
             cells = counted(len(found.without_rows), "done cell")
             warn(f"{cells} were run with predictions = false; --recompute adds the rows of those in this spec.")
@@ -177,7 +184,7 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             pending=by_status[Status.PENDING],
             skip_reasons=plan.skip_reasons.copy(),
             pending_outside_spec=int(np.count_nonzero(plan.target.status == Status.PENDING)) - n_pending,
-            unchosen=n_pending - by_status[Status.PENDING],
+            unchosen=0 if shard else n_pending - by_status[Status.PENDING],
         )
         has_work = bool(by_status[Status.PENDING] or plan.to_diagnose.any())
         if options.local and has_work and not new:
@@ -190,7 +197,8 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         if has_work:
             with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
-            _check_opened_files(writer.manifest.labels, grid)
+    if has_work:
+        _check_opened_files(writer.manifest.labels, grid)
     for remark in counts.unrepeatable.values():
         warn(remark)
     for error, n_cells in counts.failed_diagnostics.items():
@@ -200,6 +208,37 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
             "Their scores stay, and the next run tries again."
         )
     return counts
+
+
+def prepare(spec: Spec, store: StoreLike, options: Options) -> Plan:
+    """Do to a store what the first of its shards would, and compute nothing."""
+    grid = Grid.of(spec)
+    check_grid(grid)
+    with closing(ShardWriter(store, grid.shape, _entry(grid, store, options), None)) as writer:
+        found, plan = _planned(writer, grid, options.chosen(grid), options)
+        writer.begin(found, plan.target, log_run=True)
+    return plan
+
+
+def _entry(grid: Grid, store: StoreLike, options: Options) -> dict[str, Any]:
+    place = local_path(store)
+    return run_entry(grid) | {SPEC_FORM: options.spec_form} | ({"store": str(place)} if place else {})
+
+
+def _planned(writer: Writer | ShardWriter, grid: Grid, chosen: Mask, options: Options) -> tuple[Inspection, Plan]:
+    while True:
+        if isinstance(writer, ShardWriter) and not writer.has_turn:
+            found = inspect_as_merged(writer.storage, options.recompute)
+        else:
+            found = inspect_cube(writer.storage, writer.manifest, options.recompute)
+        plan = make_plan(
+            grid, found, options.recompute, options.retry_failed, options.keep_results, chosen, options.time_limit
+        )
+        if not (isinstance(writer, ShardWriter) and writer.waited_for_turn(found, plan.target)):
+            break
+    if plan.objections and not options.recompute:
+        raise plan.refusal(writer.storage.name, options.command)
+    return found, plan
 
 
 def _check_opened_files(labels: dict[str, list[Label]], grid: Grid) -> None:
@@ -241,7 +280,7 @@ def _compute(
     plan: Plan,
     planner: JobPlanner,
     cluster: "Cluster",
-    writer: Writer,
+    writer: Writer | ShardWriter,
     options: Options,
     counts: CellCounts,
     interrupted: threading.Event,

@@ -14,8 +14,7 @@ from sweep.execution.planning import Plan, make_plan
 from sweep.grid import Grid
 from sweep.schema import AXIS_NOUNS, Status
 from sweep.spec.load import Spec
-from sweep.store.inspection import inspect_cube
-from sweep.store.manifest import read_manifest
+from sweep.store.journal import inspect_as_merged
 from sweep.store.storage import Storage, StoreLike
 from sweep.trial.block import cells_in
 from sweep.trial.outcomes import batches
@@ -24,7 +23,7 @@ from sweep.trial.outcomes import batches
 def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     grid, storage = Grid.of(spec), Storage(store)
     check_grid(grid)
-    found = None if storage.is_vacant() else inspect_cube(storage, read_manifest(storage), options.recompute)
+    found = None if storage.is_vacant() else inspect_as_merged(storage, options.recompute)
     plan = make_plan(grid, found, options.recompute, options.retry_failed, options.keep_results, options.chosen(grid))
     if plan.objections and not options.recompute:
         warn(f"A run would be refused. {plan.refusal(storage.name)}")

@@ -142,7 +142,8 @@ class ShardWriter:
             )
         number, n_shards = shard or (0, 0)
         own = Folder(name, role=f"shard {number}/{n_shards}", lock=f"{_SHARD_LOCK}{number}-of-{n_shards}")
-        self.storage, self._starter = Storage(store, own), None
+        self.storage = Storage(store, own)
+        self._starter: Writer | None = None
         self._keys = (f"status/{token}-{n:06}{SUFFIX}" for token in [uuid.uuid4().hex] for n in count())
         self._waiting: set[str] = set()  # its files that it has not yet seen merged
         self._positions: list[Ints] = []
@@ -157,6 +158,10 @@ class ShardWriter:
                 time.sleep(_PAUSE)
         self.manifest = read_manifest(self.storage)
 
+    @property
+    def has_turn(self) -> bool:
+        return self._starter is not None
+
     def waited_for_turn(self, found: Inspection, setup: RunSetup) -> bool:
         """Whether the cube must be looked at again before `begin`, as it has to change and another may have done so."""
         if self._starter or self._is_begun(found, setup):
@@ -165,6 +170,7 @@ class ShardWriter:
             if starter := _turn(self._store, self._run):
                 self._starter = starter
                 _merge_before_a_start(starter)
+                self.manifest = starter.manifest
                 break
             time.sleep(_PAUSE)
         return True
