@@ -6,7 +6,7 @@ import pytest
 import xarray as xr
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.dummy import DummyRegressor
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsRegressor
@@ -102,6 +102,18 @@ def test_linear_is_weighted_least_squares_and_two_weights_multiply():
     np.testing.assert_allclose(found.learner.predictions, peer.predict(inputs.loc[found.split.test_rows]))
 
 
+@pytest.mark.parametrize("params", [{}, {"bias": True}, {"ridge": 0.5}])
+def test_rbfn_is_weighted_least_squares_on_all_rows(params):
+    def centres(rows):
+        return sweep.Selection(rows=rows < 6, weights=rows % 4)
+
+    found = cell({"learner": "rbfn", "selector": centres} | params, SIZES, 0)
+    rows, space = found.split.train_rows, found.space
+    design, test = (distances[:, rows < 6] for distances in (space.train_distances, space.test_distances))
+    peer = Ridge(params.get("ridge", 0), fit_intercept="bias" in params).fit(design, SIZES["y"][rows], rows % 4)
+    np.testing.assert_allclose(found.learner.predictions, peer.predict(test))
+
+
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [
@@ -154,6 +166,23 @@ def test_the_suspicions_of_the_built_in_rivals():
 
 def test_a_fitted_estimator_records_also_inside_a_pipeline():
     assert cell({"learner": make_pipeline(StandardScaler(), Counting())}, SIZES).scores["record_rows"] == 32
+
+
+def right(X, y, rows):
+    return sweep.Selection(suspicion=(rows % 7 > 3) != y)
+
+
+def wrong(X, y, rows):
+    return sweep.Selection(suspicion=(rows % 7 > 3) == y)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_detectors_that_keep_every_row_are_ranked_apart(tmp_path, client):
+    grid = spec(KNN | {"filter": [right, wrong]})
+    grid["datasets"].append(grid["datasets"][0] | {"name": "e", "data": KINDS.assign(b=np.arange(N) % 4)})
+    ranks = sweep.rank(sweep.run(grid, tmp_path / "a.zarr", client), metric="detection_auc")
+    assert ranks["mean_rank"].tolist() == [1, 2]
 
 
 def test_records_and_suspicions_survive_growth_copy_and_export(tmp_path, client):

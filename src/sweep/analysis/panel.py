@@ -27,7 +27,8 @@ from sweep.cell_table.selecting import constrained, masks
 from sweep.cell_table.table import Cells, Keep
 from sweep.errors import InputError, listing
 from sweep.methods.selectors import SELECTORS
-from sweep.schema import Status
+from sweep.metrics import DETECTION_METRICS
+from sweep.schema import Status, is_record
 from sweep.stats.descriptive import Moments, difference, moments
 
 # By the name of the first, the datasets that hold the same data.
@@ -268,7 +269,8 @@ class Panel:
 
         The one at the position `reference` stands for its own twins.
         """
-        if not self.across_ratios and self.ratios[0] != 1:
+        scores_methods = any(one.name in DETECTION_METRICS or is_record(one.name) for one in self.measures)
+        if scores_methods or (not self.across_ratios and self.ratios[0] != 1):
             return entrants
         cells, scored = self.cells, self.scored & datasets[self.dataset, None]
         drops = self._by_noise(cells.done & ~keeps_every_row(cells), self.involved, False).any(axis=-1) & scored

@@ -192,10 +192,7 @@ def _transform_cost(size: Size, params: Params) -> Cost:
 @lru_cache(256)
 def as_transform(code: Code) -> Transform:
     return Transform(
-        description=code.path,
-        revision=code.revision,
-        tasks=code.tasks,
-        load=code.load,
+        **code.method_fields,
         needs=Needs(
             inputs=not code.takes_distances,
             matrix=code.takes_distances,

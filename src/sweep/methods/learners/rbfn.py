@@ -68,6 +68,11 @@ def _goes_in_bands(n_train: int, n_centres: int, n_classes: int) -> bool:
     return not fits_whole(n_train, max(n_centres, n_classes)) and n_train >= 2 * n_centres
 
 
+def _weighted(values: Floats, problem: Problem, rows: slice) -> Floats:
+    """Rows of Φ or Y, scaled so that each squared error counts with its training row's weight."""
+    return values if problem.space.weights is None else values * np.sqrt(problem.space.weights[rows, None])
+
+
 def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: float) -> tuple["Solver", float]:
     """With the width that it used."""
     distances = partial(to_centres, problem.space, problem.prototypes, "train")
@@ -76,13 +81,15 @@ def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: floa
     if _goes_in_bands(n_train, n_centres, problem.n_classes):
         if needs_width:
             c = automatic_width(band for _, band in Bands(distances, n_train, n_centres)())
-        design = Bands(lambda rows: activations(distances(rows), kernel, c, bias), n_train, n_centres)
+        design = Bands(
+            lambda rows: _weighted(activations(distances(rows), kernel, c, bias), problem, rows), n_train, n_centres
+        )
         return kernels.factorise_in_bands(design, n_centres + bias, ridge, n_centres), c
     whole = distances(_ALL)
     if needs_width:
         c = automatic_width([whole])
     # Where the centres can fit any target alone, a column for the bias would only leave the weights undetermined.
-    design = activations(whole, kernel, c, bias and (n_centres < n_train or ridge > 0))
+    design = _weighted(activations(whole, kernel, c, bias and (n_centres < n_train or ridge > 0)), problem, _ALL)
     if ridge:
         return kernels.factorise_ridge(design, ridge, n_centres), c
     are_distances = design is whole and problem.prototypes.space is problem.space
@@ -103,10 +110,10 @@ def _responses(problem: Problem, kernel: str, c: float, bias: bool, may_be_infin
     return lambda: [(_ALL, whole)]
 
 
-def _targets(labels: Labels, n_classes: int, origin: Floats | float, rows: slice) -> Floats:
+def _targets(labels: Labels, problem: Problem, origin: Floats | float, rows: slice) -> Floats:
     """Shape (rows, label sets × outputs)."""
-    targets = one_hot(labels[:, rows], n_classes) if n_classes else labels[:, rows, None]
-    return targets.transpose(1, 0, 2).reshape(targets.shape[1], -1) - origin
+    targets = one_hot(labels[:, rows], problem.n_classes) if problem.n_classes else labels[:, rows, None]
+    return _weighted(targets.transpose(1, 0, 2).reshape(targets.shape[1], -1) - origin, problem, rows)
 
 
 def _mean_targets(labels: Labels, n_classes: int) -> Floats:
@@ -121,10 +128,10 @@ def _weights(solver: "Solver", problem: Problem, labels: Labels, bias: bool) -> 
     together = solver.well_conditioned and fits_whole(labels.size, n_classes)
     batches = [labels] if together else np.split(labels, len(labels))
     if not bias:
-        return solver.solve_each([partial(_targets, batch, n_classes, 0.0) for batch in batches])
+        return solver.solve_each([partial(_targets, batch, problem, 0.0) for batch in batches])
     # The pseudo-inverse keeps the bias small too, so it is asked only for the bias beyond the mean.
     means = [_mean_targets(batch, n_classes) for batch in batches]
-    centred = [partial(_targets, batch, n_classes, mean) for batch, mean in zip(batches, means, strict=True)]
+    centred = [partial(_targets, batch, problem, mean) for batch, mean in zip(batches, means, strict=True)]
     return [
         np.vstack([weights[:n_centres], mean + weights[n_centres:].sum(axis=0)])  # Φ may have no column for it
         for weights, mean in zip(solver.solve_each(centred), means, strict=True)
@@ -214,6 +221,7 @@ def _has_bias_without_ridge(params: Params) -> bool:
 
 RBFN = Learner(
     raw_outputs=True,
+    takes_weights=True,
     description="Radial basis function network with the prototypes as centres",
     revision=1,
     corrections=(
