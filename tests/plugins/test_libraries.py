@@ -1,10 +1,12 @@
-"""Real learners of PyTorch, skorch, CatBoost and LightGBM."""
+"""Real learners of PyTorch, skorch, CatBoost and LightGBM, and cleanlab as a filter."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import sweep
 from tests.conftest import needs
@@ -99,3 +101,15 @@ def test_lightgbm_takes_one_core(project, client):
     )
     cube = sweep.run(KINDS | {"algorithms": {"learner": "knn", "selector": "cores:pick"}}, "cube.zarr", client)
     assert (cube["n_prototypes"] == 6).all()
+
+
+def test_the_manuals_recipe_for_cleanlab_finds_and_corrects_noise(project):
+    needs(find_spec("cleanlab"), "cleanlab is not installed")
+    manual = (Path(__file__).parents[2] / "docs/own-methods.md").read_text()
+    Path("detectors.py").write_text(re.search(r"`detectors.py`.*?```python\n(.*?)```", manual, re.S)[1])
+    spec = {"datasets": {"name": "sklearn-wine"}, "splits": {"repeats": 1}, "noise": {"model": "uniform", "rate": 0.2}}
+    cell = sweep.cell(spec | {"algorithms": {"learner": "linear", "filter": "detectors:confident"}})
+    corrupted, scores = cell.noise.labels != cell.split.train_labels, cell.scores
+    assert scores["detection_auc"] == pytest.approx(roc_auc_score(corrupted, cell.filter.suspicion))
+    assert scores["detection_auc"] > 0.9 and scores["residual_noise"] < 0.1
+    assert scores["record_issues"] == (cell.filter.labels != cell.noise.labels).sum()

@@ -110,7 +110,8 @@ def test_rbfn_is_weighted_least_squares_on_all_rows(params):
     found = cell({"learner": "rbfn", "selector": centres} | params, SIZES, 0)
     rows, space = found.split.train_rows, found.space
     design, test = (distances[:, rows < 6] for distances in (space.train_distances, space.test_distances))
-    peer = Ridge(params.get("ridge", 0), fit_intercept="bias" in params).fit(design, SIZES["y"][rows], rows % 4)
+    penalty = params.get("ridge", 0) * (rows % 4 @ design**2).mean()
+    peer = Ridge(penalty, fit_intercept="bias" in params).fit(design, SIZES["y"][rows], rows % 4)
     np.testing.assert_allclose(found.learner.predictions, peer.predict(test))
 
 
