@@ -7,6 +7,7 @@ from typing import Any
 
 import numba
 from numba.core import caching
+from numba.core.runtime import rtsys
 from platformdirs import user_cache_path
 
 _config: Any = numba.config
@@ -46,8 +47,10 @@ class _OptionalCache(caching.FunctionCache):
     _impl_class = _CacheFiles
 
     def load_overload(self, signature: Any, context: Any) -> Any:
+        """Numba's own would first import all that the compiler needs. Compiled code needs only the runtime."""
         with suppress(Exception):  # unpickling a damaged file can raise anything
-            return super().load_overload(signature, context)  # type: ignore[no-untyped-call]
+            rtsys.initialize(context)
+            return self._load_overload(signature, context)  # type: ignore[no-untyped-call]
         return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
