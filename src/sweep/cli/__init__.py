@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import warnings
+from copy import copy
 from typing import Any
 
 from sweep.errors import InputError, RunError, SweepWarning
@@ -19,6 +20,11 @@ def main() -> None:
     sys.stderr = best_effort(sys.stderr)
     from sweep.cli.commands import app
 
+    # Typer builds every command that it knows, which takes longer than some of them run.
+    named, words = copy(app), sys.argv[1:2]
+    named.registered_commands = [
+        one for one in app.registered_commands if (one.name or getattr(one.callback, "__name__", "")) in words
+    ] or app.registered_commands
     show_others = warnings.showwarning
 
     def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
@@ -33,7 +39,7 @@ def main() -> None:
     warnings.simplefilter("default", SweepWarning)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name=os.environ.get("SWEEP_COMMAND", "sweep"))
+        named(prog_name=os.environ.get("SWEEP_COMMAND", "sweep"))
     except (InputError, RunError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
