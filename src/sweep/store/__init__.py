@@ -1,1 +1,1 @@
-"""The cube in Zarr: its layout, its one writer and its readers."""
+"""The cube in Zarr: its layout, its writers and its readers."""

@@ -37,8 +37,8 @@ class Basis(NamedTuple):
 
     def run_in(self, manifest: Manifest, terms: LabelTerms) -> int | None:
         """None unless the results hold in this cube, which may have grown since."""
-        starts = [run["started"] for run in manifest.runs]
-        return starts.index(self.run) if self.run in starts and terms.summary(self.shape) == self.meaning else None
+        runs = {run["started"]: i for i, run in enumerate(manifest.runs) if run.get("begun", True)}
+        return runs.get(self.run) if terms.summary(self.shape) == self.meaning else None
 
 
 class Entry(NamedTuple):

@@ -144,7 +144,7 @@ class ShardWriter:
         own = Folder(name, role=f"shard {number}/{n_shards}", lock=f"{_SHARD_LOCK}{number}-of-{n_shards}")
         self.storage = Storage(store, own)
         self._starter: Writer | None = None
-        self._keys = (f"status/{token}-{n:06}{SUFFIX}" for token in [uuid.uuid4().hex] for n in count())
+        self._token, self._numbers = uuid.uuid4().hex, count()
         self._waiting: set[str] = set()  # its files that it has not yet seen merged
         self._positions: list[Ints] = []
         self._merger = threading.Thread(target=self._keep_merging, name="sweep-merge", daemon=True)
@@ -166,7 +166,7 @@ class ShardWriter:
         """Whether the cube must be looked at again before `begin`, as it has to change and another may have done so."""
         if self._starter or self._is_begun(found, setup):
             return False
-        while _has_same_start(read_manifest(self.storage), found.manifest):
+        while (now := read_manifest(self.storage)).runs == found.manifest.runs and now.shape == found.manifest.shape:
             if starter := _turn(self._store, self._run):
                 self._starter = starter
                 _merge_before_a_start(starter)
@@ -189,14 +189,15 @@ class ShardWriter:
     def begin(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
         self.manifest, self._positions = found.manifest, setup.positions
         if starter := self._starter:
-            after = LabelTerms(replace(found.manifest, labels=setup.labels, protocol=setup.protocol))
-            outdates = len(setup.reset) or Basis.of(found.manifest).run_in(found.manifest, after) is None
+            old, shape = found.manifest, found.manifest.shape
+            new = replace(old, labels=setup.labels, protocol=setup.protocol)
+            outdates = len(setup.reset) or LabelTerms(old).summary(shape) != LabelTerms(new).summary(shape)
             if outdates and (shard := next(live_shards(self.storage, clear=True), None)):
                 raise InputError(
                     f"{self.storage.name} is being written by {shard}, which began with another spec, code or data. "
                     "Wait for the shards or stop them, or use another store."
                 )
-            starter.begin(found, setup, log_run and not self._is_logged(found.manifest))
+            starter.begin(found, setup, log_run and not self._is_logged(old))
             self.manifest = starter.manifest
         self._basis = Basis.of(self.manifest)
         if self._shard:
@@ -231,8 +232,9 @@ class ShardWriter:
     def _write(self, entry: Entry) -> None:
         if not _has_lock(self.storage):
             self._take_place()
+        key = f"status/{self._token}-{next(self._numbers):06}{SUFFIX}"
         try:
-            self.storage.backend.write(key := next(self._keys), entry.encoded())
+            self.storage.backend.write(key, entry.encoded())
             self.storage.backend.flush()
         except OSError as error:
             name, reason = self.storage.name, reason_of(error)
@@ -263,7 +265,3 @@ class ShardWriter:
             self._merger.join()
             merge(self._store, self._waiting)
             self._check_basis()
-
-
-def _has_same_start(one: Manifest, other: Manifest) -> bool:
-    return (one.runs, one.shape) == (other.runs, other.shape)
