@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     )
     from sweep.api.reading import open as open
     from sweep.api.running import CellResult, cell, plan, resume, run
+    from sweep.api.steering import stop, submit
     from sweep.methods.selectors.base import Selection
 
 __version__ = "0.1.0"
@@ -90,6 +91,8 @@ __all__ = [
     "run",
     "space_figure",
     "status",
+    "stop",
+    "submit",
     "suspicions",
     "table",
     "time_figure",
@@ -127,6 +130,7 @@ _HOMES = {
         "reading",
     ),
     **dict.fromkeys(("CellResult", "cell", "plan", "resume", "run"), "running"),
+    **dict.fromkeys(("stop", "submit"), "steering"),
     "report": "presenting",
     **{
         f"{kind}_figure": "presenting"

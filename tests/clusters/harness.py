@@ -14,6 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import psutil
+import xarray as xr
 from platformdirs import user_cache_path
 
 import sweep
@@ -86,6 +87,59 @@ class Gated:
         sweep.run("gated.toml", "undisturbed.zarr", self.client)
         assert not sweep.status("undisturbed.zarr")["failed"].any()
         assert_same("cube.zarr", "undisturbed.zarr")
+
+
+class Sleepy:
+    """sleepy.toml: two blocks, each of which sleeps for longer than a wall time."""
+
+    MODULE = """
+import os, time
+
+class Model:
+    def __init__(self, variant=0):
+        self.variant = variant
+
+    def fit(self, X, y):
+        self.label = y[self.variant]
+        if fits := os.environ.get("FITS"):
+            for event in ("began", "ended"):
+                with open(fits, "a") as log:
+                    print(event, f"{self.variant}/{X[:3].sum()}", os.environ["ROUND"], os.uname().nodename, file=log)
+                time.sleep(2 if event == "began" else 0)
+
+    def predict(self, X):
+        return [self.label] * len(X)
+"""
+
+    def __init__(self, project, fits, wall_seconds):
+        self.fits, variants = fits, list(range(wall_seconds // 2 + 1))
+        self.n_cells, self.prologue = 2 * len(variants), [f"export FITS={fits} ROUND=$$"]
+        (project / "sleepy.py").write_text(self.MODULE)
+        (project / "sleepy.toml").write_text(
+            'datasets = [{ path = "kinds.csv", target = "kind" }]\nsplits = { kind = "kfold", folds = 2 }\n'
+            f'algorithms = [{{ learner = "sleepy.Model", variant = {variants} }}]\n'
+        )
+
+    def events(self, kind):
+        """Each is a fit, its job, and that job's host."""
+        lines = self.fits.read_text().splitlines() if self.fits.exists() else []
+        return [line.split()[1:] for line in lines if line.startswith(kind)]
+
+    def assert_finished_in_rounds(self, store, client):
+        """By two shards of one worker each."""
+        began = self.events("began")
+        n_jobs = len({job for _, job, _ in began})
+        assert n_jobs >= 4
+        assert len({fit for fit, _, _ in began}) == self.n_cells
+        last_of_its_job = {job: place for place, (_, job, _) in enumerate(began)}.values()
+        last_began = {fit: place for place, (fit, _, _) in enumerate(began)}
+        assert all(place in last_of_its_job or last_began[fit] == place for place, (fit, _, _) in enumerate(began))
+        status = sweep.status(store)
+        assert status["done"].sum() == self.n_cells and not status.attrs["jobs"]
+        assert not list(Path(store).glob("status/live-*"))
+        assert (xr.open_zarr(store)["status"] == 1).all()
+        sweep.run("sleepy.toml", "single.zarr", client)
+        assert_same(store, "single.zarr")
 
 
 class Sshd:

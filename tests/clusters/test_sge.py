@@ -1,15 +1,16 @@
-"""The batch launcher, against a real Grid Engine of one node, from Debian's packages as .ci/servers.sh unpacks them."""
+"""Batch jobs on a real Grid Engine of one node, from Debian's packages as .ci/servers.sh unpacks them."""
 
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
 
-from tests.clusters.harness import KERNEL_CACHE, alive, needs_module, python_command, write_cluster
+from tests.clusters.harness import KERNEL_CACHE, Sleepy, alive, needs_module, python_command, write_cluster
 from tests.clusters.network import PATH, Namespace
 from tests.conftest import needs
-from tests.support import until
+from tests.support import COMMAND, until
 
 UNPACKED = Path(__file__).parents[2] / ".tools/gridengine"
 PROGRAMS, SHARED = "/usr/lib/gridengine", UNPACKED / "usr/share/gridengine"  # the first is mounted there
@@ -92,3 +93,31 @@ def test_sge_replaces_a_job_that_is_deleted_and_leaves_none(sge, gated, spawn):
     run("cube").ends(0)
     until(lambda: not sge.jobs())
     gated.assert_right()
+
+
+def test_a_submitted_array_finishes_in_rounds_and_can_be_stopped(sge, project, spawn, client, tmp_path_factory):
+    def command(*words):
+        return spawn(*sge.inside, "env", f"--chdir={project}", *COMMAND, *words).ends(0)
+
+    def submit(**more):
+        file = write_cluster("c.toml", launcher="sge", jobs=2, cores=1, memory="2 GB", **keys | more)
+        return command("submit", "sleepy.toml", "--store", store, "--cluster", file)
+
+    sleepy, store = Sleepy(project, tmp_path_factory.mktemp("fits") / "log", 45), "it's a $(cube).zarr"
+    prologue = [
+        *sleepy.prologue,
+        f"export NUMBA_CACHE_DIR={KERNEL_CACHE}",
+        f"[ $SGE_TASK_ID = 2 ] || export PATH={PROGRAMS}:$PATH LD_LIBRARY_PATH={PROGRAMS}",  # only one may submit
+    ]
+    keys = {"walltime": "00:00:45", "python": python_command(), "job_script_prologue": prologue}
+    keys["log_directory"] = "it's logs"
+    submit(job_extra_directives="-h")
+    assert "2 queued" in command("status", store)
+    command("stop", store)
+    assert not sge.jobs()
+
+    submit()
+    until(lambda: not sge.jobs() or time.sleep(0.5), 600)
+    first, second = (path.read_text() for path in sorted(Path("it's logs").iterdir()))
+    assert "goes on with this shard" in first and "goes back into the queue" in second
+    sleepy.assert_finished_in_rounds(store, client)

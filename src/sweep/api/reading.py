@@ -18,6 +18,7 @@ from sweep.cell_table.selecting import masks, select, spec_warnings, within_spec
 from sweep.cell_table.table import Cells
 from sweep.errors import warn
 from sweep.execution.leftovers import advice_lines
+from sweep.execution.live import activity
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.schema import DIAGNOSTICS_K, ROWS, STARTS
 from sweep.store.storage import Storage, StoreLike
@@ -51,7 +52,7 @@ def open(store: StoreLike, where: Where = None, *, spec: "SpecLike | None" = Non
 
 
 def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = None) -> pd.DataFrame:
-    """Count the cells in each state.
+    """Count the cells in each state, and tell what goes on in the store.
 
     Parameters
     ----------
@@ -64,7 +65,9 @@ def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = No
     pandas.DataFrame
         A row for each dataset, with ``done``, ``pending``, ``failed``, ``skipped`` and ``not_requested``.
         ``attrs["notes"]`` has the totals, the reasons for skipping, the methods' warnings, and advice on
-        cells that `resume` leaves pending.
+        cells that `resume` leaves pending. Of a store, they also say what these ``attrs`` hold: ``running``, the
+        cells in progress (``cell, n_cells, host, worker, since``); ``jobs``, the submitted shards (``shard, state, job,
+        log, reason``); ``committed_at`` and ``seconds_left``, None unless a run lives. Times are Unix times.
     """
     where, cells = within_spec(where, spec), load(store, optional=["n_warnings"])
     if cells.has("n_warnings") and (cells.values("n_warnings") > 0).any():
@@ -76,9 +79,8 @@ def status(store: CubeLike, where: Where = None, *, spec: "SpecLike | None" = No
     )
     notes = [*texts(counts.notes), *spec_warnings(cells, where), *advice, *cells.remarks]
     notes += texts(method_logs.warning_notes(cells.take(cells.within(keep))))
-    if not isinstance(store, xr.Dataset) and (writer := Storage(store).holder()):
-        notes.append(f"Being written by {writer}.")
-    counts.frame.attrs["notes"] = notes
+    facts, news = ({}, []) if isinstance(store, xr.Dataset) else activity(Storage(store))
+    counts.frame.attrs |= facts | {"notes": [*notes, *news]}
     return counts.frame
 
 

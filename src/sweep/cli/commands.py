@@ -37,7 +37,8 @@ def _common(
 
 
 for command in (
-    *(running.run, running.resume, running.plan, stores.status, stores.log, cell, stores.copy),
+    *(running.run, running.resume, running.plan, running.submit, running.stop),
+    *(stores.status, stores.log, cell, stores.copy),
     *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
     *(analysing.effects, analysing.report, checking.verify, checking.unpack, hubness, init),
 ):

@@ -111,6 +111,25 @@ def resume(
     )
 
 
+def submit(
+    spec: SpecArgument,
+    cluster: Annotated[str, typer.Option("--cluster", metavar="FILE", help="A TOML file for SLURM, PBS or SGE.")],
+    store: StoreOption = None,
+    where: WhereOption = None,
+    recompute: Recompute = False,
+    keep_results: KeepResults = False,
+    retry_failed: RetryFailed = False,
+) -> None:
+    """Queue the shards as an array job, and return. Jobs that reach their wall time are followed by others."""
+    options = {"recompute": recompute, "keep_results": keep_results, "retry_failed": retry_failed}
+    print(sweep.submit(spec, store, cluster=cluster, where=where, **options))
+
+
+def stop(store: StoreArgument) -> None:
+    """End the store's run or its submitted jobs, and keep what has finished."""
+    print(sweep.stop(store))
+
+
 def plan(
     spec: SpecArgument,
     store: StoreOption = None,

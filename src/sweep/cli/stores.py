@@ -16,7 +16,7 @@ def status(
     where: WhereOption = None,
     spec: SpecOption = None,
 ) -> None:
-    """Show progress, and failures grouped by cause. Works during a run."""
+    """Show progress, failures grouped by cause, and the cells and jobs that run now."""
     from sweep.analysis.failures import describe_failures
     from sweep.cell_table.selecting import within_spec
     from sweep.cli.tables import show

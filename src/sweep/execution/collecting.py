@@ -31,6 +31,7 @@ class CellCounts:
     """Counts of the spec's cells that the run is about."""
 
     computed: int = 0
+    stored: int = 0  # by this run, whatever came of them
     diagnosed: int = 0  # among those already done
     failed_diagnostics: Counter[str] = field(default_factory=Counter)  # likewise, by the error
     already_done: int = 0
@@ -83,6 +84,7 @@ class Collector:
         reasons = results.values[SKIP_REASON]
         self._counts.skip_reasons.update(results.skip_reasons[number].text for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
+        self._counts.stored += sum(by_status)
         for number, cause in enumerate(results.causes):
             if cause not in self.causes:
                 self.causes.add(cause)

@@ -19,11 +19,12 @@ from sweep.cell_table.conditions import Where, conditions
 from sweep.chain.settings import methods_of
 from sweep.clusters import check_cluster, open_cluster, wall_time_of
 from sweep.clusters.local.processes import WorkerProcesses
-from sweep.clusters.resources import usable_cores
+from sweep.clusters.resources import n_job_nodes, usable_cores
 from sweep.errors import InputError, RunError, counted, listing, require_unix, warn, warning_sentence
 from sweep.execution.advice import check_grid
 from sweep.execution.blocks import Job, JobPlanner
 from sweep.execution.collecting import CellCounts, Collector
+from sweep.execution.live import make_way, on_show
 from sweep.execution.memory import check_memory
 from sweep.execution.planning import Plan, make_plan
 from sweep.execution.progress import Listener, Progress, Quiet, current_screen
@@ -146,6 +147,13 @@ def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
     require_unix()
     fill_closed_descriptors()
     check_cluster(options.cluster, options.client, options.dashboard)
+    if not options.own_shard:
+        make_way(Storage(store))
+        if options.local and (n_nodes := n_job_nodes()) > 1:
+            warn(
+                f"This job has {n_nodes} nodes, and this run uses one. To use all, queue it with `sweep submit`, or "
+                "start a shard on each: with SLURM, `srun --ntasks-per-node=1 sweep run SPEC --shard auto`."
+            )
     with _outliving_terminal(), closing(options.processes or WorkerProcesses(options.dashboard)) as processes:
         return _execute(spec, store, options, processes)
 
@@ -195,7 +203,11 @@ def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerPr
         for note in plan.notes:
             options.listener.note(note)
         if has_work:
-            with _interruptible() as interrupted, _cluster(plan, planner, options, processes) as cluster:
+            with (
+                _interruptible() as interrupted,
+                on_show(writer.storage, shard, options.listener, options.stop),
+                _cluster(plan, planner, options, processes) as cluster,
+            ):
                 _compute(plan, planner, cluster, writer, options, counts, interrupted)
     if has_work:
         _check_opened_files(writer.manifest.labels, grid)

@@ -12,12 +12,13 @@ from sweep.methods.distances import MATRIX_DISTANCES
 _LARGE_SHARE = 0.25
 
 
-def check_memory(grid: Grid, jobs: list[Job], n_workers: int = 1) -> None:
-    """Refuse what cannot fit on this machine."""
+def check_memory(grid: Grid, jobs: list[Job], n_workers: int = 1, memory: float | None = None) -> None:
+    """Refuse what cannot fit on this machine, or into a batch job that has this `memory`."""
+    in_a_job = (frozenset[str](), n_workers, memory, memory) if memory else None
     for job in {(job.threads, job.memory): job for job in jobs if job.threads > 1 or job.memory}.values():
-        refuse_greedy(grid, job, [Machine.this(n_workers)])
+        refuse_greedy(grid, job, [Machine(*in_a_job) if in_a_job else Machine.this(n_workers)])
     if any(job.bytes > IDLE_WORKER_BYTES for job in jobs):
-        refuse_oversized(grid, jobs, [Pool.of_this_machine(1)])
+        refuse_oversized(grid, jobs, [Pool(*in_a_job) if in_a_job else Pool.of_this_machine(1)])
 
 
 def refuse_greedy(grid: Grid, job: Job, machines: list[Machine]) -> None:

@@ -119,11 +119,14 @@ class Snapshot(NamedTuple):
 class Listener:
     """Hears of a run's events, and shows none."""
 
+    latest: Snapshot | None = None
+
     def started(self, n_cells: int, n_tasks: int, n_threads: int) -> None:
         pass
 
     def advanced(self, snapshot: Snapshot) -> None:
         """Comes many times a second."""
+        self.latest = snapshot
 
     def note(self, message: str) -> None:
         """Something that the user is waiting to hear, such as that workers are queued."""
@@ -161,6 +164,7 @@ class Progress(Quiet):
         self._screen.say(f"Computing {counted(n_cells, 'cell')} in {counted(n_tasks, 'task')} on {threads}.")
 
     def advanced(self, snapshot: Snapshot) -> None:
+        super().advanced(snapshot)
         now, (n_done, n_cells, left, *_) = time.monotonic(), snapshot
         elapsed, has_begun = now - self._started, n_done or snapshot.running
         if not has_begun and not self._has_explained_wait and elapsed > _PATIENCE_SECONDS:
@@ -169,7 +173,7 @@ class Progress(Quiet):
         if (is_due or n_done == n_cells) and self._drawn < math.inf:
             self._drawn, left = (math.inf, 0) if n_done == n_cells else (now, left)
             bar = ("#" * (_BAR_WIDTH * n_done // n_cells)).ljust(_BAR_WIDTH, ".")
-            times = f"{_clock(left)} left, {_clock(elapsed)} so far"
+            times = f"{clock(left)} left, {clock(elapsed)} so far"
             self._screen.draw(f"[{bar}] {100 * n_done // n_cells:3}%  {n_done:,}/{n_cells:,} cells  {times}")
 
     def note(self, message: str) -> None:
@@ -196,5 +200,5 @@ class Progress(Quiet):
                 self._screen.say("Further prints are not shown here. `sweep log` has each cell's.")
 
 
-def _clock(seconds: float | None) -> str:
+def clock(seconds: float | None) -> str:
     return "-:--:--" if seconds is None else str(timedelta(seconds=round(seconds)))

@@ -47,6 +47,9 @@ class Backend(Protocol):
     def remove(self, keys: Iterable[str]) -> None:
         """Delete those of the files that exist, in this order. Only under the lock."""
 
+    def post(self, key: str, content: bytes | None) -> None:
+        """Replace a file that is no part of the cube in one step, or with None delete it. Without the lock."""
+
     def flush(self) -> None:
         """Make the writes so far outlast a power cut."""
 

@@ -131,6 +131,14 @@ class Folder:
                 Path(folder).rmdir()
         self._unsynced = {folder for folder in self._unsynced if folder.is_dir()}
 
+    def post(self, key: str, content: bytes | None) -> None:
+        path = self._path / key
+        if content is None:
+            path.unlink(missing_ok=True)
+        else:
+            path.with_suffix(".new").write_bytes(content)
+            path.with_suffix(".new").replace(path)
+
     def flush(self) -> None:
         # Otherwise a power cut could keep a later rename and lose an earlier one.
         while self._unsynced:

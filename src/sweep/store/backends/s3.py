@@ -87,6 +87,13 @@ class S3Prefix:
             self._bucket.delete(self._prefix + key, self._retry_seconds, self._lease.renew_if_old)
             self._etags.pop(self._prefix + key, None)
 
+    def post(self, key: str, content: bytes | None) -> None:
+        if content is None:
+            self._bucket.delete(self._prefix + key, BRIEF_RETRY_SECONDS, lambda: None)
+        else:
+            stored = self._bucket.get(self._prefix + key, BRIEF_RETRY_SECONDS)
+            self._bucket.put(self._prefix + key, content, stored.etag if stored else None, BRIEF_RETRY_SECONDS)
+
     def flush(self) -> None:
         """A write that S3 has answered is durable."""
 
