@@ -12,6 +12,7 @@ from pathlib import Path
 from studies.markdown_table import show
 
 THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+WITH_PARTS = ("ordinary", "features", "grid")
 # By name, the module and the function that yields the rows of its table.
 BENCHMARKS = {
     "ordinary": ("ordinary", "rows"),
@@ -65,7 +66,7 @@ def measure(named, scale, cpu):
     name, _, chosen = named.partition(":")
     module_name, function_name = BENCHMARKS[name]
     module = import_module(f"scripts.benchmarks.{module_name}")
-    rows, known = getattr(module, function_name), getattr(module, "PARTS", [])
+    rows, known = getattr(module, function_name), module.PARTS if name in WITH_PARTS else []
     parts = chosen.split(",") if chosen else known
     if unknown := set(parts) - set(known):
         sys.exit(f"error: {name} has no part {', '.join(unknown)}. Its parts: {', '.join(known) or 'none'}.")

@@ -6,10 +6,14 @@ import sweep
 from scripts.benchmarks.processes import STORE, measure, median_seconds, run
 from scripts.benchmarks.workloads import CLASSES, hub_spec, keel_spec
 
+PARTS = ["careful", "xyzpy"]
 
-def grid():
-    """12,000 cells on the KEEL sets, whole process. The mean accuracy shows that all three do the same work."""
-    ours = median_seconds(lambda: run(keel_spec()), 5)
+
+def grid(peers, scale, cpu):
+    """12,000 cells on the KEEL sets, whole process. The mean accuracy shows that all do the same work."""
+    if scale != 1:
+        raise SystemExit("error: grid has only one size.")
+    ours = np.median([run(keel_spec()).spent(cpu) for _ in range(6)][1:])
 
     def row(name, seconds, accuracy):
         return {
@@ -20,8 +24,8 @@ def grid():
         }
 
     yield row("sweep", ours, sweep.open(STORE)["accuracy"].mean().item())
-    careful = median_seconds(lambda: measure("scripts.benchmarks.peers", "careful"), 1)
-    for name, seconds in {"careful": careful, "xyzpy": measure("scripts.benchmarks.peers", "xyzpy").seconds}.items():
+    for name in peers:
+        seconds = measure("scripts.benchmarks.peers", name).spent(cpu)
         yield row(name, seconds, np.load(f"{name}.npy").reshape(12, -1)[: len(CLASSES)].mean())
 
 

@@ -8,6 +8,8 @@ import sweep
 from scripts.benchmarks.processes import STORE, measure, median_seconds, run
 from scripts.benchmarks.workloads import keel_spec
 
+TEN_CELLS = 'datasets = [{ name = "iris" }]\nalgorithms = [{ learner = "knn" }]'
+
 
 def startup():
     """Fixed costs, whole process."""
@@ -17,6 +19,7 @@ def startup():
         "`sweep run` with all 12,000 cells done": median_seconds(
             lambda: measure("sweep", "run", "spec.toml", "--store", STORE)
         ),
+        "`sweep run` of ten cells": median_seconds(lambda: run(TEN_CELLS), 5),
     }
     with patch.dict(os.environ, NUMBA_CACHE_DIR=str(Path("kernels").absolute())):
         for i, name in enumerate(("`sweep run demo`, the first time, compiling", "`sweep run demo` after that")):
