@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import xarray as xr
 
@@ -95,6 +96,15 @@ def test_one_block_of_a_users_learners_is_spread_by_learner_and_keeps_its_select
     algorithms = [{"learner": "knn", "k": [1, 3], "selector": "slow.pick"}]
     numbers = shares(grid_of(algorithms=algorithms, ratios=[0.3, 0.4, 0.5, 0.6]), 4)[0, 0, :, :, 0]
     assert sorted(numbers.tolist()) == [[1, 1], [2, 2], [3, 3], [4, 4]]
+
+
+def test_a_dataset_whose_matrix_costs_more_than_its_cells_stays_with_one_shard(project):
+    series = pd.DataFrame(np.random.default_rng(0).random((160, 200))).assign(kind=["a", "b"] * 80)
+    datasets = [{"path": f"{i}.csv", "target": "kind", "distance": "dtw"} for i in range(4)]
+    for i, dataset in enumerate(datasets):
+        series[40 * i : 40 * (i + 1)].to_csv(dataset["path"], index=False)
+    grid = grid_of(datasets=datasets, splits={"kind": "kfold", "folds": 4}, algorithms=[{"learner": "knn"}])
+    assert sorted(np.unique(dataset).tolist() for dataset in shares(grid, 2)) == [[1], [1], [2], [2]]
 
 
 def test_plans_of_all_shards_add_up_and_preparing_computes_nothing(project):

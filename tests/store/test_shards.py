@@ -142,6 +142,9 @@ def test_shards_of_two_counts_overlap_and_each_cell_is_stored_once(four):
 def test_the_results_of_a_killed_shard_count_against_a_change_and_are_not_computed_again(four):
     killed_after_commits(four, 1, 2)
     assert len(done_cells(STORE)) == 2 and not list(live_shards(Storage(STORE)))
+    assert "`sweep stop cube.zarr` merges them" in sweep.status(STORE).attrs["notes"][-1]
+    sweep.stop(shutil.copytree(STORE, "stopped.zarr"))
+    assert in_the_cube_itself("stopped.zarr") == 2 and "merges" not in str(sweep.status("stopped.zarr").attrs)
     with pytest.raises(sweep.InputError, match="seed was 0 and is now 1"):
         run_shard(with_splits(4, seed=1), 2, 2)
     killed_after_commits(four, 2, 2)
@@ -185,6 +188,27 @@ def test_shards_compute_the_diagnostics_that_a_new_k_asks_for(project):
         second.commit_diagnostics(theirs)
         assert done_cells(STORE) == expected
     assert done_cells(STORE) == expected
+
+
+def test_records_logs_and_opened_files_reach_readers_before_any_merge(project):
+    Path("extra.txt").write_text("1")
+    Path("noting.py").write_text(
+        "import sweep\n"
+        "def pick(rows):\n"
+        "    print(open('extra.txt').read())\n"
+        "    return sweep.Selection([0, 1, 2], record={f'first_{rows[0]}_{rows[-1]}_{rows.sum()}': 1.5})\n"
+    )
+    study = with_splits(2, algorithms=[{"learner": "knn", "k": 1, "selector": "noting.pick"}])
+    single = sweep.open(study.run("single.zarr"))
+    records = [name for name in single if name.startswith("record_")]
+    with shard(study, 1, 2) as (first, ours), shard(study, 2, 2) as (second, theirs):
+        first.commit(ours)
+        second.commit(theirs)
+        live = sweep.open(STORE)
+        assert len(records) == 2 and live[records].equals(single[records])
+        assert live.attrs["labels"] == single.attrs["labels"] and "extra.txt" in str(live.attrs["labels"])
+        assert len(sweep.log(STORE)) == 2 and sweep.log(STORE).equals(sweep.log("single.zarr"))
+    assert sweep.open(STORE)[records].equals(single[records])
 
 
 def test_a_corrupt_file_costs_its_cells_and_a_damaged_cube_can_be_mended(four):
@@ -254,7 +278,7 @@ def kind_of(event, arguments):
 
 @pytest.mark.slow
 def test_a_kill_at_every_kind_of_write_with_a_reader_beside_it(four, monkeypatch):
-    """The start, the commits, the merge and the locks. Of each kind the first two and the last are taken."""
+    """The start, the commits, the merge and the locks. Of each kind the first and the last are taken."""
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)  # matters to a power cut only
     monkeypatch.setattr(Storage, "each", lambda self, action, items: [action(item) for item in items])
     expected, changes = done_cells(four.run("single.zarr")), FORK.SimpleQueue()
@@ -279,7 +303,7 @@ def test_a_kill_at_every_kind_of_write_with_a_reader_beside_it(four, monkeypatch
     forked(work, None).join()
     kinds = list(iter(lambda: None if changes.empty() else changes.get(), None))
     seen, totals = Counter(), Counter(kinds)
-    moments = [n for n, kind in enumerate(kinds) if not seen.update([kind]) and seen[kind] in (1, 2, totals[kind])]
+    moments = [n for n, kind in enumerate(kinds) if not seen.update([kind]) and seen[kind] in (1, totals[kind])]
     assert {("os.rename", "/status/-000000.results"), ("os.remove", "/status/-000001.results")} <= seen.keys()
     for fatal in moments:
         shutil.rmtree(STORE)

@@ -15,6 +15,7 @@ from sweep.errors import InputError, RunError, counted, listing
 from sweep.execution.progress import Listener, clock
 from sweep.store.backends.base import this_process
 from sweep.store.board import Board
+from sweep.store.journal import unmerged
 from sweep.store.manifest import read_manifest
 from sweep.store.shards import live_shards, merge
 from sweep.store.storage import Document, Storage, StoreLike, UnreadableError, reason_of
@@ -137,6 +138,9 @@ def activity(storage: Storage) -> tuple[dict[str, Any], list[str]]:
     facts["jobs"], notes = _jobs(board)
     if writers:
         notes.append(f"Being written by {listing(writers, 3)}.")
+    elif unmerged(storage):
+        command = shell_command("stop", storage.name)
+        notes.append(f"Killed shards left results that plain xarray does not see yet. `{command}` merges them.")
     if runs:
         commit = f"Last commit {clock(max(0, now - at))} ago" if (at := facts["committed_at"]) else "No commit yet"
         left = "not known yet" if facts["seconds_left"] is None else f"about {clock(facts['seconds_left'])}"

@@ -63,12 +63,13 @@ def preview(spec: Spec, store: StoreLike, options: Options) -> pd.DataFrame:
     if plan.to_diagnose.any():
         table["to_diagnose"] = plan.to_diagnose.sum(axis=(1, 2, 3, 4))
     times = _add_times(table, plan, planner) if planner.timings.version and todo.any() else []
+    share = f" by {options.own_shard}" if options.own_shard else ""
     axes = " × ".join(map(counted, grid.shape, AXIS_NOUNS))
     table.attrs["notes"] = [
         *(f"{data.name}: {'; '.join(described(data))}." for data in grid.datasets),
         f"{axes} = {counted(status.size, 'cell')}.",
-        f"{table['to_do'].sum():,} to do in {counted(len(tasks), 'task')}, {table['done'].sum():,} done, "
-        f"{table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",
+        f"{table['to_do'].sum():,} to do{share} in {counted(len(tasks), 'task')}, "
+        f"{table['done'].sum():,} done, {table['failed'].sum():,} failed, {table['skipped'].sum():,} skipped.",
         *plan.notes,
         *times,
         f"Estimated memory per worker: {table['memory_mb'].max():,} MB. "

@@ -115,7 +115,7 @@ def shares(grid: Grid, n_shards: int) -> Ints:
 
     Blocks are cut where that repeats the least shared work. Longest first, each piece goes where it ends soonest.
     """
-    planner, numbers = JobPlanner(grid), np.ones(grid.shape, np.int32)
+    planner, numbers = JobPlanner(grid), np.ones(grid.shape, np.int64)
     similar: dict[tuple[int, tuple[int, int], bytes], list[int]] = {}
     for dataset, split in np.argwhere(grid.applies.any(axis=(2, 3, 4))).tolist():
         similar.setdefault((dataset, grid.sizes[dataset][split], grid.applies[dataset, split].tobytes()), []).append(
