@@ -94,6 +94,6 @@ def labels(returned: Any, n: int, n_classes: int) -> Labels:
     array = _for_each_row(returned, n, "labels")
     if not np.isfinite(array).all():
         raise ValueError("returned labels that are NaN or infinite")
-    if n_classes and not np.isin(array, np.arange(n_classes)).all():
+    if n_classes and (array.clip(0, n_classes - 1).astype(np.int64) != array).any():
         raise ValueError("returned a label that is not the code of a class")
     return array.astype(np.int64 if n_classes else np.float64)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sweep.errors import listing
 from sweep.methods.classes import find_class
-from sweep.methods.learners.estimator import set_parameter
+from sweep.methods.learners.estimator import own_parameters, set_parameter
 
 # Tables whose keys are classes. The last is imbalanced-learn's, and may also list them.
 KEYED_BY_CLASS = ("class_weight", "class_weights", "sampling_strategy")
@@ -44,7 +44,7 @@ class Translator:
         if id(estimator) in self._visited or _BINARISERS & {base.__name__ for base in type(estimator).__mro__}:
             return
         self._visited.add(id(estimator))
-        params = estimator.get_params(deep=False) if hasattr(estimator, "get_params") else vars(estimator)
+        params = own_parameters(estimator)
         translated = self.arguments(params)
         if type(estimator).__module__.startswith("sklearn."):  # elsewhere these names may mean anything
             translated |= {name: self._searched(params[name]) for name in _SEARCHED if name in params}

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from keyword import iskeyword
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -126,7 +127,7 @@ class Code:
 
     def load(self) -> Any:
         if not self.by_value and self._module in sys.modules:
-            return pkgutil.resolve_name(self.path)
+            return attrgetter(_module_and_name(self.path)[1])(sys.modules[self._module])
         # A module may draw a network's weights on import.
         with sklearn_configured(self.configuration), seeded(0), filters_noted(self._module):
             return self.by_value.load() if self.by_value else pkgutil.resolve_name(self.path)

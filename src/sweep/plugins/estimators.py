@@ -195,7 +195,7 @@ def _in_dataset_codes(
     build: Callable[..., Any], fit: Callable[[Any, Labels], _Answer], names: Sequence[str], y: Labels
 ) -> _Answer:
     """The estimator gets these codes too, unless a class is lacking and the hole would do harm."""
-    present = np.isin(np.arange(len(names)), y)
+    present = np.bincount(y, minlength=len(names)) > 0 if names else np.zeros(0, bool)
     present_first = np.argsort(~present, kind="stable")
     translator = Translator([names[dataset_code] for dataset_code in present_first], int(present.sum()))
     estimator = build(translator if names else None)

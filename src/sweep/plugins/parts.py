@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import os
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -12,7 +13,7 @@ import numpy as np
 from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
 from sweep.methods import returns
-from sweep.methods.learners.estimator import seed_random_states
+from sweep.methods.learners.estimator import own_parameters, seed_random_states
 from sweep.methods.method import TIES, Correction, Record, Unsuited, joined_records
 from sweep.methods.space import Space
 from sweep.plugins.process_state import items_of, sklearn_configuration, sklearn_configured
@@ -50,7 +51,7 @@ def parts_of(estimator: Any) -> list[Any]:
             seen[id(value)] = value
             if value is estimator or _is_estimator(value):
                 found.append(value)
-                waiting += _parameters(value).values()
+                waiting += own_parameters(value).values()
             else:
                 waiting += items_of(value)
     return found
@@ -58,7 +59,7 @@ def parts_of(estimator: Any) -> list[Any]:
 
 def first_parts(estimator: Any) -> list[Any]:
     """Those that get its inputs as it got them, each wrapper before what it wraps."""
-    params, inner = _parameters(estimator), []
+    params, inner = own_parameters(estimator), []
     for _, step in _named(params.get("steps")):
         inner.append(step)
         if hasattr(step, "fit") and not hasattr(step, "fit_resample"):  # a sampler passes its columns on
@@ -74,10 +75,6 @@ def _is_estimator(value: Any) -> bool:
     return not isinstance(value, type) and (hasattr(type(value), "fit") or hasattr(type(value), "fit_resample"))
 
 
-def _parameters(part: Any) -> dict[str, Any]:
-    return part.get_params(deep=False) if hasattr(part, "get_params") else getattr(part, "__dict__", {})
-
-
 def _named(parts: Any) -> list[tuple[str, Any]]:
     return [part for part in parts if isinstance(part, tuple) and len(part) == 2] if isinstance(parts, list) else []
 
@@ -91,7 +88,7 @@ def _library(part: Any) -> str:
 
 
 def _has(part: Any, value: object, *names: str) -> bool:
-    params = _parameters(part)
+    params = own_parameters(part)
     return any(type(params.get(name)) is type(value) and params[name] == value for name in names)
 
 
@@ -145,7 +142,7 @@ def _pointers(estimator: Any) -> Iterator[tuple[Any, bool]]:
             yield from ((columns, _are_names(columns)) for _, _, columns in part.transformers)
         if _is_a(part, "SMOTEN"):
             yield slice(None), True
-        for name, value in _parameters(part).items():
+        for name, value in own_parameters(part).items():
             if name in _CATEGORY_COLUMNS + _OTHER_COLUMNS and value is not None and not _has_no_columns(value):
                 are_categories = name in _CATEGORY_COLUMNS and _library(part) in _TREE_LIBRARIES
                 if name.startswith("monoton") and isinstance(value, list | tuple | np.ndarray):  # a sign for each
@@ -208,7 +205,7 @@ def corrections_of(estimator: Any) -> tuple[Correction, ...]:
 def _lets_first_row_win(parts: list[Any]) -> bool:
     """Whether one of them searches neighbours, of which libraries take the earlier where two are equally near."""
     return any(
-        _parameters(part).keys() & {"n_neighbors", "m_neighbors"} or any(_is_a(part, name) for name in _SEARCHERS)
+        own_parameters(part).keys() & {"n_neighbors", "m_neighbors"} or any(_is_a(part, name) for name in _SEARCHERS)
         for part in parts
     )
 
@@ -255,7 +252,7 @@ def passing_weights(estimator: Any, weights: Floats | None) -> dict[str, Floats]
 
 def _keyword_for_weights(estimator: Any) -> str | None:
     """None if they would not reach the part that predicts."""
-    params, arguments = _parameters(estimator), inspect.signature(estimator.fit).parameters
+    params, arguments = own_parameters(estimator), inspect.signature(estimator.fit).parameters
     if steps := _named(params.get("steps")):
         resamples = any(hasattr(step, "fit_resample") for _, step in steps)
         inner = None if resamples else _keyword_for_weights(steps[-1][1])
@@ -289,7 +286,7 @@ def _guesses_the_task(part: Any) -> bool:
 
 def _lacks_catboost_seed(part: Any) -> bool:
     return _is_a(part, "CatBoost") and all(
-        _parameters(part).get(key) is None for key in ("random_seed", "random_state")
+        own_parameters(part).get(key) is None for key in ("random_seed", "random_state")
     )
 
 
@@ -307,7 +304,7 @@ def prepare_for_fit(estimator: Any, seed: Seed, is_regression: bool) -> None:
             part.set_params(target_type="continuous")
         if _is_a(part, "CatBoost"):  # which lists only the parameters that are set
             given = part.get_params()
-            settings = {"thread_count": 1}
+            settings = {"thread_count": int(os.environ.get("LOKY_MAX_CPU_COUNT", 1))}  # the fit's threads
             if _lacks_catboost_seed(part):
                 settings["random_state"] = int(seed.child("CatBoost", number).rng().random() * 2**31)
             if not given.keys() & {"train_dir", "save_snapshot"}:

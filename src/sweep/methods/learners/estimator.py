@@ -1,6 +1,7 @@
 """A scikit-learn estimator as a learner: fitted on the prototypes' inputs, one label set at a time."""
 
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
 from sweep.methods.space import handed_over
 from sweep.seeds import Seed
+
+_PARAMETER_NAMES: WeakKeyDictionary[type, tuple[str, ...]] = WeakKeyDictionary()  # of classes whose names are fixed
 
 
 def fit_predict(
@@ -69,9 +72,24 @@ def _margins(estimator: Any, inputs: Any, n_classes: int) -> Floats | None:
     return scores
 
 
+def own_parameters(estimator: Any) -> dict[str, Any]:
+    """Without those of its parts. scikit-learn's `get_params` would read the constructor's signature every time."""
+    if not hasattr(estimator, "get_params"):
+        return getattr(estimator, "__dict__", {})
+    if (names := _PARAMETER_NAMES.get(type(estimator))) is not None:
+        return {name: getattr(estimator, name) for name in names}
+    params: dict[str, Any] = estimator.get_params(deep=False)
+    if getattr(estimator.get_params, "__module__", None) == "sklearn.base":
+        _PARAMETER_NAMES[type(estimator)] = tuple(params)
+    return params
+
+
 def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     """The parameters of this name, also those inside a pipeline."""
-    params = estimator.get_params() if hasattr(estimator, "get_params") else getattr(estimator, "__dict__", {})
+    params = own_parameters(estimator)
+    is_flat = type(estimator) in _PARAMETER_NAMES and not any(hasattr(value, "get_params") for value in params.values())
+    if hasattr(estimator, "get_params") and not is_flat:
+        params = estimator.get_params()
     return {path: value for path, value in params.items() if path.rpartition("__")[2] == name}
 
 
