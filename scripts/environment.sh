@@ -19,7 +19,7 @@ find_python() {
 
 # provide [EXTRA...]: install the package for every kind of data, with these extras, unless that is done already.
 provide() {
-  local extra extras=dtw,parquet,text installed=1 wanted python
+  local extra extras=parquet,text installed=1 wanted python
   wanted="$root $(cat "$root/pyproject.toml" "$constraints" | cksum)"
   for extra in sweep "$@"; do [ "$(cat "$venv/installed-$extra" 2>/dev/null)" = "$wanted" ] || installed=; done
   [ -x "$venv/bin/python" ] && [ -n "$installed" ] && return

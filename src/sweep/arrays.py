@@ -22,6 +22,7 @@ TASKS: tuple[Task, ...] = ("classification", "regression")
 _MOST_FILLED, _LEAST_VALUES = 0.1, 100_000
 # Of sparse inputs that come from no dataset, so that no plan has counted their memory.
 _MOST_VALUES_MADE_DENSE = 50 * 10**6
+_VALUES_IN_A_BAND, _LEAST_ROWS_IN_A_BAND = 2**15, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,6 +97,12 @@ def is_worth_keeping_sparse(n_rows: int, n_columns: int, n_stored: int) -> bool:
 def dense(inputs: Inputs, order: Literal["C", "F"] = "C") -> Floats:
     """An array stays as it is, whatever its order."""
     return np.asarray(inputs.matrix.toarray(order=order)) if isinstance(inputs, SparseRows) else inputs
+
+
+def in_bands(values: NDArray[Any]) -> list[slice]:
+    """Runs of rows that fit the cache, so that several passes need no large temporary array. None is a lone row."""
+    count = max(1, len(values) // max(_LEAST_ROWS_IN_A_BAND, _VALUES_IN_A_BAND // max(1, values.shape[1])))
+    return [slice(len(values) * band // count, len(values) * (band + 1) // count) for band in range(count)]
 
 
 def stored_values(inputs: Inputs) -> Floats:

@@ -1,5 +1,6 @@
 """scikit-learn's own checks, and its tools."""
 
+import pickle
 import re
 from pathlib import Path
 
@@ -112,10 +113,29 @@ def test_scores_agree_with_a_tied_prediction(y):
 
 @pytest.mark.parametrize("make", [EWCKNNRegressor, RBFNRegressor, EditedKNNRegressor])
 def test_predicting_measures_only_from_new_rows_to_prototypes(monkeypatch, make):
-    fitted, shapes, real = make(ratio=0.4).fit(X, SIZES), [], kernels.euclidean
-    monkeypatch.setattr(kernels, "euclidean", lambda a, b: shapes.append((len(a), len(b))) or real(a, b))
+    fitted, shapes, real = make(ratio=0.4).fit(X, SIZES), [], kernels.pairwise
+    monkeypatch.setattr(kernels, "pairwise", lambda kind, a, b: shapes.append((len(a), len(b))) or real(kind, a, b))
+    search = kernels.Index.nearest
+
+    def searching(index, rows, *more):
+        shapes.append((len(rows), len(index.columns)))
+        return search(index, rows, *more)
+
+    monkeypatch.setattr(kernels.Index, "nearest", searching)
     fitted.predict(X[:4])
     assert shapes == [(4, 18)]
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "manhattan", "cosine", "mahalanobis"])
+def test_rows_that_come_one_by_one_share_one_index_and_get_what_they_get_together(monkeypatch, metric):
+    rng, built, build = np.random.default_rng(0), [], kernels.Index.__init__
+    train, test = rng.normal(size=(1500, 2)).round(1), rng.normal(size=(100, 2)).round(1)
+    fitted = EditedKNNRegressor(metric=metric, weights="distance").fit(train, rng.normal(size=1500))
+    size = len(pickle.dumps(fitted))
+    monkeypatch.setattr(kernels.Index, "__init__", lambda *given: built.append(1) or build(*given))
+    one_by_one = [fitted.predict(row[None])[0] for row in test]
+    assert one_by_one == fitted.predict(test).tolist() and built == [1]
+    assert len(pickle.dumps(fitted)) == size
 
 
 def test_whole_numbers_are_classes_to_spam_unless_it_is_told():

@@ -55,7 +55,7 @@ def test_a_sampler_returns_the_kind_of_matrix_that_it_got(name):
 
 
 @pytest.mark.parametrize(
-    "params, named", [({"metric": "manhattan"}, "metric"), ({"selector": "kmeans", "ratio": 0.2}, "selector")]
+    "params, named", [({"metric": "chebyshev"}, "metric"), ({"selector": "kmeans", "ratio": 0.2}, "selector")]
 )
 def test_what_needs_a_large_matrix_dense_is_refused(params, named):
     large = sparse.random_array((2000, 10**6), density=1e-5, rng=0)

@@ -6,8 +6,8 @@ from scipy.spatial.distance import cdist
 
 from sweep import kernels
 from sweep.arrays import SparseRows
-from sweep.kernels.sparse import counted_search
-from sweep.methods.distances import bounded_search, vector_points
+from sweep.kernels import kinds
+from sweep.methods.distances import vector_points
 
 
 def awkward(kind, n=130, width=60):
@@ -31,7 +31,7 @@ def awkward(kind, n=130, width=60):
     return np.asfortranarray(X)
 
 
-@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize("distance", ["euclidean", "cosine", "cityblock"])
 @pytest.mark.parametrize("kind", ["bits", "counts", "signed", "tiny", "huge", "mixed", "offset"])
 def test_sparse_rows_have_the_distances_and_neighbours_of_dense_ones(kind, distance, monkeypatch):
     monkeypatch.setattr("sweep.kernels.sparse._BLOCK", 16)
@@ -44,14 +44,13 @@ def test_sparse_rows_have_the_distances_and_neighbours_of_dense_ones(kind, dista
     np.testing.assert_array_equal(sparse.between(sparse.train, dense.test), between.T)
     everyone, starts = np.arange(105), np.linspace(0, 104, 25).astype(int)
     for k in (1, 25, 104):
-        for points in (dense, sparse):
-            graph = bounded_search(points.between, points.train, None, k, everyone)
-            np.testing.assert_array_equal(graph, kernels.nearest(among, everyone, k, everyone, everyone))
-            found = bounded_search(points.between, points.test, points.train, k, starts)
-            np.testing.assert_array_equal(found, kernels.nearest(between, everyone, k, np.full(25, -1), starts))
+        graph = kernels.sparse_nearest(sparse.between.kind, None, sparse.train, k, everyone)[:2]
+        np.testing.assert_array_equal(graph, kernels.nearest(among, everyone, k, everyone, everyone))
+        found = kernels.sparse_nearest(sparse.between.kind, sparse.test, sparse.train, k, starts)[:2]
+        np.testing.assert_array_equal(found, kernels.nearest(between, everyone, k, np.full(25, -1), starts))
 
 
-@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize("distance", ["euclidean", "cosine", "cityblock"])
 def test_sparse_distances_are_scipys(distance):
     X = awkward("signed", 100)
     X = X[X.any(axis=1)]
@@ -60,16 +59,16 @@ def test_sparse_distances_are_scipys(distance):
     assert points.between(points.test, points.train).shape == (0, len(X))
 
 
-@pytest.mark.parametrize("distance", ["euclidean", "cosine"])
+@pytest.mark.parametrize("distance", ["euclidean", "cosine", "cityblock"])
 def test_rows_that_share_no_column_tie_without_being_measured(distance):
     n, k = 1000, 5
     rows = SparseRows.of(np.kron(np.eye(n), [[0.1, 0.7, 0.3]]))
     points = vector_points(distance, rows, rows[:0])
-    positions, _, n_measured = counted_search(points.train, None, k, np.arange(n), distance == "cosine")
+    positions, _, n_measured = kernels.sparse_nearest(points.between.kind, None, points.train, k, np.arange(n))
     assert (positions == (np.arange(n)[:, None] + np.arange(1, k + 1)) % n).all()
     assert k * n <= n_measured <= 2 * k * n
 
 
 def test_too_few_rows_are_refused():
     with pytest.raises(ValueError, match="fewer than k"):
-        kernels.sparse_nearest(SparseRows.of(np.eye(3)), None, 3, np.arange(3))
+        kernels.sparse_nearest(kinds.EUCLIDEAN, None, SparseRows.of(np.eye(3)), 3, np.arange(3))

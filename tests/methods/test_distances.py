@@ -5,9 +5,10 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from sweep.data.dataset import Dataset
+from sweep.methods import sequences
 from sweep.methods.distances import VECTOR_DISTANCES
 from sweep.methods.space import Space
-from sweep.trial.matrices import assembled, band, bands, with_matrix
+from sweep.trial.ahead import with_matrix
 
 
 def inputs(name, n):
@@ -41,11 +42,13 @@ def test_duplicates_and_rows_of_zeros_give_a_proper_matrix(name):
     assert not Space(rows[[1, 1, 1]], rows[:1], name).train.any()
 
 
-@pytest.mark.parametrize("name", ["euclidean", "manhattan", "cosine"])
+@pytest.mark.parametrize("name", VECTOR_DISTANCES)
 def test_a_search_gives_the_same_with_and_without_the_whole_matrix(name):
-    train, test = np.random.default_rng(0).integers(0, 4, (2, 2100, 5)).astype(float)
+    train, test = (
+        np.random.default_rng(0).integers(0, 2 if VECTOR_DISTANCES[name].takes == "bits" else 4, (2, 600, 5)) * 1.0
+    )
     banded, whole = Space(train, test, name), Space(train, test, name)
-    whole, among = Space.of_matrices(whole.train, whole.test), np.arange(0, 2100)[np.arange(2100) % 50 > 0]
+    whole, among = Space.of_matrices(whole.train, whole.test), np.flatnonzero(np.arange(600) % 50)
     for search in (Space.graph, Space.test_neighbours):
         np.testing.assert_array_equal(search(banded, among, 4), search(whole, among, 4))
     assert "train" not in vars(banded)
@@ -75,13 +78,27 @@ def test_dtw_is_the_cheapest_warping_path(window):
     padded[7] = padded[0]
     series = [row[~np.isnan(row)] for row in padded]
     expected = [[literal_dtw(a, b, window) for b in series] for a in series]
-    np.testing.assert_allclose(with_matrix(dataset(9, inputs=padded, distance="dtw", window=window)).matrix, expected)
+    data = dataset(9, inputs=padded, distance="dtw", window=window)
+    np.testing.assert_allclose(with_matrix(data, np.arange(9)).matrix, expected)
+
+
+@pytest.mark.parametrize("window", [None, 0, 4])
+@pytest.mark.parametrize("shortest", [1, 30])
+def test_dtw_is_that_of_dtaidistance(window, shortest):
+    from dtaidistance import dtw
+
+    rng = np.random.default_rng(2)
+    padded = np.where(np.arange(30) < rng.integers(shortest, 31, (70, 1)), rng.normal(size=(70, 30)), np.nan)
+    series, options = [row[~np.isnan(row)] for row in padded], {} if window is None else {"window": window + 1}
+    expected = dtw.distance_matrix_fast(series, use_pruning=False, parallel=False, **options)
+    np.testing.assert_allclose(sequences.distances(padded, padded, window), expected, rtol=1e-15)
 
 
 @pytest.mark.parametrize("count", [1, 2, 3, 100])
-def test_edit_distances_do_not_depend_on_the_bands(count):
+def test_edit_distances_do_not_depend_on_the_bands(count, monkeypatch):
+    monkeypatch.setattr("sweep.trial.ahead._ROWS_AT_ONCE", count)
     data = dataset(5, texts=("kitten", "sitting", "", "Kitten", "käse" * 100), distance="levenshtein")
-    assert assembled(data, *(band(data, rows) for rows in bands(data, count))).matrix.tolist() == [
+    assert with_matrix(data, np.arange(5)).matrix.tolist() == [
         [0, 3, 6, 1, 398],
         [3, 0, 7, 3, 399],
         [6, 7, 0, 6, 400],

@@ -123,10 +123,10 @@ def test_the_estimator_gives_the_same_in_bands(lower_limits):
 @pytest.mark.parametrize(("params", "n_passes"), [({}, 3), ({"kernel": "gaussian", "c": 3.0}, 2)])
 def test_all_label_sets_share_a_few_passes_and_no_pass_holds_the_design(params, n_passes, lower_limits, monkeypatch):
     (train, test, rng), n_centres, n_pairs = sample(6400, 3200), 100, []
-    labels, measure = rng.normal(size=(4, 6400)), kernels.euclidean
+    labels, measure = rng.normal(size=(4, 6400)), kernels.pairwise
     lower_limits(held=32 * n_centres)
     learn("rbfn", train[:300], labels[:, :300], test[:5], np.arange(n_centres), **params)  # imports
-    monkeypatch.setattr(kernels, "euclidean", lambda a, b: n_pairs.append(len(a) * len(b)) or measure(a, b))
+    monkeypatch.setattr(kernels, "pairwise", lambda kind, a, b: n_pairs.append(len(a) * len(b)) or measure(kind, a, b))
     tracemalloc.start()
     learn("rbfn", train, labels, test, np.arange(n_centres), **params)
     peak = tracemalloc.get_traced_memory()[1]

@@ -31,7 +31,7 @@ def reduce(space, name, k=10):
 def test_literal_among_ties_duplicates_and_few_rows(name, in_bands, monkeypatch):
     if in_bands:
         monkeypatch.setattr(space_module, "_SMALL", 0)
-        monkeypatch.setattr(space_module, "_BAND", 40)
+        monkeypatch.setattr("sweep.kernels.search._TILE", 6)
     rng = np.random.default_rng([list(REDUCTIONS).index(name), in_bands])
     for n in [2, 2, 3, 3, *rng.integers(4, 40, 24).tolist()]:
         points = rng.integers(rng.choice([1, 2, 4, 50]), size=(n + 5, rng.integers(1, 5)))
@@ -93,7 +93,7 @@ def test_the_selectors_equal_their_literal_versions_under_a_reduction(name):
 
 @pytest.mark.parametrize("name", ["local_scaling", "nicdm", "csls", "dissim_local"])
 def test_a_search_holds_no_matrix(name, monkeypatch):
-    monkeypatch.setattr(space_module, "_BAND", 2**16)
+    monkeypatch.setattr("sweep.kernels.search._TILE", 256)
     train, test = np.split(np.random.default_rng(3).random((2400, 3)), [2000])
 
     def search(train):

@@ -19,7 +19,8 @@ def test_searches_are_literal_in_bands_of_any_size(split, band, looked_up):
         space = Space.of_matrices(cdist(train, train), cdist(test, train))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(space_module, "_SMALL", band)
-        patch.setattr(space_module, "_BAND", band)
+        patch.setattr("sweep.kernels.search._TILE", 1 + band // 16)
+        patch.setattr("sweep.methods.distances._LOOKED_UP_AT_ONCE", band)
         positions, distances = space.test_neighbours(among, k)
         for own_k in (1, len(train) // 2, len(train) - 1):
             assert occurrences(space, own_k).tolist() == oracles.occurrences(cdist(train, train), own_k)
@@ -29,15 +30,15 @@ def test_searches_are_literal_in_bands_of_any_size(split, band, looked_up):
 
 def test_a_banded_search_never_builds_a_whole_matrix(monkeypatch):
     sizes = []
-    monkeypatch.setattr(space_module, "_BAND", 100)
+    monkeypatch.setattr("sweep.kernels.search._TILE", 5)
     monkeypatch.setattr(space_module, "_SMALL", 100)
     space = Space(*np.random.default_rng(0).normal(size=(2, 25, 3)), "manhattan")
     between = space.points.between
     space.points = space.points._replace(between=lambda a, b: sizes.append(len(a) * len(b)) or between(a, b))
     occurrences(space, 3)
     space.test_neighbours(np.arange(25), 3)
-    assert max(sizes) == 100
-    assert sum(sizes) == 2 * 25 * 25
+    assert max(sizes) == 25
+    assert sum(sizes) == 25 * 30 / 2 + 25 * 25  # a graph takes each pair once
 
 
 def test_duplicates_are_each_others_neighbours_equally_often():

@@ -72,7 +72,7 @@ def test_a_label_that_runs_nowhere_is_named_with_the_reason(project, keys, messa
 
 def test_a_block_does_shared_work_once(project, monkeypatch):
     calls = Counter()
-    for name in ("euclidean", "pam_swap", "spam_swap", "factorise", "nearest"):
+    for name in ("pairwise", "pam_swap", "spam_swap", "factorise", "nearest"):
         real = getattr(kernels, name)
         monkeypatch.setattr(kernels, name, lambda *args, name=name, real=real: calls.update([name]) or real(*args))
     grid = Grid.of(load_spec("small.toml"))
@@ -80,7 +80,7 @@ def test_a_block_does_shared_work_once(project, monkeypatch):
     design = Design.of(spec)
     run_block(grid.datasets[1], design, Block(1, 0, spec.splits[0], grid.applies[1, 0]))
     # Three noise settings. Networks: PAM's, SPAM's three, all rows'. Searches: N_k, ties, the sample, all rows.
-    assert calls == {"euclidean": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 4}
+    assert calls == {"pairwise": 2, "pam_swap": 1, "spam_swap": 3, "factorise": 5, "nearest": 4}
 
 
 def searches(monkeypatch, algorithms, **keys):

@@ -8,7 +8,7 @@ from distributed import get_task_stream
 from scipy.spatial.distance import cdist
 
 import sweep
-from sweep.trial import matrices
+from sweep.trial import ahead
 from tests.support import frames
 
 ALGORITHMS = [
@@ -52,12 +52,12 @@ def test_a_distance_gives_the_cube_of_its_matrix(project, client, name, scipys):
 
 
 @pytest.mark.slow
-def test_edit_distances_are_computed_once_in_bands(project, client):
+def test_edit_distances_are_computed_once(project, client):
     lengths, kinds = np.arange(45) * 7 % 31 + 1, frames()[0]["kind"]
     pd.DataFrame({"word": ["a" * n for n in lengths], "kind": kinds}).to_csv("words.csv", index=False)
     with get_task_stream(client) as stream:
         cube = run(client, "cube.zarr", path="words.csv", target="kind", distance="levenshtein")
-    assert sum(str(task["key"]).startswith("distances-") for task in stream.data) == 4
+    assert sum(str(task["key"]).startswith("distances-") for task in stream.data) == 1
     assert_same_as_matrix(client, cube, kinds, np.abs(lengths[:, None] - lengths))
 
 
@@ -76,7 +76,7 @@ def test_another_window_outdates_the_cells(project, client):
 
 
 def test_an_error_in_the_matrix_is_no_methods_failure(project, client, monkeypatch):
-    monkeypatch.setattr(matrices, "band", lambda data, rows: 1 / 0)
+    monkeypatch.setattr(ahead.Matrix, "part", lambda *given: 1 / 0)
     spec = {"datasets": {"path": "sizes.csv", "target": "size", "distance": "dtw"}, "algorithms": {"learner": "knn"}}
     with pytest.raises(sweep.RunError, match=r"stay pending: .*\(ZeroDivisionError: division by zero\)"):
         sweep.run(spec, "cube.zarr", client)

@@ -526,7 +526,7 @@ class SearchStage(Stage[Neighbours]):
     def cost(self, size: Size) -> Cost:
         n_prototypes = self.selection.n_prototypes or size.n_train
         n_rows, size = size.n_test if self.from_test else n_prototypes, self.selection.space.measured(size)
-        seconds = search_cost(n_rows * n_prototypes, size.width, size.distance).seconds
+        seconds = search_cost(n_rows if self.from_test else n_rows / 2, n_prototypes, size.width, size.distance).seconds
         n_neighbours = n_rows * min(self.depth, n_prototypes)
         return Cost(seconds + _SECONDS_PER_NEIGHBOUR * n_neighbours, _FLOATS_PER_NEIGHBOUR * n_neighbours)
 

@@ -13,6 +13,7 @@ import numpy as np
 from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, by_first_appearance, task_of
 from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.text import sorted_categories
+from sweep.methods.candidates import Candidates
 
 _HASHED_AT_ONCE = 2**18
 # Inputs up to this size are hashed with their zeros, and larger ones without, whichever way they are held.
@@ -131,6 +132,8 @@ class Dataset:
     window: int | None = None  # of `dtw`, whose inputs are series: NaN fills the end of the shorter ones
     texts: tuple[str, ...] = ()  # for `levenshtein`
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
+    # By scale and distance. A worker adds them, and the matrix of sequences.
+    candidates: dict[tuple[str | None, str | None], Candidates] = field(default_factory=dict)
     reading: ReadSummary = field(default_factory=ReadSummary)
     remarks: tuple[str, ...] = ()  # for the cube
     corrections: tuple[str, ...] = ()  # why a cube may hold another fingerprint of the same file

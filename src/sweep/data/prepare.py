@@ -14,6 +14,7 @@ from sweep.arrays import (
     column_ranges,
     columns_with_gaps,
     dense,
+    in_bands,
     stored_values,
 )
 from sweep.chain.settings import UNSCALED_WITH_EMPTY_COLUMNS
@@ -65,8 +66,16 @@ def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs
     elif isinstance(inputs, SparseRows):
         inputs = _scaled_sparse(data, replace(inputs, matrix=inputs.matrix[:, kept]), n_train, low[kept], high[kept])
     else:
-        inputs = _scaled(inputs[:, kept], n_train, data.scale, low[kept], high[kept])
+        inputs = _scaled(_by_column(inputs, kept), n_train, data.scale, low[kept], high[kept])
     return inputs[:n_train], inputs[n_train:], np.repeat(np.arange(len(widths)), widths)[kept]
+
+
+def _by_column(inputs: Floats, kept: Mask) -> Floats:
+    """A copy of the kept columns, each in one piece. The last digit of a sum depends on that."""
+    columns = np.empty((len(inputs), int(kept.sum())), order="F")
+    for band in in_bands(inputs):
+        columns[band] = inputs[band] if kept.all() else inputs[band, kept]
+    return columns
 
 
 def _scaled_sparse(data: Dataset, inputs: SparseRows, n_train: int, low: Floats, high: Floats) -> Inputs:
@@ -100,10 +109,16 @@ def _kept(low: Floats, high: Floats, scale: str) -> Mask:
 
 
 def _scaled(inputs: Floats, n_train: int, scale: str, low: Floats, high: Floats) -> Floats:
-    if scale == "minmax":
-        return np.asarray((inputs - low) / (high - low))
-    if scale == "zscore":
-        # A power of two changes no digit, and keeps the squares of tiny columns from vanishing.
-        inputs = np.ldexp(inputs, -np.frexp(high - low)[1])
-        return np.asarray((inputs - inputs[:n_train].mean(axis=0)) / inputs[:n_train].std(axis=0))
+    """In place."""
+    for band in in_bands(inputs.T):
+        some, spans = inputs[:, band], high[band] - low[band]
+        if scale == "minmax":
+            some -= low[band]
+            some /= spans
+        elif scale == "zscore":
+            # A power of two changes no digit, and keeps the squares of tiny columns from vanishing.
+            np.ldexp(some, -np.frexp(spans)[1], out=some)
+            spreads = some[:n_train].std(axis=0)
+            some -= some[:n_train].mean(axis=0)
+            some /= spreads
     return inputs

@@ -41,7 +41,7 @@ _METRIC = """\
 metric : str, default="euclidean"
         A vector distance, such as "manhattan", "cosine" or "mahalanobis"; X is not scaled. With
         "precomputed", X holds distances: shape (n, n) in `fit`, and (m, n) to the training rows afterwards.
-        Under "euclidean" and "cosine" a sparse X stays sparse. The others make it dense, if it is small.
+        Under "euclidean", "cosine" and "manhattan" a sparse X stays sparse. The others make it dense, if it is small.
     hubness_reduction : {"mp", "mp_gaussian", "local_scaling", "nicdm", "csls", "dissim_local"}, optional
         Rescales the distances by statistics of the training rows, so no new row affects another. Each new row
         then takes its distances to all training rows. The last two go negative, and serve only to rank.
@@ -148,27 +148,23 @@ class OnPrototypes(_WithMetric):
         if working.selector.needs.inputs:
             X = spaces.made_dense(X, f"selector = {selector.name!r}", "Choose a selector of rows")
         seed = arguments.seed_of(self.random_state)
-        self._tie_seed = NO_SEED if self.random_state is None else seed  # a method that draws nothing repeats itself
-        space = spaces.training_space(X, metric, self._tie_seed)
+        tie_seed = NO_SEED if self.random_state is None else seed  # a method that draws nothing repeats itself
+        space = spaces.training_space(X, metric, tie_seed)
         cache = StageCache(SplitData(y, classes, seed, lambda: dense(X).copy(), lambda *_: space))
         try:
             prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
         except Unsuited as error:
             raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
-        self._train, self._prototype_inputs, self._metric = space.held.train, prototypes.inputs, metric
-        self._reduction = None
+        self._prototype_inputs, reduction = prototypes.inputs, None
         if isinstance(stage := stages.space_stage(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
             matrix = space.train if metric == spaces.PRECOMPUTED else None
-            self._reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)
+            reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)
+        kept = dense(prototypes.inputs) if prototypes.are_generated else prototypes.rows
+        self._space = spaces.FittedSpace(space.held.train, metric, tie_seed, kept, reduction)
         return cache
 
     def _space_to_prototypes(self, X: Any) -> Space:
         """From X to the prototypes alone."""
         check_is_fitted(self, "prototype_indices_")
-        space = spaces.testing_space(self._train, self._validated(X, reset=False), self._metric, self._tie_seed)
-        if self._reduction:
-            space = self._reduction.applied_to(space)
-        if self.prototype_indices_ is None:
-            return space.of_points(dense(self._prototype_inputs))
-        return space.subset(self.prototype_indices_)
+        return self._space.to_prototypes(self._validated(X, reset=False))

@@ -1,14 +1,16 @@
 """From an estimator's X, which holds vectors or distances, to a space."""
 
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import check_non_negative
 
-from sweep.arrays import Floats, Inputs, SparseRows, dense, is_only_sparse, is_worth_keeping_sparse
+from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, is_only_sparse, is_worth_keeping_sparse
 from sweep.chain.settings import ConfiguredReduction
 from sweep.errors import InputError
-from sweep.methods.distances import SPARSE_DISTANCES, VECTOR_DISTANCES, Lookup, Points, objection
+from sweep.methods.distances import SPARSE_DISTANCES, VECTOR_DISTANCES, Lookup, Points, further_points, objection
 from sweep.methods.reductions import Rows
 from sweep.methods.space import Space
 from sweep.seeds import Seed
@@ -25,7 +27,7 @@ def as_inputs(X: Any, metric: str) -> Inputs:
         return X
     rows = SparseRows.unplanned(X)
     if metric not in SPARSE_DISTANCES:
-        return made_dense(rows, f"metric = {metric!r}", f"Set metric = {' or '.join(map(repr, SPARSE_DISTANCES))}")
+        return made_dense(rows, f"metric = {metric!r}", "Set metric = 'euclidean' or 'cosine' or 'manhattan'")
     return rows if rows.only_sparse or is_worth_keeping_sparse(*rows.shape, rows.matrix.nnz) else dense(rows)
 
 
@@ -58,16 +60,6 @@ def training_space(X: Inputs, metric: str, seed: Seed) -> Space:
     return Space.of_matrices(matrix, X[:0], seed)
 
 
-def testing_space(train: Inputs, X: Inputs, metric: str, seed: Seed) -> Space:
-    if metric == PRECOMPUTED:
-        X = dense(X)
-        check_non_negative(X, "metric = 'precomputed'")
-        return Space(train, X[:, :0], Points(np.arange(len(train)), np.arange(len(X)), Lookup(X)), seed)
-    if VECTOR_DISTANCES[metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
-        _check_vectors(X, metric)
-    return Space(train, X, metric, seed)
-
-
 class FittedReduction(NamedTuple):
     reduction: ConfiguredReduction
     statistics: Floats  # of the training rows
@@ -79,6 +71,42 @@ class FittedReduction(NamedTuple):
         method, k = self.reduction.method, self.reduction.needs.neighbours
         nearest = space.test_neighbours(space.rows, k) if k else None
         return method.apply(space, self.statistics, method.describe(Rows(space, "test", nearest)))
+
+
+@dataclass
+class FittedSpace:
+    """What a fit keeps to measure new rows. What the first of them builds, such as a tree, serves the later ones."""
+
+    train: Inputs
+    metric: str
+    seed: Seed
+    prototypes: Ints | Floats  # training rows, or generated points
+    reduction: FittedReduction | None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {part.name: getattr(self, part.name) for part in fields(self)}
+
+    def to_prototypes(self, X: Inputs) -> Space:
+        if self.metric == PRECOMPUTED:
+            check_non_negative(X := dense(X), "metric = 'precomputed'")
+            points = Points(np.arange(len(self.train)), np.arange(len(X)), Lookup(X))
+            return self._of_prototypes(Space(self.train, X[:, :0], points, self.seed))
+        if VECTOR_DISTANCES[self.metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
+            _check_vectors(X, self.metric)
+        if isinstance(X, SparseRows) and not isinstance(self.train, SparseRows):  # both must be embedded alike
+            return self._of_prototypes(Space(self.train, X, self.metric, self.seed))
+        space = self._searched.with_test_rows(X, further_points(self.metric, self.train, self._searched.points, X))
+        return self._of_prototypes(space) if self.reduction else space
+
+    @cached_property
+    def _searched(self) -> Space:
+        space = Space(self.train, self.train[:0], self.metric, self.seed)
+        return space if self.reduction else self._of_prototypes(space)
+
+    def _of_prototypes(self, space: Space) -> Space:
+        space = self.reduction.applied_to(space) if self.reduction else space
+        prototypes: Any = self.prototypes
+        return space.subset(prototypes) if prototypes.ndim == 1 else space.of_points(prototypes)
 
 
 def _check_vectors(X: Inputs, metric: str) -> None:

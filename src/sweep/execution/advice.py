@@ -32,7 +32,7 @@ def check_grid(grid: Grid) -> None:
 
 
 def _refuse_impossible_timing(grid: Grid) -> None:
-    if grid.spec.timed and (names := [data.name for data in grid.datasets if data.distance in sequences.PACKAGES]):
+    if grid.spec.timed and (names := [data.name for data in grid.datasets if data.distance in sequences.DISTANCES]):
         raise InputError(
             f"timed = true cannot time {listing(names)}: its distances (dtw or levenshtein) are computed once for all "
             "cells, so no cell's time would include them. Run such datasets from a spec without `timed`."

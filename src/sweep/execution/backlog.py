@@ -13,7 +13,6 @@ from sweep.arrays import Ints, Mask
 from sweep.execution.blocks import Job, JobPlanner, in_order
 from sweep.execution.planning import Plan
 from sweep.execution.remote import Begun
-from sweep.execution.tasks import Node
 from sweep.schema import SPENT_TIME, Results
 from sweep.trial.block import Block, mask_of
 
@@ -42,7 +41,7 @@ class Backlog:
         self._suspects: set[tuple[int, int]] = set()  # blocks that were on a worker that died
         self.waiting = deque(planner.jobs_of(plan, n_threads))
         self.for_new_worker: list[Job] = []  # cells that the end of a batch job has cut off
-        self.uses = Counter(node for job in self.waiting for node in job.nodes)  # by the jobs that have not ended
+        self.uses = Counter(job.dataset for job in self.waiting)  # of each dataset, by the jobs that have not ended
         self.given_up: dict[str, list[str]] = defaultdict(list)  # blocks, by the reason for the last loss
         self.culprits: list[str] = []  # the algorithms that were at work then, as far as is known
         self.n_arrived, self._work = 0, 0.0  # results, and the seconds spent on them
@@ -79,9 +78,9 @@ class Backlog:
         """What it has not delivered is cut anew, and goes first."""
         if any((block.todo & self._pending[job.only_diagnostics][_place(block)]).any() for block in job.blocks):
             again = self._cut(self._mask([job]), [job.only_diagnostics])
-            self.waiting.extendleft(one._replace(searches=job.searches or one.searches) for one in reversed(again))
-            self.uses.update(node for one in list(self.waiting)[: len(again)] for node in one.nodes)
-        self.uses.subtract(job.nodes)
+            self.waiting.extendleft(reversed(again))
+            self.uses[job.dataset] += len(again)
+        self.uses[job.dataset] -= 1
 
     def lost(self, job: Job, reason: str, blamed: Ints | None, most_losses: int, wants_new_worker: bool) -> None:
         """The `blamed` cells, by default all that are left, are given up once they have been lost so often."""
@@ -93,21 +92,16 @@ class Backlog:
         for i, j, _, algorithm, _ in hopeless.T:
             self.given_up[reason].append(f"{labels['dataset'][i]['label']}/{labels['split'][j]['label']}")
             self.culprits += [] if blamed is None else [labels["algorithm"][algorithm]["label"]]
-        job = self.without_searches(job)
         if wants_new_worker and not hopeless.size:
             own = mask_of(cells[2:].T.tolist(), self.grid.shape[2:])
             block = next(block for block in job.blocks if block.split_position == cells[1, 0])
             self.for_new_worker.append(job._replace(blocks=(replace(block, todo=own),), seconds=self.wall_time))
-            self.uses.update(job.nodes)
+            self.uses[job.dataset] += 1
             job = job._replace(blocks=tuple(replace(b, todo=b.todo & ~own) if b is block else b for b in job.blocks))
         self.ended(job)
 
     def was_lost(self, cells: Ints) -> bool:
         return bool(self._losses[tuple(cells)].any())
-
-    def without_searches(self, job: Job) -> Job:
-        self.uses.subtract(job.searches)
-        return job._replace(searches=())
 
     def _mask(self, jobs: Iterable[Job]) -> Mask:
         cells = np.zeros(self.grid.shape, bool)
@@ -115,8 +109,8 @@ class Backlog:
             cells[_place(block)] |= block.todo
         return cells
 
-    def _cut(self, cells: Mask, kinds: Iterable[bool], kept: Iterable[Job] = ()) -> list[Job]:
-        jobs = list(kept)
+    def _cut(self, cells: Mask, kinds: Iterable[bool]) -> list[Job]:
+        jobs = []
         for kind in kinds:
             if (todo := cells & self._pending[kind]).any():
                 remaining = float((self._planners[kind].timings.expected() * self._left[kind]).sum())
@@ -124,18 +118,14 @@ class Backlog:
         return in_order(self.grid, jobs, self.wall_time)
 
     def replan(self) -> None:
-        """Cut the waiting jobs by what has been measured since. Those that share a search stay as they are."""
+        """Cut the waiting jobs by what has been measured since."""
         started = time.monotonic()
         if self.waiting and self._planned < self.n_arrived and started > self._planning_due:
-            cells = self._mask(job for job in self.waiting if not job.searches)
-            jobs = self._cut(cells, (False, True), (job for job in self.waiting if job.searches))
-            self.uses.subtract(node for job in self.waiting for node in job.nodes)
-            self.uses.update(node for job in jobs for node in job.nodes)
+            jobs = self._cut(self._mask(self.waiting), (False, True))
+            self.uses.subtract(job.dataset for job in self.waiting)
+            self.uses.update(job.dataset for job in jobs)
             self.waiting, self._planned, now = deque(jobs), self.n_arrived, time.monotonic()
             self._planning_due = now + max(_LEAST_PLANNING_GAP, _PLANNING_PARTS * (now - started))
-
-    def unused(self, nodes: Iterable[Node]) -> list[Node]:
-        return [node for node in nodes if node in self.uses and not self.uses[node]]
 
     def expected_end(self, running: list[InProgress]) -> float | None:
         """As `time.time`; None until a cell has been measured."""

@@ -1,9 +1,8 @@
 """Cutting the cells still to do into jobs, by the time that they are expected to take."""
 
-import heapq
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import chain
 from typing import NamedTuple
@@ -12,14 +11,13 @@ import numpy as np
 
 from sweep.arrays import Floats, Mask
 from sweep.chain.settings import Algorithm
-from sweep.chain.stages import AllRowsStage, AnyStage, MatrixStage, ScalingStage, SearchStage
 from sweep.execution.estimates import BlockEstimate
 from sweep.execution.planning import Plan
 from sweep.execution.timings import Timings
 from sweep.grid import Grid
 from sweep.methods.distances import MATRIX_DISTANCES
-from sweep.trial.block import Block, Design, cells_in
-from sweep.trial.searches import CutSearch
+from sweep.trial import ahead
+from sweep.trial.block import Block, Design
 
 # A block is cut if it is more than this share of one worker's load, or would take a minute.
 # Below the shortest, a task's own cost would outweigh the gain.
@@ -32,14 +30,8 @@ _BUNDLE_SHARE, _BUNDLE_SECONDS = 1 / 40, 0.25
 # Many workers would finish even those faster than one driver can hand them out. Their tasks are longer, by these
 # seconds for each worker, up to this share of a load or these seconds.
 _SECONDS_PER_WORKER, _CROWDED_SHARE, _CROWDED_SECONDS = 0.01, 1 / 10, 3.0
-_MOST_IDLE = 0.1  # of a load; beyond that, large neighbour searches are cut too
 
 Seconds = Callable[[Mask], float]  # the estimate for some cells of a block
-
-LEAST_SECONDS = 1.0  # of all such searches of a block; below that, sending their parts costs what it gains
-_LEAST_PART_SECONDS = 0.05
-_MOST_BANDS = 8  # a graph has their square in parts, and the lists to merge grow with them
-_BYTES_PER_ENTRY = 16
 
 
 class Job(NamedTuple):
@@ -48,7 +40,6 @@ class Job(NamedTuple):
     blocks: tuple[Block, ...]
     seconds: float  # estimated
     bytes: float  # estimated peak, beyond what an idle worker holds
-    searches: tuple[CutSearch, ...] = ()  # that all workers make ahead of it, if there is room; else it makes them
     longest: float = 0.0  # the seconds beyond which it would have been cut
     threads: int = 1
     memory: float = 0  # that its algorithms ask for
@@ -60,11 +51,6 @@ class Job(NamedTuple):
     @property
     def only_diagnostics(self) -> bool:
         return self.blocks[0].only_diagnostics
-
-    @property
-    def nodes(self) -> list[int | CutSearch]:
-        """What it shares with other jobs, beside the design."""
-        return [self.dataset, *self.searches]
 
 
 def in_order(grid: Grid, jobs: list[Job], wall_time: float = math.inf) -> list[Job]:
@@ -89,20 +75,14 @@ def _bundle_seconds(load: float, n_workers: int) -> float:
     return min(_BUNDLE_SECONDS, _BUNDLE_SHARE * load)
 
 
-def _duration(jobs: list[Job], n_workers: int) -> float:
-    """If each goes, largest first, to the worker that is free next."""
-    ends = [0.0] * min(n_workers, len(jobs))
-    for seconds in sorted((job.seconds for job in jobs), reverse=True):
-        heapq.heapreplace(ends, ends[0] + seconds)
-    return max(ends, default=0.0)
-
-
 class JobPlanner:
     """Cuts a grid's cells into jobs. It keeps its estimates, since a run asks again as it measures."""
 
     def __init__(self, grid: Grid, only_diagnostics: bool = False) -> None:
         self._grid, self.design, self._only_diagnostics = grid, Design.of(grid.spec), only_diagnostics
         self._estimates: dict[tuple[int, tuple[int, int]], BlockEstimate] = {}
+        self.ahead: list[list[ahead.Work]] = [[] for _ in grid.datasets]
+        self._ahead_for = 0  # so many workers
         self.timings, self._has_stored_times = Timings(grid.shape, cache(self._guess)), False
 
     def estimate(self, dataset: int, split: int) -> BlockEstimate:
@@ -110,7 +90,7 @@ class JobPlanner:
         if (dataset, size) not in self._estimates:
             cells = grid.applies[dataset, split]
             self._estimates[dataset, size] = BlockEstimate(
-                self.design, grid.datasets[dataset], *size, cells, self._only_diagnostics
+                self.design, grid.datasets[dataset], *size, cells, self._only_diagnostics, self.ahead[dataset]
             )
         return self._estimates[dataset, size]
 
@@ -120,12 +100,19 @@ class JobPlanner:
 
     def jobs_of(self, plan: Plan, n_workers: int) -> list[Job]:
         """For its pending cells, by the times in its cube, and for the done ones that lack their diagnostics."""
+        if self._ahead_for != n_workers:
+            pending, self._ahead_for = plan.todo | plan.to_diagnose, n_workers
+            self.ahead = [self._planned_ahead(i, cells, n_workers) for i, cells in enumerate(pending)]
         if not self._has_stored_times:
             self.timings.add(*plan.measured)
             self._has_stored_times = True
         diagnosing = JobPlanner(self._grid, only_diagnostics=True)
         jobs = self.jobs(plan.todo, n_workers) + diagnosing.jobs(plan.to_diagnose, n_workers)
         return in_order(self._grid, jobs, plan.wall_time or math.inf)
+
+    def _planned_ahead(self, dataset: int, pending: Mask, n_workers: int) -> list[ahead.Work]:
+        splits = [self._grid.spec.splits[j] for j in np.flatnonzero(pending.any(axis=(1, 2, 3)))]
+        return ahead.planned(self._grid.datasets[dataset], self.design, splits, pending.any(axis=0), n_workers)
 
     def jobs(self, todo: Mask, n_workers: int, remaining: float = 0, spent: float = 0) -> list[Job]:
         """In a run that is under way, `remaining` has the seconds of all its pending cells and `spent` the others'."""
@@ -146,50 +133,24 @@ class JobPlanner:
             )
             for i, splits, cells in groups
         ]
-        if n_workers > 1 and _duration(list(chain(*by_group)), n_workers) > (1 + _MOST_IDLE) * load:
-            for number, (i, splits, cells) in enumerate(groups):
-                if seconds[number] > _SHARE * whole:
-                    estimate = self.estimate(i, splits[0])
-                    if searches := _cut_searches(self._grid, self.design, estimate, i, splits[0], cells, n_workers):
-                        by_group[number] = self._jobs(i, splits, cells, load, whole, 0.0, searches)
         return in_order(self._grid, list(chain(*by_group)))
 
     def _jobs(
-        self,
-        dataset: int,
-        splits: list[int],
-        todo: Mask,
-        load: float,
-        whole: float,
-        bundle_seconds: float,
-        searches: Sequence[CutSearch] = (),
+        self, dataset: int, splits: list[int], todo: Mask, load: float, whole: float, bundle_seconds: float
     ) -> list[Job]:
-        """Of similar blocks. Their `searches` are made ahead, so that no piece repeats them.
-
-        A worker's `load` is its share of what is left, and `whole` that of the whole run.
-        """
+        """Of similar blocks. A worker's `load` is its share of what is left, and `whole` that of the whole run."""
         estimate, jobs = self.estimate(dataset, splits[0]), []
-
-        def own_seconds(cells: Mask) -> float:
-            return estimate.seconds(cells) - sum(estimate.stage_seconds(search.key, cells) for search in searches)
-
-        # What is left after the searches must keep the workers busy by itself.
-        part = own_seconds(todo) / estimate.seconds(todo)
-        longest = min(_LONGEST, max(_SHORTEST, min(_SHARE * whole, load) * part))
-        pieces = list(self.pieces(own_seconds, todo, load * part, longest))
-        searching = (estimate.seconds(todo) - own_seconds(todo)) / len(pieces)
-        for piece, seconds in pieces:
+        longest = min(_LONGEST, max(_SHORTEST, min(_SHARE * whole, load)))
+        for piece, seconds in self.pieces(estimate.seconds, todo, load, longest):
             blocks = [
                 Block(dataset, j, self._grid.spec.splits[j], piece, only_diagnostics=self._only_diagnostics)
                 for j in splits
             ]
             size, count = estimate.bytes(piece), max(1, int(bundle_seconds / seconds))
-            needed = [search for search in searches if estimate.stage_seconds(search.key, piece)]
             asked = _asked(self.design.algorithms[piece.any(axis=(0, 2)).argmax()])
             for start in range(0, len(blocks), count):
                 bundle = tuple(blocks[start : start + count])
-                of_split = tuple(search._replace(split=bundle[0].split) for search in needed)
-                jobs.append(Job(bundle, (seconds + searching) * len(bundle), size, of_split, longest, *asked))
+                jobs.append(Job(bundle, seconds * len(bundle), size, longest, *asked))
         return jobs
 
     def _similar_blocks(self, todo: Mask) -> Iterator[tuple[int, list[int], Mask]]:
@@ -230,38 +191,3 @@ class JobPlanner:
                     halves[lighter] |= parts[i]
                     loads[lighter] += seconds
                 yield halves[0]
-
-
-def _cut_searches(
-    grid: Grid, design: Design, estimate: BlockEstimate, dataset: int, split: int, todo: Mask, n_workers: int
-) -> list[CutSearch]:
-    data, (n_train, n_test) = grid.datasets[dataset], grid.sizes[dataset][split]
-    if design.timed or data.distance in MATRIX_DISTANCES or estimate.seconds(todo) < LEAST_SECONDS:
-        return []
-    stages: set[AnyStage] = set()
-    for cell in cells_in(todo):
-        ends: list[AnyStage] = [*design.chains(data, cell, n_train), *design.diagnostics(data, cell, n_train)]
-        stages.update(stage for end in ends for stage in end.lineage)
-    # A search reads a matrix that is held anyway.
-    matrices = [stage for stage in stages if isinstance(stage, MatrixStage) and estimate.stage_seconds(stage.key, todo)]
-    held = {(matrix.space.key, matrix.from_test) for matrix in matrices}
-    found: dict[str, CutSearch] = {}
-    for stage in sorted((stage for stage in stages if isinstance(stage, SearchStage)), key=lambda stage: stage.depth):
-        space = stage.selection.space
-        if not isinstance(stage.selection, AllRowsStage) or not isinstance(space, ScalingStage) or space.inputs:
-            continue
-        if stage.depth >= n_train or (space.key, stage.from_test) in held:
-            continue
-        n_parts = estimate.stage_seconds(stage.key, todo) / _LEAST_PART_SECONDS
-        most = min(n_parts, n_test) if stage.from_test else min(math.sqrt(n_parts), n_train // (2 * stage.depth + 2))
-        n_rows, n_bands = n_test if stage.from_test else n_train, int(min(n_workers, _MOST_BANDS, most))
-        where = dataset, grid.spec.splits[split], space.scale, space.distance
-        found[stage.key] = CutSearch(stage.key, *where, stage.from_test, stage.depth, n_rows, n_bands)  # the deepest
-    searches = sorted(search for search in found.values() if search.n_bands > 1)
-    return searches if sum(estimate.stage_seconds(search.key, todo) for search in searches) >= LEAST_SECONDS else []
-
-
-def held_bytes(search: CutSearch) -> float:
-    """Of all its parts and their merger, which may meet on one worker."""
-    n_lists = 2 if search.from_test else 2 + 1.5 * (search.n_bands - 1)
-    return _BYTES_PER_ENTRY * search.n_rows * search.depth * n_lists

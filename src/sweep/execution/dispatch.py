@@ -19,7 +19,7 @@ from sweep.clusters.base import Cluster
 from sweep.clusters.resources import Addresses, Machine, Pool
 from sweep.errors import RunError
 from sweep.execution.backlog import Backlog, InProgress
-from sweep.execution.blocks import Job, held_bytes
+from sweep.execution.blocks import Job
 from sweep.execution.collecting import COMMIT_BYTES, size_of
 from sweep.execution.memory import refuse_greedy, refuse_oversized
 from sweep.execution.remote import Report
@@ -27,7 +27,6 @@ from sweep.execution.tasks import DESIGN, Sent, Tasks
 from sweep.execution.wall_time import too_long
 from sweep.schema import Results
 from sweep.trial.causes import cause_of
-from sweep.trial.searches import CutSearch
 from sweep.trial.steps import MachineTrouble
 
 # A cell that is lost this often, all but once in a child process, is left pending.
@@ -104,7 +103,7 @@ class _Flight:
 class Dispatcher:
     def __init__(self, cluster: Cluster, backlog: Backlog, fail_fast: bool) -> None:
         self._cluster, self._backlog, self._n_threads = cluster, backlog, cluster.n_threads
-        self._tasks = Tasks(cluster.client, backlog.grid, fail_fast, self._n_threads)
+        self._tasks = Tasks(cluster.client, backlog.grid, backlog.planner.ahead, fail_fast, self._n_threads)
         self._flying: dict[str, _Flight] = {}
         self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
         self._largest = max(backlog.waiting, key=lambda job: job.bytes)
@@ -211,7 +210,8 @@ class Dispatcher:
             backlog.lost(
                 flight.job, reason, blamed, most_losses, wants_new_worker and blamed is not None and blamed.size > 0
             )
-        self._tasks.drop(backlog.unused(flight.job.nodes))
+        if not backlog.uses[flight.job.dataset]:
+            self._tasks.drop([flight.job.dataset])
 
     def _fail_if_too_long(self, flight: _Flight) -> None:
         """Its worker's time is up. The cells in progress can never fit if they have had all of it."""
@@ -223,25 +223,12 @@ class Dispatcher:
                     self._backlog.accept, [too_long(at.cells, now - at.since, self._backlog.wall_time)]
                 )
 
-    def _with_room_for_searches(self, job: Job, held: set[CutSearch]) -> Job:
-        """The job, which makes its searches by itself unless every worker can hold their parts beside those `held`."""
-        n_bytes = sum(map(held_bytes, held.union(job.searches))) if job.searches else 0
-        if n_bytes and any(self._largest.bytes * pool.n_threads + n_bytes > pool.room for pool in self._pools):
-            return self._backlog.without_searches(job)
-        held.update(job.searches)
-        return job
-
     def _take_back(self, workers: frozenset[str]) -> None:
         """Stranded tasks, those that need them, and those whose worker has gone."""
         nodes = [node for node, sent in self._tasks.shared.items() if sent.stranded(workers)]
-        nodes += [
-            node
-            for node, sent in self._tasks.shared.items()
-            if isinstance(node, CutSearch) and {DESIGN, node.dataset_position} & {*nodes} and not sent.future.done()
-        ]
         for flight in self._flying.values():
             is_orphan = flight.sent.stranded(workers) or (flight.at and flight.at.begun.worker not in workers)
-            lacks_node = nodes and {DESIGN, *flight.job.nodes} & {*nodes}
+            lacks_node = DESIGN in nodes or flight.job.dataset in nodes
             if (is_orphan or lacks_node) and not flight.end and not flight.sent.future.done():
                 flight.end = WORKER_LEFT, _MOST_LOSSES
         self._tasks.drop(nodes)
@@ -319,9 +306,8 @@ class Dispatcher:
             return
         self._welcome_newcomers()
         batches: dict[Addresses, list[Job]] = defaultdict(list)
-        searches = {node for node in self._tasks.shared if isinstance(node, CutSearch)}
         for allowed in list(self._admitted(backlog.waiting, workers, n_threads)):
-            batches[allowed].append(self._with_room_for_searches(backlog.next_job(), searches))
+            batches[allowed].append(backlog.next_job())
         for allowed, jobs in batches.items():
             self._send(jobs, allowed, workers)
 

@@ -31,7 +31,6 @@ from sweep.execution.progress import Listener, Progress, Quiet, current_screen
 from sweep.execution.resuming import run_entry
 from sweep.execution.sharding import Shard, ShardLike, shares
 from sweep.grid import Grid
-from sweep.methods import sequences
 from sweep.plugins.opened import MIXED
 from sweep.plugins.revisions import installed_revision
 from sweep.schema import Label, Status
@@ -43,7 +42,6 @@ from sweep.store.shards import ShardWriter, open_alone
 from sweep.store.storage import Storage, StoreLike, local_path
 from sweep.store.writer import Writer
 from sweep.streams import fill_closed_descriptors
-from sweep.trial.matrices import lacks_matrix
 
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster
@@ -267,9 +265,9 @@ def _cluster(
     plan: Plan, planner: JobPlanner, options: Options, processes: WorkerProcesses
 ) -> "AbstractContextManager[Cluster]":
     grid, n_workers = plan.grid, options.n_local_workers
-    libraries = {sequences.PACKAGES[data.distance] for data in grid.datasets if lacks_matrix(data)}
-    if not libraries:
-        n_workers = min(n_workers, sum(_most_workers(job, planner) for job in planner.jobs_of(plan, n_workers)))
+    n_busy = sum(_most_workers(job, planner) for job in planner.jobs_of(plan, n_workers))
+    n_workers = min(n_workers, max(n_busy, sum(work.n_parts for works in planner.ahead for work in works)))
+    libraries = ["rapidfuzz"] * any(data.distance == "levenshtein" for data in grid.datasets)
     if options.local:
         from sweep.clusters.local.cluster import local_cluster
 
@@ -285,7 +283,7 @@ def _cluster(
 def _most_workers(job: Job, planner: JobPlanner) -> int:
     """That it can keep busy. Outside code may turn out slow, and its cells are then shared out."""
     n_tasks = sum(int(block.todo.sum()) for block in job.blocks) if planner.design.needs_isolation else 1
-    return job.threads * max([n_tasks, *(search.n_parts for search in job.searches)])
+    return job.threads * n_tasks
 
 
 def _compute(

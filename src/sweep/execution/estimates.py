@@ -1,7 +1,7 @@
 """The rough time and memory of a block: what its distinct stages declare or have taken, added up."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from sweep.data.dataset import Dataset
 from sweep.data.density import made_dense_by, working_width
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.methods.method import Cost, Size
+from sweep.trial.ahead import Search, Work, searched_space
 from sweep.trial.block import Cell, Design, cells_in
 from sweep.trial.pace import StageSeconds
 
@@ -40,8 +41,16 @@ class BlockEstimate:
     """For the blocks of one dataset and size. `cells` and each `todo` within it mask (ratio, algorithm, noise)."""
 
     def __init__(
-        self, design: Design, data: Dataset, n_train: int, n_test: int, cells: Mask, only_diagnostics: bool = False
+        self,
+        design: Design,
+        data: Dataset,
+        n_train: int,
+        n_test: int,
+        cells: Mask,
+        only_diagnostics: bool = False,
+        ahead: Sequence[Work] = (),
     ) -> None:
+        self._shared = {work.space: work for work in ahead if isinstance(work, Search)}
         self._design, self._data, self._only_diagnostics = design, data, only_diagnostics
         self._size = Size(n_train, n_test, n_train, data.encoded_width, data.distance, len(data.classes))
         self._floats = np.zeros(cells.shape)
@@ -117,11 +126,14 @@ class BlockEstimate:
     def _cost(self, stage: stages.AnyStage, inner: bool, space: SpaceSetting) -> Cost:
         methods = [stage.method] if isinstance(stage, stages.MethodStage) else []
         size = self._size._replace(width=working_width(self._data, space, methods))
+        key = searched_space(stage)
+        share = self._shared[key].share if key and key in self._shared else 1
         if not inner:
-            return stage.cost(size)
+            seconds, floats = stage.cost(size)
+            return Cost(share * seconds, floats)
         n_train = inner_training_rows(self._size.n_train)
         seconds, floats = stage.cost(size._replace(n_train=n_train, n_test=self._size.n_train - n_train))
-        return Cost(TUNING_FOLDS * seconds, floats)
+        return Cost(share * TUNING_FOLDS * seconds, floats)
 
     def seconds(self, todo: Mask) -> float:
         n_uses = np.bincount(self._stage_numbers[todo[tuple(self._cells)]], minlength=len(self._seconds))
@@ -130,16 +142,12 @@ class BlockEstimate:
         needed = n_uses > 0
         return _SECONDS_PER_BLOCK + float(self._seconds[needed].sum())
 
-    def stage_seconds(self, key: str, todo: Mask) -> float:
-        """Those of one stage outside the inner folds; 0 unless one of the cells needs it."""
-        number = self._numbers.get((key, False), -1)
-        return float(self._seconds[number]) if number in self._stage_numbers[todo[tuple(self._cells)]] else 0.0
-
     def bytes(self, todo: Mask) -> float:
         """At the peak, beyond what an idle worker holds."""
         data = self._data
         floats = self._floats[todo].max(initial=0)
         floats += _COPIES_OF_RESULTS * int(todo.sum()) * self._size.n_test * (1 + len(data.classes))
+        floats += sum(search.floats(data) for search in self._shared.values())
         if data.distance in MATRIX_DISTANCES:
             floats += _COPIES_OF_MATRIX * data.n_rows**2
         return _BYTES_PER_FLOAT * float(floats)

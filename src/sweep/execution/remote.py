@@ -13,7 +13,6 @@ from distributed import get_worker
 
 from sweep.clusters.dask_internals import cancellation_check, has_reported, send_report
 from sweep.data.dataset import Dataset
-from sweep.methods.space import Neighbours
 from sweep.schema import Results
 from sweep.trial.block import Block, Cell, Design, Patience
 from sweep.trial.isolation import run_block
@@ -128,17 +127,16 @@ class _Reporter:
             ended.set()
 
 
-def compute_blocks(data: Dataset, design: Design, content: bytes, searched: dict[str, Neighbours | None]) -> bytes:
-    """From a packed order to its last report. `searched` is by stage, with None for a search that failed."""
+def compute_blocks(data: Dataset, design: Design, content: bytes) -> bytes:
+    """From a packed order to its last report."""
     order: Order = pickle.loads(content)
     worker, reporter, started = get_worker(), _Reporter(design.run, order), time.monotonic()
     # Dask starts a dead worker's tasks anew. Only the driver knows which of their cells are left.
     if (order.is_long or design.needs_isolation) and has_reported(worker, design.run, order.key):
         return packed(Report(order.key, has_earlier=True, is_second_start=True))
-    found = {key: value for key, value in searched.items() if value}
     with reporter.sending():
         for block in order.blocks:
-            block = replace(block, searched=found, patience=order.patience._replace(since=time.monotonic()))
+            block = replace(block, patience=order.patience._replace(since=time.monotonic()))
             reporter.tally = tally = Tally(data, design, block, reporter.on_begin)
             results = run_block(data, design, block, worker.local_directory, reporter.wanted, tally)
             with reporter.lock:

@@ -15,14 +15,14 @@ from sweep.execution.blocks import JobPlanner
 from sweep.execution.estimates import BlockEstimate
 from sweep.grid import Grid
 from sweep.methods.method import Cost
-from sweep.trial.matrices import lacks_matrix
+from sweep.trial.ahead import lacks_matrix
 
 ShardLike = str | tuple[int, int] | None
 
 _MOST_SHARDS = 100_000
 _PIECES_PER_SHARD = 8  # where they come at little cost, for a finer balance
 _OUTSIDE_SECONDS = 10.0  # nobody knows the time of a user's code, so each call counts as slow
-_SECONDS_PER_STEP = 2e-9  # of aligning two series, which takes one for each pair of their values
+_SECONDS_PER_STEP = 1e-10  # of aligning two series, which takes one for each pair of their values
 
 
 class Shard(NamedTuple):

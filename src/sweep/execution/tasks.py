@@ -13,21 +13,17 @@ from distributed import Client, Future, Queue
 
 from sweep.clusters.dask_internals import allow_workers, in_background
 from sweep.clusters.resources import Addresses
-from sweep.data.dataset import Dataset
 from sweep.execution.blocks import MOST_REPEATED, Job
 from sweep.execution.remote import Order, compute_blocks, hold, packed
 from sweep.grid import Grid
-from sweep.trial import matrices, searches
+from sweep.trial.ahead import Work
 from sweep.trial.block import Design, Patience
-from sweep.trial.searches import CutSearch
 
-_BANDS = 4  # of a dataset's matrix, for each thread
 # Between two reports of a task. Each costs the driver a little, so many workers send fewer.
 _SHORTEST_INTERVAL, _LONGEST_INTERVAL, _INTERVAL_PER_THREAD = 0.5, 1.5, 0.01
 _OVERRUN = 1.5  # times its estimate, beyond which a job hands back the rest
 _MOST_REPEATED_FOR_IDLERS = 0.5
-DESIGN = -1
-Node = int | CutSearch  # what jobs share: the design, a dataset by its position, or a search
+DESIGN = -1  # jobs share it, and the datasets, which go by their positions
 
 
 class Sent(NamedTuple):
@@ -41,12 +37,12 @@ class Sent(NamedTuple):
 
 
 class Tasks:
-    def __init__(self, client: Client, grid: Grid, fail_fast: bool, n_threads: int) -> None:
-        self._client, self._datasets, self._n_threads = client, grid.datasets, n_threads
+    def __init__(self, client: Client, grid: Grid, ahead: list[list[Work]], fail_fast: bool, n_threads: int) -> None:
+        self._client, self._datasets, self._ahead, self._n_threads = client, grid.datasets, ahead, n_threads
         # Keys are unique to the run, so a shared cluster never serves another run's result.
         self._token, self._n_keys = uuid.uuid4().hex, 0
         self.design = Design.of(grid.spec, fail_fast, self._token)
-        self.shared: dict[Node, Sent] = {}
+        self.shared: dict[int, Sent] = {}
         self._queue = Queue(self._token, client)
         self.interval = min(_LONGEST_INTERVAL, _SHORTEST_INTERVAL + _INTERVAL_PER_THREAD * n_threads)
 
@@ -56,12 +52,11 @@ class Tasks:
         for job in jobs:
             data = self._share(job.dataset, self._datasets[job.dataset], usable)
             design, key = self._share(DESIGN, self.design, usable), self._key("block")
-            searched = {search.key: self._search(search, data, design, usable) for search in job.searches}
             seconds = max(_OVERRUN * job.seconds, job.longest, 1.0) if self._n_threads > 1 else math.inf
             patience = Patience(seconds, _MOST_REPEATED_FOR_IDLERS if has_idlers else MOST_REPEATED)
             order = packed(Order(key, job.blocks, patience, self.interval, job.seconds > self.interval))
             with annotate(priority=-self._n_keys):
-                tasks.append(delayed(compute_blocks)(data, design, order, searched, dask_key_name=key))
+                tasks.append(delayed(compute_blocks)(data, design, order, dask_key_name=key))
         return self._compute(tasks, allowed)
 
     def ask_for_reports(self) -> "concurrent.futures.Future[list[bytes]]":
@@ -91,7 +86,7 @@ class Tasks:
         """Tell the scheduler of their changed workers. False if it has not heard of them all yet, or is too busy."""
         return allow_workers(self._client, {key: list(task.workers or ()) for task in sent for key in task.keys})
 
-    def drop(self, nodes: Iterable[Node]) -> None:
+    def drop(self, nodes: Iterable[int]) -> None:
         for node in nodes:
             if sent := self.shared.pop(node, None):
                 sent.future.release()
@@ -105,36 +100,20 @@ class Tasks:
 
     def _share(self, position: int, value: Any, usable: Addresses) -> "Future[Any]":
         """One task that yields the value. Unlike scattered data, it survives the loss of a worker."""
+
+        def task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
+            return delayed(function)(*arguments, dask_key_name=self._key(name))
+
         if position not in self.shared:
-            node = delayed(hold)(self._literal(value), dask_key_name=self._key("shared"))
-            if isinstance(value, Dataset) and matrices.lacks_matrix(value):
-                bands = matrices.bands(value, _BANDS * self._n_threads)
-                parts = [delayed(matrices.band)(node, rows, dask_key_name=self._key("distances")) for rows in bands]
-                node = delayed(matrices.assembled)(node, *parts, dask_key_name=self._key("matrix"))
+            node = plain = task("shared", hold, self._literal(value))
+            for work in () if position == DESIGN else self._ahead[position]:
+                held = task("work", hold, self._literal(work))
+                parts = [task("distances", type(work).part, held, plain, number) for number in range(work.n_parts)]
+                node = task("supplied", type(work).supplied, held, node, *parts)
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 (self.shared[position],) = self._compute([node], usable, priority=1)
         return self.shared[position].future
-
-    def _search(
-        self, search: CutSearch, data: "Future[Any]", design: "Future[Any]", usable: Addresses
-    ) -> "Future[Any]":
-        def task(name: str, function: Callable[..., Any], *arguments: Any) -> Any:
-            return delayed(function)(*arguments, dask_key_name=self._key(name))
-
-        if search not in self.shared:
-            space = task("space", searches.space_of, data, design, self._literal(search))
-            in_band = searches.from_test_rows if search.from_test else searches.within
-            parts = [task("search", in_band, space, band, search.depth) for band in search.bands]
-            if not search.from_test:
-                reaches = [task("reach", searches.reach_of, part) for part in parts]
-                parts += [
-                    task("search", searches.across, space, half, reaches[earlier], reaches[later], search.depth)
-                    for half, earlier, later in search.crossings
-                ]
-            whole = task("neighbours", searches.merged, search.n_bands, *parts)
-            (self.shared[search],) = self._compute([whole], usable, priority=1)
-        return self.shared[search].future
 
     def _compute(self, tasks: list[Any], workers: Addresses, **options: Any) -> list[Sent]:
         allowed = None if workers is None else list(workers)

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sweep.kernels.banded_least_squares import factorise_in_bands as factorise_in_bands
-    from sweep.kernels.distances import euclidean as euclidean
+    from sweep.kernels.candidates import measure_strays as measure_strays
+    from sweep.kernels.candidates import nearest_candidates as nearest_candidates
+    from sweep.kernels.distances import pairwise as pairwise
     from sweep.kernels.drop3 import drop_rows as drop_rows
     from sweep.kernels.editing import absorb as absorb
     from sweep.kernels.editing import edit_numbers as edit_numbers
@@ -15,7 +17,6 @@ if TYPE_CHECKING:
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
     from sweep.kernels.lvq import lvq_pass as lvq_pass
-    from sweep.kernels.neighbours import merge_nearest as merge_nearest
     from sweep.kernels.neighbours import nearest as nearest
     from sweep.kernels.neighbours import snapped as snapped
     from sweep.kernels.ols import forward_selection as forward_selection
@@ -28,14 +29,16 @@ if TYPE_CHECKING:
     from sweep.kernels.reductions import means_and_sds as means_and_sds
     from sweep.kernels.reductions import subtract_offsets as subtract_offsets
     from sweep.kernels.reductions import summed_log_tails as summed_log_tails
-    from sweep.kernels.search import euclidean_across as euclidean_across
-    from sweep.kernels.search import euclidean_nearest as euclidean_nearest
+    from sweep.kernels.search import Index as Index
+    from sweep.kernels.search import nearest_in_tiles as nearest_in_tiles
     from sweep.kernels.spam import spam_swap as spam_swap
     from sweep.kernels.spam_start import spam_build as spam_build
-    from sweep.kernels.sparse import sparse_euclidean as sparse_euclidean
     from sweep.kernels.sparse import sparse_nearest as sparse_nearest
+    from sweep.kernels.sparse import sparse_pairwise as sparse_pairwise
+    from sweep.kernels.warping import warping_distances as warping_distances
 
 _HOMES = {
+    "Index": "search",
     "ListedDistances": "reach",
     "absorb": "editing",
     "counts_not_beyond": "reductions",
@@ -43,29 +46,30 @@ _HOMES = {
     "divide_by_scales": "reductions",
     "drop_rows": "drop3",
     "edit_numbers": "editing",
-    "euclidean": "distances",
-    "euclidean_across": "search",
-    "euclidean_nearest": "search",
     "factorise": "least_squares",
     "factorise_in_bands": "banded_least_squares",
     "factorise_ridge": "least_squares",
     "forward_selection": "ols",
     "lvq_pass": "lvq",
     "means_and_sds": "reductions",
-    "merge_nearest": "neighbours",
+    "measure_strays": "candidates",
     "nearest": "neighbours",
+    "nearest_candidates": "candidates",
+    "nearest_in_tiles": "search",
+    "pairwise": "distances",
     "pam_swap": "pam",
     "snapped": "neighbours",
     "spam_build": "spam_start",
     "spam_swap": "spam",
-    "sparse_euclidean": "sparse",
     "sparse_nearest": "sparse",
+    "sparse_pairwise": "sparse",
     "split_until_pure": "poles",
     "strike_out_all": "editing",
     "subtract_offsets": "reductions",
     "summed_log_tails": "reductions",
     "thresholds": "editing",
     "votes": "editing",
+    "warping_distances": "warping",
 }
 
 

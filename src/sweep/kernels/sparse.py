@@ -1,24 +1,23 @@
-"""Euclidean distances and neighbours of sparse rows, with the very digits that dense rows give.
+"""Euclidean, cosine and Manhattan distances and neighbours of sparse rows, with the digits that dense rows give.
 
-A column in which both rows are 0 adds nothing to the sum of `euclidean`, so the others are summed in the same order.
+A column in which both rows are 0 adds nothing to the sum of `pairwise`, so the others are summed in the same order.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, SparseRows
-from sweep.kernels.distances import SCALE_DOWN, SCALE_UP, SLACK, TINY, snap
-from sweep.kernels.jit import inner, kernel
+from sweep.kernels.distances import SCALE_DOWN, SCALE_UP, SLACK, UNDERFLOW, finished, is_extreme, snap
+from sweep.kernels.jit import inner, kernel, part, trailing_zeros
+from sweep.kernels.kinds import EUCLIDEAN, HALF_SQUARE, MANHATTAN
+from sweep.kernels.lanes import LANES, filled, load, not_above
 from sweep.kernels.neighbours import FARTHEST
 
 _BLOCK = 512  # rows whose sums grow together
 _BEYOND = np.int32(2**31 - 1)  # all columns
-_LANES = 32  # bounds that are tested together, by vector compares
-# A distance of at least `snapped * _TIED` cannot snap to less than `snapped`.
-_TIED = 1 - 2.0**-35
-_UNDERFLOW = 1e-290  # more than a sum of squares can lose near 0
 
 
 class _Compressed(NamedTuple):
@@ -37,7 +36,7 @@ class _Entries(NamedTuple):
     values: Floats
 
 
-def sparse_euclidean(rows: SparseRows, columns: SparseRows) -> Floats:
+def sparse_pairwise(kind: int, rows: SparseRows, columns: SparseRows) -> Floats:
     """Distances of shape (len(rows), len(columns)). A pair costs as much as its rows have values."""
     result = np.empty((len(rows), len(columns)))
     # The blocks have to be sorted, so they are cut from the smaller side.
@@ -50,31 +49,27 @@ def sparse_euclidean(rows: SparseRows, columns: SparseRows) -> Floats:
         owners = np.repeat(np.arange(size, dtype=np.uint16), np.diff(starts))
         entries = _Entries(np.append(others.columns[span][order], _BEYOND), owners[order], others.values[span][order])
         done = first if rows is columns else 0
-        out[done:, first : first + size] = _to_block(stream, done, others, first, size, entries)
+        out[done:, first : first + size] = _to_block(kind, stream, done, others, first, size, entries)
         if done:
             out[:done, first : first + size] = out[first : first + size, :done].T
     return result
 
 
 def sparse_nearest(
-    rows: SparseRows, columns: SparseRows | None, k: int, starts: Ints, half_square: bool = False
-) -> tuple[Ints, Floats]:
-    """As `euclidean_nearest`. Products over the shared columns bound each distance, and about k a row are measured."""
-    return counted_search(rows, columns, k, starts, half_square)[:2]
-
-
-def counted_search(
-    rows: SparseRows, columns: SparseRows | None, k: int, starts: Ints, half_square: bool
+    kind: int, rows: SparseRows | None, columns: SparseRows, k: int, starts: Ints
 ) -> tuple[Ints, Floats, int]:
-    """With the number of pairs that were measured."""
-    within, columns = columns is None, rows if columns is None else columns
+    """As `Index.nearest`, with the number of pairs that were measured.
+
+    The columns that two rows share bound their distance, and about k a row are measured.
+    """
+    within, rows = rows is None, columns if rows is None else rows
     if k > len(columns) - within:
         raise ValueError("a row has fewer than k candidate neighbours")
     left, right = _compressed(rows), _compressed(columns)
     most_terms = np.diff(left.starts).max(initial=0) + np.diff(right.starts).max(initial=0)
     shrink = 1 - (float(most_terms) + 8) * 2.0**-51  # by all that rounding can add to a bound, or take from a distance
     by_column = _compressed(SparseRows(columns.matrix.T.tocsr()))
-    return _search(left, right, by_column, shrink, k, starts, within, half_square)
+    return _search(left, right, by_column, shrink, k, starts, within, kind)
 
 
 def _compressed(rows: SparseRows) -> _Compressed:
@@ -82,30 +77,47 @@ def _compressed(rows: SparseRows) -> _Compressed:
     return _Compressed(matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data)
 
 
-@inner
-def _scaled_distance(left: _Compressed, i: int, right: _Compressed, j: int, scale: float) -> float:
+@part
+def _term(kind: int, difference: float) -> float:
+    return abs(difference) if kind == MANHATTAN else difference * difference
+
+
+@part
+def _overlap(kind: int, a: float, b: float) -> float:
+    """Half of what their term is less than the terms of both against 0."""
+    if kind != MANHATTAN:
+        return a * b
+    return min(abs(a), abs(b)) if (a < 0) == (b < 0) else 0.0
+
+
+@part
+def _total(kind: int, left: _Compressed, i: int, right: _Compressed, j: int, scale: float) -> float:
     a, a_end, b, b_end = left.starts[i], left.starts[i + 1], right.starts[j], right.starts[j + 1]
     total = 0.0
-    while a < a_end or b < b_end:
-        takes_a = b == b_end or (a < a_end and left.columns[a] <= right.columns[b])
-        takes_b = a == a_end or (b < b_end and right.columns[b] <= left.columns[a])
-        difference = ((left.values[a] if takes_a else 0.0) - (right.values[b] if takes_b else 0.0)) * scale
-        total += difference * difference
-        a += takes_a
-        b += takes_b
-    return float(np.sqrt(total) / scale)
+    while a < a_end and b < b_end:  # without a branch, which could not be predicted
+        one, other = np.uint64(a), np.uint64(b)
+        takes_a, takes_b = left.columns[one] <= right.columns[other], right.columns[other] <= left.columns[one]
+        total += _term(kind, (left.values[one] * takes_a - right.values[other] * takes_b) * scale)
+        a, b = a + takes_a, b + takes_b
+    for value in left.values[a:a_end] if a < a_end else right.values[b:b_end]:
+        total += _term(kind, value * scale)
+    return total
 
 
 @kernel
-def _measured(left: _Compressed, i: int, right: _Compressed, j: int, half_square: bool) -> float:
-    distance = _scaled_distance(left, i, right, j, 1.0)
-    if distance < TINY or distance == np.inf:
-        distance = _scaled_distance(left, i, right, j, SCALE_UP if distance < TINY else SCALE_DOWN)
-    return 0.5 * (distance * distance) if half_square else distance
+def _measured(left: _Compressed, i: int, right: _Compressed, j: int, kind: int) -> float:
+    total = _total(kind, left, i, right, j, 1.0)
+    if not is_extreme(kind, total):
+        return finished(kind, total, 1)
+    scale = SCALE_UP if total < 1 else SCALE_DOWN
+    distance = float(np.sqrt(_total(kind, left, i, right, j, scale)) / scale)
+    return distance if kind == EUCLIDEAN else 0.5 * (distance * distance)
 
 
 @kernel
-def _to_block(rows: _Compressed, top: int, others: _Compressed, first: int, size: int, block: _Entries) -> Floats:
+def _to_block(
+    kind: int, rows: _Compressed, top: int, others: _Compressed, first: int, size: int, block: _Entries
+) -> Floats:
     """From the rows from `top` on, to `size` others from `first` on. Each row walks once through the block."""
     columns, owners, values = block
     result, facing = np.zeros((len(rows.starts) - 1 - top, size)), np.zeros(size)
@@ -114,55 +126,57 @@ def _to_block(rows: _Compressed, top: int, others: _Compressed, first: int, size
         for position in range(rows.starts[top + i], rows.starts[top + i + 1]):
             column, value = rows.columns[position], rows.values[position]
             while columns[entry] < column:
-                sums[owners[entry]] += values[entry] * values[entry]
+                sums[owners[entry]] += _term(kind, values[entry])
                 entry += np.uint64(1)
             shared = entry
             while columns[entry] == column:
                 facing[owners[entry]] = values[entry]
                 entry += np.uint64(1)
             for j in range(size):
-                sums[j] += (value - facing[j]) * (value - facing[j])
-            for filled in range(shared, entry):
-                facing[owners[filled]] = 0.0
+                sums[j] += _term(kind, value - facing[j])
+            for faced in range(shared, entry):
+                facing[owners[faced]] = 0.0
         for rest in range(entry, np.uint64(len(values))):
-            sums[owners[rest]] += values[rest] * values[rest]
+            sums[owners[rest]] += _term(kind, values[rest])
         for j in range(size):
-            sums[j] = np.sqrt(sums[j])
-        for j in range(size):
-            if sums[j] < TINY or sums[j] == np.inf:
-                sums[j] = _measured(rows, top + i, others, first + j, False)
+            is_lost = is_extreme(kind, sums[j])
+            sums[j] = _measured(rows, top + i, others, first + j, kind) if is_lost else finished(kind, sums[j], 1)
     return result
 
 
 @kernel
-def _squared_lengths(rows: _Compressed, shrink: float) -> Floats:
+def _lengths(kind: int, rows: _Compressed, shrink: float) -> Floats:
     """NaN where a bound could overflow, since that rules out nothing."""
     lengths = np.empty(len(rows.starts) - 1)
     for i in range(len(lengths)):
         total = 0.0
         for position in range(rows.starts[i], rows.starts[i + 1]):
-            total += rows.values[position] * rows.values[position]
+            total += _term(kind, rows.values[position])
         lengths[i] = total * shrink if total < FARTHEST else np.nan
     return lengths
 
 
 @inner
-def _limit(distance: float, half_square: bool) -> float:
+def _limit(distance: float, kind: int) -> float:
     """On the scale of the bounds."""
-    return (2 * distance if half_square else distance * distance) + _UNDERFLOW
+    return distance * (distance if kind == EUCLIDEAN else 2.0 if kind == HALF_SQUARE else 1.0) + UNDERFLOW
+
+
+@part
+def _least_tied(key: float) -> float:
+    """No distance from here on snaps to less than `key`: it is below by nearly half the step to the last such value."""
+    return key - math.ldexp(0.99, math.frexp(key * (1 - 2.0**-40))[1] - 34) if key < np.inf else key
 
 
 @inner
 def _next_below(bounds: Floats, start: int, limit: float) -> int:
     """The first position from `start` on whose bound does not rule it out, or the length."""
-    while start + _LANES <= len(bounds):
-        found = False
-        for offset in range(_LANES):
-            found |= not bounds[np.uint64(start + offset)] >= limit
-        if found:
-            break
-        start += _LANES
-    while start < len(bounds) and bounds[start] >= limit:
+    while start + LANES <= len(bounds):
+        bits = not_above(load(bounds, start), filled(limit))
+        if bits:
+            return start + trailing_zeros(bits)
+        start += LANES
+    while start < len(bounds) and bounds[start] > limit:
         start += 1
     return start
 
@@ -195,9 +209,9 @@ def _search(
     k: int,
     starts: Ints,
     within: bool,
-    half_square: bool,
+    kind: int,
 ) -> tuple[Ints, Floats, int]:
-    lengths, their_lengths = _squared_lengths(rows, shrink), _squared_lengths(others, shrink)
+    lengths, their_lengths = _lengths(kind, rows, shrink), _lengths(kind, others, shrink)
     positions, distances = np.zeros((len(lengths), k), np.int64), np.empty((len(lengths), k))
     bounds, keys, n_measured = np.empty(len(their_lengths)), np.empty(k), 0
     known, known_to = np.empty(len(bounds)), np.full(len(bounds), -1)  # a distance, and the row that it is to
@@ -206,17 +220,17 @@ def _search(
         for j in range(len(bounds)):
             bounds[j] = length + their_lengths[j]
         for position in range(rows.starts[i], rows.starts[i + 1]):
-            column, twice = rows.columns[position], 2 * rows.values[position]
+            column, value = rows.columns[position], rows.values[position]
             for entry in range(np.uint64(by_column.starts[column]), np.uint64(by_column.starts[column + 1])):
-                bounds[np.uint64(by_column.columns[entry])] -= twice * by_column.values[entry]
+                bounds[np.uint64(by_column.columns[entry])] -= 2 * _overlap(kind, value, by_column.values[entry])
         # The k least bounds show how far the search must reach.
         limit, excluded = np.inf, i if within else -1
         if _least(bounds, excluded, keys, positions[i]):
             reach = 0.0
             for j in positions[i]:
-                known[j], known_to[j] = _measured(rows, i, others, j, half_square), i
+                known[j], known_to[j] = _measured(rows, i, others, j, kind), i
                 reach = max(reach, known[j])
-            limit = _limit(reach * SLACK * SLACK, half_square)
+            limit = _limit(reach * SLACK * SLACK, kind)
             n_measured += k
         keys[:], j, stop = np.inf, starts[i] - 1, len(bounds)
         while True:
@@ -229,7 +243,7 @@ def _search(
             if j == excluded:
                 continue
             if known_to[j] != i:
-                known[j] = _measured(rows, i, others, j, half_square)
+                known[j] = _measured(rows, i, others, j, kind)
                 n_measured += 1
             distance = min(known[j], FARTHEST)
             key, place = snap(distance), k - 1
@@ -243,5 +257,5 @@ def _search(
             if keys[k - 1] == 0:
                 break
             # A later row loses a tie. That spares measuring all the rows that share no column with this one.
-            limit = min(limit, _limit(keys[k - 1] * _TIED, half_square))
+            limit = min(limit, _limit(_least_tied(keys[k - 1]), kind))
     return positions, distances, n_measured

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep import kernels
-from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, is_only_sparse, stored_values
+from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, in_bands, is_only_sparse, stored_values
+from sweep.kernels import kinds
 from sweep.methods.method import Unsuited
 
 Between = Callable[[Any, Any], Floats]
 Embed = Callable[[Floats], Floats]
+_LOOKED_UP_AT_ONCE = 2**20
 
 
 class Points(NamedTuple):
@@ -26,49 +29,52 @@ class Points(NamedTuple):
     is_square: bool = False  # of a Euclidean distance
 
 
-def euclidean(rows: Inputs, columns: Inputs) -> Floats:
-    if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
-        return kernels.sparse_euclidean(SparseRows.of(rows), SparseRows.of(columns))
-    return kernels.euclidean(rows, columns)
-
-
-def _half_square(rows: Inputs, columns: Inputs) -> Floats:
-    distances = euclidean(rows, columns)
-    np.square(distances, out=distances)
-    distances *= 0.5
-    return distances
-
-
-def has_bounded_search(between: Between) -> bool:
-    return between is euclidean or between is _half_square
-
-
-def bounded_search(between: Between, rows: Inputs, columns: Inputs | None, k: int, starts: Ints) -> tuple[Ints, Floats]:
-    """For each row its k nearest columns, or without those its k nearest other rows. Few pairs are measured."""
-    half_square = between is _half_square
-    if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
-        others = None if columns is None else SparseRows.of(columns)
-        return kernels.sparse_nearest(SparseRows.of(rows), others, k, starts, half_square)
-    return kernels.euclidean_nearest(rows, columns, k, starts, half_square)
-
-
-def bounded_across(between: Between, points: Floats, n_first: int, k: int, reach: Floats) -> tuple[Ints, Floats]:
-    return kernels.euclidean_across(points, n_first, k, reach, between is _half_square)
-
-
 @dataclass(frozen=True)
-class _FromScipy:
-    name: Any
+class ByColumn:
+    """One of the kernels' `kinds`. Only these have searches that measure few of the pairs."""
 
-    def __call__(self, rows: Floats, columns: Floats) -> Floats:
-        from scipy.spatial.distance import cdist
+    kind: int
 
-        return np.asarray(cdist(rows, columns, self.name), np.float64)
+    def __call__(self, rows: Inputs, columns: Inputs) -> Floats:
+        if isinstance(rows, SparseRows) or isinstance(columns, SparseRows):
+            return kernels.sparse_pairwise(self.kind, SparseRows.of(rows), SparseRows.of(columns))
+        return kernels.pairwise(self.kind, rows, columns)
+
+
+euclidean, manhattan, _half_square = map(ByColumn, (kinds.EUCLIDEAN, kinds.MANHATTAN, kinds.HALF_SQUARE))
+
+
+def _bray_curtis(rows: Floats, columns: Floats) -> Floats:
+    return manhattan(rows, columns) / manhattan(rows, -columns)
+
+
+def _of_bits(formula: Callable[[Floats, Floats, Floats, int], Floats], rows: Floats, columns: Floats) -> Floats:
+    """From the counts of the bits that both have, that only the row has, that only the column has, and of all."""
+    ones, others = (rows != 0).astype(np.float32), (columns != 0).astype(np.float32)
+    both = (ones @ others.T).astype(np.float64)  # whole numbers, so no order of adding rounds them
+    return formula(both, ones.sum(axis=1)[:, None] - both, others.sum(axis=1) - both, rows.shape[1])
+
+
+def _unshared(weight: float, both: Floats, one: Floats, other: Floats, width: int) -> Floats:
+    one += other
+    return one / (weight * both + one)
+
+
+def _rogers_tanimoto(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
+    one += other
+    return 2 * one / (width + one)
+
+
+def _yule(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
+    crossed = one * other
+    return 2 * crossed / np.maximum(both * (width - both - one - other) + crossed, 1)
 
 
 def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
     """SciPy's is the root of a sum whose rounding depends on the order of the pair, and can leave it below 0."""
-    between = _FromScipy("jensenshannon")
+    from scipy.spatial.distance import cdist
+
+    between = partial(cdist, metric="jensenshannon")
     return np.asarray(np.fmax(np.fmax(between(rows, columns), between(columns, rows).T), 0.0), order="C")
 
 
@@ -98,6 +104,10 @@ def _sparse_directions(inputs: SparseRows) -> SparseRows:
     marked.data /= np.maximum.reduceat(np.abs(marked.data), marked.indptr[:-1])[rows]
     marked.data /= np.sqrt(np.bincount(rows, np.square(marked.data)))[rows]
     return replace(inputs, matrix=marked)
+
+
+def _as_they_are(inputs: SparseRows) -> SparseRows:
+    return inputs
 
 
 def _shapes(inputs: Floats) -> Floats:
@@ -141,30 +151,29 @@ class VectorDistance(NamedTuple):
 
 
 VECTOR_DISTANCES = {
-    "euclidean": VectorDistance(euclidean, embed_sparse=lambda inputs: inputs),
-    "manhattan": VectorDistance(_FromScipy("cityblock")),
+    "euclidean": VectorDistance(euclidean, embed_sparse=_as_they_are),
+    "manhattan": VectorDistance(manhattan, embed_sparse=_as_they_are),
     "cosine": VectorDistance(_half_square, _directions, is_square=True, embed_sparse=_sparse_directions),
     "mahalanobis": VectorDistance(euclidean, learn=_whitener),
     "seuclidean": VectorDistance(euclidean, learn=_standardiser),
     "correlation": VectorDistance(_half_square, _shapes, is_square=True),
-    **{
-        name: VectorDistance(_FromScipy(name), is_square=name == "sqeuclidean")
-        for name in ("cityblock", "chebyshev", "sqeuclidean", "minkowski", "canberra")
-    },
-    "hamming": VectorDistance(_FromScipy("hamming"), measures_means=False),
-    "braycurtis": VectorDistance(_FromScipy("braycurtis"), _amounts, "amounts"),
+    "cityblock": VectorDistance(manhattan, embed_sparse=_as_they_are),
+    "chebyshev": VectorDistance(ByColumn(kinds.CHEBYSHEV)),
+    "sqeuclidean": VectorDistance(ByColumn(kinds.SQUARES), is_square=True),
+    "minkowski": VectorDistance(ByColumn(kinds.ROOT_OF_SQUARES)),
+    "canberra": VectorDistance(ByColumn(kinds.CANBERRA)),
+    "hamming": VectorDistance(ByColumn(kinds.HAMMING), measures_means=False),
+    "braycurtis": VectorDistance(_bray_curtis, _amounts, "amounts"),
     "jensenshannon": VectorDistance(_jensen_shannon, _amounts, "amounts"),
     **{
-        name: VectorDistance(_FromScipy(name), _zeros_marked, "bits", measures_means=False)
-        for name in ("jaccard", "dice", "sokalsneath")
+        name: VectorDistance(partial(_of_bits, partial(_unshared, weight)), _zeros_marked, "bits", measures_means=False)
+        for name, weight in (("jaccard", 1), ("dice", 2), ("sokalsneath", 0.5))
     },
-    **{
-        name: VectorDistance(_FromScipy(name), takes="bits", measures_means=False)
-        for name in ("rogerstanimoto", "yule")
-    },
+    "rogerstanimoto": VectorDistance(partial(_of_bits, _rogers_tanimoto), takes="bits", measures_means=False),
+    "yule": VectorDistance(partial(_of_bits, _yule), takes="bits", measures_means=False),
 }
 SPARSE_DISTANCES = tuple(name for name, distance in VECTOR_DISTANCES.items() if distance.embed_sparse)
-SPARSE_DISTANCE_ADVICE = "Set distance = " + " or ".join(f'"{name}"' for name in SPARSE_DISTANCES)
+SPARSE_DISTANCE_ADVICE = 'Set distance = "euclidean" or "cosine" or "manhattan"'
 # These depend on no split, so a dataset has one matrix of them.
 MATRIX_DISTANCES = {"dtw": 1, "levenshtein": 1, "precomputed": 1}  # with their revisions
 
@@ -200,14 +209,29 @@ def vector_points(name: str, train: Inputs, test: Inputs) -> Points:
             return Points(train, test, distance.between, distance.embed, None, distance.is_square)
         if is_only_sparse(train) or is_only_sparse(test):
             raise Unsuited(needs_dense(f'distance = "{name}"', SPARSE_DISTANCE_ADVICE))
-    train, test = (
-        dense(train, "F"),
-        dense(test, "F"),
-    )  # as prepared inputs are, on which the last digit of a sum depends
+    # As prepared inputs are, on which the last digit of a sum depends.
+    train, test = dense(train, "F"), dense(test, "F")
     embed = distance.learn(train) if distance.learn else distance.embed
     if embed is not np.ascontiguousarray:
-        train, test = np.split(embed(np.concatenate([train, test])), [len(train)])
+        train, test = _embedded(embed, train, test)
     return Points(train, test, distance.between, embed if distance.measures_means else None, None, distance.is_square)
+
+
+def _embedded(embed: Embed, train: Floats, test: Floats) -> list[Floats]:
+    """Together, since NumPy adds up a lone row in another order."""
+    n = len(train)
+    points = np.empty((n + len(test), embed(train[:1]).shape[1]))
+    for band in in_bands(points):
+        points[band] = embed(np.concatenate([train[band], test[max(0, band.start - n) : max(0, band.stop - n)]]))
+    return np.split(points, [n])
+
+
+def further_points(name: str, train: Inputs, known: Points, test: Inputs) -> NDArray[Any] | SparseRows:
+    """As `vector_points(name, train, test).test`, given the points of `train`."""
+    distance = VECTOR_DISTANCES[name]
+    if distance.learn and known.embed:
+        return _embedded(known.embed, dense(train[:1], "F"), dense(test, "F"))[1]
+    return vector_points(name, train[:1], test).test
 
 
 @dataclass(frozen=True)
@@ -218,3 +242,10 @@ class Lookup:
 
     def __call__(self, rows: Any, columns: Any) -> Floats:
         return np.asarray(self.matrix[np.ix_(rows, columns)])
+
+    def nearest(self, rows: Ints | None, columns: Ints, k: int, starts: Ints) -> tuple[Ints, Floats]:
+        """Without `rows`, of each column among the others. Whole rows of the matrix are the fastest to read."""
+        excluded, rows = (columns, columns) if rows is None else (np.full(len(rows), -1), rows)
+        bands = np.array_split(np.arange(len(rows)), 1 + len(rows) * self.matrix.shape[1] // _LOOKED_UP_AT_ONCE)
+        found = [kernels.nearest(self.matrix[rows[band]], columns, k, excluded[band], starts[band]) for band in bands]
+        return np.concatenate([band[0] for band in found]), np.concatenate([band[1] for band in found])

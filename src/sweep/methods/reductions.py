@@ -141,8 +141,8 @@ class _MutualProximity:
 
     def __call__(self, rows: Ints, columns: Ints) -> Floats:
         n = len(self._train)
-        counts = self._test_counts[rows - n] if _are_test_rows(rows, n) else self._train_counts[rows]
-        return np.asarray(counts.take(columns, axis=1) / n)
+        counts, rows = (self._test_counts, rows - n) if _are_test_rows(rows, n) else (self._train_counts, rows)
+        return np.asarray(counts.take(rows[:, None] * n + columns) / n)
 
 
 def _mutual_proximity(space: Space, train: Floats, test: Floats) -> Space:

@@ -1,30 +1,26 @@
-"""Distances between time series and between texts, from one row to all later ones."""
+"""Distances between time series and between texts."""
 
-from collections.abc import Sequence
+from importlib.util import find_spec
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from sweep import kernels
 from sweep.arrays import Floats
 
-PACKAGES = {"dtw": "dtaidistance", "levenshtein": "rapidfuzz"}
+DISTANCES = ("dtw", "levenshtein")
 
 
-def dtw_to_later(padded: Floats, rows: range, window: int | None) -> list[Floats]:
-    """The root of the least summed squares along a warping path that keeps within `window` of the diagonals."""
-    from dtaidistance import dtw
-
-    series = [row[~np.isnan(row)] for row in padded]
-    options = {"window": None if window is None else window + 1, "use_pruning": False, "parallel": False}
-    # A row at a time, since the library holds the GIL.
-    return [
-        np.array(dtw.distance_matrix_fast(series, block=((i, i + 1), (i + 1, len(series))), compact=True, **options))
-        for i in rows
-    ]
+def lacks_package(distance: str) -> bool:
+    return distance == "levenshtein" and find_spec("rapidfuzz") is None
 
 
-def levenshtein_to_later(texts: Sequence[str], rows: range) -> list[Floats]:
+def distances(rows: NDArray[Any], columns: NDArray[Any], window: int | None = None) -> Floats:
+    """Of texts, or of series whose ends NaN fills."""
+    if rows.dtype != object:
+        return kernels.warping_distances(rows, columns, window)
     from rapidfuzz import process
     from rapidfuzz.distance import Levenshtein
 
-    band = process.cdist(texts[rows.start : rows.stop], texts[rows.start :], scorer=Levenshtein.distance)
-    return [np.asarray(row[i + 1 :], np.float64) for i, row in enumerate(band)]
+    return np.asarray(process.cdist(rows.tolist(), columns.tolist(), scorer=Levenshtein.distance), np.float64)

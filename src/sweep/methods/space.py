@@ -14,29 +14,20 @@ from numpy.typing import NDArray
 
 from sweep import kernels
 from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, dense, is_only_sparse
-from sweep.methods.distances import (
-    VECTOR_DISTANCES,
-    Lookup,
-    Points,
-    bounded_across,
-    bounded_search,
-    has_bounded_search,
-    needs_dense,
-    vector_points,
-)
+from sweep.kernels import kinds
+from sweep.methods.candidates import Candidates, SplitCandidates
+from sweep.methods.distances import VECTOR_DISTANCES, ByColumn, Lookup, Points, needs_dense, vector_points
 from sweep.methods.method import Cost, Unsuited
 from sweep.seeds import Seed, tie_places
 
-# A search among more distances than this goes without their whole matrix, a band at a time.
+# A search among more distances than this goes without their whole matrix.
 _SMALL = 2**18
-_BAND = 2**22
 # A space has ties if one of this many rows has any among this many nearest.
 _ROWS_PROBED, _DEPTH_PROBED = 250, 10
 # Seconds for one pair of rows, and for each input column of it.
-_EUCLIDEAN_MATRIX_SECONDS = 2e-9, 2e-10
-_EUCLIDEAN_SEARCH_SECONDS = 8e-10, 1.5e-11
-_OTHER_DISTANCE_SECONDS = 2e-9, 1e-9
-_EUCLIDEAN_KIND = {name for name, distance in VECTOR_DISTANCES.items() if has_bounded_search(distance.between)}
+_MATRIX_SECONDS, _PRODUCT_SECONDS, _LANES_SECONDS, _SLOW_SECONDS = (2e-9, 6e-11), (5e-10, 1e-11), (6e-10, 5e-11), 2e-8
+# A tree costs each row as much as so many pairs, times this factor for each input column of independent values.
+_PAIRS_IN_A_TREE, _GROWTH_IN_A_TREE = 600, 1.55
 
 FEWER_COLUMNS_ADVICE = 'Give it fewer columns, as with space.transform = "sklearn.decomposition.TruncatedSVD"'
 
@@ -73,6 +64,14 @@ class Columns(NamedTuple):
     origins: Ints  # for each prepared column, its position among those
 
 
+class Served(NamedTuple):
+    """A search of the whole dataset, and where a space's rows are in that."""
+
+    by: SplitCandidates
+    train: Ints
+    test: Ints
+
+
 class Space:
     """Distances among the training inputs (n, p), and from the test inputs (m, p) to them.
 
@@ -94,7 +93,9 @@ class Space:
         self.own_labels: Labels | None = None  # of such points, or as a selector has corrected them
         self.weights: Floats | None = None  # of its training rows, if a selector has given any
         self.columns: Columns | None = None  # unless a transform has made its inputs
+        self.served: Served | None = None
         self._matrices: dict[Side, Floats] = {}
+        self._kept: _Searched | None = None  # all training rows, if one set of test rows follows another
 
     @classmethod
     def of_matrices(cls, train: Floats, test: Floats, seed: Seed | None = None) -> "Space":
@@ -125,18 +126,37 @@ class Space:
         space._matrices = {"train": matrix[:n], "test": matrix[n:]}
         return space
 
+    def serve_by(self, shared: Candidates, train: Ints, test: Ints) -> None:
+        """Let its searches begin with a search of the dataset, in which its rows are these."""
+        points, columns = self.points, self.columns
+        assert isinstance(points.between, ByColumn) and columns
+        dropped = np.flatnonzero(~np.isin(shared.origins, columns.origins))
+        if points.train.shape[1] + len(dropped) == shared.points.shape[1]:
+            sides = (train, dense(points.train)), (test, dense(points.test))
+            self.served = Served(SplitCandidates(shared, points.between.kind, sides, dropped), train, test)
+
+    def with_test_rows(self, inputs: Inputs, points: NDArray[Any] | SparseRows) -> "Space":
+        """With other test rows, in a time that does not grow with the training rows. Searches share their index."""
+        self._kept = self._kept or _Searched(self.points, np.arange(self.n_train), self.places)
+        space = copy(self)
+        space.points, space.held = self.points._replace(test=points), self.held._replace(test=inputs)
+        space.n_test, space._matrices = len(inputs), {}
+        return space
+
     def inner_split(self, train: Ints, test: Ints) -> "Space":
         """With some training rows as its training rows, and others as its test rows. Both are of the split."""
         train, test = np.searchsorted(self.rows, train), np.searchsorted(self.rows, test)
         points = self.points._replace(train=self.points.train[train], test=self.points.train[test])
         space = Space(self.held.train[train], self.held.train[test], points, self.seed)
         space.columns = self.columns
+        space.served = self.served and Served(self.served.by, self.served.train[train], self.served.train[test])
         return space
 
     def subset(self, rows: Ints) -> "Space":
         """With only these training rows."""
         space = self._with_training_rows(self.held.train[rows], self.points.train[rows])
         space.rows, space.places = self.rows[rows], self.places[rows]
+        space.served = self.served and self.served._replace(train=self.served.train[rows])
         space.is_generated = self.is_generated
         space.own_labels = None if self.own_labels is None else self.own_labels[rows]
         space.weights = None if self.weights is None else self.weights[rows]
@@ -249,22 +269,6 @@ class Space:
             return Neighbours(np.empty((len(among), 0), np.int64), np.empty((len(among), 0)))
         return self._search("train", among, among, k, go_round=True, within=True)
 
-    def across(self, first: Ints, second: Ints, k: int, reach: Floats) -> Neighbours:
-        """For the `first` training rows and then the later `second` ones, the k nearest in the other set, as rows.
-
-        The space must be in its tie order. A list may leave out rows beyond its `reach`, and is then filled up with
-        distances that exceed any other.
-        """
-        rows, points = np.concatenate([first, second]), self.points
-        if has_bounded_search(points.between) and not isinstance(points.train, SparseRows):
-            positions, distances = bounded_across(points.between, points.train[rows], len(first), k, reach)
-            return Neighbours(rows[positions], distances)
-        one, other = self.train_neighbours(first, second, k), self.train_neighbours(second, first, k)
-        return Neighbours(
-            np.concatenate([second[one.positions], first[other.positions]]),
-            np.concatenate([one.distances, other.distances]),
-        )
-
     def _matrix(self, side: Side) -> Floats:
         if side not in self._matrices:
             self._matrices[side] = self.points.between(getattr(self.points, side), self.points.train)
@@ -274,32 +278,66 @@ class Space:
         self, side: Side, rows: Ints, among: Ints, k: int, go_round: bool = False, within: bool = False
     ) -> Neighbours:
         """From ascending rows of one side. `within` says that they are those `among`, and each leaves itself out."""
-        order = np.argsort(self.places[among])
-        columns, points = among[order], getattr(self.points, side)
-        starts, nobody = np.zeros(len(rows), np.int64), np.full(len(rows), -1)
+        points, is_kept = getattr(self.points, side), self._kept is not None and len(among) == self.n_train
+        searched = self._kept if self._kept and is_kept else _Searched(self.points, among, self.places)
+        starts = np.zeros(len(rows), np.int64)
         if go_round:
-            starts = np.searchsorted(self.places[columns], self.places[rows]) % len(among)
-        if side in self._matrices or len(points) * self.n_train <= _SMALL:
+            starts = np.searchsorted(self.places[searched.rows], self.places[rows]) % len(among)
+        excluded = rows if within else np.full(len(rows), -1)
+        if side in self._matrices or (len(points) * self.n_train <= _SMALL and not is_kept):
             matrix = self._matrix(side)
             matrix = matrix if len(rows) == len(matrix) else matrix[rows]
-            positions, distances = kernels.nearest(matrix, columns, k, rows if within else nobody, starts)
-        elif not has_bounded_search(self.points.between):
-            positions, distances = self._search_in_bands(points[rows], columns, k, starts if within else nobody, starts)
+            positions, distances = kernels.nearest(matrix, searched.rows, k, excluded, starts)
+        elif served := self._search_served(side, rows, searched, k + within, starts, within):
+            positions, distances = (np.ascontiguousarray(found[:, int(within) :]) for found in served)
         elif within:
-            positions, distances = bounded_search(self.points.between, points[columns], None, k, starts[order])
-            positions, distances = positions[starts], distances[starts]
+            positions, distances = (found[starts] for found in searched.nearest(None, k, np.arange(len(rows))))
         else:
-            others = self.points.train[columns]
-            positions, distances = bounded_search(self.points.between, points[rows], others, k, starts)
-        return Neighbours(order[positions], distances)
+            positions, distances = searched.nearest(points if len(rows) == len(points) else points[rows], k, starts)
+        return Neighbours(searched.order[positions], distances)
 
-    def _search_in_bands(self, points: Any, among: Ints, k: int, excluded: Ints, starts: Ints) -> tuple[Ints, Floats]:
-        columns, positions, step = self.points.train[among], np.arange(len(among)), max(1, _BAND // len(among))
-        bands = [
-            kernels.nearest(self.points.between(points[band], columns), positions, k, excluded[band], starts[band])
-            for band in (slice(start, start + step) for start in range(0, len(points), step))
-        ]
-        return np.concatenate([band[0] for band in bands]), np.concatenate([band[1] for band in bands])
+    def _search_served(
+        self, side: Side, rows: Ints, searched: "_Searched", k: int, starts: Ints, within: bool
+    ) -> tuple[Ints, Floats] | None:
+        """A row that is searched finds itself first. None if the dataset's search is of too little use."""
+        if not self.served or not self.served.by.are_enough(len(searched.rows), k):
+            return None
+        asking, among = getattr(self.served, side)[rows], self.served.train[searched.rows]
+        positions, distances, is_settled = self.served.by.nearest(asking, among, k, starts)
+        if within and is_settled.mean() < 0.5:  # a graph takes each pair once
+            return None
+        if len(left := np.flatnonzero(~is_settled)):
+            positions[left], distances[left] = searched.nearest(getattr(self.points, side)[rows[left]], k, starts[left])
+        return positions, distances
+
+
+class _Searched:
+    """Some training rows in the tie order, in which the kernels take them."""
+
+    def __init__(self, points: Points, among: Ints, places: Ints) -> None:
+        self.order = np.argsort(places[among])
+        self.rows, self._all, self._between = among[self.order], points.train, points.between
+
+    @cached_property
+    def _points(self) -> Any:
+        return self._all[self.rows]
+
+    @cached_property
+    def _index(self) -> "kernels.Index":
+        assert isinstance(self._between, ByColumn)
+        return kernels.Index(self._between.kind, self._points)
+
+    def nearest(self, points: Any, k: int, starts: Ints) -> tuple[Ints, Floats]:
+        """Without `points`, of each of its own."""
+        between = self._between
+        if isinstance(between, Lookup):
+            return between.nearest(points, self._points, k, starts)
+        if not isinstance(between, ByColumn):
+            return kernels.nearest_in_tiles(between, points, self._points, k, starts)
+        if isinstance(points, SparseRows) or isinstance(self._all, SparseRows):
+            others = None if points is None else SparseRows.of(points)
+            return kernels.sparse_nearest(between.kind, others, SparseRows.of(self._points), k, starts)[:2]
+        return self._index.nearest(points, k, starts)
 
 
 def _made_dense(inputs: Inputs) -> Floats:
@@ -319,22 +357,38 @@ def handed_over(inputs: Inputs) -> Any:
 
 
 def matrix_cost(n_pairs: int, width: int, distance: str) -> Cost:
-    per_pair, per_column = _EUCLIDEAN_MATRIX_SECONDS if distance in _EUCLIDEAN_KIND else _OTHER_DISTANCE_SECONDS
-    return Cost(n_pairs * (per_pair + per_column * width), floats=n_pairs)
+    per_pair, per_column = _MATRIX_SECONDS
+    return Cost(n_pairs * (per_pair + (_SLOW_SECONDS if distance == "jensenshannon" else per_column) * width), n_pairs)
 
 
-def search_cost(n_pairs: int, width: int, distance: str) -> Cost:
-    per_pair, per_column = _EUCLIDEAN_SEARCH_SECONDS if distance in _EUCLIDEAN_KIND else _OTHER_DISTANCE_SECONDS
-    return Cost(n_pairs * (per_pair + per_column * width))
+def kind_of(distance: str) -> int | None:
+    between = VECTOR_DISTANCES[distance].between if distance in VECTOR_DISTANCES else None
+    return between.kind if isinstance(between, ByColumn) else None
+
+
+def has_tree(n_columns: int, width: int) -> bool:
+    """Whether one wins even if the inputs are independent. It may win with many more that are not."""
+    return _pairs_in_a_tree(width) < n_columns
+
+
+def _pairs_in_a_tree(width: int) -> float:
+    return float(_PAIRS_IN_A_TREE * _GROWTH_IN_A_TREE ** min(width, 100))
+
+
+def search_cost(n_rows: float, n_columns: int, width: int, distance: str) -> Cost:
+    if (kind := kind_of(distance)) is None:
+        return Cost(matrix_cost(round(n_rows * n_columns), width, distance).seconds)
+    per_pair, per_column = _PRODUCT_SECONDS if kind <= kinds.SQUARES else _LANES_SECONDS
+    return Cost(n_rows * min(n_columns, _pairs_in_a_tree(width)) * (per_pair + per_column * width))
 
 
 def warm_up() -> None:
-    distances = kernels.euclidean(np.eye(2), np.eye(2))
+    distances = kernels.pairwise(kinds.EUCLIDEAN, np.eye(2), np.eye(2))
     kernels.nearest(kernels.snapped(distances), np.arange(2), 1, np.arange(2), np.arange(2))
-    kernels.euclidean_nearest(distances, None, 1, np.arange(2))
+    kernels.Index(kinds.EUCLIDEAN, distances).nearest(None, 1, np.arange(2))
 
 
 def warm_up_sparse() -> None:
     rows = SparseRows.of(np.eye(2))
-    kernels.sparse_euclidean(rows, rows)
-    kernels.sparse_nearest(rows, None, 1, np.arange(2))
+    kernels.sparse_pairwise(kinds.EUCLIDEAN, rows, rows)
+    kernels.sparse_nearest(kinds.EUCLIDEAN, None, rows, 1, np.arange(2))

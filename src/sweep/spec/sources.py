@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +15,8 @@ from sweep.data.reading.files import home_expanded
 from sweep.data.reading.formats import FORMATS, LAYOUT_KEYS
 from sweep.data.reading.table import WHITESPACE
 from sweep.errors import InputError, choices, listing
+from sweep.methods import sequences
 from sweep.methods.distances import distance_revisions
-from sweep.methods.sequences import PACKAGES
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.members import MEMBER_KEYS, key_error_of, members
@@ -27,7 +26,6 @@ from sweep.spec.to_json import to_json
 _PATH_KEYS = ("path", "test_path", "labels_path", "test_labels_path", "matrix")
 _FILE_KEYS = (*_PATH_KEYS[1:-1], "labels_sheet", "test_skip_lines", "format", "partitions", "transpose", *LAYOUT_KEYS)
 _DISTANCE_KEYS = {"window": "dtw", "text": "levenshtein", "matrix": "precomputed"}
-_EXTRAS = {"dtw": "dtw", "levenshtein": "text"}
 
 
 def default_name(path: Path) -> str:
@@ -132,7 +130,7 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
         **paths,
         "remote": remote,
         "fold_files": fold_files,
-        "scale": "none" if table.distance in PACKAGES else table.scale,
+        "scale": "none" if table.distance in sequences.DISTANCES else table.scale,
         "group": table.group or None,
         "own_group": table.group is None,
         "time": split_kind == "forward" and table.time,
@@ -206,14 +204,13 @@ def _check_distance(place: str, table: DatasetTable) -> None:
             raise key_error_of(place, table, key, f'applies only with distance = "{required}".')
     if table.distance == "precomputed" and table.matrix is None:
         raise InputError(f"{place}.matrix is missing: {distance} needs a .npy or CSV file of distances.")
-    if table.distance not in PACKAGES:
+    if table.distance not in sequences.DISTANCES:
         return
     if table.scale not in (None, "none"):
         raise key_error_of(place, table, "scale", f"{distance} takes the values as they are. Remove it.")
     if "missing" in table.model_fields_set and table.missing == "impute":
         raise key_error_of(place, table, "missing", f'nothing is imputed under {distance}. Use "drop" or "error".')
-    if find_spec(PACKAGES[table.distance]) is None:
+    if sequences.lacks_package(table.distance):
         raise InputError(
-            f"{place}: {distance} needs the package {PACKAGES[table.distance]}. "
-            f"Install it with: pip install 'sweep-cube[{_EXTRAS[table.distance]}]'"
+            f"{place}: {distance} needs the package rapidfuzz. Install it with: pip install 'sweep-cube[text]'"
         )

@@ -1,7 +1,7 @@
 """What a worker is asked to do, and the data of one split that it starts from."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -16,7 +16,7 @@ from sweep.data.splits import Split, Splitter
 from sweep.methods.classes import NO_CLASSES, Classes
 from sweep.methods.distances import Lookup, Points
 from sweep.methods.raw_inputs import RawInputs
-from sweep.methods.space import Columns, Neighbours, Space
+from sweep.methods.space import Columns, Space
 from sweep.plugins.code import Code
 from sweep.seeds import Seed
 
@@ -108,8 +108,7 @@ class Block:
     todo: Mask  # (ratio, algorithm, noise)
     suspect: bool = False  # it was on a worker that died
     only_diagnostics: bool = False  # the cells are done already
-    searched: Mapping[str, Neighbours] = field(default_factory=dict)  # by stage; the worker adds them
-    patience: Patience | None = None  # likewise; without it, the block gives no `News`
+    patience: Patience | None = None  # the worker adds it; without it, the block gives no `News`
 
 
 class SplitRows(NamedTuple):
@@ -151,7 +150,7 @@ class SplitRows(NamedTuple):
         if noisy_inputs is not None:
             inputs = dense(data.inputs[np.arange(data.n_rows)])  # a copy
             inputs[self.train] = noisy_inputs
-            data = replace(data, inputs=inputs)
+            data = replace(data, inputs=inputs, candidates={})
         if given is None:
             return prepared_space(data, self.train, self.test, scale, distance, self.seed)
         space = prepared_space(data, self.train[given], self.test, scale, distance, self.seed)
@@ -173,4 +172,6 @@ def prepared_space(
         measure = Points(train, test, Lookup(data.matrix))
     space = Space(train_inputs, test_inputs, measure, seed)
     space.columns = Columns(data.reading.inputs, origins)
+    if shared := data.candidates.get((scale, distance)):
+        space.serve_by(shared, train, test)
     return space

@@ -77,7 +77,7 @@ def _serve(parent: Connection, step_file: int) -> None:
                     warm_up([SPARSE_KERNELS])
         rows = SplitRows.of(data, design.splitter, block.split)
         for outcome in block_outcomes(
-            rows, design, block.todo, failures, report, block.only_diagnostics, block.searched, block.patience
+            rows, design, block.todo, failures, report, block.only_diagnostics, block.patience
         ):
             if watch and watch.has_news():
                 parent.send(dict(watch.files))

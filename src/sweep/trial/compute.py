@@ -22,7 +22,6 @@ from sweep.chain.stages import (
 )
 from sweep.methods.hubness import DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.method import Unsuited
-from sweep.methods.space import Neighbours
 from sweep.schema import TOTAL_TIME, Cause
 from sweep.trial.block import Cell, Design, Patience, SplitRows, cells_in
 from sweep.trial.outcomes import Diagnosed, Outcome, Predicted, Skipped, batches, last_uses, run_batch
@@ -45,11 +44,10 @@ def block_outcomes(
     failures: Failures = MappingProxyType({}),
     watch: Callable[[Step | None], None] = lambda step: None,
     only_diagnostics: bool = False,
-    searched: Mapping[str, Neighbours] = {},
     patience: Patience | None = None,
 ) -> Iterator[Message]:
-    """Every cell, once; with `patience`, news too. `failures`, `watch` and `searched` are those of `GuardedCache`."""
-    cache = RepeatingCache(rows.split_data(), failures, watch, searched=searched)
+    """Every cell, once; with `patience`, news too. `failures` and `watch` are those of `GuardedCache`."""
+    cache = RepeatingCache(rows.split_data(), failures, watch)
     n_train = len(rows.train)
     diagnostics = {cell: design.diagnostics(rows.data, cell, n_train) for cell in cells_in(todo)}
     cache.expect({stage for stages in diagnostics.values() for stage in stages})

@@ -217,7 +217,7 @@ def run_block(
 
     if not block.suspect and not design.needs_isolation:
         with suppress(Exhausted):
-            options = block.only_diagnostics, block.searched, block.patience
+            options = block.only_diagnostics, block.patience
             return results(block_outcomes(tally.rows, design, block.todo, {}, lambda step: None, *options))
     rest = replace(block, todo=block.todo & ~mask_of(tally.seen, block.todo.shape))
     return results(_isolated_outcomes(data, design, rest, scratch, wanted, tally.opened))

@@ -22,6 +22,7 @@ from sweep.methods.space import handed_over
 from sweep.metrics import DETECTION_METRICS, PREDICTION_METRICS, SELECTION_METRICS, RowCounts, are_probabilities
 from sweep.plugins.sources import importable
 from sweep.schema import RECORD_PREFIX
+from sweep.trial.ahead import with_matrix
 from sweep.trial.block import Cell, Design, SplitRows
 from sweep.trial.cell_result import (
     LearnerResult,
@@ -32,7 +33,6 @@ from sweep.trial.cell_result import (
     TuningResult,
 )
 from sweep.trial.kept import Kept
-from sweep.trial.matrices import with_matrix
 from sweep.trial.outcomes import Skipped
 from sweep.trial.steps import GuardedCache
 from sweep.trial.tuning import tune
@@ -74,7 +74,8 @@ def as_on_a_worker(design: Design, cell: Cell) -> Iterator[None]:
 
 def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> Iterator[tuple[str, Any]]:
     """The fields of a `CellResult`, each as soon as it is computed. Raises Unsuited if a run would skip the cell."""
-    rows = SplitRows.of(with_matrix(data), design.splitter, split)
+    rows = SplitRows.of(data, design.splitter, split)
+    rows = rows._replace(data=with_matrix(data, rows.train))
     cache, algorithm = _DebuggingCache(rows.split_data()), design.algorithm_on(data, cell)
     classes, file_rows, truth = cache.split.classes, data.source_rows[rows.train], data.target[rows.test]
 

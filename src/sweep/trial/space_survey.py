@@ -19,8 +19,8 @@ from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
 from sweep.methods.space import Neighbours, Space
 from sweep.seeds import Seed
+from sweep.trial.ahead import with_matrix
 from sweep.trial.block import SplitRows
-from sweep.trial.matrices import with_matrix
 from sweep.trial.outcomes import last_uses
 
 _SMALL_GROUP = 32
@@ -43,7 +43,7 @@ def survey(data: Dataset, spaces: list[SpaceSetting], k: int, score_ks: list[int
     reasons = [_why_unsuited(space, data) for space in spaces]
     planned = [_stages(space.on_dataset(data.scale, data.distance), k, max([k, *score_ks])) for space in spaces]
     rows = np.arange(data.n_rows)
-    cache = StageCache(SplitRows(with_matrix(data), rows, rows[:0], Seed((0, data.name))).split_data())
+    cache = StageCache(SplitRows(with_matrix(data, rows), rows, rows[:0], Seed((0, data.name))).split_data())
     cache.expect(stage for stages in planned for stage in stages)
     for space, stages, reason, expiring in zip(spaces, planned, reasons, last_uses(planned), strict=True):
         with _users_code(space):

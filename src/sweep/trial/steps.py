@@ -4,12 +4,11 @@ import errno
 import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 from sweep.chain.cache import StageCache
-from sweep.chain.stages import AnyStage, ImportStage, SearchStage, SplitData, Stage, Value
+from sweep.chain.stages import AnyStage, ImportStage, SplitData, Stage, Value
 from sweep.methods.method import Unsuited
-from sweep.methods.space import Neighbours
 from sweep.schema import Cause
 from sweep.trial.causes import cause_of
 from sweep.trial.usage import METER, Usage
@@ -63,7 +62,6 @@ class GuardedCache(StageCache):
 
     `failures` are those of an earlier attempt. `watch` hears of each step as it starts, and None as it ends.
     Without a `watch`, nothing is guarded: a stage's exception propagates as it is, for a debugger.
-    `searched` holds, by their stages' keys, searches that need not be made again.
     """
 
     def __init__(
@@ -72,11 +70,9 @@ class GuardedCache(StageCache):
         failures: Failures,
         watch: Callable[[Step | None], None] | None,
         fold: int | None = None,
-        searched: Mapping[str, Neighbours] = {},
     ) -> None:
         super().__init__(split)
         self.failures, self.watch, self.fold = dict(failures), watch, fold
-        self._searched = searched
         self.seconds: dict[tuple[int | None, str], float] = defaultdict(float)  # by step, without its inputs'
         self.usage = {key: usage for key, (_, usage) in failures.items()}  # likewise, of its last computing
         self._unsuited: dict[str, Unsuited] = {}
@@ -95,9 +91,6 @@ class GuardedCache(StageCache):
         return Usage.total([self.usage[step] for step in dict.fromkeys(steps) if step in self.usage])
 
     def _compute(self, stage: Stage[Value]) -> Value:
-        ahead = self._searched.get(stage.key)
-        if ahead and isinstance(stage, SearchStage) and ahead.depth >= stage.depth:
-            return cast(Value, ahead)
         if self.watch is None:
             return stage.compute(self)
         step = Step((self.fold, stage.key), stage.name, stage.limited)

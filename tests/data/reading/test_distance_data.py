@@ -182,10 +182,7 @@ def test_keys_of_another_distance(named, keys, message):
         named(path="a.csv", **keys)
 
 
-@pytest.mark.parametrize(
-    "distance, package, extra", [("dtw", "dtaidistance", "dtw"), ("levenshtein", "rapidfuzz", "text")]
-)
-def test_a_missing_extra(named, monkeypatch, distance, package, extra):
-    monkeypatch.setitem(sys.modules, package, None)
-    with pytest.raises(InputError, match=rf"sweep-cube\[{extra}\]"):
-        named(path="a.csv", distance=distance)
+def test_a_missing_extra(named, monkeypatch):
+    monkeypatch.setitem(sys.modules, "rapidfuzz", None)
+    with pytest.raises(InputError, match=r"sweep-cube\[text\]"):
+        named(path="a.csv", distance="levenshtein")

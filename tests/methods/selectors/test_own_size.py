@@ -36,7 +36,7 @@ def labels_for(name, signal, rng, n_classes=3, wrong=0.2):
 def force_short_steps(patch):
     """No matrix, and so little room that small problems need many bands, batches and new searches."""
     patch.setattr(space_module, "_SMALL", 0)
-    patch.setattr(space_module, "_BAND", 50)
+    patch.setattr("sweep.kernels.search._TILE", 7)
     patch.setattr(local_sets, "BAND", 3)
     patch.setattr(condensing, "_BATCH", 4)
     patch.setattr(shortlists, "depth_for", lambda k: k + 1)
@@ -96,14 +96,12 @@ def test_literal_under_every_distance(distance, monkeypatch):
 @pytest.mark.parametrize("distance", ["dtw", "levenshtein", "precomputed"])
 def test_literal_on_some_rows_of_a_matrix(distance, monkeypatch):
     monkeypatch.setattr(space_module, "_SMALL", 0)
-    rng, everyone = np.random.default_rng(3), range(36)
+    rng = np.random.default_rng(3)
     series = rng.integers(4, size=(36, 6))
-    later = {
-        "dtw": lambda: sequences.dtw_to_later(series.astype(float), everyone, None),
-        "levenshtein": lambda: sequences.levenshtein_to_later(["".join(map(str, row)) for row in series], everyone),
-        "precomputed": lambda: [rng.integers(9, size=35 - row) for row in everyone],  # no metric
-    }[distance]()
-    matrix, train = squareform(np.concatenate(later)).astype(float), np.sort(rng.permutation(36)[:28])
+    items = series * 1.0 if distance == "dtw" else np.array(["".join(map(str, row)) for row in series], object)
+    no_metric = squareform(rng.integers(9, size=36 * 35 // 2)).astype(float)
+    matrix = no_metric if distance == "precomputed" else sequences.distances(items, items)
+    train = np.sort(rng.permutation(36)[:28])
     space = Space(np.empty((28, 0)), np.empty((1, 0)), Points(train, train[:1], Lookup(matrix)))
     for name in NAMES:
         y, given = labels_for(name, series[train, 0], rng), {"k": 3, "alpha": 1} if name in FOR_NUMBERS else {}

@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +33,7 @@ from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
 from sweep.data.text import ID_NAME, caseless, is_number
 from sweep.errors import InputError, counted, listing
-from sweep.methods.sequences import PACKAGES
+from sweep.methods.sequences import lacks_package
 
 _USUAL_TARGETS = ("target", "class", "label", "y")
 # A column with this many different words, in this share of its rows, has more than typing errors.
@@ -143,7 +142,7 @@ def _drop(found: Suggestion, name: str, reason: str) -> None:
 
 
 def _use_distance(found: Suggestion, distance: str, reason: str, table: Table) -> None:
-    if find_spec(PACKAGES[distance]) and table.n_rows <= limits.MAX_MATRIX_ROWS // 2:  # test rows may follow
+    if not lacks_package(distance) and table.n_rows <= limits.MAX_MATRIX_ROWS // 2:  # test rows may follow
         found.set("distance", distance, reason)
 
 

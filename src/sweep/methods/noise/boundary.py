@@ -49,7 +49,7 @@ BOUNDARY = NoiseModel(
     corrections=(TIES,),
     parameters={"rows": Parameter("border", options=("border", "uniform"))},
     corrupt=corrupt,
-    cost=lambda size, params: search_cost(size.n_train**2, size.width, size.distance),
+    cost=lambda size, params: search_cost(size.n_train, size.n_train, size.width, size.distance),
     tasks=("classification",),
     control={"classification": "uniform"},
 )

@@ -112,7 +112,7 @@ def _mean_row(inputs: Inputs) -> Floats:
 
 def _meeting_seconds(size: Size) -> float:
     """Of every row's search among the members."""
-    return search_cost(round(_TYPICAL_SHARE_KEPT * size.n_train**2), size.width, size.distance).seconds
+    return search_cost(_TYPICAL_SHARE_KEPT * size.n_train, size.n_train, size.width, size.distance).seconds
 
 
 def _cnn_cost(size: Size, params: Params) -> Cost:

@@ -79,7 +79,7 @@ def _drop(lists: Shortlists, y: Labels, order: Ints, judges: Ints) -> None:
 
 
 def _cost(size: Size, params: Params) -> Cost:
-    searches = search_cost(_TYPICAL_SEARCHES * size.n_train**2, size.width, size.distance)
+    searches = search_cost(_TYPICAL_SEARCHES * size.n_train, size.n_train, size.width, size.distance)
     n_neighbours = size.n_train * min(shortlists.depth_for(params["k"]), size.n_train)
     return Cost(searches.seconds + _SECONDS_PER_NEIGHBOUR * n_neighbours, _COPIES_OF_SHORTLISTS * n_neighbours)
 

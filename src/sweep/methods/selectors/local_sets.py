@@ -92,7 +92,7 @@ def icf(request: SelectorRequest, k: int) -> Ints:
 def _cost(size: Size, n_counts: float) -> Cost:
     n_friends = round(_TYPICAL_SHARE_OF_FRIENDS * size.n_train**2)
     among_friends = matrix_cost(n_friends, size.width, size.distance)
-    among_enemies = search_cost(size.n_train**2 - n_friends, size.width, size.distance)
+    among_enemies = search_cost(size.n_train - n_friends / size.n_train, size.n_train, size.width, size.distance)
     return Cost(n_counts * (among_friends.seconds + among_enemies.seconds), 3 * BAND * size.n_train)
 
 

@@ -18,7 +18,7 @@ _SECONDS_PER_UNCOMPILED_STEP = 3e-5
 def generate(request: SelectorRequest, passes: int, learning_rate: float) -> GeneratedPoints:
     space, y = request.space, request.y
     prototypes, labels, _ = kmeans.generate(request)
-    is_euclidean = space.points.between is euclidean and space.points.embed is np.ascontiguousarray
+    is_euclidean = space.points.between == euclidean and space.points.embed is np.ascontiguousarray
     places = tie_places(len(labels), space.seed)
     by_place = np.argsort(places)  # the passes let the lower prototype win a tie
     transposed = np.array(prototypes[by_place].T, order="C")
