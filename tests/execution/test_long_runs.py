@@ -80,7 +80,8 @@ def running(**options):
         pytest.param("", {"timed": "true"}, id="timed", marks=slow),
     ],
 )
-def test_cells_are_stored_while_a_later_one_of_their_block_goes_on(write_spec, client, more, keys):
+def test_cells_are_stored_while_a_later_one_of_their_block_goes_on(write_spec, client, monkeypatch, more, keys):
+    monkeypatch.setattr("sweep.execution.blocks._SHORTEST", 60)  # so that the block stays whole
     write_spec([1, 2, 3, 4], held=[3], more=more, **keys)
     with running(client=client) as (watcher, counts):
         until(lambda: watcher.at(3) and watcher.snapshot.committed_at and n_done(STORE) == 2)
@@ -164,9 +165,11 @@ def test_a_cell_that_was_cut_off_gets_a_whole_job_of_workers_before_it_is_named(
             until(lambda: not watcher.at(2))
             joined = time.time()
             cluster.scale(worker + 2)
+            until(lambda worker=worker: worker + 1 in cluster.workers)
         counts.result()
-        Path("hold-2").unlink()
-    assert status() == [1, 2, 1] and fits() == [1, 2, 2, 3]
+        made = fits()
+        Path("hold-2").unlink()  # for the closed workers, which are threads
+    assert status() == [1, 2, 1] and made == [1, 2, 2, 3]
 
 
 def test_a_pilot_leaves_the_rest_pending_and_gives_the_plan_its_times(project, client, reference):

@@ -2,12 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import lru_cache
 
-from sweep.chain.settings import methods_of
-from sweep.chain.stages import ImportStage
+from sweep.chain.settings import methods_of, warm_up
+from sweep.chain.stages import AnyStage, ImportStage
 from sweep.methods.method import Unsuited
 from sweep.trial.block import Cell, Design, Patience
 from sweep.trial.outcomes import BlockOutcome
@@ -16,6 +17,7 @@ from sweep.trial.steps import GuardedCache, StageFailed
 StageSeconds = dict[tuple[str, bool], float]  # by a stage's key, and whether they are those of the inner folds
 _NOTABLE_SECONDS = 0.05
 _LEAST_SECONDS = 0.5  # a shorter start says little about the rest
+_warm_up = lru_cache(warm_up)
 
 
 @dataclass
@@ -29,12 +31,19 @@ Message = BlockOutcome[Cell] | News
 
 
 def paced(
-    messages: Iterable[Message], cache: GuardedCache, design: Design, cells: Iterable[Cell], patience: Patience
+    messages: Iterable[Message],
+    cache: GuardedCache,
+    design: Design,
+    cells: Mapping[Cell, Sequence[AnyStage]],
+    patience: Patience,
 ) -> Iterator[Message]:
-    """Ends before a cell if the rest would take too long, and little that is held would have to be computed again."""
+    """Ends before a cell if the rest would take too long, and little that is held would have to be computed again.
+
+    The `cells` come with the stages of their diagnostics.
+    """
     left, started = dict.fromkeys(cells), time.monotonic()
-    if design.outside_code:
-        _import(cache, design, left)
+    if design.needs_isolation:
+        _get_ready(cache, design, cells)
     n_cells, last = len(left), time.monotonic()
     since = patience.since + last - started
     for message in messages:
@@ -54,10 +63,13 @@ def paced(
         yield message
 
 
-def _import(cache: GuardedCache, design: Design, cells: Collection[Cell]) -> None:
-    """Ahead of the cells, whose time it is not. A failure is kept for those that need the method."""
+def _get_ready(cache: GuardedCache, design: Design, cells: Mapping[Cell, Sequence[AnyStage]]) -> None:
+    """Import and compile ahead of the cells, whose time that is not. A failure is kept for those that it concerns."""
     algorithms = [design.algorithms[i] for i in sorted({cell.algorithm for cell in cells})]
-    for method in methods_of(algorithms, [design.noises[i] for i in sorted({cell.noise for cell in cells})]):
+    methods = methods_of(algorithms, [design.noises[i] for i in sorted({cell.noise for cell in cells})])
+    if any(cells.values()):  # or it may be that no cell needs Numba
+        _warm_up(frozenset(method.name for method in methods if not method.code))
+    for method in methods:
         if method.method.load:
             with suppress(StageFailed, Unsuited):
                 cache[ImportStage(method.role, method.identity, method)]
