@@ -78,5 +78,5 @@ def _get_ready(cache: GuardedCache, design: Design, cells: Mapping[Cell, Sequenc
 def _by_stage(cache: GuardedCache) -> StageSeconds:
     found: StageSeconds = defaultdict(float)
     for (fold, key), seconds in cache.seconds.items():
-        found[key, fold is not None] += seconds
+        found[key, fold is not None] += 0 if key in cache.imports else seconds
     return dict(found)
