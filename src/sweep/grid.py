@@ -348,11 +348,12 @@ def _dataset_label(data: Dataset) -> Label:
         definition["window"] = data.window
     if data.hubness_k != _default_hubness_k(data):
         definition["hubness_k"] = data.hubness_k
-    revisions = prepare.revisions(data) | {
+    revisions: dict[str, int | str] = {
+        **prepare.revisions(data),
         "diagnostics": hubness.REVISION,
         data.distance: distance_revisions()[data.distance],
+        **{LABEL_COLUMN + repr(name): digest for name, digest in data.label_fingerprints.items()},
     }
-    revisions |= {LABEL_COLUMN + repr(name): digest for name, digest in data.label_fingerprints.items()}
     coordinates = {"task": data.task, "n_rows": data.n_rows, "hubness_k": data.hubness_k}
     if data.inner_groups is not None:
         revisions[INNER_FOLDS] = 2

@@ -186,6 +186,7 @@ def test_detectors_that_keep_every_row_are_ranked_apart(tmp_path, client):
     assert ranks["mean_rank"].tolist() == [1, 2]
 
 
+@pytest.mark.slow
 def test_records_and_suspicions_survive_growth_copy_and_export(tmp_path, client):
     store, plain = tmp_path / "a.zarr", [KNN, KNN | {"filter": "enn"}]
     sweep.run(spec(plain), store, client)

@@ -6,6 +6,7 @@ import os
 import shutil
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -129,6 +130,31 @@ def test_a_full_disk_at_any_write_is_a_clear_error_and_leaves_what_a_kill_would(
         with watching(fill_up), pytest.raises((sweep.InputError, sweep.RunError), match=f"{STORE}: No space left"):
             tiny.run(STORE)
         assert cube_files(STORE) == cube_files(store) and not list(STORE.parent.rglob("*.partial")), key
+
+
+class Recording(Sweep):
+    """Its later splits bring a variable that the first did not."""
+
+    def results(self, todo, only_diagnostics=False):
+        for results in super().results(todo, only_diagnostics):
+            split = results.cells[1]
+            yield replace(results, values=results.values | {"record_split": split + 0.5}) if split.any() else results
+
+
+@pytest.mark.slow
+def test_a_kill_at_any_write_of_a_commit_that_adds_a_record(tiny):
+    recording = Recording()
+    expected = done_cells(recording.run("undisturbed.zarr"))
+    with recording.begun(STORE) as (writer, (first, second)):
+        writer.commit([first])
+        with kills() as killed:
+            writer.commit([second])
+    np.testing.assert_array_equal(xr.open_zarr(STORE)["record_split"].values.ravel(), [np.nan, 1.5])
+
+    def whole(store, cells):
+        return cells and all(values.items() <= expected[cell].items() for cell, values in cells.items())
+
+    assert_all_recover(killed, recording, expected, whole)
 
 
 @pytest.mark.slow

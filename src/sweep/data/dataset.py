@@ -189,7 +189,7 @@ class Dataset:
     def label_fingerprints(self) -> dict[str, str]:
         """Of `other_labels`, which `fingerprint` leaves out, so that a cube can gain their noise."""
         rows = np.concatenate(self.folds[min(self.folds)]) if self.folds else slice(None)
-        return {name: hashlib.sha256(spelled(y[rows])).hexdigest()[:16] for name, y in self.other_labels.items()}
+        return {name: hashlib.sha256(spelled(y[rows]).data).hexdigest()[:16] for name, y in self.other_labels.items()}
 
     def column(self, position: int) -> Floats:
         """Of the inputs."""

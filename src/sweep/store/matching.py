@@ -116,8 +116,8 @@ def match_labels(
             if (fewer := without_inputs(label["revisions"])) != label["revisions"] and outdated.take(i, along).all():
                 labels[dimension][i] = {**label, "revisions": fewer}
             # Cells stay that a later spec does not ask for, and so must the fingerprints of what they read.
-            before = old.labels[dimension][i]["revisions"]
-            lost = {name: before[name] for name in before.keys() - label["revisions"].keys() if _is_of_data(name)}
+            stored = old.labels[dimension][i]["revisions"]
+            lost = {name: stored[name] for name in stored if _is_of_data(name) and name not in label["revisions"]}
             if lost and not outdated.take(i, along).all():
                 labels[dimension][i] = {**label, "revisions": label["revisions"] | lost}
     for dimension in _REMARKED_BY_RUNS:

@@ -123,8 +123,8 @@ def _other_labels(column: Column, classes: tuple[str, ...], source: Source, rows
         return columns.numbers(column, "The noise takes labels from it, which must be numbers as the target's are.")[
             rows
         ]
-    codes, names = _renamed(*columns.categories(column), dict(source.rename_classes))
-    codes = np.nan_to_num(codes[rows], nan=-1).astype(int)
+    coded, names = _renamed(*columns.categories(column), dict(source.rename_classes))
+    codes = np.nan_to_num(coded[rows], nan=-1).astype(int)
     meant = np.array([*(class_meant(name, classes) for name in names), None], np.float64)
     if unknown := [names[code] for code in np.unique(codes[codes >= 0]) if np.isnan(meant[code])]:
         example = f"rename_classes = {{ {quoted(unknown[0])} = {quoted(classes[0])} }}"

@@ -81,10 +81,10 @@ def _factorised(problem: Problem, kernel: str, c: float, bias: bool, ridge: floa
     if _goes_in_bands(n_train, n_centres, problem.n_classes):
         if needs_width:
             c = automatic_width(band for _, band in Bands(distances, n_train, n_centres)())
-        design = Bands(
+        bands = Bands(
             lambda rows: _weighted(activations(distances(rows), kernel, c, bias), problem, rows), n_train, n_centres
         )
-        return kernels.factorise_in_bands(design, n_centres + bias, ridge, n_centres), c
+        return kernels.factorise_in_bands(bands, n_centres + bias, ridge, n_centres), c
     whole = distances(_ALL)
     if needs_width:
         c = automatic_width([whole])
