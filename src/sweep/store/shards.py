@@ -148,7 +148,7 @@ class ShardWriter:
         self._waiting: set[str] = set()  # its files that it has not yet seen merged
         self._positions: list[Ints] = []
         self._merger = threading.Thread(target=self._keep_merging, name="sweep-merge", daemon=True)
-        self._closing = threading.Event()
+        self._closing, self._placing = threading.Event(), threading.Lock()
         self._error: Exception | None = None
         while self.storage.is_vacant():
             try:
@@ -215,6 +215,12 @@ class ShardWriter:
         _raise_unless_in_turn(OccupiedError(self.storage.name, self.storage.holder()))
         self._check_basis()
 
+    def _keep_place(self) -> None:
+        """A shard that was suspended may have been taken for dead."""
+        with self._placing:
+            if not _has_lock(self.storage):
+                self._take_place()
+
     def _check_basis(self) -> None:
         self.manifest = read_manifest(self.storage)
         if self._basis.run_in(self.manifest, LabelTerms(self.manifest)) is None:
@@ -230,8 +236,7 @@ class ShardWriter:
         self._write(Entry(self._basis, [], [(owners, text)]))
 
     def _write(self, entry: Entry) -> None:
-        if not _has_lock(self.storage):
-            self._take_place()
+        self._keep_place()
         key = f"status/{self._token}-{next(self._numbers):06}{SUFFIX}"
         try:
             self.storage.backend.write(key, entry.encoded())
@@ -249,6 +254,7 @@ class ShardWriter:
                 older = self._waiting.copy()
                 if self._closing.wait(random.SystemRandom().uniform(_MERGE_SECONDS, 2 * _MERGE_SECONDS)):
                     return
+                self._keep_place()
                 self._waiting -= {key for key in older if self.storage.read(key) is None}
                 if older := older & self._waiting:
                     _merge_if_free(self._store, older)
@@ -260,8 +266,9 @@ class ShardWriter:
         self._closing.set()
         if self._starter:
             self._starter.close()
-        self.storage.backend.unlock()
         if self._merger.ident:
             self._merger.join()
+        self.storage.backend.unlock()
+        if self._merger.ident:
             merge(self._store, self._waiting)
             self._check_basis()

@@ -40,13 +40,12 @@ class Folder:
 
     def read(self, key: str) -> bytes | None:
         path = self._path / key
-        with suppress(FileNotFoundError, NotADirectoryError):
-            return _read_file(path)
         with suppress(OSError):
-            os.close(os.open(path.parent, os.O_RDONLY))  # NFS remembers that a file was absent, until this
-        with suppress(FileNotFoundError, NotADirectoryError):
+            os.close(os.open(path.parent, os.O_RDONLY))  # until this, NFS may go by what it remembers of the name
+        try:
             return _read_file(path)
-        return None
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def keys(self, folder: str) -> set[str]:
         return {f"{folder}/{name}" for name in file_lock.names_in(self._path / folder)}
@@ -100,12 +99,15 @@ class Folder:
         holder = f"{self._role}, {this_process()}" if self._role else this_process()
         self._lock = file_lock.FileLock(self._path / self._lock_key, holder, self._name)
         if self._lock_key == WRITER:
-            # What attempts to lock or create the store have left. One that is still under way has lost anyway.
-            attempts = self._lock.folder.parent.glob(_ANY_PARTIAL)
-            creations = self._path.parent.glob(f".{glob.escape(self._path.name)}.{_ANY_PARTIAL}")
-            with suppress(OSError):
-                for staging in (*attempts, *creations):
-                    shutil.rmtree(staging, ignore_errors=True)
+            self._remove_attempts(self._lock.own_folder)
+
+    def _remove_attempts(self, own_folder: Path) -> None:
+        """What others have left who tried to take a lock or create the store. One who is at it now tries again."""
+        with suppress(OSError):
+            for staging in self._path.parent.glob(f".{glob.escape(self._path.name)}.{_ANY_PARTIAL}"):
+                shutil.rmtree(staging, ignore_errors=True)
+            for staging in filter(Path.is_dir, (self._path / WRITER).parent.glob(_ANY_PARTIAL)):
+                staging.rename(own_folder / staging.name)  # in one step, as it may be about to become a shard's lock
 
     def unlock(self) -> None:
         if self._lock:
