@@ -5,6 +5,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 from difflib import get_close_matches
+from textwrap import shorten
 
 
 class SweepError(Exception):
@@ -75,5 +76,5 @@ def counted(number: int, noun: str) -> str:
 
 def warning_sentence(cells: str, messages: Counter[str]) -> str:
     """`messages` counts the cells that gave each."""
-    commonest = "".join(f' The commonest: "{message}".' for message, _ in messages.most_common(1))
+    commonest = "".join(f' The commonest: "{shorten(message, 200)}".' for message, _ in messages.most_common(1))
     return f"Methods gave warnings in {cells}.{commonest} `sweep log` shows them all."

@@ -6,10 +6,11 @@ import subprocess
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 
-BURN = "import time\nwhile time.process_time() < {}: pass"
+BURN = "import time, warnings\nwarnings.warn('too\\n\\nhot')\nwhile time.process_time() < 0.3: pass"
 
 
 class Quiet:
@@ -82,7 +83,9 @@ class Busy(Quiet):
 
 class Delegating(Quiet):
     def act(self):
-        subprocess.run([sys.executable, "-c", BURN.format(0.3)], check=True)
+        Path("burn.py").write_text(BURN)
+        subprocess.run([sys.executable, "burn.py"], check=True)
+        print("back")
 
 
 class Counting(Quiet):

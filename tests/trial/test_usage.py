@@ -44,7 +44,7 @@ def block(content, todo=None, run=""):
 @pytest.mark.slow
 def test_a_warning_counts_for_every_cell_that_depends_on_it_however_the_block_is_cut():
     Path("muted.py").write_text(
-        "import talkers, warnings\nwarnings.filterwarnings('ignore', 'did not')\nclass Muted(Stuck): pass"
+        "import talkers, warnings\nwarnings.filterwarnings('ignore', 'did not')\nclass Muted(talkers.Stuck): pass"
     )
     content = spec(
         {"learner": "muted.Muted"},
@@ -72,6 +72,7 @@ def test_a_cell_is_charged_for_its_own_time_and_memory():
     values = block(spec("Deaf", "Busy", "Quiet", "Delegating", datasets=data))
     _, busy, quiet, delegating = values["cpu_seconds"]
     assert quiet < 0.2 and 0.3 <= busy < 1 and 0.25 <= delegating < 1
+    assert (values["n_warnings"][3], values["printed"][3]) == (1, "back\n")
     needs(Path("/proc/self/clear_refs").exists(), "only Linux tells the peak")
     assert 1.8e8 < values["peak_memory"][1] - values["peak_memory"][2] < 2.4e8
 

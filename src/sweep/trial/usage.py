@@ -22,7 +22,8 @@ _MESSAGE_CHARACTERS, _COUNTED_MESSAGES = 400, 100
 _END_BYTES = 2**18  # that are read at either end of what a stage printed
 _NOTABLE_SECONDS = 0.005  # a shorter stage has no time to fill memory or to wait for a subprocess
 _GAP = "\n[...]\n"
-_WARNING = re.compile(r"^.*?:\d+: (\w*Warning: .*)\n", re.MULTILINE)  # as Python prints one
+# As this module prints one, or as Python does in a subprocess: with its further lines, and then its source line.
+_WARNING = re.compile(r"(?m)^(?::0: (.*)|.+?:\d+: (\w*Warning: .*(?:(?:\n.*){0,15}?(?=\n  \S))?)(?:\n  \S.*)?)\n")
 _CONTROL = re.compile(r"\x1b\[[\d;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -51,6 +52,10 @@ def _clipped(text: str) -> str:
     return text if len(text) <= MOST_CHARACTERS else text[:head] + _GAP + text[head + len(_GAP) - MOST_CHARACTERS :]
 
 
+def _one_line(message: str) -> str:
+    return _CONTROL.sub("", " ".join(message.split()))[:_MESSAGE_CHARACTERS].strip()
+
+
 def take_printed(descriptor: int) -> Usage:
     """Empty the file to which a child process prints. Of a progress bar, the last state is kept."""
     if not (size := os.fstat(descriptor).st_size):
@@ -59,7 +64,7 @@ def take_printed(descriptor: int) -> Usage:
     os.ftruncate(descriptor, 0)
     text = (_GAP.encode() if size > 2 * _END_BYTES else b"").join([head, tail]).decode(errors="replace")
     lines = (_CONTROL.sub("", line.rstrip().rpartition("\r")[2]) for line in _WARNING.sub("", text).split("\n"))
-    messages = Counter(message[:_MESSAGE_CHARACTERS] for message in _WARNING.findall(text))
+    messages = Counter(_one_line(ours or theirs) for ours, theirs in _WARNING.findall(text))
     return Usage(warnings=messages, printed=_clipped("".join(f"{line}\n" for line in lines if line)))
 
 
@@ -72,6 +77,7 @@ class ChildMeter:
         self.tender = 0  # that fork, which is none of a method's subprocesses
         self._of_subprocesses = memoryview(mmap.mmap(-1, 8)).cast("q")  # the most bytes seen in this stage
         self._seconds = 0.0
+        self._times: dict[psutil.Process, object] = {}
 
     def tend(self) -> None:
         """Free the middle of a flood of prints, which only Linux can, and see what the subprocesses hold."""
@@ -79,7 +85,9 @@ class ChildMeter:
             with suppress(AttributeError, OSError, ValueError), mmap.mmap(self.printed, 0) as content:
                 content.madvise(mmap.MADV_REMOVE, _END_BYTES, middle)
         with suppress(psutil.Error, OSError):
-            held = sum(process.memory_info().rss for process in self._subprocesses(self.pid))
+            before, self._times = self._times, {one: one.cpu_times() for one in self._subprocesses(self.pid)}
+            # joblib keeps idle ones, which are no need of this stage.
+            held = sum(one.memory_info().rss for one, times in self._times.items() if times != before.get(one))
             self._of_subprocesses[0] = max(self._of_subprocesses[0], held)
 
     def take(self) -> tuple[float, int]:
@@ -150,7 +158,7 @@ class _Meter:
         counts = self._warned.get(None if self.child else threading.get_ident())
         if counts is None:
             return show(warning, category, *rest, **more)
-        message = _CONTROL.sub("", " ".join(f"{category.__name__}: {warning}".split()))[:_MESSAGE_CHARACTERS]
+        message = _one_line(f"{category.__name__}: {warning}")
         if message not in counts and len(counts) >= _COUNTED_MESSAGES:
             message = f"{category.__name__}: (various messages)"
         # Printed, it outlives a crash, and it gets here from a fork.
