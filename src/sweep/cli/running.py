@@ -1,6 +1,7 @@
 """The commands that run or plan a spec."""
 
 import os
+import sys
 from contextlib import closing
 from pathlib import Path
 from typing import Annotated
@@ -55,6 +56,7 @@ def run(
         # A store that does not exist means work. The workers' imports take as long as the driver's, so they go first.
         if cluster is None and _is_absent(store or f"store/{Path(spec).stem}.zarr"):
             processes.prepare()
+            sys.meta_path.insert(0, processes)
         from sweep.cli.launch import launch
 
         launch(

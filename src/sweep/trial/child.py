@@ -1,4 +1,4 @@
-"""The process that runs outside and timed code: `python -m sweep.trial.child PIPE STEP FOLDER ORIGINAL`.
+"""The process that runs outside and timed code: `python -m sweep.trial.child PIPE STEP FOLDER`.
 
 It notes each step in the file of descriptor STEP, so that its parent can see which one hung or killed it.
 """
@@ -15,6 +15,7 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
+from typing import NoReturn
 
 from sweep.arrays import SparseRows
 from sweep.chain.settings import SPARSE_KERNELS, methods_of, warm_up
@@ -84,7 +85,7 @@ def _serve(parent: Connection, step_file: int) -> None:
             parent.send(outcome)
 
 
-def _main(descriptor: int, step_file: int, folder: str, original: str) -> None:
+def _main(descriptor: int, step_file: int, folder: str) -> NoReturn:
     os.set_inheritable(descriptor, False)
     fcntl.fcntl(1, fcntl.F_SETFL, os.O_APPEND)  # for the file is emptied after each step
     parent = Connection(descriptor)
@@ -94,18 +95,28 @@ def _main(descriptor: int, step_file: int, folder: str, original: str) -> None:
         with suppress(OSError):  # when memory runs out, Linux should pick this process and not the worker
             Path("/proc/self/oom_score_adj").write_text("1000")
         sys.path.insert(0, folder)
-        sys.meta_path.insert(0, Copies(folder, original))
+        sys.meta_path.insert(0, Copies(folder, parent.recv()))
         if os.environ["OMP_NUM_THREADS"] != "1":
             _share_threads_among_jobs()
         with breakpoints_refused():
             _serve(parent, step_file)
-    except (Exhausted, MachineTrouble) as error:
-        parent.send(error)
     except Exception as error:
-        parent.send(MachineTrouble(cause_of("", error).error))
+        known = isinstance(error, Exhausted | MachineTrouble)
+        with suppress(ConnectionError):
+            parent.send(error if known else MachineTrouble(cause_of("", error).error))
+    os._exit(0)  # without waiting for a method's threads
+
+
+def serve_as_fork(descriptor: int, step_file: int, folder: str) -> NoReturn:
+    """In the place of the program that `Popen` would start next. Closing the other files tells it of success."""
+    for number in {int(path.name) for path in Path("/dev/fd").iterdir()} - {0, 1, 2, descriptor, step_file}:
+        os.closerange(number, number + 1)  # which ignores that of the listing, closed by now
+    gc.enable()
+    try:
+        _main(descriptor, step_file, folder)
+    finally:
+        os._exit(1)
 
 
 if __name__ == "__main__":
-    with suppress(ConnectionError):
-        _main(int(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:])
-    os._exit(0)  # without waiting for a method's threads
+    _main(int(sys.argv[1]), int(sys.argv[2]), sys.argv[3])

@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from multiprocessing import Pipe
 from pathlib import Path
 from typing import IO
@@ -25,17 +26,16 @@ from sweep.plugins.sources import unpack
 from sweep.schema import Cause, Results
 from sweep.trial.block import Block, Design, mask_of
 from sweep.trial.causes import in_real_files
+from sweep.trial.child import serve_as_fork
 from sweep.trial.compute import block_outcomes
 from sweep.trial.outcomes import Diagnosed, Failed
 from sweep.trial.pace import Message
-from sweep.trial.process_group import ONE_THREAD, end_group
+from sweep.trial.process_group import end_group, environment
 from sweep.trial.steps import Exhausted, Failures, MachineTrouble, Step
 from sweep.trial.tally import Tally
 from sweep.trial.usage import Usage, take_printed
 
 _BETWEEN_STEPS = Step("between steps", "computing the block")
-_THREAD_VARIABLES = (*ONE_THREAD, "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS")
-_ENVIRONMENT = {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0"}  # a set of texts has one order
 _IDLE_SECONDS = 10.0
 _POLL_SECONDS = 0.2
 _STEP_BYTES = 2**16
@@ -63,42 +63,50 @@ class _Child:
     Its number of threads is fixed too: libraries read that as they are loaded, and not all can change it.
     """
 
-    def __init__(self, design: Design, scratch: str | None, threads: int) -> None:
-        self.run, self.threads, self._data = design.run, threads, ""
+    def __init__(self, scratch: str | None, threads: int, as_fork: bool = False) -> None:
+        self.run: str | None = None  # until it has been given a run's code
+        self.threads, self._data = threads, ""
         self.opened: dict[int, Revisions] = {}  # the files so far, by the position of the code that opened them
         try:
             with ExitStack() as stack:
-                self._start(design, scratch, stack)
+                self._start(scratch, as_fork, stack)
                 self._resources = stack.pop_all()
         except OSError as error:
             raise MachineTrouble(f"cannot start a child process: {error}") from None
 
-    def _start(self, design: Design, scratch: str | None, stack: ExitStack) -> None:
-        folder = stack.enter_context(
+    def _start(self, scratch: str | None, as_fork: bool, stack: ExitStack) -> None:
+        self._copy = stack.enter_context(
             tempfile.TemporaryDirectory(prefix="sweep-", dir=scratch, ignore_cleanup_errors=True)
         )
-        for code in design.outside_code:
-            unpack(code.files, Path(folder))
-        self._copy, self._original = folder, next((code.fingerprint.folder for code in design.outside_code), Path())
         self._connection, theirs = Pipe()
         stack.enter_context(self._connection)
         self._printed, self._step = (stack.enter_context(_shared_file()).fileno() for _ in range(2))
         passed = theirs.fileno(), self._step
-        limits = dict.fromkeys(_THREAD_VARIABLES, str(self.threads))
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "sweep.trial.child", *map(str, passed), folder, self._original],
+                [sys.executable, "-P", "-m", "sweep.trial.child", *map(str, passed), self._copy],
                 stdin=subprocess.PIPE,
                 stdout=self._printed,
                 stderr=self._printed,
                 pass_fds=passed,
-                env=os.environ | _ENVIRONMENT | limits | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=environment(self.threads),
                 start_new_session=True,
+                restore_signals=False,
+                preexec_fn=partial(serve_as_fork, *passed, self._copy) if as_fork else None,
             )
         stack.enter_context(self._process)
         stack.callback(end_group, self._process.pid)
         self._incoming = select.poll()
         self._incoming.register(self._connection, select.POLLIN)
+
+    def _give_code(self, design: Design) -> None:
+        self.run, self._original = design.run, next((code.fingerprint.folder for code in design.outside_code), Path())
+        try:
+            for code in design.outside_code:
+                unpack(code.files, Path(self._copy))
+        except OSError as error:
+            raise MachineTrouble(f"cannot start a child process: {error}") from None
+        self._connection.send(str(self._original))
 
     def outcomes(
         self, data: Dataset, design: Design, block: Block, failures: Failures, wanted: Callable[[], bool]
@@ -106,6 +114,8 @@ class _Child:
         noted, since, left = b"", 0.0, int(block.todo.sum())
         try:
             with suppress(ConnectionError):  # it has ended, and may have said why
+                if self.run is None:
+                    self._give_code(design)
                 self._connection.send(((data, design) if data.name != self._data else None, block, failures))
             self._data = data.name
             while left:
@@ -166,10 +176,12 @@ class _IdleChildren:
 
     def take(self, design: Design, scratch: str | None, threads: int) -> _Child:
         with self._lock:
-            if child := next((one for one in self._idle if (one.run, one.threads) == (design.run, threads)), None):
-                del self._idle[child]
-                return child
-        return _Child(design, scratch, threads)
+            for child in self._idle:
+                suits = _hides_no_module(design) if child.run is None else child.run == design.run
+                if suits and child.threads == threads:
+                    del self._idle[child]
+                    return child
+        return _Child(scratch, threads)
 
     def give_back(self, child: _Child) -> None:
         with self._lock:
@@ -191,7 +203,18 @@ class _IdleChildren:
                     return
 
 
+def _hides_no_module(design: Design) -> bool:
+    """A fork has this process's modules, and would not import a user's of the same name."""
+    return not any(Path(Path(name).parts[0]).stem in sys.modules for code in design.outside_code for name in code.files)
+
+
 _IDLE = _IdleChildren()
+
+
+def fork_first_child(scratch: str) -> None:
+    """It need not import anew what this process has. That must have one thread, and the `environment` of one."""
+    with suppress(MachineTrouble):
+        _IDLE.give_back(_Child(scratch, 1, as_fork=True))
 
 
 def run_block(
@@ -238,7 +261,7 @@ def _isolated_outcomes(
     while block.todo.any():
         threads = int(design.threads[block.todo.any(axis=(0, 2))].min())
         alike = replace(block, todo=block.todo & (design.threads == threads)[:, None])
-        child = _Child(design, scratch, threads) if losses.total() else _IDLE.take(design, scratch, threads)
+        child = _Child(scratch, threads) if losses.total() else _IDLE.take(design, scratch, threads)
         try:
             for outcome in child.outcomes(data, design, alike, failures, wanted):
                 if outcome.cells:

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from contextlib import suppress
 
@@ -11,7 +12,14 @@ import psutil
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT"), "1"
 )
+_THREAD_VARIABLES = (*ONE_THREAD, "BLIS_NUM_THREADS", "NUMBA_NUM_THREADS", "NUMEXPR_NUM_THREADS")
 _TRACKER_SECONDS = 10
+
+
+def environment(threads: int) -> dict[str, str]:
+    """With a fixed seed for hashes, a set of texts has one order."""
+    python = {"PYTHONUNBUFFERED": "1", "PYTHONHASHSEED": "0", "PYTHONPATH": os.pathsep.join(sys.path)}
+    return os.environ | python | dict.fromkeys(_THREAD_VARIABLES, str(threads))
 
 
 def is_resource_tracker(process: psutil.Process) -> bool:

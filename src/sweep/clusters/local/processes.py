@@ -16,7 +16,7 @@ from contextlib import ExitStack, suppress
 from sweep.clusters.gpus import N_GPUS
 from sweep.errors import RunError, require_unix
 from sweep.streams import error_descriptor
-from sweep.trial.process_group import ONE_THREAD
+from sweep.trial.process_group import environment
 
 _MOST_DEATHS = 5
 # Dask's monitoring of itself, which only a dashboard shows, takes CPU time from the work.
@@ -70,8 +70,7 @@ class WorkerProcesses:
                 self.socket_folder = self._folders.enter_context(_temporary_folder("/tmp"))
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        settings = ONE_THREAD | {
-            "PYTHONPATH": os.pathsep.join(sys.path),
+        settings = {
             N_GPUS: str(self._n_gpus),
             "DASK_LOGGING__DISTRIBUTED": "critical",
             **{"DASK_" + key.upper().replace(".", "__"): str(value) for key, value in self.monitoring.items()},
@@ -83,13 +82,18 @@ class WorkerProcesses:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env=os.environ | settings,
+                env=environment(1) | settings,
                 start_new_session=True,
             )
 
     def compile(self, methods: Iterable[str]) -> None:
-        """Go on to the kernels of these built-in methods."""
+        """Go on to the kernels of these built-in methods. "sklearn" says that outside code will need that."""
         self._request("compile", *sorted(set(methods)))
+
+    def find_spec(self, name: str, *_: object) -> None:
+        """On `sys.meta_path` it finds nothing, but has the parent import scikit-learn while the driver does."""
+        if name == "sklearn.base":
+            self.compile(["sklearn"])
 
     def join(self, address: str, n_workers: int) -> None:
         self._request("join", address, str(n_workers))
@@ -130,5 +134,7 @@ class WorkerProcesses:
         return errors.decode(errors="replace").splitlines()
 
     def close(self) -> None:
+        with suppress(ValueError):
+            sys.meta_path.remove(self)
         self.kill()
         self._folders.close()

@@ -45,8 +45,8 @@ def _exit_with_driver(folders: list[str]) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _get_ready(folders: list[str]) -> tuple[str, int]:
-    """Returns the scheduler's address and the number of workers.
+def _get_ready(folders: list[str]) -> tuple[str, int, bool]:
+    """Returns the scheduler's address, the number of workers, and whether each is to fork a child for outside code.
 
     A first compile takes long enough to outlive the driver. A timer watches, as a thread must not be forked.
     """
@@ -59,15 +59,19 @@ def _get_ready(folders: list[str]) -> tuple[str, int]:
     import_module("sweep.clusters.local.sockets")
     warm_up = import_module("sweep.chain.settings").warm_up
     warm_up([])
+    has_outside_code = False
     while (request := sys.stdin.readline().split())[:1] == ["compile"]:
         warm_up(request[1:])
+        if has_outside_code := has_outside_code or "sklearn" in request:
+            import_module("sklearn.base")
     if not request:
         _exit_with_driver(folders)
     gc.freeze()
     gc.enable()
     signal.setitimer(signal.ITIMER_REAL, 0)
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
     _, address, n_workers = request
-    return address, int(n_workers)
+    return address, int(n_workers), has_outside_code
 
 
 async def _serve(address: str, scratch: str) -> None:
@@ -80,7 +84,7 @@ async def _serve(address: str, scratch: str) -> None:
 
 def _main(to_driver: int, scratch: str, sockets: str) -> int:
     folders = [sockets, scratch]
-    (address, n_workers), crashes = _get_ready(folders), 0
+    (address, n_workers, has_outside_code), crashes = _get_ready(folders), 0
     workers: dict[int, tuple[int, float]] = {}  # by process id: the worker's number, and when it started
 
     def fork_worker(number: int) -> None:
@@ -89,6 +93,8 @@ def _main(to_driver: int, scratch: str, sockets: str) -> int:
             return
         with _exiting_on_error(to_driver):
             take_gpu(number)
+            if has_outside_code:
+                import_module("sweep.trial.isolation").fork_first_child(scratch)
             threading.Thread(target=_exit_with_driver, args=[folders], daemon=True).start()
             asyncio.run(_serve(address, scratch))
         os._exit(0)

@@ -108,6 +108,7 @@ def _baseline(description: str, make: Callable[..., Any], module: str, **declare
         revision=1,
         packages=("sklearn",),
         load=partial(import_module, f"sklearn.{module}"),
+        warm_up=partial(import_module, f"sklearn.{module}"),
         predict=partial(_predict, make),
         batched=False,
         takes_weights=True,
