@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import sweep
+from tests.reporting.conftest import opening_view
 from tests.store.harness import Sweep
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -50,10 +51,10 @@ def test_a_users_selector_that_keeps_what_the_filter_left_is_ranked_once(project
     assert "every_other" in ranked and "first" not in ranked
 
 
-def test_a_figure_at_a_small_ratio_names_the_selectors_that_it_lacks(project):
+def test_a_figure_at_a_small_ratio_has_the_selectors_of_their_own_size(project):
     store = Sweep(algorithms=[KNN | {"selector": ["random", "enn"]}], ratios=[0.5, 1]).run("cube.zarr")
-    caption = sweep.noise_figure(store, ratio=0.5).get_suptitle().replace("\n", " ")
-    assert "run at K/N = 1: knn-enn-k3" in caption
+    figure = sweep.noise_figure(store, ratio=0.5)
+    assert "knn-enn-k3" in [line.get_label() for line in figure.axes[0].lines] and "its own share" in figure.caption
 
 
 @pytest.mark.slow
@@ -74,11 +75,11 @@ def test_diagnostics_at_different_k_are_not_pooled_in_silence(project):
 
 
 @pytest.mark.slow
-def test_findings_at_a_small_ratio_point_to_the_spaces_at_ratio_one(project):
+def test_a_report_at_a_small_ratio_has_the_spaces_at_ratio_one(project):
     algorithms = [KNN | {"selector": ["pam", "random"]}, KNN | {"space": {"hubness_reduction": ["none", "mp"]}}]
     store = Sweep(algorithms=algorithms, ratios=[0.5, 1]).run("cube.zarr")
-    page = sweep.report(store, "report").read_text()
-    assert "at K/N = 1 only: knn-k3, knn-mp-k3. For findings on them and their spaces" in page
+    spaces = opening_view(store, None)[1]["spaces"]
+    assert spaces.ratio == 0.5 and list(spaces.content[0].panels[0].series) == ["knn-mp-k3"]
     assert "skipped or not requested" not in " ".join(sweep.rank(store, where="ratio=0.5").attrs["notes"])
 
 

@@ -42,8 +42,9 @@ def test_its_loss_has_a_column_of_its_own(store):
 
 
 @pytest.mark.slow
-def test_figures_against_the_rate_name_it_and_the_report_has_its_loss(store, tmp_path):
+def test_figures_against_the_rate_name_it_and_the_report_has_its_effect(store, tmp_path):
     for figure in (sweep.noise_figure(store), sweep.robustness_figure(store)):
-        assert f"no rate: {ROLLED}" in " ".join(" ".join(text.get_text() for text in figure.texts).split())
+        assert f"no rate: {ROLLED}" in figure.caption
     sweep.report(store, tmp_path / "report")
-    assert any("loss (no rate)" in path.read_text() for path in (tmp_path / "report").rglob("*.tex"))
+    (effects,) = (tmp_path / "report").rglob("*noise-effects*.csv")
+    assert ROLLED in effects.read_text()

@@ -29,7 +29,7 @@ def test_the_reason_is_stored_shown_and_kept_when_the_spec_grows(project, client
     for table in (sweep.query, sweep.rank, sweep.tradeoff, lambda store: sweep.compare(store, "knn-k1")):
         assert f"as {EMPTIED}: {FILTERED} on alternating" in " ".join(table("cube.zarr").attrs["notes"])
     for figure in (sweep.time_figure, sweep.tradeoff_figure):
-        caption = figure("cube.zarr").get_suptitle().replace("\n", " ")
+        caption = figure("cube.zarr").caption
         assert FILTERED in caption.partition("as results are missing")[2] and "knn-cnn-k30" in caption
 
     launch(spec, "cube.zarr", True)

@@ -59,7 +59,7 @@ def large(tmp_path_factory):
 def lines(figure):
     drawn = [line.get_xydata().round(12).tolist() for axes in figure.axes for line in axes.lines]
     assert drawn
-    return pd.DataFrame({"line": map(repr, drawn), "title": figure.get_suptitle()})
+    return pd.DataFrame({"line": map(repr, drawn), "title": figure.caption})
 
 
 CALLS = {

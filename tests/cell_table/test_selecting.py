@@ -174,7 +174,7 @@ def test_a_report_opens_on_what_the_latest_spec_has_and_names_the_way_out(tmp_pa
     Sweep(**spec | {"ratios": [0.6]}).run(store, recompute=True)
     with pytest.warns(sweep.SweepWarning, match=r"outside the latest spec \(ratios: 0.3\).*--where 'ratio!=0.3'"):
         page = sweep.report(store, tmp_path / "report", "accuracy").read_text()
-    assert "Findings for accuracy at K/N = 0.6" in page
+    assert '<option value="0.6" selected>' in page
 
 
 def test_what_the_cube_lacks_of_a_spec_is_named():

@@ -8,6 +8,7 @@ import pytest
 import sweep
 from sweep.chain import settings
 from sweep.methods.method import Correction
+from tests.reporting.conftest import blocks_of
 from tests.store.harness import TINY, done_cells
 from tests.support import frames
 
@@ -59,7 +60,7 @@ def test_the_report_and_tables_across_ratios_say_so(client, monkeypatch):
     compared = sweep.compare("cube.zarr", reference="knn-k1")
     assert any(SPANS in note for note in compared.attrs["notes"])
     sweep.report("cube.zarr", "report")
-    assert SPANS in Path("report/index.html").read_text()
+    assert SPANS in " ".join(blocks_of(Path("report/index.html").read_text())[0]["cautions"])
 
 
 def test_other_data_or_seeds_are_never_kept(client, monkeypatch):

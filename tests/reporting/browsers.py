@@ -136,6 +136,7 @@ class Firefox(Browser):
         options = webdriver.FirefoxOptions()
         options.binary_location = str(Path(shutil.which("firefox")).resolve())
         options.add_argument("-headless")
+        options.enable_bidi = True
         with tempfile.TemporaryDirectory() as downloads:
             preferences = {
                 "network.dns.disabled": True,
@@ -155,9 +156,10 @@ class Firefox(Browser):
         self._driver, self._downloads = driver, downloads
 
     def _open(self, address, size):
-        """A window cannot be narrower than some 500 pixels."""
+        """A window cannot be narrower than some 500 pixels, but its viewport can."""
         self._driver.get("about:blank")
-        self._driver.set_window_size(size[0], size[1] + 85)
+        viewport = {"width": size[0], "height": size[1]}
+        self._driver.browsing_context.set_viewport(context=self._driver.current_window_handle, viewport=viewport)
         self._driver.get(address)
 
     def run(self, function, argument=None):
@@ -185,7 +187,7 @@ class Firefox(Browser):
     def press(self, key):
         from selenium.webdriver import ActionChains, Keys
 
-        keys = {"Tab": Keys.TAB, "ArrowDown": Keys.ARROW_DOWN, "Escape": Keys.ESCAPE}
+        keys = {"Tab": Keys.TAB, "ArrowDown": Keys.ARROW_DOWN, "Escape": Keys.ESCAPE, "Enter": Keys.ENTER}
         ActionChains(self._driver).send_keys(keys[key]).perform()
 
     def back(self):

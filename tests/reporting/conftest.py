@@ -1,6 +1,9 @@
+import base64
 import copy
+import gzip
+import json
+import re
 import warnings
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,13 +11,11 @@ import pytest
 import sweep
 from sweep.analysis.notes import filled
 from sweep.analysis.options import Testing
-from sweep.cell_table.loading import load_scored
-from sweep.cell_table.prototypes import COUNTS
-from sweep.methods.hubness import ALL_DIAGNOSTICS
-from sweep.reporting.page.findings import findings
-from sweep.reporting.page.items import part_items, report_parts
-from sweep.reporting.page.report_tables import ReportOptions, ReportTables
-from tests.reporting.browsers import Chromium
+from sweep.methods.hubness import DIAGNOSTICS
+from sweep.reporting.page.findings import gathered
+from sweep.reporting.page.report_tables import ReportOptions
+from sweep.reporting.page.sections import recipes
+from sweep.reporting.page.single_figures import loaded_tables
 from tests.support import frames, write_project
 
 # Labels from a spec are tame. A cube in memory can have any, and so can an error or a spec's name.
@@ -24,22 +25,22 @@ ESCAPE = "_$x^$/../../out"
 
 
 def tables_of(cube, metric, test="corrected", **options):
-    cells, measures = load_scored(cube, metric, optional=[*COUNTS, *ALL_DIAGNOSTICS, "n_test", "failure", "time_total"])
-    return ReportTables(cells, measures, ReportOptions(Testing(test, "holm"), **options), "STORE")
+    options = ReportOptions(Testing(test, "holm"), **options)
+    return loaded_tables(cube, metric, options, [*DIAGNOSTICS, "failure"], for_page=True)
 
 
-def findings_and_items(report):
-    """Of the opening view, as plain sentences, without the time that drawing takes."""
-    items = (item for part in report_parts(report, report.measures) for item in part_items(report, part))
-    shown = [item for item in items if item.belongs_to(report.view)]
-    plain = [replace(item, notes=list(map(filled, item.notes))) for item in shown]
-    return list(map(filled, findings(report, shown))), plain
+def opening_view(cube, metric="mse", **options):
+    """The findings by topic and the items by name, without the time that drawing and the other views take."""
+    report = tables_of(cube, metric, **options)
+    items = list(filter(None, (recipe.item(report) for recipe in recipes(report, report.together, report.view))))
+    findings = gathered(finding for item in items for finding in item.findings)
+    return {topic: filled(text) for topic, text in findings}, {item.name: item for item in items}
 
 
-def opening_view(cube, test="corrected", **options):
-    """The answer with the findings, and the items, of a report on MSE."""
-    found, shown = findings_and_items(tables_of(cube, "mse", test, **options))
-    return [*(note for item in shown if item.section == "answer" for note in item.notes), *found], shown
+def blocks_of(html):
+    """The tables and figures of all the views of a page."""
+    packed = re.search(r'<script id="blocks"[^>]*>(.*?)</script>', html)[1].split()
+    return [json.loads(gzip.decompress(base64.b64decode(text))) for text in packed]
 
 
 @pytest.fixture(scope="session")
@@ -95,16 +96,6 @@ def awkward(stored):
 def written(awkward, tmp_path_factory):
     """The folder of its report."""
     with pytest.warns(sweep.SweepWarning, match="Incomplete"):
-        return sweep.report(awkward, tmp_path_factory.mktemp("written") / "a" / "b", "accuracy,mse").parent
-
-
-@pytest.fixture
-def visit():
-    """Opens a report in Chromium, and gives Playwright's page."""
-    with Chromium.started() as browser:
-
-        def visit(folder):
-            browser.open(folder)
-            return browser.page
-
-        yield visit
+        return sweep.report(
+            awkward, tmp_path_factory.mktemp("written") / "a" / "b", "accuracy,mse", "noise_model!=hubness"
+        ).parent

@@ -94,7 +94,7 @@ def test_only_timed_cells_have_times_and_timing_changes_no_result(cube, run):
     with pytest.warns(sweep.SweepWarning, match="undefined, as they were run without timed = true"):
         table = sweep.query(cube, "time_own", by="algorithm")
     assert table["mean"].notna().tolist() == [True, True, False, False]
-    caption = " ".join(sweep.time_figure(cube, ratio=0.3).get_suptitle().split())
+    caption = sweep.time_figure(cube, ratio=0.3).caption
     assert "without timed = true: knn-random-k1" in caption
 
 

@@ -180,7 +180,7 @@ def _warnings(table: Columns, n_tests: int, testing: Testing) -> Iterator[Note]:
     if places and max(table["n"].max(), table["reference_n"].max()) < 2:
         yield Note("A test needs at least 2 splits, so these scores are shown untested. Raise `repeats` in the spec.")
     elif places:
-        yield Note(f"{count} untested, with fewer than 2 splits that both sides have ({places}).")
+        yield Note(f"{count} untested, with fewer than 2 splits that both sides have ({places}).", "gap")
     count, places = places_of("degenerate")
     if places:
         yield Note(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
@@ -188,4 +188,4 @@ def _warnings(table: Columns, n_tests: int, testing: Testing) -> Iterator[Note]:
         most, family = int(table["n_pairs"][tested].max()), n_tests if testing.correction == "holm" else 1
         if least_p(most) * family >= testing.alpha and (table["p_adjusted"][tested] >= testing.alpha).all():
             problem = f"With {most} splits, no gap is large enough for this test to find it in this table."
-            yield Note(f"{problem} Add splits, or narrow the table with --where.", "powerless")
+            yield Note(f"{problem} Add splits, or narrow the table with --where.")

@@ -229,12 +229,11 @@ def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
         most, family = int(rows["n_datasets"].max()), rows["family"] if testing.correction == "holm" else 1
         powerless = rows["factor"][least_p(most) * np.maximum(family, 1) >= np.full(len(rows), testing.alpha)]
         if most < 2:
-            yield Note(f"One dataset allows no test of {metric} across datasets. `compare` tests on each.", "powerless")
+            yield Note(f"One dataset allows no test of {metric} across datasets. `compare` tests on each.")
         elif len(powerless):
             yield Note(
                 f"With {counted(most, 'dataset')}, no effect of {listing(powerless.unique())} on {metric} is "
-                "large enough for this test. Add datasets, or leave fewer levels with --where.",
-                "powerless",
+                "large enough for this test. Add datasets, or leave fewer levels with --where."
             )
 
 

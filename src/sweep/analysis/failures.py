@@ -1,5 +1,7 @@
 """Failed cells by cause, each cause with the command that computes one of its cells again."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
@@ -15,12 +17,15 @@ def labels_at(cells: Cells, row: int) -> CellLabels:
     return {axis: cells.coordinate(axis).item(cells.values(axis)[row]) for axis in DIMENSIONS}
 
 
-def failures(cells: Cells, store: str | None = None, most_named: int = 3) -> pd.DataFrame:
+def failures(cells: Cells, store: str | None = None, name_of: Callable[[str], str] = str) -> pd.DataFrame:
     """One row for each cause, the most frequent first. Without the store's name, commands are calls on `cube`."""
     failed, causes = cells.take((cells.state == Status.FAILED) & (cells.values("failure") >= 0)), []
     for number in np.unique(failed.values("failure")):
         rows = failed.values("failure") == number
-        places = {f"{axis}s": listing(map(label_text, failed.named(rows, axis)), most_named) for axis in DIMENSIONS}
+        places = {
+            f"{axis}s": listing((name_of(label_text(one)) for one in failed.named(rows, axis)), 3)
+            for axis in DIMENSIONS
+        }
         first = int(rows.argmax())
         run = cells.attrs["runs"][failed.values("run")[first] if failed.has("run") else -1]
         command = RerunHint(store, run.get(SPEC_FORM, "file")).of(labels_at(failed, first))

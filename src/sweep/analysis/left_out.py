@@ -1,7 +1,7 @@
 """What a table lacks, and the way to it: settings that are skipped, run at other ratios, or that no spec asks for."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ def never_ran(cells: Cells, keep: Keep) -> Iterator[Note]:
             at = listing(f"{ratio:g}" for ratio in cells.coordinate("ratio")[ratios[i]])
             is_evident = at == "1" or labels[i].endswith(f"@{at}")
             places.append(f"{named(labels[i])}{'' if is_evident else f' at ratio {at}'} on {on}")
-        yield _always_skipped(f"as {reason}", "; ".join(places))
+        yield replace(_always_skipped(f"as {reason}", "; ".join(places)), kind="gap")
 
     explained = cells.present(rows & cells.tried, "dataset", contenders)
     if contenders == "algorithm":

@@ -16,6 +16,8 @@ from sweep.errors import InputError, counted, listing
 # Unicode keeps these two for a program's own use, so they are in no label.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _MARKED = re.compile(f"{_OPEN}(.*?){_CLOSE}", re.DOTALL)
+_SENTENCE = re.compile(f"(?:{_OPEN}.*?{_CLOSE}|`[^`]*`|.)+?(?:(?<=[.])(?= )|$)", re.DOTALL)
+_TYPED = re.compile(r"`| --(?!keep-results accepted)\w")
 _ENTRANT = re.compile(r"(.+)@\d+(?:\.\d+)?(?:e-\d+)?", re.DOTALL)
 
 
@@ -84,17 +86,14 @@ def titles_of(cells: Cells) -> Titles:
 
 @dataclass(frozen=True)
 class Note:
-    """A note or a warning. A report repeats all but the remarks among its findings.
+    """A note or a warning. A report folds the remarks away, and says the "gap"s and what is "stored" once, at its top.
 
-    A "caution" limits what a table shows, though its cells are done. Two are told apart: noise settings are
-    "unpaired" if they have no counterpart, and a test is "powerless" if it could find no gap, however large. A remark
-    on the data that is "stored" with the cube stands under every table.
+    A "caution" limits what a table shows, as does an "omission" of some labels or noise that is "unpaired". A "gap"
+    follows from cells that are failed, pending or skipped. A remark that is "stored" with the cube is on its data.
     """
 
     template: str
-    kind: Literal["remark", "caution", "unpaired", "powerless", "stored"] = "remark"
-    clause: str = ""  # the template as it reads inside another sentence
-    omitted: str = ""  # why and what, if the note is about something left out
+    kind: Literal["remark", "caution", "omission", "unpaired", "gap", "stored"] = "remark"
 
     @property
     def text(self) -> str:
@@ -102,12 +101,20 @@ class Note:
 
 
 def caution(clause: str) -> Note:
-    return Note(clause[0].upper() + clause[1:], "caution", clause)
+    return Note(clause[0].upper() + clause[1:], "caution")
+
+
+def gap(clause: str) -> Note:
+    return replace(caution(clause), kind="gap")
 
 
 def omission(reason: str, what: str) -> Note:
-    omitted = f"{reason}: {what}."
-    return replace(caution(f"left out, {omitted}"), omitted=omitted)
+    return Note(f"Left out, {reason}: {what}.", "omission")
+
+
+def without_advice(template: str) -> str:
+    """Without the sentences on what to type, for a reader who has a page or a paper and no shell."""
+    return "".join(one for one in _SENTENCE.findall(template) if not _TYPED.search(_MARKED.sub("", one))).strip()
 
 
 def texts(notes: Iterable[Note]) -> list[str]:
@@ -115,9 +122,9 @@ def texts(notes: Iterable[Note]) -> list[str]:
 
 
 class NoTable(InputError):
-    """The cells do not allow a table. A report shows the reason in its place, with titles."""
+    """The cells do not allow a table. Its first sentence is the `problem`, which the others explain."""
 
     def __init__(self, *sentences: str | Note) -> None:
         notes = dict.fromkeys(one if isinstance(one, Note) else Note(one) for one in sentences)
         super().__init__(" ".join(texts(notes)))
-        self.template = " ".join(note.template for note in notes if note.kind != "stored")
+        self.problem = next((note.template for note in notes), "")

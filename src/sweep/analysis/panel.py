@@ -236,14 +236,15 @@ class Panel:
         if own_size.any() and not self.across_ratios:
             self.log.note(shares_note(dict(zip(entrants[own_size], kept[own_size], strict=True))))
 
-    def note_omitted(self, labels: NDArray[Any], reason: str) -> None:
+    def note_omitted(self, labels: NDArray[Any], reason: str, is_gap: bool = True) -> None:
         if len(labels):
-            self.log.notes.append(omission(reason, names(labels)))
+            self.log.notes.append(Note(omission(reason, names(labels)).template, "gap" if is_gap else "omission"))
 
     def note_not_run(self, present: Mask, where: str) -> None:
         """One that runs at other ratios leaves no gap in the results, and has a note already."""
         absent = self.selected & ~present & ~np.isin(self.entrants, self.at_other_ratios)
-        self.note_omitted(self.entrants[absent], f"as they are skipped or not requested on {where}")
+        reason = f"as they are skipped or not requested on {where}"
+        self.note_omitted(self.entrants[absent], reason, is_gap=not self.wanted[:, absent].any())
 
     def refusal(self, problem: str) -> NoTable:
         """With the notes and warnings so far, which say what is missing."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.log import Log
-from sweep.analysis.notes import Note, caution, names, split_count
+from sweep.analysis.notes import Note, gap, names, split_count
 from sweep.analysis.options import check_alpha, check_posthoc
 from sweep.analysis.panel import Panel, Scope, any_copy, copies_as_one
 from sweep.analysis.results import Ranking, RankInputs, RankOverview
@@ -73,7 +73,7 @@ def rank(
         log.warn(ONE_DATASET)
     elif critical >= k - 1 or (posthoc == "wilcoxon" and least_p(n) * len(p) >= alpha and not differ.any()):
         problem = f"With {n} datasets and {k} algorithms, no gap is large enough for the post-hoc test."
-        log.warnings.append(Note(problem, "powerless"))
+        log.warn(problem)
     groups = [ranked[run].tolist() for run in runs]
     rows = [dict(zip(ranked, row, strict=True)) for row in ranks.tolist()]
     by_dataset = dict(zip(inputs.datasets, rows, strict=True))
@@ -100,7 +100,8 @@ def rank_inputs(panel: Panel) -> RankInputs:
     means = panel.means(common[panel.dataset])[:, entrants]
     if panel.against:
         undefined = datasets & np.isnan(means).any(axis=1)
-        panel.note_omitted(panel.datasets[undefined], "as a relative loss needs a score other than 0 to start from")
+        reason = "as a relative loss needs a score other than 0 to start from"
+        panel.note_omitted(panel.datasets[undefined], reason, is_gap=False)
         datasets &= ~undefined
     if not datasets.any() or entrants.sum() < 2:
         raise panel.refusal("Ranks need two algorithms with results on the same datasets.")
@@ -134,7 +135,7 @@ def _lost_splits_note(panel: Panel, lost: Mask, entrants: Mask) -> Note:
     lacking = entrants & panel.in_any_split(lost[panel.dataset] & ~panel.scored).any(axis=0)
     splits = f"{counted(int(lost.sum()), 'split')} of {names(panel.datasets[lost.any(axis=1)], 12)}"
     whose = names(panel.entrants[lacking], 12)
-    return caution(f"left out of every algorithm's rank: {splits}, where a score is missing for {whose}.")
+    return gap(f"left out of every algorithm's rank: {splits}, where a score is missing for {whose}.")
 
 
 def _posthoc(

@@ -10,7 +10,7 @@ import pandas as pd
 from sweep.analysis.comparison import position_of_reference
 from sweep.analysis.contrasts import POSTERIOR, Columns, verdicts
 from sweep.analysis.log import Log
-from sweep.analysis.notes import NoTable, Note, caution, named, names, places_of, split_count
+from sweep.analysis.notes import NoTable, Note, caution, gap, named, names, places_of, split_count
 from sweep.analysis.options import Testing
 from sweep.analysis.panel import Panel, Scope, any_copy, copies_as_one
 from sweep.analysis.ranking import ONE_DATASET
@@ -179,7 +179,7 @@ def _gap_notes(panel: Panel, expected: Mask, has_splits: Mask, paired: Mask, lac
         return places_of(zip(panel.entrants[entrants], panel.datasets[datasets], strict=True), 6)
 
     if (unfinished := expected & panel.wanted & ~has_splits).any():
-        yield caution(
+        yield gap(
             "left out of that algorithm's test, as no split has both its score and the reference's: "
             f"{places(unfinished)}. If it fails on the hard datasets, this flatters it."
         )
@@ -188,7 +188,7 @@ def _gap_notes(panel: Panel, expected: Mask, has_splits: Mask, paired: Mask, lac
     if (undefined := expected & has_splits & ~paired).any():
         yield caution(f"left out, as a relative loss needs a score other than 0 to start from: {places(undefined)}.")
     if (fewer := expected & paired & lacks_splits).any():
-        yield caution(f"both means leave out the splits that one side lacks: {places(fewer)}.")
+        yield gap(f"both means leave out the splits that one side lacks: {places(fewer)}.")
 
 
 def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
@@ -198,14 +198,14 @@ def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
         return
     if untested.any():
         algorithms = names(table["algorithm"][untested], 12)
-        yield Note(f"Untested, with fewer than 2 datasets in common with the reference: {algorithms}.")
+        yield Note(f"Untested, with fewer than 2 datasets in common with the reference: {algorithms}.", "gap")
     family = int((~untested).sum()) if testing.correction == "holm" and not testing.bayes else 1
     enough = next(n for n in count(2) if least_p(n) * family < testing.alpha)
     decided = np.isin(table["verdict"], ["better", "worse"])
     if (most := int(table["n_datasets"].max())) < enough and not decided.any() and not testing.bayes:
         problem = f"With {most} datasets and {counted(family, 'comparison')}, no gap is large enough for this test"
         fewer = ", or fewer algorithms" if least_p(most) < testing.alpha else ""
-        yield Note(f"{problem}: it takes at least {enough} datasets{fewer}.", "powerless")
+        yield Note(f"{problem}: it takes at least {enough} datasets{fewer}.")
     # The posterior does not know this bound.
     by_chance = np.array(list(map(least_p, (table["wins"] + table["losses"]).tolist()))) >= testing.alpha
     if (doubtful := decided & by_chance).any():

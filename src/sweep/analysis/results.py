@@ -1,14 +1,14 @@
 """What `analysis` hands to `reporting` and the API: a table, with what its reader must know about it."""
 
-import shlex
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
 from sweep.analysis.duplicates import counted_once
-from sweep.analysis.notes import Note, Titles, filled, named
+from sweep.analysis.notes import Note, Titles, filled, named, without_advice
+from sweep.analysis.rerun_hints import shell_command
 from sweep.arrays import Floats, Mask
 from sweep.cell_table.conditions import arguments
 from sweep.cell_table.measures import import_path, listed
@@ -29,6 +29,12 @@ class TableResult:
     command: str = ""  # that gives it again
     titles: Titles = field(default_factory=Titles)  # for readers; the frame has the labels
     phrases: list[str] = field(default_factory=list)  # templates of entries with more than a label: "knn at ratio=1"
+
+    def without_advice(self) -> Self:
+        def shortened(notes: list[Note]) -> list[Note]:
+            return [replace(note, template=text) for note in notes if (text := without_advice(note.template))]
+
+        return replace(self, notes=shortened(self.notes), warnings=shortened(self.warnings))
 
     def marked(self, entry: str) -> str:
         """The template of an entry in a column of labels."""
@@ -169,15 +175,8 @@ class Ranking(TableResult):
     @property
     def behind_first(self) -> list[str]:
         """Those that the test puts behind the one of the best mean rank."""
-        return self._against_first("better")
-
-    @property
-    def level_with_first(self) -> list[str]:
-        return self._against_first("tie")
-
-    def _against_first(self, verdict: str) -> list[str]:
         firsts, others, verdicts = (self.pairs[column].to_numpy() for column in ("algorithm", "other", "verdict"))
-        return list(others[(firsts == firsts[0]) & (verdicts == verdict)])
+        return list(others[(firsts == firsts[0]) & (verdicts == "better")])
 
 
 @dataclass
@@ -212,7 +211,7 @@ class ResultsTable(TableResult):
 
 def command_line(command: str, store: str, **options: Any) -> str:
     """The shell command for these arguments of a public function."""
-    words = ["sweep", command, store]
+    words = [command, f"./{store}" if store.startswith("-") else store]
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
         if name in ("where", "reference_at") or isinstance(value, dict):
@@ -223,4 +222,4 @@ def command_line(command: str, store: str, **options: Any) -> str:
         else:
             values = [] if value is None or isinstance(value, bool) else [str(value)]
         words += [flag] if value is True else [word for text in values for word in (flag, text)]
-    return shlex.join(words)
+    return shell_command(*words)

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.log import Log
-from sweep.analysis.notes import NoTable, Note, caution, names, split_count
+from sweep.analysis.notes import NoTable, Note, gap, names, split_count
 from sweep.analysis.panel import Panel, Scope
 from sweep.analysis.ranking import rank_inputs
 from sweep.analysis.results import ResultsTable
@@ -75,10 +75,10 @@ def _mean_ranks(panel: Panel, shown: Mask) -> Floats:
     mean_rank[np.isin(panel.entrants, inputs.algorithms)] = rank_rows(inputs.losses).mean(axis=0)
     if (unranked := shown & np.isnan(mean_rank)).any():
         algorithms = names(panel.entrants[unranked], 12)
-        notes.append(caution(f"left out of the ranks, as they have no score on some datasets: {algorithms}."))
+        notes.append(gap(f"left out of the ranks, as they have no score on some datasets: {algorithms}."))
     if lacking := [name for name in panel.datasets[panel.has_score.any(axis=1)] if name in inputs.left_out]:
-        notes.append(caution(f"left out of the ranks, as no split has every algorithm's score: {names(lacking, 12)}."))
+        notes.append(gap(f"left out of the ranks, as no split has every algorithm's score: {names(lacking, 12)}."))
     if inputs.n_splits_lost:
         lost = counted(inputs.n_splits_lost, "split")
-        notes.append(caution(f"the ranks leave out {lost} that some algorithm lacks, unlike the means shown."))
+        notes.append(gap(f"the ranks leave out {lost} that some algorithm lacks, unlike the means shown."))
     return mean_rank

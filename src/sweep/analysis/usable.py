@@ -27,7 +27,7 @@ def applicable(cells: Cells, measures: Sequence[Measure], keep: Keep, log: Log) 
     rows = cells.within(keep) & cells.expected
     log.notes += never_ran(cells, keep)
     if left := left_behind(cells, rows):
-        log.warn(left.advice(log.command))
+        log.warnings.append(Note(left.advice(log.command), "gap"))
     for measure in measures:
         fits = of_its_tasks(cells, measure)
         if measure.named and (chosen & ~fits).any():
@@ -106,7 +106,7 @@ def _missing(cells: Cells, name: str, missing: Mask, kinds: dict[str, Mask]) -> 
             text = f"{name}: n is lower where cells are missing: {counted(len(rows), 'cell')} {words} ({examples})."
             if len(rows) > 3:
                 text += f" They are of {names(cells.named(of_kind, cells.contenders), 12)}."
-            yield Note(text, "caution" if cells.done[rows[0]] else "remark")
+            yield Note(text, "caution" if cells.done[rows[0]] else "gap")
 
 
 def _warn_of_differing_k(cells: Cells, name: str, rows: Mask, log: Log) -> None:

@@ -7,10 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import sweep
 from sweep.analysis.options import Testing
-from sweep.analysis.results import command_line
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.cell_table.conditions import Where
-from sweep.cell_table.loading import CubeLike, store_name
+from sweep.cell_table.loading import CubeLike
 from sweep.cell_table.measures import MetricsLike, listed
 from sweep.cell_table.scoring import require_times
 from sweep.cell_table.selecting import within_spec
@@ -44,7 +43,7 @@ def report(
 ) -> Path:
     """Write `index.html` into `out`, with figures as PDF and PNG and tables as LaTeX and CSV beside it.
 
-    The page holds every metric, ratio and noise setting, and can be sent alone.
+    The page holds every ratio and noise setting, and can be sent alone.
 
     Parameters
     ----------
@@ -53,10 +52,11 @@ def report(
     out : path
         An earlier report there is replaced. No other file is touched.
     metric : str, function or a list of them, optional
-        By default the page has every stored metric, and the files have accuracy and MSE.
+        By default the files have accuracy and MSE. The page has every stored metric too, unless that makes over 200
+        views.
     ratio, noise : optional
-        The view of the findings and the files, and the one that the page opens with. By default the smallest
-        ratio and clean labels.
+        The view of the files, and the one that the page opens with. By default clean labels, and the smallest ratio
+        at which the most algorithms have results.
     reference : str, optional
         By default the cube's first algorithm among those with the most finished cells.
     reference_at, test, correction, alpha, rope, posthoc, better
@@ -74,10 +74,8 @@ def report(
     folder.check(target)
     testing, given = Testing(test, correction, alpha, rope), listed(metric)
     options = ReportOptions(testing, within_spec(where, spec), ratio, noise, reference, reference_at, posthoc, better)
-    tables = figures.loaded_tables(store, given, options, (*DIAGNOSTICS, "failure"), every_metric=True)
-    chosen = {key: value for key, value in vars(options).items() if key not in ("testing", "reference")}
-    command = command_line("report", store_name(store), out=out, metric=given, **chosen, **vars(testing))
-    folder.write(target, report_files(tables, command, sweep.__version__))
+    tables = figures.loaded_tables(store, given, options, (*DIAGNOSTICS, "failure"), for_page=True)
+    folder.write(target, report_files(tables, os.fspath(target), sweep.__version__))
     return target / "index.html"
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweep.arrays import Mask
+from sweep.arrays import Floats, Mask
 from sweep.cell_table.conditions import Where, conditions, spec_in
 from sweep.cell_table.selecting import NO_SUCH_PAIR, masks, names_a_ratio, pairs_named, unchecked_masks
 from sweep.cell_table.table import Cells, Keep, categorical
@@ -15,6 +15,12 @@ from sweep.errors import InputError, choices
 
 def entrant_name(label: str, ratio: float) -> str:
     return f"{label}@{ratio:.12g}"
+
+
+def ratios_entered(cells: Cells, ratio: float) -> Floats:
+    """For each algorithm this ratio, or its own if it runs at one only, as those do that choose their size."""
+    runs = cells.present(cells.tried, "algorithm", "ratio")
+    return np.where(runs.sum(axis=1) == 1, cells.coordinate("ratio")[runs.argmax(axis=1)], ratio)
 
 
 def names_an_entrant(cells: Cells, where: Where, reference: str | None = None) -> bool:

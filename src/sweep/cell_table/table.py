@@ -203,10 +203,6 @@ class Cells:
                 runs_at = runs_at.compress(keep[axis], int(axis == "algorithm"))
         return replace(cells.assign(**columns), labels=labels, runs_at=runs_at) if columns else cells
 
-    def without_store(self) -> "Cells":
-        """It can be pickled."""
-        return replace(self, entries=None)
-
     def _with_columns(self, columns: dict[Any, Any]) -> "Cells":
         return replace(self, frame=pd.DataFrame(columns, copy=False))
 

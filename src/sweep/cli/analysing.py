@@ -364,15 +364,16 @@ def report(
     out: Annotated[Path, typer.Option(metavar="DIR", help="The folder. An earlier report in it is replaced.")],
     metric: Annotated[
         list[str] | None,
-        typer.Option(metavar="M", help="Default: every stored metric on the page, accuracy and mse in the files."),
+        typer.Option(metavar="M", help="Default: accuracy and mse; on a page of few views, every stored metric."),
     ] = None,
     where: WhereOption = None,
     spec: SpecOption = None,
     ratio: Annotated[
-        float | None, typer.Option(metavar="R", help="The ratio of the findings and files. Default: the smallest.")
+        float | None,
+        typer.Option(metavar="R", help="The ratio of the opening view and the files. Default: the smallest."),
     ] = None,
     noise: Annotated[
-        str | None, typer.Option(metavar="LABEL", help="The noise of the findings and files. Default: none.")
+        str | None, typer.Option(metavar="LABEL", help="The noise of the opening view and the files. Default: none.")
     ] = None,
     reference: Annotated[
         str | None, typer.Option(metavar="ALGORITHM", help="The one to compare with. Default: the cube's first.")

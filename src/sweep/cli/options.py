@@ -1,5 +1,6 @@
 """The options that commands in several files take."""
 
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -9,7 +10,7 @@ import typer
 from sweep.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+    from sweep.reporting.figures.drawing import NotebookFigure
 
 _PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
@@ -55,10 +56,11 @@ def check_plot(plot: Path | None) -> None:
         raise InputError(f"--plot {plot}: the name should end in one of {listing(_PLOT_SUFFIXES)}.")
 
 
-def save_plot(figure: "Figure", plot: Path) -> None:
+def save_plot(figure: "NotebookFigure", plot: Path) -> None:
     from sweep.reporting.figures.drawing import picture
 
     try:
         plot.write_bytes(picture(figure, plot.suffix.lower()[1:]))
     except OSError as error:
         raise InputError(f"--plot {plot}: cannot write it: {error.strerror}.") from None
+    print(f"Caption for {plot}: {figure.caption}", file=sys.stderr)

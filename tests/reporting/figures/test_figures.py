@@ -2,7 +2,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-import xarray as xr
 from scipy import stats
 
 import sweep
@@ -10,7 +9,6 @@ from sweep.reporting.figures.drawing import picture
 from sweep.reporting.figures.scales import measured_axis
 from sweep.reporting.figures.styles import algorithm_styles
 from sweep.stats.multiple_comparisons import nemenyi
-from tests.reporting.conftest import opening_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 
@@ -80,7 +78,7 @@ def test_a_missing_point_is_a_gap_and_is_named(whole):
         figure = sweep.ratio_figure(cube)
     y = next(own for own in figure.axes[0].lines if own.get_label() == "rbfn-pam").get_ydata()
     np.testing.assert_allclose(y, [cube["mse"].sel(ratio=0.3, algorithm="rbfn-pam")[0, 1:].mean(), np.nan])
-    assert "3 to 4 splits" in figure.get_suptitle() and "1 point left out" in figure.get_suptitle().replace("\n", " ")
+    assert "Splits are missing in 1 point (rbfn-pam)" in figure.caption and "1 point left out" in figure.caption
 
 
 @pytest.mark.parametrize(
@@ -134,28 +132,16 @@ def with_ranks(whole, orders):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("orders", "bars", "sentence"),
+    ("orders", "bars"),
     [
         # With 4 algorithms on 10 datasets the critical difference is 1.53: neighbours in rank do not differ.
-        (
-            [[1, 2, 3, 4]] * 10,
-            [[1, 2], [2, 3], [3, 4]],
-            "ahead of knn-random-k7 and knn-random-k1, but does not separate it from rbfn-random",
-        ),
-        (
-            [[4, 3, 2, 1]] * 30,
-            [],
-            "k7 has the best mean rank (1.00) of 4 algorithms, and Nemenyi's test puts it ahead of every other",
-        ),
-        (
-            [[1, 2, 3, 4], [2, 1, 4, 3], [3, 4, 1, 2]],
-            [[2, 7 / 3, 8 / 3, 3]],
-            "(2.00) of 4 algorithms, but that may be chance",
-        ),
-        ([[1, 1, 2, 2]] * 9, [[1.5, 1.5], [3.5, 3.5]], "rbfn-pam and rbfn-random share the best mean rank (1.50)"),
+        ([[1, 2, 3, 4]] * 10, [[1, 2], [2, 3], [3, 4]]),
+        ([[4, 3, 2, 1]] * 30, []),
+        ([[1, 2, 3, 4], [2, 1, 4, 3], [3, 4, 1, 2]], [[2, 7 / 3, 8 / 3, 3]]),
+        ([[1, 1, 2, 2]] * 9, [[1.5, 1.5], [3.5, 3.5]]),
     ],
 )
-def test_the_diagram_and_the_sentence_agree_with_the_ranks(whole, orders, bars, sentence):
+def test_the_diagram_agrees_with_the_ranks(whole, orders, bars):
     cube = with_ranks(whole, orders)
     (axes,) = sweep.rank_figure(cube, "mse").axes
     lines = {
@@ -168,25 +154,8 @@ def test_the_diagram_and_the_sentence_agree_with_the_ranks(whole, orders, bars, 
     assert [ranks[(low < places) & (places < high)].tolist() for low, high in lines["group"]] == list(
         map(pytest.approx, bars)
     )
-    ruler = [nemenyi(stats.rankdata(orders, axis=1), 0.05)[1]] * ("chance" not in sentence)
+    ruler = [nemenyi(stats.rankdata(orders, axis=1), 0.05)[1]] * (len(orders) > 3)
     assert [(high - low) / unit for low, high in lines["critical"]] == pytest.approx(ruler, rel=1e-3)
-    assert sentence in findings_of(cube)[0]
-
-
-def findings_of(cube, test="corrected"):
-    return opening_view(cube, test)[0]
-
-
-@pytest.mark.slow
-def test_the_findings_count_the_verdicts_and_warn_of_a_lax_test(whole):
-    cube = with_ranks(whole, [[10, 5, 20, 30], [10, 10, 20, 10]])
-    cube["mse"] *= xr.DataArray([1, 1.01, 0.99, 1.02], dims="split")
-    text = " ".join(findings_of(cube, "paired"))
-    assert (
-        "Of 6 comparisons with rbfn-pam, the other algorithm is significantly worse in 3, "
-        "better in 1 (rbfn-random on d0) and not" in text
-    )
-    assert "finds too much" in text and "finds too much" not in " ".join(findings_of(cube))
 
 
 def test_a_name_that_the_font_lacks_draws_one_warning(whole):
@@ -203,6 +172,6 @@ def test_losses_are_drawn_though_the_noise_is_for_one_task_alone(whole):
     _, y, _ = drawn(figure, "size45\ngaussian noise", "rbfn-pam")
     errors = cube["mse"].sel(dataset="size45", algorithm="rbfn-pam", ratio=1).mean("split")
     np.testing.assert_allclose(y, errors.diff("noise"))
-    assert "No loss can be computed for accuracy." in " ".join(figure.get_suptitle().split())
+    assert "No loss can be computed for accuracy." in figure.caption
     with pytest.raises(sweep.InputError, match="nothing to compare"):
         sweep.robustness_figure(cube, "accuracy", ratio=1)

@@ -6,7 +6,7 @@ import pytest
 import sweep
 from sweep.cell_table.loading import load
 from sweep.reporting.figures.styles import algorithm_styles
-from tests.reporting.conftest import findings_and_items, tables_of
+from tests.reporting.conftest import opening_view
 from tests.sized import NOISY
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
@@ -22,18 +22,13 @@ def line_of(figure, label):
     return np.array(line.get_data())
 
 
-def opening_view(store, metric, **options):
-    found, shown = findings_and_items(tables_of(store, metric, **options))
-    return " ".join(found), shown
-
-
 def test_a_selector_stands_at_the_share_that_it_kept(opened):
     figure = sweep.ratio_figure(opened, where="dataset=kind60")
     means = opened.sel(dataset="kind60", noise="none")[["n_prototypes", "accuracy"]].mean("split")
     for label, ratios in {"knn-drop3-k1": [1], "knn-pam-k1": [0.2, 1], "knn-filter_enn-pam-k1": [0.2, 1]}.items():
         points = means.sel(algorithm=label, ratio=ratios)
         np.testing.assert_allclose(line_of(figure, label), [points["n_prototypes"] / 40, points["accuracy"]])
-    assert len(figure.axes) == 2  # and not one for each selector
+    assert len(figure.axes) == 1
     assert len({(style.colour, style.shape, style.fill) for style in algorithm_styles(load(opened)).values()}) == 15
 
 
@@ -61,33 +56,9 @@ def test_the_staircase_runs_through_the_front(opened, per_dataset):
 
 
 @pytest.mark.slow
-def test_the_findings_cover_own_sizes_the_front_and_each_control(sized, opened):
-    text, shown = opening_view(opened, "accuracy")
-    drop3 = opened.sel(algorithm="knn-drop3-k1", ratio=1, noise="none")
-    assert f"knn-drop3-k1 {float((drop3['n_prototypes'] / drop3['n_train']).mean()):.1%}" in text
-    table = sweep.tradeoff(sized, where="noise=none")
-    assert all(f"{name} (keeps" in text for name in table["algorithm"][table["front"]])
-    assert "boundary noise with as much placed uniformly" in text and "noise on hubs" not in text
-    assert "skipped or not requested" not in text
-    (across,) = (item.result for item in shown if item.name == "ranks-across-ratios" and item.result)
-    assert {"knn-drop3-k1", "knn-pam-k1@0.2", "knn-k1"} < set(across.frame["algorithm"])
-    assert {"tradeoff", "tradeoff-per-dataset", "learning-curves", "beyond-uniform"} < {item.name for item in shown}
-
-
-@pytest.mark.slow
 def test_a_report_on_a_filters_score_opens_where_there_is_noise(opened):
-    _, shown = opening_view(opened, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
-    assert {item.noise for item in shown} == {None, NOISY}
-    assert any("generated points" in warning.text for item in shown if item.result for warning in item.result.warnings)
-
-
-@pytest.mark.slow
-def test_the_page_draws_the_fronts_and_the_learning_curves(sized, tmp_path, visit):
-    page = visit(sweep.report(sized, tmp_path / "report", "accuracy,kept", f"noise=none,{NOISY}").parent)
-    assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind45", "kind60"]
-    assert page.locator("#tradeoff polyline.front").count() == 3
-    page.select_option("[name=dataset]", label="kind60")
-    page.wait_for_selector("body.ready")
-    assert page.locator("#tradeoff h4").all_inner_texts() == ["over 2 datasets", "kind60"]
-    assert page.locator("#learning .legend button").all_inner_texts() == ["knn-k1", "knn-k3"]
-    assert "NaN" not in page.inner_html("main")
+    _, items = opening_view(opened, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
+    assert {item.noise for item in items.values()} == {None, NOISY}
+    assert any(
+        "generated points" in note.text for item in items.values() if item.result for note in item.result.warnings
+    )

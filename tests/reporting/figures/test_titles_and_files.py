@@ -1,23 +1,21 @@
-"""Titles and specs in figures, and the report's own way of drawing them."""
+"""Titles and specs in figures, and what makes a figure fit for a paper."""
 
 import copy
-import io
 import re
+from itertools import combinations
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from matplotlib.image import imread
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
-from scipy.ndimage import minimum_filter
 
 import sweep
 from sweep.analysis.notes import Titles
-from sweep.cell_table.loading import load
-from sweep.reporting.figures.arrangement import arrange
-from sweep.reporting.figures.drawing import draw, picture
-from sweep.reporting.figures.flat import draw_flat
+from sweep.reporting.figures.charts import Chart, Point, panels
+from sweep.reporting.figures.drawing import draw
+from sweep.reporting.figures.scales import measured_axis, settings_axis
 from sweep.reporting.figures.styles import algorithm_styles
-from tests.reporting.conftest import opening_view
 
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
 TITLES = {"rbfn-pam": "Ours, $5 and $6", "size45": "Small", "hubness-0.3": "on hubs"}
@@ -47,23 +45,64 @@ def test_a_figure_has_the_titles_and_keeps_to_a_spec(whole, stored, name, option
         "noise": [{"model": "none"}, {"model": "hubness", "rate": 0.3}],
     }
     figure = getattr(sweep, f"{name}_figure")(cube, spec=spec, **options)
-    text = " ".join(" ".join(node.get_text() for node in figure.findobj(Text)).split())
+    text = " ".join([figure.caption, *(node.get_text().replace("\n", " ") for node in figure.findobj(Text))])
     assert all(TITLES[label] in text for label in shown)
     assert not re.search("rbfn-pam|size45|hubness-0.3|size90|rbfn-random|knn-random-k1", text)
 
 
+def assert_legible(figure):
+    """No text lies on another, or beyond the edge."""
+    FigureCanvasAgg(figure).draw()
+    texts = [text for axes in figure.axes for text in axes.texts] + [
+        text for own in figure.legends for text in own.texts
+    ]
+    for axes in (axes for axes in figure.axes if axes.axison):
+        texts += [axes.title, axes.xaxis.label, axes.yaxis.label, *axes.get_xticklabels(), *axes.get_yticklabels()]
+    boxes = [(text.get_text(), text.get_window_extent().padded(-1)) for text in texts if text.get_text()]
+    assert not [text for text, box in boxes if not all(figure.bbox.contains(*corner) for corner in box.corners())]
+    assert not [(one, other) for (one, box), (other, other_box) in combinations(boxes, 2) if box.overlaps(other_box)]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["by-time", "tradeoff", "hubs-or-uniform"])
-def test_a_reports_file_is_the_picture_of_the_figure_with_axes(whole, name):
-    cube = whole.copy(deep=True)
-    if name == "by-time":  # on a log scale
-        cube["mse"] *= np.array([1, 10, 100, 1000])[:, None]
-        cube["time_total"][:] = np.array([1, 4, 2, 3])[:, None] / 1000
-    item = next(item for item in opening_view(cube)[1] if item.name == name and isinstance(item.content, list))
-    styles = algorithm_styles(load(cube))
-    arguments = item.content, styles, item.title, item.notes[0], Titles()
-    figures = draw(*arguments), draw_flat(arrange(*arguments), styles)
-    first, second = (imread(io.BytesIO(picture(figure, "png")))[..., :3].min(axis=-1) for figure in figures)
-    for one, other in ((first, second), (second, first)):
-        # All ink of one lies within two pixels of the other's.
-        assert (one < 0.6).any() and (minimum_filter(other, 5)[one < 0.6] < 0.8).all()
+@pytest.mark.parametrize("name", ["ratio", "noise", "time", "tradeoff", "rank", "effects", "diagnostics"])
+def test_a_figure_fits_a_page_with_long_names_and_its_notes_are_a_caption(whole, name):
+    cube = whole.sel(dataset=["size45", "size90"])
+    cube.attrs = copy.deepcopy(cube.attrs)
+    labels = ["rbfn-pam", "rbfn-random", "knn-random-k7", "size45"]
+    cube.attrs["runs"][-1]["spec"]["titles"] = {
+        label: f"{label}, as Müller and Wang have it in their second paper" for label in labels
+    }
+    figure = getattr(sweep, f"{name}_figure")(cube)
+    assert figure.get_figwidth() <= 7.3 and len(figure.caption) > 40 and not figure.get_suptitle()
+    assert not [text for text in figure.findobj(Text) if text.get_text().endswith(".")]
+    assert_legible(figure)
+
+
+def styles_of(pairs):
+    labels = [{"label": f"{a}-{b}", "definition": {"learner": a, "selector": b}} for a, b in pairs]
+    return algorithm_styles(SimpleNamespace(attrs={"labels": {"algorithm": labels}}, titles={}))
+
+
+@pytest.mark.parametrize(
+    "x",
+    [
+        settings_axis("K/N", [0.0125, 0.025, 0.0375, 0.05, 0.0625, 0.075, 0.0875]),
+        measured_axis("training rows", [10_000, 70_000]),
+        measured_axis("milliseconds", [0.0001, 0.09], wide="log"),
+    ],
+)
+def test_ticks_do_not_collide(x):
+    styles, series = styles_of([("knn", "pam")]), {"knn-pam": [Point(np.mean(x.limits), 1)]}
+    charts = [Chart(name, x, measured_axis("MSE", [1]), panels(name, series, styles)) for name in "abc"]
+    figure = draw(charts, styles, "", Titles())
+    assert len(figure.axes[0].get_xticks()) > 1
+    assert_legible(figure)
+
+
+@pytest.mark.parametrize("learners", [["knn"], ["knn", "rbfn"]])
+def test_seven_selectors_have_seven_colours_and_shapes_in_one_panel(learners):
+    styles = styles_of([(learner, selector) for learner in learners for selector in "abcdefg"])
+    of_knn = [style for label, style in styles.items() if label.startswith("knn")]
+    assert len({style.colour for style in of_knn}) == len({style.shape for style in of_knn}) == 7
+    assert len({(style.shape, style.fill) for style in styles.values()}) == len(styles)
+    assert len(panels("data", dict.fromkeys(styles, ()), styles)) == 1

@@ -1,4 +1,4 @@
-"""The first screen's claims, the names in words, and the count of what is missing."""
+"""The first screen's claims, its view, and the count of what is missing."""
 
 import copy
 
@@ -7,9 +7,9 @@ import pytest
 from scipy import stats
 
 import sweep
-from sweep.reporting.page.findings import findings
-from sweep.reporting.page.glossary import algorithm_in_words
-from sweep.reporting.page.items import part_items, report_parts
+from sweep.analysis.notes import filled, named, without_advice
+from sweep.reporting.page.findings import gathered
+from sweep.reporting.page.item import Finding
 from sweep.schema import Status
 from tests.reporting.conftest import opening_view, tables_of
 from tests.sized import emptying_spec
@@ -27,8 +27,8 @@ def answer_to(whole, errors, failed=None, **options):
     cube["mse"][:] = (np.array(errors, float)[:, None, :] * by_split)[:, :, None, :, None]
     if failed:
         cube["status"].loc[failed] = Status.FAILED
-    (answer,) = (item for item in opening_view(cube, **options)[1] if item.section == "answer")
-    return answer, cube
+    findings, items = opening_view(cube, **options)
+    return items["ranks"], findings
 
 
 @pytest.mark.parametrize(
@@ -56,13 +56,32 @@ def test_the_headline_and_its_picture_claim_what_the_test_finds(whole, errors, h
     assert places == pytest.approx(ranks)
 
 
-def test_the_headline_names_an_algorithm_that_failed_on_a_dataset(whole):
+def test_an_algorithm_that_failed_on_a_dataset_keeps_a_row(whole):
     answer, _ = answer_to(whole, [[1, 2, 3, 4]] * 25, {"dataset": "d0", "algorithm": "rbfn-pam"})
-    assert answer.title == (
-        "rbfn-random ranks first by MSE, significantly ahead of the rest that are ranked. "
-        "rbfn-pam is not ranked, for lack of some results."
-    )
-    assert "(1 more left out, as" in answer.notes[0]
+    assert answer.title.startswith("rbfn-random ranks first by MSE among the 3 that are ranked, significantly")
+    (row,) = (label.y for label in answer.content.annotations if label.text == "not ranked")
+    assert [label.text for label in answer.content.annotations if label.y == row] == ["rbfn-pam", "not ranked"]
+
+
+def test_the_opening_view_has_every_algorithm_each_at_its_size(sized):
+    cube, (_, items) = sweep.open(sized), opening_view(sized, "accuracy")
+    every = set(cube["algorithm"].values)
+    # Without noise, the filter `clean` removes nothing.
+    assert every - {marker.algorithm for marker in items["ranks"].content.markers} == {"knn-filter_clean-k1"}
+    assert {"knn-filter_clean-k1", "the same as one above"} < {one.text for one in items["ranks"].content.annotations}
+    ratios = items["compare"].result.frame.set_index("algorithm")["ratio"].to_dict()
+    assert len(ratios) == 15 and (ratios["knn-pam-k1@0.2"], ratios["knn-drop3-k1"], ratios["knn-k1"]) == (0.2, 1, 1)
+    assert {name for panel in items["by-noise"].content[0].panels for name in panel.series} == every
+    assert {"tradeoff", "learning-curves"} < set(items)
+
+
+def test_it_opens_where_most_have_results_and_other_views_name_the_switch(whole):
+    cube = whole.copy(deep=True)
+    cube["status"].loc[{"ratio": 0.3, "algorithm": "rbfn-pam"}] = Status.PENDING
+    assert tables_of(whole, "mse").view == (0.3, "none") and tables_of(cube, "mse").view == (1, "none")
+    cube["status"].loc[{"noise": "hubness-0.3", "algorithm": "rbfn-pam"}] = Status.NOT_REQUESTED
+    (note,) = opening_view(cube, noise="hubness-0.3")[1]["ranks"].notes
+    assert note.text == "Not in this view: rbfn-pam. Set K/N or Noise to another."
 
 
 @pytest.mark.parametrize(("n_failed", "reference"), [(1, "rbfn-pam"), (4, "rbfn-random")])
@@ -70,42 +89,55 @@ def test_the_reference_stays_in_other_views_while_it_has_results(whole, n_failed
     cube = whole.copy(deep=True)
     cube["status"].loc[{"split": cube["split"][:n_failed], "ratio": 1, "algorithm": "rbfn-pam"}] = Status.FAILED
     report = tables_of(cube, "mse")
-    assert report.reference(report.measures, report.view) == "rbfn-pam"
-    assert report.reference(report.measures, report.view._replace(ratio=1.0)) == reference
+    assert report.reference("mse", report.view) == "rbfn-pam"
+    assert report.reference("mse", report.view._replace(ratio=1.0)) == reference
 
 
 @pytest.mark.parametrize(("test", "sure"), [("corrected", "significantly"), ("bayes", "probably")])
-def test_the_verdicts_against_the_reference_are_from_the_others_side(whole, test, sure):
-    answer, _ = answer_to(whole, [[1, 2 + i / 10, 4, 5] for i in range(10)], test=test, reference="rbfn-random")
-    assert answer.notes[1] == (
-        f"Of 3 algorithms tested across the datasets against rbfn-random, the reference, rbfn-pam is {sure} better; "
-        f"knn-random-k1 and knn-random-k7 are {sure} worse."
+def test_the_finding_on_the_reference_is_from_its_side(whole, test, sure):
+    errors = [[size, 2 * size, 4 * size, 5 * size] for size in range(1, 11)]
+    _, findings = answer_to(whole, errors, test=test, reference="rbfn-random")
+    assert findings["Reference"] == (
+        f"rbfn-random: in MSE, it is {sure} better than 2 and worse than 1 of 3 others, "
+        "and against the best of them, rbfn-pam, it scores × 2.00 [2.00, 2.00]."
     )
 
 
 def test_one_dataset_gets_its_scores_and_the_tests_over_its_splits(whole):
-    answer, _ = answer_to(whole, [[2, 1, 2, 4]])
+    answer, findings = answer_to(whole, [[2, 1, 2, 4]])
     assert answer.title == "rbfn-random has the best mean MSE on d0."
-    assert "split by split" in answer.notes[1] and "rbfn-random is significantly better" in answer.notes[1]
+    assert "on d0, it is significantly better than 1 and worse than 1 of 3 others" in findings["Reference"]
+    assert "too few datasets for a test" in findings["Learner"]
     assert [label.text for label in answer.content.annotations if label.anchor == "start"][:2] == ["1.002", "2.005"]
     assert sum(line.role == "interval" for line in answer.content.lines) == 4
 
 
-def test_every_stage_of_an_algorithm_is_put_in_words():
-    definition = {
-        "learner": "knn",
-        "params": {"weights": "distance"},
-        "selector": "mine:pick#0a1b",
-        "selector_params": {"sizes": [1, 2]},
-        "space": {"scale": "none", "distance": ["cosine", {}], "hubness_reduction": ["mp_gaussian", {}]},
-        "filter": ["renn", {"k": 5}],
-        "tune": {"k": [1, 3]},
-    }
-    assert algorithm_in_words(definition) == (
-        "k nearest neighbours among the prototypes, with weights = distance. Space: unscaled inputs; cosine distance; "
-        "mutual proximity, with each row's distances taken to be normal. Filter: ENN, repeated until it removes "
-        "nothing, with k = 5. Prototypes: mine:pick, with sizes = [1, 2]. Tuned on inner folds: k from 1, 3."
-    )
+@pytest.mark.parametrize(
+    ("view", "noise", "ratio"),
+    [
+        ({}, "The largest effect is of hubness-0.3 against none: MSE × 4.00", "0.3 against 1: MSE × 3.00"),
+        ({"ratio": 1, "noise": "gaussian-0.3"}, "gaussian-0.3 against none: MSE × 2.00", "0.3 against 1: MSE × 1.50"),
+    ],
+)
+def test_the_findings_are_the_effects_in_the_view(whole, view, noise, ratio):
+    cube = whole.isel(dataset=[1] * 8).sel(ratio=[0.3, 1], noise=["none", "gaussian-0.3", "hubness-0.3"])
+    cube = cube.copy(deep=True).assign_coords(dataset=np.array(list("abcdefgh"), object))
+    by_ratio_and_noise = np.array([[3, 3, 12], [1, 2, 1]])[:, None, :]
+    cube["mse"][:] = np.arange(1, 9).reshape(8, 1, 1, 1, 1) * by_ratio_and_noise
+    findings, _ = opening_view(cube, **view)
+    assert findings["Noise"].startswith(noise) and findings["K/N"].startswith(ratio)
+    assert findings["Noise"].endswith("(significantly worse).")
+
+
+def test_there_are_five_findings_at_most_with_a_clause_for_each_metric():
+    topics = ["Reference", "Learner", "k", "Selector", "Filter", "K/N", "Noise"]
+    found = gathered(Finding(topic, "a against b", metric) for metric in ("x", "y") for topic in topics)
+    assert found == [(topic, "a against b: x; y.") for topic in ("Reference", "Learner", "k", "K/N", "Noise")]
+
+
+def test_advice_on_what_to_type_goes_and_names_stay_whole():
+    kept = f"Left out: {named('a. --b `c`')} at 0.5."
+    assert filled(without_advice(f"{kept} Add --where k=1…. Or use `sweep a. b`. So.")) == f"{filled(kept)} So."
 
 
 @pytest.mark.slow
@@ -127,9 +159,6 @@ def test_a_title_for_the_noise_none_replaces_no_ordinary_word(whole):
     cube.attrs["runs"][-1]["spec"]["titles"] = {"none": "Clean labels", "kind45": "Small"}
     scores = np.broadcast_to(np.arange(1.0, 5)[:, None, None, None], cube["mse"].shape)
     cube["mse"][:] = np.random.default_rng(0).permuted(scores, axis=1)  # equal means, and gaps that vary
-    report = tables_of(cube, "mse", "bayes", where="algorithm=rbfn-*")
-    items = [item for part in report_parts(report, report.measures) for item in part_items(report, part)]
-    shown = [item for item in items if item.belongs_to(report.view)]
-    text = " ".join(map(report.titles.in_sentence, findings(report, shown)))
-    assert "none is decided" in text and "Clean labels is" not in text
-    assert "Hubness is highest on Small:" in text
+    report, (_, items) = tables_of(cube, "mse"), opening_view(cube, where="algorithm=rbfn-*")
+    reference, noise = (items[name].findings[0] for name in ("reference", "noise-effects"))
+    assert "from none of" in report.titles.in_sentence(reference.clause) and noise.subject.endswith("Clean labels")

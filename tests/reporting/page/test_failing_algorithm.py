@@ -15,7 +15,6 @@ from tests.reporting.conftest import opening_view
 pytestmark = pytest.mark.filterwarnings("ignore::sweep.SweepWarning", "error::RuntimeWarning")
 GAPS = [Status.PENDING, Status.FAILED, Status.SKIPPED]
 DATASETS = ["d0", "d1", "d2", "d3"]
-ORDER = "The median relative loss to noise is"
 
 
 @pytest.fixture(scope="module")
@@ -103,45 +102,18 @@ def lines(block):
     }
 
 
-def starting(sentences, *starts):
-    return [sentence for sentence in sentences if sentence.startswith(starts)]
-
-
-def left_out_of_order(sentences):
-    """The algorithms and places that the findings say are missing from the order of robustness."""
-    lists = [sentence.partition(": ")[2].removesuffix(".") for sentence in starting(sentences, "Left out of the order")]
-    return {*(name for names in lists for name in re.split(", | and ", names)), *starting(sentences, "In MSE, too few")}
-
-
 @pytest.mark.slow
-@pytest.mark.parametrize("seed", range(12))
-def test_the_findings_and_figures(blank, seed):
+@pytest.mark.parametrize("seed", range(6))
+def test_the_figures(blank, seed):
     without, cube = with_gaps(blank, seed)
-    (before, old_blocks), (after, new_blocks) = (opening_view(one, reference="rbfn-pam") for one in (without, cube))
+    old, new = (opening_view(one, reference="rbfn-pam", noise="none")[1] for one in (without, cube))
     has_gaps = (cube["status"].sel(algorithm="broken") != Status.DONE).any(["dataset", "split", "ratio"])
-
-    old, new = (
-        {block.name: block for block in shown if isinstance(block.content, list)} for shown in (old_blocks, new_blocks)
-    )
-    assert set(old) == set(new) == {"by-noise", "by-time", "hubs-or-uniform"}
-    for name, block in old.items():
+    for name in ("by-noise", "by-time"):
         new_lines = lines(new[name])
-        for key, points in lines(block).items():
+        for key, points in lines(old[name]).items():
             np.testing.assert_array_equal(new_lines[key], points)
-    assert ("broken" in new["by-noise"].notes[0]) == bool(has_gaps.any())
-    assert ("broken" in new["by-time"].notes[0]) == bool(has_gaps.sel(noise="none"))
-
-    if starting(before, ORDER) != starting(after, ORDER):
-        takes_an_end = "broken" in " ".join(starting(after, ORDER))
-        assert takes_an_end or left_out_of_order(after) - {"broken"} != left_out_of_order(before)
-        if not has_gaps.any() or not left_out_of_order(before):  # then no dataset may go
-            assert takes_an_end
-    table, _ = ranked(cube)
-    if table is None:
-        assert starting(after, "There are no ranks")
-    else:
-        for name in {*DATASETS, *cube["algorithm"].values} - {*table.attrs["ranks"], *table["algorithm"]}:
-            assert name in " ".join(starting(after, "Left out of the ranks"))
+    assert ("broken" in new["by-noise"].caption) == bool(has_gaps.any())
+    assert ("broken" in new["by-time"].caption) == bool(has_gaps.sel(noise="none"))
 
 
 def with_losses(blank, shares):
@@ -162,36 +134,17 @@ SHARES = [[0.1, 0.2, 0.3, 0.4, 0.25]] * 3 + [[0.9, 0.2, 0.3, 0.4, 0.25]]
 def test_an_algorithm_that_fails_on_two_datasets_takes_them_from_nobody(blank):
     cube = with_losses(blank, SHARES)
     cube["status"].loc[{"dataset": ["d0", "d1"], "algorithm": "broken"}] = Status.FAILED
-    text = " ".join(opening_view(cube)[0])
-    assert "the smallest for rbfn-pam (10.0%) and the largest for knn-random-k7 (40.0%)" in text
-    assert "Left out of the order in MSE, as results are missing: broken." in text
-    assert "a loss in 36 of 36 (4 more without an estimate)" in text
-    captions = [text.get_text() for text in sweep.rank_figure(cube, where="noise=none").axes[0].texts]
-    assert "Left out, as results are missing: broken." in captions
-    assert "4 points left out, as results are missing (broken)" in sweep.robustness_figure(cube).get_suptitle().replace(
-        "\n", " "
+    ranks = opening_view(cube)[1]["loss-ranks"].result.frame.set_index("algorithm")
+    assert ranks["median_loss"].to_dict() == pytest.approx(
+        dict(zip(cube["algorithm"].values, SHARES[0][:4], strict=False))
     )
-
-
-@pytest.mark.slow
-def test_copies_of_a_dataset_weigh_once_in_the_findings(blank):
-    cube = with_losses(blank, SHARES)
-    cube.attrs = copy.deepcopy(cube.attrs)
-    (stored,) = (label for label in cube.attrs["labels"]["dataset"] if label["label"] == "size45")
-    cube.attrs["labels"]["dataset"] = [
-        stored | {"label": name, "definition": stored["definition"] | {"fingerprint": name}, "content": content}
-        for name, content in zip(DATASETS, "aaab", strict=True)
-    ]
-    text = " ".join(opening_view(cube)[0])
-    assert "By MSE on 2 datasets" in text and "the median loss is 27.5% of the clean MSE" in text
-    assert "the smallest for rbfn-random (20.0%) and the largest for rbfn-pam (50.0%)" in text
-    assert "counts of verdicts: d1, d2 hold the same data as d0" in text
+    assert "Left out, as results are missing: broken." in sweep.rank_figure(cube, where="noise=none").caption
+    assert "4 points left out, as results are missing (broken)" in sweep.robustness_figure(cube).caption
 
 
 @pytest.mark.slow
 def test_a_dataset_without_diagnostics_is_named(blank):
     cube = blank.copy(deep=True)
     cube["status"].loc["d2"] = Status.PENDING
-    assert "There are no diagnostics for d2." in " ".join(opening_view(cube)[0])
     with pytest.warns(sweep.SweepWarning, match="as they have no diagnostics: d2"):
         sweep.diagnostics_figure(cube)

@@ -3,38 +3,64 @@
 import io
 import re
 import shlex
-import shutil
 import warnings
 from collections import Counter
-from functools import cache
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from pypdf import PdfReader
 from typer.testing import CliRunner
 
 import sweep
 from sweep.cli.commands import app
-from sweep.reporting.page import files, report_tables
 from sweep.reporting.page.blocks import packed
+from sweep.reporting.page.html import page
 from tests.reporting.browsers import Chromium, Firefox
-from tests.reporting.conftest import FORMULA, MARKUP
+from tests.reporting.conftest import FORMULA, MARKUP, tables_of
 from tests.support import frames, until, write_project
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore::sweep.SweepWarning")]
-OURS, ODD_NAME, PHONE = "1-NN (ours)", '=it\'s, "odd" <b>', (375, 700)
-TITLES = {"knn-spam-k1-weights_auto": OURS, "rbfn-random": MARKUP, "size90": FORMULA, "hubness-0.3": "on hubs"}
+OURS, ODD_NAME, PHONE = "1-NN (ours)", '=it\'s, "odd" <b>', (360, 700)
+TITLES = {"knn-spam-k1": OURS, "rbfn-random": MARKUP, "size90": FORMULA}
 SVG = "{http://www.w3.org/2000/svg}"
-# Every table of the view, as its buttons would save it.
-TABLE_FILES = """() => Promise.all([...document.querySelectorAll("figure.table")].map(async ({ block }) =>
-  ({ command: block.command, latex: await tableFile(block, "tex"), csv: await tableFile(block, "csv") })))"""
+SWITCH_EVERYTHING = """async () => {
+  const switches = [...document.querySelectorAll("#controls select")], seen = [];
+  const all = (selector) => [...document.querySelectorAll(selector)].map((own) => own.textContent);
+  const visit = async (i) => {
+    if (i === switches.length) return seen.push({
+      chosen: switches.map((own) => own.selectedOptions[0].text),
+      titles: all("#datasets h3"), panels: all("#size [data-name=by-ratio] h4"), findings: all("#findings li"),
+      broken: /NaN|undefined|null|Infinity/.test(document.querySelector("main").innerHTML),
+    });
+    for (const option of switches[i].options) {
+      if (option.disabled || (i === 0 && option.index > 1)) continue;
+      option.selected = true;
+      await unpackView();
+      show();
+      await visit(i + 1);
+    }
+  };
+  await visit(0);
+  return seen;
+}"""
+WARNS = """
+import warnings
+from sklearn.dummy import DummyClassifier
+
+class Grumbler(DummyClassifier):
+    def fit(self, X, y):
+        warnings.warn("it did not converge")
+        return super().fit(X, y)
+"""
 
 
 @pytest.fixture(scope="module")
 def store(tmp_path_factory, client):
-    """With titles, a learner that fails, one for classes alone, and one with too few rows in the small datasets."""
+    """With titles, a selector of its own size, and learners that fail, warn, or are for classes alone."""
     folder, datasets = tmp_path_factory.mktemp("a study's folder"), []
     write_project(folder)
+    (folder / "grumbling.py").write_text(WARNS)
     for n in (45, 90):
         for frame, target in zip(frames(n), ("kind", "size"), strict=True):
             frame.to_csv(folder / f"{target}{n}.csv", index=False)
@@ -45,12 +71,12 @@ def store(tmp_path_factory, client):
         ratios = [0.3, 1.0]
         datasets = [{", ".join(datasets)}]
         splits = {{ kind = "kfold", folds = 4 }}
-        noise = [{{ model = "none" }}, {{ model = ["uniform", "hubness"], rate = 0.3 }}]
+        noise = [{{ model = "none" }}, {{ model = ["uniform", "hubness", "boundary", "attribute"], rate = 0.3 }}]
         algorithms = [
-          {{ learner = "knn", k = 1, weights = "auto", selector = ["spam", "pam", "random"] }},
+          {{ learner = "knn", k = 1, selector = ["spam", "pam", "random", "cnn"] }},
           {{ learner = "rbfn", selector = ["pam", "random"] }},
-          {{ learner = "knn", selector = "random", k = 15 }},
           {{ learner = "hwknn", selector = "pam", k = 3 }},
+          {{ learner = "grumbling:Grumbler", name = "grumbler" }},
           {{ learner = "own:First", selector = "random", how = "raise", name = "broken" }},
         ]
         [titles]
@@ -61,15 +87,12 @@ def store(tmp_path_factory, client):
     return folder / "study.zarr"
 
 
-def page_alone(folder, store, *arguments, **options):
-    with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
-        shutil.copy(sweep.report(store, folder / "report", *arguments, **options), folder)
-    return folder
-
-
 @pytest.fixture(scope="module")
 def sent(store, tmp_path_factory):
-    return page_alone(tmp_path_factory.mktemp("sent"), store, "accuracy,mse")
+    folder = tmp_path_factory.mktemp("sent")
+    with warnings.catch_warnings(action="ignore", category=sweep.SweepWarning):
+        (folder / "index.html").write_text(page(tables_of(store, "accuracy,mse"), [], "report", sweep.__version__))
+    return folder
 
 
 @pytest.fixture(scope="module", params=[Chromium, Firefox])
@@ -78,129 +101,142 @@ def browser(request):
         yield started
 
 
-@cache
 def printed(command, format):
-    program, *words = shlex.split(command)
-    done = CliRunner().invoke(app, [*words, "--format", format], catch_exceptions=False)
-    assert program == "sweep" and done.exit_code == 0, done.output
-    return done.stdout_bytes.decode()
+    return CliRunner().invoke(app, [*shlex.split(command)[1:], "--format", format]).stdout_bytes.decode()
 
 
-def titled(label):
-    return TITLES.get(label, label)
+def visible(browser, selector="body"):
+    return browser.run("(css) => document.querySelector(css).innerText", selector)
 
 
-def test_the_first_screen_says_who_is_best_and_shows_it(browser, sent, store):
-    for size in ((1280, 800), PHONE):
+def column(browser, figure, j):
+    return browser.texts(f"{figure} tbody td:nth-child({j})")
+
+
+def test_it_is_short_and_its_first_screen_has_every_algorithm(browser, sent, store):
+    for size in (PHONE, (1280, 800)):
         browser.open(sent, size=size)
-        assert browser.box("#answer svg")["bottom"] < size[1] < browser.box("#findings")["top"]
-    browser.choose(metric="accuracy", noise="uniform-0.3")
-    ranks = sweep.rank(store, "accuracy", {"ratio": 0.3, "noise": "uniform-0.3"})
-    (headline,), order = browser.texts("#answer h2"), list(map(titled, ranks["algorithm"]))
-    unranked = "knn-random-k15 and broken-random-how_raise are not ranked, for lack of some results."
-    assert headline.startswith(order[0]) and headline.endswith(f"but not significantly. {unranked}")
-    assert browser.texts("#answer svg text[text-anchor=end]") == order
-    assert f"against {OURS}, the reference" in browser.text("#answer")
-    assert not browser.run("() => document.querySelectorAll('img, b:not(#references b)').length")
+        assert browser.box("#best svg")["bottom"] < size[1]
+    assert len(browser.texts("section")) == 8 and browser.texts("h2")[-1] == "Names and provenance"
+    assert len(re.findall(r"\S*[a-z]{2}\S*", visible(browser), re.I)) < 2200
+    names = "".join(browser.texts("#best figure:first-child text[text-anchor=end]")).replace(" ", "")
+    assert all(TITLES.get(label, label).replace(" ", "") in names for label in sweep.open(store)["algorithm"].values)
+    assert not re.search(" --[a-z]", visible(browser))
 
 
-def test_each_name_is_explained_and_another_reference_has_a_command(browser, sent, store):
+def test_every_view_has_its_tables_and_five_findings_at_most_and_names_stay_text(browser, sent):
+    browser.open(sent)
+    states = browser.run(SWITCH_EVERYTHING)
+    assert len(states) == (3 + 2) * 2 * 5 and not any(state["broken"] for state in states)
+    for state in states:
+        dataset, metric, ratio, noise = state["chosen"]
+        has_numbers = noise in ("none", "hubness-0.3", "attribute-0.3")
+        tasks = {"accuracy": ["kind45", "kind90"], "MSE": ["size45", FORMULA] * has_numbers}
+        shown = [[own for own in tasks[name] if dataset in ("all", own)] for name in metric.split(" and ")]
+        assert state["panels"] == [own for names in shown for own in names]
+        setting = f"K/N = {ratio}, " + ("clean labels" if noise == "none" else f"noise {noise}")
+        assert [title.rpartition(": ")[2] for title in state["titles"]] == [setting for names in shown if names]
+        assert len(state["findings"]) <= 5 and bool(state["findings"]) == any(shown)
+        assert noise == "none" or not any(shown) or state["findings"][-1].startswith(f"Noise. {noise} against none")
+    assert not browser.texts("img")
+
+
+def test_each_estimate_of_the_findings_stands_below_as_it_is(browser, sent):
+    browser.open(sent, "#noise=hubness-0.3")
+    estimates = re.findall(r"(?:× |[+−])\d[\d.]*\d", browser.text("#findings"))
+    assert len(estimates) >= 8 and set(estimates) <= {*browser.texts("td"), *browser.texts("svg text")}
+
+
+def test_a_failure_and_a_warning_are_said_once_and_an_empty_view_says_why(browser, sent, store):
+    browser.open(sent)
+    (cause,) = (row for row in sweep.failures(store).to_dict("records") if "broken" in row["algorithms"])
+    assert f"broken-random-how_raise failed in {cause['cells']} cells, on kind45" in visible(browser, "#incomplete")
+    assert cause["command"] in browser.texts(".cause .command")
+    assert visible(browser).count(cause["error"]) == visible(browser).count("it did not converge") == 1
+    assert not re.search("fail|missing|no score|Left out", browser.text("figure .note"))
+    browser.choose(metric="mse", noise="uniform-0.3")
+    assert re.search(r"This view has no MSE.*is for classification.*Set Noise", browser.text("#best figure"))
+
+
+def test_names_are_explained_and_another_reference_has_a_command(browser, sent, store):
     browser.open(sent)
     meanings = dict(zip(browser.texts("#names dt"), browser.texts("#names dd"), strict=True))
-    assert meanings[f"{OURS} knn-spam-k1-weights_auto"] == (
-        "1-NN among the prototypes, with weights = auto. Prototypes: medoids of least label impurity (supervised PAM)."
-    )
-    assert {"skipped", "not requested", "broken-random-how_raise", "on hubs hubness-0.3", "MSE mse"} < set(meanings)
-    assert browser.text("#references") == f": here {OURS}"
-    browser.run("() => document.querySelector('#other-reference select').focus()")
+    assert meanings[f"{OURS} knn-spam-k1"].startswith("learner = knn, selector = spam, k = 1")
+    assert "least label impurity" in meanings["spam"] and {"hubness", "MSE"} < set(meanings)
+    browser.click("#other-reference summary")
+    browser.press("Tab")
     browser.press("ArrowDown")
-    words = shlex.split(browser.texts("#other-reference code")[0])
-    assert words[:3] == ["sweep", "report", str(store)] and words[-2:] == ["--reference", "knn-pam-k1-weights_auto"]
+    command = shlex.join(["sweep", "report", str(store), "--out", "report/against-knn-pam-k1"])
+    assert browser.text("#other-reference code").startswith(command)
 
 
-def test_a_downloaded_table_is_what_its_command_prints(browser, sent):
-    browser.open(sent)
-    browser.choose(metric="accuracy", ratio="1", noise="hubness-0.3")
-    for name in ("results", "loss"):
-        figure = f"figure.table[data-name={name}]"
-        (command,) = browser.texts(f"{figure} .command")
-        assert "--metric accuracy --where ratio=1.0 --where noise=hubness-0.3" in command
-        for place, (suffix, format) in enumerate({"tex": "latex", "csv": "csv"}.items(), 1):
-            saved = browser.download(f"{figure} .tools button:nth-child({place})")
-            assert saved == (f"accuracy-{name}-ratio-1-noise-hubness-0.3.{suffix}", printed(command, format))
-    browser.choose(ratio="0.3")
-    tables = browser.run(TABLE_FILES)
-    assert {"table", "compare", "rank", "robustness", "tradeoff"} == assert_printed(tables)
-    assert not any("<img" in table["latex"].split("\\toprule")[1] for table in tables)
+def tabular(latex):
+    return latex.partition(r"\toprule")[2].rpartition(r"\bottomrule")[0]
 
 
-def assert_printed(tables):
-    """Returns their commands' names."""
-    tables = [table for table in tables if table.get("command")]
-    for table in tables:
-        for format in ("latex", "csv"):
-            assert table[format] == printed(table["command"], format), table["command"]
-    return {table["command"].split()[1] for table in tables}
+def test_a_download_is_the_table_on_the_screen(browser, sent):
+    browser.open(sent, "#metric=mse&noise=hubness-0.3")
+    for name in ("reference", "compare"):
+        figure = f"[data-name={name}]"
+        (command,), stem = browser.texts(f"{figure} .command"), f"mse-{name}-ratio-0.3-noise-hubness-0.3"
+        assert browser.download(f"{figure} .tools button:nth-child(2)") == (f"{stem}.csv", printed(command, "csv"))
+        assert tabular(browser.download(f"{figure} .tools button")[1]) == tabular(printed(command, "latex")) != ""
+    browser.choose(dataset="size90")
+    assert column(browser, figure, 1) == [FORMULA] and not browser.texts(f"{figure} tfoot td")
+    name, latex = browser.download(f"{figure} .tools button")
+    assert name == f"{stem}-size90.tex" and "size45" not in tabular(latex) and r"part for =1+\$" in latex
+
+    # With more algorithms, they take the rows.
+    browser.choose(dataset="kind90", metric="accuracy")
+    browser.click(f"{figure} th:nth-child(2) button")
+    assert browser.texts(f"{figure} th") == ["algorithm", "kind90"]
+    means = [text.split()[0] for text in column(browser, figure, 2) if "±" in text]
+    assert len(means) == 8 and means == sorted(means, reverse=True)
+    assert re.findall(r"(\d\.\d+) \$\\pm", browser.download(f"{figure} .tools button")[1]) == means
+    saved = pd.read_csv(io.StringIO(browser.download(f"{figure} .tools button:nth-child(2)")[1]))
+    assert set(saved["dataset"]) == {"kind90"}
+    assert saved["mean"].dropna().tolist() == pytest.approx(list(map(float, means)), abs=1e-4)
 
 
-def test_a_large_report_leaves_tables_to_their_commands_and_is_shared_among_processes(
-    browser, store, tmp_path, monkeypatch
-):
-    monkeypatch.setattr(report_tables, "_MOST_COMPLETE_VIEWS", 1)
-    monkeypatch.setattr(files, "_VIEWS_FOR_A_PROCESS", 1)
-    browser.open(page_alone(tmp_path, store, where="task=regression", spec=store.with_suffix(".toml")), "#metric=mae")
-    commands = browser.texts("figure.text .command")
-    browser.choose(noise="hubness-0.3")
-    assert {"table", "compare", "rank", "robustness"} < assert_printed(browser.run(TABLE_FILES))
-    commands += browser.texts("figure.text .command")
-    assert len(set(commands)) == 4 and all(",mae," in printed(command, "csv") for command in commands)
+def test_sorting_outlasts_a_reload_and_the_third_click_undoes_it(browser, sent):
+    browser.open(sent, "#metric=accuracy")
+    figure = "[data-name=reference]"
+    place = browser.texts(f"{figure} th").index("effect [95% interval]") + 1
+    original = column(browser, figure, place)
+    for falling in (True, False):
+        browser.click(f"{figure} th:nth-child({place}) button")
+        *effects, none = column(browser, figure, place)
+        numbers = [float(text.replace("−", "-")) for text in effects]
+        assert none == "-" and numbers == sorted(numbers, reverse=falling) and min(numbers) < 0
+    browser.reload()
+    assert column(browser, figure, place) == [*effects, none]
+    browser.click(f"{figure} th:nth-child({place}) button")
+    assert column(browser, figure, place) == original
 
 
-@pytest.mark.parametrize(
-    ("study", "options"),
-    [
-        ("store", {"metric": "accuracy,mse"}),
-        ("store", {"metric": "kappa", "test": "bayes", "reference": "knn-random-k15", "where": "selector!=spam"}),
-        ("store", {"metric": "r2", "test": "wilcoxon", "reference": "rbfn-pam", "reference_at": "ratio=1"}),
-        ("sized", {"metric": "accuracy", "where": "noise=none,boundary-0.25,uniform-0.25"}),
-        ("in_spaces", {"metric": "accuracy,mse"}),
-    ],
-)
-def test_so_is_every_table_of_every_view(browser, study, options, request, tmp_path):
-    browser.open(page_alone(tmp_path, request.getfixturevalue(study), **options))
-    ratios, noises = (
-        browser.run("(name) => [...document.querySelector(`[name=${name}]`).options].map((one) => one.value)", name)
-        for name in ("ratio", "noise")
-    )
-    commands = set()
-    for ratio in ratios:
-        for noise in noises:
-            browser.open(tmp_path, f"#ratio={ratio}&noise={noise}")
-            commands |= assert_printed(browser.run(TABLE_FILES))
-    assert {"table", "compare", "rank"} <= commands
+def test_show_all_keeps_the_dataset_switch_and_a_saved_figure_is_the_one_shown(browser, sent):
+    browser.open(sent, "#metric=accuracy")
+    figure = "[data-name=by-noise]"
 
+    def datasets():
+        return {heading.partition(",")[0] for heading in browser.texts(f"{figure} h4")}
 
-def test_a_downloaded_figure_is_the_one_on_the_screen(browser, sent):
-    browser.open(sent, "#dataset=size90&metric=mse&ratio=1&noise=hubness-0.3")
-    name, text = browser.download("#ratio figure.charts .tools button")
+    assert datasets() == {"kind45"} and "1 of 2 datasets" in browser.text(figure)
+    browser.click(f"{figure} .more")
+    assert datasets() == {"kind45", "kind90"}
+    browser.choose(dataset="kind90")
+    assert datasets() == {"kind90"} and "not narrowed by Dataset" in browser.text("[data-name=noise-effects]")
+
+    name, text = browser.download(f"{figure} .tools button")
     picture = ElementTree.fromstring(text)
-    assert name == "mse-by-ratio-noise-hubness-0.3-size90.svg" and picture.tag == f"{SVG}svg"
-    assert {FORMULA, MARKUP, OURS, "MSE against K/N: on hubs"} < {node.text for node in picture.iter(f"{SVG}text")}
-    assert {node.tag.removeprefix(SVG) for node in picture.iter()} == {
-        "svg",
-        "title",
-        "rect",
-        "g",
-        "text",
-        "line",
-        "path",
-    }
-    on_screen = browser.run(
-        "() => [...document.querySelectorAll('#ratio .panel .mark')].map((mark) => mark.getAttribute('transform'))"
-    )
+    assert name == "accuracy-by-noise-ratio-0.3-kind90.svg" and "kind45" not in text
+    assert {MARKUP, OURS} < {node.text for node in picture.iter(f"{SVG}text")}
+    assert picture.find(f"{SVG}desc").text.startswith("Means over the finished splits, 4 at most")
+    places = "(css) => [...document.querySelectorAll(css)].map((mark) => mark.getAttribute('transform'))"
+    on_screen = browser.run(places, f"{figure} .panel .mark")
     assert [node.get("transform") for node in picture.iter() if node.get("aria-label")] == on_screen != []
-    _, text = browser.download("#answer .tools button")
-    assert [node.text for node in ElementTree.fromstring(text).iter(f"{SVG}text")] == browser.texts("#answer text")
+    _, text = browser.download("#best .tools button")
+    assert [node.text for node in ElementTree.fromstring(text).iter(f"{SVG}text")] == browser.texts("#best text")
 
 
 def gap_above(browser, section):
@@ -227,24 +263,26 @@ def test_the_address_holds_the_view(browser, sent):
     browser.open(sent, address)
     assert (browser.view, browser.text("#noise figcaption")) == (chosen, title)
     assert browser.texts("#noise [aria-pressed=true]") == [OURS] and abs(gap_above(browser, "noise")) < 2
-    browser.open(sent, "#ratio=0.5&section=ranks")
+    browser.open(sent, "#ratio=0.5&section=gaps")
     assert browser.view == opening and "asks for ratio 0.5, which this report does not have" in browser.text("#stale")
 
 
-def test_links_land_on_their_sections(browser, sent):
+def test_a_link_lands_on_its_section_and_takes_the_focus_there(browser, sent):
     browser.open(sent, "#time")
     assert abs(gap_above(browser, "time")) < 2
-    browser.choose(noise="uniform-0.3")
-    for section in ("provenance", "robustness", "names", "names"):
-        browser.run("() => scrollBy(0, 60)")
-        browser.click(f"nav a[data-target={section}]")
-        assert abs(gap_above(browser, section)) < 2 and browser.view[-1] == "uniform-0.3"
+    for section in ("about", "noise", "noise"):
+        browser.run("(css) => document.querySelector(css).focus({preventScroll: true})", f"nav [data-target={section}]")
+        browser.press("Enter")
+        browser.settle()
+        assert abs(gap_above(browser, section)) < 2
+        browser.press("Tab")
+        assert browser.run("() => document.activeElement.closest('section')?.id") == section
 
 
 def test_a_switch_does_not_move_the_page(browser, sent):
-    browser.open(sent, "#scores")
-    second = "#scores figure:nth-child(2)"
-    browser.run("(css) => scrollBy(0, document.querySelector(css).getBoundingClientRect().top - 50)", second)
+    browser.open(sent, "#datasets")
+    second = "#datasets figure:nth-child(2)"
+    browser.run("(css) => scrollBy(0, document.querySelector(css).getBoundingClientRect().top - 20)", second)
     before, scrolled = browser.box(second)["top"], browser.run("() => scrollY")
     browser.run("() => document.querySelector('[name=ratio]').focus()")
     assert browser.run("() => scrollY") == scrolled
@@ -254,118 +292,53 @@ def test_a_switch_does_not_move_the_page(browser, sent):
     assert browser.box(second)["top"] == pytest.approx(before, abs=1.5)
 
 
-def test_print_holds_every_cell(browser, sent):
-    browser.open(sent)
-    before = browser.texts("td")
-    sheets = PdfReader(io.BytesIO(browser.pdf())).pages
-    assert browser.texts("td") == before
-    while browser.texts(".more"):
-        browser.click(".more")
+def test_print_has_every_cell_a_legend_with_each_figure_and_no_json(browser, sent):
+    browser.open(sent, "#metric=accuracy")
+    browser.click("[data-name=by-noise] .more")
     cells = browser.run(
         "() => [...document.querySelectorAll('td')].flatMap((td) => [...td.childNodes].map((part) => part.textContent))"
     )
-    assert len(browser.texts("td")) > len(before) and len(sheets) > 5
+    sheets = ["".join(sheet.extract_text().split()) for sheet in PdfReader(io.BytesIO(browser.pdf())).pages]
     # What lies beyond the edge of a sheet is either absent from its text, or makes Chromium shrink all the rest.
-    paper = "".join("".join(sheet.extract_text() for sheet in sheets).split()).replace("ﬁ", "fi").replace("ﬀ", "ff")
+    paper = "".join(sheets).replace("ﬁ", "fi").replace("ﬀ", "ff")
     wanted = Counter("".join(text.split()) for text in cells)
     assert not {text: count for text, count in wanted.items() if paper.count(text) < count}
-    assert "asrequested" in paper and "notrequested" in paper
+    with_panels = [sheet for sheet in sheets if re.search(r"kind\d+,\w+noise", sheet)]
+    assert with_panels and all("knn-pam-k1knn-random-k1" in sheet for sheet in with_panels)
+    assert "kind=kfold" in paper and '{"' not in paper
 
 
-def column(browser, figure, j):
-    return browser.texts(f"{figure} tbody td:nth-child({j})")
-
-
-def test_a_table_sorts_and_marks_the_best(browser, sent, store):
-    browser.open(sent, "#metric=accuracy")
-    figure = "figure[data-name=results]"
-    original, heading = column(browser, figure, 1), f"{figure} th:nth-child(2) button"
-    table = sweep.table(store, "accuracy", {"ratio": 0.3, "noise": "none"})
-    means = table[table["dataset"] == "kind45"].set_index("algorithm")["mean"].dropna()
-    assert len(browser.texts(f"{figure} td.best")) == table["best"].sum()
-    for falling in (True, False):
-        browser.click(heading)
-        order = [titled(name) for name in means.sort_values(ascending=not falling, kind="stable").index]
-        assert column(browser, figure, 1)[: len(order)] == order
-        assert column(browser, figure, 2)[len(order) :] == ["-", "-"]
-    browser.reload()
-    assert column(browser, figure, 1)[: len(order)] == order
-    browser.click(heading)
-    assert column(browser, figure, 1) == original
-
-    ranks = sweep.rank(store, "accuracy", {"ratio": 0.3, "noise": "none"})
-    first = ranks["algorithm"][ranks["mean_rank"] == ranks["mean_rank"].min()]
-    assert browser.texts("#ranks td.best:first-child") == list(map(titled, first))
-
-
-def test_robustness_follows_the_noise_switch(browser, sent, store):
-    browser.open(sent, "#metric=accuracy")
-    assert set(column(browser, "[data-name=loss]", 3)) == {"uniform", "on hubs"}
-    browser.choose(noise="uniform-0.3")
-    where = {"ratio": 0.3, "noise": "uniform-0.3"}
-    losses = sweep.robustness(store, "accuracy", where)
-    shown = [text.split()[0] for text in column(browser, "[data-name=loss]", 4)]
-    assert [float(text) for text in shown if text != "-"] == pytest.approx(losses["loss"].dropna().tolist(), abs=1e-4)
-    least = losses["loss"] - losses.groupby("dataset")["loss"].transform("min") < 1e-12
-    bold = browser.texts("[data-name=loss] tr:has(.best) td:nth-child(2)")
-    assert bold == list(map(titled, losses["algorithm"][least]))
-    ranks = sweep.robustness(store, "accuracy", where, across_datasets=True)
-    assert column(browser, "[data-name=loss-ranks]", 1) == list(map(titled, ranks["algorithm"]))
-    assert "which has no such control" in browser.text("#robustness")
-
-
-def test_what_is_absent_says_why(browser, sent):
-    browser.open(sent)
-    assert set(browser.texts("#absent li")) == {
-        "No accuracy for knn-random-k15 on kind45: skipped, as too few prototypes are left for its k.",
-        "No accuracy for broken-random-how_raise: failed.",
-        "No MSE for knn-random-k15 on size45: skipped, as too few prototypes are left for its k.",
-        "No MSE for hwknn-pam-k3: skipped, as the method is for classification.",
-        "No MSE for broken-random-how_raise: failed.",
-    }
-    browser.choose(metric="mse", noise="uniform-0.3")
-    for section in ("answer", "results", "scores", "time"):
-        reason = f"No MSE on size45, {FORMULA}: skipped, as this kind of noise is for classification."
-        assert reason in browser.text(f"#{section} [data-section]")
-
-
-def test_the_banner_leads_to_the_failures_with_their_ratios_and_noise(browser, sent, store):
-    browser.open(sent)
-    # 4 folds, of 3 noise settings for classes and 2 for numbers
-    assert "20 skipped in every split (knn-random-k15 on kind45, size45)" in browser.text("#incomplete")
-    browser.click("#incomplete a")
-    assert abs(gap_above(browser, "failures")) < 2
-    row = dict(zip(*(browser.texts(f"[data-name=failures] {tag}") for tag in ("th", "td")), strict=True))
-    assert (row["ratios"], row["noises"]) == ("0.3, 1", "none, uniform-0.3, on hubs")
-    assert browser.texts(".cause .command") == sweep.failures(store)["command"].tolist()
-
-
-def test_on_a_phone_the_switches_and_the_names_of_rows_stay_in_sight(browser, sent):
-    browser.open(sent, "#metric=accuracy&section=robustness", PHONE)
+def test_on_a_phone_no_switch_is_clipped_and_what_scrolls_says_so(browser, sent):
+    browser.open(sent, "#metric=mse&section=datasets", PHONE)
     width = browser.run("() => document.documentElement.clientWidth")
-    assert width <= 500 and browser.run("() => document.documentElement.scrollWidth") == width
-    for name in ("dataset", "metric", "ratio", "noise"):
-        box = browser.box(f"select[name={name}]")
-        assert 0 <= box["top"] < box["bottom"] < 100 and 0 <= box["left"] < box["right"] <= width
-    for figure, n_labels in (("[data-name=results]", 1), ("[data-name=loss]", 3)):
-        assert browser.run(
-            "(css) => (document.querySelector(css).scrollLeft = 999, document.querySelector(css).scrollLeft)",
-            f"{figure} .scroll",
-        )
-        *labels, last = (
-            browser.box(f"{figure} td:{which}") for which in ("first-child", f"nth-child({n_labels})", "last-child")
-        )
-        assert 0 <= labels[0]["left"] < labels[1]["right"] <= last["left"] + 1 and last["right"] <= width
+    assert width <= 360 and browser.run("() => document.documentElement.scrollWidth") == width
+    unconstrained = """(css) => {
+      const copy = document.body.appendChild(document.querySelector(css).cloneNode(true));
+      copy.style = `position: absolute; max-width: none; font: ${getComputedStyle(document.querySelector(css)).font}`;
+      const { width } = copy.getBoundingClientRect();
+      return copy.remove(), width;
+    }"""
+    for switch in (f"select[name={name}]" for name in ("dataset", "metric", "ratio", "noise")):
+        box = browser.box(switch)
+        assert 0 <= box["top"] < box["bottom"] < 130 and 0 <= box["left"] < box["right"] <= width
+        assert box["width"] >= browser.run(unconstrained, switch) - 1
+    panes = browser.run("""() => [...document.querySelectorAll("main *, nav")]
+      .filter((node) => getComputedStyle(node).overflowX === "auto" && node.checkVisibility())
+      .map((node) => [node.scrollWidth > node.clientWidth + 1, node.previousSibling.offsetHeight > 0])""")
+    assert {tuple(pane) for pane in panes} == {(True, True), (False, False)}
+    browser.run("() => document.querySelector('[data-name=compare] .scroll').scrollLeft = 9999")
+    first, last = (browser.box(f"[data-name=compare] td:{which}-child") for which in ("first", "last"))
+    assert 0 <= first["left"] < first["right"] <= last["left"] + 1 and last["right"] <= width
 
 
 def test_a_markers_numbers_show_on_focus_and_on_a_tap(browser, sent, store):
-    browser.open(sent, "#dataset=kind90&metric=accuracy&section=ratio")
-    scores = sweep.open(store)["accuracy"].sel(dataset="kind90", noise="none", algorithm="knn-spam-k1-weights_auto")
-    browser.run("() => document.querySelector('#ratio .legend button:last-child').focus()")
+    browser.open(sent, "#dataset=kind90&metric=accuracy&section=size")
+    scores = sweep.open(store)["accuracy"].sel(dataset="kind90", noise="none", algorithm="knn-spam-k1")
+    browser.run("() => document.querySelector('[data-name=by-ratio] .legend button:last-child').focus()")
     for key, ratio in (("Tab", 0.3), ("ArrowDown", 1)):
         browser.press(key)
         assert browser.text("#tip:not([hidden])").startswith(
-            f"{OURS}, K/N {ratio}: {scores.sel(ratio=ratio).mean():.4g} ("
+            f"{OURS}, share of the training rows kept {ratio}: {scores.sel(ratio=ratio).mean():.4g} ("
         )
     browser.press("Escape")
     assert not browser.texts("#tip:not([hidden])")

@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from sweep.analysis.notes import Titles
 from sweep.reporting.figures.charts import Chart, Panel
-from sweep.reporting.figures.diagrams import text_width
-from sweep.reporting.figures.styles import Style
+from sweep.reporting.figures.styles import Style, text_width
 
 WIDTH = 7.2
-# A line of the heading or of a panel's title, the ticks under a panel, an axis's label, and the margin.
+# A line of a panel's title, the ticks under a panel, an axis's label, and the margin.
 LINE, TICKS, _LABEL, MARGIN = 0.135, 0.2, 0.17, 0.08
-_COLUMNS, _ROW_HEIGHT, _LEGEND_ROW = 3, 1.45, 0.16
+_COLUMNS, _ROW_HEIGHT, _LEGEND_ROW, _HANDLE = 3, 1.45, 0.16, 0.55
 _TALL_ROW, _LONE_FRONT = 1.85, 3.1  # heights with fewer columns, and of a panel that holds every algorithm
 
 
@@ -32,14 +31,13 @@ class Place(NamedTuple):
 
 class Arrangement(NamedTuple):
     size: tuple[float, float]
-    heading: str
     places: list[Place]
     shape: tuple[int, int]  # rows and columns
     corner: tuple[float, float]  # of the first panel, from the left and from the top
     panel_size: tuple[float, float]
     gaps: tuple[float, float]  # between columns, and between rows
     tick_width: float
-    algorithms: list[str]  # of the legend
+    legend: dict[str, str]  # by algorithm
     legend_columns: int
 
     def origin(self, place: Place) -> tuple[float, float]:
@@ -49,7 +47,7 @@ class Arrangement(NamedTuple):
         return left + place.column * (width + self.gaps[0]), self.size[1] - from_top
 
 
-def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note: str, titles: Titles) -> Arrangement:
+def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], titles: Titles) -> Arrangement:
     widest = max(len(chart.panels) for chart in charts)
     columns = len(charts) if widest == 1 else widest
     columns = 2 if columns == 4 else min(columns, _COLUMNS)
@@ -63,9 +61,11 @@ def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, no
     names = [name for name in styles if any(name in panel.series for _, panel in panels.values())]
     lone_front = columns == 1 and bool(charts[0].front or charts[0].scatter)
     width = WIDTH if columns > 1 or lone_front else 0.62 * WIDTH
-    fitting = max(1, min(len(names), int(width / (0.62 + 0.062 * max(len(styles[name].title) for name in names)))))
-    legend_rows = math.ceil(len(names) / fitting)
-    heading = [line for text in (title, titles.in_sentence(note)) for line in _wrapped(text, width)]
+    legend = {name: "\n".join(_wrapped(styles[name].title, 0.8 * width - _HANDLE)) for name in names}
+    entry_lines = [text.split("\n") for text in legend.values()]
+    entry_width = _HANDLE + text_width(line for lines in entry_lines for line in lines) / 72
+    legend_rows = math.ceil(len(names) / max(1, int(width / entry_width)))
+    legend_height = _LEGEND_ROW * (legend_rows + sum(map(len, entry_lines)) - len(names))
     one_label = len({chart.y.label for chart in charts}) == 1 or widest > 1
     one_x_label = len({chart.x.label for chart in charts}) == 1
     ticks = text_width(text for chart in charts for _, text in chart.y.ticks) / 72 + MARGIN
@@ -79,7 +79,7 @@ def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, no
     labels_inside = not one_x_label or any(i + columns not in panels for i in panels if i // columns < rows - 1)
     below = TICKS + (_LABEL if labels_inside else 0)
     panel_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
-    top, bottom = 2 * MARGIN + LINE * len(heading) + above, 2 * MARGIN + _LEGEND_ROW * legend_rows + TICKS + _LABEL
+    top, bottom = MARGIN + above, 2 * MARGIN + legend_height + TICKS + _LABEL
     height = top + rows * panel_height + (rows - 1) * (above + below) + bottom
 
     places = []
@@ -89,14 +89,13 @@ def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, no
         places.append(Place(chart, panel, i // columns, i % columns, "\n".join(lines), x_label, "\n".join(y_label)))
     return Arrangement(
         size=(width, height),
-        heading="\n".join(heading),
         places=places,
         shape=(rows, columns),
         corner=(left, top),
         panel_size=(panel_width, panel_height),
         gaps=(between, above + below),
         tick_width=ticks,
-        algorithms=names,
+        legend=legend,
         legend_columns=math.ceil(len(names) / legend_rows),
     )
 

@@ -10,7 +10,7 @@ from sweep.reporting.figures.styles import Style
 
 ALL_DATASETS = ""  # in place of a dataset's name, for a chart that sums them up
 SHARE_KEPT = "share of the training rows kept"
-_MOST_IN_A_PANEL, _MOST_SELECTORS_APART = 8, 4
+_MOST_IN_A_PANEL = 12
 
 
 class Point(NamedTuple):
@@ -46,24 +46,13 @@ class Chart(NamedTuple):
 
 
 def panels(title: str, series: Mapping[str, list[Point]], styles: Mapping[str, Style]) -> list[Panel]:
-    """One panel, or one for each selector if there would be too many lines to follow. Many selectors share panels."""
-    if len(series) <= _MOST_IN_A_PANEL:
+    """One panel, or one for each of a few selectors if there would be too many lines to follow."""
+    parts: dict[str, dict[str, list[Point]]] = {}
+    for name, line in series.items():
+        parts.setdefault(styles[name].panel, {})[name] = line
+    if len(series) <= _MOST_IN_A_PANEL or len(parts) == 1:
         return [Panel(title, dict(series))]
-    selectors: dict[str, list[str]] = {}
-    for name in series:
-        selectors.setdefault(styles[name].selector, []).append(name)
-    if len(selectors) > _MOST_SELECTORS_APART:
-        selectors = {"": [name for names in selectors.values() for name in names]}
-    found = []
-    for selector, names in selectors.items():
-        parts = math.ceil(len(names) / _MOST_IN_A_PANEL)
-        size = math.ceil(len(names) / parts)
-        for i in range(parts):
-            words = [title, selector] if len(selectors) > 1 else [title]
-            if parts > 1:
-                words.append(f"{i + 1} of {parts}")
-            found.append(Panel(", ".join(words), {name: series[name] for name in names[i * size : (i + 1) * size]}))
-    return found
+    return [Panel(f"{title}, {selector}", lines) for selector, lines in parts.items()]
 
 
 def points_of(parts: Iterable[Panel]) -> list[Point]:

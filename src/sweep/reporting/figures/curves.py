@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
 
 from sweep.analysis.learning_curves import learning_curves
-from sweep.analysis.notes import names, split_count
+from sweep.analysis.notes import names
 from sweep.analysis.options import Testing
 from sweep.analysis.results import Robustness, compared_noise
 from sweep.analysis.robustness import noise_series
-from sweep.analysis.settings import AXES, Settings
+from sweep.analysis.settings import Settings
 from sweep.arrays import Floats, Mask
+from sweep.cell_table.entrants import ratios_entered
 from sweep.cell_table.measures import Measure
-from sweep.cell_table.prototypes import off_ratio, rows_behind, share_kept, size_is_open
+from sweep.cell_table.prototypes import off_ratio, rows_behind, share_kept
 from sweep.cell_table.scoring import of_its_tasks, score
 from sweep.cell_table.table import Cells
 from sweep.errors import counted
@@ -51,19 +52,20 @@ def _against_settings(dataset: str, label: str, y: ChartAxis, parts: list[Panel]
 
 
 class Curves:
-    """Intervals have the level 1 − α, and allow for the overlap of splits if the test does."""
+    """Intervals have the level 1 − α, and allow for the overlap of splits if the test does.
+
+    An algorithm that runs at one ratio only is in the charts of every ratio.
+    """
 
     def __init__(self, cells: Cells, measure: Measure, testing: Testing) -> None:
         self.measure, self._cells, self._styles = measure, cells, with_learning_curves(cells)
-        self._datasets, self._ratios, self._algorithms, self._noises = (
-            cells.coordinate(axis).tolist() for axis in AXES
+        self._datasets, self._algorithms, self._noises = (
+            cells.coordinate(axis).tolist() for axis in ("dataset", "algorithm", "noise")
         )
+        self._entered = cache(partial(ratios_entered, cells))
         # A point for each setting that was tried, even if no split was left. All arrays below have a row for each.
         rows = cells.tried & cells.within({"dataset": of_its_tasks(cells, measure)})
         self._settings = settings = Settings.of(cells, rows)
-        self._rows: dict[tuple[int, int, int], dict[str, int]] = {}  # by dataset, ratio and noise, then by algorithm
-        for row, (d, r, a, n) in enumerate(zip(*(settings[axis].tolist() for axis in AXES), strict=True)):
-            self._rows.setdefault((d, r, n), {})[self._algorithms[a]] = row
         scores = self._by_split(score(cells, measure, rows & cells.done).values)
         self._scored = ~np.isnan(scores)
         share = self._mean_of("n_test") / self._mean_of("n_train")
@@ -75,9 +77,14 @@ class Curves:
         columns = [pairs.subject.mean, *np.clip([interval.low, interval.high], *bounds), pairs.subject.n]
         self._points = np.stack(columns, axis=-1)
         self._n_wanted = settings.by_split(cells.expected, False).sum(axis=-1)
-        self.intervals = f"{testing.level} t intervals " + (
+        self._intervals = f"{testing.level} t intervals " + (
             "that allow for the overlap of the splits" if overlap else "that take the splits as independent"
         )
+
+    def meaning(self, n_splits: int) -> str:
+        if n_splits < 2:
+            return "Scores of a single split, so there are no intervals."
+        return f"Means over the finished splits, {n_splits} at most, with {self._intervals}."
 
     def _by_split(self, values: Floats) -> Floats:
         return self._settings.by_split(np.where(self._cells.done & np.isfinite(values), values, np.nan))
@@ -88,18 +95,22 @@ class Curves:
     def _at(self, ratio: float | None, noise: str | None) -> Mask:
         """The points at this ratio and noise. None stands for all."""
         points = np.ones(len(self._settings), bool)
-        for axis, labels, label in (("ratio", self._ratios, ratio), ("noise", self._noises, noise)):
-            if label is not None:
-                points &= self._settings[axis] == labels.index(label)
-        return points
+        if ratio is not None:
+            points &= self._settings.labels("ratio") == self._entered(ratio)[self._settings["algorithm"]]
+        return points if noise is None else points & (self._settings["noise"] == self._noises.index(noise))
 
-    def gaps(self, ratio: float | None, noise: str | None, only: Sequence[str] = ()) -> tuple[list[str], list[str]]:
-        """The algorithm of each point without a result, and of each that lacks some splits."""
+    def _by_dataset(self, points: Mask) -> dict[int, list[int]]:
+        datasets = self._settings["dataset"]
+        return {d: np.flatnonzero(points & (datasets == d)).tolist() for d in np.unique(datasets[points]).tolist()}
+
+    def gaps(self, ratio: float | None, noise: str | None, only: Sequence[str] = ()) -> str:
+        """Whose points are missing, or lack some splits. A line without any point is in no chart."""
         algorithms, n = self._settings.labels("algorithm"), self._points[:, -1]
         shown = (
             self._at(ratio, noise) & np.isin(self._algorithms, only or self._algorithms)[self._settings["algorithm"]]
         )
-        return algorithms[shown & (n == 0)].tolist(), algorithms[shown & (n > 0) & (n < self._n_wanted)].tolist()
+        partial = shown & (n > 0) & (n < self._n_wanted)
+        return gaps_note(algorithms[shown & (n == 0)].tolist(), algorithms[partial].tolist())
 
     def charts(self, ratio: float | None, noise: str | None) -> Iterator[Chart]:
         """Against the one that is None, or against time if both are given."""
@@ -108,23 +119,19 @@ class Curves:
             return self._by_ratio(noise)
         if noise is None:
             return self._by_noise(ratio)
-        return self.side_by_side(ratio, noise, self._milliseconds, _MILLISECONDS)
+        return self._by_time(ratio, noise)
 
     def _by_ratio(self, noise: str) -> Iterator[Chart]:
-        n, order = self._noises.index(noise), np.argsort(self._ratios).tolist()
-        at_noise, (kept, own_size) = self._at(None, noise), self._shares_kept
-        for d, dataset in self._datasets_of(at_noise):
-            series = self._series(d, [(kept, r, n) for r in order])
-            if not series:
+        kept, own_size = self._shares_kept
+        for d, rows in self._by_dataset(self._at(None, noise)).items():
+            if not (series := self._series(rows, kept, self._settings.labels("ratio"))):
                 continue
-            parts = panels(dataset, series, self._styles)
-            if own_size[
-                at_noise & (self._settings["dataset"] == d)
-            ].any():  # x is a result, so nothing stands beside it
+            parts = panels(self._datasets[d], series, self._styles)
+            if own_size[rows].any():  # x is a result, so nothing stands beside it
                 x = measured_axis(SHARE_KEPT, [point.x for point in points_of(parts)], zero=True)
-                yield Chart(dataset, x, self._y(parts), parts)
+                yield Chart(self._datasets[d], x, self._y(parts), parts)
             else:
-                yield _against_settings(dataset, "K/N", self._y(parts), parts)
+                yield _against_settings(self._datasets[d], "K/N", self._y(parts), parts)
 
     @cached_property
     def _shares_kept(self) -> tuple[Floats, Mask]:
@@ -133,16 +140,10 @@ class Curves:
         shares = np.where(self._scored, self._by_split(share_kept(self._cells)), np.nan)
         return np.where(own_size, moments(shares).mean, self._settings.labels("ratio")), own_size
 
-    def has_own_sizes(self, ratio: float) -> bool:
-        return bool(self._shares_kept[1][self._at(ratio, None)].any())
-
-    def at_ratio_one_only(self, ratio: float) -> list[str]:
-        """The algorithms whose size is a result, and which charts at this ratio lack."""
-        if 1 not in self._ratios:
-            return []
-        every = np.arange(len(self._algorithms))
-        here, at_one = (np.isin(every, self._settings["algorithm"][self._at(one, None)]) for one in (ratio, 1))
-        return list(self._cells.coordinate("algorithm")[at_one & ~here & size_is_open(self._cells)])
+    def at_other_ratios(self, ratio: float) -> list[str]:
+        """The algorithms that charts at this ratio show at another, or at a size of their own."""
+        other = self._at(ratio, None) & (self._shares_kept[1] | (self._settings.labels("ratio") != ratio))
+        return list(self._settings.labels("algorithm")[other])
 
     @property
     def noise_without_rate(self) -> list[str]:
@@ -150,10 +151,10 @@ class Curves:
 
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
-        r, n, curves = self._ratios.index(ratio), self._noises.index(noise), learning_curves(self._cells)
-        n_train = self._by_split(self._cells.numbers("n_train"))
-        for d, dataset in self._datasets_of(self._at(ratio, noise)):
-            points, row_of, series = self._series(d, [(0, r, n)]), self._rows[d, r, n], {}
+        curves, n_train = learning_curves(self._cells), self._by_split(self._cells.numbers("n_train"))
+        for d, of_dataset in self._by_dataset(self._at(ratio, noise)).items():
+            dataset, points, series = self._datasets[d], self._series(of_dataset), {}
+            row_of = {self._algorithms[self._settings["algorithm"][row]]: row for row in of_dataset}
             for name, shares in curves.items():
                 line = []
                 for label, share in shares.items():
@@ -171,29 +172,27 @@ class Curves:
                 yield Chart(dataset, x, self._y(parts), parts, dodge)
 
     def _by_noise(self, ratio: float) -> Iterator[Chart]:
-        r, rates = self._ratios.index(ratio), self._cells.coordinate("noise_rate").tolist()
-        clean, families = (
-            np.flatnonzero(self._cells.coordinate("noise_model") == "none").tolist(),
-            _noise_families(self._cells),
-        )
-        for d, dataset in self._datasets_of(self._at(ratio, None)):
+        noises, families = self._settings["noise"], _noise_families(self._cells)
+        rates, clean = self._cells.coordinate("noise_rate")[noises], self._cells.coordinate("noise_model") == "none"
+        for d, rows in self._by_dataset(self._at(ratio, None)).items():
             parts = []
-            for family, noises in families.items():
-                if self._series(d, [(rates[n], r, n) for n in noises]):
-                    series = self._series(d, [(rates[n], r, n) for n in clean + noises])
-                    parts += panels(f"{dataset}\n{family}", series, self._styles)
+            for family, members in families.items():
+                if self._series(noisy := [row for row in rows if noises[row] in members]):
+                    series = self._series([row for row in rows if clean[noises[row]]] + noisy, rates, rates)
+                    parts += panels(f"{self._datasets[d]}\n{family}", series, self._styles)
             if parts:
-                yield _against_settings(dataset, "noise rate", self._y(parts), parts)
+                yield _against_settings(self._datasets[d], "noise rate", self._y(parts), parts)
 
-    def side_by_side(self, ratio: float, noise: str, x: float | Floats = 0.0, label: str = "") -> Iterator[Chart]:
-        """For each dataset, each algorithm's score as its only point, unless its x is NaN."""
-        r, n = self._ratios.index(ratio), self._noises.index(noise)
-        for d, dataset in self._datasets_of(self._at(ratio, noise)):
-            series = {name: line for name, line in self._series(d, [(x, r, n)]).items() if math.isfinite(line[0].x)}
-            if series:
-                parts = [Panel(dataset, series)]
-                axis = measured_axis(label, [point.x for point in points_of(parts)], wide="log", zero=True)
-                yield Chart(dataset, axis, self._y(parts), parts)
+    def _by_time(self, ratio: float, noise: str) -> Iterator[Chart]:
+        for d, rows in self._by_dataset(self._at(ratio, noise) & np.isfinite(self._milliseconds)).items():
+            if series := self._series(rows, self._milliseconds):
+                parts = [Panel(self._datasets[d], series)]
+                x = measured_axis(_MILLISECONDS, [point.x for point in points_of(parts)], wide="log", zero=True)
+                yield Chart(self._datasets[d], x, self._y(parts), parts)
+
+    def scores(self, dataset: str, ratio: float, noise: str) -> dict[str, Point]:
+        rows = self._by_dataset(self._at(ratio, noise))[self._datasets.index(dataset)]
+        return {name: point for name, (point,) in self._series(rows).items()}
 
     @cached_property
     def _milliseconds(self) -> Floats:
@@ -202,25 +201,19 @@ class Curves:
             return np.full(len(self._points), np.nan)
         return 1000 * self._mean_of(TOTAL_TIME)
 
-    def untimed(self, ratio: float, noise: str) -> list[str]:
-        """The algorithm of each point that has a score and no time."""
+    def untimed(self, ratio: float, noise: str) -> str:
+        """Whose points have a score and no time."""
         lacking = self._at(ratio, noise) & self._scored.any(axis=-1) & np.isnan(self._milliseconds)
-        return list(self._settings.labels("algorithm")[lacking])
+        untimed = names(self._settings.labels("algorithm")[lacking], 6)
+        return untimed and f"Left out where they were run without timed = true: {untimed}."
 
-    def _datasets_of(self, points: Mask) -> list[tuple[int, str]]:
-        return [(d, self._datasets[d]) for d in np.unique(self._settings["dataset"][points]).tolist()]
-
-    def _series(self, d: int, places: Sequence[tuple[float | Floats, int, int]]) -> Mapping[str, list[Point]]:
-        """Each algorithm with a result at any of the places.
-
-        A place is x, for all points or for each, then the positions of the ratio and the noise.
-        """
+    def _series(self, rows: list[int], x: Floats | None = None, order: Floats | None = None) -> dict[str, list[Point]]:
+        """Of these points, the line of each algorithm that has a result. `x` and `order` are for all points."""
         lines: dict[int, list[Point]] = {}
-        for x, r, n in places:
-            for row in self._rows.get((d, r, n), {}).values():
-                y, low, high, n_splits = self._points[row].tolist()
-                point = Point(float(x[row] if isinstance(x, np.ndarray) else x), y, low, high, int(n_splits))
-                lines.setdefault(int(self._settings["algorithm"][row]), []).append(point)
+        for row in rows if order is None else sorted(rows, key=order.__getitem__):
+            y, low, high, n_splits = self._points[row].tolist()
+            point = Point(0 if x is None else float(x[row]), y, low, high, int(n_splits))
+            lines.setdefault(int(self._settings["algorithm"][row]), []).append(point)
         return {self._algorithms[a]: lines[a] for a in sorted(lines) if any(math.isfinite(one.y) for one in lines[a])}
 
     def _y(self, parts: list[Panel]) -> ChartAxis:
@@ -232,27 +225,14 @@ class Curves:
         return measured_axis(metric_title(self.measure.name), [point.y for point in points], ends, wide)
 
 
-def curves_note(
-    curves: Sequence[Curves], charts: Sequence[Chart], ratio: float | None, noise: str | None, only: Sequence[str] = ()
-) -> str:
-    """What the points of these charts are, and whose are missing. A line without any point is in no chart."""
-    n = np.array([point.n for chart in charts for point in points_of(chart.panels)])
-    gaps = [one.gaps(ratio, noise, only) for one in curves]
-    missing = gaps_note([name for absent, _ in gaps for name in absent], [name for _, part in gaps for name in part])
+def curves_meaning(curves: Curves, charts: Sequence[Chart], ratio: float | None = None, noise: str | None = "") -> str:
+    """What the points are. It also holds for any one of the charts."""
+    text = curves.meaning(max(point.n for chart in charts for point in points_of(chart.panels)))
     if any(chart.x.label == SHARE_KEPT for chart in charts):
-        missing = f" An algorithm that chooses its own size is drawn at the mean share of rows kept.{missing}"
-    elif ratio is not None and not only and any(one.has_own_sizes(ratio) for one in curves):
-        missing = f" Some algorithms decide for themselves how many of the rows they keep.{missing}"
-    if ratio is not None and not only and (others := [name for one in curves for name in one.at_ratio_one_only(ratio)]):
-        missing += f" Not drawn, as they choose their size and run at K/N = 1: {names(others, 6)}."
-    if noise is None:
-        missing += _rateless_note(curves[0].noise_without_rate)
-    is_by_time = any(chart.x.label.startswith(_MILLISECONDS) for chart in charts)
-    if is_by_time and ratio and noise and (untimed := [name for one in curves for name in one.untimed(ratio, noise)]):
-        missing += f" Left out where they were run without timed = true: {names(untimed, 6)}."
-    if n.max(initial=0) < 2:
-        return f"Scores of a single split, so there are no intervals.{missing}"
-    return f"Means over {split_count(n)}, with {curves[0].intervals}.{missing}"
+        text += " An algorithm that chooses its own size is drawn at the mean share of rows kept."
+    elif ratio is not None and curves.at_other_ratios(ratio):
+        text += " An algorithm that does not follow K/N keeps its own share of the rows."
+    return text + (_rateless_note(curves.noise_without_rate) if noise is None else "")
 
 
 def _rateless_note(noises: Sequence[str]) -> str:

@@ -1,8 +1,8 @@
 """The critical-difference diagram and the hubness bars, as lines and text that both Matplotlib and the page draw."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 import pandas as pd
@@ -12,15 +12,15 @@ from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Ranking
 from sweep.errors import counted, listing
 from sweep.metrics import metric_title
-from sweep.reporting.figures.styles import FONT
+from sweep.reporting.figures.styles import text_width
 from sweep.reporting.tables.display import percent
-from sweep.reporting.tables.layouts import HUBNESS_COLUMNS
 
 Anchor = Literal["start", "middle", "end"]
-_LENGTH, _ROW, _BAR_ROW, _ARM = 270, 13, 6, 14
-_SHARES = ["hub_share", "antihub_share", "bad_hub_share"]
-_BARS = ["hubness_skewness", *_SHARES]
-_BAR, _COLUMN = 66, 108
+_WIDTH, _LENGTH, _ROW, _BAR_ROW, _ARM = 518, 350, 13, 6, 14
+_LETTERS, _LINE = 28, 9  # of a name, before it wraps
+_SHARES = {"hub_share": "hubs", "antihub_share": "anti-hubs", "bad_hub_share": "bad hubs"}
+_BARS = {"hubness_skewness": "skewness"} | _SHARES
+_BAR, _COLUMN = 48, 86
 
 
 class Polyline(NamedTuple):
@@ -52,22 +52,19 @@ class Diagram(NamedTuple):
     lines: list[Polyline]
     annotations: list[Annotation]
     markers: list[AlgorithmMarker]
+    caption: str = ""
 
 
-def text_width(texts: Iterable[str]) -> float:
-    """A generous width for the longest, as the page's font is not known."""
-    return max(map(_width, texts), default=0) * FONT
+def name_lines(name: str) -> list[str]:
+    return textwrap.wrap(name, _LETTERS) or [""]
 
 
-@lru_cache(2**12)
-def _width(text: str) -> float:
-    return sum(map(_letter_width, text))
+def row_height(names: Iterable[list[str]]) -> float:
+    return _ROW + _LINE * (max(map(len, names)) - 1)
 
 
-def _letter_width(letter: str) -> float:
-    if letter in "mwMW@%" or letter > "\u2e7f":  # the scripts of East Asia
-        return 1
-    return 0.72 if letter.isupper() else 0.6
+def stacked(x: float, y: float, lines: list[str], anchor: Anchor) -> list[Annotation]:
+    return [Annotation(x, y + _LINE * (i - (len(lines) - 1) / 2), line, anchor) for i, line in enumerate(lines)]
 
 
 def mean_ranks(result: Ranking) -> dict[str, float]:
@@ -84,18 +81,18 @@ def rank_diagram(result: Ranking) -> Diagram:
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = overview.friedman_p < overview.alpha
     critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
-    caption = [*_caption(result), *omissions(result)]
     inputs = result.inputs
     kept = {
         name: f", keeps {percent(share)}" if own_size else ""
         for name, share, own_size in zip(inputs.algorithms, inputs.kept, inputs.own_size, strict=True)
     }
-    labels = {name: f"{result.titles(name)} ({rank:.2f}{kept[name]})" for name, rank in ranks.items()}
-    side = text_width(labels.values()) + _ARM + 14
+    labels = {name: name_lines(f"{result.titles(name)} ({rank:.2f}{kept[name]})") for name, rank in ranks.items()}
+    side = text_width(line for lines in labels.values() for line in lines) + _ARM + 14
+    row = row_height(labels.values())
     # With few datasets the critical difference is longer than the whole axis.
-    length = _LENGTH * (1.3 if k > 12 else 1)
+    length = min(_LENGTH, max(_WIDTH - 2 * side, 120))
     unit = length / max(k - 1, critical or 0)
-    width = max(2 * side + length, text_width(caption) + 10)
+    width = 2 * side + length
     left = (width - unit * (k - 1)) / 2
 
     def at(rank: float) -> float:
@@ -116,74 +113,72 @@ def rank_diagram(result: Ranking) -> Diagram:
         annotations.append(Annotation(start, 8, f"critical difference {critical:.2f}", "start"))
 
     bars = [[ranks[name] for name in group] for group in result.groups if len(group) > 1]
-    first_row, half = top + 14 + _BAR_ROW * len(bars), math.ceil(k / 2)
+    first_row, half = top + 8 + row / 2 + _BAR_ROW * len(bars), math.ceil(k / 2)
     markers = []
     for i, (name, mean) in enumerate(ranks.items()):
         outward, edge = (-1, at(1) - _ARM) if i < half else (1, at(k) + _ARM)
-        y = first_row + _ROW * (i if i < half else k - 1 - i)
+        y = first_row + row * (i if i < half else k - 1 - i)
         lines.append(Polyline([at(mean), at(mean), edge], [top, y, y], 0.6, "#666666", "rank"))
         markers.append(AlgorithmMarker(edge, y, inputs.labels[name]))
-        annotations.append(Annotation(edge + 7 * outward, y, labels[name], "end" if i < half else "start"))
+        annotations += stacked(edge + 7 * outward, y, labels[name], "end" if i < half else "start")
     for i, bar in enumerate(bars):
         # A bar juts out a little, so that one of tied algorithms shows, but never as far as another's line.
         jut = min([2, *(unit * abs(end - mean) / 3 for mean in ranks.values() if mean not in bar for end in bar)])
         ends = [at(min(bar)) - jut, at(max(bar)) + jut]
         lines.append(Polyline(ends, [top + 8 + _BAR_ROW * i] * 2, 2.6, role="group"))
-    bottom = first_row + _ROW * half + 6
-    annotations += [Annotation(width / 2, bottom + 11 * i, line) for i, line in enumerate(caption)]
-    return Diagram(width, bottom + 11 * len(caption), lines, annotations, markers)
+    return Diagram(width, first_row + row * half, lines, annotations, markers, " ".join(_caption(result)))
 
 
-def omissions(result: Ranking) -> Iterator[str]:
+def rank_scope(result: Ranking) -> str:
+    overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
+    ratio = "each at its own size" if math.isnan(overview.ratio) else f"K/N = {overview.ratio:g}"
+    datasets = counted(overview.n_datasets, "dataset")
+    return f"Mean ranks by {metrics} on {datasets}, {ratio}, noise {result.titles(overview.noise)}."
+
+
+def _caption(result: Ranking) -> Iterator[str]:
     """The figure is also read without the notes of its table."""
-    inputs, titles = result.inputs, result.titles
+    overview, inputs, titles = result.overview, result.inputs, result.titles
+    yield rank_scope(result)
+    if not result.is_tested:
+        yield "One dataset allows no test."
+    elif overview.friedman_p >= overview.alpha:
+        yield f"Friedman's test finds no difference (p = {overview.friedman_p:.2g}), so one bar joins all."
+    else:
+        yield f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {overview.alpha:g})."
     if lacking := [name for name in inputs.left_out if name not in inputs.at_other_ratios]:
-        yield f"Left out, as results are missing: {listing(map(titles, lacking), 3)}."
+        yield f"Left out, as results are missing: {listing(map(titles, lacking), 6)}."
     if inputs.at_other_ratios:
-        yield f"Not shown, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 3)}."
+        yield f"Not shown, as they run at another ratio: {listing(map(titles, inputs.at_other_ratios), 6)}."
     if inputs.n_splits_lost:
         yield f"{counted(inputs.n_splits_lost, 'split')} left out, as not every algorithm has a score there."
     if inputs.n_copies:
         yield f"Copies of a dataset count once, which merges {counted(inputs.n_copies, 'dataset')} into others."
 
 
-def rank_scope(result: Ranking) -> str:
-    overview, metrics = result.overview, " and ".join(map(metric_title, result.inputs.metrics))
-    ratio = "across ratios" if math.isnan(overview.ratio) else f"K/N = {overview.ratio:g}"
-    return f"By {metrics} on {counted(overview.n_datasets, 'dataset')}, {ratio}, noise {result.titles(overview.noise)}."
-
-
-def _caption(result: Ranking) -> list[str]:
-    overview, scope = result.overview, rank_scope(result)
-    n, p, alpha = overview.n_datasets, overview.friedman_p, overview.alpha
-    if n < 2:
-        return [scope, "One dataset allows no test."]
-    if p >= alpha:
-        return [scope, f"Friedman's test finds no difference (p = {p:.2g}), so one bar joins all."]
-    return [scope, f"Along a bar, {POSTHOC[overview.posthoc]} finds no difference (α = {alpha:g})."]
-
-
 def hubness_diagram(means: pd.DataFrame, setting: str, titles: Titles) -> Diagram:
     """From the rows of `mean_diagnostics` for one noise setting. The three shares have one scale."""
     k, splits = listing(means["hubness_k"].unique()), split_count(means["n"].to_numpy())
-    title = f"Training rows at k = {k}, {setting}; means over {splits}"
-    datasets = list(map(titles, means["dataset"]))
-    left = text_width(datasets) + 14
-    width, rows = max(left + _COLUMN * len(_BARS), text_width([title])), [42 + _ROW * i for i in range(len(means))]
-    annotations = [Annotation(width / 2, 9, title)]
-    annotations += [Annotation(left - 8, y, name, "end") for y, name in zip(rows, datasets, strict=True)]
+    caption = (
+        f"Hubness of the training rows at k = {k}, {setting}; means over {splits}. A hub is among the k nearest of "
+        "over 2k rows, an anti-hub of none, and a bad hub has an error above the mean."
+    )
+    datasets = [name_lines(titles(name)) for name in means["dataset"]]
+    left, row = text_width(line for lines in datasets for line in lines) + 14, row_height(datasets)
+    rows = [17 + row * (i + 0.5) for i in range(len(means))]
+    annotations = [text for y, name in zip(rows, datasets, strict=True) for text in stacked(left - 8, y, name, "end")]
     lines = []
-    for i, name in enumerate(_BARS):
-        heading, form = HUBNESS_COLUMNS[name]
-        scale = means[_SHARES if name in _SHARES else [name]].to_numpy()
+    for i, (name, heading) in enumerate(_BARS.items()):
+        form = "{:.1%}" if name in _SHARES else "{:z.2f}"
+        scale = means[list(_SHARES) if name in _SHARES else [name]].to_numpy()
         low, high = min(scale.min(), 0), max(scale.max(), 0)
         unit = _BAR / (high - low or 1)
         zero = left + i * _COLUMN - low * unit
-        annotations.append(Annotation(left + i * _COLUMN, 27, heading, "start"))
+        annotations.append(Annotation(left + i * _COLUMN, 8, heading, "start"))
         for y, value in zip(rows, means[name], strict=True):
             lines.append(Polyline([zero, zero + value * unit], [y, y], 8, "#7a8794", name))
             annotations.append(
                 Annotation(zero + max(value, 0) * unit + 3, y, form.format(value).replace("-", "−"), "start")
             )
         lines.append(Polyline([zero, zero], [rows[0] - 7, rows[-1] + 7]))
-    return Diagram(width, rows[-1] + 12, lines, annotations, [])
+    return Diagram(left + _COLUMN * len(_BARS), rows[-1] + row, lines, annotations, [], caption)

@@ -1,6 +1,7 @@
 """Charts and diagrams as Matplotlib figures, and those as the bytes of a file."""
 
 import io
+import textwrap
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -22,9 +23,6 @@ from sweep.reporting.figures.styles import FONT, Style
 
 # Text with two dollar signs would be set as a formula, and a user's own settings might hand it to TeX.
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False, "fontsize": FONT}
-GRID: dict[str, Any] = {"color": "#e4e4e4", "linewidth": 0.5}
-FRONT: dict[str, Any] = {"color": "#c4c4c4", "linewidth": 2.5, "zorder": 1, "gid": "front"}
-INTERVALS: dict[str, Any] = {"linewidth": 0.7, "alpha": 0.6}
 # Without a date, the same figure is the same file.
 _OPTIONS: dict[str, dict[str, Any]] = {
     "pdf": {"metadata": {"CreationDate": None}},
@@ -41,9 +39,13 @@ class NotebookFigure(Figure):
     Pyplot never learns of this one, so it does not show it a second time at the end of the cell.
     """
 
+    caption = ""  # a paper sets it as text, so only a notebook's picture has it
+
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
-        buffer = io.BytesIO()
-        self.savefig(buffer, format="png", dpi=_SCREEN_DPI * _SHARPNESS)
+        buffer, lines = io.BytesIO(), textwrap.fill(self.caption, int(15 * self.get_figwidth()))
+        below = self.text(0.01, 0, lines, va="top", **LITERAL)
+        self.savefig(buffer, format="png", dpi=_SCREEN_DPI * _SHARPNESS, bbox_inches="tight")
+        below.remove()
         return buffer.getvalue(), {"width": round(self.get_figwidth() * _SCREEN_DPI)}
 
 
@@ -67,11 +69,12 @@ def marker_size(style: Style) -> float:
     return {"s": 4, "D": 3.6, "o": 4.4, "P": 6, "X": 6, "*": 8}.get(style.shape, 5)
 
 
-def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note: str, titles: Titles) -> Figure:
-    """A grid of panels with one legend. Each line's label is its algorithm."""
-    arrangement = arrange(charts, styles, title, note, titles)
+def draw(charts: Sequence[Chart], styles: Mapping[str, Style], caption: str, titles: Titles) -> NotebookFigure:
+    """A grid of panels with one legend. Each line's label is its algorithm. The caption is a template."""
+    arrangement = arrange(charts, styles, titles)
     (width, height), (panel_width, panel_height) = arrangement.size, arrangement.panel_size
-    figure, (left, top) = framed(arrangement, styles), arrangement.corner
+    figure, (left, top) = _with_legend(arrangement, styles), arrangement.corner
+    figure.caption = titles.in_sentence(caption)
     grid = figure.add_gridspec(
         *arrangement.shape,
         left=left / width,
@@ -83,7 +86,7 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     )
     for place in arrangement.places:
         axes = figure.add_subplot(grid[place.row, place.column])
-        _panel(axes, place.chart, place.panel, styles)
+        _panel(axes, place.chart._replace(x=place.chart.x.across(72 * panel_width)), place.panel, styles)
         axes.set_title(place.title, pad=3, y=1, **LITERAL)
         axes.xaxis.set_label_coords(0.5, -TICKS / panel_height)
         axes.yaxis.set_label_coords(-arrangement.tick_width / panel_width, 0.5)
@@ -92,11 +95,9 @@ def draw(charts: Sequence[Chart], styles: Mapping[str, Style], title: str, note:
     return figure
 
 
-def framed(arrangement: Arrangement, styles: Mapping[str, Style]) -> Figure:
-    """With the heading and the legend, and no panels yet."""
-    figure, names = NotebookFigure(figsize=arrangement.size), arrangement.algorithms
+def _with_legend(arrangement: Arrangement, styles: Mapping[str, Style]) -> NotebookFigure:
+    figure, names = NotebookFigure(figsize=arrangement.size), arrangement.legend
     figure.set_layout_engine("none")  # whatever the user's settings say
-    figure.suptitle(arrangement.heading, y=1 - MARGIN / arrangement.size[1], **LITERAL)
     joined = not arrangement.places[0].chart.scatter
     # A label that starts with an underscore would be left out, so the texts are set afterwards.
     legend = figure.legend(
@@ -111,25 +112,25 @@ def framed(arrangement: Arrangement, styles: Mapping[str, Style]) -> Figure:
         labelspacing=0.4,
     )
     for text, name in zip(legend.get_texts(), names, strict=True):
-        text.set(text=styles[name].title, **LITERAL)
+        text.set(text=names[name], **LITERAL)
     return figure
 
 
 def _panel(axes: Axes, chart: Chart, panel: Panel, styles: Mapping[str, Style]) -> None:
     # Before the ticks are made, or each would be changed afterwards.
     axes.tick_params(labelsize=FONT - 1, length=2.5, pad=2)
-    axes.grid(axis="y", **GRID)
+    axes.grid(axis="y", color="#e4e4e4", linewidth=0.5)
     _scale(axes, "x", chart.x)
     _scale(axes, "y", chart.y)
     for i, (name, points) in enumerate(panel.series.items()):
         x, y, low, high = np.array([point[:4] for point in points], float).T
         x += (i - (len(panel.series) - 1) / 2) * chart.dodge
         ends = np.stack([[x, x], np.clip([low, high], *chart.y.limits)]).T  # by point, end and coordinate
-        intervals = LineCollection(list(ends), color=styles[name].colour, **INTERVALS)
+        intervals = LineCollection(list(ends), color=styles[name].colour, linewidth=0.7, alpha=0.6)
         axes.add_collection(intervals, autolim=False)
         axes.add_line(Line2D(x, y, label=name, **marker(styles[name], joined=not chart.scatter)))
     if chart.front:
-        axes.plot(*zip(*chart.front, strict=True), **FRONT)
+        axes.plot(*zip(*chart.front, strict=True), color="#c4c4c4", linewidth=2.5, zorder=1, gid="front")
     if chart.baseline:
         axes.axhline(0, color="black", linewidth=0.6, zorder=1)
     if chart.scatter:
@@ -148,8 +149,9 @@ def _scale(axes: Axes, side: str, axis: ChartAxis) -> None:
     axes.set(**{f"{side}lim": axis.limits})
 
 
-def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> Figure:
+def draw_diagram(diagram: Diagram, styles: Mapping[str, Style]) -> NotebookFigure:
     figure = NotebookFigure(figsize=(diagram.width / 72, diagram.height / 72))
+    figure.caption = diagram.caption
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, diagram.width), ylim=(diagram.height, 0))
     axes.set_axis_off()
     for x, y, width, colour, role in diagram.lines:

@@ -8,8 +8,9 @@ import numpy as np
 
 from sweep.analysis.results import Effects
 from sweep.metrics import metric_title
-from sweep.reporting.figures.diagrams import Annotation, Diagram, Polyline, text_width
-from sweep.reporting.figures.scales import measured_axis
+from sweep.reporting.figures.diagrams import Annotation, Diagram, Polyline
+from sweep.reporting.figures.scales import ChartAxis, measured_axis
+from sweep.reporting.figures.styles import text_width
 from sweep.reporting.tables.display import Names, records_of
 from sweep.reporting.tables.effects import estimate_text, level_text
 
@@ -32,7 +33,7 @@ def forest(result: Effects) -> Diagram:
     for metric, own in by_metric.items():
         is_ratio = own[0][2]["scale"] == "ratio"
         values = [row[key] for *_, row in own for key in ("effect", "ci_low", "ci_high")]
-        limits, ticks = _ratio_axis(values) if is_ratio else _difference_axis(values)
+        _, _, limits, ticks = _axis(values, is_ratio)
 
         def at(value: float, limits: Sequence[float] = limits, is_ratio: bool = is_ratio) -> float:
             low, place, high = (np.log if is_ratio else np.array)(
@@ -61,20 +62,23 @@ def forest(result: Effects) -> Diagram:
         annotations.append(Annotation(left + _LENGTH / 2, y + 20, label))
         y += 2.3 * _ROW
     width = left + _LENGTH + text_width(estimate_text(row) for *_, row in entries) + 2 * _INDENT
-    return Diagram(width, y, lines, annotations, [])
+    caption = (
+        f"Hodges-Lehmann estimates over the datasets, with {result.testing.level} intervals where there are enough of "
+        "them. Black is significant, and grey is not."
+    )
+    return Diagram(width, y, lines, annotations, [], caption)
 
 
-def _difference_axis(values: Sequence[float]) -> tuple[Sequence[float], list[tuple[float, str]]]:
-    axis = measured_axis("", [value for value in values if math.isfinite(value)], zero=True)
-    zero = [tick for tick, _ in axis.ticks].index(0)
-    return axis.limits, axis.ticks[zero % 2 :: 2] if len(axis.ticks) > 5 else axis.ticks
-
-
-def _ratio_axis(values: Sequence[float]) -> tuple[Sequence[float], list[tuple[float, str]]]:
-    """Logarithmic, so that half and twice lie equally far from 1."""
-    base = 10 if any(not 1 / 16 < value < 16 for value in values if 0 < value < math.inf) else 2
-    limits, ticks = _difference_axis([math.log(value, base) for value in values if value > 0])
-    rounded = [
-        float(f"{base**tick - 1:.2g}") + 1 if abs(tick) < 0.2 else float(f"{base**tick:.2g}") for tick, _ in ticks
-    ]
-    return [base**limit for limit in limits], [(tick, f"{tick:g}") for tick in rounded]
+def _axis(values: Sequence[float], is_ratio: bool) -> ChartAxis:
+    """It holds the place of no effect. Ratios are on a log scale, so that half and twice lie equally far from 1."""
+    finite = [float(is_ratio), *(value for value in values if math.isfinite(value) and (value > 0 or not is_ratio))]
+    axis = measured_axis("", finite)
+    if is_ratio:
+        low, high = min(finite), max(finite)
+        margin = (high / low) ** 0.06 if high > low else 1.1
+        limits = low / margin, high * margin
+        powers = range(math.floor(math.log10(limits[0])), math.ceil(math.log10(limits[1])))
+        rounded = [size * 10.0**power for power in powers for size in ((1, 2, 5) if high < 100 * low else (1,))]
+        ticks = [(tick, f"{tick:g}") for tick in rounded] if high > 4 * low else axis.ticks
+        axis = ChartAxis("", "log", limits, [tick for tick in ticks if limits[0] <= tick[0] <= limits[1]])
+    return axis.across(_LENGTH)

@@ -51,13 +51,16 @@ def _chart(result: Tradeoff, rows: pd.DataFrame, dataset: str, title: str, score
 
 
 def overall_note(result: Tradeoff) -> str:
-    """Names the front, since a marker does not show its ratio, and what the figure lacks."""
+    """Names the front, since a marker does not show its ratio."""
     table, sentences = result.overall, [_STAIRCASE]
     for metric, rows in table[table["front"].astype(bool)].groupby("metric", sort=False):
         sentences.append(f"On the front in {metric_title(str(metric))}, from the left: {names(rows['algorithm'], 8)}.")
-    if left_out := [name for own in result.left_out.values() for name in own]:
-        sentences.append(f"Left out, as results are missing or unusable: {names(left_out, 6)}.")
     return " ".join(sentences) + _twins_note(result)
+
+
+def front_gaps(result: Tradeoff) -> str:
+    left_out = names((name for own in result.left_out.values() for name in own), 6)
+    return left_out and f" Left out, as results are missing or unusable: {left_out}."
 
 
 def datasets_note(result: Tradeoff) -> str:

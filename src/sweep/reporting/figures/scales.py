@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import count
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from sweep.arrays import Floats
+from sweep.reporting.figures.styles import text_width
 
 # "shortfall" is logarithmic in 1 − value: R² is at most 1, and has no floor.
 Scale = Literal["linear", "log", "shortfall"]
@@ -20,6 +22,14 @@ class ChartAxis(NamedTuple):
     limits: tuple[float, float]
     ticks: list[tuple[float, str]]
 
+    def across(self, points: float) -> "ChartAxis":
+        """As a horizontal axis of this length: with every second tick, or third, if their labels would collide."""
+        forward = {"linear": np.asarray, "log": np.log10, "shortfall": shortfall}[self.scale]
+        low, high, *places = forward(np.array([*self.limits, *(tick for tick, _ in self.ticks)]))
+        room = (text_width(text for _, text in self.ticks) + 4) * (high - low) / points
+        step = next(n for n in count(1) if all(abs(np.diff(places[::n])) >= room))
+        return self._replace(ticks=self.ticks[::step])
+
 
 def shortfall(values: Floats) -> Floats:
     return np.asarray(-np.log10(np.maximum(1 - values, 1e-300)))
@@ -30,7 +40,7 @@ def from_shortfall(places: Floats) -> Floats:
 
 
 def settings_axis(label: str, settings: Iterable[float]) -> ChartAxis:
-    """For ratios or rates. The ticks are the settings themselves, unless they would collide."""
+    """For ratios or rates. The ticks are the settings themselves, unless those crowd."""
     values = sorted(set(settings))
     span = values[-1] - values[0]
     if len(values) > 7 or any(np.diff(values) < span / 11):

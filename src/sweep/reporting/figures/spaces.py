@@ -1,12 +1,12 @@
 """The gain in score against the fall in skewness, with a point for each dataset and algorithm."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import pandas as pd
 
 from sweep.analysis.duplicates import named_copies
-from sweep.analysis.notes import named
+from sweep.analysis.notes import Note, named
 from sweep.analysis.results import SpaceComparison
 from sweep.analysis.space_comparison import gains
 from sweep.analysis.spaces import at_which_k
@@ -42,23 +42,22 @@ def space_charts(result: SpaceComparison) -> Iterator[Chart]:
         yield Chart(ALL_DATASETS, x, y, [panel], baseline=True, scatter=True)
 
 
-def spaces_note(results: Sequence[SpaceComparison]) -> str:
+def spaces_note(result: SpaceComparison) -> list[Note]:
     """What the points are, and which are missing."""
-    testing, table = results[0].testing, pd.concat(map(gains, results), ignore_index=True)
+    table = gains(result)
     drawn = _drawable(table)
     partial = drawn & (table["n_pairs"] < table.groupby("dataset")["n_pairs"].transform("max"))
-    sentences = [
+    meaning = (
         "A point is one dataset: an algorithm against itself without that change of space, "
-        f"with the unadjusted {testing.level} interval of the gain. Above 0 it scores better, and right of 0 it has "
-        f"less hubness{at_which_k(table)}.{gaps_note([], table['algorithm'][partial].tolist())}"
-    ]
-    if any(result.with_unit for result in results):
-        sentences.append("A relative gain is a share of the reference's score.")
+        f"with the unadjusted {result.testing.level} interval of the gain. Above 0 it scores better, and right of 0 it "
+        f"has less hubness{at_which_k(table)}."
+    )
+    notes = [Note(meaning), Note(gaps_note([], table["algorithm"][partial].tolist()), "gap")]
+    if result.with_unit:
+        notes.append(Note("A relative gain is a share of the reference's score."))
     if not drawn.all():
         absent = table["algorithm"][~drawn].map(named) + " on " + table["dataset"][~drawn].map(named)
-        sentences.append(f"Left out, as the gain or the diagnostics are missing: {listing(absent, 6)}.")
-    sentences += [
-        f"Drawn more than once: {copies}." for result in results if (copies := named_copies(result.originals))
-    ]
-    omissions = [note.template for result in results for note in result.notes + result.warnings if note.omitted]
-    return " ".join(dict.fromkeys(sentences + omissions))
+        notes.append(Note(f"Left out, as the gain or the diagnostics are missing: {listing(absent, 6)}."))
+    if copies := named_copies(result.originals):
+        notes.append(Note(f"Drawn more than once: {copies}."))
+    return notes + [note for note in result.notes + result.warnings if note.kind == "omission"]

@@ -1,87 +1,91 @@
 """The algorithms from the best to the worst, a row for each: the picture that a report opens with."""
 
 import math
-import textwrap
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from sweep.analysis.options import POSTHOC
 from sweep.analysis.results import Ranking
-from sweep.reporting.figures.charts import Chart
+from sweep.reporting.figures.charts import Point
 from sweep.reporting.figures.diagrams import (
     AlgorithmMarker,
     Annotation,
     Diagram,
     Polyline,
     mean_ranks,
-    omissions,
+    name_lines,
     rank_scope,
-    text_width,
+    row_height,
+    stacked,
 )
 from sweep.reporting.figures.scales import ChartAxis, measured_axis
-from sweep.reporting.tables.display import number
+from sweep.reporting.figures.styles import text_width
+from sweep.reporting.tables.display import number, percent
 
 # In points. The axis is short, so that a phone shows the whole picture.
-_LENGTH, _ROW, _TOP, _LINE, _LETTER = 130, 12, 28, 10, 4.5
-_MOST_TICKS = 8
+_LENGTH, _TOP = 120, 28
 
 
 class _Standing(NamedTuple):
     name: str
-    value: float
+    point: Point
     text: str
-    interval: tuple[float, float] = (math.nan, math.nan)
 
 
-def rank_standings(result: Ranking) -> Diagram:
+def rank_standings(result: Ranking, unranked: dict[str, str]) -> Diagram:
+    """`unranked` says for each other algorithm why it has no place."""
     ranks, behind = mean_ranks(result), result.behind_first
-    step = math.ceil(len(ranks) / _MOST_TICKS)
-    ticks = [(float(rank), str(rank)) for rank in range(1, len(ranks) + 1, step)]
+    ticks = [(float(rank), str(rank)) for rank in range(1, len(ranks) + 1)]
     axis = ChartAxis("mean rank (1 is best)", "linear", (1, len(ranks)), ticks)
-    rows = [_Standing(name, rank, f"{rank:.2f}{' ▼' if name in behind else ''}") for name, rank in ranks.items()]
-    verdicts = "None is significantly behind the first." if result.is_tested else "One dataset allows no test."
+    rows = [_Standing(name, Point(0, rank), f"{rank:.2f}{' ▼' * (name in behind)}") for name, rank in ranks.items()]
+    caption = rank_scope(result)
     if behind:
-        test = POSTHOC[result.overview.posthoc]
-        verdicts = f"▼ Significantly behind the first ({test}, α = {result.overview.alpha:g})."
-    return _diagram(result, axis, rows, [rank_scope(result), verdicts])
+        caption += f" ▼ is significantly behind the first ({POSTHOC[result.overview.posthoc]}, "
+        caption += f"α = {result.overview.alpha:g})."
+    return _diagram(result, axis, rows, unranked, caption)
 
 
-def score_standings(result: Ranking, chart: Chart, note: str) -> Diagram:
-    """On one dataset. The chart has each algorithm's score as its only point, and the note says what those are."""
-    (panel,) = chart.panels
-    points = {name: panel.series[name][0] for name in mean_ranks(result)}
-    rows = [_Standing(name, point.y, number(point.y), (point.low, point.high)) for name, point in points.items()]
-    ends = [end for row in rows for end in row.interval]
-    axis = measured_axis(result.inputs.metrics[0], [row.value for row in rows], ends)
-    axis = axis._replace(label=chart.y.label.partition(" (")[0], ticks=axis.ticks[:: 1 + (len(axis.ticks) > 4)])
-    return _diagram(result, axis, rows, [rank_scope(result), result.titles.in_sentence(note)])
+def score_standings(
+    result: Ranking, unranked: dict[str, str], points: dict[str, Point], label: str, caption: str
+) -> Diagram:
+    """On one dataset, where ranks would hide how far apart the scores are. `points` are by algorithm."""
+    ranked = {name: points[result.inputs.labels[name]] for name in mean_ranks(result)}
+    rows = [_Standing(name, point, number(point.y)) for name, point in ranked.items()]
+    ends = [end for point in ranked.values() for end in (point.low, point.high)]
+    return _diagram(result, measured_axis(label, [point.y for point in ranked.values()], ends), rows, unranked, caption)
 
 
-def _diagram(result: Ranking, axis: ChartAxis, rows: Sequence[_Standing], caption: Sequence[str]) -> Diagram:
-    titles = [result.titles(row.name) for row in rows]
-    left = text_width(titles) + 10
-    right = left + _LENGTH
-    width = right + text_width(row.text for row in rows) + 12
-    low, high = axis.limits
+def _diagram(
+    result: Ranking, axis: ChartAxis, rows: list[_Standing], unranked: dict[str, str], caption: str
+) -> Diagram:
+    inputs = result.inputs
+    if inputs.own_size.any() or math.isnan(inputs.ratio):
+        kept = dict(zip(inputs.algorithms, map(percent, inputs.kept), strict=True))
+        rows = [row._replace(text=f"{row.text} ({kept[row.name]})") for row in rows]
+        caption += " In brackets is the share of the rows kept."
+    titles = [name_lines(result.titles(name)) for name in (*(row.name for row in rows), *unranked)]
+    left, height = text_width(line for lines in titles for line in lines) + 10, row_height(titles)
+    right, (low, high) = left + _LENGTH, axis.limits
 
     def at(value: float) -> float:
         return left + _LENGTH * (value - low) / (high - low)
 
-    lines = [Polyline([left, right], [_TOP, _TOP])]
+    lines, markers = [Polyline([left, right], [_TOP, _TOP])], []
     annotations = [Annotation((left + right) / 2, 6, axis.label)]
-    for tick, text in axis.ticks:
+    for tick, text in axis.across(_LENGTH).ticks:
         lines.append(Polyline([at(tick)] * 2, [_TOP - 3, _TOP]))
         annotations.append(Annotation(at(tick), _TOP - 9, text))
-    markers = []
-    for i, (row, title) in enumerate(zip(rows, titles, strict=True)):
-        y = _TOP + _ROW * (i + 0.8)
+    places = [_TOP + 3 + height * (i + 0.5) for i in range(len(titles))]
+    annotations += [
+        text for y, title in zip(places, titles, strict=True) for text in stacked(left - 8, y, title, "end")
+    ]
+    annotations += [
+        Annotation(left, y, why, "start") for y, why in zip(places[len(rows) :], unranked.values(), strict=True)
+    ]
+    for y, (name, point, text) in zip(places, rows, strict=False):
         lines.append(Polyline([left, right], [y, y], 0.5, "#dddddd"))
-        if all(map(math.isfinite, row.interval)):
-            lines.append(Polyline(list(map(at, row.interval)), [y, y], 1, "#666666", "interval"))
-        markers.append(AlgorithmMarker(at(row.value), y, result.inputs.labels[row.name]))
-        annotations += [Annotation(left - 8, y, title, "end"), Annotation(right + 8, y, row.text, "start")]
-    bottom = _TOP + _ROW * (len(rows) + 1.2)
-    wrapper = textwrap.TextWrapper(int(width / _LETTER), break_on_hyphens=False)
-    wrapped = [line for sentence in (*caption, *omissions(result)) for line in wrapper.wrap(sentence)]
-    annotations += [Annotation(2, bottom + _LINE * i, line, "start") for i, line in enumerate(wrapped)]
-    return Diagram(width, bottom + _LINE * len(wrapped), lines, annotations, markers)
+        if math.isfinite(point.low + point.high):
+            lines.append(Polyline([at(point.low), at(point.high)], [y, y], 1, "#666666", "interval"))
+        markers.append(AlgorithmMarker(at(point.y), y, inputs.labels[name]))
+        annotations.append(Annotation(right + 8, y, text, "start"))
+    width = right + text_width(row.text for row in rows) + 14
+    return Diagram(width, places[-1] + height / 2 + 2, lines, annotations, markers, caption)

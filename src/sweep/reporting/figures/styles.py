@@ -1,7 +1,12 @@
-"""Each algorithm's plotting style. Colour and shape tell the learner; fill and dashes tell the first four selectors."""
+"""Each algorithm's plotting style.
+
+Colour and shape tell the learner, and fill and dashes the selector. With more selectors than learners, the two swap.
+"""
 
 import json
 from collections import Counter
+from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from sweep.analysis.learning_curves import learning_curves
@@ -21,26 +26,32 @@ class Style(NamedTuple):
     shape: str  # a Matplotlib marker
     fill: str  # a Matplotlib fill style
     dashes: tuple[float, ...]  # in line widths
-    selector: str
+    panel: str  # the selector, if a crowded chart may have a panel for each
     title: str  # in a legend
 
 
 def algorithm_styles(cells: Cells) -> dict[str, Style]:
-    """From all the labels that the cube has ever had, so neither a selection nor a grown grid changes a style."""
+    """From all the labels that the cube has ever had, so that a selection changes no style."""
+    labels, titles = cells.attrs["labels"]["algorithm"], titles_of(cells)
+    learners, selectors = (
+        [
+            json.dumps({key: value for key, value in label["definition"].items() if key.startswith("selector") == side})
+            for label in labels
+        ]
+        for side in (False, True)
+    )
+    by_selector = len(set(selectors)) > len(set(learners))
+    sides = (selectors, learners) if by_selector else (learners, selectors)
+    may_split = not by_selector and len(set(selectors)) <= len(_FILLS)
     looks: dict[tuple[str, int | None], int] = {}
-    selectors: dict[tuple[str, int], int] = {}
+    fills: dict[tuple[str, int], int] = {}
     repeats = Counter[tuple[str, str]]()  # one definition under several names
-    found, titles = {}, titles_of(cells)
-    for label in cells.attrs["labels"]["algorithm"]:
-        definition = label["definition"]
-        learner, selector = (
-            json.dumps({key: value for key, value in definition.items() if key.startswith("selector") == side})
-            for side in (False, True)
-        )
-        j = selectors.setdefault((selector, repeats[learner, selector]), len(selectors))
-        repeats[learner, selector] += 1
-        # A lone marker shows no dashes, so once the fills are used up, a selector takes a colour and a shape.
-        i = looks.setdefault((learner, j if j >= len(_FILLS) else None), len(looks))
+    found = {}
+    for label, major, minor in zip(labels, *sides, strict=True):
+        j = fills.setdefault((minor, repeats[major, minor]), len(fills))
+        repeats[major, minor] += 1
+        # A lone marker shows no dashes, so once the fills are used up, each takes a colour and a shape.
+        i = looks.setdefault((major, j if j >= len(_FILLS) else None), len(looks))
         # Once the shapes are used up, the dashes move on, so that colour is never the only difference.
         dashes = _DASHES[(j + i // len(_SHAPES)) % len(_DASHES)]
         found[label["label"]] = Style(
@@ -48,7 +59,7 @@ def algorithm_styles(cells: Cells) -> dict[str, Style]:
             _SHAPES[i % len(_SHAPES)],
             _FILLS[j % len(_FILLS)],
             dashes,
-            definition["selector"],
+            label["definition"]["selector"] if may_split else "",
             titles(label["label"]),
         )
     return found
@@ -59,3 +70,19 @@ def with_learning_curves(cells: Cells) -> dict[str, Style]:
     styles = algorithm_styles(cells)
     curves = {name: curve for name, curve in learning_curves(cells).items() if name not in styles}
     return styles | {name: styles[next(iter(curve))]._replace(title=name) for name, curve in curves.items()}
+
+
+def text_width(texts: Iterable[str]) -> float:
+    """A generous width for the longest, as the page's font is not known."""
+    return max(map(_width, texts), default=0) * FONT
+
+
+@lru_cache(2**12)
+def _width(text: str) -> float:
+    return sum(map(_letter_width, text))
+
+
+def _letter_width(letter: str) -> float:
+    if letter in "mwMW@%" or letter > "\u2e7f":  # the scripts of East Asia
+        return 1
+    return 0.72 if letter.isupper() else 0.6

@@ -8,39 +8,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sweep.analysis.notes import filled
-from sweep.analysis.results import TableResult
-from sweep.errors import listing
+from sweep.analysis.results import Comparison, ResultsTable, TableResult
 from sweep.reporting.figures.charts import Chart, Point
 from sweep.reporting.figures.diagrams import Diagram
-from sweep.reporting.page.best import with_best_marked
-from sweep.reporting.page.item import ReportItem, ratio_text
-from sweep.reporting.page.items import Part, part_items
+from sweep.reporting.page.item import ReportItem
 from sweep.reporting.page.report_tables import ReportTables
-from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, source_of, text_of
-from sweep.reporting.tables.export import in_format
-from sweep.reporting.tables.latex import latex
-from sweep.reporting.tables.text_formats import as_csv
+from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, text_of
+from sweep.reporting.tables.latex import latex_parts
+from sweep.reporting.tables.text_formats import csv_lines
 
 _MOST_COLUMNS = 7
-_LONG = ("loss", "hubs-or-uniform", "beyond-uniform", "spaces")  # tables with many rows for each dataset
-
-
-def packed_part(report: ReportTables, part: Part) -> str:
-    return packed_items(report, list(part_items(report, part)))
-
-
-def packed_items(report: ReportTables, items: Sequence[ReportItem]) -> str:
-    """Their blocks, and after a space their tables' files, which the page unpacks only when one is saved."""
-    # Those that are alike compress better side by side.
-    alike = sorted(enumerate(items), key=lambda placed: (placed[1].name, placed[1].metrics, placed[1].result is None))
-    blocks = [{"place": place, **_block(report, item)} for place, item in alike]
-    files = {
-        place: _table_files(item.result, item.printed or item.content)
-        for place, item in alike
-        if item.result is not None and isinstance(item.content, DisplayTable)
-    }
-    return f"{packed(blocks)} {packed(files)}"
+_PANEL_LENGTH = 210  # as in figures.js
 
 
 def packed(content: Any) -> str:
@@ -49,101 +27,67 @@ def packed(content: Any) -> str:
     return base64.b64encode(gzip.compress(text.encode(errors="replace"), compresslevel=5, mtime=0)).decode()
 
 
-def _table_files(result: TableResult, layout: DisplayTable) -> dict[str, str]:
-    """By suffix, what the table's command prints."""
-    printed = replace(layout, source=source_of(in_format(result, "latex")))
-    return {"tex": f"{latex(printed)}\n", "csv": f"{as_csv(result.frame)}\n"}
-
-
-def upright(table: DisplayTable) -> tuple[DisplayTable, bool]:
-    """With many algorithms, they take the rows. Returns whether the table was turned."""
-    if table.header[1:2] == ["metric"] and not table.right[1]:  # the title has it
-        rows = [[row[0], *row[2:]] for row in table.rows]
-        table = replace(table, header=[table.header[0], *table.header[2:]], rows=rows, right=[False, *table.right[2:]])
-    if len(table.header) - 1 <= max(_MOST_COLUMNS, len(table.rows)) or table.right[1:].count(False):
-        return table, False
+def upright(table: DisplayTable, result: TableResult) -> DisplayTable:
+    """Where a table has a column for each of many algorithms, they take the rows."""
+    is_wide = len(table.header) - 1 > max(_MOST_COLUMNS, len(table.rows))
+    if not (is_wide and isinstance(result, Comparison | ResultsTable) and all(table.right[1:])):
+        return table
     header, *rows = map(list, zip(map(TableCell, table.header), *table.rows, *table.footer, strict=True))
-    turned = replace(
-        table,
-        header=["algorithm", *(cell.text for cell in header[1:])],
-        rows=rows,
-        right=[False] + [True] * (len(header) - 1),
-        footer=[],
-        best_of=table.best_of and "column",
-    )
-    return turned, True
+    headings, right = ["algorithm", *(cell.text for cell in header[1:])], [False] + [True] * (len(header) - 1)
+    return replace(table, header=headings, rows=rows, right=right, footer=[], best_of=table.best_of and "column")
 
 
-def by_algorithm(item: ReportItem) -> bool:
-    """Whether its table has a column for each algorithm."""
-    return item.name in ("results", "compare", "scores", "editing")
+def block(report: ReportTables, item: ReportItem) -> dict[str, Any]:
+    """What is missing and the cube's own remarks are left out, as the page says them once, at its top."""
 
+    def texts(templates: Sequence[str]) -> list[str]:
+        return [printable(report.titles.in_sentence(template.strip())) for template in templates if template]
 
-def _block(report: ReportTables, item: ReportItem) -> dict[str, Any]:
-    block: dict[str, Any] = {
-        "section": item.section,
-        "name": item.name,
-        "metrics": item.metrics,
-        "ratio": ratio_text(item.ratio),
-        "noise": item.noise,
-        "alone": item.alone,
-        "datasets": item.datasets,
-        "title": text_of(item.title),
-        "notes": [printable(report.titles.in_sentence(note)) for note in item.notes],
-        "command": item.command,
-    }
+    notes, warnings = (item.result.notes, item.result.warnings) if item.result else ([], [])
+    cautions = [*(note for note in notes if note.kind != "remark"), *warnings]
+    legend: list[str] = []
+    found: dict[str, Any] = {"kind": "text"}
     match item.content:
         case DisplayTable():
-            block |= _table(report, item, item.content)
+            assert item.result is not None
+            table = upright(item.content, item.result)
+            # A layout's notes are its legend, and then those of its result.
+            legend = table.all_notes()[: len(table.all_notes()) - len(notes)]
+            found = {"kind": "table", "content": _table(table, item.result)}
         case Diagram():
-            block |= {"kind": "sketch", "content": _rounded(item.content), "stem": item.stem}
+            legend, found = [item.content.caption], {"kind": "sketch", "content": _rounded(item.content)}
         case list(charts):
-            block |= {"kind": "charts", "content": [_chart(report, chart) for chart in charts], "stem": item.stem}
-    return {key: value for key, value in block.items() if value}
-
-
-def _table(report: ReportTables, item: ReportItem, layout: DisplayTable) -> dict[str, Any]:
-    assert item.result is not None
-    sign = next((measure.sign() for measure in report.measures if measure.name in item.metrics), 1)
-    table, turned = with_best_marked(layout, item.result, sign), False
-    if by_algorithm(item):
-        table, turned = upright(table)
-    rows = [*table.rows, *table.footer]
-    long, names = item.name in _LONG, Names(item.result)
-    # The findings have these once, for the whole page.
-    remarks = [filled(note.template, names) for note in item.result.notes if note.kind == "stored"]
-    notes = [note for note in table.all_notes() if note not in remarks]
-    content = {
-        "header": table.header,
-        "columns": [list(map(_cell, column)) for column in zip(*rows, strict=True)],
-        "length": len(table.rows),
-        "right": list(map(int, table.right)),
-        "long": long,
-        "turned": turned,
-    }
-    return {
-        "kind": "table",
-        "content": content,
+            found = {"kind": "charts", "content": [_chart(report, chart) for chart in charts]}
+    return found | {
+        "name": item.name,
+        "key": "-".join([*item.metrics, item.name]).replace("/", "-"),
         "stem": item.stem,
-        "lead": [printable(report.titles.in_sentence(note)) for note in item.notes],
-        # Where a long table has one algorithm or one kind of noise, only its title names them.
-        "notes": [table.title, *notes] if long else notes,
-        "warnings": table.warnings,
-        "command": item.result.command,
-        "reference": _reference(report, item),
+        "title": text_of(item.title),
+        "notes": texts([*legend, *(note.template for note in item.notes if note.kind != "gap")]),
+        "cautions": texts([note.template for note in cautions if note.kind not in ("gap", "stored")]),
+        "method": texts([note.template for note in notes if note.kind == "remark"]),
+        "command": item.result.command if item.result else "",
     }
 
 
-def _reference(report: ReportTables, item: ReportItem) -> str:
-    if item.name not in ("compare", "reference") or item.result is None:
-        return ""
-    names = Names(item.result)
-    return listing(names.in_column("reference", name) for name in item.result.frame["reference"].unique())
-
-
-def _cell(cell: TableCell) -> str:
-    """A cell's text has no tab or newline of its own."""
-    return ("\t" if cell.bold else "") + cell.text + (cell.detail and f"\n{cell.detail}")
+def _table(table: DisplayTable, result: TableResult) -> dict[str, Any]:
+    """With its LaTeX by cell and its CSV by line, so that the script can save the part that it shows, in its order."""
+    frame, names, first = result.frame, Names(result), table.header[0]
+    places = list(range(len(frame)))
+    if len(frame) != len(table.rows):  # a row has several results
+        row_of = {row[0].text: i for i, row in enumerate(table.rows)}
+        places = [row_of.get(names.in_column(first, label), -1) for label in frame[first].tolist()]
+    datasets = list(map(names, frame["dataset"].tolist())) if "dataset" in frame else [""] * len(frame)
+    heading, *lines = csv_lines(frame)
+    return {
+        "header": table.header,
+        "rows": [[[cell.text, cell.detail, int(cell.bold)] for cell in row] for row in (*table.rows, *table.footer)],
+        "length": len(table.rows),
+        "right": table.right,
+        "datasets": list(dict.fromkeys(filter(None, datasets))),
+        "latex": latex_parts(table)._asdict(),
+        "csv": {"heading": heading, "lines": list(zip(places, datasets, lines, strict=True))},
+    }
 
 
 def _short(value: float, digits: int = 4) -> float | None:
@@ -180,7 +124,7 @@ def _chart(report: ReportTables, chart: Chart) -> list[Any]:
             list(map(_finer, axis.limits)),
             [[_finer(at), text] for at, text in axis.ticks],
         ]
-        for axis in (chart.x, chart.y)
+        for axis in (chart.x.across(_PANEL_LENGTH), chart.y)
     )
     front = [[_short(share), short(score)] for share, score in chart.front]
     return [chart.dataset, x, y, panels, _short(chart.dodge), chart.baseline, front, chart.scatter]

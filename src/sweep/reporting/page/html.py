@@ -3,172 +3,171 @@
 import json
 import shlex
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
-import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.transforms import Affine2D
 
 from sweep.analysis.failures import failures
-from sweep.cell_table.measures import Measure
-from sweep.cell_table.scoring import are_timed
+from sweep.analysis.method_logs import warning_notes
+from sweep.analysis.notes import named, without_advice
 from sweep.errors import counted
+from sweep.methods.learners import LEARNERS
+from sweep.methods.noise import NOISE_MODELS
+from sweep.methods.reductions import REDUCTIONS
+from sweep.methods.selectors import SELECTORS
 from sweep.metrics import metric_title
 from sweep.reporting.figures.drawing import marker_size
 from sweep.reporting.figures.styles import Style
-from sweep.reporting.page.absences import incompleteness
-from sweep.reporting.page.blocks import packed
-from sweep.reporting.page.findings import findings
-from sweep.reporting.page.glossary import algorithm_in_words, metric_in_words, noise_in_words
-from sweep.reporting.page.item import ReportItem, metrics_in_words, ratio_text
-from sweep.reporting.page.items import Part
-from sweep.reporting.page.report_tables import ReportTables
+from sweep.reporting.page.blocks import block, packed
+from sweep.reporting.page.findings import gathered
+from sweep.reporting.page.folder import file_name
+from sweep.reporting.page.gaps import incompleteness
+from sweep.reporting.page.item import Finding, metrics_in_words
+from sweep.reporting.page.report_tables import ReportTables, View
+from sweep.reporting.page.sections import QUESTIONS, Recipe, recipes
 from sweep.reporting.tables.display import text_of
+from sweep.reporting.tables.latex import escape
 from sweep.schema import AXIS_NOUNS
 
-# Each section's heading, and what it says when it has nothing to show.
-_SECTIONS = {
-    "results": ("Results", "This view has no result."),
-    "ranks": ("Ranks", "This view has no result to rank."),
-    "reference": ("Against the reference", "A test across datasets needs two datasets and two algorithms."),
-    "scores": ("On each dataset", "This view has no result."),
-    "ratio": ("Against K/N", "This metric and noise have no result at any ratio."),
-    "tradeoff": ("Score against size", "There is no score to set against the size."),
-    "learning": ("Learning curves", "No sample has a result for this metric and noise."),
-    "noise": ("Against noise", "This metric and ratio have no result under noise."),
-    "robustness": ("Robustness", "A loss needs results with both clean and noisy data."),
-    "spaces": ("Spaces", "No algorithm has a result in two spaces in this view."),
-    "hubness": ("Hubness", "The cube holds no diagnostics for this noise."),
-    "time": ("Time against quality", "No result in this view was timed."),
-    "failures": ("Progress and failures", ""),
-}
 _PLACEHOLDERS = {
     "STORE": "STORE stands for a store of just the cells that Python held in memory",
     "SPEC": "SPEC stands for a file with the spec that Python held as a dict",
 }
+_FAMILIES: dict[str, dict[str, Any]] = {
+    "learner": LEARNERS,
+    "selector": SELECTORS,
+    "filter": SELECTORS,
+    "space_hubness_reduction": REDUCTIONS,
+    "noise_model": NOISE_MODELS,
+}
 
 
-def page(
-    report: ReportTables,
-    together: Sequence[Measure],
-    in_view: Sequence[ReportItem],
-    parts: Sequence[tuple[Part, str]],
-    files: Sequence[str],
-    command: str,
-    version: str,
-) -> str:
-    """The page opens with the metrics `together`, and the items `in_view`. `parts` come with their packed items."""
-    cells, titles = report.cells, report.titles
-    opening = tuple(measure.name for measure in together)
-    shown = [item for item in in_view if set(item.metrics) <= set(opening) and not item.alone]
-    runs = cells.values("run")[cells.done]
+class _Blocks:
+    """Each item is computed and packed once, however many views have it."""
+
+    def __init__(self, report: ReportTables) -> None:
+        self._report, self._known = report, dict[Recipe, int | None]()
+        self._findings: list[list[Finding]] = []
+        self.packed: list[str] = []
+        self.titles: list[str] = []
+
+    def view(self, metrics: tuple[str, ...], view: View) -> dict[str, Any]:
+        sections: dict[str, list[int]] = {}
+        for recipe in recipes(self._report, metrics, view):
+            if (number := self._number(recipe)) is not None:
+                sections.setdefault(recipe.section, []).append(number)
+        findings = gathered(
+            one for numbers in sections.values() for number in numbers for one in self._findings[number]
+        )
+        titled = [(topic, text_of(self._report.titles.in_sentence(text))) for topic, text in findings]
+        return {"sections": sections, "findings": titled}
+
+    def _number(self, recipe: Recipe) -> int | None:
+        if recipe not in self._known:
+            item = recipe.item(self._report)
+            self._known[recipe] = len(self.packed) if item else None
+            if item:
+                self.packed.append(packed(block(self._report, item)))
+                self._findings.append(item.findings)
+                self.titles.append(item.title)
+        return self._known[recipe]
+
+
+def page(report: ReportTables, files: Sequence[str], out: str, version: str) -> str:
+    cells, titles, blocks, choices = report.cells, report.titles, _Blocks(report), _choices(report)
+    views = {
+        f"{metric['value']}\n{ratio:.12g}\n{noise}": blocks.view(metric["metrics"], View(ratio, noise))
+        for ratio, noise, metric in product(report.ratios, report.noises, choices["metric"])
+    }
+    opening = {
+        "metric": choices["metric"][0]["value"],
+        "ratio": f"{report.view.ratio:.12g}",
+        "noise": report.view.noise,
+    }
+    first, asked = views["\n".join(opening.values())], {key for view in views.values() for key in view["sections"]}
+    looks = [[name, _marker_paths(style)] for name, style in report.styles.items()]
     listed: dict[str, list[str]] = {}
     for stem, suffix in (path.rsplit(".", 1) for path in files):
         listed.setdefault(stem, []).append(suffix)
-    choices = _choices(report, opening)
-    settings = {
-        "looks": [[name, _marker_paths(style)] for name, style in report.styles.items()],
-        "choices": choices,
-        "clean": list(filter(report.clean, report.noises)),
-    }
-    absent = _absent_sections(report)
-    store = None if report.store == "STORE" else report.store
+    command = report.command(out, report.options.reference)
     environment = Environment(loader=PackageLoader("sweep.reporting.page"), autoescape=True, undefined=StrictUndefined)
     environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
-    environment.filters["ratio"] = ratio_text
-    environment.filters["titled"] = titles.in_sentence
+    environment.filters |= {"titled": titles.in_sentence, "counted": counted}
     return environment.get_template("page.html").render(
         name=cells.attrs["runs"][-1]["name"],
         sizes=list(map(counted, cells.shape, AXIS_NOUNS)),
         setting=report.setting(*report.view),
         choices=choices,
-        opening={
-            "dataset": "",
-            "metric": ",".join(opening),
-            "ratio": ratio_text(report.view.ratio),
-            "noise": report.view.noise,
+        opening=opening | {"dataset": ""},
+        headlines=[blocks.titles[number] for number in first["sections"]["best"]],
+        findings=first["findings"],
+        missing=without_advice(incompleteness(cells, with_failed=False)),
+        causes=failures(cells, None if report.store == "STORE" else report.store, named).to_dict("records"),
+        remarks=[
+            *(without_advice(note.template) for note in warning_notes(cells)),
+            *(note.template for note in report.remarks),
+        ],
+        questions={key: question for key, question in QUESTIONS.items() if key in asked},
+        parts=_parts_of_names(report),
+        meanings=_meanings(report),
+        left_out=list(map(metric_title, report.metrics_left_out)),
+        is_chosen=bool(report.options.reference),
+        references={
+            titles(label): report.command(f"{out}/{file_name('against', label)}", label) for label in report.algorithms
         },
-        answers=[item for item in shown if item.section == "answer"],
-        missing=incompleteness(cells),
-        findings=findings(report, shown),
-        own_sizes=bool(report.own_shares(report.view.noise)),
-        sections={key: texts for key, texts in _SECTIONS.items() if key not in absent},
-        absent={_SECTIONS[key][0]: reason for key, reason in absent.items() if reason},
-        glossary=_glossary(report),
-        reference=report.options.reference and titles(report.options.reference),
-        references={titles(label): _with_reference(command, label) for label in cells.coordinate("algorithm")},
-        causes=failures(cells, store).to_dict("records"),
-        runs=list(
-            zip(cells.attrs["runs"], np.bincount(runs, minlength=len(cells.attrs["runs"])).tolist(), strict=True)
-        ),
+        runs=cells.attrs["runs"],
         protocol=cells.attrs["protocol"]["definition"],
-        definitions=dict(zip(cells.coordinate("dataset"), cells.definitions("dataset"), strict=True)),
+        datasets=dict(zip(cells.coordinate("dataset"), cells.definitions("dataset"), strict=True)),
         titles=titles,
         files=listed,
-        command=_with_reference(command, report.options.reference),
+        command=command,
         placeholders=[meaning for word, meaning in _PLACEHOLDERS.items() if word in shlex.split(command)],
         version=version,
-        settings=packed(settings),
-        parts=parts,
+        settings=packed({"looks": looks, "choices": choices, "views": views}),
+        blocks=blocks.packed,
     )
 
 
-def _with_reference(command: str, reference: str | None) -> str:
-    return f"{command} --reference {shlex.quote(reference)}" if reference else command
-
-
-def _choices(report: ReportTables, opening: tuple[str, ...]) -> dict[str, list[dict[str, Any]]]:
+def _choices(report: ReportTables) -> dict[str, list[dict[str, Any]]]:
     """For each switch. A choice has a `value` for the address, and a `text` for the reader."""
     tasks = dict(zip(report.cells.coordinate("dataset"), report.cells.coordinate("task"), strict=True))
-    every = [measure.name for measure in report.measures]
-    datasets = [
-        {"value": dataset, "text": text_of(report.titles(dataset)), "metrics": metrics}
-        for dataset in report.datasets
-        if (metrics := [measure.name for measure in report.measures if tasks[dataset] in measure.tasks])
-    ]
-    groups = dict.fromkeys([opening, *((name,) for name in every)])
+    every, datasets = [measure.name for measure in report.measures], []
+    for dataset in report.datasets:
+        if metrics := [measure.name for measure in report.measures if tasks[dataset] in measure.tasks]:
+            text = text_of(report.titles(dataset))
+            datasets.append({"value": dataset, "text": text, "latex": escape(text), "metrics": metrics})
+    groups = dict.fromkeys([report.together, *((name,) for name in every)])
     return {
         "dataset": [{"value": "", "text": "all", "metrics": every}, *datasets],
         "metric": [{"value": ",".join(names), "text": metrics_in_words(names), "metrics": names} for names in groups],
-        "ratio": [{"value": ratio_text(ratio), "text": f"{ratio:g}"} for ratio in report.ratios],
+        "ratio": [{"value": f"{ratio:.12g}", "text": f"{ratio:g}"} for ratio in report.ratios],
         "noise": [{"value": noise, "text": report.titles(noise)} for noise in report.noises],
     }
 
 
-def _absent_sections(report: ReportTables) -> dict[str, str]:
-    """Those that no view has, with the reason if a reader may miss them."""
-    absent = {}
-    if len(report.datasets) < 2:
-        absent["reference"] = "it has one dataset"
-    if len(report.ratios) < 2:
-        absent["ratio"] = "it has one ratio"
-        if not any(map(report.own_shares, report.noises)):
-            absent["tradeoff"] = "all its algorithms keep the same share of the rows"
-    if all(map(report.clean, report.noises)):
-        absent["noise"] = absent["robustness"] = "it has no noise"
-    if not are_timed(report.cells).any():
-        absent["time"] = "it was run without timed = true"
-    if not report.sampled()[1]:
-        absent["learning"] = ""
-    if not report.has_spaces:
-        absent["spaces"] = ""
-    return absent
-
-
-def _glossary(report: ReportTables) -> dict[str, list[tuple[str, str, str]]]:
-    """Under each heading, the name on the page, the name to type and the meaning."""
-
-    def entries(axis: str, in_words: Any) -> list[tuple[str, str, str]]:
-        labelled = zip(report.cells.coordinate(axis), report.cells.definitions(axis), strict=True)
-        return [(report.titles(label), label, in_words(definition)) for label, definition in labelled if definition]
-
+def _parts_of_names(report: ReportTables) -> dict[str, str]:
+    """For each algorithm and noise setting, its coordinates."""
     return {
-        "Algorithms": entries("algorithm", algorithm_in_words),
-        "Noise": entries("noise", noise_in_words),
-        "Metrics": [(metric_title(one.name), one.name, metric_in_words(one)) for one in report.measures],
+        label["label"]: ", ".join(f"{key} = {value}" for key, value in label["coordinates"].items())
+        for axis in ("algorithm", "noise")
+        for label in report.cells.attrs["labels"][axis]
+        if label["label"] in report.cells.labels[axis].index
     }
+
+
+def _meanings(report: ReportTables) -> dict[str, str]:
+    """Of the built-in methods and metrics in use."""
+    methods = {
+        name: family[name].description
+        for key, family in _FAMILIES.items()
+        for name in (report.cells.coordinate(key) if key in report.cells.axes else ())
+        if name in family and name != "none"
+    }
+    return methods | {metric_title(one.name): one.metric.description for one in report.measures if one.metric}
 
 
 def _marker_paths(style: Style) -> dict[str, Any]:

@@ -1,40 +1,48 @@
 """One table, figure or remark of a report."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
+from typing import NamedTuple
 
+from sweep.analysis.notes import Note
 from sweep.analysis.results import TableResult
 from sweep.metrics import metric_title
 from sweep.reporting.figures.charts import Chart
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.page.folder import file_name
-from sweep.reporting.page.report_tables import View
 from sweep.reporting.tables.display import DisplayTable
+
+Content = DisplayTable | list[Chart] | Diagram
+
+
+class Finding(NamedTuple):
+    """Of one metric. Those of several metrics with the same subject make one sentence."""
+
+    topic: str
+    subject: str
+    clause: str
 
 
 @dataclass
 class ReportItem:
-    """It belongs to every metric, ratio or noise setting that it does not name.
+    """Its title is written with the titles of labels. Its other texts are templates."""
 
-    Its title is written with the titles of labels. Its notes are templates.
-    """
-
-    section: str
     name: str  # the same in every view
+    metrics: tuple[str, ...]
     title: str
-    content: DisplayTable | list[Chart] | Diagram | None  # without one, the notes say why
-    metrics: tuple[str, ...] = ()
-    ratio: float | None = None
+    content: Content | None
+    _: KW_ONLY
+    ratio: float | None = None  # None if it is the same at every ratio
     noise: str | None = None
-    notes: list[str] = field(default_factory=list)
-    result: TableResult | None = None  # what a table shows
-    printed: DisplayTable | None = None  # what its command prints, if the page leaves rows of that out
-    alone: bool = False  # not shown when its metric is chosen together with another
-    datasets: tuple[str, ...] = ()  # that a remark is about, if not all
-    command: str = ""  # that gives what a remark says is absent
+    notes: list[Note] = field(default_factory=list)  # beside those of the result
+    result: TableResult | None = None
+    findings: list[Finding] = field(default_factory=list)
+    for_paper: Content | None = None  # what its file has in place of the content
 
-    def belongs_to(self, view: View) -> bool:
-        return self.ratio in (None, view.ratio) and self.noise in (None, view.noise)
+    @property
+    def caption(self) -> str:
+        """Of its charts, for a reader who has nothing else. A template."""
+        return " ".join([f"{self.title}.", *filter(None, (note.template.strip() for note in self.notes))])
 
     @property
     def stem(self) -> str:
@@ -42,11 +50,6 @@ class ReportItem:
         ratio = () if self.ratio is None else ("ratio", f"{self.ratio:g}")
         noise = () if self.noise is None else ("noise", self.noise)
         return file_name(*self.metrics, self.name, *ratio, *noise)
-
-
-def ratio_text(ratio: float | None) -> str:
-    """As the page's address has it."""
-    return "" if ratio is None else f"{ratio:.12g}"
 
 
 def metrics_in_words(metrics: Iterable[str]) -> str:

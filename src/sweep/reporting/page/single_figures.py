@@ -1,13 +1,13 @@
 """A report's figures one at a time, as the public functions return them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import pandas as pd
-from matplotlib.figure import Figure
 
+from sweep.analysis import method_logs
 from sweep.analysis.details import mean_diagnostics, without_diagnostics
-from sweep.analysis.notes import NoTable, filled, titles_of
+from sweep.analysis.notes import NoTable, Note, filled, titles_of
 from sweep.analysis.results import Effects, Ranking, Tradeoff
 from sweep.analysis.space_comparison import SKEWNESS
 from sweep.analysis.spaces import spaces_of
@@ -20,20 +20,19 @@ from sweep.errors import InputError, listing, warn
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.metrics import DEFAULT_METRIC, METRICS
 from sweep.reporting.figures import fronts
-from sweep.reporting.figures.charts import Chart
-from sweep.reporting.figures.curves import Curves, curves_note, loss_charts, loss_note
+from sweep.reporting.figures.curves import loss_charts, loss_note
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
-from sweep.reporting.figures.drawing import draw, draw_diagram
+from sweep.reporting.figures.drawing import NotebookFigure, draw, draw_diagram
 from sweep.reporting.figures.forest import forest
-from sweep.reporting.figures.spaces import space_charts, spaces_note
 from sweep.reporting.figures.styles import algorithm_styles
-from sweep.reporting.page.absences import incompleteness
-from sweep.reporting.page.item import metrics_heading
-from sweep.reporting.page.items import curves_title, learning_title, spaces_title
+from sweep.reporting.page import sections
+from sweep.reporting.page.gaps import incompleteness
+from sweep.reporting.page.item import ReportItem, metrics_heading
 from sweep.reporting.page.report_tables import ReportOptions, ReportTables
 from sweep.reporting.tables.notebook import result_behind
 from sweep.schema import DIAGNOSTICS_K, TOTAL_TIME
 
+_NOTHING = "No finished cell has what this figure shows. Widen `where`, or run more of the grid."
 _COUNTS = ("n_test", "n_train", "n_prototypes")
 _READ_IF_STORED = (*SIZES, SKEWNESS, DIAGNOSTICS_K, TOTAL_TIME)  # a user's Dataset may lack some
 
@@ -43,12 +42,13 @@ def loaded_tables(
     metric: MetricsLike,
     options: ReportOptions,
     needed: Sequence[str] = (),
-    every_metric: bool = False,
+    for_page: bool = False,
 ) -> ReportTables:
     """`needed` are the variables beside the scores without which a cube is refused."""
     given = listed(metric)
-    metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if every_metric else ())]
-    cells, measures = load_scored(store, metrics, options.better, options.where, (*_COUNTS, *needed), _READ_IF_STORED)
+    metrics = given or [*DEFAULT_METRIC.values(), *(METRICS if for_page else ())]
+    optional = [*_READ_IF_STORED, *(method_logs.VARIABLES if for_page else ())]
+    cells, measures = load_scored(store, metrics, options.better, options.where, (*_COUNTS, *needed), optional)
     measures = [replace(measure, named=bool(given)) for measure in measures]
     tables = ReportTables(cells, measures, options, store_name(store))
     for template in filter(None, [*(note.template for note in tables.spec_warnings), incompleteness(tables.cells)]):
@@ -56,20 +56,23 @@ def loaded_tables(
     return tables
 
 
-def _some(charts: list[Chart]) -> list[Chart]:
-    if not charts:
-        raise InputError("No finished cell has what this figure shows. Widen `where`, or run more of the grid.")
-    return charts
+def _drawn(tables: ReportTables, items: Iterable[ReportItem | None], remarks: Sequence[str] = ()) -> NotebookFigure:
+    """The charts of several metrics in one figure."""
+    charted = [(item, item.content) for item in items if item and isinstance(item.content, list)]
+    if not charted:
+        raise InputError(" ".join(remarks) or _NOTHING)
+    (first, _), charts = charted[0], [chart for _, own in charted for chart in own]
+    metrics = [metric for item, _ in charted for metric in item.metrics]
+    title = metrics_heading(metrics, first.title.removeprefix(metrics_heading(first.metrics, "")))
+    notes = dict.fromkeys([*(note for item, _ in charted for note in item.notes), *map(Note, remarks)])
+    return draw(charts, tables.styles, replace(first, title=title, notes=list(notes)).caption, tables.titles)
 
 
-def of_curves(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> Figure:
-    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
-    charts = _some([chart for of_metric in curves for chart in of_metric.charts(ratio, noise)])
-    title = curves_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise), tables.titles)
+def of_curves(tables: ReportTables, ratio: float | None = None, noise: str | None = None) -> NotebookFigure:
+    return _drawn(tables, (sections.curves(tables, measure.name, ratio, noise) for measure in tables.measures))
 
 
-def of_table(table: pd.DataFrame, store: CubeLike) -> Figure:
+def of_table(table: pd.DataFrame, store: CubeLike) -> NotebookFigure:
     """Of a table as `effects`, `rank` or `tradeoff` returned it."""
     if isinstance(result := result_behind(table), Effects):
         return draw_diagram(forest(result), {})
@@ -82,18 +85,18 @@ def of_table(table: pd.DataFrame, store: CubeLike) -> Figure:
     elif result.overall.empty:
         raise NoTable(*(note for note in result.notes if note.kind != "remark"))
     else:
-        charts, note = fronts.overall_charts(result), fronts.overall_note(result)
+        charts, note = fronts.overall_charts(result), fronts.overall_note(result) + fronts.front_gaps(result)
     title = metrics_heading(
         result.frame["metric"].unique(), f" against the share of rows kept: noise {result.titles(result.noise)}"
     )
-    return draw(charts, styles, title, note, result.titles)
+    return draw(charts, styles, f"{title}. {note}", result.titles)
 
 
-def of_losses(tables: ReportTables, against: str) -> Figure:
+def of_losses(tables: ReportTables, against: str) -> NotebookFigure:
     losses, refusals = [], {}
     for measure in tables.measures:
         try:
-            losses.append(tables.robustness(measure, tables.view.ratio, against).compute())
+            losses.append(tables.robustness(measure.name, tables.view.ratio, against))
         except NoTable as refusal:  # as where all the noise is for the other task
             refusals[measure.name] = refusal
     if not losses:
@@ -102,11 +105,13 @@ def of_losses(tables: ReportTables, against: str) -> Figure:
     baselines = {"clean": losses[0].baseline, "uniform": "uniformly placed noise", "control": "each model's control"}
     title = f"Loss against {baselines[against]}: {tables.setting(tables.view.ratio)}"
     note = loss_note(losses) + (f" No loss can be computed for {listing(refusals)}." if refusals else "")
-    return draw(_some(charts), tables.styles, title, note, tables.titles)
+    if not charts:
+        raise InputError(_NOTHING)
+    return draw(charts, tables.styles, f"{title}. {note}", tables.titles)
 
 
-def of_learning(tables: ReportTables, ratio: float | None) -> Figure:
-    members, ratios = tables.sampled()
+def of_learning(tables: ReportTables, ratio: float | None) -> NotebookFigure:
+    ratios = tables.sampled()[1]
     if not ratios:
         raise InputError(
             'A learning curve needs algorithms with filter = "sample" and filter_params = { share = [0.1, 0.5] }, '
@@ -114,31 +119,23 @@ def of_learning(tables: ReportTables, ratio: float | None) -> Figure:
         )
     if ratio is not None and ratio not in ratios:
         raise InputError(f"No sample runs at ratio {ratio:g}. Choose from {listing(f'{one:g}' for one in ratios)}.")
-    ratio, noise = ratio or ratios[-1], tables.view.noise
-    curves = [Curves(tables.cells, measure, tables.testing) for measure in tables.measures]
-    charts = _some([chart for of_metric in curves for chart in of_metric.learning_charts(ratio, noise)])
-    title = learning_title(tables, tables.measures, ratio, noise)
-    return draw(charts, tables.styles, title, curves_note(curves, charts, ratio, noise, members), tables.titles)
+    place = ratio or ratios[-1], tables.view.noise
+    return _drawn(tables, (sections.learning_curves(tables, measure.name, *place) for measure in tables.measures))
 
 
-def of_spaces(tables: ReportTables) -> Figure:
+def of_spaces(tables: ReportTables) -> NotebookFigure:
     if not tables.has_spaces:
         raise InputError('This figure needs algorithms with a space, such as space = { hubness_reduction = "nicdm" }.')
-    results, compared, refusals = [], [], []
+    items, refusals = [], []
     for measure in tables.measures:
         try:
-            results.append(tables.spaces(measure, tables.view).compute())
-            compared.append(measure)
+            items.append(sections.spaces(tables, measure.name, tables.view))
         except InputError as error:
             refusals.append(f"{measure.name}: {error}")
-    if not results:
-        raise InputError(" ".join(refusals))
-    charts = _some([chart for result in results for chart in space_charts(result)])
-    note = " ".join([spaces_note(results), *refusals])
-    return draw(charts, tables.styles, spaces_title(tables, compared, tables.view), note, tables.titles)
+    return _drawn(tables, items, refusals)
 
 
-def of_diagnostics(store: CubeLike, where: Where) -> Figure:
+def of_diagnostics(store: CubeLike, where: Where) -> NotebookFigure:
     whole = load(store, list(DIAGNOSTICS), where=where)
     cells, titles = select(whole, where), titles_of(whole)
     for text in spec_warnings(whole, where):

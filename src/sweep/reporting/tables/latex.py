@@ -6,6 +6,7 @@ import textwrap
 import unicodedata
 from functools import lru_cache
 from itertools import zip_longest
+from typing import NamedTuple
 
 from sweep.reporting.tables.display import DisplayTable, TableCell
 
@@ -100,12 +101,6 @@ def _character(character: str) -> str:
     return rf"\ifdefined\Uchar {character}\else{code}\fi{{}}" if character.isprintable() else code
 
 
-def _lines(row: list[TableCell], widths: list[int]) -> list[str]:
-    """The row as lines of a `tabular`, with each cell wrapped to its column's width and its detail below."""
-    columns = [_cell_lines(cell, width) for cell, width in zip(row, widths, strict=True)]
-    return [" & ".join(line) + r" \\" for line in zip_longest(*columns, fillvalue="")]
-
-
 def _cell_lines(cell: TableCell, width: int) -> tuple[str, ...]:
     lines = _wrapped(cell.text, width)
     if cell.bold:
@@ -113,7 +108,7 @@ def _cell_lines(cell: TableCell, width: int) -> tuple[str, ...]:
     return lines + _wrapped(cell.detail, width) or ("",)
 
 
-@lru_cache(2**16)  # a report sets a million cells, most of them more than once
+@lru_cache(2**16)  # a report sets most cells more than once
 def _wrapped(text: str, width: int) -> tuple[str, ...]:
     fits = 0 < len(text) <= width and text.isprintable() and not text.endswith(" ")
     return (escape(text),) if fits else tuple(map(escape, textwrap.wrap(text, width)))
@@ -131,28 +126,41 @@ def _widths(table: DisplayTable) -> tuple[list[int], bool]:
     return [max(body if right else min(body, _COLUMN_WIDTH), word) for body, word, right in parts], True
 
 
+class LatexParts(NamedTuple):
+    """`latex` joins these. So does a report's script, for the rows and columns that it shows."""
+
+    comments: list[str]
+    opening: str  # of each tabular, up to the alignment of its columns
+    cells: list[list[tuple[str, ...]]]  # the lines of each, in the header, the rows and the footer
+    page_lines: int
+    remarks: str  # a paragraph, less its end
+
+
+def latex_parts(table: DisplayTable) -> LatexParts:
+    widths, wide = _widths(table)
+    rows = [list(map(TableCell, table.header)), *table.rows, *table.footer]
+    remarks = escape(table.caption())
+    return LatexParts(
+        [f"% {line}" for line in (*table.source, table.key) if line],
+        "{" + (_SMALL if wide else "") + _SHRINK + "{%\n\\begin{tabular}",
+        [list(map(_cell_lines, row, widths)) for row in rows],
+        _PAGE_LINES,
+        remarks and rf"\par\smallskip{{\footnotesize\raggedright\noindent {remarks}",
+    )
+
+
 def latex(table: DisplayTable) -> str:
     """A `tabular` for each page's worth of rows, then the notes as a paragraph. The source and key are comments."""
-    widths, wide = _widths(table)
-    rows = [_lines(row, widths) for row in table.rows]
+    parts = latex_parts(table)
+    header, *lines = ([" & ".join(line) + r" \\" for line in zip_longest(*row, fillvalue="")] for row in parts.cells)
+    rows, footer = lines[: len(table.rows)], lines[len(table.rows) :]
     tallest = max(map(len, rows), default=1)
-    between, size = "\n\\addlinespace\n" if tallest > 1 else "\n", max(1, _PAGE_LINES // tallest)
+    between, size = "\n\\addlinespace\n" if tallest > 1 else "\n", max(1, parts.page_lines // tallest)
     bodies = [between.join(map("\n".join, rows[i : i + size])) for i in range(0, max(len(rows), 1), size)]
-    if table.footer:
-        bodies[-1] += "\n".join(["", r"\midrule", *(line for row in table.footer for line in _lines(row, widths))])
-    head = [
-        "{" + (_SMALL if wide else "") + _SHRINK + "{%",
-        rf"\begin{{tabular}}{{{''.join('r' if right else 'l' for right in table.right) or 'l'}}}",
-        r"\toprule",
-        *_lines(list(map(TableCell, table.header)), widths),
-        r"\midrule",
-    ]
+    if footer:
+        bodies[-1] += "\n".join(["", r"\midrule", *map("\n".join, footer)])
+    alignment = "".join("r" if right else "l" for right in table.right) or "l"
+    head = [f"{parts.opening}{{{alignment}}}", r"\toprule", *header, r"\midrule"]
     tabulars = ["\n".join(filter(None, [*head, body, r"\bottomrule", r"\end{tabular}}}"])) for body in bodies]
-    remarks = table.caption()
-    lines = [
-        *(f"% {line}" for line in table.source),
-        f"% {table.key}" if table.key else "",
-        "\n\\par\\medskip\n".join(tabulars),
-        rf"\par\smallskip{{\footnotesize\raggedright\noindent {escape(remarks)}\par}}" if remarks else "",
-    ]
-    return "\n".join(filter(None, lines))
+    remarks = [parts.remarks + r"\par}"] if parts.remarks else []
+    return "\n".join([*parts.comments, "\n\\par\\medskip\n".join(tabulars), *remarks])

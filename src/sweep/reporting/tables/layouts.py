@@ -46,15 +46,6 @@ ResultRow = dict[Any, Any]
 _MOMENTS = ("mean", "sd", "n")
 _POSTERIOR = {"p_worse": "P(worse)", "p_equivalent": "P(equivalent)", "p_better": "P(better)"}
 _MARKS = {"better": "▲", "worse": "▼", "tie": "≈", "equivalent": "=", "degenerate": "degenerate", "untested": ""}
-# By column, its heading and its format.
-HUBNESS_COLUMNS = {
-    "hubness_skewness": ("skewness", "{:z.2f}"),
-    "hub_share": ("hubs", "{:.1%}"),
-    "antihub_share": ("anti-hubs", "{:.1%}"),
-    "bad_hub_share": ("bad hubs", "{:.1%}"),
-    "robin_hood": ("Robin Hood index", "{:.3f}"),
-    "duplicate_share": ("duplicates", "{:.1%}"),
-}
 
 
 def display(result: TableResult) -> DisplayTable:
@@ -240,26 +231,6 @@ def _tradeoff(result: Tradeoff) -> DisplayTable:
     laid_out = _grouped(table, keys, columns, cells, names)
     laid_out.right[-1] = False
     return laid_out.annotated(result, names)
-
-
-def display_hubness(result: TableResult) -> DisplayTable:
-    means, names = result.frame, Names(result)
-    columns = {"hubness_k": ("k", "{}"), **HUBNESS_COLUMNS, "n": ("splits", "{}")}
-    rows = [
-        [
-            TableCell(names(row["dataset"])),
-            *(TableCell(form.format(row[name])) for name, (_, form) in columns.items()),
-        ]
-        for row in means.to_dict("records")
-    ]
-    notes = [
-        "Means over splits. The skewness is that of the number of training rows that have a row among their k nearest.",
-        "For a hub that number is above 2k, and for an anti-hub it is 0. A bad hub has an error above the mean.",
-        "Only the bad hubs depend on the noise.",
-    ]
-    header = ["dataset", *(heading for heading, _ in columns.values())]
-    title = f"Noise {names(means['noise'].iloc[0])}."
-    return DisplayTable(header, rows, [False] + [True] * len(columns), title, notes=notes).annotated(result, names)
 
 
 def _grouped(

@@ -50,9 +50,13 @@ def _quoted(text: str) -> str:
 
 
 def as_csv(table: pd.DataFrame) -> str:
+    return "\n".join(csv_lines(table))
+
+
+def csv_lines(table: pd.DataFrame) -> list[str]:
     lines = [",".join(map(_csv_field, table))]
     lines += [",".join([field or "" for field in row]) for row in _rows(table, _csv_field)]
-    return "\n".join(line or '""' for line in lines)  # a reader would pass over an empty line
+    return [line or '""' for line in lines]  # a reader would pass over an empty line
 
 
 def as_json(table: pd.DataFrame) -> str:

@@ -1,4 +1,4 @@
-// The address holds the view, as #dataset=…&metric=…&ratio=…&noise=…&section=…. A plain #ranks names a section.
+// The address holds the view, as #dataset=…&metric=…&ratio=…&noise=…&section=…. A plain #noise names a section.
 
 const switches = Object.fromEntries(all("#controls select").map((select) => [select.name, select]));
 const sections = all("main section");
@@ -52,4 +52,10 @@ function readAddress() {
 function landOn(section) {
   const top = scrollY + byId(section).getBoundingClientRect().top - byId("controls").offsetHeight;
   scrollTo(0, section === sections[0].id ? 0 : top);
+}
+
+// The keyboard goes on from the section that a link names.
+function enter(section) {
+  landOn(section);
+  byId(section).focus({ preventScroll: true });
 }

@@ -1,7 +1,7 @@
 // Every number, scale and word was settled in Python. These scripts only show them.
 // Text enters the page as text nodes and attribute values, never as markup.
 
-let report; // the settings, with the blocks of all parts
+let report; // the settings, with the view on the screen
 
 // What the reader has chosen beside the switches. A key names a block, and is the same in every view.
 const state = {
@@ -27,12 +27,28 @@ function button(attributes, onclick, ...children) {
   return Object.assign(html("button", { type: "button", ...attributes }, ...children), { onclick });
 }
 
-const isUnfolded = (block) => state.printing || state.unfolded.has(block.key);
+const chunks = (items, size) => Array.from({ length: Math.ceil(items.length / size) }, (_, i) => items.slice(i * size, (i + 1) * size));
 
 function unfoldButton(block, text) {
   const unfold = () => {
     state.unfolded.add(block.key);
-    redraw(block);
+    show();
+    figureOf(block).focus({ preventScroll: true });
   };
   return button({ class: "more" }, unfold, text);
+}
+
+// What is wider than the screen says so, and the keyboard can reach it.
+const overflows = new ResizeObserver((entries) => {
+  for (const { target } of entries) {
+    const isCut = target.scrollWidth > target.clientWidth + 1;
+    requestAnimationFrame(() => target.parentNode.classList.toggle("cut", isCut));
+    target.tabIndex = isCut ? 0 : -1;
+  }
+});
+
+function scrolling(content) {
+  const pane = html("div", { class: "scroll" }, content);
+  overflows.observe(pane);
+  return html("div", {}, html("p", { class: "hint" }, "Scroll sideways for the rest →"), pane);
 }

@@ -3,7 +3,8 @@
 const PANEL = { width: 260, height: 172, left: 44, right: 6, top: 5, bottom: 28 };
 const SCALES = { linear: (v) => v, log: Math.log10, shortfall: (v) => -Math.log10(1 - v) };
 const ALL_DATASETS = ""; // in place of the name, in a chart that sums them up
-const MOST_PANELS = 24; // with more, a figure shows its first dataset until the reader asks for the rest
+const FIRST_PANELS = 6; // a figure shows the datasets that fit in these until the reader asks for the rest
+const PRINTED_PANELS = 9; // that fit on a sheet with their legend
 const INK = "#1d232a";
 const TICK = { fill: "#56616d", "font-size": 7.5 };
 
@@ -97,25 +98,23 @@ function emphasise() {
   }
 }
 
-function chartsOf(block, dataset) {
-  const chosen = block.content
+function chartsOf(block) {
+  const dataset = chosen("dataset").value;
+  const every = block.content
     .map(([name, xAxis, yAxis, panels, dodge, baseline, front, scatter]) => ({ name, xAxis, yAxis, panels, dodge, baseline, front, scatter }))
-    .filter(({ name }) => !dataset.value || name === ALL_DATASETS || name === dataset.value);
-  if (!chosen.length) return null;
-  const count = chosen.flatMap((chart) => chart.panels).length;
-  const folded = count > MOST_PANELS && !isUnfolded(block);
-  const charts = chosen.filter(({ name }) => !folded || name === chosen[0].name);
-  const widest = Math.max(...charts.map((chart) => chart.panels.length));
+    .filter(({ name }) => !dataset || name === ALL_DATASETS || name === dataset);
+  if (!every.length) return null;
+  const widest = Math.max(...every.map((chart) => chart.panels.length));
+  const isWhole = state.unfolded.has(block.key) || !isByDataset(block);
+  const charts = isWhole ? every : every.slice(0, Math.max(1, Math.floor(FIRST_PANELS / widest)));
   const panels = charts.flatMap((chart) =>
     chart.panels.map((part, i) => filled(panel(chart, part), !i && widest > 2 ? { class: "panel first" } : {}, [])),
   );
   const loneFront = panels.length === 1 && charts[0].front.length > 0; // it holds every algorithm
   const columns = loneFront ? 1 : widest === 2 || panels.length < 3 ? 2 : 3;
-  return [
-    legend(charts),
-    html("div", { class: "panels", "data-columns": columns }, panels),
-    panels.length < count ? unfoldButton(block, `Show all ${count} panels, of every dataset`) : [],
-  ];
+  const sheet = (own) => html("div", { class: "sheet" }, legend(charts), html("div", { class: "panels", "data-columns": columns }, own));
+  const rest = html("p", { class: "note" }, `${charts.length} of ${every.length} datasets. For another, set Dataset. `, unfoldButton(block, "Show all"));
+  return [chunks(panels, state.printing ? PRINTED_PANELS : panels.length).map(sheet), charts.length < every.length ? rest : []];
 }
 
 function sketchOf({ content: [width, height, strokes, texts, marks], title }) {
@@ -125,5 +124,5 @@ function sketchOf({ content: [width, height, strokes, texts, marks], title }) {
   });
   const box = { class: "sketch", viewBox: `0 0 ${width} ${height}`, style: `--width: ${width}px`, role: "img", "aria-label": title };
   const picture = svg("svg", box, lines, texts.map((text) => words(...text)), marks.map(([x, y, name]) => mark(name, x, y)));
-  return html("div", { class: "scroll" }, picture);
+  return scrolling(picture);
 }

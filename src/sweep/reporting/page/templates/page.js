@@ -4,77 +4,43 @@ const chosen = (name) => report.choices[name][switches[name].selectedIndex];
 const figureOf = (block) => all("figure").find((figure) => figure.block === block);
 const KINDS = { text: () => [], charts: chartsOf, sketch: sketchOf, table: tableOf };
 
-function isInView({ section, kind, metrics = [], ratio, noise, alone, datasets }) {
-  const [dataset, metric] = [chosen("dataset"), chosen("metric")];
-  if (ratio && ratio !== chosen("ratio").value) return false;
-  if (noise && noise !== chosen("noise").value) return false;
-  if (!metrics.every((name) => metric.metrics.includes(name))) return false;
-  if (alone && metrics.length < metric.metrics.length) return false;
-  // A table over all noise settings gives way to that of the chosen one.
-  const overNoises = section === "robustness" && !noise && kind !== "charts";
-  if (overNoises && report.clean.length && !report.clean.includes(chosen("noise").value)) return false;
-  if (datasets && dataset.value && !datasets.includes(dataset.value)) return false;
-  return section === "answer" || metrics.every((name) => metrics.length > 1 || dataset.metrics.includes(name));
-}
+// Whether the Dataset switch narrows it.
+const isByDataset = ({ kind, content }) => (kind === "table" ? content.datasets.length > 0 : kind === "charts" && content[0][0] !== ALL_DATASETS);
 
-function commandOf({ command, kind }) {
+function methodOf({ command, method }) {
   if (!command) return [];
-  const line = html("code", { class: "command" }, command);
-  if (kind === "text") return line;
-  const hint = html("p", {}, "With --format latex or --format csv it prints what the buttons save.");
-  return html("details", { class: "for-screen" }, html("summary", {}, "Command"), line, hint);
+  return html("details", {}, html("summary", {}, "Method and command"), html("p", {}, method.join(" ")), html("code", { class: "command for-screen" }, command));
 }
 
-function figure(block) {
-  const { kind, title, lead = [], notes = [], warnings = [] } = block;
-  const dataset = chosen("dataset");
-  const content = KINDS[kind](block, dataset);
+// `said` holds the notes that stand further up, and are not repeated.
+function figure(block, said) {
+  const content = KINDS[block.kind](block);
   if (!content) return [];
-  const paragraph = (texts, kinds) => (texts.length ? html("p", { class: kinds }, texts.join(" ")) : []);
-  const tools = html("div", { class: "tools" }, kind === "text" ? [] : downloadButtons(block, dataset), commandOf(block));
-  const parts =
-    block.section === "answer"
-      ? answerOf(block, [content, tools])
-      : [
-          title ? html("figcaption", {}, title) : [],
-          paragraph(lead, "lead"),
-          content,
-          paragraph(notes, kind === "text" ? "soft" : "note"),
-          paragraph(warnings, "note caution"),
-          tools,
-        ];
-  return Object.assign(html("figure", { class: kind, "data-name": block.name }, parts), { block });
-}
-
-function answerOf({ title, notes, kind }, picture) {
-  const more = html("p", { class: "note for-screen" }, html("a", { href: "#names" }, "What the names mean, and how to choose another reference"));
-  return [
-    html("h2", {}, title),
-    html("div", { class: "picture" }, kind === "text" ? [] : picture),
-    html("div", { class: "reasons" }, notes.map((note) => html("p", {}, note)), more),
+  const paragraph = (texts, kinds) => {
+    const fresh = texts.filter((text) => !said.has(text) && said.add(text));
+    return fresh.length ? html("p", { class: kinds }, fresh.join(" ")) : [];
+  };
+  const isOverall = chosen("dataset").value && report.choices.dataset.length > 2 && block.kind !== "text" && !isByDataset(block);
+  const scope = isOverall ? html("span", { class: "scope" }, "not narrowed by Dataset") : [];
+  const parts = [
+    html("figcaption", {}, html("h3", {}, block.title), scope),
+    content,
+    paragraph(block.notes, "note"),
+    paragraph(block.cautions, "note caution"),
+    block.kind === "text" ? [] : html("div", { class: "tools" }, downloadButtons(block), methodOf(block)),
   ];
-}
-
-function redraw(block) {
-  const fresh = figure(block);
-  figureOf(block).replaceWith(fresh);
-  emphasise();
-  return fresh;
+  return Object.assign(html("figure", { class: block.kind, "data-name": block.name, tabindex: -1 }, parts), { block });
 }
 
 function show() {
-  const blocks = report.blocks.filter(isInView);
-  const absences = blocks.filter(({ section }) => section === "absent");
-  const ofDatasets = absences.filter(({ name }) => name === "datasets").flatMap(({ notes }) => notes);
+  overflows.disconnect();
+  const said = new Set();
   for (const place of all("[data-section]")) {
-    const figures = blocks.filter(({ section }) => section === place.dataset.section).flatMap(figure);
-    place.replaceChildren(...(figures.length ? figures : [html("p", { class: "soft" }, [place.dataset.empty, ...ofDatasets].join(" "))]));
+    const figures = (report.blocks[place.dataset.section] ?? []).flatMap((block) => figure(block, said));
+    const empty = html("p", { class: "soft" }, "This view has too few results for that. Try another Dataset, Metric, K/N or Noise.");
+    place.replaceChildren(...(figures.length ? figures : [empty]));
   }
-  byId("absent").hidden = !absences.length;
-  byId("absent").lastChild.replaceChildren(...absences.map(({ notes }) => html("li", {}, notes)));
-  byId("elsewhere").hidden = ["metric", "ratio", "noise"].every((name) => switches[name].value === openingValue(switches[name]));
-  const references = [...new Set(blocks.flatMap(({ reference }) => reference ?? []))];
-  byId("references").replaceChildren(...(references.length ? [": here ", html("b", {}, references.join(" and "))] : []));
+  byId("findings").replaceChildren(...report.findings.map(([topic, text]) => html("li", {}, html("b", {}, `${topic}.`), ` ${text}`)));
   showTip(null);
   emphasise();
   relink();
@@ -98,9 +64,9 @@ function watchPrinting() {
   let closed, scrolled;
   addEventListener("beforeprint", () => {
     if (state.printing) return;
-    [state.printing, closed, scrolled] = [true, all("details:not([open])"), scrollY];
-    for (const details of closed) details.open = true;
+    [state.printing, closed, scrolled] = [true, all("#about details:not([open]), #incomplete details:not([open], .cause)"), scrollY];
     show();
+    for (const details of [...closed, ...all("figure details")]) details.open = true;
   });
   addEventListener("afterprint", () => {
     if (!state.printing) return;
@@ -120,12 +86,12 @@ function watchAddress() {
     await unpackView();
     const isSameView = addressOf("") === report.shown;
     if (!isSameView) showInPlace();
-    if (isSameView || section !== sectionBeingRead()) landOn(section);
+    if (isSameView || section !== sectionBeingRead()) enter(section);
   });
   // A link to the address that the page already has is no navigation.
   document.addEventListener("click", ({ target }) => {
     const link = target.closest("a[data-target]");
-    if (link?.hash === location.hash) landOn(link.dataset.target);
+    if (link?.hash === location.hash) enter(link.dataset.target);
   });
   addEventListener("scroll", () => {
     clearTimeout(pause);
@@ -146,32 +112,21 @@ function unpacked(text) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-async function blocksOf(part) {
-  const blocks = await unpacked(part.textContent.split(" ")[0]);
-  const inOrder = blocks.sort((a, b) => a.place - b.place);
-  return inOrder.map(({ kind = "text", ...block }) => {
-    const key = [...(block.metrics ?? []), block.name, kind].join("-").replaceAll("/", "-");
-    return { ...block, kind, key, part };
-  });
-}
-
-// A large study has many times more than one view needs, so a part is unpacked when it is first shown.
+// A large study has many times more than one view needs, so a block is unpacked when it is shown.
 async function unpackView() {
   // A metric for classes says nothing about a dataset of numbers.
   const fits = ({ metrics }) => metrics.some((name) => chosen("dataset").metrics.includes(name));
   report.choices.metric.forEach((choice, i) => (switches.metric.options[i].disabled = !fits(choice)));
   if (!fits(chosen("metric"))) switches.metric.selectedIndex = report.choices.metric.findIndex(fits);
 
-  const parts = all("script.part").filter(({ dataset }) => {
-    const metrics = JSON.parse(dataset.metrics);
-    const hasMetric = !metrics.length || metrics.some((name) => chosen("metric").metrics.includes(name));
-    return hasMetric && ["", chosen("ratio").value].includes(dataset.ratio);
-  });
+  const metrics = chosen("metric").metrics.filter((name) => chosen("dataset").metrics.includes(name));
+  const { sections, findings } = report.views[[metrics.join(","), chosen("ratio").value, chosen("noise").value].join("\n")];
   const turn = (report.turn = Symbol());
   document.body.classList.remove("ready");
-  const blocks = await Promise.all(parts.map((part) => (part.blocks ??= blocksOf(part))));
+  const ofSection = async ([section, numbers]) => [section, await Promise.all(numbers.map((number) => unpacked(report.packed[number])))];
+  const blocks = await Promise.all(Object.entries(sections).map(ofSection));
   if (turn !== report.turn) return new Promise(() => {}); // a later choice has overtaken this one
-  report.blocks = blocks.flat();
+  Object.assign(report, { blocks: Object.fromEntries(blocks), findings });
   document.body.classList.add("ready");
 }
 
@@ -179,6 +134,7 @@ async function start() {
   history.scrollRestoration = "manual"; // the browser would restore a place before the content is there
   report = await unpacked(byId("settings").textContent);
   report.looks = new Map(report.looks);
+  report.packed = byId("blocks").textContent.split(" ");
   const controls = byId("controls");
   new ResizeObserver(() => document.body.style.setProperty("--controls", `${controls.offsetHeight}px`)).observe(controls);
   const other = byId("other-reference");
