@@ -42,7 +42,7 @@ with_digests = pytest.mark.parametrize("old", ["with digests"], indirect=True)
 
 def upgraded(store):
     """The first step of any run, alone."""
-    with closing(Writer.open(store, (), {})) as writer, writer._writing():
+    with closing(Writer.open(store, (), {})) as writer, writer.writing():
         upgrade(writer.storage, writer.manifest, writer._switch_to)
     return store
 
