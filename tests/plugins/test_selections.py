@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 import sweep
 from sweep.metrics import detection_auc, detection_precision
 
+pytestmark = pytest.mark.usefixtures("project")  # beside the repository, all tests would count as its code
 N = 40
 GRID = np.arange(N) % 7, np.arange(N) % 3  # with ties, so that a function of distances gets shuffled rows
 KINDS = pd.DataFrame({"a": GRID[0], "b": GRID[1], "y": np.where(GRID[0] > 3, "oak", "elm")})
@@ -77,6 +78,7 @@ def test_corrected_labels_give_the_results_of_clean_ones(keys):
 GROUPED = GridSearchCV(DummyRegressor(), {"strategy": ["mean"]}, cv=GroupKFold(2))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keys",
     [
@@ -102,6 +104,7 @@ def test_linear_is_weighted_least_squares_and_two_weights_multiply():
     np.testing.assert_allclose(found.learner.predictions, peer.predict(inputs.loc[found.split.test_rows]))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("params", [{}, {"bias": True}, {"ridge": 0.5}])
 def test_rbfn_is_weighted_least_squares_on_all_rows(params):
     def centres(rows):
@@ -127,6 +130,7 @@ def test_a_learner_without_weights_is_skipped(keys, reason):
         cell(keys | {"filter": weighed}, SIZES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fields", "message"),
     [
