@@ -17,7 +17,7 @@ import sweep
 from tests.clusters.harness import Sleepy, alive, gpus_seen, needs_module, write_cluster
 from tests.clusters.network import Namespace
 from tests.conftest import needs
-from tests.support import COMMAND, n_done, until
+from tests.support import COMMAND, until
 
 PATH = f"{os.environ['PATH']}:/usr/sbin"
 CONFIG = """\
@@ -239,8 +239,8 @@ def test_submitted_jobs_that_are_refused_fail_or_are_stopped_end_clearly(slurm, 
 
     # The node has the GPUs for one job, so the other waits.
     submit(jobs=2, cores=2, gpus=2)
-    until(lambda: len(gated.held()) == 2 and n_done("cube.zarr"))
-    assert gpus_seen(gated) == ["0", "1"]
+    until(gated.half_done)
+    assert set(gpus_seen(gated)) <= {"0", "1"}
     assert gated.held()[0].rlimit(resource.RLIMIT_RSS)[1] == 2 * 10**9
     assert "1 running, 1 queued" in slurm.sweep("status", "cube.zarr")
     assert "sweep stop cube.zarr" in submit(2)

@@ -35,7 +35,7 @@ _DIALECTS: dict[type[Batch], _Dialect] = {
     Slurm: _Dialect(
         r"(?:Submitted batch job )?(?P<id>\d+)(?:(?: on cluster |;)(?P<site>\S+))?",
         r"(?P<number>\d+)(?:_(?P<task>\d+))? (?P<state>\S+) (?P<name>.*)",
-        "-J {name} --array={first}-{last} -o {name}-%a.log -e {name}-%a.log --open-mode=append --requeue",
+        "-J {name} --array={first}-{last} -o {logs}/{name}-%a.log -e {logs}/{name}-%a.log --open-mode=append --requeue",
         "SLURM_ARRAY_TASK_ID",
     ),
     Pbs: _Dialect(
@@ -166,7 +166,10 @@ def array_options(settings: Batch, name: str, first: int, last: int) -> list[str
     """Task N writes to NAME-N.log."""
     # PBS refuses a range of one number, but not a longer one with a step that passes its end.
     end = f"{last + 1}:2" if isinstance(settings, Pbs) and first == last else last
-    return _DIALECTS[type(settings)].array.format(name=name, first=first, last=end).split()
+    logs = str(settings.log_directory).replace("%", "%%")  # SLURM looks for its patterns in the whole path
+    return [
+        word.format(name=name, first=first, last=end, logs=logs) for word in _DIALECTS[type(settings)].array.split()
+    ]
 
 
 def submit_script(settings: Batch, script: str, options: Sequence[str] = ()) -> SubmittedJob:
