@@ -100,7 +100,7 @@ class Model:
         self.variant = variant
 
     def fit(self, X, y):
-        self.label = y[self.variant]
+        self.label = y[self.variant % len(y)]
         if fits := os.environ.get("FITS"):
             for event in ("began", "ended"):
                 with open(fits, "a") as log:

@@ -80,11 +80,11 @@ def make_way(storage: Storage) -> None:
     board = Board(storage)
     if submission := _submission(board):
         try:
-            jobs = submission.listed()
-            if not submission.stopped and any(job.state != "stuck" for job in jobs):
+            states = (job.state for job in submission.listed() if not submission.stopped)
+            if any(state != "stuck" for state in states) or any(live_shards(storage)):
                 raise InputError(
-                    f"{storage.name} has {counted(len(jobs), 'job')} in {submission.settings.system}'s queue, named "
-                    f"{submission.name}. Wait for them, or end them:\n  {shell_command('stop', storage.name)}"
+                    f"{storage.name} has jobs in {submission.settings.system}'s queue, named {submission.name}. "
+                    f"Wait for them, or end them:\n  {shell_command('stop', storage.name)}"
                 )
             submission.cancel()
         except RunError:  # the queue cannot be asked from here, and the store's lock still keeps writers apart

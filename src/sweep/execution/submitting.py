@@ -3,12 +3,14 @@
 No process watches over the jobs. Each ends its run shortly before its wall time, and sees to its own successor.
 """
 
+import math
 import os
 import secrets
 import shlex
 import signal
 import string
 import sys
+import time
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -94,6 +96,13 @@ def _is_wanted(board: Board, name: str) -> bool:
 def _compute_round(submission: Submission, shard: int, started: float) -> str | None:
     """Why no job is to follow, or None if one is."""
     settings, work, seconds = submission.settings, submission.work, submission.settings.seconds
+    deadline = started + seconds - min(_SPARE_SHARE * seconds, _MOST_SPARE_SECONDS) if seconds else math.inf
+
+    def interrupt(*_: object) -> None:
+        if time.time() < deadline:  # later it means the wall time, and the job is on its way out
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, interrupt)
     granted_gpus(settings.gpus or 0)
     with breakpoints_refused():
         spec = parse_spec(work["spec"], work["name"], Path(work["folder"]), "the submitted spec")
@@ -105,7 +114,7 @@ def _compute_round(submission: Submission, shard: int, started: float) -> str | 
         spec_form=work["form"],
         command=submission.command,
         wall_time=seconds or None,
-        deadline=started + seconds - min(_SPARE_SHARE * seconds, _MOST_SPARE_SECONDS) if seconds else None,
+        deadline=deadline,
     )
     counts, summary = execute_in_view(spec, submission.store, options, progress=True)
     print(summary, flush=True)
@@ -125,10 +134,9 @@ def _queue_successor(submission: Submission, shard: int) -> None:
     except RunError as error:
         if isinstance(error, UnknownJob) or not isinstance(submission.settings, Slurm | Sge):
             raise
-        print(f"{error}So this job goes back into the queue.", flush=True)
+        print(f"This job goes back into the queue, as it cannot submit another. {error}", flush=True)
         if isinstance(submission.settings, Sge):
             sys.exit(_SGE_RESCHEDULE)
-        signal.signal(signal.SIGTERM, signal.SIG_DFL)  # which SLURM now sends
         run_command(["scontrol", "requeue", "{SLURM_ARRAY_JOB_ID}_{SLURM_ARRAY_TASK_ID}".format_map(os.environ)])
 
 
@@ -153,5 +161,4 @@ def _job(store: str, name: str, started: float, shard: int) -> str | None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     sys.exit(_job(sys.argv[1], sys.argv[2], float(sys.argv[3]), int(sys.argv[4])))

@@ -29,7 +29,7 @@ class Board:
 
     def post(self, name: str, note: Document) -> None:
         """Raises OSError if it cannot be written."""
-        self.storage.backend.post(_KEY.format(name), json.dumps(note).encode())
+        self.storage.backend.post(_KEY.format(name), json.dumps(note, default=str).encode())
 
     def remove(self, *names: str) -> None:
         """Where that is allowed. No note does harm by staying."""

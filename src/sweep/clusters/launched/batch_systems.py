@@ -194,13 +194,13 @@ def submitted_job(settings: Batch, script: str, answer: str) -> SubmittedJob | N
     return SubmittedJob(match["id"], servers[-1] if servers else match.groupdict().get("site") or "")
 
 
-def listed_jobs(settings: Batch, site: str) -> list[ListedJob]:
-    """All of the user's that have not ended."""
+def listed_jobs(settings: Batch, site: str, user: str = "") -> list[ListedJob]:
+    """All that have not ended of a user, by default ourselves."""
     if isinstance(settings, Slurm):
         command = ["squeue", *_clusters(site), "--all", "--array", "--noheader", "--format=%i %t %j"]
     else:
         command = ["qstat", *(["-t"] if isinstance(settings, Pbs) else ["-g", "d"])]
-    command += ["-u", getpass.getuser(), *([f"@{site}"] if site and isinstance(settings, Pbs) else [])]
+    command += ["-u", user or getpass.getuser(), *([f"@{site}"] if site and isinstance(settings, Pbs) else [])]
     jobs = []
     for match in _matches(_DIALECTS[type(settings)].listed, run_command(command)):
         code = match["state"]
@@ -245,5 +245,6 @@ def run_command(words: list[str], seconds: int | None = COMMAND_SECONDS, folder:
     except (OSError, subprocess.SubprocessError) as error:
         raise RunError(f"Cannot run `{words[0]}`: {error}.") from error
     if done.returncode:
-        raise RunError(f"`{words[0]}` refused, with exit code {done.returncode}:{log_tail(done.stderr or done.stdout)}")
+        said = done.stderr or done.stdout
+        raise RunError(f"`{words[0]}` refused, with exit code {done.returncode}. It says:{log_tail(said)}")
     return done.stdout

@@ -1,8 +1,9 @@
 """An array of jobs that compute a store's shards, as the store remembers it and as the queue shows it."""
 
+import getpass
 import time
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,6 +33,7 @@ class Submission:
     script: str
     work: dict[str, Any]  # what to compute, as it was when it was submitted
     command: str  # that submits it again
+    user: str = field(default_factory=getpass.getuser)
     site: str = ""
     stopped: bool = False
 
@@ -62,9 +64,8 @@ class Submission:
 
     def listed(self) -> list[batch_systems.ListedJob]:
         """Raises RunError if the batch system cannot be asked."""
-        return [
-            job for job in batch_systems.listed_jobs(self.settings, self.site) if job.task and job.name == self.name
-        ]
+        jobs = batch_systems.listed_jobs(self.settings, self.site, self.user)
+        return [job for job in jobs if job.task and job.name == self.name]
 
     def cancel(self) -> None:
         """Until none is left, since a job may have queued its successor meanwhile."""
