@@ -36,7 +36,7 @@ class Usage(NamedTuple):
     @classmethod
     def total(cls, parts: "Sequence[Usage]") -> "Usage":
         seconds, peaks, warned, printed = zip(*parts, strict=True) if parts else [()] * 4
-        counts = sum(map(Counter, warned), Counter()) if any(warned) else {}
+        counts: Mapping[str, int] = sum(map(Counter, warned), Counter()) if any(warned) else {}
         is_known = not math.isnan(sum(peaks))
         return cls(sum(seconds), max(peaks, default=0) if is_known else math.nan, counts, _clipped("".join(printed)))
 
