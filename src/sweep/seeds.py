@@ -29,7 +29,9 @@ NO_SEED = Seed(())
 
 
 def shuffled(n: int, rng: np.random.Generator) -> Ints:
-    return np.argsort(rng.random(n), kind="stable")
+    draws = rng.random(n)
+    order = np.argsort(draws)  # several times as fast as a stable sort, which only equal draws need
+    return order if np.diff(draws[order]).all() else np.argsort(draws, kind="stable")
 
 
 @lru_cache(16)

@@ -32,9 +32,9 @@ def planned(content, n_workers=2):
 
 def test_a_search_is_shared_only_where_that_saves_time():
     (search,) = planned(spec(20_000, 30, splits=FOLDS | {"folds": 10}))
-    assert (search.n_parts, search.pairs.count) == (2, 20_000**2 / 2)
+    assert (search.n_parts, search.pairs.size) == (2, 20_000**2 / 2)
     (search,) = planned(spec(40_000, 30, splits=HOLDOUT), 8)  # or the others would idle
-    assert (search.n_parts, search.pairs.count) == (8, 20_000**2)
+    assert (search.n_parts, search.pairs.size) == (8, 20_000**2)
     assert planned(spec(40_000, 30, splits=HOLDOUT), 1) == planned(spec(20_000, 4)) == planned(spec(500, 30)) == []
 
 

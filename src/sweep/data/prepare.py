@@ -46,7 +46,8 @@ def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs
 
     Sparse inputs get the same values, and stay sparse unless the scale moves 0.
     """
-    inputs, n_train = data.inputs[np.concatenate([train, test])], len(train)
+    rows, n_train = np.concatenate([train, test]), len(train)
+    inputs = data.inputs[rows] if isinstance(data.inputs, SparseRows) else _by_column(data.inputs, rows)
     widths, raw_only = np.ones(inputs.shape[1], np.int64), data.raw_only
 
     def encoded(i: int, column: Floats) -> Floats:
@@ -58,7 +59,7 @@ def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs
         read, special = inputs, {*data.categories, *columns_with_gaps(inputs).tolist()}
         inputs = read.with_columns((i, encoded(i, read.column(i))) for i in special)
     elif data.categories or np.isnan(inputs).any():
-        inputs = np.column_stack([encoded(i, column) for i, column in enumerate(inputs.T)])
+        inputs = np.asfortranarray(np.column_stack([encoded(i, column) for i, column in enumerate(inputs.T)]))
     low, high = column_ranges(inputs[:n_train])
     kept = _kept(low, high, data.scale)
     if not kept.any():
@@ -66,15 +67,15 @@ def prepare_with_origins(data: Dataset, train: Ints, test: Ints) -> tuple[Inputs
     elif isinstance(inputs, SparseRows):
         inputs = _scaled_sparse(data, replace(inputs, matrix=inputs.matrix[:, kept]), n_train, low[kept], high[kept])
     else:
-        inputs = _scaled(_by_column(inputs, kept), n_train, data.scale, low[kept], high[kept])
+        inputs = _scaled(inputs if kept.all() else inputs[:, kept], n_train, data.scale, low[kept], high[kept])
     return inputs[:n_train], inputs[n_train:], np.repeat(np.arange(len(widths)), widths)[kept]
 
 
-def _by_column(inputs: Floats, kept: Mask) -> Floats:
-    """A copy of the kept columns, each in one piece. The last digit of a sum depends on that."""
-    columns = np.empty((len(inputs), int(kept.sum())), order="F")
-    for band in in_bands(inputs):
-        columns[band] = inputs[band] if kept.all() else inputs[band, kept]
+def _by_column(inputs: Floats, rows: Ints) -> Floats:
+    """A copy of the rows with each column in one piece. The last digit of a sum depends on that."""
+    columns = np.empty((len(rows), inputs.shape[1]), order="F")
+    for band in in_bands(columns):
+        columns[band] = inputs[rows[band]]
     return columns
 
 

@@ -112,7 +112,7 @@ class JobPlanner:
 
     def _planned_ahead(self, dataset: int, pending: Mask, n_workers: int) -> list[ahead.Work]:
         splits = [self._grid.spec.splits[j] for j in np.flatnonzero(pending.any(axis=(1, 2, 3)))]
-        return ahead.planned(self._grid.datasets[dataset], self.design, splits, pending.any(axis=0), n_workers)
+        return ahead.planned(self._grid.datasets[dataset], self.design, splits, pending.max(axis=0), n_workers)
 
     def jobs(self, todo: Mask, n_workers: int, remaining: float = 0, spent: float = 0) -> list[Job]:
         """In a run that is under way, `remaining` has the seconds of all its pending cells and `spent` the others'."""

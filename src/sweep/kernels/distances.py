@@ -75,9 +75,9 @@ def _totals(kind: int, row: Floats, block: Floats, start: int, stride: int) -> L
 def totals(kind: int, row: Floats, block: Floats, start: int, stride: int) -> Lanes:
     """From a row to `LANES` others, whose values in column p begin at `start + p * stride`."""
     if kind <= SQUARES:  # a constant takes the choice out of the loop
-        return _totals(np.int64(SQUARES), row, block, start, stride)
+        return _totals(SQUARES, row, block, start, stride)
     if kind == MANHATTAN:
-        return _totals(np.int64(MANHATTAN), row, block, start, stride)
+        return _totals(MANHATTAN, row, block, start, stride)
     return _totals(kind, row, block, start, stride)
 
 
@@ -131,7 +131,7 @@ def _fill(kind: int, rows: Floats, columns_transposed: Floats, result: Floats, b
                 for j in range(size % LANES):
                     block[p, j] = columns_transposed[p, side + j]
             for i in range(top, bottom):
-                found = totals(kind, rows[i], block, np.int64(0), np.int64(LANES))
+                found = totals(kind, rows[i], block, 0, LANES)
                 if size == LANES:
                     store(result, i * n + side, found)
                     continue
@@ -146,7 +146,7 @@ def _fill(kind: int, rows: Floats, columns_transposed: Floats, result: Floats, b
 def _finish(kind: int, row: Floats, columns_transposed: Floats, out: Floats) -> None:
     if kind == HAMMING:
         for j in range(len(out)):
-            out[j] = finished(np.int64(HAMMING), out[j], len(row))
+            out[j] = finished(HAMMING, out[j], len(row))
         return
     for side in range(0, len(out), 2 * LANES):
         some, n_extreme = out[side : side + 2 * LANES], 0
@@ -167,4 +167,4 @@ def pairwise(kind: int, rows: Floats, columns: Floats) -> Floats:
 
 def contiguous(values: Any) -> Floats:
     """Any other layout, or a read-only array, would be compiled for anew."""
-    return np.require(values, np.float64, "CWA")
+    return np.require(values, np.float64, ["C", "W", "A"])

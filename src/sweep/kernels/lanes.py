@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from sweep.arrays import Floats
 
 LANES = 32
 Lanes = Any
+_intrinsic: Callable[[Any], Callable[..., Any]] = intrinsic  # callers give no typing context
 _VECTOR = ir.VectorType(ir.DoubleType(), LANES)
 
 
@@ -50,7 +50,7 @@ def _define(function: Any, instruction: Callable[..., Any]) -> None:
 
 
 def _magnitude(builder: Any, values: Any) -> Any:
-    function = get_or_insert_function(builder.module, ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.fabs.v{LANES}f64")
+    function = builder.module.declare_intrinsic(f"llvm.fabs.v{LANES}f64", fnty=ir.FunctionType(_VECTOR, [_VECTOR]))
     return builder.call(function, [values])
 
 
@@ -71,12 +71,12 @@ def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     return builder.bitcast(builder.gep(data, [values[1]]), vector.as_pointer())
 
 
-@intrinsic
+@_intrinsic
 def filled(typing_context: Any, value: Any) -> Any:
     return _lanes(types.float64), lambda context, builder, signature, values: _spread(builder, values[0])
 
 
-@intrinsic
+@_intrinsic
 def load(typing_context: Any, floats: Any, start: Any) -> Any:
     """From a contiguous array, as if it were flat. Nothing checks its end."""
 
@@ -87,7 +87,7 @@ def load(typing_context: Any, floats: Any, start: Any) -> Any:
     return _lanes(floats, types.int64), instruction
 
 
-@intrinsic
+@_intrinsic
 def store(typing_context: Any, floats: Any, start: Any, lanes: Any) -> Any:
     def instruction(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=8)
@@ -95,7 +95,7 @@ def store(typing_context: Any, floats: Any, start: Any, lanes: Any) -> Any:
     return types.void(floats, types.int64, _lanes), instruction
 
 
-@intrinsic
+@_intrinsic
 def not_above(typing_context: Any, lanes: Any, limits: Any) -> Any:
     """A bit for each lane."""
 

@@ -45,17 +45,16 @@ class Index:
             if self.kind <= SQUARES:
                 return self._by_bounds(rows, k, starts, self.kind)
             return nearest_in_tiles(partial(pairwise, self.kind), rows, self._by_input, k, starts)
-        if rows is not None:
-            return self._tree.nearest(self.kind, rows, k, starts)[:2]
-        order = self._tree.order  # in which each finds what it needs in the cache, and first itself
-        positions, distances, _ = self._tree.nearest(self.kind, self.columns[order], k + 1, order)
-        back = np.argsort(order)
-        return positions[back, 1:], distances[back, 1:]
+        # In the order of a tree, each row finds what it needs in the cache. A column first finds itself.
+        within, order = int(rows is None), (self._tree if rows is None else Tree.of(rows)).order
+        asking, back = (self.columns if rows is None else rows)[order], np.argsort(order)
+        positions, distances, _ = self._tree.nearest(self.kind, asking, k + within, starts[order])
+        return positions[back, within:], distances[back, within:]
 
     def tree_wins(self, rows: Floats | None, k: int) -> bool:
         (n, width), asking = self.columns.shape, self.columns if rows is None else rows
         self._n_asked += len(asking)
-        if n < _LEAST_COLUMNS or self._n_asked < _ROWS_PER_SQUARED_INPUT * width**2:
+        if n < _LEAST_COLUMNS or not len(asking) or self._n_asked < _ROWS_PER_SQUARED_INPUT * width**2:
             return False
         tried = asking[:: 1 + len(asking) // _ROWS_TRIED].copy()
         n_steps = self._tree.nearest(self.kind, tried, k, np.zeros(len(tried), np.int64))[2]
@@ -63,6 +62,7 @@ class Index:
 
     def least_bounds(self, rows: Floats | None, k: int, share: Share) -> tuple[Ints, Floats]:
         """As `nearest` within a share of the tiles, but by values that only bound the distances from below."""
+        rows = None if rows is None else contiguous(rows)
         starts = np.zeros(len(self.columns if rows is None else rows), np.int64)
         if self.kind != EUCLIDEAN:
             return nearest_in_tiles(partial(pairwise, self.kind), rows, self._by_input, k, starts, share)
@@ -181,7 +181,7 @@ def _scan(
                 bits |= not_above(load(values, start), load(theirs, start)) if within else 0
             while bits:
                 j, bits = start + trailing_zeros(bits), bits & (bits - 1)
-                column, distance = side + j, np.float64(values[j])
+                column, distance = side + j, float(np.float64(values[j]))
                 if distance > limits[row] and not (within and distance <= theirs[j]):
                     continue
                 if kind != _AS_GIVEN:

@@ -41,7 +41,7 @@ class SplitCandidates:
 
     def are_enough(self, n_searched: int, k: int) -> bool:
         """For most rows, if those searched are a fair sample."""
-        return k * len(self.sides[0][0]) < n_searched * self.shared.rows.shape[1]
+        return bool(k * len(self.sides[0][0]) < n_searched * self.shared.rows.shape[1])
 
     def nearest(self, rows: Ints, among: Ints, k: int, starts: Ints) -> tuple[Ints, Floats, Mask]:
         """As `kernels.nearest_candidates`, of rows of the dataset."""
@@ -57,10 +57,10 @@ class SplitCandidates:
         each point strays from that stretching. A column that the split has dropped is 0, which adds to no distance."""
         reference, dropped, train = self.shared.points, self.dropped, self.sides[0][0]
         points, strays = np.zeros(reference.shape), np.empty(len(reference))
-        columns = np.delete(np.arange(points.shape[1]), dropped)
+        columns = np.delete(np.arange(reference.shape[1]), dropped)
         for rows, values in self.sides:
             for band in in_bands(values):
-                points[np.ix_(rows[band], columns) if len(dropped) else rows[band]] = values[band]
+                points[(rows[band, None], columns) if len(dropped) else rows[band]] = values[band]
         sample = train[:: 1 + len(train) // _ROWS_COMPARED]
         own, shared = points[sample], reference[sample].astype(np.float64)
         with np.errstate(all="ignore"):  # beyond single precision, no row is settled

@@ -288,10 +288,11 @@ class Space:
             matrix = self._matrix(side)
             matrix = matrix if len(rows) == len(matrix) else matrix[rows]
             positions, distances = kernels.nearest(matrix, searched.rows, k, excluded, starts)
-        elif served := self._search_served(side, rows, searched, k + within, starts, within):
-            positions, distances = (np.ascontiguousarray(found[:, int(within) :]) for found in served)
+        elif served := self._search_served(side, rows, searched, k, starts, within):
+            positions, distances = served
         elif within:
-            positions, distances = (found[starts] for found in searched.nearest(None, k, np.arange(len(rows))))
+            positions, distances = searched.nearest(None, k, np.arange(len(rows)))
+            positions, distances = positions[starts], distances[starts]
         else:
             positions, distances = searched.nearest(points if len(rows) == len(points) else points[rows], k, starts)
         return Neighbours(searched.order[positions], distances)
@@ -299,7 +300,8 @@ class Space:
     def _search_served(
         self, side: Side, rows: Ints, searched: "_Searched", k: int, starts: Ints, within: bool
     ) -> tuple[Ints, Floats] | None:
-        """A row that is searched finds itself first. None if the dataset's search is of too little use."""
+        """None if the dataset's search is of too little use."""
+        k += within  # a row first finds itself
         if not self.served or not self.served.by.are_enough(len(searched.rows), k):
             return None
         asking, among = getattr(self.served, side)[rows], self.served.train[searched.rows]
@@ -308,7 +310,7 @@ class Space:
             return None
         if len(left := np.flatnonzero(~is_settled)):
             positions[left], distances[left] = searched.nearest(getattr(self.points, side)[rows[left]], k, starts[left])
-        return positions, distances
+        return positions[:, int(within) :], distances[:, int(within) :].copy()
 
 
 class _Searched:

@@ -45,7 +45,7 @@ class Pairs(NamedTuple):
     within: bool
 
     @property
-    def count(self) -> float:
+    def size(self) -> float:
         return len(self.columns) * (len(self.rows) + self.within * len(self.columns) / 2)
 
 
@@ -96,24 +96,25 @@ class Search:
             return None
 
     def _part(self, data: Dataset, number: int) -> Candidates | None:
-        rows, trained, within = self.pairs
-        others = np.setdiff1d(np.arange(data.n_rows), trained)
-        space = prepared_space(data, trained, others, *self.space)
-        points, kind = np.empty((data.n_rows, space.points.train.shape[1])), kind_of(self.space[1] or data.distance)
-        points[trained], points[others] = space.points.train, space.points.test
+        rows, columns, within = self.pairs
+        if not data.categories:  # whose columns come in the order in which the rows show them
+            columns = columns[shuffled(len(columns), NO_SEED.rng())]
+        space = prepared_space(data, columns, rows, *self.space)
+        kind, trained, tested = kind_of(self.space[1] or data.distance), *map(dense, space.points[:2])
         assert space.columns and kind is not None
-        origins, columns = space.columns.origins, trained[shuffled(len(trained), NO_SEED.rng())]
-        del space
-        index, share = kernels.Index(NORMS[kind], points[columns]), self.depth / self.n_parts
-        if index.tree_wins(None if within else points[rows], self.depth // 2):
+        index, share = kernels.Index(NORMS[kind], trained), self.depth / self.n_parts
+        if index.tree_wins(None if within else tested, self.depth // 2):
             return None
         depth = math.ceil(share + 2 * math.sqrt(share - share / self.n_parts))
-        listed, bounds = np.zeros((len(points), depth), np.int32), np.zeros((len(points), depth))
-        for asking, their_points in [(rows, points[rows]), *[(columns, None)] * within]:
-            positions, bounds[asking] = index.least_bounds(their_points, depth, (number, self.n_parts))
+        listed, bounds = np.zeros((data.n_rows, depth), np.int32), np.zeros((data.n_rows, depth))
+        for asking, points in [(rows, tested), *[(columns, None)] * within]:
+            positions, bounds[asking] = index.least_bounds(points, depth, (number, self.n_parts))
             listed[asking] = columns[positions]
-        with np.errstate(over="ignore"):
-            return Candidates(points[: 0 if number else None].astype(np.float32), origins, listed, bounds)
+        reference = np.zeros((0 if number else data.n_rows, trained.shape[1]), np.float32)
+        if not number:
+            with np.errstate(over="ignore"):
+                reference[rows], reference[columns] = tested, trained
+        return Candidates(reference, space.columns.origins, listed, bounds)
 
     def supplied(self, data: Dataset, *parts: Candidates | None) -> Dataset:
         found = [part for part in parts if part]
@@ -169,7 +170,7 @@ class _Use(NamedTuple):
                 break
         both_ways = Pairs(np.flatnonzero(is_tested & ~is_trained), np.flatnonzero(is_trained), True)
         one_way = Pairs(np.flatnonzero(is_tested), both_ways.columns, False)
-        return cls(len(splits), *sizes, both_ways, min(one_way, both_ways, key=lambda pairs: pairs.count))
+        return cls(len(splits), *sizes, both_ways, min(one_way, both_ways, key=lambda pairs: pairs.size))
 
 
 def planned(data: Dataset, design: Design, splits: list[Split], cells: Mask, n_threads: int) -> list[Work]:
@@ -178,8 +179,8 @@ def planned(data: Dataset, design: Design, splits: list[Split], cells: Mask, n_t
         return []
     use, needed = _Use.of(data, design, splits), set[stages.AnyStage]()
     for cell in cells_in(cells):
-        for end in (*design.chains(data, cell, use.n_train), *design.diagnostics(data, cell, use.n_train)):
-            needed.update(end.lineage)
+        needed.update(*(chain.lineage for chain in design.chains(data, cell, use.n_train)))
+        needed.update(*(diagnostics.lineage for diagnostics in design.diagnostics(data, cell, use.n_train)))
     is_tuned = any(design.algorithms[i].tune for i in np.flatnonzero(cells.any(axis=(0, 2))))
     works: list[Work | None] = []
     if lacks_matrix(data):
@@ -218,7 +219,7 @@ def _search(
     n_parts = max(1, min(n_threads, _MOST_PARTS, n_listed // _LEAST_ROWS_PER_PART))
     alone = search_cost(n_asking - has_graph * use.n_train / 2, use.n_train, width, distance).seconds
     served = _SECONDS_PER_VALUE_MEASURED * n_asking * depth * width / 2
-    shared = search_cost(pairs.count / n_listed, n_listed, width, distance).seconds
+    shared = search_cost(pairs.size / n_listed, n_listed, width, distance).seconds
     shared += data.n_rows * (_SECONDS_PER_CANDIDATE * depth + _SECONDS_PER_VALUE_PREPARED * width * n_parts)
     saved = (alone - served) * math.ceil(use.n_splits / n_threads) - shared / n_parts
     if saved < _LEAST_SECONDS_SAVED or depth > max(_DEEP, width):
