@@ -27,7 +27,9 @@ _watchers = []
 
 def _audit(event, arguments):
     if _watchers and event in ("os.rename", "os.remove"):
-        _watchers[0](Path(arguments[1 if event == "os.rename" else 0]))
+        path = Path(arguments[1 if event == "os.rename" else 0])
+        if path.name not in ("writer", "claim.lock"):  # the lock's own steps are in test_shards.py
+            _watchers[0](path)
 
 
 @cache
@@ -62,7 +64,7 @@ def kills(wanted=lambda key: True):
 
     def watch(path):
         key = os.path.relpath(path, STORE)
-        if wanted(key) and not key.endswith(".lock"):
+        if wanted(key):
             found.append((key, copy(STORE.parent, Path(f"killed-{len(found)}")) / STORE.name))
 
     with watching(watch):
