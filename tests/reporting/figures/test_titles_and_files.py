@@ -73,7 +73,7 @@ def test_a_figure_fits_a_page_with_long_names_and_its_notes_are_a_caption(whole,
         label: f"{label}, as Müller and Wang have it in their second paper" for label in labels
     }
     figure = getattr(sweep, f"{name}_figure")(cube)
-    assert figure.get_figwidth() <= 7.3 and len(figure.caption) > 40 and not figure.get_suptitle()
+    assert all(figure.get_size_inches() <= (7.3, 9.5)) and len(figure.caption) > 40 and not figure.get_suptitle()
     assert not [text for text in figure.findobj(Text) if text.get_text().endswith(".")]
     assert_legible(figure)
 
@@ -99,10 +99,12 @@ def test_ticks_do_not_collide(x):
     assert_legible(figure)
 
 
-@pytest.mark.parametrize("learners", [["knn"], ["knn", "rbfn"]])
-def test_seven_selectors_have_seven_colours_and_shapes_in_one_panel(learners):
-    styles = styles_of([(learner, selector) for learner in learners for selector in "abcdefg"])
+@pytest.mark.parametrize(
+    "others", [[], [("rbfn", selector) for selector in "abcdefg"], [(learner, "a") for learner in "stuvwxyz"]]
+)
+def test_seven_selectors_have_seven_colours_and_shapes_in_one_panel(others):
+    styles = styles_of([("knn", selector) for selector in "abcdefg"] + others)
     of_knn = [style for label, style in styles.items() if label.startswith("knn")]
     assert len({style.colour for style in of_knn}) == len({style.shape for style in of_knn}) == 7
-    assert len({(style.shape, style.fill) for style in styles.values()}) == len(styles)
+    assert len({(style.shape, style.fill, style.dashes) for style in styles.values()}) == len(styles)
     assert len(panels("data", dict.fromkeys(styles, ()), styles)) == 1

@@ -99,7 +99,7 @@ def test_the_finding_on_the_reference_is_from_its_side(whole, test, sure):
     _, findings = answer_to(whole, errors, test=test, reference="rbfn-random")
     assert findings["Reference"] == (
         f"rbfn-random: in MSE, it is {sure} better than 2 and worse than 1 of 3 others, "
-        "and against the best of them, rbfn-pam, it scores × 2.00 [2.00, 2.00]."
+        "and against its best rival, rbfn-pam, it scores × 2.00 [2.00, 2.00]."
     )
 
 
@@ -159,6 +159,6 @@ def test_a_title_for_the_noise_none_replaces_no_ordinary_word(whole):
     cube.attrs["runs"][-1]["spec"]["titles"] = {"none": "Clean labels", "kind45": "Small"}
     scores = np.broadcast_to(np.arange(1.0, 5)[:, None, None, None], cube["mse"].shape)
     cube["mse"][:] = np.random.default_rng(0).permuted(scores, axis=1)  # equal means, and gaps that vary
-    report, (_, items) = tables_of(cube, "mse"), opening_view(cube, where="algorithm=rbfn-*")
+    report, (_, items) = tables_of(cube, "mse"), opening_view(cube, where="algorithm=rbfn-*", test="bayes")
     reference, noise = (items[name].findings[0] for name in ("reference", "noise-effects"))
     assert "from none of" in report.titles.in_sentence(reference.clause) and noise.subject.endswith("Clean labels")

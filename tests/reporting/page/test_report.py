@@ -53,7 +53,8 @@ def output_of(command, *more):
         ("stored", "r2", {"reference": "rbfn-pam", "reference_at": "ratio=1", "where": "noise=none"}),
         ("stored", "n_prototypes", {"better": "lower", "reference": "rbfn-pam@1", "where": "noise=none"}),
         ("sized", "accuracy", {"reference": "knn-drop3-k1", "where": f"noise=none,{NOISY}"}),
-        ("sized", "accuracy", {"where": ["algorithm=knn-pam-k1@0.2,rbfn-pam,knn-k1", "noise=none"]}),
+        ("sized", "accuracy", {"reference": "rbfn-pam", "where": ["algorithm=knn-pam-k1@0.2,rbfn-pam", "noise=none"]}),
+        ("sized", "accuracy", {"reference": "knn-drop3-k1", "where": ["ratio=0.2", "noise=none"]}),
         ("in_spaces", "accuracy", {}),
     ],
 )

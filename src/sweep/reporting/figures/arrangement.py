@@ -17,6 +17,7 @@ WIDTH = 7.2
 LINE, TICKS, _LABEL, MARGIN = 0.135, 0.2, 0.17, 0.08
 _COLUMNS, _ROW_HEIGHT, _LEGEND_ROW, _HANDLE = 3, 1.45, 0.16, 0.55
 _TALL_ROW, _LONE_FRONT = 1.85, 3.1  # heights with fewer columns, and of a panel that holds every algorithm
+_PANELS_HEIGHT, _LEAST_HEIGHT = 8.5, 0.8  # of all rows on a page, and of a panel where that cannot hold them
 
 
 class Place(NamedTuple):
@@ -79,6 +80,7 @@ def arrange(charts: Sequence[Chart], styles: Mapping[str, Style], titles: Titles
     labels_inside = not one_x_label or any(i + columns not in panels for i in panels if i // columns < rows - 1)
     below = TICKS + (_LABEL if labels_inside else 0)
     panel_height = _LONE_FRONT if lone_front else _ROW_HEIGHT if columns == _COLUMNS else _TALL_ROW
+    panel_height = max(min(panel_height, _PANELS_HEIGHT / rows - above - below), _LEAST_HEIGHT)
     top, bottom = MARGIN + above, 2 * MARGIN + legend_height + TICKS + _LABEL
     height = top + rows * panel_height + (rows - 1) * (above + below) + bottom
 

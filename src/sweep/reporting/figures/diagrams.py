@@ -55,8 +55,10 @@ class Diagram(NamedTuple):
     caption: str = ""
 
 
-def name_lines(name: str) -> list[str]:
-    return textwrap.wrap(name, _LETTERS) or [""]
+def name_lines(name: str, after: str = "") -> list[str]:
+    """What comes `after` the name stays in one piece."""
+    *lines, last = textwrap.wrap(name, _LETTERS) or [""]
+    return [*lines, last, after] if after and len(last + after) > _LETTERS + 4 else [*lines, f"{last} {after}".strip()]
 
 
 def row_height(names: Iterable[list[str]]) -> float:
@@ -86,7 +88,7 @@ def rank_diagram(result: Ranking) -> Diagram:
         name: f", keeps {percent(share)}" if own_size else ""
         for name, share, own_size in zip(inputs.algorithms, inputs.kept, inputs.own_size, strict=True)
     }
-    labels = {name: name_lines(f"{result.titles(name)} ({rank:.2f}{kept[name]})") for name, rank in ranks.items()}
+    labels = {name: name_lines(result.titles(name), f"({rank:.2f}{kept[name]})") for name, rank in ranks.items()}
     side = text_width(line for lines in labels.values() for line in lines) + _ARM + 14
     row = row_height(labels.values())
     # With few datasets the critical difference is longer than the whole axis.

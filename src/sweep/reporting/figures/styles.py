@@ -1,6 +1,7 @@
 """Each algorithm's plotting style.
 
-Colour and shape tell the learner, and fill and dashes the selector. With more selectors than learners, the two swap.
+Each has a colour and a shape of its own. In a large crossed grid those tell the learner, and fill and dashes the
+selector, or the other way round, so that at most four algorithms share a colour and a shape.
 """
 
 import json
@@ -40,18 +41,17 @@ def algorithm_styles(cells: Cells) -> dict[str, Style]:
         ]
         for side in (False, True)
     )
-    by_selector = len(set(selectors)) > len(set(learners))
-    sides = (selectors, learners) if by_selector else (learners, selectors)
-    may_split = not by_selector and len(set(selectors)) <= len(_FILLS)
-    looks: dict[tuple[str, int | None], int] = {}
+    by_learner, by_selector = (max(Counter(side).values(), default=0) for side in (learners, selectors))
+    sides = (learners, selectors) if by_learner <= by_selector else (selectors, learners)
+    is_crossed = len(labels) > len(_COLOURS) and len(set(sides[1])) <= len(_FILLS)
+    looks: dict[str, int] = {}
     fills: dict[tuple[str, int], int] = {}
     repeats = Counter[tuple[str, str]]()  # one definition under several names
     found = {}
     for label, major, minor in zip(labels, *sides, strict=True):
         j = fills.setdefault((minor, repeats[major, minor]), len(fills))
         repeats[major, minor] += 1
-        # A lone marker shows no dashes, so once the fills are used up, each takes a colour and a shape.
-        i = looks.setdefault((major, j if j >= len(_FILLS) else None), len(looks))
+        i = looks.setdefault(major if is_crossed else label["label"], len(looks))
         # Once the shapes are used up, the dashes move on, so that colour is never the only difference.
         dashes = _DASHES[(j + i // len(_SHAPES)) % len(_DASHES)]
         found[label["label"]] = Style(
@@ -59,7 +59,7 @@ def algorithm_styles(cells: Cells) -> dict[str, Style]:
             _SHAPES[i % len(_SHAPES)],
             _FILLS[j % len(_FILLS)],
             dashes,
-            label["definition"]["selector"] if may_split else "",
+            label["definition"]["selector"] if is_crossed and sides[0] is learners else "",
             titles(label["label"]),
         )
     return found

@@ -15,9 +15,10 @@ from sweep.reporting.tables.across_datasets import from_the_reference
 from sweep.reporting.tables.display import Names, records_of
 from sweep.reporting.tables.effects import estimate_text, level_text
 from sweep.stats.descriptive import TOLERANCE
+from sweep.stats.signed_rank import least_p
 
 _MOST_FINDINGS = 5
-_REFERENCE = "Reference"
+_REFERENCE, _TOO_FEW = "Reference", "too few datasets for a test"
 _TOPICS = {"ratio": "K/N", "noise": "Noise", "learner": "Learner", "selector": "Selector", "filter": "Filter"}
 _VERDICTS = {"better": "significantly better", "worse": "significantly worse", "tie": "not significant"}
 
@@ -49,11 +50,13 @@ def on_reference(result: ReferenceRanking | Comparison, sign: int) -> list[Findi
     sure = "probably" if result.testing.bayes else "significantly"
     place = f" on {named(rows[0]['dataset'])}" if isinstance(result, Comparison) else ""
     record = f"better than {ahead or 'none'} and worse than {behind or 'none'}"
-    text = f"in {metric_title(rows[0]['metric'])}{place}, it is {sure} "
-    text += f"{record if ahead or behind else 'different from none'} of {counted(len(rows), 'other')}"
+    verdicts = f"it is {sure} {record if ahead or behind else 'different from none'} of {counted(len(rows), 'other')}"
+    if not (place or result.testing.bayes) and least_p(max(row["n_datasets"] for row in rows)) >= result.testing.alpha:
+        verdicts = f"there are {_TOO_FEW}"
+    text = f"in {metric_title(rows[0]['metric'])}{place}, {verdicts}"
     if estimated := [row for row in rows if not math.isnan(row.get("effect", math.nan))]:
         rival = from_the_reference(max(estimated, key=lambda row: sign * row["effect"]))
-        text += f", and against the best of them, {named(rival['algorithm'])}, it scores {estimate_text(rival)}"
+        text += f", and against its best rival, {named(rival['algorithm'])}, it scores {estimate_text(rival)}"
     return [Finding(_REFERENCE, result.marked(rows[0]["reference"]), text)]
 
 
@@ -70,7 +73,7 @@ def on_effects(result: Effects, chosen: object = None) -> list[Finding]:
         n_levels = sum(other["factor"] == factor for other in rows)
         which = "The largest effect is of " if n_levels > 1 and row["level"] != chosen else ""
         subject = f"{which}{level} against {reference}"
-        verdict = _VERDICTS[row["verdict"]] if math.isfinite(row["ci_high"]) else "too few datasets for a test"
+        verdict = _VERDICTS[row["verdict"]] if least_p(row["n_datasets"]) < result.testing.alpha else _TOO_FEW
         text = f"{metric_title(row['metric'])} {estimate_text(row)} ({verdict})"
         found.setdefault(factor, Finding(_TOPICS.get(factor, factor), subject, text))
     return list(found.values())

@@ -112,8 +112,9 @@ class ReportTables:
             )
         if options.reference or options.reference_at:  # a wrong one is refused now, not passed over in each view
             unnamed = [replace(measure, named=False) for measure in self.measures]
+            where = {key: values for key, values in self._where.items() if key not in ("algorithm", "algorithm!")}
             with suppress(NoTable):
-                compare(self._whole, unnamed, self._where, Log(), options.reference, options.reference_at, self.testing)
+                compare(self._whole, unnamed, where, Log(), options.reference, options.reference_at, self.testing)
 
     @cached_property
     def together(self) -> tuple[str, ...]:
@@ -151,7 +152,7 @@ class ReportTables:
         left = left_behind(self.cells)
         dropped = left.labels if left else {}
 
-        def merit(view: View) -> tuple[int, ...]:
+        def merit(view: View) -> tuple[Any, ...]:
             has_results = self._in_view(self._n_done, view) > 0
             is_current = not any(label in dropped.get(axis, ()) for axis, label in view._asdict().items())
             suits = has_results.any(), is_current, self.clean(view.noise) != needs_noise
@@ -225,10 +226,10 @@ class ReportTables:
     def _reference_in(self, metric: str, view: View, at: dict[str, Any]) -> str:
         """As the command takes it, which across ratios is with its ratio."""
         reference = self.reference(metric, view)
-        if names_an_entrant(self._whole, None, reference) or not names_an_entrant(self._whole, self._where | at):
-            return reference
-        entered = ratios_entered(self._whole, view.ratio)[self._whole.coordinate("algorithm") == reference]
-        return entrant_name(reference, entered[0])
+        ratios = ratios_entered(self._whole, view.ratio)[self._whole.coordinate("algorithm") == reference]
+        if len(ratios) and (ratios[0] != view.ratio or names_an_entrant(self._whole, self._where | at)):
+            return entrant_name(reference, ratios[0])
+        return reference
 
     def _table(
         self,

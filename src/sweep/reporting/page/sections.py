@@ -54,13 +54,13 @@ def recipes(report: ReportTables, metrics: tuple[str, ...], view: View) -> Itera
     """In the page's order. `metrics` are for different tasks."""
     present = [metric for metric in metrics if report.covers(metric, view).any()]
     # Ranks over the datasets of both tasks would leave out an algorithm that is for one.
-    together = len({tuple(report.covers(metric, view).any(axis=0)) for metric in present}) == 1
+    together = len({report.covers(metric, view).any(axis=0).tobytes() for metric in present}) == 1
     groups = [tuple(present)] if together else [(metric,) for metric in present]
     yield from (Recipe("best", _answer, (group, view)) for group in groups)
     yield from (Recipe("best", _absent, (metric, view)) for metric in metrics if metric not in present)
 
     def each(section: str, make: Callable[..., ReportItem | None], *arguments: Any) -> Iterator[Recipe]:
-        return (Recipe(section, make, (metric, *arguments)) for metric in present)
+        return (Recipe(section, make, (metric, *arguments)) for metric in present if report.n_done(metric, view).any())
 
     yield from each("gaps", _against_reference, view)
     yield from each("gaps", _parts, view)
