@@ -117,7 +117,8 @@ def test_each_cell_goes_with_the_spec_of_its_run(unpacked, client, tmp_path):
 
 def test_a_resumed_run_keeps_the_text_once(project, client):
     sweep.run("small.toml", "cube.zarr", client, where="fold=0")
-    first, second = sweep.resume("cube.zarr", client).attrs["runs"]
+    sweep.resume("cube.zarr", client)
+    first, second = json.loads(Path("cube.zarr/zarr.json").read_text())["attributes"]["runs"]
     assert second["archive"] == 0 and isinstance(first["archive"], str)
     assert sweep.unpack("cube.zarr", "out")["file"].tolist() == ["constraints.txt", "requirements.txt", "small.toml"]
 

@@ -98,7 +98,7 @@ class Manifest:
             "format_version": self.format_version,
             "protocol": self.protocol,
             "labels": self.labels,
-            "runs": _without_repeats(self.runs),
+            "runs": self.runs,
             "failures": self.failures,
         }
 
@@ -149,7 +149,7 @@ class Manifest:
         root = {
             "zarr_format": 3,
             "node_type": "group",
-            "attributes": self.attributes | hidden,
+            "attributes": self.attributes | hidden | {"runs": _without_repeats(self.runs)},
             "consolidated_metadata": {"kind": "inline", "must_understand": False, "metadata": self.nodes},
         }
         return json.dumps(root, allow_nan=False).encode()
