@@ -313,11 +313,9 @@ class Dispatcher:
 
     def _send(self, jobs: list[Job], allowed: Addresses, usable: Addresses, wants_new_worker: bool = False) -> None:
         has_idlers = len(jobs) + len(self._flying) + len(self._backlog.waiting) < self._n_threads
-        sent = self._tasks.send(jobs, allowed, usable, has_idlers)
+        now, sent = time.time(), self._tasks.send(jobs, allowed, usable, has_idlers)
         for job, one in zip(jobs, sent, strict=True):
-            self._flying[str(one.future.key)] = _Flight(
-                job, one, time.time(), self._backlog.n_arrived, wants_new_worker
-            )
+            self._flying[str(one.future.key)] = _Flight(job, one, now, self._backlog.n_arrived, wants_new_worker)
         self._arrivals.update([one.future for one in sent])
 
     def close(self) -> None:
