@@ -15,6 +15,9 @@ from sweep.execution.planning import make_plan
 from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.spec.load import load_spec
+from sweep.trial.block import Design, Patience, SplitRows
+from sweep.trial.compute import block_outcomes
+from sweep.trial.pace import News
 from tests.execution.test_blocks import jobs, spec, table
 
 
@@ -80,3 +83,15 @@ def test_what_no_machine_has_is_refused(keys, words):
     content = spec(20, {"learner": "knn", **keys})
     with pytest.raises(InputError, match=f"knn.* asks for {words}.* this machine has"):
         check_memory(Grid.of(load_spec(content)), jobs(content))
+
+
+@pytest.mark.parametrize(("most_floats", "turns"), [(1e9, [1, 1, 1]), (0, [3])], ids=["small folds", "large folds"])
+def test_tuned_cells_end_in_turn_and_still_share_their_inner_folds(monkeypatch, most_floats, turns):
+    monkeypatch.setattr("sweep.trial.compute._MOST_FOLD_FLOATS", most_floats)
+    grid = grid_of({"learner": ["knn", "ewknn", "ecknn"], "selector": "pam", "tune": {"k": [1, 3]}}, 1, 1)
+    rows, steps = SplitRows.of(grid.datasets[0], grid.spec.splitter, grid.spec.splits[0]), []
+    messages = block_outcomes(
+        rows, Design.of(grid.spec), grid.applies[0, 0], watch=steps.append, patience=Patience(np.inf, 0)
+    )
+    assert [len(one.begun) for one in messages if isinstance(one, News) and one.begun] == turns
+    assert sum(step.name == "selector pam" for step in steps if step) == 1 + 5

@@ -201,9 +201,9 @@ def cell(spec: SpecLike | CubeLike, where: Where = None) -> CellResult:
 def _run(given: SpecLike | EllipsisType, place: StoreLike | None, progress: bool, **options: Any) -> xr.Dataset:
     try:
         spec, store, counts, summary = launch(given, place, progress, **options)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as interrupt:
         if progress:
-            current_screen().say(f"{INTERRUPTED} Run it again to go on.")
+            current_screen().say(f"{str(interrupt) or INTERRUPTED} Run it again to go on.")
         raise KeyboardInterrupt from None  # where in the driver it came is of no interest
     if progress:
         current_screen().say(summary)

@@ -17,8 +17,8 @@ def launch(given: str | EllipsisType, store: str | None, progress: bool, **optio
     again = shell_command(*sys.argv[1:])
     try:
         spec, store, counts, summary = launching.launch(given, store, progress, command=again, **options)
-    except KeyboardInterrupt:
-        print(f"{launching.INTERRUPTED} To go on:\n  {again}", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print(f"{str(interrupt) or launching.INTERRUPTED} To go on:\n  {again}", file=sys.stderr)
         sys.exit(130)
     except RunError as error:
         raise RunError(f"{error} To go on:\n  {again}") from error

@@ -17,7 +17,7 @@ from sweep.schema import SPENT_TIME, Results
 from sweep.trial.block import Block, mask_of
 
 # Planning may take one part in so many of the driver's time.
-_PLANNING_PARTS, _LEAST_PLANNING_GAP = 50, 0.3
+_PLANNING_PARTS, _LEAST_PLANNING_GAP = 100, 0.3
 _LEAST_PACE_SECONDS = 3.0
 
 
@@ -158,13 +158,13 @@ class Backlog:
         return max(float(longest), remaining / max(pace, len(running)))
 
     def _pace(self, now: float, work: float) -> float:
-        """Seconds of work in a second, in about the latter half of the run."""
+        """Seconds of work in a second, in about the latter half of the run, or in all of it if that was more."""
         self._marks = marks = self._marks or [(now, work)] * 3
         if now - marks[2][0] > max(_LEAST_PACE_SECONDS, (now - marks[0][0]) / 4):
             marks[1:] = marks[2], (now, work)
         if now - marks[1][0] < _LEAST_PACE_SECONDS:
             return self._n_threads
-        return max(0.1, (work - marks[1][1]) / (now - marks[1][0]))
+        return max(0.1, *((work - before) / (now - then) for then, before in marks[:2]))
 
 
 def _place(block: Block) -> tuple[int, int]:

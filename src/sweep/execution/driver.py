@@ -46,6 +46,8 @@ from sweep.streams import fill_closed_descriptors
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster
 
+_SAVING_SECONDS = 3  # signals often come in pairs
+
 
 @dataclass(frozen=True)
 class Options:
@@ -350,12 +352,13 @@ def _outliving_terminal() -> Iterator[None]:
 
 @contextmanager
 def _interruptible() -> Iterator[threading.Event]:
-    """Turn the first Ctrl-C or SIGTERM into a flag, so that what has finished can be saved."""
-    interrupted = threading.Event()
+    """Turn Ctrl-C or SIGTERM into a flag, so that what has finished can be saved. A later one ends that too."""
+    interrupted, first = threading.Event(), math.inf
 
     def handle(*_: object) -> None:
-        if interrupted.is_set():
-            raise KeyboardInterrupt
+        nonlocal first
+        if time.monotonic() - (first := min(first, time.monotonic())) > _SAVING_SECONDS:
+            raise KeyboardInterrupt("Interrupted again while saving. The results of the last few seconds may be lost.")
         interrupted.set()
 
     signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()

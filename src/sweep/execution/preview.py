@@ -82,7 +82,7 @@ def _add_times(table: pd.DataFrame, plan: Plan, planner: JobPlanner) -> list[str
     """By the times in the cube. Returns the notes on them."""
     grid, design, expected, left = plan.grid, planner.design, planner.timings.expected(), plan.todo.sum(axis=1)
     threads = np.array([algorithm.threads for algorithm in design.algorithms])[:, None]
-    longest = []
+    longest: list[tuple[float, str, str]] = []
     for i, data in enumerate(grid.datasets):
         chains = {cell: design.chains(data, cell, max(grid.sizes[i])[0])[0] for cell in cells_in(left[i] > 0)}
         calls = [[cell] for cell in chains] if design.timed else [list(batch) for batch in batches(chains)]

@@ -30,11 +30,11 @@ class Timings:
     @property
     def measured(self) -> Floats:
         """The mean; NaN where there is none."""
-        return self._spent / np.where(self._count, self._count, np.nan)
+        return np.asarray(self._spent / np.where(self._count, self._count, np.nan))
 
     @property
     def own_share(self) -> Floats:
-        return self._own / np.where(self._spent, self._spent, np.nan)
+        return np.asarray(self._own / np.where(self._spent, self._spent, np.nan))
 
     def expected(self, measured: Floats | None = None) -> Floats:
         """A guess is off by a factor for its dataset times one for its algorithm, unless their pair has its own."""

@@ -11,12 +11,13 @@ from sweep.arrays import Mask
 from sweep.chain.stages import (
     AllRowsStage,
     AnyStage,
-    DerivedSpaceStage,
     DiagnosticsStage,
+    DistanceStage,
     FilterStage,
     LearnerStage,
     MatrixStage,
     NoiseStage,
+    ReductionStage,
     Stage,
     Value,
 )
@@ -107,7 +108,7 @@ def _together(
 def _folds_are_small(rows: SplitRows, candidates: Iterable[list[LearnerStage]]) -> bool:
     """Whether the values of all inner folds can be held at once."""
     stages = (stage for chains in candidates for chain in chains for stage in chain.lineage)
-    has_matrix = any(isinstance(stage, MatrixStage | DerivedSpaceStage) for stage in stages)
+    has_matrix = any(isinstance(stage, MatrixStage | DistanceStage | ReductionStage) for stage in stages)
     return len(rows.train) * (rows.data.encoded_width + has_matrix * len(rows.train)) <= _MOST_FOLD_FLOATS
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from distributed import Client
-from distributed.comm import get_address_host
+from distributed.comm.addressing import get_address_host
 
 from sweep.clusters.base import Cluster, Notify
 from sweep.clusters.dask_internals import in_background
