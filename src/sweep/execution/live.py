@@ -61,6 +61,10 @@ def _writers(storage: Storage) -> list[str]:
     return [*live_shards(storage), *filter(None, [storage.holder()])]
 
 
+def _named(writers: list[str]) -> str:
+    return writers[0] + (f", and {counted(len(writers) - 1, 'other')}" if len(writers) > 1 else "")
+
+
 def _runs(board: Board, writers: list[str]) -> dict[str, Document]:
     """A run that was killed leaves its note, but not its lock."""
     notes = {name: board.read(name) for name in board.names("run")} if writers else {}
@@ -106,7 +110,7 @@ def stop(store: StoreLike) -> str:
             for name, run in _runs(board, writers).items():
                 board.post(f"stop-{name}", {"token": run["token"]})
             if time.monotonic() > deadline:
-                raise RunError(f"{storage.name} is still being written by {listing(writers, 3)}. End it there.")
+                raise RunError(f"{storage.name} is still being written by {_named(writers)}. End it there.")
             time.sleep(_LOOK_SECONDS / 2)
             writers = [writer for writer in _writers(storage) if submission or writer in writers]
     except OSError as error:
@@ -121,7 +125,7 @@ def stop(store: StoreLike) -> str:
     merge(store)
     if not stopped:
         return f"Nothing is running on {storage.name}."
-    return f"Stopped {listing(stopped, 3)}. What had finished is saved.{afterword}"
+    return f"Stopped {_named(stopped)}. What had finished is saved.{afterword}"
 
 
 def activity(storage: Storage) -> tuple[dict[str, Any], list[str]]:
@@ -130,14 +134,14 @@ def activity(storage: Storage) -> tuple[dict[str, Any], list[str]]:
     runs = _runs(board, writers).values()
     running = sorted((cell for run in runs for cell in run["running"]), key=lambda cell: cell["since"])
     lefts = [run["seconds_left"] for run in runs]
-    facts = {
+    facts: dict[str, Any] = {
         "running": running,
         "committed_at": max(filter(None, (run["committed_at"] for run in runs)), default=None),
         "seconds_left": max(lefts) if lefts and None not in lefts else None,
     }
     facts["jobs"], notes = _jobs(board)
     if writers:
-        notes.append(f"Being written by {listing(writers, 3)}.")
+        notes.append(f"Being written by {_named(writers)}.")
     elif unmerged(storage):
         command = shell_command("stop", storage.name)
         notes.append(f"Killed shards left results that plain xarray does not see yet. `{command}` merges them.")
