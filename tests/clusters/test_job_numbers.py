@@ -85,3 +85,25 @@ def test_the_answer_to_a_submission_says_where_the_job_is(monkeypatch, system, h
     (listed,) = commands
     assert listed == listing if system != "slurm" else listed.startswith(listing)
     assert systems.submitted_job(settings, header, "Try again in 12 minutes") is None
+
+
+def test_a_pbs_array_is_submitted_listed_and_cancelled_as_its_manual_says(monkeypatch):
+    from sweep.clusters.launched import batch_systems
+    from sweep.clusters.launched.submission import Submission
+
+    commands, listing = [], ["7[2].head me workq sweepab123 -- 1 1 2gb 01:00 Q --", "8[2].head me q other - - Q --"]
+
+    def pbs(words, *_):
+        commands.append(" ".join(words))
+        if words[0] == "qdel":
+            del listing[0]
+        return "7[].head\n" if words[0] == "qsub" else "\n".join(listing)
+
+    monkeypatch.setattr(batch_systems, "run_command", pbs)
+    keys = {"launcher": "pbs", "jobs": 3, "cores": 1, "memory": "2 GB", "walltime": "01:00:00"}
+    submission = Submission("sweepab123", "cube.zarr", keys, "", {}, "")
+    assert submission.queue(1, 3).id == submission.queue(2, 2).id == "7[].head"
+    assert " -J 1-3 " in commands[0] and " -J 2-3:2 " in commands[1]
+    assert submission.listed() == [("7", 2, "sweepab123", "queued")]
+    submission.cancel()
+    assert [command for command in commands if "qdel" in command] == ["qdel 7[]"]

@@ -237,6 +237,10 @@ def test_submitted_jobs_that_are_refused_fail_or_are_stopped_end_clearly(slurm, 
     shown = slurm.sweep("status", "cube.zarr")
     assert "1 ended" in shown and "no such module" in shown and "sweep submit gated.toml" in shown
 
+    submit(walltime="0:01", job_script_prologue="sleep 1")
+    slurm.drains()
+    assert "It stored nothing within walltime" in slurm.sweep("status", "cube.zarr")
+
     # The node has the GPUs for one job, so the other waits.
     submit(jobs=2, cores=2, gpus=2)
     until(gated.half_done)

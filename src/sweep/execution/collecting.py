@@ -31,7 +31,7 @@ class CellCounts:
     """Counts of the spec's cells that the run is about."""
 
     computed: int = 0
-    stored: int = 0  # by this run, whatever came of them
+    arrived: int = 0  # in this run, whatever came of them or of their diagnostics
     diagnosed: int = 0  # among those already done
     failed_diagnostics: Counter[str] = field(default_factory=Counter)  # likewise, by the error
     already_done: int = 0
@@ -56,7 +56,7 @@ class Collector:
         self, grid: Grid, writer: Writer | ShardWriter, listener: Listener, counts: CellCounts, n_cells: int
     ) -> None:
         self._grid, self._writer, self._listener, self._counts = grid, writer, listener, counts
-        self._n_total, self._n_cells = n_cells, 0
+        self._n_total = n_cells
         self._committed_at: float | None = None
         self._in_progress: object = None
         self._running: tuple[Running, ...] = ()
@@ -66,7 +66,7 @@ class Collector:
         self.causes: set[Cause] = set()
 
     def add(self, results: Results) -> None:
-        self._n_cells += results.cells.shape[1]
+        self._counts.arrived += results.cells.shape[1]
         if results.only_diagnostics:
             self._diagnostics.append(results)
             failures = results.values["failure"]
@@ -84,7 +84,6 @@ class Collector:
         reasons = results.values[SKIP_REASON]
         self._counts.skip_reasons.update(results.skip_reasons[number].text for number in reasons[reasons >= 0])
         self._counts.pending -= sum(by_status)
-        self._counts.stored += sum(by_status)
         for number, cause in enumerate(results.causes):
             if cause not in self.causes:
                 self.causes.add(cause)
@@ -123,7 +122,7 @@ class Collector:
                 for at in in_progress
             )
         left = end and max(0.0, end - time.time())
-        self._listener.advanced(Snapshot(self._n_cells, self._n_total, left, self._committed_at, self._running))
+        self._listener.advanced(Snapshot(self._counts.arrived, self._n_total, left, self._committed_at, self._running))
         if time.monotonic() > self._due or self._batch_bytes > COMMIT_BYTES:
             self.commit()
 

@@ -312,11 +312,11 @@ def _compute(
         arrivals, more_to_come = Arrivals(dispatcher), True
         try:
             while more_to_come and not (options.fail_fast and collector.causes):
-                if interrupted.is_set():
-                    raise KeyboardInterrupt
                 if options.stop.is_set() or time.time() > deadline:
                     counts.stopped = True
                     break
+                if interrupted.is_set():
+                    raise KeyboardInterrupt
                 cluster.poll()
                 more_to_come = arrivals.wait()
                 for results in arrivals.take():
@@ -329,7 +329,8 @@ def _compute(
                 for results in last():
                     collector.add(results)
                 collector.commit()
-    if given_up := backlog.given_up:
+    counts.stopped &= counts.arrived < n_cells
+    if (given_up := backlog.given_up) and not counts.stopped:  # they must not cost the other cells their next job
         groups = [f"{listing(dict.fromkeys(names), 5)} ({reason})" for reason, names in given_up.items()]
         hint = f" They were at {listing(dict.fromkeys(backlog.culprits), 5)}." if backlog.culprits else ""
         if given_up.keys() & {WORKER_DIED, WORKER_LEFT}:

@@ -120,11 +120,9 @@ def _compute_round(submission: Submission, shard: int, started: float) -> str | 
     print(summary, flush=True)
     if not counts.stopped:
         return FINISHED
-    return (
-        None
-        if counts.stored or counts.diagnosed
-        else f"It stored nothing within walltime = {settings.walltime!r}. Give it longer."
-    )
+    if counts.arrived > counts.failed_diagnostics.total():  # which every run tries again
+        return None
+    return f"It stored nothing within walltime = {settings.walltime!r}. Give it longer."
 
 
 def _queue_successor(submission: Submission, shard: int) -> None:

@@ -15,7 +15,7 @@ import sweep
 from sweep.store.backends.base import LOCK
 from tests.store.harness import TINY, OtherProcess, Sweep, done_cells
 from tests.store.s3_servers import BUCKET, KEY, READER_KEY, SECRET
-from tests.support import assert_same, cli, until
+from tests.support import assert_same, cli, start, toml, until
 
 SHORT_LEASE = {"SWEEP_LEASE_SECONDS": "1"}
 pytestmark = pytest.mark.slow
@@ -217,3 +217,17 @@ def test_a_server_that_stays_away_ends_the_run_and_is_not_taken_for_damage(relay
     relay.meddle = relay.pass_on
     assert len(done_cells(relay.store)) == 1
     assert done_cells(tiny.run(relay.store)) == done_cells(tiny.run("undisturbed.zarr"))
+
+
+def test_a_run_is_seen_and_stopped_through_the_bucket(s3, seaweed, project):
+    (project / "gate").mkdir()
+    waiting = f'[{{ learner = "own.First", gate = "{project / "gate"}" }}]'
+    (project / "gated.toml").write_text(toml(algorithms=waiting))
+    with start("run", "gated.toml", "--store", s3, "--workers", 1) as run:
+        try:
+            until(lambda: any(Path("gate").iterdir()) and sweep.status(s3).attrs["running"])
+            assert f"Stopped process {run.pid} on" in sweep.stop(s3)
+            assert run.wait(60) == 130
+        finally:
+            run.kill()
+    assert not [key for key in seaweed.objects(s3) if "live-" in key]
