@@ -43,6 +43,7 @@ JOBS = {
     "cosine": Job(
         "cosine 5-NN, {n} × 768 in float32", embeddings, 20_000, KNN, 3, 'distance = "cosine", scale = "none"'
     ),
+    "wide": Job("5-NN, {n} × 768 in float32", embeddings, 20_000, KNN, 3),
     "manhattan": Job("Manhattan 5-NN, {n} × 50", partial(classes, p=50), 15_000, KNN, 2, 'distance = "manhattan"'),
     "dtw-window": Job(
         "1-NN by DTW, {n} × 256, half of them tested, window 25",

@@ -57,6 +57,7 @@ PEERS = {
     "few-inputs": knn,
     "million-rows": knn,
     "cosine": partial(knn, metric="cosine"),
+    "wide": knn,
     "manhattan": partial(knn, metric="manhattan"),
     "dtw-window": partial(warped, window=26),  # dtaidistance counts the diagonal too
     "dtw": warped,

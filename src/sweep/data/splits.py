@@ -90,7 +90,8 @@ class Splitter:
         """For each of the units that are drawn, rows or groups: its class, or its commonest one."""
         if not (self.stratify and data.classes):
             return np.zeros(data.n_groups, np.int64)
-        classes, n_classes = by_first_appearance(data.target)[0], len(data.classes)
+        n_classes = len(data.classes)
+        classes = by_first_appearance(data.target.astype(np.min_scalar_type(n_classes)))[0]
         if data.groups is None:
             return classes
         pairs, counts = np.unique(data.groups * n_classes + classes, return_counts=True)
@@ -102,7 +103,8 @@ class Splitter:
         n, n_test = len(strata), self._n_drawn(len(strata), split.fold)
         rng = Seed((self.seed, data.name, split.repeat, "split")).rng()
         order = shuffled(n, rng)
-        order = order[np.argsort(strata[order], kind="stable")]
+        narrow = strata.astype(np.min_scalar_type(len(data.classes)))  # which NumPy sorts in linear time
+        order = order[np.argsort(narrow[order], kind="stable")]
         # Even steps through the order give every class its share of the test units, to within one.
         if self.kind == "kfold":
             steps = np.arange(split.fold, n, self.folds)

@@ -48,26 +48,28 @@ def _bray_curtis(rows: Floats, columns: Floats) -> Floats:
     return manhattan(rows, columns) / manhattan(rows, -columns)
 
 
-def _of_bits(formula: Callable[[Floats, Floats, Floats, int], Floats], rows: Floats, columns: Floats) -> Floats:
-    """From the counts of the bits that both have, that only the row has, that only the column has, and of all."""
+def _of_bits(formula: Callable[..., Floats], rows: Floats, columns: Floats) -> Floats:
+    """From the counts of the bits that both have, that the row has, that the column has, and of all.
+
+    They are small whole numbers, so neither single precision nor the order of adding rounds them.
+    """
     ones, others = (rows != 0).astype(np.float32), (columns != 0).astype(np.float32)
-    both = (ones @ others.T).astype(np.float64)  # whole numbers, so no order of adding rounds them
-    return formula(both, ones.sum(axis=1)[:, None] - both, others.sum(axis=1) - both, rows.shape[1])
+    return formula(ones @ others.T, ones.sum(axis=1)[:, None], others.sum(axis=1), rows.shape[1])
 
 
 def _unshared(weight: float, both: Floats, one: Floats, other: Floats, width: int) -> Floats:
-    one += other
-    return one / (weight * both + one)
+    unshared = one + other - 2 * both
+    return np.divide(unshared, weight * both + unshared, dtype=np.float64)
 
 
 def _rogers_tanimoto(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
-    one += other
-    return 2 * one / (width + one)
+    unshared = one + other - 2 * both
+    return np.divide(2 * unshared, width + unshared, dtype=np.float64)
 
 
 def _yule(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
-    crossed = one * other
-    return 2 * crossed / np.maximum(both * (width - both - one - other) + crossed, 1)
+    crossed = np.multiply(one - both, other - both, dtype=np.float64)
+    return 2 * crossed / np.maximum(np.multiply(both, width - one - other + both, dtype=np.float64) + crossed, 1)
 
 
 def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
