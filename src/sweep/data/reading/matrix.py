@@ -10,7 +10,7 @@ from sweep.arrays import Floats, Ints
 from sweep.data.dataset import Source
 from sweep.data.reading import columns, files
 from sweep.data.reading.columns import LARGEST, Column
-from sweep.data.reading.formats.delimited import headerless_rows
+from sweep.data.reading.formats.delimited import headerless_rows, headerless_separator
 from sweep.data.reading.table import Table
 from sweep.data.text import is_number
 from sweep.errors import InputError
@@ -80,7 +80,8 @@ def _from_pairs(path: Path, pairs: Floats, rows: Table) -> Floats:
 
 
 def _delimited(path: Path, source: Source, rows: Table) -> Floats:
-    found = headerless_rows(path, source.encoding)
+    lines = enumerate(files.lines(path, source.encoding), 1)
+    found = headerless_rows(path, headerless_separator(path, source.encoding), lines)
     head, second = next(found, None), next(found, None)
     if head is None or second is None:
         raise InputError(f"{path} is not a square matrix: it has fewer than two rows.")

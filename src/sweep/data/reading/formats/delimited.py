@@ -53,7 +53,7 @@ def read(path: Path, source: Source) -> Table:
     rows = partial(_rows, path, layout=layout, spans=spans)
 
     def rest(table: Table) -> Iterator[Batch]:
-        return table.batches_of_lines(numbered, partial(_split, layout.sep), rows, source)
+        return table.batches_of_lines(numbered, partial(split_in_bulk, layout.sep), rows, source)
 
     try:
         return headers.table_below(
@@ -109,7 +109,7 @@ def _remark_on_skipped_row(path: Path, source: Source, sep: str, first_row: list
         remark(f"`skip_lines` leaves out line {source.skip_lines} of {path.name}, which looks like a row of data")
 
 
-def _split(sep: str, lines: list[str], are_numeric: list[bool]) -> list[Segment] | None:
+def split_in_bulk(sep: str, lines: list[str], are_numeric: list[bool]) -> list[Segment] | None:
     """None also where NumPy would split the lines in another way than `_rows` does."""
     text = "".join(lines)
     if sep in (" ", WHITESPACE):  # NumPy splits at any white space
@@ -145,13 +145,14 @@ def _possible_separators(lines: list[str]) -> list[str]:
     return [*(found or [","]), " "]
 
 
-def headerless_rows(path: Path, encoding: str | None) -> Iterator[NumberedRow]:
-    """Of a file of numbers. Its first line tells the separator; commas come last, as they may be decimal marks."""
-    lines = files.lines(path, encoding)
-    first = _first_lines(lines)
-    line = next(filter(None, map(str.strip, first)), "")
-    sep = next((sep for sep in "\t;," if sep in line), " ")
-    return _rows(path, enumerate(chain(first, lines), 1), _Layout(sep))
+def headerless_separator(path: Path, encoding: str | None) -> str:
+    """Of a file of numbers, by its first line. Commas come last, as they may be decimal marks."""
+    line = next(filter(None, map(str.strip, files.lines(path, encoding))), "")
+    return next((sep for sep in "\t;," if sep in line), " ")
+
+
+def headerless_rows(path: Path, sep: str, lines: Iterable[NumberedLine]) -> Iterator[NumberedRow]:
+    return _rows(path, lines, _Layout(sep))
 
 
 def _rows(

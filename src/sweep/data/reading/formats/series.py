@@ -1,6 +1,8 @@
 """Time series, one on each line: the UCR archive's text files, and the .ts files of aeon and sktime."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,8 @@ from sweep.arrays import Task
 from sweep.data.dataset import Source
 from sweep.data.limits import check_shape
 from sweep.data.reading import files
-from sweep.data.reading.formats.delimited import headerless_rows
-from sweep.data.reading.table import NumberedRow, Table
+from sweep.data.reading.formats.delimited import headerless_rows, headerless_separator, split_in_bulk
+from sweep.data.reading.table import NumberedLine, NumberedRow, Table
 from sweep.data.text import EXCERPT
 from sweep.errors import InputError
 
@@ -22,7 +24,18 @@ ONE_CHANNEL = (
 
 def read_ucr(path: Path, source: Source) -> Table:
     """On each line a label, then the values."""
-    return _table(path, lambda: _ucr_rows(path, source), "classification")
+    sep = headerless_separator(path, source.encoding)
+    rows, width, n_rows = partial(_ucr_rows, path, sep), 1, 0
+    for number, line in enumerate(files.lines(path, source.encoding), 1):
+        n_rows += not line.isspace()
+        if line.count(sep) >= width:  # else it is no longer, and need not be split
+            width = max([width, *(len(row) for _, row in rows([(number, line)]))])
+    table, lines = _empty_table(path, n_rows, width, "classification"), enumerate(files.lines(path, source.encoding), 1)
+    split = partial(split_in_bulk, sep) if width > 1 else lambda *_: None
+    source = replace(source, categorical=(*source.categorical, "label"))  # which keeps its spelling
+    return table.filled_in_batches(
+        table.batches_of_lines(lines, split, lambda some: _padded(rows(some), width), source)
+    )
 
 
 def read_ts(path: Path, source: Source) -> Table:
@@ -32,24 +45,24 @@ def read_ts(path: Path, source: Source) -> Table:
         raise InputError(f"{path} has time stamps, which are not read. Save the values alone, at even steps.")
     if not (is_true.get("@classlabel") or is_true.get("@targetlabel")):
         raise InputError(f"{path} has nothing to predict: its header lacks `@classLabel true` or `@targetLabel true`.")
-    return _table(
-        path, lambda: _ts_rows(path, source), "regression" if is_true.get("@targetlabel") else "classification"
-    )
+    widths = [len(row) for _, row in _ts_rows(path, source)]
+    task: Task = "regression" if is_true.get("@targetlabel") else "classification"
+    table = _empty_table(path, len(widths), max(widths, default=1), task)
+    return table.filled(_padded(_ts_rows(path, source), len(table.names)))
 
 
-def _table(path: Path, rows: Callable[[], Iterator[NumberedRow]], task: Task) -> Table:
-    """The file is read twice, first for its longest series."""
-    widths = [len(row) for _, row in rows()]
-    width = max(widths, default=1)
-    check_shape(path, len(widths), width)
+def _empty_table(path: Path, n_rows: int, width: int, task: Task) -> Table:
+    check_shape(path, n_rows, width)
     names = ["label", *(f"t{i}" for i in range(1, width))]
-    table = Table(str(path), names, target=0, task=task, is_series=True, fill_value=np.nan)
-    table.numeric = set(range(1, width))
-    return table.filled((number, row + [""] * (width - len(row))) for number, row in rows())
+    return Table(str(path), names, numeric=set(range(1, width)), target=0, task=task, is_series=True, fill_value=np.nan)
 
 
-def _ucr_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
-    for number, row in headerless_rows(path, source.encoding):
+def _padded(rows: Iterable[NumberedRow], width: int) -> Iterator[NumberedRow]:
+    return ((number, row + [""] * (width - len(row))) for number, row in rows)
+
+
+def _ucr_rows(path: Path, sep: str, lines: Iterable[NumberedLine]) -> Iterator[NumberedRow]:
+    for number, row in headerless_rows(path, sep, lines):
         while not row[-1].strip():
             row.pop()
         if len(row) == 1:
