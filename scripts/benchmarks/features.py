@@ -38,7 +38,7 @@ from sweep.trial.block import Cell, Design, SplitRows
 WIDTH, RATIO, NOISE_RATE = 20, 0.1, 0.2
 MOST_RUNS, ENOUGH_SECONDS = 20, 0.1
 WITH_CHECKS = "csv, with the checks of data"
-NOISE_KEYS = {"transition": {"weights": {"0": {"1": 1}, "1": {"2": 1}}}}
+NOISE_KEYS = {"column": {"column": "X1"}, "transition": {"weights": {"0": {"1": 1}, "1": {"2": 1}}}}
 ONE_CELL = ("dataset=wine", "split=r0-f0", "ratio=1", "algorithm=rbfn-pam", "noise=none")
 # By default a command gets a store.
 ARGUMENTS = {
@@ -138,7 +138,9 @@ def learner(name, n):
 def noise(name, n):
     model = NOISE_MODELS[name]
     setting = {"model": name} | ({"rate": NOISE_RATE} if model.takes_rate else {}) | NOISE_KEYS.get(name, {})
-    spec = one_cell(table(n, task_for(model)), {"learner": "dummy"}, noise=setting)
+    spec = one_cell(
+        table(n, "regression" if name == "column" else task_for(model)), {"learner": "dummy"}, noise=setting
+    )
     return staged(spec, peers.graph, lambda chain: chain.noises[0])
 
 

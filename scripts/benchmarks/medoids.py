@@ -10,8 +10,8 @@ import sweep
 from scripts.benchmarks import workloads
 from scripts.benchmarks.processes import STORE, run
 from sweep import kernels
-from sweep.kernels import kinds
 from sweep.chain.settings import warm_up
+from sweep.kernels import kinds
 
 SIZES = {1_000: 9, 3_000: 3, 10_000: 1}  # rows, and repeats
 RATIOS = (0.05, 0.2, 0.5, 0.8)
@@ -31,7 +31,11 @@ def problem(n, rng):
     """Ten overlapping clusters in ten dimensions, with five classes and a number that depend on them."""
     cluster = rng.integers(10, size=n)
     inputs = rng.normal(size=(10, 10))[cluster] + rng.normal(size=(n, 10))
-    return kernels.pairwise(kinds.EUCLIDEAN, inputs, inputs), cluster % 5, inputs[:, :3].sum(axis=1) + rng.normal(size=n)
+    return (
+        kernels.pairwise(kinds.EUCLIDEAN, inputs, inputs),
+        cluster % 5,
+        inputs[:, :3].sum(axis=1) + rng.normal(size=n),
+    )
 
 
 def one_trial(distances, classes, numbers, start):

@@ -25,6 +25,8 @@ _LESS_MONITORING = {
     "distributed.admin.tick.interval": "1s",
     "distributed.admin.system_monitor.interval": "10s",
 }
+# glibc's own limits grow to these, if ever. Below them, each new matrix is fetched from the system page by page.
+_REUSED_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**26)}
 
 
 def _temporary_folder(parent: str | None = None) -> "tempfile.TemporaryDirectory[str]":
@@ -82,7 +84,7 @@ class WorkerProcesses:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=stderr,
-                env=environment(1) | settings,
+                env=_REUSED_MEMORY | environment(1) | settings,
                 start_new_session=True,
             )
 
