@@ -54,7 +54,7 @@ def on_show(
         yield
     finally:
         ended.set()
-        thread.join()
+        thread.join(5 * _LOOK_SECONDS)  # a store that has stopped answering must not hold up the end
 
 
 def _writers(storage: Storage) -> list[str]:
