@@ -103,11 +103,18 @@ def test_the_finding_on_the_reference_is_from_its_side(whole, test, sure):
     )
 
 
+def test_a_test_that_could_find_nothing_is_not_reported_as_finding_nothing(whole):
+    # On 6 datasets the least p is 1/32, which Holm's correction over 3 comparisons puts above 0.05.
+    _, findings = answer_to(whole, [[size, 2 * size, 4 * size, 5 * size] for size in range(1, 7)])
+    assert "than it loses against 3 of 3 others (too few datasets to test so many)" in findings["Reference"]
+    assert findings["Learner"].endswith("(significantly worse).")
+
+
 def test_one_dataset_gets_its_scores_and_the_tests_over_its_splits(whole):
     answer, findings = answer_to(whole, [[2, 1, 2, 4]])
     assert answer.title == "rbfn-random has the best mean MSE on d0."
     assert "on d0, it is significantly better than 1 and worse than 1 of 3 others" in findings["Reference"]
-    assert "too few datasets for a test" in findings["Learner"]
+    assert "too few datasets to test" in findings["Learner"]
     assert [label.text for label in answer.content.annotations if label.anchor == "start"][:2] == ["1.002", "2.005"]
     assert sum(line.role == "interval" for line in answer.content.lines) == 4
 

@@ -24,8 +24,10 @@ class ChartAxis(NamedTuple):
 
     def across(self, points: float) -> "ChartAxis":
         """As a horizontal axis of this length: with every second tick, or third, if their labels would collide."""
-        forward = {"linear": np.asarray, "log": np.log10, "shortfall": shortfall}[self.scale]
-        low, high, *places = forward(np.array([*self.limits, *(tick for tick, _ in self.ticks)]))
+        values = np.array([*self.limits, *(tick for tick, _ in self.ticks)])
+        if self.scale != "linear":
+            values = np.log10(values) if self.scale == "log" else shortfall(values)
+        low, high, *places = values
         room = (text_width(text for _, text in self.ticks) + 4) * (high - low) / points
         step = next(n for n in count(1) if all(abs(np.diff(places[::n])) >= room))
         return self._replace(ticks=self.ticks[::step])

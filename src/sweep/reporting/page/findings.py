@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sweep.analysis.notes import named, names
+from sweep.analysis.options import Testing
 from sweep.analysis.results import Comparison, Effects, Ranking, ReferenceRanking
 from sweep.errors import counted
 from sweep.metrics import metric_title
@@ -18,7 +19,7 @@ from sweep.stats.descriptive import TOLERANCE
 from sweep.stats.signed_rank import least_p
 
 _MOST_FINDINGS = 5
-_REFERENCE, _TOO_FEW = "Reference", "too few datasets for a test"
+_REFERENCE = "Reference"
 _TOPICS = {"ratio": "K/N", "noise": "Noise", "learner": "Learner", "selector": "Selector", "filter": "Filter"}
 _VERDICTS = {"better": "significantly better", "worse": "significantly worse", "tie": "not significant"}
 
@@ -39,6 +40,15 @@ def headline(ranking: Ranking, has_unranked: bool) -> str:
     return f"{lead}{f'. {named(first)} is' if level else ','} significantly ahead of {others}."
 
 
+def _too_few(family: list[dict[str, Any]], testing: Testing) -> str:
+    """Where no effect could be significant, "not significant" would read as if there were none."""
+    least = least_p(max(row["n_datasets"] for row in family))
+    if least >= testing.alpha:
+        return "too few datasets to test"
+    is_corrected = testing.correction == "holm"
+    return "too few datasets to test so many" if is_corrected and least * len(family) >= testing.alpha else ""
+
+
 def on_reference(result: ReferenceRanking | Comparison, sign: int) -> list[Finding]:
     """A `Comparison` is of one dataset. `sign` is 1 if more of the metric is better, and −1 if less is."""
     table = result.compared if isinstance(result, Comparison) else result.frame
@@ -51,8 +61,9 @@ def on_reference(result: ReferenceRanking | Comparison, sign: int) -> list[Findi
     place = f" on {named(rows[0]['dataset'])}" if isinstance(result, Comparison) else ""
     record = f"better than {ahead or 'none'} and worse than {behind or 'none'}"
     verdicts = f"it is {sure} {record if ahead or behind else 'different from none'} of {counted(len(rows), 'other')}"
-    if not (place or result.testing.bayes) and least_p(max(row["n_datasets"] for row in rows)) >= result.testing.alpha:
-        verdicts = f"there are {_TOO_FEW}"
+    if not (place or result.testing.bayes) and (too_few := _too_few(rows, result.testing)):
+        n_beaten = sum(row["losses"] > row["wins"] for row in rows)
+        verdicts = f"it wins more often than it loses against {n_beaten} of {counted(len(rows), 'other')} ({too_few})"
     text = f"in {metric_title(rows[0]['metric'])}{place}, {verdicts}"
     if estimated := [row for row in rows if not math.isnan(row.get("effect", math.nan))]:
         rival = from_the_reference(max(estimated, key=lambda row: sign * row["effect"]))
@@ -70,10 +81,10 @@ def on_effects(result: Effects, chosen: object = None) -> list[Finding]:
     for row in sorted(rows, key=lambda row: (row["level"] != chosen, -size(row))):
         factor = row["factor"]
         level, reference = (level_text(factor, row[key], Names(result)) for key in ("level", "reference"))
-        n_levels = sum(other["factor"] == factor for other in rows)
-        which = "The largest effect is of " if n_levels > 1 and row["level"] != chosen else ""
+        family = [other for other in rows if other["factor"] == factor]
+        which = "The largest effect is of " if len(family) > 1 and row["level"] != chosen else ""
         subject = f"{which}{level} against {reference}"
-        verdict = _VERDICTS[row["verdict"]] if least_p(row["n_datasets"]) < result.testing.alpha else _TOO_FEW
+        verdict = _too_few(family, result.testing) or _VERDICTS.get(row["verdict"], "untested")
         text = f"{metric_title(row['metric'])} {estimate_text(row)} ({verdict})"
         found.setdefault(factor, Finding(_TOPICS.get(factor, factor), subject, text))
     return list(found.values())
