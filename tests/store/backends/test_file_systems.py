@@ -4,8 +4,8 @@ import errno
 import fcntl
 import os
 import stat
+import uuid
 from collections import Counter
-from itertools import count
 from pathlib import Path
 
 import pytest
@@ -40,7 +40,7 @@ def test_a_file_system_without_flock_has_one_writer_too(tiny, monkeypatch, code)
 
 def test_a_writer_that_stands_still_on_another_machine_is_taken_over_and_can_write_no_more(tiny, monkeypatch):
     monkeypatch.setattr(fcntl, "flock", lambda *_: None)  # as where each machine has its own locks
-    monkeypatch.setattr(file_lock, "_machine", lambda file, machines=count(): str(next(machines)))
+    monkeypatch.setattr(file_lock, "_machine", lambda file: uuid.uuid4().hex)
     monkeypatch.setenv("SWEEP_LEASE_SECONDS", "1")
     monkeypatch.setattr(os, "utime", failing(errno.EIO))
     with tiny.begun("cube.zarr") as (writer, results):
