@@ -66,6 +66,14 @@ def test_a_cell_without_a_time_takes_after_its_dataset_and_its_algorithm():
     assert planner.timings.expected()[:, 0, :, 0] == pytest.approx(truth, rel=0.3)
 
 
+def test_an_algorithm_without_a_time_takes_after_those_with_its_settings():
+    planner = JobPlanner(grid := grid_of({"learner": "knn", "k": [1, 2, 3], "selector": ["random", "kmeans"]}, 1))
+    truth = np.array([4 if "kmeans" in algorithm.label else 0.004 for algorithm in grid.spec.algorithms])
+    known = np.flatnonzero([algorithm.label[-1] != "3" for algorithm in grid.spec.algorithms])
+    planner.timings.add(np.array([0 * known, 0 * known, 0 * known, known, 0 * known]), truth[known], truth[known])
+    assert len(known) == 4 and planner.timings.expected().ravel() == pytest.approx(truth, rel=0.5)
+
+
 def test_a_job_has_its_threads_and_memory_on_one_machine():
     plain, wide = sorted(
         jobs(spec(20, {}) | {"algorithms": [{"learner": "knn"}, {"learner": "rbfn", "threads": 3}]}),

@@ -119,20 +119,19 @@ class Backlog:
 
     def replan(self) -> None:
         """Cut the waiting jobs by what has been measured since."""
-        started = time.monotonic()
-        if self.waiting and self._planned < self.n_arrived and started > self._planning_due:
+        started = time.thread_time()
+        if self.waiting and self._planned < self.n_arrived and time.time() > self._planning_due:
             jobs = self._cut(self._mask(self.waiting), (False, True))
             self.uses.subtract(job.dataset for job in self.waiting)
             self.uses.update(job.dataset for job in jobs)
-            self.waiting, self._planned, now = deque(jobs), self.n_arrived, time.monotonic()
-            self._planning_due = now + max(_LEAST_PLANNING_GAP, _PLANNING_PARTS * (now - started))
+            self.waiting, self._planned, self._planning_due = deque(jobs), self.n_arrived, _next_turn(started)
 
     def expected_end(self, running: list[InProgress]) -> float | None:
         """As `time.time`; None until a cell has been measured."""
-        now = time.time()
+        now, started = time.time(), time.thread_time()
         if now > self._estimate_due and (self.n_arrived or self.planner.timings.version):
             self._end = now + self._seconds_left(running, now)
-            self._estimate_due = now + max(_LEAST_PLANNING_GAP, _PLANNING_PARTS * (time.time() - now))
+            self._estimate_due = _next_turn(started)
         return self._end
 
     def _seconds_left(self, running: list[InProgress], now: float) -> float:
@@ -165,6 +164,11 @@ class Backlog:
         if now - marks[1][0] < _LEAST_PACE_SECONDS:
             return self._n_threads
         return max(0.1, *((work - before) / (now - then) for then, before in marks[:2]))
+
+
+def _next_turn(started: float) -> float:
+    """When planning that began at this CPU time may be done again."""
+    return time.time() + max(_LEAST_PLANNING_GAP, _PLANNING_PARTS * (time.thread_time() - started))
 
 
 def _place(block: Block) -> tuple[int, int]:

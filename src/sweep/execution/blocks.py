@@ -83,7 +83,7 @@ class JobPlanner:
         self._estimates: dict[tuple[int, tuple[int, int]], BlockEstimate] = {}
         self.ahead: list[list[ahead.Work]] = [[] for _ in grid.datasets]
         self._ahead_for = 0  # so many workers
-        self.timings, self._has_stored_times = Timings(grid.shape, cache(self._guess)), False
+        self.timings, self._has_stored_times = Timings(grid, cache(self._guess)), False
 
     def estimate(self, dataset: int, split: int) -> BlockEstimate:
         grid, size = self._grid, self._grid.sizes[dataset][split]
