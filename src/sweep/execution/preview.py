@@ -87,7 +87,8 @@ def _add_times(table: pd.DataFrame, plan: Plan, planner: JobPlanner) -> list[str
         chains = {cell: design.chains(data, cell, max(grid.sizes[i])[0])[0] for cell in cells_in(left[i] > 0)}
         calls = [[cell] for cell in chains] if design.timed else [list(batch) for batch in batches(chains)]
         each = ((sum(expected[i][cell] for cell in call), design.algorithms[call[0].algorithm].label) for call in calls)
-        longest.append((*max(each, default=(0.0, "")), data.name))
+        seconds, algorithm = max(each, default=(0.0, ""))
+        longest.append((seconds, algorithm, data.name))
     hours = (expected * left * threads).sum(axis=(1, 2, 3)) / 3600
     table["core_hours"] = [float(f"{one:.3g}") for one in hours]
     table["longest_cell_s"] = [float(f"{seconds:.3g}") for seconds, *_ in longest]
