@@ -11,12 +11,12 @@ from sweep.arrays import TASKS, Task
 from sweep.cell_table.conditions import names_in
 from sweep.errors import InputError, choices
 from sweep.metrics import ALL_METRICS, DEFAULT_METRIC, AnyMetric, DetectionMetric, SelectionMetric
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, STARTS, TIMES, USAGE, is_record
+from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, SKIP_REASON, SPENT_TIME, STARTS, TIMES, USAGE, is_record
 
 MetricFunction = Callable[..., Any]
 MetricsLike = Iterable[str | MetricFunction] | str | MetricFunction | None
 
-_COSTS = (*TIMES, *USAGE, "n_warnings")
+_COSTS = (*TIMES, SPENT_TIME, *USAGE, "n_warnings")
 _BOOKKEEPING = ("run", "failure", SKIP_REASON, "tuned", DIAGNOSTICS_K, "log_length")
 _NAMES = [name for name in ALL_METRICS | CELL_VARIABLES if name not in _BOOKKEEPING]
 # What a user's function gets, by the name of its argument. The further spellings are mostly scikit-learn's.
