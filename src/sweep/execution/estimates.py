@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -56,15 +57,16 @@ class BlockEstimate:
         self._floats = np.zeros(cells.shape)
         numbers: dict[tuple[str, bool], int] = {}
         costs: list[Cost] = []
+        cost_of = cache(self._cost)
         uses = []  # of a stage by a cell
         for cell in cells_in(cells):
             matrices, working, algorithm = {}, 0.0, design.algorithm_on(data, cell)
             for stage, inner in self._stages(cell):
                 number = numbers.setdefault((stage.key, inner), len(numbers))
                 if number == len(costs):
-                    costs.append(self._cost(stage, inner, algorithm.space))
+                    costs.append(cost_of(stage, inner, algorithm.space))
                 elif isinstance(stage, stages.RankingStage | stages.SearchStage):  # the longest is computed
-                    costs[number] = max(costs[number], self._cost(stage, inner, algorithm.space))
+                    costs[number] = max(costs[number], cost_of(stage, inner, algorithm.space))
                 uses.append((*cell, number, isinstance(stage, stages.LearnerStage) and not inner))
                 if isinstance(stage, stages.MatrixStage | stages.DerivedSpaceStage) and not inner:
                     matrices[number] = costs[number].floats  # which the space keeps
