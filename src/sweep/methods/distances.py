@@ -69,7 +69,8 @@ def _rogers_tanimoto(both: Floats, one: Floats, other: Floats, width: int) -> Fl
 
 def _yule(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
     crossed = np.multiply(one - both, other - both, dtype=np.float64)
-    return 2 * crossed / np.maximum(np.multiply(both, width - one - other + both, dtype=np.float64) + crossed, 1)
+    agreeing = np.multiply(both, width - one - other + both, dtype=np.float64)
+    return np.asarray(2 * crossed / np.maximum(agreeing + crossed, 1))
 
 
 def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
