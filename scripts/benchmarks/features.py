@@ -10,6 +10,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -42,12 +43,13 @@ NOISE_KEYS = {"column": {"column": "X1"}, "transition": {"weights": {"0": {"1": 
 ONE_CELL = ("dataset=wine", "split=r0-f0", "ratio=1", "algorithm=rbfn-pam", "noise=none")
 # By default a command gets a store.
 ARGUMENTS = {
-    "run": ["{spec}", "--store", "new-{store}"],
+    "run": ["{spec}", "--store", "{new}"],
     "plan": ["{spec}", "--store", "{store}"],
     "cell": ["{store}", *(f"--where={label}" for label in ONE_CELL)],
-    "copy": ["{store}", "--to", "copy-{store}"],
+    "copy": ["{store}", "--to", "{new}"],
+    "unpack": ["{store}", "--to", "{new}"],
     "compare": ["{store}", "--reference", "rbfn-pam"],
-    "report": ["{store}", "--out", "report-{store}"],
+    "report": ["{store}", "--out", "{new}"],
     "hubness": ["{data}", "--target", "y", "--task", "classification"],
     "init": ["{data}", "--target", "y", "--task", "classification"],
     "list": [],
@@ -196,7 +198,7 @@ def study(n_cells):
 
 def command(name, n_cells):
     files = study(n_cells)
-    words = [word.format(**files) for word in ARGUMENTS.get(name, ["{store}"])]
+    words = [word.format(**files, new=uuid4()) for word in ARGUMENTS.get(name, ["{store}"])]
     return Trial(partial(measure, "sweep", name, *words), peers.opening(files["store"]))
 
 
