@@ -15,7 +15,6 @@ from sweep.data.reading.columns import with_number_marks
 from sweep.data.reading.extra_rows import without_extra_rows
 from sweep.data.reading.folds import read_folds
 from sweep.data.reading.formats import columnar, read_table
-from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import interpret
 from sweep.data.reading.roles import assign_roles
 from sweep.data.reading.table import Table, joined
@@ -97,9 +96,6 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
         if hasattr(source.data, "iloc"):
             table = without_extra_rows(table, source)
         return formats.with_missing_values(table, source), 0, {}
-    first = formats.files_at(source.path, source)[0]
-    if source.target is None and not source.has_labels_apart and formats.is_spreadsheet(first, source):
-        raise InputError(f"{first}: say which column to predict, with `target`. `sweep init` lists the columns.")
     table = read_table(source.path, source)
     if source.test_path is None:
         return table, 0, {}
@@ -108,9 +104,6 @@ def _read(source: Source) -> tuple[Table, int, dict[int, Fold]]:
         if file.resolve() in training:
             raise InputError(f"Dataset {source.name!r}: {file} fits both `path` and `test_path`. Test on other rows.")
     n_skipped = source.skip_lines if source.test_skip_lines is None else source.test_skip_lines
-    try:
-        labels_path = source.test_labels_path or source.labels_path
-        test = read_table(source.test_path, replace(source, skip_lines=n_skipped, labels_path=labels_path))
-    except LinesAbove as error:
-        raise InputError(str(error).replace("set skip_lines", "set test_skip_lines")) from None
+    labels_path = source.test_labels_path or source.labels_path
+    test = read_table(source.test_path, replace(source, skip_lines=n_skipped, labels_path=labels_path))
     return joined([table, test]), test.n_rows, {}

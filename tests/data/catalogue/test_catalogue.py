@@ -47,7 +47,7 @@ def archive(text, member="machineCPU.dat", others=()):
 
 
 def put(folder, text, name="machineCPU"):
-    (folder / "keel").mkdir(parents=True)
+    (folder / "keel").mkdir(parents=True, exist_ok=True)
     (folder / "keel" / f"{name}.dat").write_text(text)
 
 
@@ -107,10 +107,10 @@ def test_a_set_is_downloaded_once_into_the_cache(sweep_data, cache, publisher):
 BAD_DOWNLOADS = {
     "not found": ({"status": 404}, "404"),
     "web page": ({"body": b"<html>Sign in</html>"}, "not a zip file"),
-    "cut short": ({"cut": 10}, "IncompleteRead"),
+    "cut short": ({"cut": 10}, "cut off after"),
     "other member": ({"body": archive(keel_text(), "other.dat")}, "no item named 'machineCPU.dat'"),
     "not KEEL": ({"body": archive("x,y\n")}, "expected a KEEL header"),
-    "wrong shape": ({"body": archive(keel_text(208))}, "download has 208 rows and 6 inputs.* 209 and 6"),
+    "wrong shape": ({"body": archive(keel_text(208))}, "it has 208 rows and 6 inputs.* 209 and 6"),
 }
 
 
@@ -134,7 +134,7 @@ def test_offline_the_message_says_which_file_to_put_where(request, folder):
 
 def test_a_copy_of_the_wrong_shape_is_refused(sweep_data):
     put(sweep_data, keel_text(n_inputs=5))
-    with pytest.raises(InputError, match=r"sweep_data/keel/machineCPU\.dat has 209 rows and 5 inputs.* 209 and 6"):
+    with pytest.raises(InputError, match=r"sweep_data/keel/machineCPU\.dat .* has 209 rows and 5 inputs.* 209 and 6"):
         cpu()
 
 
@@ -218,7 +218,7 @@ def test_a_set_of_many_files_is_cached_whole_or_not_at_all(cache, publisher, mon
     monkeypatch.setitem(CATALOGUE, "blogfeedback", replace(CATALOGUE["blogfeedback"], n_rows=3))
     days = [(f"../day/blogData_test-{day}.csv", "0," * 280 + f"{day}\n") for day in (3, 1, 2)]
     publisher.body = archive("training rows", "blogData_train.csv", days[:2])
-    with pytest.raises(InputError, match=r"download has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blog"):
+    with pytest.raises(InputError, match=r"it has 2 rows.*304/blogfeedback\.zip.*uci/BlogFeedback/blog"):
         load(Source(name="blogfeedback"))
     assert not list(cache.rglob("*.csv"))
     publisher.body = archive("training rows", "blogData_train.csv", days)
@@ -276,14 +276,14 @@ def test_dexter_is_downloaded_with_its_labels(small_dexter, publisher, cache):
 @pytest.mark.parametrize(
     "rows, labels, cause",
     [
-        ("1:5\n2:7\n", None, "Cannot read .*dexter_train.labels"),
-        ("1:5\n2:7\n", "1\n", "has 2 rows, and .* 1 label"),
-        ("1:5\n2:7\n", "1\nNA\n", "line 2: expected 1 or -1"),
-        ("1:5\n0:7\n", "1\n-1\n", "line 2: cannot read '0:7'"),
-        ("1:5\n5:7\n", "1\n-1\n", "line 2: cannot read '5:7'"),
+        ("1:5\n2:7\n", None, "no readable file .*dexter_train.labels"),
+        ("1:5\n2:7\n", "1\n", "2 rows and 1 label"),
+        ("1:5\n2:7\n", "1\nNA\n", "labels other than 1 and -1"),
+        ("1:5\n0:7\n", "1\n-1\n", "it has 2 rows and 5 inputs"),
+        ("1:5\n5:7\n", "1\n-1\n", "it has 2 rows and 5 inputs"),
         ("1:5 1:6\n2:7\n", "1\n-1\n", "line 1: cannot read '1:6'"),
         ("1:5\n2:\n", "1\n-1\n", "line 2: cannot read '2:'"),
-        ("1:5\n", "1\n", "download has 1 rows"),
+        ("1:5\n", "1\n", "it has 1 rows"),
     ],
 )
 def test_a_damaged_dexter_is_explained_and_not_cached(small_dexter, cache, rows, labels, cause):

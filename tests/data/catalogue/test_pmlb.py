@@ -60,8 +60,8 @@ def test_the_metadata_gives_the_task_the_categories_and_the_credit(server, go_of
     [
         (None, "cut off after"),
         (b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n", "Git LFS pointer"),
-        (b"<html>Sign in</html>", "not a whole gzip file"),
-        (gzip.compress(ROWS.encode())[:-9], "not a whole gzip file"),
+        (b"<html>Sign in</html>", "Not a gzipped file"),
+        (gzip.compress(ROWS.encode())[:-9], "ended before"),
     ],
     ids=lambda value: "bytes" if isinstance(value, bytes) else None,  # gzip's hold the time
 )
@@ -86,7 +86,7 @@ def test_names_that_give_no_set(file, name, message):
 
 def test_categories_that_pmlb_has_only_guessed_are_numbers(server, file):
     server.add_pmlb("guessed", ROWS, METADATA.format(task="classification") + "description: None yet. See our guide.")
-    with pytest.warns(SweepWarning, match=r'read as numbers.*categorical = \["on", "01"\]'):
+    with pytest.warns(SweepWarning, match=r'read as numbers.*`categorical`.* "on", "01"'):
         assert get("pmlb:guessed").categories == {}
     assert get("pmlb:guessed", categorical=["on", "01"]).fingerprint == get().fingerprint
 

@@ -31,10 +31,6 @@ def files(here):
     LABELS.to_csv("y.csv", index=False)
     LABELS[::-1].assign(batch=1).to_csv("shuffled.csv")
     LABELS[::-1].to_csv("renamed.csv", index_label="sample")
-    LABELS[::-1].rename(str.lower).to_csv("lower.csv")
-    LABELS[::-1].rename(str.lower).to_csv("lower_renamed.csv", index_label="sample")
-    LABELS[::-1].rename(lambda name: f"{name[1:]}-a").to_csv("dashed.csv")
-    INPUTS.rename(lambda name: f"X{name[1:]}.a").T.to_csv("from_r.csv", index_label="gene")
     INPUTS.assign(sample_id=range(12)).to_csv("id_last.csv", index=False)
     LABELS.reset_index(drop=True)[::-1].to_csv("numbered.csv", index_label="sample")
     np.savetxt("bare.txt", X)
@@ -64,9 +60,6 @@ def assert_plain(data):
         {"path": "X.csv", "labels_path": "y.csv", "target": "label"},
         {"path": "keyed.csv", "labels_path": "shuffled.csv", "target": "label"},
         {"path": "keyed.csv", "labels_path": "renamed.csv", "target": "label"},
-        {"path": "keyed.csv", "labels_path": "lower.csv", "target": "label"},
-        {"path": "keyed.csv", "labels_path": "lower_renamed.csv", "target": "label"},
-        {"path": "from_r.csv", "labels_path": "dashed.csv", "target": "label", "transpose": True},
         {"path": "id_last.csv", "labels_path": "numbered.csv", "target": "label"},
         {"path": "bare.txt", "labels_path": "bare.labels", "header": False},
         {"path": "bare.svm", "labels_path": "bare.labels"},
@@ -103,6 +96,8 @@ def test_labels_on_another_sheet(named, labels, index):
     [
         (LABELS[2:].to_csv(), "keyed.csv, line 2: S0 in column 'id' is not in .* lacks 2 rows"),
         (pd.concat([LABELS, LABELS[3:4]]).to_csv(), "line 5: S3 in column 'id' comes again"),
+        (LABELS.rename(str.lower).to_csv(), "S0 in column 'id' is not in .* lacks 12 rows"),
+        (LABELS.rename(str.lower).to_csv(index_label="sample"), "in different ways, as in 'S0' and 's0'"),
         (LABELS[1:].to_csv(index=False), "share no column .* 12 rows and 11 labels"),
         (LABELS[:5].to_csv(index=False), "transpose = true"),
     ],

@@ -1,11 +1,10 @@
 """Recognising inputs like word counts, whose distances z-scores ruin. docs/data.md has the measurements."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sweep.arrays import Floats, Ints, Mask, SparseRows
+from sweep.arrays import Mask, SparseRows
 from sweep.data.dataset import Dataset
 from sweep.methods.distances import MATRIX_DISTANCES
 
@@ -39,13 +38,18 @@ def sparse_counts(data: Dataset) -> SparseCounts | None:
     if data.distance in MATRIX_DISTANCES or data.inputs.shape[1] - len(data.categories) < _LEAST_COLUMNS:
         return None
     sample = data.inputs[:: 1 + data.n_rows // _SAMPLED_ROWS]
-    columns = _of_sparse(sample) if isinstance(sample, SparseRows) else _of_dense(sample)
-    counts = columns.n_filled > 0
+    if isinstance(sample, np.ndarray) and (np.abs(sample) > 0).all():
+        return None  # ordinary data is spared the conversion
+    matrix = SparseRows.of(sample).matrix.tocsc()
+    matrix.data[np.isnan(matrix.data)] = 0
+    matrix.eliminate_zeros()
+    n_filled = np.diff(matrix.indptr)
+    counts = n_filled > 0
     counts[list(data.categories)] = False
-    counts[counts] = ~_one_hot(columns, np.flatnonzero(counts), len(sample))
+    counts[counts] = ~_one_hot(matrix[:, counts])
     if counts.sum() < _LEAST_COLUMNS:
         return None
-    filled_shares, squares = columns.n_filled[counts] / len(sample), columns.squares[counts]
+    filled_shares, squares = n_filled[counts] / len(sample), matrix.power(2).sum(axis=0)[counts]
     zero_share = 1 - float(filled_shares.mean())
     if zero_share < _LEAST_ZERO_SHARE:
         return None
@@ -53,35 +57,14 @@ def sparse_counts(data: Dataset) -> SparseCounts | None:
     return SparseCounts(int(counts.sum()), zero_share, bool(are_dwarfed))
 
 
-class _Columns(NamedTuple):
-    n_filled: Ints  # with neither 0 nor NaN
-    are_bits: Mask
-    squares: Floats  # summed
-    filled_rows: Callable[[int], Ints]
-
-
-def _of_dense(inputs: Floats) -> _Columns:
-    filled = np.abs(inputs) > 0
-    are_bits, squares = ~(filled & (inputs != 1)).any(axis=0), np.nansum(np.square(inputs), axis=0)
-    return _Columns(filled.sum(axis=0), np.asarray(are_bits), squares, lambda i: np.flatnonzero(filled[:, i]))
-
-
-def _of_sparse(inputs: SparseRows) -> _Columns:
-    matrix = inputs.matrix.tocsc()
-    matrix.data[np.isnan(matrix.data)] = 0
-    matrix.eliminate_zeros()
-    starts, rows = matrix.indptr, matrix.indices
-    are_bits = (matrix == 1).sum(axis=0) == np.diff(starts)
-    return _Columns(np.diff(starts), are_bits, matrix.power(2).sum(axis=0), lambda i: rows[starts[i] : starts[i + 1]])
-
-
-def _one_hot(columns: _Columns, among: Ints, n_rows: int) -> Mask:
-    """Of some columns, those in runs of bits that exclude each other and cover most rows."""
-    one_hot, are_bits, start = np.zeros(len(among), bool), columns.are_bits[among], 0
-    while start < len(among):
+def _one_hot(matrix: Any) -> Mask:
+    """The columns of a CSC matrix that lie in runs of bits that exclude each other and cover most rows."""
+    (n_rows, width), starts, rows = matrix.shape, matrix.indptr, matrix.indices
+    one_hot, are_bits, start = np.zeros(width, bool), (matrix == 1).sum(axis=0) == np.diff(starts), 0
+    while start < width:
         covered, end = np.zeros(n_rows, bool), start
-        while end < len(among) and are_bits[end] and not covered[rows := columns.filled_rows(among[end])].any():
-            covered[rows] = True
+        while end < width and are_bits[end] and not covered[filled := rows[starts[end] : starts[end + 1]]].any():
+            covered[filled] = True
             end += 1
         if end - start > 1 and covered.mean() >= _LEAST_ONE_HOT_COVER:
             one_hot[start:end] = True

@@ -27,7 +27,6 @@ from sweep.data.reading.formats import (
     read_table,
     with_missing_values,
 )
-from sweep.data.reading.formats.headers import LinesAbove
 from sweep.data.reading.interpret import could_be_classes
 from sweep.data.reading.roles import ColumnRoles, assign_roles
 from sweep.data.reading.table import WHITESPACE, Table
@@ -62,7 +61,8 @@ class Suggestion:
         """Each with its first reading. False if that changes no key."""
         before = self.source
         for cause, (reading, *_) in questions:
-            if "group" not in reading.keys or self.source.group is None:  # a second one is asked about again
+            is_second_group = "group" in reading.keys and self.source.group is not None  # which is asked about again
+            if not is_second_group and reading.keys.get("skip_lines", np.inf) > self.source.skip_lines:
                 self.source = answered(self.source, reading.keys)
                 self.reasons |= dict.fromkeys(reading.keys, cause)
                 self.dropped |= dict.fromkeys(reading.keys.get("drop", ()), cause)
@@ -178,17 +178,10 @@ def _find_labels(found: Suggestion, path: Path) -> None:
 def _laid_out(found: Suggestion, path: Path) -> Table:
     """The training rows, with the keys that it takes to find their columns."""
     first = files.data_files(path)[:1]
-    if first and files.is_pattern(path) and files.partition_values(first[0], path):
-        found.set("partitions", True, "the folders' names hold columns")
     is_csv = first and format_of(first[0], found.source) == "csv"
     if is_csv and not found.source.sep and delimited.has_mixed_whitespace(first[0], found.source):
         found.set("sep", WHITESPACE, "both spaces and tabs separate values")
-    read = _table_with_labels if found.source.has_labels_apart else _table
-    try:
-        return read(found, path)
-    except LinesAbove as above:
-        found.guess("skip_lines", above.n_lines, "those lines are unlike the rows below")
-        return read(found, path)
+    return _table_with_labels(found, path) if found.source.has_labels_apart else _table(found, path)
 
 
 def _table_with_labels(found: Suggestion, path: Path) -> Table:

@@ -1,27 +1,23 @@
 """Finding a set by its name: inside scikit-learn, under SWEEP_DATA, in the cache, or at its publisher."""
 
-import io
 import os
 import tempfile
 import zipfile
-import zlib
 from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
-from http.client import HTTPException
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
-from urllib.error import HTTPError
 
 import numpy as np
 
-from sweep.data.catalogue import CATALOGUE, openml, pmlb
-from sweep.data.catalogue.cache import Unreachable, address, cache_folder, opened, searched_folders
+from sweep.data.catalogue import CATALOGUE, Entry, openml, pmlb
+from sweep.data.catalogue.cache import address, cache_folder, cached, download, searched_folders
 from sweep.data.dataset import Source
 from sweep.data.findings import remark, taken
-from sweep.data.reading.formats import arff, columnar, delimited, svmlight
-from sweep.data.reading.table import Table, joined
+from sweep.data.reading.formats import columnar, read_table
+from sweep.data.reading.table import Table
 from sweep.data.text import caseless
 from sweep.errors import InputError, choices, listing
 
@@ -77,89 +73,58 @@ def named_table(source: Source) -> Table:
         repository, _, reference = (source.remote or "").partition(":")
         table: Table = _REPOSITORIES[repository].table(reference, source)
         return table
-    entry, cache = CATALOGUE[name], cache_folder()
-    table = replace(_bundled(name, entry.loader, cache), where=name) if entry.loader else _published(name, cache)
+    entry = CATALOGUE[name]
+    table = replace(_bundled(name, entry.loader), where=name) if entry.loader else _published(name, entry)
     return replace(table, task=entry.task)  # a copy may declare its classes as integers
 
 
-def _published(name: str, cache: Path) -> Table:
-    folders = searched_folders()
-    folder = next((folder for folder in folders if _files(name, folder)), cache)
-    if not _files(name, folder):
-        _download(name, cache, by_hand=folders[0])
-    table = _read(name, folder)
-    if mismatch := _shape_mismatch(name, table):
-        raise InputError(f"{folder / _pattern(name)} has {mismatch}. Replace it, or give it as a `path` of your own.")
-    return table
-
-
-def _pattern(name: str) -> Path:
-    uci = CATALOGUE[name].uci
-    return Path("uci", uci.files) if uci else Path("keel", f"{name}.dat")
-
-
-def _url(name: str) -> str:
-    entry = CATALOGUE[name]
+def _published(name: str, entry: Entry) -> Table:
     if entry.uci:
-        return f"{address('SWEEP_UCI_URL', UCI_URL)}/{entry.uci.archive}"
-    return f"{address('SWEEP_KEEL_URL', KEEL_URL)}/{entry.task}/{name}.zip"
+        url, pattern = f"{address('SWEEP_UCI_URL', UCI_URL)}/{entry.uci.archive}", Path("uci", entry.uci.files)
+    else:
+        url, pattern = f"{address('SWEEP_KEEL_URL', KEEL_URL)}/{entry.task}/{name}.zip", Path("keel", f"{name}.dat")
+    place, parts = Path(*pattern.parts[:2]), "".join(pattern.parts[2:])
+
+    def write(path: Path) -> None:
+        download(url, packed := path.with_name("archive.zip"))
+        with zipfile.ZipFile(packed) as archive:
+            members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
+            if not members:
+                raise ValueError(f"there is no item named {pattern.name!r} in the archive")
+            (folder := (path / parts).parent).mkdir(exist_ok=True)
+            for member in members:
+                (folder / Path(member).name).write_bytes(archive.read(member))
+
+    by_hand = f" Get {url} and put its {pattern.name} at {searched_folders()[0] / pattern}, or below SWEEP_DATA."
+    return cached(name, place, url, write, lambda path: _read(name, entry, path / parts), parts, by_hand)
 
 
-def _files(name: str, folder: Path) -> list[Path]:
-    return sorted(folder.glob(str(_pattern(name))))
-
-
-def _read(name: str, folder: Path) -> Table:
-    uci, files = CATALOGUE[name].uci, _files(name, folder)
-    if not uci:
-        return arff.read_keel(files[0], Source(name=name))
-    if uci.sparse:
-        rows = folder / _pattern(name).with_suffix(".data")
-        return svmlight.read_with_labels(rows, rows.with_suffix(".labels"), uci.target, CATALOGUE[name].n_inputs)
-    table = joined(delimited.read(file, Source(name=name, target=uci.target, header=uci.header)) for file in files)
-    table.target = table.position(uci.target, "target")
-    table.unused = {table.position(column, "column") for column in uci.unused}
+def _read(name: str, entry: Entry, path: Path) -> Table:
+    """Copies differ in their bytes, so the shape is checked rather than a hash."""
+    if not (uci := entry.uci):
+        table = read_table(path, Source(name=name))
+    elif uci.sparse:
+        layout = Source(name=name, format="svmlight", labels_path=path.with_suffix(".labels"))
+        table = replace(read_table(path.with_suffix(".data"), layout), n_stored=None)
+        table.widen([f"x{i + 1}" for i in range(entry.n_inputs)])  # the last columns may be all 0
+        if not {*table.texts(table.position(uci.target, "target"))} <= {"1", "-1"}:
+            raise ValueError("it has labels other than 1 and -1")
+    else:
+        table = read_table(path, Source(name=name, target=uci.target, header=uci.header, extra_rows="keep"))
+        table.target = table.position(uci.target, "target")
+        table.unused = {table.position(column, "column") for column in uci.unused}
+    n_inputs = len(table.names) - len(table.unused | {table.target})
+    if (table.n_rows, n_inputs) != (entry.n_rows, entry.n_inputs):
+        raise ValueError(
+            f"it has {table.n_rows} rows and {n_inputs} inputs, but the published {name} has {entry.n_rows} and "
+            f"{entry.n_inputs}; give a changed copy as a `path`"
+        )
     return table
 
 
-def _shape_mismatch(name: str, table: Table) -> str | None:
-    """Copies differ in their bytes, so the shape is checked rather than a hash."""
-    entry, n_rows = CATALOGUE[name], table.n_rows
-    n_inputs = len(table.names) - len(table.unused | {table.target})
-    if (n_rows, n_inputs) == (entry.n_rows, entry.n_inputs):
-        return None
-    return f"{n_rows} rows and {n_inputs} inputs, but the published {name} has {entry.n_rows} and {entry.n_inputs}"
-
-
-def _download(name: str, cache: Path, by_hand: Path) -> None:
-    url, pattern = _url(name), _pattern(name)
-    try:
-        with opened(url, {}) as response:
-            archive = zipfile.ZipFile(io.BytesIO(response.read()))
-        members = [member for member in archive.namelist() if fnmatchcase(Path(member).name, pattern.name)]
-        if not members:
-            raise ValueError(f"there is no item named {pattern.name!r} in the archive")
-        whole = Path(*pattern.parts[:2])  # the file, or the folder of a set of many, which one rename puts in place
-        (cache / whole).parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=cache) as fresh:
-            Path(fresh, pattern.parent).mkdir(parents=True)
-            for member in members:
-                Path(fresh, pattern.parent, Path(member).name).write_bytes(archive.read(member))
-            if mismatch := _shape_mismatch(name, _read(name, Path(fresh))):
-                raise ValueError(f"the download has {mismatch}")
-            if not _files(name, cache):  # another run may have been quicker
-                Path(fresh, whole).replace(cache / whole)
-    except (OSError, HTTPException, zipfile.BadZipFile, zlib.error, ValueError) as error:
-        offline = isinstance(error, OSError | Unreachable) and not isinstance(error, HTTPError)
-        raise (Unreachable if offline else InputError)(
-            f"Dataset {name!r} is not on this machine, and downloading it failed ({error}). Get {url} and put "
-            f"its {pattern.name} at {by_hand / pattern}, or set SWEEP_DATA to a folder that holds {pattern}."
-        ) from error
-
-
-def _bundled(name: str, loader: str, cache: Path) -> Table:
+def _bundled(name: str, loader: str) -> Table:
     """With a copy in the cache, since importing scikit-learn takes as long as all else in a run with nothing to do."""
-    copy = cache / "scikit-learn" / version("scikit-learn") / f"{name}.npz"
+    copy = cache_folder() / "scikit-learn" / version("scikit-learn") / f"{name}.npz"
     if os.path.isfile(copy):  # noqa: PTH113 (Path.is_file raises on a closed folder)
         return columnar.read_npz(copy, Source(name=name))
     from sklearn import datasets

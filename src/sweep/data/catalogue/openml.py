@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import zipfile
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -17,7 +16,7 @@ from urllib.parse import quote
 import numpy as np
 
 from sweep.arrays import Floats, Task
-from sweep.data.catalogue.cache import address, announce, cached, damaged, download
+from sweep.data.catalogue.cache import address, announce, cached, download
 from sweep.data.dataset import Source
 from sweep.data.findings import Reading, ask, taken
 from sweep.data.limits import check_shape
@@ -98,12 +97,8 @@ def table(data_id: str, source: Source) -> Table:
     for key in ("target", "group", "text", "time"):
         if (name := getattr(source, key)) and caseless(name) in map(caseless, ignored):
             raise InputError(f"{what}: {key} = {name!r} is a column that OpenML says to ignore, so it is not fetched.")
-    path = cached(what, Path("openml", "sets", f"{data_id}.zip"), _server(), partial(_fetch, data_id, features))
-    try:
-        with zipfile.ZipFile(path) as saved, saved.open("values.npy") as file:
-            values, columns = np.lib.format.read_array(file), json.loads(saved.read("columns.json"))
-    except (OSError, EOFError, zipfile.BadZipFile, zlib.error, KeyError, ValueError) as error:
-        raise damaged(path, error) from error
+    file = Path("openml", "sets", f"{data_id}.zip")
+    values, columns = cached(what, file, _server(), partial(_fetch, data_id, features), _saved)
     found, names = Table(what, []).numbered(np.arange(1, len(values) + 1), "row"), [name for name, _ in columns]
     for i, (name, texts) in enumerate(columns):
         if texts is None:
@@ -200,13 +195,9 @@ def _ask(what: str, question: str, read: Callable[[Any], Answer], otherwise: str
             with error, suppress(ValueError, LookupError, TypeError):
                 reason = "{message}, code {code}".format_map(json.load(error)["error"])
             raise Refused(f"OpenML does not give {what} ({reason[:200]}).") from error
-        checked(path)
 
-    path = cached(what, Path("openml", "api", question.strip("/").replace("/", "-") + ".json"), _server(), write)
-    try:
-        return checked(path)
-    except (OSError, ValueError) as error:
-        raise damaged(path, error) from error
+    file = Path("openml", "api", question.strip("/").replace("/", "-") + ".json")
+    return cached(what, file, _server(), write, checked)
 
 
 def _id_of_name(given: str) -> str:
@@ -276,6 +267,11 @@ def _fetch(data_id: str, features: list[_Feature], path: Path) -> None:
         saved.writestr("columns.json", json.dumps(columns))
         with saved.open("values.npy", "w", force_zip64=True) as entry:
             np.save(entry, values)
+
+
+def _saved(path: Path) -> tuple[Floats, list[tuple[str, list[str] | None]]]:
+    with zipfile.ZipFile(path) as saved, saved.open("values.npy") as file:
+        return np.lib.format.read_array(file), json.loads(saved.read("columns.json"))
 
 
 def _arff_file(about: dict[str, Any], path: Path) -> Path:

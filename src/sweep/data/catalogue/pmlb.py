@@ -1,20 +1,18 @@
 """The Penn Machine Learning Benchmarks: for each set, a table and a file of metadata in a Git repository."""
 
-import gzip
 import re
-import zlib
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 
-from sweep.data import limits
-from sweep.data.catalogue.cache import address, announce, cached, damaged, download
+from sweep.data.catalogue.cache import address, announce, cached, download
 from sweep.data.dataset import Source
 from sweep.data.findings import corrected, remark, taken
 from sweep.data.reading.formats import delimited
 from sweep.data.reading.table import Table
-from sweep.errors import InputError
+from sweep.errors import InputError, listing, quoted
 
 # The tables are in Git LFS. This address redirects to them, where raw.githubusercontent.com gives only a pointer.
 PMLB_URL = "https://github.com/EpistasisLab/pmlb/raw/master/datasets"
@@ -45,25 +43,12 @@ def table(name: str, source: Source) -> Table:
                     raise
         raise InputError(f"PMLB has no set {name!r} at {base}. Its names are case-sensitive.")
 
-    def get_metadata(path: Path) -> None:
-        get("metadata.yaml", path)
-        _metadata(path)
-
     def get_rows(path: Path) -> None:
         announce(what)
         get("{name}.tsv.gz", path)
-        _check_whole(path)
 
-    path = cached(what, Path("pmlb", name, "metadata.yaml"), base, get_metadata)
-    try:
-        metadata = _metadata(path)
-        path = cached(what, Path("pmlb", name, f"{name}.tsv.gz"), base, get_rows)
-        _check_whole(path)
-    except InputError:
-        raise
-    except ValueError as error:
-        raise damaged(path, error) from error
-    rows = delimited.read(path, Source(name=name, target="target", sep="\t"))
+    metadata = cached(what, Path("pmlb", name, "metadata.yaml"), base, partial(get, "metadata.yaml"), _metadata)
+    rows = cached(what, Path("pmlb", name, f"{name}.tsv.gz"), base, get_rows, _rows)
     if (there := str(metadata.get("dataset"))).startswith(_DEPRECATED):
         remark(f"PMLB has deprecated this set, and calls it {there}")
     categorical = _categorical(metadata, source)
@@ -85,12 +70,9 @@ def _categorical(metadata: dict[str, Any], source: Source) -> list[str]:
     if not names or not str(metadata.get("description")).startswith(_UNFILLED):
         return names
     text = f"{source.name}: PMLB has only guessed that columns are categorical, so they are read as numbers"
-    if not source.categorical and len(names) <= _MOST_COLUMNS_NAMED:
-        taken(text, undo={"categorical": names})
-    else:
-        corrected(text := f"{text}, but for those that you list in `categorical`")
-        if not source.categorical:
-            taken(text)
+    corrected(text := f"{text}, but for those that you list in `categorical`")
+    if not source.categorical:
+        taken(f"{text}. Its guesses are {listing(map(quoted, names), _MOST_COLUMNS_NAMED)}")
     return []
 
 
@@ -106,15 +88,8 @@ def _metadata(path: Path) -> dict[str, Any]:
     return metadata
 
 
-def _check_whole(path: Path) -> None:
+def _rows(path: Path) -> Table:
     with path.open("rb") as file:
         if file.read(len(_LFS_POINTER)) == _LFS_POINTER:
             raise ValueError("it is a Git LFS pointer in place of the table")
-    try:
-        with gzip.open(path) as rows:
-            while rows.read(2**20):
-                limits.check_bytes(path.name, rows.tell())
-            if not rows.tell():
-                raise ValueError("it is empty")
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"it is not a whole gzip file: {error}") from error
+    return delimited.read(path, Source(name=path.name, target="target", sep="\t"))

@@ -291,16 +291,14 @@ def decimal_mark(table: Table, positions: list[int]) -> str:
     decimal = "," if _is_decimal(",", table, positions) else "."
     for i, (mark, word) in product(positions, ((".", "point"), (",", "comma"))):
         if ambiguous(mark, i):
-            as_decimal = Reading(f"If the {word} is a decimal mark", {"decimal": mark})
-            as_thousands = Reading("If it stands between thousands", {"thousands": mark})
-            readings = [as_decimal, as_thousands]
+            readings = [
+                Reading(f"If the {word} is a decimal mark", {"decimal": mark}),
+                Reading(f"If the {word} stands between thousands", {"thousands": mark}),
+            ]
             if mark == decimal == ",":
                 readings[1] = Reading("If it stands between thousands, remove it, as other columns have decimal commas")
             elif has_whole_numbers(i) or table.sep == ",":
-                readings = [
-                    Reading(f"If the {word} stands between thousands", as_thousands.keys),
-                    Reading("If it is a decimal mark", as_decimal.keys),
-                ]
+                readings.reverse()
             example = min(_marked(mark, table, [i]))
             ask(
                 f"{table.where}, column {table.names[i]!r}: numbers such as {example} can be read in two ways",

@@ -158,6 +158,12 @@ def lines(path: Path, encoding: str | None) -> Iterator[str]:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from error
 
 
+def content(path: Path, encoding: str | None, comments: str) -> Iterator[tuple[int, str]]:
+    """The numbered lines, stripped, that are not empty and start with none of the characters of `comments`."""
+    numbered = enumerate(map(str.strip, lines(path, encoding)), 1)
+    return ((number, line) for number, line in numbered if line and line[0] not in comments)
+
+
 @contextmanager
 def library_errors(path: Path, kind: str) -> Iterator[None]:
     """On a damaged file, readers of binary formats raise errors of any type."""

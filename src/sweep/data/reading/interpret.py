@@ -217,13 +217,12 @@ def _sparse_inputs(source: Source, table: Table, roles: ColumnRoles) -> list[boo
     is_sparse = [
         i not in roles.categorical and i not in table.column_marks and table.is_sparse(i) for i in roles.inputs
     ]
-    n_stored = table.n_stored + table.n_rows * sum(table.is_sparse(i) for i in roles.categorical)
-    if limits.fits_dense(*shape) and not is_worth_keeping_sparse(*shape, n_stored):
-        return []
+    n_stored = table.n_stored + table.n_rows * is_sparse.count(False)
     advice = "Categories are not sparse: list fewer in `categorical`."
-    limits.check_sparse_shape(table.where, *shape, n_stored, advice)
-    if not any(is_sparse):
+    if not any(is_sparse) or (limits.fits_dense(*shape) and not is_worth_keeping_sparse(*shape, n_stored)):
         limits.check_shape(table.where, *shape, advice)
+        return []
+    limits.check_sparse_shape(table.where, *shape, n_stored, advice)
     return is_sparse
 
 

@@ -1,9 +1,7 @@
 """Bringing a table to a full row for each case: from samples in columns, partitions, and labels apart."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -16,7 +14,6 @@ from sweep.data.reading.table import Table, are_row_names
 from sweep.data.text import ID_NAME, caseless, is_number, parse_number
 from sweep.errors import InputError, counted, listing, quoted
 
-_FEW_ROWS = 10  # in which any words may all differ
 _Key = tuple[str, ...]  # a row's values in the columns that both tables have
 
 
@@ -55,7 +52,7 @@ def add_partitions(table: Table, values: dict[str, str]) -> None:
 def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
     """The inputs with the labels' columns, of which only the target is used unless the spec names another."""
     labels, target = _with_target(labels, source)
-    if inputs.fill_value is not None and inputs.target is not None:  # a label that the format demands
+    if inputs.is_series and inputs.target is not None:  # a label that the format demands
         inputs.unused.add(inputs.target)
         inputs.names[inputs.target] = "first field"
     if caseless(labels.names[target]) in map(caseless, inputs.names):
@@ -87,9 +84,9 @@ def with_labels(inputs: Table, labels: Table, source: Source) -> Table:
 
 
 def _with_target(labels: Table, source: Source) -> tuple[Table, int]:
-    if labels.is_spreadsheet and labels.header_line is None and labels.n_rows == 1:
+    if labels.is_spreadsheet and not labels.has_header and labels.n_rows == 1:
         labels = transposed(labels, has_names=False)
-    if len(labels.names) == 1 and labels.header_line is None and labels.names[0] in ("column1", "y"):
+    if len(labels.names) == 1 and not labels.has_header and labels.names[0] in ("column1", "y"):
         return replace(labels, names=[source.target or "label"]), 0
     if source.target is not None:
         return labels, labels.position(source.target, "target")
@@ -101,48 +98,40 @@ def _with_target(labels: Table, source: Source) -> tuple[Table, int]:
 def _shared_columns(inputs: Table, labels: Table, target: int, source: Source) -> dict[int, int]:
     """By position among the inputs, that among the labels: of the same names, or else of the same identifiers."""
     others = [j for j in range(len(labels.names)) if j != target and any(labels.texts(j))]
-    has_names = labels.header_line is not None or not labels.is_spreadsheet
+    has_names = labels.has_header or not labels.is_spreadsheet
     named = {caseless(labels.names[j]): j for j in others if has_names}
     pairs = {i: named[name] for i, name in enumerate(map(caseless, inputs.names)) if name in named}
     if pairs or not others:
         return pairs
-    theirs = {j: keys for j in others if len(keys := set(_keys(labels, [j], _loosely))) == labels.n_rows}
-    firsts = {i: next(inputs.texts(i)) for i in range(len(inputs.names)) if not inputs.is_sparse(i)}
-    names = {i: inputs.names[i] for i in firsts if i == 0 or ID_NAME.search(inputs.names[i])}
-    unmatched = []
-    for i in (i for i, text in firsts.items() if i in names or not is_number(text)):
-        ours = set(_keys(inputs, [i], _loosely))
-        for j in theirs if are_row_names([text for (text,) in set(_keys(inputs, [i]))]) else ():
-            if 2 * len(ours & theirs[j]) > max(len(ours), 2):
-                return {i: j}
-            if i in names and len(ours) == inputs.n_rows == labels.n_rows > _FEW_ROWS and names[i] not in source.drop:
-                unmatched.append((i, firsts[i], next(labels.texts(j))))
-    for i, one, other in unmatched:
-        if not is_number(one) and not is_number(other) and " " not in one + other:
-            raise InputError(
-                f"{inputs.where} and {labels.where} name their rows in different ways, as in {one!r} and {other!r}. "
-                f"Give both the same names; or, if their rows are in the same order, set drop = [{quoted(names[i])}]."
-            )
+    identifiers = {j: keys for j in others if len(keys := set(_keys(labels, [j]))) == labels.n_rows}
+    words = [min(keys)[0] for keys in identifiers.values() if not any(is_number(text) for (text,) in keys)]
+    unmatched = None
+    for i in (i for i in range(len(inputs.names)) if not inputs.is_sparse(i)):
+        name, first = inputs.names[i], next(inputs.texts(i), "")
+        is_named = i == 0 or ID_NAME.search(name)
+        ours = set(_keys(inputs, [i])) if is_named or not is_number(first) else set()
+        if are_row_names([text for (text,) in ours]):
+            for j, theirs in identifiers.items():
+                if 2 * len(ours & theirs) > max(len(ours), 2):
+                    return {i: j}
+            if not (is_number(first) or " " in first) and len(ours) == inputs.n_rows and name not in source.drop:
+                unmatched = name, first
+    if unmatched and words:
+        raise InputError(
+            f"{inputs.where} and {labels.where} name their rows in different ways, as in {unmatched[1]!r} and "
+            f"{words[0]!r}. Give both the same names; or, if their rows are in the same order, "
+            f"set drop = [{quoted(unmatched[0])}]."
+        )
     return {}
 
 
-def _loosely(name: str) -> str:
-    """R turns the name 07-b into X07.b."""
-    return re.sub(r"[\W_]+", ".", re.sub(r"^X(?=\d)", "", name)).casefold()
-
-
-def _keys(table: Table, positions: list[int], spelled: Callable[[str], str] = str) -> list[_Key]:
-    columns = ((spelled(text.removesuffix(".0")) for text in table.texts(i)) for i in positions)
-    return list(zip(*columns, strict=True))
+def _keys(table: Table, positions: list[int]) -> list[_Key]:
+    return list(zip(*([text.removesuffix(".0") for text in table.texts(i)] for i in positions), strict=True))
 
 
 def _matching_rows(inputs: Table, labels: Table, pairs: dict[int, int], source: Source) -> list[int] | None:
     """For each row of the inputs, that of its label. None if the two are in step."""
     ours, theirs = _keys(inputs, list(pairs)), _keys(labels, list(pairs.values()))
-    if not set(ours) <= set(theirs):
-        loose = _keys(inputs, list(pairs), _loosely), _keys(labels, list(pairs.values()), _loosely)
-        if set(loose[0]) <= set(loose[1]) and [len(set(keys)) for keys in loose] == [len(set(ours)), len(theirs)]:
-            ours, theirs = loose
     names = [inputs.names[i] for i in pairs]
     on, repeated = listing(map(repr, names)), [key for key, count in Counter(theirs).items() if count > 1]
     if repeated and ours == theirs:
@@ -176,15 +165,9 @@ def _check_row_by_row(inputs: Table, labels: Table, source: Source) -> None:
     unshared = f"{inputs.where} and {labels.where} share no column to be joined on"
     if source.labels_path and not source.test_labels_path and (source.test_path or source.fold_files):
         raise InputError(f"{unshared}, so the test rows need labels of their own. Set `test_labels_path`.")
-    if inputs.n_rows == labels.n_rows:
-        return
-    advice = "Give both an identifier, or the same rows."
-    if labels.n_rows in (len(inputs.names), len(inputs.names) - 1) and not source.transpose:
-        advice = "If the samples are in columns, set transpose = true."
-    elif labels.n_rows == inputs.n_rows + 1 and labels.is_spreadsheet and labels.header_line is None:
-        advice = "If the labels have a header, set `target` to its name. If the inputs have none, set header = false."
-    elif labels.n_rows == inputs.n_rows + 1:
-        advice = "If the inputs have no header, set header = false."
-    raise InputError(
-        f"{unshared}, and have {counted(inputs.n_rows, 'row')} and {counted(labels.n_rows, 'label')}. {advice}"
-    )
+    if inputs.n_rows != labels.n_rows:
+        raise InputError(
+            f"{unshared}, and have {counted(inputs.n_rows, 'row')} and {counted(labels.n_rows, 'label')}. Give both an "
+            "identifier, or the same rows. If the labels have a header, set `target` to its name; if the inputs have "
+            "none, header = false; if the samples are in columns, transpose = true."
+        )

@@ -57,11 +57,11 @@ class Table:
     is_series: bool = False  # each row's inputs are one
     # If the files of one set may differ in width, the value of the columns that one lacks.
     fill_value: float | None = None
-    n_stored: int | None = None  # if it has sparse segments: their values, and all those of the other segments
+    n_stored: int | None = None  # the values of its sparse segments; None if it is to be read dense
     # What only spreadsheets and their exports have.
     is_spreadsheet: bool = False
     sep: str | None = None
-    header_line: int | None = None
+    has_header: bool = False
     has_trailing_separator: bool = False
     unnamed: dict[int, str] = field(default_factory=dict)  # columns without a name, with the header's place
     missing_values: tuple[str, ...] | None = None  # the spec's, in place of the usual ones
@@ -118,11 +118,6 @@ class Table:
         found += f", starting with {row[0].strip()[:EXCERPT]!r}."
         if self.sep in (" ", "\t") and len(" ".join(row).split()) == len(self.names):
             found += f' If both spaces and tabs separate values, set sep = "{WHITESPACE}".'
-        if self.sep and self.header_line and len(row) == len(self.names) + 1:
-            found += (
-                " If the header lacks the first column's name, add one, "
-                f"or set header = false and skip_lines = {self.header_line}."
-            )
         if self.sep == "," and len(row) > len(self.names) and re.search(r"\d,\d", ",".join(row)):
             found += (
                 " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
@@ -153,8 +148,6 @@ class Table:
         """Returns its position."""
         self.names.append(name)
         self.segments.append(segments)
-        if self.n_stored is not None:
-            self.n_stored += self.n_rows
         return len(self.names) - 1
 
     def widen(self, names: list[str]) -> None:
@@ -238,15 +231,16 @@ def are_row_names(texts: list[str]) -> bool:
 def joined(tables: Iterable[Table]) -> Table:
     """Several files' tables as one: rows follow on, and columns are matched by name. The first table is changed."""
     found: list[Table] = []
-    n_rows = width = n_stored = 0
-    any_sparse = False
+    n_rows = width = 0
+    n_stored: int | None = None
     for table in tables:
         n_rows, width = n_rows + table.n_rows, max(width, len(table.names))
-        n_stored += table.n_rows * len(table.names) if table.n_stored is None else table.n_stored
-        if any_sparse := any_sparse or table.n_stored is not None:
-            check_sparse_shape(f"With the files before it, {table.where}", n_rows, width, n_stored)
-        else:
+        if table.n_stored is not None:
+            n_stored = (n_stored or 0) + table.n_stored
+        if n_stored is None:
             check_shape(f"With the files before it, {table.where}", n_rows, width)
+        else:
+            check_sparse_shape(f"With the files before it, {table.where}", n_rows, width, n_stored)
         found.append(table)
     whole, *others = [table for table in found if table.n_rows] or found[:1]
     for other in others:
@@ -261,7 +255,7 @@ def joined(tables: Iterable[Table]) -> Table:
                 whole.verbatim.add(i)
                 whole.nominal.setdefault(i, None)
         whole.origins += other.origins
-    whole.n_stored = n_stored if any_sparse else None
+    whole.n_stored = n_stored
     return whole
 
 

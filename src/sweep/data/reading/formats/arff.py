@@ -48,7 +48,8 @@ _Entries = tuple[list[int], list[str]]  # the columns that a row names, and thei
 def read(path: Path, source: Source) -> Table:
     """Its numbers stay sparse if its first row is."""
     table = Table(str(path), [])
-    lines = ((number, _uncommented(line) if "%" in line else line) for number, line in _content(path, source))
+    content = files.content(path, source.encoding, "%")
+    lines = ((number, _uncommented(line) if "%" in line else line) for number, line in content)
     for number, _, rest in _header(table, lines, "an ARFF"):
         _declare(table, number, rest, is_keel=False)
     table.target = len(table.names) - 1
@@ -62,7 +63,7 @@ def read(path: Path, source: Source) -> Table:
 
 def read_keel(path: Path, source: Source) -> Table:
     """ARFF's header with ranges and roles, then comma-separated rows."""
-    table, lines = Table(str(path), []), _content(path, source)
+    table, lines = Table(str(path), []), files.content(path, source.encoding, "%")
     roles: dict[str, list[str]] = {"@input": [], "@output": []}
     for number, word, rest in _header(table, lines, "a KEEL", _KEEL_ROLES):
         if word == "@attribute":
@@ -78,12 +79,6 @@ def read_keel(path: Path, source: Source) -> Table:
         return ((number, _separated(table, number, line)) for number, line in lines if line.strip(", "))
 
     return _filled(table, lines, rows, source)
-
-
-def _content(path: Path, source: Source) -> _Lines:
-    """The lines that are neither empty nor comments."""
-    numbered = enumerate(map(str.strip, files.lines(path, source.encoding)), 1)
-    return ((number, line) for number, line in numbered if line and line[0] != "%")
 
 
 def _header(table: Table, lines: _Lines, kind: str, extra: tuple[str, ...] = ()) -> Iterator[tuple[int, str, str]]:
@@ -175,8 +170,7 @@ def _entries(table: Table, lines: _Lines) -> Iterator[tuple[int, _Entries]]:
         elif row := _dense_row(table, number, line):
             if len(row) != len(table.names):
                 raise table.wrong_length(number, row)
-            filled = [i for i, text in enumerate(row) if text != "0" or i not in table.numeric]
-            yield number, (filled, [row[i] for i in filled])
+            yield number, (list(range(len(row))), row)
 
 
 def _filled_sparse(table: Table, rows: Iterator[tuple[int, _Entries]], zeros: list[str], are_text: Mask) -> Table:
@@ -196,9 +190,9 @@ def _filled_sparse(table: Table, rows: Iterator[tuple[int, _Entries]], zeros: li
     matrix = csr_array((np.asarray(values), np.asarray(positions), np.asarray(starts)), (len(numbers), len(zeros)))
     are_text[matrix.indices[~(np.abs(matrix.data) <= LARGEST)]] = are_text[table.target or 0] = True
     n_text, entries = int(are_text.sum()), np.flatnonzero(are_text[matrix.indices])
-    table.n_stored = matrix.nnz - len(entries) + len(numbers) * n_text
+    table.n_stored = matrix.nnz - len(entries)
     advice = f"{n_text:,} columns are not sparse, as they are nominal or have gaps. Declare counts and bits as numeric."
-    check_sparse_shape(table.where, len(numbers), len(zeros), table.n_stored, advice)
+    check_sparse_shape(table.where, len(numbers), len(zeros), table.n_stored + len(numbers) * n_text, advice)
     by_column = matrix.tocsc()
     table.segments = [[Numbers(by_column, i)] for i in range(len(zeros))]
     spelled = [text for segment in in_rows(texts, entries) for text in segment.texts()]

@@ -154,8 +154,13 @@ def _from_arrays(where: str, given: dict[str, Any], source: Source) -> Table:
     # Otherwise the target is a column of some array.
     length = max(values.shape[:1] for values in arrays.values()) if key is None else arrays[key].shape[:1]
     misshapen = [f"{name} {values.shape}" for name, values in arrays.items() if values.shape[:1] != length]
-    if length and source.path and not source.transpose and key is not None:
-        _ask_about_columns(where, arrays, key)
+    largest = max((values.shape for values in arrays.values()), key=np.prod)
+    if length and source.path and not source.transpose and largest[1:] == length != largest[:1]:
+        ask(
+            f"{where}: the array of the shape {largest} has a column, not a row, for each label",
+            Reading("If the samples are in columns", {"transpose": True}),
+            Reading("If it is no input, remove it"),
+        )
     if not length or len(misshapen) == len(arrays) - 1 > 0:
         raise InputError(f"{where}: the arrays need a row for each value of the target {length}: {listing(misshapen)}.")
     if misshapen:
@@ -175,17 +180,6 @@ def _turned(values: Any) -> Any:
     if values.ndim != 2 or values.shape[1] == 1:
         return values
     return values.T.tocsc() if hasattr(values, "tocsc") else values.T
-
-
-def _ask_about_columns(where: str, arrays: dict[str, Any], target: str) -> None:
-    """If the largest array has a column for each label, and no row."""
-    name, n_labels = max(arrays, key=lambda name: np.prod(arrays[name].shape)), arrays[target].shape[0]
-    if arrays[name].shape[1:] == (n_labels,) and arrays[name].shape[0] != n_labels:
-        ask(
-            f"{where}: {name} {arrays[name].shape} has a column, not a row, for each of the {n_labels:,} labels",
-            Reading("If the samples are in columns", {"transpose": True}),
-            Reading("If it is no input, remove it"),
-        )
 
 
 def _as_array(where: str, name: str, values: Any) -> Any:
@@ -226,16 +220,12 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
     width = int(np.prod(values.shape[1:]))
     n_rows, is_sparse = values.shape[0], hasattr(values, "tocsc")
     table.numbered(np.arange(1, n_rows + 1), "row")
-    if is_sparse or table.n_stored is not None:
-        before = n_rows * len(table.names) if table.n_stored is None else table.n_stored
-        table.n_stored = before + (values.nnz if is_sparse else n_rows * width)
-        check_sparse_shape(table.where, n_rows, len(table.names) + width, table.n_stored)
-    else:
-        check_shape(table.where, n_rows, len(table.names) + width)
     if is_sparse:
+        table.n_stored = (table.n_stored or 0) + values.nnz
         table.names += (f"{stem}{i + 1}".strip() for i in range(width))
         table.segments += ([Numbers(values, i)] for i in range(width))
         return
+    check_shape(table.where, n_rows, width + (len(table.names) if table.n_stored is None else 0))
     if hasattr(values, "iloc"):
         columns = [(stem, values)] if values.ndim == 1 else list(values.items())
     elif values.dtype.names:

@@ -16,12 +16,6 @@ SEARCHED_ROWS = 30
 FirstRows = Mapping[str, list[NumberedRow]]
 
 
-class LinesAbove(InputError):
-    """A file without a header starts with lines that are unlike its rows."""
-
-    n_lines = 0
-
-
 def head(records: Iterator[NumberedRow]) -> Iterator[NumberedRow]:
     return ((line, [text.strip() for text in row]) for line, row in islice(records, SEARCHED_ROWS))
 
@@ -131,7 +125,7 @@ def table_below(
         if first[0][1][0].strip() != "1":
             taken(f"{where}: the header is one name short, so the first column is left out as the rows' names")
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], is_spreadsheet=True, sep=sep)
-    table.header_line = header_line
+    table.has_header = header_line is not None
     batches = chain(table.batches(first, unit), rest(table)) if rest else table.batches(chain(first, records), unit)
     table.filled_in_batches(batches, unit)
     for i in (i for i, name in enumerate(names) if not name and header_line is not None):
@@ -147,11 +141,10 @@ def _width(where: str, first: list[NumberedRow], n_names: int) -> int:
     (line, row), usual = first[0], usual_width(first)[0]
     if not n_names and (len(row) < usual or "".join(row[usual:]).strip()):
         start = next(number for number, other in first if len(other) == usual)
-        error = LinesAbove(
-            f"{where}, line {line}: {counted(len(row), 'value')}, where most rows have {usual:,}. "
-            f"If the data starts on line {start}, set skip_lines = {start - 1}."
+        ask(
+            f"{where}, line {line} has {counted(len(row), 'value')}, where most rows have {usual:,}",
+            Reading(f"If the data starts on line {start}", {"skip_lines": start - 1}),
+            Reading("If it does so only in a test file", {"test_skip_lines": start - 1}),
         )
-        error.n_lines = start - 1
-        raise error
     widths = {len(other) for _, other in first if len(other) >= (n_names or usual)}
     return min((width for width in widths if not "".join(row[width:]).strip() and width < len(row)), default=len(row))

@@ -40,7 +40,7 @@ def read_ucr(path: Path, source: Source) -> Table:
 
 def read_ts(path: Path, source: Source) -> Table:
     """Below a header, on each line the values, a colon and the label."""
-    is_true = _ts_header(path, _ts_lines(path, source))
+    is_true = _ts_header(path, files.content(path, source.encoding, "#%"))
     if is_true.get("@timestamps"):
         raise InputError(f"{path} has time stamps, which are not read. Save the values alone, at even steps.")
     if not (is_true.get("@classlabel") or is_true.get("@targetlabel")):
@@ -71,12 +71,6 @@ def _ucr_rows(path: Path, sep: str, lines: Iterable[NumberedLine]) -> Iterator[N
         yield number, row
 
 
-def _ts_lines(path: Path, source: Source) -> Iterator[tuple[int, str]]:
-    """The numbered lines that are neither empty nor comments."""
-    numbered = enumerate(map(str.strip, files.lines(path, source.encoding)), 1)
-    return ((number, line) for number, line in numbered if line and line[0] not in "#%")
-
-
 def _ts_header(path: Path, lines: Iterator[tuple[int, str]]) -> dict[str, bool]:
     """Takes the lines up to @data, and gives for each keyword whether `true` follows it."""
     is_true: dict[str, bool] = {}
@@ -91,7 +85,7 @@ def _ts_header(path: Path, lines: Iterator[tuple[int, str]]) -> dict[str, bool]:
 
 
 def _ts_rows(path: Path, source: Source) -> Iterator[NumberedRow]:
-    _ts_header(path, lines := _ts_lines(path, source))
+    _ts_header(path, lines := files.content(path, source.encoding, "#%"))
     for number, line in lines:
         *channels, label = line.split(":")
         if not channels:
