@@ -28,6 +28,8 @@ from sweep.store.backends.folder import Folder
 from sweep.store.reader import Reader
 from sweep.store.shards import ShardWriter, live_shards, merge, open_alone
 from sweep.store.storage import Storage
+from sweep.store.writer import Writer
+from tests.store.copying.cubes import edit_root
 from tests.store.harness import TINY, Sweep, done_cells
 from tests.support import files, until
 
@@ -233,6 +235,44 @@ def test_a_live_shard_merges_as_it_goes_even_if_no_listing_shows_its_files(four,
         assert in_the_cube_itself() == 3
         writer.commit(results[3:])
     assert_plain(STORE, four.run("single.zarr"))
+
+
+def test_a_whole_run_that_is_refused_does_not_end_a_shard_that_merges_meanwhile(four, monkeypatch):
+    monkeypatch.setattr(shards, "_MERGE_SECONDS", 0.02)
+    attempts, merge_if_free = [], shards._merge_if_free
+    monkeypatch.setattr(shards, "_merge_if_free", lambda *given: attempts.append(given) or merge_if_free(*given))
+    with shard(four, 1, 1) as (writer, results):
+        with closing(Writer.open(STORE, four.grid.shape, four.entry)):  # as while it watches the shards' locks
+            writer.commit(results[:1])
+            until(lambda: len(attempts) > 1 or not writer._merger.is_alive())
+        writer.commit(results[1:])
+    assert_plain(STORE, four.run("single.zarr"))
+
+
+def test_a_shard_without_work_follows_a_start_that_was_killed(four):
+    edit_root(four.run(STORE), lambda manifest: manifest.runs.append(four.entry | {"started": "3", "begun": False}))
+    options = Options(shard=(1, 2))
+    with closing(ShardWriter(STORE, four.grid.shape, four.entry | {"started": "4"}, (1, 2))) as writer:
+        found, plan = _planned(writer, four.grid, options.chosen(four.grid), options)
+        writer.begin(found, plan.target, log_run=False)
+    assert_plain(STORE, four.run("single.zarr"))
+
+
+def test_reading_the_results_of_a_killed_shard_writes_nothing(four):
+    killed_after_commits(four, 1, 2)
+
+    def work():
+        def refuse(event, arguments):
+            is_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+            if (is_write or event in ("os.rename", "os.remove", "os.mkdir", "os.rmdir")) and STORE in str(arguments):
+                os._exit(3)
+
+        sys.addaudithook(refuse)
+        assert sweep.status(STORE)["done"].sum() == sweep.copy(STORE, "copy.zarr")["done"].sum() == 2
+        assert len(done_cells(STORE)) == 2 and sweep.plan(TINY, STORE) is not None
+
+    (process := forked(work)).join()
+    assert process.exitcode == 0
 
 
 def test_a_reader_keeps_its_view_while_a_merge_goes_by_and_starts_over_after_a_recompute(four):

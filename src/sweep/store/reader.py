@@ -44,17 +44,19 @@ class Reader:
 
     def cells(self, paths: Iterable[str] | None = None) -> StoredCells:
         """`status`, `skip_reason` and the given arrays, by default all at the root. One that is lacking is empty."""
-        given = list((*CELL_VARIABLES, *self.manifest.records) if paths is None else paths)
-        wanted = [path for path in (*CELL_VARIABLES, *self.manifest.records, *STARTS) if path in (SKIP_REASON, *given)]
+        given = {SKIP_REASON, *(CELL_VARIABLES if paths is None else paths)}
+        wanted = [path for path in (*CELL_VARIABLES, *self.manifest.records, *STARTS) if path in given]
         parts = [part for part in PARTS if start_path(part) in wanted]
-        checker, checked = self.snapshot({*wanted, *(path for part in parts for path in pointer_paths(part))})
+        to_read = {*wanted, *(path for part in parts for path in pointer_paths(part))}
+        checker, checked = self.snapshot(to_read, with_records=paths is None)
         if checked.damaged_keys:
             raise chunk_damage(self.storage, sorted(checked.damaged_keys))
         self.refuse(checked.places[checked.mismatched])
         for part in parts:
             pointers = {path: checked.values[path] for path in pointer_paths(part)}
             self._lists[part] = cache(partial(checker.lists, part, checked.places, pointers))
-        values = {path: checked.values[path] for path in ("status", *wanted)}
+        records = checker.manifest.records if paths is None else ()
+        values = {path: checked.values[path] for path in ("status", *wanted, *records)}
         return StoredCells(checker.manifest, checked.places, values)
 
     def entries(self, name: str, positions: Ints) -> NDArray[Any]:
@@ -75,14 +77,14 @@ class Reader:
         self.refuse(lists.places[lists.mismatched])
         return values
 
-    def snapshot(self, paths: set[str]) -> tuple[Checker, CheckedCells]:
+    def snapshot(self, paths: set[str], with_records: bool) -> tuple[Checker, CheckedCells]:
         """The cells as of one moment. The lists that they point to stay as they are. The caller must see to damage."""
         for attempts_left in reversed(range(_ATTEMPTS)):
             before = self.manifest
             if (status := self._status(before)) is None:
                 continue
             checker = checker_for(self._view, self.manifest, status)
-            checked = checker.read(paths)
+            checked = checker.read([*paths, *(self.manifest.records if with_records else ())])  # a commit may add some
             # Such cells change only when a run begins by resetting them.
             if (later := self._status(before)) is None or finished_or_skipped(status[later != status]).any():
                 continue

@@ -187,6 +187,7 @@ class ShardWriter:
         return latest.get("begun", True) and latest | self._run | {"started": latest["started"]} == latest
 
     def begin(self, found: Inspection, setup: RunSetup, log_run: bool) -> None:
+        """Whatever `log_run` says, the log ends in this command afterwards, since its files will name that entry."""
         self.manifest, self._positions = found.manifest, setup.positions
         if starter := self._starter:
             old, shape = found.manifest, found.manifest.shape
@@ -197,7 +198,7 @@ class ShardWriter:
                     f"{self.storage.name} is being written by {shard}, which began with another spec, code or data. "
                     "Wait for the shards or stop them, or use another store."
                 )
-            starter.begin(found, setup, log_run and not self._is_logged(old))
+            starter.begin(found, setup, log_run=not self._is_logged(old))
             self.manifest = starter.manifest
         self._basis = Basis.of(self.manifest)
         if self._shard:
@@ -257,7 +258,8 @@ class ShardWriter:
                 self._keep_place()
                 self._waiting -= {key for key in older if self.storage.read(key) is None}
                 if older := older & self._waiting:
-                    _merge_if_free(self._store, older)
+                    with suppress(OccupiedError):  # by a whole run, which is about to see this shard and give up
+                        _merge_if_free(self._store, older)
                     self._check_basis()
         except Exception as error:
             self._error = error

@@ -11,6 +11,7 @@ import xarray as xr
 import sweep
 from sweep.store import layout
 from sweep.store.backends.folder import Folder
+from sweep.store.reader import Reader
 from tests.store.copying.cubes import (
     KINDS,
     ONE,
@@ -142,6 +143,22 @@ def test_a_store_is_copied_while_its_writer_holds_the_lock(tiny):
         assert sweep.copy("cube.zarr", "copy.zarr").loc[0, ["done", "pending"]].tolist() == [1, 1]
         writer.commit(results[1:])
     assert_equal(tiny.run("copy.zarr"), "cube.zarr")
+
+
+@pytest.mark.parametrize(
+    "read", [sweep.open, lambda store: (sweep.copy(store, "copy.zarr"), sweep.open("copy.zarr"))[1]]
+)
+def test_a_record_that_first_appears_while_a_store_is_read_comes_along(tiny, monkeypatch, read):
+    with tiny.begun("cube.zarr") as (writer, results):
+        results[0].values["record_depth"], snapshot = np.array([1.5]), Reader.snapshot
+
+        def after_a_commit(*arguments, **options):
+            monkeypatch.setattr(Reader, "snapshot", snapshot)
+            writer.commit(results)
+            return snapshot(*arguments, **options)
+
+        monkeypatch.setattr(Reader, "snapshot", after_a_commit)
+        assert read("cube.zarr")["record_depth"].max() == 1.5
 
 
 @pytest.mark.parametrize("array", ["status", "accuracy", "rows/prediction", "rows/test_label"])

@@ -37,7 +37,7 @@ class SourceCube:
 
     def __init__(self, reader: Reader) -> None:
         self.reader, self.name = reader, reader.storage.name
-        self.checker, self.cells = reader.snapshot({*CELL_VARIABLES, *reader.manifest.records, *STARTS, *LIST_DIGESTS})
+        self.checker, self.cells = reader.snapshot({*CELL_VARIABLES, *STARTS, *LIST_DIGESTS}, with_records=True)
         for path, column in self.cells.values.items():  # many are empty, such as the metrics of the other task
             if len(column) and is_fill(column, cell_array(path).fill).all():
                 self.cells.values[path] = np.broadcast_to(column[:1].copy(), column.shape)
