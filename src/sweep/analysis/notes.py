@@ -122,9 +122,9 @@ def texts(notes: Iterable[Note]) -> list[str]:
 
 
 class NoTable(InputError):
-    """The cells do not allow a table. Its first sentence is the `problem`, which the others explain."""
+    """The cells do not allow a table. A report shows the `notes` in its place, with titles."""
 
     def __init__(self, *sentences: str | Note) -> None:
         notes = dict.fromkeys(one if isinstance(one, Note) else Note(one) for one in sentences)
         super().__init__(" ".join(texts(notes)))
-        self.problem = next((note.template for note in notes), "")
+        self.notes = list(notes)

@@ -59,6 +59,5 @@ def test_the_staircase_runs_through_the_front(opened, per_dataset):
 def test_a_report_on_a_filters_score_opens_where_there_is_noise(opened):
     _, items = opening_view(opened, "filter_recall", where={"noise": ["none", NOISY], "selector": ["enn", "kmeans"]})
     assert {item.noise for item in items.values()} == {None, NOISY}
-    assert any(
-        "generated points" in note.text for item in items.values() if item.result for note in item.result.warnings
-    )
+    _, items = opening_view(opened, "filter_recall", ratio=0.2, where={"noise": NOISY, "selector": ["enn", "kmeans"]})
+    assert any("generated points" in note.text for note in items["ranks"].notes)

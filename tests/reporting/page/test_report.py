@@ -213,6 +213,12 @@ def test_the_default_reference_is_complete_and_an_undefined_score_is_a_caution(s
     assert "1 cell with mse undefined" in cautions and "failed" not in cautions
 
 
+def test_the_default_reference_has_the_metric(whole):
+    cube = whole.copy(deep=True)
+    cube["tuned_k"].loc[{"algorithm": ["knn-random-k1", "knn-random-k7"]}] = 3
+    assert opening_view(cube, "tuned_k", better="lower")[1]["reference"].result.reference == "knn-random-k1"
+
+
 def test_a_chosen_reference_gives_way_where_it_has_no_results(stored):
     table = opening_view(stored, reference="broken-random-how_raise")[1]["compare"]
     assert table.result.reference == "rbfn-pam" and table.notes[0].text.endswith(

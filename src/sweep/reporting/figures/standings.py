@@ -1,6 +1,7 @@
 """The algorithms from the best to the worst, a row for each: the picture that a report opens with."""
 
 import math
+from itertools import accumulate
 from typing import NamedTuple
 
 from sweep.analysis.options import POSTHOC
@@ -63,7 +64,7 @@ def _diagram(
         rows = [row._replace(text=f"{row.text} ({kept[row.name]})") for row in rows]
         caption += " In brackets is the share of the rows kept."
     titles = [name_lines(result.titles(name)) for name in (*(row.name for row in rows), *unranked)]
-    left, height = text_width(line for lines in titles for line in lines) + 10, row_height(titles)
+    left, heights = text_width(line for lines in titles for line in lines) + 10, [row_height([one]) for one in titles]
     right, (low, high) = left + _LENGTH, axis.limits
 
     def at(value: float) -> float:
@@ -74,7 +75,7 @@ def _diagram(
     for tick, text in axis.across(_LENGTH).ticks:
         lines.append(Polyline([at(tick)] * 2, [_TOP - 3, _TOP]))
         annotations.append(Annotation(at(tick), _TOP - 9, text))
-    places = [_TOP + 3 + height * (i + 0.5) for i in range(len(titles))]
+    places = [_TOP + 3 + end - height / 2 for end, height in zip(accumulate(heights), heights, strict=True)]
     annotations += [
         text for y, title in zip(places, titles, strict=True) for text in stacked(left - 8, y, title, "end")
     ]
@@ -88,4 +89,4 @@ def _diagram(
         markers.append(AlgorithmMarker(at(point.y), y, inputs.labels[name]))
         annotations.append(Annotation(right + 8, y, text, "start"))
     width = right + text_width(row.text for row in rows) + 14
-    return Diagram(width, places[-1] + height / 2 + 2, lines, annotations, markers, caption)
+    return Diagram(width, _TOP + sum(heights) + 5, lines, annotations, markers, caption)

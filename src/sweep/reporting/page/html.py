@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from itertools import product
 from typing import Any
 
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
@@ -152,7 +153,11 @@ def _choices(report: ReportTables) -> dict[str, list[dict[str, Any]]]:
 def _parts_of_names(report: ReportTables) -> dict[str, str]:
     """For each algorithm and noise setting, its coordinates."""
     return {
-        label["label"]: ", ".join(f"{key} = {value}" for key, value in label["coordinates"].items())
+        label["label"]: ", ".join(
+            f"{key} = {value}"
+            for key, value in label["coordinates"].items()
+            if not pd.isna(value) and (key, value) != ("k", 0)  # which stand for none
+        )
         for axis in ("algorithm", "noise")
         for label in report.cells.attrs["labels"][axis]
         if label["label"] in report.cells.labels[axis].index

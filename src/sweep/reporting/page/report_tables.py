@@ -1,5 +1,6 @@
 """A cube with a report's options, and its tables at any ratio and noise setting."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -43,7 +44,7 @@ from sweep.cell_table.entrants import entrant_name, names_an_entrant, ratios_ent
 from sweep.cell_table.in_memory import require_described
 from sweep.cell_table.measures import Measure
 from sweep.cell_table.prototypes import off_ratio
-from sweep.cell_table.scoring import of_its_tasks, with_scores
+from sweep.cell_table.scoring import of_its_tasks, score, with_scores
 from sweep.cell_table.selecting import axis_of, masks, select
 from sweep.cell_table.table import Cells
 from sweep.errors import InputError, choices, listing
@@ -95,8 +96,6 @@ class ReportTables:
         self.datasets: list[str] = self.cells.named(self.cells.expected, "dataset").tolist()
         self.algorithms: list[str] = self.cells.named(self.cells.expected, "algorithm").tolist()
         self._wanted = self.cells.present(self.cells.expected, *_BY_VIEW)
-        self._n_done = np.zeros(self._wanted.shape, np.int32)
-        np.add.at(self._n_done, tuple(map(self.cells.values, _BY_VIEW)), self.cells.done)
         self._entered = {ratio: ratios_entered(self.cells, ratio) for ratio in self.ratios}
         self._curves, self._effects = dict[str, Curves](), dict[str, Effects]()
         # The metrics that get files.
@@ -104,6 +103,7 @@ class ReportTables:
         is_large = len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_VIEWS
         self.metrics_left_out = [one.name for one in self.measures if is_large and one.name not in self.exported]
         self.measures = [one for one in self.measures if one.name not in self.metrics_left_out]
+        self._n_scored = {measure.name: _n_scored(self.cells, measure) for measure in self.measures}
         self.view = self._opening()
         self.has_spaces, self.has_own_sizes = any(spaces_of(self.cells)), bool(off_ratio(self.cells).any())
         if names_a_space(options.reference_at):
@@ -153,7 +153,7 @@ class ReportTables:
         dropped = left.labels if left else {}
 
         def merit(view: View) -> tuple[Any, ...]:
-            has_results = self._in_view(self._n_done, view) > 0
+            has_results = np.any([self.n_scored(measure.name, view) for measure in self.measures], axis=0)
             is_current = not any(label in dropped.get(axis, ()) for axis, label in view._asdict().items())
             suits = has_results.any(), is_current, self.clean(view.noise) != needs_noise
             # At ratio 1 every selector keeps all rows. Below it, a rank needs results on every dataset.
@@ -182,8 +182,8 @@ class ReportTables:
         anywhere = self._wanted[:, of_its_tasks(self.cells, self.measure(metric))].any(axis=(0, 1, 2))
         return list(self.cells.coordinate("algorithm")[anywhere & ~self.covers(metric, view).any(axis=0)])
 
-    def n_done(self, metric: str, view: View) -> Ints:
-        return np.asarray(self._in_view(self._n_done, view) * self.covers(metric, view))
+    def n_scored(self, metric: str, view: View) -> Ints:
+        return self._in_view(self._n_scored[metric], view)
 
     def place(self, ratio: float, noise: str | None = None) -> dict[str, Any]:
         """The conditions that choose a view's cells, under one noise setting or all."""
@@ -216,10 +216,10 @@ class ReportTables:
 
         A winner picked afterwards would bias every test. That of the opening view stays where it has as many datasets.
         """
-        labels, done, chosen = self.cells.coordinate("algorithm"), self.n_done(metric, view), self.options.reference
+        labels, done, chosen = self.cells.coordinate("algorithm"), self.n_scored(metric, view), self.options.reference
         if chosen and (chosen not in labels or done[:, labels == chosen].any()):
             return chosen
-        best, opening = (int(own.sum(axis=0).argmax()) for own in (done, self.n_done(metric, self.view)))
+        best, opening = (int(own.sum(axis=0).argmax()) for own in (done, self.n_scored(metric, self.view)))
         n_datasets = (done > 0).sum(axis=0)
         return str(labels[opening if n_datasets[opening] >= n_datasets[best] else best])
 
@@ -313,6 +313,15 @@ class ReportTables:
     def robustness(self, metric: str, ratio: float, against: str) -> Robustness:
         make = partial(robustness, against=against, testing=self.testing)
         return self._table("robustness", make, [metric], self.place(ratio), (), {"against": against})
+
+
+def _n_scored(cells: Cells, measure: Measure) -> Ints:
+    """By noise, dataset, ratio and algorithm, the splits in which the metric is defined."""
+    rows = cells.done & cells.within({"dataset": of_its_tasks(cells, measure)})
+    rows &= np.isfinite(score(cells, measure, rows).values)
+    shape = list(map(cells.size, _BY_VIEW))
+    places = np.ravel_multi_index([cells.values(axis)[rows] for axis in _BY_VIEW], shape)
+    return np.bincount(places, minlength=math.prod(shape)).reshape(shape)
 
 
 def _typed(measure: Measure) -> Any:

@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from sweep.analysis.details import mean_diagnostics, undiagnosed
-from sweep.analysis.notes import NoTable, Note, named, names
+from sweep.analysis.notes import NoTable, Note, named, names, without_advice
 from sweep.analysis.results import Effects, TableResult
 from sweep.errors import InputError
 from sweep.metrics import SelectionMetric, metric_title
+from sweep.reporting.figures.charts import SHARE_KEPT
 from sweep.reporting.figures.curves import curves_meaning
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.forest import forest
@@ -60,7 +61,9 @@ def recipes(report: ReportTables, metrics: tuple[str, ...], view: View) -> Itera
     yield from (Recipe("best", _absent, (metric, view)) for metric in metrics if metric not in present)
 
     def each(section: str, make: Callable[..., ReportItem | None], *arguments: Any) -> Iterator[Recipe]:
-        return (Recipe(section, make, (metric, *arguments)) for metric in present if report.n_done(metric, view).any())
+        return (
+            Recipe(section, make, (metric, *arguments)) for metric in present if report.n_scored(metric, view).any()
+        )
 
     yield from each("gaps", _against_reference, view)
     yield from each("gaps", _parts, view)
@@ -96,7 +99,8 @@ def _answer(report: ReportTables, metrics: tuple[str, ...], view: View) -> Repor
     try:
         ranking = report.ranks(metrics, view).without_advice()
     except NoTable as refusal:
-        return replace(item, notes=[Note(refusal.problem), *item.notes])
+        reasons = [replace(note, template=without_advice(note.template)) for note in refusal.notes]
+        return replace(item, notes=[note for note in reasons if note.kind != "stored"] + item.notes)
     inputs, entered = ranking.inputs, report.cells.coordinate("algorithm")[report.covers(metrics[0], view).any(axis=0)]
     unranked = {name: "not ranked" for name in inputs.left_out if inputs.labels.get(name) in entered}
     item.title, item.result = report.titles.in_sentence(headline(ranking, bool(unranked))), ranking
@@ -139,7 +143,7 @@ def _on_each_dataset(report: ReportTables, metric: str, view: View) -> ReportIte
         result = report.comparison(metric, view)
     except InputError:
         return results(report, metric, view)
-    if result.frame["dataset"].nunique() < report.n_done(metric, view).any(axis=1).sum():
+    if result.frame["dataset"].nunique() < report.n_scored(metric, view).any(axis=1).sum():
         return results(report, metric, view)
     reference = Names(result).in_column("reference", result.frame["reference"].iloc[0])
     against = reference if result.reference else f"itself at {result.reference_at}"
@@ -196,6 +200,8 @@ def curves(report: ReportTables, metric: str, ratio: float | None, noise: str | 
     if not (charts := list(of_metric.charts(ratio, noise))):
         return None
     name, axis = ("ratio", "K/N") if ratio is None else ("noise", "the noise rate") if noise is None else ("time",) * 2
+    if any(chart.x.label == SHARE_KEPT for chart in charts):
+        axis = "the share of rows kept, by dataset"
     title = metrics_heading([metric], f" against {axis}: {report.setting(ratio, noise)}")
     notes = [Note(curves_meaning(of_metric, charts, ratio, noise)), Note(of_metric.gaps(ratio, noise), "gap")]
     notes += [Note(of_metric.untimed(ratio, noise))] if ratio and noise else []

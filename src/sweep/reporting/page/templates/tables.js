@@ -50,7 +50,7 @@ function tableOf(block) {
   const shown = header[0] === "dataset" && body.length > 1.5 * FIRST_ROWS && !state.printing && !state.unfolded.has(block.key) ? body.slice(0, FIRST_ROWS) : body;
   const sorting = state.sorted.get(block.key);
 
-  const kinds = (j, bold) => ({ class: [right[j] && "right", !j && "label", bold && "best"].filter(Boolean).join(" ") });
+  const kinds = (j, bold) => ({ class: [right[j] && "right", !j && "label", bold && "best", header[j].length > 12 && "long"].filter(Boolean).join(" ") });
   const heading = (j) => {
     const isSorted = header[j] === sorting?.heading;
     const sort = () => {
