@@ -104,49 +104,27 @@ __all__ = [
     "unpack",
     "verify",
 ]
-_HOMES = {
-    **dict.fromkeys(
-        ("cells", "compare", "query", "rank", "robustness", "table", "to_latex", "to_markdown", "tradeoff"), "analysing"
-    ),
-    **dict.fromkeys(("copy", "export"), "copying"),
-    **dict.fromkeys(("unpack", "verify"), "checking"),
-    "effects": "analysing",
-    "effects_figure": "presenting",
-    "list": "inventory",
-    **dict.fromkeys(("hubness", "hubness_figure", "init"), "datasets"),
-    **dict.fromkeys(
-        (
-            "corrupted",
-            "diagnostics",
-            "failures",
-            "log",
-            "open",
-            "predictions",
-            "prototypes",
-            "status",
-            "suspicions",
-            "tuned",
-        ),
-        "reading",
-    ),
-    **dict.fromkeys(("CellResult", "cell", "plan", "resume", "run"), "running"),
-    **dict.fromkeys(("stop", "submit"), "steering"),
-    "report": "presenting",
-    **{
-        f"{kind}_figure": "presenting"
-        for kind in ("diagnostics", "learning", "noise", "rank", "ratio", "robustness", "space", "time", "tradeoff")
-    },
+_NAMES_IN = {
+    "api.analysing": "cells compare effects query rank robustness table to_latex to_markdown tradeoff",
+    "api.checking": "unpack verify",
+    "api.copying": "copy export",
+    "api.datasets": "hubness hubness_figure init",
+    "api.inventory": "list",
+    "api.reading": "corrupted diagnostics failures log open predictions prototypes status suspicions tuned",
+    "api.running": "CellResult cell plan resume run",
+    "api.steering": "stop submit",
+    "methods.selectors.base": "Selection",
 }
+_HOMES = {name: "api.presenting" for name in __all__ if name == "report" or name.endswith("_figure")}
+_HOMES |= {name: module for module, names in _NAMES_IN.items() for name in names.split()}
 
 
 def __getattr__(name: str) -> Any:
     # Workers and `sweep --help` import this package, and must not pay for xarray and Zarr.
-    if name == "Selection":
-        return import_module("sweep.methods.selectors.base").Selection
     if name in _HOMES:
-        return getattr(import_module(f"sweep.api.{_HOMES[name]}"), name)
+        return getattr(import_module(f"sweep.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'sweep' has no attribute {name!r}")
 
 
 def __dir__() -> tuple[str, ...]:
-    return (*globals(), *_HOMES, "Selection")
+    return (*globals(), *_HOMES)

@@ -3,20 +3,19 @@
 import faulthandler
 import sys
 import traceback
-from typing import Annotated, Any
+from typing import Any
 
-import typer
-
+from sweep.cli.options import argument, flag, repeated, takes
 from sweep.errors import SweepError
 
 
-def cell(
-    spec: Annotated[str, typer.Argument(metavar="SPEC", help="A TOML file, a preset, or a store.")],
-    where: Annotated[
-        list[str] | None, typer.Option(metavar="K=V", help="Conditions that leave one cell, such as split=r0-f0.")
-    ] = None,
-    pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger at an exception, or at Ctrl-C.")] = False,
-) -> None:
+@takes(
+    "spec where pdb",
+    spec=argument("SPEC", "A TOML file, a preset, or a store."),
+    where=repeated("Conditions that leave one cell, such as split=r0-f0.", "K=V"),
+    pdb=flag("Open the debugger at an exception, or at Ctrl-C."),
+)
+def cell(spec: str, pdb: bool, where: list[str] | None = None) -> None:
     """Compute one cell in this process, where breakpoint() works, and print each stage. Stores nothing."""
     from bdb import BdbQuit
 

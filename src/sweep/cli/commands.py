@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 import sweep
-from sweep.cli import analysing, checking, running, stores
+from sweep.cli import analysing, running, stores
 from sweep.cli.cell import cell
 from sweep.cli.hubness import hubness
 from sweep.cli.init import init
-from sweep.cli.options import Format, FormatOption
+from sweep.cli.options import argument, takes
 
 app = typer.Typer(
     help="Run a grid of dataset × split × ratio × algorithm × noise on Dask, and query its cube.",
@@ -36,26 +36,23 @@ def _common(
     pass
 
 
-for command in (
-    *(running.run, running.resume, running.plan, running.submit, running.stop),
-    *(stores.status, stores.log, cell, stores.copy),
-    *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
-    *(analysing.effects, analysing.report, checking.verify, checking.unpack, hubness, init),
-):
-    app.command()(command)
-
-
-@app.command("list")
-def list_(
-    kind: Annotated[
-        str | None,
-        typer.Argument(
-            help="Only presets, datasets, suites, learners, selectors, filters, reductions, noise or metrics."
-        ),
-    ] = None,
-    format: FormatOption = Format.table,
-) -> None:
+@takes(
+    "kind format",
+    kind=argument(
+        "[KIND]", "Only presets, datasets, suites, learners, selectors, filters, reductions, noise or metrics."
+    ),
+)
+def list_(format: str, kind: str | None = None) -> None:
     """List what is built in."""
     from sweep.cli.tables import show
 
     show(sweep.list(kind), format)
+
+
+for command in (
+    *(running.run, running.resume, running.plan, running.submit, running.stop),
+    *(stores.status, stores.log, cell, stores.copy, stores.verify, stores.unpack),
+    *(analysing.query, analysing.table, analysing.compare, analysing.rank, analysing.robustness, analysing.tradeoff),
+    *(analysing.effects, analysing.report, hubness, init, list_),
+):
+    app.command()(command)

@@ -3,11 +3,9 @@
 import re
 from collections.abc import Container
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
-import typer
-
-from sweep.cli.options import Format, FormatOption, check_plot, save_plot
+from sweep.cli.options import Format, Option, argument, flag, repeated, takes
 from sweep.errors import InputError, counted, listing
 
 if TYPE_CHECKING:
@@ -18,63 +16,37 @@ if TYPE_CHECKING:
 _FOR_PROGRAMS = (Format.csv, Format.json)
 
 
-def hubness(
-    data: Annotated[str, typer.Argument(metavar="DATA", help="A data file, or a name from `sweep list datasets`.")],
-    target: Annotated[str | None, typer.Option(metavar="COLUMN", help="The labels. Required for CSV.")] = None,
-    task: Annotated[str | None, typer.Option(help="classification or regression. Default: inferred.")] = None,
-    k: Annotated[int, typer.Option("--k", "-k", help="The k of N_k.")] = 10,
-    distance: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,…", help="Any distances of a spec. Default: the dataset's.")
-    ] = None,
-    drop: Annotated[list[str] | None, typer.Option(metavar="COLUMN", help="Ignore this column.")] = None,
-    scale: Annotated[
-        list[str] | None, typer.Option(metavar="NAME,…", help="zscore, minmax or none. Default: the dataset's.")
-    ] = None,
-    reduction: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--reduction",
-            "--hubness-reduction",
-            metavar="NAME,…",
-            help="none, mp, mp_gaussian, local_scaling, nicdm, csls or dissim_local.",
-        ),
-    ] = None,
-    reduction_k: Annotated[
-        list[str] | None, typer.Option(metavar="K,…", help="The k of the reductions that have one. Default: 10.")
-    ] = None,
-    score_k: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="K,…", help="The k of leave-one-out kNN scores. Default, beside reductions or lists: 1,5."
-        ),
-    ] = None,
-    others: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Any other key of a dataset, such as format=ucr or window=5."),
-    ] = None,
-    top: Annotated[int, typer.Option(min=0, help="How many bad hubs to list.")] = 10,
-    rows: Annotated[bool, typer.Option("--rows", help="Print only a table of all rows, the worst first.")] = False,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the distribution of N_k, as .png, .svg or .pdf.")
-    ] = None,
-    format: FormatOption = Format.table,
-) -> None:
+@takes(
+    "data target task k distance drop scale reduction reduction_k score_k others top rows plot format",
+    data=argument("DATA", "A data file, or a name from `sweep list datasets`."),
+    k=Option("The k of N_k.", None, int, 10, ("--k", "-k")),
+    distance=repeated("Any distances of a spec. Default: the dataset's.", "NAME,…"),
+    scale=repeated("zscore, minmax or none. Default: the dataset's.", "NAME,…"),
+    reduction=repeated(
+        "none, mp, mp_gaussian, local_scaling, nicdm, csls or dissim_local.",
+        "NAME,…",
+        "--reduction",
+        "--hubness-reduction",
+    ),
+    reduction_k=repeated("The k of the reductions that have one. Default: 10.", "K,…"),
+    score_k=repeated("The k of leave-one-out kNN scores. Default, beside reductions or lists: 1,5.", "K,…"),
+    others=repeated("Any other key of a dataset, such as format=ucr or window=5.", "KEY=VALUE", "--set"),
+    top=Option("How many bad hubs to list.", kind=int, default=10, least=0),
+    rows=flag("Print only a table of all rows, the worst first."),
+    plot=Option("Draw the distribution of N_k, as .png, .svg or .pdf.", "FILE", Path),
+)
+def hubness(data: str, k: int, top: int, rows: bool, format: Format, plot: Path | None = None, **given: Any) -> None:
     """Print a dataset's hubness and its worst bad hubs, or compare scales, distances and reductions."""
     from sweep.analysis.dataset_hubness import dataset_hubness
-    from sweep.cli.tables import show
+    from sweep.cli.tables import check_plot, save_plot, show
 
     check_plot(plot)
-    named: dict[str, Any] = {
-        "target": target,
-        "task": task,
-        "drop": drop,
-        "distance": _values(distance),
-        "scale": _values(scale),
-    }
-    named |= {"hubness_reduction": _values(reduction), "reduction_k": _values(reduction_k)}
-    keys = dict(map(_key, others or [])) | {key: value for key, value in named.items() if value is not None}
+    named = {key: given.get(key) for key in ("target", "task", "drop")}
+    named |= {key: _values(given.get(key)) for key in ("distance", "scale", "reduction_k")}
+    named["hubness_reduction"] = _values(given.get("reduction"))
+    keys = dict(map(_key, given.get("others", ()))) | {key: value for key, value in named.items() if value is not None}
     try:
-        found = dataset_hubness(data, k, keys, _values(score_k))
+        found = dataset_hubness(data, k, keys, _values(given.get("score_k")))
     except InputError as error:
         raise InputError(f"{error}{_as_options(str(error), named)}") from error.__cause__
     if plot:

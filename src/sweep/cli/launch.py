@@ -32,7 +32,7 @@ def launch(given: str | EllipsisType, store: str | None, progress: bool, **optio
         print(f"The causes, each with the command that reruns one cell:\n  {shell_command('status', store)}")
         print("To try those cells again, add --retry-failed.")
         sys.exit(1)
-    if options["shard"]:
+    if "shard" in options:
         print(f"For all shards:\n  {shell_command('status', store)}")
         return
     filters = ["--where", f"ratio={spec.ratios[0]:.12g}"] if len(spec.ratios) > 1 else []

@@ -1,18 +1,24 @@
-"""Printing a table, or saving it, in each format."""
+"""Printing a table, or saving it, in each format; and saving its figure."""
 
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 from rich.cells import cell_len
 
 from sweep.analysis.notes import Note, texts
 from sweep.analysis.results import Ranking, TableResult
-from sweep.errors import InputError, RunError
+from sweep.errors import InputError, RunError, listing
 from sweep.reporting.tables.display import DisplayTable, TableCell, source_of
 from sweep.reporting.tables.export import FOR_PROGRAMS, exported, in_format, layout
 from sweep.streams import best_effort
+
+if TYPE_CHECKING:
+    from sweep.reporting.figures.drawing import NotebookFigure
+
+_PLOT_SUFFIXES = (".png", ".svg", ".pdf")
 
 
 def show(table: pd.DataFrame, format: str, notes: Iterable[str] = ()) -> None:
@@ -72,3 +78,18 @@ def _plain(table: DisplayTable) -> str:
     aligned = "\n".join("  ".join(map(padded, row, widths, table.right)).rstrip() for row in rows)
     remarks = "\n".join(filter(None, [*table.all_notes("has a *"), *table.warnings, table.key, *table.source]))
     return "\n\n".join(filter(None, [table.title, aligned, remarks]))
+
+
+def check_plot(plot: Path | None) -> None:
+    if plot and plot.suffix.lower() not in _PLOT_SUFFIXES:
+        raise InputError(f"--plot {plot}: the name should end in one of {listing(_PLOT_SUFFIXES)}.")
+
+
+def save_plot(figure: "NotebookFigure", plot: Path) -> None:
+    from sweep.reporting.figures.drawing import picture
+
+    try:
+        plot.write_bytes(picture(figure, plot.suffix.lower()[1:]))
+    except OSError as error:
+        raise InputError(f"--plot {plot}: cannot write it: {error.strerror}.") from None
+    print(f"Caption for {plot}: {figure.caption}", file=sys.stderr)
