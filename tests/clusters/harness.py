@@ -103,8 +103,9 @@ class Model:
         self.label = y[self.variant % len(y)]
         if fits := os.environ.get("FITS"):
             for event in ("began", "ended"):
+                fit, age = f"{self.variant}/{X[:3].sum()}", time.time() - int(os.environ["STARTED"])
                 with open(fits, "a") as log:
-                    print(event, f"{self.variant}/{X[:3].sum()}", os.environ["ROUND"], os.uname().nodename, file=log)
+                    log.write(f"{event} {fit} {os.environ['ROUND']} {os.uname().nodename} {age}\\n")
                 time.sleep(2 if event == "began" else 0)
 
     def predict(self, X):
@@ -113,7 +114,8 @@ class Model:
 
     def __init__(self, project, fits, wall_seconds):
         self.fits, variants = fits, list(range(wall_seconds // 2 + 1))
-        self.n_cells, self.prologue = 2 * len(variants), [f"export FITS={fits} ROUND=$$"]
+        self.n_cells, self.prologue = 2 * len(variants), [f"export FITS={fits} ROUND=$$ STARTED=$sweep_started"]
+        self.stops_after = wall_seconds * 5 / 6
         (project / "sleepy.py").write_text(self.MODULE)
         (project / "sleepy.toml").write_text(
             'datasets = [{ path = "kinds.csv", target = "kind" }]\nsplits = { kind = "kfold", folds = 2 }\n'
@@ -121,19 +123,19 @@ class Model:
         )
 
     def events(self, kind):
-        """Each is a fit, its job, and that job's host."""
+        """Each is a fit, its job, and that job's host and age."""
         lines = self.fits.read_text().splitlines() if self.fits.exists() else []
         return [line.split()[1:] for line in lines if line.startswith(kind)]
 
     def assert_finished_in_rounds(self, store, client):
         """By two shards of one worker each."""
         began = self.events("began")
-        n_jobs = len({job for _, job, _ in began})
-        assert n_jobs >= 4
-        assert len({fit for fit, _, _ in began}) == self.n_cells
-        last_of_its_job = {job: place for place, (_, job, _) in enumerate(began)}.values()
-        last_began = {fit: place for place, (fit, _, _) in enumerate(began)}
-        assert all(place in last_of_its_job or last_began[fit] == place for place, (fit, _, _) in enumerate(began))
+        last_job = {fit: job for fit, job, *_ in began}
+        assert len(last_job) == self.n_cells and len({job for _, job, *_ in began}) >= 4
+        assert len({(fit, job) for fit, job, *_ in began}) == len(began)
+        # Only what was in progress when its job stopped is repeated. A cell ends a moment after its fit.
+        repeated = [float(age) for fit, job, _, age in self.events("ended") if job != last_job[fit]]
+        assert all(age > self.stops_after - 1 for age in repeated)
         status = sweep.status(store)
         assert status["done"].sum() == self.n_cells and not status.attrs["jobs"]
         assert not list(Path(store).glob("status/live-*"))

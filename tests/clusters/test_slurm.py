@@ -214,7 +214,7 @@ def test_a_submitted_sweep_finishes_in_rounds_behind_a_firewall(slurm, project, 
     assert f"submitted {sleepy.n_cells} cells in 2 shards" in slurm.sweep(*words)
     spec = Path("sleepy.toml").read_text()
     Path("sleepy.toml").write_text("the jobs do not read this")
-    until(lambda: {host for _, _, host in sleepy.events("ended")} == {"node1", "node2"})
+    until(lambda: {host for _, _, host, _ in sleepy.events("ended")} == {"node1", "node2"})
     Path("sleepy.toml").write_text(spec)
     shown = until(lambda: "Computing for" in (shown := slurm.sweep("status", store)) and shown)
     assert "SLURM jobs named sweep" in shown and " on node" in shown and "algorithm=" in shown
