@@ -87,7 +87,7 @@ def _as_options(message: str, named: Container[str]) -> str:
     keys = [
         key for key in DatasetTable.model_fields if re.search(rf"`{key}`|[Ss]et {key} =|^{key} is missing", message)
     ]
-    options = [f"--{key} VALUE" if key in named else f"--set {key}=VALUE" for key in keys]
+    options = [f"--{key} VALUE" if key in named else f"--set {key}=VALUE" for key in sorted(keys, key=message.find)]
     return f" On this command line: {listing(options)}." if options else ""
 
 
