@@ -1,19 +1,18 @@
 """A cube that outgrows the chunks of its first grid gets others."""
 
-import json
-
 import numpy as np
 import pytest
 import xarray as xr
 
 import sweep
-from sweep.schema import Results
+from sweep.schema import Results, Status
 from sweep.store import layout
 from sweep.store.inspection import inspect_cube
 from sweep.store.manifest import read_manifest
 from sweep.store.on_demand import dataset_of
 from sweep.store.reader import Reader
 from sweep.store.storage import Storage
+from tests.store.copying.cubes import edit_root
 from tests.store.harness import TINY, Sweep, done_cells
 from tests.store.moments import cube_files, laid_out, without_digests
 from tests.store.test_crashes import STORE, assert_all_recover, kills, watching
@@ -38,13 +37,12 @@ def chunks_of(store):
 
 
 def assert_tidy(store):
-    """Every file is one that the root document names, under the usual names."""
+    """Every file is one that the root document names."""
     storage = Storage(store)
-    manifest = read_manifest(storage)
+    manifest, cube_keys = read_manifest(storage), [key for key in storage.all_keys() if not key.endswith(".lock")]
     for path in ("status", *manifest.cell_arrays):
         named = {chunk.key for chunk in manifest.array(storage, path).chunks()} | {f"{path}/zarr.json"}
-        assert {key for key in storage.keys(path) if not key.endswith(".lock")} <= named
-        assert f"{path}/c.0.0.0.0.0" in named
+        assert {key for key in cube_keys if key.startswith(f"{path}/")} <= named
     assert not inspect_cube(storage, manifest, thorough=True).damage
 
 
@@ -55,7 +53,7 @@ def test_a_study_after_a_trial_of_one_cell_takes_as_few_files_as_in_a_fresh_stor
     study.results = lambda todo: [Results(cell[:, None], first.values, first.entries) for cell in np.argwhere(todo)]
     before = done_cells(one.run("grown.zarr"))
     grown, fresh = (cube_files(study.run(store)) for store in ("grown.zarr", "fresh.zarr"))
-    assert grown.keys() == fresh.keys() and sweep.status("grown.zarr")["done"].sum() == 300
+    assert len(grown) == len(fresh) and sweep.status("grown.zarr")["done"].sum() == 300
     assert before.items() <= done_cells("grown.zarr").items()
 
 
@@ -98,7 +96,7 @@ def test_a_damaged_store_is_repaired_before_it_is_moved(trial):
     assert done_cells(Sweep(**STUDY).run(trial)) == repaired and chunks_of(trial) != chunks
 
 
-def test_readers_from_before_the_move_get_the_cells_or_an_error(trial):
+def test_readers_from_before_the_move_get_the_right_cells_or_none(trial):
     readers, manifests, plain = [Reader(trial)], [read_manifest(Storage(trial))], xr.open_zarr(trial, chunks=None)
 
     def open_it(path):
@@ -108,12 +106,28 @@ def test_readers_from_before_the_move_get_the_cells_or_an_error(trial):
 
     with watching(open_it):
         Sweep(**STUDY).run(trial)
-    assert any(layout.has_interim_names(manifest.nodes["status"]) for manifest in manifests)
+    assert len({str(manifest.nodes["status"]["chunk_grid"]) for manifest in manifests}) == 2
     for reader, manifest in zip(readers, manifests, strict=True):
         assert dataset_of(reader.cells()).equals(sweep.open(trial))
         assert not inspect_cube(Storage(trial), manifest, thorough=True).damage
-    with pytest.raises(ValueError, match="reshape"):
-        plain["accuracy"].load()
+    assert (plain["status"] == Status.NOT_REQUESTED).all() and plain["accuracy"].isnull().all()
+
+
+def test_a_move_that_an_earlier_version_left_under_its_interim_names_is_read_and_tidied(trial):
+    before = done_cells(trial)
+
+    def with_interim_names(manifest):
+        for path in ("status", *manifest.cell_arrays):
+            manifest.nodes[path]["chunk_key_encoding"] = {"name": "v2", "configuration": {"separator": "."}}
+            for chunk in list((trial / path).glob("c.*")):
+                chunk.with_name(chunk.name[2:]).write_bytes(chunk.read_bytes())
+                chunk.write_bytes(b"of the old chunks")
+
+    edit_root(trial, with_interim_names)
+    assert done_cells(trial) == before == done_cells(Sweep(**TRIAL).run(trial))
+    assert_tidy(trial)
+    assert before.items() < done_cells(Sweep(**STUDY).run(trial)).items()
+    assert_tidy(trial)
 
 
 @pytest.mark.slow
@@ -122,9 +136,9 @@ def test_a_kill_at_any_write_or_removal(trial):
     with kills() as killed:
         expected = done_cells(study.run(trial))
     keys = [key for key, _ in killed]
-    last = len(keys) - keys[::-1].index("status/0.0.0.0.0")
+    last = len(keys) - keys[::-1].index("status/c.0.0.0.0.0")
     killed = killed[: last + 1]
-    assert any("v2" in json.dumps(read_manifest(Storage(store)).nodes["status"]) for _, store in killed)
+    assert len({tuple(chunks_of(store)) for _, store in killed}) == 2
 
     class Again:
         def run(self, store, recompute):

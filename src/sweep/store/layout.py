@@ -112,22 +112,10 @@ def chunk_shape(document: Document) -> list[int]:
     return list(document["chunk_grid"]["configuration"]["chunk_shape"])
 
 
-def chunk_key(document: Document, index: Sequence[int]) -> str:
-    separator: str = document["chunk_key_encoding"]["configuration"]["separator"]
-    return separator.join(map(str, index if has_interim_names(document) else ["c", *index]))
-
-
-def with_interim_names(document: Document) -> Document:
-    """Zarr's third spelling of a chunk's name, `0.0.0.0.0`, which an array has only while its chunks change."""
-    return document | {"chunk_key_encoding": {"name": "v2", "configuration": {"separator": "."}}}
-
-
-def has_interim_names(document: Document) -> bool:
-    return bool(document["chunk_key_encoding"]["name"] == "v2")
-
-
-def with_usual_names(document: Document) -> Document:
-    return document | {"chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}}}
+def chunk_key(document: Document, index: Sequence[int | str]) -> str:
+    encoding = document["chunk_key_encoding"]  # `v2` in a cube whose move an earlier version did not finish
+    separator: str = encoding["configuration"]["separator"]
+    return separator.join(map(str, index if encoding["name"] == "v2" else ["c", *index]))
 
 
 def with_other_names(document: Document) -> Document:
