@@ -15,7 +15,7 @@ import sweep
 from sweep.schema import AWAITED, CELL_VARIABLES, Status
 from sweep.store.manifest import read_manifest
 from sweep.store.storage import Storage
-from sweep.store.upgrade import upgrade, upgraded_dataset
+from sweep.store.upgrade import upgrade
 from sweep.store.writer import Writer
 from tests.store.copying.cubes import assert_sound, edit_root, states
 from tests.store.harness import done_cells
@@ -68,20 +68,22 @@ def test_it_is_read_as_stored_and_without_a_write(old):
 
 @with_digests
 def test_what_it_lacks_is_supplied(old):
-    for cube in (sweep.open(old), upgraded_dataset(xr.open_zarr(old, chunks=None))):
-        codes = cube["skip_reason"].sel(split="r0-f0")
+    cube = sweep.open(old)
+    codes = cube["skip_reason"].sel(split="r0-f0")
 
-        def reason(dataset, ratio, algorithm, noise="none", codes=codes):
-            code = codes.sel(dataset=dataset, ratio=ratio, algorithm=algorithm, noise=noise).item()
-            return codes.attrs["kinds"][code], codes.attrs["reasons"][code]
+    def reason(dataset, ratio, algorithm, noise="none"):
+        code = codes.sel(dataset=dataset, ratio=ratio, algorithm=algorithm, noise=noise).item()
+        return codes.attrs["kinds"][code], codes.attrs["reasons"][code]
 
-        assert reason("kinds", 1, "knn-cnn-k30") == ("run", "fewer prototypes are left than k = 30 needs")
-        assert reason("kinds", 0.2, "dummy") == ("ratio", "selector none runs at ratio 1 only")
-        assert reason("kinds", 0.2, "hwknn-nicdm-random-k9") == ("size", "there are too few rows")
-        assert reason("sizes", 1, "hwknn-nicdm-random-k9") == ("task", "hwknn is for classification")
-        assert reason("sizes", 1, "dummy", "uniform-0.2") == ("task", "uniform is for classification")
-        awaited = cube["diagnostics_k"] == AWAITED
-        assert awaited.sum() == awaited.sel(dataset="kinds", algorithm="knn-k2").sum() == 2
+    assert reason("kinds", 1, "knn-cnn-k30") == ("run", "fewer prototypes are left than k = 30 needs")
+    assert reason("kinds", 0.2, "dummy") == ("ratio", "selector none runs at ratio 1 only")
+    assert reason("kinds", 0.2, "hwknn-nicdm-random-k9") == ("size", "there are too few rows")
+    assert reason("sizes", 1, "hwknn-nicdm-random-k9") == ("task", "hwknn is for classification")
+    assert reason("sizes", 1, "dummy", "uniform-0.2") == ("task", "uniform is for classification")
+    awaited = cube["diagnostics_k"] == AWAITED
+    assert awaited.sum() == awaited.sel(dataset="kinds", algorithm="knn-k2").sum() == 2
+    without_reasons = cube.drop_vars("skip_reason")
+    assert sweep.query(without_reasons).equals(sweep.query(old))
 
 
 def test_the_upgrade_changes_no_value(old):

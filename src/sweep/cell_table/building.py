@@ -52,10 +52,13 @@ def built(
     runs_at[tuple(columns[axis].codes[applies] for axis in ("dataset", "algorithm", "ratio"))] = True
     ratios = labels["ratio"].index.to_numpy()
     cells = Cells(pd.DataFrame(columns, copy=False), labels, attrs, titles_of(attrs), runs_at, ratios)
-    # In a Dataset that a user has changed, a skip may have no reason. It is missed too, if its noise suits the dataset.
-    unexplained = ~applies & (cells.values("reason") < 0) & (SKIP_REASON in values)
-    if unexplained.any():
-        unexplained &= cells.present(applies, "dataset", "noise")[cells.values("dataset"), cells.values("noise")]
+    # In a Dataset that a user has changed, a skip may have no reason. It is missed too, unless its dataset has no cells
+    # at all with that noise, or that ready-made fold.
+    unexplained = ~applies & (cells.values("reason") < 0)
+    is_given = attrs.get("protocol", {}).get("definition", {}).get("kind") == "given"
+    for axis in ("noise", "split") if is_given else ("noise",):
+        if unexplained.any():
+            unexplained &= cells.present(applies, "dataset", axis)[cells.values("dataset"), cells.values(axis)]
     expected, too_small = applies, np.flatnonzero(cells.skipped_for("size", "run") | unexplained)
     expected[too_small] = runs_at[tuple(cells.values(axis)[too_small] for axis in ("dataset", "algorithm", "ratio"))]
     return cells.assign(expected=expected)

@@ -16,8 +16,10 @@ from sweep.cell_table.building import built, latest_labels
 from sweep.cell_table.table import Array, Cells
 from sweep.errors import InputError, counted, listing
 from sweep.schema import (
+    AWAITED,
     CELL_VARIABLES,
     COORDINATES,
+    DIAGNOSTICS_K,
     DIMENSIONS,
     GENERATED,
     SKIP_REASON,
@@ -26,7 +28,6 @@ from sweep.schema import (
     Status,
 )
 from sweep.store import layout
-from sweep.store.upgrade import upgraded_dataset
 
 # In a label that the user has renamed, the name that the store has for it.
 STORED_AS = "stored_as"
@@ -47,7 +48,6 @@ def cells_in(given: xr.Dataset, variables: Mapping[str, str]) -> Cells:
     foreign = {}
     for axis in DIMENSIONS:
         cube, foreign[axis] = _with_labels_described(cube, axis)
-    cube = upgraded_dataset(cube)
 
     positions = np.flatnonzero(cube["status"].to_numpy() != Status.NOT_REQUESTED)
     values = {"status": _at(cube, "status", positions)}
@@ -173,7 +173,7 @@ def _whole_numbers(name: str, values: Array) -> Array:
     variable = _WHOLE_NUMBERS.get(name, STATUS)
     if values.dtype.kind != "i":
         values = np.nan_to_num(values.astype(float), nan=variable.fill)
-    least = GENERATED if name == "n_corrupted_kept" else 0 if name == "status" else -1
+    least = {"n_corrupted_kept": GENERATED, DIAGNOSTICS_K: AWAITED, "status": 0}.get(name, -1)
     most = max(Status) if name == "status" else np.iinfo(variable.dtype).max
     is_whole = values.dtype.kind == "i" or not (values % 1).any()
     if not is_whole or values.min(initial=0) < least or values.max(initial=0) > most:

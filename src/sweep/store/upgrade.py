@@ -8,27 +8,23 @@ there was the mark `diagnostics_pending`, which `details_digest` covered togethe
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Ints, Mask
-from sweep.methods.conflicts import NamedMethod, matrix_conflict, method_conflict
 from sweep.methods.distances import VECTOR_DISTANCES
 from sweep.methods.hubness import ALL_DIAGNOSTICS, SPACE_DIAGNOSTICS
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
-from sweep.methods.noise.base import TrainingClasses
 from sweep.methods.selectors import SELECTORS
 from sweep.plugins.code import Code
 from sweep.plugins.opened import without_files
 from sweep.schema import (
     AWAITED,
     CELL_DIGESTS,
-    CELL_VARIABLES,
     DIAGNOSTICS_K,
-    DIMENSIONS,
     FORMAT_VERSION,
     LIST_DIGESTS,
     NO_SUCH_SPLIT,
@@ -49,9 +45,6 @@ from sweep.store.digests import LabelTerms, cell_digests, is_fill
 from sweep.store.lists import StoredLists, pointer_paths
 from sweep.store.manifest import Manifest, Publish
 from sweep.store.storage import Storage
-
-if TYPE_CHECKING:  # a run does not import it
-    import xarray as xr
 
 Definition = dict[str, Any]
 
@@ -157,7 +150,7 @@ class _Format1(Checker):
                 values[name] = np.where(np.isnan(own) & has_no_space, values[plain], own)
         codes = values.setdefault(SKIP_REASON, np.full(len(done), -1, np.int32))
         if (lacking := (values["status"] == Status.SKIPPED) & (codes < 0)).any():
-            likely = _likely_reasons(self.manifest.protocol, labels, self.status, piece.places[lacking])
+            likely = _likely_reasons(self.manifest, self.status, piece.places[lacking])
             codes[lacking] = self.manifest.skip_codes(*likely)
 
     def _is_implausible(self, piece: Piece) -> Mask:
@@ -192,11 +185,9 @@ class _Format1(Checker):
         return np.asarray(wrong)
 
 
-def _has_no_space(algorithm: Label | None) -> bool:
+def _has_no_space(algorithm: Label) -> bool:
     """Whether its own diagnostics are the dataset's. Under these filters, they are of the rows that are kept."""
-    if not algorithm or "space" in algorithm["definition"]:
-        return False
-    return algorithm["coordinates"].get("filter") not in ("sample", "clean")
+    return "space" not in algorithm["definition"] and algorithm["coordinates"].get("filter") not in ("sample", "clean")
 
 
 def _revisions(manifest: Manifest) -> dict[str, Any]:
@@ -238,86 +229,35 @@ def noises_without_rate(noises: list[Label]) -> list[str]:
     ]
 
 
-def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
-    """A user's Dataset with what format 1 lacks. It may be cut down, and must have the five axes in their order."""
-    # One that `sweep.open` has read from a store of format 1 has all of it already.
-    is_current = cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube
-    if is_current and SKIP_REASON in cube:
-        return cube
-    known = {axis: {label["label"]: label for label in cube.attrs["labels"][axis]} for axis in DIMENSIONS}
-    labels = {axis: [known[axis].get(name) for name in cube[axis].values.tolist()] for axis in DIMENSIONS}
-    status, stored = cube["status"].to_numpy(), cube.variables.get(SKIP_REASON)
-    codes = np.full(status.shape, -1, np.int32) if stored is None else stored.to_numpy().astype(np.int32)
-    lacking = np.flatnonzero((status == Status.SKIPPED) & (codes < 0))
-    reasons = layout.skip_reasons({} if stored is None else stored.attrs)
-    likely, positions = _likely_reasons(cube.attrs["protocol"], labels, status, lacking)
-    codes.put(lacking, len(reasons) + positions)
-    cube = cube.assign({SKIP_REASON: (DIMENSIONS, codes, layout.skip_attributes([*reasons, *likely]))})
-    if is_current:  # its user has dropped the reasons
-        return cube
-    if _PENDING in cube:
-        cube = cube.assign({DIAGNOSTICS_K: cube[_PENDING] * AWAITED}).drop_vars(_PENDING)
-    has_no_space = cube["algorithm"].copy(data=np.array(list(map(_has_no_space, labels["algorithm"])), bool))
-    for name, plain in SPACE_DIAGNOSTICS.items():
-        if plain in cube:
-            values = cube[plain].where(has_no_space)
-            values = cube[name].fillna(values) if name in cube else values
-            cube[name] = values.assign_attrs(long_name=CELL_VARIABLES[name].description)
-    return cube
-
-
-def _likely_reasons(
-    protocol: dict[str, Any], labels: Mapping[str, list[Any]], status: NDArray[np.int8], places: Ints
-) -> tuple[list[SkipReason], Ints]:
+def _likely_reasons(manifest: Manifest, status: NDArray[np.int8], places: Ints) -> tuple[list[SkipReason], Ints]:
     """Why the planner skipped the cells at `places`, as far as their labels and the cells around them tell.
 
-    Returns some reasons, and each cell's position among them. A label that a user has added to a Dataset is None.
+    Returns some reasons, and each cell's position among them.
     """
-    numbers = {SkipReason("there are too few rows", "size"): 0}
+    labels, numbers = manifest.labels, {SkipReason("there are too few rows", "size"): 0}
+    algorithms, is_given = labels["algorithm"], manifest.protocol["definition"]["kind"] == "given"
+    is_partial = np.array([label["label"] != 1 for label in labels["ratio"]])
     codes, per_dataset = np.zeros(len(places), np.int64), math.prod(status.shape[1:])
     for i in np.unique(places // per_dataset):
         own, dataset = slice(*np.searchsorted(places, [i * per_dataset, (i + 1) * per_dataset])), labels["dataset"][i]
         split, ratio, algorithm, noise = np.unravel_index(places[own] % per_dataset, status.shape[1:])
-        is_partial = np.array([bool(label) and label["label"] != 1 for label in labels["ratio"]])[ratio]
-        at_one_only = [label and _why_ratio_one(label["definition"]) for label in labels["algorithm"]]
-        by_axis: list[tuple[Ints, list[SkipReason | None]]] = [
-            (np.where(is_partial, algorithm, -1), [*at_one_only, None])
+        ran = status[i] < Status.SKIPPED
+        folds = dataset["definition"].get("given_folds", ["r0-f0"])  # a test file is the only fold
+        # The cells that a rule is for, their labels' positions on one axis, and what it says of each such label.
+        rules: list[tuple[Any, Ints, list[SkipReason | None]]] = [
+            (is_given, split, [None if label["label"] in folds else NO_SUCH_SPLIT for label in labels["split"]]),
+            (is_partial[ratio], algorithm, [_why_ratio_one(label["definition"]) for label in algorithms]),
+            (~ran.any((0, 1, 3))[algorithm], algorithm, [_why_no_algorithm(label, dataset) for label in algorithms]),
+            (~ran.any((0, 1, 2))[noise], noise, [_why_no_noise(one, dataset, ran.any()) for one in labels["noise"]]),
+            (~ran.any((0, 3))[ratio, algorithm], algorithm, [_why_unknown(label, dataset) for label in algorithms]),
         ]
-        if dataset:
-            ran = status[i] < Status.SKIPPED
-            never_ran = set(np.unique(algorithm).tolist()) - set(np.flatnonzero(ran.any(axis=(0, 1, 3))).tolist())
-            of_algorithms = [
-                _why_no_algorithm(label["definition"], dataset) if label and a in never_ran else None
-                for a, label in enumerate(labels["algorithm"])
-            ]
-            of_noises = [
-                _why_no_noise(label["definition"], dataset, bool(ran.any())) if label and not has_run else None
-                for label, has_run in zip(labels["noise"], ran.any(axis=(0, 1, 2)), strict=True)
-            ]
-            of_splits = [_why_no_split(protocol, label, dataset) for label in labels["split"]]
-            # The labels do not show what a user's own method, or one without vectors, can do.
-            has_vectors = dataset["definition"]["distance"] in VECTOR_DISTANCES
-            unknown = [None if has_vectors and _is_built_in(label) else _UNKNOWN for label in labels["algorithm"]]
-            idle = np.where(ran.any(axis=(0, 3))[ratio, algorithm], -1, algorithm)
-            by_axis += [(split, of_splits), (algorithm, of_algorithms), (noise, of_noises), (idle, [*unknown, None])]
         best = np.full(len(split), np.inf)
-        for positions, reasons in by_axis:
+        for holds, positions, reasons in rules:
             ranks = np.array([SKIP_KINDS.index(one.kind) if one else np.inf for one in reasons])[positions]
             coded = np.array([numbers.setdefault(one, len(numbers)) if one else 0 for one in reasons])[positions]
-            codes[own], best = np.where(ranks < best, coded, codes[own]), np.minimum(ranks, best)
+            first = holds & (ranks < best)
+            codes[own][first], best[first] = coded[first], ranks[first]
     return list(numbers), codes
-
-
-def _why_no_split(protocol: dict[str, Any], split: Label | None, dataset: Label) -> SkipReason | None:
-    folds = dataset["definition"].get("given_folds", ["r0-f0"])  # a test file is the only fold
-    return (
-        NO_SUCH_SPLIT if protocol["definition"]["kind"] == "given" and split and split["label"] not in folds else None
-    )
-
-
-def _is_built_in(algorithm: Label | None) -> bool:
-    named = algorithm["coordinates"] if algorithm else {}
-    return named.get("learner") in LEARNERS and {named["selector"], named.get("filter", "none")} <= SELECTORS.keys()
 
 
 def _why_ratio_one(algorithm: Definition) -> SkipReason | None:
@@ -325,51 +265,32 @@ def _why_ratio_one(algorithm: Definition) -> SkipReason | None:
     return SkipReason.at_ratio_one(algorithm["selector"]) if selector and not selector.runs_at(0.5) else None
 
 
-def _why_no_noise(noise: Definition, dataset: Label, others_ran: bool) -> SkipReason | None:
+def _why_no_noise(noise: Label, dataset: Label, others_ran: np.bool_) -> SkipReason | None:
     """For a setting that ran in no cell of the dataset."""
-    name, definition = noise["model"], dataset["definition"]
-    if not (model := NOISE_MODELS.get(name)):
-        return SkipReason(f"{name} does not apply", "task") if others_ran else None
-    if dataset["coordinates"]["task"] not in model.tasks:
+    name = noise["definition"]["model"]
+    if (model := NOISE_MODELS.get(name)) and dataset["coordinates"]["task"] not in model.tasks:
         return SkipReason.for_task(name, model.tasks[0])
-    if model.changes_inputs and (distance := definition["distance"]) not in VECTOR_DISTANCES:
-        text = f'it changes inputs, and distance = "{distance}" has one matrix that would not follow them'
-        return SkipReason(text, "noise")
-    if model.changes_inputs and definition.get("only_sparse"):
-        return SkipReason("it needs dense inputs, and these are too large for that", "noise")
-    if not model.objection or not (classes := tuple(definition["classes"])):
-        return None
-    objection = model.objection(TrainingClasses.one_of_each(classes), 0, model.defaults | noise["params"])
-    return SkipReason(objection, "noise") if objection else None
+    return SkipReason(f"{name} does not apply", "noise" if model else "task") if others_ran else None
 
 
-def _why_no_algorithm(algorithm: Definition, dataset: Label) -> SkipReason | None:
+def _why_no_algorithm(label: Label, dataset: Label) -> SkipReason | None:
     """For one that ran in no cell of the dataset."""
-    task, definition = dataset["coordinates"]["task"], dataset["definition"]
+    algorithm = label["definition"]
     stages: list[tuple[Any, ...]] = [
         (SELECTORS, *algorithm.get("filter", (None, None))),
         (SELECTORS, algorithm.get("selector"), algorithm.get("selector_params")),
         (LEARNERS, algorithm.get("learner"), algorithm.get("params")),
     ]
-    built_in: list[NamedMethod] = [
-        (name, family[name], family[name].defaults | given) for family, name, given in stages if name in family
-    ]
-    for name, method, params in built_in:
-        if task not in (tasks := method.tasks_with(params)):
+    for family, name, given in (stage for stage in stages if stage[1] in stage[0]):
+        if dataset["coordinates"]["task"] not in (tasks := family[name].tasks_with(family[name].defaults | given)):
             return SkipReason.for_task(name, tasks[0])
-    if space := algorithm.get("space"):
-        distance = space.get("distance", [definition["distance"]])[0]
-        changes_inputs = "transform" in space or space.get("scale", definition["scale"]) != definition["scale"]
-        # A tuned parameter's default says nothing of its candidates.
-        candidates = [{key: value} for key, values in algorithm.get("tune", {}).items() for value in values] or [{}]
-        methods = [
-            (name, method, {**params, **candidate} if name in LEARNERS else params)
-            for name, method, params in built_in
-            for candidate in candidates
-        ]
-        conflict = matrix_conflict(distance, definition["distance"], changes_inputs)
-        if conflict := conflict or method_conflict(methods, task, distance, space.get("hubness_reduction", [""])[0]):
-            return SkipReason(conflict, "algorithm")
-    if definition.get("only_sparse"):
+    if dataset["definition"].get("only_sparse"):
         return SkipReason("for want of dense inputs, which would be too large, or because it does not apply", "unknown")
-    return _UNKNOWN if space or "tune" in algorithm else None
+    return _UNKNOWN if algorithm.get("space") or "tune" in algorithm else None
+
+
+def _why_unknown(algorithm: Label, dataset: Label) -> SkipReason | None:
+    """The labels do not show what a user's own method, or one without vectors, can do."""
+    named = algorithm["coordinates"]
+    is_built_in = named["learner"] in LEARNERS and {named["selector"], named.get("filter", "none")} <= SELECTORS.keys()
+    return None if is_built_in and dataset["definition"]["distance"] in VECTOR_DISTANCES else _UNKNOWN
