@@ -123,6 +123,11 @@ def column_ranges(inputs: Inputs) -> tuple[Floats, Floats]:
     return inputs.min(axis=0), inputs.max(axis=0)
 
 
+def varies(low: Floats, high: Floats) -> Mask:
+    """Whether columns of these ranges differ by more than rounding."""
+    return np.asarray(high - low > 16 * np.finfo(np.float64).eps * np.maximum(np.abs(low), np.abs(high)))
+
+
 def is_only_sparse(inputs: Inputs) -> bool:
     return isinstance(inputs, SparseRows) and inputs.only_sparse
 

@@ -30,6 +30,7 @@ from sweep.errors import InputError
 from sweep.methods import hubness
 from sweep.methods.conflicts import matrix_conflict
 from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions, objection
+from sweep.methods.mixed_distances import HVDM
 from sweep.methods.noise.base import TrainingClasses
 from sweep.methods.selectors.base import prototype_count
 from sweep.schema import (
@@ -206,7 +207,7 @@ def why_noise_is_unsuited(noise: Noise, data: Dataset) -> SkipReason | None:
     if other_task := _why_other_task([model], data):
         return other_task
     text = _why_texts_are_lost([model], data) or _why_no_inputs(model, data)
-    if model.method.changes_inputs and data.distance not in VECTOR_DISTANCES:
+    if model.method.changes_inputs and data.distance in MATRIX_DISTANCES:
         text = (
             f'{model.name} changes inputs, and distance = "{data.distance}" has one matrix that would not follow them'
         )
@@ -283,6 +284,8 @@ def _why_no_space(space: SpaceSetting, data: Dataset) -> str | None:
     distance = space.distance.name if space.distance else data.distance
     if distance in MATRIX_DISTANCES:
         return matrix_conflict(distance, data.distance, bool(space.transform) or space.scale not in (None, data.scale))
+    if data.distance == HVDM and space.transform and space.transform.code and space.transform.code.takes_distances:
+        return f'{space.transform.name} would get the distances of "hvdm" by the clean labels. Use "heom" or "gower"'
     if reason := why_space_is_dense(data, space.scale or data.scale, None if space.transform else distance):
         return reason
     if distance in VECTOR_DISTANCES and not space.transform and (space.scale or space.distance):
@@ -302,6 +305,11 @@ def _objection(data: Dataset, scale: str, distance: str) -> str | None:
 
 
 def check_distance(data: Dataset) -> None:
+    if data.distance == HVDM and not data.classes:
+        raise InputError(
+            f'Dataset {data.name!r}: distance = "hvdm" compares categories by their classes, and the target holds '
+            'numbers. Use "heom" or "gower".'
+        )
     if reason := why_space_is_dense(data, data.scale, data.distance):
         raise InputError(f"Dataset {data.name!r}, of {data.n_rows:,} rows × {data.encoded_width:,} columns: {reason}.")
     if data.distance in VECTOR_DISTANCES and (need := _objection(data, data.scale, data.distance)):

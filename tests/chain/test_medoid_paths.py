@@ -27,7 +27,7 @@ BOTH = {"learner": "knn", "k": 1, "selector": ["pam", "spam"]}
 def short_lists():
     """At any size, and so short that many rows outrun them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(medoid_distances, "_MOST_ROWS_FOR_A_MATRIX", 0)
+        patch.setattr(medoid_distances, "MOST_ROWS_FOR_A_MATRIX", 0)
         patch.setattr(medoid_distances, "_CLUSTERS_IN_A_LIST", 2)
         patch.setattr(medoid_distances, "_LEAST_DEPTH", 1)
         patch.setattr("sweep.methods.space._SMALL", 0)

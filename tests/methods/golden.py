@@ -14,6 +14,7 @@ import sweep
 from sweep.methods.distances import VECTOR_DISTANCES
 from sweep.methods.hubness import DIAGNOSTICS
 from sweep.methods.learners import LEARNERS
+from sweep.methods.mixed_distances import MIXED_DISTANCES
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
@@ -47,6 +48,8 @@ def specs():
     selectors = [
         {"selector": ["pam", "spam", "random"]},
         {"selector": "spam", "selector_params": {"start": "build"}},
+        {"selector": ["pam", "random", "kcenter", "herding"], "selector_params": {"per_class": "equal"}},
+        {"selector": "kcenter", "selector_params": {"per_class": "proportional"}},
     ]
     yield base | {"ratios": 0.3, "algorithms": [base["algorithms"] | selector for selector in selectors]}
     # Wrong labels give the editing rules something to remove.
@@ -90,6 +93,10 @@ def specs():
     ]
     others = [numbers("gaps", gaps), numbers("series", distance="dtw"), numbers("words", words, distance="levenshtein")]
     yield base | {"datasets": distances + others}
+    thirds = np.array(["low", "middle", "high"])[sizes["size"].rank().astype(int) // 21]
+    table = {"name": "table", "data": gaps.assign(size=thirds), "target": "kind"}
+    spaces = base["algorithms"] | {"space": {"distance": list(MIXED_DISTANCES)}}
+    yield base | {"datasets": table, "algorithms": spaces, "noise": {"model": "uniform", "rate": 0.2}}
     for kind in ("kfold", "forward"):
         yield base | {"splits": {"kind": kind, "folds": 2}}
 

@@ -11,10 +11,11 @@ from typing import Any, ClassVar, NamedTuple
 from sweep.arrays import Task
 from sweep.methods import space
 from sweep.methods.conflicts import method_conflict
-from sweep.methods.distances import VECTOR_DISTANCES, distance_revisions
+from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES, distance_revisions
 from sweep.methods.learners import LEARNERS
 from sweep.methods.learners.base import Learner
 from sweep.methods.method import Correction, Method, Needs
+from sweep.methods.mixed_distances import HVDM, MIXED_DISTANCES
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.noise.base import NoiseModel
 from sweep.methods.reductions import REDUCTIONS, Reduction
@@ -35,9 +36,10 @@ TUNING_REVISION = 1
 UNSCALED_WITH_EMPTY_COLUMNS = "none, with the empty columns"  # a scale that no spec names
 SPARSE_KERNELS = "sparse"  # a name that `warm_up` takes beside those of methods
 DISTANCES = {
-    name: Distance(description=name, revision=revision, needs=Needs(inputs=name in VECTOR_DISTANCES))
+    name: Distance(description=name, revision=revision, needs=Needs(inputs=name not in MATRIX_DISTANCES))
     for name, revision in distance_revisions().items()
 }
+DISTANCES[HVDM] = replace(DISTANCES[HVDM], tasks=("classification",))
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,6 +178,10 @@ class ConfiguredReduction(Configured):
         return REDUCTIONS[self.name]
 
 
+# A chain knows no dataset, but must know that this distance has to follow the noise.
+DATASETS_HVDM = ConfiguredDistance(HVDM, {"of_dataset": True})
+
+
 class SpaceSetting(NamedTuple):
     """How inputs become distances, in this order. Without a scale or a distance, the dataset's applies."""
 
@@ -202,8 +208,8 @@ class SpaceSetting(NamedTuple):
         measure = self.distance
         if self.transform:  # the transformed rows have no distance yet
             measure = measure or ConfiguredDistance(distance, {})
-        elif measure and measure.name == distance:
-            measure = None
+        elif not measure or measure.name == distance:
+            measure = DATASETS_HVDM if distance == HVDM else None
         return self._replace(scale=None if self.scale == scale else self.scale, distance=measure)
 
 
@@ -342,6 +348,8 @@ def warm_up(names: Iterable[str]) -> None:
     for name in set(names):
         if name == SPARSE_KERNELS:
             space.warm_up_sparse()
+        if name in MIXED_DISTANCES:
+            space.warm_up_mixed()
         for family in (LEARNERS, SELECTORS, NOISE_MODELS, REDUCTIONS):
             if name in family:
                 family[name].warm_up()

@@ -20,6 +20,7 @@ from sweep.arrays import Floats, Ints, Labels
 from sweep.chain.settings import (
     CLEAN_LABELS,
     DATASET_SPACE,
+    DATASETS_HVDM,
     Algorithm,
     Configured,
     ConfiguredDistance,
@@ -33,9 +34,10 @@ from sweep.chain.settings import (
 )
 from sweep.methods import hubness
 from sweep.methods.classes import Classes
-from sweep.methods.distances import objection
+from sweep.methods.distances import mixed_points, objection, taught
 from sweep.methods.learners.base import Predictions, Problem
 from sweep.methods.method import FREE, Cost, Needs, Size, TooFewRows, Unsuited, joined_records
+from sweep.methods.mixed_distances import HVDM, MIXED_DISTANCES
 from sweep.methods.noise.base import NoiseRequest
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.reductions import Rows
@@ -273,12 +275,30 @@ class DistanceStage(DerivedSpaceStage):
         space, name, measure = cache[self.space], self.method.name, self.method.method.measure
         if measure:
             return space.with_matrices(*measure(space, cache.split.seed.child("distance"), **self.method.params))
+        if name in MIXED_DISTANCES:
+            return space.derived(*space.held, mixed_points(name, space.train_inputs, space.test_inputs))
         if need := objection(name, space.held.train):
             raise Unsuited(f'distance = "{name}" needs {need}, and the transform gives others')
         return space.derived(*space.held, name)
 
     def measured(self, size: Size) -> Size:
         return size._replace(width=0) if self.method.code else size._replace(distance=self.method.name)
+
+
+@dataclass(frozen=True, eq=False)
+class ClassSharesStage(SpaceStage):
+    """`hvdm` by the labels after the noise, and in an inner fold by that fold's. Before it, it has the clean ones."""
+
+    space: SpaceStage
+    noise: NoiseStage
+
+    @property
+    def source(self) -> SpaceStage:
+        return self.space
+
+    def compute(self, cache: Cache) -> Space:
+        space = cache[self.space]
+        return space.derived(*space.held, taught(space.points, space.labels(cache[self.noise].y)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -614,7 +634,8 @@ def _noise(noise: Noise) -> NoiseStage:
 
 def space_stage(setting: SpaceSetting, noise: Noise, given: GivenRowsStage | None = None) -> SpaceStage:
     """The chain up to the space. With a transform, the setting must name its distance, as `on_dataset` makes it."""
-    sees_noise = noise.model.method.changes_inputs or (setting.transform and setting.transform.needs.labels)
+    is_hvdm = setting.distance and setting.distance.name == HVDM
+    sees_noise = noise.model.method.changes_inputs or is_hvdm or (setting.transform and setting.transform.needs.labels)
     return _space(setting, noise if sees_noise else CLEAN_LABELS, given)
 
 
@@ -623,12 +644,14 @@ def _space(setting: SpaceSetting, noise: Noise, given: GivenRowsStage | None) ->
     scale, transform, distance, reduction = setting
     built_in = distance.name if distance and not distance.code and not transform else None
     noisy_inputs = _noise(noise) if noise.model.method.changes_inputs else None
-    space: SpaceStage = ScalingStage(scale, built_in, noisy_inputs, given)
+    space: SpaceStage = ScalingStage(scale, None if distance is DATASETS_HVDM else built_in, noisy_inputs, given)
     if transform:
         labels = _noise(noise) if transform.needs.labels else None
         space = TransformStage(transform, *_needed(transform, _all_rows(space)), space, labels, _raw(transform, space))
     if distance and not built_in:
         space = DistanceStage(distance, *_needed(distance, _all_rows(space)), space)
+    if distance and distance.name == HVDM:
+        space = ClassSharesStage(space, _noise(noise))
     if reduction:
         graph, groundwork, neighbours = _needed_for_test_rows(reduction, _all_rows(space))
         space = ReductionStage(reduction, graph, groundwork, space, neighbours)
@@ -664,7 +687,7 @@ def _selector(
     if graph and selector.method.sized_needs and space.is_reduced:
         groundwork.append(FiniteDistancesStage(graph))
     given = graph, groundwork, space, _noise(noise) if noise else None, n_prototypes, start
-    if selector.method.ranks:
+    if selector.method.ranks_with(selector.params):
         return BestRowsStage(space, RankingStage(selector, *given), n_prototypes)
     return SelectorStage(selector, *given)
 

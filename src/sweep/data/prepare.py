@@ -16,6 +16,7 @@ from sweep.arrays import (
     dense,
     in_bands,
     stored_values,
+    varies,
 )
 from sweep.chain.settings import UNSCALED_WITH_EMPTY_COLUMNS
 from sweep.data.dataset import Dataset
@@ -23,8 +24,6 @@ from sweep.data.density import scale_keeps_zeros
 
 SCALES = ("zscore", "minmax", "none")
 _REVISIONS = {"impute": 1, "one-hot": 1, "zscore": 1, "minmax": 1}
-# A column is constant if its range is within this share of its largest magnitude.
-_CONSTANT = 16 * np.finfo(np.float64).eps
 
 
 def revisions(data: Dataset) -> dict[str, int]:
@@ -105,8 +104,7 @@ def _encoded(column: Floats, n_train: int, categorical: bool) -> Floats:
 
 
 def _kept(low: Floats, high: Floats, scale: str) -> Mask:
-    varies = high - low > _CONSTANT * np.maximum(np.abs(low), np.abs(high))
-    return np.asarray(varies | ((low == 0) & (high == 0)) if scale == UNSCALED_WITH_EMPTY_COLUMNS else varies)
+    return np.asarray(varies(low, high) | ((low == 0) & (high == 0) & (scale == UNSCALED_WITH_EMPTY_COLUMNS)))
 
 
 def _scaled(inputs: Floats, n_train: int, scale: str, low: Floats, high: Floats) -> Floats:

@@ -17,6 +17,7 @@ from sweep.estimators import arguments, spaces
 from sweep.methods.classes import Classes
 from sweep.methods.distances import has_coordinates
 from sweep.methods.method import Params, Unsuited
+from sweep.methods.mixed_distances import MIXED_DISTANCES
 from sweep.methods.space import Space
 from sweep.seeds import NO_SEED
 
@@ -34,6 +35,9 @@ ratio : float, default=0.2
 _BINS = """\
 bins : int, default=0
         Above 0, y holds numbers, and this many equally wide bins of them stand for classes."""
+_PER_CLASS = """\
+per_class : {"none", "proportional", "equal"}, default="none"
+        Shares K among the classes in that way, and selects within each."""
 _TASK = """\
 task : {"classification", "regression"}, optional
         By default a y of floating-point type holds numbers, and any other holds classes."""
@@ -42,6 +46,7 @@ metric : str, default="euclidean"
         A vector distance, such as "manhattan", "cosine" or "mahalanobis"; X is not scaled. With
         "precomputed", X holds distances: shape (n, n) in `fit`, and (m, n) to the training rows afterwards.
         Under "euclidean", "cosine" and "manhattan" a sparse X stays sparse. The others make it dense, if it is small.
+        "hvdm" (for classes), "heom" and "gower" take gaps, and a DataFrame's columns of categories, texts or booleans.
     hubness_reduction : {"mp", "mp_gaussian", "local_scaling", "nicdm", "csls", "dissim_local"}, optional
         Rescales the distances by statistics of the training rows, so no new row affects another. Each new row
         then takes its distances to all training rows. The last two go negative, and serve only to rank.
@@ -72,6 +77,7 @@ _COMMON_ENTRIES = {
     "$selector": _SELECTOR,
     "$ratio": _RATIO,
     "$bins": _BINS,
+    "$per_class": _PER_CLASS,
     "$task": _TASK,
     "$metric": _METRIC,
 }
@@ -110,13 +116,18 @@ class OnPrototypes(_WithMetric):
         tags = super().__sklearn_tags__()
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == spaces.PRECOMPUTED
         tags.input_tags.sparse = self.metric != spaces.PRECOMPUTED
+        tags.input_tags.allow_nan = self.metric in list(MIXED_DISTANCES)
         return tags
 
     def _validated(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
         """As `validate_data`, with X as `Inputs`."""
         accept_sparse = self.metric != spaces.PRECOMPUTED and "csr"
-        checked = validate_data(self, X, y, accept_sparse=accept_sparse, dtype=np.float64, order="C", **options)
         metric = arguments.one_of("metric", self.metric, spaces.METRICS)
+        if metric in MIXED_DISTANCES:
+            if options.get("reset", True):
+                self._categories = spaces.categories_of(X)
+            X, options["ensure_all_finite"] = spaces.coded(X, self._categories), "allow-nan"
+        checked = validate_data(self, X, y, accept_sparse=accept_sparse, dtype=np.float64, order="C", **options)
         if isinstance(checked, tuple):
             return spaces.as_inputs(checked[0], metric), checked[1]
         return spaces.as_inputs(checked, metric)
@@ -149,7 +160,10 @@ class OnPrototypes(_WithMetric):
             X = spaces.made_dense(X, f"selector = {selector.name!r}", "Choose a selector of rows")
         seed = arguments.seed_of(self.random_state)
         tie_seed = NO_SEED if self.random_state is None else seed  # a method that draws nothing repeats itself
-        space = spaces.training_space(X, metric, tie_seed)
+        if metric in MIXED_DISTANCES:
+            space = spaces.mixed_space(dense(X), y, metric, self._categories, tie_seed)
+        else:
+            space = spaces.training_space(X, metric, tie_seed)
         cache = StageCache(SplitData(y, classes, seed, lambda: dense(X).copy(), lambda *_: space))
         try:
             prototypes = cache[stages.selection(algorithm, CLEAN_LABELS, ratio, len(X))]
@@ -161,7 +175,8 @@ class OnPrototypes(_WithMetric):
             matrix = space.train if metric == spaces.PRECOMPUTED else None
             reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)
         kept = dense(prototypes.inputs) if prototypes.are_generated else prototypes.rows
-        self._space = spaces.FittedSpace(space.held.train, metric, tie_seed, kept, reduction)
+        points = space.points if metric in MIXED_DISTANCES else None
+        self._space = spaces.FittedSpace(space.held.train, metric, tie_seed, kept, reduction, points)
         return cache
 
     def _space_to_prototypes(self, X: Any) -> Space:

@@ -44,12 +44,13 @@ class Sampler(OnPrototypes):
         return self
 
     def _task(self, y: Labels, params: dict[str, Any]) -> Task:
-        tasks = SELECTORS[self._selector].tasks
+        tasks = SELECTORS[self._selector].tasks_with(params)
         if params.get("bins") or tasks == ("regression",):
             return "regression"
         if tasks == ("classification",):
             if task_of(y) == "regression" and (y != y.round()).any():
-                raise InputError(f"y holds continuous numbers, and {type(self).__name__} is for classes. Set `bins`.")
+                advice = "Set `bins`" if "bins" in params else "Leave out `per_class`"
+                raise InputError(f"y holds continuous numbers, and {type(self).__name__} is for classes. {advice}.")
             check_classification_targets(y)
             return "classification"
         stated = getattr(self, "task", None)

@@ -22,6 +22,12 @@ class _WithRatio(Sampler):
 
 
 @with_fields
+class _WithBudgets(_WithRatio):
+    _: KW_ONLY
+    per_class: str = "none"
+
+
+@with_fields
 class _WithRatioForBothTasks(_WithRatio):
     _: KW_ONLY
     task: str | None = None
@@ -261,28 +267,56 @@ class StratifiedSampler(_OfItsOwnSize):
     task: str | None = None
 
 
-class RandomSampler(_WithRatio):
+class RandomSampler(_WithBudgets):
     """A uniform sample of the rows, as a control.
 
     Parameters
     ----------
     $ratio
+    $per_class
     $metric
     """
 
     _selector = "random"
 
 
-class PAMSampler(_WithRatio):
+class PAMSampler(_WithBudgets):
     """The medoids of `PAMSelector`.
 
     Parameters
     ----------
     $ratio
+    $per_class
     $metric
     """
 
     _selector = "pam"
+
+
+class KCenterSampler(_WithBudgets):
+    """From a random row on, the row farthest from its nearest chosen one (greedy k-center).
+
+    Parameters
+    ----------
+    $ratio
+    $per_class
+    $metric
+    """
+
+    _selector = "kcenter"
+
+
+class HerdingSampler(_WithBudgets):
+    """In turn, the row that brings the mean of those chosen nearest to the mean of all.
+
+    Parameters
+    ----------
+    $ratio
+    $per_class
+    $metric
+    """
+
+    _selector = "herding"
 
 
 @with_fields

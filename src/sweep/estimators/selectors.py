@@ -6,11 +6,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.multiclass import check_classification_targets
 
 from sweep.arrays import TASKS, Floats, Inputs, Labels, by_first_appearance, task_of
 from sweep.estimators.arguments import one_of
 from sweep.estimators.base import OnPrototypes, with_fields
 from sweep.methods.classes import NO_CLASSES
+from sweep.methods.mixed_distances import HVDM
 
 
 @with_fields
@@ -19,7 +21,11 @@ class _Selector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, OnPrototypes)
     ratio: float = 0.2
 
     def fit(self, X: ArrayLike, y: ArrayLike | None = None) -> Self:
-        """Select prototypes among the rows of X, of shape (n, p). y is ignored."""
+        """Select prototypes among the rows of X, of shape (n, p). y is ignored, but by "hvdm"."""
+        if self.metric == HVDM:
+            inputs, labels = self._validated(X, y, copy=True)
+            check_classification_targets(labels)
+            return self._fit(inputs, by_first_appearance(labels)[0], {})
         inputs = self._validated(X, copy=True)
         return self._fit(inputs, np.zeros(len(inputs)), {})
 

@@ -5,18 +5,31 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.validation import check_non_negative
 
-from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, is_only_sparse, is_worth_keeping_sparse
+from sweep.arrays import (
+    Floats,
+    Inputs,
+    Ints,
+    Labels,
+    SparseRows,
+    dense,
+    is_only_sparse,
+    is_worth_keeping_sparse,
+    task_of,
+)
 from sweep.chain.settings import ConfiguredReduction
 from sweep.errors import InputError
+from sweep.methods import distances
 from sweep.methods.distances import SPARSE_DISTANCES, VECTOR_DISTANCES, Lookup, Points, further_points, objection
+from sweep.methods.mixed_distances import HVDM, MIXED_DISTANCES, MixedDistance
 from sweep.methods.reductions import Rows
 from sweep.methods.space import Space
 from sweep.seeds import Seed
 
 PRECOMPUTED = "precomputed"
-METRICS = [*VECTOR_DISTANCES, PRECOMPUTED]
+METRICS = [*VECTOR_DISTANCES, *MIXED_DISTANCES, PRECOMPUTED]
 # Of the largest entry, as for a dataset's matrix.
 _ROUNDING = 1e-6
 
@@ -38,6 +51,33 @@ def made_dense(X: Inputs, what: str, advice: str) -> Floats:
             f"{advice}, reduce X with TruncatedSVD, or pass X.toarray()."
         )
     return dense(X)
+
+
+def categories_of(X: Any) -> dict[int, pd.Index]:
+    """By position, the values of a DataFrame's columns of categories, texts or booleans."""
+    columns = enumerate(column for _, column in X.items()) if isinstance(X, pd.DataFrame) else ()
+    named = ((i, column.dropna()) for i, column in columns if column.dtype.kind in "Ob")
+    return {i: pd.Index(values.unique(), object) for i, values in named if not _are_boxed_numbers(values)}
+
+
+def _are_boxed_numbers(values: pd.Series) -> bool:
+    return values.dtype == object and pd.api.types.is_any_real_numeric_dtype(values.infer_objects())
+
+
+def coded(X: Any, categories: dict[int, pd.Index]) -> Any:
+    """A copy with numbers for those categories: −1 for any other, and NaN for a gap."""
+    if not categories:
+        return X
+    frame = pd.DataFrame(X, copy=True)
+    for i in (i for i in categories if i < frame.shape[1]):
+        frame.isetitem(i, np.where(frame.iloc[:, i].isna(), np.nan, categories[i].get_indexer(frame.iloc[:, i])))
+    return frame
+
+
+def mixed_space(X: Floats, y: Labels, metric: str, categories: dict[int, pd.Index], seed: Seed) -> Space:
+    if metric == HVDM and task_of(y) == "regression":
+        raise InputError("metric = 'hvdm' compares categories by their classes, and y holds numbers. Use 'heom'.")
+    return Space(X, X[:0], distances.taught(distances.mixed_points(metric, X, X[:0], categories), y), seed)
 
 
 def training_space(X: Inputs, metric: str, seed: Seed) -> Space:
@@ -82,6 +122,7 @@ class FittedSpace:
     seed: Seed
     prototypes: Ints | Floats  # training rows, or generated points
     reduction: FittedReduction | None
+    mixed: Points | None = None  # under a distance for mixed columns
 
     def __getstate__(self) -> dict[str, Any]:
         return {part.name: getattr(self, part.name) for part in fields(self)}
@@ -91,6 +132,9 @@ class FittedSpace:
             check_non_negative(X := dense(X), "metric = 'precomputed'")
             points = Points(np.arange(len(self.train)), np.arange(len(X)), Lookup(X))
             return self._of_prototypes(Space(self.train, X[:, :0], points, self.seed))
+        if self.mixed and isinstance(self.mixed.between, MixedDistance):
+            points = self.mixed._replace(test=self.mixed.between.points(dense(X)))
+            return self._of_prototypes(Space(self.train, X, points, self.seed))
         if VECTOR_DISTANCES[self.metric].takes == "bits":  # amounts below 0, as a scaler leaves them, count as 0
             _check_vectors(X, self.metric)
         if isinstance(X, SparseRows) and not isinstance(self.train, SparseRows):  # both must be embedded alike

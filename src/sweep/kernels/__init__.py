@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sweep.kernels.least_squares import factorise as factorise
     from sweep.kernels.least_squares import factorise_ridge as factorise_ridge
     from sweep.kernels.lvq import lvq_pass as lvq_pass
+    from sweep.kernels.mixed import mixed_pairwise as mixed_pairwise
     from sweep.kernels.neighbours import nearest as nearest
     from sweep.kernels.neighbours import snapped as snapped
     from sweep.kernels.ols import forward_selection as forward_selection
@@ -53,6 +54,7 @@ _HOMES = {
     "lvq_pass": "lvq",
     "means_and_sds": "reductions",
     "measure_strays": "candidates",
+    "mixed_pairwise": "mixed",
     "nearest": "neighbours",
     "nearest_candidates": "candidates",
     "nearest_in_tiles": "search",

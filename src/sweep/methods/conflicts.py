@@ -13,9 +13,11 @@ NamedMethod = tuple[str, Method, Params]
 def method_conflict(methods: Sequence[NamedMethod], task: Task, distance: str, reduction: str | None) -> str | None:
     """Why one of the selectors and learners cannot work under this distance and hubness reduction."""
     for name, method, _ in methods:
-        if getattr(method, "generates", False) and (reduction or not has_coordinates(distance)):
+        generates = getattr(method, "generates", False)
+        if (generates or getattr(method, "takes_means", False)) and (reduction or not has_coordinates(distance)):
             setting = f'hubness_reduction = "{reduction}"' if reduction else f'distance = "{distance}"'
-            return f"{name} generates new points, and {setting} has no coordinates in which to place them"
+            does = "generates new points" if generates else "takes means of rows"
+            return f"{name} {does}, and {setting} has no coordinates in which to place them"
     if reduction in REDUCTIONS and REDUCTIONS[reduction].goes_negative:
         for name, method, params in methods:
             if method.weighs_distances(params, task):

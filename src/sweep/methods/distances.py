@@ -1,6 +1,6 @@
 """The distances between rows of inputs. Each is symmetric, and exactly 0 between duplicates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sweep import kernels
-from sweep.arrays import Floats, Inputs, Ints, SparseRows, dense, in_bands, is_only_sparse, stored_values
+from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, dense, in_bands, is_only_sparse, stored_values
 from sweep.kernels import kinds
 from sweep.methods.method import Unsuited
+from sweep.methods.mixed_distances import MIXED_DISTANCES, MixedDistance
 
 Between = Callable[[Any, Any], Floats]
 Embed = Callable[[Floats], Floats]
@@ -186,12 +187,12 @@ def needs_dense(what: str, advice: str) -> str:
 
 
 def distance_revisions() -> dict[str, int]:
-    return {name: distance.revision for name, distance in VECTOR_DISTANCES.items()} | MATRIX_DISTANCES
+    return {name: distance.revision for name, distance in VECTOR_DISTANCES.items()} | MIXED_DISTANCES | MATRIX_DISTANCES
 
 
 def objection(name: str, inputs: Inputs) -> str | None:
     """What a distance needs that these scaled inputs do not offer."""
-    takes, values = VECTOR_DISTANCES[name].takes, stored_values(inputs)
+    takes, values = VECTOR_DISTANCES[name].takes if name in VECTOR_DISTANCES else "any", stored_values(inputs)
     if takes == "amounts" and (values < 0).any():
         return "inputs that are not negative"
     if takes == "bits" and ((values != 0) & (values != 1)).any():
@@ -202,6 +203,18 @@ def objection(name: str, inputs: Inputs) -> str | None:
 def has_coordinates(name: str) -> bool:
     """Whether the distance to a new point, such as a mean of rows, has a meaning."""
     return name in VECTOR_DISTANCES and VECTOR_DISTANCES[name].measures_means
+
+
+def mixed_points(name: str, train: Floats, test: Floats, categorical: Collection[int] = ()) -> Points:
+    """Of columns as they were read. Those of `hvdm` must then be `taught`."""
+    distance = MixedDistance.of(name, train, categorical)
+    return Points(distance.points(train, True), distance.points(test), distance)
+
+
+def taught(points: Points, y: Labels) -> Points:
+    """With what their distance learns from the training rows' labels."""
+    assert isinstance(points.between, MixedDistance)
+    return points._replace(between=points.between.taught(dense(points.train), y))
 
 
 def vector_points(name: str, train: Inputs, test: Inputs) -> Points:

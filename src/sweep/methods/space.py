@@ -18,6 +18,7 @@ from sweep.kernels import kinds
 from sweep.methods.candidates import Candidates, SplitCandidates
 from sweep.methods.distances import VECTOR_DISTANCES, ByColumn, Lookup, Points, needs_dense, vector_points
 from sweep.methods.method import Cost, Unsuited
+from sweep.methods.mixed_distances import MIXED_DISTANCES, MixedDistance
 from sweep.seeds import Seed, tie_places
 
 # A search among more distances than this goes without their whole matrix.
@@ -332,7 +333,7 @@ class _Searched:
     def nearest(self, points: Any, k: int, starts: Ints) -> tuple[Ints, Floats]:
         """Without `points`, of each of its own."""
         between = self._between
-        if isinstance(between, Lookup):
+        if isinstance(between, Lookup | MixedDistance):
             return between.nearest(points, self._points, k, starts)
         if not isinstance(between, ByColumn):
             return kernels.nearest_in_tiles(between, points, self._points, k, starts)
@@ -378,6 +379,8 @@ def _pairs_in_a_tree(width: int) -> float:
 
 
 def search_cost(n_rows: float, n_columns: int, width: int, distance: str) -> Cost:
+    if distance in MIXED_DISTANCES:
+        return Cost(2 * n_rows * n_columns * (_PRODUCT_SECONDS[0] + _PRODUCT_SECONDS[1] * width))
     if (kind := kind_of(distance)) is None:
         return Cost(matrix_cost(round(n_rows * n_columns), width, distance).seconds)
     per_pair, per_column = _PRODUCT_SECONDS if kind <= kinds.SQUARES else _LANES_SECONDS
@@ -388,6 +391,11 @@ def warm_up() -> None:
     distances = kernels.pairwise(kinds.EUCLIDEAN, np.eye(2), np.eye(2))
     kernels.nearest(kernels.snapped(distances), np.arange(2), 1, np.arange(2), np.arange(2))
     kernels.Index(kinds.EUCLIDEAN, distances).nearest(None, 1, np.arange(2))
+
+
+def warm_up_mixed() -> None:
+    distance = MixedDistance.of("heom", np.eye(2))
+    distance(*[distance.points(np.eye(2))] * 2)
 
 
 def warm_up_sparse() -> None:

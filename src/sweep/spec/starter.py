@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sweep.arrays import columns_with_gaps
+from sweep.arrays import columns_with_gaps, is_only_sparse
 from sweep.data.advice.describe import described
 from sweep.data.advice.sparsity import HARM, sparse_counts
 from sweep.data.advice.suggest import Suggestion, suggest
@@ -21,6 +21,7 @@ from sweep.data.load import load
 from sweep.data.reading.files import data_files, home_expanded, is_one_table
 from sweep.errors import InputError, SweepWarning, counted, listing, near_miss, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
+from sweep.methods.mixed_distances import HVDM
 from sweep.spec.members import files_of, is_suite, suite_members
 from sweep.spec.sources import default_name, lone_source
 
@@ -90,6 +91,8 @@ def _examined(source: Source) -> tuple[Suggestion, Dataset]:
         beside = "; unscaled, a few large columns would" if counts.are_dwarfed else ""
         found.set("scale", counts.fitting_scale, f"{counts.finding}: {HARM}{beside}")
         found.set("distance", "cosine", "compares the rows' proportions, whatever their totals")
+    elif dataset.categories and dataset.distance == "euclidean" and not is_only_sparse(dataset.inputs):
+        found.set("distance", HVDM if dataset.classes else "heom", "takes categories and gaps as they are")
     if why_space_is_dense(dataset, dataset.scale, found.source.distance):
         found.set("scale", "none", "the inputs are too large to be dense, and this keeps them sparse")
     return found, dataset

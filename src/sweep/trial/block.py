@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from sweep.arrays import Floats, Ints, Mask, by_first_appearance, dense
-from sweep.chain.settings import Algorithm, Noise, methods_of, on_dataset
+from sweep.chain.settings import DATASET_SPACE, Algorithm, Noise, methods_of, on_dataset
 from sweep.chain.stages import DiagnosticsStage, LearnerStage, SplitData, chain, diagnostics, given_rows
 from sweep.data.dataset import Dataset
 from sweep.data.prepare import prepare_with_origins
 from sweep.data.splits import Split, Splitter
 from sweep.methods.classes import NO_CLASSES, Classes
-from sweep.methods.distances import Lookup, Points
+from sweep.methods.distances import Lookup, Points, mixed_points, taught
+from sweep.methods.mixed_distances import MIXED_DISTANCES
 from sweep.methods.raw_inputs import RawInputs
 from sweep.methods.space import Columns, Space
 from sweep.plugins.code import Code
@@ -69,7 +70,8 @@ class Design:
         if not 0 < data.hubness_k < n_train:
             return ()
         noise, algorithm, k = self.noises[cell.noise], self.algorithm_on(data, cell), data.hubness_k
-        return diagnostics(noise, k), diagnostics(noise, k, algorithm.space, given_rows(algorithm, noise))
+        plain = DATASET_SPACE.on_dataset(data.scale, data.distance)
+        return diagnostics(noise, k, plain), diagnostics(noise, k, algorithm.space, given_rows(algorithm, noise))
 
 
 class Cell(NamedTuple):
@@ -170,6 +172,9 @@ def prepared_space(
     measure: str | Points = distance or data.distance
     if distance is None and data.matrix is not None:
         measure = Points(train, test, Lookup(data.matrix))
+    elif (name := distance or data.distance) in MIXED_DISTANCES:
+        measure = mixed_points(name, dense(data.inputs[train]), dense(data.inputs[test]), data.categories)
+        measure = taught(measure, data.target[train])
     space = Space(train_inputs, test_inputs, measure, seed)
     space.columns = Columns(data.reading.inputs, origins)
     if shared := data.candidates.get((scale, distance)):

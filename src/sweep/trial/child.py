@@ -73,7 +73,7 @@ def _serve(parent: Connection, step_file: int) -> None:
             data, design = shared
             watch = watch or (Watch(design.outside_code) if design.outside_code else None)
             if design.timeout:
-                warm_up(method.name for method in methods_of(design.algorithms, design.noises))
+                warm_up([data.distance, *(method.name for method in methods_of(design.algorithms, design.noises))])
                 if isinstance(data.inputs, SparseRows):
                     warm_up([SPARSE_KERNELS])
         rows = SplitRows.of(data, design.splitter, block.split)

@@ -4,6 +4,7 @@ import numpy as np
 
 from sweep.arrays import TASKS, Floats, by_first_appearance
 from sweep.methods.method import Cost, Needs, Parameter, Params
+from sweep.methods.mixed_distances import MixedDistance
 from sweep.methods.noise.base import NoiseModel, NoiseRequest, other_codes, uniform_in_range
 from sweep.seeds import normal, shuffled
 
@@ -25,7 +26,8 @@ def corrupt(request: NoiseRequest, draw: str, c: float) -> Floats:
     inputs = request.inputs
     assert inputs is not None
     # A distance that cannot place new points only asks which values are equal, or are 0. Bits must stay bits.
-    all_categorical = request.space.points.embed is None
+    points = request.space.points
+    all_categorical = points.embed is None and not isinstance(points.between, MixedDistance)
     for i, column in enumerate(inputs.T):
         known = np.flatnonzero(~np.isnan(column))
         hit = shuffled(len(known), request.model_seed.child(i).rng())[: round(request.rate * len(known))]

@@ -4,7 +4,9 @@ from sweep.methods.selectors import (
     condensing,
     drop3,
     editing,
+    herding,
     insight,
+    kcenter,
     kmeans,
     local_sets,
     lvq,
@@ -15,14 +17,17 @@ from sweep.methods.selectors import (
     spam,
 )
 from sweep.methods.selectors.base import Selector
+from sweep.methods.selectors.per_class import with_budgets
 
 SELECTORS: dict[str, Selector] = {
-    "pam": pam.PAM,
+    "pam": with_budgets(pam.PAM),
     "spam": spam.SPAM,
-    "random": sample.RANDOM,
+    "random": with_budgets(sample.RANDOM),
     "none": sample.NONE,
     "insight": insight.INSIGHT,
     "ols": ols.OLS,
+    "kcenter": with_budgets(kcenter.KCENTER),
+    "herding": with_budgets(herding.HERDING),
     "kmeans": kmeans.KMEANS,
     "lvq": lvq.LVQ,
     "enn": editing.ENN,

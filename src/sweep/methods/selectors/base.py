@@ -121,6 +121,7 @@ class Selector(Method):
     select: Callable[..., Ints | Selection | GeneratedPoints]
     chooses_size: bool = False  # it ignores K, and so runs at ratio 1 only
     generates: bool = False  # it returns points
+    takes_means: bool = False  # so it needs coordinates, as one that generates does
     ranks: bool = False  # it returns K or more rows, the best first, in an order that K does not affect
     visits_rows: bool = False  # it takes the rows in turn, or lets the lower one win: see `Space.for_visiting`
     only_at_ratio_one: bool = False
@@ -131,7 +132,15 @@ class Selector(Method):
     sized_needs: Callable[[Needs, int, int], Needs] | None = None
 
     def tasks_with(self, params: Params) -> tuple[Task, ...]:
+        if self._has_budgets(params):
+            return ("classification",)
         return TASKS if "bins" in self.parameters and params["bins"] else self.tasks
+
+    def ranks_with(self, params: Params) -> bool:
+        return self.ranks and not self._has_budgets(params)
+
+    def _has_budgets(self, params: Params) -> bool:
+        return "per_class" in self.parameters and params["per_class"] != "none"
 
     def selected(self, request: SelectorRequest, params: Params) -> Selection | GeneratedPoints:
         """Its rows ascend, unless it ranks them."""
@@ -141,7 +150,7 @@ class Selector(Method):
             return chosen
         chosen = chosen if isinstance(chosen, Selection) else Selection(chosen)
         chosen = chosen.restored(request.space.tie_order) if reorders else chosen
-        return chosen if self.ranks else replace(chosen, rows=np.sort(chosen.rows))
+        return chosen if self.ranks_with(params) else replace(chosen, rows=np.sort(chosen.rows))
 
     def keeps_all(self, n_prototypes: int, n_train: int) -> bool:
         """Whether its result is known without calling it."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 _CLUSTERS_IN_A_LIST = 8
 _LEAST_DEPTH, _MOST_DEPTH = 12, 320
 _FEWEST_ROWS_FOR_LISTS, _FEWEST_MEDOIDS_FOR_LISTS = 4_000, 400  # below either, the matrix is faster
-_MOST_ROWS_FOR_A_MATRIX = 20_000
+MOST_ROWS_FOR_A_MATRIX = 20_000
 _FLOATS_PER_ENTRY = 5  # the graph, the lists and their reverse
 _FLOATS_PER_ROW = 80  # the search's state, and a band of distances
 _LEAST_SPARE_ENTRIES = 2**22
@@ -32,7 +32,7 @@ def list_depth(n_train: int, n_medoids: int) -> int:
 
 def _takes_matrix(n_train: int, n_medoids: int) -> bool:
     lists_are_faster = n_train >= _FEWEST_ROWS_FOR_LISTS and n_medoids >= _FEWEST_MEDOIDS_FOR_LISTS
-    return not lists_are_faster and n_train <= _MOST_ROWS_FOR_A_MATRIX
+    return not lists_are_faster and n_train <= MOST_ROWS_FOR_A_MATRIX
 
 
 def _spare_entries(n_entries: int) -> int:
