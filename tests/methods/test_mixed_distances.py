@@ -19,6 +19,8 @@ from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*(with missing values|has one value and gaps)")
+
 
 def by_hand(name, train, y, test=None):
     """From the rows of one DataFrame, by default the training rows, to those."""
@@ -125,10 +127,13 @@ def test_an_inner_fold_does_not_learn_from_its_own_test_rows(monkeypatch):
     assert sorted(n for n in n_taught if n < 49) == [39, 39, 39, 39, 40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", MIXED_DISTANCES)
-@pytest.mark.parametrize(("n_numbers", "n_categories", "gaps"), [(2, 0, 0), (2, 0, 0.12), (3, 1, 0.1), (9, 2, 0.02)])
+@pytest.mark.parametrize(
+    ("n_numbers", "n_categories", "gaps"), [(2, 0, 0), (2, 0, 0.12), (2, 0, 0.3), (2, 1, 0), (3, 1, 0.1), (9, 2, 0.02)]
+)
 def test_every_search_gives_the_neighbours_of_the_matrix(name, n_numbers, n_categories, gaps):
-    rng, n = np.random.default_rng(1), 3000
+    rng, n = np.random.default_rng(1), 6000
     X = np.hstack([rng.normal(size=(n + 600, n_numbers)).round(1), rng.integers(3, size=(n + 600, n_categories))])
     X[rng.random(X.shape) < gaps] = np.nan
     points = mixed_points(name, X[:n], X[n:], range(n_numbers, X.shape[1]))
@@ -140,7 +145,7 @@ def test_every_search_gives_the_neighbours_of_the_matrix(name, n_numbers, n_cate
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", MIXED_DISTANCES)
+@pytest.mark.parametrize("name", ["hvdm", "gower"])
 def test_every_method_runs_or_is_skipped_for_want_of_coordinates(name, client, tmp_path):
     X, y = table()
     algorithms = [

@@ -161,7 +161,7 @@ def execute(spec: Spec, store: StoreLike, options: Options) -> CellCounts:
 def _execute(spec: Spec, store: StoreLike, options: Options, processes: WorkerProcesses) -> CellCounts:
     new = options.local and Storage(store).is_vacant()
     methods = methods_of(spec.algorithms, spec.noises)
-    built_in = [method.name for method in methods if not method.code]
+    built_in = [method.name for method in methods if not method.code] + [source.distance for source in spec.sources]
     built_in += ["sklearn" for method in methods if method.code and "sklearn" in method.code.fingerprint.packages]
     if new:
         processes.compile(built_in)

@@ -12,8 +12,9 @@ from sweep.kernels import kinds
 
 MIXED_DISTANCES = {"hvdm": 1, "heom": 1, "gower": 1}  # with their revisions
 HVDM = "hvdm"  # the one that learns from the labels
-# So many rows with the same gaps repay an index, if their vectors are at most so many times as wide as they are.
-_LEAST_ROWS_FOR_AN_INDEX, _MOST_WIDENING = 256, 4
+_GOWER = "gower"  # the one that is a mean
+_LEAST_ROWS_FOR_AN_INDEX = 128
+_WIDEST = 4  # coordinates for each column, beyond which the kernel beats an index
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,50 +62,65 @@ class MixedDistance:
 
     def __call__(self, rows: Floats, columns: Floats) -> Floats:
         n_numbers = rows.shape[1] - 1 - len(self.categories)
-        return kernels.mixed_pairwise(rows, columns, n_numbers, self.shares, self.name == "gower")
+        return kernels.mixed_pairwise(rows, columns, n_numbers, self.shares, self.name == _GOWER)
 
     def nearest(self, rows: Floats | None, columns: Floats, k: int, starts: Ints) -> tuple[Ints, Floats]:
         """Without `rows`, of each column among the others. Rows with the same gaps try an index together."""
-        asking = columns if rows is None else rows
-        gaps = np.isnan(asking[:, :-1])
-        packed = np.ascontiguousarray(np.packbits(gaps, axis=1))
-        _, patterns, counts = np.unique(packed.view(f"V{packed.shape[1]}")[:, 0], False, True, True)
-        positions, distances = np.zeros((len(asking), k), np.int64), np.full((len(asking), k), np.nan)
-        for pattern in np.flatnonzero(counts >= _LEAST_ROWS_FOR_AN_INDEX):
+        asking, own = columns if rows is None else rows, int(rows is None)  # a row that is searched finds itself first
+        known = ~np.isnan(asking[:, :-1])
+        is_narrow = (
+            sum(self.shares.shape[1] or len(seen) for seen in self.categories.values()) <= _WIDEST * known.shape[1]
+        )
+        if not is_narrow or len(asking) < _LEAST_ROWS_FOR_AN_INDEX:
+            return kernels.nearest_in_tiles(self, rows, columns, k, starts)
+        if self.name != _GOWER and known.all() and not np.isnan(columns[:, :-1]).any():
+            index = kernels.Index(kinds.EUCLIDEAN, self._vectors(columns, known[0]))
+            return index.nearest(None if rows is None else self._vectors(rows, known[0]), k, starts)
+        positions, distances = np.zeros((len(asking), k + own), np.int64), np.full((len(asking), k + own), np.nan)
+        patterns = _patterns(known)
+        for pattern in np.flatnonzero(np.bincount(patterns) >= _LEAST_ROWS_FOR_AN_INDEX):
             some = np.flatnonzero(patterns == pattern)
-            if found := self._by_index(asking[some], ~gaps[some[0]], columns, k, starts[some], rows is None):
+            if found := self._by_tree(asking[some], columns, k + own, starts[some]):
                 positions[some], distances[some] = found
-        left, own = np.flatnonzero(np.isnan(distances[:, -1])), int(rows is None)
+        left = np.flatnonzero(np.isnan(distances[:, -1]))
         if 2 * len(left) > len(asking):  # a graph takes each pair once
             return kernels.nearest_in_tiles(self, rows, columns, k, starts)
-        found = kernels.nearest_in_tiles(self, asking[left], columns, k + own, starts[left])
-        positions[left], distances[left] = (part[:, own:] for part in found)
-        return positions, distances
+        positions[left], distances[left] = kernels.nearest_in_tiles(self, asking[left], columns, k + own, starts[left])
+        return positions[:, own:].copy(), distances[:, own:].copy()
 
-    def _by_index(
-        self, rows: Floats, known: Mask, columns: Floats, k: int, starts: Ints, within: bool
-    ) -> tuple[Ints, Floats] | None:
-        """Among the columns that have all that these rows have. NaN where another could be as near."""
-        among = np.flatnonzero(~np.isnan(columns[:, :-1][:, known]).any(axis=1))
-        has_all, is_mean = len(among) == len(columns), self.name == "gower"
-        widths = [self.shares.shape[1] or len(seen) + 1 for seen in self.categories.values()]
-        if len(among) <= k or not known.any() or sum(widths) > _MOST_WIDENING * len(known) or (is_mean and not has_all):
+    def _by_tree(self, rows: Floats, columns: Floats, k: int, starts: Ints) -> tuple[Ints, Floats] | None:
+        """Of rows with the same gaps, and NaN for those that it cannot settle. None if a tree does not pay."""
+        shared = ~np.isnan(rows[0, :-1])
+        theirs = ~np.isnan(columns[:, :-1]) & shared
+        if self.name == _GOWER:  # the largest group with the same gaps, and then the next
+            patterns = _patterns(theirs)
+            shared = theirs[(patterns == np.bincount(patterns).argmax()).argmax()]
+        is_searched = (theirs == shared).all(axis=1)
+        among, others = np.flatnonzero(is_searched), np.flatnonzero(~is_searched)
+        if len(among) < k or not shared.any():
             return None
-        index = kernels.Index(kinds.MANHATTAN if is_mean else kinds.EUCLIDEAN, self._vectors(columns[among], known))
-        vectors = None if within and len(rows) == len(among) else self._vectors(rows, known)
-        if (is_mean or not has_all) and not index.tree_wins(vectors, k):
+        kind = kinds.MANHATTAN if self.name == _GOWER else kinds.EUCLIDEAN
+        index, vectors = kernels.Index(kind, self._vectors(columns[among], shared)), self._vectors(rows, shared)
+        if not index.tree_wins(vectors, k):
             return None
-        own = int(within and vectors is not None)
-        found = index.nearest(vectors, k + own, np.searchsorted(among, starts) % len(among))
-        positions, distances = (part[:, own:] for part in found)
-        is_sure = has_all | (distances[:, -1:] < 0.999)  # a further gap adds 1
-        distances = distances / known.sum() if is_mean else np.hypot(distances, np.sqrt((~known).sum()))
-        return among[positions], np.where(is_sure, distances, np.nan)
+        positions, distances = index.nearest(vectors, k, np.searchsorted(among, starts) % len(among))
+        positions = among[positions]
+        if self.name != _GOWER:
+            distances[distances[:, -1] > 0.999] = np.nan  # the others have a further gap, which counts 1
+            return positions, np.hypot(distances, np.sqrt((~shared).sum()))
+        distances /= shared.sum()
+        if not len(others):
+            return positions, distances
+        rest = rows, columns[others], min(k, len(others)), np.searchsorted(others, starts) % len(others)
+        more = self._by_tree(*rest) or kernels.nearest_in_tiles(self, *rest)
+        positions, distances = np.hstack([positions, others[more[0]]]), np.hstack([distances, more[1]])
+        order = np.lexsort([(positions - starts[:, None]) % len(columns), kernels.snapped(distances)])[:, :k]
+        return np.take_along_axis(positions, order, 1), np.take_along_axis(distances, order, 1)
 
     def _vectors(self, points: Floats, known: Mask) -> Floats:
         """Of columns without gaps. The distance is Euclidean among these, or Gower's a multiple of the Manhattan."""
         n_numbers, first = len(known) - len(self.categories), 0
-        parts, mark = [points[:, :n_numbers][:, known[:n_numbers]]], 0.5 if self.name == "gower" else np.sqrt(0.5)
+        parts, mark = [points[:, :n_numbers][:, known[:n_numbers]]], 0.5 if self.name == _GOWER else np.sqrt(0.5)
         for i, seen in enumerate(self.categories.values(), n_numbers):
             if known[i] and self.name == HVDM:
                 parts.append(self.shares[points[:, i].astype(np.int64)])
@@ -112,3 +128,9 @@ class MixedDistance:
                 parts.append(mark * (points[:, [i]] == first + np.arange(len(seen) + 1)))
             first += len(seen) + 1
         return np.hstack(parts)
+
+
+def _patterns(known: Mask) -> Ints:
+    """A number from 0 for each row, the same for equal ones."""
+    packed = np.ascontiguousarray(np.packbits(known, axis=1))
+    return np.unique(packed.view(f"V{packed.shape[1]}" if packed.shape[1] > 1 else "u1")[:, 0], return_inverse=True)[1]
