@@ -43,6 +43,7 @@ def test_it_says_what_it_found_and_drops_what_is_no_input():
         "task": "regression",
         "drop": ["column1", "id", "ticket", "sold"],
         "categorical": ["doors"],
+        "distance": "heom",
         "missing": "impute",
     }
     assert grid.datasets[0].reading.inputs == ("x", "town", "doors")
