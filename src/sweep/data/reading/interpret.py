@@ -20,6 +20,7 @@ from sweep.data.reading.table import Table
 from sweep.data.text import class_meant, is_coded_by_spelling, sorted_categories, spellings
 from sweep.errors import InputError, choices, counted, listing, quoted, warn
 from sweep.methods.distances import MATRIX_DISTANCES
+from sweep.methods.mixed_distances import MIXED_DISTANCES
 
 NUMERIC_INPUT_ADVICE = "If the column holds categories, list it in `categorical`; if it is no input, in `drop`."
 NUMERIC_TARGET_ADVICE = 'If it is a number, write it without units and set task = "regression".'
@@ -287,6 +288,8 @@ def _usable_rows(source: Source, table: Table, roles: ColumnRoles, gaps: Any, y:
         with_gaps = [i for i in np.flatnonzero(by_column) if roles.text is None and _has_texts(table, roles.inputs[i])]
         texts = (text for i in with_gaps for text in table.texts(roles.inputs[i], gaps[:, [i]].nonzero()[0]))
         action = "imputing inputs in" if roles.text is None else "keeping an empty text in"
+        if source.distance in MIXED_DISTANCES:
+            action = f"{source.distance} takes the gaps as they are; for other methods, {action}"
         warn(
             f"{source.name}: {'dropped' if source.missing == 'drop' else action} "
             f"{counted(int(incomplete.sum()), 'row')} with missing values "
