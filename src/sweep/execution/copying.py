@@ -1,8 +1,8 @@
-"""Choosing the cells of a copy, and telling what it holds and lacks."""
+"""A copy, step by step. Whatever can be refused without reading `rows` is refused before anything is written."""
 
-import shlex
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import heapq
+from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -18,53 +18,85 @@ from sweep.cell_table.selecting import spec_warnings, unchecked_masks, within_sp
 from sweep.cell_table.table import PAIRS, Cells, Keep, crossed
 from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of
-from sweep.schema import AXIS_NOUNS, DIMENSIONS, Label, Status
+from sweep.schema import AXIS_NOUNS, DIMENSIONS, KEPT, Label, Status
+from sweep.spec.limits import check_cell_count
 from sweep.spec.load import SpecLike, load_spec
-from sweep.store.checks import cell_name
-from sweep.store.copying.copier import Copy, CopyRequest, copy_cubes
-from sweep.store.copying.sources import SourceCube, disagreement
+from sweep.spec.titles import titles_by_spec
+from sweep.store.copying.copier import write_copy
+from sweep.store.copying.labels import join_labels
+from sweep.store.copying.sources import Share, SourceCube, disagreement, merge_cells
+from sweep.store.copying.target import Target
 from sweep.store.manifest import TRIMMED
+from sweep.store.reader import Reader
 from sweep.store.storage import StoreLike
 
+Run = dict[str, Any]  # an entry in a cube's log
 _COPIED = (Status.DONE, Status.FAILED, Status.SKIPPED, Status.PENDING)
 _MOST_NAMES = 5
 
 
 def copy_stores(
-    listed: list[StoreLike], to: StoreLike, where: Where, spec: SpecLike | None, keep_results: bool
+    stores: list[StoreLike], to: StoreLike, where: Where, spec: SpecLike | None, keep_results: bool
 ) -> pd.DataFrame:
-    conditions = within_spec(where, spec)
-    request = CopyRequest(
-        sweep.__version__, arguments(where)[1::2], None if spec is None else _spec_entry(spec), keep_results
-    )
-    made = copy_cubes(listed, to, lambda sources: _chosen_cells(sources, conditions, keep_results), request)
+    conditions, trimming = within_spec(where, spec), arguments(where)[1::2]
+    readers = [Reader(store) for store in stores]
+    target = Target(to, [reader.storage for reader in readers])
+    sources = [SourceCube(reader) for reader in readers]
+    givers = _with_chosen_cells(sources, conditions, keep_results)
+    joined, kept = join_labels(givers, keep_results)
+    shape = tuple(map(len, joined.labels.values()))
+    check_cell_count("The copy", shape)
+    shares, unused = merge_cells(givers, joined.labels)
 
-    table = _counts(made)
-    table.attrs["notes"] = [*_left_out(made), *_gaps(made), *_what_resume_does(made, spec is not None)]
-    for warning in _warnings(made):
+    runs, resumed = _joined_log(shares), _share_to_resume(shares).source
+    if len(sources) > 1 or trimming or spec is not None:
+        entry = _own_entry(resumed.manifest.runs[-1], spec, joined.labels["dataset"])
+        entry["copy"] = {"sources": [source.name for source in sources], "where": trimming}
+        runs.append(entry | ({TRIMMED: True} if trimming else {}) | ({KEPT: kept} if kept else {}))
+        # A source's `[titles]` would be lost if the log has a later spec of the same name and folder.
+        in_log = titles_by_spec(runs)
+        of_sources = (item for source in givers for item in titles_by_spec(source.manifest.runs).items())
+        if displaced := [titles for key, titles in of_sources if not titles.items() <= in_log[key].items()]:
+            entry["copy"]["titles"] = displaced
+    with target.writing() as storage:
+        write_copy(storage, joined, runs, shares)
+
+    table = _counts(sources, shares)
+    origin = f" of {resumed.name}" if spec is None and len(sources) > 1 else ""
+    extent = " within the copy's labels" if runs[-1].get(TRIMMED) else ""
+    table.attrs["notes"] = [
+        f"Wrote {target.name}: {' × '.join(map(counted, shape, AXIS_NOUNS))}.",
+        *_left_out(sources, joined.labels),
+        f"`{shell_command('resume', target.name)}` continues the spec {runs[-1]['name']!r}{origin}{extent}.",
+    ]
+    warnings = [disagreement(shares, unused), *(_other_diagnostics(share, joined.labels) for share in shares)]
+    if spec is not None and not trimming:  # which would leave out parts of the spec on purpose
+        warnings += spec_warnings(load(to), conditions)
+    for warning in filter(None, warnings):
         warn(warning)
-    if spec is not None and not request.where:  # which would leave out parts of the spec on purpose
-        for warning in spec_warnings(load(to), conditions):
-            warn(warning)
     return table
 
 
-def _spec_entry(spec: SpecLike) -> dict[str, Any]:
-    loaded = load_spec(spec)
-    described = {"name": loaded.name, "spec": loaded.content, "folder": str(loaded.folder)}
-    return described | {SPEC_FORM: spec_form(spec), "asked": labels_of(loaded)}
-
-
-def _chosen_cells(sources: list[SourceCube], where: Where, keep_results: bool) -> list[Mask]:
+def _with_chosen_cells(sources: list[SourceCube], where: Where, keep_results: bool) -> list[SourceCube]:
     """The conditions apply to the labels of all sources together, so a value need occur in only one."""
+    if any(source.chosen.any() for source in sources):
+        together = of_labels(_all_labels(sources))
+        keep = unchecked_masks(together, where)
+        for source in sources:
+            source.choose(_chosen_in(source, together, keep, where, keep_results))
+    if givers := [source for source in sources if source.chosen.any()]:
+        return givers
+    names = listing(source.name for source in sources)
+    raise InputError(f"There is nothing to copy: no run has asked for any of the chosen cells in {names}.")
+
+
+def _all_labels(sources: list[SourceCube]) -> dict[str, list[Label]]:
     by_name: dict[str, dict[Any, Label]] = {axis: {} for axis in DIMENSIONS}
     for source in sources:
         for axis in DIMENSIONS:
             for label in source.manifest.labels[axis]:
                 by_name[axis].setdefault(label["label"], label)
-    together = of_labels({axis: list(found.values()) for axis, found in by_name.items()})
-    keep = unchecked_masks(together, where)
-    return [_chosen_in(source, together, keep, where, keep_results) for source in sources]
+    return {axis: list(found.values()) for axis, found in by_name.items()}
 
 
 def _chosen_in(source: SourceCube, together: Cells, keep: Keep, where: Where, keep_results: bool) -> Mask:
@@ -85,86 +117,64 @@ def _chosen_in(source: SourceCube, together: Cells, keep: Keep, where: Where, ke
     return chosen
 
 
-def _counts(made: Copy) -> pd.DataFrame:
-    given = {share.source: share.status for share in made.shares}
-    rows = []
-    for source in made.sources:
+def _joined_log(shares: list[Share]) -> list[Run]:
+    """All runs by their start, each once. The order within a source stays, even if its clock was set back."""
+    log: list[Run] = []
+    for run in heapq.merge(*(share.source.manifest.runs for share in shares), key=lambda run: run["started"]):
+        if run not in log:
+            log.append(run)
+    return log
+
+
+def _share_to_resume(shares: list[Share]) -> Share:
+    """The first that gives pending cells, or else the first. An earlier state of another source does not count."""
+    current = [
+        share
+        for share in shares
+        if not any(share.source.manifest.runs[-1] in other.source.manifest.runs[:-1] for other in shares)
+    ]
+    return max(current or shares, key=lambda share: bool(np.any(share.status == Status.PENDING)))
+
+
+def _own_entry(latest: Run, spec: SpecLike | None, datasets: list[Label]) -> Run:
+    """Like that of a run, but no cell points to it. As the last of the log, it is what `resume` continues."""
+    fingerprints = {label["label"]: label["definition"]["fingerprint"] for label in datasets}
+    if spec is None:
+        entry = {key: value for key, value in latest.items() if key not in ("begun", KEPT)}
+        fingerprints = {name: value for name, value in latest["fingerprints"].items() if name in fingerprints}
+    else:
+        loaded = load_spec(spec)
+        entry = {"name": loaded.name, "spec": loaded.content, "folder": str(loaded.folder)}
+        entry |= {SPEC_FORM: spec_form(spec), "asked": labels_of(loaded)}
+    started = datetime.now(UTC).isoformat(timespec="milliseconds")
+    return entry | {"started": started, "versions": {"sweep": sweep.__version__}, "fingerprints": fingerprints}
+
+
+def _counts(sources: list[SourceCube], shares: list[Share]) -> pd.DataFrame:
+    given, rows = {share.source: share.status for share in shares}, []
+    for source in sources:
         by_status = np.bincount(given.get(source, np.empty(0, int)), minlength=len(Status))
-        n_chosen, n_requested = np.count_nonzero(source.chosen), np.count_nonzero(source.status != Status.NOT_REQUESTED)
+        n_chosen, n_requested = np.count_nonzero(source.chosen), len(source.cells.places)
         rows.append([source.name, *by_status[list(_COPIED)], n_chosen - by_status.sum(), n_requested - n_chosen])
     return pd.DataFrame(rows, columns=["source", *(status.name.lower() for status in _COPIED), "duplicate", "left_out"])
 
 
-def _cells(cells: Mask) -> str:
-    return counted(int(cells.sum()), "cell")
-
-
-def _left_out(made: Copy) -> Iterator[str]:
-    shape = " × ".join(map(counted, made.manifest.shape, AXIS_NOUNS))
-    yield f"Wrote {made.name}: {shape}."
+def _left_out(sources: list[SourceCube], labels: dict[str, list[Label]]) -> list[str]:
     dropped = []
-    for axis, noun in zip(DIMENSIONS, AXIS_NOUNS, strict=True):
-        kept = {label["label"] for label in made.manifest.labels[axis]}
-        known = dict.fromkeys(label["label"] for source in made.sources for label in source.manifest.labels[axis])
-        if names := [name for name in known if name not in kept]:
+    for (axis, known), noun in zip(_all_labels(sources).items(), AXIS_NOUNS, strict=True):
+        kept = {label["label"] for label in labels[axis]}
+        if names := [label["label"] for label in known if label["label"] not in kept]:
             dropped.append(f"the {noun}{'s' if len(names) > 1 else ''} {listing(names, _MOST_NAMES)}")
-    if dropped:
-        yield f"Left out: {'; '.join(dropped)}."
-    for share in made.unused:
-        mended = (share.status == Status.FAILED) & (made.status.take(share.places) == Status.DONE)
-        if mended.any():
-            yield f"Failed in {share.source.name}, and copied as done from another source: {_cells(mended)}."
+    return [f"Left out: {'; '.join(dropped)}."] if dropped else []
 
 
-def _gaps(made: Copy) -> Iterator[str]:
-    """What the copy lacks, though a single run would have it."""
-    if (never := made.status == Status.NOT_REQUESTED).any():
-        yield f"Not requested in any source: {_cells(never)}. A spec that asks for them adds them."
-    for share in made.shares:
-        if (without := (share.status == Status.DONE) & ~share.has_rows).any():
-            yield f"No predictions for {_cells(without)} from {share.source.name}, which ran with predictions = false."
-
-
-def _warnings(made: Copy) -> Iterator[str]:
-    labels = made.manifest.labels
-    if found := disagreement(made.shares, made.unused):
-        yield (
-            f"The sources have different scores for {counted(found.n_cells, 'cell')}, and the copy has those of the "
-            f"first source with predictions. The largest difference is at {cell_name(made.manifest, found.place)}: "
-            f"{found.metric} is {found.kept:.7g} in {found.kept_source} (kept) and {found.dropped:.7g} in "
-            f"{found.dropped_source}. "
-            "Is a method's randomness not seeded?"
-        )
-    for share in made.shares:
-        if share.other_diagnostics.any():
-            positions = np.unique(np.unravel_index(share.places[share.other_diagnostics], made.manifest.shape)[0])
-            datasets = [labels["dataset"][i] for i in positions]
-            ks = listing(dict.fromkeys(label["coordinates"].get("hubness_k", "not set") for label in datasets))
-            yield (
-                f"{listing((label['label'] for label in datasets), _MOST_NAMES)}: the copy has hubness_k = {ks}, and "
-                f"{share.source.name} has another k, or diagnostics by an older version of sweep. The scores of its "
-                f"{_cells(share.other_diagnostics)} are copied. A run of those cells with the copy's k adds "
-                "their diagnostics."
-            )
-
-
-def _what_resume_does(made: Copy, has_spec: bool) -> Iterator[str]:
-    latest = made.manifest.runs[-1]
-    origin = "" if has_spec or len(made.sources) == 1 else f" of {made.resumed.source.name}"
-    command = shell_command("resume", made.name)
-    if latest.get(TRIMMED):
-        yield f"`{command}` continues the {'given' if has_spec else 'latest'} spec{origin} within the copy's labels."
-    else:
-        yield f"`{command}` continues the spec {latest['name']!r}{origin}."
-    if not Path(latest["folder"]).is_dir():
-        yield (
-            f"That spec's folder {latest['folder']} is not on this machine. If the spec names files, "
-            f"run your own copy of it with --store {shlex.quote(made.name)}."
-        )
-    for share in made.shares:
-        n_pending = int(np.sum(share.status == Status.PENDING))
-        if n_pending and not has_spec and share.source.manifest.runs[-1]["spec"] != latest["spec"]:
-            yield (
-                f"For the {counted(n_pending, 'pending cell')} from {share.source.name}, run its spec "
-                f"with --store {shlex.quote(made.name)}."
-            )
+def _other_diagnostics(share: Share, labels: dict[str, list[Label]]) -> str | None:
+    if not len(places := share.places[share.other_diagnostics]):
+        return None
+    datasets = [labels["dataset"][i] for i in np.unique(np.unravel_index(places, list(map(len, labels.values())))[0])]
+    ks = listing(dict.fromkeys(label["coordinates"].get("hubness_k", "not set") for label in datasets))
+    return (
+        f"{listing((label['label'] for label in datasets), _MOST_NAMES)}: the copy has hubness_k = {ks}, and "
+        f"{share.source.name} has another k, or diagnostics by an older version of sweep. The scores of its "
+        f"{counted(len(places), 'cell')} are copied. A run of those cells with the copy's k adds their diagnostics."
+    )

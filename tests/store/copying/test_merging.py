@@ -105,8 +105,8 @@ def test_a_merger_resumes_and_grows(tiny):
 def test_crossings_that_nobody_asked_for_are_not_requested(few_variables):
     noise = [{"model": "none"}]
     Sweep(noise=noise).run("ann.zarr"), Sweep(datasets=[SIZES], algorithms=[THREE], noise=noise).run("bob.zarr")
-    notes = sweep.copy(["ann.zarr", "bob.zarr"], "all.zarr").attrs["notes"]
-    assert "Not requested in any source: 4 cells. A spec that asks for them adds them." in notes
+    sweep.copy(["ann.zarr", "bob.zarr"], "all.zarr")
+    assert (sweep.open("all.zarr")["status"] == Status.NOT_REQUESTED).sum() == 4
     assert states("all.zarr") == states("ann.zarr") | states("bob.zarr")
 
 
@@ -120,9 +120,8 @@ def test_the_furthest_state_of_a_cell_is_taken_in_any_order():
     ladder = ["pending.zarr", "skipped.zarr", "failed.zarr", run.run("done.zarr")]
     for i in range(3):
         for order in (1, -1):
-            notes = sweep.copy(ladder[i : i + 2][::order], store := f"{i}{order}.zarr").attrs["notes"]
+            sweep.copy(ladder[i : i + 2][::order], store := f"{i}{order}.zarr")
             assert states(store) == states(ladder[i + 1])
-    assert "Failed in failed.zarr, and copied as done from another source: 1 cell." in notes
     assert manifest_of(store).failures == []
 
 
@@ -155,8 +154,7 @@ def test_different_scores_of_one_cell_are_named_and_rounding_is_not(tiny):
 
 def test_a_cell_with_predictions_goes_before_one_without(few_variables):
     bare = Sweep(algorithms=[ONE, THREE], predictions=False).run("bare.zarr")
-    notes = sweep.copy([bare, Sweep().run("full.zarr")], "all.zarr").attrs["notes"]
-    assert "No predictions for 2 cells from bare.zarr, which ran with predictions = false." in notes
+    sweep.copy([bare, Sweep().run("full.zarr")], "all.zarr")
     assert done_cells("all.zarr") == done_cells(bare) | done_cells("full.zarr")
     both = Sweep(algorithms=[ONE, THREE])
     assert_equal(both.run("all.zarr", recompute=True), both.run("whole.zarr"))

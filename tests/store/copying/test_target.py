@@ -64,11 +64,11 @@ def test_a_place_that_is_taken_is_left_alone(sources):
         "bob.zarr": "exists already",
         "papers": "exists already",
         "kinds.csv": "exists already",
-        "./ann.zarr/": "is the source",
-        "link": "is the source",
-        "ann.zarr/rows/inner.zarr": "lies inside the source",
-        "link/inner.zarr": "lies inside the source",
-        ".": "holds the source",
+        "./ann.zarr/": "overlaps",
+        "link": "overlaps",
+        "ann.zarr/rows/inner.zarr": "overlaps",
+        "link/inner.zarr": "overlaps",
+        ".": "overlaps",
         "": "is empty",
         "kinds.csv/copy.zarr": "Cannot write the store",
     }
@@ -184,7 +184,7 @@ def test_from_folders_to_s3_and_back(sources, whole, s3, seaweed, monkeypatch):
     sweep.copy("bob.zarr", f"{s3}-bob")
     before = seaweed.objects(f"{s3}-bob")
     sweep.copy(["ann.zarr", f"{s3}-bob"], s3)
-    for target, cause in {s3: "exists already", f"{s3}-bob/inner": "lies inside"}.items():
+    for target, cause in {s3: "exists already", f"{s3}-bob/inner": "overlaps"}.items():
         with pytest.raises(sweep.InputError, match=cause):
             sweep.copy(f"{s3}-bob", target)
     assert seaweed.objects(f"{s3}-bob") == before

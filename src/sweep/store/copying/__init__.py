@@ -1,1 +1,1 @@
-"""Writing a new cube from the cells of others. `copier.py` has the steps in order."""
+"""Writing a new cube from the cells of others. `execution/copying.py` has the steps in order."""

@@ -2,12 +2,13 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sweep.arrays import Floats, Ints, Mask
+from sweep.errors import counted
 from sweep.metrics import METRICS
 from sweep.schema import (
     CELL_VARIABLES,
@@ -20,6 +21,7 @@ from sweep.schema import (
     cell_array,
     start_path,
 )
+from sweep.store.checks import cell_name
 from sweep.store.chunks import chunk_damage
 from sweep.store.digests import is_fill
 from sweep.store.matching import diagnostics_differ, gained_folds, moved_places
@@ -81,10 +83,6 @@ class Share:
     def values(self, path: str) -> NDArray[Any]:
         return np.asarray(self.source.cells.values[path][self.rows])
 
-    @property
-    def has_rows(self) -> Mask:
-        return np.asarray(self.values(start_path("test")) >= 0)
-
 
 def merge_cells(sources: list[SourceCube], labels: dict[str, list[Label]]) -> tuple[list[Share], list[Share]]:
     """For each source the cells that it gives, and then its chosen cells that another gives.
@@ -128,24 +126,13 @@ def _ranks(offer: Share) -> NDArray[np.int8]:
     by_run = np.array([reason.kind == "run" for reason in offer.source.manifest.skip_reasons] + [False])
     ranks[by_run[offer.values(SKIP_REASON)]] += _FOR_SKIP_BY_RUN
     ranks[done & ~offer.other_diagnostics & ~np.isnan(offer.values("hub_share"))] += _FOR_DIAGNOSTICS
-    ranks[done & offer.has_rows] += _FOR_ROWS
+    ranks[done & (offer.values(start_path("test")) >= 0)] += _FOR_ROWS
     return ranks
 
 
-class Disagreement(NamedTuple):
-    """Of the cells that are done in two sources with different scores, the one with the largest difference."""
-
-    n_cells: int
-    place: int
-    metric: str
-    kept: float
-    kept_source: str
-    dropped: float
-    dropped_source: str
-
-
-def disagreement(given: list[Share], unused: list[Share]) -> Disagreement | None:
-    found, largest, example = [], 0.0, None
+def disagreement(given: list[Share], unused: list[Share]) -> str | None:
+    """A warning of the cells that are done in two sources with different scores, with the largest difference."""
+    found, largest, example = [], 0.0, ""
     for loser in (share.only(share.status == Status.DONE) for share in unused):
         for winner in given if len(loser.rows) else ():
             places, ours, theirs = np.intersect1d(winner.places, loser.places, assume_unique=True, return_indices=True)
@@ -154,9 +141,18 @@ def disagreement(given: list[Share], unused: list[Share]) -> Disagreement | None
                 gaps = _gaps(kept, dropped)
                 found.append(places[gaps > 0])
                 if gaps.max(initial=0) > largest:
-                    i, largest = gaps.argmax(), gaps.max()
-                    example = places[i], metric, kept[i], winner.source.name, dropped[i], loser.source.name
-    return Disagreement(len(np.unique(np.concatenate(found))), *example) if example else None
+                    i, largest, source = gaps.argmax(), gaps.max(), winner.source
+                    example = (
+                        f"{cell_name(source.manifest, source.cells.places[winner.rows[ours[i]]])}: {metric} is "
+                        f"{kept[i]:.7g} in {source.name} (kept) and {dropped[i]:.7g} in {loser.source.name}"
+                    )
+    if not example:
+        return None
+    return (
+        f"The sources have different scores for {counted(len(np.unique(np.concatenate(found))), 'cell')}, and the copy "
+        f"has those of the first source with predictions. The largest difference is at {example}. "
+        "Is a method's randomness not seeded?"
+    )
 
 
 def _gaps(kept: Floats, dropped: Floats) -> Floats:

@@ -21,11 +21,8 @@ class Target:
         self.name, address = self._place.name, self._place.backend.address
         for source in sources:
             if address.startswith(source.backend.address) or source.backend.address.startswith(address):
-                relation = "lies inside" if len(address) > len(source.backend.address) else "holds"
-                relation = "is" if address == source.backend.address else relation
                 raise InputError(
-                    f"--to {self.name} {relation} the source {source.name}, which a copy never changes. "
-                    "Choose a new place."
+                    f"--to {self.name} overlaps {source.name}, and a copy changes no source. Choose a new place."
                 )
         self._require_free()
 
