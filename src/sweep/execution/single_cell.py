@@ -20,7 +20,6 @@ from sweep.errors import InputError, counted, listing, warn
 from sweep.execution.resuming import labels_of, spec_of_run
 from sweep.grid import Grid
 from sweep.methods.method import Unsuited
-from sweep.plugins.sources import in_place
 from sweep.schema import DIMENSIONS, Label, Status
 from sweep.spec.load import PRESETS, Spec, SpecLike, load_spec
 from sweep.store.matching import Change, Labels, match_labels
@@ -35,24 +34,23 @@ def compute_cell(
     source: SpecLike | CubeLike, where: Where, hint: RerunHint, tell: Callable[[str, Any], None]
 ) -> CellResult:
     """`tell` gets each field of the result as soon as it is known."""
-    with in_place():
-        if isinstance(source, xr.Dataset) or (not isinstance(source, Mapping) and _is_store(source)):
-            grid, labels = _find_in_cube(source, where, hint)
-        else:
-            grid, labels = _find_in_spec(load_spec(source), where, hint)
-        values: dict[str, Any] = {"where": dict(labels)}
-        tell("where", values["where"])
-        position = _position_in(grid.spec, labels)
-        design, one = Design.of(grid.spec), Cell(*position[2:])
-        try:
-            if not grid.applies[position]:
-                raise Unsuited(grid.why_skipped(position))
-            with as_on_a_worker(design, one):
-                for name, value in stage_results(grid.datasets[0], design, grid.spec.splits[position[1]], one):
-                    values[name] = value
-                    tell(name, value)
-        except Unsuited as error:
-            raise InputError(f"This cell is skipped: {error}.") from None
+    if isinstance(source, xr.Dataset) or (not isinstance(source, Mapping) and _is_store(source)):
+        grid, labels = _find_in_cube(source, where, hint)
+    else:
+        grid, labels = _find_in_spec(load_spec(source), where, hint)
+    values: dict[str, Any] = {"where": dict(labels)}
+    tell("where", values["where"])
+    position = _position_in(grid.spec, labels)
+    design, one = Design.of(grid.spec), Cell(*position[2:])
+    try:
+        if not grid.applies[position]:
+            raise Unsuited(grid.why_skipped(position))
+        with as_on_a_worker(design, one):
+            for name, value in stage_results(grid.datasets[0], design, grid.spec.splits[position[1]], one):
+                values[name] = value
+                tell(name, value)
+    except Unsuited as error:
+        raise InputError(f"This cell is skipped: {error}.") from None
     return CellResult(**values)
 
 

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from sweep.arrays import TASKS, Task
-from sweep.errors import InputError, RunError, choices
+from sweep.errors import InputError, choices
 from sweep.methods.method import Correction, Parameter, Params
 from sweep.plugins import sources
 from sweep.plugins.class_parameters import Translator
@@ -33,6 +33,7 @@ from sweep.plugins.process_state import (
     sklearn_configured,
 )
 from sweep.plugins.revisions import Files, installed_revision
+from sweep.plugins.sources import SourceFiles
 from sweep.streams import printing_to_stderr
 
 _PATH = re.compile(r"[^\W\d]\w*(\.\w+)*[.:]\w+(\.\w+)*")
@@ -86,7 +87,7 @@ def map_values(value: Any, change: Callable[[Any], Any]) -> Any:
 class Code:
     path: str
     fingerprint: Fingerprint
-    files: Files  # empty if it is installed
+    files: SourceFiles  # empty if it is installed
     # By argument; `...` for one that must be given or that a spec cannot spell.
     defaults: dict[str, Any] = field(default_factory=dict)
     required: tuple[str, ...] = ()
@@ -146,7 +147,7 @@ class Code:
 
     def imported(self) -> AbstractContextManager[Any]:
         """The object, in the driver's process. Whatever its code raises meanwhile becomes an InputError."""
-        return _explaining(self.by_value) if self.by_value else imported(self.path, self.files)
+        return imported(self.by_value or self.path, self.files)
 
     def sets_afterwards(self, name: str) -> bool:
         """Whether the parameter goes to `set_params` of what is made, as `svc__C` does for a function's pipeline."""
@@ -176,32 +177,19 @@ def is_import_path(name: str) -> bool:
 
 
 @contextmanager
-def imported(path: str, files: Files) -> Iterator[Any]:
+def imported(source: str | ByValue, files: SourceFiles) -> Iterator[Any]:
     """The object, in this process. Whatever its code raises meanwhile becomes an InputError."""
     with printing_to_stderr(), ExitStack() as stack:
-        try:
+        if isinstance(source, str):
             stack.enter_context(sources.importable(files))
-        except OSError as error:
-            raise RunError(f"Cannot use the temporary folder to import {path}: {error}. Set TMPDIR.") from error
-        if files:  # they are withdrawn afterwards, and so is what they configure
+        if files or isinstance(source, ByValue):  # what the user's own code configures does not last
             stack.enter_context(sklearn_configured(sklearn_configuration()))
         try:
-            yield _resolved(path)
+            yield _resolved(source) if isinstance(source, str) else source.load()
         except InputError:
             raise
         except (Exception, SystemExit) as error:
             raise InputError(f"{type(error).__name__}: {error}{_place(error, files)}") from error
-
-
-@contextmanager
-def _explaining(by_value: ByValue) -> Iterator[Any]:
-    with printing_to_stderr(), sklearn_configured(sklearn_configuration()):
-        try:
-            yield by_value.load()
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise InputError(f"{type(error).__name__}: {error}") from error
 
 
 def _module_and_name(path: str) -> list[str]:

@@ -104,9 +104,7 @@ def _distance_cost(code: Code, size: Size, params: Params) -> Cost:
 @lru_cache(256)
 def as_distance(code: Code) -> Distance:
     return Distance(
-        description=code.path,
-        revision=code.revision,
-        load=code.load,
+        **code.method_fields,
         needs=Needs(inputs=True),
         cost=partial(_distance_cost, code),
         measure=partial(_measure, code),

@@ -38,42 +38,43 @@ _UNSUPERVISED: dict[str | None, str] = {
 _Answer = tuple[Labels, Floats | None, Record]  # the test rows' labels and class scores, and the estimator's record
 
 
-def examined(code: Code, settings: Iterable[Params]) -> list[Code]:
-    """Build the estimator with each setting, to refuse bad ones early and to learn what it needs."""
-    codes = []
-    unchecked: dict[str, str] = {}
+def examined(traits_of: Callable[[Any], dict[str, Any]], code: Code, settings: Iterable[Params]) -> list[Code]:
+    """Build the estimator, transformer or sampler with each setting, to refuse bad ones and to learn what it needs.
+
+    `traits_of` checks it for its role, and gives the fields of the code that depend on that.
+    """
+    codes, unchecked = [], dict[str, str]()
     with code.imported() as target:
         for params in settings:
             estimator = made(code, target, code.arguments(params))
-            tasks = tasks_of(estimator)
-            # A stack of classifiers shows its `predict` only once it is fitted.
-            predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
-            if kind := _UNSUPERVISED.get(getattr(_tags(estimator), "estimator_type", None)):
-                raise InputError(kind)
-            if not (hasattr(estimator, "fit") and predicts):
-                raise InputError("a learner needs the methods `fit` and `predict`.")
-            codes.append(with_traits(code, estimator, params, tasks=tasks))
+            traits = traits_of(estimator)
+            parts.refuse_fitted_parts(estimator)
+            _check_parameters(estimator, params)
+            takes_distances = parts.takes_distances(estimator)
+            traits |= {
+                "takes_distances": takes_distances,
+                "positive_only": not takes_distances and _input_tag(estimator, "positive_only"),
+                "takes_sparse": _input_tag(estimator, "sparse"),
+                "picks_columns": parts.how_columns_are_picked(estimator),
+                "last_position": parts.last_position(estimator),
+                "corrections": code.corrections + parts.corrections_of(estimator),
+            }
+            codes.append(_variant(code, **traits))
             unchecked |= _undeclared(estimator, params)
     for name, hint in unchecked.items():
         warn(f"{code.path} takes any key, but declares no parameter {name!r}, which may have no effect. {hint}".strip())
     return codes
 
 
-def with_traits(code: Code, estimator: Any, params: Params, **known: Any) -> Code:
-    """The code with what its estimator, transformer or sampler needs. One that cannot work is refused."""
-    parts.refuse_fitted_parts(estimator)
-    _check_parameters(estimator, params)
-    takes_distances = parts.takes_distances(estimator)
-    return _variant(
-        code,
-        takes_distances=takes_distances,
-        positive_only=not takes_distances and _input_tag(estimator, "positive_only"),
-        takes_sparse=_input_tag(estimator, "sparse"),
-        picks_columns=parts.how_columns_are_picked(estimator),
-        last_position=parts.last_position(estimator),
-        corrections=code.corrections + parts.corrections_of(estimator),
-        **known,
-    )
+def learner_traits(estimator: Any) -> dict[str, Any]:
+    tasks = tasks_of(estimator)
+    if kind := _UNSUPERVISED.get(getattr(_tags(estimator), "estimator_type", None)):
+        raise InputError(kind)
+    # A stack of classifiers shows its `predict` only once it is fitted.
+    predicts = hasattr(estimator, "predict") or (tasks != TASKS and hasattr(type(estimator), "predict"))
+    if not (hasattr(estimator, "fit") and predicts):
+        raise InputError("a learner needs the methods `fit` and `predict`.")
+    return {"tasks": tasks}
 
 
 _variant: Callable[..., Code] = lru_cache(256)(replace)  # so that settings with the same traits share one

@@ -1,7 +1,7 @@
 """An object with `fit_resample`, such as imbalanced-learn's, as a selector."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,36 +12,27 @@ from sweep.arrays import Floats, Ints, Labels
 from sweep.errors import InputError
 from sweep.methods import returns
 from sweep.methods.learners.estimator import parameters_named
-from sweep.methods.method import Cost, Needs, Params
+from sweep.methods.method import Cost, Needs
 from sweep.methods.selectors.base import GeneratedPoints, Selection, Selector, SelectorRequest
 from sweep.methods.space import Columns
 from sweep.plugins import parts
 from sweep.plugins.class_parameters import Translator
 from sweep.plugins.code import Code
-from sweep.plugins.estimators import built, made, with_traits
+from sweep.plugins.estimators import built
 from sweep.seeds import Seed
 
 _GUESSED_SECONDS, _GUESSED_SECONDS_PER_PAIR = 5e-3, 5e-9
 
 
-def examined_samplers(code: Code, settings: Iterable[Params]) -> list[Code]:
-    """Build the sampler with each setting, to refuse bad ones early and to learn its task."""
-    codes = []
-    with code.imported() as target:
-        for params in settings:
-            sampler = made(code, target, code.arguments(params))
-            if not hasattr(sampler, "fit_resample"):
-                raise InputError(
-                    "it should have an argument `X`, `y` or `distances`, or make an object with `fit_resample`."
-                )
-            tasks = ("classification",) if parameters_named(sampler, "sampling_strategy") else code.tasks
-            codes.append(with_traits(code, sampler, params, tasks=tasks))
-            if any(map(parts.takes_distances, parts.parts_of(sampler))):
-                raise InputError(
-                    'a sampler gets the inputs, so its metric cannot be "precomputed". For the distances, write a '
-                    "function with an argument `distances`."
-                )
-    return codes
+def sampler_traits(sampler: Any) -> dict[str, Any]:
+    if not hasattr(sampler, "fit_resample"):
+        raise InputError("it should have an argument `X`, `y` or `distances`, or make an object with `fit_resample`.")
+    if any(map(parts.takes_distances, parts.parts_of(sampler))):
+        raise InputError(
+            'a sampler gets the inputs, so its metric cannot be "precomputed". For the distances, write a '
+            "function with an argument `distances`."
+        )
+    return {"tasks": ("classification",)} if parameters_named(sampler, "sampling_strategy") else {}
 
 
 def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Selection | GeneratedPoints:
@@ -58,10 +49,8 @@ def _select(code: Code, request: SelectorRequest, /, **params: Any) -> Selection
         with parts.passing_groups(sampler, None if request.groups is None else request.groups[order], y) as further:
             inputs, labels = sampler.fit_resample(inputs, y, **further)
     stated = np.isin(np.argsort(order), getattr(sampler, "sample_indices_", ()))
-    chosen, record = (
-        resampled(request, order, encoded(inputs), labels, None, np.flatnonzero(stated)),
-        parts.record_of(sampler),
-    )
+    chosen = resampled(request, order, encoded(inputs), labels, None, np.flatnonzero(stated))
+    record = parts.record_of(sampler)
     return replace(chosen, record=record) if isinstance(chosen, Selection) else chosen._replace(record=record)
 
 

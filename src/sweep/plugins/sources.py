@@ -1,22 +1,19 @@
-"""Modules beside the spec: finding them, and importing them from a copy or, for a debugger, in place."""
+"""Modules beside the spec: finding them, and importing them as they were when the spec was read."""
 
 import ast
-import importlib
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
+from contextlib import ExitStack, contextmanager, suppress
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
+from types import CodeType
 from typing import Any, NamedTuple
 
 from sweep.errors import InputError
 from sweep.plugins.revisions import Files, files_of
 
 MAX_BYTES = 20_000_000
-_in_place = ContextVar("in_place", default=False)
 
 
 class SourceFiles(dict[str, bytes]):
@@ -72,50 +69,50 @@ def unpack(files: Files, folder: Path) -> None:
 
 
 @contextmanager
-def in_place() -> Iterator[None]:
-    """Meanwhile `importable` takes the user's own files, so that a debugger shows those and can stop in them."""
-    token = _in_place.set(True)
-    try:
-        yield
-    finally:
-        _in_place.reset(token)
-
-
-@contextmanager
-def importable(files: Files) -> Iterator[None]:
+def importable(files: SourceFiles) -> Iterator[None]:
     """Import exactly these sources for a while, though a notebook may hold older ones under their names."""
-    packages = {Path(name).parts[0].removesuffix(".py") for name in files}
+    packages, folder = {Path(name).parts[0].removesuffix(".py") for name in files}, str(files.folder)
 
     def withdrawn() -> dict[str, Any]:
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in packages}
 
-    folder = files.folder if files and isinstance(files, SourceFiles) and _in_place.get() else None
-    with _found_in(str(folder), packages) if folder else _copied(files):
-        before = withdrawn()
-        importlib.invalidate_caches()
-        try:
-            yield
-        finally:
-            withdrawn()
-            sys.modules.update(before)
+    with ExitStack() as stack:
+        stack.callback(sys.modules.update, withdrawn())
+        stack.callback(withdrawn)
+        sys.meta_path.insert(0, finder := _Finder(files))
+        stack.callback(sys.meta_path.remove, finder)
+        if files and folder not in sys.path:  # where pdb's `break mine.py:12` and a method's subprocesses look
+            sys.path.append(folder)
+            stack.callback(lambda: sys.path.remove(folder))
+        yield
 
 
-@contextmanager
-def _copied(files: Files) -> Iterator[None]:
-    with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
-        unpack(files, Path(folder))
-        finder = Copies(folder, str(files.folder if isinstance(files, SourceFiles) else folder))
-        sys.path.insert(0, folder)
-        sys.meta_path.insert(0, finder)
-        try:
-            yield
-        finally:
-            sys.path.remove(folder)
-            sys.meta_path.remove(finder)
+class _Finder(NamedTuple):
+    """Of these files alone. The folder's others hide no library, as in a run."""
+
+    files: SourceFiles
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
+        stem, files = name.replace(".", "/"), self.files
+        for file in filter(files.__contains__, (f"{stem}/__init__.py", f"{stem}.py")):
+            return spec_from_file_location(name, loader=_Loader(name, str(files.folder / file), files[file]))
+        is_plain_folder = any(file.startswith(f"{stem}/") for file in files)
+        return PathFinder.find_spec(name, [str((files.folder / stem).parent)]) if is_plain_folder else None
+
+
+class _Loader(SourceFileLoader):
+    """Neither the file nor its bytecode need be what was read."""
+
+    def __init__(self, name: str, path: str, source: bytes) -> None:
+        super().__init__(name, path)
+        self._source = source
+
+    def get_code(self, fullname: str) -> CodeType:
+        return self.source_to_code(self._source, self.path)
 
 
 class Copies(NamedTuple):
-    """Gives a copied module the `__file__` of its original, beside which it may look for files."""
+    """On a worker, gives a copied module the `__file__` of its original, beside which it may look for files."""
 
     folder: str
     original: str
@@ -126,26 +123,3 @@ class Copies(NamedTuple):
             return None
         spec.origin = self.original + spec.origin.removeprefix(self.folder)
         return spec
-
-
-class _Finder(NamedTuple):
-    """Puts the folder first for these packages alone. Its other files hide no library, as in a run."""
-
-    folder: str
-    packages: set[str]
-
-    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        return PathFinder.find_spec(name, [self.folder]) if name in self.packages else None
-
-
-@contextmanager
-def _found_in(folder: str, packages: set[str]) -> Iterator[None]:
-    finder, before = _Finder(folder, packages), (sys.path, sys.dont_write_bytecode)
-    sys.meta_path.insert(0, finder)
-    # pdb's `break mine.py:12` and a method's subprocesses look on the path. Bytecode could outlive a quick edit.
-    sys.path, sys.dont_write_bytecode = [*sys.path, folder], True
-    try:
-        yield
-    finally:
-        sys.meta_path.remove(finder)
-        sys.path, sys.dont_write_bytecode = before

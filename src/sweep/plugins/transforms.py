@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from sweep.arrays import TASKS, Floats, Inputs, Ints, Labels, SparseRows, dense, is_only_sparse, stored_values
+from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, dense, is_only_sparse, stored_values
 from sweep.errors import InputError
 from sweep.methods.classes import Classes
 from sweep.methods.method import Cost, Method, Needs, Params, Size
@@ -19,7 +19,7 @@ from sweep.methods.space import Space, handed_over
 from sweep.plugins import parts
 from sweep.plugins.class_parameters import Translator
 from sweep.plugins.code import Code
-from sweep.plugins.estimators import built, check_takes, distances_to, made, tasks_of, with_traits
+from sweep.plugins.estimators import built, check_takes, distances_to, tasks_of
 from sweep.seeds import Seed
 
 # Their transformers ignore labels, unless their tags ask for them. A tag alone does not tell: SelectKBest has none.
@@ -46,20 +46,10 @@ class Transform(Method):
     transform: Callable[..., tuple[Inputs, Inputs]]
 
 
-def examined_transformers(code: Code, settings: Iterable[Params]) -> list[Code]:
-    """Build the transformer with each setting, to refuse bad ones early and to learn what it needs."""
-    codes = []
-    with code.imported() as target:
-        for params in settings:
-            transformer = made(code, target, code.arguments(params))
-            if not (hasattr(transformer, "fit") and hasattr(transformer, "transform")):
-                raise InputError(
-                    "a transform needs the methods `fit` and `transform`, to place rows that it never saw."
-                )
-            reads_labels = _reads_labels(transformer)
-            tasks = tasks_of(transformer) if reads_labels else TASKS
-            codes.append(with_traits(code, transformer, params, tasks=tasks, reads_labels=reads_labels))
-    return codes
+def transformer_traits(transformer: Any) -> dict[str, Any]:
+    if not (hasattr(transformer, "fit") and hasattr(transformer, "transform")):
+        raise InputError("a transform needs the methods `fit` and `transform`, to place rows that it never saw.")
+    return {"tasks": tasks_of(transformer), "reads_labels": True} if _reads_labels(transformer) else {}
 
 
 def _reads_labels(transformer: Any) -> bool:

@@ -20,15 +20,15 @@ from sweep.chain.settings import (
 )
 from sweep.errors import InputError, choices
 from sweep.methods.learners import LEARNERS
-from sweep.methods.method import Method, Parameter, Params
+from sweep.methods.method import Method, Parameter
 from sweep.methods.noise import NOISE_MODELS
 from sweep.methods.selectors import SELECTORS
 from sweep.plugins.code import Anything, Code, describe
 from sweep.plugins.distances import describe_distance
-from sweep.plugins.estimators import examined, nested_parameters
+from sweep.plugins.estimators import examined, learner_traits, nested_parameters
 from sweep.plugins.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS, describe_function
-from sweep.plugins.samplers import examined_samplers
-from sweep.plugins.transforms import examined_transformers
+from sweep.plugins.samplers import sampler_traits
+from sweep.plugins.transforms import transformer_traits
 from sweep.spec.limits import check_candidates, check_length
 from sweep.spec.model import listed, shown, unknown_key
 from sweep.spec.objects import OBJECT_HINT, Scope, holds_objects, names_outside_code
@@ -43,8 +43,7 @@ class Role(Generic[AnyMethod]):
     built_in: Mapping[str, Method]
     example: str
     describe: Callable[[Code], Code]
-    # For code that makes an object, with each setting.
-    examine: Callable[[Code, Iterable[Params]], list[Code]] | None = None
+    traits_of: Callable[[Any], dict[str, Any]] | None = None  # of the object, where code may make one
     passed: Mapping[str, str] = field(default_factory=dict)  # the arguments that a function gets if it names them
 
     @property
@@ -55,10 +54,10 @@ class Role(Generic[AnyMethod]):
 
 _MAKER = partial(describe, gets_data=False)
 _SELECTING, _CORRUPTING = partial(describe_function, SELECTOR_ARGUMENTS), partial(describe_function, NOISE_ARGUMENTS)
-LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor", _MAKER, examined)
-SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", _SELECTING, examined_samplers, SELECTOR_ARGUMENTS)
+LEARNER = Role(ConfiguredLearner, LEARNERS, "sklearn.tree.DecisionTreeRegressor", _MAKER, learner_traits)
+SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", _SELECTING, sampler_traits, SELECTOR_ARGUMENTS)
 NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", _CORRUPTING, None, NOISE_ARGUMENTS)
-TRANSFORM = Role(ConfiguredTransform, {}, "sklearn.decomposition.PCA", _MAKER, examined_transformers)
+TRANSFORM = Role(ConfiguredTransform, {}, "sklearn.decomposition.PCA", _MAKER, transformer_traits)
 DISTANCE = Role(ConfiguredDistance, DISTANCES, "module:function", describe_distance)
 
 
@@ -166,7 +165,7 @@ class NamedMethods(Generic[AnyMethod]):
     def _lacking(self, argument: str, key: str) -> str:
         if self._role.passed:
             return f"nothing gives it `{argument}`. {self._role.contract} Use one of these names, or set {key}."
-        if self._role.examine and argument in SELECTOR_ARGUMENTS:
+        if self._role.traits_of and argument in SELECTOR_ARGUMENTS:
             made = "an estimator" if self._role is LEARNER else "a transformer, such as FunctionTransformer(function)"
             return f"it needs {key}. A function here gets no data: it should return {made}."
         return f"it needs {key}."
@@ -197,10 +196,10 @@ class NamedMethods(Generic[AnyMethod]):
             return methods
         with self._about(name):
             whole = [placeholders | values for values in settings]
-            examine = self._role.examine
-            if not (examine or code.takes_data):
+            traits_of = self._role.traits_of
+            if not (traits_of or code.takes_data):
                 raise InputError(f"it asks for no data. {self._role.contract}")
-            codes = examine(code, whole) if examine and not code.takes_data else [code] * len(settings)
+            codes = examined(traits_of, code, whole) if traits_of and not code.takes_data else [code] * len(settings)
         return [
             self._role.configured(code.path, _changed(values, parameters), variant, values)
             for values, variant in zip(settings, codes, strict=True)
