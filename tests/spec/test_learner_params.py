@@ -1,7 +1,5 @@
 """A key of the spec is always sweep's. A learner's parameter of such a name goes in `learner_params`."""
 
-import warnings
-
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -43,12 +41,10 @@ def spec(*tables):
 
 def test_a_filter_is_for_every_learner_in_its_table():
     table = {"learner": ["knn", Namesake], "filter": "enn"}
-    with pytest.warns(sweep.SweepWarning, match=r'sweep\'s key for all.*learner_params = \{ filter = "enn" \}'):
-        told = load_spec(spec(table)).algorithms
-    with warnings.catch_warnings(action="error"):
-        settled = load_spec(spec(table | {"learner_params": {}})).algorithms
-    for algorithms in (told, settled):
-        assert [(one.filter.name, one.learner.params.get("filter")) for one in algorithms] == [("enn", None)] * 2
+    with pytest.raises(sweep.InputError, match=r'parameter of .*Namesake.*learner_params = \{ filter = "enn" \}'):
+        load_spec(spec(table))
+    settled = load_spec(spec(table | {"learner_params": {}})).algorithms
+    assert [(one.filter.name, one.learner.params.get("filter")) for one in settled] == [("enn", None)] * 2
 
 
 @pytest.mark.parametrize("learner", [Namesake, Namesake(), any_key])

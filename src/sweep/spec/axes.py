@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from pydantic import ByteSize, TypeAdapter
 
 from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelector, Noise
-from sweep.errors import InputError, choices, warn
+from sweep.errors import InputError, choices
 from sweep.methods.method import Parameter
 from sweep.methods.selectors import FILTERS, SELECTORS
 from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods, checked_values
@@ -152,11 +152,11 @@ def _telling_keys_from_parameters(
         owners = [
             name for name in learners.declaring(key) if key != "memory" or name not in learners.declaring("steps")
         ]
-        both_ways = f"For the parameter, {ways[key]} in its place. For sweep's own `{key}`, add learner_params = {{}}."
-        if set(owners) == set(table.learner):
-            raise InputError(f"{place}.{key} is a key of the spec, and also a parameter of the learner. {both_ways}")
         if owners:
-            warn(f"{place}.{key} is sweep's key for all its learners, though one has such a parameter. {both_ways}")
+            raise InputError(
+                f"{place}.{key} is a key of the spec, and also a parameter of {owners[0]}. For the parameter, "
+                f"{ways[key]} in its place. For sweep's own `{key}`, add learner_params = {{}}."
+            )
 
 
 def _with_learner_params(
