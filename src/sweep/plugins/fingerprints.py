@@ -10,7 +10,6 @@ import hashlib
 import inspect
 import linecache
 import os
-import pkgutil
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -18,7 +17,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from enum import Enum
 from functools import cached_property
 from pathlib import Path, PurePath
-from types import BuiltinFunctionType, CellType, CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -27,7 +26,7 @@ import numpy as np
 from sweep.errors import InputError
 from sweep.plugins import definitions, sources
 from sweep.plugins.definitions import Definitions, Dotted
-from sweep.plugins.process_state import is_generator
+from sweep.plugins.process_state import GLOBAL_GENERATORS, content_of, is_generator
 from sweep.plugins.revisions import digest, installed_revision, is_versioned
 
 MAX_PARTS = 500_000
@@ -36,10 +35,6 @@ _PLAIN = (type(None), type(...), bool, int, float, complex, str, bytes)
 _BOOKKEEPING = {"__module__", "__doc__", "__annotations__", "__type_params__", "_abc_impl", "_sklearn_version"}
 # Python's own additions to a class, which differ between its versions.
 _ADDED_TO_CLASS = re.compile(r"__\w+__|_make|_replace|_asdict")
-# By id. `from random import shuffle` binds one of them. Their state is no part of a definition, as a run seeds them.
-GLOBAL_GENERATORS = {
-    id(pkgutil.resolve_name(path)): path for path in ("random:random.__self__", "numpy.random:random.__self__")
-}
 _SIGNATURE_FLAGS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -309,13 +304,6 @@ def _attributes(kind: type) -> dict[str, Any]:
 def is_cached_function(value: object) -> bool:
     """One under `functools.cache` or `lru_cache`."""
     return not isinstance(value, type) and hasattr(value, "cache_info") and hasattr(value, "__wrapped__")
-
-
-def content_of(cell: CellType) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:  # the variable has no value yet
-        return ...
 
 
 def _hashed(text: str) -> str:

@@ -19,14 +19,9 @@ import cloudpickle
 
 from sweep.errors import InputError, listing
 from sweep.plugins import sources
-from sweep.plugins.fingerprints import (
-    GLOBAL_GENERATORS,
-    Walk,
-    can_import,
-    is_cached_function,
-    is_named_in,
-)
+from sweep.plugins.fingerprints import Walk, can_import, is_cached_function, is_named_in
 from sweep.plugins.parts import let_catboost_be_cloned
+from sweep.plugins.process_state import GLOBAL_GENERATORS
 from sweep.plugins.revisions import PYTHON, installed_revision
 
 # No built-in method has such a name, so a function that is called `enn` is never taken for ours.

@@ -4,6 +4,8 @@ All are set for each call and put back after it, so that no call depends on the 
 """
 
 import dis
+import gc
+import pkgutil
 import random
 import sys
 import sysconfig
@@ -14,7 +16,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, lru_cache, partial
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import CodeType, FunctionType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,7 +30,12 @@ CONFIGURATION = "scikit-learn's configuration under "  # how the name of such a 
 _HARMLESS = ("assume_finite", "display", "print_changed_only", "skip_parameter_validation", "working_memory")
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages", sysconfig.get_path("stdlib"))
 _MOST_ITEMS = 1000
-_PLAIN = (type(None), bool, int, float, str, bytes, np.ndarray)
+_PLAIN = (type(None), bool, int, float, bytes, np.ndarray)
+_WRAPPERS = (partial, property, staticmethod, classmethod, MethodType, BuiltinFunctionType)
+# By id. `from random import shuffle` binds one of them. Their state is no part of a definition, as a run seeds them.
+GLOBAL_GENERATORS = {
+    id(pkgutil.resolve_name(path)): path for path in ("random:random.__self__", "numpy.random:random.__self__")
+}
 _IMPORT_FILTERS: dict[str, list[Any]] = {}  # by the module whose import set them
 
 
@@ -91,7 +98,7 @@ def _configure(settings: Mapping[str, Any]) -> None:
 @contextmanager
 def seeded(seed: int, target: object = None, package: str = "") -> Iterator[None]:
     """Seed the global generators, and those that the target can reach. Its `package` is searched even if installed."""
-    reach = _Reach(target, package)
+    reach = Reach(target, package)
     with ExitStack() as stack:
         for generator in (*reach.generators, random, np.random):
             stack.callback(_restorer(generator))
@@ -111,9 +118,8 @@ def seeded(seed: int, target: object = None, package: str = "") -> Iterator[None
 
 def reaches_generators(target: object, package: str) -> bool:
     """Whether `seeded` finds any beside the global ones."""
-    reach = _Reach(target, "" if package == "sklearn" else package)  # which is large, and holds none
-    functions = random.random, np.random.random
-    return bool(set(map(id, reach.generators)) - reach.given - {id(function.__self__) for function in functions})  # type: ignore[attr-defined]
+    reach = Reach(target, package)
+    return bool(set(map(id, reach.generators)) - reach.given - GLOBAL_GENERATORS.keys())
 
 
 class _SeedsTorch:
@@ -163,6 +169,13 @@ def _restorer(generator: Any) -> Callable[[], object]:
     return partial(generator.set_state, generator.get_state())
 
 
+def content_of(cell: CellType) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:  # the variable has no value yet
+        return ...
+
+
 def items_of(value: object) -> list[Any]:
     """Of a list, a tuple or a dict. A long one is taken for data, and is not searched."""
     if not isinstance(value, list | tuple | dict) or len(value) > _MOST_ITEMS:
@@ -170,18 +183,24 @@ def items_of(value: object) -> list[Any]:
     return list(value.values() if isinstance(value, dict) else value)
 
 
-class _Reach:
-    """The generators that an object can reach, in an order that depends only on the code which it uses."""
+class Reach:
+    """The generators and texts that an object can reach, in an order that depends only on the code which it uses.
+
+    Of libraries, only `package` and estimators are searched in depth.
+    """
 
     def __init__(self, target: object, package: str) -> None:
         self.generators: list[Any] = []
         self.given: set[int] = set()  # as an estimator's `random_state`, which is the user's choice of a seed
-        self._package = package
+        self.texts: list[str] = []
+        self._package = "" if package == "sklearn" else package  # which is large, and holds no generator
         seen: dict[int, object] = {}
         waiting = [target]
         while waiting:
             value = waiting.pop()
-            if type(value) not in _PLAIN and id(value) not in seen:
+            if isinstance(value, str):
+                self.texts.append(value)
+            elif type(value) not in _PLAIN and id(value) not in seen:
                 seen[id(value)] = value
                 if is_generator(value):
                     self.generators.append(value)
@@ -191,24 +210,21 @@ class _Reach:
     def _parts(self, value: Any) -> list[Any]:
         if isinstance(value, np.random.Generator):
             return [value.bit_generator]
-        if isinstance(value, list | tuple | dict):
-            return items_of(value)
+        if isinstance(value, list | tuple | set | frozenset | dict):
+            return [*value, *(value.values() if isinstance(value, dict) else ())] if len(value) <= _MOST_ITEMS else []
         if isinstance(value, ModuleType):  # a function takes from it what it names
             return []
         if isinstance(value, type):
             return [*vars(value).values(), *value.__bases__] if self._is_users_class(value) else []
         if isinstance(value, FunctionType):
             return self._parts_of_function(value)
-        if isinstance(value, partial):
-            return [value.func, value.args, value.keywords]
-        if isinstance(value, property):
-            return [value.fget]
+        if isinstance(value, _WRAPPERS):
+            return gc.get_referents(value)
         return self._parts_of_instance(value)
 
     def _parts_of_instance(self, value: Any) -> list[Any]:
-        """Also of a bound, static or class method. Of a library's objects, only estimators are searched in depth."""
         attributes = {}
-        for name in ("__self__", "__func__", "__dict__", *getattr(type(value), "__slots__", ())):
+        for name in ("__dict__", *getattr(type(value), "__slots__", ())):
             with suppress(AttributeError):
                 attributes[name] = object.__getattribute__(value, name)  # which runs no `__getattr__`
         attributes |= attributes.pop("__dict__", {})
@@ -218,13 +234,8 @@ class _Reach:
             self.given.add(id(state.bit_generator if isinstance(state, np.random.Generator) else state))
         if is_estimator or self._is_users_class(type(value)):
             return [*attributes.values(), type(value)]
-        return [
-            part
-            for name, part in attributes.items()
-            if name in ("__self__", "__func__", "__wrapped__")
-            or isinstance(part, np.random.Generator)
-            or is_generator(part)
-        ]
+        held = [part for part in attributes.values() if isinstance(part, np.random.Generator) or is_generator(part)]
+        return [attributes.get("__wrapped__"), *held]
 
     def _is_users_class(self, kind: type) -> bool:
         return self._is_searched(getattr(sys.modules.get(kind.__module__), "__dict__", {}))
@@ -239,9 +250,10 @@ class _Reach:
         if not self._is_searched(function.__globals__):
             return [vars(function).get("__wrapped__")]
         parts: list[Any] = [function.__defaults__, function.__kwdefaults__, vars(function)]
-        for cell in function.__closure__ or ():
-            with suppress(ValueError):  # the variable has no value yet
-                parts.append(cell.cell_contents)
+        parts += [
+            *map(content_of, function.__closure__ or ()),
+            *(code.co_consts for code in codes_in(function.__code__)),
+        ]
         names, imports = _uses(function.__code__)
         modules = [part for part in parts if isinstance(part, ModuleType)]
         modules += filter(None, (self._imported(function.__globals__, one) for one in imports))
