@@ -1,7 +1,7 @@
 """One block from start to end: tuning, the cells' chains together or timed one by one, and the diagnostics."""
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import MappingProxyType
 from typing import cast
 
@@ -9,15 +9,11 @@ import numpy as np
 
 from sweep.arrays import Mask
 from sweep.chain.stages import (
-    AllRowsStage,
     AnyStage,
     DiagnosticsStage,
-    DistanceStage,
     FilterStage,
     LearnerStage,
-    MatrixStage,
     NoiseStage,
-    ReductionStage,
     Stage,
     Value,
 )
@@ -34,7 +30,6 @@ from sweep.trial.tuning import Tuner
 # By run, dataset, ratio and algorithm: what this process has computed before, and so has imported and compiled.
 _warm: set[tuple[str, str, int, int]] = set()
 
-_MOST_FOLD_FLOATS = 5e6  # in the inputs and the matrix of a split
 _UNKNOWN = dict.fromkeys(DIAGNOSTICS, np.nan)
 
 
@@ -76,9 +71,8 @@ def _together(
     """Each cell comes with the stages that are wanted beside its chain. A value is kept until its last use."""
     candidates = {cell: design.chains(rows.data, cell, len(rows.train)) for cell in cells}
     cache.expect(chain for chains in candidates.values() for chain in chains)
-    tuned = {cell: chains for cell, chains in candidates.items() if design.algorithms[cell.algorithm].tune}
-    keeps = bool(tuned) and _folds_are_small(rows, tuned.values())
-    tuner, turns = Tuner(cache, rows, design, list(tuned), keeps), _turns(candidates, tuned, keeps)
+    turns = list(_turns({cell: chains[0] for cell, chains in candidates.items()}, design))
+    tuner = Tuner(cache, rows, design, [turn for turn in turns if design.algorithms[turn[0].algorithm].tune])
     uses = [{stage for cell in turn for stage in (*candidates[cell], *cells[cell])} for turn in turns]
 
     def charged(outcome: Outcome[Cell], chains: Mapping[Cell, AnyStage]) -> Outcome[Cell]:
@@ -88,7 +82,7 @@ def _together(
 
     for turn, expiring in zip(turns, last_uses(uses), strict=True):
         yield News(begun=turn)
-        if turn[0] in tuned:
+        if design.algorithms[turn[0].algorithm].tune:
             picks, unpicked = tuner.picks(turn)
             for outcome in unpicked:
                 yield charged(outcome, {cell: candidates[cell][0].preparation for cell in outcome.cells})
@@ -105,29 +99,13 @@ def _together(
             cache.forget(key)
 
 
-def _folds_are_small(rows: SplitRows, candidates: Iterable[list[LearnerStage]]) -> bool:
-    """Whether the values of all inner folds can be held at once."""
-    stages = (stage for chains in candidates for chain in chains for stage in chain.lineage)
-    has_matrix = any(isinstance(stage, MatrixStage | DistanceStage | ReductionStage) for stage in stages)
-    return len(rows.train) * (rows.data.encoded_width + has_matrix * len(rows.train)) <= _MOST_FOLD_FLOATS
-
-
-def _turns(candidates: Mapping[Cell, list[LearnerStage]], tuned: Container[Cell], keeps: bool) -> list[list[Cell]]:
-    """The cells that begin and end together: those of one call, or those tuned together as the folds keep nothing."""
-    turns: dict[Hashable, list[Cell]] = defaultdict(list)
-    for number, batch in enumerate(batches({cell: chains[0] for cell, chains in candidates.items()})):
-        for cell, chain in batch.items():
-            if cell in tuned and not keeps and _shares_in_folds(chain):
-                turns[chain.preparation.selection.space.links[0].key].append(cell)
-            else:
-                turns[number, cell.algorithm if cell in tuned else None].append(cell)
-    return list(turns.values())
-
-
-def _shares_in_folds(chain: LearnerStage) -> bool:
-    selection = chain.preparation.selection
-    is_plain = isinstance(selection, AllRowsStage) and selection.space.serves_inner_folds
-    return chain.method.method.batched or not is_plain
+def _turns(chains: Mapping[Cell, LearnerStage], design: Design) -> Iterator[list[Cell]]:
+    """The cells that begin and end together: those of one call, unless they are tuned apart."""
+    for batch in batches(chains):
+        turns = defaultdict(list)
+        for cell in batch:
+            turns[cell.algorithm if design.algorithms[cell.algorithm].tune else None].append(cell)
+        yield from turns.values()
 
 
 class _LoneCache(RepeatingCache):

@@ -76,13 +76,15 @@ class GuardedCache(StageCache):
         self.seconds: dict[tuple[int | None, str], float] = defaultdict(float)  # by step, without its inputs'
         self.usage = {key: usage for key, (_, usage) in failures.items()}  # likewise, of its last computing
         self._unsuited: dict[str, Unsuited] = {}
-        self.folds: list[GuardedCache] = []  # the caches of tuning
+        self.took: dict[str, float] = {}  # the seconds of each stage in this cache alone, but for imports
+        self.folds: list[GuardedCache] = []  # the caches that tuning keeps
+        self.seconds_ahead = 0.0  # of tuning, for cells that have not begun
         self.imports: set[str] = set()  # the keys of stages that cost a process time only once
 
     def held_seconds(self) -> float:
         """What it took to compute the values that are held now."""
-        own = sum(self.seconds.get((self.fold, key), 0) for key in self._values.keys() - self.imports)
-        return own + sum(fold.held_seconds() for fold in self.folds)
+        own = sum(self.took.get(key, 0) for key in self._values)
+        return own + self.seconds_ahead + sum(fold.held_seconds() for fold in self.folds)
 
     def steps_of(self, chain: AnyStage) -> list[Hashable]:
         return [(self.fold, stage.key) for stage in chain.lineage]
@@ -106,6 +108,8 @@ class GuardedCache(StageCache):
                     value = stage.compute(self)
                 if stage.key in self.imports:  # only the first cell in a process would be charged
                     del self.usage[step.key]
+                else:
+                    self.took[stage.key] = time.perf_counter() - started
                 return value
             except Unsuited as error:
                 self._unsuited[stage.key] = error

@@ -1,8 +1,10 @@
 """Picking parameters by cross-validation: the candidates' chains, run on inner folds of the noisy training rows."""
 
+import time
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -10,12 +12,16 @@ import numpy as np
 from sweep.arrays import Ints, Labels, Task, by_first_appearance
 from sweep.chain.settings import TUNING_FOLDS, Algorithm
 from sweep.chain.stages import (
+    AllRowsStage,
     AnyStage,
+    DistanceStage,
     GivenRowsStage,
     LearnerStage,
+    MatrixStage,
     NoiseStage,
     NoisyData,
     RawInputsStage,
+    ReductionStage,
     SpaceStage,
     Stage,
     Value,
@@ -35,6 +41,8 @@ from sweep.trial.steps import GuardedCache, StageFailed
 
 # Losses this close are tied, and the earlier candidate wins.
 _TIE = 1e-9
+_MOST_FOLD_FLOATS = 5e6  # in the inputs and the matrix of a split whose folds are all held at once
+_MOST_REPEATED, _LEAST_SECONDS = 0.25, 0.05  # of a larger fold's time, and the seconds that such work counts at least
 
 
 class Pick(NamedTuple):
@@ -62,7 +70,6 @@ class _FoldCache(GuardedCache):
         super().__init__(split, outer.failures, outer.watch, fold)
         self._outer, self._train, self._test = outer, train, test
         self.seconds, self.imports, self.usage = outer.seconds, outer.imports, outer.usage
-        outer.folds.append(self)
 
     def _evaluate(self, stage: Stage[Value]) -> Value:
         if isinstance(stage, SpaceStage | RawInputsStage) and stage.serves_inner_folds:
@@ -83,44 +90,83 @@ class _Fold(NamedTuple):
 
 
 class Tuner:
-    """Tunes a block's cells a few at a time. If it `keeps`, each fold holds what later cells share with them."""
+    """Tunes a block's cells in `turns`, each of one algorithm and one call of its learner.
 
-    def __init__(self, cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell], keeps: bool) -> None:
-        self._cache, self._rows, self._design, self._cells, self._keeps = cache, rows, design, cells, keeps
+    Small folds keep what later turns share. Large ones are held one at a time, so a turn takes the next ones along
+    for as long as much of the time goes into stages that they would have to repeat.
+    """
+
+    def __init__(self, cache: GuardedCache, rows: SplitRows, design: Design, turns: list[list[Cell]]) -> None:
+        self._cache, self._rows, self._design, self._turns = cache, rows, design, turns
+        chains = (chain for turn in turns for chain in design.chains(rows.data, turn[0], len(rows.train)))
+        stages = (stage for chain in chains for stage in chain.lineage)
+        has_matrix = any(isinstance(stage, MatrixStage | DistanceStage | ReductionStage) for stage in stages)
+        self._keeps = len(rows.train) * (rows.data.encoded_width + has_matrix * len(rows.train)) <= _MOST_FOLD_FLOATS
         self._folds: dict[str, list[_Fold]] = {}  # by the key of the given rows
+        self._scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
         self.steps: dict[Cell, list[Hashable]] = defaultdict(list)  # in the folds
 
     def picks(self, cells: list[Cell]) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
-        """Each cell's best candidate, and what becomes of the cells that have none."""
-        scores: dict[Cell, dict[int, _Score]] = defaultdict(lambda: defaultdict(_Score))
-        for key, (given, alike) in _by_given_rows(self._design, cells).items():
-            try:
-                seen = self._cache[given].rows if given else np.arange(len(self._rows.train))
-            except (StageFailed, Unsuited) as error:
-                failed = _Score(cause=error.cause) if isinstance(error, StageFailed) else _Score(skipped=str(error))
-                scores |= {cell: {0: failed} for cell in alike}
-                continue
-            if not self._keeps or key not in self._folds:
-                sharing = _by_given_rows(self._design, self._cells)[key][1] if self._keeps else alike
-                self._folds[key] = list(self._new_folds(seen, sharing))
-            for fold in self._folds[key]:
-                self._score(fold, alike, scores)
-        return _best(self._design, self._rows.data.task, cells, scores)
+        """Of the next turn: each cell's best candidate, and what becomes of the cells that have none."""
+        if cells[0] not in self._scores:
+            self._tune(cells)
+        scores = {cell: self._scores.pop(cell, {}) for cell in cells}
+        self._cache.seconds_ahead *= bool(self._scores)
+        return _best(self._design, self._rows.data.task, scores)
 
-    def _new_folds(self, seen: Ints, cells: list[Cell]) -> Iterator[_Fold]:
+    def _given(self, cells: list[Cell]) -> tuple[str, GivenRowsStage | None]:
+        given = given_rows(self._design.algorithms[cells[0].algorithm], self._design.noises[cells[0].noise])
+        return given.key if given else "", given
+
+    def _tune(self, cells: list[Cell]) -> None:
+        (key, given), started = self._given(cells), time.perf_counter()
+        try:
+            seen = self._cache[given].rows if given else np.arange(len(self._rows.train))
+        except (StageFailed, Unsuited) as error:
+            failed = _Score(cause=error.cause) if isinstance(error, StageFailed) else _Score(skipped=str(error))
+            self._scores |= {cell: {0: failed} for cell in cells}
+            return
+        if key not in self._folds:
+            turns = [turn for turn in self._turns[self._turns.index(cells) :] if self._given(turn)[0] == key]
+            if not self._keeps:
+                self._score_fold_by_fold(seen, list(takewhile(self._shares, turns)) or [cells])
+                self._cache.seconds_ahead = time.perf_counter() - started
+                return
+            self._folds[key] = list(self._new_folds(seen, turns))
+            self._cache.folds += [fold.cache for fold in self._folds[key]]
+        for fold in self._folds[key]:
+            self._score(fold, cells)
+
+    def _score_fold_by_fold(self, seen: Ints, turns: list[list[Cell]]) -> None:
+        """The first fold shows how many of the `turns` go together. The others are made for those alone."""
+        for fold in self._new_folds(seen, turns):
+            for n_scored, turn in enumerate(turns, 1):
+                self._score(fold, turn)
+                seconds = sum(fold.cache.took.values())
+                if not fold.cache.fold and _MOST_REPEATED * seconds > max(_LEAST_SECONDS, fold.cache.held_seconds()):
+                    del turns[n_scored:]
+
+    def _shares(self, cells: list[Cell]) -> bool:
+        """Whether a fold computes more for them than their learner's fit."""
+        chain = self._design.chains(self._rows.data, cells[0], len(self._rows.train))[0]
+        selection = chain.preparation.selection
+        is_plain = isinstance(selection, AllRowsStage) and selection.space.serves_inner_folds
+        return chain.method.method.batched or not is_plain
+
+    def _new_folds(self, seen: Ints, turns: list[list[Cell]]) -> Iterator[_Fold]:
         """Of the rows that the cells may see."""
         rows, design = self._rows, self._design
         for number, parts in enumerate(inner_folds(rows._replace(train=rows.train[seen]), design.splitter)):
             train, test = seen[parts[0]], seen[parts[1]]
             n_train = round(len(train) * len(rows.train) / len(seen))  # a ratio counts the rows before any filter
             cache = _FoldCache(self._cache, number, train, test)
-            chains = {cell: design.chains(rows.data, cell, n_train) for cell in cells}
+            chains = {cell: design.chains(rows.data, cell, n_train) for turn in turns for cell in turn}
             every = [chain for candidates in chains.values() for chain in candidates]
             cache.expect(every)
             yield _Fold(cache, test, chains, Counter(stage.key for chain in every for stage in chain.lineage))
 
-    def _score(self, fold: _Fold, cells: list[Cell], scores: dict[Cell, dict[int, _Score]]) -> None:
-        """Add to `scores` what the candidates predict."""
+    def _score(self, fold: _Fold, cells: list[Cell]) -> None:
+        """Add to their scores what the candidates predict."""
         design, cache, test, uses = self._design, self._cache, fold.test, fold.uses
         chains = {(cell, i): chain for cell in cells for i, chain in enumerate(fold.chains[cell])}
         keys = [stage.key for chain in chains.values() for stage in chain.lineage]
@@ -129,7 +175,7 @@ class Tuner:
             self.steps[cell] += fold.cache.steps_of(chain)
         for outcome in run_chains(fold.cache, chains, later={key for key in keys if uses[key]}):
             for number, (cell, candidate) in enumerate(outcome.cells):
-                score = scores[cell][candidate]
+                score = self._scores[cell][candidate]
                 if isinstance(outcome, Predicted):
                     (values, by_class, _), own = outcome.predictions, [outcome.label_sets[number]]
                     if not design.algorithms[cell.algorithm].tune_metrics:
@@ -145,16 +191,15 @@ class Tuner:
 def tune(
     cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]
 ) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
-    return Tuner(cache, rows, design, cells, keeps=False).picks(cells)
+    return Tuner(cache, rows, design, [cells]).picks(cells)
 
 
 def _best(
-    design: Design, task: Task, cells: list[Cell], scores: dict[Cell, dict[int, _Score]]
+    design: Design, task: Task, scores: dict[Cell, dict[int, _Score]]
 ) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
     picks: dict[Cell, Pick] = {}
     unpicked: list[Outcome[Cell]] = []
-    for cell in cells:
-        by_candidate = scores.get(cell, {})  # empty if the training rows allow no inner fold
+    for cell, by_candidate in scores.items():  # empty if the training rows allow no inner fold
         causes = [score.cause for _, score in sorted(by_candidate.items()) if score.cause]
         algorithm = design.algorithms[cell.algorithm]
         losses = {} if causes else _losses(by_candidate, algorithm, task)
@@ -173,14 +218,6 @@ def _why_no_candidate(by_candidate: dict[int, _Score]) -> str:
     if not by_candidate:
         return "the training rows allow no inner fold"
     return f"no candidate runs in every inner fold: {by_candidate[min(by_candidate)].skipped}"
-
-
-def _by_given_rows(design: Design, cells: list[Cell]) -> dict[str, tuple[GivenRowsStage | None, list[Cell]]]:
-    groups: dict[str, tuple[GivenRowsStage | None, list[Cell]]] = {}
-    for cell in cells:
-        given = given_rows(design.algorithms[cell.algorithm], design.noises[cell.noise])
-        groups.setdefault(given.key if given else "", (given, []))[1].append(cell)
-    return groups
 
 
 def inner_folds(rows: SplitRows, splitter: Splitter) -> list[tuple[Ints, Ints]]:
