@@ -1,6 +1,8 @@
 """Measured times decide how work is cut, in which order it goes, and when it is expected to end."""
 
+import itertools
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,9 +17,8 @@ from sweep.execution.planning import make_plan
 from sweep.grid import Grid
 from sweep.schema import Results
 from sweep.spec.load import load_spec
-from sweep.trial.block import Design, Patience, SplitRows
+from sweep.trial.block import Design, SplitRows
 from sweep.trial.compute import block_outcomes
-from sweep.trial.pace import News
 from tests.execution.test_blocks import jobs, spec, table
 
 
@@ -48,6 +49,17 @@ def test_costs_that_differ_a_thousandfold_are_shared_evenly_and_foreseen(seed):
     assert backlog.expected_end([]) - time.time() == pytest.approx(ends.mean(), rel=0.25)
     splits = [job.blocks[0].split_position for job in backlog.waiting]
     assert splits == sorted(splits)
+
+
+def test_waiting_for_the_first_worker_does_not_lengthen_the_time_left(monkeypatch):
+    seconds, clock = np.full((3, 1), 10.0), SimpleNamespace(time=lambda: 1, thread_time=lambda: 0)
+    monkeypatch.setattr("sweep.execution.backlog.time", clock)
+    grid = grid_of({"learner": "knn", "selector": "random"})
+    backlog = Backlog(make_plan(grid, None), planner := JobPlanner(grid), 2)
+    planner.timings.add(np.argwhere(grid.applies[:, :1]).T, seconds.ravel(), seconds.ravel())  # as from a pilot
+    for now in (1, 100, 3600):
+        clock.time = lambda now=now: now
+        assert backlog.expected_end([]) - now == pytest.approx(3 * 4 * 10 / 2)
 
 
 def test_a_stage_that_turns_out_slow_stays_shared():
@@ -93,13 +105,23 @@ def test_what_no_machine_has_is_refused(keys, words):
         check_memory(Grid.of(load_spec(content)), jobs(content))
 
 
-@pytest.mark.parametrize(("most_floats", "turns"), [(1e9, [1, 1, 1]), (0, [3])], ids=["small folds", "large folds"])
-def test_tuned_cells_end_in_turn_and_still_share_their_inner_folds(monkeypatch, most_floats, turns):
-    monkeypatch.setattr("sweep.trial.compute._MOST_FOLD_FLOATS", most_floats)
-    grid = grid_of({"learner": ["knn", "ewknn", "ecknn"], "selector": "pam", "tune": {"k": [1, 3]}}, 1, 1)
-    rows, steps = SplitRows.of(grid.datasets[0], grid.spec.splitter, grid.spec.splits[0]), []
-    messages = block_outcomes(
-        rows, Design.of(grid.spec), grid.applies[0, 0], watch=steps.append, patience=Patience(np.inf, 0)
-    )
-    assert [len(one.begun) for one in messages if isinstance(one, News) and one.begun] == turns
-    assert sum(step.name == "selector pam" for step in steps if step) == 1 + 5
+@pytest.mark.parametrize(
+    ("most_floats", "slow", "n_selections", "begun_by_end"),
+    [(1e9, "learner", 6, [1, 2]), (0, "selector", 6, [2, 2]), (0, "learner", 11, [1, 2])],
+    ids=["small folds", "large folds and a slow selector", "large folds and a slow learner"],
+)
+def test_tuned_cells_end_in_turn_and_share_what_is_slow(monkeypatch, most_floats, slow, n_selections, begun_by_end):
+    steps, clock = [], SimpleNamespace(perf_counter=lambda: 0)
+
+    def watch(step):
+        seconds = itertools.chain([0], itertools.repeat(bool(step and step.name.startswith(slow))))
+        clock.perf_counter = seconds.__next__
+        steps.extend([step.name] if step else [])
+
+    monkeypatch.setattr("sweep.trial.tuning._MOST_FOLD_FLOATS", most_floats)
+    monkeypatch.setattr("sweep.trial.steps.time", clock)
+    grid = grid_of({"learner": ["knn", "ewknn"], "selector": "pam", "tune": {"k": [1, 3]}}, 1, 1)
+    rows = SplitRows.of(grid.datasets[0], grid.spec.splitter, grid.spec.splits[0])
+    outcomes = block_outcomes(rows, Design.of(grid.spec), grid.applies[0, 0], watch=watch)
+    assert [len({name for name in steps if name.startswith("learner")}) for _ in outcomes] == begun_by_end
+    assert steps.count("selector pam") == n_selections

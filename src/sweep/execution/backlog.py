@@ -158,7 +158,7 @@ class Backlog:
 
     def _pace(self, now: float, work: float) -> float:
         """Seconds of work in a second, in about the latter half of the run, or in all of it if that was more."""
-        self._marks = marks = self._marks or [(now, work)] * 3
+        self._marks = marks = self._marks if self._marks and self._marks[0][1] else [(now, work)] * 3  # once work began
         if now - marks[2][0] > max(_LEAST_PACE_SECONDS, (now - marks[0][0]) / 4):
             marks[1:] = marks[2], (now, work)
         if now - marks[1][0] < _LEAST_PACE_SECONDS:
