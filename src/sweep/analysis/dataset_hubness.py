@@ -20,6 +20,7 @@ from sweep.grid import check_distance
 from sweep.methods import hubness as formulas
 from sweep.methods.distances import MATRIX_DISTANCES
 from sweep.spec.members import is_suite
+from sweep.spec.objects import Scope
 from sweep.spec.sources import lone_source
 from sweep.spec.spaces import spaces
 from sweep.trial.space_survey import survey
@@ -80,7 +81,7 @@ def _needs_a_space(key: str, value: Any) -> bool:
 def _spaces_and_dataset_keys(keys: dict[str, Any]) -> tuple[list[SpaceSetting], dict[str, Any]]:
     table = {key: keys[key] if key == "distance_params" else _listed(keys[key]) for key in _SPACE_KEYS if key in keys}
     try:
-        settings = spaces("space", table, Path.cwd())
+        settings = spaces("space", table, Scope(Path.cwd()))
     except InputError as error:
         raise InputError(str(error).removeprefix("space").lstrip(".: ")) from error.__cause__
     dataset_keys = {key: value for key, value in keys.items() if key not in table}

@@ -264,18 +264,9 @@ def _input_bytes(inputs: Inputs, rows: Ints) -> Iterator[bytes | memoryview]:
         yield from (part.data for part in (matrix.indptr.astype("<i8"), matrix.indices.astype("<i8")))
         yield spelled(matrix.data).data
     elif isinstance(inputs, SparseRows):
-        yield from _with_zeros(inputs[rows])
+        matrix = inputs[rows].matrix
+        matrix.data = spelled(matrix.data)
+        step = 1 + _HASHED_AT_ONCE // width
+        yield from (matrix[start : start + step].toarray().data for start in range(0, len(rows), step))
     else:
         yield from _array_bytes(inputs, rows)
-
-
-def _with_zeros(inputs: SparseRows) -> Iterator[memoryview]:
-    """The bytes of the dense array, through one small buffer that each piece overwrites."""
-    matrix, (n_rows, width) = inputs.matrix, inputs.shape
-    places = np.repeat(np.arange(n_rows) * width, np.diff(matrix.indptr)) + matrix.indices
-    values, buffer = spelled(matrix.data), np.zeros(_HASHED_AT_ONCE, "<f8")
-    for start in range(0, n_rows * width, len(buffer)):
-        span = slice(*np.searchsorted(places, [start, start + len(buffer)]))
-        buffer[places[span] - start] = values[span]
-        yield buffer[: n_rows * width - start].data
-        buffer[places[span] - start] = 0

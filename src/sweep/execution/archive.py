@@ -23,8 +23,7 @@ from sweep.plugins.revisions import PYTHON, distribution_of, is_versioned, sourc
 from sweep.plugins.sources import MAX_BYTES
 from sweep.plugins.sources import unpack as write_files
 from sweep.spec.load import Spec, dataset_tables
-from sweep.spec.objects import holds_objects
-from sweep.spec.to_json import IN_MEMORY
+from sweep.spec.objects import IN_MEMORY, holds_objects
 from sweep.store.manifest import ARCHIVE, Manifest
 
 OBJECTS = "objects.txt"

@@ -1,7 +1,7 @@
 """Expanding the algorithm and noise tables, in which every list is an axis."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from itertools import product
@@ -13,13 +13,13 @@ from sweep.chain.settings import Algorithm, ConfiguredLearner, ConfiguredSelecto
 from sweep.errors import InputError, choices
 from sweep.methods.method import Parameter
 from sweep.methods.selectors import FILTERS, SELECTORS
-from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, NamedMethods, checked_values
+from sweep.metrics import DEFAULT_METRIC, PREDICTION_METRICS
+from sweep.spec.expand_methods import LEARNER, NOISE, SELECTOR, Axes, NamedMethods, Tunable, checked_values
 from sweep.spec.labels import NAME, algorithm_label, noise_label, rounded, safe_name
-from sweep.spec.limits import check_length
-from sweep.spec.model import AlgorithmTable, NoiseTable, listed, shown, unknown_key
+from sweep.spec.limits import check_candidates, check_length
+from sweep.spec.model import AlgorithmTable, NoiseTable, checked_names, checked_table, shown
 from sweep.spec.objects import Scope, names_outside_code
 from sweep.spec.spaces import SPACE_KEYS, spaces
-from sweep.spec.tuning import Tunable, joined_grid, tunable, tune_metrics
 
 Setting = TypeVar("Setting", Algorithm, Noise)
 _INPUTS = Parameter("prepared", ("prepared", "raw", "distances"))
@@ -35,7 +35,10 @@ def check_name(place: str, name: str) -> None:
         )
 
 
-def _distinct(axis: str, settings: Iterable[tuple[str, Setting]]) -> list[Setting]:
+def _distinct(
+    axis: str, tables: list[Any], expand: Callable[[str, Any, Scope], Iterator[Setting]], scope: Scope
+) -> list[Setting]:
+    settings = ((f"{axis}[{i}]", one) for i, table in enumerate(tables) for one in expand(f"{axis}[{i}]", table, scope))
     found: dict[str, tuple[str, Setting]] = {}
     for place, setting in settings:
         first_place, first = found.setdefault(setting.label, (place, setting))
@@ -52,10 +55,12 @@ def _distinct(axis: str, settings: Iterable[tuple[str, Setting]]) -> list[Settin
     return [setting for _, setting in found.values()]
 
 
-def _algorithms(tables: list[AlgorithmTable], scope: Scope) -> Iterator[tuple[str, Algorithm]]:
-    for i, table in enumerate(tables):
-        place = f"algorithms[{i}]"
-        yield from ((place, algorithm) for algorithm in _algorithms_of(place, table, scope))
+def algorithms(tables: list[AlgorithmTable], scope: Scope) -> list[Algorithm]:
+    return _distinct("algorithms", tables, _algorithms_of, scope)
+
+
+def noises(tables: list[NoiseTable], scope: Scope) -> list[Noise]:
+    return _distinct("noise", tables, _noises_of, scope)
 
 
 def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[Algorithm]:
@@ -67,29 +72,28 @@ def _algorithms_of(place: str, table: AlgorithmTable, scope: Scope) -> Iterator[
     tune, tuned = _tuning_tables(f"{place}.tune", table.tune)
     with _telling_keys_from_parameters(place, table, learners):
         filters = _filters(place, scope, table.filter, table.filter_params, tuned["filter_params"])
-        settings = spaces(f"{place}.space", table.space, *scope)
+        settings = spaces(f"{place}.space", table.space, scope)
         inputs = [] if table.inputs is None else checked_values(f"{place}.inputs", _INPUTS, table.inputs)
         metrics = _tune_metrics(place, table)
         threads, memory = _threads(place, table.threads), _memory(place, table.memory)
-    for key in params:
-        if key in SPACE_KEYS and key not in learners.taken(params):
-            raise InputError(f"{place}.{key} belongs to the space: write space = {{ {key} = {shown(params[key])} }}.")
-        if key in selectors.taken(()) and key not in learners.taken(params):
-            raise InputError(
-                f"{place}.{key} belongs to the selector: write selector_params = {{ {key} = {shown(params[key])} }}."
-            )
-    for key, values in tune.items():
-        if key in selectors.taken(()) and key not in learners.taken(tune):
-            raise InputError(
-                f"{unknown_key(f'{place}.tune.', key, values, learners.taken(()))} "
-                f"For the selector's, write tune = {{ selector_params = {{ {key} = {shown(values)} }} }}."
-            )
+    for where, given, written in ((place, params, "{}"), (f"{place}.tune", tune, "tune = {{ {} }}")):
+        for key in sorted(given.keys() - set(learners.taken(given))):
+            entry = f"{{ {key} = {shown(given[key])} }}"
+            if key in SPACE_KEYS:
+                raise InputError(f"{where}.{key} belongs to the space: write space = {entry}.")
+            if key in selectors.taken(()):
+                own = written.format(f"selector_params = {entry}")
+                raise InputError(f"{where}.{key} belongs to the selector: write {own}.")
     params = _with_learner_params(place, params, table.learner_params, learners)
     tune = _with_learner_params(f"{place}.tune", tune, tuned["learner_params"], learners)
     all_learners = _learners(place, learners, params, tune, inputs)
-    all_selectors = _selectors(place, selectors, table.selector_params, tuned["selector_params"])
+    all_selectors = selectors.tunable(
+        f"{place}.selector_params", table.selector_params, f"{place}.tune.selector_params", tuned["selector_params"]
+    )
+    for name in (one.method.name for one in all_selectors if one.method.method.only_as_filter):
+        raise InputError(f"{place}.selector = {shown(name)}: write filter = {shown(name)}.")
     for space, row_filter, selector, learner in product(settings, filters, all_selectors, all_learners):
-        grid = joined_grid(f"{place}.tune", learner.grid, selector.grid, row_filter.grid)
+        grid = _joined_grid(f"{place}.tune", learner.grid, selector.grid, row_filter.grid)
         algorithm = _with_filter(Algorithm("", learner.method, selector.method, space=space), row_filter.method)
         if grid:
             candidates = tuple(
@@ -116,6 +120,16 @@ def _memory(place: str, given: Any) -> int:
         if isinstance(given, str) and re.fullmatch(r"\d+(\.\d+)? ?[MGT]i?B?", given, re.IGNORECASE):
             return int(TypeAdapter(ByteSize).validate_python(given))
     raise InputError(f'{place}.memory = {shown(given)}: should be what one fit needs, such as "500MB" or "8GB".')
+
+
+def _joined_grid(place: str, learner: Axes, selector: Axes, row_filter: Axes) -> Axes:
+    """As `Algorithm.tune` has it."""
+    further = {f"selector_{key}": values for key, values in selector.items()}
+    further |= {f"filter_{key}": values for key, values in row_filter.items()}
+    if both := learner.keys() & further.keys():
+        raise InputError(f"{place}: the learner's {min(both)} would share its name with another tuned parameter.")
+    check_candidates(place, learner | further)
+    return learner | further
 
 
 def _with_filter(algorithm: Algorithm, row_filter: ConfiguredSelector) -> Algorithm:
@@ -162,33 +176,33 @@ def _telling_keys_from_parameters(
 def _with_learner_params(
     place: str, params: dict[str, Any], table: Any, learners: NamedMethods[ConfiguredLearner]
 ) -> dict[str, Any]:
-    if not isinstance(table, dict):
-        raise InputError(f"{place}.learner_params = {shown(table)}: should be a table, such as {{ filter = [1, 2] }}.")
-    if both := params.keys() & table.keys():
+    if both := params.keys() & checked_table(f"{place}.learner_params", table).keys():
         raise InputError(f"{place}.{min(both)} is also in `learner_params`. Remove one of them.")
     learners.axes(f"{place}.learner_params", table)  # so that a mistake is named with its place
     return params | table
 
 
 def _tune_metrics(place: str, table: AlgorithmTable) -> tuple[str, ...]:
+    """Without the defaults, which a label leaves out."""
     if table.tune_metric is None:
         return ()
     if not table.tune:
         raise InputError(f"{place}.tune_metric: applies only with `tune`, such as tune = {{ k = [1, 3] }}.")
-    return tune_metrics(f"{place}.tune_metric", table.tune_metric)
+    names = checked_names(f"{place}.tune_metric", table.tune_metric, PREDICTION_METRICS)
+    if len({PREDICTION_METRICS[name].task for name in names}) < len(names):
+        raise InputError(
+            f"{place}.tune_metric = {shown(names)}: give one metric for classes and one for numbers at most. "
+            "To compare two of them, write a table for each."
+        )
+    return tuple(sorted(set(names) - set(DEFAULT_METRIC.values())))
 
 
 def _filters(place: str, scope: Scope, given: Any, params: Any, tune: Any) -> list[Tunable[ConfiguredSelector]]:
-    names = listed(given)
-    if not names or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{place}.filter = {shown(given)}: should be a name, or a list of names.")
-    if not isinstance(params, dict):
-        raise InputError(f"{place}.filter_params = {shown(params)}: should be a table, such as {{ k = 3 }}.")
-    for name in names:
+    for name in (names := checked_names(f"{place}.filter", given)):
         if name not in SELECTORS and not names_outside_code(name):
             raise InputError(f"{place}.filter = {shown(name)}: not known. {choices(name, ['none', *FILTERS])}")
     named = NamedMethods(SELECTOR, f"{place}.filter", names, scope)
-    filters = tunable(named, f"{place}.filter_params", params, f"{place}.tune.filter_params", tune)
+    filters = named.tunable(f"{place}.filter_params", params, f"{place}.tune.filter_params", tune)
     for row_filter, grid, _ in filters:
         if row_filter.name == "sample" and grid:
             raise InputError(f"{place}.tune.filter_params: a sample's share is an axis. Put it in `filter_params`.")
@@ -200,16 +214,6 @@ def _filters(place: str, scope: Scope, given: Any, params: Any, tune: Any) -> li
     return filters
 
 
-def _selectors(
-    place: str, selectors: NamedMethods[ConfiguredSelector], params: dict[str, Any], tune: Any
-) -> list[Tunable[ConfiguredSelector]]:
-    found = tunable(selectors, f"{place}.selector_params", params, f"{place}.tune.selector_params", tune)
-    for selector, _, _ in found:
-        if selector.method.only_as_filter:
-            raise InputError(f"{place}.selector = {shown(selector.name)}: write filter = {shown(selector.name)}.")
-    return found
-
-
 def _learners(
     place: str,
     learners: NamedMethods[ConfiguredLearner],
@@ -217,7 +221,7 @@ def _learners(
     tune: dict[str, Any],
     inputs: list[str],
 ) -> list[Tunable[ConfiguredLearner]]:
-    found = tunable(learners, place, params, f"{place}.tune", tune, _KEYS)
+    found = learners.tunable(place, params, f"{place}.tune", tune, _KEYS)
     for i, (learner, grid, _) in enumerate(found):
         if "k" in learner.method.defaults and "k" not in grid:  # a label always has k
             found[i] = found[i]._replace(method=replace(learner, given={"k": learner.params["k"]} | learner.given))
@@ -230,29 +234,19 @@ def _with_inputs(learner: Tunable[ConfiguredLearner], choice: str) -> Tunable[Co
     def changed(one: ConfiguredLearner) -> ConfiguredLearner:
         return replace(one, inputs=choice) if one.code and choice != one.default_inputs else one
 
-    return Tunable(changed(learner.method), learner.grid, tuple(map(changed, learner.candidates)))
+    return Tunable(changed(learner.method), learner.grid, list(map(changed, learner.candidates)))
 
 
-def _noises(tables: list[NoiseTable], scope: Scope) -> Iterator[tuple[str, Noise]]:
-    for i, table in enumerate(tables):
-        place = f"noise[{i}]"
-        models = NamedMethods(NOISE, f"{place}.model", table.model, scope)
-        configured = models.configured(place, table.model_extra or {}, NoiseTable.model_fields)
-        if table.rate is not None and not any(model.method.takes_rate for model in configured):
-            raise InputError(f"{place}.rate = {shown(table.rate)}: model {shown(configured[0].name)} takes no rate.")
-        for model in configured:
-            if not model.method.takes_rate:
-                yield place, Noise(noise_label(model, None), model, 0.0)
-                continue
-            if table.rate is None and model.method.needs_rate:
-                raise InputError(f"{place}.rate is missing: model {shown(model.name)} needs a rate from 0 to 1.")
-            for rate in [None] if table.rate is None else map(rounded, table.rate):
-                yield place, Noise(noise_label(model, rate), model, rate)
-
-
-def algorithms(tables: list[AlgorithmTable], scope: Scope) -> list[Algorithm]:
-    return _distinct("algorithms", _algorithms(tables, scope))
-
-
-def noises(tables: list[NoiseTable], scope: Scope) -> list[Noise]:
-    return _distinct("noise", _noises(tables, scope))
+def _noises_of(place: str, table: NoiseTable, scope: Scope) -> Iterator[Noise]:
+    models = NamedMethods(NOISE, f"{place}.model", table.model, scope)
+    configured = models.configured(place, table.model_extra or {}, NoiseTable.model_fields)
+    if table.rate is not None and not any(model.method.takes_rate for model in configured):
+        raise InputError(f"{place}.rate = {shown(table.rate)}: model {shown(configured[0].name)} takes no rate.")
+    for model in configured:
+        if not model.method.takes_rate:
+            yield Noise(noise_label(model, None), model, 0.0)
+            continue
+        if table.rate is None and model.method.needs_rate:
+            raise InputError(f"{place}.rate is missing: model {shown(model.name)} needs a rate from 0 to 1.")
+        for rate in [None] if table.rate is None else map(rounded, table.rate):
+            yield Noise(noise_label(model, rate), model, rate)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import product
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from sweep.chain.settings import (
     DISTANCES,
@@ -30,7 +30,7 @@ from sweep.plugins.functions import NOISE_ARGUMENTS, SELECTOR_ARGUMENTS, describ
 from sweep.plugins.samplers import sampler_traits
 from sweep.plugins.transforms import transformer_traits
 from sweep.spec.limits import check_candidates, check_length
-from sweep.spec.model import listed, shown, unknown_key
+from sweep.spec.model import checked_table, listed, shown, unknown_key
 from sweep.spec.objects import OBJECT_HINT, Scope, holds_objects, names_outside_code
 
 AnyMethod = TypeVar("AnyMethod", bound=Configured)
@@ -59,6 +59,14 @@ SELECTOR = Role(ConfiguredSelector, SELECTORS, "module:function", _SELECTING, sa
 NOISE = Role(ConfiguredNoise, NOISE_MODELS, "module:function", _CORRUPTING, None, NOISE_ARGUMENTS)
 TRANSFORM = Role(ConfiguredTransform, {}, "sklearn.decomposition.PCA", _MAKER, transformer_traits)
 DISTANCE = Role(ConfiguredDistance, DISTANCES, "module:function", describe_distance)
+
+
+class Tunable(NamedTuple, Generic[AnyMethod]):
+    """A method with its fixed parameters, the values that it tunes, and a candidate for each combination of those."""
+
+    method: AnyMethod
+    grid: Axes
+    candidates: list[AnyMethod]
 
 
 class NamedMethods(Generic[AnyMethod]):
@@ -125,7 +133,7 @@ class NamedMethods(Generic[AnyMethod]):
 
     def axes(self, place: str, params: dict[str, Any], other_keys: Iterable[str] = ()) -> dict[str, Axes]:
         """For each method, the checked values of the parameters that it takes."""
-        taken = self.taken(params)
+        taken = self.taken(checked_table(place, params))
         for key, value in params.items():
             if holds_objects(value):
                 raise InputError(f"{place}.{key} is a method's parameter, so it cannot be an object. {OBJECT_HINT}")
@@ -170,19 +178,20 @@ class NamedMethods(Generic[AnyMethod]):
             return f"it needs {key}. A function here gets no data: it should return {made}."
         return f"it needs {key}."
 
-    def grids(self, place: str, tune: dict[str, Any]) -> dict[str, Axes]:
-        """For each method the values to tune, in an order that the spec's own does not affect."""
-        grids = {}
-        for name, axes in self.axes(place, tune).items():
-            distinct = {key: {json.dumps(value, sort_keys=True): value for value in axes[key]} for key in sorted(axes)}
-            grid = {key: sorted(values.values(), key=_order) for key, values in distinct.items()}
-            check_candidates(place, grid)
-            grids[name] = grid
-        return grids
-
-    def candidates(self, method: AnyMethod, grid: Axes) -> tuple[AnyMethod, ...]:
-        fixed = method.given if method.arguments is None else method.arguments
-        return tuple(self._configure(method.identity, [fixed | values for values in _combinations(grid)], {}))
+    def tunable(
+        self, place: str, params: Any, tune_place: str, tune: Any, other_keys: Iterable[str] = ()
+    ) -> list[Tunable[AnyMethod]]:
+        """The lists of `tune` are candidates and no axes, in an order that the spec's own does not affect."""
+        to_tune, found = self.axes(tune_place, tune), []
+        if both := tune.keys() & checked_table(place, params).keys():
+            raise InputError(f"{place}.{min(both)} is both set and tuned. Remove one of them.")
+        for method in self.configured(place, params, other_keys, tune):
+            grid = {key: _in_order(values) for key, values in sorted(to_tune[method.identity].items())}
+            check_candidates(tune_place, grid)
+            fixed = method.given if method.arguments is None else method.arguments
+            settings = [fixed | values for values in _combinations(grid)]
+            found.append(Tunable(method, grid, self._configure(method.identity, settings, {}) if grid else [method]))
+        return found
 
     def _configure(self, name: str, settings: list[dict[str, Any]], placeholders: dict[str, Any]) -> list[AnyMethod]:
         parameters, code = self._parameters(name, settings[0]), self._codes[name]
@@ -210,8 +219,10 @@ def _combinations(axes: Axes) -> list[dict[str, Any]]:
     return [dict(zip(axes, values, strict=True)) for values in product(*axes.values())]
 
 
-def _order(value: Any) -> tuple[float, str]:
-    return value if isinstance(value, int | float) else math.inf, json.dumps(value, sort_keys=True)
+def _in_order(values: list[Any]) -> list[Any]:
+    """Each once: numbers by size, and then the others by their text."""
+    by_text = dict(sorted({json.dumps(value, sort_keys=True): value for value in values}.items()))
+    return sorted(by_text.values(), key=lambda value: value if isinstance(value, int | float) else math.inf)
 
 
 def _changed(values: dict[str, Any], parameters: Mapping[str, Parameter]) -> dict[str, Any]:

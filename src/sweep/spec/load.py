@@ -18,10 +18,9 @@ from sweep.spec import axes
 from sweep.spec.labels import rounded
 from sweep.spec.limits import MAX_DEPTH, TOO_DEEP, TOO_LONG, check_cell_count, check_length, check_value
 from sweep.spec.model import SpecFile, SplitsTable, shown, validated
-from sweep.spec.objects import with_objects_named
+from sweep.spec.objects import Scope, to_json
 from sweep.spec.sources import sources
 from sweep.spec.titles import check_titles
-from sweep.spec.to_json import to_json
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parents[1] / "presets").glob("*.toml"))}
 
@@ -104,21 +103,18 @@ def _check_nested(place: str, value: Any, depth: int) -> None:
 
 def parse_spec(content: Mapping[str, Any], name: str, folder: Path, origin: str) -> Spec:
     try:
-        in_memory: dict[str, Any] = {}
-        content, scope = with_objects_named(content, folder)
-        written = to_json(content, in_memory)
+        written = to_json(content, scope := Scope(folder))
         file = validated(SpecFile, written)
         splitter, splits = _splits(file.splits, file.seed)
-        found = sources(file.datasets, folder, splitter.kind, in_memory)
+        found = sources(file.datasets, scope, splitter.kind)
         if splitter.kind == "given":
             folds = {fold for source in found for fold in source.fold_files or [0]}
             splits = [Split(0, fold) for fold in sorted(folds)]
         algorithms = axes.algorithms(file.algorithms, scope)
-        if any(algorithm.takes_raw_inputs for algorithm in algorithms):
-            found = [replace(source, takes_texts=True) for source in found]
         noises = axes.noises(file.noise, scope)
         label_columns = tuple(dict.fromkeys(noise.column for noise in noises if noise.column))
-        found = [replace(source, label_columns=label_columns) for source in found]
+        takes_texts = any(algorithm.takes_raw_inputs for algorithm in algorithms)
+        found = [replace(source, takes_texts=takes_texts, label_columns=label_columns) for source in found]
         spec = Spec(
             name=name,
             content=map_values(written, infinity_as_text),

@@ -15,7 +15,7 @@ from sweep.data.reading import files, folders
 from sweep.errors import InputError, choices, listing, near_miss, quoted, warn
 from sweep.spec.labels import safe_name
 from sweep.spec.limits import check_length
-from sweep.spec.model import DatasetTable, SpecFile, shown, validated
+from sweep.spec.model import DatasetTable, shown, validated
 
 MEMBER_KEYS = ("each", "suite", "exclude", "override", "prefix")
 _KEYS_OF_ONE = ("name", "path", "data", "test_path", "matrix")
@@ -181,9 +181,9 @@ def _overrides(place: str, table: DatasetTable, found: list[Member]) -> _Overrid
         if fixed := changes.keys() & {*MEMBER_KEYS, "path", "data"}:
             raise InputError(f"{where}.{min(fixed)}: cannot be set for one member.")
         try:
-            validated(SpecFile, {"datasets": [changes], "algorithms": {"learner": "knn"}})
+            validated(DatasetTable, changes)
         except InputError as error:
-            raise InputError(where + str(error).removeprefix("datasets[0]")) from None
+            raise InputError(f"{where}.{error}") from None
         for one in fitting:
             overrides[one.aliases] |= {key: value for key, value in changes.items() if value is not None}
     return overrides

@@ -1,6 +1,7 @@
 """The keys that a spec may have. Methods' own parameters are checked when the axes are expanded."""
 
 import json
+from collections.abc import Collection
 from typing import Annotated, Any, Literal, TypeVar, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -166,6 +167,22 @@ def unknown_key(place: str, key: str, value: Any, allowed: list[str]) -> InputEr
     if place and key in SpecFile.model_fields:
         message += f" To set the spec's own `{key}`, put it above the first [table]."
     return InputError(message)
+
+
+def checked_table(place: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise InputError(f"{place} = {shown(given)}: should be a table, written as {{ key = value }}.")
+    return given
+
+
+def checked_names(place: str, given: Any, allowed: Collection[str] | None = None) -> list[str]:
+    names = listed(given)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise InputError(f"{place} = {shown(given)}: should be a name, or a list of names.")
+    for name in names:
+        if allowed is not None and name not in allowed:
+            raise InputError(f"{place} = {shown(name)}: not known. {choices(name, allowed)}")
+    return list(dict.fromkeys(names))
 
 
 def validated(model: type[Model], content: dict[str, Any], context: object = None) -> Model:

@@ -1,26 +1,46 @@
-"""Estimators, classes and functions that a dict holds where a TOML file has a method's name."""
+"""A spec in JSON's types, which the cube's log can keep, and the data and methods that a dict holds as objects."""
 
-from collections.abc import Callable, Mapping
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
+
+import numpy as np
 
 from sweep.errors import InputError
+from sweep.plugins.class_parameters import KEYED_BY_CLASS
 from sweep.plugins.code import Code, is_import_path, located, map_values, of_object
 from sweep.plugins.objects import ByValue, import_path_of, is_identity
+from sweep.spec.limits import MAX_LABELS, check_length, check_value
+from sweep.spec.model import shown
 
+IN_MEMORY = "in memory"
 OBJECT_HINT = "Put it into the estimator that you give as the method, or bind it with functools.partial."
-# The keys that name methods, within the tables that hold them.
-_METHOD_KEYS: dict[str, Any] = {
-    "algorithms": {"learner": None, "selector": None, "filter": None, "space": {"transform": None, "distance": None}},
-    "noise": {"model": None},
-}
+_METHOD_KEYS = (
+    *("algorithms.learner", "algorithms.selector", "algorithms.filter", "noise.model"),
+    *("algorithms.space.transform", "algorithms.space.distance"),
+)
 
 
-class Scope(NamedTuple):
-    """Where a spec's outside code is found."""
+@dataclass(frozen=True)
+class Scope:
+    """Where a spec's files, outside code and objects are found."""
 
     folder: Path
-    objects: Mapping[str, ByValue] = {}  # by identity
+    objects: dict[str, ByValue] = field(default_factory=dict)  # by identity
+    data: dict[str, Any] = field(default_factory=dict)  # by the place of the dataset's table
+
+    def named(self, place: str, method: Any) -> str:
+        """An object's import path if it has one, and else an identity that `find` resolves."""
+        try:
+            if path := import_path_of(method, self.folder):
+                return path
+            by_value = ByValue(method, self.folder)
+        except InputError as error:
+            raise InputError(f"{place}: {error}") from error.__cause__
+        return self.objects.setdefault(by_value.identity, by_value).identity
 
     def find(self, name: str) -> Code:
         if not is_identity(name):
@@ -37,36 +57,39 @@ def names_outside_code(name: str) -> bool:
     return is_import_path(name) or is_identity(name)
 
 
-def with_objects_named(content: Mapping[str, Any], folder: Path) -> tuple[dict[str, Any], Scope]:
-    """Each object becomes its import path if it has one, and else an identity that the scope resolves."""
-    objects: dict[str, ByValue] = {}
-
-    def named(place: str, value: Any) -> Any:
-        if not (callable(value) or hasattr(value, "fit") or hasattr(value, "fit_resample")):
-            return value
-        try:
-            if path := import_path_of(value, folder):
-                return path
-            by_value = ByValue(value, folder)
-        except InputError as error:
-            raise InputError(f"{place}: {error}") from error.__cause__
-        return objects.setdefault(by_value.identity, by_value).identity
-
-    return _changed("", content, _METHOD_KEYS, named), Scope(folder, objects)
-
-
-def _changed(place: str, value: Any, keys: dict[str, Any] | None, change: Callable[[str, Any], Any]) -> Any:
-    """A table or a list of them, with the values under these keys changed; without keys, such a value or a list."""
-    if isinstance(value, list | tuple) and not place.endswith("]"):
-        return [_changed(f"{place}[{i}]", item, keys, change) for i, item in enumerate(value)]
-    if keys is None:
-        return change(place, value)
-    if not isinstance(value, Mapping):
+def to_json(value: Any, scope: Scope, place: str = "", depth: int = 0) -> Any:
+    """Methods are replaced by their names and data by a mark. The scope keeps both."""
+    keys = re.sub(r"\[\d+\]", "", place)
+    is_method = callable(value) or hasattr(value, "fit") or hasattr(value, "fit_resample")
+    if is_method and keys in _METHOD_KEYS:
+        return scope.named(place, value)
+    if keys == "datasets.data" and not isinstance(value, str | None):
+        scope.data["datasets[0]" if place == keys else place.removesuffix(".data")] = value
+        return IN_MEMORY
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    check_value(place, value, depth)
+    if isinstance(value, range):
+        check_length(f"{place} = {value}", (value[-1] - value[0]) // value.step + 1 if value[MAX_LABELS:] else 0)
+    if isinstance(value, Mapping):
+        if keys.rpartition(".")[2] in KEYED_BY_CLASS:
+            value = {
+                label if isinstance(label, str) else str(to_json(label, scope, place, depth + 1)): item
+                for label, item in value.items()
+            }
+        if not_text := [key for key in value if not isinstance(key, str)]:
+            raise InputError(f"{place or 'the spec'} has the key {shown(not_text[0])}; keys should be text.")
+        return {key: to_json(value[key], scope, f"{place}.{key}" if place else key, depth + 1) for key in value}
+    if isinstance(value, list | tuple | range):
+        return [to_json(item, scope, f"{place}[{i}]", depth + 1) for i, item in enumerate(value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, str | int | float):
         return value
-    return {
-        key: _changed(f"{place}.{key}".lstrip("."), item, keys[key], change) if key in keys else item
-        for key, item in value.items()
-    }
+    hint = f" {OBJECT_HINT}" if is_method else ""
+    raise InputError(
+        f"{place} = {shown(value)}: a spec holds text, numbers, lists and tables, not a {type(value).__name__}.{hint}"
+    )
 
 
 def holds_objects(content: Any) -> bool:

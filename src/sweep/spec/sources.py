@@ -20,8 +20,8 @@ from sweep.methods.distances import distance_revisions
 from sweep.spec.axes import check_name
 from sweep.spec.labels import safe_name
 from sweep.spec.members import MEMBER_KEYS, key_error_of, members
-from sweep.spec.model import DatasetTable, SpecFile, shown, validated
-from sweep.spec.to_json import to_json
+from sweep.spec.model import DatasetTable, shown, validated
+from sweep.spec.objects import Scope, to_json
 
 _PATH_KEYS = ("path", "test_path", "labels_path", "test_labels_path", "matrix")
 _FILE_KEYS = (*_PATH_KEYS[1:-1], "labels_sheet", "test_skip_lines", "format", "partitions", "transpose", *LAYOUT_KEYS)
@@ -36,8 +36,8 @@ def default_name(path: Path) -> str:
     return safe_name(files.stem(path))
 
 
-def sources(tables: list[DatasetTable], folder: Path, split_kind: str, in_memory: dict[str, Any]) -> list[Source]:
-    lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in in_memory]
+def sources(tables: list[DatasetTable], scope: Scope, split_kind: str) -> list[Source]:
+    lost = [table.name for i, table in enumerate(tables) if table.data and f"datasets[{i}]" not in scope.data]
     if lost:
         raise InputError(
             f"{listing(lost)} came from memory and cannot be reloaded. "
@@ -46,9 +46,9 @@ def sources(tables: list[DatasetTable], folder: Path, split_kind: str, in_memory
     found: dict[str, Source] = {}
     for i, table in enumerate(tables):
         place = f"datasets[{i}]"
-        for member, keys in members(place, table, folder, split_kind == "given"):
+        for member, keys in members(place, table, scope.folder, split_kind == "given"):
             where = place if member is None else f"{place}[{shown(member)}]"
-            source = replace(_source(where, keys, folder, split_kind, in_memory), member=member, table=i)
+            source = replace(_source(where, keys, scope, split_kind), member=member, table=i)
             if source.name in found:
                 hint = ""
                 if shared := member or found[source.name].member:
@@ -63,17 +63,16 @@ def sources(tables: list[DatasetTable], folder: Path, split_kind: str, in_memory
 
 def lone_source(keys: dict[str, Any]) -> Source:
     """A dataset's keys, checked as in a spec that has no other. Errors name the key alone."""
-    in_memory: dict[str, Any] = {}
     if many := [key for key in MEMBER_KEYS if key in keys]:
         raise InputError(f"The key {many[0]} does not apply here, to one dataset.")
     try:
-        file = validated(SpecFile, to_json({"datasets": [keys], "algorithms": {"learner": "knn"}}, in_memory))
-        return sources(file.datasets, Path(), "given" if file.datasets[0].test_path else "holdout", in_memory)[0]
+        table = validated(DatasetTable, to_json(keys, scope := Scope(Path()), "datasets[0]"))
+        return sources([table], scope, "given" if table.test_path else "holdout")[0]
     except InputError as error:
         raise InputError(str(error).removeprefix("datasets[0]").lstrip(".: ")) from None
 
 
-def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_memory: dict[str, Any]) -> Source:
+def _source(place: str, table: DatasetTable, scope: Scope, split_kind: str) -> Source:
     key_error, given_splits = partial(key_error_of, place, table), split_kind == "given"
     if table.data and (table.name is None or table.path is not None):
         raise InputError(f"{place} has `data`, so it needs a `name` and takes no `path`.")
@@ -86,7 +85,7 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
     for key, text in written.items():
         if "\0" in (text or ""):
             raise key_error(key, "a file's name cannot hold a NUL.")
-    paths = {key: None if text is None else folder / home_expanded(text) for key, text in written.items()}
+    paths = {key: None if text is None else scope.folder / home_expanded(text) for key, text in written.items()}
     path, test_path = paths["path"], paths["test_path"]
     name = table.name if table.name is not None else default_name(path or Path())
     check_name(f"{place}.name", name)
@@ -126,7 +125,7 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
     _check_distance(place, table)
     resolved: dict[str, Any] = {
         "name": name,
-        "data": in_memory.get(place),
+        "data": scope.data.get(place),
         **paths,
         "remote": remote,
         "fold_files": fold_files,
@@ -134,14 +133,11 @@ def _source(place: str, table: DatasetTable, folder: Path, split_kind: str, in_m
         "group": table.group or None,
         "own_group": table.group is None,
         "time": split_kind == "forward" and table.time,
-        "drop": tuple(table.drop),
-        "keep": tuple(table.keep),
-        "categorical": tuple(table.categorical),
-        "missing_as_category": tuple(table.missing_as_category),
         "rename_classes": tuple((old.strip(), new.strip()) for old, new in table.rename_classes.items()),
         "missing_values": None if table.missing_values is None else tuple(_marks(table.missing_values)),
     }
-    source = Source(**({key: value for key, value in table if key not in MEMBER_KEYS} | resolved))
+    keys = {key: tuple(value) if isinstance(value, list) else value for key, value in table if key not in MEMBER_KEYS}
+    source = Source(**(keys | resolved))
     settings: dict[str, Any] = CATALOGUE[known].settings if (known := catalogue_name(source)) else {}
     source = replace(source, **{key: value for key, value in settings.items() if key not in table.model_fields_set})
     if source.group_pattern is not None and (fault := _pattern_fault(source.group_pattern, source.group)):

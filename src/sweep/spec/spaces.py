@@ -1,18 +1,16 @@
 """Expanding an algorithm's `space`, in which every list is an axis."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Sequence
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 from sweep.chain.settings import ConfiguredReduction, SpaceSetting
 from sweep.data.prepare import SCALES
-from sweep.errors import InputError, choices
+from sweep.errors import InputError
 from sweep.methods.reductions import REDUCTIONS
-from sweep.plugins.objects import ByValue
 from sweep.spec.expand_methods import DISTANCE, TRANSFORM, AnyMethod, NamedMethods, Role, checked_values
 from sweep.spec.limits import check_length
-from sweep.spec.model import listed, shown, unknown_key
+from sweep.spec.model import checked_names, checked_table, unknown_key
 from sweep.spec.objects import Scope
 
 SPACE_KEYS = (
@@ -21,14 +19,12 @@ SPACE_KEYS = (
 )
 
 
-def spaces(place: str, table: Any, folder: Path, objects: Mapping[str, ByValue] = {}) -> list[SpaceSetting]:
-    scope = Scope(folder, objects)
-    if not isinstance(table, dict):
-        raise InputError(f'{place} = {shown(table)}: should be a table, such as {{ distance = "cosine" }}.')
-    for key, value in table.items():
+def spaces(place: str, table: Any, scope: Scope) -> list[SpaceSetting]:
+    for key, value in checked_table(place, table).items():
         if key not in SPACE_KEYS:
             raise unknown_key(f"{place}.", key, value, list(SPACE_KEYS))
-    scales = _names(place, table, "scale", SCALES) or [None]
+    scales: Sequence[str | None]
+    scales = checked_names(f"{place}.scale", table["scale"], SCALES) if "scale" in table else [None]
     transforms = _methods(TRANSFORM, place, table, "transform", scope)
     distances = _methods(DISTANCE, place, table, "distance", scope)
     reductions = _reductions(place, table)
@@ -36,26 +32,12 @@ def spaces(place: str, table: Any, folder: Path, objects: Mapping[str, ByValue] 
     return [SpaceSetting(*parts) for parts in product(scales, transforms, distances, reductions)]
 
 
-def _names(place: str, table: dict[str, Any], key: str, allowed: Iterable[str] | None = None) -> list[Any]:
-    """Empty if the key is absent."""
-    if key not in table:
-        return []
-    names = listed(table[key])
-    if not names or not all(isinstance(name, str) for name in names):
-        raise InputError(f"{place}.{key} = {shown(table[key])}: should be a name, or a list of names.")
-    for name in names:
-        if allowed is not None and name not in allowed:
-            raise InputError(f"{place}.{key} = {shown(name)}: not known. {choices(name, allowed)}")
-    return list(dict.fromkeys(names))
-
-
 def _methods(
     role: Role[AnyMethod], place: str, table: dict[str, Any], key: str, scope: Scope
 ) -> list[AnyMethod | None]:
     """None where there is no transform, or the distance is the dataset's."""
-    names, params = _names(place, table, key), table.get(f"{key}_params", {})
-    if not isinstance(params, dict):
-        raise InputError(f"{place}.{key}_params = {shown(params)}: should be a table.")
+    names = checked_names(f"{place}.{key}", table[key]) if key in table else []
+    params = checked_table(f"{place}.{key}_params", table.get(f"{key}_params", {}))
     named = [name for name in names if name != "none" or role is DISTANCE]
     if params and not set(named) - set(role.built_in):
         raise InputError(f"{place}.{key}_params: only a `{key}` of your own has parameters.")
@@ -64,7 +46,7 @@ def _methods(
 
 
 def _reductions(place: str, table: dict[str, Any]) -> list[ConfiguredReduction | None]:
-    names = _names(place, table, "hubness_reduction", ["none", *REDUCTIONS]) or ["none"]
+    names = checked_names(f"{place}.hubness_reduction", table.get("hubness_reduction", "none"), ["none", *REDUCTIONS])
     with_k = [name for name, reduction in REDUCTIONS.items() if "k" in reduction.parameters]
     if "reduction_k" in table and not set(names) & set(with_k):
         raise InputError(f"{place}.reduction_k: only these values of hubness_reduction take it: {', '.join(with_k)}.")

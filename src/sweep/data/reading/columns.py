@@ -153,10 +153,6 @@ def is_formatted(text: str) -> bool:
     return bool(_FORMATTED_NUMBER.fullmatch(text)) or is_money(text)
 
 
-def unparsed_texts(column: Column) -> set[str]:
-    return set(column.texts(np.flatnonzero(np.isnan(column.values))))
-
-
 def could_mark_a_gap(text: str) -> bool:
     return _is_usual_mark(text) or bool(_POSSIBLE_MARK.fullmatch(text))
 
@@ -171,7 +167,7 @@ def marks_in_use(table: Table, positions: Iterable[int]) -> list[str]:
         return list(dict.fromkeys(table.missing_values))
     marks: set[str] = set()
     for column in (Column(table, i) for i in positions if not table.is_sparse(i)):
-        marks.update(filter(column.is_missing, unparsed_texts(column)))
+        marks.update(filter(column.is_missing, set(column.texts(np.flatnonzero(np.isnan(column.values))))))
     return sorted(marks - {""})
 
 
