@@ -88,10 +88,12 @@ def position_of_reference(cells: Cells, reference: str) -> int:
     """Among the algorithms, or across ratios among the entrants."""
     labels = cells.coordinate(cells.contenders).tolist()
     if cells.contenders == "entrant":
-        first, *others = found = np.flatnonzero(entrants_named(cells, reference)).tolist()
+        first, *others = found = np.flatnonzero(entrants_named(cells, reference, "--reference ")).tolist()
         if others:
             entrants = listing(labels[i] for i in found)
-            raise InputError(f"--reference {reference} runs at several ratios. Choose one of {entrants}.")
+            raise InputError(
+                f"--reference {reference} runs at several ratios, or is a pattern. Choose one of {entrants}."
+            )
         return int(first)
     if reference not in labels:
         titled = [label for label, title in cells.titles.items() if title == reference]

@@ -1,5 +1,6 @@
 """Algorithms at different ratios in one table. An entrant is an algorithm at one ratio, such as `knn-pam-k1@0.1`."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -65,20 +66,11 @@ def entrant_masks(cells: Cells, where: Where) -> tuple[Keep, dict[str, list[floa
     named, excluded = given.pop("algorithm", None), given.pop("algorithm!", [])
     keep, (ratios, algorithms) = unchecked_masks(cells, given), cells.entrant_positions
 
-    def matching(key: str, name: Any) -> Mask:
-        try:
-            found = pairs_named(cells, f"--where {key}", name)[ratios, algorithms]
-        except InputError:
-            found = np.zeros(len(ratios), bool)
-        if not found.any():
-            raise _no_such_entrant(cells, str(name), f"--where {key}=")
-        return np.asarray(found)
-
     asked = keep["algorithm"][algorithms]
     if named is not None:
-        asked &= np.any([matching("algorithm", name) for name in named], axis=0)
+        asked &= np.any([entrants_named(cells, name, "--where algorithm=") for name in named], axis=0)
     for name in excluded:
-        asked &= ~matching("algorithm!", name)
+        asked &= ~entrants_named(cells, name, "--where algorithm!=")
     chosen, labels = asked & keep["ratio"][ratios], cells.coordinate("algorithm")[algorithms]
     if not chosen.any():
         raise InputError(NO_SUCH_PAIR)
@@ -91,23 +83,13 @@ def entrant_masks(cells: Cells, where: Where) -> tuple[Keep, dict[str, list[floa
     return cells.everything() | others | {"entrant": chosen}, absent
 
 
-def entrants_named(cells: Cells, name: str) -> Mask:
-    """For `--reference`: the entrant `label@ratio`, or all those of a label."""
-    (ratios, algorithms), (label, _, ratio) = cells.entrant_positions, name.rpartition("@")
-    labels = cells.coordinate("algorithm")[algorithms]
-    found = labels == name
-    if not found.any():
-        try:
-            found = (labels == label) & (np.abs(cells.coordinate("ratio")[ratios] - float(ratio)) <= 1e-13)
-        except ValueError:
-            found = np.zeros(len(labels), bool)
-    if not found.any():
-        raise _no_such_entrant(cells, name, "--reference ")
-    return np.asarray(found)
-
-
-def _no_such_entrant(cells: Cells, name: str, option: str) -> InputError:
-    names, labels = cells.coordinate("entrant"), cells.coordinate("algorithm")[cells.entrant_positions[1]]
-    of_label = names[labels == name.rpartition("@")[0]]
-    hint = choices(name, of_label if len(of_label) else names)
-    return InputError(f"{option}{name}: the cube has no such algorithm at such a ratio. {hint}")
+def entrants_named(cells: Cells, name: Any, option: str) -> Mask:
+    """The entrant `label@ratio`, or all those of a label. Either part can be a pattern."""
+    ratios, algorithms = cells.entrant_positions
+    with suppress(InputError):
+        if (found := pairs_named(cells, option, name)[ratios, algorithms]).any():
+            return np.asarray(found)
+    names = cells.coordinate("entrant")
+    of_label = names[cells.coordinate("algorithm")[algorithms] == str(name).rpartition("@")[0]]
+    hint = choices(str(name), of_label if len(of_label) else names)
+    raise InputError(f"{option}{name}: the cube has no such algorithm at such a ratio. {hint}")

@@ -66,7 +66,6 @@ def unchecked_masks(cells: Cells, where: Where, option: str = "--where") -> Keep
         else:
             found = np.zeros(cells.size(axis), bool)
             for value in wanted:
-                _refuse_title(cells, given, name, value)
                 found |= _matches(cells, given, name, value)
             found = found != _excludes(cells, key)
         keep[axis] &= found
@@ -107,13 +106,6 @@ def constrained(cells: Cells, where: Where, option: str = "--where") -> set[str]
     }
 
 
-def _refuse_title(cells: Cells, given: str, name: str, value: Any) -> None:
-    if name in ("dataset", "algorithm", "noise") and not _named(cells.coordinate(name), str(value)).any():
-        for label, title in cells.titles.items():
-            if title == value and label in cells.coordinate(name):
-                raise InputError(f"{given}={value}: that is a title. Conditions take the label, which is {label}.")
-
-
 def _asked_by_spec(cells: Cells, spec: Any, axis: str) -> Mask:
     asked = spec.labels(axis)
     found = np.asarray(cells.labels[axis].index.isin(asked))
@@ -152,24 +144,16 @@ def pairs_named(cells: Cells, given: str, name: Any) -> Mask:
     return np.outer(_in_range(cells.coordinate("ratio"), ratio), algorithms)
 
 
-def _absences(cells: Cells, given: str, name: str, value: Any) -> Mask:
-    """The algorithms that lack this part of a space, if the value asks for those."""
-    values, key = cells.coordinate(name), SPACE_COORDINATES.get(name)
-    if value not in ("", "none") or (value == "none" and "none" in values.tolist()):
-        return np.zeros(len(values), bool)
-    if key == "scale" and value == "none":
-        raise InputError(
-            f'{given}=none: no algorithm has scale = "none", which leaves the inputs unscaled. '
-            f"For those that take the dataset's scale, write space_scale={ABSENT[key]}."
-        )
-    return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == ABSENT.get(key or "", ""))
+def _absences(name: str, values: NDArray[Any]) -> Mask:
+    """The algorithms that lack a filter, or this part of a space."""
+    absent = "none" if name == "filter" else ABSENT.get(SPACE_COORDINATES.get(name, ""), "")
+    return np.asarray(np.isnan(values) if values.dtype.kind == "f" else values == absent)
 
 
 def _matches(cells: Cells, given: str, name: str, value: Any) -> Mask:
     values = cells.coordinate(name)
-    if name == "filter" and value == "" and "" not in values:
-        value = "none"  # which the stored cube leaves empty
-    if name.startswith("space_") and (absent := _absences(cells, given, name, value)).any():
+    means_absent = value == "" or (value == "none" and name != "space_scale" and "none" not in values.tolist())
+    if means_absent and (name == "filter" or name.startswith("space_")) and (absent := _absences(name, values)).any():
         return absent
     if values.dtype.kind in "if":
         matches = _in_range(values, str(value))

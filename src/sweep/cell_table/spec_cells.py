@@ -9,7 +9,6 @@ from warnings import catch_warnings
 import numpy as np
 
 from sweep.arrays import Mask
-from sweep.cell_table.conditions import flags
 from sweep.cell_table.in_memory import require_described
 from sweep.cell_table.table import Cells, n_crossings
 from sweep.data.dataset import Source
@@ -50,20 +49,12 @@ class SpecCells:
             for one in self._changes(cells, keep)
             if (one.difference.is_of_object and not keep_results) or not one.difference.is_code
         ]
-        if not changes:
-            return
-        changed: dict[str, list[Any]] = {}
-        for change in changes:
-            changed[f"{change.axis}!"] = list(dict.fromkeys([*changed.get(f"{change.axis}!", ()), *change.labels]))
-        can_leave_out = all(
-            change.axis and len(changed[f"{change.axis}!"]) < keep[change.axis].sum() for change in changes
-        )
-        raise InputError(
-            f"{self._name} asks for other cells than the cube holds under the same names:"
-            + "".join(f"\n  - {change}" for change in changes[:20])
-            + "\nRun the spec with --recompute, or "
-            + (f"leave those out with {flags(changed)}." if can_leave_out else "read the cube without --spec.")
-        )
+        if changes:
+            raise InputError(
+                f"{self._name} asks for other cells than the cube holds under the same names:"
+                + "".join(f"\n  - {change}" for change in changes[:20])
+                + "\nRun the spec with --recompute, leave a label out with --where, or read the cube without --spec."
+            )
 
     def warnings(self, cells: Cells, keep: Mapping[str, Mask]) -> list[str]:
         """Of what the cube lacks, and of results from other code."""

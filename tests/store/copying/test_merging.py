@@ -208,7 +208,7 @@ def with_other_data():
 @pytest.mark.parametrize(
     ("other", "cause"),
     [
-        (lambda: Sweep(seed=3), "from ann.zarr to bob.zarr, seed was 0 and is now 3"),
+        (lambda: Sweep(seed=3), "from ann.zarr to bob.zarr, seed and splits: seed was 0 and is now 3"),
         (lambda: Sweep(splits=TINY["splits"] | {"test_size": 0.3}), "test_size was 0.2 and is now 0.3"),
         (with_other_data, r"from ann.zarr to bob.zarr, dataset kinds: its content has changed\n"),
         (

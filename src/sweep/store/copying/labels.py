@@ -50,12 +50,6 @@ def join_labels(sources: list[SourceCube], keep_results: bool = False) -> tuple[
 
 
 def _refusal(changes: list[tuple[Change, str]]) -> InputError:
-    of_splits = [(change.difference, way) for change, way in changes if not change.axis]
-    if texts := [f"{way}, {difference.text}" for difference, way in of_splits if not difference.is_code]:
-        return InputError(
-            f"These cubes cannot be merged, since their split labels stand for different rows: {'; '.join(texts)}."
-            "\nRun one of the specs again with the other's settings."
-        )
     lines = [f"  - {way}, {change}" for change, way in changes]
     if len(lines) > _MOST_CONFLICTS_SHOWN:
         lines[_MOST_CONFLICTS_SHOWN:] = [f"  - and {len(lines) - _MOST_CONFLICTS_SHOWN:,} more"]
