@@ -57,7 +57,9 @@ def categories_of(X: Any) -> dict[int, pd.Index]:
     """By position, the values of a DataFrame's columns of categories, texts or booleans."""
     columns = enumerate(column for _, column in X.items()) if isinstance(X, pd.DataFrame) else ()
     named = ((i, column.dropna()) for i, column in columns if column.dtype.kind in "Ob")
-    return {i: pd.Index(values.unique(), object) for i, values in named if not _are_boxed_numbers(values)}
+    return {
+        i: pd.Index(values.unique().tolist(), dtype=object) for i, values in named if not _are_boxed_numbers(values)
+    }
 
 
 def _are_boxed_numbers(values: pd.Series) -> bool:
@@ -70,7 +72,8 @@ def coded(X: Any, categories: dict[int, pd.Index]) -> Any:
         return X
     frame = pd.DataFrame(X, copy=True)
     for i in (i for i in categories if i < frame.shape[1]):
-        frame.isetitem(i, np.where(frame.iloc[:, i].isna(), np.nan, categories[i].get_indexer(frame.iloc[:, i])))
+        column = frame.iloc[:, i]
+        frame.isetitem(i, np.where(column.isna(), np.nan, categories[i].get_indexer(pd.Index(column))))
     return frame
 
 

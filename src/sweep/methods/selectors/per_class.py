@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -44,7 +45,7 @@ def budgets(sizes: Ints, total: int, equal: bool) -> Ints:
         fixed[is_out], weights[is_out] = sizes[is_out] if equal else 1, 0
 
 
-def _select(selector: Selector, request: SelectorRequest, per_class: str) -> object:
+def _select(selector: Selector, request: SelectorRequest, per_class: str) -> Any:
     if per_class == "none":
         return selector.select(request)
     labels = request.y[np.sort(np.unique(request.y, return_index=True)[1])]
@@ -58,5 +59,6 @@ def _select(selector: Selector, request: SelectorRequest, per_class: str) -> obj
         space = request.space.subset(rows)
         depth = selector.sized_needs(Needs(), len(rows), budget).graph if selector.sized_needs else 0
         graph = space.graph(np.arange(len(rows)), depth) if depth else None
-        chosen.append(rows[selector.select(SelectorRequest(space, request.y[:0], budget, request.rng, graph=graph))])
+        picked: Any = selector.select(SelectorRequest(space, request.y[:0], budget, request.rng, graph=graph))
+        chosen.append(rows[picked])
     return np.concatenate(chosen)
