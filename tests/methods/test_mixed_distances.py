@@ -184,14 +184,24 @@ def test_hvdm_is_for_classes():
     assert EditedKNNRegressor(metric="gower").fit(X, sizes).predict(X).shape == sizes.shape
 
 
+def test_leaving_a_row_out_leaves_its_label_out_of_hvdm():
+    """The labels are random, and a town's two or three rows would give each other's away."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({name: [f"t{i}" for i in rng.integers(120, size=300)] for name in ("born", "lives", "works")})
+    frame["kind"] = rng.choice(["ash", "elm"], 300)
+    keys = {"target": "kind", "keep": ["born", "lives", "works"], "hubness_reduction": ["none", "csls"], "score_k": 5}
+    assert sweep.hubness(frame, distance="hvdm", **keys)["accuracy_k5"].max() < 0.6
+
+
 def test_estimators_and_hubness_follow_the_distance():
     X, y = table()
     nearest = np.argsort(by_hand("hvdm", X, y) + 9 * np.eye(len(X)), axis=1)[:, 0]
     is_right = y.to_numpy() == y.to_numpy()[nearest]
     kept, _ = ENNSampler(k=1, metric="hvdm").fit_resample(X, y)
     pd.testing.assert_frame_equal(kept, X[is_right])
-    found = sweep.hubness(X.assign(kind=y), target="kind", distance=["hvdm", "gower"], score_k=1)
-    assert found["accuracy_k1"].iloc[0] == pytest.approx(is_right.mean())
+    found = sweep.hubness(X.assign(kind=y), target="kind", k=1, distance=["hvdm", "gower"], rows=True)
+    found = found[found["distance"] == "hvdm"].sort_values("row")
+    assert found["occurrences"].tolist() == np.bincount(nearest, minlength=len(X)).tolist()
     assert EditedKNNClassifier(metric="heom", hubness_reduction="nicdm").fit(X, y).score(X, y) > 0.5
     with pytest.raises(ValueError, match="cannot place"):
         KMeansSampler(metric="heom").fit(X, y)

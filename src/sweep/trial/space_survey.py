@@ -2,28 +2,30 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from sweep import metrics
-from sweep.arrays import Ints
+from sweep.arrays import Ints, dense
 from sweep.chain.cache import StageCache
 from sweep.chain.settings import CLEAN_LABELS, Algorithm, ConfiguredLearner, ConfiguredSelector, SpaceSetting
-from sweep.chain.stages import DiagnosticsStage, SearchStage, diagnostics
+from sweep.chain.stages import ClassSharesStage, DiagnosticsStage, SearchStage, Stage, Value, diagnostics
 from sweep.data.dataset import Dataset
 from sweep.data.limits import MAX_MATRIX_ROWS
 from sweep.errors import InputError
 from sweep.grid import why_algorithm_is_unsuited
 from sweep.methods.learners.base import Problem
 from sweep.methods.method import Unsuited
+from sweep.methods.mixed_distances import MixedDistance
 from sweep.methods.space import Neighbours, Space
-from sweep.seeds import Seed
+from sweep.seeds import Seed, shuffled
 from sweep.trial.ahead import with_matrix
 from sweep.trial.block import SplitRows
 from sweep.trial.outcomes import last_uses
 
 _SMALL_GROUP = 32
+_FOLDS_FOR_SHARES = 5
 
 
 class Surveyed(NamedTuple):
@@ -91,14 +93,48 @@ def _surveyed(cache: StageCache, stages: _Stages, k: int, score_ks: list[int]) -
     except Unsuited as error:
         return str(error)
     graph = cache[stages.search]
-    return Surveyed(graph.nearest(k).positions, found, _leave_one_out(cache, stages.search, graph, score_ks))
+    return Surveyed(
+        graph.nearest(k).positions, found, _leave_one_out(cache, stages.search, score_ks) if score_ks else {}
+    )
 
 
-def _leave_one_out(cache: StageCache, search: SearchStage, graph: Neighbours, ks: list[int]) -> dict[str, float]:
+class _BlindCache(StageCache):
+    """In which `hvdm` learns only from the labels of some rows."""
+
+    def __init__(self, whole: StageCache, seen: Ints) -> None:
+        super().__init__(whole.split)
+        self._whole, self._seen = whole, seen
+
+    def _evaluate(self, stage: Stage[Value]) -> Value:
+        if not isinstance(stage, ClassSharesStage):
+            return super()._evaluate(stage)
+        space = self._whole[stage.space]
+        between = space.points.between
+        assert isinstance(between, MixedDistance)
+        between = between.taught(dense(space.points.train[self._seen]), self.split.y[self._seen])
+        return cast(Value, space.derived(*space.held, space.points._replace(between=between)))
+
+
+def _nearest_others(cache: StageCache, search: SearchStage, k: int) -> Neighbours:
+    """Outside each row's group, and under a distance that has not seen that group's labels."""
+    split = cache.split
+    if isinstance(cache, _BlindCache) or not any(isinstance(stage, ClassSharesStage) for stage in search.lineage):
+        if split.groups is None:
+            return cache[search].nearest(k)
+        return _in_other_groups(cache[search.selection].space, split.groups, k)
+    units = np.arange(len(split.y)) if split.groups is None else split.groups
+    folds = shuffled(units.max() + 1, split.seed.child("shares").rng())[units] % _FOLDS_FOR_SHARES
+    nearest = Neighbours(np.empty((len(folds), k), np.int64), np.empty((len(folds), k)))
+    for held in (folds == fold for fold in np.unique(folds)):
+        found = _nearest_others(_BlindCache(cache, np.flatnonzero(~held)), search, k)
+        nearest.positions[held], nearest.distances[held] = found.positions[held], found.distances[held]
+    return nearest
+
+
+def _leave_one_out(cache: StageCache, search: SearchStage, ks: list[int]) -> dict[str, float]:
     """`knn`, with each row as a test row whose neighbours are its nearest others, outside its group."""
     prototypes, y = cache[search.selection], cache.split.y
-    if ks and cache.split.groups is not None:
-        graph = _in_other_groups(prototypes.space, cache.split.groups, max(ks))
+    graph = _nearest_others(cache, search, max(ks))
     problem = Problem(prototypes.space, prototypes, neighbours=graph, classes=cache.split.classes)
     name = "accuracy" if problem.n_classes else "mse"
     scores = {}
