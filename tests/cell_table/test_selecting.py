@@ -126,7 +126,7 @@ def test_commands_name_the_spec():
 
 
 def test_a_label_of_another_definition_is_refused_unless_it_is_left_out():
-    with pytest.raises(sweep.InputError, match=f"learner was 'hwknn' and is now 'knn'(.|\n)*'algorithm!={OURS}'"):
+    with pytest.raises(sweep.InputError, match=f"algorithm {OURS}: learner was 'hwknn' and is now 'knn'"):
         sweep.rank("cube.zarr", spec="before.toml")
     assert len(sweep.rank("cube.zarr", where=f"algorithm!={OURS}", spec="before.toml", across_ratios=True)) == 4
     with pytest.raises(sweep.InputError, match="seed and splits"):
