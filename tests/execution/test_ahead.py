@@ -5,13 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 from distributed import Client, LocalCluster, get_worker
+from scipy.sparse import csr_array
 
 import sweep
 from sweep.grid import Grid
 from sweep.methods.candidates import SplitCandidates
 from sweep.spec.load import load_spec
 from sweep.trial import ahead
-from sweep.trial.block import Design
+from sweep.trial.block import Design, SplitRows
 from tests.execution.test_blocks import LOOPBACK
 from tests.support import assert_same, until
 
@@ -49,6 +50,42 @@ def test_series_are_warped_only_for_pairs_that_a_cell_reads(algorithm, hubness_k
     test, train, _ = work.pairs
     assert np.isnan(matrix[np.ix_(test, test)]).all() and not np.isnan(matrix[np.ix_(test, train)]).any()
     assert (np.isnan(matrix[np.ix_(train, train)]) != among_training_rows).all()
+
+
+def counts(n, width, sparse=False, **keys):
+    """With many ties and copies."""
+    rng = np.random.default_rng(0)
+    inputs = rng.poisson(3 / width, (n, width)).astype(float)
+    dataset = {"name": "d", "data": (csr_array(inputs) if sparse else inputs, rng.normal(size=n))}
+    return spec(n, 1, splits=HOLDOUT) | {"datasets": [dataset | {"scale": "none", "duplicates": "keep"} | keys]}
+
+
+def test_a_search_that_splits_cannot_share_is_cut_while_workers_would_idle():
+    slow = counts(9000, 6, distance="jensenshannon")
+    assert [(cut.n_parts, set(cut.depths)) for n in (2, 4) for cut in planned(slow, n)] == [
+        (2, {"test"}),  # two parts of a graph would take as long as the whole
+        (4, {"test", "train"}),
+    ]
+    assert planned(slow, 1) == planned(slow | {"splits": FOLDS}, 4) == []
+    assert [cut.n_parts for cut in planned(slow | {"splits": FOLDS}, 6)] == [2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "keys", [{"sparse": True}, {"sparse": True, "distance": "cosine"}, {"distance": "braycurtis"}, {"distance": "heom"}]
+)
+def test_a_cut_search_finds_the_very_neighbours(keys, small_searches_are_shared, monkeypatch):
+    content = counts(1500, 300 if "sparse" in keys else 12, **keys)
+    grid, (work,) = Grid.of(load_spec(content)), planned(content, 3)
+    assert (type(work), work.n_parts, len(work.depths)) == (ahead.CutSearch, 3, 2)
+
+    def neighbours(data):
+        space = SplitRows.of(data, work.splitter, work.split).split_data().space(None, None, None, None)
+        everyone = np.arange(space.n_train)
+        return [*space.graph(everyone, work.depths["train"]), *space.test_neighbours(everyone, 2)]
+
+    whole, supplied = neighbours(grid.datasets[0]), ahead.done_here(grid.datasets[0], [work])
+    monkeypatch.setattr("sweep.methods.space._Searched", None)  # so nothing is searched again
+    np.testing.assert_equal(neighbours(supplied), whole)
 
 
 @pytest.fixture(scope="module")
@@ -119,3 +156,14 @@ def test_a_search_outlives_a_worker(content, alone, cluster, monkeypatch, tmp_pa
             release.touch()
         running.result()
     assert_same(store, alone)
+
+
+@pytest.mark.slow
+def test_a_cut_search_gives_the_same_cube(small_searches_are_shared, tmp_path):
+    noise = [{"model": "none"}, {"model": "attribute", "rate": 0.2}]
+    others = {"algorithms": [KNN, KNN | {"filter": "regenn"}], "noise": noise}
+    content = counts(1500, 300, sparse=True) | others
+    assert [type(work) for work in planned(content)] == [ahead.CutSearch]
+    for workers in (1, 2):
+        sweep.run(content, tmp_path / f"{workers}.zarr", workers=workers)
+    assert_same(tmp_path / "1.zarr", tmp_path / "2.zarr")

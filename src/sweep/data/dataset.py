@@ -14,6 +14,8 @@ from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, Task, by_firs
 from sweep.data.limits import MAX_CATEGORIES
 from sweep.data.text import sorted_categories
 from sweep.methods.candidates import Candidates
+from sweep.methods.space import Neighbours, Side
+from sweep.seeds import Seed
 
 _HASHED_AT_ONCE = 2**18
 # Inputs up to this size are hashed with their zeros, and larger ones without, whichever way they are held.
@@ -134,6 +136,7 @@ class Dataset:
     matrix: Floats | None = None  # for `precomputed`: (rows, rows)
     # By scale and distance. A worker adds them, and the matrix of sequences.
     candidates: dict[tuple[str | None, str | None], Candidates] = field(default_factory=dict)
+    found: dict[tuple[str | None, str | None, Seed], dict[Side, Neighbours]] = field(default_factory=dict)  # and split
     reading: ReadSummary = field(default_factory=ReadSummary)
     remarks: tuple[str, ...] = ()  # for the cube
     corrections: tuple[str, ...] = ()  # why a cube may hold another fingerprint of the same file

@@ -95,6 +95,7 @@ class Space:
         self.weights: Floats | None = None  # of its training rows, if a selector has given any
         self.columns: Columns | None = None  # unless a transform has made its inputs
         self.served: Served | None = None
+        self.found: dict[Side, Neighbours] = {}  # ahead of the block, among all training rows; for those, the graph
         self._matrices: dict[Side, Floats] = {}
         self._kept: _Searched | None = None  # all training rows, if one set of test rows follows another
 
@@ -279,6 +280,9 @@ class Space:
         self, side: Side, rows: Ints, among: Ints, k: int, go_round: bool = False, within: bool = False
     ) -> Neighbours:
         """From ascending rows of one side. `within` says that they are those `among`, and each leaves itself out."""
+        found = self.found.get(side) if len(among) == self.n_train and within == (side == "train") else None
+        if found and k <= found.depth:
+            return Neighbours(found.positions[rows, :k], found.distances[rows, :k])
         points, is_kept = getattr(self.points, side), self._kept is not None and len(among) == self.n_train
         searched = self._kept if self._kept and is_kept else _Searched(self.points, among, self.places)
         starts = np.zeros(len(rows), np.int64)

@@ -1,29 +1,31 @@
 """Work on a whole dataset that all its splits share, in parts that different workers compute ahead of the blocks.
 
-That is the matrix of a distance between sequences, or the candidates for each row's neighbours in some space.
+That is the matrix of a distance between sequences, or the candidates for each row's neighbours in some space. Where
+there are no such candidates and workers would idle, it is a split's own search.
 """
 
 import logging
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from sweep import kernels
-from sweep.arrays import Floats, Ints, Mask, SparseRows, dense
+from sweep.arrays import Floats, Ints, Mask, SparseRows, dense, stored_values
 from sweep.chain import stages
 from sweep.chain.settings import TUNING_FOLDS
 from sweep.data.dataset import Dataset
-from sweep.data.splits import Split
+from sweep.data.splits import Split, Splitter
 from sweep.methods import sequences
 from sweep.methods.candidates import NORMS, Candidates
-from sweep.methods.distances import VECTOR_DISTANCES
-from sweep.methods.space import has_tree, kind_of, search_cost
+from sweep.methods.distances import MATRIX_DISTANCES, VECTOR_DISTANCES
+from sweep.methods.space import Neighbours, Side, Space, has_tree, kind_of, search_cost
 from sweep.seeds import NO_SEED, shuffled
-from sweep.trial.block import Design, cells_in, prepared_space
+from sweep.trial.block import Design, SplitRows, cells_in, prepared_space
 
 _ROWS_AT_ONCE = 64  # of a matrix
 _MOST_PARTS, _LEAST_ROWS_PER_PART = 16, 2048  # of a search
@@ -132,7 +134,40 @@ class Search:
         return data.n_rows * (data.encoded_width / 2 + _FLOATS_PER_CANDIDATE * self.depth)
 
 
-Work = Matrix | Search
+@dataclass(frozen=True)
+class CutSearch:
+    """Each part finds the neighbours of some rows of one split. If one fails, the blocks search alone and say why."""
+
+    space: SpaceKey
+    splitter: Splitter
+    split: Split
+    depths: dict[Side, int]
+    n_parts: int
+
+    def part(self, data: Dataset, number: int) -> dict[Side, Neighbours] | None:
+        with suppress(Exception):
+            rows = SplitRows.of(data, self.splitter, self.split)
+            space = prepared_space(data, rows.train, rows.test, *self.space, rows.seed)
+            return {side: self._nearest(space, side, number) for side in self.depths}
+        return None
+
+    def _nearest(self, space: Space, side: Side, number: int) -> Neighbours:
+        everyone, k = np.arange(space.n_train), self.depths[side]
+        if side == "test":
+            return space.test_neighbours(everyone, k, np.array_split(np.arange(space.n_test), self.n_parts)[number])
+        own = np.array_split(everyone, self.n_parts)[number]
+        found = space.train_neighbours(own, everyone, k + 1)
+        others = np.argsort(found.positions == own[:, None], axis=1, kind="stable")[:, :k]
+        return Neighbours(*(np.take_along_axis(values, others, axis=1) for values in found))
+
+    def supplied(self, data: Dataset, *parts: dict[Side, Neighbours] | None) -> Dataset:
+        by_side = {side: [part[side] for part in parts if part] for side in self.depths if all(parts)}
+        found = {side: Neighbours(*map(np.concatenate, zip(*some, strict=True))) for side, some in by_side.items()}
+        key = *self.space, SplitRows.of(data, self.splitter, self.split).seed
+        return replace(data, found=data.found | {key: found})
+
+
+Work = Matrix | Search | CutSearch
 
 
 def lacks_matrix(data: Dataset) -> bool:
@@ -175,23 +210,28 @@ class _Use(NamedTuple):
 
 def planned(data: Dataset, design: Design, splits: list[Split], cells: Mask, n_threads: int) -> list[Work]:
     """What these cells of these splits need, and what saves them time."""
-    if design.timed or not splits or not (lacks_matrix(data) or _may_share(data)):
+    n_parts = min(n_threads // max(1, len(splits)), _MOST_PARTS, data.n_rows // _LEAST_ROWS_PER_PART)
+    if design.timed or not splits or not (lacks_matrix(data) or _may_share(data) or n_parts > 1):
         return []
     use, needed = _Use.of(data, design, splits), set[stages.AnyStage]()
     for cell in cells_in(cells):
         needed.update(*(chain.lineage for chain in design.chains(data, cell, use.n_train)))
         needed.update(*(diagnostics.lineage for diagnostics in design.diagnostics(data, cell, use.n_train)))
     is_tuned = any(design.algorithms[i].tune for i in np.flatnonzero(cells.any(axis=(0, 2))))
-    works: list[Work | None] = []
+    works: list[Work] = []
     if lacks_matrix(data):
         pairs = use.both_ways if is_tuned or not all(map(_reads_only_test_rows, needed)) else use.one_way
         works.append(Matrix(pairs, min(4 * n_threads, math.ceil(data.n_rows / _ROWS_AT_ONCE))))
     searches = defaultdict(list)
-    for stage in needed if _may_share(data) else ():
+    for stage in needed:
         if isinstance(stage, stages.SearchStage) and (space := searched_space(stage)):
             searches[space].append(stage)
-    works += [_search(data, space, use, wanted, is_tuned, n_threads) for space, wanted in searches.items()]
-    return [work for work in works if work]
+    for space, wanted in searches.items():
+        if _may_share(data) and (search := _search(data, space, use, wanted, is_tuned, n_threads)):
+            works.append(search)
+        elif n_parts > 1 and (depths := _depths_to_cut(data, space[1] or data.distance, use, wanted, n_parts)):
+            works += [CutSearch(space, design.splitter, split, depths, n_parts) for split in splits]
+    return works
 
 
 def searched_space(stage: stages.AnyStage) -> SpaceKey | None:
@@ -225,6 +265,23 @@ def _search(
     if saved < _LEAST_SECONDS_SAVED or depth > max(_DEEP, width):
         return None
     return Search(space, pairs, depth, n_parts, (shared / use.n_splits + served) / alone)
+
+
+def _depths_to_cut(
+    data: Dataset, distance: str, use: _Use, wanted: list[stages.SearchStage], n_parts: int
+) -> dict[Side, int]:
+    """Of the searches that end sooner in parts. A whole graph of dense rows takes each pair once, and parts twice."""
+    is_dense, width = not isinstance(data.inputs, SparseRows), data.encoded_width
+    if distance in MATRIX_DISTANCES or (kind_of(distance) is not None and has_tree(use.n_train, width)):
+        return {}
+    saved = {"test": use.n_test * (1 - 1 / n_parts), "train": use.n_train * (1 / (1 + is_dense) - 1 / n_parts)}
+    preparing, depths = _SECONDS_PER_VALUE_PREPARED * stored_values(data.inputs).size, dict[Side, int]()
+    for stage in sorted(wanted, key=lambda stage: stage.depth):
+        side: Side = "test" if stage.from_test else "train"
+        seconds = search_cost(saved[side], use.n_train, width, distance).seconds
+        if stage.depth <= _DEEP and seconds - preparing > _LEAST_SECONDS_SAVED:
+            depths[side] = stage.depth
+    return depths
 
 
 def _may_share(data: Dataset) -> bool:

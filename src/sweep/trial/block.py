@@ -152,9 +152,11 @@ class SplitRows(NamedTuple):
         if noisy_inputs is not None:
             inputs = dense(data.inputs[np.arange(data.n_rows)])  # a copy
             inputs[self.train] = noisy_inputs
-            data = replace(data, inputs=inputs, candidates={})
+            data = replace(data, inputs=inputs, candidates={}, found={})
         if given is None:
-            return prepared_space(data, self.train, self.test, scale, distance, self.seed)
+            space = prepared_space(data, self.train, self.test, scale, distance, self.seed)
+            space.found = data.found.get((scale, distance, self.seed), {})
+            return space
         space = prepared_space(data, self.train[given], self.test, scale, distance, self.seed)
         space.rows = given
         return space
