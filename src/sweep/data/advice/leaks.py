@@ -142,7 +142,7 @@ def _is_copy(x: Floats, y: Floats, may_be_trend: bool) -> bool:
 def row_counters(e: Evidence) -> None:
     """A row's number tells its class if the file was ever sorted."""
     inputs, sample, _ = e.sample
-    data, (low, high), n_files = e.data, e.extremes, len(e.table.origins)
+    data, (low, high), n_files = e.data, e.extremes, e.table.n_files
     steps = np.diff(sample, axis=0)
     is_ordered = np.minimum((steps <= 0).sum(axis=0), (steps >= 0).sum(axis=0)) < min(n_files, len(steps) / MANY)
     fills_range = np.isin((high - low)[inputs], (data.n_rows - 1, e.table.n_rows - 1))
@@ -174,7 +174,7 @@ def _may_be_id(name: str) -> bool:
 def _numbers_rows(e: Evidence, x: Floats, are_distinct: bool) -> bool:
     """In any order, or from the start in each file."""
     n_breaks = (np.diff(x) != np.diff(e.data.source_rows)).sum()
-    return bool(n_breaks < min(len(e.table.origins), len(x) / MANY) or (are_distinct and np.ptp(x) < e.table.n_rows))
+    return bool(n_breaks < min(e.table.n_files, len(x) / MANY) or (are_distinct and np.ptp(x) < e.table.n_rows))
 
 
 def _is_sorted(x: Floats) -> bool:

@@ -99,7 +99,7 @@ def table(data_id: str, source: Source) -> Table:
             raise InputError(f"{what}: {key} = {name!r} is a column that OpenML says to ignore, so it is not fetched.")
     file = Path("openml", "sets", f"{data_id}.zip")
     values, columns = cached(what, file, _server(), partial(_fetch, data_id, features), _saved)
-    found, names = Table(what, []).numbered(np.arange(1, len(values) + 1), "row"), [name for name, _ in columns]
+    found, names = Table(what, [], unit="row").numbered(np.arange(len(values)) + 1), [name for name, _ in columns]
     for i, (name, texts) in enumerate(columns):
         if texts is None:
             found.numeric.add(found.add_column(name, [Numbers(values[:, i])]))

@@ -28,8 +28,8 @@ def transposed(table: Table, has_names: bool) -> Table:
     else:
         names = [""] * table.n_rows
     names = [name or f"column{i}" for i, name in enumerate(names, 1)]
-    turned = Table(table.where, names, is_spreadsheet=table.is_spreadsheet, sep=table.sep)
-    turned.filled(((i + 1, [table.names[i]] * has_names + list(table.texts(i))) for i in filled), "column")
+    turned = Table(table.where, names, unit="column", is_spreadsheet=table.is_spreadsheet, sep=table.sep)
+    turned.filled((i + 1, [table.names[i]] * has_names + list(table.texts(i))) for i in filled)
     if has_names and filled and are_row_names(list(turned.texts(0))):
         turned.unused.add(0)
     return turned

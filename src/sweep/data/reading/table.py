@@ -23,13 +23,6 @@ _VALUES_AT_ONCE, _VALUES_IN_BULK, _ROWS_AT_LEAST = 20_000, 2**16, 64
 _LEADING_ZERO = re.compile(rf"0(?<![^{NUL}]0)[0-9]++(?![^{NUL}])")
 
 
-class Batch(NamedTuple):
-    """Consecutive rows."""
-
-    lines: Ints
-    segments: Sequence[Segment]  # by column
-
-
 class Origin(NamedTuple):
     """Consecutive rows from one file."""
 
@@ -45,6 +38,8 @@ class Table:
     names: list[str]
     segments: list[list[Segment]] = field(default_factory=list)  # by column
     origins: list[Origin] = field(default_factory=list)
+    n_rows: int = 0
+    unit: str = "line"  # what messages call a row
     # What the format itself declares. A nominal column may list its values.
     nominal: dict[int, list[str] | None] = field(default_factory=dict)
     numeric: set[int] = field(default_factory=set)
@@ -70,8 +65,8 @@ class Table:
     credit: tuple[str, ...] = ()  # of public data: where it is from, and whom to cite
 
     @property
-    def n_rows(self) -> int:
-        return sum(len(origin.numbers) for origin in self.origins)
+    def n_files(self) -> int:
+        return len({origin.prefix for origin in self.origins})
 
     def place(self, row: int) -> str:
         for prefix, numbers in self.origins:
@@ -96,7 +91,7 @@ class Table:
             origins.append(Origin(prefix, numbers[offsets(rows, start, len(numbers))]))
             start += len(numbers)
         segments = [list(in_rows(column, rows)) for column in self.segments]
-        return replace(self, segments=segments, origins=origins, n_stored=None)
+        return replace(self, segments=segments, origins=origins, n_rows=len(rows), n_stored=None)
 
     def positions(self, name: str, key: str) -> list[int]:
         found = [i for i, column in enumerate(self.names) if column == name]
@@ -113,7 +108,7 @@ class Table:
             raise InputError(f"{self.where}: {key} = {name!r} fits {len(found)} columns. Give them distinct names.")
         return found[0]
 
-    def wrong_length(self, line: int, row: list[str], unit: str = "line") -> InputError:
+    def wrong_length(self, line: int, row: list[str]) -> InputError:
         found = f"{counted(len(row), 'value')} for {counted(len(self.names), 'column')}"
         found += f", starting with {row[0].strip()[:EXCERPT]!r}."
         if self.sep in (" ", "\t") and len(" ".join(row).split()) == len(self.names):
@@ -123,7 +118,7 @@ class Table:
                 " A decimal comma, or one between thousands, splits a number in two: quote such numbers, "
                 "or save the file with semicolons. Otherwise, give every column a name."
             )
-        return InputError(f"{self.where}, {unit} {line}: {found}")
+        return InputError(f"{self.where}, {self.unit} {line}: {found}")
 
     def keep_leading_zeros(self, position: int) -> None:
         """For a column whose type is text: if it holds a code such as 01067, its values are categories as spelled."""
@@ -161,62 +156,56 @@ class Table:
         self.names += (lacking := [name for name in names if name not in known])
         self.segments += ([Numbers(filling)] for _ in lacking)
 
-    def numbered(self, numbers: Sequence[int] | Ints, unit: str) -> Self:
-        """With these numbers for its rows, as messages give them."""
-        self.origins = [Origin(f"{self.where}, {unit}", np.asarray(numbers, np.int64))]
+    def numbered(self, numbers: Sequence[int] | Ints) -> Self:
+        """With further rows, which messages call by these numbers."""
+        self.origins.append(Origin(f"{self.where}, {self.unit}", np.asarray(numbers, np.int64)))
+        self.n_rows += len(numbers)
         return self
 
-    def filled(self, records: Iterable[NumberedRow], unit: str = "line") -> Self:
+    def append(self, numbers: Sequence[int] | Ints, segments: Iterable[Segment]) -> None:
+        """Rows, with a segment for each column."""
+        check_shape(self.where, self.numbered(numbers).n_rows, len(self.names))
+        for column, segment in zip(self.segments, segments, strict=True):
+            column.append(segment)
+
+    def filled(self, records: Iterable[NumberedRow]) -> Self:
         """Take in rows of text, a few at a time."""
-        return self.filled_in_batches(self.batches(records, unit), unit)
-
-    def batches(self, records: Iterable[NumberedRow], unit: str = "line") -> Iterator[Batch]:
         width, records = len(self.names), iter(records)
-        while batch := list(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
-            lines, rows = zip(*batch, strict=True)
-            if set(map(len, rows)) != {width}:
-                uneven = [(line, row) for line, row in batch if len(row) != width]
-                for line, row in uneven:
-                    if not self.sep or len(row) < width or any(map(str.strip, row[width:])):
-                        raise self.wrong_length(line, row, unit)
+        self.segments = self.segments or [[] for _ in self.names]
+        while batch := dict(islice(records, max(_ROWS_AT_LEAST, _VALUES_AT_ONCE // width))):
+            for line in [line for line, row in batch.items() if len(row) != width]:
+                if not self.sep or len(row := batch[line]) < width or any(map(str.strip, row[width:])):
+                    raise self.wrong_length(line, batch[line])
                 if not self.has_trailing_separator:
-                    taken(f"{self.where}, {unit} {uneven[0][0]} ends in an extra separator, which is ignored")
-                rows, self.has_trailing_separator = tuple(row[:width] for row in rows), True
-            yield Batch(np.array(lines, np.int64), list(map(Texts.of, zip(*rows, strict=True))))
+                    taken(f"{self.where}, {self.unit} {line} ends in an extra separator, which is ignored")
+                batch[line], self.has_trailing_separator = row[:width], True
+            self.append(list(batch), map(Texts.of, zip(*batch.values(), strict=True)))
+        return self
 
-    def batches_of_lines(
+    def filled_in_bulk(
         self,
         lines: Iterator[NumberedLine],
         split: Callable[[list[str], list[bool]], list[Segment] | None],
         rows: Callable[[Iterator[NumberedLine]], Iterator[NumberedRow]],
         source: Source,
-    ) -> Iterator[Batch]:
+    ) -> Self:
         """`split` takes many lines at once, given which columns are numeric.
 
         Those that it refuses are read by `rows`, which knows all the format's rules and names a bad line.
         """
         source = source if source.task == "classification" else replace(source, target=None)  # then numbers are amounts
         are_numeric = (~self.needs_spelling(source)).tolist()
+        self.segments = self.segments or [[] for _ in self.names]
         while some := list(islice(lines, max(_ROWS_AT_LEAST, _VALUES_IN_BULK // len(self.names)))):
             if segments := split([line for _, line in some], are_numeric):
-                yield Batch(np.array([number for number, _ in some]), segments)
+                self.append([number for number, _ in some], segments)
                 continue
             # As many rows as lines take up at least those lines, and end where a row does.
-            for batch in self.batches(islice(rows(chain(some, lines)), len(some))):
-                pairs = zip(are_numeric, batch.segments, strict=True)
-                are_numeric = [is_numeric and _holds_numbers(segment) for is_numeric, segment in pairs]
-                yield batch
-
-    def filled_in_batches(self, batches: Iterable[Batch], unit: str = "line") -> Self:
-        numbers, n_rows = [np.empty(0, np.int64)], 0
-        self.segments = [[] for _ in self.names]
-        check_shape(self.where, 0, len(self.names))
-        for batch in batches:
-            numbers.append(batch.lines)
-            check_shape(self.where, n_rows := n_rows + len(batch.lines), len(self.names))
-            for segments, segment in zip(self.segments, batch.segments, strict=True):
-                segments.append(segment)
-        return self.numbered(np.concatenate(numbers), unit)
+            start = len(self.segments[0])
+            self.filled(islice(rows(chain(some, lines)), len(some)))
+            pairs = zip(are_numeric, self.segments, strict=True)
+            are_numeric = [is_numeric and all(map(_holds_numbers, column[start:])) for is_numeric, column in pairs]
+        return self
 
 
 def _holds_numbers(segment: Segment) -> bool:
@@ -255,7 +244,7 @@ def joined(tables: Iterable[Table]) -> Table:
                 whole.verbatim.add(i)
                 whole.nominal.setdefault(i, None)
         whole.origins += other.origins
-    whole.n_stored = n_stored
+    whole.n_rows, whole.n_stored = n_rows, n_stored
     return whole
 
 

@@ -149,7 +149,7 @@ def _filled(table: Table, lines: _Lines, rows: Callable[[_Lines], Iterator[Numbe
             return None  # NumPy knows no comments, sparse rows, other quotes, escapes or tabs before a quote
         return Lines.split(lines, ",", "'", are_numeric)
 
-    return table.filled_in_batches(table.batches_of_lines(lines, split, rows, source))
+    return table.filled_in_bulk(lines, split, rows, source)
 
 
 def _rows(table: Table, zeros: list[str], lines: _Lines) -> Iterator[NumberedRow]:
@@ -202,7 +202,7 @@ def _filled_sparse(table: Table, rows: Iterator[tuple[int, _Entries]], zeros: li
         for row in by_column.indices[by_column.indptr[i] : by_column.indptr[i + 1]].tolist():
             column[row] = next(in_column_order)
         table.segments[i] = [Texts.of(column)]
-    return table.numbered(numbers, "line")
+    return table.numbered(numbers)
 
 
 def _is_sparse(line: str) -> bool:

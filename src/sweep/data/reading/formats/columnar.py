@@ -113,13 +113,9 @@ def read_parquet(path: Path, source: Source) -> Table:
         metadata, schema = file.metadata, file.schema_arrow
         check_shape(path, metadata.num_rows, metadata.num_columns)
         check_bytes(path, sum(metadata.row_group(i).total_byte_size for i in range(metadata.num_row_groups)))
-        table = Table(str(path), [name.strip() for name in schema.names], [[] for _ in schema])
-        n_rows = 0
+        table = Table(str(path), [name.strip() for name in schema.names], [[] for _ in schema], unit="row")
         for batch in filter(len, file.iter_batches()):
-            n_rows += len(batch)
-            for segments, column in zip(table.segments, batch.columns, strict=True):
-                segments.append(_arrow_segment(column))
-        table.numbered(np.arange(1, n_rows + 1), "row")
+            table.append(np.arange(len(batch)) + table.n_rows + 1, map(_arrow_segment, batch.columns))
         # As in a DataFrame, the index is no input, and categories are categories even if they are numbers.
         pandas = schema.pandas_metadata or {}
         declared = [field["field_name"] for field in pandas.get("columns", ()) if field["pandas_type"] == "categorical"]
@@ -219,7 +215,9 @@ def _add_columns(table: Table, stem: str, values: Any) -> None:
         raise InputError(f"{table.where}: `data` holds a single value.")
     width = int(np.prod(values.shape[1:]))
     n_rows, is_sparse = values.shape[0], hasattr(values, "tocsc")
-    table.numbered(np.arange(1, n_rows + 1), "row")
+    if not table.origins:
+        table.unit = "row"
+        table.numbered(np.arange(n_rows) + 1)
     if is_sparse:
         table.n_stored = (table.n_stored or 0) + values.nnz
         table.names += (f"{stem}{i + 1}".strip() for i in range(width))

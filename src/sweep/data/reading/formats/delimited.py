@@ -17,7 +17,7 @@ from sweep.data.reading.columns import GROUPED
 from sweep.data.reading.formats import headers
 from sweep.data.reading.formats.headers import FirstRows
 from sweep.data.reading.segments import Lines, Segment
-from sweep.data.reading.table import WHITESPACE, Batch, NumberedLine, NumberedRow, Table
+from sweep.data.reading.table import WHITESPACE, NumberedLine, NumberedRow, Table
 from sweep.data.text import is_number
 from sweep.errors import InputError
 
@@ -51,10 +51,9 @@ def read(path: Path, source: Source) -> Table:
     has_quoted_numbers = all(map(_QUOTED_NUMBER.match, filter(str.strip, first[layout.header_line :])))
     spans: list[_Span] = []
     rows = partial(_rows, path, layout=layout, spans=spans)
-
-    def rest(table: Table) -> Iterator[Batch]:
-        return table.batches_of_lines(numbered, partial(split_in_bulk, layout.sep), rows, source)
-
+    rest = partial(
+        Table.filled_in_bulk, lines=numbered, split=partial(split_in_bulk, layout.sep), rows=rows, source=source
+    )
     try:
         return headers.table_below(
             str(path), rows(numbered), layout.header_line, "line", layout.sep, has_quoted_numbers, rest

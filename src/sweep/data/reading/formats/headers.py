@@ -7,7 +7,7 @@ from operator import itemgetter
 from statistics import mode
 
 from sweep.data.findings import Reading, ask, taken
-from sweep.data.reading.table import Batch, NumberedRow, Table, are_row_names
+from sweep.data.reading.table import NumberedRow, Table, are_row_names
 from sweep.data.text import caseless, is_number
 from sweep.errors import InputError, choices, counted, listing
 
@@ -95,7 +95,7 @@ def table_below(
     unit: str,
     sep: str | None = None,
     has_quoted_numbers: bool = False,
-    rest: Callable[[Table], Iterator[Batch]] | None = None,
+    rest: Callable[[Table], Table] | None = None,
 ) -> Table:
     """Without a header, columns are named by their positions. `has_quoted_numbers` is of the rows' first values.
 
@@ -125,9 +125,8 @@ def table_below(
         if first[0][1][0].strip() != "1":
             taken(f"{where}: the header is one name short, so the first column is left out as the rows' names")
     table = Table(where, [name or f"column{i + 1}" for i, name in enumerate(names)], is_spreadsheet=True, sep=sep)
-    table.has_header = header_line is not None
-    batches = chain(table.batches(first, unit), rest(table)) if rest else table.batches(chain(first, records), unit)
-    table.filled_in_batches(batches, unit)
+    table.unit, table.has_header = unit, header_line is not None
+    table = rest(table.filled(first)) if rest else table.filled(chain(first, records))
     for i in (i for i, name in enumerate(names) if not name and header_line is not None):
         if any(table.texts(i)) and not (row_names and i == 0):
             table.unnamed[i] = f"{where}, {unit} {header_line}"

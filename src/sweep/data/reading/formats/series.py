@@ -33,9 +33,7 @@ def read_ucr(path: Path, source: Source) -> Table:
     table, lines = _empty_table(path, n_rows, width, "classification"), enumerate(files.lines(path, source.encoding), 1)
     split = partial(split_in_bulk, sep) if width > 1 else lambda *_: None
     source = replace(source, categorical=(*source.categorical, "label"))  # which keeps its spelling
-    return table.filled_in_batches(
-        table.batches_of_lines(lines, split, lambda some: _padded(rows(some), width), source)
-    )
+    return table.filled_in_bulk(lines, split, lambda some: _padded(rows(some), width), source)
 
 
 def read_ts(path: Path, source: Source) -> Table:

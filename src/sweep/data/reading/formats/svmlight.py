@@ -41,7 +41,7 @@ def read(path: Path, source: Source) -> Table:
         line_numbers.extend(batch)
         width, n_stored = max(width, inputs.shape[1]), n_stored + inputs.nnz
         check_sparse_shape(path, len(line_numbers), width - 1, n_stored)
-    table = Table(str(path), [], fill_value=0.0, n_stored=n_stored).numbered(line_numbers, "line")
+    table = Table(str(path), [], fill_value=0.0, n_stored=n_stored).numbered(line_numbers)
     if not source.has_labels_apart:
         table.target = table.add_column("label", labels)
     for inputs in pieces:
