@@ -173,6 +173,18 @@ def test_a_fitted_estimator_records_also_inside_a_pipeline():
     assert cell({"learner": make_pipeline(StandardScaler(), Counting())}, SIZES).scores["record_rows"] == 32
 
 
+class Measuring(StandardScaler):
+    def fit(self, X, y=None):
+        self.record_ = {"scaled": len(X)}
+        return super().fit(X)
+
+
+@pytest.mark.parametrize("keys", [{"k": 1}, {"filter": "regenn", "tune": {"k": [1, 3]}}])
+def test_a_transform_records_the_fit_on_all_training_rows(keys):
+    space = {"transform": make_pipeline(Measuring()), "hubness_reduction": "csls"}
+    assert cell({"learner": "knn", "space": space} | keys, SIZES).scores["record_scaled"] == 32
+
+
 def right(X, y, rows):
     return sweep.Selection(suspicion=(rows % 7 > 3) != y)
 

@@ -258,7 +258,7 @@ class TransformStage(DerivedSpaceStage):
         seed = split.seed.child("transform", self.method.name)
         raw = raw and raw._replace(train=raw.train[space.rows])
         given = space, raw, y, space.of_rows(split.groups), split.classes, seed
-        return space.derived(*self.method.method.transform(*given, **self.method.params))
+        return self.method.method.transform(*given, **self.method.params)
 
 
 @dataclass(frozen=True, eq=False)
@@ -477,7 +477,9 @@ class LearnerStage(MethodStage[Predictions]):
             np.isfinite(values).all() for values in (predictions.values, predictions.scores) if values is not None
         ):
             raise ValueError("some predictions are NaN or infinite")
-        earlier = (cache[stage].record for stage in self.preparation.selecting)
+        transforms = [link for link in self.preparation.selection.space.links if isinstance(link, TransformStage)]
+        earlier = [cache[stage].record for stage in transforms]
+        earlier += [cache[stage].record for stage in self.preparation.selecting]
         return predictions._replace(record=joined_records(*earlier, predictions.record))
 
     def cost(self, size: Size) -> Cost:

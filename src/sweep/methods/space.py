@@ -17,7 +17,7 @@ from sweep.arrays import Floats, Inputs, Ints, Labels, SparseRows, dense, is_onl
 from sweep.kernels import kinds
 from sweep.methods.candidates import Candidates, SplitCandidates
 from sweep.methods.distances import VECTOR_DISTANCES, ByColumn, Lookup, Points, needs_dense, vector_points
-from sweep.methods.method import Cost, Unsuited
+from sweep.methods.method import NO_RECORD, Cost, Record, Unsuited
 from sweep.methods.mixed_distances import MIXED_DISTANCES, MixedDistance
 from sweep.seeds import Seed, tie_places
 
@@ -94,6 +94,7 @@ class Space:
         self.own_labels: Labels | None = None  # of such points, or as a selector has corrected them
         self.weights: Floats | None = None  # of its training rows, if a selector has given any
         self.columns: Columns | None = None  # unless a transform has made its inputs
+        self.record: Record = NO_RECORD  # of the transformer that has just made its inputs
         self.served: Served | None = None
         self.found: dict[Side, Neighbours] = {}  # ahead of the block, among all training rows; for those, the graph
         self._matrices: dict[Side, Floats] = {}

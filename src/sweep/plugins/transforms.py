@@ -42,8 +42,8 @@ _COPIES_OF_INPUTS = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Transform(Method):
-    # From (space, raw inputs or None, y or None, groups or None, classes, seed, **params) to the space's new inputs.
-    transform: Callable[..., tuple[Inputs, Inputs]]
+    # From (space, raw inputs or None, y or None, groups or None, classes, seed, **params) to the new space.
+    transform: Callable[..., Space]
 
 
 def transformer_traits(transformer: Any) -> dict[str, Any]:
@@ -73,7 +73,7 @@ def _transform(
     seed: Seed,
     /,
     **params: Any,
-) -> tuple[Inputs, Inputs]:
+) -> Space:
     if not (code.takes_distances or raw):
         check_takes(code, space)
     with code.called(seed.rng()) as target:
@@ -82,11 +82,15 @@ def _transform(
         order = parts.row_order(transformer, space, np.arange(space.n_train), gets_raw_inputs=bool(raw))
         y = None if y is None else classes.to_dataset(y)
         if (np.diff(order) > 0).all():
-            return _transformed(code, transformer, space, raw, y, groups)
-        y, groups = (None if values is None else values[order] for values in (y, groups))
-        raw = raw and raw._replace(train=raw.train[order])
-        train, test = _transformed(code, transformer, space.subset(order), raw, y, groups)
-        return train[np.argsort(order)], test
+            train, test = _transformed(code, transformer, space, raw, y, groups)
+        else:
+            y, groups = (None if values is None else values[order] for values in (y, groups))
+            raw = raw and raw._replace(train=raw.train[order])
+            train, test = _transformed(code, transformer, space.subset(order), raw, y, groups)
+            train = train[np.argsort(order)]
+    transformed = space.derived(train, test)
+    transformed.record = parts.record_of(transformer)
+    return transformed
 
 
 def _transformed(
