@@ -12,6 +12,7 @@ from statsmodels.stats.anova import anova_lm
 from statsmodels.stats.multitest import multipletests
 
 import sweep
+from sweep.reporting.tables.effects import estimate_text
 from tests.support import cli
 
 pytestmark = pytest.mark.filterwarnings("ignore:(With \\d+ datasets|.*n is lower|Testing at):sweep.SweepWarning")
@@ -184,6 +185,46 @@ def test_readers_get_the_references_side(suite):
     assert shown[-1] == "better"
 
 
+@pytest.mark.parametrize(
+    ("reference", "where", "widened"),
+    [
+        ("selector=random", ["selector!=random"], []),
+        ("noise=none", ["noise_model=hubness"], ["noise_model=hubness,none"]),
+        ("algorithm=rbfn-pam", ["learner=knn"], ["algorithm=knn-*,rbfn-pam"]),
+        ("learner=knn", ["learner=rbfn", "k=0,1"], ["k=0,1"]),
+        ("algorithm=rbfn-pam", ["algorithm=knn-random-k1@0.3"], ["algorithm=knn-random-k1,rbfn-pam", "ratio=0.3"]),
+    ],
+)
+def test_where_need_not_select_the_reference(results, reference, where, widened):
+    assert sweep.effects(results, "mse", where, reference=reference).equals(
+        sweep.effects(results, "mse", widened, reference=reference)
+    )
+
+
+def test_an_interval_is_not_rounded_onto_no_effect():
+    row = {"effect": -0.024, "ci_low": -0.047, "ci_high": -0.0003, "scale": "difference"}
+    assert estimate_text(row) == "−0.0240 [−0.0470, −0.0003]"
+    assert estimate_text({"effect": 0.85, "ci_low": 0.74, "ci_high": 0.998, "scale": "ratio"}).endswith("0.998]")
+
+
+@pytest.mark.parametrize(
+    ("function", "options"),
+    [
+        (sweep.effects, {"reference": "noise=none", "by": "ratio", "alpha": np.float64(0.1)}),
+        (sweep.rank, {"reference": "rbfn-pam"}),
+        (sweep.robustness, {"across_datasets": True}),
+        (sweep.compare, {"reference_at": {"ratio": 1}}),
+        (sweep.query, {"pivot": "algorithm"}),
+        (sweep.cells, {}),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sweep.SweepWarning")
+def test_a_cube_in_memory_cites_a_call_that_runs(results, function, options):
+    table = function(results, metric="mse", where={"selector!=": "none", "ratio": 0.3}, **options)
+    assert eval(table.attrs["command"], {"sweep": sweep, "cube": results}).equals(table)
+    assert "--format" not in sweep.to_latex(table)
+
+
 def test_algorithms_without_a_part_in_common_are_compared_whole(results):
     table = sweep.effects(results, "mse", "algorithm=rbfn-pam,knn-random-k1")
     assert table["factor"].unique().tolist() == ["ratio", "noise", "algorithm"]
@@ -198,6 +239,7 @@ def test_algorithms_without_a_part_in_common_are_compared_whole(results):
         ({"reference": "knn-k1"}, "write KEY=VALUE"),
         ({"reference": "k=1,3"}, "give one level"),
         ({"reference": "k=2"}, "no such value"),
+        ({"reference": "algorithm=knn-k1@1"}, "at the same ratio.*rank --reference knn-k1@1"),
         ({"factor": "k", "by": "k"}, "the factor itself"),
         ({"factor": "learner"}, "no two levels"),
         ({"shares": True, "by": "k"}, "--shares takes no"),

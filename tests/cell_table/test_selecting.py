@@ -122,7 +122,8 @@ def test_a_spec_gives_the_table_of_a_cube_that_only_it_has_run(table):
 
 def test_commands_name_the_spec():
     assert "--spec after.toml" in sweep.rank("cube.zarr", spec="after.toml").attrs["command"]
-    assert "--spec SPEC" in sweep.query("cube.zarr", spec=read_toml(Path("after.toml"))).attrs["command"]
+    table = sweep.query("cube.zarr", spec=(spec := read_toml(Path("after.toml"))))
+    assert eval(table.attrs["command"], {"sweep": sweep, "spec": spec}).equals(table)
 
 
 def test_a_label_of_another_definition_is_refused_unless_it_is_left_out():

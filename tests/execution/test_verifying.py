@@ -101,6 +101,19 @@ def test_other_data_and_a_failure_are_found_out(unpacked):
     own = table["algorithm"].str.contains("first")
     assert set(table["dataset"][~own]) == {"sizes"} and "sizes" in done.stderr
     assert table["computed"][own].str.startswith("failed: ZeroDivisionError").all() and own.any()
+    assert f"sweep cell {Path.cwd() / 'study.toml'} --where" in done.stderr
+
+
+@pytest.mark.slow
+def test_a_missing_file_of_a_folder_is_named(project, client):
+    Path("data").mkdir()
+    for name in ("a", "b"):
+        frames()[0].to_csv(f"data/{name}.csv", index=False)
+    Path("each.toml").write_text(toml(datasets='[{ each = "data/*.csv", target = "kind" }]'))
+    sweep.run("each.toml", "each.zarr", client)
+    Path("data/b.csv").unlink()
+    assert "no file for b" in cli("verify", "each.zarr", "--no-progress", code=2).stderr
+    assert sweep.verify("each.zarr", 2, "dataset!=b", client=client).empty
 
 
 @pytest.mark.slow

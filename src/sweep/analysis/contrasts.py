@@ -20,7 +20,6 @@ from sweep.errors import counted, listing
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import Pairs, posterior
 from sweep.stats.multiple_comparisons import CORRECTIONS
-from sweep.stats.signed_rank import least_p
 
 # A table before it is a DataFrame, on which each step would cost more than the tests do. A report makes thousands.
 Columns = dict[str, np.ndarray]
@@ -185,7 +184,7 @@ def _warnings(table: Columns, n_tests: int, testing: Testing) -> Iterator[Note]:
     if places:
         yield Note(f"{count} degenerate: the gap is the same on every split, so it has no variance ({places}).")
     if testing.test == "wilcoxon" and tested.any():
-        most, family = int(table["n_pairs"][tested].max()), n_tests if testing.correction == "holm" else 1
-        if least_p(most) * family >= testing.alpha and (table["p_adjusted"][tested] >= testing.alpha).all():
+        most = int(table["n_pairs"][tested].max())
+        if not testing.can_find(most, n_tests) and (table["p_adjusted"][tested] >= testing.alpha).all():
             problem = f"With {most} splits, no gap is large enough for this test to find it in this table."
             yield Note(f"{problem} Add splits, or narrow the table with --where.")

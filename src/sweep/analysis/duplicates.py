@@ -9,11 +9,39 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweep.analysis.notes import named, names
-from sweep.arrays import Ints
+from sweep.analysis.notes import Note, caution, named, names
+from sweep.arrays import Floats, Ints, Mask
 from sweep.cell_table.in_memory import require_described
 from sweep.cell_table.table import Cells
 from sweep.methods.selectors import SELECTORS
+from sweep.stats.descriptive import moments
+
+
+class Distinct:
+    """Some of the cube's datasets, of which those that hold the same data count as one, under the first's name."""
+
+    def __init__(self, cells: Cells, datasets: Iterable[str]) -> None:
+        self._original_of = originals(cells, datasets)
+        self.names = list(dict.fromkeys(self._original_of.values()))
+        self._group = pd.Index(self.names).get_indexer(
+            pd.Index(map(self._original_of.get, cells.coordinate("dataset")))
+        )
+
+    def notes(self, place: str = "") -> list[Note]:
+        copies = named_copies(self._original_of)
+        text = f"the same data counts as one dataset{place}, with the mean of its scores: {copies}."
+        return [caution(text)] if copies else []
+
+    def each(self, values: NDArray[Any]) -> list[NDArray[Any]]:
+        """From a row for each of the cube's datasets, the rows of each distinct one."""
+        return [values[self._group == i] for i in range(len(self.names))]
+
+    def mean(self, values: Floats) -> Floats:
+        """For each, over those of its copies that have a value."""
+        return np.array([moments(own.T).mean for own in self.each(values)])
+
+    def any(self, flags: Mask) -> Mask:
+        return np.array([own.any() for own in self.each(flags)])
 
 
 def originals(cells: Cells, datasets: Iterable[str]) -> dict[str, str]:

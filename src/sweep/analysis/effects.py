@@ -9,25 +9,24 @@ import numpy as np
 import pandas as pd
 
 from sweep.analysis.contrasts import verdicts
-from sweep.analysis.duplicates import named_copies, originals
+from sweep.analysis.duplicates import Distinct
 from sweep.analysis.factors import Factor, level_means, varying_factors
 from sweep.analysis.log import Log
 from sweep.analysis.notes import NoTable, Note, caution, names
 from sweep.analysis.options import Testing
-from sweep.analysis.panel import Distinct, copies_as_one
 from sweep.analysis.results import Effects, Shares
 from sweep.analysis.settings import Settings
 from sweep.analysis.usable import applicable, usable_scores
 from sweep.arrays import Floats, Mask
 from sweep.cell_table.conditions import Where, conditions
 from sweep.cell_table.measures import Measure
-from sweep.cell_table.selecting import masks
-from sweep.cell_table.table import Cells
+from sweep.cell_table.selecting import masks, names_a_ratio, unchecked_masks
+from sweep.cell_table.table import PAIRS, Cells, Keep
 from sweep.errors import InputError, counted, listing
 from sweep.stats.across_datasets import effect_of, gaps_between
 from sweep.stats.descriptive import moments
 from sweep.stats.multiple_comparisons import CORRECTIONS, friedman, rank_rows
-from sweep.stats.signed_rank import least_p, signed_rank
+from sweep.stats.signed_rank import signed_rank
 from sweep.stats.variance import variance_shares
 
 Row = dict[str, Any]
@@ -47,28 +46,23 @@ class _Scores:
     relative: bool
 
     @classmethod
-    def of(cls, cells: Cells, measures: list[Measure], where: Where, log: Log) -> Iterator["_Scores"]:
-        for measure, rows in applicable(cells, measures, masks(cells, where), log):
+    def of(cls, cells: Cells, measures: list[Measure], keep: Keep, log: Log) -> Iterator["_Scores"]:
+        for measure, rows in applicable(cells, measures, keep, log):
             settings = Settings.of(cells, rows)
             values = settings.by_split(usable_scores(cells, measure, rows, log, finite=True))
             scored = np.asarray(~np.isnan(values).all(axis=1))
             if not scored.any():
                 continue
             settings = settings.only(scored)
-            original_of = originals(cells, settings.distinct_labels("dataset"))
-            if copies := named_copies(original_of):
-                log.notes.append(
-                    caution(f"the same data counts as one dataset, with the mean of its scores: {copies}.")
-                )
-            groups = np.array([original_of.get(name) for name in cells.coordinate("dataset")], object)
-            distinct = {original: groups == original for original in dict.fromkeys(original_of.values())}
+            distinct = Distinct(cells, settings.distinct_labels("dataset"))
+            log.notes += distinct.notes()
             tasks = cells.coordinate("task")[np.unique(settings["dataset"])]
             yield cls(measure, settings, values[scored], distinct, any(map(measure.is_relative, tasks)))
 
     def gaps(self, factor: Factor, level: int, reference: int, within: Mapping[Factor, int]) -> tuple[Any, Mask]:
         """For each distinct dataset the two means, and the settings behind them."""
         own, of_reference, used = level_means(self.settings, self.values, factor, level, reference, within)
-        return [copies_as_one(means, self.distinct) for means in (own, of_reference)], used
+        return [self.distinct.mean(means) for means in (own, of_reference)], used
 
 
 def effects(
@@ -87,11 +81,8 @@ def effects(
     groups = [Factor.named(cells, name, "--by") for name in by]
     if both := [factor.name for factor in chosen if factor in groups]:
         raise InputError(f"--by {both[0]}: that is the factor itself. Name another one.")
-    where = dict(conditions(where))
-    where |= {one.name: [*where[one.name], one.levels[level]] for one, level in references.items() if one.name in where}
-
     rows: list[Row] = []
-    for scores in _Scores.of(cells, measures, where, log):
+    for scores in _Scores.of(cells, measures, _with_references(cells, where, references), log):
         wanted = chosen or [one for one in varying_factors(cells, scores.settings) if one not in groups]
         found = {one: _of_factor(scores, one, references.get(one), groups, testing, log) for one in wanted}
         of_algorithms = [own for factor, own in found.items() if factor.axis == "algorithm"]
@@ -115,11 +106,31 @@ def _references(cells: Cells, reference: Where) -> dict[Factor, int]:
     found = {}
     for name, values in conditions(reference, "--reference"):
         factor = Factor.named(cells, name, "--reference")
+        if factor.name == "algorithm" and any(names_a_ratio(cells, value) for value in values):
+            raise InputError(
+                f"--reference {name}={values[0]}: an effect compares algorithms at the same ratio. Leave out the "
+                f"ratio, or compare across ratios with `rank --reference {values[0]}`."
+            )
         levels = factor.levels_of_labels(masks(cells, {name: values}, "--reference")[factor.axis])
         if len(levels) > 1:
             raise InputError(f"--reference {name}: give one level, and not {listing(factor.levels[levels])}.")
         found[factor] = levels[0]
     return found
+
+
+def _with_references(cells: Cells, where: Where, references: dict[Factor, int]) -> Keep:
+    """A reference that `where` leaves out comes back, under those conditions that some of its labels meet."""
+    keep = masks(cells, where)
+    for factor, level in references.items():
+        if (keep[factor.axis] & (labels := factor.labels_of(level))).any():
+            continue
+        for key, values in conditions(where):
+            narrowed = labels & unchecked_masks(cells, {key: values})[factor.axis]
+            labels = narrowed if narrowed.any() else labels
+        keep[factor.axis] = keep[factor.axis] | labels
+        if PAIRS in keep and factor.axis != "noise":
+            keep[PAIRS] = keep[PAIRS] | (labels[:, None] if factor.axis == "ratio" else labels)
+    return keep
 
 
 def _of_factor(
@@ -169,7 +180,7 @@ def _tested(scores: _Scores, means: Sequence[Floats], testing: Testing, log: Log
     gaps, slacks = gaps_between(means[0], means[1], scores.relative)
     known = ~np.isnan(gaps)
     if (undefined := ~known & ~np.isnan(means[0])).any():
-        datasets = names(np.array(list(scores.distinct), object)[undefined], 12)
+        datasets = names(np.array(scores.distinct.names, object)[undefined], 12)
         text = f"left out of some effects, as a ratio of {scores.measure.name} needs two scores above 0: {datasets}."
         log.notes.append(caution(text))
     test = signed_rank(gaps[known], slacks[known])
@@ -226,8 +237,8 @@ def _method_notes(table: pd.DataFrame, groups: list[Factor], testing: Testing) -
 
 def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
     for metric, rows in table.groupby("metric", sort=False):
-        most, family = int(rows["n_datasets"].max()), rows["family"] if testing.correction == "holm" else 1
-        powerless = rows["factor"][least_p(most) * np.maximum(family, 1) >= np.full(len(rows), testing.alpha)]
+        most = int(rows["n_datasets"].max())
+        powerless = rows["factor"][[not testing.can_find(most, family) for family in rows["family"]]]
         if most < 2:
             yield Note(f"One dataset allows no test of {metric} across datasets. `compare` tests on each.")
         elif len(powerless):
@@ -240,7 +251,7 @@ def _warnings(table: pd.DataFrame, testing: Testing) -> Iterator[Note]:
 def shares(cells: Cells, measures: list[Measure], where: Where, log: Log, factors: Sequence[str] = ()) -> Shares:
     """Each factor's share of the variance among a dataset's settings, as a mean over the datasets."""
     chosen, rows = [Factor.named(cells, name, "--factor") for name in factors], []
-    for scores in _Scores.of(cells, measures, where, log):
+    for scores in _Scores.of(cells, measures, masks(cells, where), log):
         settings, means = scores.settings, moments(scores.values).mean
         if scores.relative:
             if (means <= 0).any():
@@ -254,7 +265,7 @@ def shares(cells: Cells, measures: list[Measure], where: Where, log: Log, factor
         for d in np.unique(settings["dataset"]).tolist():
             known = (settings["dataset"] == d) & ~np.isnan(means)
             by_dataset[d] = variance_shares(means[known], levels[:, known])
-        found = copies_as_one(by_dataset, scores.distinct)
+        found = scores.distinct.mean(by_dataset)
         if len(found := found[~np.isnan(found[:, 0])]) and own:
             order = [*np.argsort(-found[:, :-1].mean(axis=0), kind="stable"), len(own)]
             labels = [*(factor.column for factor in own), "the rest" if chosen else INTERACTIONS]

@@ -68,6 +68,9 @@ class Factor:
     def levels_of_labels(self, labels: Mask) -> list[int]:
         return list(np.unique(self._coded[0][labels]).tolist())
 
+    def labels_of(self, level: int) -> Mask:
+        return np.asarray(self._coded[0] == level)
+
     def level_of(self, settings: Settings) -> Ints:
         return np.asarray(self._coded[0][settings[self.axis]])
 

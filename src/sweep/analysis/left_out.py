@@ -8,6 +8,7 @@ import numpy as np
 
 from sweep.analysis.log import Log
 from sweep.analysis.notes import Note, named, names, omission
+from sweep.analysis.rerun_hints import is_call
 from sweep.arrays import Mask
 from sweep.cell_table.building import latest_labels
 from sweep.cell_table.conditions import Where, flags
@@ -141,11 +142,15 @@ def note_unrequested(cells: Cells, measures: Sequence[Measure], keep: Keep, log:
     lacking = gaps.any(axis=1)
     if lacking.any() and (runs.any(axis=1) & ~lacking).any():
         datasets, absent = cells.coordinate("dataset")[lacking], cells.coordinate(cells.contenders)[gaps.any(axis=0)]
-        way_out = f"{log.command} {flags({'dataset!': datasets})}".strip()
+        way_out = _narrowed(log.command, {"dataset!": datasets})
         log.note(
             f"No spec has asked for {names(absent, 8)} on {names(datasets, 8)}. "
             f"To use only the other datasets: `{way_out}`"
         )
+
+
+def _narrowed(command: str, where: Where) -> str:
+    return f"{'' if is_call(command) else command} {flags(where)}".strip()
 
 
 @dataclass(frozen=True)
@@ -172,7 +177,7 @@ class LeftBehind:
 
     def way_out(self, command: str) -> str:
         """The command, without these cells."""
-        return f"{command} {flags(self.exclusions)}".strip()
+        return _narrowed(command, self.exclusions)
 
     def advice(self, command: str) -> str:
         if self.is_all:

@@ -10,6 +10,7 @@ from sweep.cell_table.pooling import NO_TEST
 from sweep.errors import InputError, choices
 from sweep.stats.differences import TESTS, DifferenceTest
 from sweep.stats.multiple_comparisons import CORRECTIONS
+from sweep.stats.signed_rank import least_p
 
 DEFAULT_ROPE = 0.01
 POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
@@ -59,6 +60,10 @@ class Testing:
     @property
     def width(self) -> float:
         return DEFAULT_ROPE if self.rope is None else self.rope
+
+    def can_find(self, n_pairs: int, n_tests: int = 1) -> bool:
+        """Whether Wilcoxon's test of so many pairs can be significant at all, as one of so many tests."""
+        return least_p(n_pairs) * (max(n_tests, 1) if self.correction == "holm" else 1) < self.alpha
 
     def corrected_for(self, family: str) -> str:
         return f"Holm's correction over {family}" if self.correction == "holm" else f"No correction for {family}"

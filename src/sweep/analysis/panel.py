@@ -4,17 +4,17 @@ An entrant is an algorithm at the table's one ratio, or across ratios at any of 
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from sweep.analysis.duplicates import filtered_learners, learners_of, named_copies, originals
+from sweep.analysis.duplicates import Distinct, filtered_learners, learners_of
 from sweep.analysis.left_out import enter, note_other_ratios, note_unrequested
 from sweep.analysis.log import Log
-from sweep.analysis.notes import NoTable, Note, caution, named, names, omission
+from sweep.analysis.notes import NoTable, Note, named, names, omission
 from sweep.analysis.settings import Settings, shares_note
 from sweep.analysis.usable import applicable, usable_scores
 from sweep.arrays import Floats, Ints, Mask
@@ -30,9 +30,6 @@ from sweep.methods.selectors import SELECTORS
 from sweep.metrics import DETECTION_METRICS
 from sweep.schema import Status, is_record
 from sweep.stats.descriptive import Moments, difference, moments
-
-# By the name of the first, the datasets that hold the same data.
-Distinct = dict[str, Mask]
 
 
 class Scope(NamedTuple):
@@ -173,12 +170,11 @@ class Panel:
         """By dataset and entrant."""
         return self.in_any_split(self.scored)
 
-    @property
-    def has_unit(self) -> Mask:
-        """For each dataset, whether the size of its means depends on the scale of its target."""
+    def by_task(self, quality: Callable[[Measure, Any], bool]) -> Mask:
+        """For each dataset, whether its measure has this quality there. A relative loss has none."""
         found, tasks = np.zeros(len(self.datasets), bool), self.cells.coordinate("task")
         for d, measure in self.measure_of.items():
-            found[d] = not self.against and measure.has_unit(tasks[d])
+            found[d] = not self.against and quality(measure, tasks[d])
         return found
 
     def spread(self, by_line: NDArray[Any], fill: float = np.nan) -> NDArray[Any]:
@@ -229,7 +225,7 @@ class Panel:
         """For each entrant, its mean share over the datasets, and whether in some split that is not the ratio's."""
         off = self._by_noise(off_ratio(self.cells), self.keep["noise"], False).any(axis=-1) & splits
         own_size = np.asarray(self.in_any_split(off).any(axis=0))
-        return moments(copies_as_one(self.kept(splits), distinct).T).mean, own_size
+        return moments(distinct.mean(self.kept(splits)).T).mean, own_size
 
     def note_sizes(self, entrants: NDArray[Any], kept: Floats, own_size: Mask) -> None:
         """Where the ratio would mislead. Across ratios, a column has the shares."""
@@ -256,14 +252,11 @@ class Panel:
         self.note_omitted(self.datasets[self.selected_datasets & ~datasets], reason)
         return datasets
 
-    def distinct(self, datasets: Mask, place: str = "", first: bool = True) -> Distinct:
-        """A note names the copies, and comes `first` or last."""
-        original_of = originals(self.cells, self.datasets[datasets])
-        if copies := named_copies(original_of):
-            text = f"the same data counts as one dataset{place}, with the mean of its scores: {copies}."
-            self.log.notes.insert(0 if first else len(self.log.notes), caution(text))
-        groups = np.array([original_of.get(name) for name in self.datasets], object)
-        return {original: groups == original for original in dict.fromkeys(original_of.values())}
+    def distinct(self, datasets: Mask, place: str = "") -> Distinct:
+        """With a note on the copies."""
+        distinct = Distinct(self.cells, self.datasets[datasets])
+        self.log.notes[:0] = distinct.notes(place)
+        return distinct
 
     def without_twins(self, entrants: Mask, datasets: Mask, reference: int | None = None) -> Mask:
         """Entrants that differ only in a selector that kept every row are one, and would weigh as several.
@@ -328,12 +321,3 @@ class Panel:
     def _by_noise(self, values: NDArray[Any], noises: Mask, fill: float = np.nan) -> NDArray[Any]:
         """From a value for each cell, to one by line, split and each of these noise settings."""
         return np.stack([self._at_noise[n].by_split(values, fill) for n in np.flatnonzero(noises).tolist()], axis=-1)
-
-
-def copies_as_one(values: Floats, distinct: Distinct) -> Floats:
-    """From a row for each of the cube's datasets to one for each distinct dataset: the mean of those with a value."""
-    return np.array([moments(values[group].T).mean for group in distinct.values()])
-
-
-def any_copy(flags: Mask, distinct: Distinct) -> Mask:
-    return np.array([flags[group].any() for group in distinct.values()])

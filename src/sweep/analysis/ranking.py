@@ -9,7 +9,7 @@ import pandas as pd
 from sweep.analysis.log import Log
 from sweep.analysis.notes import Note, gap, names, split_count
 from sweep.analysis.options import check_alpha, check_posthoc
-from sweep.analysis.panel import Panel, Scope, any_copy, copies_as_one
+from sweep.analysis.panel import Panel, Scope
 from sweep.analysis.results import Ranking, RankInputs, RankOverview
 from sweep.analysis.robustness import panel_of_losses
 from sweep.arrays import Floats, Mask
@@ -114,13 +114,13 @@ def rank_inputs(panel: Panel) -> RankInputs:
         ratio=np.nan if panel.across_ratios else float(panel.ratios[0]),
         noise=panel.noise,
         metrics=panel.metrics,
-        datasets=list(distinct),
+        datasets=distinct.names,
         algorithms=panel.entrants[entrants].tolist(),
-        losses=copies_as_one(means, distinct),
-        has_unit=any_copy(panel.has_unit, distinct),
+        losses=distinct.mean(means),
+        has_unit=distinct.any(panel.by_task(Measure.has_unit)),
         left_out=panel.datasets[panel.selected_datasets & ~datasets].tolist() + left_out,
         n_splits_lost=int(lost.sum()),
-        n_copies=int(datasets.sum()) - len(distinct),
+        n_copies=int(datasets.sum()) - len(distinct.names),
         ratios=panel.ratios[entrants],
         kept=kept[entrants],
         own_size=own_size[entrants],

@@ -12,7 +12,7 @@ from sweep.analysis.contrasts import POSTERIOR, Columns, verdicts
 from sweep.analysis.log import Log
 from sweep.analysis.notes import NoTable, Note, caution, gap, named, names, places_of, split_count
 from sweep.analysis.options import Testing
-from sweep.analysis.panel import Panel, Scope, any_copy, copies_as_one
+from sweep.analysis.panel import Panel, Scope
 from sweep.analysis.ranking import ONE_DATASET
 from sweep.analysis.results import ReferenceRanking
 from sweep.analysis.robustness import panel_of_losses
@@ -30,7 +30,7 @@ from sweep.stats.across_datasets import (
     gaps_between,
 )
 from sweep.stats.multiple_comparisons import CORRECTIONS
-from sweep.stats.signed_rank import least_p, rank_sums, signed_rank
+from sweep.stats.signed_rank import rank_sums, signed_rank
 
 
 def rank_against(
@@ -57,8 +57,8 @@ def rank_against(
     common = panel.scored & with_reference & others[panel.entrant, None]
     own, of_reference = panel.means(common), panel.means(common, control)
     paired = ~np.isnan(own + of_reference)
-    own, of_reference = (copies_as_one(np.where(paired, means, np.nan), distinct) for means in (own, of_reference))
-    relative = any_copy(_is_relative(panel), distinct)
+    own, of_reference = (distinct.mean(np.where(paired, means, np.nan)) for means in (own, of_reference))
+    relative = distinct.any(panel.by_task(Measure.is_relative))
 
     places = np.flatnonzero(others)
     tests = [_test(of_reference[:, a], own[:, a], relative, testing) for a in places]
@@ -85,7 +85,7 @@ def rank_against(
         *_gap_notes(panel, datasets[:, None] & others, n_common > 0, paired, n_either > n_common),
     ]
     log.warnings += _warnings(columns, testing)
-    described = reference, testing, list(distinct), panel.against
+    described = reference, testing, distinct.names, panel.against
     return log.annotated(ReferenceRanking(pd.DataFrame(columns), *described, phrases=panel.phrases), panel.cells)
 
 
@@ -111,14 +111,6 @@ def _absent_reference(panel: Panel, control: int) -> NoTable:
         return panel.refusal(problem)
     other = cells.coordinate("ratio")[cells.present(cells.expected, "algorithm", "ratio")[control]].max()
     return NoTable(f"{problem} Use --where ratio={other:.12g}, or --reference {entrant_name(reference, other)}.")
-
-
-def _is_relative(panel: Panel) -> Mask:
-    """For each dataset."""
-    relative, tasks = np.zeros(len(panel.datasets), bool), panel.cells.coordinate("task")
-    for d, measure in panel.measure_of.items():
-        relative[d] = not panel.against and measure.is_relative(tasks[d])
-    return relative
 
 
 def _estimate(of_reference: Floats, own: Floats, panel: Panel, relative: Mask, testing: Testing) -> dict[str, Any]:
@@ -199,15 +191,15 @@ def _warnings(table: Columns, testing: Testing) -> Iterator[Note]:
     if untested.any():
         algorithms = names(table["algorithm"][untested], 12)
         yield Note(f"Untested, with fewer than 2 datasets in common with the reference: {algorithms}.", "gap")
-    family = int((~untested).sum()) if testing.correction == "holm" and not testing.bayes else 1
-    enough = next(n for n in count(2) if least_p(n) * family < testing.alpha)
+    family = int((~untested).sum()) if testing.correction == "holm" else 1
+    enough = next(n for n in count(2) if testing.can_find(n, family))
     decided = np.isin(table["verdict"], ["better", "worse"])
     if (most := int(table["n_datasets"].max())) < enough and not decided.any() and not testing.bayes:
         problem = f"With {most} datasets and {counted(family, 'comparison')}, no gap is large enough for this test"
-        fewer = ", or fewer algorithms" if least_p(most) < testing.alpha else ""
+        fewer = ", or fewer algorithms" if testing.can_find(most) else ""
         yield Note(f"{problem}: it takes at least {enough} datasets{fewer}.")
     # The posterior does not know this bound.
-    by_chance = np.array(list(map(least_p, (table["wins"] + table["losses"]).tolist()))) >= testing.alpha
+    by_chance = ~np.array(list(map(testing.can_find, (table["wins"] + table["losses"]).tolist())))
     if (doubtful := decided & by_chance).any():
         yield caution(
             f"treat these verdicts with caution: {names(table['algorithm'][doubtful], 12)}. So few datasets differ "

@@ -10,6 +10,7 @@ CellLabels = Mapping[str, Any]  # by axis
 # How a run got its spec. The cube can give back a file's or a dict's, but no object or dataset in memory.
 SpecForm = Literal["file", "dict", "objects"]
 SPEC_FORM = "spec_form"  # its key in the run's entry
+IN_MEMORY = "STORE"  # what `store_name` gives for a Dataset
 
 
 def spec_form(spec: object) -> SpecForm:
@@ -24,6 +25,11 @@ def spec_form(spec: object) -> SpecForm:
 
 def shell_command(*words: str) -> str:
     return shlex.join([os.environ.get("SWEEP_COMMAND", "sweep"), *words])
+
+
+def is_call(command: str) -> bool:
+    """Whether it is for Python, and so takes no flags at its end."""
+    return command.startswith("sweep.") and command.endswith(")")
 
 
 def label_text(label: Any) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
+import numpy as np
 import pandas as pd
 
 from sweep.analysis.duplicates import counted_once
 from sweep.analysis.notes import Note, Titles, filled, named, without_advice
-from sweep.analysis.rerun_hints import shell_command
+from sweep.analysis.rerun_hints import IN_MEMORY, shell_command
 from sweep.arrays import Floats, Mask
-from sweep.cell_table.conditions import arguments
+from sweep.cell_table.conditions import arguments, spec_in
 from sweep.cell_table.measures import import_path, listed
 
 if TYPE_CHECKING:  # it imports SciPy, which `query` does without
@@ -210,16 +211,24 @@ class ResultsTable(TableResult):
 
 
 def command_line(command: str, store: str, **options: Any) -> str:
-    """The shell command for these arguments of a public function."""
-    words = [command, f"./{store}" if store.startswith("-") else store]
+    """The shell command for these arguments of a public function, or its call if only Python has the cube or spec."""
+    words, keywords = [command, f"./{store}" if store.startswith("-") else store], {}
     for name, value in options.items():
         flag = f"--{name.replace('_', '-')}"
         if name in ("where", "reference_at") or isinstance(value, dict):
-            words += arguments(value, flag)
-            continue
-        if name in ("metric", "by", "factor"):
+            own = arguments(value, flag)
+            keywords[name] = [text for key, text in zip(own[::2], own[1::2], strict=True) if key == flag] or None
+        elif name in ("metric", "by", "factor"):
             values = [import_path(given) if callable(given) else given for given in listed(value)]
+            own, keywords[name] = [word for text in values for word in (flag, text)], values or None
         else:
-            values = [] if value is None or isinstance(value, bool) else [str(value)]
-        words += [flag] if value is True else [word for text in values for word in (flag, text)]
-    return shell_command(*words)
+            own = [flag] if value is True else [] if value is None or value is False else [flag, str(value)]
+            keywords[name] = np.array(value).item() if own else None
+        words += own
+    spec = spec_in(options.get("where"))
+    if store != IN_MEMORY and not (spec and spec.argument == "SPEC"):
+        return shell_command(*words)
+    given = [f"{name}={value!r}" for name, value in keywords.items() if value is not None and name != "long"]
+    given += [f"spec={'spec' if spec.argument == 'SPEC' else repr(spec.argument)}"] if spec else []
+    function, cube = "cells" if options.get("long") else command, "cube" if store == IN_MEMORY else repr(store)
+    return f"sweep.{function}({', '.join([cube, *given])})"

@@ -34,12 +34,12 @@ def results_table(
     rivals = competing(loss, n)
     distinct = panel.distinct(datasets, " in the rows at the foot")
     # On copies of a dataset, an algorithm competes only if it does on each.
-    merged = np.array([rivals[group].mean(axis=0) for group in distinct.values()])
+    merged = np.array([copies.mean(axis=0) for copies in distinct.each(rivals)])
     mean_rank = _mean_ranks(panel, entrants)
     d, a = np.nonzero(datasets[:, None] & entrants)
     of_row = [panel.measure_of[position] for position in d.tolist()]
     signs = np.array([measure.sign() for measure in of_row])
-    has_overall = len(panel.metrics) == 1 and not panel.has_unit[datasets].any()
+    has_overall = len(panel.metrics) == 1 and not panel.by_task(Measure.has_unit)[datasets].any()
     columns = {
         "dataset": panel.datasets[d],
         "algorithm": panel.entrants[a],

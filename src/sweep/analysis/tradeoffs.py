@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.duplicates import Distinct
 from sweep.analysis.left_out import note_unrequested
 from sweep.analysis.log import Log
 from sweep.analysis.notes import NoTable, Note, caution, names, places_of, split_count
-from sweep.analysis.panel import Panel, Scope, copies_as_one
+from sweep.analysis.panel import Panel, Scope
 from sweep.analysis.results import Tradeoff
 from sweep.analysis.usable import applicable
 from sweep.arrays import Floats, Ints, Mask
@@ -146,9 +147,8 @@ def _overall(
         notes.append(caution(f"there is no overall front in {measure.name}. See --per-dataset."))
         return None, omitted
 
-    place = len(notes)
-    distinct = panel.distinct(used, first=False)
-    score, kept = (copies_as_one(array[:, competing], distinct) for array in (means.score.mean, means.kept))
+    distinct = Distinct(panel.cells, panel.datasets[used])
+    score, kept = (distinct.mean(array[:, competing]) for array in (means.score.mean, means.kept))
     sign, n_datasets = measure.sign(), counted(len(score), "dataset")
     if relative:
         best = score.max(axis=1, keepdims=True) if sign > 0 else score.min(axis=1, keepdims=True)
@@ -156,9 +156,8 @@ def _overall(
         how = f"the geometric mean over {n_datasets} of {measure.name} divided by the best there, as their units differ"
     else:
         combined, how = score.mean(axis=0), f"the mean over {n_datasets}"
-    notes.insert(
-        place, Note(f"The overall {measure.name} is {how}. The share kept is the mean over the same datasets.")
-    )
+    notes.append(Note(f"The overall {measure.name} is {how}. The share kept is the mean over the same datasets."))
+    notes += distinct.notes()
     rivals, mean_kept = panel.entrants[competing], kept.mean(axis=0)
     beaten_by = dominators(mean_kept, -sign * combined)
     table = pd.DataFrame(

@@ -52,8 +52,8 @@ def report(
     out : path
         An earlier report there is replaced. No other file is touched.
     metric : str, function or a list of them, optional
-        By default the files have accuracy and MSE. The page has every stored metric too, unless that makes over 200
-        views.
+        By default the files have accuracy and MSE. The page has every stored metric too, in the opening view only if
+        that would make over 200 views.
     ratio, noise : optional
         The view of the files, and the one that the page opens with. By default clean labels, and the smallest ratio
         at which the most algorithms have results.

@@ -56,7 +56,7 @@ def copy(stores: list[str], format: str, **options: Any) -> None:
 
 
 @takes(
-    "STORE cells where spec seed workers cluster format",
+    "STORE cells where spec seed workers cluster progress format",
     cells=Option("How many cells to compute again. Default: 20.", "N", int),
     spec=Option("Take its cells, and the code and data beside it.", "SPEC"),
     seed=Option("Of the sample. Default: 0.", "S", int),

@@ -112,11 +112,13 @@ def default_store(spec: Spec) -> str:
     return f"store/{spec.name}.zarr"
 
 
-def execute_in_view(spec: Spec, store: StoreLike, options: Options, progress: bool) -> tuple[CellCounts, str]:
+def execute_in_view(
+    spec: Spec, store: StoreLike, options: Options, progress: bool, hint: RerunHint | None = None
+) -> tuple[CellCounts, str]:
     """The counts, and their summary."""
     name, started = os.fspath(store), time.monotonic()
     with closing(current_screen()) as screen:
-        listener = Progress(screen, RerunHint(name, options.spec_form)) if progress else Quiet(screen)
+        listener = Progress(screen, hint or RerunHint(name, options.spec_form)) if progress else Quiet(screen)
         counts = execute(spec, store, replace(options, listener=listener))
     name += f", {options.own_shard}" if options.own_shard else ""
     return counts, _summary(name, counts, time.monotonic() - started)

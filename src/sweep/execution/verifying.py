@@ -10,7 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sweep.analysis.rerun_hints import RerunHint
 from sweep.arrays import Ints, Mask
+from sweep.cell_table.conditions import flags
 from sweep.cell_table.lists import entries
 from sweep.cell_table.loading import load
 from sweep.cell_table.table import Array, Cells
@@ -75,10 +77,17 @@ def verify(store: str, cells: Cells, rows: Ints, spec: Spec | None, progress: bo
     differences, notes = [], []
     for one, of_spec in specs:
         labels = cells.labels_of(np.array(of_spec))
+        if absent := sorted(set(labels["dataset"]) - {source.name for source in one.sources}):
+            raise InputError(
+                f"The spec {one.name!r} finds no file for {listing(absent)} in {one.folder}. "
+                f"Add the data, or leave it out with {flags({'dataset!': absent})}."
+            )
+        file = one.folder / f"{one.name}.toml"
+        hint = RerunHint(str(file) if file.is_file() else store, "file" if one.text else "objects")
         needed = replace(one, sources=[source for source in one.sources if source.name in set(labels["dataset"])])
         with tempfile.TemporaryDirectory(prefix="sweep-") as folder:
             options, again = _Sample(labels=labels, **where), str(Path(folder, "again.zarr"))
-            execute_in_view(needed, again, options, progress)
+            execute_in_view(needed, again, options, progress, hint)
             fresh = with_results(again)
             places = {axis: fresh.labels[axis].index.get_indexer(pd.Index(labels[axis])) for axis in DIMENSIONS}
             for named, row, new in zip(labels.to_dict("records"), of_spec, fresh.find(**places), strict=True):

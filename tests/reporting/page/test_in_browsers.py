@@ -179,7 +179,18 @@ def test_a_download_is_the_table_on_the_screen(browser, sent):
     for name in ("reference", "compare"):
         figure = f"[data-name={name}]"
         (command,), stem = browser.texts(f"{figure} .command"), f"mse-{name}-ratio-0.3-noise-hubness-0.3"
-        assert browser.download(f"{figure} .tools button:nth-child(2)") == (f"{stem}.csv", printed(command, "csv"))
+        file, text = browser.download(f"{figure} .tools button:nth-child(2)")
+        assert file == f"{stem}.csv"
+        if name == "compare":
+            assert text == printed(command, "csv")
+        else:  # the command's columns, from the side that the screen has
+            saved, theirs = (pd.read_csv(io.StringIO(one)) for one in (text, printed(command, "csv")))
+            assert list(saved) == list(theirs) and saved["reference"].tolist() == theirs["algorithm"].tolist()
+            assert saved["effect"].tolist() == pytest.approx((1 / theirs["effect"]).tolist(), nan_ok=True)
+            wins = column(browser, figure, browser.texts(f"{figure} th").index("wins") + 1)
+            assert (
+                saved["wins"].tolist() == list(map(int, wins)) == theirs["losses"].tolist() != theirs["wins"].tolist()
+            )
         assert tabular(browser.download(f"{figure} .tools button")[1]) == tabular(printed(command, "latex")) != ""
     browser.choose(dataset="size90")
     assert column(browser, figure, 1) == [FORMULA] and not browser.texts(f"{figure} tfoot td")

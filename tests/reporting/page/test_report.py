@@ -18,6 +18,7 @@ from sweep.cli.commands import app
 from sweep.reporting.page import files as report_files
 from sweep.reporting.page import report_tables
 from sweep.reporting.page.html import page
+from sweep.reporting.page.sections import recipes
 from sweep.reporting.tables.display import DisplayTable, TableCell
 from sweep.reporting.tables.latex import latex
 from sweep.reporting.tables.text_formats import as_csv, as_json
@@ -84,12 +85,16 @@ def test_the_command_for_each_other_reference_writes_a_second_report_against_it(
     assert first.read_text() == before
 
 
-def test_a_page_of_many_views_has_the_default_metrics_unless_told(whole, monkeypatch):
-    assert len(tables_of(whole, None).measures) == 7
+def test_a_page_of_many_views_has_the_other_metrics_in_its_opening_one(whole, monkeypatch):
+    assert not tables_of(whole, None).in_one_view
     monkeypatch.setattr(report_tables, "_MOST_VIEWS", 7 * 8 - 1)
-    assert [measure.name for measure in tables_of(whole, None).measures] == ["accuracy", "mse"]
+    report = tables_of(whole, None)
+    assert len(report.measures) == 7 and len(report.in_one_view) == 5
+    (only,) = recipes(report, ("mae",), report.view._replace(ratio=1.0))
+    assert "only at K/N = 0.3, clean labels" in only.item(report).title
+    assert next(recipes(report, ("mae",), report.view)).item(report).name == "ranks"
     monkeypatch.setattr(report_tables, "_MOST_VIEWS", 1)
-    assert [measure.name for measure in tables_of(whole, "mae,r2").measures] == ["mae", "r2"]
+    assert not tables_of(whole, "mae,r2").in_one_view
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ from sweep.schema import TOTAL_TIME
 from sweep.stats.descriptive import moments
 from sweep.stats.differences import TESTS, Pairs
 
-_LEARNING_DODGE = 0.005  # of the axis
+_LEARNING_DODGE, _MOST_SPREAD = 0.005, 0.12  # of the axis, whose margins must hold the outermost series
 _MILLISECONDS = "milliseconds"
 
 
@@ -46,9 +46,9 @@ def _against_settings(dataset: str, label: str, y: ChartAxis, parts: list[Panel]
     """With ratios or rates on x, at each of which the series stand side by side."""
     x = settings_axis(label, (point.x for panel in parts for points in panel.series.values() for point in points))
     settings = sorted({point.x for point in points_of(parts)})
-    gap = min(np.diff(settings), default=x.limits[1] - x.limits[0])
+    gap = min(np.diff(settings), default=(span := x.limits[1] - x.limits[0]))
     most = max(len(panel.series) for panel in parts)
-    return Chart(dataset, x, y, parts, float(min(0.3 * gap / most, 0.016 * (x.limits[1] - x.limits[0]))))
+    return Chart(dataset, x, y, parts, float(min(min(0.3 * gap, _MOST_SPREAD * span) / most, 0.016 * span)))
 
 
 class Curves:

@@ -62,9 +62,10 @@ def forest(result: Effects) -> Diagram:
         annotations.append(Annotation(left + _LENGTH / 2, y + 20, label))
         y += 2.3 * _ROW
     width = left + _LENGTH + text_width(estimate_text(row) for *_, row in entries) + 2 * _INDENT
+    corrected = " after Holm's correction, which the intervals lack" * (result.testing.correction == "holm")
     caption = (
         f"Hodges-Lehmann estimates over the datasets, with {result.testing.level} intervals where there are enough of "
-        "them. Black is significant, and grey is not."
+        f"them. Black is significant{corrected}, and grey is not."
     )
     return Diagram(width, y, lines, annotations, [], caption)
 

@@ -8,12 +8,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from sweep.analysis.results import Comparison, ResultsTable, TableResult
+import pandas as pd
+
+from sweep.analysis.results import Comparison, ReferenceRanking, ResultsTable, TableResult
 from sweep.reporting.figures.charts import Chart, Point
 from sweep.reporting.figures.diagrams import Diagram
 from sweep.reporting.page.item import ReportItem
 from sweep.reporting.page.report_tables import ReportTables
-from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, text_of
+from sweep.reporting.tables.across_datasets import from_the_reference
+from sweep.reporting.tables.display import DisplayTable, Names, TableCell, printable, records_of, text_of
 from sweep.reporting.tables.latex import latex_parts
 from sweep.reporting.tables.text_formats import csv_lines
 
@@ -73,6 +76,8 @@ def block(report: ReportTables, item: ReportItem) -> dict[str, Any]:
 def _table(table: DisplayTable, result: TableResult) -> dict[str, Any]:
     """With its LaTeX by cell and its CSV by line, so that the script can save the part that it shows, in its order."""
     frame, names, first = result.frame, Names(result), table.header[0]
+    if isinstance(result, ReferenceRanking):
+        frame = pd.DataFrame(map(from_the_reference, records_of(frame)))
     places = list(range(len(frame)))
     if len(frame) != len(table.rows):  # a row has several results
         row_of = {row[0].text: i for i, row in enumerate(table.rows)}

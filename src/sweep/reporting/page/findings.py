@@ -16,7 +16,6 @@ from sweep.reporting.tables.across_datasets import from_the_reference
 from sweep.reporting.tables.display import Names, records_of
 from sweep.reporting.tables.effects import estimate_text, level_text
 from sweep.stats.descriptive import TOLERANCE
-from sweep.stats.signed_rank import least_p
 
 _MOST_FINDINGS = 5
 _REFERENCE = "Reference"
@@ -42,11 +41,10 @@ def headline(ranking: Ranking, has_unranked: bool) -> str:
 
 def _too_few(family: list[dict[str, Any]], testing: Testing) -> str:
     """Where no effect could be significant, "not significant" would read as if there were none."""
-    least = least_p(max(row["n_datasets"] for row in family))
-    if least >= testing.alpha:
-        return "too few datasets to test"
-    is_corrected = testing.correction == "holm"
-    return "too few datasets to test so many" if is_corrected and least * len(family) >= testing.alpha else ""
+    most = max(row["n_datasets"] for row in family)
+    return (
+        "" if testing.can_find(most, len(family)) else f"too few datasets to test{' so many' * testing.can_find(most)}"
+    )
 
 
 def on_reference(result: ReferenceRanking | Comparison, sign: int) -> list[Finding]:
@@ -67,7 +65,7 @@ def on_reference(result: ReferenceRanking | Comparison, sign: int) -> list[Findi
     text = f"in {metric_title(rows[0]['metric'])}{place}, {verdicts}"
     if estimated := [row for row in rows if not math.isnan(row.get("effect", math.nan))]:
         rival = from_the_reference(max(estimated, key=lambda row: sign * row["effect"]))
-        text += f", and against its best rival, {named(rival['algorithm'])}, it scores {estimate_text(rival)}"
+        text += f", and against its best rival, {named(rival['reference'])}, it scores {estimate_text(rival)}"
     return [Finding(_REFERENCE, result.marked(rows[0]["reference"]), text)]
 
 

@@ -1,7 +1,6 @@
 """The report's one HTML file."""
 
 import json
-import shlex
 from collections.abc import Sequence
 from itertools import product
 from typing import Any
@@ -15,6 +14,7 @@ from matplotlib.transforms import Affine2D
 from sweep.analysis.failures import failures
 from sweep.analysis.method_logs import warning_notes
 from sweep.analysis.notes import named, without_advice
+from sweep.analysis.rerun_hints import IN_MEMORY
 from sweep.errors import counted
 from sweep.methods.learners import LEARNERS
 from sweep.methods.noise import NOISE_MODELS
@@ -34,10 +34,6 @@ from sweep.reporting.tables.display import text_of
 from sweep.reporting.tables.latex import escape
 from sweep.schema import AXIS_NOUNS
 
-_PLACEHOLDERS = {
-    "STORE": "STORE stands for a store of just the cells that Python held in memory",
-    "SPEC": "SPEC stands for a file with the spec that Python held as a dict",
-}
 _FAMILIES: dict[str, dict[str, Any]] = {
     "learner": LEARNERS,
     "selector": SELECTORS,
@@ -94,7 +90,6 @@ def page(report: ReportTables, files: Sequence[str], out: str, version: str) -> 
     listed: dict[str, list[str]] = {}
     for stem, suffix in (path.rsplit(".", 1) for path in files):
         listed.setdefault(stem, []).append(suffix)
-    command = report.command(out, report.options.reference)
     environment = Environment(loader=PackageLoader("sweep.reporting.page"), autoescape=True, undefined=StrictUndefined)
     environment.filters["json"] = lambda value: json.dumps(value, indent=2, ensure_ascii=False)
     environment.filters |= {"titled": titles.in_sentence, "counted": counted}
@@ -107,7 +102,7 @@ def page(report: ReportTables, files: Sequence[str], out: str, version: str) -> 
         headlines=[blocks.titles[number] for number in first["sections"]["best"]],
         findings=first["findings"],
         missing=without_advice(incompleteness(cells, with_failed=False)),
-        causes=failures(cells, None if report.store == "STORE" else report.store, named).to_dict("records"),
+        causes=failures(cells, None if report.store == IN_MEMORY else report.store, named).to_dict("records"),
         remarks=[
             *(without_advice(note.template) for note in warning_notes(cells)),
             *(note.template for note in report.remarks),
@@ -115,7 +110,6 @@ def page(report: ReportTables, files: Sequence[str], out: str, version: str) -> 
         questions={key: question for key, question in QUESTIONS.items() if key in asked},
         parts=_parts_of_names(report),
         meanings=_meanings(report),
-        left_out=list(map(metric_title, report.metrics_left_out)),
         is_chosen=bool(report.options.reference),
         references={
             titles(label): report.command(f"{out}/{file_name('against', label)}", label) for label in report.algorithms
@@ -125,8 +119,7 @@ def page(report: ReportTables, files: Sequence[str], out: str, version: str) -> 
         datasets=dict(zip(cells.coordinate("dataset"), cells.definitions("dataset"), strict=True)),
         titles=titles,
         files=listed,
-        command=command,
-        placeholders=[meaning for word, meaning in _PLACEHOLDERS.items() if word in shlex.split(command)],
+        command=report.command(out, report.options.reference),
         version=version,
         settings=packed({"looks": looks, "choices": choices, "views": views}),
         blocks=blocks.packed,

@@ -52,7 +52,7 @@ from sweep.metrics import DEFAULT_METRIC
 from sweep.reporting.figures.curves import Curves
 from sweep.reporting.figures.styles import with_learning_curves
 
-_MOST_VIEWS = 200  # with more, the page has only the default metrics, unless others are asked for
+_MOST_VIEWS = 200  # with more, a metric that was not asked for has only the opening view
 _BY_VIEW = ("noise", "dataset", "ratio", "algorithm")
 _CUTS_KEPT = 6
 
@@ -101,8 +101,7 @@ class ReportTables:
         # The metrics that get files.
         self.exported = [one.name for one in self.measures if one.named or one.name in DEFAULT_METRIC.values()]
         is_large = len(self.measures) * len(self.ratios) * len(self.noises) > _MOST_VIEWS
-        self.metrics_left_out = [one.name for one in self.measures if is_large and one.name not in self.exported]
-        self.measures = [one for one in self.measures if one.name not in self.metrics_left_out]
+        self.in_one_view = [one.name for one in self.measures if is_large and one.name not in self.exported]
         self._n_scored = {measure.name: _n_scored(self.cells, measure) for measure in self.measures}
         self.view = self._opening()
         self.has_spaces, self.has_own_sizes = any(spaces_of(self.cells)), bool(off_ratio(self.cells).any())

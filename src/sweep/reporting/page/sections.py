@@ -53,6 +53,9 @@ class Recipe(NamedTuple):
 
 def recipes(report: ReportTables, metrics: tuple[str, ...], view: View) -> Iterator[Recipe]:
     """In the page's order. `metrics` are for different tasks."""
+    if metrics[0] in report.in_one_view and view != report.view:
+        yield Recipe("best", _in_one_view, metrics)
+        return
     present = [metric for metric in metrics if report.covers(metric, view).any()]
     # Ranks over the datasets of both tasks would leave out an algorithm that is for one.
     together = len({report.covers(metric, view).any(axis=0).tobytes() for metric in present}) == 1
@@ -119,6 +122,12 @@ def _absent(report: ReportTables, metric: str, view: View) -> ReportItem:
     reason = why_absent(report.cells, report.measure(metric), view)
     notes = [Note(f"{reason} Set Noise, K/N or Metric to another.")]
     return ReportItem("absent", (metric,), f"This view has no {metric_title(metric)}.", None, notes=notes)
+
+
+def _in_one_view(report: ReportTables, metric: str) -> ReportItem:
+    title = f"To stay small, this page has {metric_title(metric)} only at {report.setting(*report.view)}."
+    notes = [Note("Set K/N and Noise to that. A report that is made for this metric has it in every view.")]
+    return ReportItem("absent", (metric,), title, None, notes=notes)
 
 
 def _reference_notes(report: ReportTables, metric: str, view: View) -> list[Note]:

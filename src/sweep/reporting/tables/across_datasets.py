@@ -73,7 +73,7 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
         return [form(record[name]) for record in records]
 
     columns = {
-        "against": column("algorithm", names),
+        "against": column("reference", names),
         "datasets": column("n_datasets"),
         **{name: column(name) for name in ("wins", "ties", "losses")},
         "R⁺": column("r_plus", "{:.1f}".format),
@@ -99,7 +99,7 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
     if "tie" in columns["verdict"]:
         notes.append("The verdict tie means that the test does not decide, and not that the two are alike.")
     if "kept" in table:
-        columns["kept"] = column("kept", percent)
+        columns["kept"] = column("reference_kept", percent)
         notes.append(f"{reference} keeps {percent(table['reference_kept'].iloc[0])} of the training rows on average.")
     rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
     right = [heading not in ("against", "verdict") for heading in columns]
@@ -110,10 +110,12 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
 def from_the_reference(row: dict[str, Any]) -> dict[str, Any]:
     """A row of a `ReferenceRanking`, with the two sides exchanged."""
     pairs = [("wins", "losses"), ("r_plus", "r_minus"), ("p_better", "p_worse"), ("ci_low", "ci_high")]
+    pairs += [("algorithm", "reference"), ("kept", "reference_kept")] + [("ratio", "reference_ratio")] * ("kept" in row)
     turned = row | {one: row[other] for pair in pairs for one, other in (pair, pair[::-1]) if one in row}
     with np.errstate(divide="ignore"):
         for key in ("effect", "ci_low", "ci_high"):
-            turned[key] = np.divide(1, turned[key]) if row["scale"] == "ratio" else -turned[key]
+            turned[key] = float(np.divide(1, turned[key])) if row["scale"] == "ratio" else 0 - turned[key]
+    turned["effect_size"] = 0 - row["effect_size"]
     return turned | {"verdict": {"better": "worse", "worse": "better"}.get(row["verdict"], row["verdict"])}
 
 

@@ -25,7 +25,11 @@ def estimate_text(row: Mapping[str, Any]) -> str:
     # Two digits of the distance from no effect, and for a small ratio two of its own.
     size = max(abs(value - is_ratio) for value in (effect, *((low, high) if bounded else ()))) or 1
     size = min(size, low if bounded else effect, 0.9) if is_ratio else size
-    form = f"{'' if is_ratio else '+'}z.{max(0, 1 - math.floor(math.log10(size)))}f"
+    digits = max(0, 1 - math.floor(math.log10(size)))
+    # An interval that leaves out "no effect" is not rounded onto it.
+    margin = max(low - is_ratio, is_ratio - high) if bounded else 0
+    digits = max(digits, math.ceil(-math.log10(2 * margin))) if margin > 0 else digits
+    form = f"{'' if is_ratio else '+'}z.{digits}f"
     interval = f" [{low:{form}}, {high:{form}}]" if bounded else ""
     return f"{'× ' if is_ratio else ''}{effect:{form}}{interval}".replace("-", "−")
 

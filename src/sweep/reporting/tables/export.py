@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from sweep.analysis.rerun_hints import is_call
 from sweep.analysis.results import Contrast, Result, TableResult
 from sweep.reporting.tables.display import DisplayTable
 from sweep.reporting.tables.latex import latex
@@ -15,7 +16,9 @@ _FOR_READERS = {"markdown": markdown, "latex": latex}
 def in_format(result: Result, format: str, long: bool = False) -> Result:
     """With the options of the output at the end of its command."""
     options = f" --long --format {format}" if long else f" --format {format}"
-    return replace(result, command=result.command and result.command + options)
+    return (
+        result if not result.command or is_call(result.command) else replace(result, command=result.command + options)
+    )
 
 
 def layout(result: TableResult, long: bool = False) -> DisplayTable:
