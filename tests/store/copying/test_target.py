@@ -252,7 +252,10 @@ def test_a_copy_that_is_killed_on_s3_leaves_no_cube_and_no_files_in_the_next(sou
     assert held.is_set() and not is_cube(relay.store)
     sweep.copy(Sweep(predictions=False).run("bare.zarr"), relay.store)
     sweep.copy("bare.zarr", "clean.zarr")
-    assert {key.partition("/")[2] for key in seaweed.objects(relay.store)} == set(files("clean.zarr"))
+    assert {key.partition("/")[2] for key in seaweed.objects(relay.store)} == {
+        *files("clean.zarr"),
+        "status/writer.lock",
+    }
     assert_equal(relay.store, "bare.zarr")
 
 
