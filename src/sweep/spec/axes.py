@@ -179,7 +179,7 @@ def _with_learner_params(
     if both := params.keys() & checked_table(f"{place}.learner_params", table).keys():
         raise InputError(f"{place}.{min(both)} is also in `learner_params`. Remove one of them.")
     learners.axes(f"{place}.learner_params", table)  # so that a mistake is named with its place
-    return params | table
+    return {**params, **table}
 
 
 def _tune_metrics(place: str, table: AlgorithmTable) -> tuple[str, ...]:

@@ -137,7 +137,8 @@ def _source(place: str, table: DatasetTable, scope: Scope, split_kind: str) -> S
         "missing_values": None if table.missing_values is None else tuple(_marks(table.missing_values)),
     }
     keys = {key: tuple(value) if isinstance(value, list) else value for key, value in table if key not in MEMBER_KEYS}
-    source = Source(**(keys | resolved))
+    resolved = keys | resolved
+    source = Source(**resolved)
     settings: dict[str, Any] = CATALOGUE[known].settings if (known := catalogue_name(source)) else {}
     source = replace(source, **{key: value for key, value in settings.items() if key not in table.model_fields_set})
     if source.group_pattern is not None and (fault := _pattern_fault(source.group_pattern, source.group)):

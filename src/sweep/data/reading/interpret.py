@@ -15,7 +15,7 @@ from sweep.data.findings import Reading, ask, remark, taken
 from sweep.data.reading import columns, matrix
 from sweep.data.reading.columns import Column
 from sweep.data.reading.roles import ColumnRoles
-from sweep.data.reading.segments import sparse_rows
+from sweep.data.reading.segments import Numbers, sparse_rows
 from sweep.data.reading.table import Table
 from sweep.data.text import class_meant, is_coded_by_spelling, sorted_categories, spellings
 from sweep.errors import InputError, choices, counted, listing, quoted, warn
@@ -190,9 +190,14 @@ def _inputs(source: Source, table: Table, roles: ColumnRoles) -> tuple[Inputs, d
         for position in range(shape[1]):
             inputs[:, position] = values_at(position)
         return inputs, categories
-    segments = ((position, table.segments[i]) for position, i in enumerate(roles.inputs) if is_sparse[position])
-    others = ((position, values_at(position)) for position in range(shape[1]) if not is_sparse[position])
-    rows = sparse_rows(shape, segments, others)
+    from scipy.sparse import csc_array
+
+    rows = sparse_rows(
+        [
+            table.segments[i] if is_sparse[position] else [Numbers(csc_array(values_at(position)[:, None]))]
+            for position, i in enumerate(roles.inputs)
+        ]
+    )
     stored, positions = rows.matrix.data, rows.matrix.indices
     stored[np.isin(stored, _marks_of_all(table)) & np.array(is_sparse)[positions]] = np.nan
     if (too_large := np.abs(stored) > columns.LARGEST).any():

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -170,31 +171,13 @@ def is_sparse(segment: Segment) -> bool:
     return isinstance(segment, Numbers) and segment.is_sparse
 
 
-def sparse_rows(
-    shape: tuple[int, int], sparse: Iterable[tuple[int, Sequence[Any]]], others: Iterable[tuple[int, Floats]]
-) -> SparseRows:
-    """From columns with their positions: some as sparse segments, which are taken a matrix at a time, and others."""
-    from scipy.sparse import csr_array
+def sparse_rows(columns: Sequence[Sequence[Any]]) -> SparseRows:
+    """From columns of sparse segments. Neighbours that lie in the same matrices are taken from them at once."""
+    from scipy.sparse import hstack, vstack
 
-    picks: dict[tuple[int, int], tuple[Any, list[int], list[int]]] = {}  # by matrix and first row
-    for position, segments in sparse:
-        start = 0
-        for segment in segments:
-            if (key := (id(segment.array), start)) not in picks:
-                picks[key] = segment.array, [], []
-            picks[key][1].append(segment.position)
-            picks[key][2].append(position)
-            start += segment.size
-    entries = []
-    for (_, start), (matrix, columns, positions) in picks.items():
-        part = matrix[:, columns]
-        entries.append(
-            (part.data, part.indices + start, np.repeat(np.array(positions, np.int32), np.diff(part.indptr)))
-        )
-    for position, column in others:
-        filled = np.flatnonzero(column).astype(np.int32)
-        entries.append((column[filled], filled, np.full(len(filled), position, np.int32)))
-    values, *places = map(np.concatenate, zip(*entries, strict=True))
-    matrix = csr_array((values.astype(np.float64, copy=False), tuple(places)), shape)
-    matrix.eliminate_zeros()
-    return SparseRows(matrix)
+    runs = (run for _, run in groupby(columns, lambda column: [id(segment.array) for segment in column]))
+    blocks = [
+        vstack([band[0].array[:, [segment.position for segment in band]] for band in zip(*run, strict=True)])
+        for run in runs
+    ]
+    return SparseRows.of(hstack(blocks))
