@@ -13,6 +13,7 @@ import sweep
 from sweep.execution.advice import check_grid
 from sweep.spec.load import load_spec
 from tests.store.harness import Sweep
+from tests.support import assert_same
 from tests.trial.test_tuning import inner_folds
 
 X, Y = make_classification(150, 4, weights=[0.8], flip_y=0.15, random_state=3)
@@ -62,6 +63,17 @@ def test_the_pick_is_that_of_a_literal_search(tmp_path, stage, metric):
         assert (pick["k"], pick[f"{stage}_k"]) == best
         assert stored["predicted"].astype(int).tolist() == fitted(x, y, *best).predict(scaled[stored["row"]]).tolist()
     assert f"{stage}_k" not in sweep.open(store).coords  # its default would be untrue
+
+
+@pytest.mark.parametrize("most_repeated", [0, 1e9], ids=["together", "apart"])
+def test_large_folds_give_the_results_of_small_ones(tmp_path, monkeypatch, most_repeated):
+    algorithms = {"learner": ["knn", "hwknn"], "filter": ["none", "enn", "clean"], "tune": {"k": KS}}
+    noise = [{"model": "none"}, {"model": "uniform", "rate": 0.2}]
+    keys = KEYS | {"algorithms": algorithms, "noise": noise, "splits": {"repeats": 1}}
+    small = Sweep(**keys).run(tmp_path / "small.zarr")
+    monkeypatch.setattr("sweep.trial.tuning._MOST_FOLD_FLOATS", 0)
+    monkeypatch.setattr("sweep.trial.tuning._MOST_REPEATED", most_repeated)
+    assert_same(small, Sweep(**keys).run(tmp_path / "large.zarr"))
 
 
 def labels(**table):
