@@ -32,7 +32,7 @@ class Model:
 
     def fit(self, X, y):
         held = b"x" * (self.megabytes * 10**6)
-        time.sleep(len(held) / 2e7)
+        time.sleep(2 if len(held) < 1e9 else 60)
 
     def predict(self, X):
         return [0] * len(X)
@@ -121,13 +121,13 @@ def test_the_dashboard_on_the_first_host_is_forwarded_from_loopback_to_loopback(
     driver.ends(0)
 
 
-def test_memory_limits_the_child_that_runs_outside_code(sshd, project):
+def test_outside_code_may_have_more_than_its_workers_share_of_memory_but_not_more_than_the_host(sshd, project):
     Path("greedy.py").write_text(GREEDY)
-    algorithms = '[{ learner = "greedy.Model", megabytes = [1, 900] }]'
+    algorithms = '[{ learner = "greedy.Model", megabytes = [700, 1500], memory = "900 MB" }]'
     keys = {"datasets": '[{ path = "kinds.csv", target = "kind" }]', "splits": "{ repeats = 1 }"}
     Path("greedy.toml").write_text(toml(algorithms=algorithms, noise='[{ model = "none" }]', **keys))
-    file = write_cluster("ssh.toml", **sshd.keys, memory="800 MB")
+    file = write_cluster("ssh.toml", **sshd.keys | {"cores": 2, "memory": "1400 MB"})
     cli("run", "greedy.toml", "--store", "cube.zarr", "--cluster", file, code=1)
     (cause,) = sweep.failures("cube.zarr").to_dict("records")
-    assert "for want of memory" in cause["error"] and "megabytes900" in str(cause["algorithms"])
+    assert "for want of memory" in cause["error"] and "megabytes1500" in str(cause["algorithms"])
     assert sweep.status("cube.zarr")[["done", "failed"]].sum().tolist() == [1, 1]

@@ -60,16 +60,13 @@ def _own_address_toward(scheduler: str) -> str:
         return str(probe.getsockname()[0])
 
 
-def _keep_within_memory(nannies: list[Any], limit: int) -> NoReturn:
-    """A nanny measures its worker alone, and not the child in which outside code runs. Do as a cgroup would."""
+def _keep_within_memory(limit: int) -> NoReturn:
+    """A nanny measures its worker alone, and not the child in which outside code runs. Do as a job's cgroup would."""
     while True:
         time.sleep(_MEMORY_SECONDS)
-        for pid in filter(None, [nanny.pid for nanny in nannies]):
-            with suppress(psutil.Error):
-                worker = psutil.Process(pid)
-                family = [worker, *worker.children(recursive=True)]
-                if sum(process.memory_info().rss for process in family) <= limit:
-                    continue
+        with suppress(psutil.Error):
+            family = psutil.Process().children(recursive=True)
+            if sum(process.memory_info().rss for process in family) > limit:
                 # Slower to read, but without the pages that processes share, which would count many times.
                 sizes = {process: process.memory_full_info().uss for process in family}
                 if sum(sizes.values()) > limit:
@@ -105,7 +102,7 @@ async def _serve(request: dict[str, Any], folder: str) -> None:
     await asyncio.gather(*servers)
     print(f"\n{READY}{servers[0].address}", flush=True)
     if limit := options.get("memory_limit"):
-        threading.Thread(target=_keep_within_memory, args=[servers, limit], daemon=True).start()
+        threading.Thread(target=_keep_within_memory, args=[limit * len(servers)], daemon=True).start()
     await asyncio.gather(*(server.finished() for server in servers))
 
 
