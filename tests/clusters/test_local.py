@@ -1,12 +1,16 @@
+import io
+import logging
 import os
 import socket
 import stat
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
 import psutil
 import pytest
 
+from sweep.clusters.base import dask_silenced
 from tests.clusters.harness import alive
 from tests.conftest import needs
 from tests.support import COMMAND, until
@@ -62,3 +66,15 @@ def test_only_its_owner_can_reach_the_default_run_and_it_leaves_nothing(gated, s
     assert not folder.exists()
     assert not list(temporary.glob("sweep-*"))
     needs(os.getuid() == 0, "only root can connect as another user")
+
+
+def test_dask_stays_silent_until_the_last_of_two_overlapping_runs_ends(monkeypatch):
+    logger = logging.getLogger("distributed")
+    monkeypatch.setattr(logger, "handlers", [logging.StreamHandler(shown := io.StringIO())])
+    with ExitStack() as first:
+        first.enter_context(dask_silenced())
+        with dask_silenced():
+            first.close()
+            logger.error("during")
+    logger.error("after")
+    assert shown.getvalue() == "after\n"

@@ -49,9 +49,13 @@ class Cluster:
 @contextmanager
 def dask_silenced() -> Iterator[None]:
     """Dask logs a traceback for each broken connection; what matters of that is said in our own errors."""
+
+    def is_grave(record: logging.LogRecord) -> bool:  # one for each run, as runs in threads may overlap
+        return record.levelno >= logging.CRITICAL
+
     with ExitStack() as stack:
         for handler in logging.getLogger("distributed").handlers:
             if isinstance(handler, logging.StreamHandler):
-                stack.callback(handler.setLevel, handler.level)
-                handler.setLevel(logging.CRITICAL)
+                handler.addFilter(is_grave)
+                stack.callback(handler.removeFilter, is_grave)
         yield

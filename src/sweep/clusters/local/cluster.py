@@ -1,6 +1,5 @@
 """A Dask cluster on this machine, which only its owner can reach."""
 
-import logging
 import resource
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -55,7 +54,6 @@ def local_cluster(
 ) -> Iterator[Cluster]:
     workers = processes or WorkerProcesses(monitored=dashboard)
     with ExitStack() as stack:
-        # The cluster's own silence ends before its connections to the killed workers have said that they are closed.
         stack.enter_context(dask_silenced())
         stack.enter_context(dask.config.set(workers.monitoring | _SCHEDULER_CONFIG))
         stack.enter_context(closing(workers))
@@ -66,7 +64,7 @@ def local_cluster(
             "options": {"folder": workers.socket_folder},
         }
         try:
-            scheduler = stack.enter_context(SpecCluster(scheduler=spec, silence_logs=logging.CRITICAL))
+            scheduler = stack.enter_context(SpecCluster(scheduler=spec))
             client = stack.enter_context(Client(scheduler, set_as_default=False))
         except (OSError, RuntimeError) as error:
             raise RunError(f"Cannot start the local scheduler: {error.__cause__ or error}.") from error
