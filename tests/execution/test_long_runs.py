@@ -134,6 +134,7 @@ def test_a_job_names_the_cell_that_had_all_its_time_and_a_longer_job_takes_it_up
             counts.result()
         return status()
 
+    monkeypatch.setattr("sweep.execution.blocks._SHORTEST", 600)  # so that the cells keep their order
     write_spec([1, 2, 3, 4], held=[2, 4])
     assert job(2) == [1, 0, 0, 0]  # it began late
     assert job(2) == [1, 2, 0, 0]

@@ -24,13 +24,13 @@ MANY_BLOCKS = {
 @pytest.fixture
 def arrived(monkeypatch):
     """The blocks that have reached the driver. Two are in flight at most, and each is committed at once."""
-    seen, collect = [], Dispatcher.collect
+    seen, accept = [], Dispatcher._accept
 
-    def noting(dispatcher):
-        seen.extend(found := collect(dispatcher))
-        return found
+    def noting(dispatcher, results):
+        accept(dispatcher, results)
+        seen.append(results)
 
-    monkeypatch.setattr(Dispatcher, "collect", noting)
+    monkeypatch.setattr(Dispatcher, "_accept", noting)
     monkeypatch.setattr("sweep.execution.dispatch._MOST_BLOCKS", 2)
     monkeypatch.setattr(collecting, "COMMIT_BYTES", 0)
     return seen
@@ -74,4 +74,4 @@ def test_an_interrupt_keeps_the_blocks_that_came_in_during_a_commit(run, arrived
     with pytest.raises(KeyboardInterrupt):
         run(**MANY_BLOCKS)
     assert sweep.status("cube.zarr")["done"].sum() >= len(arrived)  # and those that were on their way
-    assert "sweep-dispatch" not in [thread.name for thread in threading.enumerate()]
+    assert not any(thread.name.startswith("sweep-dispatch") for thread in threading.enumerate())

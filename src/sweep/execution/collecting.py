@@ -65,7 +65,11 @@ class Collector:
         self._diagnostics: list[Results] = []
         self.causes: set[Cause] = set()
 
-    def add(self, results: Results) -> None:
+    def add(self, arrived: list[Results]) -> None:
+        for results in arrived:
+            self._add(results)
+
+    def _add(self, results: Results) -> None:
         self._counts.arrived += results.cells.shape[1]
         if results.only_diagnostics:
             self._diagnostics.append(results)

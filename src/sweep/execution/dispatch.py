@@ -5,11 +5,10 @@ import math
 import pickle
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -46,8 +45,6 @@ _ASKING_SECONDS, _ANSWER_SECONDS = 0.25, 3.0  # for reports
 # In flight for each thread. Bounded, so that results cannot pile up faster than they are stored,
 # and a worker that joins late finds work left for it.
 _MOST_BLOCKS, _LEAST_BLOCKS, _SECONDS = 64, 2, 2.0
-
-_WAIT_SECONDS = 0.05
 
 
 def admitted(
@@ -105,11 +102,10 @@ class Dispatcher:
         self._cluster, self._backlog, self._n_threads = cluster, backlog, cluster.n_threads
         self._tasks = Tasks(cluster.client, backlog.grid, backlog.planner.ahead, fail_fast, self._n_threads)
         self._flying: dict[str, _Flight] = {}
-        self._arrivals = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
+        self._ended = as_completed(loop=cluster.client.loop, with_results=True, raise_errors=False)
         self._largest = max(backlog.waiting, key=lambda job: job.bytes)
         self._has_claims = any(job.threads > 1 or job.memory for job in backlog.waiting)
         self._surveyed: object = None
-        self._pools: list[Pool] = []
         self._tight: list[Pool] = []
         self._machines: list[Machine] = []
         self._started = self._surveyed_at = time.time()
@@ -118,44 +114,56 @@ class Dispatcher:
         self._has_newcomers, self._welcomed_at = False, 0.0
         self._known_to_fit = self._has_failed = False  # the latter only with `fail_fast`
         self._wake: Future[Any] | None = None
-        self._collected: list[Results] = []
+        self._arrived: deque[Results] = deque()
+        self._bytes_arrived = self._bytes_taken = 0
+        self.leave = threading.Event()
         self._asking: concurrent.futures.Future[list[bytes]] | None = None
         self._asked_at, self._ended_before_asking = 0.0, list[str]()
         # For another thread to read. `end` is the expected one, as `time.time`.
         self.running: list[InProgress] = []
         self.end: float | None = None
 
-    @property
-    def finished(self) -> bool:
-        return not (self._backlog.waiting or self._backlog.for_new_worker or self._flying)
-
-    def collect(self) -> list[Results]:
-        """Send what the workers have room for, and return what has come in after a short wait."""
+    def run(self) -> None:
+        """Until all is done or `leave` is set. It has a thread of its own, so that workers get jobs during a commit."""
+        backlog, pause = self._backlog, min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads)
         try:
-            if not self._has_failed:
-                self._submit()
-            time.sleep(min(_LONGEST_PAUSE, _SHORTEST_PAUSE + _PAUSE_PER_THREAD * self._n_threads))
-            return self._receive()
+            while (backlog.waiting or backlog.for_new_worker or self._flying) and not self.leave.is_set():
+                has_room = self._bytes_arrived - self._bytes_taken <= COMMIT_BYTES  # before a slow store
+                if has_room and not self._has_failed:
+                    self._submit()
+                time.sleep(pause)
+                if has_room:
+                    self._receive()
         except Exception as error:
             if self._cluster.client.status == "running" and not isinstance(error, CancelledError | OSError):
                 raise
             raise RunError("The connection to the scheduler is lost.") from error
 
-    def collect_last(self, at_wall_time: bool) -> list[Results]:
-        """What has finished by now and is still with the workers, and the cells that have had the whole wall time."""
-        now, collected, self._collected = time.time(), self._collected, []
-        if not self._flying or self._cluster.client.status != "running":
-            return collected
-        reported = now + self._tasks.interval + _ASKING_SECONDS
-        while self._flying and self._asked_at < reported + _ASKING_SECONDS and time.time() < reported + _ANSWER_SECONDS:
+    def take(self) -> list[Results]:
+        """What has come in. Another thread may ask meanwhile."""
+        taken = [self._arrived.popleft() for _ in range(len(self._arrived))]
+        self._bytes_taken += sum(map(size_of, taken))
+        return taken
+
+    def take_last(self, at_wall_time: bool) -> list[Results]:
+        """After `run`: what is finished and still with the workers, and the cells that have had the whole wall time."""
+        if self._cluster.client.status != "running":
+            return []
+        due = time.time() + self._tasks.interval + _ASKING_SECONDS
+        while self._flying and self._asked_at < due + _ASKING_SECONDS and time.time() < due + _ANSWER_SECONDS:
             time.sleep(_SHORTEST_PAUSE)
-            collected += self._receive()
+            self._receive()
         for flight in self._flying.values() if at_wall_time else ():
             self._fail_if_too_long(flight)
-        return collected + self._collected
+        return self.take()
 
-    def _receive(self) -> list[Results]:
-        for future, result in self._arrivals.next_batch(block=False):
+    def _accept(self, results: Results) -> None:
+        if self._backlog.accept(results):
+            self._bytes_arrived += size_of(results)
+            self._arrived.append(results)
+
+    def _receive(self) -> None:
+        for future, result in self._ended.next_batch(block=False):
             if (flight := self._flying.get(future.key)) and not flight.end:
                 flight.end = _end_of(result[1] if isinstance(result, tuple) else result)
                 if isinstance(flight.end, Report):
@@ -176,42 +184,43 @@ class Dispatcher:
             if ended or time.time() > self._asked_at + _ASKING_SECONDS:
                 self._asking, self._asked_at = self._tasks.ask_for_reports(), time.time()
                 self._ended_before_asking = ended
-        collected, self._collected = self._collected, []
-        return collected
 
     def _hear(self, report: Report) -> None:
         if flight := self._flying.get(report.key):
-            self._collected += filter(self._backlog.accept, report.results)
-            self._has_failed |= self._tasks.design.fail_fast and any(
-                one.causes and not one.only_diagnostics for one in report.results
-            )
+            for results in report.results:
+                self._accept(results)
+                self._has_failed |= (
+                    self._tasks.design.fail_fast and bool(results.causes) and not results.only_diagnostics
+                )
             self._backlog.planner.timings.stages[flight.job.dataset] |= report.stages
             if report.begun and report.begun.cells:
                 flight.at = InProgress(flight.job.dataset, report.begun, time.time() - report.begun.seconds)
 
     def _close(self, key: str) -> None:
-        flight, backlog = self._flying.pop(key), self._backlog
+        flight = self._flying.pop(key)
         flight.sent.future.release()
-        if not isinstance(flight.end, tuple):
-            backlog.ended(flight.job)
-        else:
+        if isinstance(flight.end, tuple):
             shared = self._tasks.shared
             self._tasks.drop([node for node in shared if shared[node].future.status in ("error", "cancelled")])
-            (reason, most_losses), at = flight.end, flight.at
-            blamed, wants_new_worker = None, False
-            if most_losses == _MOST_LOSSES and at:
-                lifetime, wall_time = time.time() - self._joined.get(at.begun.worker, math.inf), backlog.wall_time
-                if lifetime > max(wall_time / 2, wall_time - _STARTING_SECONDS):
-                    self._fail_if_too_long(flight)
-                    wants_new_worker = backlog.was_lost(at.cells) or time.time() - at.since > wall_time / 4
-                blamed = at.cells if backlog.is_pending(at.cells) else None
-            if blamed is None and most_losses == _MOST_LOSSES and backlog.n_arrived > flight.n_arrived:
-                blamed = np.empty((5, 0), np.int64)  # it may only have waited there, and the run is getting on
-            backlog.lost(
-                flight.job, reason, blamed, most_losses, wants_new_worker and blamed is not None and blamed.size > 0
-            )
-        if not backlog.uses[flight.job.dataset]:
+            self._lose(flight, *flight.end)
+        else:
+            self._backlog.ended(flight.job)
+        if not self._backlog.uses[flight.job.dataset]:
             self._tasks.drop([flight.job.dataset])
+
+    def _lose(self, flight: _Flight, reason: str, most_losses: int) -> None:
+        """A lost worker counts against the cells that it was at, and anything else against all that are left."""
+        backlog, at, blamed, wants_new_worker = self._backlog, flight.at, None, False
+        if most_losses == _MOST_LOSSES:
+            lifetime = time.time() - self._joined.get(at.begun.worker, math.inf) if at else 0
+            if at_wall_time := lifetime > max(backlog.wall_time / 2, backlog.wall_time - _STARTING_SECONDS):
+                self._fail_if_too_long(flight)
+            if at and backlog.is_pending(at.cells):
+                is_long = backlog.was_lost(at.cells) or time.time() - at.since > backlog.wall_time / 4
+                blamed, wants_new_worker = at.cells, at_wall_time and is_long
+            else:  # it may only have waited there, if the run is getting on
+                blamed = np.empty((5, 0), np.int64) if backlog.n_arrived > flight.n_arrived else None
+        backlog.lost(flight.job, reason, blamed, most_losses, wants_new_worker)
 
     def _fail_if_too_long(self, flight: _Flight) -> None:
         """Its worker's time is up. The cells in progress can never fit if they have had all of it."""
@@ -219,9 +228,7 @@ class Dispatcher:
             now, joined = time.time(), self._joined.get(at.begun.worker, self._started)
             was_ready = flight.wants_new_worker or flight.sent_at < joined + 2 * _WELCOME_SECONDS
             if was_ready and now - at.since > (now - joined) / 2:
-                self._collected += filter(
-                    self._backlog.accept, [too_long(at.cells, now - at.since, self._backlog.wall_time)]
-                )
+                self._accept(too_long(at.cells, now - at.since, self._backlog.wall_time))
 
     def _take_back(self, workers: frozenset[str]) -> None:
         """Stranded tasks, those that need them, and those whose worker has gone."""
@@ -237,7 +244,7 @@ class Dispatcher:
         """Once a worker has been large enough, its going is no refusal: such a one may come again."""
         if self._surveyed != (workers, settled):
             self._surveyed, self._surveyed_at, pools = (workers, settled), time.time(), self._cluster.pools()
-            self._pools, self._has_newcomers = pools, workers is not None and not self._has_claims
+            self._has_newcomers = not self._has_claims
             self._tight = [pool for pool in pools if self._largest.bytes * pool.n_threads > pool.room]
             self._machines = self._cluster.machines() if self._has_claims else []
             newcomers = (workers or frozenset()).difference(self._joined)
@@ -250,29 +257,12 @@ class Dispatcher:
         if self._machines and all_joined and self._backlog.waiting and not self._flying:
             refuse_greedy(self._backlog.grid, self._backlog.waiting[0], self._machines)
 
-    def _welcome_newcomers(self) -> None:
+    def _welcome_newcomers(self, workers: Addresses) -> None:
         """Open what has been sent to workers that joined since, if they have the memory, so that they can steal it."""
-        if not self._has_newcomers or time.monotonic() < self._welcomed_at + _WELCOME_SECONDS:
-            return
-        self._welcomed_at = time.monotonic()
-
-        @cache
-        def roomy(n_bytes: float) -> frozenset[str]:
-            pools = [pool for pool in self._pools if n_bytes * pool.n_threads <= pool.room]
-            return frozenset(worker for pool in pools for worker in pool.workers or ())
-
-        def widened(sent: Sent, n_bytes: float) -> Sent | None:
-            if sent.workers is None or roomy(n_bytes) <= sent.workers:
-                return None
-            return sent._replace(workers=sent.workers | roomy(n_bytes))
-
-        shared = {node: new for node, sent in self._tasks.shared.items() if (new := widened(sent, self._largest.bytes))}
-        flying = {key: new for key, one in self._flying.items() if (new := widened(one.sent, one.job.bytes))}
-        if not (shared or flying) or self._tasks.allow([*shared.values(), *flying.values()]):
-            self._tasks.shared |= shared
-            for key, sent in flying.items():
-                self._flying[key].sent = sent
-            self._has_newcomers = False
+        if workers and self._has_newcomers and time.monotonic() > self._welcomed_at + _WELCOME_SECONDS:
+            sent = [*self._tasks.shared.values(), *(flight.sent for flight in self._flying.values())]
+            roomy = workers.difference(*(pool.workers or () for pool in self._tight))
+            self._welcomed_at, self._has_newcomers = time.monotonic(), not self._tasks.allow(sent, roomy)
 
     def _serve_new_workers(self, workers: Addresses) -> bool:
         """Give cells that were cut off a whole batch job. False while nothing else may get ahead of them."""
@@ -304,7 +294,7 @@ class Dispatcher:
         self.end = backlog.expected_end(self.running)
         if not self._serve_new_workers(workers):
             return
-        self._welcome_newcomers()
+        self._welcome_newcomers(workers)
         batches: dict[Addresses, list[Job]] = defaultdict(list)
         for allowed in list(self._admitted(backlog.waiting, workers, n_threads)):
             batches[allowed].append(backlog.next_job())
@@ -316,7 +306,7 @@ class Dispatcher:
         now, sent = time.time(), self._tasks.send(jobs, allowed, usable, has_idlers)
         for job, one in zip(jobs, sent, strict=True):
             self._flying[str(one.future.key)] = _Flight(job, one, now, self._backlog.n_arrived, wants_new_worker)
-        self._arrivals.update([one.future for one in sent])
+        self._ended.update([one.future for one in sent])
 
     def close(self) -> None:
         self._wake = None
@@ -332,66 +322,3 @@ def _end_of(value: Any) -> Report | tuple[str, int]:
         return str(value) if isinstance(value, MachineTrouble) else cause_of("", value).error, _MOST_ERRORS
     report: Report = pickle.loads(value)
     return (WORKER_DIED, _MOST_LOSSES) if report.is_second_start else report
-
-
-class Arrivals:
-    """Runs the dispatcher, which nothing else may use until `close`.
-
-    The commits stay in the caller's thread, where Ctrl-C can reach them. Once a commit's worth of results waits to be
-    taken, no more blocks are sent, so that they cannot pile up before a slow store.
-    """
-
-    def __init__(self, dispatcher: Dispatcher) -> None:
-        self._dispatcher = dispatcher
-        self._changed = threading.Condition()
-        self._waiting: list[Results] = []
-        self._waiting_bytes = 0
-        self._closed = self._ended = False
-        self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._dispatch, name="sweep-dispatch", daemon=True)
-        self._thread.start()
-
-    def wait(self) -> bool:
-        """Wait briefly for results. Returns whether more may follow those that `take` then gives.
-
-        Raises what has stopped the dispatcher, if anything has.
-        """
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting or self._ended, _WAIT_SECONDS)
-            if self._error:
-                raise self._error
-            return not self._ended
-
-    def take(self) -> list[Results]:
-        with self._changed:
-            taken, self._waiting, self._waiting_bytes = self._waiting, [], 0
-            self._changed.notify_all()
-        return taken
-
-    def close(self) -> None:
-        """What has come in can still be taken."""
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
-        self._thread.join()
-
-    def _dispatch(self) -> None:
-        try:
-            while not self._dispatcher.finished and self._wait_for_room():
-                if arrived := self._dispatcher.collect():
-                    with self._changed:
-                        self._waiting += arrived
-                        self._waiting_bytes += sum(map(size_of, arrived))
-                        self._changed.notify_all()
-        except BaseException as error:
-            self._error = error
-        finally:
-            with self._changed:
-                self._ended = True
-                self._changed.notify_all()
-
-    def _wait_for_room(self) -> bool:
-        """False once it is closed."""
-        with self._changed:
-            self._changed.wait_for(lambda: self._waiting_bytes <= COMMIT_BYTES or self._closed)
-            return not self._closed

@@ -6,6 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -46,6 +47,7 @@ from sweep.streams import fill_closed_descriptors
 if TYPE_CHECKING:
     from sweep.clusters.base import Cluster
 
+_WAIT_SECONDS = 0.05
 _SAVING_SECONDS = 3  # signals often come in pairs
 
 
@@ -302,7 +304,7 @@ def _compute(
     interrupted: threading.Event,
 ) -> None:
     from sweep.execution.backlog import Backlog
-    from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Arrivals, Dispatcher
+    from sweep.execution.dispatch import WORKER_DIED, WORKER_LEFT, Dispatcher
 
     n_threads, n_cells = cluster.n_threads, int(plan.todo.sum() + plan.to_diagnose.sum())
     backlog, deadline = Backlog(plan, planner, n_threads), options.deadline or math.inf
@@ -311,26 +313,27 @@ def _compute(
     options.listener.started(n_cells, len(backlog.waiting), n_threads)
     collector = Collector(plan.grid, writer, options.listener, counts, n_cells)
     with closing(Dispatcher(cluster, backlog, options.fail_fast)) as dispatcher:
-        arrivals, more_to_come = Arrivals(dispatcher), True
+        pool = ThreadPoolExecutor(1, "sweep-dispatch")  # the commits stay here, where Ctrl-C can reach them
+        dispatching, has_ended = pool.submit(dispatcher.run), False
         try:
-            while more_to_come and not (options.fail_fast and collector.causes):
+            while not has_ended and not (options.fail_fast and collector.causes):
                 if options.stop.is_set() or time.time() > deadline:
                     counts.stopped = True
                     break
                 if interrupted.is_set():
                     raise KeyboardInterrupt
                 cluster.poll()
-                more_to_come = arrivals.wait()
-                for results in arrivals.take():
-                    collector.add(results)
+                has_ended = bool(wait([dispatching], _WAIT_SECONDS).done)
+                collector.add(dispatcher.take())
                 collector.tend(dispatcher.running, dispatcher.end)
         finally:
-            arrivals.close()
+            dispatcher.leave.set()
+            pool.shutdown()
             at_wall_time = bool(options.wall_time) and time.time() > deadline
-            for last in (arrivals.take, partial(dispatcher.collect_last, at_wall_time)):
-                for results in last():
-                    collector.add(results)
+            for last in (dispatcher.take, partial(dispatcher.take_last, at_wall_time)):
+                collector.add(last())
                 collector.commit()
+        dispatching.result()
     counts.stopped &= counts.arrived < n_cells
     if (given_up := backlog.given_up) and not counts.stopped:  # they must not cost the other cells their next job
         groups = [f"{listing(dict.fromkeys(names), 5)} ({reason})" for reason, names in given_up.items()]

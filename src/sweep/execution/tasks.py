@@ -5,7 +5,8 @@ import math
 import uuid
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from dask.base import annotate
 from dask.delayed import delayed
@@ -26,7 +27,8 @@ _MOST_REPEATED_FOR_IDLERS = 0.5
 DESIGN = -1  # jobs share it, and the datasets, which go by their positions
 
 
-class Sent(NamedTuple):
+@dataclass
+class Sent:
     future: "Future[Any]"
     workers: Addresses
     keys: tuple[str, ...]  # of its tasks in Dask
@@ -82,9 +84,14 @@ class Tasks:
         """An adaptive cluster starts workers only for tasks that wait. This one waits for good."""
         return self._compute([delayed(abs)(0, dask_key_name=self._key("wake"))], frozenset([self._token]))[0].future
 
-    def allow(self, sent: list[Sent]) -> bool:
-        """Tell the scheduler of their changed workers. False if it has not heard of them all yet, or is too busy."""
-        return allow_workers(self._client, {key: list(task.workers or ()) for task in sent for key in task.keys})
+    def allow(self, sent: list[Sent], workers: frozenset[str]) -> bool:
+        """Let these workers take them too. False if the scheduler has not heard of them all yet, or is too busy."""
+        wider = [(task, task.workers | workers) for task in sent if task.workers and not workers <= task.workers]
+        if wider and not allow_workers(self._client, {key: list(new) for task, new in wider for key in task.keys}):
+            return False
+        for task, new in wider:
+            task.workers = new
+        return True
 
     def drop(self, nodes: Iterable[int]) -> None:
         for node in nodes:

@@ -171,36 +171,28 @@ class _IdleChildren:
     """Each is kept for a while, so that a cluster that goes on running is left clean."""
 
     def __init__(self) -> None:
-        self._idle: dict[_Child, float] = {}  # since when
-        self._lock, self._is_watched = threading.Lock(), False
+        self._idle: dict[_Child, threading.Timer] = {}
+        self._lock = threading.Lock()
 
     def take(self, design: Design, scratch: str | None, threads: int) -> _Child:
         with self._lock:
             for child in self._idle:
                 suits = _hides_no_module(design) if child.run is None else child.run == design.run
                 if suits and child.threads == threads:
-                    del self._idle[child]
+                    self._idle.pop(child).cancel()
                     return child
         return _Child(scratch, threads)
 
     def give_back(self, child: _Child) -> None:
         with self._lock:
-            self._idle[child] = time.monotonic()
-            if not self._is_watched:
-                threading.Thread(target=self._retire, daemon=True).start()
-                self._is_watched = True
+            self._idle[child] = timer = threading.Timer(_IDLE_SECONDS, self._retire, [child])
+            timer.daemon = True
+            timer.start()
 
-    def _retire(self) -> None:
-        while True:
-            time.sleep(_IDLE_SECONDS / 10)
-            with self._lock:
-                for child, since in list(self._idle.items()):
-                    if time.monotonic() - since > _IDLE_SECONDS:
-                        del self._idle[child]
-                        child.end()
-                if not self._idle:
-                    self._is_watched = False
-                    return
+    def _retire(self, child: _Child) -> None:
+        with self._lock:
+            if self._idle.pop(child, None):
+                child.end()
 
 
 def _hides_no_module(design: Design) -> bool:
