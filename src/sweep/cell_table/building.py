@@ -13,7 +13,7 @@ from sweep.cell_table.table import Array, Cells, categorical
 from sweep.schema import DIMENSIONS, SKIP_KINDS, SKIP_REASON, Label, SkipReason, Status
 from sweep.spec.titles import titles_by_spec
 from sweep.store import layout
-from sweep.store.upgrade import noises_without_rate
+from sweep.store.upgrade import UNKNOWN_REASON, noises_without_rate
 
 Coordinates = Mapping[str, tuple[str, Array]]  # by name, the axis and a value for each label
 # In the order in which they apply, with what a table calls the key's absence. `scale = "none"` is a setting of its own.
@@ -54,7 +54,7 @@ def built(
     cells = Cells(pd.DataFrame(columns, copy=False), labels, attrs, titles_of(attrs), runs_at, ratios)
     # In a Dataset that a user has changed, a skip may have no reason. It is missed too, unless its dataset has no cells
     # at all with that noise, or that ready-made fold.
-    unexplained = ~applies & (cells.values("reason") < 0)
+    unexplained = cells.skipped_for("unknown")
     is_given = attrs.get("protocol", {}).get("definition", {}).get("kind") == "given"
     for axis in ("noise", "split") if is_given else ("noise",):
         if unexplained.any():
@@ -65,7 +65,8 @@ def built(
 
 
 def _skip_columns(values: Mapping[str, Array], reasons: Sequence[SkipReason]) -> dict[str, Any]:
-    codes = np.where(values["status"] == Status.SKIPPED, values.get(SKIP_REASON, np.int32(-1)), np.int32(-1))
+    stored, reasons = values.get(SKIP_REASON, np.int32(-1)), [UNKNOWN_REASON, *reasons]
+    codes = np.where(values["status"] == Status.SKIPPED, stored + np.int32(1), np.int32(-1))
     texts = list(dict.fromkeys(reason.text for reason in reasons))
     of_text = np.array([*(texts.index(reason.text) for reason in reasons), -1], np.int32)
     of_kind = np.array([*(SKIP_KINDS.index(reason.kind) for reason in reasons), -1], np.int8)

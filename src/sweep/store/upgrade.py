@@ -53,7 +53,7 @@ _PENDING = "diagnostics_pending"
 _VARIABLES = ("n_train", "n_test", "n_prototypes", "n_corrupted", "noise_rate_achieved", "time_own")
 _METRICS = {"classification": ("accuracy", "balanced_accuracy", "f1_macro"), "regression": ("mse", "rmse", "mae")}
 _PARTS = ("test", "prediction", "prototype", "corrupted")
-_UNKNOWN = SkipReason("for too few rows or because it does not apply", "unknown")
+UNKNOWN_REASON = SkipReason("for too few rows or because it does not apply", "unknown")
 
 
 def checker_for(storage: Storage, manifest: Manifest, status: NDArray[np.int8]) -> Checker:
@@ -286,11 +286,11 @@ def _why_no_algorithm(label: Label, dataset: Label) -> SkipReason | None:
             return SkipReason.for_task(name, tasks[0])
     if dataset["definition"].get("only_sparse"):
         return SkipReason("for want of dense inputs, which would be too large, or because it does not apply", "unknown")
-    return _UNKNOWN if algorithm.get("space") or "tune" in algorithm else None
+    return UNKNOWN_REASON if algorithm.get("space") or "tune" in algorithm else None
 
 
 def _why_unknown(algorithm: Label, dataset: Label) -> SkipReason | None:
     """The labels do not show what a user's own method, or one without vectors, can do."""
     named = algorithm["coordinates"]
     is_built_in = named["learner"] in LEARNERS and {named["selector"], named.get("filter", "none")} <= SELECTORS.keys()
-    return None if is_built_in and dataset["definition"]["distance"] in VECTOR_DISTANCES else _UNKNOWN
+    return None if is_built_in and dataset["definition"]["distance"] in VECTOR_DISTANCES else UNKNOWN_REASON
