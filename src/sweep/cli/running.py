@@ -1,5 +1,6 @@
 """The commands that run, plan, submit or stop a spec."""
 
+import gc
 import os
 import sys
 from contextlib import closing
@@ -25,6 +26,7 @@ def run(spec: str, store: str | None = None, **options: Any) -> None:
             sys.meta_path.insert(0, processes)
         from sweep.cli.launch import launch
 
+        gc.freeze()  # all so far is modules, which a collection would only walk through
         launch(spec, store, processes=processes, **options)
 
 

@@ -170,7 +170,8 @@ class OnPrototypes(_WithMetric):
         except Unsuited as error:
             raise InputError(f"With n_samples = {len(X)}, {error}.") from None
         self.prototype_indices_ = None if prototypes.are_generated else prototypes.rows
-        self._prototype_inputs, reduction = prototypes.inputs, None
+        keeps_all = np.array_equal(prototypes.rows, np.arange(prototypes.space.n_train))
+        self._prototype_inputs, reduction = prototypes.space.held.train if keeps_all else prototypes.inputs, None
         if isinstance(stage := stages.space_stage(algorithm.space, CLEAN_LABELS), stages.ReductionStage):
             matrix = space.train if metric == spaces.PRECOMPUTED else None
             reduction = spaces.FittedReduction(stage.method, stage.statistics(cache, "train"), matrix)

@@ -2,17 +2,28 @@
 
 import hashlib
 import json
+import re
 import sys
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import packages_distributions, version
+from importlib.metadata import Distribution, distributions, packages_distributions, version
 from importlib.util import find_spec
 from pathlib import Path
 
 Files = Mapping[str, bytes]  # by path from the folder that they are imported from
 PYTHON = "Python"  # named like a package where its version matters, as it does to code that is sent by value
 
-_distributions = cache(packages_distributions)
+
+@cache
+def _distributions(package: str) -> list[str]:
+    """`packages_distributions` parses the metadata of all that is installed, which takes longer than a small run."""
+
+    def provides(one: Distribution) -> bool:
+        if declared := (one.read_text("top_level.txt") or "").split():
+            return package in declared
+        return bool(re.search(rf"\n{re.escape(package)}(/.*)?\.py,", f"\n{one.read_text('RECORD')}"))
+
+    return [one.name for one in distributions() if provides(one)] or packages_distributions().get(package, [])
 
 
 def files_of(home: Path) -> dict[str, bytes]:
@@ -44,7 +55,7 @@ def installed_revision(package: str) -> str | None:
 
 
 def distribution_of(package: str) -> str:
-    return min(_distributions()[package])
+    return min(_distributions(package))
 
 
 def source_of(package: str) -> Files:
@@ -54,7 +65,7 @@ def source_of(package: str) -> Files:
 def is_versioned(package: str) -> bool:
     """Whether it is known by its distribution's version, and not by its files."""
     in_site = any({"site-packages", "dist-packages"} & set(home.parts) for home in _homes(package)[:1])
-    return package != "sweep" and in_site and package in _distributions()
+    return package != "sweep" and in_site and bool(_distributions(package))
 
 
 def _homes(package: str) -> list[Path]:
