@@ -49,12 +49,14 @@ def _warped(test, X):
 MATRICES = {
     "dtw": ("dtaidistance", _warped),
     "levenshtein": ("RapidFuzz", lambda test, X: process.cdist(test[:, 0], X[:, 0], scorer=Levenshtein.distance)),
-    "precomputed": ("NumPy", lambda test, X: np.load("matrix.npy")[len(X) :, : len(X)]),
     "jensenshannon": ("SciPy", partial(cdist, metric="jensenshannon")),
 }
 
 
 def knn(distance, X, y, test):
+    if distance == "precomputed":
+        model = neighbors.KNeighborsClassifier(metric=distance)
+        return Peer("scikit-learn", partial(_fit_predict, model, cdist(X, X), y, cdist(test, X)))
     if distance in MATRICES:
         name, between = MATRICES[distance]
         return Peer(name, partial(_from_matrix, between, X, test))

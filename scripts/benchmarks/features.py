@@ -15,7 +15,6 @@ from uuid import uuid4
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-import sweep
 from scripts.benchmarks import feature_peers as peers
 from scripts.benchmarks.processes import Measured, measure
 from scripts.benchmarks.workloads import classes, keel_spec, walks
@@ -34,6 +33,7 @@ from sweep.methods.reductions import REDUCTIONS
 from sweep.methods.selectors import SELECTORS
 from sweep.metrics import PREDICTION_METRICS
 from sweep.spec.load import load_spec
+from sweep.trial import ahead
 from sweep.trial.block import Cell, Design, SplitRows
 
 WIDTH, RATIO, NOISE_RATE = 20, 0.1, 0.2
@@ -96,13 +96,16 @@ def staged(spec, peer, stage_of=lambda chain: chain):
     rows = SplitRows.of(data, design.splitter, grid.spec.splits[0])
     stage = stage_of(*design.chains(data, Cell(0, 0, 0), len(rows.train)))
     inputs, y = spec["datasets"]["data"]
-    return Trial(
-        lambda: StageCache(rows.split_data())[stage], peer(inputs[rows.train], y[rows.train], inputs[rows.test])
-    )
+    works = ahead.planned(data, design, grid.spec.splits, grid.applies[0, 0], 1) if ahead.lacks_matrix(data) else []
+
+    def ours():
+        return StageCache(rows._replace(data=ahead.done_here(data, works)).split_data())[stage]
+
+    return Trial(ours, peer(inputs[rows.train], y[rows.train], inputs[rows.test]))
 
 
 def distance(name, n):
-    """5-NN from the inputs on. Under a distance that belongs to the dataset, with loading and checking that."""
+    """5-NN from the inputs on. A matrix that is given has been loaded, and one of sequences is computed."""
     knn = {"learner": "knn", "k": 5}
     if name in VECTOR_DISTANCES:
         data = table(n, takes=VECTOR_DISTANCES[name].takes)
@@ -114,10 +117,7 @@ def distance(name, n):
     elif name == "precomputed":
         np.save("matrix", peers.cdist(inputs, inputs))
         keys["matrix"] = "matrix.npy"
-    train, test = np.split(inputs, [n - n // 6])
-    return Trial(
-        partial(sweep.cell, one_cell((inputs, y), knn, keys), {}), peers.knn(name, train, y[: len(train)], test)
-    )
+    return staged(one_cell((inputs, y), knn, keys), partial(peers.knn, name))
 
 
 def reduction(name, n):

@@ -54,6 +54,17 @@ def test_a_search_gives_the_same_with_and_without_the_whole_matrix(name):
     assert "train" not in vars(banded)
 
 
+def test_jensen_shannon_is_the_greater_of_scipys_two_orders():
+    rng = np.random.default_rng(0)
+    amounts = rng.random((60, 40)) * (rng.random((60, 40)) < 0.7)
+    amounts = np.concatenate([amounts, 3 * amounts, 1e-300 * amounts**9])  # some sums round below 0
+    one_way = cdist(amounts, amounts, "jensenshannon")
+    expected = np.fmax(np.fmax(one_way, one_way.T), 0)
+    found = VECTOR_DISTANCES["jensenshannon"].between(amounts, amounts)
+    np.testing.assert_allclose(found**2, expected**2, rtol=0, atol=1e-14)  # versions of SciPy differ by as much
+    np.testing.assert_array_equal(found, found.T)
+
+
 def dataset(n, **fields):
     fields = {"inputs": np.empty((n, 0))} | fields
     return Dataset(name="d", categories={}, target=np.zeros(n), classes=(), source_rows=np.arange(n), **fields)

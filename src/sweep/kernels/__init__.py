@@ -1,6 +1,8 @@
 """Arrays in, arrays out. Kernels load on first use, so a process that only plans never imports Numba."""
 
+import re
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -8,6 +10,7 @@ if TYPE_CHECKING:
     from sweep.kernels.candidates import measure_strays as measure_strays
     from sweep.kernels.candidates import nearest_candidates as nearest_candidates
     from sweep.kernels.distances import pairwise as pairwise
+    from sweep.kernels.divergence import jensen_shannon as jensen_shannon
     from sweep.kernels.drop3 import drop_rows as drop_rows
     from sweep.kernels.editing import absorb as absorb
     from sweep.kernels.editing import edit_numbers as edit_numbers
@@ -38,44 +41,11 @@ if TYPE_CHECKING:
     from sweep.kernels.sparse import sparse_pairwise as sparse_pairwise
     from sweep.kernels.warping import warping_distances as warping_distances
 
-_HOMES = {
-    "Index": "search",
-    "ListedDistances": "reach",
-    "absorb": "editing",
-    "counts_not_beyond": "reductions",
-    "distance_ranks": "reductions",
-    "divide_by_scales": "reductions",
-    "drop_rows": "drop3",
-    "edit_numbers": "editing",
-    "factorise": "least_squares",
-    "factorise_in_bands": "banded_least_squares",
-    "factorise_ridge": "least_squares",
-    "forward_selection": "ols",
-    "lvq_pass": "lvq",
-    "means_and_sds": "reductions",
-    "measure_strays": "candidates",
-    "mixed_pairwise": "mixed",
-    "nearest": "neighbours",
-    "nearest_candidates": "candidates",
-    "nearest_in_tiles": "search",
-    "pairwise": "distances",
-    "pam_swap": "pam",
-    "snapped": "neighbours",
-    "spam_build": "spam_start",
-    "spam_swap": "spam",
-    "sparse_nearest": "sparse",
-    "sparse_pairwise": "sparse",
-    "split_until_pure": "poles",
-    "strike_out_all": "editing",
-    "subtract_offsets": "reductions",
-    "summed_log_tails": "reductions",
-    "thresholds": "editing",
-    "votes": "editing",
-    "warping_distances": "warping",
-}
+# The module of each, from the lines above.
+_HOMES = {name: home for home, name in re.findall(r"from (\S+) import \w+ as (\w+)", Path(__file__).read_text("utf-8"))}
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(_HOMES[name]), name)

@@ -75,11 +75,7 @@ def _yule(both: Floats, one: Floats, other: Floats, width: int) -> Floats:
 
 
 def _jensen_shannon(rows: Floats, columns: Floats) -> Floats:
-    """SciPy's is the root of a sum whose rounding depends on the order of the pair, and can leave it below 0."""
-    from scipy.spatial.distance import cdist
-
-    between = partial(cdist, metric="jensenshannon")
-    return np.asarray(np.fmax(np.fmax(between(rows, columns), between(columns, rows).T), 0.0), order="C")
+    return kernels.jensen_shannon(rows, columns)
 
 
 def _zeros_marked(inputs: Floats) -> Floats:

@@ -26,7 +26,7 @@ _SMALL = 2**18
 # A space has ties if one of this many rows has any among this many nearest.
 _ROWS_PROBED, _DEPTH_PROBED = 250, 10
 # Seconds for one pair of rows, and for each input column of it.
-_MATRIX_SECONDS, _PRODUCT_SECONDS, _LANES_SECONDS, _SLOW_SECONDS = (2e-9, 6e-11), (5e-10, 1e-11), (6e-10, 5e-11), 2e-8
+_MATRIX_SECONDS, _PRODUCT_SECONDS, _LANES_SECONDS, _SLOW_SECONDS = (2e-9, 6e-11), (5e-10, 1e-11), (6e-10, 5e-11), 1e-8
 # A tree costs each row as much as so many pairs, times this factor for each input column of independent values.
 _PAIRS_IN_A_TREE, _GROWTH_IN_A_TREE = 600, 1.55
 
@@ -315,7 +315,7 @@ class Space:
         if within and is_settled.mean() < 0.5:  # a graph takes each pair once
             return None
         if len(left := np.flatnonzero(~is_settled)):
-            positions[left], distances[left] = searched.nearest(getattr(self.points, side)[rows[left]], k, starts[left])
+            positions[left], distances[left] = self.served.by.searched_anew(asking[left], among, k, starts[left])
         return positions[:, int(within) :], distances[:, int(within) :].copy()
 
 
