@@ -2,6 +2,7 @@
 
 import io
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from statsmodels.stats.multitest import multipletests
 
 import sweep
 from sweep.reporting.tables.effects import estimate_text
-from tests.support import cli
+from tests.support import cli, toml
 
 pytestmark = pytest.mark.filterwarnings("ignore:(With \\d+ datasets|.*n is lower|Testing at):sweep.SweepWarning")
 COLUMNS = "factor level reference metric n_datasets effect ci_low ci_high p p_adjusted verdict".split()  # noqa: SIM905
@@ -223,6 +224,18 @@ def test_a_cube_in_memory_cites_a_call_that_runs(results, function, options):
     table = function(results, metric="mse", where={"selector!=": "none", "ratio": 0.3}, **options)
     assert eval(table.attrs["command"], {"sweep": sweep, "cube": results}).equals(table)
     assert "--format" not in sweep.to_latex(table)
+
+
+def test_tuning_is_set_against_the_mean_of_the_fixed_values(project, client):
+    algorithms = '[{ learner = "knn", k = [1, 5] }, { learner = "knn", tune = { k = [1, 5] } }]'
+    Path("tuned.toml").write_text(toml(algorithms=algorithms))
+    cube = sweep.run("tuned.toml", "tuned.zarr", client)
+    with pytest.warns(sweep.SweepWarning, match="One dataset"):
+        table = sweep.effects(cube, "mse").set_index("factor")
+    cells = single_cells(cube, "mse")
+    assert table["effect"]["tune"] == pytest.approx(
+        cells["score"][cells["k"] == 0].mean() / cells["score"][cells["k"] > 0].mean()
+    )
 
 
 def test_algorithms_without_a_part_in_common_are_compared_whole(results):

@@ -80,7 +80,8 @@ class Factor:
         return np.asarray(~absent[self.level_of(settings)])
 
     def levels_in(self, settings: Settings) -> list[int]:
-        return list(np.unique(self.level_of(settings)[self.applies(settings)]).tolist())
+        """To tune nothing is a level too."""
+        return list(np.unique(self.level_of(settings)[self.applies(settings) | (self.name == "tune")]).tolist())
 
     def default_reference(self, settings: Settings) -> int:
         """The level that does nothing, or else the first."""
@@ -90,7 +91,7 @@ class Factor:
         if self.axis == "noise":
             plain = self.level_of(settings)[_is_clean(settings)].tolist()
         else:
-            plain = [level for level in levels if self.levels[level] in ("none", "dataset")]
+            plain = [level for level in levels if self.levels[level] in ("none", "dataset", "")]
         return next((level for level in levels if level in plain), levels[0])
 
     @cached_property
@@ -106,7 +107,8 @@ class Factor:
         if self.axis == "noise":
             return bool((_is_clean(settings) | ~other.applies(settings)).all())
         owner = next((method for method, start in _PARAMETERS.items() if other.name.startswith(start)), "learner")
-        return self.name in (owner, self.axis) and not other.applies(settings).any()
+        owners = (owner, self.axis, "tune") if owner == "learner" else (owner, self.axis)
+        return self.name in owners and not other.applies(settings).any()
 
 
 def _is_clean(settings: Settings) -> Mask:

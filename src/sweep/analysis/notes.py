@@ -88,12 +88,12 @@ def titles_of(cells: Cells) -> Titles:
 class Note:
     """A note or a warning. A report folds the remarks away, and says the "gap"s and what is "stored" once, at its top.
 
-    A "caution" limits what a table shows, as does an "omission" of some labels or noise that is "unpaired". A "gap"
+    A "caution" limits what a table shows, as does an "omission" of some labels. A "gap"
     follows from cells that are failed, pending or skipped. A remark that is "stored" with the cube is on its data.
     """
 
     template: str
-    kind: Literal["remark", "caution", "omission", "unpaired", "gap", "stored"] = "remark"
+    kind: Literal["remark", "caution", "omission", "gap", "stored"] = "remark"
 
     @property
     def text(self) -> str:

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from numbers import Real
+from typing import Any
 
 import numpy as np
 
-from sweep.cell_table.pooling import NO_TEST
 from sweep.errors import InputError, choices
 from sweep.stats.differences import TESTS, DifferenceTest
 from sweep.stats.multiple_comparisons import CORRECTIONS
@@ -14,7 +14,6 @@ from sweep.stats.signed_rank import least_p
 
 DEFAULT_ROPE = 0.01
 POSTHOC = {"nemenyi": "Nemenyi's test", "wilcoxon": "Wilcoxon's test with Holm's correction"}
-_ACROSS_DATASETS = ("wilcoxon", "bayes")
 
 
 def check_posthoc(posthoc: str) -> None:
@@ -75,46 +74,28 @@ class Testing:
         return {"test": self.test, "correction": self.correction, "alpha": self.alpha}
 
 
-@dataclass(frozen=True)
-class AcrossDatasets:
-    """The options of `rank` and `robustness`, as the user gave them."""
-
-    reference: str | None
-    posthoc: str | None
-    pairs: bool
-    across_ratios: bool
-    test: str | None
-    correction: str
-    alpha: float
-    rope: float | None
-    pooled: bool
-    against: str | None = None  # for `robustness`
-
-    def checked(self) -> "AcrossDatasets":
-        """An option that the table would ignore is refused."""
-        if self.reference is None:
-            given = {"--test": self.test, "--rope": self.rope is not None, "--correction": self.correction != "holm"}
-            _refuse(given, "is for the tests against one algorithm. Add --reference ALGORITHM, or choose a --posthoc.")
-        else:
-            given = {"--pairs": self.pairs, "--posthoc": self.posthoc not in (None, self.testing().test)}
-            _refuse(given, "is for the ranks of all algorithms. Leave it out, or leave out --reference.")
-        return self
-
-    def testing(self) -> Testing:
-        """Against a reference."""
-        if self.test is not None and self.test not in _ACROSS_DATASETS:
-            raise InputError(f"--test {self.test}: not a test across datasets. {choices(self.test, _ACROSS_DATASETS)}")
-        return Testing(self.test or "wilcoxon", self.correction, self.alpha, self.rope)
-
-    def on_each_dataset(self) -> Testing:
-        """For the table of `robustness` that is not across datasets."""
-        unused = {"--posthoc": self.posthoc, "--pairs": self.pairs, "--across-ratios": self.across_ratios}
-        if self.pooled:
-            raise InputError(NO_TEST)
-        _refuse(unused, "is for the test across datasets. Add --across-datasets, or leave it out.")
-        return Testing("corrected" if self.test is None else self.test, self.correction, self.alpha, self.rope)
+def across_datasets_tests(
+    reference: str | None,
+    posthoc: str | None,
+    pairs: bool,
+    test: str | None,
+    correction: str,
+    alpha: float,
+    rope: float | None,
+) -> dict[str, Any]:
+    """Those that apply: the options of `rank`, or against a reference those of a `Testing`."""
+    if reference is None:
+        given = {"--test": test, "--rope": rope is not None, "--correction": correction != "holm"}
+        refuse(given, "is for the tests against one algorithm. Add --reference ALGORITHM, or choose a --posthoc.")
+        return {"posthoc": "nemenyi" if posthoc is None else posthoc, "alpha": alpha, "pairs": pairs}
+    if (test := "wilcoxon" if test is None else test) not in (allowed := ("wilcoxon", "bayes")):
+        raise InputError(f"--test {test}: not a test across datasets. {choices(test, allowed)}")
+    given = {"--pairs": pairs, "--posthoc": posthoc not in (None, test)}
+    refuse(given, "is for the ranks of all algorithms. Leave it out, or leave out --reference.")
+    return vars(Testing(test, correction, alpha, rope))
 
 
-def _refuse(given: Mapping[str, object], reason: str) -> None:
+def refuse(given: Mapping[str, object], reason: str) -> None:
+    """The first of these options that is set, which the table would ignore."""
     if options := [option for option, value in given.items() if value]:
         raise InputError(f"{options[0]} {reason}")

@@ -52,6 +52,7 @@ def query(
             log.note(f"{column} is the learners' parameter `{parameter}`.")
     note_own_sizes_elsewhere(cells, measures, cells.everything(), log)
     summary = summarise(cells, measures, keys, log)
+    summary.attrs["by"] = keys
     return pivoted(summary, pivot) if pivot else summary
 
 
@@ -238,6 +239,7 @@ def pivoted(summary: Summary, key: str) -> Summary:
     columns: dict[str, np.ndarray] = {}
     for title, (mean, sd, n) in zip(titles, grid.transpose(1, 2, 0), strict=True):
         columns |= {title: mean, f"{title} sd": sd, f"{title} n": n.astype(int)}
+    summary.attrs["spread"] = titles
     return replace(summary, frame=pd.concat([labels, pd.DataFrame(columns)], axis=1), spread=titles, pivot=key)
 
 

@@ -31,7 +31,7 @@ def rank(
     log: Log,
     posthoc: str,
     alpha: float,
-    by_pair: bool = False,
+    pairs: bool = False,
     across_ratios: bool = False,
     against: str | None = None,
 ) -> Ranking:
@@ -50,24 +50,27 @@ def rank(
     differ = (adjusted < alpha) & (overall.p < alpha)
     runs = cliques(differ, k) if n > 1 else []
     tests = overall.chi2, overall.p, overall.f, overall.p, posthoc, alpha, critical
-    overview = RankOverview(inputs.ratio, inputs.noise, "/".join(inputs.metrics), n, *tests)
+    ratio = np.nan if panel.across_ratios else float(panel.ratios[0])
+    overview = RankOverview(ratio, panel.noise, "/".join(inputs.metrics), n, *tests)
     first, second = np.triu_indices(k, 1)
     verdicts = np.select([np.isnan(p), ~differ, first_leads], ["untested", "tie", "better"], "worse")
     sides = {"algorithm": ranked[first], "other": ranked[second], "rank_gap": means[second] - means[first]}
-    pairs = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | overview._asdict())
+    tested = pd.DataFrame(sides | {"p": p, "p_adjusted": adjusted, "verdict": verdicts} | overview._asdict())
     letters = [" ".join(_letter(i) for i, run in enumerate(runs) if place in run) for place in range(k)]
     table = pd.DataFrame({"algorithm": ranked, "mean_rank": means, "groups": letters} | overview._asdict())
-    if inputs.against:
+    if panel.against:
         table.insert(3, "median_loss", np.median(inputs.losses, axis=0)[order])
 
-    kept, ratios = inputs.kept[order], inputs.ratios[order]
+    kept, ratios = inputs.kept[order], panel.ratios[pd.Index(panel.entrants).get_indexer(pd.Index(ranked))]
     if panel.across_ratios:
         table = table.assign(ratio=ratios, kept=kept)
-        pairs = pairs.assign(ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second])
+        tested = tested.assign(
+            ratio=ratios[first], kept=kept[first], other_ratio=ratios[second], other_kept=kept[second]
+        )
     panel.note_sizes(ranked, kept, inputs.own_size[order])
     log.notes[:0] = [*_method_notes(inputs, panel.subject, overview, overall.exact), *panel.method_notes]
     n_with_common_letter = sum(any(i in run and j in run for run in runs) for i, j in zip(first, second, strict=True))
-    if runs and not by_pair and n_with_common_letter < (~differ).sum():
+    if runs and not pairs and n_with_common_letter < (~differ).sum():
         log.note("Some algorithms without a common letter do not differ either: see --pairs.")
     if n < 2:
         log.warn(ONE_DATASET)
@@ -76,8 +79,10 @@ def rank(
         log.warn(problem)
     groups = [ranked[run].tolist() for run in runs]
     rows = [dict(zip(ranked, row, strict=True)) for row in ranks.tolist()]
-    by_dataset = dict(zip(inputs.datasets, rows, strict=True))
-    result = Ranking(pairs if by_pair else table, pairs, overview, inputs, groups, by_dataset, phrases=panel.phrases)
+    by_name = dict(zip(ranked, means.tolist(), strict=True))
+    result = Ranking(tested if pairs else table, tested, overview, inputs, groups, by_name, phrases=panel.phrases)
+    result.attrs = overview._asdict() | {key: getattr(inputs, key) for key in ("left_out", "n_splits_lost", "n_copies")}
+    result.attrs |= {"groups": groups, "ranks": dict(zip(inputs.datasets, rows, strict=True))}
     return log.annotated(result, panel.cells)
 
 
@@ -111,8 +116,6 @@ def rank_inputs(panel: Panel) -> RankInputs:
     panel.log.notes.insert(0, Note(f"Each score is a mean over {split_count(common[datasets].sum(axis=1))}."))
     kept, own_size = panel.sizes((common & datasets[:, None])[panel.dataset], distinct)
     return RankInputs(
-        ratio=np.nan if panel.across_ratios else float(panel.ratios[0]),
-        noise=panel.noise,
         metrics=panel.metrics,
         datasets=distinct.names,
         algorithms=panel.entrants[entrants].tolist(),
@@ -121,12 +124,10 @@ def rank_inputs(panel: Panel) -> RankInputs:
         left_out=panel.datasets[panel.selected_datasets & ~datasets].tolist() + left_out,
         n_splits_lost=int(lost.sum()),
         n_copies=int(datasets.sum()) - len(distinct.names),
-        ratios=panel.ratios[entrants],
         kept=kept[entrants],
         own_size=own_size[entrants],
         labels=panel.labels,
         at_other_ratios=panel.at_other_ratios,
-        against=panel.against,
     )
 
 

@@ -1,6 +1,5 @@
 """What `analysis` hands to `reporting` and the API: a table, with what its reader must know about it."""
 
-from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
@@ -18,6 +17,7 @@ if TYPE_CHECKING:  # it imports SciPy, which `query` does without
     from sweep.analysis.options import Testing
 
 _OUTCOMES = {"better": "wins", "tie": "ties", "equivalent": "ties", "worse": "losses"}
+_PUBLIC = ("higher_is_better", "originals", "reference", "reference_at", "record", "datasets", "left_out")
 
 
 @dataclass
@@ -29,7 +29,12 @@ class TableResult:
     runs: list[dict[str, Any]] = field(default_factory=list)  # that its scores came from
     command: str = ""  # that gives it again
     titles: Titles = field(default_factory=Titles)  # for readers; the frame has the labels
+    attrs: dict[str, Any] = field(default_factory=dict)  # for `public`, where no field has them
     phrases: list[str] = field(default_factory=list)  # templates of entries with more than a label: "knn at ratio=1"
+
+    def public(self) -> dict[str, Any]:
+        """The `attrs` of its DataFrame, beside those of every table."""
+        return self.attrs | {name: getattr(self, name) for name in _PUBLIC if hasattr(self, name)}
 
     def without_advice(self) -> Self:
         def shortened(notes: list[Note]) -> list[Note]:
@@ -92,22 +97,7 @@ class SpaceComparison(Comparison):
 @dataclass
 class Robustness(Contrast):
     against: str  # "clean", "uniform" or "control"
-    models: list[str]  # of the noise settings that are compared
-    changes_inputs: bool  # some of them leave the labels alone
-
-    @property
-    def baseline(self) -> str:
-        """What it is compared with."""
-        clean = "clean data" if self.changes_inputs else "clean labels"
-        return {"clean": clean, "uniform": "as much uniformly placed noise", "control": "its control"}[self.against]
-
-
-def compared_noise(results: Iterable[Robustness]) -> str:
-    """What these compare with a control, as a sentence names it."""
-    *first, last = dict.fromkeys(model for result in results for model in result.models)
-    if first:
-        return f"{', '.join(first)} or {last} noise"
-    return "noise on hubs" if last == "hubness" else f"{last} noise"
+    baseline: str  # the same in words
 
 
 @dataclass
@@ -127,8 +117,6 @@ class Tradeoff(TableResult):
 class RankInputs(NamedTuple):
     """What ranks are taken of: one score for each dataset and algorithm."""
 
-    ratio: float  # NaN across ratios
-    noise: str
     metrics: list[str]
     datasets: list[str]
     algorithms: list[str]
@@ -137,12 +125,10 @@ class RankInputs(NamedTuple):
     left_out: list[str]  # datasets and algorithms without the results to be ranked
     n_splits_lost: int  # that some ranked algorithms have, and others lack
     n_copies: int  # datasets that are counted with another of the same data
-    ratios: Floats  # for each algorithm
     kept: Floats  # for each algorithm, the mean over the datasets of its share of the training rows
     own_size: Mask  # for each algorithm, whether that share is not the ratio's
     labels: dict[str, str]  # each one's algorithm, which across ratios is not its name
     at_other_ratios: list[str]  # the algorithms that are left out for that reason
-    against: str  # as in `Robustness`, if the losses are the shares of a score that noise costs
 
 
 class RankOverview(NamedTuple):
@@ -167,7 +153,7 @@ class Ranking(TableResult):
     overview: RankOverview
     inputs: RankInputs
     groups: list[list[str]]  # runs of algorithms in which no two differ
-    ranks: dict[str, dict[str, float]]  # by dataset and algorithm
+    mean_ranks: dict[str, float]  # the best first
 
     @property
     def is_tested(self) -> bool:

@@ -10,7 +10,7 @@ import pandas as pd
 from sweep.analysis.contrasts import Tested, contrast
 from sweep.analysis.left_out import note_own_sizes_elsewhere
 from sweep.analysis.log import Log
-from sweep.analysis.notes import Note, caution, names
+from sweep.analysis.notes import Note, caution, names, omission
 from sweep.analysis.options import Testing
 from sweep.analysis.panel import Panel, Scope
 from sweep.analysis.results import Robustness
@@ -52,8 +52,10 @@ def robustness(
     models = list(dict.fromkeys(cells.coordinate("noise_model")[np.unique(tested.subjects["noise"])]))
     log.notes += _control_notes(against, models)
     on_inputs = any(model in NOISE_MODELS and NOISE_MODELS[model].changes_inputs for model in models)
+    clean = "clean data" if on_inputs else "clean labels"
+    baseline = {"clean": clean, "uniform": "as much uniformly placed noise", "control": "its control"}[against]
     common = _as_losses(tested), testing, tested.higher_is_better, tested.originals
-    return log.annotated(Robustness(*common, against, models, on_inputs), cells)
+    return log.annotated(Robustness(*common, against, baseline, attrs={"against": against}), cells)
 
 
 def _as_losses(tested: Tested) -> pd.DataFrame:
@@ -194,9 +196,7 @@ def _select_noise(cells: Cells, keep: Keep, log: Log, against: str) -> Ints:
 
 def _unpaired(against: str, datasets: np.ndarray, noises: np.ndarray) -> Note:
     counterpart = "control" if against == "control" else f"{against} counterpart"
-    return Note(
-        f"Left out, as their {counterpart} was not run: {names(noises, 12)} on {names(datasets, 12)}.", "unpaired"
-    )
+    return omission(f"as their {counterpart} was not run", f"{names(noises, 12)} on {names(datasets, 12)}")
 
 
 def _control_notes(against: str, models: list[str]) -> list[Note]:

@@ -16,9 +16,10 @@ from sweep.analysis.query import query as summarised
 from sweep.cell_table.conditions import Where, conditions, names_in
 from sweep.cell_table.loading import CubeLike
 from sweep.cell_table.measures import MetricsLike
+from sweep.cell_table.pooling import NO_TEST
 from sweep.cell_table.prototypes import SIZES
 from sweep.errors import InputError
-from sweep.reporting.tables.public import across_datasets_table, exported_table, made_table
+from sweep.reporting.tables.public import exported_table, made_table
 
 if TYPE_CHECKING:
     from sweep.spec.load import SpecLike
@@ -204,13 +205,18 @@ def robustness(
         positive where the noise hurts. ``noise_series`` is the noise's label without its ``noise_rate``.
         Across datasets: as from `rank`, and the mean ranks come with each algorithm's ``median_loss``.
     """
-    from sweep.analysis.options import AcrossDatasets
+    from sweep.analysis.options import Testing, across_datasets_tests, refuse
     from sweep.analysis.robustness import robustness
 
-    given = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, pooled, against)
     if across_datasets or reference is not None:
-        return across_datasets_table(store, metric, where, better, spec, given.checked())
-    testing = given.on_each_dataset()
+        tests = across_datasets_tests(reference, posthoc, pairs, test, correction, alpha, rope)
+        chosen = {"metric": metric, "where": where, "across_ratios": across_ratios, "pooled": pooled}
+        return _across_datasets(store, spec, reference, chosen, tests, better, against)
+    if pooled:
+        raise InputError(NO_TEST)
+    unused = {"--posthoc": posthoc, "--pairs": pairs, "--across-ratios": across_ratios}
+    refuse(unused, "is for the test across datasets. Add --across-datasets, or leave it out.")
+    testing = Testing("corrected" if test is None else test, correction, alpha, rope)
     options = {"against": against, "metric": metric, "where": where, **vars(testing), "better": better}
     make = partial(robustness, against=against, testing=testing)
     return made_table("robustness", store, options, spec, make, optional=("n_test", "n_train"))
@@ -273,10 +279,34 @@ def rank(
         and as in `effects` ``effect, ci_low, ci_high, scale``. All are from the side of the row's algorithm, while
         the layout for readers speaks from the reference's.
     """
-    from sweep.analysis.options import AcrossDatasets
+    from sweep.analysis.options import across_datasets_tests
 
-    options = AcrossDatasets(reference, posthoc, pairs, across_ratios, test, correction, alpha, rope, pooled).checked()
-    return across_datasets_table(store, metric, where, better, spec, options)
+    tests = across_datasets_tests(reference, posthoc, pairs, test, correction, alpha, rope)
+    chosen = {"metric": metric, "where": where, "across_ratios": across_ratios, "pooled": pooled}
+    return _across_datasets(store, spec, reference, chosen, tests, better)
+
+
+def _across_datasets(
+    store: CubeLike,
+    spec: "SpecLike | None",
+    reference: str | None,
+    chosen: dict[str, Any],
+    tests: dict[str, Any],
+    better: str | None,
+    against: str | None = None,
+) -> pd.DataFrame:
+    from sweep.analysis.options import Testing
+    from sweep.analysis.ranking import rank
+    from sweep.analysis.reference_ranking import rank_against
+
+    make: partial[Any] = partial(rank, **tests)
+    if reference is not None:
+        make = partial(rank_against, reference=reference, testing=Testing(**tests))
+    options = {"across_datasets": against is not None, "against": against, "reference": reference} | chosen | tests
+    make = partial(make, across_ratios=chosen["across_ratios"], against=against)
+    return made_table(
+        "rank" if against is None else "robustness", store, options | {"better": better}, spec, make, SIZES
+    )
 
 
 def effects(
@@ -324,14 +354,8 @@ def effects(
     from sweep.analysis.options import Testing
 
     factors, groups, references = names_in(factor), names_in(by), dict(conditions(reference, "--reference"))
-    options: dict[str, Any] = {
-        "factor": factors,
-        "reference": references,
-        "by": groups,
-        "metric": metric,
-        "where": where,
-    }
-    options["pooled"] = pooled
+    options: dict[str, Any] = {"factor": factors, "reference": references, "by": groups}
+    options |= {"metric": metric, "where": where, "pooled": pooled}
     if shares:
         if references or groups:
             raise InputError("--shares takes no --reference and no --by. Choose its cells with --where.")

@@ -80,15 +80,7 @@ def report(
 
 
 def ratio_figure(
-    store: CubeLike,
-    metric: MetricsLike = None,
-    where: Where = None,
-    *,
-    noise: str | None = None,
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    store: CubeLike, metric: MetricsLike = None, where: Where = None, *, noise: str | None = None, **options: Any
 ) -> "Figure":
     """The metric against K/N, for each dataset.
 
@@ -96,44 +88,37 @@ def ratio_figure(
 
     Parameters
     ----------
-    store, metric, where, noise, better, spec
+    store, metric, where, noise
         As for `report`.
-    test, alpha
-        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+    **options
+        ``test``, ``alpha``, ``better`` and ``spec``, as for `report`. The intervals have the level 1 − `alpha`, and
+        allow for the overlap of splits if the test does.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), noise=noise, better=better)
+    tables = _tables(store, metric, where, None, noise, **options)
     return figures.of_curves(tables, noise=tables.view.noise)
 
 
 def noise_figure(
-    store: CubeLike,
-    metric: MetricsLike = None,
-    where: Where = None,
-    *,
-    ratio: float | None = None,
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    store: CubeLike, metric: MetricsLike = None, where: Where = None, *, ratio: float | None = None, **options: Any
 ) -> "Figure":
     """The metric against the noise rate, for each dataset and kind of noise.
 
     Parameters
     ----------
-    store, metric, where, ratio, better, spec
+    store, metric, where, ratio
         As for `report`.
-    test, alpha
-        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+    **options
+        As for `ratio_figure`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, better=better)
+    tables = _tables(store, metric, where, ratio, None, **options)
     return figures.of_curves(tables, ratio=tables.view.ratio)
 
 
@@ -144,25 +129,22 @@ def time_figure(
     *,
     ratio: float | None = None,
     noise: str | None = None,
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    **options: Any,
 ) -> "Figure":
     """The metric against `time_total`, for each dataset. The spec must have had `timed = true`.
 
     Parameters
     ----------
-    store, metric, where, ratio, noise, better, spec
+    store, metric, where, ratio, noise
         As for `report`.
-    test, alpha
-        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+    **options
+        As for `ratio_figure`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, noise=noise, better=better)
+    tables = _tables(store, metric, where, ratio, noise, **options)
     require_times(tables.cells)
     return figures.of_curves(tables, *tables.view)
 
@@ -174,54 +156,40 @@ def robustness_figure(
     *,
     ratio: float | None = None,
     against: str = "clean",
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    **options: Any,
 ) -> "Figure":
     """The losses of `robustness` against the noise rate, with their intervals.
 
     Parameters
     ----------
-    store, metric, where, ratio, better, spec
+    store, metric, where, ratio
         As for `report`.
-    against, test, alpha
+    against
         As for `robustness`.
+    **options
+        As for `ratio_figure`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, better=better)
+    tables = _tables(store, metric, where, ratio, None, **options)
     return figures.of_losses(tables, against)
 
 
-def rank_figure(
-    store: CubeLike,
-    metric: MetricsLike = None,
-    where: Where = None,
-    *,
-    posthoc: str = "nemenyi",
-    alpha: float = 0.05,
-    across_ratios: bool = False,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
-) -> "Figure":
+def rank_figure(store: CubeLike, metric: MetricsLike = None, where: Where = None, **options: Any) -> "Figure":
     """The critical-difference diagram of `rank`.
 
     Parameters
     ----------
-    store, metric, where, posthoc, alpha, across_ratios, better, spec
-        As for `rank`.
+    store, metric, where, **options
+        As for `rank`, but for ``reference``.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    ranks = sweep.rank(
-        store, metric, where, posthoc=posthoc, alpha=alpha, across_ratios=across_ratios, better=better, spec=spec
-    )
-    return figures.of_table(ranks, store)
+    return figures.of_table(sweep.rank(store, metric, where, reference=None, **options), store)
 
 
 def effects_figure(store: CubeLike, metric: MetricsLike = None, where: Where = None, **options: Any) -> "Figure":
@@ -239,29 +207,19 @@ def effects_figure(store: CubeLike, metric: MetricsLike = None, where: Where = N
     return figures.of_table(sweep.effects(store, metric, where, shares=False, **options), store)
 
 
-def tradeoff_figure(
-    store: CubeLike,
-    metric: MetricsLike = None,
-    where: Where = None,
-    *,
-    per_dataset: bool = False,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
-) -> "Figure":
+def tradeoff_figure(store: CubeLike, metric: MetricsLike = None, where: Where = None, **options: Any) -> "Figure":
     """The score against the share of rows kept, with the Pareto front.
 
     Parameters
     ----------
-    store, metric, where, per_dataset, better, spec
+    store, metric, where, **options
         As for `tradeoff`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    return figures.of_table(
-        sweep.tradeoff(store, metric, where, per_dataset=per_dataset, better=better, spec=spec), store
-    )
+    return figures.of_table(sweep.tradeoff(store, metric, where, **options), store)
 
 
 def learning_figure(
@@ -271,10 +229,7 @@ def learning_figure(
     *,
     ratio: float | None = None,
     noise: str | None = None,
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    **options: Any,
 ) -> "Figure":
     """The metric against the training rows that ``filter = "sample"`` leaves, for each dataset.
 
@@ -282,18 +237,18 @@ def learning_figure(
 
     Parameters
     ----------
-    store, metric, where, noise, better, spec
+    store, metric, where, noise
         As for `report`.
     ratio : float, optional
         By default the largest at which a sample has cells.
-    test, alpha
-        The intervals have the level 1 − `alpha`, and allow for the overlap of splits if the test does.
+    **options
+        As for `ratio_figure`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    tables = _tables(store, metric, where, spec, Testing(test, alpha=alpha), ratio=ratio, noise=noise, better=better)
+    tables = _tables(store, metric, where, ratio, noise, **options)
     return figures.of_learning(tables, ratio)
 
 
@@ -304,10 +259,7 @@ def space_figure(
     *,
     ratio: float | None = None,
     noise: str | None = None,
-    test: str = "corrected",
-    alpha: float = 0.05,
-    better: str | None = None,
-    spec: "SpecLike | None" = None,
+    **options: Any,
 ) -> "Figure":
     """The gain in score against the fall in skewness, of each algorithm against itself in its baseline space.
 
@@ -316,15 +268,16 @@ def space_figure(
 
     Parameters
     ----------
-    store, metric, where, ratio, noise, test, alpha, better, spec
+    store, metric, where, ratio, noise
         As for `report`.
+    **options
+        As for `ratio_figure`.
 
     Returns
     -------
     matplotlib.figure.Figure
     """
-    testing = Testing(test, alpha=alpha)
-    tables = _tables(store, metric, where, spec, testing, [SKEWNESS], ratio=ratio, noise=noise, better=better)
+    tables = _tables(store, metric, where, ratio, noise, [SKEWNESS], **options)
     return figures.of_spaces(tables)
 
 
@@ -347,9 +300,15 @@ def _tables(
     store: CubeLike,
     metric: MetricsLike,
     where: Where,
-    spec: "SpecLike | None",
-    testing: Testing,
+    ratio: float | None,
+    noise: str | None,
     needed: Sequence[str] = (),
-    **view: Any,
+    /,
+    *,
+    test: str = "corrected",
+    alpha: float = 0.05,
+    better: str | None = None,
+    spec: "SpecLike | None" = None,
 ) -> ReportTables:
-    return figures.loaded_tables(store, metric, ReportOptions(testing, within_spec(where, spec), **view), needed)
+    options = ReportOptions(Testing(test, alpha=alpha), within_spec(where, spec), ratio, noise, better=better)
+    return figures.loaded_tables(store, metric, options, needed)

@@ -44,7 +44,9 @@ def test_noise_loss_time_and_hubness_figures_have_the_numbers_of_the_cube(whole)
     np.testing.assert_allclose(x, [0, 0.3], atol=0.03)
     np.testing.assert_allclose(y, cells["r2"].sel(noise=["none", "hubness-0.3"]))
 
-    _, y, intervals = drawn(sweep.robustness_figure(whole, "r2", ratio=1, against="uniform"), "size45", "rbfn-pam")
+    _, y, intervals = drawn(
+        sweep.robustness_figure(whole, "r2", ratio=1, against="uniform"), "size45\nhubness noise", "rbfn-pam"
+    )
     table = sweep.robustness(whole, "r2", at, against="uniform")
     np.testing.assert_allclose(y, cells["r2"].sel(noise="gaussian-0.3") - cells["r2"].sel(noise="hubness-0.3"))
     np.testing.assert_allclose(intervals, table[["ci_low", "ci_high"]])

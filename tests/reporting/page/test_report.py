@@ -66,7 +66,18 @@ def test_every_command_in_every_view_runs_and_notes_name_no_flag(study, metric, 
     for block in blocks:
         if block["kind"] == "table":
             saved = block["content"]["csv"]
-            assert printed[block["command"]].splitlines() == [saved["heading"], *(line for *_, line in saved["lines"])]
+            lines = [saved["heading"], *(line for *_, line in saved["lines"])]
+            if block["name"] == "reference":  # the page has it from the other side
+                ours, theirs = (
+                    pd.read_csv(io.StringIO(text)) for text in ("\n".join(lines), printed[block["command"]])
+                )
+                assert ours[["algorithm", "reference", "wins", "r_plus", "p"]].equals(
+                    theirs[["reference", "algorithm", "losses", "r_minus", "p"]].set_axis(
+                        ["algorithm", "reference", "wins", "r_plus", "p"], axis=1
+                    )
+                )
+            else:
+                assert printed[block["command"]].splitlines() == lines
         assert not re.search("--|`", " ".join(block["notes"] + block["cautions"] + block["method"]))
 
 

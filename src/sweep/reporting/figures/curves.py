@@ -10,7 +10,7 @@ import pandas as pd
 from sweep.analysis.learning_curves import learning_curves
 from sweep.analysis.notes import names
 from sweep.analysis.options import Testing
-from sweep.analysis.results import Robustness, compared_noise
+from sweep.analysis.results import Robustness
 from sweep.analysis.robustness import noise_series
 from sweep.analysis.settings import Settings
 from sweep.arrays import Floats, Mask
@@ -140,14 +140,16 @@ class Curves:
         shares = np.where(self._scored, self._by_split(share_kept(self._cells)), np.nan)
         return np.where(own_size, moments(shares).mean, self._settings.labels("ratio")), own_size
 
-    def at_other_ratios(self, ratio: float) -> list[str]:
-        """The algorithms that charts at this ratio show at another, or at a size of their own."""
-        other = self._at(ratio, None) & (self._shares_kept[1] | (self._settings.labels("ratio") != ratio))
-        return list(self._settings.labels("algorithm")[other])
-
-    @property
-    def noise_without_rate(self) -> list[str]:
-        return list(self._cells.coordinate("noise")[np.isnan(self._cells.coordinate("noise_rate"))])
+    def described(self, charts: Sequence[Chart], ratio: float | None = None, noise: str | None = "") -> str:
+        """What the points are. It also holds for any one of the charts."""
+        text = self.meaning(max(point.n for chart in charts for point in points_of(chart.panels)))
+        off_its_ratio = self._shares_kept[1] | (self._settings.labels("ratio") != ratio)
+        if any(chart.x.label == SHARE_KEPT for chart in charts):
+            text += " An algorithm that chooses its own size is drawn at the mean share of rows kept."
+        elif ratio is not None and (self._at(ratio, None) & off_its_ratio).any():
+            text += " An algorithm that does not follow K/N keeps its own share of the rows."
+        rateless = self._cells.coordinate("noise")[np.isnan(self._cells.coordinate("noise_rate"))].tolist()
+        return text + (_rateless_note(rateless) if noise is None else "")
 
     def learning_charts(self, ratio: float, noise: str) -> Iterator[Chart]:
         """Against the number of training rows that a sample leaves."""
@@ -225,16 +227,6 @@ class Curves:
         return measured_axis(metric_title(self.measure.name), [point.y for point in points], ends, wide)
 
 
-def curves_meaning(curves: Curves, charts: Sequence[Chart], ratio: float | None = None, noise: str | None = "") -> str:
-    """What the points are. It also holds for any one of the charts."""
-    text = curves.meaning(max(point.n for chart in charts for point in points_of(chart.panels)))
-    if any(chart.x.label == SHARE_KEPT for chart in charts):
-        text += " An algorithm that chooses its own size is drawn at the mean share of rows kept."
-    elif ratio is not None and curves.at_other_ratios(ratio):
-        text += " An algorithm that does not follow K/N keeps its own share of the rows."
-    return text + (_rateless_note(curves.noise_without_rate) if noise is None else "")
-
-
 def _rateless_note(noises: Sequence[str]) -> str:
     return f" Not drawn, as they have no rate: {names(noises, 6)}." if noises else ""
 
@@ -259,7 +251,7 @@ def loss_charts(result: Robustness, styles: Mapping[str, Style]) -> Iterator[Cha
     for (dataset, metric), kinds in found.items():
         parts = []
         for noise, series in kinds.items():
-            title = f"{dataset}\n{noise} noise" if len(kinds) > 1 or clean or len(result.models) > 1 else dataset
+            title = f"{dataset}\n{noise} noise"
             parts += panels(title, {name: sorted(line) for name, line in series.items()}, styles)
         if points := points_of(parts):
             label = f"{'loss' if clean else 'extra loss'} in {metric_title(metric)}"
@@ -275,8 +267,8 @@ def loss_note(results: Sequence[Robustness]) -> str:
     partial = ~absent & (rows["n_pairs"] < rows.groupby("dataset")["n_pairs"].transform("max"))
     gaps = gaps_note(rows["algorithm"][absent].tolist(), rows["algorithm"][partial].tolist())
     gaps += _rateless_note(rows["noise"][rows["noise_rate"].isna()].tolist())
-    unpaired = dict.fromkeys(note.template for result in results for note in result.warnings if note.kind == "unpaired")
-    hurts = "the noise hurts" if results[0].against == "clean" else f"{compared_noise(results)} hurts more"
+    unpaired = dict.fromkeys(note.template for result in results for note in result.warnings if note.kind == "omission")
+    hurts = "the noise hurts" + ("" if results[0].against == "clean" else f" more than {results[0].baseline}")
     estimate, level = results[0].testing.method.estimate, results[0].testing.level
     meaning = f"A point is {estimate} of the paired losses, with its unadjusted {level} interval. Above 0, {hurts}."
     return " ".join([meaning + gaps, *unpaired])

@@ -69,21 +69,12 @@ def stacked(x: float, y: float, lines: list[str], anchor: Anchor) -> list[Annota
     return [Annotation(x, y + _LINE * (i - (len(lines) - 1) / 2), line, anchor) for i, line in enumerate(lines)]
 
 
-def mean_ranks(result: Ranking) -> dict[str, float]:
-    """The best first."""
-    by_dataset = list(result.ranks.values())
-    return {name: sum(ranks[name] for ranks in by_dataset) / len(by_dataset) for name in by_dataset[0]}
-
-
 def rank_diagram(result: Ranking) -> Diagram:
     """As in Demšar (2006). The bars are the table's own groups, so the two cannot disagree."""
-    overview = result.overview
-    ranks = mean_ranks(result)
-    k = len(ranks)
+    overview, inputs, ranks, k = result.overview, result.inputs, result.mean_ranks, len(result.mean_ranks)
     # If the overall test finds nothing, no pair differs, however far apart. A ruler would say otherwise.
     found = overview.friedman_p < overview.alpha
     critical = overview.critical_difference if found and math.isfinite(overview.critical_difference) else None
-    inputs = result.inputs
     kept = {
         name: f", keeps {percent(share)}" if own_size else ""
         for name, share, own_size in zip(inputs.algorithms, inputs.kept, inputs.own_size, strict=True)

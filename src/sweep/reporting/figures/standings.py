@@ -12,7 +12,6 @@ from sweep.reporting.figures.diagrams import (
     Annotation,
     Diagram,
     Polyline,
-    mean_ranks,
     name_lines,
     rank_scope,
     row_height,
@@ -34,7 +33,7 @@ class _Standing(NamedTuple):
 
 def rank_standings(result: Ranking, unranked: dict[str, str]) -> Diagram:
     """`unranked` says for each other algorithm why it has no place."""
-    ranks, behind = mean_ranks(result), result.behind_first
+    ranks, behind = result.mean_ranks, result.behind_first
     ticks = [(float(rank), str(rank)) for rank in range(1, len(ranks) + 1)]
     axis = ChartAxis("mean rank (1 is best)", "linear", (1, len(ranks)), ticks)
     rows = [_Standing(name, Point(0, rank), f"{rank:.2f}{' ▼' * (name in behind)}") for name, rank in ranks.items()]
@@ -49,7 +48,7 @@ def score_standings(
     result: Ranking, unranked: dict[str, str], points: dict[str, Point], label: str, caption: str
 ) -> Diagram:
     """On one dataset, where ranks would hide how far apart the scores are. `points` are by algorithm."""
-    ranked = {name: points[result.inputs.labels[name]] for name in mean_ranks(result)}
+    ranked = {name: points[result.inputs.labels[name]] for name in result.mean_ranks}
     rows = [_Standing(name, point, number(point.y)) for name, point in ranked.items()]
     ends = [end for point in ranked.values() for end in (point.low, point.high)]
     return _diagram(result, measured_axis(label, [point.y for point in ranked.values()], ends), rows, unranked, caption)
@@ -59,7 +58,7 @@ def _diagram(
     result: Ranking, axis: ChartAxis, rows: list[_Standing], unranked: dict[str, str], caption: str
 ) -> Diagram:
     inputs = result.inputs
-    if inputs.own_size.any() or math.isnan(inputs.ratio):
+    if inputs.own_size.any() or math.isnan(result.overview.ratio):
         kept = dict(zip(inputs.algorithms, map(percent, inputs.kept), strict=True))
         rows = [row._replace(text=f"{row.text} ({kept[row.name]})") for row in rows]
         caption += " In brackets is the share of the rows kept."

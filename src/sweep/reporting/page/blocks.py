@@ -69,7 +69,7 @@ def block(report: ReportTables, item: ReportItem) -> dict[str, Any]:
         "notes": texts([*legend, *(note.template for note in item.notes if note.kind != "gap")]),
         "cautions": texts([note.template for note in cautions if note.kind not in ("gap", "stored")]),
         "method": texts([note.template for note in notes if note.kind == "remark"]),
-        "command": item.result.command if item.result else "",
+        "command": item.result.command if item.result else item.command,
     }
 
 

@@ -29,7 +29,7 @@ def headline(ranking: Ranking, has_unranked: bool) -> str:
     who = " and ".join(map(named, leaders)) if len(leaders) < 3 else names(leaders, 3)
     among = f" among the {len(ranks)} that are ranked" if has_unranked else ""
     if not ranking.is_tested:
-        (dataset,) = ranking.ranks
+        (dataset,) = ranking.inputs.datasets
         return f"{who} {'share' if level else 'has'} the best mean {metrics} on {named(dataset)}{among}."
     lead = f"{who} {'share first place' if level else 'ranks first'} by {metrics}{among}"
     n_behind, n_others = len(ranking.behind_first), len(ranks) - 1

@@ -36,6 +36,7 @@ class ReportItem:
     noise: str | None = None
     notes: list[Note] = field(default_factory=list)  # beside those of the result
     result: TableResult | None = None
+    command: str = ""  # of a figure that has its numbers from a table, and notes of its own
     findings: list[Finding] = field(default_factory=list)
     for_paper: Content | None = None  # what its file has in place of the content
 

@@ -13,7 +13,6 @@ from sweep.analysis.results import Effects, TableResult
 from sweep.errors import InputError
 from sweep.metrics import SelectionMetric, metric_title
 from sweep.reporting.figures.charts import SHARE_KEPT
-from sweep.reporting.figures.curves import curves_meaning
 from sweep.reporting.figures.diagrams import hubness_diagram, rank_diagram
 from sweep.reporting.figures.forest import forest
 from sweep.reporting.figures.fronts import front_gaps, overall_charts, overall_note
@@ -212,7 +211,7 @@ def curves(report: ReportTables, metric: str, ratio: float | None, noise: str | 
     if any(chart.x.label == SHARE_KEPT for chart in charts):
         axis = "the share of rows kept, by dataset"
     title = metrics_heading([metric], f" against {axis}: {report.setting(ratio, noise)}")
-    notes = [Note(curves_meaning(of_metric, charts, ratio, noise)), Note(of_metric.gaps(ratio, noise), "gap")]
+    notes = [Note(of_metric.described(charts, ratio, noise)), Note(of_metric.gaps(ratio, noise), "gap")]
     notes += [Note(of_metric.untimed(ratio, noise))] if ratio and noise else []
     return ReportItem(f"by-{name}", (metric,), title, charts, ratio=ratio, noise=noise, notes=notes)
 
@@ -222,7 +221,7 @@ def learning_curves(report: ReportTables, metric: str, ratio: float, noise: str)
     if not (charts := list(of_metric.learning_charts(ratio, noise))):
         return None
     title = metrics_heading([metric], f" against the size of a sample: {report.setting(ratio, noise)}")
-    notes = [Note(curves_meaning(of_metric, charts)), Note(of_metric.gaps(ratio, noise, members), "gap")]
+    notes = [Note(of_metric.described(charts)), Note(of_metric.gaps(ratio, noise, members), "gap")]
     return ReportItem("learning-curves", (metric,), title, charts, noise=noise, notes=notes)
 
 
@@ -235,8 +234,7 @@ def _front(report: ReportTables, metric: str, noise: str) -> ReportItem | None:
         return None
     title = metrics_heading([metric], f" against the share of rows kept: {report.setting(noise=noise)}")
     notes = [Note(overall_note(result)), Note(front_gaps(result), "gap")]
-    only_command = TableResult(result.frame, command=result.command)  # its notes are those of a table
-    return ReportItem("tradeoff", (metric,), title, charts, noise=noise, notes=notes, result=only_command)
+    return ReportItem("tradeoff", (metric,), title, charts, noise=noise, notes=notes, command=result.command)
 
 
 def spaces(report: ReportTables, metric: str, view: View) -> ReportItem:
@@ -245,8 +243,7 @@ def spaces(report: ReportTables, metric: str, view: View) -> ReportItem:
     item = table_item("spaces", metric, title, result, *view)
     if not (charts := list(space_charts(result))):
         return item
-    only_command = TableResult(result.frame, command=result.command)
-    return replace(item, content=charts, notes=spaces_note(result), result=only_command)
+    return replace(item, content=charts, notes=spaces_note(result), result=None, command=result.command)
 
 
 def _hubness(report: ReportTables, noise: str) -> ReportItem | None:

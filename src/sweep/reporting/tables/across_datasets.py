@@ -18,42 +18,32 @@ from sweep.reporting.tables.display import (
     percent,
     probability,
     records_of,
-    text_of,
 )
 from sweep.reporting.tables.effects import estimate_text
 
 
 def ranks(result: Ranking) -> DisplayTable:
     """A row for each algorithm, or for each pair."""
-    shares = {key: key.replace("_", " ") for key in ("kept", "other_kept") if key in result.frame}
-    names, notes = Names(result), []
-    title = _title(result.frame, names)
-    records = records_of(result.frame)
-    for column in ("algorithm", "other"):
-        for record in records if column in result.frame else ():
-            record[column] = names(record[column])
-    if result.frame is result.pairs:
-        header, right = ["algorithm", "other", "rank gap", "adjusted p", "verdict"], [False, False, True, True, False]
-        rows = [
-            [row["algorithm"], row["other"], f"{row['rank_gap']:.2f}", probability(row["p_adjusted"]), row["verdict"]]
-            for row in records
-        ]
-    elif result.groups:
-        header, right = ["algorithm", "mean rank", "groups"], [False, True, False]
-        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}", row["groups"]] for row in records]
-        notes = ["Algorithms that share a letter do not differ significantly."]
-    else:
-        header, right = ["algorithm", "rank"], [False, True]
-        rows = [[row["algorithm"], f"{row['mean_rank']:.2f}"] for row in records]
-    if "median_loss" in result.frame:
-        header, right = [*header, "median loss"], [*right, True]
-        rows = [[*row, f"{record['median_loss']:z.1%}"] for row, record in zip(rows, records, strict=True)]
-    if shares:
-        header, right = [*header, *shares.values()], right + [True] * len(shares)
-        rows = [[*row, *(percent(record[key]) for key in shares)] for row, record in zip(rows, records, strict=True)]
+    table, names, notes = result.frame, Names(result), []
+    forms: dict[str, tuple[str, Callable[[Any], str]]] = {
+        "algorithm": ("algorithm", names),
+        "other": ("other", names),
+        "mean_rank": ("mean rank" if result.groups else "rank", "{:.2f}".format),
+        "rank_gap": ("rank gap", "{:.2f}".format),
+        "p_adjusted": ("adjusted p", probability),
+        "verdict": ("verdict", str),
+        **({"groups": ("groups", str)} if result.groups else {}),
+        "median_loss": ("median loss", "{:z.1%}".format),
+        "kept": ("kept", percent),
+        "other_kept": ("other kept", percent),
+    }
+    columns = {heading: list(map(form, table[key].tolist())) for key, (heading, form) in forms.items() if key in table}
+    if "groups" in columns:
+        notes.append("Algorithms that share a letter do not differ significantly.")
+    if "kept" in columns:
         notes.append("The share of the training rows kept is a mean over the datasets, and plays no part in the ranks.")
-    cells = [[TableCell(text_of(text)) for text in row] for row in rows]
-    return DisplayTable(header, cells, right, title, notes=notes).annotated(result, names)
+    left = ("algorithm", "other", "verdict", "groups")
+    return DisplayTable.of_columns(columns, left, _title(table, names), notes).annotated(result, names)
 
 
 def against_reference(result: ReferenceRanking) -> DisplayTable:
@@ -101,10 +91,8 @@ def against_reference(result: ReferenceRanking) -> DisplayTable:
     if "kept" in table:
         columns["kept"] = column("reference_kept", percent)
         notes.append(f"{reference} keeps {percent(table['reference_kept'].iloc[0])} of the training rows on average.")
-    rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
-    right = [heading not in ("against", "verdict") for heading in columns]
     title = f"{reference} against each other algorithm. {_title(table, names)}"
-    return DisplayTable(list(columns), rows, right, title, notes=notes).annotated(result, names)
+    return DisplayTable.of_columns(columns, ("against", "verdict"), title, notes).annotated(result, names)
 
 
 def from_the_reference(row: dict[str, Any]) -> dict[str, Any]:

@@ -1,9 +1,10 @@
 """A table as a reader sees it, free of any format: plain text in cells, some of them bold."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import pandas as pd
 
@@ -58,6 +59,12 @@ class DisplayTable:
     best_of: Literal["row", "column"] | None = None
     uneven: bool = False
     key: str = ""  # a sentence with the label behind each title. It is for the user, so no caption has it.
+
+    @classmethod
+    def of_columns(cls, columns: dict[str, list[str]], left: Container[str], title: str, notes: list[str]) -> Self:
+        """By heading. All are aligned to the right but the `left` ones."""
+        rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
+        return cls(list(columns), rows, [heading not in left for heading in columns], title, notes=notes)
 
     def annotated(self, result: TableResult, names: Names | None = None) -> "DisplayTable":
         """Add the notes, warnings and source of the result that this shows, and the key to its `names`."""

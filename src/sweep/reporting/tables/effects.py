@@ -5,15 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from sweep.analysis.results import Effects, Shares
-from sweep.reporting.tables.display import (
-    DisplayTable,
-    Names,
-    TableCell,
-    common_settings,
-    probability,
-    records_of,
-    text_of,
-)
+from sweep.reporting.tables.display import DisplayTable, Names, common_settings, probability, records_of, text_of
 
 
 def estimate_text(row: Mapping[str, Any]) -> str:
@@ -36,6 +28,8 @@ def estimate_text(row: Mapping[str, Any]) -> str:
 
 def level_text(factor: str, level: Any, names: Names) -> str:
     """A parameter that a method lacks has no value."""
+    if factor == "tune":
+        return text_of(level or "none")
     return "-" if level == "" or (factor == "k" and not level) else names.in_column(factor, level)
 
 
@@ -71,20 +65,15 @@ def effects(result: Effects) -> DisplayTable:
                 if not math.isnan(p) and (p < result.testing.alpha) == found
             ]
             notes += [f"The effect {words} on {text_of(key)} for {', '.join(own)}."] if own else []
-    rows = [list(map(TableCell, row)) for row in zip(*columns.values(), strict=True)]
-    right = [heading in ("datasets", "p", "adjusted p") or heading.startswith("effect") for heading in columns]
+    left = [*list(columns)[: list(columns).index("datasets")], "verdict"]
     title = common_settings(table, [] if several else ["metric"], names)
-    return DisplayTable(list(columns), rows, right, title, notes=notes).annotated(result, names)
+    return DisplayTable.of_columns(columns, left, title, notes).annotated(result, names)
 
 
 def shares(result: Shares) -> DisplayTable:
-    header = ["metric", "factor", "datasets", "mean share", "least", "most"]
-    rows = [
-        [
-            *(TableCell(text_of(row[key])) for key in ("metric", "factor", "n_datasets")),
-            *(TableCell(f"{row[key]:.1%}") for key in ("share", "share_min", "share_max")),
-        ]
-        for row in records_of(result.frame)
-    ]
+    texts = {"metric": "metric", "factor": "factor", "datasets": "n_datasets"}
+    columns = {heading: list(map(text_of, result.frame[key])) for heading, key in texts.items()}
+    for heading, key in {"mean share": "share", "least": "share_min", "most": "share_max"}.items():
+        columns[heading] = [f"{share:.1%}" for share in result.frame[key]]
     notes = ["A share depends on the levels that the grid has: wider ones give a factor more. It is no test."]
-    return DisplayTable(header, rows, [False] * 2 + [True] * 4, notes=notes).annotated(result)
+    return DisplayTable.of_columns(columns, ("metric", "factor"), "", notes).annotated(result)

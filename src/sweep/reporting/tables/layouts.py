@@ -49,28 +49,19 @@ _MARKS = {"better": "▲", "worse": "▼", "tie": "≈", "equivalent": "=", "deg
 
 
 def display(result: TableResult) -> DisplayTable:
-    match result:
-        case Summary():
-            return _summary(result)
-        case SpaceComparison():
-            return _spaces(result)
-        case Comparison():
-            return _comparison(result)
-        case Robustness():
-            return _robustness(result)
-        case Ranking():
-            return ranks(result)
-        case ReferenceRanking():
-            return against_reference(result)
-        case ResultsTable():
-            return results_table(result)
-        case Tradeoff():
-            return _tradeoff(result)
-        case Effects():
-            return effects(result)
-        case Shares():
-            return shares(result)
-    return display_as_is(result)
+    layouts: dict[type, Callable[[Any], DisplayTable]] = {
+        Summary: _summary,
+        Comparison: _comparison,
+        SpaceComparison: _spaces,
+        Robustness: _robustness,
+        Ranking: ranks,
+        ReferenceRanking: against_reference,
+        ResultsTable: results_table,
+        Tradeoff: _tradeoff,
+        Effects: effects,
+        Shares: shares,
+    }
+    return layouts.get(type(result), display_as_is)(result)
 
 
 def _summary(summary: Summary) -> DisplayTable:
