@@ -37,7 +37,7 @@ def refusal(**options):
     [
         (SLURM + 'qeue = "a"', "c.toml: qeue = \"a\": unknown key. Did you mean 'queue'?"),
         (SLURM.replace("slurm", "slrum"), "Did you mean 'slurm'?"),
-        (SLURM.replace("launcher", "luncher"), "Is 'luncher' meant to be 'launcher'?"),
+        (SLURM.replace("launcher", "luncher"), "launcher is missing"),
         (SLURM.replace("cores = 2", ""), "cores is missing"),
         (SLURM + "jobs = 0", "jobs = 0: should be greater than or equal to 1"),
         (SLURM + "jobs = true", "jobs = true: should be a whole number"),

@@ -28,15 +28,11 @@ def check_cluster(cluster: str | os.PathLike[str] | None, client: Any = None, da
     if client is not None:
         from distributed import Client
 
-        if not isinstance(client, Client):
-            hint = (
-                "an address or a file goes in cluster=" if isinstance(client, str | os.PathLike) else "use Client(...)"
+        if not isinstance(client, Client) or client.asynchronous or client.status != "running":
+            raise InputError(
+                "client should be a distributed.Client that is connected, and not asynchronous. "
+                "An address or a file goes in cluster=."
             )
-            raise InputError(f"client should be a distributed.Client, not a {type(client).__name__}: {hint}.")
-        if client.asynchronous:
-            raise InputError("client is asynchronous. Give a Client made with asynchronous=False.")
-        if client.status != "running":
-            raise InputError(f"client is {client.status}. Give a Client that is connected.")
 
 
 def wall_time_of(cluster: str | os.PathLike[str] | None) -> float | None:
@@ -64,7 +60,6 @@ def open_cluster(
     from sweep.clusters.settings import Existing, Local, Ssh, read_cluster
 
     if client is not None:
-        check_cluster(None, client)
         return existing_cluster(client, packages, notify, dashboard)
     settings = Local() if cluster is None else read_cluster(cluster)
     if isinstance(settings, Local):

@@ -236,14 +236,8 @@ def _scheduler_file(path: Path) -> str:
 def _parse(content: dict[str, Any], folder: Path) -> ClusterSettings:
     if "launcher" not in content:
         if not content.keys() & {"address", "scheduler_file"}:
-            typos = [
-                f"Is {key!r} meant to be {wanted!r}? "
-                for wanted in ("launcher", "address", "scheduler_file")
-                for key in content
-                if near_miss(key, [wanted]) and not key.endswith(("_host", "_port", "key_file"))
-            ]
             raise InputError(
-                f"launcher is missing. {''.join(typos[:1])}Give launcher ({', '.join(LAUNCHERS)}) to start a "
+                f"launcher is missing. Give launcher ({', '.join(LAUNCHERS)}) to start a "
                 "cluster, or address or scheduler_file to use one that exists."
             )
         return validated(Existing, content, folder)

@@ -35,7 +35,7 @@ from sweep.trial.cell_result import (
 from sweep.trial.kept import Kept
 from sweep.trial.outcomes import Skipped
 from sweep.trial.steps import GuardedCache
-from sweep.trial.tuning import tune
+from sweep.trial.tuning import Tuner
 
 
 class _DebuggingCache(GuardedCache):
@@ -98,7 +98,7 @@ def stage_results(data: Dataset, design: Design, split: Split, cell: Cell) -> It
     yield "noise", NoiseResult(named(classes.to_dataset(noisy.y)), noisy.inputs, file_rows[noisy.hit])
 
     if algorithm.tune:
-        picks, unpicked = tune(cache, rows, design, [cell])
+        picks, unpicked = Tuner(cache, rows, design, [[cell]]).picks([cell])
         if cell not in picks:
             raise Unsuited(cast(Skipped[Cell], unpicked[0]).reason)
         chain = [chain, *others][picks[cell].position]

@@ -188,12 +188,6 @@ class Tuner:
                     score.skipped = score.skipped or outcome.reason
 
 
-def tune(
-    cache: GuardedCache, rows: SplitRows, design: Design, cells: list[Cell]
-) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
-    return Tuner(cache, rows, design, [cells]).picks(cells)
-
-
 def _best(
     design: Design, task: Task, scores: dict[Cell, dict[int, _Score]]
 ) -> tuple[dict[Cell, Pick], list[Outcome[Cell]]]:
