@@ -8,6 +8,7 @@ from distributed import Client, LocalCluster, get_worker
 from scipy.sparse import csr_array
 
 import sweep
+from sweep.clusters.resources import Pool
 from sweep.grid import Grid
 from sweep.methods.candidates import SplitCandidates
 from sweep.spec.load import load_spec
@@ -167,3 +168,13 @@ def test_a_cut_search_gives_the_same_cube(small_searches_are_shared, tmp_path):
     for workers in (1, 2):
         sweep.run(content, tmp_path / f"{workers}.zarr", workers=workers)
     assert_same(tmp_path / "1.zarr", tmp_path / "2.zarr")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("room", "expected"), [(1e12, [0, 1]), (1, [])])
+def test_a_search_is_cut_only_if_each_worker_has_room(room, expected, cluster, monkeypatch, tmp_path):
+    numbers, nearest = [], ahead.CutSearch._nearest
+    monkeypatch.setattr(ahead.CutSearch, "_nearest", lambda *given: numbers.append(given[-1]) or nearest(*given))
+    monkeypatch.setattr(Pool, "of_worker", lambda address, n, limit: Pool(frozenset([address]), n, 1e12, room))
+    cube = sweep.run(counts(1500, 12, distance="braycurtis"), tmp_path / "cube.zarr", cluster[1])
+    assert (cube["status"] == 1).all() and sorted(numbers) == expected

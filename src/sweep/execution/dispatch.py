@@ -246,6 +246,7 @@ class Dispatcher:
             self._surveyed, self._surveyed_at, pools = (workers, settled), time.time(), self._cluster.pools()
             self._has_newcomers = not self._has_claims
             self._tight = [pool for pool in pools if self._largest.bytes * pool.n_threads > pool.room]
+            self._tasks.has_room = not self._tight
             self._machines = self._cluster.machines() if self._has_claims else []
             newcomers = (workers or frozenset()).difference(self._joined)
             self._joined |= dict.fromkeys(newcomers, time.time())

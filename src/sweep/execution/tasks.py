@@ -17,7 +17,7 @@ from sweep.clusters.resources import Addresses
 from sweep.execution.blocks import MOST_REPEATED, Job
 from sweep.execution.remote import Order, compute_blocks, hold, packed
 from sweep.grid import Grid
-from sweep.trial.ahead import Work
+from sweep.trial.ahead import CutSearch, Work
 from sweep.trial.block import Design, Patience
 
 # Between two reports of a task. Each costs the driver a little, so many workers send fewer.
@@ -46,6 +46,7 @@ class Tasks:
         self.design = Design.of(grid.spec, fail_fast, self._token)
         self.shared: dict[int, Sent] = {}
         self._queue = Queue(self._token, client)
+        self.has_room = True  # for a block on every thread, and so for the parts of a cut search
         self.interval = min(_LONGEST_INTERVAL, _SHORTEST_INTERVAL + _INTERVAL_PER_THREAD * n_threads)
 
     def send(self, jobs: list[Job], allowed: Addresses, usable: Addresses, has_idlers: bool) -> list[Sent]:
@@ -114,6 +115,8 @@ class Tasks:
         if position not in self.shared:
             node = plain = task("shared", hold, self._literal(value))
             for work in () if position == DESIGN else self._ahead[position]:
+                if isinstance(work, CutSearch) and not self.has_room:
+                    continue
                 held = task("work", hold, self._literal(work))
                 parts = [task("distances", type(work).part, held, plain, number) for number in range(work.n_parts)]
                 node = task("supplied", type(work).supplied, held, node, *parts)
