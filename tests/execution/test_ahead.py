@@ -171,7 +171,7 @@ def test_a_cut_search_gives_the_same_cube(small_searches_are_shared, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("room", "expected"), [(1e12, [0, 1]), (1, [])])
+@pytest.mark.parametrize(("room", "expected"), [(1e12, [0, 0, 1, 1]), (1, [])])
 def test_a_search_is_cut_only_if_each_worker_has_room(room, expected, cluster, monkeypatch, tmp_path):
     numbers, nearest = [], ahead.CutSearch._nearest
     monkeypatch.setattr(ahead.CutSearch, "_nearest", lambda *given: numbers.append(given[-1]) or nearest(*given))

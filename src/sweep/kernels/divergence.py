@@ -10,7 +10,8 @@ from sweep.kernels.jit import inner
 def jensen_shannon(rows: Floats, columns: Floats) -> Floats:
     """The greater of SciPy's for the two orders of a pair, whose sums round differently, and may do so below 0."""
     result = np.empty((len(rows), len(columns)))
-    _fill(*(contiguous(side * (1 / np.cumsum(side, axis=1)[:, -1:])) for side in (rows, columns)), result)
+    rows, columns = (contiguous(side * (1 / np.cumsum(side, axis=1)[:, -1:])) for side in (rows, columns))
+    _fill(rows, columns, result)
     return result
 
 

@@ -156,9 +156,9 @@ class CutSearch:
         if side == "test":
             return space.test_neighbours(everyone, k, np.array_split(np.arange(space.n_test), self.n_parts)[number])
         own = np.array_split(everyone, self.n_parts)[number]
-        found = space.train_neighbours(own, everyone, k + 1)
-        others = np.argsort(found.positions == own[:, None], axis=1, kind="stable")[:, :k]
-        return Neighbours(*(np.take_along_axis(values, others, axis=1) for values in found))
+        positions, distances = space.train_neighbours(own, everyone, k + 1)
+        others = np.argsort(positions == own[:, None], axis=1, kind="stable")[:, :k]
+        return Neighbours(np.take_along_axis(positions, others, 1), np.take_along_axis(distances, others, 1))
 
     def supplied(self, data: Dataset, *parts: dict[Side, Neighbours] | None) -> Dataset:
         by_side = {side: [part[side] for part in parts if part] for side in self.depths if all(parts)}
