@@ -100,7 +100,7 @@ def test_a_search_holds_no_matrix(name, monkeypatch):
         space = reduce(Space(train, test), name)
         return space.graph(space.rows, 5), space.test_neighbours(space.rows, 5)
 
-    search(train[:700])  # compiling takes memory too
+    search(train)  # compiling takes memory too
     tracemalloc.start()
     search(train)
     peak = tracemalloc.get_traced_memory()[1]

@@ -4,6 +4,7 @@ import ast
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import lru_cache
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec, spec_from_file_location
 from pathlib import Path
@@ -53,13 +54,16 @@ def _home(folder: Path, name: str) -> Path | None:
     return None
 
 
-def _imports(source: bytes) -> Iterator[str]:
+@lru_cache(2**12)  # a package is gone through for each of its methods
+def _imports(source: bytes) -> list[str]:
+    found: list[str] = []
     with suppress(SyntaxError, ValueError):  # reported if the file is ever imported
         for node in ast.walk(ast.parse(source)):
             if isinstance(node, ast.Import):
-                yield from (alias.name.partition(".")[0] for alias in node.names)
+                found += [alias.name.partition(".")[0] for alias in node.names]
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                yield node.module.partition(".")[0]
+                found.append(node.module.partition(".")[0])
+    return found
 
 
 def unpack(files: Files, folder: Path) -> None:
