@@ -152,6 +152,11 @@ def test_only_chunks_with_cells_are_asked_for(large, monkeypatch):
     keys, read = [], Storage.read
     monkeypatch.setattr(Storage, "read", lambda storage, key: keys.append(key) or read(storage, key))
     sweep.status(large)
-    stored = {f"accuracy/{path.name}" for path in (large / SCORES_DIGEST).glob("c.*")}  # under skipped cells too
-    assert sorted(key for key in keys if key.startswith("accuracy/")) == sorted(stored)
-    assert len(stored) < len(list((large / "status").glob("c.*")))
+
+    def chunks(array, keys):
+        """Their positions, under either spelling of their names."""
+        return sorted(key.removeprefix(array).replace("/", ".") for key in keys if key.startswith(f"{array}/c"))
+
+    stored = Storage(large).all_keys()
+    assert chunks("accuracy", keys) == chunks(SCORES_DIGEST, stored)  # under skipped cells too
+    assert 0 < len(chunks(SCORES_DIGEST, stored)) < len(chunks("status", stored))
