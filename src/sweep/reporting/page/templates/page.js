@@ -37,7 +37,7 @@ function show() {
   const said = new Set();
   for (const place of all("[data-section]")) {
     const figures = (report.blocks[place.dataset.section] ?? []).flatMap((block) => figure(block, said));
-    const empty = html("p", { class: "soft" }, "This view has too few results for that. Try another Dataset, Metric, K/N or Noise.");
+    const empty = html("p", { class: "soft" }, "This view has nothing on that. Try another Dataset, Metric, K/N or Noise.");
     place.replaceChildren(...(figures.length ? figures : [empty]));
   }
   byId("findings").replaceChildren(...report.findings.map(([topic, text]) => html("li", {}, html("b", {}, `${topic}.`), ` ${text}`)));
