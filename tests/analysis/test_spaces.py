@@ -39,7 +39,7 @@ def test_unscaled_inputs_are_not_the_datasets_scale(in_spaces, reference):
     assert chosen(in_spaces, "space_scale=none") == {"knn-scale_none-k1"}
     assert chosen(in_spaces, ["space_scale=dataset", "k=1"]) == {"knn-k1"}
     assert sweep.query(in_spaces, "mse", "k=1", "space_scale")["space_scale"].tolist() == ["dataset", "none"]
-    with pytest.raises(sweep.InputError, match="no such value. Allowed: dataset"):
+    with pytest.raises(sweep.InputError, match=r"no such value\. Allowed: dataset"):
         sweep.query(reference, where="space_scale=none")
 
 
