@@ -137,4 +137,5 @@ def test_the_commands_print_and_draw(sized, tmp_path):
     assert 'id="front"' in (tmp_path / "front.svg").read_text()
     assert printed("tradeoff", *where).count("  on the front") == sum(row["front"] for row in records)
     assert "20.0%" in printed("rank", *where, "--across-ratios", "--plot", tmp_path / "ranks.svg")
-    assert "across ratios" in (tmp_path / "ranks.svg").read_text()
+    assert "knn-pam-k1@0.2" in (tmp_path / "ranks.svg").read_text()
+    assert "each at its own size" in sweep.rank_figure(sized, where=where[1::2], across_ratios=True).caption
