@@ -51,10 +51,6 @@ class SplitCandidates:
         lists, slack = (self.shared.rows, self.shared.bounds), strays[rows] + strays[among].max()
         return kernels.nearest_candidates(self.kind, points, lists, shrink, rows, slack, positions, k, starts)
 
-    def searched_anew(self, rows: Ints, among: Ints, k: int, starts: Ints) -> tuple[Ints, Floats]:
-        points = self._compared[0]  # whose rows are in one piece, unlike a space's
-        return kernels.Index(self.kind, points[among]).nearest(points[rows], k, starts)
-
     @cached_property
     def _compared(self) -> tuple[Floats, float, Floats]:
         """The split's points as the shared ones stand, the least factor by which it stretches a column, and how far

@@ -315,7 +315,7 @@ class Space:
         if within and is_settled.mean() < 0.5:  # a graph takes each pair once
             return None
         if len(left := np.flatnonzero(~is_settled)):
-            positions[left], distances[left] = self.served.by.searched_anew(asking[left], among, k, starts[left])
+            positions[left], distances[left] = searched.nearest(getattr(self.points, side)[rows[left]], k, starts[left])
         return positions[:, int(within) :], distances[:, int(within) :].copy()
 
 
