@@ -4,7 +4,7 @@ import os
 import shutil
 import signal
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
@@ -187,3 +187,34 @@ def test_a_pilot_leaves_the_rest_pending_and_gives_the_plan_its_times(project, c
         sweep.resume(STORE, client, where="split=r9-f9")
     sweep.resume(STORE, client)
     assert_same(STORE, reference)
+
+
+LOGS_ITS_END = """\
+import time
+
+class Model:
+    def __init__(self, variant=0, log=""):
+        self.log = log
+
+    def fit(self, X, y):
+        time.sleep(0.1)
+        with open(self.log, "a") as log:
+            log.write("ended\\n")
+
+    def predict(self, X):
+        return [0] * len(X)
+"""
+
+
+@pytest.mark.slow
+def test_a_stopped_run_lets_no_further_fits_end(project, client):
+    Path("ends.py").write_text(LOGS_ITS_END)
+    learner = f'{{ learner = "ends.Model", variant = {list(range(100))}, log = "{project}/ends" }}'
+    Path("ends.toml").write_text(toml(algorithms=f"[{learner}]", noise='[{ model = "none" }]'))
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(sweep.run, "ends.toml", "cube.zarr", client, progress=False)
+        until(lambda: n_done("cube.zarr"))
+        sweep.stop("cube.zarr")
+        wait([running])
+    # One may have been between its fit and its scores, and one call is made twice, to see that it repeats itself.
+    assert n_done("cube.zarr") <= len(Path("ends").read_text().split()) <= n_done("cube.zarr") + 2 < 600

@@ -149,11 +149,13 @@ class Dispatcher:
         """After `run`: what is finished and still with the workers, and the cells that have had the whole wall time."""
         if self._cluster.client.status != "running":
             return []
-        due = time.time() + self._tasks.interval + _ASKING_SECONDS
+        flights, due = list(self._flying.values()), time.time() + self._tasks.interval + _ASKING_SECONDS
+        if flights:
+            self._tasks.halt()
         while self._flying and self._asked_at < due + _ASKING_SECONDS and time.time() < due + _ANSWER_SECONDS:
             time.sleep(_SHORTEST_PAUSE)
             self._receive()
-        for flight in self._flying.values() if at_wall_time else ():
+        for flight in flights if at_wall_time else ():
             self._fail_if_too_long(flight)
         return self.take()
 

@@ -54,6 +54,12 @@ class Report:
 
 
 _thread = threading.local()
+_halted: set[str] = set()
+
+
+def halt(run: str) -> None:
+    """Its tasks on this worker return what they have, so that none finishes a cell that the run would not store."""
+    _halted.add(run)
 
 
 def hold(value: Any) -> Any:
@@ -80,7 +86,7 @@ class _Reporter:
 
     def wanted(self) -> bool:
         """Dask cannot stop a thread, so after Ctrl-C a method that hangs would keep a shared worker for good."""
-        return not self._is_cancelled()
+        return not self._is_cancelled() and self._run not in _halted
 
     def on_begin(self) -> None:
         """Sends from the task's own thread too, since the next call may keep the GIL."""
@@ -93,7 +99,7 @@ class _Reporter:
 
     def send_if_due(self, now: bool = False) -> None:
         with self.lock:
-            if not self.tally or not (now or time.monotonic() >= self._due) or not self.wanted():
+            if not self.tally or not (now or time.monotonic() >= self._due) or self._is_cancelled():
                 return
             cells, since = running = self.tally.running
             is_first = self._is_first and not self.tally.seen
@@ -136,11 +142,13 @@ def compute_blocks(data: Dataset, design: Design, content: bytes) -> bytes:
         return packed(Report(order.key, has_earlier=True, is_second_start=True))
     with reporter.sending():
         for block in order.blocks:
+            if not reporter.wanted():
+                break
             block = replace(block, patience=order.patience._replace(since=time.monotonic()))
             reporter.tally = tally = Tally(data, design, block, reporter.on_begin)
             results = run_block(data, design, block, worker.local_directory, reporter.wanted, tally)
             with reporter.lock:
                 reporter.add(results)
-            if time.monotonic() - started > order.patience.seconds or not reporter.wanted():
+            if time.monotonic() - started > order.patience.seconds:
                 break
     return packed(reporter.report)

@@ -15,7 +15,7 @@ from distributed import Client, Future, Queue
 from sweep.clusters.dask_internals import allow_workers, in_background
 from sweep.clusters.resources import Addresses
 from sweep.execution.blocks import MOST_REPEATED, Job
-from sweep.execution.remote import Order, compute_blocks, hold, packed
+from sweep.execution.remote import Order, compute_blocks, halt, hold, packed
 from sweep.grid import Grid
 from sweep.trial.ahead import CutSearch, Work
 from sweep.trial.block import Design, Patience
@@ -69,6 +69,12 @@ class Tasks:
             return await self._queue.get(batch=True)
 
         return in_background(self._client, ask())
+
+    def halt(self) -> None:
+        async def tell() -> None:
+            await self._client.run(halt, self._token, on_error="ignore")
+
+        in_background(self._client, tell())
 
     def close(self) -> None:
         """Leave nothing behind on a cluster that goes on running."""

@@ -224,10 +224,11 @@ def run_block(
     tally = tally or Tally(data, design, block)
 
     def results(messages: Iterator[Message]) -> Results | None:
-        for message in messages:
-            tally.add(message)
-            if (design.fail_fast and isinstance(message, Failed)) or not wanted():
-                break
+        with suppress(Abandoned):
+            for message in messages:
+                tally.add(message)
+                if (design.fail_fast and isinstance(message, Failed)) or not wanted():
+                    break
         return tally.take()
 
     if not block.suspect and not design.needs_isolation:
