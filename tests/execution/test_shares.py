@@ -99,7 +99,7 @@ def test_one_block_of_a_users_learners_is_spread_by_learner_and_keeps_its_select
 
 
 def test_a_dataset_whose_matrix_costs_more_than_its_cells_stays_with_one_shard(project):
-    series = pd.DataFrame(np.random.default_rng(0).random((160, 200))).assign(kind=["a", "b"] * 80)
+    series = pd.DataFrame(np.random.default_rng(0).random((160, 2000))).assign(kind=["a", "b"] * 80)
     datasets = [{"path": f"{i}.csv", "target": "kind", "distance": "dtw"} for i in range(4)]
     for i, dataset in enumerate(datasets):
         series[40 * i : 40 * (i + 1)].to_csv(dataset["path"], index=False)

@@ -68,7 +68,7 @@ def test_on_data_too_wide_to_be_dense_a_method_gives_the_same_or_says_why_not(of
     lost = (expected["status"] == 1).any(["dataset", "split", "ratio", "noise"]) & ~done.any(
         ["dataset", "split", "ratio", "noise"]
     )
-    dense_only = ("kmeans", "lvq", "rsp3", "GaussianNB", "zscore", "correlation")
+    dense_only = ("kmeans", "lvq", "rsp3", "herding", "GaussianNB", "zscore", "correlation")
     is_transformed = np.array(["SVD" in label for label in labels])
     assert lost.values.tolist() == [
         any(word in label for word in dense_only) and "SVD" not in label for label in labels

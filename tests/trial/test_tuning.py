@@ -152,7 +152,7 @@ def test_an_outside_estimator_is_tuned_and_a_candidate_that_fails_fails_the_cell
         ({"tune": {"k": [[1, 3]]}}, r"tune\.k = \[1, 3\]: not allowed"),
         ({"tune": {"weights": ["uniform", "distanse"]}}, r"tune\.weights = .*Did you mean 'distance'"),
         ({"tune": {"k": [1, 3]}, "k": 5}, r"algorithms\[0\]\.k is both set and tuned"),
-        ({"tune": {"start": ["pam"]}, "selector": "spam"}, r"tune\.start = .*unknown key.*Allowed: k, weights"),
+        ({"tune": {"start": ["pam"]}, "selector": "spam"}, r"tune\.start belongs to the selector: write tune = "),
         ({"tune": {"k": range(1, 5000)}}, r"tune gives more than .* combinations"),
         ({"tune": {"alpha": [1, -1]}, "learner": "sklearn.linear_model.Ridge"}, r"algorithms\[0\].*'alpha'.*Got -1"),
     ],

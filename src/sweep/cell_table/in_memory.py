@@ -28,6 +28,7 @@ from sweep.schema import (
     Status,
 )
 from sweep.store import layout
+from sweep.store.upgrade import upgraded_dataset
 
 # In a label that the user has renamed, the name that the store has for it.
 STORED_AS = "stored_as"
@@ -48,6 +49,7 @@ def cells_in(given: xr.Dataset, variables: Mapping[str, str]) -> Cells:
     foreign = {}
     for axis in DIMENSIONS:
         cube, foreign[axis] = _with_labels_described(cube, axis)
+    cube = upgraded_dataset(cube)
 
     positions = np.flatnonzero(cube["status"].to_numpy() != Status.NOT_REQUESTED)
     values = {"status": _at(cube, "status", positions)}

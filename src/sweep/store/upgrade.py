@@ -8,7 +8,7 @@ there was the mark `diagnostics_pending`, which `details_digest` covered togethe
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -47,6 +47,9 @@ from sweep.store.manifest import Manifest, Publish
 from sweep.store.storage import Storage
 
 Definition = dict[str, Any]
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 _PENDING = "diagnostics_pending"
 # What the release without digests gave every done cell.
@@ -227,6 +230,19 @@ def noises_without_rate(noises: list[Label]) -> list[str]:
         and label["definition"]["model"] != "none"
         and "0" not in label["label"].split("-")
     ]
+
+
+def upgraded_dataset(cube: "xr.Dataset") -> "xr.Dataset":
+    """With the diagnostics of today, if plain xarray has read it from a store of format 1. It may be cut down."""
+    if cube.attrs.get("format_version") == FORMAT_VERSION or DIAGNOSTICS_K in cube:
+        return cube
+    added = {DIAGNOSTICS_K: cube[_PENDING] * AWAITED} if _PENDING in cube else {}
+    without_space = [label["label"] for label in cube.attrs["labels"]["algorithm"] if _has_no_space(label)]
+    for name, plain in SPACE_DIAGNOSTICS.items():
+        if plain in cube:
+            values = cube[plain].where(cube["algorithm"].isin(without_space))
+            added[name] = cube[name].fillna(values) if name in cube else values
+    return cube.assign(added)
 
 
 def _likely_reasons(manifest: Manifest, status: NDArray[np.int8], places: Ints) -> tuple[list[SkipReason], Ints]:

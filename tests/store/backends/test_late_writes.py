@@ -90,7 +90,8 @@ def test_a_driver_behind_a_real_partition(relay, seaweed, heals):
 
         def note_late_writes(request, forward):
             answer = forward()
-            if is_cut.is_set() and request.command == "PUT" and not request.path.endswith(LOCK):
+            is_of_the_cube = not request.path.endswith(LOCK) and "/status/live-" not in request.path
+            if is_cut.is_set() and request.command == "PUT" and is_of_the_cube:
                 late.append((is_status_write(request), answer[0]))
             return answer
 
