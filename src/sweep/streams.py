@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
 from typing import Any, TextIO, cast
 
 
@@ -14,14 +15,23 @@ class _BestEffortStream:
 
     def write(self, text: str) -> int:
         if self._stream is not None:
-            with suppress(OSError, ValueError):  # the second is for a closed file
+            with self._whatever_happens():
                 self._stream.write(text)
         return len(text)
 
     def flush(self) -> None:
         if self._stream is not None:
-            with suppress(OSError, ValueError):
+            with self._whatever_happens():
                 self._stream.flush()
+
+    @contextmanager
+    def _whatever_happens(self) -> Iterator[None]:
+        with suppress(OSError, ValueError):  # the second is for a closed file
+            try:
+                yield
+            except BrokenPipeError:  # Python would try the rest again at exit, and then exit with 120
+                with Path(os.devnull).open("w") as nowhere:
+                    os.dup2(nowhere.fileno(), self.fileno())
 
     def isatty(self) -> bool:
         with suppress(OSError, ValueError):

@@ -52,7 +52,8 @@ def counts():
         pytest.param(FROM_PYTHON, "<&- >&- 2>&-", id="python-closed"),
     ],
 )
-def test_a_run_finishes_with_nowhere_to_print(write_spec, command, redirection):
+def test_a_run_finishes_with_nowhere_to_print(write_spec, command, redirection, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     write_spec('{ learner = "troubled.Printing" }')
     reader, broken = os.pipe()
     os.close(reader)
