@@ -21,7 +21,17 @@ from sweep.execution.driver import Options, execute_in_view
 from sweep.execution.resuming import labels_of, spec_of_run
 from sweep.execution.single_cell import changes_since
 from sweep.grid import Grid
-from sweep.schema import CELL_VARIABLES, DIAGNOSTICS_K, DIMENSIONS, PARTS, SKIP_REASON, STARTS, Status, entry_counts
+from sweep.schema import (
+    CELL_VARIABLES,
+    DIAGNOSTICS_K,
+    DIMENSIONS,
+    PARTS,
+    SKIP_REASON,
+    STARTS,
+    Status,
+    entry_counts,
+    is_record,
+)
 from sweep.seeds import Seed, shuffled
 from sweep.spec.load import Spec, load_spec, parse_spec
 from sweep.store.manifest import read_manifest
@@ -135,7 +145,7 @@ def _differences(stored: Cells, row: int, fresh: Cells, new: int) -> Iterator[tu
         yield "status", "done", state if pd.isna(cause) else f"{state}: {cause}"
         return
     for name in stored.frame.columns:
-        if (name in CELL_VARIABLES or name.startswith("record_")) and name not in _NO_RESULTS:
+        if (name in CELL_VARIABLES or is_record(name)) and name not in _NO_RESULTS:
             was, now = stored.numbers(name)[row], fresh.numbers(name)[new] if fresh.has(name) else np.nan
             if not np.isnan(was) and not np.isclose(now, was, TOLERANCE, 0):
                 yield name, was, now
